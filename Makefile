@@ -1,0 +1,71 @@
+PYTHON ?= python3
+BUF_VERSION := 1.76.0
+BIN := .venv/bin
+READY := .venv/.ready
+BUF := .tools/node_modules/.bin/buf
+NODE := client/typescript/node_modules/.package-lock.json
+PROGRAMS := .tools/programs/.ready
+WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
+
+.PHONY: install demo test lint format protos contract-baseline test-cluster test-clients \
+	check-install check-compose check-image clean
+
+install: $(READY)
+
+demo: $(READY)
+	$(BIN)/causecast demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: $(READY) $(BUF) $(NODE)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/protos.py check
+
+format: $(READY)
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+protos: $(READY) $(NODE)
+	$(BIN)/python scripts/protos.py generate
+
+contract-baseline: $(READY) $(BUF)
+	$(BIN)/python scripts/protos.py baseline
+
+test-cluster: $(READY) $(PROGRAMS)
+	$(BIN)/pytest -q tests/cluster
+
+test-clients: $(READY) $(NODE) $(PROGRAMS)
+	$(WITH_PROGRAMS) $(BIN)/pytest -q tests/other_clients
+
+check-install: $(READY)
+	PYTHON=$(PYTHON) bash scripts/check_install.sh
+
+check-compose: $(PROGRAMS)
+	$(WITH_PROGRAMS) bash scripts/check_compose.sh
+
+check-image: $(READY)
+	bash scripts/check_image.sh
+
+clean:
+	rm -rf .venv .tools .*_cache client/typescript/node_modules client/typescript/dist
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(BUF):
+	npm install --silent --prefix .tools @bufbuild/buf@$(BUF_VERSION)
+
+$(NODE): client/typescript/package.json
+	npm install --silent --no-package-lock --prefix client/typescript
+	touch $@
+
+$(PROGRAMS):
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/programs --channel conda-forge \
+		postgresql seaweedfs docker-compose grpcurl
+	touch $@

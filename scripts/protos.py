@@ -1,0 +1,123 @@
+"""Regenerate the Python, TypeScript and Go stubs, or check them and the contract."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BUF = ROOT / ".tools" / "node_modules" / ".bin" / "buf"
+BASELINE = ROOT / "proto" / "baseline.binpb"
+"""The contract that clients may rely on, which `buf breaking` holds every change to."""
+
+# The googleapis wheel files this one under another name than the one every language imports.
+STANDARD_IMPORT = "google/longrunning/operations.proto"
+WHEEL_IMPORT = "google/longrunning/operations_proto.proto"
+TYPESCRIPT_IMPORTS = (
+    STANDARD_IMPORT,
+    "google/rpc/status.proto",
+    "google/rpc/error_details.proto",
+    *(
+        f"google/api/{name}.proto"
+        for name in ("annotations", "client", "field_behavior", "http", "launch_stage")
+    ),
+)
+
+
+def stage(folder: Path) -> None:
+    """Copy the contract, and the Google files that it imports, into one tree."""
+    shutil.copytree(ROOT / "proto", folder)
+    google = Path(sysconfig.get_path("purelib"), "google")
+    for source in google.glob("**/*.proto"):
+        target = folder / source.relative_to(google.parent)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+    (folder / WHEEL_IMPORT).rename(folder / STANDARD_IMPORT)
+
+
+def contract(tree: Path) -> list[str]:
+    return sorted(str(path.relative_to(tree)) for path in (tree / "causecast").rglob("*.proto"))
+
+
+def protoc(tree: Path, *arguments: str) -> None:
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{tree}", *arguments, *contract(tree)]
+    subprocess.run(command, check=True)
+
+
+def python(tree: Path, out: Path) -> Path:
+    plugins = Path(sysconfig.get_path("scripts"))
+    arguments = [f"--{kind}_out={out}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
+    for name in ("mypy", "mypy_grpc"):
+        arguments += [f"--plugin={plugins}/protoc-gen-{name}", f"--{name}_opt=quiet"]
+    protoc(tree, *arguments)
+    stubs = out / "causecast" / "v1"
+    (stubs / "__init__.py").write_text('"""Generated from proto/ by `make protos`."""\n')
+    for unused in stubs.glob("common_pb2_grpc.*"):
+        unused.unlink()
+    # Only the wheel's own name for the module carries type annotations.
+    for hints in stubs.glob("*.pyi"):
+        hints.write_text(hints.read_text().replace("operations_pb2 as", "operations_proto_pb2 as"))
+    return stubs
+
+
+def typescript(tree: Path, out: Path) -> Path:
+    plugin = ROOT / "client" / "typescript" / "node_modules" / ".bin" / "protoc-gen-es"
+    options = "--es_opt=target=ts,import_extension=js"
+    protoc(tree, f"--plugin={plugin}", f"--es_out={out}", options, *TYPESCRIPT_IMPORTS)
+    return out
+
+
+def go(tree: Path, out: Path) -> Path:
+    packages = dict.fromkeys(contract(tree), "causecast/v1;causecast")
+    packages[STANDARD_IMPORT] = "google.golang.org/genproto/googleapis/longrunning"
+    options = ",".join(f"M{file}={package}" for file, package in packages.items())
+    protoc(
+        tree,
+        *(f"--{kind}_{x}" for kind in ("go", "go-grpc") for x in (f"out={out}", f"opt={options}")),
+    )
+    return out / "causecast" / "v1"
+
+
+STUBS = {
+    python: "client/causecast/v1",
+    typescript: "client/typescript/generated",
+    go: "client/go/v1",
+}
+
+
+def contents(folder: Path) -> dict[Path, bytes]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def buf(tree: Path, *arguments: str | Path) -> None:
+    subprocess.run([BUF, *arguments, "--path", "causecast"], cwd=tree, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["generate", "check", "baseline"])
+    action = parser.parse_args().action
+    with tempfile.TemporaryDirectory() as folder:
+        stage(tree := Path(folder, "proto"))
+        if action == "baseline":
+            return buf(tree, "build", "--exclude-source-info", "--output", BASELINE)
+        for generate, place in STUBS.items():
+            (out := Path(folder, generate.__name__)).mkdir()
+            fresh = generate(tree, out)
+            if action == "generate":
+                shutil.rmtree(ROOT / place, ignore_errors=True)
+                shutil.copytree(fresh, ROOT / place)
+            elif contents(fresh) != contents(ROOT / place):
+                sys.exit(f"{place} is stale. Run `make protos`.")
+        if action == "check":
+            buf(tree, "lint")
+            buf(tree, "breaking", "--against", BASELINE)
+    return None
+
+
+if __name__ == "__main__":
+    main()
