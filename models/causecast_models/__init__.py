@@ -1,0 +1,1 @@
+"""The science: tables and arrays in, frozen dataclasses out."""

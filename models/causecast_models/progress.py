@@ -1,0 +1,28 @@
+"""How long work reports on itself, and shares itself out."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+Result = TypeVar("Result")
+
+Progress = Callable[[str, float], None]
+"""Called with a stage's name and the share done. Raising from it cancels the work."""
+
+
+class Spread(Protocol):
+    """Runs independent tasks, perhaps on other machines, and gives their results in order."""
+
+    def __call__(self, tasks: Sequence[Callable[[], Result]], /) -> list[Result]: ...
+
+
+def in_turn(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    return [task() for task in tasks]
+
+
+def silent(stage: str, fraction: float) -> None:
+    """Ignore progress."""
+
+
+def portion(progress: Progress, start: float, end: float) -> Progress:
+    """The callback for a step that covers `start` to `end` of the whole."""
+    return lambda stage, fraction: progress(stage, start + (end - start) * fraction)

@@ -1,0 +1,94 @@
+"""Dates from text, without guessing between the day and the month."""
+
+import re
+import unicodedata
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from causecast_models.arrays import Times
+from causecast_models.errors import InvalidInput, quote
+
+_YEAR_LAST = re.compile(r"(\d{1,2})(?:[./]|-(?=\d{1,2}-\d{4}))(\d{1,2})[./-](\d{4}|\d{2})\b(.*)")
+_YEAR_FIRST = re.compile(r"\d{4}([./-]\d{1,2}([./-]\d{1,2}([T ].*)?)?|\d{4}(T.*)?)")
+_MONTH_NAMED = re.compile(r"(?=.*[A-Za-z]{3}).*\b\d{4}\b.*|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}")
+_OFFSET = re.compile(
+    r"(?::\d\d|T\d{4,6})(?:\.\d+)?(?: ?[AaPp][Mm])? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: \d{4})?$"
+)
+_UTC = {"Z", "UTC", "GMT", "+00", "+0000", "+00:00"}
+
+
+def parse_dates(values: list[str], *, column: str, date_order: str, timezone: str) -> Times:
+    """Clock times in `timezone`; NaT stands for a value that is no date.
+
+    A value without an offset is taken to be in that zone already.
+    """
+    # The lenient parser would read GMT-0500 as POSIX does, five hours east.
+    values = [
+        re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", v)).strip() for v in values
+    ]
+    text = pd.Series(_year_first(values, column, date_order), dtype="str")
+    offsets = text.str.extract(_OFFSET, expand=False)
+    if not timezone and (foreign := text[offsets.notna() & ~offsets.isin(_UTC)]).size:
+        raise InvalidInput(
+            "AMBIGUOUS_TIMEZONE",
+            f"Column {quote(column)} has times such as {quote(foreign.iloc[0])}. Pass timezone, "
+            "for example 'Africa/Lagos' or 'UTC', to say where a day begins.",
+            field="timezone",
+        )
+    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    spelled = text[times.isna() & text.notna()]
+    times[spelled.index] = pd.to_datetime(
+        spelled, format="mixed", errors="coerce", utc=True
+    ).dt.as_unit("us")
+    local = times.dt.tz_convert(timezone or "UTC").dt.tz_localize(None)
+    clock = local.where(offsets.notna(), times.dt.tz_localize(None))
+    return cast(Times, clock.to_numpy().astype("datetime64[s]"))
+
+
+def _year_first(values: list[str], column: str, date_order: str) -> list[str | None]:
+    """Rewrite `31/01/2024` as `2024-01-31`, and blank what is not a whole date."""
+    matches = [_YEAR_LAST.fullmatch(value) for value in values]
+    day_first = (date_order or _infer_order([m for m in matches if m], column)) == "dmy"
+    rewritten: list[str | None] = []
+    for value, match in zip(values, matches, strict=True):
+        text = value
+        if match:
+            first, second, year, rest = match.groups()
+            day, month = (first, second) if day_first else (second, first)
+            century = "" if len(year) == 4 else "20" if year < "69" else "19"
+            text = f"{century}{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
+        rewritten.append(text if _is_whole_date(text) else None)
+    return rewritten
+
+
+def _is_whole_date(value: str) -> bool:
+    if _YEAR_FIRST.fullmatch(value):
+        # Given 2024-13-01, the lenient parser would swap the day and the month.
+        return int(re.findall(r"\d{1,2}", value[4:])[0]) <= 12
+    return bool(_MONTH_NAMED.fullmatch(value))
+
+
+def _infer_order(matches: list[re.Match[str]], column: str) -> str:
+    day_first = any(int(match[1]) > 12 for match in matches)
+    month_first = any(int(match[2]) > 12 for match in matches)
+    doubtful = [match[0] for match in matches if int(match[1]) != int(match[2])]
+    if day_first == month_first and doubtful:
+        raise InvalidInput(
+            "AMBIGUOUS_DATE",
+            f"In {quote(column)}, {quote(doubtful[0])} could be day first or month first. Write "
+            "dates as YYYY-MM-DD, or upload the file with date_order 'dmy' or 'mdy'.",
+            field="date_order",
+        )
+    return "dmy" if day_first else "mdy"
+
+
+def parse_date(value: str, *, option: str, timezone: str = "UTC") -> np.datetime64:
+    """One date given as an option."""
+    time: np.datetime64 = parse_dates([value], column=option, date_order="", timezone=timezone)[0]
+    if np.isnat(time):
+        raise InvalidInput(
+            "INVALID_DATE", f"{option} is {quote(value)}, not a date like 2024-01-31.", field=option
+        )
+    return time

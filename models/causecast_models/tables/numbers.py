@@ -1,0 +1,75 @@
+"""Numbers from text, in either convention for the decimal mark."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from causecast_models.arrays import Floats
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"]
+
+_PATTERNS = {
+    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][+-]?\d+)?$"
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def blank_missing(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    missing = pc.is_in(pc.ascii_lower(text), value_set=pa.array(MISSING))
+    return pc.if_else(missing, pa.scalar(None, text.type), text)
+
+
+def parse_numbers(text: pa.ChunkedArray, settle: Callable[[str], str], decimal: str = "") -> Floats:
+    """NaN stands for a cell that is no number.
+
+    Where `decimal` is not given and the column reads both ways (`1.234`, `5,678`), `settle`
+    is shown such a value and returns the decimal mark.
+    """
+    plain = None if decimal == "," else _plain(text)
+    # One value that cannot be a group of thousands proves the point a decimal mark.
+    if plain is not None and (decimal or decimal_mark(text[:1000]) == "." or _is_whole(text)):
+        return plain
+    text = _normalise(text)
+    if decimal:
+        return _read(text, decimal)
+    point, comma = _read(text, "."), _read(text, ",")
+    unread = int(np.isnan(point).sum()) - int(np.isnan(comma).sum())
+    if unread:
+        return comma if unread > 0 else point
+    differs = np.nan_to_num(point) != np.nan_to_num(comma)
+    return comma if differs.any() and settle(str(text[int(differs.argmax())])) == "," else point
+
+
+def decimal_mark(text: pa.ChunkedArray) -> str:
+    """The mark that this text proves, or nothing."""
+    text = _normalise(text)
+    point, comma = (pc.match_substring_regex(text, _PATTERNS[mark]) for mark in ".,")
+    only_point = pc.any(pc.and_not(point, comma)).as_py()
+    only_comma = pc.any(pc.and_not(comma, point)).as_py()
+    return "" if only_point == only_comma else "." if only_point else ","
+
+
+def _plain(text: pa.ChunkedArray) -> Floats | None:
+    try:
+        return np.asarray(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _is_whole(text: pa.ChunkedArray) -> bool:
+    return not pc.any(pc.match_substring(text, ".")).as_py()
+
+
+def _normalise(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    return pc.replace_substring_regex(text, r"^(-?)\p{Sc} ?| ?\p{Sc}$", r"\1")
+
+
+def _read(text: pa.ChunkedArray, mark: str) -> Floats:
+    fits = pc.match_substring_regex(text, _PATTERNS[mark])
+    text = pc.if_else(fits, text, pa.scalar(None, text.type))
+    digits = pc.replace_substring_regex(text, rf"[^\deE{mark}+-]", "")
+    return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()))

@@ -1,0 +1,264 @@
+"""A table whose columns are read, on request, as numbers, labels, dates or yes-or-no."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from causecast_models.arrays import Bools, Floats, Ints, Times
+from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.notes import Note
+from causecast_models.tables.names import find, fold, loosen
+from causecast_models.tables.numbers import blank_missing, decimal_mark, parse_numbers
+from causecast_models.tables.spelling import Spelling
+
+_TRUTH = {"1": True, "true": True, "yes": True, "y": True, "t": True}
+_TRUTH |= {"0": False, "false": False, "no": False, "n": False, "f": False}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of categories: `names[codes[row]]`, with -1 for a missing value."""
+
+    codes: Ints
+    names: tuple[str, ...]
+
+
+class Table:
+    """Every conversion either succeeds on the whole column or names the row that stops it."""
+
+    def __init__(self, data: pa.Table, role: str = "table") -> None:
+        self.data = data
+        self.role = role
+        self.notes: list[Note] = []
+        """What was understood in a way that the user should hear about."""
+        self._spelling = Spelling.of(data)
+        self._original_rows: Ints | None = None
+
+    def __len__(self) -> int:
+        return int(self.data.num_rows)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.data.column_names)
+
+    def resolve(self, name: str, *, field: str = "") -> str:
+        """The column's own spelling of `name`."""
+        return self.names[find(name, self.names, "column", field=field or self.role)]
+
+    def has(self, name: str) -> bool:
+        return loosen(name) in map(loosen, self.names)
+
+    def without(self, rows: Bools) -> "Table":
+        """The other rows. Errors still give each its number in this table."""
+        rest = Table(self.data.filter(~rows), self.role)
+        rest._original_rows = np.flatnonzero(~rows)
+        return rest
+
+    def missing(self, name: str) -> Bools:
+        return np.asarray(pc.is_null(self._values(name), nan_is_null=True))
+
+    def is_categorical(self, name: str) -> bool:
+        """Text is, unless it comes from a text file and is mostly numbers."""
+        if pa.types.is_dictionary(self.data[self.resolve(name)].type):
+            return True
+        values = self._values(name)
+        if not (_is_text(values) and self._spelling.delimiter):
+            return _is_text(values)
+        sample = pc.utf8_normalize(_spread_sample(values.drop_null()), "NFKC")
+        numeric = pc.match_substring_regex(
+            sample, r"^[^\pL\d<>]*\d[\d.,'’ ]*([eE].?\d+)?[^\pL\d]*$"
+        )
+        return bool(len(sample) and pc.mean(numeric).as_py() < 0.5)
+
+    def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
+        name, values = self.resolve(name), self._values(name)
+        missing = self.missing(name)
+        if not allow_missing:
+            self._refuse_missing(name, missing)
+        if _is_text(values):
+            numbers = parse_numbers(
+                values, lambda value: self._settle_decimal(name, value), self._spelling.decimal
+            )
+        elif pa.types.is_temporal(values.type):
+            numbers = np.full(len(self), np.nan)
+        else:
+            numbers = np.asarray(values.cast(pa.float64(), safe=False))
+        self.refuse_rows(
+            name,
+            ~np.isfinite(numbers) & ~missing,
+            "NOT_A_NUMBER",
+            "is not a finite number. Correct it or, if the column holds categories, say so.",
+        )
+        return numbers
+
+    def labels(self, name: str, *, any_text: bool = False, allow_missing: bool = False) -> Labels:
+        """Categories in a fixed order. With `any_text`, `NA` is a name and not a gap."""
+        name = self.resolve(name)
+        values = self._values(name, any_text=any_text)
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), pa.scalar(None, values.type), values)
+            # Arrow would print a long code as 1.7031e+10.
+            if pc.all(
+                pc.and_(pc.equal(pc.round(values), values), pc.less(pc.abs(values), 1e18))
+            ).as_py():
+                values = values.cast(pa.int64())
+        encoded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        codes = np.asarray(encoded.indices.fill_null(-1))
+        if not allow_missing:
+            self._refuse_missing(name, codes < 0)
+        spellings = [_tidy(text) for text in encoded.dictionary.to_pylist()]
+        uses = np.bincount(codes[codes >= 0], minlength=len(spellings))
+
+        groups: dict[str, list[int]] = {}
+        for code in sorted(range(len(spellings)), key=lambda c: (-uses[c], spellings[c])):
+            groups.setdefault(fold(spellings[code]), []).append(code)
+        renumbered = np.full(len(spellings) + 1, -1)
+        names, merged = [], []
+        for position, key in enumerate(sorted(groups)):
+            renumbered[groups[key]] = position
+            names.append(spellings[groups[key][0]])
+            merged += [spellings[code] for code in groups[key] if spellings[code] != names[-1]]
+        if merged:
+            message = (
+                f"In {quote(name)}, spellings that differ only in case, spacing or a full stop "
+                f"were read as the commoner one: {listing(merged)}."
+            )
+            self.notes.append(Note("SPELLINGS_MERGED", message))
+        return Labels(renumbered[codes], tuple(names))
+
+    def binary(self, name: str, advice: str = "Recode it.") -> Bools:
+        """0 and 1, true and false, or yes and no."""
+        if not _is_text(self._values(name)):
+            numbers = self.numbers(name)
+            if np.all((numbers == 0) | (numbers == 1)):
+                return np.asarray(numbers == 1)
+        labels = self.labels(name)
+        truths = [_truth(label) for label in labels.names]
+        self.refuse_rows(
+            name,
+            np.array([truth is None for truth in truths], bool)[labels.codes],
+            "NOT_BINARY",
+            f"is not 0 or 1, true or false, yes or no; the column holds {listing(labels.names)}. "
+            f"{advice}",
+        )
+        return np.array(truths, bool)[labels.codes]
+
+    def identifiers(self, name: str) -> pa.ChunkedArray:
+        """A column with a different value in every row."""
+        values = self._values(self.resolve(name, field="id_column"), any_text=True)
+        self._refuse_missing(name, np.asarray(values.is_null()))
+        if pc.count_distinct(values).as_py() < len(self):
+            codes = np.asarray(values.combine_chunks().dictionary_encode().indices)
+            self.refuse_rows(name, np.bincount(codes)[codes] > 1, "DUPLICATE_ID", "is not unique.")
+        return values
+
+    def dates(self, name: str, *, timezone: str = "") -> Times:
+        """Clock times in `timezone`, to the second."""
+        from causecast_models.tables.dates import parse_dates
+
+        name, values = self.resolve(name), self._values(name)
+        self._refuse_missing(name, self.missing(name))
+        if pa.types.is_timestamp(values.type) and values.type.tz:
+            zoned = values.cast(pa.timestamp(values.type.unit, timezone or values.type.tz))
+            values = pc.local_timestamp(zoned)
+        if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+            return np.asarray(values).astype("datetime64[s]")
+        encoded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        times: Times = parse_dates(
+            encoded.dictionary.to_pylist(),
+            column=name,
+            date_order=self._spelling.date_order,
+            timezone=timezone,
+        )[np.asarray(encoded.indices)]
+        self.refuse_rows(name, np.isnat(times), "INVALID_DATE", "is not a date like 2024-01-31.")
+        return times
+
+    def timezone(self, name: str) -> str:
+        """The zone that a typed column of times carries, if any."""
+        return str(getattr(self.data[self.resolve(name)].type, "tz", None) or "")
+
+    def refuse_rows(self, name: str, bad: Bools, reason: str, complaint: str) -> None:
+        """Raise if any row is `bad`, quoting the first. Rows count from 1, below the header."""
+        if bad.any():
+            name, row, others = self.resolve(name), int(bad.argmax()), int(bad.sum()) - 1
+            raise InvalidInput(
+                reason,
+                f"In {quote(name)} of the {self.role}, row {self._number(row)}"
+                f"{f' (and {others:,} more)' if others else ''}: "
+                f"{quote(self.data[name][row])} {complaint}",
+                field=name,
+            )
+
+    def _number(self, row: int) -> int:
+        return 1 + (row if self._original_rows is None else int(self._original_rows[row]))
+
+    def _refuse_missing(self, name: str, missing: Bools) -> None:
+        if count := int(missing.sum()):
+            raise InvalidInput(
+                "MISSING_VALUES",
+                f"Column {quote(name)} of the {self.role} is missing {count:,} of {len(self):,} "
+                f"values, the first in row {self._number(int(missing.argmax()))}. Fill them in, "
+                "or drop those rows.",
+                field=name,
+            )
+
+    def _values(self, name: str, *, any_text: bool = False) -> pa.ChunkedArray:
+        values = self.data[self.resolve(name)]
+        if pa.types.is_dictionary(values.type):
+            values = values.cast(values.type.value_type)
+        if not (
+            _is_text(values)
+            or pa.types.is_primitive(values.type)
+            or pa.types.is_decimal(values.type)
+        ):
+            raise InvalidInput(
+                "UNSUPPORTED_COLUMN",
+                f"Column {quote(name)} holds {values.type}; use numbers, text or dates.",
+                field=name,
+            )
+        if not _is_text(values):
+            return values
+        values = values.cast(pa.large_string())
+        if self._spelling.delimiter and not any_text:
+            return blank_missing(values)
+        values = pc.utf8_trim_whitespace(values)
+        return pc.if_else(pc.equal(values, ""), pa.scalar(None, values.type), values)
+
+    def _settle_decimal(self, name: str, value: str) -> str:
+        """Decide from the other columns, then from the delimiter, or give up."""
+        marks = {decimal_mark(_spread_sample(c)) for c in self.data.columns if _is_text(c)} - {""}
+        if len(marks) == 1:
+            return marks.pop()
+        delimiter = self._spelling.delimiter
+        if delimiter != ";" and ("." in value or (delimiter == "," and not marks)):
+            return "."
+        raise InvalidInput(
+            "AMBIGUOUS_NUMBER",
+            f"In {quote(name)}, {quote(value)} could hold a decimal mark or a thousands "
+            "separator. Upload the file with decimal '.' or ','.",
+            field="decimal",
+        )
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    return values.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _spread_sample(values: pa.ChunkedArray, size: int = 5_000) -> pa.ChunkedArray:
+    return values.take(np.arange(0, len(values), max(1, len(values) // size)))
+
+
+def _tidy(label: str) -> str:
+    """One Unicode form, and `7` for the `7.0` that a spreadsheet makes of a code."""
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", label))
+
+
+def _truth(label: str) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(label.replace(",", ".")))
+    except ValueError:
+        return _TRUTH.get(fold(label))

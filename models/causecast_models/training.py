@@ -1,0 +1,103 @@
+"""The one training loop: Adam, averaged weights and early stopping."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from causecast_models.arrays import Ints, Weights
+from causecast_models.progress import Progress
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int
+    max_steps: int
+    steps_per_check: int = 25
+    patience: int = 4
+    least_gain: float = 3e-4
+    """Stop when `patience` checks together improve the validation loss by a smaller share."""
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.1
+    averaging: float = 0.96
+    """The network that is checked and kept is this moving average of the one being trained."""
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Network]):
+    network: Network
+    steps: int
+    validation_loss: float
+
+
+def fit(
+    network: Network,
+    loss: Callable[[Network, Ints], Tensor],
+    rows: Ints,
+    schedule: Schedule,
+    validate: Callable[[Network], float] | None,
+    *,
+    stage: str,
+    progress: Progress,
+) -> Fit[Network]:
+    """Minimise `loss` over batches of `rows`. Without `validate`, run to `max_steps`."""
+    optimiser = torch.optim.AdamW(
+        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    average = copy.deepcopy(network).eval().requires_grad_(False)
+    trained: list[Tensor] = list(network.parameters())
+    averaged: list[Tensor] = list(average.parameters())
+    best = Fit(copy.deepcopy(average), 0, validate(average) if validate else np.inf)
+    record = [best.validation_loss]
+    network.train()
+    batches = _batches(rows, schedule.batch_size)
+    for step in range(1, schedule.max_steps + 1):
+        progress(stage, step / schedule.max_steps)
+        optimiser.zero_grad()
+        loss(network, next(batches)).backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(trained, 1.0, foreach=True)
+        optimiser.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(averaged, trained, 1 - schedule.averaging)
+        if validate and step % schedule.steps_per_check == 0:
+            if (score := validate(average)) < best.validation_loss:
+                best = Fit(copy.deepcopy(average), step, score)
+            record.append(best.validation_loss)
+            earlier = record[-1 - schedule.patience] if len(record) > schedule.patience else np.inf
+            if earlier - record[-1] < schedule.least_gain * abs(record[-1]):
+                break
+    return best if validate else Fit(average, schedule.max_steps, np.nan)
+
+
+@contextmanager
+def seeded(*seeds: int) -> Iterator[None]:
+    """Fix initial weights, batches and dropout, leaving the caller's generator as it was."""
+    with torch.random.fork_rng():
+        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        yield
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def weights_of(network: nn.Module) -> Weights:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+
+
+def restore(network: Network, weights: Weights) -> Network:
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return network.eval().requires_grad_(False)
+
+
+def _batches(rows: Ints, size: int) -> Iterator[Ints]:
+    while True:
+        shuffled = rows[torch.randperm(len(rows)).numpy()]
+        yield from np.array_split(shuffled, max(1, len(rows) // size))

@@ -1,0 +1,224 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from causecast_models.tables import Table, read_table
+from causecast_models.tables.limits import Limits
+from tests.harness import refused
+
+CLEAN = """\
+place,day,amount,kind
+007,2024-01-31,1234.5,café
+NA,2024-02-01,0.25,tea
+007,2024-02-02,12,tea
+"""
+
+
+def read(content, **options):
+    return Table(read_table(content.encode() if isinstance(content, str) else content, **options))
+
+
+def column(*values, delimiter=";", **options):
+    return read("".join(f"{value}{delimiter}x\n" for value in ("v", *values)), **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n   \n,,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+        CLEAN.replace("1234.5", '"$1,234.50"'),
+        CLEAN.replace("1234.5", "1\N{NO-BREAK SPACE}234.5"),
+        CLEAN.replace("place,day", "Place,DAY"),
+        CLEAN.replace("12,tea", "12,tea.").replace("0.25,tea", "0.25, tea"),
+        CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+        "Sales, by day\n\n" + CLEAN,
+        "Sales,,,\nExported,today,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
+    table = read(content)
+    places, kinds = table.labels("place", any_text=True), table.labels("kind")
+    assert [places.names[code] for code in places.codes] == ["007", "NA", "007"]
+    assert [kinds.names[code] for code in kinds.codes] == ["café", "tea", "tea"]
+    assert table.numbers("amount").tolist() == [1234.5, 0.25, 12]
+    assert table.dates("day")[0] == np.datetime64("2024-01-31")
+    assert table.is_categorical("kind")
+    assert not table.is_categorical("amount")
+
+
+def test_parquet_and_arrow_keep_their_types():
+    frame = pd.DataFrame(
+        {
+            "code": ["1", "2"],
+            "value": [1.5, 2.0],
+            "band": pd.interval_range(0, 2),
+            "lists": [["a"], []],
+            "objects": [{"s": "x"}] * 2,
+        }
+    )
+    feather = io.BytesIO()
+    frame.to_feather(feather)
+    for table in (read(frame.to_parquet()), read(feather.getvalue())):
+        assert table.is_categorical("code")
+        with refused("UNSUPPORTED_COLUMN"):
+            table.labels("band")
+        assert table.numbers("value").tolist() == [1.5, 2]
+
+
+def test_a_saved_column_of_interval_categories_is_refused_with_a_reason():
+    feather = io.BytesIO()
+    pd.DataFrame({"band": pd.cut([1, 9], 2)}).to_feather(feather)
+    with refused("UNREADABLE_FILE"):
+        read(feather.getvalue())
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("31/01/2024", "01/02/2024"),
+        ("1/31/2024", "2/1/2024"),
+        ("31.01.24", "1.2.24"),
+        ("31-01-2024", "01-02-2024"),
+        ("2024/01/31", "2024/2/1"),
+        ("20240131", "20240201"),
+        ("31 Jan 2024", "February 1, 2024"),
+        ("31-Jan-24", "01-Feb-24"),
+        ("2024-01-31T00:00:00Z", "2024-02-01 00:00"),
+        ("1/31/2024 12:00 AM", "2/1/2024 12:00 AM"),
+    ],
+)
+def test_spellings_of_dates(values):
+    assert column(*values).dates("v").astype("M8[m]").astype(str).tolist() == [
+        "2024-01-31T00:00",
+        "2024-02-01T00:00",
+    ]
+
+
+def test_dates_that_read_both_ways_need_the_option():
+    with refused("AMBIGUOUS_DATE", "03/04/2020", "date_order"):
+        column("03/04/2020", "05/04/2020").dates("v")
+    assert column("03/04/2020", date_order="dmy").dates("v")[0] == np.datetime64("2020-04-03")
+    assert column("03/04/2020", date_order="mdy").dates("v")[0] == np.datetime64("2020-03-04")
+
+
+@pytest.mark.parametrize("value", ["2024-13-01", "2024-02-30", "March", "now", "45000", "2024"])
+def test_a_value_that_is_no_whole_date_is_named(value):
+    with refused("INVALID_DATE", "row 2", value):
+        column("2024-01-01", value).dates("v")
+
+
+def test_offsets_move_to_the_stated_zone():
+    times = column("2024-01-31T23:30:00-05:00", "2024-01-31 08:00")
+    assert times.dates("v", timezone="Africa/Lagos").astype("M8[m]").astype(str).tolist() == [
+        "2024-02-01T05:30",
+        "2024-01-31T08:00",
+    ]
+    with refused("AMBIGUOUS_TIMEZONE", "timezone"):
+        times.dates("v")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "2024-01-31 11:00 PM -0500",
+        "Wed Jan 31 23:00:00 -0500 2024",
+        "20240131T230000-0500",
+        "2024-01-31 23:00:00 GMT-0500",
+    ],
+)
+def test_spellings_of_offsets(value):
+    assert column(value).dates("v", timezone="America/New_York")[0] == np.datetime64(
+        "2024-01-31T23"
+    )
+
+
+def test_long_codes_in_a_float_column_keep_their_digits():
+    assert Table(pa.table({"v": [17031010100.0]})).labels("v").names == ("17031010100",)
+
+
+def test_numbers_that_read_both_ways_are_settled_by_the_file_or_the_option():
+    with refused("AMBIGUOUS_NUMBER", "1.234", "decimal"):
+        column("1.234", "12").numbers("v")
+    assert column("1.234", decimal=",").numbers("v")[0] == 1234
+    assert column("1.234", decimal=".").numbers("v")[0] == 1.234
+    assert read("v;w\n1.234;0,5\n").numbers("v")[0] == 1234
+    assert read("v;w\n1.234;0.5\n").numbers("v")[0] == 1.234
+    assert column("1.234", delimiter=",").numbers("v")[0] == 1.234
+
+
+@pytest.mark.parametrize("stray", ["about 3", "#DIV/0!", "inf", "1,5"])
+def test_one_stray_value_does_not_turn_numbers_into_categories(stray):
+    table = column("1.5", "2.25", stray, "4")
+    assert not table.is_categorical("v")
+    with refused("NOT_A_NUMBER", "row 3", stray):
+        table.numbers("v")
+
+
+def test_bands_are_categories():
+    assert column("18-24", "25-34", "65+").is_categorical("v")
+
+
+def test_missing_values_are_counted():
+    with refused("MISSING_VALUES", "'v'", "3 of 4", "row 2"):
+        column("1", "", "NA", "n/a").numbers("v")
+
+
+@pytest.mark.parametrize("values", [("1", "0"), ("1.0", "0,0"), ("Yes", "NO"), ("TRUE", "false")])
+def test_spellings_of_yes_and_no(values):
+    assert column(*values).binary("v").tolist() == [True, False]
+
+
+def test_merged_spellings_are_reported():
+    table = column("north", "north", "North")
+    assert table.labels("v").names == ("north",)
+    assert "'North'" in table.notes[0].message
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "EMPTY_TABLE"),
+        (b"a,b,c\n1,2,3\n4,5,6\n7,8", "RAGGED_ROW"),
+        (b"a,b,c\n1,2,3\n4,5,6,7\n1,2,3\n", "RAGGED_ROW"),
+        (b'a,b\n1,2\n3,"4\n5,6\n', "RAGGED_ROW"),
+        (b"a,a\n1,2\n", "DUPLICATE_COLUMN"),
+        (gzip.compress(CLEAN.encode())[:-9], "UNREADABLE_FILE"),
+        (pd.DataFrame({"a": [1]}).to_parquet()[:-20], "UNREADABLE_FILE"),
+        (b"PK\x03\x04 a workbook", "UNREADABLE_FILE"),
+    ],
+)
+def test_broken_files_are_refused(content, reason):
+    with refused(reason):
+        read(content)
+
+
+def test_a_small_file_cannot_unpack_past_the_limit():
+    parquet = pd.DataFrame({"a": np.zeros(200_000)}).to_parquet()
+    for content in (gzip.compress(b"a,b\n" + b"1,2\n" * 200_000), parquet):
+        assert len(content) < 100_000
+        with refused("FILE_TOO_LARGE"):
+            read(content, limits=Limits(size=100_000))
+
+
+def test_a_zoned_column_keeps_its_own_clock():
+    times = pd.to_datetime(["2024-01-31"]).tz_localize("Asia/Tokyo")
+    assert Table(pa.table({"v": times})).dates("v")[0] == np.datetime64("2024-01-31")
