@@ -1,0 +1,158 @@
+"""Further analyses that a study runs on request."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import chdtrc, ndtr
+from scipy.stats import rankdata
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.effects.analysis import Analysis, analyse
+from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
+from causecast_models.effects.estimators import ESTIMATORS
+from causecast_models.effects.inference import ratios
+from causecast_models.effects.matching.matcher import match
+from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions, invalid_option
+from causecast_models.effects.ordering import shuffled_order
+from causecast_models.effects.results import Rosenbaum, RosenbaumBound, SideEstimate
+from causecast_models.effects.sample import Sample
+from causecast_models.errors import InvalidInput, Unanswerable
+from causecast_models.progress import Progress, portion
+from causecast_models.sensitivity import e_value
+from causecast_models.tables import Labels
+
+GAMMAS = (1, 1.1, 1.25, 1.5, 2, 3, 5)
+MOST_SUBGROUPS = 50
+
+
+def e_values(analysis: Analysis) -> tuple[float | None, float | None]:
+    """For the estimate, and for the end of its interval that is nearer to no effect.
+
+    A continuous outcome's standardised effect d stands for a risk ratio of exp(0.91 d).
+    """
+    if analysis.sample.is_binary:
+        if (ratio := ratios(analysis.sample, analysis.estimate)[0]) is None:
+            return None, None
+        return e_value(ratio.estimate), e_value(float(np.clip(1, ratio.ci_low, ratio.ci_high)))
+    sizes = abs(analysis.effect), max(abs(analysis.effect) - analysis.half_width, 0)
+    point, limit = (
+        e_value(float(np.exp(0.91 * size / analysis.sample.outcome.std(ddof=1)))) for size in sizes
+    )
+    return point, limit
+
+
+def rosenbaum(analysis: Analysis, options: StudyOptions, progress: Progress) -> Rosenbaum:
+    """Bounds on Wilcoxon's signed-rank test (Rosenbaum 2002), which needs pairs with no row in
+    common. A study that has none gets its own: 1:1 on the logit, in a caliper of 0.2."""
+    sample, matching = analysis.sample, analysis.estimate.matching
+    if options.weights or options.cluster:
+        raise invalid_option("checks", "cannot include 'rosenbaum' with weights or clusters")
+    if matching is None or options.replace or options.k > 1:
+        paired = replace(options, **MATCHING_DEFAULTS)
+        paired = replace(paired, replace=False, distance="logit", caliper=0.2, estimand="att")
+        matching = match(sample, analysis.propensity, paired, progress)
+    pairs = matching.pairs()
+    assert pairs is not None
+    gaps = (sample.outcome[pairs.rows] - sample.outcome[pairs.matches]) * (
+        2 * sample.treated[pairs.rows] - 1
+    )
+    return rosenbaum_bounds(gaps if analysis.effect > 0 else -gaps)
+
+
+def rosenbaum_bounds(gaps: Floats) -> Rosenbaum:
+    """One-sided, against gaps that tend to be positive."""
+    scale = np.abs(gaps).max() or 1
+    informative = gaps[gaps != 0]
+    ranks = rankdata(np.abs(informative / scale).round(12))
+
+    def p_value(gamma: float) -> float:
+        chance = gamma / (1 + gamma)
+        spread = np.sqrt(chance * (1 - chance) * (ranks @ ranks))
+        return (
+            float(ndtr((chance * ranks.sum() - ranks[informative > 0].sum()) / spread))
+            if spread
+            else 1
+        )
+
+    critical = 1.0
+    if p_value(1) < 0.05:
+        critical = float(brentq(lambda gamma: p_value(gamma) - 0.05, 1, 1e12))
+    return Rosenbaum(len(gaps), critical, tuple(RosenbaumBound(g, p_value(g)) for g in GAMMAS))
+
+
+def placebo(analysis: Analysis, options: StudyOptions, progress: Progress) -> SideEstimate:
+    """A made-up treatment among the controls, given with the real one's propensity.
+
+    It is confounded as the real one is and has no effect, so the method should find none.
+    """
+    order = shuffled_order(analysis.sample, analysis.propensity.logits)
+    controls = order[~analysis.sample.treated[order]]
+    fake = np.zeros_like(analysis.sample.treated)
+    draws = np.random.default_rng(1).random(len(controls))
+    fake[controls] = draws < analysis.propensity.scores[controls]
+    return _attempt("placebo", analysis.sample, controls, options, progress, fake)
+
+
+def methods(sample: Sample, options: StudyOptions, progress: Progress) -> tuple[SideEstimate, ...]:
+    """Every method with its own defaults, on the same rows and for the same estimand."""
+    found = []
+    for index, name in enumerate(ESTIMATORS):
+        plain = replace(options, **MATCHING_DEFAULTS, method=name, variance="full")
+        share = portion(progress, index / len(ESTIMATORS), (index + 1) / len(ESTIMATORS))
+        found.append(_attempt(name, replace(sample, strata=0 * sample.strata), None, plain, share))
+    return tuple(found)
+
+
+def subgroups(
+    sample: Sample, groups: Labels, options: StudyOptions, progress: Progress
+) -> tuple[tuple[SideEstimate, ...], float | None]:
+    """A whole study within each group, and the p-value of Cochran's test that their effects are
+    equal. Clusters may span groups, so with them there is no test."""
+    if len(groups.names) > MOST_SUBGROUPS:
+        raise invalid_option(
+            "by", f"has {len(groups.names):,} levels; the limit is {MOST_SUBGROUPS}"
+        )
+    found = []
+    for code, name in enumerate(groups.names):
+        share = portion(progress, code / len(groups.names), (code + 1) / len(groups.names))
+        found.append(_attempt(name, sample, np.flatnonzero(groups.codes == code), options, share))
+    known = np.array([(one.estimate, one.std_error) for one in found if one.std_error])
+    if len(known) < 2 or options.cluster:
+        return tuple(found), None
+    effects, precisions = known[:, 0], known[:, 1] ** -2
+    spread = precisions @ (effects - np.average(effects, weights=precisions)) ** 2
+    return tuple(found), float(chdtrc(len(known) - 1, spread))
+
+
+def _attempt(
+    label: str,
+    sample: Sample,
+    rows: Ints | None,
+    options: StudyOptions,
+    progress: Progress,
+    treated: Bools | None = None,
+) -> SideEstimate:
+    """A refusal here is part of the answer, and does not fail the study."""
+    count = len(sample.rows if rows is None else rows)
+    try:
+        sample = sample if treated is None else replace(sample, treated=treated)
+        analysis = analyse(sample if rows is None else sample.take(rows), options, progress)
+    except (InvalidInput, Unanswerable) as refusal:
+        return SideEstimate(label, count, note=str(refusal))
+    effect, half = analysis.effect, analysis.half_width
+    balance = measure_balance(analysis.sample, analysis.estimate.weights, options.estimand)
+    rows_worth = min(
+        effective_size(analysis.estimate.weights * arm) for arm in analysis.sample.arms
+    )
+    notes = *judge_balance(balance, rows_worth), *analysis.notes
+    return SideEstimate(
+        label,
+        count,
+        effect,
+        analysis.std_error,
+        effect - half,
+        effect + half,
+        max(abs(row.smd_after) for row in balance),
+        " ".join(note.reason for note in notes),
+    )

@@ -1,0 +1,102 @@
+"""How covariate terms become columns. A stored model keeps this, to encode new rows alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.effects.terms import COMPARISONS, Factor, Term, invalid_term
+from causecast_models.errors import InvalidInput, TooLarge, listing, quote
+from causecast_models.tables import Table
+from causecast_models.tables.names import locate, positions
+
+MAX_COLUMNS = 1_000
+MAX_CELLS = 400_000_000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Every level of a category has a column. None is a reference, so labels change nothing."""
+
+    terms: tuple[Term, ...]
+    levels: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, table: Table, terms: Sequence[Term], categorical: Sequence[str]) -> "Encoding":
+        used = dict.fromkeys(factor.column for term in terms for factor in term)
+        levels = {
+            name: table.labels(name).names
+            for name in used
+            if name in categorical or table.is_categorical(name)
+        }
+        for name in {f.column for term in terms for f in term if not f.operation} & levels.keys():
+            if len(levels[name]) > max(len(table) // 4, 10):
+                raise InvalidInput(
+                    "TOO_MANY_LEVELS",
+                    f"{quote(name)} has {len(levels[name]):,} levels in {len(table):,} rows "
+                    f"({listing(levels[name], 3)}). Leave it out if it is an id; convert it if it "
+                    "holds numbers.",
+                    field="covariates",
+                )
+        return cls(tuple(terms), levels)
+
+    def encode(self, table: Table) -> tuple[tuple[str, ...], Floats]:
+        """The columns' names, and [1 + column, row] with ones first."""
+        width = sum(prod(map(self._width, term)) for term in self.terms)
+        if width > MAX_COLUMNS or width * len(table) > MAX_CELLS:
+            raise TooLarge(
+                "TOO_MANY_COLUMNS",
+                f"The covariates make {width:,} columns of {len(table):,} rows. The limits are "
+                f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; merge levels or drop terms.",
+                field="covariates",
+            )
+        codes = {name: self._codes(table, name) for name in self.levels}
+        names, matrix = [], np.empty((1 + width, len(table)))
+        matrix[0] = 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            for term in self.terms:
+                for parts in product(*(list(self._expand(f, table, codes)) for f in term)):
+                    names.append(":".join(label for label, _ in parts))
+                    matrix[len(names)] = column = reduce(np.multiply, (v for _, v in parts))
+                    if not np.isfinite(column @ column):
+                        raise invalid_term(names[-1], "overflows; use smaller units")
+        return tuple(names), matrix
+
+    def _width(self, factor: Factor) -> int:
+        return 1 if factor.operation else len(self.levels.get(factor.column, ("",)))
+
+    def _codes(self, table: Table, name: str) -> Ints:
+        labels, known = table.labels(name), self.levels[name]
+        codes: Ints = positions(labels.names, known)[labels.codes]
+        complaint = f"was not seen in training, where the levels were {listing(known)}."
+        table.refuse_rows(name, codes < 0, "UNKNOWN_LEVEL", complaint)
+        return codes
+
+    def _expand(
+        self, factor: Factor, table: Table, codes: dict[str, Ints]
+    ) -> Iterator[tuple[str, Floats | Bools]]:
+        name = factor.column
+        if name not in codes:
+            yield str(factor), _transform(factor, table.numbers(name))
+        elif not factor.operation:
+            for code, level in enumerate(self.levels[name]):
+                yield f"{name}={level}", codes[name] == code
+        elif factor.operation in ("==", "!="):
+            (code,) = locate([factor.operand], self.levels[name], "level", field="covariates")
+            yield str(factor), COMPARISONS[factor.operation](codes[name], code)
+        else:
+            raise invalid_term(factor, f"needs numbers, and {quote(name)} is a category")
+
+
+def _transform(factor: Factor, values: Floats) -> Floats | Bools:
+    if not factor.operation:
+        return values
+    try:
+        operand = float(factor.operand)
+    except ValueError:
+        raise invalid_term(factor, "must compare with a number") from None
+    return np.asarray(COMPARISONS.get(factor.operation, np.power)(values, operand))

@@ -1,0 +1,52 @@
+"""A linear outcome model in each arm: alone (the g-formula), or augmented by weighting (AIPW)."""
+
+import numpy as np
+
+from causecast_models.effects.estimands import inverse_weights
+from causecast_models.effects.estimators.core import (
+    Estimate,
+    Estimator,
+    LinearFit,
+    Mean,
+    Problem,
+    augmented_mean,
+)
+
+
+def standardise(problem: Problem) -> Estimate:
+    """The full variance counts the sampling of covariates, as the estimand is a population's."""
+    sample, target = problem.sample, problem.target
+    means, weights = [], np.zeros_like(target)
+    for arm in sample.arms:
+        fit = LinearFit.of(sample, arm, sample.sampling, target)
+        weights += (implied := fit.implied_weights(sample, target))
+        value, influence = augmented_mean(target, fit.predictions, np.zeros_like(target))
+        if problem.options.variance == "full":
+            influence += implied * fit.enlarged_residuals(sample) / target.sum()
+        else:
+            influence = implied * fit.residuals / target.sum()
+        means.append(Mean(value, influence))
+    return Estimate(means[0], means[1], weights)
+
+
+def augment(problem: Problem) -> Estimate:
+    """The full variance counts the fitting of both models, so it holds when either is wrong."""
+    sample, target, propensity = problem.sample, problem.target, problem.propensity
+    weights, slopes = inverse_weights(sample, propensity.logits, problem.options.estimand)
+    means = []
+    for arm in sample.arms:
+        fit = LinearFit.of(sample, arm, sample.sampling, target)
+        corrections = weights * fit.residuals
+        value, influence = augmented_mean(target, fit.predictions, corrections)
+        if problem.options.variance == "full":
+            total = weights + fit.implied_weights(sample, target - weights * arm)
+            errors = total * fit.enlarged_residuals(sample) - corrections
+            influence += (
+                errors + propensity.influence(sample, slopes * corrections)
+            ) / target.sum()
+        means.append(Mean(value, influence))
+    return Estimate(means[0], means[1], weights)
+
+
+REGRESSION = Estimator(standardise, ("full", "fixed_covariates"))
+AIPW = Estimator(augment, ("full", "fixed_models"))

@@ -1,0 +1,1 @@
+"""Effects that vary with the covariates, as a model that answers for new rows."""

@@ -1,0 +1,123 @@
+"""Fitting an ensemble: stack models of the outcome, then stack ways of getting the effect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.individual.ensemble import (
+    OUTCOME_LEARNERS,
+    Ensemble,
+    Member,
+    OutcomeModels,
+)
+from causecast_models.effects.learning.boosting import (
+    Boosted,
+    boost_from_mean,
+    boost_propensity,
+    boost_regression,
+    ridge,
+)
+from causecast_models.effects.learning.folds import DIGITS, FOLDS, Folds
+from causecast_models.effects.learning.smooth import BentLine, GaussianProcess, Kernel
+from causecast_models.effects.learning.stacking import stack
+from causecast_models.progress import Progress, portion
+
+
+@dataclass(frozen=True)
+class EnsembleFit:
+    ensemble: Ensemble
+    surprise: Floats
+    """The treatment less its held-out propensity."""
+    residual: Floats
+    """The outcome less its held-out expectation."""
+
+
+def fit_ensemble(folds: Folds, progress: Progress) -> EnsembleFit:
+    propensities, logits = folds.cross_fit(
+        boost_propensity, folds.treated * 1.0, portion(progress, 0, 0.1)
+    )
+    outcome_models, outcome_weights, by_fold = _fit_outcomes(folds, portion(progress, 0.1, 0.75))
+    scores, outcomes = expit(logits), _held_out(folds, by_fold)
+    surprise = (folds.treated - scores).round(DIGITS)
+    residual = (folds.outcome - (1 - scores) * outcomes[0] - scores * outcomes[1]).round(DIGITS)
+    effect_models, candidates = _fit_effects(
+        folds, by_fold, surprise, residual, portion(progress, 0.75, 1)
+    )
+    members = tuple(map(Member, propensities, outcome_models, effect_models))
+    ensemble = Ensemble(members, outcome_weights, stack(candidates * surprise, residual))
+    return EnsembleFit(ensemble, surprise, residual)
+
+
+def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels], Floats, Floats]:
+    """Each fold's models, each arm's weights on them, and their outcomes, [fold, arm, row]."""
+    x, y, arms = folds.features, folds.outcome, (~folds.treated, folds.treated)
+    kernels = [Kernel.tune(x[arm], y[arm]) for arm in arms]
+    models, predictions = [], np.empty((FOLDS, 2, len(OUTCOME_LEARNERS), len(y)))
+    for fold in range(FOLDS):
+        progress("Learning outcomes", fold / FOLDS)
+        training = folds.fold != fold
+        parts = [
+            (x[training & arm], y[training & arm], np.ones(np.sum(training & arm))) for arm in arms
+        ]
+        both = np.c_[x, folds.treated - 0.5][training], y[training], np.ones(training.sum())
+        models.append(
+            OutcomeModels(
+                tuple(
+                    GaussianProcess.fit(kernel, *part)
+                    for kernel, part in zip(kernels, parts, strict=True)
+                ),
+                tuple(BentLine.fit(*part) for part in parts),
+                tuple(boost_regression(*part) for part in parts),
+                boost_from_mean(*both),
+            )
+        )
+        predictions[fold] = models[-1].predict(x)
+    held_out = _held_out(folds, predictions)
+    weights = np.array([stack(held_out[i][:, arm], y[arm]) for i, arm in enumerate(arms)])
+    return models, weights, np.einsum("al,faln->fan", weights, predictions).round(DIGITS)
+
+
+def _fit_effects(
+    folds: Folds, by_fold: Floats, surprise: Floats, residual: Floats, progress: Progress
+) -> tuple[list[tuple[Boosted, ...]], Floats]:
+    """Each fold's effect models, and held-out effects, [learner, row].
+
+    The X-learner (Kunzel et al. 2019) regresses each row's outcome against its imputed other one;
+    the R-learner (Nie and Wager 2021) regresses residual on surprise.
+    """
+    # Each fold imputes with its own models. Another's would carry in the held-out outcomes.
+    imputed = np.where(folds.treated, folds.outcome - by_fold[:, 0], by_fold[:, 1] - folds.outcome)
+    outcomes = _held_out(folds, by_fold)
+    surprise = np.where(folds.treated, 1, -1) * np.maximum(np.abs(surprise), 1e-4)
+    learners = [
+        (boost_from_mean, imputed, np.abs(surprise)),
+        (boost_from_mean, residual / surprise, surprise**2),
+        (_line, residual / surprise, surprise**2),
+        (_constant, residual / surprise, surprise**2),
+    ]
+    fits = [
+        folds.cross_fit(
+            learn,
+            target,
+            portion(progress, i / len(learners), (i + 1) / len(learners)),
+            weights=weights,
+        )
+        for i, (learn, target, weights) in enumerate(learners)
+    ]
+    models, predictions = zip(*fits, strict=True)
+    return list(zip(*models, strict=True)), np.array([outcomes[1] - outcomes[0], *predictions])
+
+
+def _held_out(folds: Folds, by_fold: Floats) -> Floats:
+    """[fold, ..., row] -> [..., row], each row from the fold that did not train on it."""
+    return np.moveaxis(by_fold[folds.fold, ..., np.arange(len(folds.fold))], 0, -1)
+
+
+def _line(features: Floats, target: Floats, weights: Floats) -> Boosted:
+    return Boosted(ridge(features, target, weights), "")
+
+
+def _constant(features: Floats, target: Floats, weights: Floats) -> Boosted:
+    return Boosted(np.r_[np.average(target, weights=weights), np.zeros(features.shape[1])], "")

@@ -1,0 +1,88 @@
+"""Training an effect model, from the table to the stored model and its report."""
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.estimands import target_weights
+from causecast_models.effects.individual.fitting import EnsembleFit, fit_ensemble
+from causecast_models.effects.individual.heterogeneity import Heterogeneity, judge_heterogeneity
+from causecast_models.effects.individual.model import SUPPORT, EffectModel
+from causecast_models.effects.learning.folds import FOLDS, Folds
+from causecast_models.effects.options import Columns, invalid_option
+from causecast_models.effects.overlap import WARN_SHARE, judge_overlap
+from causecast_models.effects.propensity import fit_propensity
+from causecast_models.effects.sample import read_sample
+from causecast_models.errors import Unanswerable
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, portion, silent
+from causecast_models.tables import Table
+
+FEWEST_PER_ARM = 50
+CALIBRATION_ROWS = 2_000
+LEAST_SUPPORTED = 0.1
+
+
+def train_effect_model(table: Table, columns: Columns, progress: Progress = silent) -> EffectModel:
+    if not columns.outcome:
+        raise invalid_option("outcome", "must be given")
+    reading = read_sample(table, columns)
+    sample = reading.sample
+    if (fewest := min(arm.sum() for arm in sample.arms)) < FEWEST_PER_ARM:
+        message = (
+            f"One arm has {fewest} rows, and individual effects need {FEWEST_PER_ARM} in each."
+        )
+        raise Unanswerable("TOO_FEW_ROWS", f"{message} Estimate the average effect instead.")
+    logistic = fit_propensity(sample, portion(progress, 0, 0.02))
+    judge_overlap(sample, logistic, target_weights(sample, logistic.scores, "ato"), "ato")
+
+    folds = Folds.of(sample, logistic.logits)
+    fit = fit_ensemble(folds, portion(progress, 0.02, 0.65))
+    support = _judge_support(folds.treated - fit.surprise)
+    report = _report(folds, fit, portion(progress, 0.65, 1))
+    standardised = sample.design.matrix[1:]
+    return EffectModel(
+        treatment=columns.treatment,
+        outcome=columns.outcome,
+        is_binary=sample.is_binary,
+        encoding=reading.encoding,
+        centres=sample.design.centres,
+        spreads=sample.design.spreads,
+        ranges=np.array([standardised.min(axis=1), standardised.max(axis=1)]),
+        layout=folds.layout,
+        outcome_centre=folds.centre,
+        outcome_spread=folds.spread,
+        ensemble=fit.ensemble,
+        usual_variance=float(
+            np.median(fit.ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])
+        ),
+        average_variance=(report.average_std_error / folds.spread) ** 2 / 2,
+        heterogeneity=report,
+        rows=len(sample.rows),
+        notes=(*report.notes, *support, *reading.notes),
+    )
+
+
+def _report(folds: Folds, fit: EnsembleFit, progress: Progress) -> Heterogeneity:
+    """Judge a second ensemble, fitted on half of the rows, on the other half.
+
+    Cross-fitted predictions would not do. Each fold's test would lean on the others' rows, and a
+    constant effect would be called varied about one time in five.
+    """
+    place_in_arm = np.where(folds.treated, np.cumsum(folds.treated), np.cumsum(~folds.treated))
+    is_training = place_in_arm % 2 == 0
+    half = fit_ensemble(folds.take(is_training), progress).ensemble
+    blocks = np.array_split(folds.features[~is_training], FOLDS)
+    predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
+    return judge_heterogeneity(
+        predicted, fit.surprise[~is_training], folds.spread * fit.residual[~is_training]
+    )
+
+
+def _judge_support(scores: Floats) -> list[Note]:
+    share = float(np.mean((scores < SUPPORT[0]) | (scores > SUPPORT[1])))
+    finding = f"For {share:.0%} of the rows the covariates all but decide the treatment"
+    if share > 1 - LEAST_SUPPORTED:
+        raise Unanswerable("NO_OVERLAP", f"{finding}. Keep only rows that could have had either.")
+    return (
+        [Note("POOR_OVERLAP", f"{finding}; such rows get no effect.")] if share > WARN_SHARE else []
+    )

@@ -1,0 +1,1 @@
+"""Flexible regressions, and cross-fitting them. Each fitted one is plain data with `predict`."""

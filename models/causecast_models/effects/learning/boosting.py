@@ -1,0 +1,106 @@
+"""Boosted trees on top of a ridge regression: trees alone are slow to learn a slope."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import lightgbm
+import numpy as np
+from scipy.special import expit
+
+from causecast_models.arrays import Bools, Floats
+
+MOST_TREES = 1_500
+PATIENCE = 25
+CHECKED_SHARE = 5
+"""One row in this many decides when to stop."""
+PENALTIES = np.logspace(-2, 4, 13)
+
+
+@dataclass(frozen=True)
+class Boosted:
+    linear: Floats
+    """The intercept, then the slopes."""
+    trees: str
+    """LightGBM's text format."""
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.trees)
+
+    def predict(self, features: Floats) -> Floats:
+        """On the logit scale for a propensity."""
+        added = self._booster.predict(features, raw_score=True, num_threads=1) if self.trees else 0
+        return np.asarray(self.linear[0] + features @ self.linear[1:] + added)
+
+
+def boost_regression(features: Floats, target: Floats, weights: Floats) -> Boosted:
+    return _boost(features, target, weights, ridge(features, target, weights), "regression")
+
+
+def boost_from_mean(features: Floats, target: Floats, weights: Floats) -> Boosted:
+    linear = np.r_[np.average(target, weights=weights), np.zeros(features.shape[1])]
+    return _boost(features, target, weights, linear, "regression")
+
+
+def boost_propensity(features: Floats, treated: Floats, weights: Floats) -> Boosted:
+    share = np.average(treated, weights=weights)
+    linear = np.r_[np.log(share / (1 - share)), np.zeros(features.shape[1])]
+    for _ in range(6):
+        logits = linear[0] + features @ linear[1:]
+        variances = np.maximum(expit(logits) * expit(-logits), 1e-3)
+        linear = ridge(
+            features, logits + (treated - expit(logits)) / variances, weights * variances
+        )
+    return _boost(features, treated, weights, linear, "binary")
+
+
+def ridge(features: Floats, target: Floats, weights: Floats) -> Floats:
+    """With the penalty that makes the data likeliest."""
+    weights = weights / weights.mean()
+    centres, centre = (
+        np.average(features, axis=0, weights=weights),
+        np.average(target, weights=weights),
+    )
+    centred, residual = features - centres, target - centre
+    values, vectors = np.linalg.eigh(centred.T @ (centred * weights[:, None]))
+    moments = vectors.T @ (centred.T @ (weights * residual))
+    shrunk = np.maximum(values, 0) + PENALTIES[:, None]
+    unexplained = np.maximum(weights @ residual**2 - np.sum(moments**2 / shrunk, axis=1), 1e-12)
+    evidence = len(target) * np.log(unexplained) + np.log(shrunk / PENALTIES[:, None]).sum(axis=1)
+    slopes = vectors @ (moments / shrunk[evidence.argmin()])
+    return np.asarray(np.r_[centre - centres @ slopes, slopes])
+
+
+def _boost(
+    features: Floats, target: Floats, weights: Floats, linear: Floats, objective: str
+) -> Boosted:
+    """Rows come shuffled. Trees are kept only if they beat the line on the rows held back."""
+    start, checked = linear[0] + features @ linear[1:], np.arange(len(target)) % CHECKED_SHARE == 0
+    parameters = {
+        "objective": objective,
+        "num_leaves": int(np.clip(len(target) ** 0.25, 4, 31)),
+        "learning_rate": 0.07,
+        "min_data_in_leaf": 10,
+        "lambda_l2": 5,
+        "max_bin": 63,
+        "num_threads": 1,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+
+    def rows(chosen: Bools | slice) -> lightgbm.Dataset:
+        shares = weights[chosen] / weights.mean()
+        return lightgbm.Dataset(
+            features[chosen], target[chosen], weight=shares, init_score=start[chosen]
+        )
+
+    stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
+    trial = lightgbm.train(
+        parameters, rows(~checked), MOST_TREES, [rows(checked)], callbacks=[stopping]
+    )
+    if trial.best_iteration <= 1:
+        return Boosted(linear, "")
+    return Boosted(
+        linear,
+        lightgbm.train(parameters, rows(slice(None)), trial.best_iteration).model_to_string(),
+    )

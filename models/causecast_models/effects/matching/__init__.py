@@ -1,0 +1,1 @@
+"""Choosing matches. Nothing here lets the outcome change a weight."""

@@ -1,0 +1,133 @@
+"""Matching on all covariates at once. Identical rows are compared once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.effects.matching.greedy import Take
+from causecast_models.effects.matching.sets import MOST_PAIRS, Pairs, expand
+from causecast_models.effects.sample import Sample
+from causecast_models.errors import TooLarge
+from causecast_models.progress import Progress
+
+MOST_COMPARISONS = 5 * 10**9
+COMPARISONS_PER_BLOCK = 2**18
+ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Space:
+    """Groups of identical rows, whitened so that Mahalanobis distance is plain distance."""
+
+    groups: Ints
+    """[row]"""
+    points: Floats
+    """[group, axis]"""
+    positions: Floats
+    """[group]: on the score's line, where the caliper and the strata apply."""
+    caliper: float
+
+    @classmethod
+    def of(cls, sample: Sample, positions: Floats, caliper: float) -> "Space":
+        """By the covariance within arms, pooled, as in MatchIt."""
+        columns = sample.design.matrix[1:]
+        keys = np.vstack([sample.strata, sample.treated, columns]).T
+        _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        scatter = sum(
+            (arm.sum() - 1) * np.atleast_2d(np.cov(columns[:, arm])) for arm in sample.arms
+        )
+        values, vectors = np.linalg.eigh(scatter / (len(groups) - 2))
+        kept = values > 1e-11 * values[-1]
+        points = columns[:, firsts].T @ (vectors[:, kept] / np.sqrt(values[kept]))
+        return cls(groups, points, positions[firsts], caliper)
+
+    def members(self, rows: Ints) -> Ints:
+        """The groups of these rows, in order of position."""
+        groups = np.unique(self.groups[rows])
+        return groups[np.argsort(self.positions[groups], kind="stable")]
+
+    def check_size(self, rows: int, pool: int) -> None:
+        if rows * pool > MOST_COMPARISONS:
+            raise TooLarge(
+                "TOO_MANY_ROWS",
+                f"Mahalanobis matching would compare {rows:,} rows with {pool:,}; the limit is "
+                f"{MOST_COMPARISONS:,} pairs. Match on the score.",
+                field="distance",
+            )
+
+    def distances(self, groups: Ints, pool: "_Pool") -> Floats:
+        """Squared, [group, pool group], and infinite beyond the caliper."""
+        own = self.points[groups]
+        squares: Floats = np.sum(own * own, axis=1)[:, None] + pool.norms - 2 * own @ pool.points.T
+        squares[np.abs(self.positions[groups, None] - pool.positions) > self.caliper] = np.inf
+        return squares
+
+
+class _Pool:
+    def __init__(self, space: Space, rows: Ints) -> None:
+        self.groups = space.members(rows)
+        self.points, self.positions = space.points[self.groups], space.positions[self.groups]
+        self.norms = np.sum(self.points**2, axis=1)
+        self.sizes = np.bincount(space.groups)[self.groups]
+
+
+def nearest_groups(
+    space: Space, rows: Ints, pool: Ints, k: int, tie: float, progress: Progress
+) -> Pairs:
+    """Pairs of groups. A share is that of one row of the first in one row of the second."""
+    own, others = space.members(rows), _Pool(space, pool)
+    space.check_size(len(own), len(others.groups))
+    parts = list(_nearest_blocks(space, own, others, k, max(tie, ROUNDING), progress))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _nearest_blocks(
+    space: Space, own: Ints, others: _Pool, k: int, tie: float, progress: Progress
+) -> Iterator[Pairs]:
+    step, nearest = max(1, COMPARISONS_PER_BLOCK // len(others.groups)), min(k, len(others.groups))
+    for start in range(0, len(own), step):
+        progress("Matching", start / len(own))
+        groups = own[start : start + step]
+        squares = space.distances(groups, others)
+        closest = np.argpartition(squares, range(nearest), axis=1)[:, :nearest]
+        last = np.minimum(np.sum(others.sizes[closest].cumsum(axis=1) < k, axis=1), nearest - 1)
+        reach = np.take_along_axis(squares, np.take_along_axis(closest, last[:, None], 1), 1)
+        row, column = np.nonzero((squares <= reach + tie) & np.isfinite(squares))
+        yield Pairs(
+            groups[row], others.groups[column], 1 / np.bincount(row, others.sizes[column])[row]
+        )
+
+
+def row_pairs(space: Space, pairs: Pairs) -> Pairs | None:
+    """From pairs of groups to pairs of their rows."""
+    sizes = np.bincount(space.groups)
+    counts = sizes[pairs.rows] * sizes[pairs.matches]
+    if counts.sum() > MOST_PAIRS:
+        return None
+    members, starts = np.argsort(space.groups, kind="stable"), np.cumsum(sizes) - sizes
+    own, other = np.repeat(pairs.rows, counts), np.repeat(pairs.matches, counts)
+    shares = np.repeat(pairs.shares, counts)
+    first, second = np.divmod(expand(np.zeros_like(counts), counts), sizes[other])
+    return Pairs(members[starts[own] + first], members[starts[other] + second], shares)
+
+
+def taker_in_space(space: Space, rows: Ints, pool: Ints) -> Take:
+    """Of equally near groups, the one with the lowest score is taken."""
+    others = _Pool(space, pool)
+    space.check_size(len(rows), len(others.groups))
+    waiting: dict[int, list[int]] = {}
+    for row in pool.tolist():
+        waiting.setdefault(space.groups[row], []).append(row)
+
+    def take(place: int) -> int:
+        (squares,) = space.distances(space.groups[rows[place : place + 1]], others)
+        if not np.isfinite(least := squares.min()):
+            return -1
+        best = int(np.argmax(squares <= least + ROUNDING))
+        if len(queue := waiting[others.groups[best]]) == 1:
+            others.norms[best] = np.inf
+        return queue.pop()
+
+    return take

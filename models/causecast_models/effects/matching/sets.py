@@ -1,0 +1,36 @@
+"""The result of matching, however it was done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.effects.matching.runs import Runs
+
+MOST_PAIRS = 5_000_000
+
+
+class Pairs(NamedTuple):
+    rows: Ints
+    matches: Ints
+    shares: Floats
+    """Each row's shares sum to 1."""
+
+
+@dataclass(frozen=True)
+class Matching:
+    target: Floats
+    """1 for a row of the estimand that found a match. Identical rows share their luck."""
+    weights: Floats
+    """`target`, plus each row's shares as a match."""
+    pairs: Callable[[], Pairs | None]
+    """None if there are over `MOST_PAIRS`, as heavy ties make them."""
+    runs: tuple[Runs, ...] = ()
+    """For matching on the score with replacement."""
+
+
+def expand(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges `start, ..., start + size - 1`, one after another."""
+    return np.asarray(np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum()))

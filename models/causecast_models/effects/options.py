@@ -1,0 +1,96 @@
+"""What a user may choose about a study."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from causecast_models.errors import InvalidInput, listing, quote
+
+CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
+MOST_NEIGHBOURS = 100
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The part that each column of the table plays."""
+
+    treatment: str
+    covariates: tuple[str, ...]
+    outcome: str = ""
+    """Without one, a study gives balance alone."""
+    categorical: tuple[str, ...] = ()
+    treated_level: str = ""
+    drop_missing: bool = False
+
+    def __post_init__(self) -> None:
+        for option in ("treatment", "covariates"):
+            if not getattr(self, option):
+                raise invalid_option(option, "must be given")
+
+
+@dataclass(frozen=True)
+class StudyOptions(Columns):
+    method: str = "matching"
+    estimand: str = "att"
+    variance: str = "full"
+    trim: float = 0.0
+    """Drop rows whose score is within this of 0 or 1."""
+    cluster: str = ""
+    weights: str = ""
+    by: str = ""
+    id_column: str = ""
+    checks: tuple[str, ...] = ()
+
+    k: int = 1
+    replace: bool = True
+    distance: str = "score"
+    caliper: float | None = None
+    """In standard deviations of the score, or of its logit if that is the distance."""
+    caliper_scale: str = "sd"
+    exact: tuple[str, ...] = ()
+    bias_correction: bool = False
+    tie_tolerance: float = 1e-10
+    """On the squared standardised distance. This gives the same sets as R's `Matching::Match`
+    at `distance.tolerance = 0`, which exact equality does not."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("distance", self.distance, ("score", "logit", "mahalanobis"))
+        check_choice("caliper_scale", self.caliper_scale, ("sd", "raw"))
+        for check in self.checks:
+            check_choice("checks", check, CHECKS)
+        if not 1 <= self.k <= MOST_NEIGHBOURS:
+            raise invalid_option("k", f"is from 1 to {MOST_NEIGHBOURS}")
+        if not 0 <= self.trim < 0.5:
+            raise invalid_option("trim", "is from 0 to below 0.5")
+        if not 0 <= self.tie_tolerance <= 1:
+            raise invalid_option("tie_tolerance", "is from 0 to 1")
+        if self.caliper is not None and not self.caliper > 0:
+            raise invalid_option("caliper", "must be above 0")
+        if not self.outcome and (self.checks or self.by):
+            raise invalid_option("by" if self.by else "checks", "needs an outcome")
+        if self.cluster and self.variance != "full":
+            raise invalid_option("cluster", "works only with the default variance")
+
+
+MATCHING_DEFAULTS = {
+    name: getattr(StudyOptions, name)
+    for name in (
+        "k",
+        "replace",
+        "distance",
+        "caliper",
+        "caliper_scale",
+        "exact",
+        "bias_correction",
+        "tie_tolerance",
+    )
+}
+
+
+def invalid_option(option: str, complaint: str) -> InvalidInput:
+    return InvalidInput("INVALID_OPTION", f"{option} {complaint}.", field=option)
+
+
+def check_choice(option: str, value: str, choices: Iterable[str], context: str = "") -> None:
+    if value not in (allowed := list(choices)):
+        raise invalid_option(option, f"{context}is one of {listing(allowed)}, not {quote(value)}")

@@ -1,0 +1,84 @@
+"""What a study returns."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from causecast_models.effects.balance import Balance
+from causecast_models.effects.inference import Interval
+from causecast_models.notes import Note
+
+
+@dataclass(frozen=True)
+class SideEstimate:
+    """A subgroup's, another method's or a placebo's. `note` has its warnings, or its refusal."""
+
+    label: str
+    rows: int
+    estimate: float | None = None
+    std_error: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    largest_smd: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class RosenbaumBound:
+    gamma: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Rosenbaum:
+    pairs: int
+    critical_gamma: float
+    """The hidden bias in the odds of treatment at which the p-value reaches 0.05."""
+    bounds: tuple[RosenbaumBound, ...]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Without an outcome, only the counts, the balance and the warnings are set."""
+
+    treatment: str
+    outcome: str
+    method: str
+    estimand: str
+    variance: str
+    treated_rows: int
+    control_rows: int
+    dropped_rows: int
+    trimmed_rows: int
+    unmatched_rows: int
+    unused_rows: int
+    effective_treated_rows: float
+    effective_control_rows: float
+    unsupported_share: float
+    balance: tuple[Balance, ...]
+    warnings: tuple[Note, ...]
+    estimate: float | None = None
+    std_error: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    naive: float | None = None
+    treated_mean: float | None = None
+    control_mean: float | None = None
+    risk_ratio: Interval | None = None
+    odds_ratio: Interval | None = None
+    subgroups: tuple[SideEstimate, ...] = ()
+    subgroup_p_value: float | None = None
+    e_value: float | None = None
+    e_value_ci: float | None = None
+    rosenbaum: Rosenbaum | None = None
+    placebo: SideEstimate | None = None
+    methods: tuple[SideEstimate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    study: Study
+    rows: pa.Table
+    """id, treated, propensity, weight: one for each row that was analysed."""
+    matches: pa.Table | None
+    """id, match_id, share"""

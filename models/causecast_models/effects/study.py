@@ -1,0 +1,127 @@
+"""A study, from the table to the estimate and the evidence for trusting it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from causecast_models.arrays import Ints
+from causecast_models.effects.analysis import Analysis, analyse, check_method
+from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
+from causecast_models.effects.inference import ratios
+from causecast_models.effects.options import StudyOptions
+from causecast_models.effects.results import Findings, Study
+from causecast_models.effects.sample import Reading, read_study_sample
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, portion, silent
+from causecast_models.tables import Table
+
+
+def estimate_effect(table: Table, options: StudyOptions, progress: Progress = silent) -> Findings:
+    check_method(options)
+    progress("Reading the table", 0)
+    ids = table.identifiers(options.id_column) if options.id_column else None
+    reading = read_study_sample(table, options)
+    end = 0.4 if options.checks or options.by else 1
+    analysis = analyse(reading.sample, options, portion(progress, 0.1, end))
+
+    study = _describe_design(analysis, reading, options, len(table))
+    if options.outcome:
+        study = _add_effect(study, analysis)
+    if options.checks or options.by:
+        study = _add_checks(study, analysis, reading, options, portion(progress, end, 1))
+    return Findings(study, *_row_results(analysis, ids))
+
+
+def _describe_design(
+    analysis: Analysis, reading: Reading, options: StudyOptions, rows: int
+) -> Study:
+    sample, weights = analysis.sample, analysis.estimate.weights
+    balance = measure_balance(sample, weights, options.estimand)
+    controls, treated = (effective_size(weights * arm) for arm in sample.arms)
+    return Study(
+        treatment=options.treatment,
+        outcome=options.outcome,
+        method=options.method,
+        estimand=options.estimand,
+        variance=options.variance,
+        treated_rows=int(sample.treated.sum()),
+        control_rows=int((~sample.treated).sum()),
+        dropped_rows=rows - len(reading.sample.rows),
+        trimmed_rows=len(reading.sample.rows) - len(sample.rows),
+        unmatched_rows=analysis.unmatched_rows,
+        unused_rows=int(np.sum(weights == 0)),
+        effective_treated_rows=treated,
+        effective_control_rows=controls,
+        unsupported_share=analysis.unsupported_share,
+        balance=balance,
+        warnings=(*judge_balance(balance, min(controls, treated)), *analysis.notes, *reading.notes),
+    )
+
+
+def _add_effect(study: Study, analysis: Analysis) -> Study:
+    sample, estimate = analysis.sample, analysis.estimate
+    control, treated = (
+        np.average(sample.outcome, weights=sample.sampling * arm) for arm in sample.arms
+    )
+    risk_ratio, odds_ratio = ratios(sample, estimate)
+    return replace(
+        study,
+        estimate=analysis.effect,
+        std_error=analysis.std_error,
+        ci_low=analysis.effect - analysis.half_width,
+        ci_high=analysis.effect + analysis.half_width,
+        naive=float(treated - control),
+        treated_mean=estimate.treated.value,
+        control_mean=estimate.control.value,
+        risk_ratio=risk_ratio,
+        odds_ratio=odds_ratio,
+    )
+
+
+def _add_checks(
+    study: Study, analysis: Analysis, reading: Reading, options: StudyOptions, progress: Progress
+) -> Study:
+    # These need scipy, which a plain study should not wait for.
+    from causecast_models.effects import checks
+
+    if "e_value" in options.checks:
+        point, limit = checks.e_values(analysis)
+        study = replace(study, e_value=point, e_value_ci=limit)
+    if "rosenbaum" in options.checks:
+        study = replace(
+            study, rosenbaum=checks.rosenbaum(analysis, options, portion(progress, 0, 0.1))
+        )
+    if "placebo" in options.checks:
+        fake = checks.placebo(analysis, options, portion(progress, 0.1, 0.3))
+        study = replace(study, placebo=fake)
+        if fake.ci_low is not None and fake.ci_high is not None and fake.ci_low * fake.ci_high > 0:
+            message = f"A treatment that does nothing shows an effect of {fake.estimate:.3g}."
+            study = replace(study, warnings=(*study.warnings, Note("PLACEBO_FAILED", message)))
+    if "methods" in options.checks:
+        study = replace(
+            study, methods=checks.methods(reading.sample, options, portion(progress, 0.3, 0.7))
+        )
+    if options.by:
+        groups = reading.table.labels(options.by)
+        found, p_value = checks.subgroups(
+            reading.sample, groups, options, portion(progress, 0.7, 1)
+        )
+        study = replace(study, subgroups=found, subgroup_p_value=p_value)
+    return study
+
+
+def _row_results(
+    analysis: Analysis, ids: pa.ChunkedArray | None
+) -> tuple[pa.Table, pa.Table | None]:
+    sample, estimate = analysis.sample, analysis.estimate
+
+    def name(rows: Ints) -> Ints | pa.ChunkedArray:
+        return rows + 1 if ids is None else ids.take(rows)
+
+    columns = {"treated": sample.treated, "propensity": analysis.propensity.scores}
+    rows = pa.table({"id": name(sample.rows), **columns, "weight": estimate.weights})
+    if estimate.matching is None or (pairs := estimate.matching.pairs()) is None:
+        return rows, None
+    ends = {"id": name(sample.rows[pairs.rows]), "match_id": name(sample.rows[pairs.matches])}
+    return rows, pa.table({**ends, "share": pairs.shares})

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from causecast_models import archive
+from causecast_models.effects.individual.model import EffectModel
+from causecast_models.effects.individual.train import train_effect_model
+from causecast_models.effects.options import Columns
+from tests.harness import CONFOUNDED, confounded, refused, table
+
+NEW = confounded(seed=99, rows=500)
+
+
+def train(frame, **options):
+    return train_effect_model(table(frame), Columns(**CONFOUNDED | options))
+
+
+def predict(model, frame, **options):
+    return model.predict(table(frame), **options).to_pandas()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return train(confounded(rows=1200, slope=1))
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        lambda f: 2 + f.x,
+        lambda f: 3.0 * (f.x > 0.3) * (f.group != "a"),
+        lambda f: np.exp(0.7 * f.x),
+    ],
+    ids=["linear", "stepped", "multiplicative"],
+)
+def test_it_finds_the_true_effects_and_says_that_they_differ(effect):
+    frame = confounded(rows=2000)
+    fitted = train(frame.assign(y=frame.y + frame.t * (effect(frame) - 2)))
+    found, true = predict(fitted, NEW, extrapolate=True), effect(NEW)
+    assert np.sqrt(np.mean((found.effect - true) ** 2)) < 0.35 * true.std()
+    assert true.between(found.ci_low, found.ci_high).mean() >= 0.85
+    assert np.sqrt(np.mean((found.y0 - (2 * NEW.x - NEW.z + (NEW.group == "b"))) ** 2)) < 0.35
+    report = fitted.heterogeneity
+    assert report.p_value < 1e-4
+    assert report.groups[-1].ci_low > report.groups[0].ci_high
+    assert report.uplift[2].targeted > 1.3 * report.uplift[2].random
+
+
+def test_a_constant_effect_is_seldom_called_varied():
+    models = [train(confounded(seed, 300)) for seed in range(12)]
+    assert sum("NO_HETEROGENEITY" in [note.reason for note in m.notes] for m in models) >= 10
+
+
+def test_new_rows_are_encoded_as_in_training(model):
+    only_c = NEW[NEW.group == "c"]
+    alone = predict(model, only_c[["group", "z", "x"]].assign(group="C"))
+    np.testing.assert_allclose(alone.effect, predict(model, NEW).effect[only_c.index])
+    with refused("UNKNOWN_LEVEL", "'d'", "row 2", "'group'"):
+        predict(model, NEW[:2].assign(group=["a", "d"]))
+    with refused("UNKNOWN_COLUMN", "'z'"):
+        predict(model, NEW.drop(columns="z"))
+
+
+def test_rows_unlike_any_in_training_get_no_number(model):
+    rows = pd.DataFrame({"x": [0, 40, -3.2], "z": [0, 0, 3.2], "group": "a"})
+    found = predict(model, rows)
+    assert found.supported.tolist() == found.effect.notna().tolist() == [True, False, False]
+    assert found.y0.notna().tolist() == [True, False, True]
+    assert predict(model, rows, extrapolate=True).notna().all(axis=None)
+
+
+def test_order_units_labels_and_storage_change_nothing(model):
+    def change(frame):
+        return frame.assign(
+            x=frame.x * 1000, y=frame.y * 10, group=frame.group.map({"a": "z", "b": "m", "c": "e"})
+        )
+
+    other = train(
+        change(confounded(rows=1200, slope=1)).sample(frac=1, random_state=0),
+        covariates=("group", "z", "x"),
+    )
+    found = predict(archive.load(EffectModel, archive.dump(other)), change(NEW))
+    np.testing.assert_allclose(found.effect / 10, predict(model, NEW).effect, rtol=1e-6)
+
+
+def test_a_binary_outcome_gives_probabilities():
+    frame = confounded(rows=600).assign(y=lambda f: f.y > 1)
+    found = predict(train(frame), NEW, extrapolate=True)
+    assert ((found[["y0", "y1"]] >= 0) & (found[["y0", "y1"]] <= 1)).all(axis=None)
+    assert found.effect.mean() == pytest.approx(0.31, abs=0.07)
+
+
+def test_training_is_refused_without_overlap_or_rows():
+    with refused("NO_OVERLAP", "'x'"):
+        train(confounded().assign(t=lambda f: f.x > 0))
+    with refused("TOO_FEW_ROWS"):
+        train(confounded(rows=40))
