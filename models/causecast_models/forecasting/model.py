@@ -1,0 +1,27 @@
+"""A trained forecaster: everything that is stored, and nothing that changes with new events."""
+
+from dataclasses import dataclass
+
+from causecast_models.arrays import Weights
+from causecast_models.forecasting.effect_summary import EffectSummary
+from causecast_models.forecasting.features import Scales
+from causecast_models.forecasting.scores import Score
+from causecast_models.forecasting.task import Task
+from causecast_models.forecasting.treatment_effects import TreatmentEffects
+from causecast_models.notes import Note
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    task: Task
+    scales: Scales
+    outcome_networks: tuple[Weights, ...]
+    effects: tuple[TreatmentEffects, ...]
+    predictors: tuple[Weights, ...]
+    bounds_weight: float
+    validation: tuple[Score, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def summaries(self) -> list[EffectSummary]:
+        return [summary for treatment in self.effects for summary in treatment.summaries]

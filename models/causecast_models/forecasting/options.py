@@ -1,0 +1,47 @@
+"""What a user may choose about a forecaster."""
+
+from dataclasses import dataclass
+
+from causecast_models.errors import InvalidInput
+
+_RANGES = {
+    "horizon": (1, 28),
+    "threshold": (1, 10**7),
+    "surge_window": (1, 366),
+    "seed": (0, 2**31 - 1),
+}
+
+
+@dataclass(frozen=True)
+class ForecasterOptions:
+    outcome: str
+    treatments: dict[str, str] | None = None
+    """Event type to `occurs`, `surge`, or nothing to decide from the data. None is every type."""
+    mediators: tuple[str, ...] = ()
+    """Types through which treatments act within their own period; they are not adjusted for."""
+    known_ahead: tuple[str, ...] = ()
+    """Covariates, such as holidays, whose value for the forecast date may be used."""
+    horizon: int = 1
+    threshold: int = 1
+    surge_window: int = 7
+    train_until: str = ""
+    gate: bool = True
+    bounds: bool = True
+    bounds_weight: float | None = None
+    """The mu of the constraint loss; chosen on the validation period if not given."""
+    noise_augmentation: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.outcome:
+            raise InvalidInput(
+                "INVALID_OPTION", "Name the event type to forecast as outcome.", field="outcome"
+            )
+        ranges = _RANGES | ({} if self.bounds_weight is None else {"bounds_weight": (0, 1000)})
+        for option, (low, high) in ranges.items():
+            if not low <= (value := getattr(self, option)) <= high:
+                raise InvalidInput(
+                    "INVALID_OPTION",
+                    f"{option} is from {low} to {high:,}, not {value}.",
+                    field=option,
+                )

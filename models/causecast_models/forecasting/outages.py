@@ -1,0 +1,58 @@
+"""Telling a feed that stopped from a world that went quiet."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+
+LOOKBACK = 8
+SMALLEST_USUAL_TOTAL = 10
+OUTAGE_SHARE = 0.05
+LONGEST_TRICKLE = 14
+MOST_OWED = 40
+"""In a sparse log, silence is an outage once this many events would usually have come."""
+
+
+def find_outages(totals: Floats, confirmed: Bools, cycle: int) -> Bools:
+    """Mark periods whose total over all places is at most 5% of a usual low.
+
+    The usual low is the second smallest of the last eight totals at the same point of the week,
+    so a log that is empty every Sunday has no outages. Only earlier periods count, and later
+    events change no verdict. A trickle that lasts is accepted as the new level; silence never is.
+    """
+    recent: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=LOOKBACK))
+    outages = np.zeros(len(totals), bool)
+    run, owed = 0, 0.0
+    for period, total in enumerate(totals.tolist()):
+        peers = recent[period % cycle]
+        ordered = sorted(peers) if len(peers) > 2 else [0, 0]
+        is_low = ordered[1] >= SMALLEST_USUAL_TOTAL and total <= OUTAGE_SHARE * ordered[1]
+        run = run + 1 if is_low else 0
+        owed = 0 if total or confirmed[period] else owed + ordered[len(ordered) // 2]
+        is_out = owed >= MOST_OWED or (is_low and (total == 0 or run <= LONGEST_TRICKLE))
+        if is_out and not confirmed[period]:
+            outages[period] = True
+        else:
+            peers.append(total)
+    return outages
+
+
+def gone_silent(totals: Floats) -> Bools:
+    """[period, source] -> [source]: its run of zeros at the end is its longest, and owes many."""
+    periods = np.arange(len(totals))[:, None]
+    runs = periods - np.maximum.accumulate(np.where(totals > 0, periods, -1), axis=0)
+    before = len(totals) - runs[-1]
+    lately = (periods < before) & (periods >= before - 4 * LOOKBACK)
+    owed = runs[-1] * np.sum(totals * lately, axis=0) / np.maximum(lately.sum(axis=0), 1)
+    return np.asarray((owed >= MOST_OWED) & (runs[-1] > np.max(runs * (periods < before), axis=0)))
+
+
+def spans(labels: Sequence[str], marked: Bools) -> list[str]:
+    """Each run of marked periods, as `first` or `first to last`."""
+    edges = np.flatnonzero(np.diff(np.pad(marked, 1).astype(int))).reshape(-1, 2)
+    return [
+        labels[start] if stop == start + 1 else f"{labels[start]} to {labels[stop - 1]}"
+        for start, stop in edges
+    ]

@@ -1,0 +1,202 @@
+"""A simulated city whose true effects are known, for the demo, the tests and the benchmarks.
+
+Tension, which no log records, drives grievances and unrest. The authorities respond to what
+they have seen, so every treatment goes with unrest, whatever it really does.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from causecast_models.arrays import Bools, Floats, Ints
+
+TREATMENTS = ("crackdown", "dialogue", "rumour")
+TYPES = (*TREATMENTS, "unrest", "grievance", "traffic")
+OUTCOME = TYPES.index("unrest")
+START = np.datetime64("2022-01-03")
+BURN_IN = 60
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    rows: int = 5
+    columns: int = 5
+    periods: int = 900
+    effects: tuple[float, float, float] = (0.55, -0.45, 0.0)
+    """Each treatment's effect on the next day's log rate of unrest."""
+    spillovers: tuple[float, float, float] = (0.4, -0.2, 0.0)
+    """The same, when every neighbour is treated."""
+    heterogeneity: float = 0.35
+    """How much effects differ between districts, as a share of their size."""
+    modification: float = 0.0
+    """How much they grow with recent grievances."""
+    persistence: float = 0.0
+    """The share of an effect that lasts into each further day."""
+    confounding: float = 1.0
+    base_rate: float = 0.45
+    echo: float = 0.0
+    """How strongly the treatments with no effect react to the same day's unrest."""
+    shock: float = 0.0
+    """A daily shock that stirs them, grievances, traffic and the next day's unrest."""
+    surge: bool = False
+    """Whether dialogue goes on all the time, and works only when it surges."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class _State:
+    """The city at the start of a day. Axes are [..., district]."""
+
+    day: Ints
+    tension: Floats
+    unrest: Floats
+    grievance: Floats
+    push: Floats
+    talks: Floats
+    """[..., district, day]: the last week's dialogue."""
+
+
+class City:
+    def __init__(self, mechanism: Mechanism = Mechanism()) -> None:
+        self.mechanism = mechanism
+        random = np.random.default_rng(mechanism.seed)
+        size = mechanism.rows * mechanism.columns
+        self.places = [f"district-{index + 1:02}" for index in range(size)]
+        self._grid = np.stack(np.divmod(np.arange(size), mechanism.columns), axis=1)
+        self._adjacent = np.abs(self._grid[:, None] - self._grid).sum(axis=-1) == 1
+        self._averaging = self._adjacent / self._adjacent.sum(axis=0)
+        self._character = 0.4 * random.standard_normal((3, size))
+        self._response = 1 + mechanism.heterogeneity * random.uniform(-1.7, 1.7, (size, 3))
+
+        zeros = np.zeros(size)
+        state = _State(np.array([-BURN_IN]), zeros, zeros, zeros, zeros, np.ones((size, 7)))
+        states, counts = [], []
+        for _ in range(BURN_IN + mechanism.periods):
+            states.append(state)
+            state, day = self._step(state, random)
+            counts.append(day)
+        self.counts: Ints = np.stack(counts[BURN_IN:])
+        """[day, district, type]"""
+        self._states = _State(
+            *map(
+                np.stack, zip(*(vars(s).values() for s in [*states[BURN_IN:], state]), strict=True)
+            )
+        )
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        day, place, kind = np.nonzero(self.counts)
+        return pd.DataFrame(
+            {
+                "date": START + day,
+                "location": np.array(self.places)[place],
+                "event_type": np.array(TYPES)[kind],
+                "count": self.counts[day, place, kind],
+            }
+        )
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        pairs = np.array(self.places)[np.argwhere(np.triu(self._adjacent))]
+        return pd.DataFrame(pairs, columns=["source", "target"])
+
+    @property
+    def locations(self) -> pd.DataFrame:
+        lat, lon = self._grid.T / 100
+        return pd.DataFrame({"location": self.places, "lat": lat, "lon": lon})
+
+    @property
+    def treatments(self) -> dict[str, str]:
+        surging = {"dialogue": "surge"} if self.mechanism.surge else {}
+        return dict.fromkeys(TREATMENTS, "occurs") | surging
+
+    def date(self, day: int) -> str:
+        return str(START + day)
+
+    def truth(self, treatment: str, days: Ints, lead: int = 1, draws: int = 40) -> pd.DataFrame:
+        """The true `p0`, `p1` and `spillover` of acting on each day in each district."""
+        size = len(self.places)
+        chosen = np.zeros((size, size, len(TREATMENTS)), bool)
+        chosen[range(size), range(size), TREATMENTS.index(treatment)] = True
+        p0, p1 = np.stack([self.intervene(day, chosen, lead, draws) for day in days], axis=1)
+        own = np.diagonal(p1 - p0, axis1=1, axis2=2)
+        return pd.DataFrame(
+            {
+                "treatment_date": np.repeat(START + days, size).astype("datetime64[s]"),
+                "location": self.places * len(days),
+                "p0": np.diagonal(p0, axis1=1, axis2=2).ravel(),
+                "p1": np.diagonal(p1, axis1=1, axis2=2).ravel(),
+                "effect": own.ravel(),
+                "spillover": ((p1 - p0).sum(axis=-1) - own).ravel(),
+            }
+        )
+
+    def intervene(self, day: int, chosen: Bools, lead: int = 1, draws: int = 200) -> Floats:
+        """The chance of unrest `lead` days on, with the chosen treatments withheld and applied.
+
+        [scenario, district, treatment] -> [2, scenario, district], by replaying from `day`.
+        """
+        start = _State(
+            *(
+                np.broadcast_to(value[day], (draws, len(chosen), *value.shape[1:]))
+                for value in vars(self._states).values()
+            )
+        )
+        arms = []
+        for applied in (False, True):
+            random = np.random.default_rng([self.mechanism.seed, day])
+            state, _ = self._step(start, random, (chosen, applied))
+            for _ in range(lead - 1):
+                state, _ = self._step(state, random)
+            arms.append(np.mean(1 - np.exp(-self._rate(state)), axis=0))
+        return np.stack(arms)
+
+    def _rate(self, state: _State) -> Floats:
+        weekend = 0.2 * (state.day % 7 >= 5)
+        momentum = 0.7 * state.unrest + 0.25 * state.unrest @ self._averaging
+        log_rate = self._character[0] + 0.7 * state.tension + momentum + state.push + weekend
+        return np.asarray(self.mechanism.base_rate * np.exp(np.minimum(log_rate, 3)))
+
+    def _step(
+        self, state: _State, random: np.random.Generator, forced: tuple[Bools, bool] | None = None
+    ) -> tuple[_State, Ints]:
+        m, shape = self.mechanism, state.tension.shape
+        shock = m.shock * random.standard_normal(shape)
+        unrest = random.poisson(self._rate(state))
+        grievance = random.poisson(2 * np.exp(self._character[1] + state.tension + shock))
+        traffic = random.poisson(3 * np.exp(self._character[2] + shock))
+
+        alarm = m.confounding * (2.2 * state.unrest + 1.1 * state.grievance)
+        talks = random.poisson(3 * np.exp(np.tanh(alarm / 3)))
+        needed = np.maximum(np.ceil(1.5 * state.talks.sum(axis=-1) / 7), 1).astype(int)
+        odds = np.stack([alarm - 0.6, 0.7 * alarm - 0.5, alarm - 0.3], axis=-1)
+        odds += (m.echo * (unrest > 0) + 2 * shock)[..., None] * np.equal(m.effects, 0)
+        treated = random.random((*shape, 3)) < expit(np.clip(odds, -3, 3))
+        if m.surge:
+            treated[..., 1] = talks >= needed
+        if forced:
+            treated = np.where(forced[0], forced[1], treated)
+        if m.surge:
+            talks = np.where(
+                treated[..., 1], np.maximum(talks, needed), np.minimum(talks, needed - 1)
+            )
+
+        response = self._response * (1 + m.modification * np.tanh(2 * state.grievance))[..., None]
+        push = (treated * response) @ m.effects + (treated @ m.spillovers) @ self._averaging
+        noise = random.standard_normal(shape)
+        following = replace(
+            state,
+            day=state.day + 1,
+            tension=0.96 * state.tension + 0.12 * (noise + noise @ self._averaging),
+            unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest) - 0.55),
+            grievance=0.8 * state.grievance + 0.2 * (np.log1p(grievance) - 1.05),
+            push=m.persistence * state.push + push + shock * 0.7,
+            talks=np.concatenate([state.talks[..., 1:], talks[..., None]], axis=-1),
+        )
+        counts = np.concatenate([treated, np.stack([unrest, grievance, traffic], axis=-1)], axis=-1)
+        if m.surge:
+            counts[..., 1] = talks
+        return following, counts

@@ -1,0 +1,15 @@
+from causecast_models.forecasting.live import LiveForecaster
+from causecast_models.forecasting.options import ForecasterOptions
+from causecast_models.forecasting.sources import Sources
+from causecast_models.forecasting.train import train_forecaster
+from tests.harness import table
+
+
+def read(events, edges=None, locations=None, covariates=(), **options):
+    tables = [None if frame is None else table(frame) for frame in (events, edges, locations)]
+    return Sources(*tables, [table(frame) for frame in covariates], **options).read()
+
+
+def fit(events, edges=None, *, covariates=(), outcome="unrest", **options):
+    log, graph = read(events, edges, covariates=covariates)
+    return LiveForecaster(train_forecaster(log, graph, ForecasterOptions(outcome, **options)), log)

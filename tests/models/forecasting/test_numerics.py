@@ -1,0 +1,80 @@
+"""Each shortcut against the long way round."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import nbinom
+from sklearn import metrics
+
+from causecast_models.forecasting import encoder
+from causecast_models.forecasting.counts import CountForecast
+from causecast_models.forecasting.effect_layer import _System
+from causecast_models.forecasting.losses import negative_binomial_loss
+from causecast_models.forecasting.scores import score
+from tests.models.forecasting.fitting import read
+
+
+@given(st.floats(-3, 3), st.floats(-2, 3), st.floats(-4, 0.5), st.integers(1, 6))
+def test_count_forecasts_equal_a_sum_over_the_distribution(logit, log_mean, log_dispersion, k):
+    forecast = CountForecast.of(np.array([logit, log_mean, log_dispersion]), k)
+    counts = np.arange(3000)
+    mass = nbinom.pmf(counts, forecast.shape, forecast.success)
+    mass[:k] *= (1 - forecast.probability) / mass[:k].sum()
+    mass[k:] *= forecast.probability / mass[k:].sum()
+    assert forecast.mean() == pytest.approx(mass @ counts)
+    for level in (0.051, 0.502, 0.949):
+        assert forecast.quantile(level) == np.searchsorted(mass.cumsum(), level)
+
+
+@pytest.mark.parametrize("count", [0, 3, 250_000])
+def test_the_count_loss_is_the_negative_binomial_one(count):
+    mean, shape = 1.1 * count + 1, 5
+    arguments = (torch.tensor(float(v)) for v in (np.log(mean), -np.log(shape), count))
+    expected = -nbinom.logpmf(count, shape, shape / (shape + mean))
+    assert float(negative_binomial_loss(*arguments)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_scores_equal_scikit_learns():
+    random = np.random.default_rng(0)
+    probability = random.uniform(0.05, 0.95, 500).round(1).clip(0.05, 0.95)
+    mean = -np.log1p(-probability)
+    counts = random.poisson(mean)
+    ours = score("model", 1, probability, mean, counts > 0, counts)
+    assert ours.brier == pytest.approx(metrics.brier_score_loss(counts > 0, probability))
+    assert ours.log_loss == pytest.approx(metrics.log_loss(counts > 0, probability))
+    assert ours.auc == pytest.approx(metrics.roc_auc_score(counts > 0, probability))
+    assert ours.average_precision == pytest.approx(
+        metrics.average_precision_score(counts > 0, probability)
+    )
+    assert ours.count_deviance == pytest.approx(metrics.mean_poisson_deviance(counts, mean))
+    assert score("model", 1, probability, mean, counts < 0, counts).auc is None
+
+
+def test_the_last_layers_posterior_equals_the_dense_one():
+    random = np.random.default_rng(0)
+    design, smooth = random.normal(size=(30, 5, 4)), random.normal(size=(5, 2))
+    surprise, working = random.normal(size=(2, 30, 5))
+    information, prior = random.random((30, 5)), random.random(6)
+    posterior = _System.of(design, surprise, smooth, information, working).solve(prior, 0.3)
+
+    columns = [design, surprise[..., None] * smooth, surprise[..., None] * np.eye(5)]
+    rows = np.concatenate(columns, axis=-1).reshape(150, -1)
+    precision = np.diag(1 / np.r_[prior, np.full(5, 0.3)])
+    covariance = np.linalg.inv(rows.T @ (rows * information.reshape(-1, 1)) + precision)
+    assert np.r_[posterior.mean, posterior.own] == pytest.approx(
+        covariance @ rows.T @ working.ravel()
+    )
+    assert np.r_[posterior.variances, posterior.own_variances] == pytest.approx(np.diag(covariance))
+
+
+def test_the_sparse_graph_layer_equals_the_dense_one(town, monkeypatch):
+    _, graph = read(town.events, town.edges[:-3])
+    dense = encoder.GivenGraph(graph)
+    monkeypatch.setattr(encoder, "MOST_DENSE_PLACES", 0)
+    sparse = encoder.GivenGraph(graph)
+    sparse.load_state_dict(dense.state_dict())
+    state = torch.randn(4, len(graph.places), encoder.WIDTH)
+    assert type(sparse.layer) is not type(dense.layer)
+    torch.testing.assert_close(sparse(state), dense(state))
