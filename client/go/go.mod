@@ -1,0 +1,3 @@
+module causecast
+
+go 1.19
