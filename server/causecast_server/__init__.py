@@ -1,0 +1,1 @@
+"""The gRPC server: it converts, calls the models, stores and replies."""

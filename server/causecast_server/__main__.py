@@ -1,0 +1,93 @@
+"""The server process. `causecast serve` and `causecast.connect()` both start this."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pydantic import SecretStr, ValidationError
+
+from causecast_models.errors import Refusal, unknown
+from causecast_server.jobs.runner import start_runner
+from causecast_server.logs import start_logging
+from causecast_server.settings import Settings
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--private",
+        type=Path,
+        metavar="FOLDER",
+        help="listen on a socket in this folder; when standard input closes, stop and remove it",
+    )
+    parser.add_argument("expected", nargs="*", help="names that must be settings, to catch a typo")
+    arguments, problem = parser.parse_args(), ""
+    folder = arguments.private
+    try:
+        for name in arguments.expected:
+            if name.lower() not in Settings.model_fields:
+                raise unknown("setting", name, Settings.model_fields)
+        run(_private_settings(folder) if folder else Settings(), private=bool(folder))
+    except ValidationError as error:
+        causes = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
+        problem = "; ".join(causes).replace("Value error, ", "")
+    except (Refusal, OSError, ValueError) as error:
+        problem = str(error)
+    except ModuleNotFoundError as error:
+        problem = f"These settings need {error.name}. Install causecast with its 'cluster' extra."
+    finally:
+        if folder:
+            Path(folder, "socket").unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.rmdir()
+    if problem and folder:
+        print(problem, flush=True)  # The parent reads this, and raises it as an error of its own.
+    elif problem:
+        print(f"Error: {problem}", file=sys.stderr, flush=True)
+    # All is stored by now, and the interpreter takes a second to unload torch.
+    os._exit(1 if problem else 0)
+
+
+def run(settings: Settings, *, private: bool) -> None:
+    settings.check_exposure()
+    start_logging(settings.log_level)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    if private:
+        threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
+
+    # The first worker loads its libraries while the server loads its own.
+    with closing(start_runner(settings)) as runner:
+        from causecast_server.server import serving
+
+        with serving(settings, runner, private=private) as where:
+            print(f"causecast is listening on {where}", flush=True)
+            stop.wait()
+
+
+def _private_settings(folder: Path) -> Settings:
+    """The folder's permissions are its access control, and its standard error is its user's."""
+    return Settings(
+        listen=f"unix:{folder}/socket",
+        metrics_listen="",
+        log_level="warning",
+        tls_cert=None,
+        tls_key=None,
+        tls_client_ca=None,
+        read_tokens=SecretStr(""),
+        write_tokens=SecretStr(""),
+    )
+
+
+def _watch_parent(stop: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stop.set()
+
+
+if __name__ == "__main__":
+    main()

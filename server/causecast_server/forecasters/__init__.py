@@ -1,0 +1,3 @@
+"""Stored forecasters, as the forecast service and its jobs both need them."""
+
+KIND = "forecaster"

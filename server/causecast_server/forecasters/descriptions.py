@@ -1,0 +1,48 @@
+"""From a forecaster to the messages that describe it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from causecast.v1 import forecasts_pb2
+from causecast_models.forecasting.health import log_notes
+from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.model import Forecaster
+from causecast_server.messages import as_messages
+from causecast_server.store.models import Version
+
+
+def answer_source(version: Version, log: EventLog) -> forecasts_pb2.AnswerSource:
+    return forecasts_pb2.AnswerSource(
+        model=f"models/{version.model}",
+        version=version.version,
+        revision=version.revision,
+        last_period=log.calendar.label(log.last),
+    )
+
+
+def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb2.Forecaster:
+    task, calendar = model.task, log.calendar
+    resolved: dict[str, Any] = {
+        "outcome": task.types[task.outcome],
+        "treatments": {"kinds": {one.event_type: one.kind for one in task.treatments}},
+        "train_until": calendar.label(log.first + task.train_periods - 1),
+        "bounds_weight": model.bounds_weight,
+    }
+    effects = as_messages(model.summaries)
+    for effect in effects:
+        del effect["confounding_allowance"]
+    return forecasts_pb2.Forecaster(
+        source=answer_source(version, log),
+        options=forecasts_pb2.ForecasterOptions(**asdict(task.options) | resolved),
+        period=str(calendar),
+        timezone=calendar.timezone,
+        first_period=calendar.label(log.first),
+        locations=task.places,
+        event_types=task.types,
+        covariates=task.covariates,
+        graph=task.graph.source,
+        validation_from=calendar.label(log.first + task.validation_from),
+        validation=as_messages(model.validation),
+        effects=effects,
+        warnings=as_messages((*model.notes, *log_notes(task, log))),
+    )

@@ -1,0 +1,27 @@
+"""Backtesting. The forecasts are kept in a file that expires with the job."""
+
+import pyarrow as pa
+
+from causecast.v1.forecasts_pb2 import Backtest, RunBacktestRequest
+from causecast_models.forecasting.backtest import backtest
+from causecast_server.forecasters.requests import read_options, read_sources
+from causecast_server.jobs.job import Job
+from causecast_server.messages import as_messages, records
+from causecast_server.store.tables import encode_table
+
+
+def run(job: Job) -> None:
+    request = RunBacktestRequest.FromString(job.request)
+    sources, options = read_sources(job.store, request.source), read_options(request.options)
+    result = backtest(
+        *sources.read(), options, request.test_from, request.refit_every, job.progress, job.spread
+    )
+    response = Backtest(
+        name=f"operations/{job.attempt.job}",
+        scores=as_messages(result.scores),
+        calibration=records(result.calibration),
+        cuts=result.cuts,
+        warnings=as_messages((*result.notes, *sources.notes)),
+    )
+    with job.store.database.transaction(encode_table(pa.table(result.predictions))) as transaction:
+        job.publish(transaction, response, file=transaction.written[0])

@@ -1,0 +1,29 @@
+"""Training a forecaster on uploaded tables."""
+
+from dataclasses import replace
+
+from causecast.v1.forecasts_pb2 import TrainForecasterRequest
+from causecast_models import archive
+from causecast_models.forecasting.train import train_forecaster
+from causecast_server.forecasters import KIND
+from causecast_server.forecasters.descriptions import describe
+from causecast_server.forecasters.requests import read_options, read_sources
+from causecast_server.jobs.job import Job
+from causecast_server.store.models import Version
+
+
+def run(job: Job) -> None:
+    request, store = TrainForecasterRequest.FromString(job.request), job.store
+    sources = read_sources(store, request.source)
+    log, graph = sources.read()
+    model = train_forecaster(log, graph, read_options(request.options), job.progress, job.spread)
+    model = replace(model, notes=(*model.notes, *sources.notes))
+
+    model_id = request.model_id or job.attempt.job
+    with store.database.transaction(archive.dump(model), archive.dump(log)) as transaction:
+        model_file, log_file = transaction.written
+        number = store.models.reserve(transaction, model_id, KIND)
+        log_id = store.event_logs.create(transaction, model_id, log_file)
+        version = Version(model_id, number, model_file, log_id, 0, log_file)
+        store.models.add(transaction, version)
+        job.publish(transaction, describe(version, model, log), made=f"models/{model_id}")

@@ -1,0 +1,61 @@
+"""Importing an exported model. It is tried in a worker, so a bad file cannot hurt the server."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from causecast.v1.models_pb2 import ImportModelHeader, Model
+from causecast_models import archive
+from causecast_models.errors import InvalidInput, Refusal
+from causecast_server.bundles import Bundle
+from causecast_server.jobs.job import Job
+from causecast_server.store.models import Version
+
+
+def run(job: Job) -> None:
+    header, store = ImportModelHeader.FromString(job.request), job.store
+    upload: pa.Table = store.datasets.open(header.upload, "model").data
+    try:
+        bundle = Bundle.decode(upload["file"][0].as_py())
+        TRIALS[bundle.kind](bundle)
+    except Refusal:
+        raise
+    except Exception as error:
+        raise InvalidInput("UNREADABLE_FILE", "This is not a whole exported model.") from error
+
+    model_id = header.model_id or bundle.model_id
+    with store.database.transaction(*(part.data for part in bundle.parts)) as transaction:
+        version = Version(
+            model_id,
+            store.models.reserve(transaction, model_id, bundle.kind),
+            transaction.written[0],
+        )
+        if bundle.kind == "forecaster":
+            log_id = store.event_logs.create(
+                transaction, model_id, transaction.written[1], bundle.batches
+            )
+            version = replace(version, event_log=log_id)
+        store.models.add(transaction, version)
+        model = Model(name=f"models/{model_id}", kind=bundle.kind, version=version.version)
+        model.versions.add(version=version.version).create_time.GetCurrentTime()
+        job.publish(transaction, model, made=model.name)
+
+
+def _try_forecaster(bundle: Bundle) -> None:
+    from causecast_models.forecasting.live import LiveForecaster
+    from causecast_models.forecasting.log import EventLog
+    from causecast_models.forecasting.model import Forecaster
+
+    model, log = (part.tobytes() for part in bundle.parts)
+    LiveForecaster(archive.load(Forecaster, model), archive.load(EventLog, log)).forecast()
+
+
+def _try_effect_model(bundle: Bundle) -> None:
+    from causecast_models.effects.individual.model import EffectModel
+
+    (part,) = bundle.parts
+    model = archive.load(EffectModel, part.tobytes())
+    model.ensemble.estimate(model.layout.arrange(model.ranges.T))
+
+
+TRIALS = {"forecaster": _try_forecaster, "effect_model": _try_effect_model}

@@ -1,0 +1,82 @@
+"""Running one attempt at a job, in whichever process that happens."""
+
+import importlib
+import logging
+import time
+from dataclasses import dataclass
+from functools import cache
+
+from google.protobuf.any_pb2 import Any
+from google.protobuf.message import Message
+
+from causecast_models.progress import Spread, in_turn
+from causecast_server import logs
+from causecast_server.errors import Aborted, is_outage, to_status
+from causecast_server.jobs import KINDS
+from causecast_server.settings import Settings
+from causecast_server.store import Store
+from causecast_server.store.database import Transaction
+from causecast_server.store.jobs import Attempt
+
+REPORT_SECONDS = 0.2
+
+logger = logging.getLogger(__name__)
+
+
+@cache
+def worker_store() -> Store:
+    return Store(Settings())
+
+
+@dataclass
+class Reporter:
+    """The models' progress callback. It raises once the job is cancelled, and can be sent to
+    another worker with a part of the job."""
+
+    attempt: Attempt
+    _next: float = 0
+
+    def __call__(self, stage: str, fraction: float) -> None:
+        if time.time() >= self._next:
+            worker_store().jobs.report(self.attempt, stage, fraction)
+            self._next = time.time() + REPORT_SECONDS
+
+
+@dataclass(frozen=True)
+class Job:
+    store: Store
+    attempt: Attempt
+    request: bytes
+    progress: Reporter
+    spread: Spread
+
+    def publish(
+        self,
+        transaction: Transaction,
+        response: Message,
+        *,
+        made: str = "",
+        file: str | None = None,
+    ) -> None:
+        """Finish in the transaction that stores the result, so that both happen or neither."""
+        packed = Any()
+        packed.Pack(response)
+        self.store.jobs.succeed(transaction, self.attempt, packed.SerializeToString(), made, file)
+
+
+def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True) -> None:
+    """A job that meets an outage of the store is left unfinished, and so is run again."""
+    logs.request_id.set(f"operations/{attempt.job}")
+    store = worker_store()
+    try:
+        if not may_run:
+            raise Aborted("WORKER_MISCONFIGURED", "Start each Dask worker with --nthreads 1.")
+        record = store.jobs.get(attempt.job)
+        job = Job(store, attempt, record.request, Reporter(attempt), spread)
+        job.progress("Starting", 0)
+        importlib.import_module(KINDS[record.kind]).run(job)
+    except Exception as error:
+        if is_outage(error):
+            logger.exception("The store does not answer")
+        else:
+            store.jobs.fail(attempt, to_status(error))

@@ -1,0 +1,27 @@
+"""Training a forecaster again. The new version shares the old one's log."""
+
+from dataclasses import replace
+
+from causecast.v1.forecasts_pb2 import RetrainForecasterRequest
+from causecast_models import archive
+from causecast_models.forecasting.train import train_forecaster
+from causecast_server.errors import NotFound
+from causecast_server.forecasters import KIND
+from causecast_server.forecasters.descriptions import describe
+from causecast_server.forecasters.library import Library
+from causecast_server.jobs.job import Job
+
+
+def run(job: Job) -> None:
+    request, store = RetrainForecasterRequest.FromString(job.request), job.store
+    old, previous, log = Library(store, capacity=0).open(request.name)
+    options = replace(previous.task.options, train_until=request.train_until)
+    model = train_forecaster(log, previous.task.graph, options, job.progress, job.spread)
+
+    with store.database.transaction(archive.dump(model)) as transaction:
+        if not store.event_logs.exists(transaction, old.event_log):
+            raise NotFound("model", old.model)
+        number = store.models.reserve(transaction, old.model, KIND)
+        version = replace(old, version=number, file=transaction.written[0])
+        store.models.add(transaction, version)
+        job.publish(transaction, describe(version, model, log), made=f"models/{old.model}")

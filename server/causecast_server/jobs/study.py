@@ -1,0 +1,27 @@
+"""Estimating a treatment's effect."""
+
+from dataclasses import asdict
+
+from causecast.v1.effects_pb2 import EstimateEffectRequest, Study
+from causecast_models.effects import StudyOptions, estimate_effect
+from causecast_models.effects.options import Columns
+from causecast_server.jobs.job import Job
+from causecast_server.messages import to_options
+from causecast_server.store.tables import encode_table
+
+
+def run(job: Job) -> None:
+    request = EstimateEffectRequest.FromString(job.request)
+    columns = to_options(Columns, request.columns)
+    options = to_options(StudyOptions, request.options, **asdict(columns))
+    findings = estimate_effect(
+        job.store.datasets.open(request.dataset, "table"), options, job.progress
+    )
+
+    parts = {"rows": findings.rows} | (
+        {} if findings.matches is None else {"matches": findings.matches}
+    )
+    with job.store.database.transaction(*map(encode_table, parts.values())) as transaction:
+        files = dict(zip(parts, transaction.written, strict=True))
+        study = job.store.studies.add(transaction, Study(**asdict(findings.study)), files)
+        job.publish(transaction, study, made=study.name)

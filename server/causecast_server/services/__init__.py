@@ -1,0 +1,1 @@
+"""One module for each gRPC service. A handler converts, calls and converts back."""

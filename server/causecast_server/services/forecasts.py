@@ -1,0 +1,99 @@
+"""Forecasts and what-if answers. Their code loads on first use, so the server starts fast."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from google.longrunning.operations_proto_pb2 import Operation
+from grpc import ServicerContext
+
+from causecast.v1 import forecasts_pb2 as pb
+from causecast.v1.forecasts_pb2_grpc import ForecastServiceServicer
+from causecast_server.errors import NotFound
+from causecast_server.forecasters import KIND
+from causecast_server.interceptors import while_wanted
+from causecast_server.jobs.scheduler import Scheduler
+from causecast_server.messages import in_parts, records
+from causecast_server.services.operations import to_operation
+from causecast_server.settings import Settings
+from causecast_server.store import Store
+from causecast_server.store.names import parse_name
+from causecast_server.store.tables import decode_table
+
+if TYPE_CHECKING:
+    from causecast_server.forecasters.serving import Forecasters
+
+
+class ForecastService(ForecastServiceServicer):
+    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
+        self._store, self._scheduler, self._cached_models = store, scheduler, settings.cached_models
+
+    @cached_property
+    def _forecasters(self) -> "Forecasters":
+        from causecast_server.forecasters.serving import Forecasters
+
+        return Forecasters(self._store, self._cached_models)
+
+    def TrainForecaster(
+        self, request: pb.TrainForecasterRequest, context: ServicerContext
+    ) -> Operation:
+        self._store.models.check_name(request.model_id, KIND)
+        return to_operation(self._scheduler.submit("forecaster", request, _inputs(request.source)))
+
+    def RetrainForecaster(
+        self, request: pb.RetrainForecasterRequest, context: ServicerContext
+    ) -> Operation:
+        self._store.models.resolve(request.name, KIND)
+        return to_operation(self._scheduler.submit("retraining", request, []))
+
+    def GetForecaster(
+        self, request: pb.GetForecasterRequest, context: ServicerContext
+    ) -> pb.Forecaster:
+        return self._forecasters.describe(request.name)
+
+    def Forecast(
+        self, request: pb.ForecastRequest, context: ServicerContext
+    ) -> Iterator[pb.ForecastResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
+    def WhatIf(
+        self, request: pb.WhatIfRequest, context: ServicerContext
+    ) -> Iterator[pb.WhatIfResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
+    def RunScenario(
+        self, request: pb.RunScenarioRequest, context: ServicerContext
+    ) -> Iterator[pb.RunScenarioResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
+    def RankInterventions(
+        self, request: pb.RankInterventionsRequest, context: ServicerContext
+    ) -> pb.RankInterventionsResponse:
+        ranking: pb.RankInterventionsResponse = next(
+            self._forecasters.answer(request, while_wanted(context))
+        )
+        return ranking
+
+    def AppendEvents(
+        self, request: pb.AppendEventsRequest, context: ServicerContext
+    ) -> pb.AppendEventsResponse:
+        return self._forecasters.append(request, while_wanted(context))
+
+    def RunBacktest(self, request: pb.RunBacktestRequest, context: ServicerContext) -> Operation:
+        return to_operation(self._scheduler.submit("backtest", request, _inputs(request.source)))
+
+    def ReadBacktestPredictions(
+        self, request: pb.ReadBacktestPredictionsRequest, context: ServicerContext
+    ) -> Iterator[pb.ReadBacktestPredictionsResponse]:
+        job = self._store.jobs.get(parse_name(request.name, "operations"))
+        if job.kind != "backtest" or not job.file:
+            raise NotFound("backtest", job.id)
+        table = decode_table(self._store.files.read(job.file))
+        for part in in_parts(
+            table.select(list(pb.BacktestRow.DESCRIPTOR.fields_by_name)).to_pandas()
+        ):
+            yield pb.ReadBacktestPredictionsResponse(rows=records(part))
+
+
+def _inputs(source: pb.EventSource) -> list[str]:
+    return [source.events, *filter(None, [source.edges, source.locations]), *source.covariates]

@@ -1,0 +1,94 @@
+"""Uploaded tables, kept as Arrow IPC files."""
+
+import time
+
+import pyarrow as pa
+from sqlalchemy import ColumnElement, select
+
+from causecast.v1.datasets_pb2 import Dataset
+from causecast_models.errors import quote
+from causecast_models.tables import Table
+from causecast_server.errors import AlreadyExists, InUse, NotFound
+from causecast_server.store.database import Database, Record, Transaction
+from causecast_server.store.names import parse_name
+from causecast_server.store.schema import datasets, job_inputs
+from causecast_server.store.tables import decode_table, encode_table
+
+TEMPORARY_SECONDS = 3_600
+
+_UNUSED = datasets.c.id.not_in(select(job_inputs.c.dataset))
+
+
+class Datasets:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, description: Dataset, table: pa.Table, digest: str) -> Dataset:
+        """The same content under the same name is a retry, and gets the first one's answer."""
+        dataset_id = parse_name(description.name, "datasets")
+        with self._database.transaction(encode_table(table)) as transaction:
+            for earlier in transaction.execute(select(datasets).where(datasets.c.id == dataset_id)):
+                if (earlier.digest, earlier.temporary) != (digest, description.temporary):
+                    message = (
+                        f"Another dataset is called {quote(dataset_id)}. Delete it, or rename."
+                    )
+                    raise AlreadyExists("DATASET_EXISTS", message)
+                transaction.discarded += transaction.written
+                return Dataset.FromString(earlier.description)
+            transaction.execute(
+                datasets.insert().values(
+                    id=dataset_id,
+                    file=transaction.written[0],
+                    digest=digest,
+                    description=description.SerializeToString(),
+                    temporary=description.temporary,
+                    created=time.time(),
+                )
+            )
+        return description
+
+    def describe(self, name: str) -> Dataset:
+        return Dataset.FromString(self._get(name).description)
+
+    def digest(self, name: str) -> str:
+        return str(self._get(name).digest)
+
+    def open(self, name: str, role: str) -> Table:
+        return Table(decode_table(self._database.files.read(self._get(name, role).file)), role)
+
+    def page(self, size: int, token: str) -> tuple[list[Dataset], str]:
+        rows, token = self._database.page(
+            select(datasets).where(~datasets.c.temporary), size, token
+        )
+        return [Dataset.FromString(row.description) for row in rows], token
+
+    def delete(self, name: str) -> None:
+        dataset = self._get(name)
+        dataset_id = dataset.id
+        with self._database.transaction() as transaction:
+            if not transaction.delete(datasets, datasets.c.id == dataset_id, _UNUSED):
+                raise InUse(
+                    "DATASET_IN_USE",
+                    f"A job is reading {quote(dataset_id)}. Wait for it, or cancel it.",
+                )
+        if not dataset.temporary:
+            self._database.purge()
+
+    def release(self, name: str) -> None:
+        """Drop a temporary one that no job reads."""
+        with self._database.transaction() as transaction:
+            drop_temporary(transaction, datasets.c.id == parse_name(name, "datasets"))
+
+    def expire(self) -> None:
+        with self._database.transaction() as transaction:
+            drop_temporary(transaction, datasets.c.created < time.time() - TEMPORARY_SECONDS)
+
+    def _get(self, name: str, field: str = "name") -> Record:
+        dataset_id = parse_name(name, "datasets", field)
+        for row in self._database.read(select(datasets).where(datasets.c.id == dataset_id)):
+            return row
+        raise NotFound("dataset", dataset_id)
+
+
+def drop_temporary(transaction: Transaction, condition: ColumnElement[bool]) -> None:
+    transaction.delete(datasets, condition, datasets.c.temporary, _UNUSED)

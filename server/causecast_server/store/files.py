@@ -1,0 +1,110 @@
+"""Files that are written once, on disk or in a bucket. A key ends in its file's SHA-256."""
+
+import hashlib
+import logging
+import os
+import re
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+from causecast_server.errors import DataLoss
+
+OWNER = "owner"
+
+logger = logging.getLogger(__name__)
+
+
+class Place(Protocol):
+    def put(self, key: str, data: bytes | memoryview) -> None: ...
+    def get(self, key: str) -> pa.Buffer: ...
+    def remove(self, key: str) -> None: ...
+    def listing(self) -> list[str]: ...
+    def probe(self) -> None: ...
+
+
+class Files:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    def write(self, data: bytes | memoryview) -> str:
+        key = f"{int(time.time())}-{secrets.token_hex(8)}-{hashlib.sha256(data).hexdigest()}"
+        try:
+            self._place.put(key, data)
+        except OSError:
+            self.remove(key)
+            raise
+        return key
+
+    def read(self, key: str) -> pa.Buffer:
+        data = self._place.get(key)
+        if not key.endswith(hashlib.sha256(data).hexdigest()):
+            raise DataLoss(
+                "FILE_DAMAGED", f"The stored file {key} is damaged. Restore it from a backup."
+            )
+        return data
+
+    def remove(self, key: str) -> None:
+        """One that cannot be removed now is an orphan, and the next tidying tries again."""
+        try:
+            with suppress(FileNotFoundError):
+                self._place.remove(key)
+        except Exception:
+            logger.exception("A file could not be removed")
+
+    def older_than(self, moment: float) -> set[str]:
+        """Anything in the place that is not named as a key is someone else's."""
+        matches = (
+            re.fullmatch(r"(\d+)-[0-9a-f]{16}-[0-9a-f]{64}", key) for key in self._place.listing()
+        )
+        return {match[0] for match in matches if match and int(match[1]) < moment}
+
+    def owner(self) -> str | None:
+        """The id of the database that names these files."""
+        with suppress(FileNotFoundError):
+            return str(self._place.get(OWNER).to_pybytes().decode())
+        return None
+
+    def set_owner(self, database: str) -> None:
+        self.remove(OWNER)
+        self._place.put(OWNER, database.encode())
+
+    def probe(self) -> None:
+        self._place.probe()
+
+
+class Folder:
+    """Not through fsspec, which can neither make a write durable nor map a file into memory."""
+
+    def __init__(self, path: Path) -> None:
+        path.mkdir(mode=0o700, exist_ok=True)
+        self._path = path
+
+    def put(self, key: str, data: bytes | memoryview) -> None:
+        with (self._path / key).open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        folder = os.open(self._path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def get(self, key: str) -> pa.Buffer:
+        with pa.memory_map(str(self._path / key)) as file:
+            return file.read_buffer()
+
+    def remove(self, key: str) -> None:
+        (self._path / key).unlink()
+
+    def listing(self) -> list[str]:
+        return [path.name for path in self._path.iterdir()]
+
+    def probe(self) -> None:
+        if not os.access(self._path, os.W_OK):
+            raise OSError("The folder of files cannot be written to.")

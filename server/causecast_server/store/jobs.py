@@ -1,0 +1,217 @@
+"""The only queue. A job is held under a lease, and only its current attempt may finish it."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from google.rpc.status_pb2 import Status
+from sqlalchemy import ColumnElement, case, func, or_, select
+
+from causecast_models.errors import TooLarge, quote
+from causecast_server.errors import Aborted, AlreadyExists, Cancelled, InUse, NotFound, to_status
+from causecast_server.settings import Settings
+from causecast_server.store.database import Database, Record, Transaction
+from causecast_server.store.datasets import drop_temporary
+from causecast_server.store.names import check_key, new_id, parse_name
+from causecast_server.store.schema import datasets, job_inputs, jobs
+
+QUEUED, RUNNING = "queued", "running"
+SUCCEEDED, FAILED, CANCELLED = "succeeded", "failed", "cancelled"
+KEPT_SECONDS = 7 * 24 * 3_600
+
+_UNFINISHED = jobs.c.state.in_((QUEUED, RUNNING))
+_SERVER_ENDED = to_status(Cancelled("The private server that ran the job has ended."))
+_REQUEUE = jobs.update().values(
+    state=QUEUED,
+    stage="",
+    progress=0,
+    holder=case((jobs.c.private, jobs.c.holder)),
+    lease_ends=case((jobs.c.private, jobs.c.lease_ends)),
+)
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A running server."""
+
+    id: str
+    is_private: bool
+
+
+@dataclass(frozen=True)
+class Attempt:
+    job: str
+    number: int
+
+    @property
+    def is_current(self) -> ColumnElement[bool]:
+        return (jobs.c.id == self.job) & (jobs.c.attempt == self.number) & (jobs.c.state == RUNNING)
+
+
+class Jobs:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+
+    def submit(
+        self, kind: str, request: bytes, request_id: str, inputs: Iterable[str], holder: Holder
+    ) -> str:
+        check_key(request_id, "request_id")
+        limit = self._settings.max_queued_jobs
+        with self._database.transaction() as transaction:
+            if earlier := transaction.execute(
+                select(jobs).where(jobs.c.request_id == request_id)
+            ).first():
+                if (earlier.kind, earlier.request) != (kind, request):
+                    message = f"The request id {quote(request_id)} was used for another request."
+                    raise AlreadyExists("REQUEST_ID_REUSED", message, field="request_id")
+                return str(earlier.id)
+            if (
+                transaction.execute(select(func.count()).where(jobs.c.state == QUEUED)).scalar_one()
+                >= limit
+            ):
+                raise TooLarge("QUEUE_FULL", f"{limit} jobs are waiting already. Try again later.")
+            job_id = new_id()
+            transaction.execute(
+                jobs.insert().values(
+                    id=job_id,
+                    kind=kind,
+                    request=request,
+                    request_id=request_id or None,
+                    state=QUEUED,
+                    private=holder.is_private,
+                    created=time.time(),
+                    **(self._lease(holder) if holder.is_private else {}),
+                )
+            )
+            for dataset in {parse_name(name, "datasets", "dataset") for name in inputs}:
+                if not transaction.execute(
+                    select(datasets).where(datasets.c.id == dataset)
+                ).first():
+                    raise NotFound("dataset", dataset)
+                transaction.execute(job_inputs.insert().values(job=job_id, dataset=dataset))
+        return job_id
+
+    def get(self, job_id: str) -> Record:
+        for row in self._database.read(select(jobs).where(jobs.c.id == job_id)):
+            return row
+        raise NotFound("operation", job_id)
+
+    def page(self, size: int, token: str) -> tuple[Sequence[Record], str]:
+        return self._database.page(select(jobs), size, token)
+
+    def claim(self, holder: Holder) -> Attempt | None:
+        """Take the oldest job that this server may run."""
+        eligible = jobs.c.holder == holder.id if holder.is_private else ~jobs.c.private
+        query = select(jobs).where(jobs.c.state == QUEUED, eligible).order_by(jobs.c.id).limit(1)
+        if not self._database.read(query):
+            return None
+        with self._database.transaction() as transaction:
+            if (job := transaction.execute(query).first()) is None:
+                return None
+            change = jobs.update().values(
+                state=RUNNING, attempt=job.attempt + 1, **self._lease(holder)
+            )
+            transaction.execute(change.where(jobs.c.id == job.id))
+            return Attempt(job.id, job.attempt + 1)
+
+    def is_current(self, attempt: Attempt) -> bool:
+        return bool(self._database.read(select(jobs.c.id).where(attempt.is_current)))
+
+    def report(self, attempt: Attempt, stage: str, progress: float) -> None:
+        with self._database.transaction() as transaction:
+            # The parts of a job on a cluster report out of order.
+            furthest = case((jobs.c.progress > progress, jobs.c.progress), else_=progress)
+            change = jobs.update().values(stage=stage, progress=furthest)
+            if not transaction.execute(change.where(attempt.is_current)).rowcount:
+                raise Cancelled
+
+    def succeed(
+        self, transaction: Transaction, attempt: Attempt, result: bytes, made: str, file: str | None
+    ) -> None:
+        """Raises if the attempt is not current, which undoes all that the transaction stored."""
+        values = {"state": SUCCEEDED, "progress": 1, "result": result, "made": made, "file": file}
+        if not _finish(transaction, attempt.is_current, values):
+            raise Cancelled
+
+    def fail(self, attempt: Attempt, status: Status) -> None:
+        with self._database.transaction() as transaction:
+            _finish(transaction, attempt.is_current, _ending(FAILED, status))
+
+    def cancel(self, job_id: str) -> None:
+        self.get(job_id)
+        with self._database.transaction() as transaction:
+            _finish(transaction, jobs.c.id == job_id, _ending(CANCELLED, to_status(Cancelled())))
+
+    def delete(self, job_id: str) -> None:
+        self.get(job_id)
+        with self._database.transaction() as transaction:
+            if not transaction.delete(jobs, jobs.c.id == job_id, ~_UNFINISHED):
+                raise InUse("JOB_UNFINISHED", "The job has not finished. Cancel it first.")
+        self._database.purge()
+
+    def interrupt(self, attempt: Attempt) -> None:
+        """Its worker has gone. Unless that was after finishing, the job runs again."""
+        if self.is_current(attempt):
+            with self._database.transaction() as transaction:
+                self._retry(transaction, attempt.is_current)
+
+    def renew(self, holder: Holder, supervised: Collection[Attempt]) -> None:
+        """Extend this server's leases, and recover the jobs of servers that have died."""
+        if self._database.read(select(jobs.c.id).where(_UNFINISHED).limit(1)):
+            with self._database.transaction() as transaction:
+                kept = or_(jobs.c.state == QUEUED, *(attempt.is_current for attempt in supervised))
+                change = jobs.update().values(self._lease(holder))
+                transaction.execute(change.where(jobs.c.holder == holder.id, _UNFINISHED, kept))
+                lost = jobs.c.lease_ends < time.time()
+                _finish(transaction, lost & jobs.c.private, _ending(CANCELLED, _SERVER_ENDED))
+                self._retry(transaction, lost)
+
+    def surrender(self, holder: Holder) -> None:
+        """Give up this server's jobs as it stops, which counts against none of them."""
+        with self._database.transaction() as transaction:
+            held = jobs.c.holder == holder.id
+            _finish(transaction, held & jobs.c.private, _ending(CANCELLED, _SERVER_ENDED))
+            transaction.execute(_REQUEUE.where(held, _UNFINISHED))
+
+    def count_unfinished(self) -> dict[str, int]:
+        query = select(jobs.c.state, func.count()).where(_UNFINISHED).group_by(jobs.c.state)
+        return {QUEUED: 0, RUNNING: 0} | {row[0]: row[1] for row in self._database.read(query)}
+
+    def expire(self) -> None:
+        with self._database.transaction() as transaction:
+            transaction.delete(jobs, ~_UNFINISHED, jobs.c.created < time.time() - KEPT_SECONDS)
+
+    def _lease(self, holder: Holder) -> dict[str, object]:
+        return {"holder": holder.id, "lease_ends": time.time() + self._settings.lease_seconds}
+
+    def _retry(self, transaction: Transaction, lost: ColumnElement[bool]) -> None:
+        most = self._settings.max_attempts
+        message = f"The job was interrupted {most} times. Its worker may be running out of memory."
+        spent = lost & (jobs.c.interruptions >= most - 1)
+        _finish(
+            transaction, spent, _ending(FAILED, to_status(Aborted("TOO_MANY_ATTEMPTS", message)))
+        )
+        requeue = _REQUEUE.values(interruptions=jobs.c.interruptions + 1)
+        transaction.execute(requeue.where(lost, _UNFINISHED))
+
+
+def forget_jobs(transaction: Transaction, made: str) -> None:
+    """A job's result repeats the resource that it made, so it goes when that is deleted."""
+    transaction.delete(jobs, jobs.c.made == made)
+
+
+def _ending(state: str, status: Status) -> dict[str, object]:
+    return {"state": state, "result": status.SerializeToString()}
+
+
+def _finish(
+    transaction: Transaction, chosen: ColumnElement[bool], values: Mapping[str, object]
+) -> int:
+    """End jobs, and with them the data that was uploaded only for their sake."""
+    change = jobs.update().values(dict(values)).where(chosen, _UNFINISHED)
+    ended = transaction.execute(change.returning(jobs.c.id)).scalars().all()
+    if ended:
+        release = job_inputs.delete().where(job_inputs.c.job.in_(ended))
+        inputs = transaction.execute(release.returning(job_inputs.c.dataset)).scalars().all()
+        drop_temporary(transaction, datasets.c.id.in_(inputs))
+    return len(ended)

@@ -1,0 +1,49 @@
+"""Resource names, `collection/id` (AIP-122)."""
+
+import re
+import secrets
+import time
+
+from causecast_models.errors import InvalidInput, quote
+
+_ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+
+
+def new_id() -> str:
+    """Unique, and later ones sort after earlier ones."""
+    return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(4)}"
+
+
+def check_id(text: str, field: str) -> str:
+    if not re.fullmatch(_ID, text):
+        raise InvalidInput(
+            "INVALID_NAME",
+            f"{quote(text)} is no name. Use up to 63 letters, digits, '.', '_' and '-', starting "
+            "with a letter or digit.",
+            field=field,
+        )
+    return text
+
+
+def check_key(text: str, field: str) -> None:
+    """For the ids that make a retry safe, which callers choose freely."""
+    if len(text) > 200 or not text.isprintable():
+        message = f"{field} is up to 200 printable characters."
+        raise InvalidInput("INVALID_OPTION", message, field=field)
+
+
+def parse_name(name: str, collection: str, field: str = "name") -> str:
+    """The id in a resource's name."""
+    if not name.startswith(f"{collection}/"):
+        raise InvalidInput(
+            "INVALID_NAME",
+            f"{field} must look like '{collection}/ID', not {quote(name)}.",
+            field=field,
+        )
+    return check_id(name.removeprefix(f"{collection}/"), field)
+
+
+def parse_model_name(name: str) -> tuple[str, int | None]:
+    """The id and, in `models/ID@3`, the version."""
+    match = re.fullmatch(r"(.*)@([0-9]{1,9})", name)
+    return parse_name(match[1] if match else name, "models"), int(match[2]) if match else None

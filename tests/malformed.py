@@ -1,0 +1,210 @@
+"""Seeded mistakes: good requests with a field gone wrong, and good files with bytes gone wrong."""
+
+import gzip
+import io
+import random
+from collections import defaultdict
+
+import grpc
+from google.longrunning import operations_proto_pb2 as operations
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message_factory import GetMessageClass
+
+import causecast
+from causecast.v1 import datasets_pb2, effects_pb2, forecasts_pb2, models_pb2
+from causecast_models.forecasting.simulator import City, Mechanism
+from tests.harness import CONFOUNDED, confounded
+
+FILES = datasets_pb2, effects_pb2, forecasts_pb2, models_pb2, operations
+METHODS = {
+    m.name: m for f in FILES for s in f.DESCRIPTOR.services_by_name.values() for m in s.methods
+}
+TEXTS = [
+    "",
+    " ",
+    "\0",
+    "x" * 5000,
+    "語",
+    "../..",
+    "-1",
+    "1e999",
+    "nan",
+    "0000-00-00",
+    "9999-12-31",
+    "0001-01-01",
+    "2022-02-30",
+    "2022-03-01T25:00",
+    "2022-03-01T05:00+14:00",
+    "01/02/2022",
+    "99mo",
+    "x^9:x^9",
+    "x==",
+    "::",
+    "group",
+    "t",
+    "models/",
+    "models/a@99999999999",
+    "datasets/none",
+    "dml",
+    "entropy",
+    "atc",
+    "mahalanobis",
+    "rosenbaum",
+    "known_score",
+    "unrest",
+    "district-01",
+    "%s",
+    "'; --",
+]
+NUMBERS = [0, -1, 1, 2, 29, 10**6, 2**31 - 1, -(2**31)]
+REALS = [0.0, -1.0, 1e-300, 0.49, 1.0, 1e300, float("nan"), float("inf")]
+CODES = {code.value[0]: code.name for code in grpc.StatusCode}
+
+
+def send_malformed(address, forecaster, count, seed=0):
+    """Each status that came back, with examples. It stores things, so use a scratch server."""
+    chance, statuses = random.Random(seed), defaultdict(list)
+    # Too short to train on, so that a mistake which is accepted costs no time.
+    events = City(Mechanism(rows=2, columns=2, periods=30)).events
+    with causecast.connect(address) as cc, grpc.insecure_channel(address) as channel:
+        requests = _good_requests(cc, forecaster, events)
+        for turn in range(count):
+            if turn % 5 < 2:
+                name, frame = chance.choice(
+                    [("EstimateEffect", confounded(rows=120)), ("TrainForecaster", events)]
+                )
+                parts = [{"header": {}}, {"chunk": _damaged_file(frame, chance)}]
+                status, detail = _call(
+                    channel,
+                    "UploadDataset",
+                    [datasets_pb2.UploadDatasetRequest(**p).SerializeToString() for p in parts],
+                )
+                if status == "OK":
+                    dataset = (
+                        {"dataset": detail.name}
+                        if name == "EstimateEffect"
+                        else {"source": {"events": detail.name}}
+                    )
+                    status, detail = _call(
+                        channel,
+                        name,
+                        [_message(name, requests[name] | dataset).SerializeToString()],
+                    )
+                asked = f"a damaged file for {name}"
+            else:
+                name = chance.choice(sorted(requests))
+                request = _message(name, requests[name])
+                asked = f"{name} with {_spoil(request, chance)!r:.80}"
+                data = request.SerializeToString()
+                status, detail = _call(
+                    channel, name, [_damage(data, chance) if turn % 25 == 2 else data]
+                )
+            statuses[status].append(f"{turn}: {asked}: {detail!s:.100}")
+    return statuses
+
+
+def _good_requests(cc, forecaster, events):
+    table, log = cc.upload(confounded(rows=120)).name, cc.upload(events).name
+    study = cc.estimate_effect(table, **CONFOUNDED).name
+    uplift = f"models/{cc.train_effect_model(confounded(), **CONFOUNDED).name}"
+    scratch = cc.train_forecaster(
+        City(Mechanism(rows=2, columns=2, periods=60)).events, outcome="unrest", treatments=[]
+    )
+    model, training = (
+        f"models/{forecaster}",
+        {"source": {"events": log}, "options": {"outcome": "unrest"}},
+    )
+    asking = {"name": model, "treatment": "dialogue"}
+    return {
+        "EstimateEffect": {"dataset": table, "columns": CONFOUNDED, "options": {}},
+        "TrainEffectModel": {"dataset": table, "columns": CONFOUNDED},
+        "ReadStudyRows": {"name": study},
+        "PredictEffects": {"name": uplift, "rows": [{"x": 0, "z": 0, "group": "a"}]},
+        "PredictEffectsInBulk": {"name": uplift, "dataset": table},
+        "TrainForecaster": training,
+        "RunBacktest": training | {"test_from": "2022-01-20"},
+        "Forecast": {"name": model},
+        "WhatIf": asking,
+        "RankInterventions": asking,
+        "RunScenario": {
+            "name": model,
+            "interventions": [{"treatment": "dialogue", "location": "district-01"}],
+        },
+        "AppendEvents": {"name": f"models/{scratch.name}", "events": log},
+        "ListDatasets": {},
+        "ListOperations": {},
+        "WaitOperation": {"name": cc.jobs()[-1].name},
+        "RestoreModel": {"name": f"{uplift}@1"},
+        "ExportModel": {"name": uplift},
+        "ImportModel": {"header": {}},
+    }
+
+
+def _message(method, fields):
+    return GetMessageClass(METHODS[method].input_type)(**fields)
+
+
+def _spoil(message, chance):
+    if message.DESCRIPTOR.name == "Struct":
+        value = chance.choice([*TEXTS, *REALS, None, [1], True])
+        message[chance.choice(["x", "group", ""])] = value
+        return value
+    field = chance.choice(message.DESCRIPTOR.fields)
+    current = getattr(message, field.name)
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        current[chance.choice(TEXTS)] = chance.choice(TEXTS)
+        return dict(current)
+    if field.message_type:
+        return _spoil((current or [current.add()])[0] if field.is_repeated else current, chance)
+    choices = {
+        FieldDescriptor.TYPE_STRING: TEXTS,
+        FieldDescriptor.TYPE_BYTES: [b"", b"\xff"],
+        FieldDescriptor.TYPE_DOUBLE: REALS,
+        FieldDescriptor.TYPE_BOOL: [True, False],
+    }
+    value = chance.choice(choices.get(field.type, NUMBERS))
+    current.append(value) if field.is_repeated else setattr(message, field.name, value)
+    return field.name, value
+
+
+def _damaged_file(frame, chance):
+    if chance.random() < 0.4:
+        cells = frame.astype(str)
+        rows = slice(None) if chance.random() < 0.3 else chance.randrange(len(cells))
+        cells.iloc[rows, chance.randrange(cells.shape[1])] = chance.choice(TEXTS[:3] + TEXTS[4:])
+        return cells.to_csv(index=False).encode()
+    frame.to_feather(feather := io.BytesIO(), compression=chance.choice(["lz4", "uncompressed"]))
+    text = frame.to_csv(index=False).encode()
+    return _damage(
+        chance.choice([text, gzip.compress(text, mtime=0), frame.to_parquet(), feather.getvalue()]),
+        chance,
+    )
+
+
+def _damage(data, chance):
+    damaged = bytearray(data or b"\xff")
+    for _ in range(chance.randint(1, 4)):
+        start = chance.randrange(len(damaged))
+        damaged[start : start + chance.choice([1, 1, 1, 0, 50])] = chance.randbytes(1)
+    return bytes(damaged[: chance.randrange(len(damaged))] if chance.random() < 0.15 else damaged)
+
+
+def _call(channel, name, messages):
+    """The status and the reply or complaint. For a job, those that it ends with."""
+    method = METHODS[name]
+    call = channel.stream_stream(f"/{method.containing_service.full_name}/{name}")
+    try:
+        reply = GetMessageClass(method.output_type).FromString(
+            b"".join(call(iter(messages), timeout=120))
+        )
+    except grpc.RpcError as error:
+        return error.code().name, error.details()
+    if isinstance(reply, operations.Operation) and not reply.done:
+        return _call(
+            channel,
+            "WaitOperation",
+            [operations.WaitOperationRequest(name=reply.name).SerializeToString()],
+        )
+    if isinstance(reply, operations.Operation) and reply.HasField("error"):
+        return CODES[reply.error.code], reply.error.message
+    return "OK", reply

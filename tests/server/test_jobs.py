@@ -1,0 +1,213 @@
+"""Jobs under cancellation, crashes and restarts."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from google.rpc.status_pb2 import Status
+
+import causecast
+from causecast_server.errors import Cancelled
+from causecast_server.jobs.scheduler import Scheduler
+from causecast_server.settings import Settings
+from causecast_server.store import Store, jobs
+from tests.harness import (
+    CONFOUNDED,
+    Server,
+    confounded,
+    eventually,
+    free_port,
+    refused,
+    run,
+    stored_files,
+)
+
+
+def start_training(client, town, name):
+    job = client.train_forecaster(town.events, outcome="unrest", name=name, wait=False)
+    eventually(lambda: job.refresh().progress > 0.02)
+    assert job.state == "running"
+    return job
+
+
+def test_a_cancelled_job_stores_nothing_and_frees_its_worker(server, cc, town):
+    before = server.files
+    job = start_training(cc, town, "cancelled")
+    assert job.stage == "Learning potential outcomes"
+    cc.job(job.name).cancel()
+    with refused("CANCELLED"):
+        job.wait()
+
+    def is_idle():
+        used = [sum(sum(worker.cpu_times()[:2]) for worker in server.workers)]
+        time.sleep(0.3)
+        return used[0] == sum(sum(worker.cpu_times()[:2]) for worker in server.workers)
+
+    eventually(is_idle)
+    assert server.files == before
+    assert "cancelled" not in [model.name for model in cc.models()]
+    assert job.refresh().progress < 0.9
+
+
+def test_a_job_whose_worker_dies_runs_again_a_bounded_number_of_times(tmp_path):
+    with Server(tmp_path, max_attempts=2) as server, causecast.connect(server.address) as cc:
+        stored = cc.upload(confounded(rows=3000))
+
+        def kill_workers(times):
+            with ThreadPoolExecutor(1) as pool:
+                known = {job.name for job in cc.jobs()}
+                result = pool.submit(cc.train_effect_model, stored, **CONFOUNDED)
+                (job,) = eventually(lambda: [job for job in cc.jobs() if job.name not in known])
+                with refused("DATASET_IN_USE"):
+                    cc.delete_dataset(stored.name)
+                for attempt in range(1, times + 1):
+                    eventually(lambda n=attempt: job.refresh().attempt == n and job.stage)
+                    for worker in server.workers:
+                        worker.kill()
+                return result.result()
+
+        assert kill_workers(times=1).version == 1
+        with refused("TOO_MANY_ATTEMPTS", "2 times"):
+            kill_workers(times=2)
+        assert len(cc.models()) == 1
+
+
+def test_a_job_that_runs_out_of_memory_fails_alone(tmp_path):
+    with (
+        Server(tmp_path, worker_memory_bytes=400 * 10**6) as server,
+        causecast.connect(server.address) as cc,
+    ):
+        wide = confounded(rows=300_000).assign(group=lambda f: (f.index % 500).astype(str))
+        with refused("OUT_OF_MEMORY"):
+            cc.estimate_effect(wide, **CONFOUNDED)
+        assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
+        assert [job.attempt for job in cc.jobs()] == [1, 1]
+
+
+def test_sigterm_lets_a_running_job_finish(tmp_path):
+    with (
+        Server(tmp_path, drain_seconds=60) as server,
+        causecast.connect(server.address, retry_for=0) as cc,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        pool.submit(cc.train_effect_model, confounded(rows=1000), **CONFOUNDED)
+        eventually(lambda: any(job.stage for job in cc.jobs()))
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+    with causecast.connect(home=tmp_path) as cc:
+        assert [(job.state, job.attempt) for job in cc.jobs()] == [("succeeded", 1)]
+
+
+def test_a_client_rides_out_a_killed_server_and_its_job_runs_again(tmp_path):
+    settings = {"listen": f"127.0.0.1:{free_port()}", "lease_seconds": 1}
+    with (
+        Server(tmp_path, **settings) as first,
+        causecast.connect(first.address) as cc,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        result = pool.submit(cc.train_effect_model, confounded(rows=1000), **CONFOUNDED)
+        eventually(lambda: any(job.stage for job in cc.jobs()))
+        first.kill()
+        with Server(tmp_path, **settings):
+            assert result.result().version == 1
+            assert [job.attempt for job in cc.jobs()] == [2]
+
+
+def test_everything_is_there_after_a_restart_and_an_interrupted_job_runs_again(tmp_path, town):
+    with Server(tmp_path) as first, causecast.connect(first.address) as cc:
+        study = cc.estimate_effect(cc.upload(confounded(), "kept"), **CONFOUNDED)
+        model = cc.train_forecaster(town.events, outcome="unrest", name="m", treatments=[])
+        forecast = model.forecast()
+        job = cc.train_forecaster(
+            town.events, outcome="unrest", name="m", treatments=["rumour"], wait=False
+        )
+        eventually(lambda: job.refresh().progress > 0)
+    assert first.process.returncode == 0
+
+    with Server(tmp_path) as second, causecast.connect(second.address) as cc:
+        assert cc.study(study.name).to_dict() == study.to_dict()
+        assert cc.dataset("kept").rows == 400
+        assert cc.job(job.name).wait().version == 2
+        assert cc.forecaster("m@1").forecast().equals(forecast)
+        cc.delete_model("m")
+        cc.delete_dataset("kept")
+        cc.delete_study(study.name)
+        assert (second.files, cc.jobs()) == (set(), [])
+
+
+def test_a_private_server_is_private_and_ends_with_its_parent(tmp_path, town):
+    town.events.to_csv(tmp_path / "events.csv", index=False)
+    script = (
+        "import causecast, sys; cc = causecast.connect();"
+        "print(cc.train_forecaster(sys.argv[1], outcome='unrest', wait=False).name, flush=True);"
+        "input()"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "events.csv"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as parent:
+        name = parent.stdout.readline().strip()
+        family = psutil.Process(parent.pid).children(recursive=True)
+        folder = family[0].cmdline()[-1]
+        assert os.stat(folder).st_mode & 0o077 == 0  # noqa: PTH116
+        assert not family[0].net_connections("inet")
+        parent.kill()
+    eventually(
+        lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family)
+    )
+    with causecast.connect() as cc:
+        assert cc.job(name).state == "cancelled"
+    assert not stored_files(tmp_path / "home")
+
+
+def test_only_the_current_attempt_may_publish(tmp_path):
+    store = Store(Settings(home=tmp_path, max_queued_jobs=1, lease_seconds=1e-9))
+    dead, alive = jobs.Holder("dead", False), jobs.Holder("alive", False)
+    job = store.jobs.submit("study", b"", "", [], dead)
+    with refused("QUEUE_FULL"):
+        store.jobs.submit("study", b"", "", [], dead)
+    assert store.jobs.claim(jobs.Holder("private", True)) is None
+
+    stale = store.jobs.claim(dead)
+    store.jobs.renew(alive, [])
+    assert store.jobs.claim(dead) == jobs.Attempt(job, 2)
+    with pytest.raises(Cancelled), store.database.transaction(b"weights") as transaction:
+        store.jobs.succeed(transaction, stale, b"", "", transaction.written[0])
+    assert not stored_files(tmp_path)
+
+    store.jobs.renew(alive, [])
+    store.jobs.claim(dead)
+    store.jobs.renew(alive, [])
+    assert store.jobs.claim(dead) is None
+    assert "interrupted 3 times" in Status.FromString(store.jobs.get(job).result).message
+
+
+def test_an_attempt_keeps_its_lease_when_its_predecessor_ends_on_the_same_server(tmp_path):
+    class Endless:
+        def start(self, job, attempt):
+            return self
+
+        def wait(self, seconds):
+            time.sleep(seconds)
+
+        is_out_of_memory = stop = bool
+
+    settings, holder = Settings(home=tmp_path, lease_seconds=2), jobs.Holder("one", False)
+    store = Store(settings)
+    job = store.jobs.submit("study", b"", "", [], holder)
+    scheduler = Scheduler(store, settings, holder, Endless())
+    eventually(lambda: store.jobs.get(job).attempt == 1)
+    store.jobs.interrupt(jobs.Attempt(job, 1))
+    time.sleep(6)
+    assert store.jobs.is_current(jobs.Attempt(job, 2))
+    scheduler.stop(0)
+
+
+def test_a_port_in_use_is_refused(server):
+    result = run("serve", "--listen", server.address, check=False, timeout=60)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("Error: Cannot listen")
