@@ -1,0 +1,26 @@
+"""The Python client. Start with `causecast.connect()`."""
+
+from causecast.client import Client, connect
+from causecast.effect_model import EffectModel
+from causecast.errors import DataWarning, Error, Note
+from causecast.forecaster import Appended, Backtest, Forecaster
+from causecast.jobs import Job
+from causecast.model import Model
+from causecast.study import Study
+from causecast.uploads import Dataset
+
+__all__ = [
+    "Appended",
+    "Backtest",
+    "Client",
+    "DataWarning",
+    "Dataset",
+    "EffectModel",
+    "Error",
+    "Forecaster",
+    "Job",
+    "Model",
+    "Note",
+    "Study",
+    "connect",
+]

@@ -1,0 +1,3 @@
+from causecast.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""Arguments as Python users write them, turned into what messages hold."""
+
+import datetime
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from causecast.errors import Error
+
+Date = str | datetime.date
+Names = str | Iterable[object]
+
+
+def text(value: object) -> str:
+    """Dates, times and numeric place codes all print as the server reads them."""
+    return "" if value is None else str(value)
+
+
+def texts(values: Names | Date | None) -> list[str]:
+    """One name, or several."""
+    if values is None:
+        return []
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [text(values)]
+    return [text(value) for value in values]
+
+
+def reject_unknown(given: Iterable[str], options: type) -> None:
+    """A misspelt option must not be ignored."""
+    for name in given:
+        if name not in options.__annotations__:
+            close = get_close_matches(name, options.__annotations__, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise Error.invalid("INVALID_OPTION", f"There is no option {name!r}.{hint}", name)

@@ -1,0 +1,74 @@
+"""The command line. It mirrors the client, and uses nothing else."""
+
+import os
+import sys
+import warnings
+from importlib.metadata import packages_distributions, version
+from typing import Annotated, NoReturn
+
+import typer
+
+from causecast.cli import demo, effect, forecasting, questions, resources, serve
+from causecast.cli.output import printable
+from causecast.errors import DataWarning, Error
+
+app = typer.Typer(
+    help="What a treatment did, what happens next, and what changes if you act.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    demo.demo,
+    effect.effect,
+    effect.train_effect_model,
+    effect.predict,
+    forecasting.train,
+    questions.forecast,
+    questions.what_if,
+    questions.effects,
+    questions.scenario,
+    questions.rank,
+    forecasting.append,
+    forecasting.retrain,
+    forecasting.backtest,
+    serve.serve,
+):
+    app.command(short_help=command.__doc__)(command)
+for group in (resources.models, resources.datasets, resources.studies, resources.jobs):
+    app.add_typer(group)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show_version:
+        print(version(packages_distributions().get("causecast", ["causecast"])[0]))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main() -> NoReturn:
+    # Commands print an answer's warnings themselves, above it.
+    warnings.simplefilter("ignore", DataWarning)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(app(prog_name="causecast", standalone_mode=False))
+    except Error as error:
+        _fail(error.message, 1)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except BrokenPipeError:
+        os._exit(0)
+    except OSError as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

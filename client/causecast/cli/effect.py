@@ -1,0 +1,209 @@
+"""The commands that work on a table with one row for each unit."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from causecast.cli.options import (
+    Address,
+    AsJson,
+    Extrapolate,
+    ModelName,
+    Output,
+    Several,
+    Text,
+    split,
+)
+from causecast.cli.output import Destination, say, show_table
+from causecast.client import connect
+from causecast.effect_model import EffectModel
+from causecast.study import Study
+
+File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
+Treatment = Annotated[str, Option(help="A column of 0 and 1, or yes and no.")]
+Covariates = Annotated[list[str], Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")]
+Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
+TreatedLevel = Annotated[Text, Option(help="Which of the treatment's two levels is treated.")]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Drop rows with missing values.")]
+
+
+def effect(
+    table: File,
+    treatment: Treatment,
+    covariates: Covariates,
+    outcome: Annotated[Text, Option(help="Leave it out to check balance alone.")] = None,
+    categorical: Categorical = None,
+    treated_level: TreatedLevel = None,
+    drop_missing: DropMissing = False,
+    method: Annotated[
+        str, Option(help="matching, ipw, entropy, regression, aipw or dml.")
+    ] = "matching",
+    estimand: Annotated[str, Option(help="att, ate, atc or, with ipw, ato.")] = "att",
+    variance: Annotated[str, Option(help="The others reproduce R's errors.")] = "full",
+    trim: Annotated[float | None, Option(help="Drop rows with a score this near 0 or 1.")] = None,
+    cluster: Annotated[Text, Option(help="A column of groups of dependent rows.")] = None,
+    weights: Annotated[Text, Option(help="A column of sampling weights.")] = None,
+    by: Annotated[Text, Option(help="A column of subgroups.")] = None,
+    id_column: Annotated[Text, Option(help="Names rows in `causecast studies rows`.")] = None,
+    checks: Annotated[Several, Option(help="Any of e_value, rosenbaum, placebo, methods.")] = None,
+    k: Annotated[int, Option("--k", "-k", help="Matches for each row.")] = 1,
+    replace: Annotated[bool, Option(help="A row may be the match of several.")] = True,
+    distance: Annotated[str, Option(help="score, logit or mahalanobis.")] = "score",
+    caliper: Annotated[float | None, Option(help="The furthest a match may be.")] = None,
+    caliper_scale: Annotated[str, Option(help="sd or raw.")] = "sd",
+    exact: Annotated[Several, Option(help="Columns on which matches must be equal.")] = None,
+    bias_correction: Annotated[bool, Option(help="Regress out what matching leaves.")] = False,
+    tie_tolerance: Annotated[float | None, Option(help="On the squared distance.")] = None,
+    address: Address = None,
+    as_json: AsJson = False,
+    output: Output = None,
+) -> None:
+    """Estimate what a treatment did, from a table."""
+    with connect(address) as client:
+        study = client.estimate_effect(
+            table,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=split(covariates) or (),
+            categorical=split(categorical),
+            treated_level=treated_level,
+            drop_missing=drop_missing,
+            method=method,
+            estimand=estimand,
+            variance=variance,
+            trim=trim,
+            cluster=cluster,
+            weights=weights,
+            by=by,
+            id_column=id_column,
+            checks=split(checks),
+            k=k,
+            replace=replace,
+            distance=distance,
+            caliper=caliper,
+            caliper_scale=caliper_scale,
+            exact=split(exact),
+            bias_correction=bias_correction,
+            tie_tolerance=tie_tolerance,
+        )
+    show_study(study, Destination(as_json, output))
+
+
+def train_effect_model(
+    table: File,
+    treatment: Treatment,
+    outcome: Annotated[str, Option(help="The column that the treatment may change.")],
+    covariates: Covariates,
+    name: Annotated[Text, Option(help="The model's name. A used one gets a new version.")] = None,
+    categorical: Categorical = None,
+    treated_level: TreatedLevel = None,
+    drop_missing: DropMissing = False,
+    address: Address = None,
+    as_json: AsJson = False,
+    output: Output = None,
+) -> None:
+    """Train a model of how the effect varies from row to row."""
+    with connect(address) as client:
+        model = client.train_effect_model(
+            table,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=split(covariates) or (),
+            name=name,
+            categorical=split(categorical),
+            treated_level=treated_level,
+            drop_missing=drop_missing,
+        )
+    show_effect_model(model, Destination(as_json, output))
+
+
+def predict(
+    model: ModelName,
+    rows: File,
+    extrapolate: Extrapolate = False,
+    address: Address = None,
+    as_json: AsJson = False,
+    output: Output = None,
+) -> None:
+    """Predict each row's effect, in the order of the rows."""
+    with connect(address) as client:
+        frame = client.effect_model(model).predict(rows, extrapolate)
+    frame.insert(0, "row", range(1, len(frame) + 1))
+    Destination(as_json, output).deliver_frame(frame, "Predicted effects", list(frame.columns))
+
+
+def show_study(study: Study, destination: Destination) -> None:
+    record = study.to_dict()
+    summary = {name: value for name, value in record.items() if not isinstance(value, list | dict)}
+    summary["warnings"] = " ".join(study.warnings)
+    if not destination.deliver(record, [summary], study.warnings):
+        return
+    say(study.headline, "bold")
+    for line in _details(record):
+        say(line)
+    say()
+    show_table(record["balance"])
+    _show_checks(record)
+    say()
+    say(f"Stored as {study.name}.")
+
+
+def _details(record: dict[str, Any]) -> Iterator[str]:
+    for name in ("risk_ratio", "odds_ratio"):
+        if ratio := record[name]:
+            label = name.replace("_", " ").capitalize()
+            yield label + ": {estimate:.3f} ({ci_low:.3f} to {ci_high:.3f})".format_map(ratio)
+    yield (
+        "By {method}, on {treated_rows:,} treated and {control_rows:,} control rows (effectively "
+        "{effective_treated_rows:,.0f} and {effective_control_rows:,.0f})."
+    ).format_map(record)
+    yield (
+        "Rows dropped {dropped_rows:,}, trimmed {trimmed_rows:,}, unmatched {unmatched_rows:,}, "
+        "with no weight {unused_rows:,}; {unsupported_share:.1%} lack overlap."
+    ).format_map(record)
+    if record["naive"] is not None:
+        yield f"The plain difference in means is {record['naive']:.5g}."
+
+
+def _show_checks(record: dict[str, Any]) -> None:
+    p_value = record["subgroup_p_value"]
+    tables = {
+        "Subgroups" + ("" if p_value is None else f" (equal effects: p = {p_value:.3f})"): record[
+            "subgroups"
+        ],
+        "All methods": record["methods"],
+        "A treatment with no effect": [record["placebo"]] if record["placebo"] else [],
+    }
+    for title, rows in tables.items():
+        if rows:
+            say()
+            say(title, "bold")
+            show_table(rows)
+    if record["e_value"] is not None:
+        say()
+        say("E-value: {e_value:.2f}, and {e_value_ci:.2f} for the interval.".format_map(record))
+    if bounds := record["rosenbaum"]:
+        say()
+        say(
+            "Rosenbaum bounds on {pairs:,} pairs: critical gamma {critical_gamma:.2f}".format_map(
+                bounds
+            ),
+            "bold",
+        )
+        show_table(bounds["bounds"])
+
+
+def show_effect_model(model: EffectModel, destination: Destination) -> None:
+    record = {"name": model.name, **model.to_dict()}
+    report = record["heterogeneity"]
+    if destination.deliver(record, report["groups"], model.warnings):
+        say(
+            "{name}@{version} predicts the effect of {treatment} on {outcome}".format_map(record),
+            "bold",
+        )
+        say(f"Held-out effects, by fifths of the predicted effect (p = {report['p_value']:.3f})")
+        show_table(report["groups"])
+        say()
+        say("Gain for each row from treating a share of them")
+        show_table(report["uplift"])

@@ -1,0 +1,245 @@
+"""A trained forecaster, and the results of appending to and backtesting one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from google.protobuf.message import Message
+
+from causecast.arguments import Date, Names, text, texts
+from causecast.connection import Connection, build
+from causecast.errors import Error, Note, to_notes, warn
+from causecast.jobs import Job
+from causecast.records import to_frame, to_record
+from causecast.uploads import Inputs, TableLike
+from causecast.v1 import forecasts_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Appended:
+    events: int
+    duplicate: bool
+    """The batch had been applied before, and nothing changed."""
+    last_period: str
+    revision: int
+    warnings: list[Note]
+
+
+class Forecaster:
+    """Questions go to the model's current version, unless it was opened as `name@version`.
+
+    Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
+    """
+
+    def __init__(self, connection: Connection, message: pb.Forecaster, name: str = "") -> None:
+        self._connection, self._message = connection, message
+        self._name = name or message.source.model
+        self.name: str = message.source.model.removeprefix("models/")
+        self.version: int = message.source.version
+        self.outcome: str = message.options.outcome
+        self.treatments: dict[str, str] = dict(sorted(message.options.treatments.kinds.items()))
+        self.locations: list[str] = list(message.locations)
+        self.warnings = to_notes(message.warnings)
+
+    def __repr__(self) -> str:
+        return f"<Forecaster {self.name}@{self.version} of {self.outcome}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)
+
+    @property
+    def validation(self) -> "pd.DataFrame":
+        """Scores on the latest training periods, beside the place's rate and a moving average."""
+        return to_frame(pb.Score, self._message.validation)
+
+    def forecast(
+        self,
+        start: Date | None = None,
+        end: Date | None = None,
+        *,
+        locations: Names | None = None,
+        quantiles: Sequence[float] | None = None,
+    ) -> "pd.DataFrame":
+        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample"""
+        from causecast.frames import with_quantiles
+
+        request = build(
+            pb.ForecastRequest,
+            name=self._name,
+            start=text(start),
+            end=text(end),
+            locations=_places(locations),
+            quantiles=quantiles,
+        )
+        parts = self._connection.stream(self._connection.forecasts.Forecast, request)
+        rows = [row for part in parts for row in part.rows]
+        return with_quantiles(_answer(pb.ForecastRow, parts), rows, parts[0].quantiles)
+
+    def what_if(
+        self,
+        treatment: str,
+        locations: Names | None = None,
+        start: Date | None = None,
+        end: Date | None = None,
+        extrapolate: bool = False,
+    ) -> "pd.DataFrame":
+        """The effect of applying `treatment` for one period, at each place on its own."""
+        request = build(
+            pb.WhatIfRequest,
+            name=self._name,
+            treatment=text(treatment),
+            locations=_places(locations),
+            start=text(start),
+            end=text(end),
+            extrapolate=extrapolate,
+        )
+        return _answer(
+            pb.WhatIfRow, self._connection.stream(self._connection.forecasts.WhatIf, request)
+        )
+
+    def scenario(
+        self,
+        interventions: Mapping[str, Names],
+        at: Date | None = None,
+        *,
+        extrapolate: bool = False,
+    ) -> "pd.DataFrame":
+        """The change everywhere from applying, all at once, each treatment at its places."""
+        pairs = [
+            pb.Intervention(treatment=text(treatment), location=place)
+            for treatment, places in interventions.items()
+            for place in texts(places)
+        ]
+        request = build(
+            pb.RunScenarioRequest,
+            name=self._name,
+            interventions=pairs,
+            at=text(at),
+            extrapolate=extrapolate,
+        )
+        parts = self._connection.stream(self._connection.forecasts.RunScenario, request)
+        return _answer(pb.ScenarioRow, parts)
+
+    def rank(
+        self,
+        treatment: str,
+        k: int = 5,
+        *,
+        at: Date | None = None,
+        lead: int = 1,
+        goal: str = "reduce",
+        locations: Names | None = None,
+    ) -> "pd.DataFrame":
+        """Where `k` interventions together do most to `reduce`, or `increase`, the outcome."""
+        request = build(
+            pb.RankInterventionsRequest,
+            name=self._name,
+            treatment=text(treatment),
+            k=k,
+            at=text(at),
+            lead=lead,
+            goal=goal,
+            locations=_places(locations),
+        )
+        ranking = self._connection.call(self._connection.forecasts.RankInterventions, request)
+        return _answer(pb.RankedIntervention, [ranking])
+
+    def effects(self) -> "pd.DataFrame":
+        """Each treatment's average effects, with the checks that it failed."""
+        request = pb.GetForecasterRequest(name=self._name)
+        current = self._connection.call(self._connection.forecasts.GetForecaster, request)
+        frame = to_frame(pb.TreatmentEffect, current.effects)
+        failed = [" ".join(check.reason for check in effect.checks) for effect in current.effects]
+        frame.insert(1, "failed_checks", failed)
+        notes = to_notes(check for effect in current.effects for check in effect.checks)
+        return _annotate(frame, current.source, list(dict.fromkeys(notes)), stacklevel=2)
+
+    def append(
+        self,
+        events: TableLike | None = None,
+        batch_id: str | None = None,
+        *,
+        replace: Date | Iterable[Date] | None = None,
+        observed_until: Date | None = None,
+        quiet: Date | Iterable[Date] | None = None,
+        covariates: TableLike | list[TableLike] | None = None,
+    ) -> Appended:
+        """Add events, correct the periods in `replace`, or vouch for periods that had none."""
+        with Inputs(self._connection, for_job=False) as inputs:
+            request = build(
+                pb.AppendEventsRequest,
+                name=self._name,
+                events=inputs.name(events),
+                batch_id=text(batch_id) or uuid4().hex,
+                replace=texts(replace),
+                observed_until=text(observed_until),
+                quiet=texts(quiet),
+                covariates=inputs.names(covariates),
+            )
+            try:
+                reply = self._connection.call(self._connection.forecasts.AppendEvents, request)
+            except Error as error:
+                if error.code.name in ("DEADLINE_EXCEEDED", "UNAVAILABLE"):
+                    error.message += (
+                        f" It may have been applied: resend it with batch_id {request.batch_id!r}."
+                    )
+                raise
+        source, notes = reply.source, to_notes(reply.warnings)
+        warn(notes, stacklevel=2)
+        return Appended(reply.events, reply.duplicate, source.last_period, source.revision, notes)
+
+    def retrain(self, train_until: Date | None = None) -> "Forecaster":
+        """A new version, with the same options, from all the events so far."""
+        connection = self._connection
+        request = pb.RetrainForecasterRequest(
+            name=self._name, train_until=text(train_until), request_id=uuid4().hex
+        )
+        operation = connection.call(connection.forecasts.RetrainForecaster, request)
+        return Job(connection, operation, lambda m: Forecaster(connection, m)).wait_or_cancel()
+
+
+class Backtest:
+    def __init__(self, connection: Connection, message: pb.Backtest) -> None:
+        self._message = message
+        self.scores = to_frame(pb.Score, message.scores)
+        self.calibration = to_frame(pb.CalibrationBin, message.calibration)
+        self.cuts: list[str] = list(message.cuts)
+        self.warnings = to_notes(message.warnings)
+        request = pb.ReadBacktestPredictionsRequest(name=message.name)
+        self._parts = connection.stream(connection.forecasts.ReadBacktestPredictions, request)
+
+    @cached_property
+    def predictions(self) -> "pd.DataFrame":
+        return to_frame(pb.BacktestRow, (row for part in self._parts for row in part.rows))
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.scores.to_string()])
+
+
+def _places(locations: Names | None) -> list[str]:
+    places = texts(locations)
+    if locations is not None and not places:
+        message = "locations is empty. Leave it out to mean all."
+        raise Error.invalid("INVALID_OPTION", message, "locations")
+    return places
+
+
+def _answer(kind: type[Message], parts: Sequence[Any]) -> "pd.DataFrame":
+    frame = to_frame(kind, (row for part in parts for row in part.rows))
+    return _annotate(frame, parts[0].source, to_notes(parts[0].warnings), stacklevel=3)
+
+
+def _annotate(
+    frame: "pd.DataFrame", source: pb.AnswerSource, notes: list[Note], stacklevel: int
+) -> "pd.DataFrame":
+    frame.attrs.update(to_record(source).items(), warnings=notes)
+    warn(notes, stacklevel + 1)
+    return frame

@@ -1,0 +1,86 @@
+"""pandas frames, to and from the wire. Importing this module costs half a second."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from causecast.errors import Error
+
+_DATES = ("date", "treatment_date")
+_TYPES = {
+    FieldDescriptor.CPPTYPE_DOUBLE: "float64",
+    FieldDescriptor.CPPTYPE_INT32: "int64",
+    FieldDescriptor.CPPTYPE_INT64: "int64",
+    FieldDescriptor.CPPTYPE_BOOL: "bool",
+    FieldDescriptor.CPPTYPE_STRING: "str",
+}
+
+
+def from_messages(kind: type[Message], rows: Iterable[Message]) -> pd.DataFrame:
+    """A column for each plain field of `kind`, with NaN where one is unset."""
+    rows, columns = list(rows), {}
+    for field in kind.DESCRIPTOR.fields:
+        name = field.name
+        if field.cpp_type in _TYPES and not field.is_repeated:
+            values = [getattr(row, name) for row in rows]
+            if field.has_presence:
+                values = [
+                    v if row.HasField(name) else np.nan for v, row in zip(values, rows, strict=True)
+                ]
+            column = pd.Series(values, dtype=_TYPES[field.cpp_type])
+            columns[name] = pd.to_datetime(column, format="ISO8601") if name in _DATES else column
+    return pd.DataFrame(columns)
+
+
+def with_quantiles(
+    frame: pd.DataFrame, rows: Sequence[Any], levels: Sequence[float]
+) -> pd.DataFrame:
+    counts = np.array([list(row.quantiles) for row in rows]).reshape(len(rows), len(levels))
+    for level, column in zip(levels, counts.T, strict=True):
+        frame.insert(len(frame.columns) - 1, f"q{level * 100:g}", column)
+    return frame
+
+
+def from_arrow_chunks(chunks: Iterable[bytes]) -> pd.DataFrame:
+    frame: pd.DataFrame = pa.ipc.open_stream(b"".join(chunks)).read_pandas()
+    return frame
+
+
+def to_arrow_bytes(table: object) -> memoryview:
+    if isinstance(table, pd.DataFrame):
+        table = _from_pandas(table)
+    if not isinstance(table, pa.Table):
+        raise Error.invalid(
+            "INVALID_TABLE",
+            "A table is a pandas frame, an Arrow table, a file's path or a stored dataset, not "
+            f"{type(table).__name__}.",
+        )
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return memoryview(sink.getvalue()).cast("B")
+
+
+def _from_pandas(frame: pd.DataFrame) -> pa.Table:
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
+    return pa.table([_column(values) for _, values in frame.items()], names=list(map(str, frame)))
+
+
+def _column(values: "pd.Series[Any]") -> pa.Array:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.start_time
+    if isinstance(values.dtype, pd.CategoricalDtype) and isinstance(
+        values.cat.categories, pd.IntervalIndex
+    ):
+        values = values.cat.rename_categories(str)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        # A column of mixed types goes as text; the server names its stray values if it is used.
+        return pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)

@@ -1,0 +1,77 @@
+"""Work that is running on the server."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from google.longrunning import operations_proto_pb2 as pb
+from google.protobuf import descriptor_pool, message_factory
+
+from causecast.connection import Connection
+from causecast.errors import Error
+from causecast.progress import progress_bar
+from causecast.v1.common_pb2 import JobMetadata
+
+Result = TypeVar("Result")
+
+
+class Job(Generic[Result]):
+    """Its attributes are as of the last `refresh` or `wait`."""
+
+    def __init__(
+        self, connection: Connection, operation: pb.Operation, wrap: Callable[[Any], Result]
+    ) -> None:
+        self._connection, self._wrap = connection, wrap
+        self.name: str = operation.name
+        self._update(operation)
+
+    def __repr__(self) -> str:
+        return f"<Job {self.name} {self.kind} {self.state} {self.progress:.0%}>"
+
+    def refresh(self) -> "Job[Result]":
+        request = pb.GetOperationRequest(name=self.name)
+        self._update(self._connection.call(self._connection.operations.GetOperation, request))
+        return self
+
+    def cancel(self) -> None:
+        """Stop it and store nothing. A job that has already finished is left as it is."""
+        request = pb.CancelOperationRequest(name=self.name)
+        self._connection.call(self._connection.operations.CancelOperation, request)
+        self.refresh()
+
+    def wait(self, on_progress: Callable[[str, float], None] | None = None) -> Result:
+        """The result, or the job's `Error`. Interrupting the wait leaves the job running."""
+        request = pb.WaitOperationRequest(name=self.name, timeout=timedelta(seconds=0.25))
+        with progress_bar(self._connection.shows_progress and not on_progress) as show:
+            while True:
+                self._update(
+                    self._connection.call(self._connection.operations.WaitOperation, request)
+                )
+                if self.done:
+                    break
+                (on_progress or show)(self.stage or "Waiting for a worker", self.progress)
+        if self.error:
+            raise self.error
+        kind = descriptor_pool.Default().FindMessageTypeByName(self._response.TypeName())
+        return self._wrap(message_factory.GetMessageClass(kind).FromString(self._response.value))
+
+    def wait_or_cancel(self) -> Result:
+        try:
+            return self.wait()
+        except KeyboardInterrupt:
+            with suppress(Error):
+                self.cancel()
+            raise
+
+    def _update(self, operation: pb.Operation) -> None:
+        metadata = JobMetadata.FromString(operation.metadata.value)
+        self.kind: str = metadata.kind
+        self.state: str = JobMetadata.State.Name(metadata.state).removeprefix("STATE_").lower()
+        self.stage: str = metadata.stage
+        self.progress: float = metadata.progress
+        self.attempt: int = metadata.attempt
+        self.create_time: datetime = metadata.create_time.ToDatetime(UTC)
+        self.done: bool = operation.done
+        self.error = Error.from_status(operation.error) if operation.HasField("error") else None
+        self._response = operation.response

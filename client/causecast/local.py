@@ -1,0 +1,64 @@
+"""A private server, in a process of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import grpc
+
+from causecast.errors import Error
+
+STOP_SECONDS = 15
+LONGEST_SOCKET_FOLDER = 70
+"""A socket's whole path is limited to about 100 bytes."""
+NO_CLUSTER = dict.fromkeys(
+    ("CAUSECAST_DATABASE_URL", "CAUSECAST_FILES_URL", "CAUSECAST_DASK_SCHEDULER"), ""
+)
+"""A home that the caller names holds all of the state, whatever the environment says."""
+
+
+def server_command(module: str = "causecast_server") -> list[str]:
+    """-P keeps files in the working folder from being imported in place of libraries."""
+    if find_spec("causecast_server") is None:
+        raise Error(
+            grpc.StatusCode.FAILED_PRECONDITION,
+            "SERVER_NOT_INSTALLED",
+            "Only the client is installed. Pass a server's address, or install the causecast "
+            "package in place of causecast-client.",
+        )
+    return [sys.executable, "-P", "-m", module]
+
+
+class LocalServer:
+    """It listens on a socket in a folder that only this user can enter, and stops when its
+    standard input closes, which happens however this process ends."""
+
+    def __init__(self, home: str | os.PathLike[str] | None) -> None:
+        command = server_command()
+        fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_SOCKET_FOLDER
+        folder = Path(tempfile.mkdtemp(prefix="causecast-", dir=None if fits else "/tmp"))
+        self.address = f"unix:{folder}/socket"
+        self._process = subprocess.Popen(
+            [*command, "--private", folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ({**NO_CLUSTER, "CAUSECAST_HOME": os.fspath(home)} if home else {}),
+            start_new_session=True,
+        )
+        assert self._process.stdout
+        greeting = self._process.stdout.readline().decode(errors="replace").strip()
+        if self.address not in greeting or "listening" not in greeting:
+            self.stop()
+            message = f"The local server did not start. {greeting}"
+            raise Error(grpc.StatusCode.UNAVAILABLE, "SERVER_NOT_STARTED", message.strip())
+
+    def stop(self) -> None:
+        self._process.terminate()
+        try:
+            self._process.communicate(timeout=STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.communicate()

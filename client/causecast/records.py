@@ -1,0 +1,38 @@
+"""Messages as plain Python values, or as frames."""
+
+from collections.abc import Iterable
+from datetime import UTC
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def to_record(message: Message) -> dict[str, Any]:
+    """Every field by its name, with None for one that is unset."""
+    return {
+        field.name: None
+        if field.has_presence and not message.HasField(field.name)
+        else _plain(getattr(message, field.name))
+        for field in message.DESCRIPTOR.fields
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Timestamp):
+        return value.ToDatetime(UTC).isoformat(timespec="seconds")
+    if isinstance(value, Message):
+        return to_record(value)
+    if isinstance(value, str | int | float):
+        return value
+    return dict(value) if hasattr(value, "keys") else [_plain(item) for item in value]
+
+
+def to_frame(kind: type[Message], rows: Iterable[Message]) -> "pd.DataFrame":
+    """pandas is imported only once a frame is wanted."""
+    from causecast.frames import from_messages
+
+    return from_messages(kind, rows)

@@ -1,0 +1,120 @@
+"""Sending tables to the server."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, Union
+from uuid import uuid4
+
+from google.protobuf.message import Message
+
+from causecast.connection import Connection, build
+from causecast.errors import Error
+from causecast.progress import progress_bar
+from causecast.v1 import datasets_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+CHUNK_BYTES = 2**20
+QUIET_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A stored table, usable wherever a table is."""
+
+    name: str
+    rows: int
+    columns: list[str]
+    size_bytes: int
+    create_time: datetime
+
+    @classmethod
+    def of(cls, message: pb.Dataset) -> Self:
+        created = message.create_time.ToDatetime(UTC)
+        return cls(message.name, message.rows, list(message.columns), message.size_bytes, created)
+
+
+TableLike = Union["pd.DataFrame", "pa.Table", str, os.PathLike[str], Dataset]
+
+
+def upload(connection: Connection, table: TableLike, name: str = "", **header: object) -> Dataset:
+    data = content(table)
+    start = build(pb.UploadHeader, dataset_id=name or uuid4().hex, size_bytes=len(data), **header)
+    return Dataset.of(
+        send(connection, connection.datasets.UploadDataset, pb.UploadDatasetRequest, start, data)
+    )
+
+
+def send(
+    connection: Connection,
+    method: Any,
+    kind: Callable[..., Message],
+    header: Message,
+    data: memoryview,
+) -> Any:
+    with progress_bar(connection.shows_progress and len(data) > QUIET_BYTES) as report:
+
+        def parts() -> Iterator[Message]:
+            yield kind(header=header)
+            for offset in range(0, len(data), CHUNK_BYTES):
+                report("Uploading", offset / len(data))
+                yield kind(chunk=bytes(data[offset : offset + CHUNK_BYTES]))
+
+        return connection.send(method, parts)
+
+
+class Inputs:
+    """The tables of one call. They are deleted when it ends, unless a job has taken them over."""
+
+    def __init__(self, connection: Connection, *, for_job: bool = True) -> None:
+        self._connection, self._for_job = connection, for_job
+        self._uploaded: list[str] = []
+
+    def name(self, table: TableLike | None) -> str:
+        if table is None:
+            return ""
+        if isinstance(table, Dataset):
+            return table.name
+        if isinstance(table, str) and table.startswith("datasets/") and not Path(table).exists():
+            return table
+        try:
+            self._uploaded.append(upload(self._connection, table, temporary=True).name)
+        except Error as error:
+            if isinstance(table, str | os.PathLike) and os.fspath(table) not in error.message:
+                error.message = f"{Path(table).name}: {error.message}"
+            raise
+        return self._uploaded[-1]
+
+    def names(self, tables: TableLike | list[TableLike] | None) -> list[str]:
+        several = tables if isinstance(tables, list | tuple) else [tables]
+        return [self.name(table) for table in several if table is not None]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None
+    ) -> None:
+        for name in self._uploaded if kind or not self._for_job else ():
+            with suppress(Error):
+                request = pb.DeleteDatasetRequest(name=name)
+                self._connection.delete(self._connection.datasets.DeleteDataset, request)
+
+
+def content(table: TableLike) -> memoryview:
+    if not isinstance(table, str | os.PathLike):
+        from causecast.frames import to_arrow_bytes
+
+        return to_arrow_bytes(table)
+    try:
+        return memoryview(Path(table).expanduser().read_bytes())
+    except OSError as error:
+        message = f"Cannot read {os.fspath(table)}: {error.strerror}."
+        raise Error.invalid("UNREADABLE_FILE", message) from None

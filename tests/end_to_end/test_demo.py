@@ -1,0 +1,15 @@
+import re
+
+from tests.harness import run
+
+
+def test_the_demo_recovers_its_own_truth(tmp_path):
+    output = run("demo", "--save", tmp_path / "files").stdout
+    for treatment in ("crackdown", "dialogue", "rumour"):
+        row = re.search(rf"^{treatment} +(-?\d.*)", output, re.MULTILINE)[1]
+        naive, estimated, _, _, true = map(float, row.split())
+        assert abs(estimated - true) < 0.02 < 0.1 < abs(naive - true)
+    assert "riskiest places" in output
+    assert "smd_after" in output
+    assert len(list((tmp_path / "files").iterdir())) == 3
+    assert not (tmp_path / "home").exists()
