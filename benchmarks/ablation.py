@@ -1,0 +1,135 @@
+"""What the gate and the bounds do on gdelt_nigeria, with clean and with noisy inputs.
+
+Outcomes stay clean, and the networks are compared without the correction from recent errors.
+The last table is of the whole model, with and without noise augmentation.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks.forecast_accuracy import split
+from benchmarks.panels import PANELS, read_panel
+from causecast_models.forecasting.batches import Batcher
+from causecast_models.forecasting.crossfit import cross_fit, ensemble, read_guidance
+from causecast_models.forecasting.features import Scales, build_features
+from causecast_models.forecasting.guidance import Guidance
+from causecast_models.forecasting.guided_training import View, train_predictors
+from causecast_models.forecasting.live import LiveForecaster
+from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.options import ForecasterOptions
+from causecast_models.forecasting.task import Task, settle_task
+from causecast_models.forecasting.train import corrupt, train_forecaster
+from causecast_models.progress import silent
+
+PANEL = "gdelt_nigeria"
+NOISE = {"clean": (0, 0), "poisson": (1, 0), "dropped": (0, 0.3)}
+VARIANTS = {
+    "plain": (False, False),
+    "gate": (True, False),
+    "shuffled": (True, False),
+    "bounds": (False, True),
+    "both": (True, True),
+}
+
+
+def noisy(log: EventLog, noise: str, periods: slice, seed: int) -> EventLog:
+    counts = log.counts.copy()
+    counts[periods] = corrupt(counts[periods], *NOISE[noise], np.random.default_rng([7, seed]))
+    return replace(log, counts=counts)
+
+
+def batcher(task: Task, log: EventLog, clean: EventLog, scales: Scales | None = None) -> Batcher:
+    truth = build_features(task, clean)
+    features = replace(
+        build_features(task, log, scales),
+        outcomes=truth.outcomes,
+        outcome_counts=truth.outcome_counts,
+    )
+    return Batcher(task, features, torch.device("cpu"))
+
+
+def shuffled(guidance: Guidance, seed: int) -> Guidance:
+    rows = np.random.default_rng(seed).permutation(
+        guidance.effects.reshape(-1, guidance.effects.shape[-1])
+    )
+    return replace(guidance, effects=rows.reshape(guidance.effects.shape))
+
+
+def ablate(task: Task, log: EventLog, noise: str) -> list[dict[str, object]]:
+    """Train on one kind of noise; test on that kind or, if it is none, on every kind."""
+    cut, seed = task.train_periods, task.options.seed
+    history = noisy(log, noise, slice(cut), seed)
+    training = batcher(task, history, log)
+    stage_one = cross_fit(training, silent)
+    guidance, tests = stage_one.out_of_fold(training, read_guidance), {}
+    periods = np.arange(len(log.counts))
+    for kind in NOISE if noise == "clean" else ("clean", noise):
+        test = batcher(
+            task, noisy(history, kind, slice(cut, None), seed), log, training.features.scales
+        )
+        tests[kind] = View(
+            test, ensemble([read_guidance(n, test, periods) for n in stage_one.networks])
+        )
+
+    rows, origins = [], periods[cut - 1 : -1]
+    for variant, (gate, bounds) in VARIANTS.items():
+
+        def given(guidance: Guidance, variant: str = variant) -> Guidance:
+            return shuffled(guidance, seed) if variant == "shuffled" else guidance
+
+        chosen = replace(task, options=replace(task.options, gate=gate, bounds=bounds))
+        fit = train_predictors([View(replace(training, task=chosen), given(guidance))], silent)
+        for kind, test in tests.items():
+            view = View(test.batcher, given(test.guidance))
+            logits = torch.stack([view.predict(n, origins)[..., 0, 0] for n in fit.networks]).mean(
+                0
+            )
+            brier = np.mean(
+                (logits.sigmoid().numpy() - training.features.outcomes[origins + 1]) ** 2
+            )
+            rows.append({"train": noise, "test": kind, "variant": variant, "brier": brier})
+    return rows
+
+
+def whole_model(task: Task, log: EventLog, augmented: bool) -> list[dict[str, object]]:
+    options = replace(task.options, noise_augmentation=augmented, bounds_weight=None)
+    model, cut = train_forecaster(log, task.graph, options), task.train_periods
+    outcomes, rows = build_features(task, log).outcomes[cut:], []
+    for kind in NOISE:
+        live = LiveForecaster(model, noisy(log, kind, slice(cut, None), options.seed))
+        logits = live.predicted(np.arange(cut - 1, live.last))[..., 0, 0]
+        brier = np.mean((1 / (1 + np.exp(-logits)) - outcomes) ** 2)
+        rows.append({"augmented": augmented, "test": kind, "brier": brier})
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--validation", action="store_true")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    outcome, test_from = PANELS[PANEL]
+    log, graph = read_panel(PANEL)
+    log, cut = split(log, test_from, arguments.validation)
+    until, variants, models = log.calendar.label(log.first + cut - 1), [], []
+    for seed in range(arguments.seeds):
+        options = ForecasterOptions(outcome, train_until=until, bounds_weight=0.1, seed=seed)
+        task = settle_task(log, graph, options)
+        variants += [row for noise in NOISE for row in ablate(task, log, noise)]
+        models += [row for on in (False, True) for row in whole_model(task, log, on)]
+
+    by_variant = pd.DataFrame(variants).groupby(["train", "test", "variant"]).brier
+    print("Mean Brier\n", by_variant.mean().unstack()[list(VARIANTS)].round(4))
+    print("Standard deviation over seeds\n", by_variant.std().unstack()[list(VARIANTS)].round(4))
+    print(
+        "Whole model\n",
+        pd.DataFrame(models).groupby(["augmented", "test"]).brier.mean().unstack().round(4),
+    )
+
+
+if __name__ == "__main__":
+    main()

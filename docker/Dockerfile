@@ -1,0 +1,35 @@
+# From the repository's root:  docker build -f docker/Dockerfile -t causecast .
+# BASE is any Debian image with Python 3.11 and its venv module.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+# One of these must lead pip to PyTorch's CPU build. This stops rather than take the CUDA one.
+ARG PIP_EXTRA_INDEX_URL
+ARG PIP_FIND_LINKS
+ARG PIP_CERT
+ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt
+COPY constraints.txt /src/
+RUN python3 -m venv /opt/causecast && /opt/causecast/bin/pip install "$(grep ^torch== /src/constraints.txt)+cpu"
+COPY pyproject.toml README.md /src/
+COPY client/causecast /src/client/causecast
+COPY server /src/server
+COPY models /src/models
+RUN /opt/causecast/bin/pip install '/src[cluster]'
+
+FROM ${BASE}
+# LightGBM needs libgomp.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home causecast && install -d -m 700 -o causecast /data
+COPY --from=build /opt/causecast /opt/causecast
+# Beyond loopback, the server refuses to start until it is given credentials.
+ENV PATH=/opt/causecast/bin:$PATH \
+    CAUSECAST_HOME=/data \
+    CAUSECAST_LISTEN=0.0.0.0:50051 \
+    CAUSECAST_METRICS_LISTEN=127.0.0.1:9090
+USER 10001
+VOLUME /data
+EXPOSE 50051
+HEALTHCHECK --interval=10s --start-period=30s CMD ["python", "-m", "causecast_server.probe"]
+ENTRYPOINT ["causecast"]
+CMD ["serve"]
