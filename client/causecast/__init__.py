@@ -4,6 +4,7 @@ from causecast.client import Client, connect
 from causecast.effect_model import EffectModel
 from causecast.errors import DataWarning, Error, Note
 from causecast.forecaster import Appended, Backtest, Forecaster
+from causecast.graph import Graph, GraphCheck
 from causecast.jobs import Job
 from causecast.model import Model
 from causecast.study import Study
@@ -18,6 +19,8 @@ __all__ = [
     "EffectModel",
     "Error",
     "Forecaster",
+    "Graph",
+    "GraphCheck",
     "Job",
     "Model",
     "Note",

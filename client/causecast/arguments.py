@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from causecast.errors import Error
 
@@ -31,3 +32,13 @@ def reject_unknown(given: Iterable[str], options: type) -> None:
             close = get_close_matches(name, options.__annotations__, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise Error.invalid("INVALID_OPTION", f"There is no option {name!r}.{hint}", name)
+
+
+def settings(values: Any, option: str) -> dict[str, str]:
+    """Variables with their values, from a mapping or a frame's row. A gap becomes empty text."""
+    if values is not None and not hasattr(values, "items"):
+        raise Error.invalid("INVALID_OPTION", f"{option} maps names to values.", option)
+    pairs = () if values is None else values.items()
+    return {
+        text(name): "" if str(value) in ("nan", "<NA>") else text(value) for name, value in pairs
+    }

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from causecast.errors import Error
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
+from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.models_pb2_grpc import ModelServiceStub
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
@@ -35,16 +36,18 @@ class Connection:
         timeout: float,
         retry_for: float,
         progress: bool,
+        spelling: Mapping[str, str | None],
     ) -> None:
         if not (token.isascii() and token.isprintable()):
             raise Error.invalid("INVALID_OPTION", "A token is printable ASCII.", "token")
-        self.address, self.shows_progress = address, progress
+        self.address, self.shows_progress, self.spelling = address, progress, spelling
         self._channel, self._timeout, self._retry_for = channel, timeout, retry_for
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._is_closed = self._has_answered = False
         self.datasets = DatasetServiceStub(channel)
         self.effects = EffectServiceStub(channel)
         self.forecasts = ForecastServiceStub(channel)
+        self.graphs = GraphServiceStub(channel)
         self.models = ModelServiceStub(channel)
         self.operations = OperationsStub(channel)
 

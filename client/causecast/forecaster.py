@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from causecast.arguments import Date, Names, text, texts
 from causecast.connection import Connection, build
 from causecast.errors import Error, Note, to_notes, warn
-from causecast.jobs import Job
+from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
 from causecast.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
@@ -196,10 +196,8 @@ class Forecaster:
     def retrain(self, train_until: Date | None = None) -> "Forecaster":
         """A new version, with the same options, from all the events so far."""
         connection = self._connection
-        request = pb.RetrainForecasterRequest(
-            name=self._name, train_until=text(train_until), request_id=uuid4().hex
-        )
-        operation = connection.call(connection.forecasts.RetrainForecaster, request)
+        request = pb.RetrainForecasterRequest(name=self._name, train_until=text(train_until))
+        operation = start_job(connection, connection.forecasts.RetrainForecaster, request)
         return Job(connection, operation, lambda m: Forecaster(connection, m)).wait_or_cancel()
 
 

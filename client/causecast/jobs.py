@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
+from uuid import uuid4
 
 from google.longrunning import operations_proto_pb2 as pb
 from google.protobuf import descriptor_pool, message_factory
@@ -14,6 +15,13 @@ from causecast.progress import progress_bar
 from causecast.v1.common_pb2 import JobMetadata
 
 Result = TypeVar("Result")
+
+
+def start_job(connection: Connection, method: Any, request: Any) -> pb.Operation:
+    """The request's id lets a retry find the first attempt's job."""
+    request.request_id = uuid4().hex
+    operation: pb.Operation = connection.call(method, request)
+    return operation
 
 
 class Job(Generic[Result]):

@@ -36,3 +36,18 @@ def to_frame(kind: type[Message], rows: Iterable[Message]) -> "pd.DataFrame":
     from causecast.frames import from_messages
 
     return from_messages(kind, rows)
+
+
+def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Plain values, with None for NaN, and dates without a time if none has one."""
+    dates = frame.select_dtypes("datetime")
+    has_times = any((column != column.dt.normalize()).any() for _, column in dates.items())
+    layout = "%Y-%m-%dT%H:%M" if has_times else "%Y-%m-%d"
+    columns = {
+        str(name): (column.dt.strftime(layout) if name in dates else column).tolist()
+        for name, column in frame.items()
+    }
+    return [
+        {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
+        for row in zip(*columns.values(), strict=True)
+    ]

@@ -9,6 +9,7 @@ from causecast.connection import Connection
 from causecast.errors import to_notes
 from causecast.records import to_frame, to_record
 from causecast.v1 import effects_pb2 as pb
+from causecast.v1.graphs_pb2 import AdjustedVariable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +56,11 @@ class Study:
     @cached_property
     def balance(self) -> "pd.DataFrame":
         return to_frame(pb.Balance, self._message.balance)
+
+    @cached_property
+    def adjusted_for(self) -> "pd.DataFrame":
+        """variable, why: what the graph chose, if there was one."""
+        return to_frame(AdjustedVariable, self._message.adjustment.covariates)
 
     @cached_property
     def subgroups(self) -> "pd.DataFrame":

@@ -45,7 +45,9 @@ TableLike = Union["pd.DataFrame", "pa.Table", str, os.PathLike[str], Dataset]
 
 
 def upload(connection: Connection, table: TableLike, name: str = "", **header: object) -> Dataset:
-    data = content(table)
+    path, sheet = _split_sheet(table)
+    data = content(path)
+    header = {**connection.spelling, "sheet": sheet} | {k: v for k, v in header.items() if v}
     start = build(pb.UploadHeader, dataset_id=name or uuid4().hex, size_bytes=len(data), **header)
     return Dataset.of(
         send(connection, connection.datasets.UploadDataset, pb.UploadDatasetRequest, start, data)
@@ -106,6 +108,15 @@ class Inputs:
             with suppress(Error):
                 request = pb.DeleteDatasetRequest(name=name)
                 self._connection.delete(self._connection.datasets.DeleteDataset, request)
+
+
+def _split_sheet(table: TableLike) -> tuple[TableLike, str]:
+    """`book.xlsx#events` is one sheet of a workbook."""
+    if isinstance(table, str | os.PathLike) and not Path(table).expanduser().exists():
+        path, mark, sheet = os.fspath(table).rpartition("#")
+        if mark and Path(path).expanduser().is_file():
+            return path, sheet
+    return table, ""
 
 
 def content(table: TableLike) -> memoryview:

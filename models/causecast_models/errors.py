@@ -47,3 +47,12 @@ def unknown(kind: str, name: str, known: Iterable[str], *, field: str = "") -> I
         f"There is no {kind} {quote(name)}. {hint if choices else 'There are none.'}",
         field=field,
     )
+
+
+def invalid_option(option: str, complaint: str) -> InvalidInput:
+    return InvalidInput("INVALID_OPTION", f"{option} {complaint}.", field=option)
+
+
+def check_choice(option: str, value: str, choices: Iterable[str], context: str = "") -> None:
+    if value not in (allowed := list(choices)):
+        raise invalid_option(option, f"{context}is one of {listing(allowed)}, not {quote(value)}")

@@ -1,6 +1,8 @@
 """How long work reports on itself, and shares itself out."""
 
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 Result = TypeVar("Result")
@@ -17,6 +19,11 @@ class Spread(Protocol):
 
 def in_turn(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     return [task() for task in tasks]
+
+
+def in_threads(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        return list(threads.map(lambda task: task(), tasks))
 
 
 def silent(stage: str, fraction: float) -> None:

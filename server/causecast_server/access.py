@@ -6,8 +6,15 @@ from collections.abc import Mapping
 from causecast_server.errors import PermissionDenied, Unauthenticated
 from causecast_server.settings import Settings, split_tokens
 
-READ_ONLY = ("Get", "List", "Read", "Wait", "Export", "Predict", "ServerReflection")
-QUESTIONS = ("Forecast", "WhatIf", "RunScenario", "RankInterventions")
+READ_ONLY = ("Get", "List", "Read", "Wait", "Export", "Predict", "Query", "ServerReflection")
+QUESTIONS = (
+    "Forecast",
+    "WhatIf",
+    "RunScenario",
+    "RankInterventions",
+    "CompareGraphs",
+    "SampleGraph",
+)
 """Any method that neither names needs a write token, so a new one is closed by default."""
 
 

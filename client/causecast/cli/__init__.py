@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from causecast.cli import demo, effect, forecasting, questions, resources, serve
+from causecast.cli import datasets, demo, effect, forecasting, graph, questions, resources, serve
 from causecast.cli.output import printable
 from causecast.errors import DataWarning, Error
 
@@ -36,7 +36,7 @@ for command in (
     serve.serve,
 ):
     app.command(short_help=command.__doc__)(command)
-for group in (resources.models, resources.datasets, resources.studies, resources.jobs):
+for group in (graph.graph, datasets.datasets, resources.models, resources.studies, resources.jobs):
     app.add_typer(group)
 
 

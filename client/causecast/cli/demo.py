@@ -10,9 +10,10 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from causecast.cli.output import say, show_table, show_warnings, to_rows
+from causecast.cli.output import say, show_table, show_warnings
 from causecast.client import Client, connect
 from causecast.local import server_command
+from causecast.records import to_rows
 
 FILES = ("events.csv", "edges.csv", "training.csv")
 

@@ -3,35 +3,38 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
+from causecast.cli.graph import show_adjustment
+from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import (
-    Address,
-    AsJson,
+    Categorical,
     Extrapolate,
+    File,
     ModelName,
-    Output,
     Several,
     Text,
     split,
 )
-from causecast.cli.output import Destination, say, show_table
-from causecast.client import connect
+from causecast.cli.output import say, show_table
 from causecast.effect_model import EffectModel
 from causecast.study import Study
 
-File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
 Treatment = Annotated[str, Option(help="A column of 0 and 1, or yes and no.")]
-Covariates = Annotated[list[str], Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")]
-Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
+COVARIATES = Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")
 TreatedLevel = Annotated[Text, Option(help="Which of the treatment's two levels is treated.")]
 DropMissing = Annotated[bool, Option("--drop-missing", help="Drop rows with missing values.")]
 
 
+@command(FILES, ANSWER, REPORT)
 def effect(
+    run: Invocation,
     table: File,
     treatment: Treatment,
-    covariates: Covariates,
+    covariates: Annotated[Several, COVARIATES] = None,
+    graph: Annotated[
+        Text, Option(help="A stored graph or a file, to choose the covariates.")
+    ] = None,
     outcome: Annotated[Text, Option(help="Leave it out to check balance alone.")] = None,
     categorical: Categorical = None,
     treated_level: TreatedLevel = None,
@@ -55,94 +58,90 @@ def effect(
     exact: Annotated[Several, Option(help="Columns on which matches must be equal.")] = None,
     bias_correction: Annotated[bool, Option(help="Regress out what matching leaves.")] = False,
     tie_tolerance: Annotated[float | None, Option(help="On the squared distance.")] = None,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Estimate what a treatment did, from a table."""
-    with connect(address) as client:
-        study = client.estimate_effect(
-            table,
-            treatment=treatment,
-            outcome=outcome,
-            covariates=split(covariates) or (),
-            categorical=split(categorical),
-            treated_level=treated_level,
-            drop_missing=drop_missing,
-            method=method,
-            estimand=estimand,
-            variance=variance,
-            trim=trim,
-            cluster=cluster,
-            weights=weights,
-            by=by,
-            id_column=id_column,
-            checks=split(checks),
-            k=k,
-            replace=replace,
-            distance=distance,
-            caliper=caliper,
-            caliper_scale=caliper_scale,
-            exact=split(exact),
-            bias_correction=bias_correction,
-            tie_tolerance=tie_tolerance,
-        )
-    show_study(study, Destination(as_json, output))
+    study = run.client.estimate_effect(
+        table,
+        treatment=treatment,
+        outcome=outcome,
+        covariates=split(covariates) or (),
+        categorical=split(categorical),
+        treated_level=treated_level,
+        drop_missing=drop_missing,
+        graph=graph,
+        method=method,
+        estimand=estimand,
+        variance=variance,
+        trim=trim,
+        cluster=cluster,
+        weights=weights,
+        by=by,
+        id_column=id_column,
+        checks=split(checks),
+        k=k,
+        replace=replace,
+        distance=distance,
+        caliper=caliper,
+        caliper_scale=caliper_scale,
+        exact=split(exact),
+        bias_correction=bias_correction,
+        tie_tolerance=tie_tolerance,
+    )
+    show_study(study, run)
 
 
+@command(FILES, ANSWER, REPORT)
 def train_effect_model(
+    run: Invocation,
     table: File,
     treatment: Treatment,
     outcome: Annotated[str, Option(help="The column that the treatment may change.")],
-    covariates: Covariates,
+    covariates: Annotated[list[str], COVARIATES],
     name: Annotated[Text, Option(help="The model's name. A used one gets a new version.")] = None,
     categorical: Categorical = None,
     treated_level: TreatedLevel = None,
     drop_missing: DropMissing = False,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Train a model of how the effect varies from row to row."""
-    with connect(address) as client:
-        model = client.train_effect_model(
-            table,
-            treatment=treatment,
-            outcome=outcome,
-            covariates=split(covariates) or (),
-            name=name,
-            categorical=split(categorical),
-            treated_level=treated_level,
-            drop_missing=drop_missing,
-        )
-    show_effect_model(model, Destination(as_json, output))
+    model = run.client.train_effect_model(
+        table,
+        treatment=treatment,
+        outcome=outcome,
+        covariates=split(covariates) or (),
+        name=name,
+        categorical=split(categorical),
+        treated_level=treated_level,
+        drop_missing=drop_missing,
+    )
+    show_effect_model(model, run)
 
 
+@command(FILES, ANSWER)
 def predict(
+    run: Invocation,
     model: ModelName,
     rows: File,
     extrapolate: Extrapolate = False,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Predict each row's effect, in the order of the rows."""
-    with connect(address) as client:
-        frame = client.effect_model(model).predict(rows, extrapolate)
+    frame = run.client.effect_model(model).predict(rows, extrapolate)
     frame.insert(0, "row", range(1, len(frame) + 1))
-    Destination(as_json, output).deliver_frame(frame, "Predicted effects", list(frame.columns))
+    run.deliver_frame(frame, "Predicted effects", list(frame.columns))
 
 
-def show_study(study: Study, destination: Destination) -> None:
+def show_study(study: Study, run: Invocation) -> None:
     record = study.to_dict()
     summary = {name: value for name, value in record.items() if not isinstance(value, list | dict)}
     summary["warnings"] = " ".join(study.warnings)
-    if not destination.deliver(record, [summary], study.warnings):
+    if not run.deliver(record, [summary], study.warnings):
         return
     say(study.headline, "bold")
     for line in _details(record):
         say(line)
     say()
+    if adjustment := record["adjustment"]:
+        show_adjustment(adjustment)
+        say()
     show_table(record["balance"])
     _show_checks(record)
     say()
@@ -194,10 +193,10 @@ def _show_checks(record: dict[str, Any]) -> None:
         show_table(bounds["bounds"])
 
 
-def show_effect_model(model: EffectModel, destination: Destination) -> None:
+def show_effect_model(model: EffectModel, run: Invocation) -> None:
     record = {"name": model.name, **model.to_dict()}
     report = record["heterogeneity"]
-    if destination.deliver(record, report["groups"], model.warnings):
+    if run.deliver(record, report["groups"], model.warnings):
         say(
             "{name}@{version} predicts the effect of {treatment} on {outcome}".format_map(record),
             "bold",

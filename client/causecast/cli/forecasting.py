@@ -1,16 +1,20 @@
 """The commands that train a forecaster or change its log."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from causecast.cli.options import Address, AsJson, ModelName, Output, Several, Text, split
-from causecast.cli.output import Destination, note_records, say, show_table, to_rows
-from causecast.client import connect
+from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
+from causecast.cli.options import (
+    ModelName,
+    Several,
+    Text,
+    split,
+)
+from causecast.cli.output import note_records, say, show_table
 from causecast.forecaster import Forecaster
+from causecast.records import to_rows
 
 Events = Annotated[
     str, Argument(metavar="EVENTS", help="A table of date, location, event_type, count.")
@@ -54,36 +58,21 @@ def _training_options(
     bounds_weight: Annotated[float | None, Option(help="That penalty's weight.")] = None,
     noise_augmentation: Annotated[bool, Option(help="Train for a noisy feed.")] = False,
     seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
-    """The signature that `train` and `backtest` share."""
+    """The options that `train` and `backtest` share."""
 
 
-def _with_training_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer reads options from a signature, so put the shared ones in place of `**options`."""
-    own = list(inspect.signature(command).parameters.values())[:-1]
-    shared = inspect.signature(_training_options).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    command.__annotations__ |= _training_options.__annotations__
-    return command
-
-
-def _for_client(options: dict[str, Any]) -> tuple[Text, Destination, dict[str, Any]]:
-    address, destination = (
-        options.pop("address"),
-        Destination(options.pop("as_json"), options.pop("output")),
-    )
+def _for_client(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("treatments", "known_ahead", "mediators", "quiet"):
         options[name] = split(options[name])
     if options["treatments"] is not None:
         options["treatments"] = dict(item.partition("=")[::2] for item in options["treatments"])
-    return address, destination, options
+    return options
 
 
-@_with_training_options
+@command(_training_options, FILES, ANSWER, REPORT)
 def train(
+    run: Invocation,
     events: Events,
     outcome: Outcome,
     name: Annotated[Text, Option(help="The model's name. A used one gets a new version.")] = None,
@@ -92,21 +81,25 @@ def train(
     **options: Any,
 ) -> None:
     """Train a forecaster on an event log."""
-    address, destination, options = _for_client(options)
-    if not (wait or address):
+    if not (wait or run.address):
         raise BadParameter("a private server ends with this command.", param_hint="--no-wait")
-    with connect(address) as client:
-        job = client.train_forecaster(
-            events, outcome=outcome, name=name, train_until=train_until, wait=False, **options
-        )
-        if wait:
-            show_forecaster(job.wait_or_cancel(), destination)
-        elif destination.deliver({"name": job.name}, [{"name": job.name}]):
-            say(job.name)
+    job = run.client.train_forecaster(
+        events,
+        outcome=outcome,
+        name=name,
+        train_until=train_until,
+        wait=False,
+        **_for_client(options),
+    )
+    if wait:
+        show_forecaster(job.wait_or_cancel(), run)
+    elif run.deliver({"name": job.name}, [{"name": job.name}]):
+        say(job.name)
 
 
-@_with_training_options
+@command(_training_options, FILES, ANSWER)
 def backtest(
+    run: Invocation,
     events: Events,
     outcome: Outcome,
     test_from: Annotated[str, Option(metavar="DATE", help="The first period to forecast.")],
@@ -114,15 +107,17 @@ def backtest(
     **options: Any,
 ) -> None:
     """Score forecasts of the past. --output writes the forecasts."""
-    address, destination, options = _for_client(options)
-    with connect(address) as client:
-        result = client.backtest(
-            events, outcome=outcome, test_from=test_from, refit_every=refit_every, **options
-        )
+    result = run.client.backtest(
+        events,
+        outcome=outcome,
+        test_from=test_from,
+        refit_every=refit_every,
+        **_for_client(options),
+    )
     record = result.to_dict()
-    if destination.file:
+    if run.output:
         record["predictions"] = to_rows(result.predictions)
-    if destination.deliver(record, record.get("predictions", ()), result.warnings):
+    if run.deliver(record, record.get("predictions", ()), result.warnings):
         say(f"Scores from {result.cuts[0]}, over {len(result.cuts)} fit(s)")
         show_table(record["scores"], places=4)
         say()
@@ -130,19 +125,19 @@ def backtest(
         show_table(record["calibration"])
 
 
+@command(ANSWER, REPORT)
 def retrain(
+    run: Invocation,
     model: ModelName,
     train_until: TrainUntil = None,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Train a new version on all of a model's events so far."""
-    with connect(address) as client:
-        show_forecaster(client.forecaster(model).retrain(train_until), Destination(as_json, output))
+    show_forecaster(run.client.forecaster(model).retrain(train_until), run)
 
 
+@command(FILES, ANSWER)
 def append(
+    run: Invocation,
     model: ModelName,
     events: Annotated[Text, Argument(metavar="[EVENTS]", help="The new events.")] = None,
     batch_id: Annotated[Text, Option(help="A batch sent twice under one id counts once.")] = None,
@@ -150,22 +145,18 @@ def append(
     observed_until: ObservedUntil = None,
     quiet: Quiet = None,
     covariates: Covariates = None,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Add events to a model's log. The next forecast uses them."""
-    with connect(address) as client:
-        result = client.forecaster(model).append(
-            events,
-            batch_id,
-            replace=split(replace),
-            observed_until=observed_until,
-            quiet=split(quiet),
-            covariates=[*(covariates or ())],
-        )
+    result = run.client.forecaster(model).append(
+        events,
+        batch_id,
+        replace=split(replace),
+        observed_until=observed_until,
+        quiet=split(quiet),
+        covariates=[*(covariates or ())],
+    )
     record = asdict(result) | {"warnings": note_records(result.warnings)}
-    if Destination(as_json, output).deliver(record, [record], result.warnings):
+    if run.deliver(record, [record], result.warnings):
         done = (
             "That batch was already applied"
             if result.duplicate
@@ -174,9 +165,9 @@ def append(
         say(f"{done}. The log is complete up to {result.last_period}.")
 
 
-def show_forecaster(model: Forecaster, destination: Destination) -> None:
+def show_forecaster(model: Forecaster, run: Invocation) -> None:
     record = {"name": model.name, "version": model.version, **model.to_dict()}
-    if not destination.deliver(record, record["validation"], model.warnings):
+    if not run.deliver(record, record["validation"], model.warnings):
         return
     until = record["options"]["train_until"]
     places = f"{len(model.locations):,} places"

@@ -1,49 +1,19 @@
 """Options that many commands share."""
 
 import csv
-from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-FORMATS = (".csv", ".json", ".parquet")
-
-
-def _check_output(path: Path | None) -> Path | None:
-    """Before the work, so that none is wasted."""
-    if path and path.suffix.lower() not in FORMATS:
-        raise typer.BadParameter(f"the name must end in {', '.join(FORMATS)}.")
-    if path and not path.parent.is_dir():
-        raise typer.BadParameter(f"there is no folder {path.parent}.")
-    return path
-
-
-Address = Annotated[
-    str | None,
-    Option(
-        envvar="CAUSECAST_ADDRESS",
-        metavar="HOST:PORT",
-        help="A running server. Without one, a private server is started.",
-    ),
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        callback=_check_output,
-        metavar="FILE",
-        help="Write a .csv, .json or .parquet file.",
-    ),
-]
+Text = str | None
+Several = list[str] | None
+File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
+Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
+Name = Annotated[str, Argument(metavar="NAME")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or NAME@VERSION.")]
 Extrapolate = Annotated[
     bool, Option("--extrapolate", help="Give numbers even where the data has no comparable case.")
 ]
-Text = str | None
-Several = list[str] | None
 
 
 def split(values: Several) -> list[str] | None:
@@ -52,3 +22,11 @@ def split(values: Several) -> list[str] | None:
         return None
     rows = csv.reader(values, skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def assignments(values: Several, option: str) -> dict[str, str]:
+    """`--do smoke=no,age=40`"""
+    pairs = [item.partition("=") for item in split(values) or ()]
+    if not all(name and value for name, _, value in pairs):
+        raise BadParameter("write NAME=VALUE.", param_hint=option)
+    return {name.strip(): value.strip() for name, _, value in pairs}

@@ -4,18 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
+from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
 from causecast.cli.options import (
-    Address,
-    AsJson,
     Extrapolate,
     ModelName,
-    Output,
     Several,
     Text,
     split,
 )
-from causecast.cli.output import Destination, say
-from causecast.client import connect
+from causecast.cli.output import say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,50 +23,46 @@ Bound = Annotated[Text, Option(metavar="DATE", help="Inclusive. By default, what
 At = Annotated[Text, Option(metavar="DATE", help="When to act. By default, the next period.")]
 
 
+@command(ANSWER, REPORT)
 def forecast(
+    run: Invocation,
     model: ModelName,
     start: Bound = None,
     end: Bound = None,
     locations: Locations = None,
     quantiles: Annotated[Several, Option(help="Of the count, as in 0.1,0.9.")] = None,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Forecast the outcome in each place."""
     try:
         levels = [float(level) for level in split(quantiles) or ()]
     except ValueError:
         raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
-    with connect(address) as client:
-        forecaster = client.forecaster(model)
-        frame = forecaster.forecast(start, end, locations=split(locations), quantiles=levels)
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.forecast(start, end, locations=split(locations), quantiles=levels)
     frame = frame.sort_values(["date", "lead", "probability"], ascending=[True, True, False])
     title = f"Forecast of {forecaster.outcome}"
-    Destination(as_json, output).deliver_frame(frame, title, _worth_reading(frame))
+    run.deliver_frame(frame, title, _worth_reading(frame))
 
 
+@command(ANSWER, REPORT)
 def what_if(
+    run: Invocation,
     model: ModelName,
     treatment: Treatment,
     locations: Locations = None,
     start: Bound = None,
     end: Bound = None,
     extrapolate: Extrapolate = False,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Give the risk with and without a treatment, at each place on its own."""
-    with connect(address) as client:
-        forecaster = client.forecaster(model)
-        frame = forecaster.what_if(treatment, split(locations), start, end, extrapolate)
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.what_if(treatment, split(locations), start, end, extrapolate)
     frame = frame.sort_values(
         ["treatment_date", "lead", "supported"], ascending=[True, True, False], kind="stable"
     )
     title = f"Chance of {forecaster.outcome} without (p0) and with (p1) {treatment}{_when(frame)}"
-    Destination(as_json, output).deliver_frame(frame, title, _worth_reading(frame, "propensity"))
-    if not as_json and (unsupported := int((~frame.supported).sum())):
+    run.deliver_frame(frame, title, _worth_reading(frame, "propensity"))
+    if not run.as_json and (unsupported := int((~frame.supported).sum())):
         advice = (
             "their numbers are extrapolated"
             if extrapolate
@@ -80,13 +73,14 @@ def what_if(
         )
 
 
+@command(ANSWER, REPORT)
 def effects(
-    model: ModelName, address: Address = None, as_json: AsJson = False, output: Output = None
+    run: Invocation,
+    model: ModelName,
 ) -> None:
     """Give each treatment's average effect, beside the naive difference and the checks."""
-    with connect(address) as client:
-        forecaster = client.forecaster(model)
-        frame = forecaster.effects()
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.effects()
     hidden = (
         "failed_checks",
         "kind",
@@ -96,19 +90,18 @@ def effects(
         "e_value_ci",
     )
     title = f"Effects on the chance of {forecaster.outcome}"
-    Destination(as_json, output).deliver_frame(frame, title, _worth_reading(frame, *hidden))
+    run.deliver_frame(frame, title, _worth_reading(frame, *hidden))
 
 
+@command(ANSWER)
 def scenario(
+    run: Invocation,
     model: ModelName,
     interventions: Annotated[
         list[str], Argument(metavar="TREATMENT=PLACES...", help="As in dialogue=north,east.")
     ],
     at: At = None,
     extrapolate: Extrapolate = False,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Give the change everywhere from several interventions at once."""
     chosen: dict[str, list[str]] = {}
@@ -117,23 +110,24 @@ def scenario(
         if not places:
             raise BadParameter(f"{item!r} is not TREATMENT=PLACES.")
         chosen.setdefault(treatment, []).extend(split([places]) or ())
-    with connect(address) as client:
-        forecaster = client.forecaster(model)
-        frame = forecaster.scenario(chosen, at, extrapolate=extrapolate)
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.scenario(chosen, at, extrapolate=extrapolate)
     frame = frame.sort_values(["lead", "treated"], ascending=[True, False], kind="stable")
-    if not (as_json or output):
+    if not (run.as_json or run.output):
         frame = frame[frame.treated | (frame.effect != 0)]
     title = (
         f"Chance of {forecaster.outcome} without (p0) and with (p1) the interventions{_when(frame)}"
     )
-    Destination(as_json, output).deliver_frame(frame, title, _worth_reading(frame))
-    for lead, rows in () if as_json else frame.groupby("lead"):
+    run.deliver_frame(frame, title, _worth_reading(frame))
+    for lead, rows in () if run.as_json else frame.groupby("lead"):
         if rows.effect.notna().all():
             places, events = rows.effect.sum(), rows.count_change.sum()
             say(f"In all, at lead {lead}: {places:+.3f} places affected, {events:+.3f} events.")
 
 
+@command(ANSWER)
 def rank(
+    run: Invocation,
     model: ModelName,
     treatment: Treatment,
     k: Annotated[int, Option("--k", "-k", help="How many places.")] = 5,
@@ -141,18 +135,12 @@ def rank(
     lead: Annotated[int, Option(help="The lead at which to judge.")] = 1,
     goal: Annotated[str, Option(help="reduce or increase the outcome.")] = "reduce",
     locations: Locations = None,
-    address: Address = None,
-    as_json: AsJson = False,
-    output: Output = None,
 ) -> None:
     """Choose where a few interventions help most, spillover included."""
-    with connect(address) as client:
-        forecaster = client.forecaster(model)
-        frame = forecaster.rank(
-            treatment, k, at=at, lead=lead, goal=goal, locations=split(locations)
-        )
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.rank(treatment, k, at=at, lead=lead, goal=goal, locations=split(locations))
     title = f"Where {treatment}{_when(frame)} does most to {goal} {forecaster.outcome}"
-    Destination(as_json, output).deliver_frame(frame, title, _worth_reading(frame))
+    run.deliver_frame(frame, title, _worth_reading(frame))
 
 
 def _when(frame: "pd.DataFrame") -> str:

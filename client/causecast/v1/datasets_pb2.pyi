@@ -100,6 +100,7 @@ class UploadHeader(_message.Message):
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     DECIMAL_FIELD_NUMBER: _builtins.int
     DATE_ORDER_FIELD_NUMBER: _builtins.int
+    SHEET_FIELD_NUMBER: _builtins.int
     dataset_id: _builtins.str
     """Letters, digits, '.', '_' and '-'. Made up if empty. The same content under the same id
     again is a retry, and gets the first answer.
@@ -112,6 +113,8 @@ class UploadHeader(_message.Message):
     """"." or ",", for a text file whose numbers read both ways."""
     date_order: _builtins.str
     """"dmy" or "mdy", for dates that read both ways."""
+    sheet: _builtins.str
+    """The name of a workbook's sheet, if several hold something."""
     def __init__(
         self,
         *,
@@ -120,10 +123,11 @@ class UploadHeader(_message.Message):
         size_bytes: _builtins.int | None = ...,
         decimal: _builtins.str = ...,
         date_order: _builtins.str = ...,
+        sheet: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "size_bytes", b"size_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_order", b"date_order", "decimal", b"decimal", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_order", b"date_order", "decimal", b"decimal", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__size_bytes: _TypeAlias = _typing.Literal["size_bytes"]  # noqa: Y015
     _WhichOneofArgType__size_bytes: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes"]  # noqa: Y015

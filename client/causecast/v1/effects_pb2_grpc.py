@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from causecast.v1 import common_pb2 as causecast_dot_v1_dot_common__pb2
 from causecast.v1 import effects_pb2 as causecast_dot_v1_dot_effects__pb2
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
@@ -60,7 +61,7 @@ class EffectServiceStub:
         self.ReadStudyRows = channel.unary_stream(
                 '/causecast.v1.EffectService/ReadStudyRows',
                 request_serializer=causecast_dot_v1_dot_effects__pb2.ReadStudyRowsRequest.SerializeToString,
-                response_deserializer=causecast_dot_v1_dot_effects__pb2.ArrowChunk.FromString,
+                response_deserializer=causecast_dot_v1_dot_common__pb2.Chunk.FromString,
                 _registered_method=True)
         self.TrainEffectModel = channel.unary_unary(
                 '/causecast.v1.EffectService/TrainEffectModel',
@@ -117,7 +118,8 @@ class EffectServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ReadStudyRows(self, request, context):
-        """Returns a study's scores and weights, or its matches. They are kept for seven days.
+        """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+        They are kept for seven days.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -177,7 +179,7 @@ def add_EffectServiceServicer_to_server(servicer, server):
             'ReadStudyRows': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadStudyRows,
                     request_deserializer=causecast_dot_v1_dot_effects__pb2.ReadStudyRowsRequest.FromString,
-                    response_serializer=causecast_dot_v1_dot_effects__pb2.ArrowChunk.SerializeToString,
+                    response_serializer=causecast_dot_v1_dot_common__pb2.Chunk.SerializeToString,
             ),
             'TrainEffectModel': grpc.unary_unary_rpc_method_handler(
                     servicer.TrainEffectModel,
@@ -335,7 +337,7 @@ class EffectService:
             target,
             '/causecast.v1.EffectService/ReadStudyRows',
             causecast_dot_v1_dot_effects__pb2.ReadStudyRowsRequest.SerializeToString,
-            causecast_dot_v1_dot_effects__pb2.ArrowChunk.FromString,
+            causecast_dot_v1_dot_common__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from causecast.v1 import common_pb2 as _common_pb2
 from causecast.v1 import effects_pb2 as _effects_pb2
 from collections import abc as _abc
 from google.longrunning import operations_proto_pb2 as _operations_pb2
@@ -43,8 +44,10 @@ class EffectServiceStub:
     """Lists stored studies, oldest first, without their balance tables."""
     DeleteStudy: _grpc.UnaryUnaryMultiCallable[_effects_pb2.DeleteStudyRequest, _empty_pb2.Empty]
     """Deletes a study and its row-level results."""
-    ReadStudyRows: _grpc.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _effects_pb2.ArrowChunk]
-    """Returns a study's scores and weights, or its matches. They are kept for seven days."""
+    ReadStudyRows: _grpc.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _common_pb2.Chunk]
+    """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+    They are kept for seven days.
+    """
     TrainEffectModel: _grpc.UnaryUnaryMultiCallable[_effects_pb2.TrainEffectModelRequest, _operations_pb2.Operation]
     """Trains a model of individual effects, as the next version of the model it names."""
     GetEffectModel: _grpc.UnaryUnaryMultiCallable[_effects_pb2.GetEffectModelRequest, _effects_pb2.EffectModel]
@@ -67,8 +70,10 @@ class EffectServiceAsyncStub(EffectServiceStub):
     """Lists stored studies, oldest first, without their balance tables."""
     DeleteStudy: _aio.UnaryUnaryMultiCallable[_effects_pb2.DeleteStudyRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a study and its row-level results."""
-    ReadStudyRows: _aio.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _effects_pb2.ArrowChunk]  # type: ignore[assignment]
-    """Returns a study's scores and weights, or its matches. They are kept for seven days."""
+    ReadStudyRows: _aio.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _common_pb2.Chunk]  # type: ignore[assignment]
+    """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+    They are kept for seven days.
+    """
     TrainEffectModel: _aio.UnaryUnaryMultiCallable[_effects_pb2.TrainEffectModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Trains a model of individual effects, as the next version of the model it names."""
     GetEffectModel: _aio.UnaryUnaryMultiCallable[_effects_pb2.GetEffectModelRequest, _effects_pb2.EffectModel]  # type: ignore[assignment]
@@ -118,8 +123,10 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _effects_pb2.ReadStudyRowsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_effects_pb2.ArrowChunk], _abc.AsyncIterator[_effects_pb2.ArrowChunk]]:
-        """Returns a study's scores and weights, or its matches. They are kept for seven days."""
+    ) -> _typing.Union[_abc.Iterator[_common_pb2.Chunk], _abc.AsyncIterator[_common_pb2.Chunk]]:
+        """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+        They are kept for seven days.
+        """
 
     @_abc_1.abstractmethod
     def TrainEffectModel(

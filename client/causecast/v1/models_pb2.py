@@ -22,12 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from causecast.v1 import common_pb2 as causecast_dot_v1_dot_common__pb2
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/models.proto\x12\x0c\x63\x61usecast.v1\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"b\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12,\n\x08versions\x18\x04 \x03(\x0b\x32\x1a.causecast.v1.ModelVersion\"P\n\x0cModelVersion\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1f\n\x0fGetModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListModelsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13RestoreModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x44\x65leteModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x45xportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"$\n\x13\x45xportModelResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"`\n\x12ImportModelRequest\x12\x31\n\x06header\x18\x01 \x01(\x0b\x32\x1f.causecast.v1.ImportModelHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"q\n\x11ImportModelHeader\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x17\n\nsize_bytes\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06upload\x18\x04 \x01(\tB\r\n\x0b_size_bytes2\xf1\x03\n\x0cModelService\x12>\n\x08GetModel\x12\x1d.causecast.v1.GetModelRequest\x1a\x13.causecast.v1.Model\x12O\n\nListModels\x12\x1f.causecast.v1.ListModelsRequest\x1a .causecast.v1.ListModelsResponse\x12\x46\n\x0cRestoreModel\x12!.causecast.v1.RestoreModelRequest\x1a\x13.causecast.v1.Model\x12G\n\x0b\x44\x65leteModel\x12 .causecast.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\x12T\n\x0b\x45xportModel\x12 .causecast.v1.ExportModelRequest\x1a!.causecast.v1.ExportModelResponse0\x01\x12i\n\x0bImportModel\x12 .causecast.v1.ImportModelRequest\x1a\x1d.google.longrunning.Operation\"\x17\xca\x41\x14\n\x05Model\x12\x0bJobMetadata(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/models.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"b\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12,\n\x08versions\x18\x04 \x03(\x0b\x32\x1a.causecast.v1.ModelVersion\"P\n\x0cModelVersion\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1f\n\x0fGetModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListModelsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13RestoreModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x44\x65leteModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x45xportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"`\n\x12ImportModelRequest\x12\x31\n\x06header\x18\x01 \x01(\x0b\x32\x1f.causecast.v1.ImportModelHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"q\n\x11ImportModelHeader\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x17\n\nsize_bytes\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06upload\x18\x04 \x01(\tB\r\n\x0b_size_bytes2\xe3\x03\n\x0cModelService\x12>\n\x08GetModel\x12\x1d.causecast.v1.GetModelRequest\x1a\x13.causecast.v1.Model\x12O\n\nListModels\x12\x1f.causecast.v1.ListModelsRequest\x1a .causecast.v1.ListModelsResponse\x12\x46\n\x0cRestoreModel\x12!.causecast.v1.RestoreModelRequest\x1a\x13.causecast.v1.Model\x12G\n\x0b\x44\x65leteModel\x12 .causecast.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\x12\x46\n\x0b\x45xportModel\x12 .causecast.v1.ExportModelRequest\x1a\x13.causecast.v1.Chunk0\x01\x12i\n\x0bImportModel\x12 .causecast.v1.ImportModelRequest\x1a\x1d.google.longrunning.Operation\"\x17\xca\x41\x14\n\x05Model\x12\x0bJobMetadata(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,28 +37,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_MODELSERVICE'].methods_by_name['ImportModel']._loaded_options = None
   _globals['_MODELSERVICE'].methods_by_name['ImportModel']._serialized_options = b'\312A\024\n\005Model\022\013JobMetadata'
-  _globals['_MODEL']._serialized_start=142
-  _globals['_MODEL']._serialized_end=240
-  _globals['_MODELVERSION']._serialized_start=242
-  _globals['_MODELVERSION']._serialized_end=322
-  _globals['_GETMODELREQUEST']._serialized_start=324
-  _globals['_GETMODELREQUEST']._serialized_end=355
-  _globals['_LISTMODELSREQUEST']._serialized_start=357
-  _globals['_LISTMODELSREQUEST']._serialized_end=415
-  _globals['_LISTMODELSRESPONSE']._serialized_start=417
-  _globals['_LISTMODELSRESPONSE']._serialized_end=499
-  _globals['_RESTOREMODELREQUEST']._serialized_start=501
-  _globals['_RESTOREMODELREQUEST']._serialized_end=536
-  _globals['_DELETEMODELREQUEST']._serialized_start=538
-  _globals['_DELETEMODELREQUEST']._serialized_end=572
-  _globals['_EXPORTMODELREQUEST']._serialized_start=574
-  _globals['_EXPORTMODELREQUEST']._serialized_end=608
-  _globals['_EXPORTMODELRESPONSE']._serialized_start=610
-  _globals['_EXPORTMODELRESPONSE']._serialized_end=646
-  _globals['_IMPORTMODELREQUEST']._serialized_start=648
-  _globals['_IMPORTMODELREQUEST']._serialized_end=744
-  _globals['_IMPORTMODELHEADER']._serialized_start=746
-  _globals['_IMPORTMODELHEADER']._serialized_end=859
-  _globals['_MODELSERVICE']._serialized_start=862
-  _globals['_MODELSERVICE']._serialized_end=1359
+  _globals['_MODEL']._serialized_start=169
+  _globals['_MODEL']._serialized_end=267
+  _globals['_MODELVERSION']._serialized_start=269
+  _globals['_MODELVERSION']._serialized_end=349
+  _globals['_GETMODELREQUEST']._serialized_start=351
+  _globals['_GETMODELREQUEST']._serialized_end=382
+  _globals['_LISTMODELSREQUEST']._serialized_start=384
+  _globals['_LISTMODELSREQUEST']._serialized_end=442
+  _globals['_LISTMODELSRESPONSE']._serialized_start=444
+  _globals['_LISTMODELSRESPONSE']._serialized_end=526
+  _globals['_RESTOREMODELREQUEST']._serialized_start=528
+  _globals['_RESTOREMODELREQUEST']._serialized_end=563
+  _globals['_DELETEMODELREQUEST']._serialized_start=565
+  _globals['_DELETEMODELREQUEST']._serialized_end=599
+  _globals['_EXPORTMODELREQUEST']._serialized_start=601
+  _globals['_EXPORTMODELREQUEST']._serialized_end=635
+  _globals['_IMPORTMODELREQUEST']._serialized_start=637
+  _globals['_IMPORTMODELREQUEST']._serialized_end=733
+  _globals['_IMPORTMODELHEADER']._serialized_start=735
+  _globals['_IMPORTMODELHEADER']._serialized_end=848
+  _globals['_MODELSERVICE']._serialized_start=851
+  _globals['_MODELSERVICE']._serialized_end=1334
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from causecast.v1 import common_pb2 as causecast_dot_v1_dot_common__pb2
 from causecast.v1 import models_pb2 as causecast_dot_v1_dot_models__pb2
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
@@ -62,7 +63,7 @@ class ModelServiceStub:
         self.ExportModel = channel.unary_stream(
                 '/causecast.v1.ModelService/ExportModel',
                 request_serializer=causecast_dot_v1_dot_models__pb2.ExportModelRequest.SerializeToString,
-                response_deserializer=causecast_dot_v1_dot_models__pb2.ExportModelResponse.FromString,
+                response_deserializer=causecast_dot_v1_dot_common__pb2.Chunk.FromString,
                 _registered_method=True)
         self.ImportModel = channel.stream_unary(
                 '/causecast.v1.ModelService/ImportModel',
@@ -145,7 +146,7 @@ def add_ModelServiceServicer_to_server(servicer, server):
             'ExportModel': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportModel,
                     request_deserializer=causecast_dot_v1_dot_models__pb2.ExportModelRequest.FromString,
-                    response_serializer=causecast_dot_v1_dot_models__pb2.ExportModelResponse.SerializeToString,
+                    response_serializer=causecast_dot_v1_dot_common__pb2.Chunk.SerializeToString,
             ),
             'ImportModel': grpc.stream_unary_rpc_method_handler(
                     servicer.ImportModel,
@@ -290,7 +291,7 @@ class ModelService:
             target,
             '/causecast.v1.ModelService/ExportModel',
             causecast_dot_v1_dot_models__pb2.ExportModelRequest.SerializeToString,
-            causecast_dot_v1_dot_models__pb2.ExportModelResponse.FromString,
+            causecast_dot_v1_dot_common__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

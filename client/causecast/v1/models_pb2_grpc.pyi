@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from causecast.v1 import common_pb2 as _common_pb2
 from causecast.v1 import models_pb2 as _models_pb2
 from collections import abc as _abc
 from google.longrunning import operations_proto_pb2 as _operations_pb2
@@ -46,7 +47,7 @@ class ModelServiceStub:
     """Makes an earlier, or later, version the current one."""
     DeleteModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _empty_pb2.Empty]
     """Deletes a model with all its versions and events, or one version that is not current."""
-    ExportModel: _grpc.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _models_pb2.ExportModelResponse]
+    ExportModel: _grpc.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _common_pb2.Chunk]
     """Returns one version, with its events, as the chunks of one file."""
     ImportModel: _grpc.StreamUnaryMultiCallable[_models_pb2.ImportModelRequest, _operations_pb2.Operation]
     """Takes a header and then the chunks of an exported file, as the next version of a model."""
@@ -67,7 +68,7 @@ class ModelServiceAsyncStub(ModelServiceStub):
     """Makes an earlier, or later, version the current one."""
     DeleteModel: _aio.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a model with all its versions and events, or one version that is not current."""
-    ExportModel: _aio.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _models_pb2.ExportModelResponse]  # type: ignore[assignment]
+    ExportModel: _aio.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _common_pb2.Chunk]  # type: ignore[assignment]
     """Returns one version, with its events, as the chunks of one file."""
     ImportModel: _aio.StreamUnaryMultiCallable[_models_pb2.ImportModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Takes a header and then the chunks of an exported file, as the next version of a model."""
@@ -115,7 +116,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _models_pb2.ExportModelRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_models_pb2.ExportModelResponse], _abc.AsyncIterator[_models_pb2.ExportModelResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_common_pb2.Chunk], _abc.AsyncIterator[_common_pb2.Chunk]]:
         """Returns one version, with its events, as the chunks of one file."""
 
     @_abc_1.abstractmethod

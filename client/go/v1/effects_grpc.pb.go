@@ -27,7 +27,8 @@ type EffectServiceClient interface {
 	ListStudies(ctx context.Context, in *ListStudiesRequest, opts ...grpc.CallOption) (*ListStudiesResponse, error)
 	// Deletes a study and its row-level results.
 	DeleteStudy(ctx context.Context, in *DeleteStudyRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Returns a study's scores and weights, or its matches. They are kept for seven days.
+	// Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+	// They are kept for seven days.
 	ReadStudyRows(ctx context.Context, in *ReadStudyRowsRequest, opts ...grpc.CallOption) (EffectService_ReadStudyRowsClient, error)
 	// Trains a model of individual effects, as the next version of the model it names.
 	TrainEffectModel(ctx context.Context, in *TrainEffectModelRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
@@ -99,7 +100,7 @@ func (c *effectServiceClient) ReadStudyRows(ctx context.Context, in *ReadStudyRo
 }
 
 type EffectService_ReadStudyRowsClient interface {
-	Recv() (*ArrowChunk, error)
+	Recv() (*Chunk, error)
 	grpc.ClientStream
 }
 
@@ -107,8 +108,8 @@ type effectServiceReadStudyRowsClient struct {
 	grpc.ClientStream
 }
 
-func (x *effectServiceReadStudyRowsClient) Recv() (*ArrowChunk, error) {
-	m := new(ArrowChunk)
+func (x *effectServiceReadStudyRowsClient) Recv() (*Chunk, error) {
+	m := new(Chunk)
 	if err := x.ClientStream.RecvMsg(m); err != nil {
 		return nil, err
 	}
@@ -186,7 +187,8 @@ type EffectServiceServer interface {
 	ListStudies(context.Context, *ListStudiesRequest) (*ListStudiesResponse, error)
 	// Deletes a study and its row-level results.
 	DeleteStudy(context.Context, *DeleteStudyRequest) (*emptypb.Empty, error)
-	// Returns a study's scores and weights, or its matches. They are kept for seven days.
+	// Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
+	// They are kept for seven days.
 	ReadStudyRows(*ReadStudyRowsRequest, EffectService_ReadStudyRowsServer) error
 	// Trains a model of individual effects, as the next version of the model it names.
 	TrainEffectModel(context.Context, *TrainEffectModelRequest) (*longrunning.Operation, error)
@@ -324,7 +326,7 @@ func _EffectService_ReadStudyRows_Handler(srv interface{}, stream grpc.ServerStr
 }
 
 type EffectService_ReadStudyRowsServer interface {
-	Send(*ArrowChunk) error
+	Send(*Chunk) error
 	grpc.ServerStream
 }
 
@@ -332,7 +334,7 @@ type effectServiceReadStudyRowsServer struct {
 	grpc.ServerStream
 }
 
-func (x *effectServiceReadStudyRowsServer) Send(m *ArrowChunk) error {
+func (x *effectServiceReadStudyRowsServer) Send(m *Chunk) error {
 	return x.ServerStream.SendMsg(m)
 }
 

@@ -93,7 +93,7 @@ func (c *modelServiceClient) ExportModel(ctx context.Context, in *ExportModelReq
 }
 
 type ModelService_ExportModelClient interface {
-	Recv() (*ExportModelResponse, error)
+	Recv() (*Chunk, error)
 	grpc.ClientStream
 }
 
@@ -101,8 +101,8 @@ type modelServiceExportModelClient struct {
 	grpc.ClientStream
 }
 
-func (x *modelServiceExportModelClient) Recv() (*ExportModelResponse, error) {
-	m := new(ExportModelResponse)
+func (x *modelServiceExportModelClient) Recv() (*Chunk, error) {
+	m := new(Chunk)
 	if err := x.ClientStream.RecvMsg(m); err != nil {
 		return nil, err
 	}
@@ -278,7 +278,7 @@ func _ModelService_ExportModel_Handler(srv interface{}, stream grpc.ServerStream
 }
 
 type ModelService_ExportModelServer interface {
-	Send(*ExportModelResponse) error
+	Send(*Chunk) error
 	grpc.ServerStream
 }
 
@@ -286,7 +286,7 @@ type modelServiceExportModelServer struct {
 	grpc.ServerStream
 }
 
-func (x *modelServiceExportModelServer) Send(m *ExportModelResponse) error {
+func (x *modelServiceExportModelServer) Send(m *Chunk) error {
 	return x.ServerStream.SendMsg(m)
 }
 

@@ -9,16 +9,11 @@ from causecast_models.effects.estimands import POPULATIONS, target_weights
 from causecast_models.effects.estimators import ESTIMATORS
 from causecast_models.effects.estimators.core import Estimate, Problem
 from causecast_models.effects.inference import FEW_EVENTS, margin, rare_event_variance
-from causecast_models.effects.options import (
-    MATCHING_DEFAULTS,
-    StudyOptions,
-    check_choice,
-    invalid_option,
-)
+from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.overlap import judge_overlap
 from causecast_models.effects.propensity import Propensity, fit_propensity
 from causecast_models.effects.sample import Sample, check_varies
-from causecast_models.errors import Unanswerable
+from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
 

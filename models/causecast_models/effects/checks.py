@@ -13,11 +13,11 @@ from causecast_models.effects.balance import effective_size, judge_balance, meas
 from causecast_models.effects.estimators import ESTIMATORS
 from causecast_models.effects.inference import ratios
 from causecast_models.effects.matching.matcher import match
-from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions, invalid_option
+from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.ordering import shuffled_order
 from causecast_models.effects.results import Rosenbaum, RosenbaumBound, SideEstimate
 from causecast_models.effects.sample import Sample
-from causecast_models.errors import InvalidInput, Unanswerable
+from causecast_models.errors import InvalidInput, Unanswerable, invalid_option
 from causecast_models.progress import Progress, portion
 from causecast_models.sensitivity import e_value
 from causecast_models.tables import Labels

@@ -1,9 +1,8 @@
 """What a user may choose about a study."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.errors import check_choice, invalid_option
 
 CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
 MOST_NEIGHBOURS = 100
@@ -22,9 +21,8 @@ class Columns:
     drop_missing: bool = False
 
     def __post_init__(self) -> None:
-        for option in ("treatment", "covariates"):
-            if not getattr(self, option):
-                raise invalid_option(option, "must be given")
+        if not self.treatment:
+            raise invalid_option("treatment", "must be given")
 
 
 @dataclass(frozen=True)
@@ -85,12 +83,3 @@ MATCHING_DEFAULTS = {
         "tie_tolerance",
     )
 }
-
-
-def invalid_option(option: str, complaint: str) -> InvalidInput:
-    return InvalidInput("INVALID_OPTION", f"{option} {complaint}.", field=option)
-
-
-def check_choice(option: str, value: str, choices: Iterable[str], context: str = "") -> None:
-    if value not in (allowed := list(choices)):
-        raise invalid_option(option, f"{context}is one of {listing(allowed)}, not {quote(value)}")

@@ -1,12 +1,16 @@
 """What a study returns."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from causecast_models.effects.balance import Balance
 from causecast_models.effects.inference import Interval
 from causecast_models.notes import Note
+
+if TYPE_CHECKING:
+    from causecast_models.graphs.adjustment import Adjustment
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class Study:
     rosenbaum: Rosenbaum | None = None
     placebo: SideEstimate | None = None
     methods: tuple[SideEstimate, ...] = ()
+    adjustment: "Adjustment | None" = None
 
 
 @dataclass(frozen=True)

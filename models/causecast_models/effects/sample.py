@@ -9,9 +9,9 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.design import Design
 from causecast_models.effects.encoding import Encoding
-from causecast_models.effects.options import Columns, StudyOptions, invalid_option
+from causecast_models.effects.options import Columns, StudyOptions
 from causecast_models.effects.terms import parse_term
-from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
+from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table
 from causecast_models.tables.names import locate

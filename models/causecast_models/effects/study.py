@@ -1,6 +1,7 @@
 """A study, from the table to the estimate and the evidence for trusting it."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +13,30 @@ from causecast_models.effects.inference import ratios
 from causecast_models.effects.options import StudyOptions
 from causecast_models.effects.results import Findings, Study
 from causecast_models.effects.sample import Reading, read_study_sample
+from causecast_models.errors import invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
 from causecast_models.tables import Table
 
+if TYPE_CHECKING:
+    from causecast_models.graphs.stored import StoredGraph
 
-def estimate_effect(table: Table, options: StudyOptions, progress: Progress = silent) -> Findings:
+
+def estimate_effect(
+    table: Table,
+    options: StudyOptions,
+    progress: Progress = silent,
+    graph: "StoredGraph | None" = None,
+) -> Findings:
     check_method(options)
     progress("Reading the table", 0)
+    adjustment = None
+    if graph:
+        from causecast_models.effects.by_graph import adjust_by_graph
+
+        options, adjustment = adjust_by_graph(table, options, graph)
+    elif not options.covariates:
+        raise invalid_option("covariates", "must be given, or a graph that chooses them")
     ids = table.identifiers(options.id_column) if options.id_column else None
     reading = read_study_sample(table, options)
     end = 0.4 if options.checks or options.by else 1
@@ -30,6 +47,8 @@ def estimate_effect(table: Table, options: StudyOptions, progress: Progress = si
         study = _add_effect(study, analysis)
     if options.checks or options.by:
         study = _add_checks(study, analysis, reading, options, portion(progress, end, 1))
+    if graph:
+        study = replace(study, adjustment=adjustment, warnings=(*study.warnings, *graph.doubts))
     return Findings(study, *_row_results(analysis, ids))
 
 

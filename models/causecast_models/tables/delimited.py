@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from charset_normalizer import from_bytes
 
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.limits import Limits
+from causecast_models.tables.text import decode
 
 # The comma comes last and so loses ties: it also separates the halves of 1,5.
 DELIMITERS = "\t;|,"
@@ -26,12 +26,10 @@ PADDING = " \t\n\0\N{NO-BREAK SPACE}"
 def read_delimited(data: bytes, limits: Limits) -> tuple[pa.Table, str]:
     """The table under the file's header row, and its delimiter."""
     limits.check(rows=max(data.count(b"\n"), data.count(b"\r")) - SAMPLE_ROWS)
-    decoded = from_bytes(data, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
+    if (text := decode(data)) is None:
         raise InvalidInput(
             "UNREADABLE_FILE", "The file is not CSV, Parquet or Arrow. Save it as UTF-8 CSV."
         )
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
     delimiter = max(DELIMITERS, key=lambda candidate: _agreement(samples[candidate]))
     line, header = _header(samples[delimiter])

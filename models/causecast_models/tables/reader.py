@@ -26,14 +26,12 @@ def read_table(
     place code keeps its leading zeros. How the file spells them travels in the schema.
     """
     try:
-        table, delimiter = _parse(_unzip(data, limits), limits)
+        table, delimiter = _parse(unzip(data, limits), limits)
         names = table.column_names
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise InvalidInput(
-            "UNREADABLE_FILE", f"The file is damaged or cut short: {error}"
-        ) from error
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise _damaged(error) from error
     except TypeError as error:  # From pandas, which cannot read back its own interval categories.
         raise InvalidInput(
             "UNREADABLE_FILE", "A column's type cannot be read. Save it as numbers, text or dates."
@@ -47,13 +45,16 @@ def read_table(
     return table.replace_schema_metadata(Spelling(delimiter, decimal, date_order).metadata())
 
 
-def _unzip(data: bytes, limits: Limits) -> bytes:
+def unzip(data: bytes, limits: Limits) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
         return data
     # Measured first and thrown away, so that a bomb costs no memory.
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        while file.read(GZIP_STEP):
-            limits.check(size=file.tell())
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while file.read(GZIP_STEP):
+                limits.check(size=file.tell())
+    except (OSError, EOFError, zlib.error) as error:
+        raise _damaged(error) from error
     return gzip.decompress(data)
 
 
@@ -68,3 +69,7 @@ def _parse(data: bytes, limits: Limits) -> tuple[pa.Table, str]:
             "UNREADABLE_FILE", "This is a workbook or a zip archive. Save the table as CSV."
         )
     return read_delimited(data, limits)
+
+
+def _damaged(error: Exception) -> InvalidInput:
+    return InvalidInput("UNREADABLE_FILE", f"The file is damaged or cut short: {error}")

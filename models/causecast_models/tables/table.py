@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,6 +75,17 @@ class Table:
         )
         return bool(len(sample) and pc.mean(numeric).as_py() < 0.5)
 
+    def is_temporal(self, name: str) -> bool:
+        return bool(pa.types.is_temporal(self.data[self.resolve(name)].type))
+
+    def is_boolean(self, name: str) -> bool:
+        return bool(pa.types.is_boolean(self.data[self.resolve(name)].type))
+
+    def spells_na(self, name: str) -> bool:
+        """Whether a text file's column holds `NA`, which may be a gap or a name."""
+        values = self.data[self.resolve(name)]
+        return bool(self._spelling.delimiter) and pc.index(values, "NA").as_py() >= 0
+
     def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
         name, values = self.resolve(name), self._values(name)
         missing = self.missing(name)
@@ -95,10 +107,19 @@ class Table:
         )
         return numbers
 
-    def labels(self, name: str, *, any_text: bool = False, allow_missing: bool = False) -> Labels:
-        """Categories in a fixed order. With `any_text`, `NA` is a name and not a gap."""
+    def labels(
+        self,
+        name: str,
+        *,
+        any_text: bool = False,
+        na_is_label: bool = False,
+        allow_missing: bool = False,
+    ) -> Labels:
+        """Categories in a fixed order. With `any_text`, only an empty cell is a gap."""
         name = self.resolve(name)
         values = self._values(name, any_text=any_text)
+        if na_is_label and self.spells_na(name):
+            values = pc.if_else(pc.equal(self.data[name], "NA"), "NA", values)
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), pa.scalar(None, values.type), values)
             # Arrow would print a long code as 1.7031e+10.
@@ -129,6 +150,16 @@ class Table:
             )
             self.notes.append(Note("SPELLINGS_MERGED", message))
         return Labels(renumbered[codes], tuple(names))
+
+    def names_in(self, columns: Sequence[str]) -> list[list[str]]:
+        """Columns of names as text, empty for a gap, with one spelling of each across them all."""
+        spellings: dict[str, str] = {}
+        found = []
+        for column in columns:
+            labels = self.labels(column, any_text=True, allow_missing=True)
+            names = [*(spellings.setdefault(fold(name), name) for name in labels.names), ""]
+            found.append([names[code] for code in labels.codes])
+        return found
 
     def binary(self, name: str, advice: str = "Recode it.") -> Bools:
         """0 and 1, true and false, or yes and no."""

@@ -10,5 +10,8 @@ KINDS = {
     "forecaster": "causecast_server.jobs.forecaster",
     "retraining": "causecast_server.jobs.retraining",
     "import": "causecast_server.jobs.importing",
+    "graph": "causecast_server.jobs.graph",
+    "graph_fit": "causecast_server.jobs.graph_fit",
+    "graph_check": "causecast_server.jobs.graph_check",
     "backtest": "causecast_server.jobs.backtest",
 }

@@ -63,6 +63,11 @@ class Job:
         packed.Pack(response)
         self.store.jobs.succeed(transaction, self.attempt, packed.SerializeToString(), made, file)
 
+    def finish(self, response: Message) -> None:
+        """For a job that stores nothing but its answer."""
+        with self.store.database.transaction() as transaction:
+            self.publish(transaction, response)
+
 
 def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True) -> None:
     """A job that meets an outage of the store is left unfinished, and so is run again."""

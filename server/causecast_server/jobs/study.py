@@ -14,9 +14,12 @@ def run(job: Job) -> None:
     request = EstimateEffectRequest.FromString(job.request)
     columns = to_options(Columns, request.columns)
     options = to_options(StudyOptions, request.options, **asdict(columns))
-    findings = estimate_effect(
-        job.store.datasets.open(request.dataset, "table"), options, job.progress
-    )
+    table, graph = job.store.datasets.open(request.dataset, "table"), None
+    if request.HasField("graph"):
+        from causecast_server.graphs.messages import read_source
+
+        graph = read_source(job.store, request.graph)
+    findings = estimate_effect(table, options, job.progress, graph)
 
     parts = {"rows": findings.rows} | (
         {} if findings.matches is None else {"matches": findings.matches}

@@ -11,26 +11,20 @@ from causecast.v1.datasets_pb2_grpc import DatasetServiceServicer
 from causecast_models.tables import read_table
 from causecast_models.tables.limits import Limits
 from causecast_server.interceptors import while_wanted
+from causecast_server.services.service import Service
 from causecast_server.services.uploads import receive
-from causecast_server.settings import Settings
-from causecast_server.store import Store
 from causecast_server.store.names import check_id, new_id
 
 
-class DatasetService(DatasetServiceServicer):
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._datasets, self._limits = (
-            store.datasets,
-            Limits(settings.max_upload_bytes, settings.max_rows),
-        )
-
+class DatasetService(Service, DatasetServiceServicer):
     def UploadDataset(
         self, request_iterator: Iterator[pb.UploadDatasetRequest], context: ServicerContext
     ) -> pb.Dataset:
-        header, data = receive(request_iterator, context, self._limits.size)
+        limits = Limits(self._settings.max_upload_bytes, self._settings.max_rows)
+        header, data = receive(request_iterator, context, limits.size)
         dataset_id = check_id(header.dataset_id or new_id(), "dataset_id")
         table = read_table(
-            data, decimal=header.decimal, date_order=header.date_order, limits=self._limits
+            data, decimal=header.decimal, date_order=header.date_order, limits=limits
         )
         while_wanted(context)("Reading", 1)
         digest = hashlib.sha256(data)
@@ -43,17 +37,17 @@ class DatasetService(DatasetServiceServicer):
             temporary=header.temporary,
         )
         dataset.create_time.GetCurrentTime()
-        return self._datasets.create(dataset, table, digest.hexdigest())
+        return self._store.datasets.create(dataset, table, digest.hexdigest())
 
     def GetDataset(self, request: pb.GetDatasetRequest, context: ServicerContext) -> pb.Dataset:
-        return self._datasets.describe(request.name)
+        return self._store.datasets.describe(request.name)
 
     def ListDatasets(
         self, request: pb.ListDatasetsRequest, context: ServicerContext
     ) -> pb.ListDatasetsResponse:
-        datasets, token = self._datasets.page(request.page_size, request.page_token)
+        datasets, token = self._store.datasets.page(request.page_size, request.page_token)
         return pb.ListDatasetsResponse(datasets=datasets, next_page_token=token)
 
     def DeleteDataset(self, request: pb.DeleteDatasetRequest, context: ServicerContext) -> Empty:
-        self._datasets.delete(request.name)
+        self._store.datasets.delete(request.name)
         return Empty()

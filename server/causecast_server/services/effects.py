@@ -9,32 +9,27 @@ from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
 from causecast.v1 import effects_pb2 as pb
+from causecast.v1.common_pb2 import Chunk
 from causecast.v1.effects_pb2_grpc import EffectServiceServicer
 from causecast_server.interceptors import while_wanted
-from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.messages import in_chunks
-from causecast_server.services.operations import to_operation
-from causecast_server.settings import Settings
-from causecast_server.store import Store
+from causecast_server.services.service import Service
 
 if TYPE_CHECKING:
     from causecast_server.effect_models import EffectModels
 
 
-class EffectService(EffectServiceServicer):
-    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
-        self._store, self._scheduler, self._cached_models = store, scheduler, settings.cached_models
-
+class EffectService(Service, EffectServiceServicer):
     @cached_property
     def _models(self) -> "EffectModels":
         from causecast_server.effect_models import EffectModels
 
-        return EffectModels(self._store, self._cached_models)
+        return EffectModels(self._store, self._settings.cached_models)
 
     def EstimateEffect(
         self, request: pb.EstimateEffectRequest, context: ServicerContext
     ) -> Operation:
-        return to_operation(self._scheduler.submit("study", request, [request.dataset]))
+        return self._submit("study", request, request.dataset)
 
     def GetStudy(self, request: pb.GetStudyRequest, context: ServicerContext) -> pb.Study:
         return self._store.studies.get(request.name)
@@ -53,15 +48,15 @@ class EffectService(EffectServiceServicer):
 
     def ReadStudyRows(
         self, request: pb.ReadStudyRowsRequest, context: ServicerContext
-    ) -> Iterator[pb.ArrowChunk]:
+    ) -> Iterator[Chunk]:
         for chunk in in_chunks(self._store.studies.read_rows(request.name, request.part or "rows")):
-            yield pb.ArrowChunk(data=chunk)
+            yield Chunk(data=chunk)
 
     def TrainEffectModel(
         self, request: pb.TrainEffectModelRequest, context: ServicerContext
     ) -> Operation:
         self._store.models.check_name(request.model_id, "effect_model")
-        return to_operation(self._scheduler.submit("effect_model", request, [request.dataset]))
+        return self._submit("effect_model", request, request.dataset)
 
     def GetEffectModel(
         self, request: pb.GetEffectModelRequest, context: ServicerContext

@@ -12,11 +12,8 @@ from causecast.v1.forecasts_pb2_grpc import ForecastServiceServicer
 from causecast_server.errors import NotFound
 from causecast_server.forecasters import KIND
 from causecast_server.interceptors import while_wanted
-from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.messages import in_parts, records
-from causecast_server.services.operations import to_operation
-from causecast_server.settings import Settings
-from causecast_server.store import Store
+from causecast_server.services.service import Service
 from causecast_server.store.names import parse_name
 from causecast_server.store.tables import decode_table
 
@@ -24,27 +21,24 @@ if TYPE_CHECKING:
     from causecast_server.forecasters.serving import Forecasters
 
 
-class ForecastService(ForecastServiceServicer):
-    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
-        self._store, self._scheduler, self._cached_models = store, scheduler, settings.cached_models
-
+class ForecastService(Service, ForecastServiceServicer):
     @cached_property
     def _forecasters(self) -> "Forecasters":
         from causecast_server.forecasters.serving import Forecasters
 
-        return Forecasters(self._store, self._cached_models)
+        return Forecasters(self._store, self._settings.cached_models)
 
     def TrainForecaster(
         self, request: pb.TrainForecasterRequest, context: ServicerContext
     ) -> Operation:
         self._store.models.check_name(request.model_id, KIND)
-        return to_operation(self._scheduler.submit("forecaster", request, _inputs(request.source)))
+        return self._submit("forecaster", request, *_inputs(request.source))
 
     def RetrainForecaster(
         self, request: pb.RetrainForecasterRequest, context: ServicerContext
     ) -> Operation:
         self._store.models.resolve(request.name, KIND)
-        return to_operation(self._scheduler.submit("retraining", request, []))
+        return self._submit("retraining", request)
 
     def GetForecaster(
         self, request: pb.GetForecasterRequest, context: ServicerContext
@@ -80,7 +74,7 @@ class ForecastService(ForecastServiceServicer):
         return self._forecasters.append(request, while_wanted(context))
 
     def RunBacktest(self, request: pb.RunBacktestRequest, context: ServicerContext) -> Operation:
-        return to_operation(self._scheduler.submit("backtest", request, _inputs(request.source)))
+        return self._submit("backtest", request, *_inputs(request.source))
 
     def ReadBacktestPredictions(
         self, request: pb.ReadBacktestPredictionsRequest, context: ServicerContext

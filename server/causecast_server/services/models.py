@@ -9,52 +9,48 @@ from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
 from causecast.v1 import models_pb2 as pb
+from causecast.v1.common_pb2 import Chunk
 from causecast.v1.datasets_pb2 import Dataset
 from causecast.v1.models_pb2_grpc import ModelServiceServicer
 from causecast_server.bundles import Bundle
-from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.messages import in_chunks
-from causecast_server.services.operations import to_operation
+from causecast_server.services.service import Service
 from causecast_server.services.uploads import receive
-from causecast_server.settings import Settings
-from causecast_server.store import Store
 from causecast_server.store.names import check_id, new_id
 
 
-class ModelService(ModelServiceServicer):
-    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
-        self._store, self._models, self._scheduler = store, store.models, scheduler
-        self._max_bytes = settings.max_upload_bytes
-
+class ModelService(Service, ModelServiceServicer):
     def GetModel(self, request: pb.GetModelRequest, context: ServicerContext) -> pb.Model:
-        return self._models.describe(request.name)
+        return self._store.models.describe(request.name)
 
     def ListModels(
         self, request: pb.ListModelsRequest, context: ServicerContext
     ) -> pb.ListModelsResponse:
-        models, token = self._models.page(request.page_size, request.page_token)
+        models, token = self._store.models.page(request.page_size, request.page_token)
         return pb.ListModelsResponse(models=models, next_page_token=token)
 
     def RestoreModel(self, request: pb.RestoreModelRequest, context: ServicerContext) -> pb.Model:
-        self._models.restore(request.name)
-        return self._models.describe(request.name)
+        self._store.models.restore(request.name)
+        return self._store.models.describe(request.name)
 
     def DeleteModel(self, request: pb.DeleteModelRequest, context: ServicerContext) -> Empty:
-        self._models.delete(request.name)
+        self._store.models.delete(request.name)
         return Empty()
 
     def ExportModel(
         self, request: pb.ExportModelRequest, context: ServicerContext
-    ) -> Iterator[pb.ExportModelResponse]:
-        kind = self._models.describe(request.name).kind
-        bundle = self._models.use(request.name, kind, lambda v: Bundle.of(self._store, v, kind))
+    ) -> Iterator[Chunk]:
+        kind = self._store.models.describe(request.name).kind
+        bundle = self._store.models.use(
+            request.name, kind, lambda v: Bundle.of(self._store, v, kind)
+        )
         for chunk in in_chunks(bundle.encode()):
-            yield pb.ExportModelResponse(chunk=chunk)
+            yield Chunk(data=chunk)
 
     def ImportModel(
         self, request_iterator: Iterator[pb.ImportModelRequest], context: ServicerContext
     ) -> Operation:
-        header, data = receive(request_iterator, context, self._max_bytes)
+        header, data = receive(request_iterator, context, self._settings.max_upload_bytes)
         if header.model_id:
             check_id(header.model_id, "model_id")
         # The file waits for its job as a temporary dataset, which a retry names alike.
@@ -63,6 +59,6 @@ class ModelService(ModelServiceServicer):
         table = pa.table({"file": pa.array([data], pa.large_binary())})
         self._store.datasets.create(Dataset(name=header.upload, temporary=True), table, digest)
         try:
-            return to_operation(self._scheduler.submit("import", header, [header.upload]))
+            return self._submit("import", header, header.upload)
         finally:
             self._store.datasets.release(header.upload)

@@ -7,12 +7,8 @@ from google.longrunning.operations_pb2_grpc import OperationsServicer
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
-from causecast.v1.common_pb2 import JobMetadata
 from causecast_models.errors import InvalidInput
-from causecast_server.jobs.scheduler import Scheduler
-from causecast_server.store import Store
-from causecast_server.store.database import Record
-from causecast_server.store.jobs import SUCCEEDED
+from causecast_server.services.service import Service, to_operation
 from causecast_server.store.names import parse_name
 
 LONGEST_WAIT_SECONDS = 10.0
@@ -20,14 +16,11 @@ LONGEST_WAIT_SECONDS = 10.0
 POLL_SECONDS = 0.1
 
 
-class OperationService(OperationsServicer):  # type: ignore[misc]
-    def __init__(self, store: Store, scheduler: Scheduler) -> None:
-        self._jobs, self._scheduler = store.jobs, scheduler
-
+class OperationService(Service, OperationsServicer):  # type: ignore[misc]
     def GetOperation(
         self, request: pb.GetOperationRequest, context: ServicerContext
     ) -> pb.Operation:
-        return to_operation(self._jobs.get(parse_name(request.name, "operations")))
+        return to_operation(self._store.jobs.get(parse_name(request.name, "operations")))
 
     def WaitOperation(
         self, request: pb.WaitOperationRequest, context: ServicerContext
@@ -36,7 +29,7 @@ class OperationService(OperationsServicer):  # type: ignore[misc]
         if not request.HasField("timeout") or seconds > LONGEST_WAIT_SECONDS:
             seconds = LONGEST_WAIT_SECONDS
         job_id, deadline = parse_name(request.name, "operations"), time.monotonic() + seconds
-        while (job := self._jobs.get(job_id)).result is None and context.is_active():
+        while (job := self._store.jobs.get(job_id)).result is None and context.is_active():
             if (left := deadline - time.monotonic()) <= 0:
                 break
             self._scheduler.wait_for_any(min(left, POLL_SECONDS))
@@ -48,7 +41,7 @@ class OperationService(OperationsServicer):  # type: ignore[misc]
         """A response is given by its type alone, as a page of them could pass a message's limit."""
         if request.filter:
             raise InvalidInput("INVALID_OPTION", "Operations cannot be filtered.", field="filter")
-        jobs, token = self._jobs.page(request.page_size, request.page_token)
+        jobs, token = self._store.jobs.page(request.page_size, request.page_token)
         operations = list(map(to_operation, jobs))
         for operation in operations:
             if operation.HasField("response"):
@@ -58,29 +51,11 @@ class OperationService(OperationsServicer):  # type: ignore[misc]
     def CancelOperation(
         self, request: pb.CancelOperationRequest, context: ServicerContext
     ) -> Empty:
-        self._jobs.cancel(parse_name(request.name, "operations"))
+        self._store.jobs.cancel(parse_name(request.name, "operations"))
         return Empty()
 
     def DeleteOperation(
         self, request: pb.DeleteOperationRequest, context: ServicerContext
     ) -> Empty:
-        self._jobs.delete(parse_name(request.name, "operations"))
+        self._store.jobs.delete(parse_name(request.name, "operations"))
         return Empty()
-
-
-def to_operation(job: Record) -> pb.Operation:
-    metadata = JobMetadata(
-        kind=job.kind,
-        state=JobMetadata.State.Value(f"STATE_{job.state.upper()}"),
-        stage=job.stage,
-        progress=job.progress,
-        attempt=job.attempt,
-    )
-    metadata.create_time.FromMilliseconds(int(job.created * 1000))
-    operation = pb.Operation(name=f"operations/{job.id}", done=job.result is not None)
-    operation.metadata.Pack(metadata)
-    if operation.done:
-        (operation.response if job.state == SUCCEEDED else operation.error).ParseFromString(
-            job.result
-        )
-    return operation

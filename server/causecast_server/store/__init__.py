@@ -11,6 +11,7 @@ from causecast_server.store.datasets import Datasets
 from causecast_server.store.engines import postgresql_engine, sqlite_engine
 from causecast_server.store.event_logs import EventLogs
 from causecast_server.store.files import Files, Folder
+from causecast_server.store.graphs import Graphs
 from causecast_server.store.jobs import Jobs
 from causecast_server.store.models import Models
 from causecast_server.store.studies import Studies
@@ -46,6 +47,7 @@ class Store:
             ) from error
         self.datasets = Datasets(self.database)
         self.studies = Studies(self.database)
+        self.graphs = Graphs(self.database)
         self.models = Models(self.database)
         self.event_logs = EventLogs(self.database)
         self.jobs = Jobs(self.database, settings)

@@ -47,6 +47,14 @@ study_rows = Table(
     Column("expires", Double, nullable=False),
 )
 
+graphs = Table(
+    "graphs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("file", String, nullable=False),
+    Column("description", LargeBinary, nullable=False),
+)
+
 models = Table(
     "models",
     metadata,

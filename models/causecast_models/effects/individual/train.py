@@ -8,11 +8,11 @@ from causecast_models.effects.individual.fitting import EnsembleFit, fit_ensembl
 from causecast_models.effects.individual.heterogeneity import Heterogeneity, judge_heterogeneity
 from causecast_models.effects.individual.model import SUPPORT, EffectModel
 from causecast_models.effects.learning.folds import FOLDS, Folds
-from causecast_models.effects.options import Columns, invalid_option
+from causecast_models.effects.options import Columns
 from causecast_models.effects.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.propensity import fit_propensity
 from causecast_models.effects.sample import read_sample
-from causecast_models.errors import Unanswerable
+from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
 from causecast_models.tables import Table
@@ -23,8 +23,9 @@ LEAST_SUPPORTED = 0.1
 
 
 def train_effect_model(table: Table, columns: Columns, progress: Progress = silent) -> EffectModel:
-    if not columns.outcome:
-        raise invalid_option("outcome", "must be given")
+    for option in ("outcome", "covariates"):
+        if not getattr(columns, option):
+            raise invalid_option(option, "must be given")
     reading = read_sample(table, columns)
     sample = reading.sample
     if (fewest := min(arm.sum() for arm in sample.arms)) < FEWEST_PER_ARM:

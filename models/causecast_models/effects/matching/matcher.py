@@ -14,11 +14,11 @@ from causecast_models.effects.matching.mahalanobis import (
 )
 from causecast_models.effects.matching.runs import Runs, nearest_runs
 from causecast_models.effects.matching.sets import MOST_PAIRS, Matching, Pairs, expand
-from causecast_models.effects.options import StudyOptions, invalid_option
+from causecast_models.effects.options import StudyOptions
 from causecast_models.effects.ordering import shuffled_order, tie_groups
 from causecast_models.effects.propensity import Propensity
 from causecast_models.effects.sample import FEWEST_PER_ARM, Sample
-from causecast_models.errors import Unanswerable
+from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from causecast_models.effects.matching.runs import Runs, nearest_runs
 from causecast_models.effects.matching.sets import Matching
-from causecast_models.effects.options import StudyOptions, invalid_option
+from causecast_models.effects.options import StudyOptions
 from causecast_models.effects.sample import Sample
+from causecast_models.errors import invalid_option
 
 
 def _abadie_imbens(

@@ -4,6 +4,8 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ChunkSchema } from "./common_pb.js";
+import { file_causecast_v1_common } from "./common_pb.js";
 import type { OperationSchema } from "../../google/longrunning/operations_pb.js";
 import { file_google_longrunning_operations } from "../../google/longrunning/operations_pb.js";
 import type { EmptySchema, Timestamp } from "@bufbuild/protobuf/wkt";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/models.proto.
  */
 export const file_causecast_v1_models: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvbW9kZWxzLnByb3RvEgxjYXVzZWNhc3QudjEiYgoFTW9kZWwSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg8KB3ZlcnNpb24YAyABKAUSLAoIdmVyc2lvbnMYBCADKAsyGi5jYXVzZWNhc3QudjEuTW9kZWxWZXJzaW9uIlAKDE1vZGVsVmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgFEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIfCg9HZXRNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI6ChFMaXN0TW9kZWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJSChJMaXN0TW9kZWxzUmVzcG9uc2USIwoGbW9kZWxzGAEgAygLMhMuY2F1c2VjYXN0LnYxLk1vZGVsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIjChNSZXN0b3JlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRGVsZXRlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRXhwb3J0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiJAoTRXhwb3J0TW9kZWxSZXNwb25zZRINCgVjaHVuaxgBIAEoDCJgChJJbXBvcnRNb2RlbFJlcXVlc3QSMQoGaGVhZGVyGAEgASgLMh8uY2F1c2VjYXN0LnYxLkltcG9ydE1vZGVsSGVhZGVySAASDwoFY2h1bmsYAiABKAxIAEIGCgRwYXJ0InEKEUltcG9ydE1vZGVsSGVhZGVyEhAKCG1vZGVsX2lkGAEgASgJEhcKCnNpemVfYnl0ZXMYAiABKANIAIgBARISCgpyZXF1ZXN0X2lkGAMgASgJEg4KBnVwbG9hZBgEIAEoCUINCgtfc2l6ZV9ieXRlczLxAwoMTW9kZWxTZXJ2aWNlEj4KCEdldE1vZGVsEh0uY2F1c2VjYXN0LnYxLkdldE1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5Nb2RlbBJPCgpMaXN0TW9kZWxzEh8uY2F1c2VjYXN0LnYxLkxpc3RNb2RlbHNSZXF1ZXN0GiAuY2F1c2VjYXN0LnYxLkxpc3RNb2RlbHNSZXNwb25zZRJGCgxSZXN0b3JlTW9kZWwSIS5jYXVzZWNhc3QudjEuUmVzdG9yZU1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5Nb2RlbBJHCgtEZWxldGVNb2RlbBIgLmNhdXNlY2FzdC52MS5EZWxldGVNb2RlbFJlcXVlc3QaFi5nb29nbGUucHJvdG9idWYuRW1wdHkSVAoLRXhwb3J0TW9kZWwSIC5jYXVzZWNhc3QudjEuRXhwb3J0TW9kZWxSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkV4cG9ydE1vZGVsUmVzcG9uc2UwARJpCgtJbXBvcnRNb2RlbBIgLmNhdXNlY2FzdC52MS5JbXBvcnRNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBU1vZGVsEgtKb2JNZXRhZGF0YSgBYgZwcm90bzM", [file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvbW9kZWxzLnByb3RvEgxjYXVzZWNhc3QudjEiYgoFTW9kZWwSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg8KB3ZlcnNpb24YAyABKAUSLAoIdmVyc2lvbnMYBCADKAsyGi5jYXVzZWNhc3QudjEuTW9kZWxWZXJzaW9uIlAKDE1vZGVsVmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgFEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIfCg9HZXRNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI6ChFMaXN0TW9kZWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJSChJMaXN0TW9kZWxzUmVzcG9uc2USIwoGbW9kZWxzGAEgAygLMhMuY2F1c2VjYXN0LnYxLk1vZGVsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIjChNSZXN0b3JlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRGVsZXRlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRXhwb3J0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiYAoSSW1wb3J0TW9kZWxSZXF1ZXN0EjEKBmhlYWRlchgBIAEoCzIfLmNhdXNlY2FzdC52MS5JbXBvcnRNb2RlbEhlYWRlckgAEg8KBWNodW5rGAIgASgMSABCBgoEcGFydCJxChFJbXBvcnRNb2RlbEhlYWRlchIQCghtb2RlbF9pZBgBIAEoCRIXCgpzaXplX2J5dGVzGAIgASgDSACIAQESEgoKcmVxdWVzdF9pZBgDIAEoCRIOCgZ1cGxvYWQYBCABKAlCDQoLX3NpemVfYnl0ZXMy4wMKDE1vZGVsU2VydmljZRI+CghHZXRNb2RlbBIdLmNhdXNlY2FzdC52MS5HZXRNb2RlbFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuTW9kZWwSTwoKTGlzdE1vZGVscxIfLmNhdXNlY2FzdC52MS5MaXN0TW9kZWxzUmVxdWVzdBogLmNhdXNlY2FzdC52MS5MaXN0TW9kZWxzUmVzcG9uc2USRgoMUmVzdG9yZU1vZGVsEiEuY2F1c2VjYXN0LnYxLlJlc3RvcmVNb2RlbFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuTW9kZWwSRwoLRGVsZXRlTW9kZWwSIC5jYXVzZWNhc3QudjEuRGVsZXRlTW9kZWxSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5EkYKC0V4cG9ydE1vZGVsEiAuY2F1c2VjYXN0LnYxLkV4cG9ydE1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuazABEmkKC0ltcG9ydE1vZGVsEiAuY2F1c2VjYXN0LnYxLkltcG9ydE1vZGVsUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iF8pBFAoFTW9kZWwSC0pvYk1ldGFkYXRhKAFiBnByb3RvMw", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
  * A named model. Training under its name adds a version and makes it current.
@@ -207,25 +209,6 @@ export const ExportModelRequestSchema: GenMessage<ExportModelRequest> = /*@__PUR
   messageDesc(file_causecast_v1_models, 7);
 
 /**
- * Some bytes of an exported model.
- *
- * @generated from message causecast.v1.ExportModelResponse
- */
-export type ExportModelResponse = Message<"causecast.v1.ExportModelResponse"> & {
-  /**
-   * @generated from field: bytes chunk = 1;
-   */
-  chunk: Uint8Array;
-};
-
-/**
- * Describes the message causecast.v1.ExportModelResponse.
- * Use `create(ExportModelResponseSchema)` to create a new message.
- */
-export const ExportModelResponseSchema: GenMessage<ExportModelResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_models, 8);
-
-/**
  * One part of an import.
  *
  * @generated from message causecast.v1.ImportModelRequest
@@ -256,7 +239,7 @@ export type ImportModelRequest = Message<"causecast.v1.ImportModelRequest"> & {
  * Use `create(ImportModelRequestSchema)` to create a new message.
  */
 export const ImportModelRequestSchema: GenMessage<ImportModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_models, 9);
+  messageDesc(file_causecast_v1_models, 8);
 
 /**
  * What is about to be imported.
@@ -298,7 +281,7 @@ export type ImportModelHeader = Message<"causecast.v1.ImportModelHeader"> & {
  * Use `create(ImportModelHeaderSchema)` to create a new message.
  */
 export const ImportModelHeaderSchema: GenMessage<ImportModelHeader> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_models, 10);
+  messageDesc(file_causecast_v1_models, 9);
 
 /**
  * Keeps the names and versions of trained models, of every kind.
@@ -356,7 +339,7 @@ export const ModelService: GenService<{
   exportModel: {
     methodKind: "server_streaming";
     input: typeof ExportModelRequestSchema;
-    output: typeof ExportModelResponseSchema;
+    output: typeof ChunkSchema;
   },
   /**
    * Takes a header and then the chunks of an exported file, as the next version of a model.

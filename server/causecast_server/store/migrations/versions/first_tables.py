@@ -31,6 +31,12 @@ def upgrade() -> None:
         Column("expires", Double, nullable=False),
     )
     op.create_table(
+        "graphs",
+        Column("id", String, primary_key=True),
+        Column("file", String, nullable=False),
+        Column("description", LargeBinary, nullable=False),
+    )
+    op.create_table(
         "models",
         Column("id", String, primary_key=True),
         Column("kind", String, nullable=False),

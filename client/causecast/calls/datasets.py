@@ -1,0 +1,32 @@
+"""Stored tables."""
+
+from causecast.arguments import text
+from causecast.calls.base import Calls
+from causecast.connection import resource
+from causecast.uploads import Dataset, TableLike, upload
+from causecast.v1 import datasets_pb2
+
+
+class DatasetCalls(Calls):
+    def upload(
+        self,
+        table: TableLike,
+        name: str | None = None,
+        *,
+        decimal: str | None = None,
+        date_order: str | None = None,
+    ) -> Dataset:
+        """Store a table. `decimal` and `date_order` settle a text file that reads both ways."""
+        return upload(self._connection, table, text(name), decimal=decimal, date_order=date_order)
+
+    def dataset(self, name: str) -> Dataset:
+        request = datasets_pb2.GetDatasetRequest(name=resource("datasets", name))
+        return Dataset.of(self._connection.call(self._connection.datasets.GetDataset, request))
+
+    def datasets(self) -> list[Dataset]:
+        method, request = self._connection.datasets.ListDatasets, datasets_pb2.ListDatasetsRequest
+        return list(map(Dataset.of, self._connection.pages(method, request, "datasets")))
+
+    def delete_dataset(self, name: str) -> None:
+        request = datasets_pb2.DeleteDatasetRequest(name=resource("datasets", name))
+        self._connection.delete(self._connection.datasets.DeleteDataset, request)

@@ -1,0 +1,48 @@
+"""Models' names and versions, whatever their kind."""
+
+from uuid import uuid4
+
+from causecast.arguments import text
+from causecast.calls.base import Calls
+from causecast.channels import File
+from causecast.connection import resource
+from causecast.exports import save
+from causecast.model import Model
+from causecast.uploads import content, send
+from causecast.v1 import models_pb2
+
+
+class ModelCalls(Calls):
+    def model(self, name: str) -> Model:
+        request = models_pb2.GetModelRequest(name=resource("models", name))
+        return Model.of(self._connection.call(self._connection.models.GetModel, request))
+
+    def models(self) -> list[Model]:
+        method, request = self._connection.models.ListModels, models_pb2.ListModelsRequest
+        return list(map(Model.of, self._connection.pages(method, request, "models")))
+
+    def restore_model(self, name: str, version: int) -> Model:
+        request = models_pb2.RestoreModelRequest(name=f"{resource('models', name)}@{version}")
+        return Model.of(self._connection.call(self._connection.models.RestoreModel, request))
+
+    def delete_model(self, name: str) -> None:
+        """Delete a model with its events or, given `name@version`, one old version."""
+        request = models_pb2.DeleteModelRequest(name=resource("models", name))
+        self._connection.delete(self._connection.models.DeleteModel, request)
+
+    def export_model(self, name: str, path: File) -> None:
+        """Write one version, with its events, as one file."""
+        request = models_pb2.ExportModelRequest(name=resource("models", name))
+        parts = self._connection.stream(self._connection.models.ExportModel, request)
+        save(path, b"".join(part.data for part in parts))
+
+    def import_model(self, path: File, name: str | None = None) -> Model:
+        """Add an exported model as the next version of `name`, by default its own."""
+        connection, data = self._connection, content(path)
+        header = models_pb2.ImportModelHeader(
+            model_id=text(name), size_bytes=len(data), request_id=uuid4().hex
+        )
+        operation = send(
+            connection, connection.models.ImportModel, models_pb2.ImportModelRequest, header, data
+        )
+        return self.model(self._job(operation).wait_or_cancel().name)

@@ -1,0 +1,251 @@
+"""The commands on causal graphs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from causecast.cli.groups import add_deletion, resource_group
+from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
+from causecast.cli.options import Categorical, File, Several, Text, assignments, split
+from causecast.cli.output import say, show_table
+from causecast.client import Client
+from causecast.exports import Rows
+from causecast.graph import Graph
+from causecast.records import to_rows
+
+GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
+NewName = Annotated[Text, Option(help="The name to store it under.")]
+Replace = Annotated[bool, Option("--replace", help="Take the place of a graph of that name.")]
+DO = Option(metavar="NAME=VALUE", help="What is forced.")
+Share = Annotated[float, Option(metavar="SHARE", help="That kind of noise, from 0 to below 1.")]
+
+
+def _rows(client: Client) -> Rows:
+    fields = ("kind", "node_count", "edge_count", "method", "fitted", "create_time")
+    return [{"name": g.name} | {f: g.to_dict()[f] for f in fields} for g in client.graphs()]
+
+
+graph = resource_group("graph", "Learn, import, test and question causal graphs.", _rows)
+add_deletion(graph, "Delete a graph.", Client.delete_graph)
+
+
+@graph.command()
+@command(FILES, ANSWER, REPORT)
+def learn(
+    run: Invocation,
+    table: File,
+    name: NewName = None,
+    replace: Replace = False,
+    columns: Annotated[Several, Option(help="Only these columns.")] = None,
+    categorical: Categorical = None,
+    knowledge: Annotated[Text, Option(metavar="FILE", help="The next seven, in TOML.")] = None,
+    required: Annotated[Several, Option(help="As in 'a->b', or 'a--b' for either way.")] = None,
+    forbidden: Annotated[Several, Option(help="As in 'a->b', or 'a--b' for both ways.")] = None,
+    tiers: Annotated[Several, Option(help="Earliest first, as in 'a<b,c<d'.")] = None,
+    initial: Annotated[Several, Option(help="Arcs to start from.")] = None,
+    connected: Annotated[bool, Option("--connected", help="Keep the graph in one piece.")] = False,
+    targets: Annotated[Several, Option(help="Variables that should gain parents.")] = None,
+    target_rate: Annotated[float | None, Option(help="What divides their penalty.")] = None,
+    algorithm: Annotated[str, Option(help="order, hc, tabu, mmhc, pc or fci.")] = "order",
+    score: Annotated[Text, Option(help="bdeu or bic.")] = None,
+    prior_rows: Annotated[float | None, Option(help="BDeu's equivalent sample size.")] = None,
+    edge_penalty: Annotated[float | None, Option(help="Higher gives fewer edges.")] = None,
+    alpha: Annotated[float | None, Option(help="The level of independence tests.")] = None,
+    bootstrap: Annotated[int, Option(help="Resamples, for each edge's confidence.")] = 0,
+    seed: Annotated[int, Option(help="For resamples, and for filling gaps.")] = 0,
+) -> None:
+    """Learn a graph from a table."""
+    learned = run.client.learn_graph(
+        table,
+        name=name,
+        replace=replace,
+        columns=split(columns),
+        categorical=split(categorical),
+        knowledge=knowledge,
+        required=split(required),
+        forbidden=split(forbidden),
+        tiers=[split([tier]) or () for text in tiers or () for tier in text.split("<")],
+        initial=split(initial),
+        connected=connected,
+        targets=split(targets),
+        target_rate=target_rate,
+        algorithm=algorithm,
+        score=score,
+        prior_rows=prior_rows,
+        edge_penalty=edge_penalty,
+        alpha=alpha,
+        bootstrap=bootstrap,
+        seed=seed,
+    )
+    _show(run, learned)
+
+
+@graph.command("import")
+@command(ANSWER, REPORT)
+def import_graph(
+    run: Invocation,
+    file: Annotated[
+        str, Argument(metavar="FILE", help="BIF, DOT, dagitty, edges, or 'a->b,b->c'.")
+    ],
+    name: NewName = None,
+    hidden: Annotated[Several, Option(help="Nodes that no table holds.")] = None,
+    replace: Replace = False,
+) -> None:
+    """Store a graph of your own."""
+    _show(run, run.client.import_graph(file, name, hidden=split(hidden), replace=replace))
+
+
+@graph.command()
+@command(ANSWER, REPORT)
+def show(run: Invocation, name: GraphName) -> None:
+    """List a graph's edges."""
+    _show(run, run.client.graph(name))
+
+
+@graph.command()
+@command()
+def export(
+    run: Invocation,
+    name: GraphName,
+    file: Annotated[Path, Argument(metavar="FILE", help=".bif, .dot, .csv or .parquet.")],
+) -> None:
+    """Write a graph as a file."""
+    run.client.graph(name).export(file)
+    say(f"Wrote {file}.")
+
+
+@graph.command()
+@command(FILES, ANSWER)
+def fit(run: Invocation, name: GraphName, table: File, categorical: Categorical = None) -> None:
+    """Fit a graph's parameters, so that it can answer queries."""
+    fitted = run.client.graph(name).fit(table, categorical=split(categorical))
+    record = fitted.to_dict()
+    if run.deliver(record, record["edges"], fitted.warnings):
+        say(f"Fitted {fitted.name} to {record['rows']:,} rows.")
+
+
+@graph.command()
+@command(FILES, ANSWER)
+def check(
+    run: Invocation,
+    name: GraphName,
+    table: File,
+    categorical: Categorical = None,
+    alpha: Annotated[float, Option(help="The chance of any false alarm.")] = 0.05,
+) -> None:
+    """Test a graph against a table, and list the independences that fail."""
+    result = run.client.graph(name).check(table, categorical=split(categorical), alpha=alpha)
+    rows = to_rows(result.failures)
+    if run.deliver(result.to_dict(), rows, result.warnings):
+        say(result.headline, "bold")
+        if rows:
+            run.show_rows(rows)
+
+
+@graph.command()
+@command(ANSWER)
+def query(
+    run: Invocation,
+    name: GraphName,
+    target: Annotated[str, Option(help="The variable to ask about.")],
+    given: Annotated[Several, Option(metavar="NAME=VALUE", help="What is seen.")] = None,
+    do: Annotated[Several, DO] = None,
+) -> None:
+    """Give a variable's distribution, given what is seen or forced."""
+    seen, forced = assignments(given, "--given"), assignments(do, "--do")
+    frame = run.client.graph(name).query(target, given=seen, do=forced)
+    terms = [*(f"do({k}={v})" for k, v in forced.items()), *(f"{k}={v}" for k, v in seen.items())]
+    is_number = not frame.state.any()
+    title = f"{'Mean' if is_number else 'Chances'} of {target}"
+    title += f" given {', '.join(terms)}" if terms else ""
+    columns = frame.drop(columns=["variable", *["state"] * is_number]).dropna(axis=1).columns
+    run.deliver_frame(frame, title, list(columns))
+
+
+@graph.command()
+@command(ANSWER)
+def counterfactual(
+    run: Invocation,
+    name: GraphName,
+    row: Annotated[list[str], Option(metavar="NAME=VALUE", help="The row as it was.")],
+    do: Annotated[list[str], DO],
+    targets: Annotated[Several, Option(help="By default, all that can change.")] = None,
+) -> None:
+    """Give what one row's numbers would have been."""
+    frame = run.client.graph(name).counterfactual(
+        assignments(row, "--row"), do=assignments(do, "--do"), targets=split(targets)
+    )
+    columns = ["variable", "factual", "estimate", "ci_low", "ci_high"]
+    run.deliver_frame(frame, f"The row, had {', '.join(do)}", columns)
+
+
+@graph.command()
+@command(ANSWER)
+def adjustment(
+    run: Invocation,
+    name: GraphName,
+    treatment: Annotated[str, Option(help="The cause.")],
+    outcome: Annotated[str, Option(help="The effect.")],
+    covariates: Annotated[Several, Option(help="Variables that the set must hold.")] = None,
+) -> None:
+    """Say what to adjust for, and why."""
+    found = run.client.graph(name).adjustment(treatment, outcome, split(covariates) or ())
+    rows = [{"variable": variable, "why": why} for variable, why in found.covariates.items()]
+    if run.deliver(record := {"covariates": rows, "explanation": found.explanation}, rows):
+        show_adjustment(record)
+
+
+@graph.command()
+@command(ANSWER)
+def sample(
+    run: Invocation,
+    name: GraphName,
+    rows: Annotated[int, Option(help="How many.")] = 10,
+    seed: Annotated[int, Option(help="The same seed gives the same rows.")] = 0,
+    missing: Share = 0,
+    wrong: Share = 0,
+    merged: Share = 0,
+    hidden: Share = 0,
+) -> None:
+    """Draw rows, with values missing or wrong, and variables merged or hidden."""
+    frame = run.client.graph(name).sample(
+        rows, seed=seed, missing=missing, wrong=wrong, merged=merged, hidden=hidden
+    )
+    run.deliver_rows(to_rows(frame))
+
+
+@graph.command()
+@command(ANSWER)
+def compare(
+    run: Invocation,
+    name: GraphName,
+    truth: Annotated[str, Argument(metavar="TRUTH", help="A stored graph, or a file.")],
+) -> None:
+    """Score a graph against the true one."""
+    scores = run.client.graph(name).compare(truth)
+    if run.deliver(scores, [scores]):
+        show_table([scores])
+
+
+def show_adjustment(record: Mapping[str, Any]) -> None:
+    say(record["explanation"])
+    if record["covariates"]:
+        show_table(record["covariates"])
+
+
+def _show(run: Invocation, stored: Graph) -> None:
+    record = stored.to_dict()
+    if run.deliver(record, edges := record["edges"], stored.warnings):
+        learned = (
+            " (from {rows:,} rows, by {method})".format_map(record) if record["method"] else ""
+        )
+        say(f"{stored.name}: {stored.headline}{learned}", "bold")
+        columns = ["source", "arrow", "target"]
+        if any(edge["confidence"] is not None for edge in edges):
+            columns += ["confidence", "direction_confidence"]
+        if any(edge["origin"] not in ("", "data") for edge in edges):
+            columns.append("origin")
+        run.show_rows(edges, columns)
+    run.write_report(stored)

@@ -1,0 +1,49 @@
+"""Writing results to files. Users' text stays text in a spreadsheet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from causecast.channels import File
+from causecast.errors import Error
+
+Rows = Sequence[Mapping[str, Any]]
+
+FORMATS = (".csv", ".json", ".parquet")
+_FORMULA = re.compile(r"(?![+-]?[\d.]+$)[=+\-@\t\r]")
+
+
+def save(path: File, content: bytes) -> None:
+    try:
+        Path(path).expanduser().write_bytes(content)
+    except OSError as error:
+        raise Error.invalid("UNWRITABLE_FILE", f"Cannot write {path}: {error.strerror}.") from None
+
+
+def to_json(document: object) -> str:
+    return json.dumps(document, indent=2, default=str)
+
+
+def save_rows(path: Path, document: object, rows: Rows) -> None:
+    """JSON gets the whole document, and the other formats its rows."""
+    if path.suffix.lower() == ".json":
+        save(path, f"{to_json(document)}\n".encode())
+    elif path.suffix.lower() == ".parquet":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        pq.write_table(pa.Table.from_pylist(list(rows)), sink := io.BytesIO())
+        save(path, sink.getvalue())
+    else:
+        lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
+        csv.writer(text := io.StringIO()).writerows(map(_defuse, line) for line in lines)
+        save(path, text.getvalue().encode())
+
+
+def _defuse(value: object) -> object:
+    """A spreadsheet would run a place called `=1+1` as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

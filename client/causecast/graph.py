@@ -1,0 +1,208 @@
+"""A stored causal graph, and the result of testing one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from causecast.arguments import Names, settings, text, texts
+from causecast.channels import File
+from causecast.connection import Connection, build
+from causecast.errors import Error, to_notes, warn
+from causecast.exports import save, save_rows
+from causecast.graph_options import GraphLike, graph_source
+from causecast.jobs import Job, start_job
+from causecast.records import to_frame, to_record
+from causecast.uploads import Inputs, TableLike
+from causecast.v1 import graphs_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Settings = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    covariates: dict[str, str]
+    """Each variable, with why it is there."""
+    explanation: str
+
+
+class GraphCheck:
+    def __init__(self, message: pb.GraphCheck) -> None:
+        self._message = message
+        self.tests: int = message.tests
+        self.failed: int = message.failed
+        self.warnings = to_notes(message.warnings)
+
+    @property
+    def headline(self) -> str:
+        if not self.tests:
+            return "The graph implies no independence that this table can test."
+        share = f"{self.failed:,}" if self.failed else "None"
+        return f"{share} of the {self.tests:,} independences that the graph implies failed."
+
+    @property
+    def failures(self) -> "pd.DataFrame":
+        """x, y, given, p_value, strength, with the strongest first."""
+        frame = to_frame(pb.Independence, self._message.failures)
+        frame.insert(2, "given", [", ".join(one.given) for one in self._message.failures])
+        return frame
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.headline])
+
+
+class Graph:
+    def __init__(self, connection: Connection, message: pb.Graph) -> None:
+        self._connection = connection
+        self._update(message)
+
+    def _update(self, message: pb.Graph) -> Self:
+        self._message, self.resource_name = message, message.name
+        self.name: str = message.name.removeprefix("graphs/")
+        self.kind: str = message.kind
+        self.fitted: bool = message.fitted
+        self.nodes: list[str] = [node.name for node in message.nodes]
+        self.warnings = to_notes(message.warnings)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name}: {self.headline}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)
+
+    @property
+    def headline(self) -> str:
+        message = self._message
+        open_edges = sum(edge.arrow in ("--", "o-o") for edge in message.edges)
+        doubt = f", {open_edges:,} with no known direction" if open_edges else ""
+        return f"{message.node_count:,} variables and {message.edge_count:,} edges{doubt}"
+
+    @property
+    def edges(self) -> "pd.DataFrame":
+        """source, target, directed, arrow, origin, confidence, direction_confidence"""
+        return to_frame(pb.Edge, self._message.edges)
+
+    def fit(self, table: TableLike, *, categorical: Names | None = None) -> Self:
+        """Fit its parameters to a table, in place of any that it has."""
+        request = pb.FitGraphRequest(name=self.resource_name, categorical=texts(categorical))
+        return self._update(self._run(self._connection.graphs.FitGraph, request, table))
+
+    def check(
+        self, table: TableLike, *, categorical: Names | None = None, alpha: float | None = None
+    ) -> GraphCheck:
+        """Test the independences that it implies. `alpha` is the chance of any false alarm."""
+        request = build(
+            pb.CheckGraphRequest,
+            graph=graph_source(self),
+            categorical=texts(categorical),
+            alpha=alpha,
+        )
+        return GraphCheck(self._run(self._connection.graphs.CheckGraph, request, table))
+
+    def query(
+        self, target: str, *, given: Settings | None = None, do: Settings | None = None
+    ) -> "pd.DataFrame":
+        """variable, state, estimate, ci_low, ci_high: each state's probability, or the mean."""
+        request = pb.QueryGraphRequest(
+            name=self.resource_name,
+            target=text(target),
+            given=settings(given, "given"),
+            do=settings(do, "do"),
+        )
+        return _answer(
+            self._connection.call(self._connection.graphs.QueryGraph, request), "factual"
+        )
+
+    def counterfactual(
+        self, row: Settings, *, do: Settings, targets: Names | None = None
+    ) -> "pd.DataFrame":
+        """variable, estimate, ci_low, ci_high, factual: what this row's numbers would have been."""
+        request = pb.QueryCounterfactualRequest(
+            name=self.resource_name,
+            row={name: value for name, value in settings(row, "row").items() if value},
+            do=settings(do, "do"),
+            targets=texts(targets),
+        )
+        return _answer(
+            self._connection.call(self._connection.graphs.QueryCounterfactual, request), "state"
+        )
+
+    def adjustment(self, treatment: str, outcome: str, covariates: Names = ()) -> Adjustment:
+        """What to adjust for, besides `covariates`, to estimate this effect."""
+        request = pb.QueryAdjustmentRequest(
+            graph=graph_source(self),
+            treatment=text(treatment),
+            outcome=text(outcome),
+            covariates=texts(covariates),
+        )
+        reply = self._connection.call(self._connection.graphs.QueryAdjustment, request)
+        return Adjustment({one.variable: one.why for one in reply.covariates}, reply.explanation)
+
+    def compare(self, truth: GraphLike) -> dict[str, Any]:
+        """shd, weighted_shd, precision, recall, f1, bsf, missing, extra, misdirected"""
+        request = pb.CompareGraphsRequest(graph=graph_source(self), truth=graph_source(truth))
+        return to_record(self._connection.call(self._connection.graphs.CompareGraphs, request))
+
+    def sample(
+        self,
+        rows: int,
+        *,
+        seed: int = 0,
+        missing: float = 0,
+        wrong: float = 0,
+        merged: float = 0,
+        hidden: float = 0,
+    ) -> "pd.DataFrame":
+        """Draw rows, with shares of the values lost or wrong, and of variables merged or hidden."""
+        from causecast.frames import from_arrow_chunks
+
+        noise = build(pb.SampleNoise, missing=missing, wrong=wrong, merged=merged, hidden=hidden)
+        request = build(
+            pb.SampleGraphRequest, name=self.resource_name, rows=rows, seed=seed, noise=noise
+        )
+        chunks = self._connection.stream(self._connection.graphs.SampleGraph, request)
+        return from_arrow_chunks(chunk.data for chunk in chunks)
+
+    def export(self, path: File) -> None:
+        """Write .bif, .dot or .gv, or an edge list as .csv or .parquet."""
+        suffix, record = Path(path).suffix.lower(), self.to_dict()
+        if suffix in (".csv", ".parquet"):
+            joined = {edge[end] for edge in record["edges"] for end in ("source", "target")}
+            blank = dict.fromkeys(pb.Edge.DESCRIPTOR.fields_by_name)
+            rows = [
+                *record["edges"],
+                *(blank | {"source": n} for n in self.nodes if n not in joined),
+            ]
+            if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
+                rows += [blank | {"source": name, "origin": "hidden"} for name in hidden]
+            return save_rows(Path(path), record, [row | {"kind": self.kind} for row in rows])
+        if suffix not in (".bif", ".dot", ".gv"):
+            message = "The name must end in .bif, .dot, .csv or .parquet."
+            raise Error.invalid("INVALID_OPTION", message, "path")
+        request = pb.ExportGraphRequest(
+            name=self.resource_name, format="bif" if suffix == ".bif" else "dot"
+        )
+        chunks = self._connection.stream(self._connection.graphs.ExportGraph, request)
+        return save(path, b"".join(chunk.data for chunk in chunks))
+
+    def _run(self, method: Any, request: Any, table: TableLike) -> Any:
+        with Inputs(self._connection) as inputs:
+            request.dataset = inputs.name(table)
+            operation = start_job(self._connection, method, request)
+        return Job(self._connection, operation, lambda message: message).wait_or_cancel()
+
+
+def _answer(message: pb.GraphAnswer, without: str) -> "pd.DataFrame":
+    frame = to_frame(pb.GraphEstimate, message.rows).drop(columns=without)
+    frame.attrs.update(
+        graph=message.graph, exact=message.exact, warnings=to_notes(message.warnings)
+    )
+    warn(frame.attrs["warnings"], stacklevel=3)
+    return frame

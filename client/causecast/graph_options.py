@@ -1,0 +1,133 @@
+"""Graphs, edges and knowledge as Python users write them."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+from causecast.arguments import Names, reject_unknown, text, texts
+from causecast.channels import File
+from causecast.connection import build, resource
+from causecast.errors import Error
+from causecast.uploads import content
+from causecast.v1 import graphs_pb2 as pb
+
+LARGEST_FILE = 3 * 2**20
+_ARROW = re.compile(r"\s*(<->|-->|->|<-|--|→)\s*")
+
+Edges = str | Iterable[str | Sequence[object]]
+"""Each a pair, or text such as `a -> b`, `a -- b` or `a -> b <- c`."""
+GraphLike = Any
+"""A stored graph or its name, a file, dagitty's text, edges, their frame or a networkx graph."""
+
+
+class KnowledgeOptions(TypedDict, total=False):
+    """`docs/graphs.md` describes each."""
+
+    required: Edges | None
+    forbidden: Edges | None
+    tiers: Iterable[Names] | None
+    initial: Edges | None
+    connected: bool | None
+    targets: Names | None
+    target_rate: float | None
+
+
+class LearningOptions(KnowledgeOptions, total=False):
+    knowledge: File | None
+    columns: Names | None
+    categorical: Names | None
+    algorithm: str | None
+    score: str | None
+    prior_rows: float | None
+    edge_penalty: float | None
+    alpha: float | None
+    bootstrap: int | None
+    seed: int | None
+
+
+def learning_options(given: LearningOptions) -> pb.LearningOptions:
+    fields = {name: given.get(name) for name in pb.LearningOptions.DESCRIPTOR.fields_by_name}
+    fields |= {name: text(fields[name]).lower() for name in ("algorithm", "score")}
+    fields |= {
+        "columns": texts(given.get("columns")),
+        "categorical": texts(given.get("categorical")),
+    }
+    return build(pb.LearningOptions, **fields)
+
+
+def knowledge(given: LearningOptions) -> pb.Knowledge:
+    """Arguments add to what a file says."""
+    filed = _read_knowledge(path) if (path := given.get("knowledge")) else {}
+    if filed.get("tiers") and given.get("tiers"):
+        raise Error.invalid("INVALID_OPTION", "Give tiers in the file or here, not both.", "tiers")
+    message = _knowledge(filed)
+    message.MergeFrom(_knowledge(given))
+    return message
+
+
+def _read_knowledge(path: File) -> dict[str, Any]:
+    try:
+        filed = tomllib.loads(bytes(content(path)).decode("utf-8-sig"))
+    except ValueError as error:
+        message = f'{path} is not UTF-8 TOML, as in required = ["a -> b"]: {error}.'
+        raise Error.invalid("UNREADABLE_FILE", message, "knowledge") from None
+    filed = {key.lower(): value for key, value in filed.items()}
+    reject_unknown(filed, KnowledgeOptions)
+    return filed
+
+
+def _knowledge(given: Mapping[str, Any]) -> pb.Knowledge:
+    if not isinstance(tiers := given.get("tiers") or (), Iterable) or isinstance(tiers, str):
+        raise Error.invalid("INVALID_OPTION", "tiers is a list of lists of names.", "tiers")
+    return build(
+        pb.Knowledge,
+        required=list(_edges(given.get("required"), "required")),
+        forbidden=list(_edges(given.get("forbidden"), "forbidden", pair="--")),
+        initial=list(_edges(given.get("initial"), "initial")),
+        tiers=[pb.Tier(names=texts(tier)) for tier in tiers],
+        targets=texts(given.get("targets")),
+        connected=given.get("connected"),
+        target_rate=given.get("target_rate"),
+    )
+
+
+def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSource:
+    if hasattr(graph, "resource_name"):
+        return pb.GraphSource(name=graph.resource_name, hidden=texts(hidden))
+    if isinstance(graph, str) and not os.path.exists(os.path.expanduser(graph)):  # noqa: PTH110, PTH111
+        if "{" in graph:
+            return pb.GraphSource(file=graph.encode(), hidden=texts(hidden))
+        if _ARROW.search(graph):
+            graph = re.split(r"[;,\n]", graph)
+        elif not Path(graph).suffix[1:].isalpha() or graph.startswith("graphs/"):
+            return pb.GraphSource(name=resource("graphs", graph), hidden=texts(hidden))
+    if isinstance(graph, str | os.PathLike) or hasattr(graph, "columns"):
+        if len(data := content(graph)) > LARGEST_FILE:
+            raise Error.invalid(
+                "FILE_TOO_LARGE", "A graph's file is up to 3 MiB; gzip it.", "graph"
+            )
+        return pb.GraphSource(file=bytes(data) or b"\n", hidden=texts(hidden))
+    pair = "--" if hasattr(graph, "is_directed") and not graph.is_directed() else "->"
+    return pb.GraphSource(
+        edges=_edges(getattr(graph, "edges", graph), "graph", pair), hidden=texts(hidden)
+    )
+
+
+def _edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.Edge]:
+    for item in [given] if isinstance(given, str | int | float) else given or ():
+        if isinstance(item, str):
+            parts = _ARROW.split(item.strip())
+        else:
+            ends = texts(item)
+            parts = [ends[0], ends[2] if ends[2:] else pair, ends[1]] if 2 <= len(ends) <= 3 else []
+        if parts != [""] and (len(parts) < 3 or not all(parts)):
+            message = f"In {option}, {item!r} is not an edge such as 'a -> b' or ('a', 'b')."
+            raise Error.invalid("INVALID_OPTION", message, option)
+        for left, arrow, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+            source, target = (right, left) if arrow == "<-" else (left, right)
+            yield pb.Edge(
+                source=source, target=target, arrow="->" if arrow in ("<-", "-->", "→") else arrow
+            )

@@ -1,0 +1,96 @@
+"""How far a graph is from the true one."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+
+from causecast_models.arrays import Ints
+from causecast_models.errors import InvalidInput
+from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Graph, as_dag, closure
+from causecast_models.graphs.identification import representatives
+from causecast_models.graphs.orientation import equivalence_class, extension
+
+
+@dataclass(frozen=True)
+class Comparison:
+    shd: int
+    """Pairs that differ between the two equivalence classes."""
+    weighted_shd: float
+    """This and the rest are Bayesys's: a true arc that is reversed or undirected counts half."""
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    bsf: float | None
+    missing: int
+    extra: int
+    misdirected: int
+
+
+def compare_graphs(graph: Graph, truth: Graph) -> Comparison:
+    """Nodes of the truth that the graph lacks are taken to be hidden."""
+    nodes = [truth.find(name, "truth") for name in graph.nodes]
+    true_marks = _among(truth, nodes)
+    marks, upper = graph.marks, np.triu(np.ones((len(nodes),) * 2, bool), 1)
+    if graph.kind == "pag":
+        # Beside a graph with no circles, o-> is an arc and o-o has no direction.
+        marks = np.where(marks == CIRCLE, TAIL, marks)
+        true_marks = np.where(true_marks == CIRCLE, TAIL, true_marks)
+    found, real = upper & (marks > 0), upper & (true_marks > 0)
+    same = (marks == true_marks) & (marks == true_marks).T
+    half, extra = int(np.sum(found & real & ~same)), int(np.sum(found & ~real))
+    hits, edges, gaps = np.sum(found & same) + half / 2, real.sum(), np.sum(upper & ~real)
+    differs = _as_class(marks) != _as_class(true_marks)
+
+    def share(part: float, whole: float) -> float | None:
+        return float(part / whole) if whole else None
+
+    return Comparison(
+        shd=int(np.sum(upper & (differs | differs.T))),
+        weighted_shd=float(extra + edges - hits),
+        precision=share(hits, found.sum()),
+        recall=share(hits, edges),
+        f1=share(2 * hits, edges + found.sum()),
+        bsf=float(hits / edges - extra / gaps) if edges and gaps else None,
+        missing=int(np.sum(real & ~found)),
+        extra=extra,
+        misdirected=half,
+    )
+
+
+def _as_class(marks: Ints) -> Ints:
+    """Without the directions that only knowledge or chance gave. A graph that no DAG fits stays."""
+    arcs, loose = (marks == ARROW) & (marks.T == TAIL), (marks == TAIL) & (marks.T == TAIL)
+    if ((marks == ARROW) & (marks.T == ARROW)).any() or closure(arcs).diagonal().any():
+        return marks
+    pattern = equivalence_class(extension(arcs, loose))
+    return marks if (pattern.arcs & ~arcs).any() and loose.any() else pattern.marks
+
+
+def _among(truth: Graph, nodes: list[int]) -> Ints:
+    """The marks among these nodes; with others hidden, those of the maximal ancestral graph."""
+    if len(set(nodes)) < len(nodes):
+        raise InvalidInput(
+            "UNKNOWN_NODE", "Two nodes match the same node of the truth.", field="truth"
+        )
+    if len(nodes) == len(truth.nodes):
+        return np.asarray(truth.marks[np.ix_(nodes, nodes)])
+    dag, kept = representatives(truth, nodes)[0], set(nodes)
+    above = {node: nx.ancestors(dag, node) for node in nodes}
+    # Only pairs in one district, with their parents, can be joined through hidden nodes.
+    hidden = as_dag(np.zeros((0, 0), bool))
+    hidden.add_edges_from((a, b) for a, b in dag.edges if a not in kept)
+    near = {node: {node, *dag.predecessors(node)} for node in nodes}
+    for district in nx.weakly_connected_components(hidden):
+        for node in district & kept:
+            near[node] = district.union(*map(dag.predecessors, district))
+    marks = np.zeros((len(nodes),) * 2, np.int8)
+    for (i, a), (j, b) in combinations(enumerate(nodes), 2):
+        if (a in near[b] or b in near[a] or near[a] & near[b] - kept) and not nx.is_d_separator(
+            dag, a, b, (above[a] | above[b]) & kept - {a, b}
+        ):
+            marks[j, i], marks[i, j] = (
+                TAIL if x in above[y] else ARROW for x, y in ((a, b), (b, a))
+            )
+    return marks

@@ -1,0 +1,71 @@
+"""Exact inference on tables of probabilities, by variable elimination."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.errors import TooLarge
+
+MOST_CELLS = 2**24
+MOST_WORK = 2**28
+
+
+class Factor(NamedTuple):
+    scope: tuple[str, ...]
+    values: Floats
+    """[draw, variable, ...], where the draws may be just one."""
+
+
+class Plan(NamedTuple):
+    order: list[str]
+    largest: int
+    work: int
+
+
+def plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
+    """Each step takes the variable that makes the smallest table. Refuses before any work."""
+    around: dict[str, set[str]] = {}
+    for scope in scopes:
+        for name in scope:
+            around.setdefault(name, set()).update(scope)
+    cells = {n: math.prod(sizes[m] for m in near) for n, near in around.items() if n != keep}
+    order, steps = [], [sizes[keep]]
+    while cells:
+        order.append(name := min(cells, key=lambda n: (cells[n], n)))
+        steps.append(cells.pop(name))
+        if steps[-1] > MOST_CELLS or sum(steps) > MOST_WORK:
+            raise TooLarge(
+                "QUERY_TOO_LARGE",
+                f"An exact answer needs a table of over {MOST_CELLS:,} cells, or {MOST_WORK:,} in "
+                "all. Condition on fewer variables, or draw a sample and count in it.",
+            )
+        for other in (near := around.pop(name) - {name}):
+            around[other] = (around[other] | near) - {name}
+            if other != keep:
+                cells[other] = math.prod(sizes[m] for m in around[other])
+    return Plan(order, max(steps), sum(steps))
+
+
+def eliminate(factors: Sequence[Factor], order: Sequence[str]) -> Floats:
+    """[draw, state] of the variable that is left, up to a constant for each draw."""
+    for name in order:
+        product = _multiply([factor for factor in factors if name in factor.scope])
+        scope = tuple(other for other in product.scope if other != name)
+        summed = Factor(scope, product.values.sum(axis=1 + product.scope.index(name)))
+        factors = [*(factor for factor in factors if name not in factor.scope), summed]
+    return _multiply(factors).values
+
+
+def _multiply(factors: Sequence[Factor]) -> Factor:
+    scope = tuple(sorted({name for factor in factors for name in factor.scope}))
+    product = np.ones((1,) * (1 + len(scope)))
+    for own, values in factors:
+        axes = [0, *(1 + own.index(name) for name in scope if name in own)]
+        spare = [1 + axis for axis, name in enumerate(scope) if name not in own]
+        product = product * np.expand_dims(values.transpose(axes), spare)
+        # Rescaled, as the chance of much evidence would underflow.
+        product /= product.max(axis=tuple(range(1, product.ndim)), keepdims=True) + 1e-300
+    return Factor(scope, product)

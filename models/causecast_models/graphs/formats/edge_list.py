@@ -1,0 +1,52 @@
+"""A table with one row for each edge."""
+
+import re
+
+import numpy as np
+
+from causecast_models.errors import InvalidInput, TooLarge, listing
+from causecast_models.graphs.graph import ARROWS, MOST_EDGES, MOST_NODES, Edge, Graph
+from causecast_models.tables import Table
+
+HEADERS = (("source", "target"), ("from", "to"), ("cause", "effect"), ("parent", "child"))
+
+
+def read_edge_list(table: Table) -> Graph:
+    """`arrow` or `directed` may give each edge's kind, and `kind` the graph's. A row without a
+    target is a lone node or, if its `origin` says so, a hidden one."""
+    header = next((pair for pair in HEADERS if all(map(table.has, pair))), None)
+    if header is None:
+        message = f"An edge list has the columns source and target, not {listing(table.names)}."
+        raise InvalidInput("UNKNOWN_COLUMN", message, field="graph")
+    if len(table) > MOST_EDGES + MOST_NODES:
+        raise TooLarge(
+            "GRAPH_TOO_LARGE", f"A graph has at most {MOST_EDGES:,} edges.", field="graph"
+        )
+    sources, targets = ([_undefused(name) for name in end] for end in table.names_in(header))
+    table.refuse_rows(header[0], np.array([not s for s in sources]), "MISSING_VALUES", "is empty.")
+    is_edge = np.array([bool(target) for target in targets], bool)
+    arrows = ["->"] * len(table)
+    if table.has("arrow"):
+        arrows = _text(table, "arrow")
+        complaint = f"is not one of {listing(ARROWS)}."
+        table.refuse_rows(
+            "arrow", is_edge & ~np.isin(arrows, list(ARROWS)), "INVALID_ARROW", complaint
+        )
+    elif table.has("directed"):
+        directed = iter(table.without(~is_edge).binary("directed"))
+        arrows = ["->" if edge and next(directed) else "--" for edge in is_edge]
+    edges = [Edge(*row) for row in zip(sources, targets, arrows, strict=True) if row[1]]
+    origins, kinds = _text(table, "origin"), _text(table, "kind")
+    hidden = [name for name, origin in zip(sources, origins, strict=False) if origin == "hidden"]
+    return Graph.of(edges, sources, hidden, kinds[0] if kinds else "")
+
+
+def _text(table: Table, name: str) -> list[str]:
+    return (
+        [_undefused(cell).lower() for cell in table.names_in([name])[0]] if table.has(name) else []
+    )
+
+
+def _undefused(cell: str) -> str:
+    """An export puts an apostrophe before text that a spreadsheet would run."""
+    return re.sub(r"^'(?=[=+\-@])", "", cell)

@@ -1,0 +1,87 @@
+"""Which causal questions a graph can answer, whatever its unknown directions are."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Ints
+from causecast_models.errors import Unanswerable, listing
+from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Edge, Graph, as_dag, reachable
+from causecast_models.graphs.orientation import extension, orientations
+
+MOST_UNDIRECTED = 9
+
+
+def possible_arcs(graph: Graph) -> Bools:
+    marks = graph.marks
+    return np.asarray((marks > 0) & (marks.T != ARROW))
+
+
+def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) -> None:
+    """Every path that could be causal must surely start so (Perković and others 2018)."""
+    causes, arcs, marks = list(causes), possible_arcs(graph), graph.marks
+    onward = arcs.copy()
+    onward[:, causes] = False
+    leads_there = reachable(onward.T, effects)
+    for cause in causes:
+        for step in np.flatnonzero(onward[cause] & leads_there).tolist():
+            edge = _edge_between(graph, cause, step)
+            if edge.arrow == "--":
+                raise Unanswerable(
+                    "UNDIRECTED_EDGE",
+                    f"The answer depends on the direction of {edge}, which is not known. If you "
+                    "know it, state it as required.",
+                    field="graph",
+                )
+            if graph.kind == "pag" and not (edge.arrow == "->" and _is_visible(marks, cause, step)):
+                raise Unanswerable(
+                    "NOT_IDENTIFIABLE",
+                    f"The graph cannot rule out a hidden common cause behind {edge}.",
+                    field="graph",
+                )
+
+
+def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:
+    """DAGs that between them show every separation among these nodes' possible ancestors.
+
+    One serves for an equivalence class. Each `<->` becomes a further node, beyond the graph's own.
+    """
+    marks, arcs = graph.marks, graph.arcs
+    loose = (marks == marks.T) & np.isin(marks, (TAIL, CIRCLE))
+    if graph.kind == "partial":
+        matters = reachable(possible_arcs(graph).T, about)
+        loose &= np.outer(matters, matters)
+        if loose.sum() > 2 * MOST_UNDIRECTED:
+            names = [graph.nodes[node] for node in np.flatnonzero(loose.any(axis=0))]
+            raise Unanswerable(
+                "UNDIRECTED_EDGE",
+                f"Over {MOST_UNDIRECTED} edges among {listing(names)} have no direction. State "
+                "some of them.",
+                field="graph",
+            )
+        choices = list(orientations(arcs, loose))
+    else:
+        for source, target in np.argwhere((marks == ARROW) & (marks.T == CIRCLE)):
+            arcs[source, target] = not reachable(arcs, [target])[source]
+        choices = [extension(arcs, loose)]
+    confounded = [e for e, edge in zip(graph.ends, graph.edges, strict=True) if edge.arrow == "<->"]
+    dags = list(map(as_dag, choices))
+    for dag in dags:
+        dag.add_edges_from(
+            (cause, end) for cause, e in enumerate(confounded, len(arcs)) for end in e
+        )
+    return dags
+
+
+def _edge_between(graph: Graph, a: int, b: int) -> Edge:
+    pairs = zip(graph.ends, graph.edges, strict=True)
+    return next(edge for ends, edge in pairs if set(ends) == {a, b} and edge.arrow != "<->")
+
+
+def _is_visible(marks: Ints, a: int, b: int) -> bool:
+    """Whether a node apart from b points into a, directly or by b's parents (Zhang 2008)."""
+    parents = (marks[:, b] == ARROW) & (marks[b] == TAIL)
+    chain = reachable((marks == ARROW) & (marks.T == ARROW) & parents, [a])
+    pointing = (marks[:, chain] == ARROW).any(axis=1) & (marks[b] == 0)
+    pointing[b] = False
+    return bool(pointing.any())

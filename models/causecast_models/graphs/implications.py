@@ -1,0 +1,142 @@
+"""Testing a graph against a table: each pair that it leaves apart should be independent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from causecast_models.arrays import Floats
+from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.graphs.fitting import basis_for
+from causecast_models.graphs.graph import Graph
+from causecast_models.graphs.identification import representatives
+from causecast_models.graphs.learning import counting
+from causecast_models.graphs.variables import FEWEST_ROWS, Variable
+from causecast_models.progress import Progress, silent
+
+MOST_TESTS = 50_000
+SHUFFLES = 150
+
+
+@dataclass(frozen=True)
+class Independence:
+    x: str
+    y: str
+    given: tuple[str, ...]
+    p_value: float
+    """Adjusted for the number of tests, by Holm's method."""
+    strength: float
+    """From 0 to 1, like a correlation: with many rows, even a trivial dependence fails."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tests: int
+    failures: tuple[Independence, ...]
+
+
+def check_graph(
+    graph: Graph,
+    variables: Mapping[str, Variable],
+    alpha: float = 0.05,
+    progress: Progress = silent,
+) -> Verdict:
+    """Nodes that are not among `variables` are hidden. `alpha` is the chance of any false alarm."""
+    if not 0 < alpha < 1:
+        raise invalid_option("alpha", "is between 0 and 1")
+    seen = [node for node, name in enumerate(graph.nodes) if name in variables]
+    if (pairs := len(seen) * (len(seen) - 1) // 2) > MOST_TESTS:
+        raise TooLarge("GRAPH_TOO_LARGE", f"This would take over {MOST_TESTS:,} tests.")
+    results: list[Independence] = []
+    random = np.random.default_rng(0)
+    for nodes in _implied(graph, seen):
+        progress("Testing independences", len(results) / pairs)
+        involved = [variables[graph.nodes[node]] for node in nodes]
+        if (whole := ~np.any([one.missing for one in involved], axis=0)).sum() >= FEWEST_ROWS:
+            x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
+            if all(one.states for one in involved):
+                outcome = _test_states(x, y, given, alpha / 10, random)
+            else:
+                outcome = _test_residuals(x, y, given)
+            results.append(Independence(x.name, y.name, tuple(v.name for v in given), *outcome))
+    failures, adjusted = [], 0.0
+    for rank, result in enumerate(sorted(results, key=lambda one: one.p_value)):
+        if (adjusted := max(adjusted, result.p_value * (len(results) - rank))) > alpha:
+            break
+        failures.append(replace(result, p_value=adjusted))
+    return Verdict(len(results), tuple(sorted(failures, key=lambda one: -one.strength)))
+
+
+def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
+    """Two nodes, and then a set that separates them: the later one's parents, if those are seen."""
+    (dag, *others), marks, usable = representatives(graph, seen), graph.marks, set(seen)
+    place = {node: index for index, node in enumerate(nx.topological_sort(dag))}
+    for x, y in combinations(sorted(seen, key=place.__getitem__), 2):
+        given: set[int] | None = set(dag.predecessors(y))
+        if marks[x, y] or given is None:
+            continue
+        if not given <= usable:
+            given = nx.find_minimal_d_separator(dag, x, y, restricted=usable - {x, y})
+        if given is not None and all(nx.is_d_separator(one, x, y, given) for one in others):
+            yield [*sorted((x, y)), *sorted(given)]
+
+
+def _test_states(
+    x: Variable, y: Variable, given: Sequence[Variable], alarm: float, random: np.random.Generator
+) -> tuple[float, float]:
+    """G-squared. Its usual distribution fails on thin strata, so any alarm is checked against
+    the distribution under shuffles within them."""
+    codes = np.stack([one.values for one in (x, y, *given)]).view(np.uint8)
+    sizes, rest = np.array([len(v.states) for v in (x, y, *given)]), np.arange(2, len(codes))
+    statistic, freedom = counting.g_squared(codes, sizes, 0, 1, rest)
+    p_value, usual = chdtrc(freedom, max(statistic, 0)) if freedom else 1.0, float(freedom)
+    if 1e-100 < p_value < alarm or (p_value < alarm and freedom > codes.shape[1] / 20):
+        strata = counting.cells_of(codes, sizes, rest)[0]
+        codes, strata = np.ascontiguousarray(codes[:, strata.argsort()]), np.sort(strata)
+        shuffled = []
+        for _ in range(SHUFFLES):
+            codes[0] = codes[0][np.argsort(strata + random.random(len(strata)))]
+            shuffled.append(counting.g_squared(codes, sizes, 0, 1, rest)[0])
+        usual, scale = float(np.mean(shuffled)), np.var(shuffled) / 2 / np.mean(shuffled) + 1e-12
+        p_value = max(p_value, chdtrc(usual / scale, statistic / scale))
+    return float(p_value), float(np.sqrt(1 - np.exp(-max(statistic - usual, 0) / codes.shape[1])))
+
+
+def _test_residuals(x: Variable, y: Variable, given: Sequence[Variable]) -> tuple[float, float]:
+    """Whether what a flexible regression leaves of the two, or of one and the other's square, is
+    correlated: the generalised covariance measure of Shah and Peters (2020)."""
+    rows = len(x.values)
+    basis = basis_for(given, "flexible")
+    basis = basis if basis.width < rows / 10 else basis_for(given, "linear")
+    columns = basis([one.values for one in given], rows)
+    features = [_features(x), _features(y)]
+    stacked = np.concatenate(features).T
+    left = (
+        stacked
+        - columns @ np.linalg.lstsq(columns.T @ columns, columns.T @ stacked, rcond=1e-12)[0]
+    )
+    spread = left.std(axis=0)
+    left = np.where(spread > 1e-6 * stacked.std(axis=0), left, 0) / (spread + 1e-300)
+    a, b = np.split(left, [len(features[0])], axis=1)
+    products = (a[:, :, None] * b[:, None, :]).reshape(rows, -1)
+    # Two squares can share an interaction that the regression lacks.
+    products = products if x.states or y.states else products[:, :-1]
+    # Uncentred, so that a few extreme rows cannot make a small variance.
+    values, vectors = np.linalg.eigh(products.T @ products)
+    kept = values > 1e-9 * max(values[-1], 1)
+    statistic = float(np.sum((products.sum(axis=0) @ vectors[:, kept]) ** 2 / values[kept]))
+    freedom, spare = int(kept.sum()), rows - columns.shape[1]
+    p_value = (
+        fdtrc(freedom, spare, statistic * spare / rows / freedom) if freedom and spare > 0 else 1
+    )
+    return float(p_value), float(np.abs(products.mean(axis=0)).max())
+
+
+def _features(variable: Variable) -> Floats:
+    if variable.states:
+        return variable.embedded()
+    scaled = (variable.values - variable.values.mean()) / (variable.values.std() + 1e-300)
+    return np.stack([scaled, np.minimum(scaled**2, 9)])

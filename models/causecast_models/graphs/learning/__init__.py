@@ -1,0 +1,1 @@
+"""Learning a graph's structure from a table."""

@@ -1,0 +1,83 @@
+"""Filling gaps by drawing from what the rest of the row says, which assumes them missing at random.
+
+Scoring each family on the rows that happen to have it would compare different samples, and add
+edges by chance.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+from causecast_models.graphs.learning import counting
+from causecast_models.graphs.learning.evidence import MOST_CELLS
+from causecast_models.graphs.variables import Variable
+from causecast_models.progress import Progress
+
+ROUNDS = 6
+SWEEPS = 3
+
+
+def complete_states(
+    variables: Sequence[Variable],
+    search: Callable[[Sequence[Variable]], Bools],
+    random: np.random.Generator,
+) -> Sequence[Variable]:
+    """Stochastic structural EM: learn a DAG, draw each gap from its Markov blanket, and repeat."""
+    gaps = [np.flatnonzero(variable.missing) for variable in variables]
+    if not any(map(len, gaps)):
+        return variables
+    codes = np.stack([variable.values for variable in variables])
+    sizes = np.array([len(variable.states) for variable in variables])
+    for row, variable, rows in zip(codes, variables, gaps, strict=True):
+        row[rows] = random.choice(row[~variable.missing], len(rows))
+    filled = [replace(variable, values=row) for variable, row in zip(variables, codes, strict=True)]
+    for _ in range(ROUNDS):
+        dag = search(filled)
+        families = [np.r_[np.flatnonzero(column), child] for child, column in enumerate(dag.T)]
+        families = [
+            f if sizes[f[:-1]].prod(dtype=float) <= MOST_CELLS else f[-1:] for f in families
+        ]
+        for _ in range(SWEEPS):
+            tables = []
+            for child, family in enumerate(families):
+                # A row with a gap here says nothing that the table did not put there.
+                cells = np.ravel_multi_index(tuple(codes[family]), sizes[family])
+                counts = counting.tally(np.delete(cells, gaps[child]), sizes[family].prod())
+                shares = counts.reshape(sizes[family]) + 0.1
+                tables.append(np.log(shares / shares.sum(axis=-1, keepdims=True)))
+            for node, rows in enumerate(gaps):
+                odds = random.gumbel(size=(len(rows), sizes[node]))
+                for family, table in zip(families, tables, strict=True):
+                    if node in family:
+                        states = np.arange(sizes[node])[None]
+                        odds += table[
+                            tuple(states if n == node else codes[n, rows, None] for n in family)
+                        ]
+                codes[node, rows] = odds.argmax(axis=1)
+    return filled
+
+
+def complete_columns(
+    variables: Sequence[Variable], random: np.random.Generator, progress: Progress
+) -> Floats:
+    """The embedded columns, with gaps drawn under one joint normal distribution."""
+    columns = np.concatenate([variable.embedded() for variable in variables])
+    gaps = np.isnan(columns)
+    if not gaps.any():
+        return columns
+    known = np.ma.masked_array(columns, gaps)
+    spread = np.maximum(known.std(axis=1, keepdims=True).filled(1), 1e-300)
+    columns = ((known - known.mean(axis=1, keepdims=True)) / spread).filled(0)
+    for sweep in range(ROUNDS * SWEEPS):
+        progress("Filling gaps", sweep / (ROUNDS * SWEEPS))
+        columns -= columns.mean(axis=1, keepdims=True)
+        count, rows = columns.shape
+        # The ridge matters only when there are about as many columns as rows.
+        precision = np.linalg.inv(columns @ columns.T / rows + (count / rows) ** 2 * np.eye(count))
+        for column in np.flatnonzero(gaps.any(axis=1)):
+            weights, own = precision[column], precision[column, column]
+            noise = random.standard_normal(gaps[column].sum()) / np.sqrt(own)
+            columns[column, gaps[column]] += noise - weights @ columns[:, gaps[column]] / own
+    return np.asarray(columns)

@@ -1,0 +1,173 @@
+"""What a table says of a node's parents, and of an independence. Sets of nodes are bit masks."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.special import chdtrc
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.graphs.learning import counting
+from causecast_models.graphs.variables import Variable
+
+MOST_CELLS = 2**14
+"""A family with more combinations of states gains no further parent."""
+RIDGE = 1e-9
+
+
+def members(mask: int) -> list[int]:
+    found = []
+    while mask:
+        found.append((lowest := mask & -mask).bit_length() - 1)
+        mask ^= lowest
+    return found
+
+
+def mask_of(nodes: Iterable[int]) -> int:
+    return sum(1 << int(node) for node in nodes)
+
+
+class Evidence(Protocol):
+    rows: int
+
+    def fit(self, child: int, parents: int) -> tuple[float, float]:
+        """The family's log likelihood, and how many parameters it is still to be charged for."""
+
+    def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
+        """The same, with each node in turn as one more parent."""
+
+    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+        """The p-value of their independence."""
+
+
+class Counts:
+    """For categories: multinomial families, and the G-squared test."""
+
+    def __init__(self, variables: Sequence[Variable], prior_rows: float = 0) -> None:
+        """With `prior_rows` the likelihood is BDeu's, which needs no further penalty."""
+        self.rows, self._prior_rows = len(variables[0].values), prior_rows
+        self._codes = np.stack([variable.values for variable in variables]).view(np.uint8)
+        self._sizes = np.array([len(variable.states) for variable in variables])
+        self._starts = np.r_[0, np.cumsum(self._sizes - 1)]
+
+    @cached_property
+    def _packed(self) -> tuple[Ints, Ints]:
+        packed = counting.pack(self._codes, self._starts)
+        return packed, packed.view(np.uint8).sum(axis=0, dtype=np.int32)
+
+    def fit(self, child: int, parents: int) -> tuple[float, float]:
+        family, prior, parameters = self._family(child, parents)
+        counts = counting.tally(*counting.cells_of(self._codes, self._sizes, family))
+        return counting.fit(counts.reshape(-1, self._sizes[child]), prior), parameters
+
+    def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
+        family, prior, parameters = self._family(child, parents)
+        if self._sizes[family].prod(dtype=float) > MOST_CELLS:
+            return np.full(len(self._sizes), -np.inf), np.zeros(len(self._sizes))
+        cells, bound = counting.cells_of(self._codes, self._sizes, family)
+        sizes = counting.tally(cells, bound)
+        counts = counting.count_all(cells, sizes, *self._packed)
+        fits = counting.fit_all(counts, sizes, self._sizes[child], self._starts, prior)
+        return fits, parameters * self._sizes
+
+    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+        statistic, freedom = counting.g_squared(
+            self._codes, self._sizes, x, y, np.array(given, np.int64)
+        )
+        return float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
+
+    def _family(self, child: int, parents: int) -> tuple[Ints, float, float]:
+        family = np.array([*members(parents), child])
+        cells = min(math.prod(self._sizes[family].tolist()), 1e100)
+        parameters = 0 if self._prior_rows else cells - cells / self._sizes[child]
+        return family, self._prior_rows / cells, parameters
+
+
+class Covariances:
+    """For numbers, alone or with categories: linear Gaussian families, and Wilks's test.
+
+    A category enters as its indicators: the degenerate Gaussian score of Andrews, Ramsey and
+    Cooper (2019), under which equivalent graphs still score alike.
+    """
+
+    def __init__(self, columns: Floats, widths: Sequence[int]) -> None:
+        self.rows, self._widths = columns.shape[1], np.array(widths)
+        centred = columns - columns.mean(axis=1, keepdims=True)
+        spread = np.linalg.norm(centred, axis=1, keepdims=True)
+        centred /= np.where(spread > 0, spread, 1)
+        self._matrix = centred @ centred.T + RIDGE * np.eye(len(centred))
+        self._blocks = np.split(np.arange(len(centred)), np.cumsum(widths)[:-1])
+        self._by_width = [
+            (nodes, np.array([self._blocks[node] for node in nodes]))
+            for nodes in (np.flatnonzero(self._widths == width) for width in set(widths))
+        ]
+
+    def fit(self, child: int, parents: int) -> tuple[float, float]:
+        given = self._columns(members(parents))
+        left = self._log_determinant(np.r_[given, self._blocks[child]])
+        left -= self._log_determinant(given)
+        return -self.rows / 2 * left, self._widths[child] * len(given)
+
+    def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
+        fit, parameters = self.fit(child, parents)
+        given = self._columns(members(parents))
+        fits = np.full(len(self._widths), -np.inf)
+        if 2 * len(given) < self.rows - 4:
+            with_child = np.r_[given, self._blocks[child]]
+            fits = fit + self.rows / 2 * (self._unexplained(given) - self._unexplained(with_child))
+        return fits, parameters + self._widths[child] * self._widths
+
+    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+        both, with_x, with_y, neither = (
+            self._log_determinant(self._columns([*given, *ends]))
+            for ends in ((x, y), (x,), (y,), ())
+        )
+        a, b = self._widths[x], self._widths[y]
+        rows = self.rows - 1 - self._widths[list(given)].sum() - (a + b + 1) / 2
+        return float(chdtrc(a * b, max(rows, 0) * max(with_x + with_y - both - neither, 0)))
+
+    def _columns(self, nodes: Sequence[int]) -> Ints:
+        return np.concatenate([np.zeros(0, np.int64), *(self._blocks[node] for node in nodes)])
+
+    def _log_determinant(self, columns: Ints) -> float:
+        return float(np.linalg.slogdet(self._matrix[columns[:, None], columns])[1])
+
+    def _unexplained(self, given: Ints) -> Floats:
+        """The log determinant of each node's covariance, given these columns."""
+        factor = np.linalg.cholesky(self._matrix[given[:, None], given])
+        explained = np.linalg.solve(factor, self._matrix[given]).T
+        logs = np.empty(len(self._widths))
+        for nodes, blocks in self._by_width:
+            left = self._matrix[blocks[:, :, None], blocks[:, None, :]]
+            left = left - explained[blocks] @ explained[blocks].transpose(0, 2, 1)
+            logs[nodes] = np.linalg.slogdet(left + RIDGE / 100 * np.eye(blocks.shape[1]))[1]
+        return logs
+
+
+class Score:
+    """The penalised fit of each family, remembered. Rounded, so that true ties are ties."""
+
+    def __init__(self, evidence: Evidence, discounts: Floats, edge_penalty: float) -> None:
+        self._evidence, self._per_edge = evidence, edge_penalty / discounts
+        self._charge = math.log(evidence.rows) / 2 / discounts
+        self._families: list[dict[int, float]] = [{} for _ in discounts]
+
+    def family(self, child: int, parents: int) -> float:
+        known = self._families[child]
+        if parents not in known:
+            fit, parameters = self._evidence.fit(child, parents)
+            known[parents] = float(fit - self._penalty(child, parameters, parents.bit_count()))
+        return known[parents]
+
+    def gains(self, child: int, parents: int) -> Floats:
+        """What each node would add as one more parent."""
+        fits, parameters = self._evidence.fit_with_each(child, parents)
+        gains = fits - self._penalty(child, parameters, parents.bit_count() + 1)
+        gains -= self.family(child, parents)
+        gains[members(parents | 1 << child)] = -np.inf
+        return np.asarray(gains.round(5))
+
+    def _penalty(self, child: int, parameters: Floats | float, edges: int) -> Floats:
+        return np.asarray(self._charge[child] * parameters + self._per_edge[child] * edges)

@@ -1,0 +1,59 @@
+"""What a user may choose about learning a graph."""
+
+from dataclasses import dataclass
+
+from causecast_models.errors import InvalidInput, check_choice, invalid_option
+from causecast_models.graphs.knowledge import Knowledge
+
+BY_TESTS = ("pc", "fci")
+ALGORITHMS = ("order", "hc", "tabu", "mmhc", *BY_TESTS)
+MOST_RESAMPLES = 1_000
+
+
+@dataclass(frozen=True)
+class LearningOptions:
+    columns: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    algorithm: str = "order"
+    score: str = ""
+    """`bdeu` or `bic`. By default BDeu, if every variable is a category and none is a target."""
+    prior_rows: float = 4
+    """BDeu's equivalent sample size."""
+    edge_penalty: float | None = None
+    """Minus the log prior odds of an edge, by default the log of the number of variables. Without
+    it, chance edges grow with the square of that number."""
+    alpha: float = 0.01
+    bootstrap: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
+        if self.score:
+            check_choice("score", self.score, ("bic", "bdeu"))
+        if not 0 < self.alpha < 1:
+            raise invalid_option("alpha", "is between 0 and 1")
+        if not 0.001 <= self.prior_rows <= 1e6:
+            raise invalid_option("prior_rows", "is from 0.001 to 1,000,000")
+        if self.edge_penalty is not None and not 0 <= self.edge_penalty <= 1e6:
+            raise invalid_option("edge_penalty", "is from 0 to 1,000,000")
+        if not 0 <= self.bootstrap <= MOST_RESAMPLES:
+            raise invalid_option("bootstrap", f"is from 0 to {MOST_RESAMPLES:,} resamples")
+        if self.seed < 0:
+            raise invalid_option("seed", "is 0 or more")
+        if self.algorithm in BY_TESTS and (self.score or self.edge_penalty is not None):
+            option = "score" if self.score else "edge_penalty"
+            raise invalid_option(option, f"has no part in {self.algorithm}, which runs tests")
+
+    def check_honours(self, knowledge: Knowledge) -> None:
+        by_tests, is_fci = self.algorithm in BY_TESTS, self.algorithm == "fci"
+        one_way = any(edge.arrow == "->" for edge in knowledge.forbidden)
+        for option, is_refused, why in (
+            ("initial", by_tests and knowledge.initial, "it does not start from a graph"),
+            ("targets", by_tests and knowledge.targets, "it has no penalty to lower"),
+            ("targets", self.score == "bdeu" and knowledge.targets, "BDeu has no penalty to lower"),
+            ("connected", is_fci and knowledge.connected, "any added edge would assert a cause"),
+            ("forbidden", is_fci and one_way, "its arrows mean ancestry; use tiers, or '--'"),
+        ):
+            if is_refused:
+                message = f"{self.algorithm} cannot honour this use of {option}: {why}."
+                raise InvalidInput("UNSUPPORTED_KNOWLEDGE", message, field=option)

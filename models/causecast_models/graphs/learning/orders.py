@@ -1,0 +1,163 @@
+"""Search over orderings, in which each node takes its best parents from those before it.
+
+Moving one node to its best place is BOSS (Andrews and others, 2023). Around that runs an iterated
+local search: a neighbourhood is scattered and settles again, and stays if the score is no worse.
+Knowledge costs nothing here, as tiers and required arcs only bound where a node may go.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from causecast_models.arrays import Bools
+from causecast_models.graphs.graph import as_dag
+from causecast_models.graphs.knowledge import Rules
+from causecast_models.graphs.learning.evidence import Score, mask_of, members
+from causecast_models.graphs.learning.greedy import LEAST_GAIN, to_arcs
+from causecast_models.progress import Progress
+
+SHAKES_PER_NODE = 6
+
+
+class Family(NamedTuple):
+    score: float
+    parents: int
+    consulted: int
+    """Only if one of these changes sides can the family change."""
+
+
+class _Families:
+    """Each node's best parents among some predecessors, by growing and then shrinking."""
+
+    def __init__(self, score: Score, rules: Rules) -> None:
+        self._score, self._banned = score, rules.banned
+        self._joined = [mask_of(np.flatnonzero(row)) for row in rules.adjacent]
+        self._branches: list[dict[int, list[int]]] = [{} for _ in self._joined]
+        self._shrunk: list[dict[tuple[int, int], tuple[float, int]]] = [{} for _ in self._joined]
+
+    def best(self, child: int, before: int) -> Family:
+        branches, consulted = self._branches[child], self._joined[child]
+        forced = parents = consulted & before
+        while True:
+            if parents not in branches:
+                branches[parents] = self._rank(child, parents)
+            for candidate in branches[parents]:
+                consulted |= candidate
+                if candidate & before:
+                    parents |= candidate
+                    break
+            else:
+                break
+        shrunk = self._shrunk[child]
+        if (parents, forced) not in shrunk:
+            shrunk[parents, forced] = self._shrink(child, parents, forced)
+        return Family(*shrunk[parents, forced], consulted)
+
+    def _rank(self, child: int, parents: int) -> list[int]:
+        gains = self._score.gains(child, parents)
+        useful = np.flatnonzero((gains > LEAST_GAIN) & ~self._banned[:, child])
+        return [1 << node for node in useful[np.argsort(-gains[useful], kind="stable")].tolist()]
+
+    def _shrink(self, child: int, parents: int, forced: int) -> tuple[float, int]:
+        family = self._score.family
+        while spare := members(parents & ~forced):
+            fewer = max(
+                (parents ^ 1 << one for one in spare), key=lambda m: round(family(child, m), 5)
+            )
+            if family(child, fewer) < family(child, parents) - LEAST_GAIN:
+                break
+            parents = fewer
+        return family(child, parents), parents
+
+
+class _Ordering:
+    def __init__(self, score: Score, rules: Rules, order: list[int]) -> None:
+        self._best = _Families(score, rules).best
+        self._bound = [mask_of(np.flatnonzero(r)) for r in rules.precedes | rules.precedes.T]
+        self.order, self.before = order, [0] * len(order)
+        for place in range(1, len(order)):
+            self.before[order[place]] = self.before[order[place - 1]] | 1 << order[place - 1]
+        self.families = [self._best(node, before) for node, before in enumerate(self.before)]
+
+    @property
+    def score(self) -> float:
+        return sum(family.score for family in self.families)
+
+    def neighbours(self, node: int) -> int:
+        children = (n for n, family in enumerate(self.families) if family.parents >> node & 1)
+        return self.families[node].parents | mask_of(children)
+
+    def span(self, node: int) -> tuple[int, int]:
+        """The first and last places that the rules leave it."""
+        low = high = self.order.index(node)
+        if not (bound := self._bound[node]):
+            return 0, len(self.order) - 1
+        while low > 0 and not bound >> self.order[low - 1] & 1:
+            low -= 1
+        while high < len(self.order) - 1 and not bound >> self.order[high + 1] & 1:
+            high += 1
+        return low, high
+
+    def best_place(self, node: int) -> int | None:
+        """Where it would score most, if that is more than here."""
+        here, (low, high) = self.order.index(node), self.span(node)
+        bit, best_gain, best_place = 1 << node, LEAST_GAIN, None
+        for places in (range(here - 1, low - 1, -1), range(here + 1, high + 1)):
+            own, before, gain = self.families[node], self.before[node], 0.0
+            for place in places:
+                other = self.order[place]
+                before ^= 1 << other
+                if own.consulted >> other & 1:
+                    gain -= own.score
+                    own = self._best(node, before)
+                    gain += own.score
+                if (theirs := self.families[other]).consulted & bit:
+                    gain += self._best(other, self.before[other] ^ bit).score - theirs.score
+                if gain > best_gain:
+                    best_gain, best_place = gain + LEAST_GAIN, place
+        return best_place
+
+    def move(self, node: int, place: int) -> int:
+        """Returns the nodes that gained or lost an arc."""
+        here, touched = self.order.index(node), 0
+        passed = self.order[place:here] if place < here else self.order[here + 1 : place + 1]
+        self.order.insert(place, self.order.pop(here))
+        for other, change in [*((one, 1 << node) for one in passed), (node, mask_of(passed))]:
+            self.before[other] ^= change
+            if (old := self.families[other]).consulted & change:
+                self.families[other] = new = self._best(other, self.before[other])
+                if new.parents != old.parents:
+                    touched |= new.parents | old.parents | 1 << other
+        return touched
+
+    def settle(self, nodes: Iterable[int], progress: Progress, share: float) -> None:
+        """Move these to their best places, and then those that a move disturbs."""
+        waiting = dict.fromkeys(nodes)
+        while waiting:
+            progress("Searching", share)
+            del waiting[node := next(iter(waiting))]
+            if (place := self.best_place(node)) is not None:
+                waiting |= dict.fromkeys(members(self.move(node, place) & ~(1 << node)))
+
+
+def search_orders(
+    score: Score, rules: Rules, start: Bools, progress: Progress, rounds: int = SHAKES_PER_NODE
+) -> Bools:
+    count, random = len(start), np.random.default_rng(0)
+    order = list(nx.topological_sort(as_dag(start | rules.precedes)))
+    ordering = _Ordering(score, rules, order)
+    ordering.settle(range(count), progress, 0)
+    shakes = [node for _ in range(rounds) for node in random.permutation(count).tolist()]
+    for done, centre in enumerate(shakes):
+        kept = ordering.order.copy(), ordering.before.copy(), ordering.families.copy()
+        height, touched = ordering.score, 0
+        for node in random.permutation(members(ordering.neighbours(centre) | 1 << centre)).tolist():
+            low, high = ordering.span(node)
+            touched |= ordering.move(node, int(random.integers(low, high + 1)))
+        ordering.settle(random.permutation(members(touched)).tolist(), progress, done / len(shakes))
+        if ordering.score < height - LEAST_GAIN:
+            ordering.order, ordering.before, ordering.families = kept
+    ordering.settle(range(count), progress, 1)
+    return to_arcs([family.parents for family in ordering.families])

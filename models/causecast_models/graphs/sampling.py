@@ -1,0 +1,105 @@
+"""Drawing rows from a graph's mechanisms, clean or with the faults of real tables."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.progress import Progress, silent
+
+MOST_CELLS = 50_000_000
+ROWS_PER_BLOCK = 20_000
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The four kinds of Constantinou and others (2021)."""
+
+    missing: float = 0
+    """The share of values that are lost."""
+    wrong: float = 0
+    """The share that are another state, or another row's number."""
+    merged: float = 0
+    """The share of variables that have two of their three or more states merged."""
+    hidden: float = 0
+    """The share of variables that are left out."""
+
+    def __post_init__(self) -> None:
+        for option, share in vars(self).items():
+            if not 0 <= share < 1:
+                raise invalid_option(option, "is a share, from 0 to below 1")
+
+
+CLEAN = Noise()
+
+
+def in_causal_order(mechanisms: Mapping[str, Mechanism]) -> Iterator[tuple[str, Mechanism]]:
+    sorter = TopologicalSorter({name: mechanisms[name].parents for name in sorted(mechanisms)})
+    return ((name, mechanisms[name]) for name in sorter.static_order() if name in mechanisms)
+
+
+def sample(
+    mechanisms: Mapping[str, Mechanism],
+    rows: int,
+    seed: int = 0,
+    noise: Noise = CLEAN,
+    progress: Progress = silent,
+) -> pa.Table:
+    """Columns are in order of name. Under one seed, noise changes the same clean rows."""
+    if rows < 1 or seed < 0:
+        raise invalid_option(*(("rows", "is 1 or more") if rows < 1 else ("seed", "is 0 or more")))
+    if rows * len(mechanisms) > MOST_CELLS:
+        raise TooLarge("TOO_MANY_ROWS", f"A sample has at most {MOST_CELLS:,} cells.", field="rows")
+    random, values = np.random.default_rng(seed), dict[str, NDArray[Any]]()
+    for name, one in in_causal_order(mechanisms):
+        progress("Sampling", len(values) / len(mechanisms))
+        values[name] = np.empty(rows, np.int32 if one.states else float)
+        for start in range(0, rows, ROWS_PER_BLOCK):
+            block = slice(start, start + ROWS_PER_BLOCK)
+            count = len(values[name][block])
+            expected = one.expect([values[p][block] for p in one.parents], count, one.parameters())
+            values[name][block] = one.realise(expected, random.random(count))
+
+    names = sorted(mechanisms)
+    hidden = _choose(names, min(noise.hidden * len(names), len(names) - 1), random)
+    mergeable = [name for name in names if len(mechanisms[name].states) > 2 and name not in hidden]
+    merged = _choose(mergeable, noise.merged * len(names), random)
+    return pa.table(
+        {
+            name: _spoil(values[name], mechanisms[name].states, name in merged, noise, random)
+            for name in names
+            if name not in hidden
+        }
+    )
+
+
+def _choose(names: list[str], count: float, random: np.random.Generator) -> set[str]:
+    wanted = max(round(count), 1) if count else 0
+    return {names[index] for index in random.permutation(len(names))[:wanted]}
+
+
+def _spoil(
+    values: NDArray[Any],
+    states: tuple[str, ...],
+    merge: bool,
+    noise: Noise,
+    random: np.random.Generator,
+) -> pa.Array:
+    rows, labels = len(values), list(states)
+    if merge:
+        kept, gone = sorted(random.permutation(len(labels))[:2])
+        labels[kept] = f"{labels[kept]}+{labels.pop(gone)}"
+        values = np.where(values == gone, kept, values - (values > gone)).astype(np.int32)
+    if noise.wrong and len(labels) != 1:
+        wrong = random.permutation(values)
+        if labels:
+            wrong = (values + random.integers(1, len(labels), rows, np.int32)) % len(labels)
+        values = np.where(random.random(rows) < noise.wrong, wrong, values)
+    column = pa.array(values, mask=random.random(rows) < noise.missing if noise.missing else None)
+    return pa.DictionaryArray.from_arrays(column, labels) if labels else column

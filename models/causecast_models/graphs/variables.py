@@ -1,0 +1,165 @@
+"""A table's columns as a graph's variables: categories or numbers, with gaps."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, listing, quote
+from causecast_models.notes import Note
+from causecast_models.tables import Labels, Table
+
+FEWEST_ROWS = 20
+MOST_STATES = 100
+MOST_CODES = 7
+MOST_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    values: NDArray[Any]
+    """Positions in `states` with -1 for a gap or, without states, numbers with NaN for a gap."""
+    states: tuple[str, ...] = ()
+
+    @property
+    def missing(self) -> Bools:
+        return self.values < 0 if self.states else np.isnan(self.values)
+
+    @property
+    def width(self) -> int:
+        return max(len(self.states) - 1, 1)
+
+    def take(self, rows: Ints | Bools) -> "Variable":
+        return replace(self, values=self.values[rows])
+
+    def embedded(self) -> Floats:
+        """[column, row]: the number, or an indicator for each state but the first."""
+        if not self.states:
+            return self.values[None]
+        indicators = self.values == np.arange(1, len(self.states))[:, None]
+        return np.where(self.missing, np.nan, indicators)
+
+
+@dataclass(frozen=True)
+class Reading:
+    variables: tuple[Variable, ...]
+    set_aside: dict[str, str]
+    """Columns that cannot be variables, each with the reason."""
+    notes: tuple[Note, ...]
+
+    def require(self, names: Sequence[str], field: str) -> None:
+        for name in self.set_aside.keys() & set(names):
+            message = f"{quote(name)} {self.set_aside[name]}, so it cannot be a variable."
+            raise InvalidInput("UNUSABLE_COLUMN", message, field=field)
+
+
+def read_variables(
+    table: Table, columns: Sequence[str] = (), categorical: Sequence[str] = ()
+) -> Reading:
+    """All columns by default. A column of numbers that is named is never taken for an id."""
+    names = list(dict.fromkeys(table.resolve(n, field="columns") for n in columns or table.names))
+    declared = {table.resolve(name, field="categorical") for name in categorical}
+    if len(table) < FEWEST_ROWS:
+        message = f"The table has {len(table)} rows, and this needs {FEWEST_ROWS}."
+        raise Unanswerable("TOO_FEW_ROWS", message)
+    variables, set_aside = [], {n: "holds dates" for n in names if table.is_temporal(n)}
+    usable = [name for name in names if name not in set_aside]
+    labels, notes = _read_labels(table, usable, declared)
+    for name in usable:
+        if name in labels:
+            variable = Variable(name, labels[name].codes, labels[name].names)
+        else:
+            variable = Variable(name, table.numbers(name, allow_missing=True))
+        if flaw := _flaw(variable, is_named=bool(columns)):
+            set_aside[name] = flaw
+        else:
+            variables.append(variable)
+    variables = _with_codes_as_states(variables, table, notes)
+    _check_size(variables, len(table))
+    if set_aside:
+        reasons = [f"{quote(name)} {flaw}" for name, flaw in set_aside.items()]
+        rest = f"; and {len(reasons) - 12} more" if len(reasons) > 12 else ""
+        notes.append(Note("COLUMNS_SET_ASIDE", f"Left out: {'; '.join(reasons[:12])}{rest}."))
+    small = [replace(v, values=v.values.astype(np.int8)) if v.states else v for v in variables]
+    return Reading(tuple(small), set_aside, (*notes, *dict.fromkeys(table.notes)))
+
+
+def _read_labels(
+    table: Table, names: Sequence[str], declared: set[str]
+) -> tuple[dict[str, Labels], list[Note]]:
+    """`NA` may be North America. It is a gap where several columns have it, as in R's files."""
+    text = {name for name in names if table.is_categorical(name)}
+    holders = [name for name in names if table.spells_na(name)]
+    kept = [n for n in holders if n in text and (len(holders) == 1 or n in declared)]
+    labels = {
+        name: table.labels(name, allow_missing=True, na_is_label=name in kept)
+        for name in names
+        if name in text | declared
+    }
+    if guessed := [name for name in kept if name not in declared]:
+        message = (
+            f"In {listing(guessed)}, NA was read as a label. Empty those cells if it is a gap."
+        )
+        return labels, [Note("NA_IS_A_LABEL", message)]
+    if guessed := [name for name in holders if name in text and name not in kept]:
+        message = f"In {listing(guessed)}, NA was read as a gap. If it is a label, name the "
+        return labels, [Note("NA_IS_A_GAP", message + "column in categorical.")]
+    return labels, []
+
+
+def _flaw(variable: Variable, *, is_named: bool) -> str:
+    known = variable.values[~variable.missing]
+    if len(known) < FEWEST_ROWS // 2:
+        return "is empty, or nearly"
+    if known.min() == known.max():
+        return "is constant"
+    if (states := len(variable.states)) > max(len(known) // 2, 10):
+        return "looks like an id"
+    if states > MOST_STATES:
+        return f"has over {MOST_STATES} categories"
+    if not (states or is_named) and (known == known.round()).all():
+        is_serial = np.ptp(known) < 1.5 * len(known) and len(np.unique(known)) == len(known)
+        is_called_so = re.search(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$", variable.name)
+        if is_serial or (is_called_so and len(np.unique(known)) > MOST_CODES):
+            return "looks like an id"
+    return "" if states or np.abs(known).max() < 1e100 else "holds numbers beyond 1e100"
+
+
+def _with_codes_as_states(
+    variables: list[Variable], table: Table, notes: list[Note]
+) -> list[Variable]:
+    """Two values are states. So are a few whole numbers, if the table holds nothing finer."""
+    levels = {v.name: np.unique(v.values[~v.missing]) for v in variables if not v.states}
+    are_codes = all(len(v) <= MOST_CODES and (v == v.round()).all() for v in levels.values())
+    if are_codes and (several := [name for name, found in levels.items() if len(found) > 2]):
+        message = f"The few whole numbers in {listing(several)} were read as categories."
+        notes.append(Note("CODES_ARE_CATEGORIES", message))
+    converted = []
+    for variable in variables:
+        if not variable.states and (are_codes or len(levels[variable.name]) == 2):
+            found = levels[variable.name]
+            codes = np.where(variable.missing, -1, np.searchsorted(found, variable.values))
+            states = table.labels(variable.name, allow_missing=True).names
+            if not table.is_boolean(variable.name):
+                states = tuple(np.format_float_positional(value, trim="-") for value in found)
+            converted.append(Variable(variable.name, codes, states))
+        else:
+            converted.append(variable)
+    return converted
+
+
+def _check_size(variables: Sequence[Variable], rows: int) -> None:
+    if (
+        width := sum(variable.width for variable in variables)
+    ) * rows > MOST_CELLS or width > 4_000:
+        raise TooLarge(
+            "TOO_MANY_COLUMNS",
+            f"With one for each category there are {width:,} columns of {rows:,} rows. The limits "
+            f"are 4,000 columns and {MOST_CELLS:,} cells; choose fewer, or merge categories.",
+            field="columns",
+        )

@@ -1,0 +1,1 @@
+"""Stored graphs: reading them from requests, describing them, and answering with them."""

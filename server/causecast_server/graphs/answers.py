@@ -1,0 +1,80 @@
+"""The questions that a graph answers at once, with no job."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from functools import lru_cache
+
+from causecast.v1 import graphs_pb2 as pb
+from causecast_models import archive
+from causecast_models.graphs.adjustment import choose_adjustment
+from causecast_models.graphs.comparison import compare_graphs
+from causecast_models.graphs.formats import write_graph
+from causecast_models.graphs.queries import Answer, FittedGraph
+from causecast_models.graphs.sampling import Noise, sample
+from causecast_models.graphs.stored import StoredGraph
+from causecast_models.notes import Note
+from causecast_models.progress import Progress
+from causecast_server.errors import NotFound
+from causecast_server.graphs.messages import describe, load_graph, read_source
+from causecast_server.messages import as_messages, to_options
+from causecast_server.store import Store
+from causecast_server.store.names import check_id, new_id
+from causecast_server.store.tables import encode_table
+
+
+class Answers:
+    def __init__(self, store: Store, cached_models: int) -> None:
+        self._store, self._load = store, lru_cache(cached_models)(load_graph)
+
+    def store(self, request: pb.ImportGraphRequest) -> pb.Graph:
+        stored, graphs = self._read(request.graph), self._store.graphs
+        graph = describe(check_id(request.graph_id or new_id(), "name"), stored)
+        content = archive.dump(stored)
+        with suppress(NotFound):
+            if self._store.files.read(graphs.file(graph.name)).to_pybytes() == content:
+                return graphs.describe(graph.name)
+        with self._store.database.transaction(content) as transaction:
+            return graphs.put(transaction, graph, replace=request.replace)
+
+    def export(self, request: pb.ExportGraphRequest) -> bytes:
+        stored = self._open(request.name)
+        return write_graph(stored.graph, stored.mechanisms, request.format)
+
+    def query(self, request: pb.QueryGraphRequest, progress: Progress) -> pb.GraphAnswer:
+        stored = self._open(request.name)
+        fitted = FittedGraph(stored.graph, stored.require_mechanisms())
+        answer = fitted.query(request.target, request.given, request.do, progress)
+        return _message(request.name, answer, stored.doubts if request.do else ())
+
+    def counterfactual(self, request: pb.QueryCounterfactualRequest) -> pb.GraphAnswer:
+        stored = self._open(request.name)
+        fitted = FittedGraph(stored.graph, stored.require_mechanisms())
+        answer = fitted.counterfactual(request.row, request.do, request.targets)
+        return _message(request.name, answer, stored.doubts)
+
+    def adjustment(self, request: pb.QueryAdjustmentRequest) -> pb.Adjustment:
+        graph = self._read(request.graph).graph
+        found = choose_adjustment(graph, request.treatment, request.outcome, request.covariates)
+        return pb.Adjustment(**asdict(found))
+
+    def compare(self, request: pb.CompareGraphsRequest) -> pb.GraphComparison:
+        graph, truth = (self._read(source).graph for source in (request.graph, request.truth))
+        return pb.GraphComparison(**asdict(compare_graphs(graph, truth)))
+
+    def sample(self, request: pb.SampleGraphRequest, progress: Progress) -> memoryview:
+        mechanisms = self._open(request.name).require_mechanisms()
+        noise = to_options(Noise, request.noise)
+        return encode_table(sample(mechanisms, request.rows, request.seed, noise, progress))
+
+    def _open(self, name: str) -> StoredGraph:
+        return self._load(self._store, self._store.graphs.file(name))
+
+    def _read(self, source: pb.GraphSource) -> StoredGraph:
+        return read_source(self._store, source, self._load)
+
+
+def _message(name: str, answer: Answer, doubts: tuple[Note, ...]) -> pb.GraphAnswer:
+    notes = as_messages((*doubts, *answer.notes))
+    return pb.GraphAnswer(
+        graph=name, rows=as_messages(answer.rows), exact=answer.exact, warnings=notes
+    )

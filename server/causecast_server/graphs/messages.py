@@ -1,0 +1,65 @@
+"""Graphs to and from messages."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+
+from causecast.v1 import graphs_pb2 as pb
+from causecast_models import archive
+from causecast_models.errors import invalid_option
+from causecast_models.graphs.formats import read_graph
+from causecast_models.graphs.graph import Edge, Graph
+from causecast_models.graphs.stored import StoredGraph
+from causecast_server.messages import as_messages
+from causecast_server.store import Store
+
+LARGEST_DESCRIPTION = 3_800_000
+
+
+def load_graph(store: Store, key: str) -> StoredGraph:
+    return archive.load(StoredGraph, store.files.read(key).to_pybytes())
+
+
+def read_source(
+    store: Store, source: pb.GraphSource, load: Callable[[Store, str], StoredGraph] = load_graph
+) -> StoredGraph:
+    if sum(map(bool, (source.name, source.file, source.edges))) != 1:
+        raise invalid_option("graph", "is one of a stored graph, a file or some edges")
+    if source.name:
+        stored = load(store, store.graphs.file(source.name))
+    elif source.file:
+        stored = StoredGraph(*read_graph(source.file))
+    else:
+        stored = StoredGraph(Graph.of(read_edges(source.edges)))
+    graph = stored.graph
+    hidden = {*graph.hidden, *(graph.nodes[graph.find(name, "hidden")] for name in source.hidden)}
+    return replace(stored, graph=replace(graph, hidden=tuple(sorted(hidden))))
+
+
+def read_edges(edges: Iterable[pb.Edge]) -> tuple[Edge, ...]:
+    return tuple(Edge(edge.source, edge.target, edge.arrow or "->") for edge in edges)
+
+
+def describe(graph_id: str, stored: StoredGraph) -> pb.Graph:
+    graph, mechanisms = stored.graph, stored.mechanisms
+    message = pb.Graph(
+        name=f"graphs/{graph_id}",
+        kind=graph.kind,
+        nodes=[
+            pb.Node(
+                name=name,
+                states=mechanisms[name].states if mechanisms else (),
+                hidden=name in graph.hidden,
+            )
+            for name in graph.nodes
+        ],
+        edges=[pb.Edge(**asdict(edge), directed=edge.arrow == "->") for edge in graph.edges],
+        node_count=len(graph.nodes),
+        edge_count=len(graph.edges),
+        method=stored.method,
+        fitted=bool(mechanisms),
+        rows=stored.rows,
+        warnings=as_messages(stored.notes),
+    )
+    for node in message.nodes if message.ByteSize() > LARGEST_DESCRIPTION else ():
+        node.ClearField("states")
+    return message

@@ -1,0 +1,27 @@
+"""Testing a graph against a table."""
+
+from causecast.v1.graphs_pb2 import CheckGraphRequest, GraphCheck
+from causecast_models.graphs.implications import check_graph
+from causecast_server.graphs.messages import LARGEST_DESCRIPTION, read_source
+from causecast_server.jobs.job import Job
+from causecast_server.messages import as_messages
+
+MOST_FAILURES = 1_000
+
+
+def run(job: Job) -> None:
+    request, store = CheckGraphRequest.FromString(job.request), job.store
+    stored = read_source(store, request.graph)
+    table = store.datasets.open(request.dataset, "table")
+    variables, notes = stored.read(table, request.categorical, allow_absent=True)
+    alpha = request.alpha if request.HasField("alpha") else 0.05
+    verdict = check_graph(stored.graph, variables, alpha, job.progress)
+    check = GraphCheck(
+        tests=verdict.tests,
+        failed=len(verdict.failures),
+        failures=as_messages(verdict.failures[:MOST_FAILURES]),
+        warnings=as_messages(notes),
+    )
+    while check.ByteSize() > LARGEST_DESCRIPTION:
+        del check.failures[len(check.failures) // 2 :]
+    job.finish(check)

@@ -1,0 +1,83 @@
+"""Causal graphs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from google.longrunning.operations_proto_pb2 import Operation
+from google.protobuf.empty_pb2 import Empty
+from grpc import ServicerContext
+
+from causecast.v1 import graphs_pb2 as pb
+from causecast.v1.common_pb2 import Chunk
+from causecast.v1.graphs_pb2_grpc import GraphServiceServicer
+from causecast_server.interceptors import while_wanted
+from causecast_server.messages import in_chunks
+from causecast_server.services.service import Service
+
+if TYPE_CHECKING:
+    from causecast_server.graphs.answers import Answers
+
+
+class GraphService(Service, GraphServiceServicer):
+    @cached_property
+    def _answers(self) -> "Answers":
+        from causecast_server.graphs.answers import Answers
+
+        return Answers(self._store, self._settings.cached_models)
+
+    def LearnGraph(self, request: pb.LearnGraphRequest, context: ServicerContext) -> Operation:
+        return self._submit("graph", request, request.dataset)
+
+    def ImportGraph(self, request: pb.ImportGraphRequest, context: ServicerContext) -> pb.Graph:
+        return self._answers.store(request)
+
+    def GetGraph(self, request: pb.GetGraphRequest, context: ServicerContext) -> pb.Graph:
+        return self._store.graphs.describe(request.name)
+
+    def ListGraphs(
+        self, request: pb.ListGraphsRequest, context: ServicerContext
+    ) -> pb.ListGraphsResponse:
+        graphs, token = self._store.graphs.page(request.page_size, request.page_token)
+        for graph in graphs:
+            del graph.nodes[:], graph.edges[:]
+        return pb.ListGraphsResponse(graphs=graphs, next_page_token=token)
+
+    def DeleteGraph(self, request: pb.DeleteGraphRequest, context: ServicerContext) -> Empty:
+        self._store.graphs.delete(request.name)
+        return Empty()
+
+    def ExportGraph(
+        self, request: pb.ExportGraphRequest, context: ServicerContext
+    ) -> Iterator[Chunk]:
+        return (Chunk(data=data) for data in in_chunks(self._answers.export(request)))
+
+    def FitGraph(self, request: pb.FitGraphRequest, context: ServicerContext) -> Operation:
+        return self._submit("graph_fit", request, request.dataset)
+
+    def CheckGraph(self, request: pb.CheckGraphRequest, context: ServicerContext) -> Operation:
+        return self._submit("graph_check", request, request.dataset)
+
+    def QueryGraph(self, request: pb.QueryGraphRequest, context: ServicerContext) -> pb.GraphAnswer:
+        return self._answers.query(request, while_wanted(context))
+
+    def QueryCounterfactual(
+        self, request: pb.QueryCounterfactualRequest, context: ServicerContext
+    ) -> pb.GraphAnswer:
+        return self._answers.counterfactual(request)
+
+    def QueryAdjustment(
+        self, request: pb.QueryAdjustmentRequest, context: ServicerContext
+    ) -> pb.Adjustment:
+        return self._answers.adjustment(request)
+
+    def CompareGraphs(
+        self, request: pb.CompareGraphsRequest, context: ServicerContext
+    ) -> pb.GraphComparison:
+        return self._answers.compare(request)
+
+    def SampleGraph(
+        self, request: pb.SampleGraphRequest, context: ServicerContext
+    ) -> Iterator[Chunk]:
+        rows = self._answers.sample(request, while_wanted(context))
+        return (Chunk(data=data) for data in in_chunks(rows))

@@ -1,0 +1,37 @@
+"""What every service is given."""
+
+from google.longrunning.operations_proto_pb2 import Operation
+
+from causecast.v1.common_pb2 import JobMetadata
+from causecast_server.jobs.scheduler import JobRequest, Scheduler
+from causecast_server.settings import Settings
+from causecast_server.store import Store
+from causecast_server.store.database import Record
+from causecast_server.store.jobs import SUCCEEDED
+
+
+class Service:
+    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
+        self._store, self._scheduler, self._settings = store, scheduler, settings
+
+    def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
+        """The job holds on to these datasets until it ends."""
+        return to_operation(self._scheduler.submit(kind, request, datasets))
+
+
+def to_operation(job: Record) -> Operation:
+    metadata = JobMetadata(
+        kind=job.kind,
+        state=JobMetadata.State.Value(f"STATE_{job.state.upper()}"),
+        stage=job.stage,
+        progress=job.progress,
+        attempt=job.attempt,
+    )
+    metadata.create_time.FromMilliseconds(int(job.created * 1000))
+    operation = Operation(name=f"operations/{job.id}", done=job.result is not None)
+    operation.metadata.Pack(metadata)
+    if operation.done:
+        (operation.response if job.state == SUCCEEDED else operation.error).ParseFromString(
+            job.result
+        )
+    return operation

@@ -1,0 +1,160 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+
+from causecast_models.graphs.fitting import fit_mechanisms
+from causecast_models.graphs.graph import Graph
+from causecast_models.graphs.implications import check_graph
+from causecast_models.graphs.queries import FittedGraph
+from causecast_models.graphs.sampling import Noise, sample
+from causecast_models.graphs.variables import read_variables
+from causecast_models.tables import Table
+from tests.harness import refused, table
+from tests.models.graphs import worlds
+from tests.models.graphs.worlds import graph_of, names, random_dag, seeds, to_graph
+
+
+def variables_of(frame):
+    rows = table(frame) if isinstance(frame, pd.DataFrame) else Table(frame)
+    return {variable.name: variable for variable in read_variables(rows).variables}
+
+
+def fitted(graph, frame):
+    return FittedGraph(graph, fit_mechanisms(graph, variables_of(frame)))
+
+
+def brute_force(mechanisms, target, seen, forced):
+    chances = dict.fromkeys(mechanisms[target].states, 0.0)
+    for states in product(*(one.states for one in mechanisms.values())):
+        row = dict(zip(mechanisms, states, strict=True))
+        if row | seen | forced == row:
+            chances[row[target]] += np.prod(
+                [
+                    one.table.probabilities[
+                        tuple("abc".index(row[n]) for n in (*one.parents, name))
+                    ]
+                    for name, one in mechanisms.items()
+                    if name not in forced
+                ]
+            )
+    return np.array(list(chances.values())) / sum(chances.values())
+
+
+def random_question(random):
+    target, *others = random.permutation(names(6)).tolist()
+    seen = dict.fromkeys(others[: random.integers(3)], "a")
+    return target, seen, dict.fromkeys(others[3 : 3 + random.integers(3)], "b")
+
+
+@given(seeds)
+def test_queries_equal_brute_force(seed):
+    random = np.random.default_rng(seed)
+    arcs = random_dag(random, 6, 0.5)
+    mechanisms, question = worlds.random_tables(random, arcs), random_question(random)
+    answer = FittedGraph(to_graph(arcs), mechanisms).query(*question)
+    assert [row.estimate for row in answer.rows] == pytest.approx(
+        brute_force(mechanisms, *question)
+    )
+
+
+def test_a_class_answers_only_what_all_its_members_agree_on():
+    answered = 0
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        arcs = random_dag(random, 6, 0.3)
+        mechanisms, question = worlds.random_tables(random, arcs), random_question(random)
+        members = worlds.shared_marks(worlds.equivalent_dags(arcs))
+        model = fitted(Graph.from_marks(names(6), members, "cpdag"), sample(mechanisms, 40_000))
+        try:
+            rows = model.query(*question).rows
+        except Exception as refusal:
+            assert refusal.reason == "UNDIRECTED_EDGE"  # noqa: PT017
+            continue
+        answered += 1
+        for row, truth in zip(rows, brute_force(mechanisms, *question), strict=False):
+            assert abs(row.estimate - truth) < 1.2 * (row.ci_high - row.ci_low)
+    assert 10 < answered < 25
+
+
+def test_a_query_too_large_or_impossible_is_refused():
+    side, random = 26, np.random.default_rng(0)
+    arcs = np.eye(side**2, k=side, dtype=bool) | np.eye(side**2, k=1, dtype=bool)
+    grid = FittedGraph(to_graph(arcs), worlds.random_tables(random, arcs))
+    with refused("QUERY_TOO_LARGE"):
+        grid.query(names(side**2)[-1], {}, {})
+    pair = worlds.random_tables(random, arcs[:2, :2])
+    pair["v00"].table.probabilities[:2] = 0, 1
+    with refused("IMPOSSIBLE_EVIDENCE"):
+        FittedGraph(to_graph(arcs[:2, :2]), pair).query("v01", {"v00": "a"}, {})
+
+
+@pytest.fixture(scope="module")
+def curved():
+    random = np.random.default_rng(0)
+    z, *noise = random.normal(size=(3, 6000))
+    x = z + noise[0]
+    y = x**2 / 2 + 2 * z + noise[1]
+    sick = np.where(random.logistic(size=6000) < y - 1, "yes", "no")
+    return pd.DataFrame({"z": z, "x": x, "y": y, "sick": sick})
+
+
+CURVED = graph_of("z -> x, z -> y, x -> y, y -> sick")
+
+
+def test_doing_seeing_and_imagining_in_a_known_model(curved):
+    model = fitted(CURVED, curved)
+    (doing,), (seeing,) = (
+        model.query("y", *pair).rows for pair in [({}, {"x": "2"}), ({"x": "2"}, {})]
+    )
+    assert doing.ci_low < 2 < doing.ci_high < doing.ci_low + 0.3
+    assert seeing.estimate == pytest.approx(2 + 2 * 1, abs=0.12)
+    truth = np.mean(1 / (1 + np.exp(-np.random.default_rng(1).normal(1, 5**0.5, 10**6))))
+    assert model.query("sick", {}, {"x": "2"}).rows[1].estimate == pytest.approx(truth, abs=0.02)
+
+    (row,) = model.counterfactual({"z": "1", "x": "1", "y": "5"}, {"x": "2"}, ["y"]).rows
+    assert (row.factual, row.estimate) == (5, pytest.approx(5 + 1.5, abs=0.06))
+    with refused("NOT_CONTINUOUS", "sick"):
+        model.counterfactual({"z": "1", "x": "1", "y": "5"}, {"x": "2"})
+    with refused("MISSING_VALUES", "'z'"):
+        model.counterfactual({"x": "1", "y": "5"}, {"x": "2"}, ["y"])
+    with refused("OUTSIDE_THE_DATA"):
+        model.query("y", {}, {"x": "50"})
+    with refused("HIDDEN_CAUSES"):
+        fitted(graph_of("x -> y, x <-> y"), curved)
+
+
+def test_a_check_passes_the_true_graph_and_names_what_a_wrong_one_omits(curved):
+    variables = variables_of(curved)
+    assert check_graph(CURVED, variables).failures == ()
+    # Given z, x and y are uncorrelated here, and dependent only through a square.
+    (failure,) = check_graph(graph_of("z -> x, z -> y"), variables).failures
+    assert (failure.x, failure.y, failure.given) == ("x", "y", ("z",))
+    assert check_graph(graph_of("z -> x, z -> y, x <-> y"), variables).tests == 0
+
+
+def test_a_check_of_categories_seldom_raises_a_false_alarm():
+    alarms = 0
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        arcs = random_dag(random, 8, 0.5)
+        variables = variables_of(sample(worlds.random_tables(random, arcs), 400, seed))
+        alarms += bool(check_graph(to_graph(arcs), variables).failures)
+    assert alarms <= 4
+    assert check_graph(to_graph(np.zeros_like(arcs)), variables).failures
+
+
+def test_each_kind_of_noise_has_its_stated_size():
+    random = np.random.default_rng(2)
+    mechanisms = worlds.random_tables(random, random_dag(random, 10))
+
+    def draw(**noise):
+        return sample(mechanisms, 5000, 0, Noise(**noise)).to_pandas().astype(object)
+
+    clean = draw()
+    assert draw(missing=0.1).isna().mean().mean() == pytest.approx(0.1, abs=0.005)
+    assert (draw(wrong=0.1) != clean).mean().mean() == pytest.approx(0.1, abs=0.005)
+    assert (clean.nunique() - draw(merged=0.2).nunique()).sum() == 2
+    assert draw(hidden=0.3).shape == (5000, 7)
