@@ -8,7 +8,7 @@ PROGRAMS := .tools/programs/.ready
 WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
 
 .PHONY: install demo test lint format protos contract-baseline test-cluster test-clients \
-	check-install check-compose check-image clean
+	test-browser test-docs check-install check-compose check-image clean
 
 install: $(READY)
 
@@ -40,6 +40,12 @@ test-cluster: $(READY) $(PROGRAMS)
 
 test-clients: $(READY) $(NODE) $(PROGRAMS)
 	$(WITH_PROGRAMS) $(BIN)/pytest -q tests/other_clients
+
+test-browser: $(READY)
+	$(BIN)/pytest -q tests/browser
+
+test-docs: $(READY)
+	$(BIN)/pytest -q -n 2 tests/docs
 
 check-install: $(READY)
 	PYTHON=$(PYTHON) bash scripts/check_install.sh

@@ -52,9 +52,7 @@ def main() -> None:
         table = pa.table(np.log(rows.drop(columns="condition")).reset_index(drop=True))
         for algorithm in ("order", "pc"):
             found = ours(table, algorithm=algorithm)[0]
-            print(
-                f"Sachs, {label}, {algorithm}: {summary([(found, truth)])}, {len(found.edges)} edges"
-            )
+            print(f"Sachs, {label}, {algorithm}: {summary([(found, truth)])}")
 
 
 if __name__ == "__main__":

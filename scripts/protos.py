@@ -1,4 +1,4 @@
-"""Regenerate the Python, TypeScript and Go stubs, or check them and the contract."""
+"""Regenerate the stubs and the API reference, or check them and the contract."""
 
 import argparse
 import shutil
@@ -8,8 +8,11 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from api_reference import reference
+
 ROOT = Path(__file__).parents[1]
 BUF = ROOT / ".tools" / "node_modules" / ".bin" / "buf"
+REFERENCE = ROOT / "docs" / "api.md"
 BASELINE = ROOT / "proto" / "baseline.binpb"
 """The contract that clients may rely on, which `buf breaking` holds every change to."""
 
@@ -113,6 +116,12 @@ def main() -> None:
                 shutil.copytree(fresh, ROOT / place)
             elif contents(fresh) != contents(ROOT / place):
                 sys.exit(f"{place} is stale. Run `make protos`.")
+        protoc(tree, f"--descriptor_set_out={folder}/contract", "--include_source_info")
+        page = reference(Path(folder, "contract").read_bytes())
+        if action == "generate":
+            REFERENCE.write_text(page)
+        elif page != REFERENCE.read_text():
+            sys.exit("The API reference is stale. Run `make protos`.")
         if action == "check":
             buf(tree, "lint")
             buf(tree, "breaking", "--against", BASELINE)

@@ -7,6 +7,7 @@ from causecast.forecaster import Appended, Backtest, Forecaster
 from causecast.graph import Graph, GraphCheck
 from causecast.jobs import Job
 from causecast.model import Model
+from causecast.network import Direction, Network
 from causecast.study import Study
 from causecast.uploads import Dataset
 
@@ -16,6 +17,7 @@ __all__ = [
     "Client",
     "DataWarning",
     "Dataset",
+    "Direction",
     "EffectModel",
     "Error",
     "Forecaster",
@@ -23,6 +25,7 @@ __all__ = [
     "GraphCheck",
     "Job",
     "Model",
+    "Network",
     "Note",
     "Study",
     "connect",

@@ -11,6 +11,7 @@ from causecast.calls.effects import EffectCalls
 from causecast.calls.forecasts import ForecastCalls
 from causecast.calls.graphs import GraphCalls
 from causecast.calls.models import ModelCalls
+from causecast.calls.networks import NetworkCalls
 from causecast.channels import File, Security, open_channel
 from causecast.connection import Connection
 from causecast.local import LocalServer
@@ -79,7 +80,7 @@ def connect(
     return Client(connection, weakref.finalize(connection, server.stop))
 
 
-class Client(DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ModelCalls):
+class Client(DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ModelCalls, NetworkCalls):
     def __init__(
         self, connection: Connection, stop_server: Callable[[], object] | None = None
     ) -> None:

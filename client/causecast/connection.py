@@ -16,6 +16,7 @@ from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.models_pb2_grpc import ModelServiceStub
+from causecast.v1.networks_pb2_grpc import NetworkServiceStub
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 
@@ -49,6 +50,7 @@ class Connection:
         self.forecasts = ForecastServiceStub(channel)
         self.graphs = GraphServiceStub(channel)
         self.models = ModelServiceStub(channel)
+        self.networks = NetworkServiceStub(channel)
         self.operations = OperationsStub(channel)
 
     def call(

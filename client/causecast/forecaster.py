@@ -13,6 +13,7 @@ from causecast.connection import Connection, build
 from causecast.errors import Error, Note, to_notes, warn
 from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
+from causecast.reports import Reportable
 from causecast.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
 
@@ -30,7 +31,7 @@ class Appended:
     warnings: list[Note]
 
 
-class Forecaster:
+class Forecaster(Reportable):
     """Questions go to the model's current version, unless it was opened as `name@version`.
 
     Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
@@ -51,6 +52,14 @@ class Forecaster:
 
     def to_dict(self) -> dict[str, Any]:
         return to_record(self._message)
+
+    def pinned(self) -> "Forecaster":
+        """The version that answers now, which this one then keeps, with its log as it stands."""
+        request = pb.GetForecasterRequest(name=self._name)
+        current = self._connection.call(self._connection.forecasts.GetForecaster, request)
+        return Forecaster(
+            self._connection, current, f"{current.source.model}@{current.source.version}"
+        )
 
     @property
     def validation(self) -> "pd.DataFrame":
@@ -79,6 +88,15 @@ class Forecaster:
         parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         rows = [row for part in parts for row in part.rows]
         return with_quantiles(_answer(pb.ForecastRow, parts), rows, parts[0].quantiles)
+
+    def history(self, periods: int = 90, locations: Names | None = None) -> "pd.DataFrame":
+        """date, location, count: the outcome lately, by default summed over all places."""
+        request = build(
+            pb.ReadHistoryRequest, name=self._name, periods=periods, locations=_places(locations)
+        )
+        return _answer(
+            pb.HistoryRow, self._connection.stream(self._connection.forecasts.ReadHistory, request)
+        )
 
     def what_if(
         self,
@@ -151,8 +169,7 @@ class Forecaster:
 
     def effects(self) -> "pd.DataFrame":
         """Each treatment's average effects, with the checks that it failed."""
-        request = pb.GetForecasterRequest(name=self._name)
-        current = self._connection.call(self._connection.forecasts.GetForecaster, request)
+        current = self.pinned()._message
         frame = to_frame(pb.TreatmentEffect, current.effects)
         failed = [" ".join(check.reason for check in effect.checks) for effect in current.effects]
         frame.insert(1, "failed_checks", failed)
@@ -201,7 +218,7 @@ class Forecaster:
         return Job(connection, operation, lambda m: Forecaster(connection, m)).wait_or_cancel()
 
 
-class Backtest:
+class Backtest(Reportable):
     def __init__(self, connection: Connection, message: pb.Backtest) -> None:
         self._message = message
         self.scores = to_frame(pb.Score, message.scores)

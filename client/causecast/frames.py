@@ -32,9 +32,28 @@ def from_messages(kind: type[Message], rows: Iterable[Message]) -> pd.DataFrame:
                 values = [
                     v if row.HasField(name) else np.nan for v, row in zip(values, rows, strict=True)
                 ]
-            column = pd.Series(values, dtype=_TYPES[field.cpp_type])
+            dtype = _TYPES[field.cpp_type]
+            column = pd.Series(
+                values, dtype=dtype.title() if dtype == "int64" and field.has_presence else dtype
+            )
             columns[name] = pd.to_datetime(column, format="ISO8601") if name in _DATES else column
     return pd.DataFrame(columns)
+
+
+def from_structs(columns: Sequence[str], rows: Iterable[Any]) -> pd.DataFrame:
+    cells = [[np.nan if row[name] is None else row[name] for name in columns] for row in rows]
+    return pd.DataFrame(cells, columns=list(columns))
+
+
+def as_table(values: Any) -> pd.DataFrame | pa.Table:
+    """An array, a list or a series, with a column for each of its own."""
+    if isinstance(values, pa.Table):
+        return values
+    try:
+        frame = pd.DataFrame(values if isinstance(values, pd.DataFrame) else np.asarray(values))
+    except (ValueError, TypeError) as error:
+        raise Error.invalid("INVALID_TABLE", f"A block has rows and columns: {error}.") from None
+    return frame.reset_index(drop=True)
 
 
 def with_quantiles(

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 from causecast.arguments import Names, settings, text, texts
 from causecast.channels import File
 from causecast.connection import Connection, build
-from causecast.errors import Error, to_notes, warn
+from causecast.errors import Error, to_notes
 from causecast.exports import save, save_rows
 from causecast.graph_options import GraphLike, graph_source
-from causecast.jobs import Job, start_job
-from causecast.records import to_frame, to_record
-from causecast.uploads import Inputs, TableLike
+from causecast.jobs import Job, start_on_table
+from causecast.records import to_answer, to_frame, to_record
+from causecast.reports import Reportable
+from causecast.uploads import TableLike
 from causecast.v1 import graphs_pb2 as pb
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class GraphCheck:
         return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.headline])
 
 
-class Graph:
+class Graph(Reportable):
     def __init__(self, connection: Connection, message: pb.Graph) -> None:
         self._connection = connection
         self._update(message)
@@ -116,9 +117,9 @@ class Graph:
             given=settings(given, "given"),
             do=settings(do, "do"),
         )
-        return _answer(
-            self._connection.call(self._connection.graphs.QueryGraph, request), "factual"
-        )
+        return to_answer(
+            pb.GraphEstimate, self._connection.call(self._connection.graphs.QueryGraph, request)
+        ).drop(columns="factual")
 
     def counterfactual(
         self, row: Settings, *, do: Settings, targets: Names | None = None
@@ -130,9 +131,10 @@ class Graph:
             do=settings(do, "do"),
             targets=texts(targets),
         )
-        return _answer(
-            self._connection.call(self._connection.graphs.QueryCounterfactual, request), "state"
-        )
+        return to_answer(
+            pb.GraphEstimate,
+            self._connection.call(self._connection.graphs.QueryCounterfactual, request),
+        ).drop(columns="state")
 
     def adjustment(self, treatment: str, outcome: str, covariates: Names = ()) -> Adjustment:
         """What to adjust for, besides `covariates`, to estimate this effect."""
@@ -193,16 +195,5 @@ class Graph:
         return save(path, b"".join(chunk.data for chunk in chunks))
 
     def _run(self, method: Any, request: Any, table: TableLike) -> Any:
-        with Inputs(self._connection) as inputs:
-            request.dataset = inputs.name(table)
-            operation = start_job(self._connection, method, request)
+        operation = start_on_table(self._connection, method, request, table)
         return Job(self._connection, operation, lambda message: message).wait_or_cancel()
-
-
-def _answer(message: pb.GraphAnswer, without: str) -> "pd.DataFrame":
-    frame = to_frame(pb.GraphEstimate, message.rows).drop(columns=without)
-    frame.attrs.update(
-        graph=message.graph, exact=message.exact, warnings=to_notes(message.warnings)
-    )
-    warn(frame.attrs["warnings"], stacklevel=3)
-    return frame

@@ -80,18 +80,22 @@ def _read_knowledge(path: File) -> dict[str, Any]:
 
 
 def _knowledge(given: Mapping[str, Any]) -> pb.Knowledge:
-    if not isinstance(tiers := given.get("tiers") or (), Iterable) or isinstance(tiers, str):
-        raise Error.invalid("INVALID_OPTION", "tiers is a list of lists of names.", "tiers")
     return build(
         pb.Knowledge,
-        required=list(_edges(given.get("required"), "required")),
-        forbidden=list(_edges(given.get("forbidden"), "forbidden", pair="--")),
-        initial=list(_edges(given.get("initial"), "initial")),
-        tiers=[pb.Tier(names=texts(tier)) for tier in tiers],
+        required=list(to_edges(given.get("required"), "required")),
+        forbidden=list(to_edges(given.get("forbidden"), "forbidden", pair="--")),
+        initial=list(to_edges(given.get("initial"), "initial")),
+        tiers=to_tiers(given.get("tiers")),
         targets=texts(given.get("targets")),
         connected=given.get("connected"),
         target_rate=given.get("target_rate"),
     )
+
+
+def to_tiers(tiers: Iterable[Names] | None) -> list[pb.Tier]:
+    if not isinstance(tiers or (), Iterable) or isinstance(tiers, str):
+        raise Error.invalid("INVALID_OPTION", "tiers is a list of lists of names.", "tiers")
+    return [pb.Tier(names=texts(tier)) for tier in tiers or ()]
 
 
 def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSource:
@@ -112,11 +116,11 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
         return pb.GraphSource(file=bytes(data) or b"\n", hidden=texts(hidden))
     pair = "--" if hasattr(graph, "is_directed") and not graph.is_directed() else "->"
     return pb.GraphSource(
-        edges=_edges(getattr(graph, "edges", graph), "graph", pair), hidden=texts(hidden)
+        edges=to_edges(getattr(graph, "edges", graph), "graph", pair), hidden=texts(hidden)
     )
 
 
-def _edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.Edge]:
+def to_edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.Edge]:
     for item in [given] if isinstance(given, str | int | float) else given or ():
         if isinstance(item, str):
             parts = _ARROW.split(item.strip())

@@ -12,6 +12,7 @@ from google.protobuf import descriptor_pool, message_factory
 from causecast.connection import Connection
 from causecast.errors import Error
 from causecast.progress import progress_bar
+from causecast.uploads import Inputs, TableLike
 from causecast.v1.common_pb2 import JobMetadata
 
 Result = TypeVar("Result")
@@ -22,6 +23,14 @@ def start_job(connection: Connection, method: Any, request: Any) -> pb.Operation
     request.request_id = uuid4().hex
     operation: pb.Operation = connection.call(method, request)
     return operation
+
+
+def start_on_table(
+    connection: Connection, method: Any, request: Any, table: TableLike
+) -> pb.Operation:
+    with Inputs(connection) as inputs:
+        request.dataset = inputs.name(table)
+        return start_job(connection, method, request)
 
 
 class Job(Generic[Result]):

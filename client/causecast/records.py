@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from causecast.errors import to_notes, warn
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -38,6 +40,17 @@ def to_frame(kind: type[Message], rows: Iterable[Message]) -> "pd.DataFrame":
     return from_messages(kind, rows)
 
 
+def to_answer(kind: type[Message], reply: Any) -> "pd.DataFrame":
+    """A reply's rows, with its other fields in `attrs`, and its warnings raised as Python's own."""
+    frame = to_frame(kind, reply.rows)
+    about = [field.name for field in reply.DESCRIPTOR.fields if not field.is_repeated]
+    frame.attrs = {name: getattr(reply, name) for name in about} | {
+        "warnings": to_notes(reply.warnings)
+    }
+    warn(frame.attrs["warnings"], stacklevel=4)
+    return frame
+
+
 def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     """Plain values, with None for NaN, and dates without a time if none has one."""
     dates = frame.select_dtypes("datetime")
@@ -48,6 +61,11 @@ def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
         for name, column in frame.items()
     }
     return [
-        {name: value if value == value else None for name, value in zip(columns, row, strict=True)}
-        for row in zip(*columns.values(), strict=True)
+        {
+            name: None if is_gap else value
+            for name, value, is_gap in zip(columns, row, gaps, strict=True)
+        }
+        for row, gaps in zip(
+            zip(*columns.values(), strict=True), frame.isna().to_numpy().tolist(), strict=True
+        )
     ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from causecast.connection import Connection
 from causecast.errors import to_notes
 from causecast.records import to_frame, to_record
+from causecast.reports import Reportable
 from causecast.v1 import effects_pb2 as pb
 from causecast.v1.graphs_pb2 import AdjustedVariable
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Study:
+class Study(Reportable):
     """Has every field of the `Study` message as an attribute, with None for one that is unset."""
 
     def __init__(self, connection: Connection, message: pb.Study) -> None:

@@ -15,6 +15,7 @@ class TrainingOptions(TypedDict, total=False):
     treatments: Mapping[str, str | None] | Names | None
     edges: TableLike | None
     locations: TableLike | None
+    grid: str | float | None
     covariates: TableLike | list[TableLike] | None
     known_ahead: Names | None
     mediators: Names | None
@@ -30,6 +31,8 @@ class TrainingOptions(TypedDict, total=False):
     location_column: str | None
     event_type_column: str | None
     count_column: str | None
+    lat_column: str | None
+    lon_column: str | None
     gate: bool | None
     bounds: bool | None
     bounds_weight: float | None
@@ -48,8 +51,10 @@ def event_source(inputs: Inputs, events: TableLike, given: TrainingOptions) -> p
         quiet=texts(given.get("quiet")),
         **{
             name: text(given.get(name))
-            for name in ("period", "timezone", "week_start", "observed_until")
+            for name in ("grid", "period", "timezone", "week_start", "observed_until")
         },
+        lat=text(given.get("lat_column")),
+        lon=text(given.get("lon_column")),
         events=inputs.name(events),
         edges=inputs.name(given.get("edges")),
         locations=inputs.name(given.get("locations")),

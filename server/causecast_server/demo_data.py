@@ -36,6 +36,32 @@ def job_training() -> pd.DataFrame:
     )
 
 
+def locations(city: City) -> pd.DataFrame:
+    """The districts lie on a grid, a kilometre or so apart."""
+    places = sorted({*city.edges.source, *city.edges.target})
+    row, column = np.divmod(np.arange(len(places)), city.mechanism.columns)
+    return pd.DataFrame(
+        {"location": places, "lat": 10.5 - row / 100, "lon": 20.5 + column / 100}
+    ).round(2)
+
+
+def loans() -> pd.DataFrame:
+    """For graphs and networks. `reminders` follow from `arrears`, so they predict it too well."""
+    random = np.random.default_rng(1)
+    age, schooling, rate, *noise = random.normal(size=(7, PEOPLE))
+    income = 40 + 5 * age + 8 * schooling + 6 * noise[0]
+    debt = 12 + 0.3 * income - 3 * rate + 3 * noise[1]
+    arrears = 30 + 1.2 * debt - 0.7 * income + 4 * rate + 3 * noise[2]
+    columns = {
+        "age": 42 + 7 * age,
+        "schooling": 13 + 2 * schooling,
+        "rate": 5 + rate,
+        "income": income,
+    }
+    columns |= {"debt": debt, "arrears": arrears, "reminders": 0.2 * arrears + 0.6 * noise[3]}
+    return pd.DataFrame(columns).round(1)
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     city = City(Mechanism(periods=DAYS))
@@ -46,6 +72,8 @@ def main() -> None:
         "edges": city.edges,
         "true_effects": pd.DataFrame(truth.items(), columns=["treatment", "effect"]),
         "training": job_training(),
+        "locations": locations(city),
+        "loans": loans(),
     }
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 BYTES_PER_MESSAGE = 1_000_000
+LARGEST_MESSAGE = 3_800_000
+"""Clients refuse one of over 4 MiB, and an operation wraps its result."""
 
 Options = TypeVar("Options", bound="DataclassInstance")
 

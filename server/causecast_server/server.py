@@ -15,6 +15,7 @@ from causecast.v1.effects_pb2_grpc import add_EffectServiceServicer_to_server
 from causecast.v1.forecasts_pb2_grpc import add_ForecastServiceServicer_to_server
 from causecast.v1.graphs_pb2_grpc import add_GraphServiceServicer_to_server
 from causecast.v1.models_pb2_grpc import add_ModelServiceServicer_to_server
+from causecast.v1.networks_pb2_grpc import add_NetworkServiceServicer_to_server
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
@@ -25,6 +26,7 @@ from causecast_server.services.effects import EffectService
 from causecast_server.services.forecasts import ForecastService
 from causecast_server.services.graphs import GraphService
 from causecast_server.services.models import ModelService
+from causecast_server.services.networks import NetworkService
 from causecast_server.services.operations import OperationService
 from causecast_server.services.service import Service
 from causecast_server.settings import Settings, split_address
@@ -48,6 +50,7 @@ SERVICES: dict[str, tuple[type[Service], Callable[[Any, grpc.Server], None]]] = 
     "causecast.v1.ForecastService": (ForecastService, add_ForecastServiceServicer_to_server),
     "causecast.v1.GraphService": (GraphService, add_GraphServiceServicer_to_server),
     "causecast.v1.ModelService": (ModelService, add_ModelServiceServicer_to_server),
+    "causecast.v1.NetworkService": (NetworkService, add_NetworkServiceServicer_to_server),
     "google.longrunning.Operations": (OperationService, add_OperationsServicer_to_server),
 }
 

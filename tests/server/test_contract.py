@@ -51,7 +51,7 @@ def failure(call, *arguments):
 def test_health_and_reflection(channel):
     database = ProtoReflectionDescriptorDatabase(channel)
     services = [name for name in database.get_services() if not name.startswith("grpc.")]
-    assert len(services) == 6
+    assert len(services) == 7
     for name in services:
         assert DescriptorPool(database).FindServiceByName(name).methods
         reply = health_pb2_grpc.HealthStub(channel).Check(

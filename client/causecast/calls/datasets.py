@@ -1,10 +1,15 @@
 """Stored tables."""
 
+from typing import TYPE_CHECKING
+
 from causecast.arguments import text
 from causecast.calls.base import Calls
 from causecast.connection import resource
 from causecast.uploads import Dataset, TableLike, upload
 from causecast.v1 import datasets_pb2
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class DatasetCalls(Calls):
@@ -18,6 +23,12 @@ class DatasetCalls(Calls):
     ) -> Dataset:
         """Store a table. `decimal` and `date_order` settle a text file that reads both ways."""
         return upload(self._connection, table, text(name), decimal=decimal, date_order=date_order)
+
+    def describe(self, table: TableLike) -> "pd.DataFrame":
+        """name, type, missing, distinct, summary, problem: how each column would be read."""
+        request = datasets_pb2.DescribeDatasetRequest()
+        frame: pd.DataFrame = self._run(self._connection.datasets.DescribeDataset, request, table)
+        return frame
 
     def dataset(self, name: str) -> Dataset:
         request = datasets_pb2.GetDatasetRequest(name=resource("datasets", name))

@@ -7,10 +7,9 @@ from causecast.calls.base import Calls
 from causecast.connection import resource
 from causecast.effect_model import EffectModel
 from causecast.graph_options import GraphLike, graph_source
-from causecast.jobs import Job
 from causecast.study import Study
 from causecast.study_options import ColumnOptions, StudyOptions, columns, study_options
-from causecast.uploads import Inputs, TableLike
+from causecast.uploads import TableLike
 from causecast.v1 import effects_pb2
 
 
@@ -36,10 +35,7 @@ class EffectCalls(Calls):
             options=study_options(options),
             graph=None if graph is None else graph_source(graph),
         )
-        with Inputs(self._connection) as inputs:
-            request.dataset = inputs.name(table)
-            job = self._start(self._connection.effects.EstimateEffect, request)
-        study: Study = job.wait_or_cancel()
+        study: Study = self._run(self._connection.effects.EstimateEffect, request, table)
         return study if options.get("id_column") else study.labelled_by(table)
 
     def train_effect_model(
@@ -57,10 +53,8 @@ class EffectCalls(Calls):
         request = effects_pb2.TrainEffectModelRequest(
             model_id=text(name), columns=columns(treatment, outcome, covariates, options)
         )
-        with Inputs(self._connection) as inputs:
-            request.dataset = inputs.name(table)
-            job: Job[EffectModel] = self._start(self._connection.effects.TrainEffectModel, request)
-        return job.wait_or_cancel()
+        model: EffectModel = self._run(self._connection.effects.TrainEffectModel, request, table)
+        return model
 
     def effect_model(self, name: str) -> EffectModel:
         request = effects_pb2.GetEffectModelRequest(name=resource("models", name))

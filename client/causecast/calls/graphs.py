@@ -14,8 +14,7 @@ from causecast.graph_options import (
     knowledge,
     learning_options,
 )
-from causecast.jobs import Job
-from causecast.uploads import Inputs, TableLike
+from causecast.uploads import TableLike
 from causecast.v1 import graphs_pb2 as pb
 
 
@@ -37,10 +36,8 @@ class GraphCalls(Calls):
             knowledge=knowledge(options),
             options=learning_options(options),
         )
-        with Inputs(self._connection) as inputs:
-            request.dataset = inputs.name(table)
-            job: Job[Graph] = self._start(self._connection.graphs.LearnGraph, request)
-        return job.wait_or_cancel()
+        graph: Graph = self._run(self._connection.graphs.LearnGraph, request, table)
+        return graph
 
     def import_graph(
         self,

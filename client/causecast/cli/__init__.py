@@ -8,9 +8,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from causecast.cli import datasets, demo, effect, forecasting, graph, questions, resources, serve
-from causecast.cli.output import printable
+from causecast.cli import (
+    datasets,
+    demo,
+    effect,
+    forecasting,
+    graph,
+    network,
+    questions,
+    resources,
+    serve,
+)
 from causecast.errors import DataWarning, Error
+from causecast.wording import printable
 
 app = typer.Typer(
     help="What a treatment did, what happens next, and what changes if you act.",
@@ -33,10 +43,18 @@ for command in (
     forecasting.append,
     forecasting.retrain,
     forecasting.backtest,
+    network.direction,
     serve.serve,
 ):
     app.command(short_help=command.__doc__)(command)
-for group in (graph.graph, datasets.datasets, resources.models, resources.studies, resources.jobs):
+for group in (
+    graph.graph,
+    network.network,
+    datasets.datasets,
+    resources.models,
+    resources.studies,
+    resources.jobs,
+):
     app.add_typer(group)
 
 

@@ -7,9 +7,10 @@ from typer import Argument, Option
 
 from causecast.cli.groups import MOMENT, add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, FILES, Invocation, command
-from causecast.cli.options import Name, Text
-from causecast.cli.output import say
+from causecast.cli.options import File, Name, Text
+from causecast.cli.output import note_records, say
 from causecast.client import Client
+from causecast.records import to_rows
 from causecast.uploads import Dataset
 
 
@@ -24,6 +25,22 @@ datasets = resource_group(
     lambda client: list(map(_row, client.datasets())),
 )
 add_deletion(datasets, "Delete a table.", Client.delete_dataset)
+
+
+@datasets.command()
+@command(FILES, ANSWER)
+def describe(run: Invocation, table: File) -> None:
+    """Show how each column would be read, before anything is fitted."""
+    frame = run.client.describe(table)
+    rows, about = to_rows(frame), frame.attrs
+    problems = [row["problem"] for row in rows if row["problem"]]
+    document = about | {"warnings": note_records(about["warnings"]), "columns": rows}
+    if run.deliver(document, rows, [*problems, *about["warnings"]]):
+        say(
+            f"{about['row_count']:,} rows and {len(rows):,} columns, read as {about['format']}",
+            "bold",
+        )
+        run.show_rows(rows, ["name", "type", "missing", "distinct", "summary"])
 
 
 @datasets.command()

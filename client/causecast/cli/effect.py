@@ -9,21 +9,22 @@ from causecast.cli.graph import show_adjustment
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import (
     Categorical,
+    DropMissing,
     Extrapolate,
     File,
     ModelName,
+    NewModel,
     Several,
     Text,
     split,
 )
-from causecast.cli.output import say, show_table
+from causecast.cli.output import say, show_table, show_tables
 from causecast.effect_model import EffectModel
 from causecast.study import Study
 
 Treatment = Annotated[str, Option(help="A column of 0 and 1, or yes and no.")]
 COVARIATES = Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")
 TreatedLevel = Annotated[Text, Option(help="Which of the treatment's two levels is treated.")]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Drop rows with missing values.")]
 
 
 @command(FILES, ANSWER, REPORT)
@@ -97,7 +98,7 @@ def train_effect_model(
     treatment: Treatment,
     outcome: Annotated[str, Option(help="The column that the treatment may change.")],
     covariates: Annotated[list[str], COVARIATES],
-    name: Annotated[Text, Option(help="The model's name. A used one gets a new version.")] = None,
+    name: NewModel = None,
     categorical: Categorical = None,
     treated_level: TreatedLevel = None,
     drop_missing: DropMissing = False,
@@ -124,17 +125,21 @@ def predict(
     extrapolate: Extrapolate = False,
 ) -> None:
     """Predict each row's effect, in the order of the rows."""
-    frame = run.client.effect_model(model).predict(rows, extrapolate)
-    frame.insert(0, "row", range(1, len(frame) + 1))
-    run.deliver_frame(frame, "Predicted effects", list(frame.columns))
+    run.deliver_predictions(
+        run.client.effect_model(model).predict(rows, extrapolate), "Predicted effects"
+    )
 
 
 def show_study(study: Study, run: Invocation) -> None:
     record = study.to_dict()
     summary = {name: value for name, value in record.items() if not isinstance(value, list | dict)}
     summary["warnings"] = " ".join(study.warnings)
-    if not run.deliver(record, [summary], study.warnings):
-        return
+    if run.deliver(record, [summary], study.warnings):
+        _describe(study, record)
+    run.write_report(study)
+
+
+def _describe(study: Study, record: dict[str, Any]) -> None:
     say(study.headline, "bold")
     for line in _details(record):
         say(line)
@@ -174,11 +179,7 @@ def _show_checks(record: dict[str, Any]) -> None:
         "All methods": record["methods"],
         "A treatment with no effect": [record["placebo"]] if record["placebo"] else [],
     }
-    for title, rows in tables.items():
-        if rows:
-            say()
-            say(title, "bold")
-            show_table(rows)
+    show_tables(tables)
     if record["e_value"] is not None:
         say()
         say("E-value: {e_value:.2f}, and {e_value_ci:.2f} for the interval.".format_map(record))
@@ -206,3 +207,4 @@ def show_effect_model(model: EffectModel, run: Invocation) -> None:
         say()
         say("Gain for each row from treating a share of them")
         show_table(report["uplift"])
+    run.write_report(model)

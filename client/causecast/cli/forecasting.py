@@ -8,6 +8,8 @@ from typer import Argument, BadParameter, Option
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import (
     ModelName,
+    NewModel,
+    Seed,
     Several,
     Text,
     split,
@@ -34,6 +36,7 @@ def _training_options(
     ] = None,
     edges: Annotated[Text, Option(metavar="FILE", help="Neighbours: source, target.")] = None,
     locations: Annotated[Text, Option(metavar="FILE", help="Places: location, lat, lon.")] = None,
+    grid: Annotated[Text, Option(help="Bin lat and lon to cells, as in 10km or 0.5deg.")] = None,
     covariates: Covariates = None,
     known_ahead: Annotated[Several, Option(help="Covariates known for future dates.")] = None,
     mediators: Annotated[
@@ -51,13 +54,15 @@ def _training_options(
     location_column: Column = None,
     event_type_column: Column = None,
     count_column: Column = None,
+    lat_column: Column = None,
+    lon_column: Column = None,
     gate: Annotated[bool, Option(help="Reweight inputs by the estimated effects.")] = True,
     bounds: Annotated[
         bool, Option(help="Penalise forecasts outside the potential outcomes.")
     ] = True,
     bounds_weight: Annotated[float | None, Option(help="That penalty's weight.")] = None,
     noise_augmentation: Annotated[bool, Option(help="Train for a noisy feed.")] = False,
-    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """The options that `train` and `backtest` share."""
 
@@ -75,7 +80,7 @@ def train(
     run: Invocation,
     events: Events,
     outcome: Outcome,
-    name: Annotated[Text, Option(help="The model's name. A used one gets a new version.")] = None,
+    name: NewModel = None,
     train_until: TrainUntil = None,
     wait: Annotated[bool, Option(help="Or print the job's name; this needs --address.")] = True,
     **options: Any,
@@ -97,7 +102,7 @@ def train(
         say(job.name)
 
 
-@command(_training_options, FILES, ANSWER)
+@command(_training_options, FILES, ANSWER, REPORT)
 def backtest(
     run: Invocation,
     events: Events,
@@ -123,6 +128,7 @@ def backtest(
         say()
         say("Calibration")
         show_table(record["calibration"])
+    run.write_report(result)
 
 
 @command(ANSWER, REPORT)
@@ -167,8 +173,12 @@ def append(
 
 def show_forecaster(model: Forecaster, run: Invocation) -> None:
     record = {"name": model.name, "version": model.version, **model.to_dict()}
-    if not run.deliver(record, record["validation"], model.warnings):
-        return
+    if run.deliver(record, record["validation"], model.warnings):
+        _describe(model, record)
+    run.write_report(model)
+
+
+def _describe(model: Forecaster, record: dict[str, Any]) -> None:
     until = record["options"]["train_until"]
     places = f"{len(model.locations):,} places"
     treatments = ", ".join(f"{name} ({kind})" for name, kind in model.treatments.items())

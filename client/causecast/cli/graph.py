@@ -8,7 +8,19 @@ from typer import Argument, Option
 
 from causecast.cli.groups import add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import Categorical, File, Several, Text, assignments, split
+from causecast.cli.options import (
+    DO,
+    Categorical,
+    File,
+    Forbidden,
+    Seed,
+    Several,
+    Text,
+    Tiers,
+    assignments,
+    split,
+    split_tiers,
+)
 from causecast.cli.output import say, show_table
 from causecast.client import Client
 from causecast.exports import Rows
@@ -18,7 +30,6 @@ from causecast.records import to_rows
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
 NewName = Annotated[Text, Option(help="The name to store it under.")]
 Replace = Annotated[bool, Option("--replace", help="Take the place of a graph of that name.")]
-DO = Option(metavar="NAME=VALUE", help="What is forced.")
 Share = Annotated[float, Option(metavar="SHARE", help="That kind of noise, from 0 to below 1.")]
 
 
@@ -42,8 +53,8 @@ def learn(
     categorical: Categorical = None,
     knowledge: Annotated[Text, Option(metavar="FILE", help="The next seven, in TOML.")] = None,
     required: Annotated[Several, Option(help="As in 'a->b', or 'a--b' for either way.")] = None,
-    forbidden: Annotated[Several, Option(help="As in 'a->b', or 'a--b' for both ways.")] = None,
-    tiers: Annotated[Several, Option(help="Earliest first, as in 'a<b,c<d'.")] = None,
+    forbidden: Forbidden = None,
+    tiers: Tiers = None,
     initial: Annotated[Several, Option(help="Arcs to start from.")] = None,
     connected: Annotated[bool, Option("--connected", help="Keep the graph in one piece.")] = False,
     targets: Annotated[Several, Option(help="Variables that should gain parents.")] = None,
@@ -54,7 +65,7 @@ def learn(
     edge_penalty: Annotated[float | None, Option(help="Higher gives fewer edges.")] = None,
     alpha: Annotated[float | None, Option(help="The level of independence tests.")] = None,
     bootstrap: Annotated[int, Option(help="Resamples, for each edge's confidence.")] = 0,
-    seed: Annotated[int, Option(help="For resamples, and for filling gaps.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Learn a graph from a table."""
     learned = run.client.learn_graph(
@@ -66,7 +77,7 @@ def learn(
         knowledge=knowledge,
         required=split(required),
         forbidden=split(forbidden),
-        tiers=[split([tier]) or () for text in tiers or () for tier in text.split("<")],
+        tiers=split_tiers(tiers),
         initial=split(initial),
         connected=connected,
         targets=split(targets),
@@ -203,7 +214,7 @@ def sample(
     run: Invocation,
     name: GraphName,
     rows: Annotated[int, Option(help="How many.")] = 10,
-    seed: Annotated[int, Option(help="The same seed gives the same rows.")] = 0,
+    seed: Seed = 0,
     missing: Share = 0,
     wrong: Share = 0,
     merged: Share = 0,

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -15,6 +15,7 @@ from causecast.cli.output import note_records, say, show_table, show_warnings
 from causecast.client import Client, connect
 from causecast.exports import FORMATS, Rows, save_rows, to_json
 from causecast.records import to_rows
+from causecast.reports import Reportable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,10 +65,6 @@ def _report(report: Annotated[Path | None, _REPORT] = None) -> None: ...
 FILES, ANSWER, REPORT = _files, _answer, _report
 
 
-class Reportable(Protocol):
-    def report(self, path: Path, /) -> object: ...
-
-
 @dataclass
 class Invocation:
     address: str | None = None
@@ -107,6 +104,10 @@ class Invocation:
                 source += f", events up to {about['last_period']}"
             say(f"{title} ({source.partition('/')[2]})")
             self.show_rows(rows, columns)
+
+    def deliver_predictions(self, frame: "pd.DataFrame", title: str) -> None:
+        frame.insert(0, "row", range(1, len(frame) + 1))
+        self.deliver_frame(frame, title, list(frame.columns))
 
     def show_rows(self, rows: Rows, columns: Sequence[str] | None = None) -> None:
         if self.output:

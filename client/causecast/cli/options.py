@@ -10,6 +10,12 @@ Several = list[str] | None
 File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
 Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
 Name = Annotated[str, Argument(metavar="NAME")]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Drop rows with missing values.")]
+NewModel = Annotated[Text, Option(help="The model's name. A used one gets a new version.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Forbidden = Annotated[Several, Option(help="As in 'a->b', or 'a--b' for both ways.")]
+Tiers = Annotated[Several, Option(help="Earliest first, as in 'a<b,c<d'.")]
+DO = Option(metavar="NAME=VALUE", help="What is forced.")
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or NAME@VERSION.")]
 Extrapolate = Annotated[
     bool, Option("--extrapolate", help="Give numbers even where the data has no comparable case.")
@@ -22,6 +28,10 @@ def split(values: Several) -> list[str] | None:
         return None
     rows = csv.reader(values, skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def split_tiers(values: Several) -> list[list[str]]:
+    return [split([tier]) or [] for text in values or () for tier in text.split("<")]
 
 
 def assignments(values: Several, option: str) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Tables on a terminal, and in files. Users' text stays text in both."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -10,15 +9,10 @@ from rich.text import Text
 
 from causecast.errors import Note
 from causecast.exports import Rows
+from causecast.wording import cell, printable
 
 if TYPE_CHECKING:
     pass
-
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -44,23 +38,22 @@ def show_table(rows: Rows, columns: Sequence[str] | None = None, places: int = 3
     return print("\n".join(body))
 
 
+def show_tables(tables: Mapping[str, Rows], places: int = 3) -> None:
+    """Those that have rows, each under its title."""
+    for title, rows in tables.items():
+        if rows:
+            say()
+            say(title, "bold")
+            show_table(rows, places=places)
+
+
 def note_records(notes: Iterable[Note]) -> list[dict[str, str]]:
     return [{"reason": note.reason, "message": str(note)} for note in notes]
 
 
 def _column(name: str, values: list[Any], places: int) -> list[str]:
-    texts = [name, *(_cell(value, places) for value in values)]
+    texts = [name, *(cell(value, places) for value in values)]
     width = max(map(cell_len, texts))
     is_text = any(isinstance(value, str | bool) for value in values)
     gaps = [" " * (width - cell_len(text)) for text in texts]
     return [text + gap if is_text else gap + text for text, gap in zip(texts, gaps, strict=True)]
-
-
-def _cell(value: object, places: int) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:z,.1f}" if abs(value) >= 1_000 else f"{value:z.{places}f}"
-    return f"{value:,}" if isinstance(value, int) else printable(str(value))

@@ -42,6 +42,7 @@ def forecast(
     frame = frame.sort_values(["date", "lead", "probability"], ascending=[True, True, False])
     title = f"Forecast of {forecaster.outcome}"
     run.deliver_frame(frame, title, _worth_reading(frame))
+    run.write_report(forecaster)
 
 
 @command(ANSWER, REPORT)
@@ -71,6 +72,7 @@ def what_if(
         say(
             f"{unsupported:,} of {len(frame):,} rows have no comparable case in the data; {advice}."
         )
+    run.write_report(forecaster)
 
 
 @command(ANSWER, REPORT)
@@ -91,6 +93,7 @@ def effects(
     )
     title = f"Effects on the chance of {forecaster.outcome}"
     run.deliver_frame(frame, title, _worth_reading(frame, *hidden))
+    run.write_report(forecaster)
 
 
 @command(ANSWER)

@@ -8,6 +8,7 @@ from causecast.cli.effect import show_effect_model, show_study
 from causecast.cli.forecasting import show_forecaster
 from causecast.cli.groups import MOMENT, add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
+from causecast.cli.network import show_network
 from causecast.cli.options import (
     ModelName,
     Name,
@@ -66,10 +67,13 @@ def show_model(
     model: ModelName,
 ) -> None:
     """Describe a model and how it did on held-out data."""
-    if run.client.model(model).kind == "forecaster":
-        show_forecaster(run.client.forecaster(model), run)
-    else:
-        show_effect_model(run.client.effect_model(model), run)
+    match run.client.model(model).kind:
+        case "forecaster":
+            show_forecaster(run.client.forecaster(model), run)
+        case "network":
+            show_network(run.client.network(model), run)
+        case _:
+            show_effect_model(run.client.effect_model(model), run)
 
 
 @models.command()

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from causecast.v1 import datasets_pb2 as causecast_dot_v1_dot_datasets__pb2
+from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -46,6 +47,11 @@ class DatasetServiceStub:
                 request_serializer=causecast_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_datasets__pb2.Dataset.FromString,
                 _registered_method=True)
+        self.DescribeDataset = channel.unary_unary(
+                '/causecast.v1.DatasetService/DescribeDataset',
+                request_serializer=causecast_dot_v1_dot_datasets__pb2.DescribeDatasetRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.ListDatasets = channel.unary_unary(
                 '/causecast.v1.DatasetService/ListDatasets',
                 request_serializer=causecast_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
@@ -63,15 +69,22 @@ class DatasetServiceServicer:
     """
 
     def UploadDataset(self, request_iterator, context):
-        """Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-        Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+        """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+        workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetDataset(self, request, context):
-        """Describes a stored table.
+        """Gives a stored table's size and columns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeDataset(self, request, context):
+        """Says what each column is taken to be, and what would stop it being used.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -103,6 +116,11 @@ def add_DatasetServiceServicer_to_server(servicer, server):
                     servicer.GetDataset,
                     request_deserializer=causecast_dot_v1_dot_datasets__pb2.GetDatasetRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
+            ),
+            'DescribeDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeDataset,
+                    request_deserializer=causecast_dot_v1_dot_datasets__pb2.DescribeDatasetRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'ListDatasets': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDatasets,
@@ -170,6 +188,33 @@ class DatasetService:
             '/causecast.v1.DatasetService/GetDataset',
             causecast_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
             causecast_dot_v1_dot_datasets__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.DatasetService/DescribeDataset',
+            causecast_dot_v1_dot_datasets__pb2.DescribeDatasetRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from causecast.v1 import datasets_pb2 as _datasets_pb2
 from collections import abc as _abc
+from google.longrunning import operations_proto_pb2 as _operations_pb2
 from google.protobuf import empty_pb2 as _empty_pb2
 from grpc import aio as _aio
 import abc as _abc_1
@@ -35,11 +36,13 @@ class DatasetServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DatasetServiceAsyncStub: ...
     UploadDataset: _grpc.StreamUnaryMultiCallable[_datasets_pb2.UploadDatasetRequest, _datasets_pb2.Dataset]
-    """Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-    Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+    """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+    workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
     """
     GetDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]
-    """Describes a stored table."""
+    """Gives a stored table's size and columns."""
+    DescribeDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DescribeDatasetRequest, _operations_pb2.Operation]
+    """Says what each column is taken to be, and what would stop it being used."""
     ListDatasets: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]
     """Lists stored tables by name, leaving out temporary ones."""
     DeleteDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _empty_pb2.Empty]
@@ -51,11 +54,13 @@ class DatasetServiceAsyncStub(DatasetServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     UploadDataset: _aio.StreamUnaryMultiCallable[_datasets_pb2.UploadDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
-    """Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-    Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+    """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+    workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
     """
     GetDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
-    """Describes a stored table."""
+    """Gives a stored table's size and columns."""
+    DescribeDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DescribeDatasetRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Says what each column is taken to be, and what would stop it being used."""
     ListDatasets: _aio.UnaryUnaryMultiCallable[_datasets_pb2.ListDatasetsRequest, _datasets_pb2.ListDatasetsResponse]  # type: ignore[assignment]
     """Lists stored tables by name, leaving out temporary ones."""
     DeleteDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DeleteDatasetRequest, _empty_pb2.Empty]  # type: ignore[assignment]
@@ -70,8 +75,8 @@ class DatasetServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_datasets_pb2.UploadDatasetRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]:
-        """Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-        Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+        """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+        workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
         """
 
     @_abc_1.abstractmethod
@@ -80,7 +85,15 @@ class DatasetServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _datasets_pb2.GetDatasetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]:
-        """Describes a stored table."""
+        """Gives a stored table's size and columns."""
+
+    @_abc_1.abstractmethod
+    def DescribeDataset(
+        self,
+        request: _datasets_pb2.DescribeDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Says what each column is taken to be, and what would stop it being used."""
 
     @_abc_1.abstractmethod
     def ListDatasets(

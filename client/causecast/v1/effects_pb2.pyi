@@ -162,7 +162,7 @@ class StudyOptions(_message.Message):
     """Neighbours tie if their squared standardised distances are this close, 1e-10 by default."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Any of "e_value", "rosenbaum", "placebo" and "methods"."""
+        """Any of "rosenbaum", "placebo", "methods" and "e_value", which every estimate gets anyway."""
 
     @_builtins.property
     def exact(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -253,6 +253,7 @@ class Study(_message.Message):
     PLACEBO_FIELD_NUMBER: _builtins.int
     METHODS_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    OVERLAP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -318,6 +319,10 @@ class Study(_message.Message):
     def adjustment(self) -> _graphs_pb2.Adjustment:
         """What the graph chose, if there was one."""
 
+    @_builtins.property
+    def overlap(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreBin]:
+        """A histogram of the propensity score."""
+
     def __init__(
         self,
         *,
@@ -356,10 +361,11 @@ class Study(_message.Message):
         placebo: Global___SideEstimate | None = ...,
         methods: _abc.Iterable[Global___SideEstimate] | None = ...,
         adjustment: _graphs_pb2.Adjustment | None = ...,
+        overlap: _abc.Iterable[Global___ScoreBin] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "naive", b"naive", "odds_ratio", b"odds_ratio", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -403,6 +409,36 @@ class Study(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__treated_mean) -> _WhichOneofReturnType__treated_mean | None: ...
 
 Global___Study: _TypeAlias = Study  # noqa: Y015
+
+@_typing.final
+class ScoreBin(_message.Message):
+    """The rows whose propensity score lies in a range."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    CONTROL_ROWS_FIELD_NUMBER: _builtins.int
+    TREATED_ROWS_FIELD_NUMBER: _builtins.int
+    low: _builtins.float
+    high: _builtins.float
+    control_rows: _builtins.int
+    treated_rows: _builtins.int
+    def __init__(
+        self,
+        *,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        control_rows: _builtins.int = ...,
+        treated_rows: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["control_rows", b"control_rows", "high", b"high", "low", b"low", "treated_rows", b"treated_rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreBin: _TypeAlias = ScoreBin  # noqa: Y015
 
 @_typing.final
 class Interval(_message.Message):
@@ -1083,34 +1119,3 @@ class PredictEffectsInBulkRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PredictEffectsInBulkRequest: _TypeAlias = PredictEffectsInBulkRequest  # noqa: Y015
-
-@_typing.final
-class PredictEffectsInBulkResponse(_message.Message):
-    """Some bytes of the predictions' Arrow IPC stream. The first message has the other fields."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MODEL_FIELD_NUMBER: _builtins.int
-    VERSION_FIELD_NUMBER: _builtins.int
-    DATA_FIELD_NUMBER: _builtins.int
-    WARNINGS_FIELD_NUMBER: _builtins.int
-    model: _builtins.str
-    version: _builtins.int
-    data: _builtins.bytes
-    @_builtins.property
-    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
-    def __init__(
-        self,
-        *,
-        model: _builtins.str = ...,
-        version: _builtins.int = ...,
-        data: _builtins.bytes = ...,
-        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "model", b"model", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___PredictEffectsInBulkResponse: _TypeAlias = PredictEffectsInBulkResponse  # noqa: Y015

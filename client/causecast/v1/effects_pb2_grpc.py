@@ -81,7 +81,7 @@ class EffectServiceStub:
         self.PredictEffectsInBulk = channel.unary_stream(
                 '/causecast.v1.EffectService/PredictEffectsInBulk',
                 request_serializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.SerializeToString,
-                response_deserializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkResponse.FromString,
+                response_deserializer=causecast_dot_v1_dot_common__pb2.PredictionChunk.FromString,
                 _registered_method=True)
 
 
@@ -199,7 +199,7 @@ def add_EffectServiceServicer_to_server(servicer, server):
             'PredictEffectsInBulk': grpc.unary_stream_rpc_method_handler(
                     servicer.PredictEffectsInBulk,
                     request_deserializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.FromString,
-                    response_serializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkResponse.SerializeToString,
+                    response_serializer=causecast_dot_v1_dot_common__pb2.PredictionChunk.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -445,7 +445,7 @@ class EffectService:
             target,
             '/causecast.v1.EffectService/PredictEffectsInBulk',
             causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.SerializeToString,
-            causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkResponse.FromString,
+            causecast_dot_v1_dot_common__pb2.PredictionChunk.FromString,
             options,
             channel_credentials,
             insecure,

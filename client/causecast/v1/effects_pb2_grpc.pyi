@@ -54,7 +54,7 @@ class EffectServiceStub:
     """Describes an effect model."""
     PredictEffects: _grpc.UnaryUnaryMultiCallable[_effects_pb2.PredictEffectsRequest, _effects_pb2.PredictEffectsResponse]
     """Predicts the effects for up to 1,000 rows."""
-    PredictEffectsInBulk: _grpc.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _effects_pb2.PredictEffectsInBulkResponse]
+    PredictEffectsInBulk: _grpc.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _common_pb2.PredictionChunk]
     """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
 
 @_typing.type_check_only
@@ -80,7 +80,7 @@ class EffectServiceAsyncStub(EffectServiceStub):
     """Describes an effect model."""
     PredictEffects: _aio.UnaryUnaryMultiCallable[_effects_pb2.PredictEffectsRequest, _effects_pb2.PredictEffectsResponse]  # type: ignore[assignment]
     """Predicts the effects for up to 1,000 rows."""
-    PredictEffectsInBulk: _aio.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _effects_pb2.PredictEffectsInBulkResponse]  # type: ignore[assignment]
+    PredictEffectsInBulk: _aio.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _common_pb2.PredictionChunk]  # type: ignore[assignment]
     """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
 
 class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -157,7 +157,7 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _effects_pb2.PredictEffectsInBulkRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_effects_pb2.PredictEffectsInBulkResponse], _abc.AsyncIterator[_effects_pb2.PredictEffectsInBulkResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_common_pb2.PredictionChunk], _abc.AsyncIterator[_common_pb2.PredictionChunk]]:
         """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
 
 def add_EffectServiceServicer_to_server(servicer: EffectServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -35,6 +35,9 @@ class EventSource(_message.Message):
     WEEK_START_FIELD_NUMBER: _builtins.int
     OBSERVED_UNTIL_FIELD_NUMBER: _builtins.int
     QUIET_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
+    LAT_FIELD_NUMBER: _builtins.int
+    LON_FIELD_NUMBER: _builtins.int
     events: _builtins.str
     """Columns date, location, event_type and optionally count."""
     edges: _builtins.str
@@ -49,6 +52,13 @@ class EventSource(_message.Message):
     """The name of a weekday. By default Monday, or the day on which a weekly log is dated."""
     observed_until: _builtins.str
     """The log is complete up to and including this date. By default, its last event decides."""
+    grid: _builtins.str
+    """Bin the events' coordinates to cells of this size, such as "10km", "500m" or "0.5deg". The
+    cells with events are the places, and those that touch are neighbours.
+    """
+    lat: _builtins.str
+    """Other names for the columns lat and lon."""
+    lon: _builtins.str
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each has date, location or both, and columns of numbers."""
@@ -72,10 +82,13 @@ class EventSource(_message.Message):
         week_start: _builtins.str = ...,
         observed_until: _builtins.str = ...,
         quiet: _abc.Iterable[_builtins.str] | None = ...,
+        grid: _builtins.str = ...,
+        lat: _builtins.str = ...,
+        lon: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "covariates", b"covariates", "edges", b"edges", "events", b"events", "locations", b"locations", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "covariates", b"covariates", "edges", b"edges", "events", b"events", "grid", b"grid", "lat", b"lat", "locations", b"locations", "lon", b"lon", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -392,14 +405,21 @@ class Forecaster(_message.Message):
     VALIDATION_FIELD_NUMBER: _builtins.int
     EFFECTS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
+    POSITIONS_FIELD_NUMBER: _builtins.int
+    CELL_HEIGHT_FIELD_NUMBER: _builtins.int
+    CELL_WIDTH_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
     first_period: _builtins.str
     graph: _builtins.str
-    """Where neighbours come from: "edges", "coordinates" or "learned"."""
+    """Where neighbours come from: "edges", "coordinates", "grid" or "learned"."""
     validation_from: _builtins.str
     """Scores on the training periods from this one on, by a network that stopped short of them."""
+    cell_height: _builtins.float
+    """A grid cell's size in degrees of latitude, and of longitude. Zero without a grid."""
+    cell_width: _builtins.float
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -418,6 +438,14 @@ class Forecaster(_message.Message):
     def effects(self) -> _containers.RepeatedCompositeFieldContainer[Global___TreatmentEffect]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def calibration(self) -> _containers.RepeatedCompositeFieldContainer[Global___CalibrationBin]:
+        """Of the validation forecasts."""
+
+    @_builtins.property
+    def positions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Position]:
+        """Of the places whose position is known."""
+
     def __init__(
         self,
         *,
@@ -434,14 +462,136 @@ class Forecaster(_message.Message):
         validation: _abc.Iterable[Global___Score] | None = ...,
         effects: _abc.Iterable[Global___TreatmentEffect] | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        calibration: _abc.Iterable[Global___CalibrationBin] | None = ...,
+        positions: _abc.Iterable[Global___Position] | None = ...,
+        cell_height: _builtins.float = ...,
+        cell_width: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Forecaster: _TypeAlias = Forecaster  # noqa: Y015
+
+@_typing.final
+class Position(_message.Message):
+    """Where a place is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOCATION_FIELD_NUMBER: _builtins.int
+    LAT_FIELD_NUMBER: _builtins.int
+    LON_FIELD_NUMBER: _builtins.int
+    location: _builtins.str
+    lat: _builtins.float
+    lon: _builtins.float
+    def __init__(
+        self,
+        *,
+        location: _builtins.str = ...,
+        lat: _builtins.float = ...,
+        lon: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lat", b"lat", "location", b"location", "lon", b"lon"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Position: _TypeAlias = Position  # noqa: Y015
+
+@_typing.final
+class ReadHistoryRequest(_message.Message):
+    """Asks what has happened lately."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PERIODS_FIELD_NUMBER: _builtins.int
+    LOCATIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    periods: _builtins.int
+    """How many of the latest complete periods. By default 90."""
+    @_builtins.property
+    def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """By default, the sum over all, with an empty location."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        periods: _builtins.int = ...,
+        locations: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["locations", b"locations", "name", b"name", "periods", b"periods"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadHistoryRequest: _TypeAlias = ReadHistoryRequest  # noqa: Y015
+
+@_typing.final
+class ReadHistoryResponse(_message.Message):
+    """Part of a history."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryRow]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___HistoryRow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadHistoryResponse: _TypeAlias = ReadHistoryResponse  # noqa: Y015
+
+@_typing.final
+class HistoryRow(_message.Message):
+    """The outcome's events in one period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    date: _builtins.str
+    location: _builtins.str
+    count: _builtins.float
+    """Unset in an outage."""
+    def __init__(
+        self,
+        *,
+        date: _builtins.str = ...,
+        location: _builtins.str = ...,
+        count: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count", "date", b"date", "location", b"location"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
+
+Global___HistoryRow: _TypeAlias = HistoryRow  # noqa: Y015
 
 @_typing.final
 class Score(_message.Message):

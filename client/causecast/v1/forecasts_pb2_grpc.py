@@ -59,6 +59,11 @@ class ForecastServiceStub:
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.FromString,
                 _registered_method=True)
+        self.ReadHistory = channel.unary_stream(
+                '/causecast.v1.ForecastService/ReadHistory',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.FromString,
+                _registered_method=True)
         self.WhatIf = channel.unary_stream(
                 '/causecast.v1.ForecastService/WhatIf',
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.WhatIfRequest.SerializeToString,
@@ -121,6 +126,13 @@ class ForecastServiceServicer:
 
     def Forecast(self, request, context):
         """Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadHistory(self, request, context):
+        """Gives the recorded counts of the outcome.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -190,6 +202,11 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     servicer.Forecast,
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.SerializeToString,
+            ),
+            'ReadHistory': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadHistory,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.SerializeToString,
             ),
             'WhatIf': grpc.unary_stream_rpc_method_handler(
                     servicer.WhatIf,
@@ -334,6 +351,33 @@ class ForecastService:
             '/causecast.v1.ForecastService/Forecast',
             causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.SerializeToString,
             causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/causecast.v1.ForecastService/ReadHistory',
+            causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.FromString,
             options,
             channel_credentials,
             insecure,

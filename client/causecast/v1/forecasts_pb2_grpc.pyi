@@ -46,6 +46,8 @@ class ForecastServiceStub:
     """Describes a forecaster: its scores, its treatments' effects and its log."""
     Forecast: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.ForecastRequest, _forecasts_pb2.ForecastResponse]
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+    ReadHistory: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]
+    """Gives the recorded counts of the outcome."""
     WhatIf: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]
     """Forces one treatment on and off, at one place at a time, using only earlier events."""
     RunScenario: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]
@@ -76,6 +78,8 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     """Describes a forecaster: its scores, its treatments' effects and its log."""
     Forecast: _aio.UnaryStreamMultiCallable[_forecasts_pb2.ForecastRequest, _forecasts_pb2.ForecastResponse]  # type: ignore[assignment]
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+    ReadHistory: _aio.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]  # type: ignore[assignment]
+    """Gives the recorded counts of the outcome."""
     WhatIf: _aio.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]  # type: ignore[assignment]
     """Forces one treatment on and off, at one place at a time, using only earlier events."""
     RunScenario: _aio.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]  # type: ignore[assignment]
@@ -127,6 +131,14 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.ForecastResponse], _abc.AsyncIterator[_forecasts_pb2.ForecastResponse]]:
         """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+
+    @_abc_1.abstractmethod
+    def ReadHistory(
+        self,
+        request: _forecasts_pb2.ReadHistoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.ReadHistoryResponse], _abc.AsyncIterator[_forecasts_pb2.ReadHistoryResponse]]:
+        """Gives the recorded counts of the outcome."""
 
     @_abc_1.abstractmethod
     def WhatIf(

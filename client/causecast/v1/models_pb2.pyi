@@ -32,7 +32,7 @@ class Model(_message.Message):
     name: _builtins.str
     """models/{id}"""
     kind: _builtins.str
-    """"forecaster" or "effect_model"."""
+    """"forecaster", "effect_model" or "network"."""
     version: _builtins.int
     """The current version."""
     @_builtins.property

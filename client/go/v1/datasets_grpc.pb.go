@@ -4,6 +4,7 @@ package causecast
 
 import (
 	context "context"
+	longrunning "google.golang.org/genproto/googleapis/longrunning"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -18,11 +19,13 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type DatasetServiceClient interface {
-	// Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-	// Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+	// Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+	// workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
 	UploadDataset(ctx context.Context, opts ...grpc.CallOption) (DatasetService_UploadDatasetClient, error)
-	// Describes a stored table.
+	// Gives a stored table's size and columns.
 	GetDataset(ctx context.Context, in *GetDatasetRequest, opts ...grpc.CallOption) (*Dataset, error)
+	// Says what each column is taken to be, and what would stop it being used.
+	DescribeDataset(ctx context.Context, in *DescribeDatasetRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Lists stored tables by name, leaving out temporary ones.
 	ListDatasets(ctx context.Context, in *ListDatasetsRequest, opts ...grpc.CallOption) (*ListDatasetsResponse, error)
 	// Deletes a table, unless an unfinished job reads it. Models keep their own copy of events.
@@ -80,6 +83,15 @@ func (c *datasetServiceClient) GetDataset(ctx context.Context, in *GetDatasetReq
 	return out, nil
 }
 
+func (c *datasetServiceClient) DescribeDataset(ctx context.Context, in *DescribeDatasetRequest, opts ...grpc.CallOption) (*longrunning.Operation, error) {
+	out := new(longrunning.Operation)
+	err := c.cc.Invoke(ctx, "/causecast.v1.DatasetService/DescribeDataset", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *datasetServiceClient) ListDatasets(ctx context.Context, in *ListDatasetsRequest, opts ...grpc.CallOption) (*ListDatasetsResponse, error) {
 	out := new(ListDatasetsResponse)
 	err := c.cc.Invoke(ctx, "/causecast.v1.DatasetService/ListDatasets", in, out, opts...)
@@ -102,11 +114,13 @@ func (c *datasetServiceClient) DeleteDataset(ctx context.Context, in *DeleteData
 // All implementations must embed UnimplementedDatasetServiceServer
 // for forward compatibility
 type DatasetServiceServer interface {
-	// Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-	// Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+	// Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+	// workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
 	UploadDataset(DatasetService_UploadDatasetServer) error
-	// Describes a stored table.
+	// Gives a stored table's size and columns.
 	GetDataset(context.Context, *GetDatasetRequest) (*Dataset, error)
+	// Says what each column is taken to be, and what would stop it being used.
+	DescribeDataset(context.Context, *DescribeDatasetRequest) (*longrunning.Operation, error)
 	// Lists stored tables by name, leaving out temporary ones.
 	ListDatasets(context.Context, *ListDatasetsRequest) (*ListDatasetsResponse, error)
 	// Deletes a table, unless an unfinished job reads it. Models keep their own copy of events.
@@ -123,6 +137,9 @@ func (UnimplementedDatasetServiceServer) UploadDataset(DatasetService_UploadData
 }
 func (UnimplementedDatasetServiceServer) GetDataset(context.Context, *GetDatasetRequest) (*Dataset, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetDataset not implemented")
+}
+func (UnimplementedDatasetServiceServer) DescribeDataset(context.Context, *DescribeDatasetRequest) (*longrunning.Operation, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method DescribeDataset not implemented")
 }
 func (UnimplementedDatasetServiceServer) ListDatasets(context.Context, *ListDatasetsRequest) (*ListDatasetsResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ListDatasets not implemented")
@@ -187,6 +204,24 @@ func _DatasetService_GetDataset_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DatasetService_DescribeDataset_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeDatasetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DatasetServiceServer).DescribeDataset(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.DatasetService/DescribeDataset",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DatasetServiceServer).DescribeDataset(ctx, req.(*DescribeDatasetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DatasetService_ListDatasets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListDatasetsRequest)
 	if err := dec(in); err != nil {
@@ -230,6 +265,10 @@ var _DatasetService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetDataset",
 			Handler:    _DatasetService_GetDataset_Handler,
+		},
+		{
+			MethodName: "DescribeDataset",
+			Handler:    _DatasetService_DescribeDataset_Handler,
 		},
 		{
 			MethodName: "ListDatasets",

@@ -159,7 +159,7 @@ func (c *effectServiceClient) PredictEffectsInBulk(ctx context.Context, in *Pred
 }
 
 type EffectService_PredictEffectsInBulkClient interface {
-	Recv() (*PredictEffectsInBulkResponse, error)
+	Recv() (*PredictionChunk, error)
 	grpc.ClientStream
 }
 
@@ -167,8 +167,8 @@ type effectServicePredictEffectsInBulkClient struct {
 	grpc.ClientStream
 }
 
-func (x *effectServicePredictEffectsInBulkClient) Recv() (*PredictEffectsInBulkResponse, error) {
-	m := new(PredictEffectsInBulkResponse)
+func (x *effectServicePredictEffectsInBulkClient) Recv() (*PredictionChunk, error) {
+	m := new(PredictionChunk)
 	if err := x.ClientStream.RecvMsg(m); err != nil {
 		return nil, err
 	}
@@ -401,7 +401,7 @@ func _EffectService_PredictEffectsInBulk_Handler(srv interface{}, stream grpc.Se
 }
 
 type EffectService_PredictEffectsInBulkServer interface {
-	Send(*PredictEffectsInBulkResponse) error
+	Send(*PredictionChunk) error
 	grpc.ServerStream
 }
 
@@ -409,7 +409,7 @@ type effectServicePredictEffectsInBulkServer struct {
 	grpc.ServerStream
 }
 
-func (x *effectServicePredictEffectsInBulkServer) Send(m *PredictEffectsInBulkResponse) error {
+func (x *effectServicePredictEffectsInBulkServer) Send(m *PredictionChunk) error {
 	return x.ServerStream.SendMsg(m)
 }
 

@@ -26,6 +26,8 @@ type ForecastServiceClient interface {
 	GetForecaster(ctx context.Context, in *GetForecasterRequest, opts ...grpc.CallOption) (*Forecaster, error)
 	// Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
 	Forecast(ctx context.Context, in *ForecastRequest, opts ...grpc.CallOption) (ForecastService_ForecastClient, error)
+	// Gives the recorded counts of the outcome.
+	ReadHistory(ctx context.Context, in *ReadHistoryRequest, opts ...grpc.CallOption) (ForecastService_ReadHistoryClient, error)
 	// Forces one treatment on and off, at one place at a time, using only earlier events.
 	WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error)
 	// Forces several treatments at several places on and off together.
@@ -107,8 +109,40 @@ func (x *forecastServiceForecastClient) Recv() (*ForecastResponse, error) {
 	return m, nil
 }
 
+func (c *forecastServiceClient) ReadHistory(ctx context.Context, in *ReadHistoryRequest, opts ...grpc.CallOption) (ForecastService_ReadHistoryClient, error) {
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[1], "/causecast.v1.ForecastService/ReadHistory", opts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &forecastServiceReadHistoryClient{stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+type ForecastService_ReadHistoryClient interface {
+	Recv() (*ReadHistoryResponse, error)
+	grpc.ClientStream
+}
+
+type forecastServiceReadHistoryClient struct {
+	grpc.ClientStream
+}
+
+func (x *forecastServiceReadHistoryClient) Recv() (*ReadHistoryResponse, error) {
+	m := new(ReadHistoryResponse)
+	if err := x.ClientStream.RecvMsg(m); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
 func (c *forecastServiceClient) WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[1], "/causecast.v1.ForecastService/WhatIf", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/WhatIf", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +174,7 @@ func (x *forecastServiceWhatIfClient) Recv() (*WhatIfResponse, error) {
 }
 
 func (c *forecastServiceClient) RunScenario(ctx context.Context, in *RunScenarioRequest, opts ...grpc.CallOption) (ForecastService_RunScenarioClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/RunScenario", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/RunScenario", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +233,7 @@ func (c *forecastServiceClient) RunBacktest(ctx context.Context, in *RunBacktest
 }
 
 func (c *forecastServiceClient) ReadBacktestPredictions(ctx context.Context, in *ReadBacktestPredictionsRequest, opts ...grpc.CallOption) (ForecastService_ReadBacktestPredictionsClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -242,6 +276,8 @@ type ForecastServiceServer interface {
 	GetForecaster(context.Context, *GetForecasterRequest) (*Forecaster, error)
 	// Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
 	Forecast(*ForecastRequest, ForecastService_ForecastServer) error
+	// Gives the recorded counts of the outcome.
+	ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error
 	// Forces one treatment on and off, at one place at a time, using only earlier events.
 	WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error
 	// Forces several treatments at several places on and off together.
@@ -272,6 +308,9 @@ func (UnimplementedForecastServiceServer) GetForecaster(context.Context, *GetFor
 }
 func (UnimplementedForecastServiceServer) Forecast(*ForecastRequest, ForecastService_ForecastServer) error {
 	return status.Errorf(codes.Unimplemented, "method Forecast not implemented")
+}
+func (UnimplementedForecastServiceServer) ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error {
+	return status.Errorf(codes.Unimplemented, "method ReadHistory not implemented")
 }
 func (UnimplementedForecastServiceServer) WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error {
 	return status.Errorf(codes.Unimplemented, "method WhatIf not implemented")
@@ -376,6 +415,27 @@ type forecastServiceForecastServer struct {
 }
 
 func (x *forecastServiceForecastServer) Send(m *ForecastResponse) error {
+	return x.ServerStream.SendMsg(m)
+}
+
+func _ForecastService_ReadHistory_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadHistoryRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ForecastServiceServer).ReadHistory(m, &forecastServiceReadHistoryServer{stream})
+}
+
+type ForecastService_ReadHistoryServer interface {
+	Send(*ReadHistoryResponse) error
+	grpc.ServerStream
+}
+
+type forecastServiceReadHistoryServer struct {
+	grpc.ServerStream
+}
+
+func (x *forecastServiceReadHistoryServer) Send(m *ReadHistoryResponse) error {
 	return x.ServerStream.SendMsg(m)
 }
 
@@ -529,6 +589,11 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Forecast",
 			Handler:       _ForecastService_Forecast_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadHistory",
+			Handler:       _ForecastService_ReadHistory_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -31,7 +31,7 @@ type Model struct {
 
 	// models/{id}
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "forecaster" or "effect_model".
+	// "forecaster", "effect_model" or "network".
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The current version.
 	Version  int32           `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`

@@ -11,7 +11,6 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.analysis import Analysis, analyse
 from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
 from causecast_models.effects.estimators import ESTIMATORS
-from causecast_models.effects.inference import ratios
 from causecast_models.effects.matching.matcher import match
 from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.ordering import shuffled_order
@@ -19,27 +18,10 @@ from causecast_models.effects.results import Rosenbaum, RosenbaumBound, SideEsti
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option
 from causecast_models.progress import Progress, portion
-from causecast_models.sensitivity import e_value
 from causecast_models.tables import Labels
 
 GAMMAS = (1, 1.1, 1.25, 1.5, 2, 3, 5)
 MOST_SUBGROUPS = 50
-
-
-def e_values(analysis: Analysis) -> tuple[float | None, float | None]:
-    """For the estimate, and for the end of its interval that is nearer to no effect.
-
-    A continuous outcome's standardised effect d stands for a risk ratio of exp(0.91 d).
-    """
-    if analysis.sample.is_binary:
-        if (ratio := ratios(analysis.sample, analysis.estimate)[0]) is None:
-            return None, None
-        return e_value(ratio.estimate), e_value(float(np.clip(1, ratio.ci_low, ratio.ci_high)))
-    sizes = abs(analysis.effect), max(abs(analysis.effect) - analysis.half_width, 0)
-    point, limit = (
-        e_value(float(np.exp(0.91 * size / analysis.sample.outcome.std(ddof=1)))) for size in sizes
-    )
-    return point, limit
 
 
 def rosenbaum(analysis: Analysis, options: StudyOptions, progress: Progress) -> Rosenbaum:

@@ -12,7 +12,7 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.terms import COMPARISONS, Factor, Term, invalid_term
 from causecast_models.errors import InvalidInput, TooLarge, listing, quote
 from causecast_models.tables import Table
-from causecast_models.tables.names import locate, positions
+from causecast_models.tables.names import locate
 
 MAX_COLUMNS = 1_000
 MAX_CELLS = 400_000_000
@@ -54,7 +54,7 @@ class Encoding:
                 f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; merge levels or drop terms.",
                 field="covariates",
             )
-        codes = {name: self._codes(table, name) for name in self.levels}
+        codes = {name: table.codes(name, known) for name, known in self.levels.items()}
         names, matrix = [], np.empty((1 + width, len(table)))
         matrix[0] = 1
         with np.errstate(over="ignore", invalid="ignore"):
@@ -68,13 +68,6 @@ class Encoding:
 
     def _width(self, factor: Factor) -> int:
         return 1 if factor.operation else len(self.levels.get(factor.column, ("",)))
-
-    def _codes(self, table: Table, name: str) -> Ints:
-        labels, known = table.labels(name), self.levels[name]
-        codes: Ints = positions(labels.names, known)[labels.codes]
-        complaint = f"was not seen in training, where the levels were {listing(known)}."
-        table.refuse_rows(name, codes < 0, "UNKNOWN_LEVEL", complaint)
-        return codes
 
     def _expand(
         self, factor: Factor, table: Table, codes: dict[str, Ints]

@@ -42,6 +42,14 @@ class Rosenbaum:
 
 
 @dataclass(frozen=True)
+class ScoreBin:
+    low: float
+    high: float
+    control_rows: int
+    treated_rows: int
+
+
+@dataclass(frozen=True)
 class Study:
     """Without an outcome, only the counts, the balance and the warnings are set."""
 
@@ -60,6 +68,7 @@ class Study:
     effective_control_rows: float
     unsupported_share: float
     balance: tuple[Balance, ...]
+    overlap: tuple[ScoreBin, ...]
     warnings: tuple[Note, ...]
     estimate: float | None = None
     std_error: float | None = None

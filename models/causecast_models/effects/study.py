@@ -11,15 +11,18 @@ from causecast_models.effects.analysis import Analysis, analyse, check_method
 from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
 from causecast_models.effects.inference import ratios
 from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.results import Findings, Study
+from causecast_models.effects.results import Findings, ScoreBin, Study
 from causecast_models.effects.sample import Reading, read_study_sample
 from causecast_models.errors import invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
+from causecast_models.sensitivity import e_value
 from causecast_models.tables import Table
 
 if TYPE_CHECKING:
     from causecast_models.graphs.stored import StoredGraph
+
+SCORE_BINS = 25
 
 
 def estimate_effect(
@@ -74,8 +77,20 @@ def _describe_design(
         effective_control_rows=controls,
         unsupported_share=analysis.unsupported_share,
         balance=balance,
+        overlap=_score_bins(analysis),
         warnings=(*judge_balance(balance, min(controls, treated)), *analysis.notes, *reading.notes),
     )
+
+
+def _score_bins(analysis: Analysis) -> tuple[ScoreBin, ...]:
+    scores = analysis.propensity.scores
+    top = np.ceil(scores.max() * 20) / 20
+    bins = np.minimum(scores * (SCORE_BINS / top), SCORE_BINS - 1).astype(np.int8)
+    counts = np.bincount(2 * bins + analysis.sample.treated, minlength=2 * SCORE_BINS).reshape(
+        -1, 2
+    )
+    edges = np.linspace(0, top, SCORE_BINS + 1).tolist()
+    return tuple(ScoreBin(*edges[n : n + 2], *pair) for n, pair in enumerate(counts.tolist()))
 
 
 def _add_effect(study: Study, analysis: Analysis) -> Study:
@@ -84,8 +99,11 @@ def _add_effect(study: Study, analysis: Analysis) -> Study:
         np.average(sample.outcome, weights=sample.sampling * arm) for arm in sample.arms
     )
     risk_ratio, odds_ratio = ratios(sample, estimate)
+    point, limit = _e_values(analysis)
     return replace(
         study,
+        e_value=point,
+        e_value_ci=limit,
         estimate=analysis.effect,
         std_error=analysis.std_error,
         ci_low=analysis.effect - analysis.half_width,
@@ -98,15 +116,29 @@ def _add_effect(study: Study, analysis: Analysis) -> Study:
     )
 
 
+def _e_values(analysis: Analysis) -> tuple[float | None, float | None]:
+    """For the estimate, and for the end of its interval that is nearer to no effect.
+
+    A continuous outcome's standardised effect d stands for a risk ratio of exp(0.91 d).
+    """
+    if analysis.sample.is_binary:
+        if (ratio := ratios(analysis.sample, analysis.estimate)[0]) is None:
+            return None, None
+        return e_value(ratio.estimate), e_value(float(np.clip(1, ratio.ci_low, ratio.ci_high)))
+    sizes = abs(analysis.effect), max(abs(analysis.effect) - analysis.half_width, 0)
+    point, limit = (
+        e_value(float(np.exp(min(0.91 * size / analysis.sample.outcome.std(ddof=1), 100))))
+        for size in sizes
+    )
+    return point, limit
+
+
 def _add_checks(
     study: Study, analysis: Analysis, reading: Reading, options: StudyOptions, progress: Progress
 ) -> Study:
     # These need scipy, which a plain study should not wait for.
     from causecast_models.effects import checks
 
-    if "e_value" in options.checks:
-        point, limit = checks.e_values(analysis)
-        study = replace(study, e_value=point, e_value_ci=limit)
     if "rosenbaum" in options.checks:
         study = replace(
             study, rosenbaum=checks.rosenbaum(analysis, options, portion(progress, 0, 0.1))

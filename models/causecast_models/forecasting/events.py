@@ -6,20 +6,26 @@ import numpy as np
 
 from causecast_models.arrays import Ints, Times
 from causecast_models.errors import listing
+from causecast_models.forecasting.grid import LATITUDES, LONGITUDES, Grid
 from causecast_models.notes import Note
 from causecast_models.tables import Labels, Table
 
+ONLY_TYPE = "event"
 MAX_COUNT = 10**9
 
 
 @dataclass(frozen=True)
 class EventColumns:
-    """The names of the columns. With `count` empty, a column called `count` is used if present."""
+    """The names of the columns. With `count` empty, a column called `count` is used if present.
+
+    With `event_type` empty all events are of one type. With a `grid`, coordinates give the place.
+    """
 
     date: str = "date"
     location: str = "location"
     event_type: str = "event_type"
     count: str = ""
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,21 @@ def read_events(table: Table | None, columns: EventColumns, timezone: str) -> Ev
         return Events(nothing.astype("datetime64[s]"), labels, labels, nothing)
     return Events(
         table.dates(columns.date, timezone=timezone),
-        table.labels(columns.location, any_text=True),
-        table.labels(columns.event_type, any_text=True),
+        columns.grid.places(table)
+        if columns.grid
+        else table.labels(columns.location, any_text=True),
+        table.labels(columns.event_type, any_text=True)
+        if columns.event_type
+        else Labels(np.zeros(len(table), np.int64), (ONLY_TYPE,)),
         _counts(table, columns),
     )
 
 
 def _counts(table: Table, columns: EventColumns) -> Ints:
     if not columns.count and not table.has("count"):
-        used = {table.resolve(c) for c in (columns.date, columns.location, columns.event_type)}
+        named = [columns.date, columns.location, columns.event_type, *LATITUDES, *LONGITUDES]
+        named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
+        used = {table.resolve(name) for name in named if table.has(name)}
         if others := [name for name in table.names if name not in used]:
             message = (
                 "The events have no 'count' column, so each row counts once. If one of "

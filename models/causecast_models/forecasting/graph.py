@@ -1,7 +1,7 @@
 """Which places are neighbours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, listing
+from causecast_models.forecasting.grid import Grid, has_coordinates, read_coordinates
 from causecast_models.tables import Table
 from causecast_models.tables.names import absent, extend, positions
 
@@ -23,12 +24,14 @@ class PlaceGraph:
     pairs: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """[edge, 2]: each undirected edge once."""
     source: str = "learned"
-    """`edges`, `coordinates`, or `learned` when the user gave neither."""
+    """`edges`, `coordinates`, `grid`, or `learned` when the user gave none of those."""
+    coordinates: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Latitude and longitude, where they are known."""
 
     def over(self, places: Sequence[str]) -> "PlaceGraph":
         """The same edges among these places, which include the graph's own."""
-        return PlaceGraph(
-            tuple(places), _tidy(positions(self.places, places)[self.pairs]), self.source
+        return replace(
+            self, places=tuple(places), pairs=_tidy(positions(self.places, places)[self.pairs])
         )
 
     @cached_property
@@ -70,11 +73,21 @@ def read_graph(
             )
     if edges is not None:
         graph = _from_edges(edges, listed or with_events)
-        return graph.over(extend(graph.places, listed))
-    return PlaceGraph() if locations is None else _from_coordinates(locations, key)
+        graph = graph.over(extend(graph.places, listed))
+        if locations is not None and has_coordinates(locations):
+            return replace(graph, coordinates=_located(locations, key))
+        return graph
+    return PlaceGraph() if locations is None else _from_coordinates(_located(locations, key))
+
+
+def grid_graph(grid: Grid, places: Sequence[str]) -> PlaceGraph:
+    centres = dict(zip(places, map(tuple, grid.centres(places).tolist()), strict=True))
+    return PlaceGraph(tuple(places), _tidy(grid.neighbours(places)), "grid", centres)
 
 
 def _from_edges(edges: Table, known: Sequence[str]) -> PlaceGraph:
+    if not len(edges):
+        raise InvalidInput("EMPTY_TABLE", "The edges have no rows. Leave them out.", field="edges")
     ends = [edges.labels(name, any_text=True) for name in ("source", "target")]
     named = extend(ends[0].names, ends[1].names)
     if strangers := absent(named, known):
@@ -89,32 +102,28 @@ def _from_edges(edges: Table, known: Sequence[str]) -> PlaceGraph:
     return PlaceGraph(places, _tidy(pairs), "edges")
 
 
-def _from_coordinates(locations: Table, key: str) -> PlaceGraph:
-    """Join each place to its four nearest on the sphere, and to any tied with the fourth."""
-    from scipy.spatial import KDTree
-
+def _located(locations: Table, key: str) -> dict[str, tuple[float, ...]]:
     labels = locations.labels(key, any_text=True)
     repeated = np.bincount(labels.codes)[labels.codes] > 1
     locations.refuse_rows(key, repeated, "DUPLICATE_LOCATION", "is listed more than once.")
-    order = np.argsort(labels.codes)
-    lat = _angle(locations, ("lat", "latitude"), 90)[order]
-    lon = _angle(locations, ("lon", "longitude", "lng", "long"), 360)[order]
+    points = read_coordinates(locations)[np.argsort(labels.codes)]
+    return dict(zip(labels.names, map(tuple, points.tolist()), strict=True))
+
+
+def _from_coordinates(coordinates: dict[str, tuple[float, ...]]) -> PlaceGraph:
+    """Join each place to its four nearest on the sphere, and to any tied with the fourth."""
+    from scipy.spatial import KDTree
+
+    lat, lon = np.radians(list(coordinates.values())).T
     points = np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
 
     ranks = np.arange(1, min(3 * NEAREST + 1, len(points)) + 1)
     distances, nearest = map(np.asarray, KDTree(points).query(points, ranks))
     reach = distances[:, min(NEAREST, len(points) - 1), None] * (1 + TIE)
     place, rank = np.nonzero(distances <= reach)
-    return PlaceGraph(labels.names, _tidy(np.c_[place, nearest[place, rank]]), "coordinates")
-
-
-def _angle(locations: Table, spellings: Sequence[str], limit: int) -> Floats:
-    name = next((name for name in spellings if locations.has(name)), spellings[0])
-    degrees = locations.numbers(name)
-    locations.refuse_rows(
-        name, np.abs(degrees) > limit, "INVALID_COORDINATE", f"is beyond {limit} degrees."
+    return PlaceGraph(
+        tuple(coordinates), _tidy(np.c_[place, nearest[place, rank]]), "coordinates", coordinates
     )
-    return np.radians(degrees)
 
 
 def _tidy(pairs: Ints) -> Ints:

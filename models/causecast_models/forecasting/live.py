@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.errors import InvalidInput, TooLarge, quote
+from causecast_models.errors import InvalidInput, TooLarge, invalid_option, quote
 from causecast_models.forecasting.batches import Batcher
 from causecast_models.forecasting.counts import CountForecast
 from causecast_models.forecasting.crossfit import ensemble, read_expected, read_guidance
@@ -105,6 +105,20 @@ class LiveForecaster:
                 "in_sample": np.repeat(dates < self.task.train_periods, len(places)),
             }
         )
+
+    def history(self, periods: int, locations: Sequence[str] = ()) -> pd.DataFrame:
+        """The outcome's latest counts at these places or, with none, summed over all."""
+        dates, task = np.arange(max(self.last + 1 - periods, 0), self.last + 1), self.task
+        if periods < 1 or len(dates) * len(locations) > MAX_ROWS:
+            raise invalid_option("periods", f"is 1 or more, for up to {MAX_ROWS:,} rows")
+        places = self.places(locations)
+        names = [task.places[place] for place in places]
+        counts = self.log.select(names, [task.types[task.outcome]])[dates, :, 0].astype(float)
+        counts[self.log.outages[dates]] = np.nan
+        if not locations:
+            counts, names = counts.sum(axis=1, keepdims=True), [""]
+        when = np.repeat(self.labels(dates), len(names))
+        return pd.DataFrame({"date": when, "location": names * len(dates), "count": counts.ravel()})
 
     def predicted(self, origins: Ints) -> Floats:
         """[origin, place, lead, 3] for a run of origins."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from causecast_models.arrays import Weights
 from causecast_models.forecasting.effect_summary import EffectSummary
 from causecast_models.forecasting.features import Scales
-from causecast_models.forecasting.scores import Score
+from causecast_models.forecasting.scores import CalibrationBin, Score
 from causecast_models.forecasting.task import Task
 from causecast_models.forecasting.treatment_effects import TreatmentEffects
 from causecast_models.notes import Note
@@ -21,6 +21,7 @@ class Forecaster:
     bounds_weight: float
     validation: tuple[Score, ...]
     notes: tuple[Note, ...]
+    calibration: tuple[CalibrationBin, ...] = ()
 
     @property
     def summaries(self) -> list[EffectSummary]:

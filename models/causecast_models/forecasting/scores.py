@@ -32,6 +32,13 @@ class Score:
     count_deviance: float
 
 
+@dataclass(frozen=True)
+class CalibrationBin:
+    forecast: float
+    observed: float
+    rows: int
+
+
 def compare(
     task: Task, features: Features, origins: Ints, predicted: Floats, limit: int
 ) -> pd.DataFrame:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causecast_models.errors import InvalidInput, listing, quote
-from causecast_models.forecasting.events import EventColumns, read_events
-from causecast_models.forecasting.graph import PlaceGraph, read_graph
+from causecast_models.errors import InvalidInput, invalid_option, listing, quote
+from causecast_models.forecasting.events import ONLY_TYPE, EventColumns, read_events
+from causecast_models.forecasting.graph import PlaceGraph, grid_graph, read_graph
+from causecast_models.forecasting.grid import Grid, has_coordinates
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.outages import spans
 from causecast_models.forecasting.periods import Calendar, check_timezone
 from causecast_models.notes import Note
 from causecast_models.tables import Table
-from causecast_models.tables.names import extend
+from causecast_models.tables.names import extend, fold
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,49 @@ class Sources:
     week_start: str = ""
     observed_until: str = ""
     quiet: Sequence[str] = ()
+    grid: str = ""
+    lat: str = ""
+    lon: str = ""
+    outcome: str = ""
+    """If it is `event`, a log needs no column of types."""
 
     def read(self) -> tuple[EventLog, PlaceGraph]:
         check_timezone(self.timezone)
         if len(self.events) == 0:
             raise InvalidInput("EMPTY_TABLE", "The events have no rows.", field="events")
         timezone = self.timezone or self.events.timezone(self.columns.date)
-        events = read_events(self.events, self.columns, timezone)
+        events = read_events(self.events, columns := self._settle_columns(), timezone)
         calendar = Calendar.choose(events.times, self.period, timezone, self.week_start)
-        log = EventLog.begin(calendar, self.columns, events, self.observed_until)
+        log = EventLog.begin(calendar, columns, events, self.observed_until)
         _check_spacing(log)
-        graph = read_graph(self.edges, self.locations, log.places, self.columns.location)
+        if columns.grid:
+            graph = grid_graph(columns.grid, log.places)
+        else:
+            graph = read_graph(self.edges, self.locations, log.places, columns.location)
         return with_covariates(log.confirm(self.quiet), self.covariates, graph.places), graph
+
+    def _settle_columns(self) -> EventColumns:
+        columns, events = self.columns, self.events
+        if self.grid:
+            if self.edges is not None or self.locations is not None:
+                raise invalid_option(
+                    "grid", "makes its own places, so it takes no edges or locations"
+                )
+            columns = replace(columns, grid=Grid.of(self.grid, events, self.lat, self.lon))
+        elif not events.has(columns.location) and has_coordinates(events):
+            message = "The events have coordinates and no location. Give a grid, such as '10km'."
+            raise InvalidInput("UNKNOWN_COLUMN", message, field="grid")
+        if columns.event_type == EventColumns.event_type and not events.has(columns.event_type):
+            if fold(self.outcome) != ONLY_TYPE:
+                raise InvalidInput(
+                    "UNKNOWN_COLUMN",
+                    f"The events have no 'event_type' among {listing(events.names)}. Name it with "
+                    "event_type_column or, if all are of one type, make the outcome "
+                    f"'{ONLY_TYPE}'.",
+                    field="events",
+                )
+            columns = replace(columns, event_type="")
+        return columns
 
     @property
     def notes(self) -> list[Note]:

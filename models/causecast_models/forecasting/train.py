@@ -20,7 +20,13 @@ from causecast_models.forecasting.guided_training import View, train_predictors
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.scores import compare, score_forecasts, verdict
+from causecast_models.forecasting.scores import (
+    CalibrationBin,
+    calibration,
+    compare,
+    score_forecasts,
+    verdict,
+)
 from causecast_models.forecasting.task import Task, settle_task
 from causecast_models.forecasting.treatment_effects import EffectStudy, TreatmentEffects
 from causecast_models.notes import Note
@@ -51,7 +57,9 @@ def train_forecaster(
     stage_two = train_predictors(views, portion(progress, 0.55 if stage_one else 0.02, 1), spread)
     cut = task.validation_from
     origins = np.arange(cut - 1, task.train_periods - 1)
-    validation = score_forecasts(compare(task, clean.features, origins, stage_two.validation, cut))
+    compared = compare(task, clean.features, origins, stage_two.validation, cut)
+    validation = score_forecasts(compared)
+    bins = calibration(compared.probability.to_numpy(), compared.outcome.to_numpy())
     return Forecaster(
         task=task,
         scales=clean.features.scales,
@@ -60,6 +68,7 @@ def train_forecaster(
         predictors=tuple(map(weights_of, stage_two.networks)),
         bounds_weight=stage_two.bounds_weight,
         validation=validation,
+        calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
         notes=(*verdict(validation, "validation"), *_notes(task, clean.features)),
     )
 

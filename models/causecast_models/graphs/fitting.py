@@ -43,7 +43,7 @@ def fit_mechanisms(
     for node, name in enumerate(graph.nodes):
         progress("Fitting parameters", node / len(dag))
         parents = [variables[graph.nodes[parent]] for parent in np.flatnonzero(dag[:, node])]
-        mechanisms[name] = _fit(variables[name], parents)
+        mechanisms[name] = fit_family(variables[name], parents)[0]
     return mechanisms
 
 
@@ -58,7 +58,8 @@ def _knots(variable: Variable) -> Floats:
     return knots if len(knots) > 1 else knots[0] + np.array([0, np.ptp(variable.values) or 1])
 
 
-def _fit(child: Variable, parents: Sequence[Variable]) -> Mechanism:
+def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism, float]:
+    """The mechanism, and its log likelihood for a row, up to a constant."""
     names, whole = (
         tuple(p.name for p in parents),
         ~np.any([v.missing for v in (child, *parents)], 0),
@@ -70,7 +71,8 @@ def _fit(child: Variable, parents: Sequence[Variable]) -> Mechanism:
         # Half a row in each cell (Jeffreys), so that a case never seen is wide open.
         counts = np.bincount(index, minlength=cells).reshape(sizes) + 0.5
         table = ProbabilityTable(counts / counts.sum(axis=-1, keepdims=True), counts)
-        return Mechanism(names, child.states, table=table)
+        fit = np.sum((counts - 0.5) * np.log(table.probabilities)) / max(whole.sum(), 1)
+        return Mechanism(names, child.states, table=table), float(fit)
 
     rows = np.flatnonzero(whole)
     rows = rows[:: max(1, math.ceil(len(rows) / MOST_ROWS))]
@@ -93,9 +95,8 @@ def _fit(child: Variable, parents: Sequence[Variable]) -> Mechanism:
             # answers, and one that is too loose only wider intervals.
             candidates[round(likelihood - 1.5 * basis.width * child.width, 6)] = regression
     extent = () if child.states else (float(child.values.min()), float(child.values.max()))
-    return Mechanism(
-        names, child.states, regression=candidates[max(candidates)], observed_range=extent
-    )
+    mechanism = Mechanism(names, child.states, None, candidates[best := max(candidates)], extent)
+    return mechanism, best / len(rows)
 
 
 def _fit_numbers(basis: Basis, columns: Floats, values: Floats, _: int) -> tuple[float, Regression]:

@@ -21,6 +21,11 @@ class StoredGraph:
     notes: tuple[Note, ...] = ()
 
     @property
+    def is_learned(self) -> bool:
+        """An exported edge list still says which edges came from data."""
+        return bool(self.method) or any(edge.origin == "data" for edge in self.graph.edges)
+
+    @property
     def categories(self) -> list[str]:
         return [name for name, one in self.mechanisms.items() if one.states]
 
@@ -32,7 +37,7 @@ class StoredGraph:
             f"{'' if self.graph.kind == 'pag' else ' and to leave out no common cause'}, and "
             "intervals do not allow for its errors."
         )
-        return (Note("LEARNED_GRAPH", message),) if self.method else ()
+        return (Note("LEARNED_GRAPH", message),) if self.is_learned else ()
 
     def require_mechanisms(self) -> dict[str, Mechanism]:
         if not self.mechanisms:

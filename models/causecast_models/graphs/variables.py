@@ -59,7 +59,11 @@ class Reading:
 
 
 def read_variables(
-    table: Table, columns: Sequence[str] = (), categorical: Sequence[str] = ()
+    table: Table,
+    columns: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    *,
+    codes_are_states: bool = True,
 ) -> Reading:
     """All columns by default. A column of numbers that is named is never taken for an id."""
     names = list(dict.fromkeys(table.resolve(n, field="columns") for n in columns or table.names))
@@ -79,7 +83,9 @@ def read_variables(
             set_aside[name] = flaw
         else:
             variables.append(variable)
-    variables = _with_codes_as_states(variables, table, notes)
+    variables = _with_codes_as_states(
+        variables, table, notes, MOST_CODES if codes_are_states else 2
+    )
     _check_size(variables, len(table))
     if set_aside:
         reasons = [f"{quote(name)} {flaw}" for name, flaw in set_aside.items()]
@@ -131,11 +137,11 @@ def _flaw(variable: Variable, *, is_named: bool) -> str:
 
 
 def _with_codes_as_states(
-    variables: list[Variable], table: Table, notes: list[Note]
+    variables: list[Variable], table: Table, notes: list[Note], most: int
 ) -> list[Variable]:
     """Two values are states. So are a few whole numbers, if the table holds nothing finer."""
     levels = {v.name: np.unique(v.values[~v.missing]) for v in variables if not v.states}
-    are_codes = all(len(v) <= MOST_CODES and (v == v.round()).all() for v in levels.values())
+    are_codes = all(len(v) <= most and (v == v.round()).all() for v in levels.values())
     if are_codes and (several := [name for name, found in levels.items() if len(found) > 2]):
         message = f"The few whole numbers in {listing(several)} were read as categories."
         notes.append(Note("CODES_ARE_CATEGORIES", message))

@@ -16,6 +16,7 @@ _MONTH_NAMED = re.compile(r"(?=.*[A-Za-z]{3}).*\b\d{4}\b.*|\d{1,2}[- ][A-Za-z]{3
 _OFFSET = re.compile(
     r"(?::\d\d|T\d{4,6})(?:\.\d+)?(?: ?[AaPp][Mm])? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: \d{4})?$"
 )
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UTC = {"Z", "UTC", "GMT", "+00", "+0000", "+00:00"}
 
 
@@ -63,6 +64,15 @@ def _year_first(values: list[str], column: str, date_order: str) -> list[str | N
     return rewritten
 
 
+def looks_like_date(value: str) -> bool:
+    """Eight bare digits could be any code, so they count only as a day from 1900 to 2099."""
+    if value.isdigit():
+        return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d", value))
+    is_named = _MONTH_NAMED.fullmatch(value) and re.search(f"(?i)(?<![a-z])({_MONTHS})", value)
+    is_numeric = _YEAR_FIRST.fullmatch(value) and not re.fullmatch(r"\d+\.\d+", value)
+    return bool(is_named or is_numeric or _YEAR_LAST.fullmatch(value))
+
+
 def _is_whole_date(value: str) -> bool:
     if _YEAR_FIRST.fullmatch(value):
         # Given 2024-13-01, the lenient parser would swap the day and the month.
@@ -78,7 +88,7 @@ def _infer_order(matches: list[re.Match[str]], column: str) -> str:
         raise InvalidInput(
             "AMBIGUOUS_DATE",
             f"In {quote(column)}, {quote(doubtful[0])} could be day first or month first. Write "
-            "dates as YYYY-MM-DD, or upload the file with date_order 'dmy' or 'mdy'.",
+            "dates as YYYY-MM-DD, or give the option date_order 'dmy' or 'mdy'.",
             field="date_order",
         )
     return "dmy" if day_first else "mdy"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from functools import reduce
 from itertools import islice
@@ -14,7 +15,6 @@ import pyarrow.csv as arrow_csv
 
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.limits import Limits
-from causecast_models.tables.text import decode
 
 # The comma comes last and so loses ties: it also separates the halves of 1,5.
 DELIMITERS = "\t;|,"
@@ -23,21 +23,18 @@ SAMPLE_ROWS = 100
 PADDING = " \t\n\0\N{NO-BREAK SPACE}"
 
 
-def read_delimited(data: bytes, limits: Limits) -> tuple[pa.Table, str]:
-    """The table under the file's header row, and its delimiter."""
-    limits.check(rows=max(data.count(b"\n"), data.count(b"\r")) - SAMPLE_ROWS)
-    if (text := decode(data)) is None:
-        raise InvalidInput(
-            "UNREADABLE_FILE", "The file is not CSV, Parquet or Arrow. Save it as UTF-8 CSV."
-        )
-    samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
-    delimiter = max(DELIMITERS, key=lambda candidate: _agreement(samples[candidate]))
+def read_delimited(
+    text: str, limits: Limits, delimiters: str = DELIMITERS
+) -> tuple[pa.Table, str, int]:
+    """The table under the header row, its delimiter, and the header's line."""
+    samples = {delimiter: _sample(text, delimiter) for delimiter in delimiters}
+    delimiter = max(delimiters, key=lambda candidate: _agreement(samples[candidate]))
     line, header = _header(samples[delimiter])
     limits.check(columns=len(header))
     cells = _cells(text.encode(), delimiter, skip=line, width=len(header))
-    table = _name_columns(cells, header)
+    table = _without_total(_name_columns(cells, header))
     limits.check(rows=table.num_rows)
-    return table, delimiter
+    return table, delimiter, line
 
 
 def _sample(text: str, delimiter: str) -> dict[int, list[str]]:
@@ -120,3 +117,14 @@ def _name_columns(cells: list[pa.ChunkedArray], header: list[str]) -> pa.Table:
     )
     filled = reduce(np.logical_or, (np.asarray(pc.not_equal(c, "")) for c in table.columns))
     return table if filled.all() else table.filter(filled)
+
+
+def _without_total(table: pa.Table) -> pa.Table:
+    """A last row of nothing but numbers and the word Total, which no other row has, is no data."""
+    last = [column[-1].as_py() for column in table.columns] if table.num_rows > 2 else []
+    words = [(place, cell) for place, cell in enumerate(last) if any(map(str.isalpha, cell))]
+    if len(words) == 1 and re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", words[0][1]):
+        place, word = words[0]
+        if pc.index(table.column(place), word).as_py() == table.num_rows - 1:
+            return table[:-1]
+    return table

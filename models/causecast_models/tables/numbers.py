@@ -9,6 +9,9 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Floats
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"]
+MISSING += ["n.a.", "#null!", "\\n", "--", "\N{EN DASH}", "\N{EM DASH}"]
+MISSING_NUMBER = ["none", "nil", "missing", "unknown"]
+"""Among categories these are answers."""
 
 _PATTERNS = {
     mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -17,8 +20,8 @@ _PATTERNS = {
 }
 
 
-def blank_missing(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    missing = pc.is_in(pc.ascii_lower(text), value_set=pa.array(MISSING))
+def blank_missing(text: pa.ChunkedArray, spellings: list[str] = MISSING) -> pa.ChunkedArray:
+    missing = pc.is_in(pc.ascii_lower(text), value_set=pa.array(spellings))
     return pc.if_else(missing, pa.scalar(None, text.type), text)
 
 
@@ -65,6 +68,8 @@ def _is_whole(text: pa.ChunkedArray) -> bool:
 
 def _normalise(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    # Accounts write a negative as (12) or as 12-.
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
     return pc.replace_substring_regex(text, r"^(-?)\p{Sc} ?| ?\p{Sc}$", r"\1")
 
 

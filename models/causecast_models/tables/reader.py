@@ -1,24 +1,34 @@
-"""The one reader of uploaded bytes: CSV and its relatives, gzip, Parquet and Arrow IPC."""
+"""The one reader of uploaded bytes: text, JSON, workbooks, Parquet and Arrow, gzipped or not."""
 
 import gzip
 import io
 import zlib
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow as pa
 
-from causecast_models.errors import InvalidInput, listing
+from causecast_models.errors import InvalidInput, invalid_option, listing, quote
 from causecast_models.tables.columnar import read_arrow, read_parquet
-from causecast_models.tables.delimited import read_delimited
+from causecast_models.tables.delimited import SAMPLE_ROWS, read_delimited
+from causecast_models.tables.json_lines import STARTS_SO, read_json
 from causecast_models.tables.limits import Limits
-from causecast_models.tables.spelling import Spelling
+from causecast_models.tables.spelling import CELLS, Spelling
+from causecast_models.tables.text import decode
+from causecast_models.tables.workbook import read_sheet
 
 GZIP_STEP = 2**24
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 DEFAULT_LIMITS = Limits()
 
 
 def read_table(
-    data: bytes, *, decimal: str = "", date_order: str = "", limits: Limits = DEFAULT_LIMITS
+    data: bytes,
+    *,
+    decimal: str = "",
+    date_order: str = "",
+    sheet: str = "",
+    limits: Limits = DEFAULT_LIMITS,
 ) -> pa.Table:
     """Parse a file of any supported format, told apart by its first bytes.
 
@@ -26,7 +36,9 @@ def read_table(
     place code keeps its leading zeros. How the file spells them travels in the schema.
     """
     try:
-        table, delimiter = _parse(unzip(data, limits), limits)
+        table, spelling = _parse(
+            unzip(data, limits), sheet, Spelling("", decimal, date_order), limits
+        )
         names = table.column_names
     except MemoryError:
         raise
@@ -42,7 +54,7 @@ def read_table(
         raise InvalidInput(
             "DUPLICATE_COLUMN", f"More than one column is called {listing(repeated)}. Rename one."
         )
-    return table.replace_schema_metadata(Spelling(delimiter, decimal, date_order).metadata())
+    return table.replace_schema_metadata(spelling.metadata())
 
 
 def unzip(data: bytes, limits: Limits) -> bytes:
@@ -58,17 +70,31 @@ def unzip(data: bytes, limits: Limits) -> bytes:
     return gzip.decompress(data)
 
 
-def _parse(data: bytes, limits: Limits) -> tuple[pa.Table, str]:
+def _parse(data: bytes, sheet: str, stated: Spelling, limits: Limits) -> tuple[pa.Table, Spelling]:
     limits.check(size=len(data))
-    if data.startswith(b"PAR1"):
-        return read_parquet(data, limits), ""
-    if data.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return read_arrow(data, limits), ""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InvalidInput(
-            "UNREADABLE_FILE", "This is a workbook or a zip archive. Save the table as CSV."
+        sheet, cells = read_sheet(data, sheet, stated.decimal, limits)
+        table, *_ = read_delimited(cells, limits, "\t")
+        return table, replace(
+            stated, delimiter=CELLS, form=f"the sheet {quote(sheet)} of a workbook"
         )
-    return read_delimited(data, limits)
+    if sheet:
+        raise invalid_option("sheet", "is for a workbook, and this file is none")
+    if data.startswith(b"PAR1"):
+        return read_parquet(data, limits), replace(stated, form="Parquet")
+    if data.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+        return read_arrow(data, limits), replace(stated, form="Arrow")
+    limits.check(rows=max(data.count(b"\n"), data.count(b"\r")) - SAMPLE_ROWS)
+    if (text := decode(data)) is None:
+        message = "The file is not text, a workbook, Parquet or Arrow. Save it as UTF-8 CSV."
+        raise InvalidInput("UNREADABLE_FILE", message)
+    if STARTS_SO.match(text):
+        return read_json(text, stated.decimal, limits), replace(
+            stated, delimiter=CELLS, form="JSON"
+        )
+    table, delimiter, line = read_delimited(text, limits)
+    form = f"text separated by {SEPARATORS[delimiter]}, with the header on line {line}"
+    return table, replace(stated, delimiter=delimiter, form=form)
 
 
 def _damaged(error: Exception) -> InvalidInput:

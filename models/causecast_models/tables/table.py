@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +12,14 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
-from causecast_models.tables.names import find, fold, loosen
-from causecast_models.tables.numbers import blank_missing, decimal_mark, parse_numbers
-from causecast_models.tables.spelling import Spelling
+from causecast_models.tables.names import find, fold, loosen, positions
+from causecast_models.tables.numbers import (
+    MISSING_NUMBER,
+    blank_missing,
+    decimal_mark,
+    parse_numbers,
+)
+from causecast_models.tables.spelling import CELLS, Spelling
 
 _TRUTH = {"1": True, "true": True, "yes": True, "y": True, "t": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "n": False, "f": False}
@@ -39,12 +44,22 @@ class Table:
         self._spelling = Spelling.of(data)
         self._original_rows: Ints | None = None
 
+    @classmethod
+    def of_text(cls, cells: Mapping[str, str], role: str) -> "Table":
+        """One row, as a user typed it."""
+        data = pa.table({name: [cell] for name, cell in cells.items()})
+        return cls(data.replace_schema_metadata(Spelling(decimal=".").metadata()), role)
+
     def __len__(self) -> int:
         return int(self.data.num_rows)
 
     @property
     def names(self) -> list[str]:
         return list(self.data.column_names)
+
+    @property
+    def form(self) -> str:
+        return self._spelling.form
 
     def resolve(self, name: str, *, field: str = "") -> str:
         """The column's own spelling of `name`."""
@@ -69,11 +84,7 @@ class Table:
         values = self._values(name)
         if not (_is_text(values) and self._spelling.delimiter):
             return _is_text(values)
-        sample = pc.utf8_normalize(_spread_sample(values.drop_null()), "NFKC")
-        numeric = pc.match_substring_regex(
-            sample, r"^[^\pL\d<>]*\d[\d.,'’ ]*([eE].?\d+)?[^\pL\d]*$"
-        )
-        return bool(len(sample) and pc.mean(numeric).as_py() < 0.5)
+        return _is_mostly_words(values)
 
     def is_temporal(self, name: str) -> bool:
         return bool(pa.types.is_temporal(self.data[self.resolve(name)].type))
@@ -90,7 +101,7 @@ class Table:
         name, values = self.resolve(name), self._values(name)
         missing = self.missing(name)
         if not allow_missing:
-            self._refuse_missing(name, missing)
+            self.refuse_missing(name, missing)
         if _is_text(values):
             numbers = parse_numbers(
                 values, lambda value: self._settle_decimal(name, value), self._spelling.decimal
@@ -130,7 +141,7 @@ class Table:
         encoded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
         codes = np.asarray(encoded.indices.fill_null(-1))
         if not allow_missing:
-            self._refuse_missing(name, codes < 0)
+            self.refuse_missing(name, codes < 0)
         spellings = [_tidy(text) for text in encoded.dictionary.to_pylist()]
         uses = np.bincount(codes[codes >= 0], minlength=len(spellings))
 
@@ -150,6 +161,14 @@ class Table:
             )
             self.notes.append(Note("SPELLINGS_MERGED", message))
         return Labels(renumbered[codes], tuple(names))
+
+    def codes(self, name: str, known: Sequence[str]) -> Ints:
+        """Each row's position among the levels that a model was trained on."""
+        labels = self.labels(name, na_is_label="NA" in known)
+        codes: Ints = positions(labels.names, known)[labels.codes]
+        complaint = f"was not seen in training, where the levels were {listing(known)}."
+        self.refuse_rows(name, codes < 0, "UNKNOWN_LEVEL", complaint)
+        return codes
 
     def names_in(self, columns: Sequence[str]) -> list[list[str]]:
         """Columns of names as text, empty for a gap, with one spelling of each across them all."""
@@ -181,7 +200,7 @@ class Table:
     def identifiers(self, name: str) -> pa.ChunkedArray:
         """A column with a different value in every row."""
         values = self._values(self.resolve(name, field="id_column"), any_text=True)
-        self._refuse_missing(name, np.asarray(values.is_null()))
+        self.refuse_missing(name, np.asarray(values.is_null()))
         if pc.count_distinct(values).as_py() < len(self):
             codes = np.asarray(values.combine_chunks().dictionary_encode().indices)
             self.refuse_rows(name, np.bincount(codes)[codes] > 1, "DUPLICATE_ID", "is not unique.")
@@ -192,7 +211,7 @@ class Table:
         from causecast_models.tables.dates import parse_dates
 
         name, values = self.resolve(name), self._values(name)
-        self._refuse_missing(name, self.missing(name))
+        self.refuse_missing(name, self.missing(name))
         if pa.types.is_timestamp(values.type) and values.type.tz:
             zoned = values.cast(pa.timestamp(values.type.unit, timezone or values.type.tz))
             values = pc.local_timestamp(zoned)
@@ -227,7 +246,7 @@ class Table:
     def _number(self, row: int) -> int:
         return 1 + (row if self._original_rows is None else int(self._original_rows[row]))
 
-    def _refuse_missing(self, name: str, missing: Bools) -> None:
+    def refuse_missing(self, name: str, missing: Bools) -> None:
         if count := int(missing.sum()):
             raise InvalidInput(
                 "MISSING_VALUES",
@@ -255,28 +274,40 @@ class Table:
             return values
         values = values.cast(pa.large_string())
         if self._spelling.delimiter and not any_text:
-            return blank_missing(values)
+            values = blank_missing(values)
+            bare = blank_missing(values, MISSING_NUMBER)
+            is_same = bare.null_count == values.null_count
+            return values if is_same or _is_mostly_words(values) else bare
         values = pc.utf8_trim_whitespace(values)
         return pc.if_else(pc.equal(values, ""), pa.scalar(None, values.type), values)
 
     def _settle_decimal(self, name: str, value: str) -> str:
-        """Decide from the other columns, then from the delimiter, or give up."""
-        marks = {decimal_mark(_spread_sample(c)) for c in self.data.columns if _is_text(c)} - {""}
-        if len(marks) == 1:
-            return marks.pop()
-        delimiter = self._spelling.delimiter
-        if delimiter != ";" and ("." in value or (delimiter == "," and not marks)):
-            return "."
+        """Decide from the other columns, then from the delimiter, or give up.
+
+        Where cells have types, true numbers say nothing of how the others were typed.
+        """
+        if (delimiter := self._spelling.delimiter) != CELLS:
+            texts = filter(_is_text, self.data.columns)
+            if len(marks := {decimal_mark(_spread_sample(text)) for text in texts} - {""}) == 1:
+                return marks.pop()
+            if delimiter != ";" and ("." in value or (delimiter == "," and not marks)):
+                return "."
         raise InvalidInput(
             "AMBIGUOUS_NUMBER",
             f"In {quote(name)}, {quote(value)} could hold a decimal mark or a thousands "
-            "separator. Upload the file with decimal '.' or ','.",
+            "separator. Say which, with the option decimal '.' or ','.",
             field="decimal",
         )
 
 
 def _is_text(values: pa.ChunkedArray) -> bool:
     return values.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _is_mostly_words(values: pa.ChunkedArray) -> bool:
+    sample = pc.utf8_normalize(_spread_sample(values.drop_null()), "NFKC")
+    numeric = pc.match_substring_regex(sample, r"^[^\pL\d<>]*\d[\d.,'’ ]*([eE].?\d+)?[^\pL\d]*$")
+    return bool(len(sample) and pc.mean(numeric).as_py() < 0.5)
 
 
 def _spread_sample(values: pa.ChunkedArray, size: int = 5_000) -> pa.ChunkedArray:

@@ -25,6 +25,13 @@ def forecast(
         yield pb.ForecastResponse(**part, quantiles=levels)
 
 
+def read_history(
+    live: LiveForecaster, version: Version, request: pb.ReadHistoryRequest
+) -> Iterator[pb.ReadHistoryResponse]:
+    for part in _parts(live, version, live.history(request.periods or 90, request.locations), ()):
+        yield pb.ReadHistoryResponse(**part)
+
+
 def ask_what_if(
     live: LiveForecaster, version: Version, request: pb.WhatIfRequest
 ) -> Iterator[pb.WhatIfResponse]:
@@ -62,6 +69,7 @@ def rank_interventions(
 
 ANSWERS: dict[type, Callable[[LiveForecaster, Version, Any], Iterator[Any]]] = {
     pb.ForecastRequest: forecast,
+    pb.ReadHistoryRequest: read_history,
     pb.WhatIfRequest: ask_what_if,
     pb.RunScenarioRequest: run_scenario,
     pb.RankInterventionsRequest: rank_interventions,

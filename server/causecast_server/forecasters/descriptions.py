@@ -7,6 +7,7 @@ from causecast.v1 import forecasts_pb2
 from causecast_models.forecasting.health import log_notes
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.tables.names import fold
 from causecast_server.messages import as_messages
 from causecast_server.store.models import Version
 
@@ -28,6 +29,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         "train_until": calendar.label(log.first + task.train_periods - 1),
         "bounds_weight": model.bounds_weight,
     }
+    grid, known = log.columns.grid, {fold(p): at for p, at in task.graph.coordinates.items()}
     effects = as_messages(model.summaries)
     for effect in effects:
         del effect["confounding_allowance"]
@@ -44,5 +46,15 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         validation_from=calendar.label(log.first + task.validation_from),
         validation=as_messages(model.validation),
         effects=effects,
+        calibration=as_messages(model.calibration),
+        positions=[
+            forecasts_pb2.Position(
+                location=place, lat=known[fold(place)][0], lon=known[fold(place)][1]
+            )
+            for place in task.places
+            if fold(place) in known
+        ],
+        cell_height=grid.lat_step if grid else 0,
+        cell_width=grid.lon_step if grid else 0,
         warnings=as_messages((*model.notes, *log_notes(task, log))),
     )

@@ -13,7 +13,7 @@ def read_options(message: forecasts_pb2.ForecasterOptions) -> ForecasterOptions:
     return to_options(ForecasterOptions, message, treatments=treatments)
 
 
-def read_sources(store: Store, source: forecasts_pb2.EventSource) -> Sources:
+def read_sources(store: Store, source: forecasts_pb2.EventSource, outcome: str) -> Sources:
     return to_options(
         Sources,
         source,
@@ -21,5 +21,6 @@ def read_sources(store: Store, source: forecasts_pb2.EventSource) -> Sources:
         edges=store.datasets.open(source.edges, "edges") if source.edges else None,
         locations=store.datasets.open(source.locations, "locations") if source.locations else None,
         covariates=[store.datasets.open(name, "covariates") for name in source.covariates],
+        outcome=outcome,
         columns=to_options(EventColumns, source.columns),
     )

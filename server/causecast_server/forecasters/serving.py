@@ -19,7 +19,11 @@ CACHED_ANSWERS = 64
 """Only answers of one message are kept, so they hold about a megabyte each at most."""
 
 Question = (
-    pb.ForecastRequest | pb.WhatIfRequest | pb.RunScenarioRequest | pb.RankInterventionsRequest
+    pb.ForecastRequest
+    | pb.ReadHistoryRequest
+    | pb.WhatIfRequest
+    | pb.RunScenarioRequest
+    | pb.RankInterventionsRequest
 )
 
 

@@ -9,10 +9,8 @@ from causecast_models.errors import invalid_option
 from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.stored import StoredGraph
-from causecast_server.messages import as_messages
+from causecast_server.messages import LARGEST_MESSAGE, as_messages
 from causecast_server.store import Store
-
-LARGEST_DESCRIPTION = 3_800_000
 
 
 def load_graph(store: Store, key: str) -> StoredGraph:
@@ -60,6 +58,6 @@ def describe(graph_id: str, stored: StoredGraph) -> pb.Graph:
         rows=stored.rows,
         warnings=as_messages(stored.notes),
     )
-    for node in message.nodes if message.ByteSize() > LARGEST_DESCRIPTION else ():
+    for node in message.nodes if message.ByteSize() > LARGEST_MESSAGE else ():
         node.ClearField("states")
     return message

@@ -5,6 +5,7 @@ worker that runs it, so that a study never loads torch.
 """
 
 KINDS = {
+    "description": "causecast_server.jobs.description",
     "study": "causecast_server.jobs.study",
     "effect_model": "causecast_server.jobs.effect_model",
     "forecaster": "causecast_server.jobs.forecaster",
@@ -13,5 +14,8 @@ KINDS = {
     "graph": "causecast_server.jobs.graph",
     "graph_fit": "causecast_server.jobs.graph_fit",
     "graph_check": "causecast_server.jobs.graph_check",
+    "network": "causecast_server.jobs.network",
+    "ranking": "causecast_server.jobs.ranking",
+    "direction": "causecast_server.jobs.direction",
     "backtest": "causecast_server.jobs.backtest",
 }

@@ -12,7 +12,10 @@ from causecast_server.store.tables import encode_table
 
 def run(job: Job) -> None:
     request = RunBacktestRequest.FromString(job.request)
-    sources, options = read_sources(job.store, request.source), read_options(request.options)
+    sources, options = (
+        read_sources(job.store, request.source, request.options.outcome),
+        read_options(request.options),
+    )
     result = backtest(
         *sources.read(), options, request.test_from, request.refit_every, job.progress, job.spread
     )

@@ -2,9 +2,9 @@
 
 from causecast.v1.graphs_pb2 import CheckGraphRequest, GraphCheck
 from causecast_models.graphs.implications import check_graph
-from causecast_server.graphs.messages import LARGEST_DESCRIPTION, read_source
+from causecast_server.graphs.messages import read_source
 from causecast_server.jobs.job import Job
-from causecast_server.messages import as_messages
+from causecast_server.messages import LARGEST_MESSAGE, as_messages
 
 MOST_FAILURES = 1_000
 
@@ -22,6 +22,6 @@ def run(job: Job) -> None:
         failures=as_messages(verdict.failures[:MOST_FAILURES]),
         warnings=as_messages(notes),
     )
-    while check.ByteSize() > LARGEST_DESCRIPTION:
+    while check.ByteSize() > LARGEST_MESSAGE:
         del check.failures[len(check.failures) // 2 :]
     job.finish(check)

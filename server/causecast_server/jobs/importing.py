@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from causecast.v1.models_pb2 import ImportModelHeader, Model
@@ -58,4 +59,14 @@ def _try_effect_model(bundle: Bundle) -> None:
     model.ensemble.estimate(model.layout.arrange(model.ranges.T))
 
 
-TRIALS = {"forecaster": _try_forecaster, "effect_model": _try_effect_model}
+def _try_network(bundle: Bundle) -> None:
+    from causecast_models.networks.model import Network
+    from causecast_server.networks import describe
+
+    (part,) = bundle.parts
+    model = archive.load(Network, part.tobytes())
+    model.expect(np.zeros((1, len(model.layout.owners)), np.float32))
+    describe(Version("", 0, ""), model)
+
+
+TRIALS = {"forecaster": _try_forecaster, "effect_model": _try_effect_model, "network": _try_network}

@@ -3,12 +3,15 @@
 import importlib
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 from google.protobuf.any_pb2 import Any
 from google.protobuf.message import Message
 
+from causecast_models import archive
 from causecast_models.progress import Spread, in_turn
 from causecast_server import logs
 from causecast_server.errors import Aborted, is_outage, to_status
@@ -17,8 +20,11 @@ from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Transaction
 from causecast_server.store.jobs import Attempt
+from causecast_server.store.models import Version
 
 REPORT_SECONDS = 0.2
+
+Model = TypeVar("Model")
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +68,16 @@ class Job:
         packed = Any()
         packed.Pack(response)
         self.store.jobs.succeed(transaction, self.attempt, packed.SerializeToString(), made, file)
+
+    def publish_model(
+        self, model_id: str, kind: str, model: Model, describe: Callable[[Version, Model], Message]
+    ) -> None:
+        """Store a model that is one file, as the next version of `model_id` or a new one."""
+        model_id, models = model_id or self.attempt.job, self.store.models
+        with self.store.database.transaction(archive.dump(model)) as transaction:
+            number = models.reserve(transaction, model_id, kind)
+            models.add(transaction, version := Version(model_id, number, transaction.written[0]))
+            self.publish(transaction, describe(version, model), made=f"models/{model_id}")
 
     def finish(self, response: Message) -> None:
         """For a job that stores nothing but its answer."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 
+from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
@@ -24,11 +25,15 @@ class DatasetService(Service, DatasetServiceServicer):
         header, data = receive(request_iterator, context, limits.size)
         dataset_id = check_id(header.dataset_id or new_id(), "dataset_id")
         table = read_table(
-            data, decimal=header.decimal, date_order=header.date_order, limits=limits
+            data,
+            decimal=header.decimal,
+            date_order=header.date_order,
+            sheet=header.sheet,
+            limits=limits,
         )
         while_wanted(context)("Reading", 1)
         digest = hashlib.sha256(data)
-        digest.update(f"{header.decimal}{header.date_order}".encode())
+        digest.update(f"{header.decimal}{header.date_order}{header.sheet}".encode())
         dataset = pb.Dataset(
             name=f"datasets/{dataset_id}",
             rows=table.num_rows,
@@ -41,6 +46,11 @@ class DatasetService(Service, DatasetServiceServicer):
 
     def GetDataset(self, request: pb.GetDatasetRequest, context: ServicerContext) -> pb.Dataset:
         return self._store.datasets.describe(request.name)
+
+    def DescribeDataset(
+        self, request: pb.DescribeDatasetRequest, context: ServicerContext
+    ) -> Operation:
+        return self._submit("description", request, request.dataset)
 
     def ListDatasets(
         self, request: pb.ListDatasetsRequest, context: ServicerContext

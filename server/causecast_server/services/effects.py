@@ -9,7 +9,7 @@ from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
 from causecast.v1 import effects_pb2 as pb
-from causecast.v1.common_pb2 import Chunk
+from causecast.v1.common_pb2 import Chunk, PredictionChunk
 from causecast.v1.effects_pb2_grpc import EffectServiceServicer
 from causecast_server.interceptors import while_wanted
 from causecast_server.messages import in_chunks
@@ -39,7 +39,7 @@ class EffectService(Service, EffectServiceServicer):
     ) -> pb.ListStudiesResponse:
         studies, token = self._store.studies.page(request.page_size, request.page_token)
         for study in studies:
-            study.ClearField("balance")
+            del study.balance[:], study.overlap[:], study.adjustment.covariates[:]
         return pb.ListStudiesResponse(studies=studies, next_page_token=token)
 
     def DeleteStudy(self, request: pb.DeleteStudyRequest, context: ServicerContext) -> Empty:
@@ -70,5 +70,5 @@ class EffectService(Service, EffectServiceServicer):
 
     def PredictEffectsInBulk(
         self, request: pb.PredictEffectsInBulkRequest, context: ServicerContext
-    ) -> Iterator[pb.PredictEffectsInBulkResponse]:
+    ) -> Iterator[PredictionChunk]:
         return self._models.predict_in_bulk(request, while_wanted(context))

@@ -50,6 +50,11 @@ class ForecastService(Service, ForecastServiceServicer):
     ) -> Iterator[pb.ForecastResponse]:
         return self._forecasters.answer(request, while_wanted(context))
 
+    def ReadHistory(
+        self, request: pb.ReadHistoryRequest, context: ServicerContext
+    ) -> Iterator[pb.ReadHistoryResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
     def WhatIf(
         self, request: pb.WhatIfRequest, context: ServicerContext
     ) -> Iterator[pb.WhatIfResponse]:

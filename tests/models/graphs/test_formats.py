@@ -38,7 +38,7 @@ def test_bif_in_each_layout_and_back(rows):
     "text",
     [
         'dag {\nbb="0,0,1,1"\na [exposure,pos="-1.0,2"]\nc [outcome]\na -> { b c }\nc <- b\n}',
-        "/* note */ strict digraph G { rankdir=LR; node [shape=box]; a:n -> b -> c [label=x]; a -> c }",
+        "/* note */ strict digraph G { size=4; node [a=b]; a:n -> b -> c [label=x]; a -> c }",
         "digraph { subgraph cluster_0 { a -> b } c -> b [dir=back]; a -> c; c -> a [style=invis] }",
         "My edges\n\nFrom;To\nA;b\nb ;c\na;c\n".replace("A", "a"),
         "source,target,directed\r\na,b,TRUE\r\nb,c,yes\r\na,c,1\r\n",

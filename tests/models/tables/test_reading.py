@@ -1,13 +1,21 @@
 import gzip
 import io
+import json
+from datetime import date
+from itertools import count
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from causecast_models.tables import Table, read_table
+from causecast_models.tables.description import describe_columns
 from causecast_models.tables.limits import Limits
+from causecast_models.tables.text import decode
 from tests.harness import refused
 
 CLEAN = """\
@@ -16,6 +24,25 @@ place,day,amount,kind
 NA,2024-02-01,0.25,tea
 007,2024-02-02,12,tea
 """
+CELLS = [
+    ["place", "day", "amount", "kind"],
+    ["007", date(2024, 1, 31), 1234.5, "café"],
+    ["NA", date(2024, 2, 1), "0.25", "tea"],
+    ["007", "2024-02-02", 12, " tea"],
+]
+JSON_LINES = "".join(
+    f"{json.dumps(dict(zip(CELLS[0], row, strict=True)), default=str)}\n\n" for row in CELLS[1:]
+)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def read(content, **options):
@@ -46,13 +73,19 @@ def column(*values, delimiter=";", **options):
         CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
         "Sales, by day\n\n" + CLEAN,
         "Sales,,,\nExported,today,,\n" + CLEAN,
+        CLEAN + "Total,,1246.75,\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
+        JSON_LINES,
+        gzip.compress(JSON_LINES.encode("utf-8-sig")),
+        "[" + JSON_LINES.strip().replace("\n\n", ",") + "]",
+        workbook(Notes=[["Read me"]], Sales=[["Sales, by day"], [], *CELLS[:2], [], *CELLS[2:]]),
     ],
+    ids=count(),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     table = read(content)
@@ -222,3 +255,78 @@ def test_a_small_file_cannot_unpack_past_the_limit():
 def test_a_zoned_column_keeps_its_own_clock():
     times = pd.to_datetime(["2024-01-31"]).tz_localize("Asia/Tokyo")
     assert Table(pa.table({"v": times})).dates("v")[0] == np.datetime64("2024-01-31")
+
+
+def test_a_workbook_with_several_tables_needs_a_sheet():
+    book = workbook(One=CELLS, Two=CELLS[:2])
+    with refused("AMBIGUOUS_SHEET", "'Two'", "#One"):
+        read(book)
+    with refused("UNKNOWN_SHEET", "'Two'"):
+        read(book, sheet="Tow")
+    assert len(read(book, sheet="two")) == 1
+
+
+def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_quickly():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "a", "b"
+    book.save(file := io.BytesIO())
+    with refused("FILE_TOO_LARGE", "stray cell"):
+        read(file.getvalue())
+
+
+@pytest.mark.parametrize("decimal", ["", ","])
+def test_a_typed_number_is_never_taken_for_thousands(decimal):
+    for content in (workbook(A=[["v", "w"], [1.234, "1,5"]]), '{"v": 1.234, "w": "1,5"}'):
+        table = read(content, decimal=decimal)
+        assert (table.numbers("v")[0], table.numbers("w")[0]) == (1.234, 1.5)
+
+
+def test_text_that_reads_both_ways_in_a_workbook_needs_the_option():
+    with refused("AMBIGUOUS_NUMBER", "decimal"):
+        read(workbook(A=[["v", "w"], ["1.234", 1.5]])).numbers("v")
+
+
+def test_negatives_as_accounts_write_them():
+    assert column("(1,5)", "2-", "\N{MINUS SIGN}3").numbers("v").tolist() == [-1.5, -2, -3]
+
+
+def test_json_keeps_offsets_gaps_and_the_line_of_a_fault():
+    table = read('{"at": "2024-01-31T23:30:00-05:00"}\n{"at": "2024-02-01T12:00:00Z", "v": 1}\n')
+    assert table.dates("at", timezone="America/New_York")[0] == np.datetime64("2024-01-31T23:30")
+    assert table.missing("v").tolist() == [True, False]
+    with refused("UNREADABLE_FILE", "Line 2"):
+        read('{"a": 1}\n{"a": \n')
+    with refused("UNREADABLE_FILE", "deeply"):
+        read('{"a": ' + "[" * 100_000)
+
+
+def test_none_is_a_gap_among_numbers_and_an_answer_among_words():
+    assert column(1, "None", 2, 3).missing("v").tolist() == [False, True, False, False]
+    assert column("Mild", "None").labels("v").names == ("Mild", "None")
+
+
+def test_a_description_gives_each_columns_type_or_problem():
+    table = read(
+        "on;day;size;kind;when\nyes;31.01.2024;1,5;a;03/04/2020\nno;;two;b;04/04/2020\nno;1.2.24;3;a;\n"
+    )
+    found = {one.name: one for one in describe_columns(table)}
+    assert [one.type for one in found.values()] == [
+        "yes or no",
+        "date",
+        "number",
+        "category",
+        "date",
+    ]
+    assert (found["day"].missing, found["day"].summary) == (1, "2024-01-31 to 2024-02-01")
+    assert "row 2: 'two'" in found["size"].problem
+    assert "date_order" in found["when"].problem
+
+
+@given(
+    st.text("abc é−€ñüÅß°½’語", min_size=1, max_size=12),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+@settings(max_examples=300)
+def test_short_text_comes_back_in_any_encoding(name, encoding):
+    text = f"place,n\n{name},1\n".encode(encoding, "ignore")
+    assert decode(text) == text.decode(encoding)

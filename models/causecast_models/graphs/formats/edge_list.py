@@ -35,9 +35,9 @@ def read_edge_list(table: Table) -> Graph:
     elif table.has("directed"):
         directed = iter(table.without(~is_edge).binary("directed"))
         arrows = ["->" if edge and next(directed) else "--" for edge in is_edge]
-    edges = [Edge(*row) for row in zip(sources, targets, arrows, strict=True) if row[1]]
-    origins, kinds = _text(table, "origin"), _text(table, "kind")
-    hidden = [name for name, origin in zip(sources, origins, strict=False) if origin == "hidden"]
+    origins, kinds = _text(table, "origin") or [""] * len(table), _text(table, "kind")
+    edges = [Edge(*row) for row in zip(sources, targets, arrows, origins, strict=True) if row[1]]
+    hidden = [name for name, origin in zip(sources, origins, strict=True) if origin == "hidden"]
     return Graph.of(edges, sources, hidden, kinds[0] if kinds else "")
 
 

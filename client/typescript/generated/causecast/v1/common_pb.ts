@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/common.proto.
  */
 export const file_causecast_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiKgoHV2FybmluZxIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCSIVCgVDaHVuaxIMCgRkYXRhGAEgASgMIq8CCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiKgoHV2FybmluZxIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCSIVCgVDaHVuaxIMCgRkYXRhGAEgASgMImgKD1ByZWRpY3Rpb25DaHVuaxINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEgwKBGRhdGEYAyABKAwSJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKvAgoLSm9iTWV0YWRhdGESDAoEa2luZBgBIAEoCRIuCgVzdGF0ZRgCIAEoDjIfLmNhdXNlY2FzdC52MS5Kb2JNZXRhZGF0YS5TdGF0ZRINCgVzdGFnZRgDIAEoCRIQCghwcm9ncmVzcxgEIAEoARIPCgdhdHRlbXB0GAUgASgFEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ/CgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEhAKDFNUQVRFX1FVRVVFRBABEhEKDVNUQVRFX1JVTk5JTkcQAhITCg9TVEFURV9TVUNDRUVERUQQAxIQCgxTVEFURV9GQUlMRUQQBBITCg9TVEFURV9DQU5DRUxMRUQQBWIGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
  * Something to know before relying on a result.
@@ -58,6 +58,40 @@ export type Chunk = Message<"causecast.v1.Chunk"> & {
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
   messageDesc(file_causecast_v1_common, 1);
+
+/**
+ * Some bytes of predictions, as an Arrow IPC stream. The first message has the other fields.
+ *
+ * @generated from message causecast.v1.PredictionChunk
+ */
+export type PredictionChunk = Message<"causecast.v1.PredictionChunk"> & {
+  /**
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * @generated from field: int32 version = 2;
+   */
+  version: number;
+
+  /**
+   * @generated from field: bytes data = 3;
+   */
+  data: Uint8Array;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 4;
+   */
+  warnings: Warning[];
+};
+
+/**
+ * Describes the message causecast.v1.PredictionChunk.
+ * Use `create(PredictionChunkSchema)` to create a new message.
+ */
+export const PredictionChunkSchema: GenMessage<PredictionChunk> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_common, 2);
 
 /**
  * The metadata of every google.longrunning.Operation.
@@ -109,7 +143,7 @@ export type JobMetadata = Message<"causecast.v1.JobMetadata"> & {
  * Use `create(JobMetadataSchema)` to create a new message.
  */
 export const JobMetadataSchema: GenMessage<JobMetadata> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 2);
+  messageDesc(file_causecast_v1_common, 3);
 
 /**
  * Where a job stands. The last three are final.
@@ -152,5 +186,5 @@ export enum JobMetadata_State {
  * Describes the enum causecast.v1.JobMetadata.State.
  */
 export const JobMetadata_StateSchema: GenEnum<JobMetadata_State> = /*@__PURE__*/
-  enumDesc(file_causecast_v1_common, 2, 0);
+  enumDesc(file_causecast_v1_common, 3, 0);
 

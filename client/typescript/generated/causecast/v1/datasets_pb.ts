@@ -4,6 +4,10 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Warning } from "./common_pb.js";
+import { file_causecast_v1_common } from "./common_pb.js";
+import type { OperationSchema } from "../../google/longrunning/operations_pb.js";
+import { file_google_longrunning_operations } from "../../google/longrunning/operations_pb.js";
 import type { EmptySchema, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_empty, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/datasets.proto.
  */
 export const file_causecast_v1_datasets: GenFile = /*@__PURE__*/
-  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSKOAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiXQoUVXBsb2FkRGF0YXNldFJlcXVlc3QSLAoGaGVhZGVyGAEgASgLMhouY2F1c2VjYXN0LnYxLlVwbG9hZEhlYWRlckgAEg8KBWNodW5rGAIgASgMSABCBgoEcGFydCKRAQoMVXBsb2FkSGVhZGVyEhIKCmRhdGFzZXRfaWQYASABKAkSEQoJdGVtcG9yYXJ5GAIgASgIEhcKCnNpemVfYnl0ZXMYAyABKANIAIgBARIPCgdkZWNpbWFsGAQgASgJEhIKCmRhdGVfb3JkZXIYBSABKAkSDQoFc2hlZXQYBiABKAlCDQoLX3NpemVfYnl0ZXMiIQoRR2V0RGF0YXNldFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI8ChNMaXN0RGF0YXNldHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJIlgKFExpc3REYXRhc2V0c1Jlc3BvbnNlEicKCGRhdGFzZXRzGAEgAygLMhUuY2F1c2VjYXN0LnYxLkRhdGFzZXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiQKFERlbGV0ZURhdGFzZXRSZXF1ZXN0EgwKBG5hbWUYASABKAkyyAIKDkRhdGFzZXRTZXJ2aWNlEkwKDVVwbG9hZERhdGFzZXQSIi5jYXVzZWNhc3QudjEuVXBsb2FkRGF0YXNldFJlcXVlc3QaFS5jYXVzZWNhc3QudjEuRGF0YXNldCgBEkQKCkdldERhdGFzZXQSHy5jYXVzZWNhc3QudjEuR2V0RGF0YXNldFJlcXVlc3QaFS5jYXVzZWNhc3QudjEuRGF0YXNldBJVCgxMaXN0RGF0YXNldHMSIS5jYXVzZWNhc3QudjEuTGlzdERhdGFzZXRzUmVxdWVzdBoiLmNhdXNlY2FzdC52MS5MaXN0RGF0YXNldHNSZXNwb25zZRJLCg1EZWxldGVEYXRhc2V0EiIuY2F1c2VjYXN0LnYxLkRlbGV0ZURhdGFzZXRSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5YgZwcm90bzM", [file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSKOAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiXQoUVXBsb2FkRGF0YXNldFJlcXVlc3QSLAoGaGVhZGVyGAEgASgLMhouY2F1c2VjYXN0LnYxLlVwbG9hZEhlYWRlckgAEg8KBWNodW5rGAIgASgMSABCBgoEcGFydCKRAQoMVXBsb2FkSGVhZGVyEhIKCmRhdGFzZXRfaWQYASABKAkSEQoJdGVtcG9yYXJ5GAIgASgIEhcKCnNpemVfYnl0ZXMYAyABKANIAIgBARIPCgdkZWNpbWFsGAQgASgJEhIKCmRhdGVfb3JkZXIYBSABKAkSDQoFc2hlZXQYBiABKAlCDQoLX3NpemVfYnl0ZXMiIQoRR2V0RGF0YXNldFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI9ChZEZXNjcmliZURhdGFzZXRSZXF1ZXN0Eg8KB2RhdGFzZXQYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCSKPAQoSRGF0YXNldERlc2NyaXB0aW9uEg4KBmZvcm1hdBgBIAEoCRIRCglyb3dfY291bnQYAiABKAMSLQoEcm93cxgDIAMoCzIfLmNhdXNlY2FzdC52MS5Db2x1bW5EZXNjcmlwdGlvbhInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIoYBChFDb2x1bW5EZXNjcmlwdGlvbhIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAkSDwoHbWlzc2luZxgDIAEoAxIVCghkaXN0aW5jdBgEIAEoA0gAiAEBEg8KB3N1bW1hcnkYBSABKAkSDwoHcHJvYmxlbRgGIAEoCUILCglfZGlzdGluY3QiPAoTTGlzdERhdGFzZXRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJYChRMaXN0RGF0YXNldHNSZXNwb25zZRInCghkYXRhc2V0cxgBIAMoCzIVLmNhdXNlY2FzdC52MS5EYXRhc2V0EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIkChREZWxldGVEYXRhc2V0UmVxdWVzdBIMCgRuYW1lGAEgASgJMsYDCg5EYXRhc2V0U2VydmljZRJMCg1VcGxvYWREYXRhc2V0EiIuY2F1c2VjYXN0LnYxLlVwbG9hZERhdGFzZXRSZXF1ZXN0GhUuY2F1c2VjYXN0LnYxLkRhdGFzZXQoARJECgpHZXREYXRhc2V0Eh8uY2F1c2VjYXN0LnYxLkdldERhdGFzZXRSZXF1ZXN0GhUuY2F1c2VjYXN0LnYxLkRhdGFzZXQSfAoPRGVzY3JpYmVEYXRhc2V0EiQuY2F1c2VjYXN0LnYxLkRlc2NyaWJlRGF0YXNldFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIiTKQSEKEkRhdGFzZXREZXNjcmlwdGlvbhILSm9iTWV0YWRhdGESVQoMTGlzdERhdGFzZXRzEiEuY2F1c2VjYXN0LnYxLkxpc3REYXRhc2V0c1JlcXVlc3QaIi5jYXVzZWNhc3QudjEuTGlzdERhdGFzZXRzUmVzcG9uc2USSwoNRGVsZXRlRGF0YXNldBIiLmNhdXNlY2FzdC52MS5EZWxldGVEYXRhc2V0UmVxdWVzdBoWLmdvb2dsZS5wcm90b2J1Zi5FbXB0eWIGcHJvdG8z", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
  * A stored table.
@@ -174,6 +178,122 @@ export const GetDatasetRequestSchema: GenMessage<GetDatasetRequest> = /*@__PURE_
   messageDesc(file_causecast_v1_datasets, 3);
 
 /**
+ * Names a table to describe.
+ *
+ * @generated from message causecast.v1.DescribeDatasetRequest
+ */
+export type DescribeDatasetRequest = Message<"causecast.v1.DescribeDatasetRequest"> & {
+  /**
+   * datasets/{id}
+   *
+   * @generated from field: string dataset = 1;
+   */
+  dataset: string;
+
+  /**
+   * A repeat of a request with the same id returns the first one's operation.
+   *
+   * @generated from field: string request_id = 2;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message causecast.v1.DescribeDatasetRequest.
+ * Use `create(DescribeDatasetRequestSchema)` to create a new message.
+ */
+export const DescribeDatasetRequestSchema: GenMessage<DescribeDatasetRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_datasets, 4);
+
+/**
+ * What was understood of a table.
+ *
+ * @generated from message causecast.v1.DatasetDescription
+ */
+export type DatasetDescription = Message<"causecast.v1.DatasetDescription"> & {
+  /**
+   * The kind of file, in words.
+   *
+   * @generated from field: string format = 1;
+   */
+  format: string;
+
+  /**
+   * @generated from field: int64 row_count = 2;
+   */
+  rowCount: bigint;
+
+  /**
+   * @generated from field: repeated causecast.v1.ColumnDescription rows = 3;
+   */
+  rows: ColumnDescription[];
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 4;
+   */
+  warnings: Warning[];
+};
+
+/**
+ * Describes the message causecast.v1.DatasetDescription.
+ * Use `create(DatasetDescriptionSchema)` to create a new message.
+ */
+export const DatasetDescriptionSchema: GenMessage<DatasetDescription> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_datasets, 5);
+
+/**
+ * What was understood of a column.
+ *
+ * @generated from message causecast.v1.ColumnDescription
+ */
+export type ColumnDescription = Message<"causecast.v1.ColumnDescription"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * "number", "yes or no", "category", "date", "empty" or "unusable".
+   *
+   * @generated from field: string type = 2;
+   */
+  type: string;
+
+  /**
+   * @generated from field: int64 missing = 3;
+   */
+  missing: bigint;
+
+  /**
+   * Unset if there is a problem.
+   *
+   * @generated from field: optional int64 distinct = 4;
+   */
+  distinct?: bigint;
+
+  /**
+   * The range, or the commonest labels.
+   *
+   * @generated from field: string summary = 5;
+   */
+  summary: string;
+
+  /**
+   * The error that using the column would give.
+   *
+   * @generated from field: string problem = 6;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message causecast.v1.ColumnDescription.
+ * Use `create(ColumnDescriptionSchema)` to create a new message.
+ */
+export const ColumnDescriptionSchema: GenMessage<ColumnDescription> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_datasets, 6);
+
+/**
  * Asks for one page of tables.
  *
  * @generated from message causecast.v1.ListDatasetsRequest
@@ -197,7 +317,7 @@ export type ListDatasetsRequest = Message<"causecast.v1.ListDatasetsRequest"> & 
  * Use `create(ListDatasetsRequestSchema)` to create a new message.
  */
 export const ListDatasetsRequestSchema: GenMessage<ListDatasetsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 4);
+  messageDesc(file_causecast_v1_datasets, 7);
 
 /**
  * One page of tables.
@@ -223,7 +343,7 @@ export type ListDatasetsResponse = Message<"causecast.v1.ListDatasetsResponse"> 
  * Use `create(ListDatasetsResponseSchema)` to create a new message.
  */
 export const ListDatasetsResponseSchema: GenMessage<ListDatasetsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 5);
+  messageDesc(file_causecast_v1_datasets, 8);
 
 /**
  * Names a table to delete.
@@ -242,7 +362,7 @@ export type DeleteDatasetRequest = Message<"causecast.v1.DeleteDatasetRequest"> 
  * Use `create(DeleteDatasetRequestSchema)` to create a new message.
  */
 export const DeleteDatasetRequestSchema: GenMessage<DeleteDatasetRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 6);
+  messageDesc(file_causecast_v1_datasets, 9);
 
 /**
  * Stores the tables that every other service reads.
@@ -251,8 +371,8 @@ export const DeleteDatasetRequestSchema: GenMessage<DeleteDatasetRequest> = /*@_
  */
 export const DatasetService: GenService<{
   /**
-   * Stores a table sent as a header and then chunks of bytes: CSV or TSV (gzipped or not),
-   * Parquet or Arrow IPC. Nothing is stored unless all of it arrives and can be read.
+   * Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
+   * workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
    *
    * @generated from rpc causecast.v1.DatasetService.UploadDataset
    */
@@ -262,7 +382,7 @@ export const DatasetService: GenService<{
     output: typeof DatasetSchema;
   },
   /**
-   * Describes a stored table.
+   * Gives a stored table's size and columns.
    *
    * @generated from rpc causecast.v1.DatasetService.GetDataset
    */
@@ -270,6 +390,16 @@ export const DatasetService: GenService<{
     methodKind: "unary";
     input: typeof GetDatasetRequestSchema;
     output: typeof DatasetSchema;
+  },
+  /**
+   * Says what each column is taken to be, and what would stop it being used.
+   *
+   * @generated from rpc causecast.v1.DatasetService.DescribeDataset
+   */
+  describeDataset: {
+    methodKind: "unary";
+    input: typeof DescribeDatasetRequestSchema;
+    output: typeof OperationSchema;
   },
   /**
    * Lists stored tables by name, leaving out temporary ones.

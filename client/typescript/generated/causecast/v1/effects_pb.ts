@@ -4,7 +4,7 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { ChunkSchema, Warning } from "./common_pb.js";
+import type { ChunkSchema, PredictionChunkSchema, Warning } from "./common_pb.js";
 import { file_causecast_v1_common } from "./common_pb.js";
 import type { Adjustment, GraphSource } from "./graphs_pb.js";
 import { file_causecast_v1_graphs } from "./graphs_pb.js";
@@ -18,7 +18,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/effects.proto.
  */
 export const file_causecast_v1_effects: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMBCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSEwoLY2F0ZWdvcmljYWwYBCADKAkSFQoNdHJlYXRlZF9sZXZlbBgFIAEoCRIUCgxkcm9wX21pc3NpbmcYBiABKAgiuwEKFUVzdGltYXRlRWZmZWN0UmVxdWVzdBIPCgdkYXRhc2V0GAEgASgJEiYKB2NvbHVtbnMYAiABKAsyFS5jYXVzZWNhc3QudjEuQ29sdW1ucxIrCgdvcHRpb25zGAMgASgLMhouY2F1c2VjYXN0LnYxLlN0dWR5T3B0aW9ucxISCgpyZXF1ZXN0X2lkGAQgASgJEigKBWdyYXBoGAUgASgLMhkuY2F1c2VjYXN0LnYxLkdyYXBoU291cmNlIvoCCgxTdHVkeU9wdGlvbnMSDgoGbWV0aG9kGAEgASgJEhAKCGVzdGltYW5kGAIgASgJEhAKCHZhcmlhbmNlGAMgASgJEgwKBHRyaW0YBCABKAESDwoHY2x1c3RlchgFIAEoCRIPCgd3ZWlnaHRzGAYgASgJEgoKAmJ5GAcgASgJEhEKCWlkX2NvbHVtbhgIIAEoCRIOCgZjaGVja3MYCSADKAkSDgoBaxgKIAEoBUgAiAEBEhQKB3JlcGxhY2UYCyABKAhIAYgBARIQCghkaXN0YW5jZRgMIAEoCRIUCgdjYWxpcGVyGA0gASgBSAKIAQESFQoNY2FsaXBlcl9zY2FsZRgOIAEoCRINCgVleGFjdBgPIAMoCRIXCg9iaWFzX2NvcnJlY3Rpb24YECABKAgSGgoNdGllX3RvbGVyYW5jZRgRIAEoAUgDiAEBQgQKAl9rQgoKCF9yZXBsYWNlQgoKCF9jYWxpcGVyQhAKDl90aWVfdG9sZXJhbmNlIooJCgVTdHVkeRIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIOCgZtZXRob2QYBSABKAkSEAoIZXN0aW1hbmQYBiABKAkSEAoIdmFyaWFuY2UYByABKAkSFQoIZXN0aW1hdGUYCCABKAFIAIgBARIWCglzdGRfZXJyb3IYCSABKAFIAYgBARITCgZjaV9sb3cYCiABKAFIAogBARIUCgdjaV9oaWdoGAsgASgBSAOIAQESEgoFbmFpdmUYDCABKAFIBIgBARIZCgx0cmVhdGVkX21lYW4YDSABKAFIBYgBARIZCgxjb250cm9sX21lYW4YDiABKAFIBogBARIqCgpyaXNrX3JhdGlvGA8gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEioKCm9kZHNfcmF0aW8YECABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSFAoMdHJlYXRlZF9yb3dzGBEgASgDEhQKDGNvbnRyb2xfcm93cxgSIAEoAxIUCgxkcm9wcGVkX3Jvd3MYEyABKAMSFAoMdHJpbW1lZF9yb3dzGBQgASgDEhYKDnVubWF0Y2hlZF9yb3dzGBUgASgDEhMKC3VudXNlZF9yb3dzGBYgASgDEh4KFmVmZmVjdGl2ZV90cmVhdGVkX3Jvd3MYFyABKAESHgoWZWZmZWN0aXZlX2NvbnRyb2xfcm93cxgYIAEoARIZChF1bnN1cHBvcnRlZF9zaGFyZRgZIAEoARImCgdiYWxhbmNlGBogAygLMhUuY2F1c2VjYXN0LnYxLkJhbGFuY2USJwoId2FybmluZ3MYGyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxItCglzdWJncm91cHMYHCADKAsyGi5jYXVzZWNhc3QudjEuU2lkZUVzdGltYXRlEh0KEHN1Ymdyb3VwX3BfdmFsdWUYHSABKAFIB4gBARIUCgdlX3ZhbHVlGB4gASgBSAiIAQESFwoKZV92YWx1ZV9jaRgfIAEoAUgJiAEBEioKCXJvc2VuYmF1bRggIAEoCzIXLmNhdXNlY2FzdC52MS5Sb3NlbmJhdW0SKwoHcGxhY2VibxghIAEoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSKwoHbWV0aG9kcxgiIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSLAoKYWRqdXN0bWVudBgjIAEoCzIYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50QgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCCAoGX25haXZlQg8KDV90cmVhdGVkX21lYW5CDwoNX2NvbnRyb2xfbWVhbkITChFfc3ViZ3JvdXBfcF92YWx1ZUIKCghfZV92YWx1ZUINCgtfZV92YWx1ZV9jaSI9CghJbnRlcnZhbBIQCghlc3RpbWF0ZRgBIAEoARIOCgZjaV9sb3cYAiABKAESDwoHY2lfaGlnaBgDIAEoASLRAQoHQmFsYW5jZRIRCgljb3ZhcmlhdGUYASABKAkSFgoOdHJlYXRlZF9iZWZvcmUYAiABKAESFgoOY29udHJvbF9iZWZvcmUYAyABKAESEgoKc21kX2JlZm9yZRgEIAEoARIVCg10cmVhdGVkX2FmdGVyGAUgASgBEhUKDWNvbnRyb2xfYWZ0ZXIYBiABKAESEQoJc21kX2FmdGVyGAcgASgBEhsKDnZhcmlhbmNlX3JhdGlvGAggASgBSACIAQFCEQoPX3ZhcmlhbmNlX3JhdGlvIu8BCgxTaWRlRXN0aW1hdGUSDQoFbGFiZWwYASABKAkSDAoEcm93cxgCIAEoAxIVCghlc3RpbWF0ZRgDIAEoAUgAiAEBEhYKCXN0ZF9lcnJvchgEIAEoAUgBiAEBEhMKBmNpX2xvdxgFIAEoAUgCiAEBEhQKB2NpX2hpZ2gYBiABKAFIA4gBARIYCgtsYXJnZXN0X3NtZBgHIAEoAUgEiAEBEgwKBG5vdGUYCCABKAlCCwoJX2VzdGltYXRlQgwKCl9zdGRfZXJyb3JCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIOCgxfbGFyZ2VzdF9zbWQiYAoJUm9zZW5iYXVtEg0KBXBhaXJzGAEgASgDEhYKDmNyaXRpY2FsX2dhbW1hGAIgASgBEiwKBmJvdW5kcxgDIAMoCzIcLmNhdXNlY2FzdC52MS5Sb3NlbmJhdW1Cb3VuZCIwCg5Sb3NlbmJhdW1Cb3VuZBINCgVnYW1tYRgBIAEoARIPCgdwX3ZhbHVlGAIgASgBIh8KD0dldFN0dWR5UmVxdWVzdBIMCgRuYW1lGAEgASgJIjsKEkxpc3RTdHVkaWVzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJUChNMaXN0U3R1ZGllc1Jlc3BvbnNlEiQKB3N0dWRpZXMYASADKAsyEy5jYXVzZWNhc3QudjEuU3R1ZHkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKEkRlbGV0ZVN0dWR5UmVxdWVzdBIMCgRuYW1lGAEgASgJIjIKFFJlYWRTdHVkeVJvd3NSZXF1ZXN0EgwKBG5hbWUYASABKAkSDAoEcGFydBgCIAEoCSJ4ChdUcmFpbkVmZmVjdE1vZGVsUmVxdWVzdBIQCghtb2RlbF9pZBgBIAEoCRIPCgdkYXRhc2V0GAIgASgJEiYKB2NvbHVtbnMYAyABKAsyFS5jYXVzZWNhc3QudjEuQ29sdW1ucxISCgpyZXF1ZXN0X2lkGAQgASgJIiUKFUdldEVmZmVjdE1vZGVsUmVxdWVzdBIMCgRuYW1lGAEgASgJIrkCCgtFZmZlY3RNb2RlbBINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg8KB2NvbHVtbnMYBSADKAkSDAoEcm93cxgGIAEoAxI5CghsZWFybmVycxgHIAMoCzInLmNhdXNlY2FzdC52MS5FZmZlY3RNb2RlbC5MZWFybmVyc0VudHJ5EjIKDWhldGVyb2dlbmVpdHkYCCABKAsyGy5jYXVzZWNhc3QudjEuSGV0ZXJvZ2VuZWl0eRInCgh3YXJuaW5ncxgJIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nGi8KDUxlYXJuZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgBOgI4ASKiAQoNSGV0ZXJvZ2VuZWl0eRIPCgdhdmVyYWdlGAEgASgBEhkKEWF2ZXJhZ2Vfc3RkX2Vycm9yGAIgASgBEg8KB3BfdmFsdWUYAyABKAESKQoGZ3JvdXBzGAQgAygLMhkuY2F1c2VjYXN0LnYxLkVmZmVjdEdyb3VwEikKBnVwbGlmdBgFIAMoCzIZLmNhdXNlY2FzdC52MS5VcGxpZnRQb2ludCJzCgtFZmZlY3RHcm91cBIQCghxdWFudGlsZRgBIAEoBRIMCgRyb3dzGAIgASgDEhEKCXByZWRpY3RlZBgDIAEoARIQCghvYnNlcnZlZBgEIAEoARIOCgZjaV9sb3cYBSABKAESDwoHY2lfaGlnaBgGIAEoASI+CgtVcGxpZnRQb2ludBINCgVzaGFyZRgBIAEoARIQCgh0YXJnZXRlZBgCIAEoARIOCgZyYW5kb20YAyABKAEiYQoVUHJlZGljdEVmZmVjdHNSZXF1ZXN0EgwKBG5hbWUYASABKAkSJQoEcm93cxgCIAMoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEwoLZXh0cmFwb2xhdGUYAyABKAgijwEKFlByZWRpY3RFZmZlY3RzUmVzcG9uc2USDQoFbW9kZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBRIsCgRyb3dzGAMgAygLMh4uY2F1c2VjYXN0LnYxLkVmZmVjdFByZWRpY3Rpb24SJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyLLAQoQRWZmZWN0UHJlZGljdGlvbhIPCgJ5MBgBIAEoAUgAiAEBEg8KAnkxGAIgASgBSAGIAQESEwoGZWZmZWN0GAMgASgBSAKIAQESEwoGY2lfbG93GAQgASgBSAOIAQESFAoHY2lfaGlnaBgFIAEoAUgEiAEBEhIKCnByb3BlbnNpdHkYBiABKAESEQoJc3VwcG9ydGVkGAcgASgIQgUKA195MEIFCgNfeTFCCQoHX2VmZmVjdEIJCgdfY2lfbG93QgoKCF9jaV9oaWdoIlEKG1ByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB2RhdGFzZXQYAiABKAkSEwoLZXh0cmFwb2xhdGUYAyABKAgidQocUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXNwb25zZRINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEgwKBGRhdGEYAyABKAwSJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZzLABgoNRWZmZWN0U2VydmljZRJtCg5Fc3RpbWF0ZUVmZmVjdBIjLmNhdXNlY2FzdC52MS5Fc3RpbWF0ZUVmZmVjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBVN0dWR5EgtKb2JNZXRhZGF0YRI+CghHZXRTdHVkeRIdLmNhdXNlY2FzdC52MS5HZXRTdHVkeVJlcXVlc3QaEy5jYXVzZWNhc3QudjEuU3R1ZHkSUgoLTGlzdFN0dWRpZXMSIC5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVzcG9uc2USRwoLRGVsZXRlU3R1ZHkSIC5jYXVzZWNhc3QudjEuRGVsZXRlU3R1ZHlSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5EkoKDVJlYWRTdHVkeVJvd3MSIi5jYXVzZWNhc3QudjEuUmVhZFN0dWR5Um93c1JlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmswARJ3ChBUcmFpbkVmZmVjdE1vZGVsEiUuY2F1c2VjYXN0LnYxLlRyYWluRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIdykEaCgtFZmZlY3RNb2RlbBILSm9iTWV0YWRhdGESUAoOR2V0RWZmZWN0TW9kZWwSIy5jYXVzZWNhc3QudjEuR2V0RWZmZWN0TW9kZWxSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsElsKDlByZWRpY3RFZmZlY3RzEiMuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVxdWVzdBokLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEm8KFFByZWRpY3RFZmZlY3RzSW5CdWxrEikuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBoqLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c0luQnVsa1Jlc3BvbnNlMAFiBnByb3RvMw", [file_causecast_v1_common, file_causecast_v1_graphs, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMBCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSEwoLY2F0ZWdvcmljYWwYBCADKAkSFQoNdHJlYXRlZF9sZXZlbBgFIAEoCRIUCgxkcm9wX21pc3NpbmcYBiABKAgiuwEKFUVzdGltYXRlRWZmZWN0UmVxdWVzdBIPCgdkYXRhc2V0GAEgASgJEiYKB2NvbHVtbnMYAiABKAsyFS5jYXVzZWNhc3QudjEuQ29sdW1ucxIrCgdvcHRpb25zGAMgASgLMhouY2F1c2VjYXN0LnYxLlN0dWR5T3B0aW9ucxISCgpyZXF1ZXN0X2lkGAQgASgJEigKBWdyYXBoGAUgASgLMhkuY2F1c2VjYXN0LnYxLkdyYXBoU291cmNlIvoCCgxTdHVkeU9wdGlvbnMSDgoGbWV0aG9kGAEgASgJEhAKCGVzdGltYW5kGAIgASgJEhAKCHZhcmlhbmNlGAMgASgJEgwKBHRyaW0YBCABKAESDwoHY2x1c3RlchgFIAEoCRIPCgd3ZWlnaHRzGAYgASgJEgoKAmJ5GAcgASgJEhEKCWlkX2NvbHVtbhgIIAEoCRIOCgZjaGVja3MYCSADKAkSDgoBaxgKIAEoBUgAiAEBEhQKB3JlcGxhY2UYCyABKAhIAYgBARIQCghkaXN0YW5jZRgMIAEoCRIUCgdjYWxpcGVyGA0gASgBSAKIAQESFQoNY2FsaXBlcl9zY2FsZRgOIAEoCRINCgVleGFjdBgPIAMoCRIXCg9iaWFzX2NvcnJlY3Rpb24YECABKAgSGgoNdGllX3RvbGVyYW5jZRgRIAEoAUgDiAEBQgQKAl9rQgoKCF9yZXBsYWNlQgoKCF9jYWxpcGVyQhAKDl90aWVfdG9sZXJhbmNlIrMJCgVTdHVkeRIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIOCgZtZXRob2QYBSABKAkSEAoIZXN0aW1hbmQYBiABKAkSEAoIdmFyaWFuY2UYByABKAkSFQoIZXN0aW1hdGUYCCABKAFIAIgBARIWCglzdGRfZXJyb3IYCSABKAFIAYgBARITCgZjaV9sb3cYCiABKAFIAogBARIUCgdjaV9oaWdoGAsgASgBSAOIAQESEgoFbmFpdmUYDCABKAFIBIgBARIZCgx0cmVhdGVkX21lYW4YDSABKAFIBYgBARIZCgxjb250cm9sX21lYW4YDiABKAFIBogBARIqCgpyaXNrX3JhdGlvGA8gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEioKCm9kZHNfcmF0aW8YECABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSFAoMdHJlYXRlZF9yb3dzGBEgASgDEhQKDGNvbnRyb2xfcm93cxgSIAEoAxIUCgxkcm9wcGVkX3Jvd3MYEyABKAMSFAoMdHJpbW1lZF9yb3dzGBQgASgDEhYKDnVubWF0Y2hlZF9yb3dzGBUgASgDEhMKC3VudXNlZF9yb3dzGBYgASgDEh4KFmVmZmVjdGl2ZV90cmVhdGVkX3Jvd3MYFyABKAESHgoWZWZmZWN0aXZlX2NvbnRyb2xfcm93cxgYIAEoARIZChF1bnN1cHBvcnRlZF9zaGFyZRgZIAEoARImCgdiYWxhbmNlGBogAygLMhUuY2F1c2VjYXN0LnYxLkJhbGFuY2USJwoId2FybmluZ3MYGyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxItCglzdWJncm91cHMYHCADKAsyGi5jYXVzZWNhc3QudjEuU2lkZUVzdGltYXRlEh0KEHN1Ymdyb3VwX3BfdmFsdWUYHSABKAFIB4gBARIUCgdlX3ZhbHVlGB4gASgBSAiIAQESFwoKZV92YWx1ZV9jaRgfIAEoAUgJiAEBEioKCXJvc2VuYmF1bRggIAEoCzIXLmNhdXNlY2FzdC52MS5Sb3NlbmJhdW0SKwoHcGxhY2VibxghIAEoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSKwoHbWV0aG9kcxgiIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSLAoKYWRqdXN0bWVudBgjIAEoCzIYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50EicKB292ZXJsYXAYJCADKAsyFi5jYXVzZWNhc3QudjEuU2NvcmVCaW5CCwoJX2VzdGltYXRlQgwKCl9zdGRfZXJyb3JCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIICgZfbmFpdmVCDwoNX3RyZWF0ZWRfbWVhbkIPCg1fY29udHJvbF9tZWFuQhMKEV9zdWJncm91cF9wX3ZhbHVlQgoKCF9lX3ZhbHVlQg0KC19lX3ZhbHVlX2NpIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi0QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBQhEKD192YXJpYW5jZV9yYXRpbyLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkieAoXVHJhaW5FZmZlY3RNb2RlbFJlcXVlc3QSEAoIbW9kZWxfaWQYASABKAkSDwoHZGF0YXNldBgCIAEoCRImCgdjb2x1bW5zGAMgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSEgoKcmVxdWVzdF9pZBgEIAEoCSIlChVHZXRFZmZlY3RNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCSK5AgoLRWZmZWN0TW9kZWwSDQoFbW9kZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBRIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIPCgdjb2x1bW5zGAUgAygJEgwKBHJvd3MYBiABKAMSOQoIbGVhcm5lcnMYByADKAsyJy5jYXVzZWNhc3QudjEuRWZmZWN0TW9kZWwuTGVhcm5lcnNFbnRyeRIyCg1oZXRlcm9nZW5laXR5GAggASgLMhsuY2F1c2VjYXN0LnYxLkhldGVyb2dlbmVpdHkSJwoId2FybmluZ3MYCSADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmciywEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCEIFCgNfeTBCBQoDX3kxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaCJRChtQcmVkaWN0RWZmZWN0c0luQnVsa1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdkYXRhc2V0GAIgASgJEhMKC2V4dHJhcG9sYXRlGAMgASgIMrMGCg1FZmZlY3RTZXJ2aWNlEm0KDkVzdGltYXRlRWZmZWN0EiMuY2F1c2VjYXN0LnYxLkVzdGltYXRlRWZmZWN0UmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iF8pBFAoFU3R1ZHkSC0pvYk1ldGFkYXRhEj4KCEdldFN0dWR5Eh0uY2F1c2VjYXN0LnYxLkdldFN0dWR5UmVxdWVzdBoTLmNhdXNlY2FzdC52MS5TdHVkeRJSCgtMaXN0U3R1ZGllcxIgLmNhdXNlY2FzdC52MS5MaXN0U3R1ZGllc1JlcXVlc3QaIS5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXNwb25zZRJHCgtEZWxldGVTdHVkeRIgLmNhdXNlY2FzdC52MS5EZWxldGVTdHVkeVJlcXVlc3QaFi5nb29nbGUucHJvdG9idWYuRW1wdHkSSgoNUmVhZFN0dWR5Um93cxIiLmNhdXNlY2FzdC52MS5SZWFkU3R1ZHlSb3dzUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuazABEncKEFRyYWluRWZmZWN0TW9kZWwSJS5jYXVzZWNhc3QudjEuVHJhaW5FZmZlY3RNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIh3KQRoKC0VmZmVjdE1vZGVsEgtKb2JNZXRhZGF0YRJQCg5HZXRFZmZlY3RNb2RlbBIjLmNhdXNlY2FzdC52MS5HZXRFZmZlY3RNb2RlbFJlcXVlc3QaGS5jYXVzZWNhc3QudjEuRWZmZWN0TW9kZWwSWwoOUHJlZGljdEVmZmVjdHMSIy5jYXVzZWNhc3QudjEuUHJlZGljdEVmZmVjdHNSZXF1ZXN0GiQuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVzcG9uc2USYgoUUHJlZGljdEVmZmVjdHNJbkJ1bGsSKS5jYXVzZWNhc3QudjEuUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0Gh0uY2F1c2VjYXN0LnYxLlByZWRpY3Rpb25DaHVuazABYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_graphs, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * The part that each column of a table plays.
@@ -182,7 +182,7 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   idColumn: string;
 
   /**
-   * Any of "e_value", "rosenbaum", "placebo" and "methods".
+   * Any of "rosenbaum", "placebo", "methods" and "e_value", which every estimate gets anyway.
    *
    * @generated from field: repeated string checks = 9;
    */
@@ -463,6 +463,13 @@ export type Study = Message<"causecast.v1.Study"> & {
    * @generated from field: causecast.v1.Adjustment adjustment = 35;
    */
   adjustment?: Adjustment;
+
+  /**
+   * A histogram of the propensity score.
+   *
+   * @generated from field: repeated causecast.v1.ScoreBin overlap = 36;
+   */
+  overlap: ScoreBin[];
 };
 
 /**
@@ -471,6 +478,40 @@ export type Study = Message<"causecast.v1.Study"> & {
  */
 export const StudySchema: GenMessage<Study> = /*@__PURE__*/
   messageDesc(file_causecast_v1_effects, 3);
+
+/**
+ * The rows whose propensity score lies in a range.
+ *
+ * @generated from message causecast.v1.ScoreBin
+ */
+export type ScoreBin = Message<"causecast.v1.ScoreBin"> & {
+  /**
+   * @generated from field: double low = 1;
+   */
+  low: number;
+
+  /**
+   * @generated from field: double high = 2;
+   */
+  high: number;
+
+  /**
+   * @generated from field: int64 control_rows = 3;
+   */
+  controlRows: bigint;
+
+  /**
+   * @generated from field: int64 treated_rows = 4;
+   */
+  treatedRows: bigint;
+};
+
+/**
+ * Describes the message causecast.v1.ScoreBin.
+ * Use `create(ScoreBinSchema)` to create a new message.
+ */
+export const ScoreBinSchema: GenMessage<ScoreBin> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 4);
 
 /**
  * A figure and its interval.
@@ -499,7 +540,7 @@ export type Interval = Message<"causecast.v1.Interval"> & {
  * Use `create(IntervalSchema)` to create a new message.
  */
 export const IntervalSchema: GenMessage<Interval> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 4);
+  messageDesc(file_causecast_v1_effects, 5);
 
 /**
  * One covariate's means, and their standardised difference, before and after adjustment.
@@ -555,7 +596,7 @@ export type Balance = Message<"causecast.v1.Balance"> & {
  * Use `create(BalanceSchema)` to create a new message.
  */
 export const BalanceSchema: GenMessage<Balance> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 5);
+  messageDesc(file_causecast_v1_effects, 6);
 
 /**
  * A subgroup's estimate, another method's or a placebo's.
@@ -613,7 +654,7 @@ export type SideEstimate = Message<"causecast.v1.SideEstimate"> & {
  * Use `create(SideEstimateSchema)` to create a new message.
  */
 export const SideEstimateSchema: GenMessage<SideEstimate> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 6);
+  messageDesc(file_causecast_v1_effects, 7);
 
 /**
  * How much hidden bias a test of no effect on matched pairs withstands.
@@ -644,7 +685,7 @@ export type Rosenbaum = Message<"causecast.v1.Rosenbaum"> & {
  * Use `create(RosenbaumSchema)` to create a new message.
  */
 export const RosenbaumSchema: GenMessage<Rosenbaum> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 7);
+  messageDesc(file_causecast_v1_effects, 8);
 
 /**
  * The largest one-sided p-value that a bias of gamma allows.
@@ -668,7 +709,7 @@ export type RosenbaumBound = Message<"causecast.v1.RosenbaumBound"> & {
  * Use `create(RosenbaumBoundSchema)` to create a new message.
  */
 export const RosenbaumBoundSchema: GenMessage<RosenbaumBound> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 8);
+  messageDesc(file_causecast_v1_effects, 9);
 
 /**
  * Names a study.
@@ -687,7 +728,7 @@ export type GetStudyRequest = Message<"causecast.v1.GetStudyRequest"> & {
  * Use `create(GetStudyRequestSchema)` to create a new message.
  */
 export const GetStudyRequestSchema: GenMessage<GetStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 9);
+  messageDesc(file_causecast_v1_effects, 10);
 
 /**
  * Asks for one page of studies.
@@ -711,7 +752,7 @@ export type ListStudiesRequest = Message<"causecast.v1.ListStudiesRequest"> & {
  * Use `create(ListStudiesRequestSchema)` to create a new message.
  */
 export const ListStudiesRequestSchema: GenMessage<ListStudiesRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 10);
+  messageDesc(file_causecast_v1_effects, 11);
 
 /**
  * One page of studies.
@@ -735,7 +776,7 @@ export type ListStudiesResponse = Message<"causecast.v1.ListStudiesResponse"> & 
  * Use `create(ListStudiesResponseSchema)` to create a new message.
  */
 export const ListStudiesResponseSchema: GenMessage<ListStudiesResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 11);
+  messageDesc(file_causecast_v1_effects, 12);
 
 /**
  * Names a study to delete.
@@ -754,7 +795,7 @@ export type DeleteStudyRequest = Message<"causecast.v1.DeleteStudyRequest"> & {
  * Use `create(DeleteStudyRequestSchema)` to create a new message.
  */
 export const DeleteStudyRequestSchema: GenMessage<DeleteStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 12);
+  messageDesc(file_causecast_v1_effects, 13);
 
 /**
  * Names a study's row-level results.
@@ -780,7 +821,7 @@ export type ReadStudyRowsRequest = Message<"causecast.v1.ReadStudyRowsRequest"> 
  * Use `create(ReadStudyRowsRequestSchema)` to create a new message.
  */
 export const ReadStudyRowsRequestSchema: GenMessage<ReadStudyRowsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 13);
+  messageDesc(file_causecast_v1_effects, 14);
 
 /**
  * Describes an effect model to train.
@@ -818,7 +859,7 @@ export type TrainEffectModelRequest = Message<"causecast.v1.TrainEffectModelRequ
  * Use `create(TrainEffectModelRequestSchema)` to create a new message.
  */
 export const TrainEffectModelRequestSchema: GenMessage<TrainEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 14);
+  messageDesc(file_causecast_v1_effects, 15);
 
 /**
  * Names an effect model.
@@ -837,7 +878,7 @@ export type GetEffectModelRequest = Message<"causecast.v1.GetEffectModelRequest"
  * Use `create(GetEffectModelRequestSchema)` to create a new message.
  */
 export const GetEffectModelRequestSchema: GenMessage<GetEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 15);
+  messageDesc(file_causecast_v1_effects, 16);
 
 /**
  * A trained model of individual effects.
@@ -902,7 +943,7 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
  * Use `create(EffectModelSchema)` to create a new message.
  */
 export const EffectModelSchema: GenMessage<EffectModel> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 16);
+  messageDesc(file_causecast_v1_effects, 17);
 
 /**
  * Whether predicted differences in effect are real, on held-out rows weighted by their overlap.
@@ -943,7 +984,7 @@ export type Heterogeneity = Message<"causecast.v1.Heterogeneity"> & {
  * Use `create(HeterogeneitySchema)` to create a new message.
  */
 export const HeterogeneitySchema: GenMessage<Heterogeneity> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 17);
+  messageDesc(file_causecast_v1_effects, 18);
 
 /**
  * A fifth of the rows, from the lowest predicted effects to the highest.
@@ -987,7 +1028,7 @@ export type EffectGroup = Message<"causecast.v1.EffectGroup"> & {
  * Use `create(EffectGroupSchema)` to create a new message.
  */
 export const EffectGroupSchema: GenMessage<EffectGroup> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 18);
+  messageDesc(file_causecast_v1_effects, 19);
 
 /**
  * The gain for each row of the population from treating a share of it: the best, or any.
@@ -1016,7 +1057,7 @@ export type UpliftPoint = Message<"causecast.v1.UpliftPoint"> & {
  * Use `create(UpliftPointSchema)` to create a new message.
  */
 export const UpliftPointSchema: GenMessage<UpliftPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 19);
+  messageDesc(file_causecast_v1_effects, 20);
 
 /**
  * Asks for a few rows' effects.
@@ -1049,7 +1090,7 @@ export type PredictEffectsRequest = Message<"causecast.v1.PredictEffectsRequest"
  * Use `create(PredictEffectsRequestSchema)` to create a new message.
  */
 export const PredictEffectsRequestSchema: GenMessage<PredictEffectsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 20);
+  messageDesc(file_causecast_v1_effects, 21);
 
 /**
  * The predictions, in the order of the rows.
@@ -1083,7 +1124,7 @@ export type PredictEffectsResponse = Message<"causecast.v1.PredictEffectsRespons
  * Use `create(PredictEffectsResponseSchema)` to create a new message.
  */
 export const PredictEffectsResponseSchema: GenMessage<PredictEffectsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 21);
+  messageDesc(file_causecast_v1_effects, 22);
 
 /**
  * The average outcomes and effect among rows like this one. Unset if the data cannot give them.
@@ -1132,7 +1173,7 @@ export type EffectPrediction = Message<"causecast.v1.EffectPrediction"> & {
  * Use `create(EffectPredictionSchema)` to create a new message.
  */
 export const EffectPredictionSchema: GenMessage<EffectPrediction> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 22);
+  messageDesc(file_causecast_v1_effects, 23);
 
 /**
  * Asks for a dataset's effects.
@@ -1163,40 +1204,6 @@ export type PredictEffectsInBulkRequest = Message<"causecast.v1.PredictEffectsIn
  * Use `create(PredictEffectsInBulkRequestSchema)` to create a new message.
  */
 export const PredictEffectsInBulkRequestSchema: GenMessage<PredictEffectsInBulkRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 23);
-
-/**
- * Some bytes of the predictions' Arrow IPC stream. The first message has the other fields.
- *
- * @generated from message causecast.v1.PredictEffectsInBulkResponse
- */
-export type PredictEffectsInBulkResponse = Message<"causecast.v1.PredictEffectsInBulkResponse"> & {
-  /**
-   * @generated from field: string model = 1;
-   */
-  model: string;
-
-  /**
-   * @generated from field: int32 version = 2;
-   */
-  version: number;
-
-  /**
-   * @generated from field: bytes data = 3;
-   */
-  data: Uint8Array;
-
-  /**
-   * @generated from field: repeated causecast.v1.Warning warnings = 4;
-   */
-  warnings: Warning[];
-};
-
-/**
- * Describes the message causecast.v1.PredictEffectsInBulkResponse.
- * Use `create(PredictEffectsInBulkResponseSchema)` to create a new message.
- */
-export const PredictEffectsInBulkResponseSchema: GenMessage<PredictEffectsInBulkResponse> = /*@__PURE__*/
   messageDesc(file_causecast_v1_effects, 24);
 
 /**
@@ -1294,7 +1301,7 @@ export const EffectService: GenService<{
   predictEffectsInBulk: {
     methodKind: "server_streaming";
     input: typeof PredictEffectsInBulkRequestSchema;
-    output: typeof PredictEffectsInBulkResponseSchema;
+    output: typeof PredictionChunkSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_causecast_v1_effects, 0);

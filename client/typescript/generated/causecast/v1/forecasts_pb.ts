@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/forecasts.proto.
  */
 export const file_causecast_v1_forecasts: GenFile = /*@__PURE__*/
-  fileDesc("ChxjYXVzZWNhc3QvdjEvZm9yZWNhc3RzLnByb3RvEgxjYXVzZWNhc3QudjEi3QEKC0V2ZW50U291cmNlEg4KBmV2ZW50cxgBIAEoCRINCgVlZGdlcxgCIAEoCRIRCglsb2NhdGlvbnMYAyABKAkSEgoKY292YXJpYXRlcxgEIAMoCRIrCgdjb2x1bW5zGAUgASgLMhouY2F1c2VjYXN0LnYxLkV2ZW50Q29sdW1ucxIOCgZwZXJpb2QYBiABKAkSEAoIdGltZXpvbmUYByABKAkSEgoKd2Vla19zdGFydBgIIAEoCRIWCg5vYnNlcnZlZF91bnRpbBgJIAEoCRINCgVxdWlldBgKIAMoCSJRCgxFdmVudENvbHVtbnMSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRISCgpldmVudF90eXBlGAMgASgJEg0KBWNvdW50GAQgASgJIqUDChFGb3JlY2FzdGVyT3B0aW9ucxIPCgdvdXRjb21lGAEgASgJEiwKCnRyZWF0bWVudHMYAiABKAsyGC5jYXVzZWNhc3QudjEuVHJlYXRtZW50cxIRCgltZWRpYXRvcnMYAyADKAkSEwoLa25vd25fYWhlYWQYBCADKAkSFAoHaG9yaXpvbhgFIAEoBUgAiAEBEhYKCXRocmVzaG9sZBgGIAEoBUgBiAEBEhkKDHN1cmdlX3dpbmRvdxgHIAEoBUgCiAEBEhMKC3RyYWluX3VudGlsGAggASgJEhEKBGdhdGUYCSABKAhIA4gBARITCgZib3VuZHMYCiABKAhIBIgBARIaCg1ib3VuZHNfd2VpZ2h0GAsgASgBSAWIAQESGgoSbm9pc2VfYXVnbWVudGF0aW9uGAwgASgIEhEKBHNlZWQYDSABKAVIBogBAUIKCghfaG9yaXpvbkIMCgpfdGhyZXNob2xkQg8KDV9zdXJnZV93aW5kb3dCBwoFX2dhdGVCCQoHX2JvdW5kc0IQCg5fYm91bmRzX3dlaWdodEIHCgVfc2VlZCJuCgpUcmVhdG1lbnRzEjIKBWtpbmRzGAEgAygLMiMuY2F1c2VjYXN0LnYxLlRyZWF0bWVudHMuS2luZHNFbnRyeRosCgpLaW5kc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEimwEKFlRyYWluRm9yZWNhc3RlclJlcXVlc3QSEAoIbW9kZWxfaWQYASABKAkSKQoGc291cmNlGAIgASgLMhkuY2F1c2VjYXN0LnYxLkV2ZW50U291cmNlEjAKB29wdGlvbnMYAyABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCSJRChhSZXRyYWluRm9yZWNhc3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCRITCgt0cmFpbl91bnRpbBgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIiQKFEdldEZvcmVjYXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkiVQoMQW5zd2VyU291cmNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEAoIcmV2aXNpb24YAyABKAUSEwoLbGFzdF9wZXJpb2QYBCABKAkiiAMKCkZvcmVjYXN0ZXISKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRIwCgdvcHRpb25zGAIgASgLMh8uY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXJPcHRpb25zEg4KBnBlcmlvZBgDIAEoCRIQCgh0aW1lem9uZRgEIAEoCRIUCgxmaXJzdF9wZXJpb2QYBSABKAkSEQoJbG9jYXRpb25zGAYgAygJEhMKC2V2ZW50X3R5cGVzGAcgAygJEhIKCmNvdmFyaWF0ZXMYCCADKAkSDQoFZ3JhcGgYCSABKAkSFwoPdmFsaWRhdGlvbl9mcm9tGAogASgJEicKCnZhbGlkYXRpb24YCyADKAsyEy5jYXVzZWNhc3QudjEuU2NvcmUSLgoHZWZmZWN0cxgMIAMoCzIdLmNhdXNlY2FzdC52MS5UcmVhdG1lbnRFZmZlY3QSJwoId2FybmluZ3MYDSADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyLWAQoFU2NvcmUSDQoFbW9kZWwYASABKAkSDAoEbGVhZBgCIAEoBRIMCgRyb3dzGAMgASgDEg0KBWJyaWVyGAQgASgBEhAKCGxvZ19sb3NzGAUgASgBEhAKA2F1YxgGIAEoAUgAiAEBEh4KEWF2ZXJhZ2VfcHJlY2lzaW9uGAcgASgBSAGIAQESGQoRY2FsaWJyYXRpb25fZXJyb3IYCCABKAESFgoOY291bnRfZGV2aWFuY2UYCSABKAFCBgoEX2F1Y0IUChJfYXZlcmFnZV9wcmVjaXNpb24i4gQKD1RyZWF0bWVudEVmZmVjdBIRCgl0cmVhdG1lbnQYASABKAkSDAoEa2luZBgCIAEoCRIMCgRsZWFkGAMgASgFEg8KB3RyZWF0ZWQYBCABKAMSEgoFbmFpdmUYBSABKAFIAIgBARIQCgNhdGUYBiABKAFIAYgBARITCgZjaV9sb3cYByABKAFIAogBARIUCgdjaV9oaWdoGAggASgBSAOIAQESEAoDYXR0GAkgASgBSASIAQESFwoKYXR0X2NpX2xvdxgKIAEoAUgFiAEBEhgKC2F0dF9jaV9oaWdoGAsgASgBSAaIAQESHgoRdW5zdXBwb3J0ZWRfc2hhcmUYDCABKAFIB4gBARIZCgxoaXN0b3J5X29ubHkYDSABKAFICIgBARIUCgdwbGFjZWJvGA4gASgBSAmIAQESHgoRcGxhY2Vib19zdGRfZXJyb3IYDyABKAFICogBARIUCgdlX3ZhbHVlGBAgASgBSAuIAQESFwoKZV92YWx1ZV9jaRgRIAEoAUgMiAEBEiUKBmNoZWNrcxgSIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nQggKBl9uYWl2ZUIGCgRfYXRlQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCBgoEX2F0dEINCgtfYXR0X2NpX2xvd0IOCgxfYXR0X2NpX2hpZ2hCFAoSX3Vuc3VwcG9ydGVkX3NoYXJlQg8KDV9oaXN0b3J5X29ubHlCCgoIX3BsYWNlYm9CFAoSX3BsYWNlYm9fc3RkX2Vycm9yQgoKCF9lX3ZhbHVlQg0KC19lX3ZhbHVlX2NpImEKD0ZvcmVjYXN0UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBXN0YXJ0GAIgASgJEgsKA2VuZBgDIAEoCRIRCglsb2NhdGlvbnMYBCADKAkSEQoJcXVhbnRpbGVzGAUgAygBIqMBChBGb3JlY2FzdFJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLkZvcmVjYXN0Um93EhEKCXF1YW50aWxlcxgEIAMoASKOAQoLRm9yZWNhc3RSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIMCgRsZWFkGAMgASgFEhMKC3Byb2JhYmlsaXR5GAQgASgBEhYKDmV4cGVjdGVkX2NvdW50GAUgASgBEhEKCXF1YW50aWxlcxgGIAMoAxIRCglpbl9zYW1wbGUYByABKAgidAoNV2hhdElmUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXRyZWF0bWVudBgCIAEoCRIRCglsb2NhdGlvbnMYAyADKAkSDQoFc3RhcnQYBCABKAkSCwoDZW5kGAUgASgJEhMKC2V4dHJhcG9sYXRlGAYgASgIIowBCg5XaGF0SWZSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSJQoEcm93cxgDIAMoCzIXLmNhdXNlY2FzdC52MS5XaGF0SWZSb3cizQMKCVdoYXRJZlJvdxIWCg50cmVhdG1lbnRfZGF0ZRgBIAEoCRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEgwKBGxlYWQYBCABKAUSDwoCcDAYBSABKAFIAIgBARIPCgJwMRgGIAEoAUgBiAEBEhMKBmVmZmVjdBgHIAEoAUgCiAEBEhMKBmNpX2xvdxgIIAEoAUgDiAEBEhQKB2NpX2hpZ2gYCSABKAFIBIgBARIWCglzcGlsbG92ZXIYCiABKAFIBYgBARIaCg1zcGlsbG92ZXJfbG93GAsgASgBSAaIAQESGwoOc3BpbGxvdmVyX2hpZ2gYDCABKAFIB4gBARIZCgxjb3VudF9jaGFuZ2UYDSABKAFICIgBARISCgpwcm9wZW5zaXR5GA4gASgBEhEKCXN1cHBvcnRlZBgPIAEoCBIRCglpbl9zYW1wbGUYECABKAhCBQoDX3AwQgUKA19wMUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDAoKX3NwaWxsb3ZlckIQCg5fc3BpbGxvdmVyX2xvd0IRCg9fc3BpbGxvdmVyX2hpZ2hCDwoNX2NvdW50X2NoYW5nZSIzCgxJbnRlcnZlbnRpb24SEQoJdHJlYXRtZW50GAEgASgJEhAKCGxvY2F0aW9uGAIgASgJInYKElJ1blNjZW5hcmlvUmVxdWVzdBIMCgRuYW1lGAEgASgJEjEKDWludGVydmVudGlvbnMYAiADKAsyGi5jYXVzZWNhc3QudjEuSW50ZXJ2ZW50aW9uEgoKAmF0GAMgASgJEhMKC2V4dHJhcG9sYXRlGAQgASgIIpMBChNSdW5TY2VuYXJpb1Jlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLlNjZW5hcmlvUm93IsgCCgtTY2VuYXJpb1JvdxIWCg50cmVhdG1lbnRfZGF0ZRgBIAEoCRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEgwKBGxlYWQYBCABKAUSDwoCcDAYBSABKAFIAIgBARIPCgJwMRgGIAEoAUgBiAEBEhMKBmVmZmVjdBgHIAEoAUgCiAEBEhMKBmNpX2xvdxgIIAEoAUgDiAEBEhQKB2NpX2hpZ2gYCSABKAFIBIgBARIZCgxjb3VudF9jaGFuZ2UYCiABKAFIBYgBARIPCgd0cmVhdGVkGAsgASgIEhEKCXN1cHBvcnRlZBgMIAEoCBIRCglpbl9zYW1wbGUYDSABKAhCBQoDX3AwQgUKA19wMUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDwoNX2NvdW50X2NoYW5nZSKaAQoYUmFua0ludGVydmVudGlvbnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJdHJlYXRtZW50GAIgASgJEg4KAWsYAyABKAVIAIgBARIKCgJhdBgEIAEoCRIRCgRsZWFkGAUgASgFSAGIAQESDAoEZ29hbBgGIAEoCRIRCglsb2NhdGlvbnMYByADKAlCBAoCX2tCBwoFX2xlYWQioAEKGVJhbmtJbnRlcnZlbnRpb25zUmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi4KBHJvd3MYAyADKAsyIC5jYXVzZWNhc3QudjEuUmFua2VkSW50ZXJ2ZW50aW9uItcBChJSYW5rZWRJbnRlcnZlbnRpb24SDAoEcmFuaxgBIAEoBRIWCg50cmVhdG1lbnRfZGF0ZRgCIAEoCRIMCgRkYXRlGAMgASgJEhAKCGxvY2F0aW9uGAQgASgJEg4KBmVmZmVjdBgFIAEoARIOCgZjaV9sb3cYBiABKAESDwoHY2lfaGlnaBgHIAEoARIWCglzcGlsbG92ZXIYCCABKAFIAIgBARIOCgZjaGFuZ2UYCSABKAESFAoMdG90YWxfY2hhbmdlGAogASgBQgwKCl9zcGlsbG92ZXIikQEKE0FwcGVuZEV2ZW50c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZldmVudHMYAiABKAkSEAoIYmF0Y2hfaWQYAyABKAkSDwoHcmVwbGFjZRgEIAMoCRIWCg5vYnNlcnZlZF91bnRpbBgFIAEoCRINCgVxdWlldBgGIAMoCRISCgpjb3ZhcmlhdGVzGAcgAygJIo4BChRBcHBlbmRFdmVudHNSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSDgoGZXZlbnRzGAMgASgDEhEKCWR1cGxpY2F0ZRgEIAEoCCKtAQoSUnVuQmFja3Rlc3RSZXF1ZXN0EikKBnNvdXJjZRgBIAEoCzIZLmNhdXNlY2FzdC52MS5FdmVudFNvdXJjZRIwCgdvcHRpb25zGAIgASgLMh8uY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXJPcHRpb25zEhEKCXRlc3RfZnJvbRgDIAEoCRITCgtyZWZpdF9ldmVyeRgEIAEoBRISCgpyZXF1ZXN0X2lkGAUgASgJIqcBCghCYWNrdGVzdBIMCgRuYW1lGAEgASgJEiMKBnNjb3JlcxgCIAMoCzITLmNhdXNlY2FzdC52MS5TY29yZRIxCgtjYWxpYnJhdGlvbhgDIAMoCzIcLmNhdXNlY2FzdC52MS5DYWxpYnJhdGlvbkJpbhIMCgRjdXRzGAQgAygJEicKCHdhcm5pbmdzGAUgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmciQgoOQ2FsaWJyYXRpb25CaW4SEAoIZm9yZWNhc3QYASABKAESEAoIb2JzZXJ2ZWQYAiABKAESDAoEcm93cxgDIAEoAyIuCh5SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1JlcXVlc3QSDAoEbmFtZRgBIAEoCSJKCh9SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1Jlc3BvbnNlEicKBHJvd3MYASADKAsyGS5jYXVzZWNhc3QudjEuQmFja3Rlc3RSb3citAEKC0JhY2t0ZXN0Um93EgwKBGRhdGUYASABKAkSEAoIbG9jYXRpb24YAiABKAkSDAoEbGVhZBgDIAEoBRITCgtwcm9iYWJpbGl0eRgEIAEoARIWCg5leHBlY3RlZF9jb3VudBgFIAEoARIPCgdvdXRjb21lGAYgASgIEg0KBWNvdW50GAcgASgDEhIKCnBsYWNlX3JhdGUYCCABKAESFgoObW92aW5nX2F2ZXJhZ2UYCSABKAEy3QcKD0ZvcmVjYXN0U2VydmljZRJ0Cg9UcmFpbkZvcmVjYXN0ZXISJC5jYXVzZWNhc3QudjEuVHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iHMpBGQoKRm9yZWNhc3RlchILSm9iTWV0YWRhdGESeAoRUmV0cmFpbkZvcmVjYXN0ZXISJi5jYXVzZWNhc3QudjEuUmV0cmFpbkZvcmVjYXN0ZXJSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIcykEZCgpGb3JlY2FzdGVyEgtKb2JNZXRhZGF0YRJNCg1HZXRGb3JlY2FzdGVyEiIuY2F1c2VjYXN0LnYxLkdldEZvcmVjYXN0ZXJSZXF1ZXN0GhguY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXISSwoIRm9yZWNhc3QSHS5jYXVzZWNhc3QudjEuRm9yZWNhc3RSZXF1ZXN0Gh4uY2F1c2VjYXN0LnYxLkZvcmVjYXN0UmVzcG9uc2UwARJFCgZXaGF0SWYSGy5jYXVzZWNhc3QudjEuV2hhdElmUmVxdWVzdBocLmNhdXNlY2FzdC52MS5XaGF0SWZSZXNwb25zZTABElQKC1J1blNjZW5hcmlvEiAuY2F1c2VjYXN0LnYxLlJ1blNjZW5hcmlvUmVxdWVzdBohLmNhdXNlY2FzdC52MS5SdW5TY2VuYXJpb1Jlc3BvbnNlMAESZAoRUmFua0ludGVydmVudGlvbnMSJi5jYXVzZWNhc3QudjEuUmFua0ludGVydmVudGlvbnNSZXF1ZXN0GicuY2F1c2VjYXN0LnYxLlJhbmtJbnRlcnZlbnRpb25zUmVzcG9uc2USVQoMQXBwZW5kRXZlbnRzEiEuY2F1c2VjYXN0LnYxLkFwcGVuZEV2ZW50c1JlcXVlc3QaIi5jYXVzZWNhc3QudjEuQXBwZW5kRXZlbnRzUmVzcG9uc2USagoLUnVuQmFja3Rlc3QSIC5jYXVzZWNhc3QudjEuUnVuQmFja3Rlc3RSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIaykEXCghCYWNrdGVzdBILSm9iTWV0YWRhdGESeAoXUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnMSLC5jYXVzZWNhc3QudjEuUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnNSZXF1ZXN0Gi0uY2F1c2VjYXN0LnYxLlJlYWRCYWNrdGVzdFByZWRpY3Rpb25zUmVzcG9uc2UwAWIGcHJvdG8z", [file_causecast_v1_common, file_google_longrunning_operations]);
+  fileDesc("ChxjYXVzZWNhc3QvdjEvZm9yZWNhc3RzLnByb3RvEgxjYXVzZWNhc3QudjEihQIKC0V2ZW50U291cmNlEg4KBmV2ZW50cxgBIAEoCRINCgVlZGdlcxgCIAEoCRIRCglsb2NhdGlvbnMYAyABKAkSEgoKY292YXJpYXRlcxgEIAMoCRIrCgdjb2x1bW5zGAUgASgLMhouY2F1c2VjYXN0LnYxLkV2ZW50Q29sdW1ucxIOCgZwZXJpb2QYBiABKAkSEAoIdGltZXpvbmUYByABKAkSEgoKd2Vla19zdGFydBgIIAEoCRIWCg5vYnNlcnZlZF91bnRpbBgJIAEoCRINCgVxdWlldBgKIAMoCRIMCgRncmlkGAsgASgJEgsKA2xhdBgMIAEoCRILCgNsb24YDSABKAkiUQoMRXZlbnRDb2x1bW5zEgwKBGRhdGUYASABKAkSEAoIbG9jYXRpb24YAiABKAkSEgoKZXZlbnRfdHlwZRgDIAEoCRINCgVjb3VudBgEIAEoCSKlAwoRRm9yZWNhc3Rlck9wdGlvbnMSDwoHb3V0Y29tZRgBIAEoCRIsCgp0cmVhdG1lbnRzGAIgASgLMhguY2F1c2VjYXN0LnYxLlRyZWF0bWVudHMSEQoJbWVkaWF0b3JzGAMgAygJEhMKC2tub3duX2FoZWFkGAQgAygJEhQKB2hvcml6b24YBSABKAVIAIgBARIWCgl0aHJlc2hvbGQYBiABKAVIAYgBARIZCgxzdXJnZV93aW5kb3cYByABKAVIAogBARITCgt0cmFpbl91bnRpbBgIIAEoCRIRCgRnYXRlGAkgASgISAOIAQESEwoGYm91bmRzGAogASgISASIAQESGgoNYm91bmRzX3dlaWdodBgLIAEoAUgFiAEBEhoKEm5vaXNlX2F1Z21lbnRhdGlvbhgMIAEoCBIRCgRzZWVkGA0gASgFSAaIAQFCCgoIX2hvcml6b25CDAoKX3RocmVzaG9sZEIPCg1fc3VyZ2Vfd2luZG93QgcKBV9nYXRlQgkKB19ib3VuZHNCEAoOX2JvdW5kc193ZWlnaHRCBwoFX3NlZWQibgoKVHJlYXRtZW50cxIyCgVraW5kcxgBIAMoCzIjLmNhdXNlY2FzdC52MS5UcmVhdG1lbnRzLktpbmRzRW50cnkaLAoKS2luZHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIpsBChZUcmFpbkZvcmVjYXN0ZXJSZXF1ZXN0EhAKCG1vZGVsX2lkGAEgASgJEikKBnNvdXJjZRgCIAEoCzIZLmNhdXNlY2FzdC52MS5FdmVudFNvdXJjZRIwCgdvcHRpb25zGAMgASgLMh8uY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXJPcHRpb25zEhIKCnJlcXVlc3RfaWQYBCABKAkiUQoYUmV0cmFpbkZvcmVjYXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEwoLdHJhaW5fdW50aWwYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIkChRHZXRGb3JlY2FzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJIlUKDEFuc3dlclNvdXJjZRINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEhAKCHJldmlzaW9uGAMgASgFEhMKC2xhc3RfcGVyaW9kGAQgASgJIo8ECgpGb3JlY2FzdGVyEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USMAoHb3B0aW9ucxgCIAEoCzIfLmNhdXNlY2FzdC52MS5Gb3JlY2FzdGVyT3B0aW9ucxIOCgZwZXJpb2QYAyABKAkSEAoIdGltZXpvbmUYBCABKAkSFAoMZmlyc3RfcGVyaW9kGAUgASgJEhEKCWxvY2F0aW9ucxgGIAMoCRITCgtldmVudF90eXBlcxgHIAMoCRISCgpjb3ZhcmlhdGVzGAggAygJEg0KBWdyYXBoGAkgASgJEhcKD3ZhbGlkYXRpb25fZnJvbRgKIAEoCRInCgp2YWxpZGF0aW9uGAsgAygLMhMuY2F1c2VjYXN0LnYxLlNjb3JlEi4KB2VmZmVjdHMYDCADKAsyHS5jYXVzZWNhc3QudjEuVHJlYXRtZW50RWZmZWN0EicKCHdhcm5pbmdzGA0gAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSMQoLY2FsaWJyYXRpb24YDiADKAsyHC5jYXVzZWNhc3QudjEuQ2FsaWJyYXRpb25CaW4SKQoJcG9zaXRpb25zGA8gAygLMhYuY2F1c2VjYXN0LnYxLlBvc2l0aW9uEhMKC2NlbGxfaGVpZ2h0GBAgASgBEhIKCmNlbGxfd2lkdGgYESABKAEiNgoIUG9zaXRpb24SEAoIbG9jYXRpb24YASABKAkSCwoDbGF0GAIgASgBEgsKA2xvbhgDIAEoASJGChJSZWFkSGlzdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdwZXJpb2RzGAIgASgFEhEKCWxvY2F0aW9ucxgDIAMoCSKSAQoTUmVhZEhpc3RvcnlSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSJgoEcm93cxgDIAMoCzIYLmNhdXNlY2FzdC52MS5IaXN0b3J5Um93IkoKCkhpc3RvcnlSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRISCgVjb3VudBgDIAEoAUgAiAEBQggKBl9jb3VudCLWAQoFU2NvcmUSDQoFbW9kZWwYASABKAkSDAoEbGVhZBgCIAEoBRIMCgRyb3dzGAMgASgDEg0KBWJyaWVyGAQgASgBEhAKCGxvZ19sb3NzGAUgASgBEhAKA2F1YxgGIAEoAUgAiAEBEh4KEWF2ZXJhZ2VfcHJlY2lzaW9uGAcgASgBSAGIAQESGQoRY2FsaWJyYXRpb25fZXJyb3IYCCABKAESFgoOY291bnRfZGV2aWFuY2UYCSABKAFCBgoEX2F1Y0IUChJfYXZlcmFnZV9wcmVjaXNpb24i4gQKD1RyZWF0bWVudEVmZmVjdBIRCgl0cmVhdG1lbnQYASABKAkSDAoEa2luZBgCIAEoCRIMCgRsZWFkGAMgASgFEg8KB3RyZWF0ZWQYBCABKAMSEgoFbmFpdmUYBSABKAFIAIgBARIQCgNhdGUYBiABKAFIAYgBARITCgZjaV9sb3cYByABKAFIAogBARIUCgdjaV9oaWdoGAggASgBSAOIAQESEAoDYXR0GAkgASgBSASIAQESFwoKYXR0X2NpX2xvdxgKIAEoAUgFiAEBEhgKC2F0dF9jaV9oaWdoGAsgASgBSAaIAQESHgoRdW5zdXBwb3J0ZWRfc2hhcmUYDCABKAFIB4gBARIZCgxoaXN0b3J5X29ubHkYDSABKAFICIgBARIUCgdwbGFjZWJvGA4gASgBSAmIAQESHgoRcGxhY2Vib19zdGRfZXJyb3IYDyABKAFICogBARIUCgdlX3ZhbHVlGBAgASgBSAuIAQESFwoKZV92YWx1ZV9jaRgRIAEoAUgMiAEBEiUKBmNoZWNrcxgSIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nQggKBl9uYWl2ZUIGCgRfYXRlQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCBgoEX2F0dEINCgtfYXR0X2NpX2xvd0IOCgxfYXR0X2NpX2hpZ2hCFAoSX3Vuc3VwcG9ydGVkX3NoYXJlQg8KDV9oaXN0b3J5X29ubHlCCgoIX3BsYWNlYm9CFAoSX3BsYWNlYm9fc3RkX2Vycm9yQgoKCF9lX3ZhbHVlQg0KC19lX3ZhbHVlX2NpImEKD0ZvcmVjYXN0UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBXN0YXJ0GAIgASgJEgsKA2VuZBgDIAEoCRIRCglsb2NhdGlvbnMYBCADKAkSEQoJcXVhbnRpbGVzGAUgAygBIqMBChBGb3JlY2FzdFJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLkZvcmVjYXN0Um93EhEKCXF1YW50aWxlcxgEIAMoASKOAQoLRm9yZWNhc3RSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIMCgRsZWFkGAMgASgFEhMKC3Byb2JhYmlsaXR5GAQgASgBEhYKDmV4cGVjdGVkX2NvdW50GAUgASgBEhEKCXF1YW50aWxlcxgGIAMoAxIRCglpbl9zYW1wbGUYByABKAgidAoNV2hhdElmUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXRyZWF0bWVudBgCIAEoCRIRCglsb2NhdGlvbnMYAyADKAkSDQoFc3RhcnQYBCABKAkSCwoDZW5kGAUgASgJEhMKC2V4dHJhcG9sYXRlGAYgASgIIowBCg5XaGF0SWZSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSJQoEcm93cxgDIAMoCzIXLmNhdXNlY2FzdC52MS5XaGF0SWZSb3cizQMKCVdoYXRJZlJvdxIWCg50cmVhdG1lbnRfZGF0ZRgBIAEoCRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEgwKBGxlYWQYBCABKAUSDwoCcDAYBSABKAFIAIgBARIPCgJwMRgGIAEoAUgBiAEBEhMKBmVmZmVjdBgHIAEoAUgCiAEBEhMKBmNpX2xvdxgIIAEoAUgDiAEBEhQKB2NpX2hpZ2gYCSABKAFIBIgBARIWCglzcGlsbG92ZXIYCiABKAFIBYgBARIaCg1zcGlsbG92ZXJfbG93GAsgASgBSAaIAQESGwoOc3BpbGxvdmVyX2hpZ2gYDCABKAFIB4gBARIZCgxjb3VudF9jaGFuZ2UYDSABKAFICIgBARISCgpwcm9wZW5zaXR5GA4gASgBEhEKCXN1cHBvcnRlZBgPIAEoCBIRCglpbl9zYW1wbGUYECABKAhCBQoDX3AwQgUKA19wMUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDAoKX3NwaWxsb3ZlckIQCg5fc3BpbGxvdmVyX2xvd0IRCg9fc3BpbGxvdmVyX2hpZ2hCDwoNX2NvdW50X2NoYW5nZSIzCgxJbnRlcnZlbnRpb24SEQoJdHJlYXRtZW50GAEgASgJEhAKCGxvY2F0aW9uGAIgASgJInYKElJ1blNjZW5hcmlvUmVxdWVzdBIMCgRuYW1lGAEgASgJEjEKDWludGVydmVudGlvbnMYAiADKAsyGi5jYXVzZWNhc3QudjEuSW50ZXJ2ZW50aW9uEgoKAmF0GAMgASgJEhMKC2V4dHJhcG9sYXRlGAQgASgIIpMBChNSdW5TY2VuYXJpb1Jlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLlNjZW5hcmlvUm93IsgCCgtTY2VuYXJpb1JvdxIWCg50cmVhdG1lbnRfZGF0ZRgBIAEoCRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEgwKBGxlYWQYBCABKAUSDwoCcDAYBSABKAFIAIgBARIPCgJwMRgGIAEoAUgBiAEBEhMKBmVmZmVjdBgHIAEoAUgCiAEBEhMKBmNpX2xvdxgIIAEoAUgDiAEBEhQKB2NpX2hpZ2gYCSABKAFIBIgBARIZCgxjb3VudF9jaGFuZ2UYCiABKAFIBYgBARIPCgd0cmVhdGVkGAsgASgIEhEKCXN1cHBvcnRlZBgMIAEoCBIRCglpbl9zYW1wbGUYDSABKAhCBQoDX3AwQgUKA19wMUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDwoNX2NvdW50X2NoYW5nZSKaAQoYUmFua0ludGVydmVudGlvbnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJdHJlYXRtZW50GAIgASgJEg4KAWsYAyABKAVIAIgBARIKCgJhdBgEIAEoCRIRCgRsZWFkGAUgASgFSAGIAQESDAoEZ29hbBgGIAEoCRIRCglsb2NhdGlvbnMYByADKAlCBAoCX2tCBwoFX2xlYWQioAEKGVJhbmtJbnRlcnZlbnRpb25zUmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi4KBHJvd3MYAyADKAsyIC5jYXVzZWNhc3QudjEuUmFua2VkSW50ZXJ2ZW50aW9uItcBChJSYW5rZWRJbnRlcnZlbnRpb24SDAoEcmFuaxgBIAEoBRIWCg50cmVhdG1lbnRfZGF0ZRgCIAEoCRIMCgRkYXRlGAMgASgJEhAKCGxvY2F0aW9uGAQgASgJEg4KBmVmZmVjdBgFIAEoARIOCgZjaV9sb3cYBiABKAESDwoHY2lfaGlnaBgHIAEoARIWCglzcGlsbG92ZXIYCCABKAFIAIgBARIOCgZjaGFuZ2UYCSABKAESFAoMdG90YWxfY2hhbmdlGAogASgBQgwKCl9zcGlsbG92ZXIikQEKE0FwcGVuZEV2ZW50c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZldmVudHMYAiABKAkSEAoIYmF0Y2hfaWQYAyABKAkSDwoHcmVwbGFjZRgEIAMoCRIWCg5vYnNlcnZlZF91bnRpbBgFIAEoCRINCgVxdWlldBgGIAMoCRISCgpjb3ZhcmlhdGVzGAcgAygJIo4BChRBcHBlbmRFdmVudHNSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSDgoGZXZlbnRzGAMgASgDEhEKCWR1cGxpY2F0ZRgEIAEoCCKtAQoSUnVuQmFja3Rlc3RSZXF1ZXN0EikKBnNvdXJjZRgBIAEoCzIZLmNhdXNlY2FzdC52MS5FdmVudFNvdXJjZRIwCgdvcHRpb25zGAIgASgLMh8uY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXJPcHRpb25zEhEKCXRlc3RfZnJvbRgDIAEoCRITCgtyZWZpdF9ldmVyeRgEIAEoBRISCgpyZXF1ZXN0X2lkGAUgASgJIqcBCghCYWNrdGVzdBIMCgRuYW1lGAEgASgJEiMKBnNjb3JlcxgCIAMoCzITLmNhdXNlY2FzdC52MS5TY29yZRIxCgtjYWxpYnJhdGlvbhgDIAMoCzIcLmNhdXNlY2FzdC52MS5DYWxpYnJhdGlvbkJpbhIMCgRjdXRzGAQgAygJEicKCHdhcm5pbmdzGAUgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmciQgoOQ2FsaWJyYXRpb25CaW4SEAoIZm9yZWNhc3QYASABKAESEAoIb2JzZXJ2ZWQYAiABKAESDAoEcm93cxgDIAEoAyIuCh5SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1JlcXVlc3QSDAoEbmFtZRgBIAEoCSJKCh9SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1Jlc3BvbnNlEicKBHJvd3MYASADKAsyGS5jYXVzZWNhc3QudjEuQmFja3Rlc3RSb3citAEKC0JhY2t0ZXN0Um93EgwKBGRhdGUYASABKAkSEAoIbG9jYXRpb24YAiABKAkSDAoEbGVhZBgDIAEoBRITCgtwcm9iYWJpbGl0eRgEIAEoARIWCg5leHBlY3RlZF9jb3VudBgFIAEoARIPCgdvdXRjb21lGAYgASgIEg0KBWNvdW50GAcgASgDEhIKCnBsYWNlX3JhdGUYCCABKAESFgoObW92aW5nX2F2ZXJhZ2UYCSABKAEyswgKD0ZvcmVjYXN0U2VydmljZRJ0Cg9UcmFpbkZvcmVjYXN0ZXISJC5jYXVzZWNhc3QudjEuVHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iHMpBGQoKRm9yZWNhc3RlchILSm9iTWV0YWRhdGESeAoRUmV0cmFpbkZvcmVjYXN0ZXISJi5jYXVzZWNhc3QudjEuUmV0cmFpbkZvcmVjYXN0ZXJSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIcykEZCgpGb3JlY2FzdGVyEgtKb2JNZXRhZGF0YRJNCg1HZXRGb3JlY2FzdGVyEiIuY2F1c2VjYXN0LnYxLkdldEZvcmVjYXN0ZXJSZXF1ZXN0GhguY2F1c2VjYXN0LnYxLkZvcmVjYXN0ZXISSwoIRm9yZWNhc3QSHS5jYXVzZWNhc3QudjEuRm9yZWNhc3RSZXF1ZXN0Gh4uY2F1c2VjYXN0LnYxLkZvcmVjYXN0UmVzcG9uc2UwARJUCgtSZWFkSGlzdG9yeRIgLmNhdXNlY2FzdC52MS5SZWFkSGlzdG9yeVJlcXVlc3QaIS5jYXVzZWNhc3QudjEuUmVhZEhpc3RvcnlSZXNwb25zZTABEkUKBldoYXRJZhIbLmNhdXNlY2FzdC52MS5XaGF0SWZSZXF1ZXN0GhwuY2F1c2VjYXN0LnYxLldoYXRJZlJlc3BvbnNlMAESVAoLUnVuU2NlbmFyaW8SIC5jYXVzZWNhc3QudjEuUnVuU2NlbmFyaW9SZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLlJ1blNjZW5hcmlvUmVzcG9uc2UwARJkChFSYW5rSW50ZXJ2ZW50aW9ucxImLmNhdXNlY2FzdC52MS5SYW5rSW50ZXJ2ZW50aW9uc1JlcXVlc3QaJy5jYXVzZWNhc3QudjEuUmFua0ludGVydmVudGlvbnNSZXNwb25zZRJVCgxBcHBlbmRFdmVudHMSIS5jYXVzZWNhc3QudjEuQXBwZW5kRXZlbnRzUmVxdWVzdBoiLmNhdXNlY2FzdC52MS5BcHBlbmRFdmVudHNSZXNwb25zZRJqCgtSdW5CYWNrdGVzdBIgLmNhdXNlY2FzdC52MS5SdW5CYWNrdGVzdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhrKQRcKCEJhY2t0ZXN0EgtKb2JNZXRhZGF0YRJ4ChdSZWFkQmFja3Rlc3RQcmVkaWN0aW9ucxIsLmNhdXNlY2FzdC52MS5SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1JlcXVlc3QaLS5jYXVzZWNhc3QudjEuUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnNSZXNwb25zZTABYgZwcm90bzM", [file_causecast_v1_common, file_google_longrunning_operations]);
 
 /**
  * The tables that a forecaster learns from, each as datasets/{id}, and how to read them.
@@ -89,6 +89,26 @@ export type EventSource = Message<"causecast.v1.EventSource"> & {
    * @generated from field: repeated string quiet = 10;
    */
   quiet: string[];
+
+  /**
+   * Bin the events' coordinates to cells of this size, such as "10km", "500m" or "0.5deg". The
+   * cells with events are the places, and those that touch are neighbours.
+   *
+   * @generated from field: string grid = 11;
+   */
+  grid: string;
+
+  /**
+   * Other names for the columns lat and lon.
+   *
+   * @generated from field: string lat = 12;
+   */
+  lat: string;
+
+  /**
+   * @generated from field: string lon = 13;
+   */
+  lon: string;
 };
 
 /**
@@ -435,7 +455,7 @@ export type Forecaster = Message<"causecast.v1.Forecaster"> & {
   covariates: string[];
 
   /**
-   * Where neighbours come from: "edges", "coordinates" or "learned".
+   * Where neighbours come from: "edges", "coordinates", "grid" or "learned".
    *
    * @generated from field: string graph = 9;
    */
@@ -462,6 +482,32 @@ export type Forecaster = Message<"causecast.v1.Forecaster"> & {
    * @generated from field: repeated causecast.v1.Warning warnings = 13;
    */
   warnings: Warning[];
+
+  /**
+   * Of the validation forecasts.
+   *
+   * @generated from field: repeated causecast.v1.CalibrationBin calibration = 14;
+   */
+  calibration: CalibrationBin[];
+
+  /**
+   * Of the places whose position is known.
+   *
+   * @generated from field: repeated causecast.v1.Position positions = 15;
+   */
+  positions: Position[];
+
+  /**
+   * A grid cell's size in degrees of latitude, and of longitude. Zero without a grid.
+   *
+   * @generated from field: double cell_height = 16;
+   */
+  cellHeight: number;
+
+  /**
+   * @generated from field: double cell_width = 17;
+   */
+  cellWidth: number;
 };
 
 /**
@@ -470,6 +516,128 @@ export type Forecaster = Message<"causecast.v1.Forecaster"> & {
  */
 export const ForecasterSchema: GenMessage<Forecaster> = /*@__PURE__*/
   messageDesc(file_causecast_v1_forecasts, 8);
+
+/**
+ * Where a place is.
+ *
+ * @generated from message causecast.v1.Position
+ */
+export type Position = Message<"causecast.v1.Position"> & {
+  /**
+   * @generated from field: string location = 1;
+   */
+  location: string;
+
+  /**
+   * @generated from field: double lat = 2;
+   */
+  lat: number;
+
+  /**
+   * @generated from field: double lon = 3;
+   */
+  lon: number;
+};
+
+/**
+ * Describes the message causecast.v1.Position.
+ * Use `create(PositionSchema)` to create a new message.
+ */
+export const PositionSchema: GenMessage<Position> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 9);
+
+/**
+ * Asks what has happened lately.
+ *
+ * @generated from message causecast.v1.ReadHistoryRequest
+ */
+export type ReadHistoryRequest = Message<"causecast.v1.ReadHistoryRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * How many of the latest complete periods. By default 90.
+   *
+   * @generated from field: int32 periods = 2;
+   */
+  periods: number;
+
+  /**
+   * By default, the sum over all, with an empty location.
+   *
+   * @generated from field: repeated string locations = 3;
+   */
+  locations: string[];
+};
+
+/**
+ * Describes the message causecast.v1.ReadHistoryRequest.
+ * Use `create(ReadHistoryRequestSchema)` to create a new message.
+ */
+export const ReadHistoryRequestSchema: GenMessage<ReadHistoryRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 10);
+
+/**
+ * Part of a history.
+ *
+ * @generated from message causecast.v1.ReadHistoryResponse
+ */
+export type ReadHistoryResponse = Message<"causecast.v1.ReadHistoryResponse"> & {
+  /**
+   * @generated from field: causecast.v1.AnswerSource source = 1;
+   */
+  source?: AnswerSource;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 2;
+   */
+  warnings: Warning[];
+
+  /**
+   * @generated from field: repeated causecast.v1.HistoryRow rows = 3;
+   */
+  rows: HistoryRow[];
+};
+
+/**
+ * Describes the message causecast.v1.ReadHistoryResponse.
+ * Use `create(ReadHistoryResponseSchema)` to create a new message.
+ */
+export const ReadHistoryResponseSchema: GenMessage<ReadHistoryResponse> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 11);
+
+/**
+ * The outcome's events in one period.
+ *
+ * @generated from message causecast.v1.HistoryRow
+ */
+export type HistoryRow = Message<"causecast.v1.HistoryRow"> & {
+  /**
+   * @generated from field: string date = 1;
+   */
+  date: string;
+
+  /**
+   * @generated from field: string location = 2;
+   */
+  location: string;
+
+  /**
+   * Unset in an outage.
+   *
+   * @generated from field: optional double count = 3;
+   */
+  count?: number;
+};
+
+/**
+ * Describes the message causecast.v1.HistoryRow.
+ * Use `create(HistoryRowSchema)` to create a new message.
+ */
+export const HistoryRowSchema: GenMessage<HistoryRow> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 12);
 
 /**
  * How good one model's forecasts were at one lead. Lower is better, but for the two rankings.
@@ -536,7 +704,7 @@ export type Score = Message<"causecast.v1.Score"> & {
  * Use `create(ScoreSchema)` to create a new message.
  */
 export const ScoreSchema: GenMessage<Score> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 9);
+  messageDesc(file_causecast_v1_forecasts, 13);
 
 /**
  * A treatment's average effect on the outcome's probability over the training periods.
@@ -658,7 +826,7 @@ export type TreatmentEffect = Message<"causecast.v1.TreatmentEffect"> & {
  * Use `create(TreatmentEffectSchema)` to create a new message.
  */
 export const TreatmentEffectSchema: GenMessage<TreatmentEffect> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 10);
+  messageDesc(file_causecast_v1_forecasts, 14);
 
 /**
  * Asks for forecasts.
@@ -703,7 +871,7 @@ export type ForecastRequest = Message<"causecast.v1.ForecastRequest"> & {
  * Use `create(ForecastRequestSchema)` to create a new message.
  */
 export const ForecastRequestSchema: GenMessage<ForecastRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 11);
+  messageDesc(file_causecast_v1_forecasts, 15);
 
 /**
  * Part of a forecast.
@@ -739,7 +907,7 @@ export type ForecastResponse = Message<"causecast.v1.ForecastResponse"> & {
  * Use `create(ForecastResponseSchema)` to create a new message.
  */
 export const ForecastResponseSchema: GenMessage<ForecastResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 12);
+  messageDesc(file_causecast_v1_forecasts, 16);
 
 /**
  * The forecast for one place and period.
@@ -790,7 +958,7 @@ export type ForecastRow = Message<"causecast.v1.ForecastRow"> & {
  * Use `create(ForecastRowSchema)` to create a new message.
  */
 export const ForecastRowSchema: GenMessage<ForecastRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 13);
+  messageDesc(file_causecast_v1_forecasts, 17);
 
 /**
  * Asks what one treatment would do.
@@ -840,7 +1008,7 @@ export type WhatIfRequest = Message<"causecast.v1.WhatIfRequest"> & {
  * Use `create(WhatIfRequestSchema)` to create a new message.
  */
 export const WhatIfRequestSchema: GenMessage<WhatIfRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 14);
+  messageDesc(file_causecast_v1_forecasts, 18);
 
 /**
  * Part of a what-if answer.
@@ -869,7 +1037,7 @@ export type WhatIfResponse = Message<"causecast.v1.WhatIfResponse"> & {
  * Use `create(WhatIfResponseSchema)` to create a new message.
  */
 export const WhatIfResponseSchema: GenMessage<WhatIfResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 15);
+  messageDesc(file_causecast_v1_forecasts, 19);
 
 /**
  * The effect of treating one place for one period. Unset figures are those the data cannot give.
@@ -973,7 +1141,7 @@ export type WhatIfRow = Message<"causecast.v1.WhatIfRow"> & {
  * Use `create(WhatIfRowSchema)` to create a new message.
  */
 export const WhatIfRowSchema: GenMessage<WhatIfRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 16);
+  messageDesc(file_causecast_v1_forecasts, 20);
 
 /**
  * One treatment at one place.
@@ -997,7 +1165,7 @@ export type Intervention = Message<"causecast.v1.Intervention"> & {
  * Use `create(InterventionSchema)` to create a new message.
  */
 export const InterventionSchema: GenMessage<Intervention> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 17);
+  messageDesc(file_causecast_v1_forecasts, 21);
 
 /**
  * Asks what several interventions would do together.
@@ -1033,7 +1201,7 @@ export type RunScenarioRequest = Message<"causecast.v1.RunScenarioRequest"> & {
  * Use `create(RunScenarioRequestSchema)` to create a new message.
  */
 export const RunScenarioRequestSchema: GenMessage<RunScenarioRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 18);
+  messageDesc(file_causecast_v1_forecasts, 22);
 
 /**
  * Part of a scenario's answer.
@@ -1062,7 +1230,7 @@ export type RunScenarioResponse = Message<"causecast.v1.RunScenarioResponse"> & 
  * Use `create(RunScenarioResponseSchema)` to create a new message.
  */
 export const RunScenarioResponseSchema: GenMessage<RunScenarioResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 19);
+  messageDesc(file_causecast_v1_forecasts, 23);
 
 /**
  * One place's outcome with all of the interventions withheld, and with all applied.
@@ -1145,7 +1313,7 @@ export type ScenarioRow = Message<"causecast.v1.ScenarioRow"> & {
  * Use `create(ScenarioRowSchema)` to create a new message.
  */
 export const ScenarioRowSchema: GenMessage<ScenarioRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 20);
+  messageDesc(file_causecast_v1_forecasts, 24);
 
 /**
  * Asks where to intervene.
@@ -1204,7 +1372,7 @@ export type RankInterventionsRequest = Message<"causecast.v1.RankInterventionsRe
  * Use `create(RankInterventionsRequestSchema)` to create a new message.
  */
 export const RankInterventionsRequestSchema: GenMessage<RankInterventionsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 21);
+  messageDesc(file_causecast_v1_forecasts, 25);
 
 /**
  * The places chosen, best first. There are fewer than k if no more would help.
@@ -1233,7 +1401,7 @@ export type RankInterventionsResponse = Message<"causecast.v1.RankInterventionsR
  * Use `create(RankInterventionsResponseSchema)` to create a new message.
  */
 export const RankInterventionsResponseSchema: GenMessage<RankInterventionsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 22);
+  messageDesc(file_causecast_v1_forecasts, 26);
 
 /**
  * One chosen place.
@@ -1301,7 +1469,7 @@ export type RankedIntervention = Message<"causecast.v1.RankedIntervention"> & {
  * Use `create(RankedInterventionSchema)` to create a new message.
  */
 export const RankedInterventionSchema: GenMessage<RankedIntervention> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 23);
+  messageDesc(file_causecast_v1_forecasts, 27);
 
 /**
  * A batch of news for a forecaster's log.
@@ -1362,7 +1530,7 @@ export type AppendEventsRequest = Message<"causecast.v1.AppendEventsRequest"> & 
  * Use `create(AppendEventsRequestSchema)` to create a new message.
  */
 export const AppendEventsRequestSchema: GenMessage<AppendEventsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 24);
+  messageDesc(file_causecast_v1_forecasts, 28);
 
 /**
  * The state of the log after a batch.
@@ -1400,7 +1568,7 @@ export type AppendEventsResponse = Message<"causecast.v1.AppendEventsResponse"> 
  * Use `create(AppendEventsResponseSchema)` to create a new message.
  */
 export const AppendEventsResponseSchema: GenMessage<AppendEventsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 25);
+  messageDesc(file_causecast_v1_forecasts, 29);
 
 /**
  * Describes a backtest to run.
@@ -1443,7 +1611,7 @@ export type RunBacktestRequest = Message<"causecast.v1.RunBacktestRequest"> & {
  * Use `create(RunBacktestRequestSchema)` to create a new message.
  */
 export const RunBacktestRequestSchema: GenMessage<RunBacktestRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 26);
+  messageDesc(file_causecast_v1_forecasts, 30);
 
 /**
  * How forecasts of the past turned out.
@@ -1486,7 +1654,7 @@ export type Backtest = Message<"causecast.v1.Backtest"> & {
  * Use `create(BacktestSchema)` to create a new message.
  */
 export const BacktestSchema: GenMessage<Backtest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 27);
+  messageDesc(file_causecast_v1_forecasts, 31);
 
 /**
  * Forecasts of about the same size, and how often the outcome followed.
@@ -1515,7 +1683,7 @@ export type CalibrationBin = Message<"causecast.v1.CalibrationBin"> & {
  * Use `create(CalibrationBinSchema)` to create a new message.
  */
 export const CalibrationBinSchema: GenMessage<CalibrationBin> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 28);
+  messageDesc(file_causecast_v1_forecasts, 32);
 
 /**
  * Names a backtest.
@@ -1534,7 +1702,7 @@ export type ReadBacktestPredictionsRequest = Message<"causecast.v1.ReadBacktestP
  * Use `create(ReadBacktestPredictionsRequestSchema)` to create a new message.
  */
 export const ReadBacktestPredictionsRequestSchema: GenMessage<ReadBacktestPredictionsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 29);
+  messageDesc(file_causecast_v1_forecasts, 33);
 
 /**
  * Some of a backtest's forecasts.
@@ -1553,7 +1721,7 @@ export type ReadBacktestPredictionsResponse = Message<"causecast.v1.ReadBacktest
  * Use `create(ReadBacktestPredictionsResponseSchema)` to create a new message.
  */
 export const ReadBacktestPredictionsResponseSchema: GenMessage<ReadBacktestPredictionsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 30);
+  messageDesc(file_causecast_v1_forecasts, 34);
 
 /**
  * One forecast, what happened, and the baselines' probabilities.
@@ -1612,7 +1780,7 @@ export type BacktestRow = Message<"causecast.v1.BacktestRow"> & {
  * Use `create(BacktestRowSchema)` to create a new message.
  */
 export const BacktestRowSchema: GenMessage<BacktestRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 31);
+  messageDesc(file_causecast_v1_forecasts, 35);
 
 /**
  * Forecasts events by place, and says what would change if a treatment were applied.
@@ -1662,6 +1830,16 @@ export const ForecastService: GenService<{
     methodKind: "server_streaming";
     input: typeof ForecastRequestSchema;
     output: typeof ForecastResponseSchema;
+  },
+  /**
+   * Gives the recorded counts of the outcome.
+   *
+   * @generated from rpc causecast.v1.ForecastService.ReadHistory
+   */
+  readHistory: {
+    methodKind: "server_streaming";
+    input: typeof ReadHistoryRequestSchema;
+    output: typeof ReadHistoryResponseSchema;
   },
   /**
    * Forces one treatment on and off, at one place at a time, using only earlier events.

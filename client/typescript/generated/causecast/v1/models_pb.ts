@@ -32,7 +32,7 @@ export type Model = Message<"causecast.v1.Model"> & {
   name: string;
 
   /**
-   * "forecaster" or "effect_model".
+   * "forecaster", "effect_model" or "network".
    *
    * @generated from field: string kind = 2;
    */

@@ -1,0 +1,93 @@
+"""Networks that obey a graph, and causal direction."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
+
+from causecast.arguments import Names, reject_unknown, text, texts
+from causecast.calls.base import Calls
+from causecast.connection import build, resource
+from causecast.graph_options import GraphLike, graph_source
+from causecast.jobs import Job
+from causecast.network import Direction, Network, NetworkOptions, network_options
+from causecast.uploads import Dataset, Inputs, TableLike
+from causecast.v1 import networks_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class NetworkCalls(Calls):
+    def train_network(
+        self,
+        table: TableLike,
+        *,
+        target: str,
+        graph: GraphLike | None = None,
+        name: str | None = None,
+        **options: Unpack[NetworkOptions],
+    ) -> Network:
+        """Train the next version of the model `name`. It reads only the permitted inputs."""
+        reject_unknown(options, NetworkOptions)
+        request = pb.TrainNetworkRequest(
+            model_id=text(name),
+            options=network_options(target, options),
+            graph=None if graph is None else graph_source(graph),
+        )
+        network: Network = self._run(self._connection.networks.TrainNetwork, request, table)
+        return network
+
+    def network(self, name: str) -> Network:
+        request = pb.GetNetworkRequest(name=resource("models", name))
+        message = self._connection.call(self._connection.networks.GetNetwork, request)
+        return Network(self._connection, message, request.name)
+
+    def rank_predictors(
+        self,
+        table: TableLike,
+        *,
+        target: str,
+        graph: GraphLike,
+        candidates: Iterable[str | Network],
+        categorical: Names | None = None,
+    ) -> "pd.DataFrame":
+        """name, score, loss, misfit, best first. Each is a network or a column of predictions."""
+        several = [candidates] if isinstance(candidates, str | Network) else candidates
+        request = pb.RankPredictorsRequest(
+            graph=graph_source(graph),
+            target=text(target),
+            candidates=[
+                one.resource_name if isinstance(one, Network) else text(one) for one in several
+            ],
+            categorical=texts(categorical),
+        )
+        ranking: pd.DataFrame = self._run(self._connection.networks.RankPredictors, request, table)
+        return ranking
+
+    def causal_direction(
+        self,
+        x: Any,
+        y: Any,
+        table: TableLike | None = None,
+        *,
+        expected: str | None = None,
+        subsets: int | None = None,
+    ) -> Direction:
+        """Whether x causes y, y causes x or neither.
+
+        Each is an array, a series or a table; or, given `table`, names of its columns.
+        """
+        request = build(pb.JudgeDirectionRequest, expected=text(expected), subsets=subsets)
+        with Inputs(self._connection) as inputs:
+            shared = inputs.name(table)
+            for block, given in ((request.x, x), (request.y, y)):
+                if shared:
+                    block.MergeFrom(pb.Block(dataset=shared, columns=texts(given)))
+                elif isinstance(given, str | os.PathLike | Dataset):
+                    block.dataset = inputs.name(given)
+                else:
+                    from causecast.frames import as_table
+
+                    block.dataset = inputs.name(as_table(given))
+            job: Job[Direction] = self._start(self._connection.networks.JudgeDirection, request)
+        return job.wait_or_cancel()

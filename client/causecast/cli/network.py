@@ -1,0 +1,188 @@
+"""The commands on networks, and on causal direction."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from causecast.cli.groups import resource_group
+from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
+from causecast.cli.options import (
+    DO,
+    Categorical,
+    DropMissing,
+    Extrapolate,
+    File,
+    Forbidden,
+    ModelName,
+    NewModel,
+    Seed,
+    Several,
+    Text,
+    Tiers,
+    assignments,
+    split,
+    split_tiers,
+)
+from causecast.cli.output import note_records, say, show_table, show_tables
+from causecast.client import Client
+from causecast.exports import Rows
+from causecast.network import Network
+from causecast.records import to_rows
+
+Target = Annotated[str, Option(help="The column to predict.")]
+GRAPH = Option(help="A stored graph, a file, or edges as in 'a->y,b->y'.")
+Columns = Annotated[
+    list[str], Option(metavar="COLUMNS", help="As in a,b or, for a block, 'emb_*'.")
+]
+
+
+def _rows(client: Client) -> Rows:
+    return [{"name": m.name, "version": m.version} for m in client.models() if m.kind == "network"]
+
+
+network = resource_group("network", "Train and ask predictors that obey a causal graph.", _rows)
+
+
+@network.command()
+@command(FILES, ANSWER, REPORT)
+def train(
+    run: Invocation,
+    table: File,
+    target: Target,
+    graph: Annotated[Text, GRAPH] = None,
+    name: NewModel = None,
+    columns: Annotated[Several, Option(help="Only these columns.")] = None,
+    categorical: Categorical = None,
+    drop_missing: DropMissing = False,
+    partial: Annotated[bool, Option("--partial", help="The graph is not all there is.")] = False,
+    forbidden: Forbidden = None,
+    tiers: Tiers = None,
+    signs: Annotated[Several, Option(help="As in income=+,debt=-.")] = None,
+    lowest: Annotated[float | None, Option(help="The least that it should predict.")] = None,
+    highest: Annotated[float | None, Option(help="The most that it should predict.")] = None,
+    augment: Annotated[bool, Option("--augment", help="Try new rows made from the graph.")] = False,
+    refine: Annotated[bool, Option("--refine", help="Score ever fewer edges.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Train a network that uses only the inputs that a graph permits."""
+    model = run.client.train_network(
+        table,
+        target=target,
+        graph=graph,
+        name=name,
+        columns=split(columns),
+        categorical=split(categorical),
+        drop_missing=drop_missing,
+        partial=partial,
+        forbidden=split(forbidden),
+        tiers=split_tiers(tiers),
+        signs=assignments(signs, "--signs"),
+        lowest=lowest,
+        highest=highest,
+        augment=augment,
+        refine=refine,
+        seed=seed,
+    )
+    show_network(model, run)
+
+
+@network.command()
+@command(FILES, ANSWER)
+def predict(run: Invocation, model: ModelName, rows: File) -> None:
+    """Predict the target, in the order of the rows."""
+    opened = run.client.network(model)
+    run.deliver_predictions(opened.predict(rows), f"Predicted {opened.target}")
+
+
+@network.command()
+@command(FILES, ANSWER)
+def what_if(
+    run: Invocation,
+    model: ModelName,
+    rows: File,
+    do: Annotated[list[str], DO],
+    extrapolate: Extrapolate = False,
+) -> None:
+    """Predict each row again, with some variables set and their descendants following."""
+    opened = run.client.network(model)
+    frame = opened.what_if(rows, assignments(do, "--do"), extrapolate)
+    run.deliver_predictions(frame, f"Predicted {opened.target}, had {', '.join(do)}")
+
+
+@network.command()
+@command(ANSWER)
+def edges(
+    run: Invocation,
+    model: ModelName,
+    threshold: Annotated[float, Option(help="Keep the edges stronger than this.")],
+) -> None:
+    """Give an acyclic graph of a network's strongest edges, to edit and train with."""
+    run.deliver_rows(to_rows(run.client.network(model).refined_edges(threshold)))
+
+
+@network.command()
+@command(FILES, ANSWER)
+def rank(
+    run: Invocation,
+    table: File,
+    target: Target,
+    graph: Annotated[str, GRAPH],
+    candidates: Annotated[list[str], Option(help="Columns of predictions, or models/NAME.")],
+    categorical: Categorical = None,
+) -> None:
+    """Rank predictors by their loss, and by how well they keep to a graph."""
+    frame = run.client.rank_predictors(
+        table,
+        target=target,
+        graph=graph,
+        candidates=split(candidates) or (),
+        categorical=split(categorical),
+    )
+    rows, notes = to_rows(frame), frame.attrs["warnings"]
+    if run.deliver({"warnings": note_records(notes), "rows": rows}, rows, notes):
+        run.show_rows(rows)
+
+
+@command(FILES, ANSWER)
+def direction(
+    run: Invocation,
+    table: Annotated[str, Argument(metavar="FILE", help="A table that holds both.")],
+    x: Columns,
+    y: Columns,
+    expected: Annotated[Text, Option(help="What consistency counts: x->y, y->x or none.")] = None,
+    subsets: Annotated[int | None, Option(help="How many disjoint parts to judge.")] = None,
+) -> None:
+    """Say which of two columns, or two blocks of columns, causes the other."""
+    found = run.client.causal_direction(
+        split(x), split(y), table, expected=expected, subsets=subsets
+    )
+    record = found.to_dict()
+    rows = [{"label": label, "probability": p} for label, p in found.probabilities.items()]
+    if run.deliver(record, rows, found.warnings):
+        a, b = ",".join(x), ",".join(y)
+        words = {"x->y": f"{a} -> {b}", "y->x": f"{b} -> {a}", "none": "no direct link"}
+        say(f"{found.label}: {words[found.label]}", "bold")
+        show_table(rows)
+        if found.consistency is not None:
+            share = f"{found.consistency:.0%} of {record['subsets']} disjoint subsets"
+            say(f"{share} say {expected or found.label}.")
+
+
+def show_network(model: Network, run: Invocation) -> None:
+    record = {"name": model.name, **model.to_dict()}
+    if run.deliver(record, record["strengths"], model.warnings):
+        say(f"{model.name}@{model.version}", "bold")
+        say(model.headline)
+        if model.augmented:
+            say("Rows made from the graph lowered that, and were kept.")
+        tables = {
+            "Inputs": [
+                {"input": edge["source"], "strength": edge["strength"]}
+                for edge in record["strengths"]
+                if edge["target"] == model.target
+            ],
+            "Held-out rows that break what was stated": record["violations"],
+            "Refinement; `causecast network edges` gives each graph": record["refinement"],
+        }
+        show_tables(tables, places=4)
+    run.write_report(model)

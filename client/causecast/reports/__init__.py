@@ -1,0 +1,48 @@
+"""Pages that open offline, and that lead with the answer and how far to trust it.
+
+A class that is `Reportable` has a module here of its own name, with `compose` for the page and
+`summarise`, which needs no server, for a notebook. They load on first use, as drawing is slow to
+import.
+"""
+
+import html
+import importlib
+import re
+from types import ModuleType
+
+from causecast.channels import File
+from causecast.exports import save
+
+
+class Report(str):
+    """A whole page of HTML."""
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self):,} characters>"
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:48em;border:0"
+        return (
+            f'<iframe sandbox="allow-scripts" style="{style}" '
+            f'srcdoc="{html.escape(self)}"></iframe>'
+        )
+
+
+class Reportable:
+    def report(self, path: File | None = None) -> Report:
+        """One self-contained page. It is written to `path`, if given, and shows in a notebook."""
+        from causecast.reports.page import render
+
+        page = Report(render("page.html", *self._report_module().compose(self)))
+        if path is not None:
+            save(path, page.encode())
+        return page
+
+    def _repr_html_(self) -> str:
+        from causecast.reports.page import render
+
+        return render("notebook.html", self._report_module().summarise(self))
+
+    def _report_module(self) -> ModuleType:
+        name = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
+        return importlib.import_module(f"{__name__}.{name}")

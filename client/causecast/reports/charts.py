@@ -1,0 +1,112 @@
+"""One look for every figure, as inline SVG whose text stays text."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from causecast.wording import printable
+
+BLUE, ORANGE, GREY, PALE, INK = "#1f6fb2", "#d9730d", "#8a94a1", "#e1e5ea", "#1c2430"
+WIDTH = 7.9
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "causecast",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "date.converter": "concise",
+}
+
+Arguments = ParamSpec("Arguments")
+
+
+def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
+    """Draws in our style, whatever the caller's own is, and gives the SVG."""
+
+    @wraps(draw)
+    def as_svg(*arguments: Arguments.args, **options: Arguments.kwargs) -> Markup:
+        with mpl.rc_context(), warnings.catch_warnings():
+            mpl.rcdefaults()
+            mpl.rcParams.update(STYLE)
+            # The browser draws the text, with fonts that have every script.
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure = draw(*arguments, **options).figure
+            assert isinstance(figure, Figure)
+            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(text := io.StringIO(), format="svg", metadata=unsigned)
+        svg = text.getvalue()
+        return Markup(svg[svg.index("<svg") :])
+
+    return as_svg
+
+
+def canvas(height: float, width: float = WIDTH) -> Axes:
+    return Figure((width, height), layout="constrained").add_subplot()
+
+
+def label(text: object, most: int = 32) -> str:
+    plain = printable(str(text))
+    return plain if len(plain) <= most else f"{plain[: most - 1]}…"
+
+
+def rows_of(names: Sequence[object], quantity: str) -> Axes:
+    """A canvas with a line for each name, the first at the top."""
+    axes = canvas(0.95 + 0.27 * len(names))
+    axes.set_yticks(range(len(names)), [label(name) for name in names])
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=label(quantity, 100))
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    return axes
+
+
+def legend(axes: Axes) -> Axes:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderpad=0)
+    return axes
+
+
+@chart
+def bars(
+    names: Sequence[object], values: Sequence[float], quantity: str, form: str = "{:.3g}"
+) -> Axes:
+    axes = rows_of(names, quantity)
+    axes.bar_label(axes.barh(range(len(names)), values, 0.65, color=BLUE), fmt=form, padding=3)
+    axes.margins(x=0.1)
+    axes.xaxis.set_major_formatter(lambda value, _: form.format(value))
+    return axes
+
+
+@chart
+def intervals(
+    rows: Sequence[tuple[object, float, float | None, float | None]],
+    quantity: str,
+    beside: tuple[str, Sequence[float | None]] | None = None,
+) -> Axes:
+    """Each row is a name, an estimate and its limits. `beside` is a second figure for each."""
+    axes = rows_of([name for name, *_ in rows], quantity)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for line, (_, _, low, high) in enumerate(rows):
+        if low is not None and high is not None:
+            axes.hlines(line, low, high, BLUE, linewidth=2.5)
+    estimates = [row[1] for row in rows]
+    axes.plot(estimates, range(len(rows)), "o", color=BLUE, label="Estimate, with its 95% interval")
+    if beside:
+        others = [float("nan") if value is None else value for value in beside[1]]
+        axes.plot(others, range(len(rows)), "D", color=ORANGE, fillstyle="none", label=beside[0])
+    return legend(axes)

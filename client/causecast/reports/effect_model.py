@@ -1,0 +1,82 @@
+"""The report of a model of individual effects."""
+
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+
+from causecast.effect_model import EffectModel
+from causecast.exports import Rows
+from causecast.reports.charts import BLUE, GREY, canvas, chart, intervals, legend
+from causecast.reports.page import Section, Summary, Table
+
+GROUPS = {
+    "quantile": "Fifth",
+    "predicted": "Predicted",
+    "observed": "Observed",
+    "ci_low": "Low",
+    "ci_high": "High",
+}
+
+
+def summarise(model: EffectModel) -> Summary:
+    record = model.to_dict()
+    effect, groups = (
+        "effect of {treatment} on {outcome}".format_map(record),
+        record["heterogeneity"]["groups"],
+    )
+    answer = f"There is no clear sign that the {effect} differs from row to row."
+    if groups and all(note.reason != "NO_HETEROGENEITY" for note in model.warnings):
+        answer = (
+            f"The {effect} differs from row to row: from about {groups[0]['observed']:,.4g} in the "
+            f"fifth that the model ranks lowest to {groups[-1]['observed']:,.4g} in the highest."
+        )
+    return Summary(
+        title=f"Who gains from {record['treatment']}",
+        answer=answer,
+        trust="These figures come from rows that the model did not see. A prediction is an average "
+        "among similar rows, and is causal only if the covariates hold every common cause.",
+        warnings=model.warnings,
+        source=f"{model.name}@{model.version}, trained on {record['rows']:,} rows",
+        table=Table(groups, GROUPS),
+    )
+
+
+def compose(model: EffectModel) -> tuple[Summary, list[Section]]:
+    return summarise(model), list(_sections(model))
+
+
+def _sections(model: EffectModel) -> Iterator[Section]:
+    record = model.to_dict()
+    groups, uplift = (record["heterogeneity"][name] for name in ("groups", "uplift"))
+    rows = [(f"Fifth {g['quantile']}", g["observed"], g["ci_low"], g["ci_high"]) for g in groups]
+    yield Section(
+        "Are the differences real?",
+        "If they are, the observed effect rises with the predicted one (p = "
+        f"{model.heterogeneity_p_value:.3f}).",
+        [
+            intervals(
+                rows,
+                f"Change in {record['outcome']}",
+                ("Predicted", [g["predicted"] for g in groups]),
+            )
+        ],
+        Table(groups, GROUPS, folded="The figures"),
+    )
+    yield Section(
+        "What targeting gains",
+        "The gain for each row of the population, from treating a share of it.",
+        [_uplift(uplift)],
+    )
+
+
+@chart
+def _uplift(points: Rows) -> Axes:
+    axes, shares = canvas(2.8), [0, *(point["share"] for point in points)]
+    for name, colour, words in (
+        ("targeted", BLUE, "Highest predicted effects first"),
+        ("random", GREY, "At random"),
+    ):
+        axes.plot(shares, [0, *(point[name] for point in points)], color=colour, label=words)
+    axes.set(xlabel="Share treated", ylabel="Gain")
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    return legend(axes)

@@ -1,0 +1,105 @@
+"""A causal graph's report."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from causecast.graph import Graph
+from causecast.reports.charts import INK, ORANGE
+from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
+from causecast.reports.page import Section, Summary, Table
+
+MEANINGS = {
+    "--": "A plain line has no known direction.",
+    "<->": "Two arrowheads are a hidden common cause.",
+    "o->": "A circle could be a tail or an arrowhead.",
+    "o-o": "A circle could be a tail or an arrowhead.",
+    "knowledge": "Orange edges were stated as known.",
+    "target": "Dashed edges are there only to give a target parents.",
+    "connection": "Dashed edges are there only to connect the graph.",
+}
+WEAK = 0.7
+
+
+def summarise(graph: Graph) -> Summary:
+    record = graph.to_dict()
+    edges, source = record["edges"], f"graphs/{graph.name}"
+    trust = (
+        "This graph was stated, not learned. A check against a table can refute it, never prove it."
+    )
+    if record["method"]:
+        source += ", learned from {rows:,} rows by {method}".format_map(record)
+        trust = "Arrows are causal only if the search was right" + (
+            "." if graph.kind == "pag" else " and no common cause was left out of the table."
+        )
+        if sure := [edge["confidence"] >= WEAK for edge in edges if edge["confidence"] is not None]:
+            trust = (
+                f"{sum(sure)} of the {len(sure)} edges recur in {WEAK:.0%} of resamples or "
+                f"more. {trust}"
+            )
+        elif edges:
+            trust += " No resamples were run, so how firm each edge is was not measured."
+    verb = "The data suggests" if record["method"] else "The graph has"
+    return Summary(
+        f"The causal graph {graph.name}",
+        f"{verb} {graph.headline}.",
+        trust,
+        graph.warnings,
+        source,
+        _table(edges),
+    )
+
+
+def compose(graph: Graph) -> tuple[Summary, list[Section]]:
+    return summarise(graph), list(_sections(graph))
+
+
+def _sections(graph: Graph) -> Iterator[Section]:
+    record = graph.to_dict()
+    edges = sorted(record["edges"], key=lambda edge: -(edge["confidence"] or 0))[:MOST_EDGES]
+    joined = {edge[end] for edge in edges for end in ("source", "target")}
+    present = {edge[key] for edge in edges for key in ("arrow", "origin")}
+    words = [
+        "Causes are above their effects.",
+        *dict.fromkeys(v for k, v in MEANINGS.items() if k in present),
+    ]
+    if is_resampled := any(edge["confidence"] is not None for edge in edges):
+        words.append("A bolder edge recurs in more resamples.")
+    if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
+        words.append("Filled nodes are hidden.")
+    if len(edges) < len(record["edges"]):
+        words.append(f"Only {MOST_EDGES} edges are drawn.")
+    elif alone := [node for node in graph.nodes if node not in joined]:
+        words.append(f"Joined to nothing: {', '.join(alone)}.")
+    figures = [draw_graph(sorted(joined), list(map(_link, edges)), hidden)] if edges else []
+    yield Section("The graph", " ".join(words), figures)
+    yield Section(
+        "Its edges",
+        "Confidence is the share of resamples with that edge, and with that very arrow."
+        * is_resampled,
+        table=_table(record["edges"]),
+    )
+
+
+def _link(edge: Mapping[str, Any]) -> Link:
+    return Link(
+        edge["source"],
+        edge["target"],
+        edge["arrow"],
+        0.5 if edge["confidence"] is None else edge["confidence"] ** 2,
+        ORANGE if edge["origin"] == "knowledge" else INK,
+        edge["origin"] in ("target", "connection"),
+    )
+
+
+def _table(edges: list[dict[str, Any]]) -> Table:
+    columns = {
+        "source": "From",
+        "arrow": "",
+        "target": "To",
+        "origin": "Origin",
+        "confidence": "Confidence",
+        "direction_confidence": "With this arrow",
+    }
+    return Table(
+        edges, {k: v for k, v in columns.items() if any(e[k] not in (None, "") for e in edges)}, 2
+    )

@@ -1,0 +1,130 @@
+"""A network's report: which inputs it can use, and what fewer would cost."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from causecast.errors import Error
+from causecast.exports import Rows
+from causecast.network import Network
+from causecast.records import to_rows
+from causecast.reports.charts import BLUE, GREY, INK, bars, canvas, chart, legend
+from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
+from causecast.reports.page import Section, Summary, Table
+from causecast.wording import listed
+
+GUIDANCE = {
+    "none": "It was given no graph, so it may lean on the target's own effects, and fail when "
+    "those "
+    "shift.",
+    "partial": "Its graph is partial, so a permitted input need not be a cause.",
+    "learned": "Its graph was learned from data, so a permitted input need not be a cause.",
+    "full": "Its inputs are the target's causes, as far as your graph is right.",
+}
+POINTS = {"threshold": "Threshold", "edges": "Edges", "inputs": "Inputs", "loss": "Held-out loss"}
+MOST_INPUTS = 30
+
+
+def summarise(network: Network) -> Summary:
+    record = network.to_dict()
+    trust = GUIDANCE[record["guidance"]]
+    if unused := [
+        name for name in record["variables"] if name not in (network.target, *network.inputs)
+    ]:
+        trust += f" It never reads {listed(unused)}, so no change there can move a prediction."
+    trust += (
+        f" The loss is from {record['held_out_rows']:,} held-out rows, which also chose when "
+        "training stopped."
+    )
+    return Summary(
+        title=f"A predictor of {network.target}",
+        answer=network.headline,
+        trust=trust,
+        warnings=network.warnings,
+        source=f"{network.name}@{network.version}, trained on {record['rows']:,} rows",
+        table=Table(_inputs(record), {"source": "Input", "strength": "Strength"}),
+    )
+
+
+def compose(network: Network) -> tuple[Summary, list[Section]]:
+    return summarise(network), list(_sections(network))
+
+
+def _sections(network: Network) -> Iterator[Section]:
+    record = network.to_dict()
+    yield _graph(network, record)
+    inputs = _inputs(record)[:MOST_INPUTS]
+    yield Section(
+        "Its inputs",
+        "Strength is how much the first layer draws on an input. It is not the size of an effect.",
+        [
+            bars(
+                [edge["source"] for edge in inputs],
+                [edge["strength"] for edge in inputs],
+                "Strength",
+            )
+        ],
+    )
+    if violations := record["violations"]:
+        table = Table(violations, {"statement": "Stated", "share": "Share of rows that break it"})
+        yield Section(
+            "Signs and ranges", "They are penalised in training, not guaranteed.", table=table
+        )
+    if points := record["refinement"]:
+        yield Section(
+            "Refinement",
+            "The network trained again on ever fewer edges. Choose the fewest that lose little; "
+            "each "
+            "point is labelled with its threshold.",
+            [_refinement(points, network.loss)],
+            Table(points, POINTS, 4),
+        )
+
+
+def _inputs(record: dict[str, Any]) -> Rows:
+    return [edge for edge in record["strengths"] if edge["target"] == record["target"]]
+
+
+def _graph(network: Network, record: dict[str, Any]) -> Section:
+    strengths = {(edge["source"], edge["target"]): edge["strength"] for edge in record["strengths"]}
+    pairs, text = list(strengths), "Each arrow is a permitted input, and a bolder one is used more."
+    if any(pair[::-1] in strengths for pair in pairs):
+        # With inputs permitted both ways, all of them would be a tangle.
+        threshold = sorted(strengths.values(), reverse=True)[: 2 * len(record["variables"])][-1]
+        pairs = [
+            pair for pair in pairs if pair[1] == network.target and strengths[pair] >= threshold
+        ]
+        with suppress(Error):
+            pairs = [
+                (row["source"], row["target"]) for row in to_rows(network.refined_edges(threshold))
+            ]
+        text = (
+            "Only the strongest edges are drawn, as an acyclic graph. They show what predicts "
+            "what, and need not be causal."
+        )
+    pairs = [pair for pair in pairs if pair in strengths][:MOST_EDGES]
+    top = max((strengths[pair] for pair in pairs), default=0) or 1
+    links = [
+        Link(a, b, "->", strengths[a, b] / top, BLUE if b == network.target else INK)
+        for a, b in pairs
+    ]
+    nodes = sorted({network.target, *(name for pair in pairs for name in pair)})
+    return Section("Its graph", text, [draw_graph(nodes, links, [network.target])])
+
+
+@chart
+def _refinement(points: Rows, loss: float) -> Axes:
+    axes = canvas(2.9)
+    axes.axhline(loss, color=GREY, linestyle="--", linewidth=1, label="With every permitted input")
+    axes.plot(
+        [p["edges"] for p in points], [p["loss"] for p in points], "o-", color=BLUE, label="Refined"
+    )
+    for point in points:
+        place = point["edges"], point["loss"]
+        axes.annotate(f"{point['threshold']:g}", place, (5, 5), textcoords="offset points", size=8)
+    axes.set(xlabel="Edges", ylabel="Held-out loss")
+    axes.margins(0.08, 0.15)
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return legend(axes)

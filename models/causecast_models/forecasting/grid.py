@@ -1,0 +1,97 @@
+"""Coordinates, and the grid that turns them into places."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.errors import invalid_option
+from causecast_models.tables import Labels, Table
+
+LATITUDES, LONGITUDES = ("lat", "latitude"), ("lon", "longitude", "lng", "long")
+DEGREES = {"": 1, "deg": 1, "km": 1 / 111.195, "m": 1 / 111_195}
+
+
+def has_coordinates(table: Table) -> bool:
+    return any(map(table.has, LATITUDES)) and any(map(table.has, LONGITUDES))
+
+
+def read_coordinates(table: Table, lat: str = "", lon: str = "") -> Floats:
+    """[row, 2] in degrees, with longitudes from -180 to below 180."""
+    angles = []
+    for given, spellings, limit in ((lat, LATITUDES, 90), (lon, LONGITUDES, 360)):
+        name = given or next(filter(table.has, spellings), spellings[0])
+        angles.append(degrees := table.numbers(name))
+        table.refuse_rows(
+            name, np.abs(degrees) > limit, "INVALID_COORDINATE", f"is beyond {limit} degrees."
+        )
+    is_wrapped = (angles[1] >= 180) | (angles[1] < -180)
+    return np.column_stack(
+        [angles[0], np.where(is_wrapped, (angles[1] + 180) % 360 - 180, angles[1])]
+    )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells counted from the equator and Greenwich, each named by its centre: `33.25N_44.25E`."""
+
+    lat_step: float
+    lon_step: float
+    lat_column: str = ""
+    lon_column: str = ""
+
+    @classmethod
+    def of(cls, size: str, events: Table, lat: str = "", lon: str = "") -> "Grid":
+        """Cells in metres are square at the events' median latitude."""
+        match = re.fullmatch(r"(\d{1,6}\.?\d*|\.\d+) ?(deg|km|m|)", size.strip().lower())
+        step = float(match[1]) * DEGREES[match[2]] if match else 0
+        if not match or not 1e-4 <= step <= 30:
+            raise invalid_option(
+                "grid", "is a size such as '10km', '500m' or '0.5deg', from 12m to 30deg"
+            )
+        middle = min(abs(round(float(np.median(read_coordinates(events, lat, lon)[:, 0])))), 80)
+        return cls(
+            step, step / math.cos(math.radians(middle)) if "m" in match[2] else step, lat, lon
+        )
+
+    def places(self, events: Table) -> Labels:
+        points = read_coordinates(events, self.lat_column, self.lon_column)
+        events.refuse_rows(
+            self.lat_column or next(filter(events.has, LATITUDES)),
+            ~points.any(axis=1),
+            "INVALID_COORDINATE",
+            "with a longitude of 0 usually stands for an unknown place. Drop such rows.",
+        )
+        # Rounded first, as 0.3 / 0.1 falls just short of 3.
+        cells, codes = np.unique(
+            np.floor((points / self._steps).round(9)), axis=0, return_inverse=True
+        )
+        places = max(0, 2 - math.floor(math.log10(self.lat_step)))
+        names = [
+            "_".join(
+                np.format_float_positional(abs(angle), places, trim="-") + sides[int(angle < 0)]
+                for angle, sides in zip(centre, ("NS", "EW"), strict=True)
+            )
+            for centre in (cells + 0.5) * self._steps
+        ]
+        return Labels(codes.ravel(), tuple(names))
+
+    def centres(self, places: Sequence[str]) -> Floats:
+        signs = {"N": 1, "E": 1, "S": -1, "W": -1}
+        return np.array(
+            [[float(a[:-1]) * signs[a[-1]] for a in name.split("_")] for name in places]
+        )
+
+    def neighbours(self, places: Sequence[str]) -> Ints:
+        """[pair, 2]: cells that share a side or a corner."""
+        from scipy.spatial import KDTree
+
+        cells = np.floor(self.centres(places) / self._steps)
+        return np.asarray(KDTree(cells).query_pairs(1.5, output_type="ndarray"))
+
+    @property
+    def _steps(self) -> Floats:
+        return np.array([self.lat_step, self.lon_step])

@@ -1,0 +1,1 @@
+"""Which of two columns, or two blocks of columns, causes the other."""

@@ -1,0 +1,86 @@
+"""How a table's variables become a network's columns. A model keeps this, to read new rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.graphs.variables import Variable
+from causecast_models.tables import Table
+
+MARGIN = 0.1
+"""A value counts as seen within this share of the training range beyond either end."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    states: tuple[str, ...] = ()
+    """A category has an indicator for each. A number is standardised."""
+    centre: float = 0
+    spread: float = 1
+    low: float = 0
+    high: float = 0
+
+    @classmethod
+    def of(cls, variable: Variable) -> "Column":
+        if variable.states:
+            return cls(variable.name, variable.states)
+        values = variable.values
+        return cls(
+            variable.name,
+            (),
+            *map(float, (values.mean(), values.std(), values.min(), values.max())),
+        )
+
+    @property
+    def positive(self) -> int:
+        """Of two states, the one that a probability, a sign or a range speaks of."""
+        return int(self.states[0].casefold() not in ("yes", "true", "y", "t"))
+
+    def encode(self, values: Floats | Ints) -> Floats:
+        if self.states:
+            return np.asarray(values[:, None] == np.arange(len(self.states)), np.float32)
+        return np.clip((values[:, None] - self.centre) / self.spread, -1e6, 1e6).astype(np.float32)
+
+    def read(self, table: Table) -> Floats | Ints:
+        return table.codes(self.name, self.states) if self.states else table.numbers(self.name)
+
+    def covers(self, encoded: Floats) -> Bools:
+        if self.states:
+            return np.ones(len(encoded), bool)
+        distance = np.abs(encoded[:, 0] * self.spread + self.centre - (self.low + self.high) / 2)
+        return np.asarray(distance <= (0.5 + MARGIN) * (self.high - self.low))
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The variable of each of the network's columns."""
+        return np.repeat(np.arange(len(self.columns)), [len(c.states) or 1 for c in self.columns])
+
+    def block(self, node: int) -> slice:
+        return slice(*np.searchsorted(self.owners, [node, node + 1]).tolist())
+
+    def encode(self, values: Sequence[Floats | Ints]) -> Floats:
+        return np.hstack([column.encode(v) for column, v in zip(self.columns, values, strict=True)])
+
+    def read(self, table: Table, nodes: Iterable[int]) -> Floats:
+        """Only these variables are read. The rest stay zero, whatever the table holds."""
+        rows = np.zeros((len(table), len(self.owners)), np.float32)
+        for node in nodes:
+            rows[:, self.block(node)] = self.columns[node].encode(self.columns[node].read(table))
+        return rows
+
+    def covers(self, rows: Floats, nodes: Iterable[int]) -> Bools:
+        inside = [self.columns[node].covers(rows[:, self.block(node)]) for node in nodes]
+        return np.asarray(np.all(inside, axis=0))

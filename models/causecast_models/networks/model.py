@@ -1,0 +1,114 @@
+"""A trained network, and its predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy.special import softmax
+
+from causecast_models.arrays import Bools, Floats, Weights
+from causecast_models.errors import invalid_option, quote
+from causecast_models.networks.beliefs import Violation
+from causecast_models.networks.castle import Castle
+from causecast_models.networks.layout import Column, Layout
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, silent
+from causecast_models.tables import Table
+from causecast_models.tables.names import loosen
+from causecast_models.training import restore, seeded
+
+ROWS_PER_BLOCK = 16_384
+
+
+@dataclass(frozen=True)
+class Scores:
+    """On the held-out rows."""
+
+    loss: float
+    """The root mean squared error of a number, or the log loss of a class."""
+    baseline_loss: float
+    """That of the training mean, or the training shares."""
+    accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class RefinementPoint:
+    threshold: float
+    edges: int
+    inputs: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class Network:
+    layout: Layout
+    target: int
+    permitted: Bools
+    guidance: str
+    weights: Weights
+    strengths: Floats
+    rows: int
+    held_out_rows: int
+    scores: Scores
+    error_range: tuple[float, ...]
+    """What 95% of the held-out numbers lay within, around their predictions."""
+    violations: tuple[Violation, ...] = ()
+    refinement: tuple[RefinementPoint, ...] = ()
+    augmented: bool = False
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def column(self) -> Column:
+        return self.layout.columns[self.target]
+
+    @property
+    def inputs(self) -> list[int]:
+        return list(np.flatnonzero(self.permitted[:, self.target]).tolist())
+
+    @cached_property
+    def _castle(self) -> Castle:
+        with seeded(0):
+            return restore(Castle(self.layout, self.permitted), self.weights)
+
+    def outputs(self, rows: Floats, node: int) -> Floats:
+        return np.asarray(self._castle.predict(torch.from_numpy(rows), node), np.float64)
+
+    def expect(self, rows: Floats) -> Floats:
+        """[row, 1] of means, or [row, state] of probabilities."""
+        outputs, column = self.outputs(rows, self.target), self.column
+        return (
+            softmax(outputs, axis=1) if column.states else outputs * column.spread + column.centre
+        )
+
+    def predict(self, table: Table, progress: Progress = silent) -> pa.Table:
+        """Only the permitted inputs are read, so nothing else can change a bit of the answer."""
+        rows, column = self.layout.read(table, self.inputs), self.column
+        expected = np.concatenate([self.expect(block) for block in in_blocks(rows, progress)])
+        if column.states:
+            answer = {"prediction": pa.array(column.states).take(expected.argmax(axis=1))}
+            if len(column.states) == 2:
+                answer["probability"] = expected[:, column.positive]
+            answer |= {f"p_{state}": p for state, p in zip(column.states, expected.T, strict=True)}
+        else:
+            low, high = (expected[:, 0] + error for error in self.error_range)
+            answer = {"prediction": expected[:, 0], "low": low, "high": high}
+        return pa.table(answer | {"supported": self.layout.covers(rows, self.inputs)})
+
+    def figures(self, table: Table, target: str, progress: Progress = silent) -> Floats:
+        """One number for each row, to set beside other predictors of `target`."""
+        if loosen(target) != loosen(self.column.name) or len(self.column.states) > 2:
+            raise invalid_option(
+                "candidates", f"must each predict {quote(target)}, a number or two classes"
+            )
+        return np.asarray(
+            self.predict(table, progress)["probability" if self.column.states else "prediction"]
+        )
+
+
+def in_blocks(rows: Floats, progress: Progress, size: int = ROWS_PER_BLOCK) -> Iterator[Floats]:
+    for start in range(0, max(len(rows), 1), size):
+        progress("Predicting", start / max(len(rows), 1))
+        yield rows[start : start + size]

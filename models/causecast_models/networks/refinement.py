@@ -1,0 +1,50 @@
+"""From edge strengths to acyclic graphs, at a range of thresholds (Russo and Toni 2022)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.graphs.graph import Edge, Graph
+from causecast_models.graphs.orientation import Pattern
+
+POINTS = 8
+
+
+def strongest_dag(strengths: Floats, threshold: float) -> Bools:
+    """Arcs stronger than the threshold and than their reverse, strongest first, less any that
+    would close a cycle. A higher threshold therefore gives a part of a lower one's graph."""
+    candidates = (strengths > threshold) & (strengths > strengths.T)
+    pattern = Pattern(candidates | candidates.T)
+    pairs = np.argwhere(candidates)
+    for source, target in pairs[np.argsort(-strengths[candidates], kind="stable")]:
+        pattern.orient(source, target)
+    return pattern.arcs
+
+
+def thresholds(strengths: Floats, target: int) -> list[float]:
+    """Rising, as far as leaves the target a parent, with the edge counts in a geometric series."""
+    dag = strongest_dag(strengths, 0)
+    if not dag[:, target].any():
+        return []
+    falling = np.r_[np.sort(strengths[dag])[::-1], 0]
+    fewest = np.sum(falling >= strengths[dag[:, target], target].max())
+    counts = np.unique(np.geomspace(fewest, dag.sum(), POINTS).round().astype(int))[::-1]
+    return [_between(falling[n], falling[n - 1]) if n < dag.sum() else 0.0 for n in counts]
+
+
+def _between(low: float, high: float) -> float:
+    """In as few decimals as will do, since a user types it back."""
+    middles = (round(float(low + high) / 2, places) for places in range(1, 12))
+    return next((middle for middle in middles if low <= middle < high), float(low))
+
+
+def refined_graph(names: Sequence[str], strengths: Floats, target: int, threshold: float) -> Graph:
+    if not threshold >= 0:
+        raise invalid_option("threshold", "is 0 or more")
+    dag = strongest_dag(strengths, threshold)
+    if not dag[:, target].any():
+        message = f"At that threshold {quote(names[target])} has no parents, so it is a constant."
+        raise Unanswerable("NO_PARENTS", message, field="threshold")
+    return Graph.of([Edge(names[a], names[b], origin="data") for a, b in np.argwhere(dag)], names)

@@ -1,0 +1,120 @@
+"""Ranking predictors by how well they keep to a graph (Kyono and van der Schaar 2019).
+
+With a candidate's predictions in place of the target, only the target's family and its children's
+change. Each misfit is a log likelihood for a row, measured from what an obedient model could reach.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.graphs.fitting import fit_family
+from causecast_models.graphs.graph import Graph
+from causecast_models.graphs.stored import StoredGraph
+from causecast_models.graphs.variables import Variable
+from causecast_models.networks.layout import Column
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, silent
+from causecast_models.tables import Table
+
+FLOOR = 0.02
+"""Of the predictions' variance. Without it a linear model would score without bound."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    score: float
+    """The loss, if there are labels, plus the misfit. Lower is better."""
+    loss: float | None
+    """Log loss, or the log of the root mean squared error."""
+    misfit: float
+
+
+def rank_predictors(
+    table: Table,
+    stored: StoredGraph,
+    target: str,
+    predictions: Mapping[str, Floats],
+    categorical: Sequence[str] = (),
+    progress: Progress = silent,
+) -> tuple[tuple[Candidate, ...], tuple[Note, ...]]:
+    """For a target of two classes, the predictions are probabilities of the positive one."""
+    variables, notes = stored.read(table, categorical, allow_absent=True)
+    known, truth = variables.get(stored.graph.nodes[stored.graph.find(target, "target")]), None
+    if known:
+        table.refuse_missing(target, known.missing)
+        if len(known.states) == 2:
+            truth = known.values == Column.of(known).positive
+            for name in (name for name, p in predictions.items() if ((p < 0) | (p > 1)).any()):
+                raise invalid_option(
+                    "candidates", f"are probabilities here, and {quote(name)} is not"
+                )
+        else:
+            truth = table.numbers(target)
+    candidates = [Variable(name, values) for name, values in predictions.items()]
+    ranked = _rank(stored.graph, variables, target, candidates, truth, progress)
+    return ranked, tuple(note for note in notes if note.reason != "NODES_HIDDEN")
+
+
+def _rank(
+    graph: Graph,
+    variables: Mapping[str, Variable],
+    target: str,
+    candidates: Sequence[Variable],
+    truth: Floats | Bools | None,
+    progress: Progress,
+) -> tuple[Candidate, ...]:
+    node, arcs = graph.find(target, "target"), graph.arcs
+    target = graph.nodes[node]
+    for edge in graph.edges:
+        if edge.arrow != "->" and target in (edge.source, edge.target):
+            raise Unanswerable("UNDIRECTED_EDGE", f"The ranking depends on {edge}.", field="graph")
+    if not candidates:
+        raise invalid_option("candidates", "must name a column of predictions, or a network")
+
+    def family(child: int) -> list[Variable]:
+        names = [graph.nodes[n] for n in (child, *np.flatnonzero(arcs[:, child])) if n != node]
+        for name in set(names) - set(variables):
+            message = f"The ranking needs {quote(name)}, which the table lacks."
+            raise Unanswerable("UNKNOWN_COLUMN", message, field="graph")
+        return [variables[name] for name in names]
+
+    parents, children = (
+        family(node),
+        [family(child) for child in np.flatnonzero(arcs[node]).tolist()],
+    )
+    if not parents:
+        raise Unanswerable(
+            "NO_PARENTS", f"{quote(target)} has no parents in the graph.", field="graph"
+        )
+    # Predictions from the parents cannot tell more of a child than the parents themselves do.
+    ceilings = [
+        fit_family(child, list({v.name: v for v in (*others, *parents)}.values()))[1]
+        for child, *others in children
+    ]
+    ranked: list[Candidate] = []
+    for candidate in candidates:
+        progress("Ranking", len(ranked) / len(candidates))
+        misfit = _own_misfit(candidate, parents)
+        for (child, *others), ceiling in zip(children, ceilings, strict=True):
+            misfit += max(ceiling - fit_family(child, [*others, candidate])[1], 0)
+        loss = None if truth is None else _loss(candidate.values, truth)
+        ranked.append(Candidate(candidate.name, misfit + (loss or 0), loss, misfit))
+    return tuple(sorted(ranked, key=lambda one: (one.score, one.name)))
+
+
+def _own_misfit(candidate: Variable, parents: Sequence[Variable]) -> float:
+    if np.ptp(values := candidate.values) == 0:
+        return 0
+    scaled = replace(candidate, values=(values - values.mean()) / values.std())
+    return max(-fit_family(scaled, parents)[1] - float(np.log(FLOOR)) / 2, 0)
+
+
+def _loss(predictions: Floats, truth: Floats | Bools) -> float:
+    if truth.dtype == bool:
+        return float(-np.log(np.where(truth, predictions, 1 - predictions).clip(1e-6, 1)).mean())
+    return float(np.log(np.mean((predictions - truth) ** 2) + 1e-12 * truth.var() + 1e-300) / 2)

@@ -1,0 +1,237 @@
+"""Training a network, from the table and any graph to the stored model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import TooLarge, Unanswerable, invalid_option, listing, quote
+from causecast_models.graphs.graph import check_names
+from causecast_models.graphs.stored import StoredGraph
+from causecast_models.graphs.variables import Variable, read_variables
+from causecast_models.networks import augmentation
+from causecast_models.networks.beliefs import Beliefs
+from causecast_models.networks.castle import Castle
+from causecast_models.networks.layout import Column, Layout
+from causecast_models.networks.model import Network, RefinementPoint, Scores
+from causecast_models.networks.options import NetworkOptions
+from causecast_models.networks.permissions import Permissions, permissions
+from causecast_models.networks.refinement import strongest_dag, thresholds
+from causecast_models.networks.trainer import Trainer
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, Spread, in_turn, portion, silent
+from causecast_models.tables import Table
+from causecast_models.training import weights_of
+
+MOST_VARIABLES, MOST_COLUMNS = 150, 1_000
+FEWEST_ROWS = 40
+HELD_OUT = 5
+"""One row in so many."""
+
+
+def train_network(
+    table: Table,
+    options: NetworkOptions,
+    graph: StoredGraph | None = None,
+    progress: Progress = silent,
+    spread: Spread = in_turn,
+) -> Network:
+    progress("Reading the table", 0)
+    variables, target, notes = _read(table, options, graph)
+    layout = Layout(tuple(map(Column.of, variables)))
+    _check_size(layout)
+    allowed = permissions(layout.names, target, graph, options)
+    beliefs = Beliefs(options, layout, target, allowed.matrix[:, target])
+    rows, held_out = split_rows(
+        layout.encode([v.values for v in variables]), variables[target], options.seed
+    )
+    trainer = Trainer(layout, target, rows, held_out, beliefs, options.seed)
+    extra = _new_rows(trainer, allowed) if options.augment else None
+
+    share = 1 / (1 + options.augment + 2 * options.refine)
+    castle = trainer.train(allowed.matrix, portion(progress, 0, share), stage="Training").network
+    is_augmented = False
+    if extra is not None:
+        step = portion(progress, share, 2 * share)
+        rival = trainer.train(
+            allowed.matrix, step, stage="Training with new rows", extra=extra
+        ).network
+        if is_augmented := _score(trainer, rival).loss < _score(trainer, castle).loss:
+            castle = rival
+    strengths = castle.strengths().numpy() * allowed.matrix
+    points = (
+        _refine(trainer, castle, strengths, portion(progress, 1 - 2 * share, 1), spread)
+        if options.refine
+        else ()
+    )
+
+    model = Network(
+        layout=layout,
+        target=target,
+        permitted=allowed.matrix,
+        guidance=allowed.guidance,
+        weights=weights_of(castle),
+        strengths=strengths,
+        rows=len(rows) + len(held_out),
+        held_out_rows=len(held_out),
+        scores=_score(trainer, castle),
+        error_range=_error_range(trainer, castle),
+        violations=beliefs.violations(castle, torch.from_numpy(held_out)),
+        refinement=points,
+        augmented=is_augmented,
+    )
+    return replace(model, notes=(*_judge(model, options), *allowed.notes, *notes))
+
+
+def _read(
+    table: Table, options: NetworkOptions, stored: StoredGraph | None
+) -> tuple[list[Variable], int, list[Note]]:
+    """Variables in order of name, spelled as the graph spells them."""
+    target = table.resolve(options.target, field="target")
+    nodes = [n for n in stored.graph.nodes if n not in stored.graph.hidden] if stored else []
+    spelling = {table.resolve(node, field="graph"): node for node in nodes}
+    columns = [table.resolve(name, field="columns") for name in options.columns]
+    if stored and not options.partial:
+        stored.graph.find(options.target, "target")
+        columns = columns or list(spelling)
+    categorical = [*options.categorical, *(stored.categories if stored else ())]
+    reading = read_variables(
+        table, columns and [target, *columns], categorical, codes_are_states=False
+    )
+    reading.require([target, *columns], "target")
+    variables, notes = list(reading.variables), list(reading.notes)
+    if (gaps := np.any([variable.missing for variable in variables], axis=0)).any():
+        for variable in () if options.drop_missing else variables:
+            table.refuse_missing(variable.name, variable.missing)
+        notes.append(
+            Note(
+                "ROWS_DROPPED", f"{gaps.sum():,} of {len(table):,} rows had gaps and were dropped."
+            )
+        )
+        variables = [variable.take(~gaps) for variable in variables]
+    if len(variables[0].values) < FEWEST_ROWS:
+        raise Unanswerable("TOO_FEW_ROWS", f"A network needs {FEWEST_ROWS} whole rows.")
+    for variable in variables:
+        if np.ptp(variable.values) == 0:
+            raise Unanswerable(
+                "UNUSABLE_COLUMN", f"{quote(variable.name)} is constant in the whole rows."
+            )
+    variables = sorted(
+        (replace(v, name=spelling.get(v.name, v.name)) for v in variables), key=lambda v: v.name
+    )
+    return variables, [v.name for v in variables].index(spelling.get(target, target)), notes
+
+
+def _check_size(layout: Layout) -> None:
+    check_names(layout.names)
+    if len(layout.names) > MOST_VARIABLES or len(layout.owners) > MOST_COLUMNS:
+        raise TooLarge(
+            "TOO_MANY_COLUMNS",
+            f"A network takes {MOST_VARIABLES} variables, and {MOST_COLUMNS:,} columns with one "
+            "for each category. Choose fewer.",
+            field="columns",
+        )
+
+
+def split_rows(rows: Floats, target: Variable, seed: int) -> tuple[Floats, Floats]:
+    """Evenly across the target's values, from an order that the table's own cannot change."""
+    order: Ints = np.lexsort(rows.T)[np.random.default_rng(seed).permutation(len(rows))]
+    keys = (
+        target.values
+        if target.states
+        else np.searchsorted(np.quantile(target.values, [0.2, 0.4, 0.6, 0.8]), target.values)
+    )
+    is_held = np.zeros(len(rows), bool)
+    is_held[order[np.argsort(keys[order], kind="stable")][HELD_OUT // 2 :: HELD_OUT]] = True
+    return rows[order[~is_held[order]]], rows[order[is_held[order]]]
+
+
+def _new_rows(trainer: Trainer, allowed: Permissions) -> Floats:
+    if allowed.guidance not in ("full", "learned") or (allowed.matrix & allowed.matrix.T).any():
+        raise invalid_option("augment", "needs a full graph with every edge directed")
+    if len(trainer.rows) > augmentation.MOST_ROWS:
+        raise invalid_option("augment", f"is for up to {augmentation.MOST_ROWS:,} training rows")
+    random = np.random.default_rng(trainer.seed)
+    return augmentation.augment(trainer.rows, trainer.layout, allowed.matrix, random)
+
+
+def _held_out_outputs(trainer: Trainer, castle: Castle) -> tuple[Floats, Floats]:
+    outputs = castle.predict(torch.from_numpy(trainer.held_out), trainer.target)
+    return np.asarray(outputs, np.float64), trainer.held_out[
+        :, trainer.layout.block(trainer.target)
+    ]
+
+
+def _score(trainer: Trainer, castle: Castle) -> Scores:
+    (outputs, truth), column = (
+        _held_out_outputs(trainer, castle),
+        trainer.layout.columns[trainer.target],
+    )
+    usual = trainer.rows[:, trainer.layout.block(trainer.target)].mean(axis=0)
+    if not column.states:
+        return Scores(
+            *(
+                float(np.sqrt(np.mean((guess - truth) ** 2))) * column.spread
+                for guess in (outputs, usual)
+            )
+        )
+    logs = log_softmax(outputs, axis=1), np.log(usual + 0.5 / len(trainer.rows))
+    loss, baseline = (float(-np.sum(one * truth) / len(truth)) for one in logs)
+    return Scores(loss, baseline, float(np.mean(outputs.argmax(axis=1) == truth.argmax(axis=1))))
+
+
+def _error_range(trainer: Trainer, castle: Castle) -> tuple[float, ...]:
+    if (column := trainer.layout.columns[trainer.target]).states:
+        return ()
+    outputs, truth = _held_out_outputs(trainer, castle)
+    errors = (truth - outputs)[:, 0] * column.spread
+    low, high = np.quantile(errors, [0.025, 0.975], method="weibull")
+    # Under 39 rows have no such quantiles; this allows for as much as normal errors would need.
+    least = np.sqrt(np.mean(errors**2)) * (1.96 + 4 / len(errors)) if len(errors) < 39 else 0
+    return float(min(low, -least)), float(max(high, least))
+
+
+def _refine(
+    trainer: Trainer, castle: Castle, strengths: Floats, progress: Progress, spread: Spread
+) -> tuple[RefinementPoint, ...]:
+    levels = thresholds(strengths, trainer.target)
+    tasks = [
+        partial(
+            _point,
+            trainer,
+            castle,
+            strongest_dag(strengths, level),
+            level,
+            portion(progress, n / len(levels), (n + 1) / len(levels)),
+        )
+        for n, level in enumerate(levels)
+    ]
+    return tuple(spread(tasks))
+
+
+def _point(
+    trainer: Trainer, start: Castle, dag: Bools, threshold: float, progress: Progress
+) -> RefinementPoint:
+    castle = trainer.train(dag, progress, stage="Refining", start=start).network
+    inputs = int(dag[:, trainer.target].sum())
+    return RefinementPoint(threshold, int(dag.sum()), inputs, _score(trainer, castle).loss)
+
+
+def _judge(model: Network, options: NetworkOptions) -> Sequence[Note]:
+    notes, target = [], quote(model.column.name)
+    if model.scores.loss > 0.99 * model.scores.baseline_loss:
+        notes.append(
+            Note("NO_SKILL", f"On held-out rows it predicts {target} no better than a constant.")
+        )
+    if broken := [
+        f"{one.statement} ({one.share:.0%})" for one in model.violations if one.share > 0.01
+    ]:
+        notes.append(Note("KNOWLEDGE_BROKEN", f"Some held-out rows break {listing(broken)}."))
+    if options.refine and not model.refinement:
+        message = f"Every edge is stronger out of {target} than into it, so no refined graph could "
+        notes.append(Note("NO_PARENTS", message + "predict it. State which way some go."))
+    return notes

@@ -1,0 +1,113 @@
+"""Fitting CASTLE under a mask, on one split of the rows."""
+
+import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.networks.beliefs import Beliefs
+from causecast_models.networks.castle import Castle, acyclicity
+from causecast_models.networks.layout import Layout
+from causecast_models.progress import Progress
+from causecast_models.training import Fit, Schedule, best_device, fit, seeded
+
+SPARSITY = 5 / 32
+"""The paper's weight beside a sum over 32 rows, as a weight beside their mean."""
+TARGET_WEIGHT, TARGET_SPARSITY = 10, 3
+"""The target's sub-network would otherwise have no more claim on the shared layer than any."""
+INJECTED_SHARE = 0.05
+"""Of that, when a full graph has already chosen the inputs."""
+WARM_UP = 200
+"""Steps over which the penalty rises, or it would prune an input before its curve is learned.
+No network is kept until it has had as many again to act."""
+MOST_CHECKED_ROWS = 2_000
+
+
+def schedule_for(rows: int) -> Schedule:
+    return Schedule(
+        batch_size=int(np.clip(rows // 16, 32, 128)),
+        max_steps=int(np.clip(rows * 2, 1_500, 5_000)),
+        steps_per_check=50,
+        patience=8,
+        least_gain=1e-3,
+        learning_rate=5e-3,
+        weight_decay=0.05,
+    )
+
+
+@dataclass(frozen=True)
+class Trainer:
+    layout: Layout
+    target: int
+    rows: Floats
+    held_out: Floats
+    beliefs: Beliefs
+    seed: int
+
+    def train(
+        self,
+        permitted: Bools,
+        progress: Progress,
+        *,
+        stage: str,
+        start: Castle | None = None,
+        extra: Floats | None = None,
+    ) -> Fit[Castle]:
+        """`extra` rows weigh as much as the real ones together."""
+        device, is_open = best_device(), bool((permitted & permitted.T).any())
+        rows, checked = (
+            torch.from_numpy(r).to(device) for r in (self.rows, self.held_out[:MOST_CHECKED_ROWS])
+        )
+        more = None if extra is None else torch.from_numpy(extra).to(device)
+        # The penalty stands for a prior, so it fades as rows come to outweigh it.
+        sparsity = SPARSITY * min(1, np.sqrt(50 / len(rows))) * (1 if is_open else INJECTED_SHARE)
+        # With a DAG, a what-if runs through the other sub-networks, so they must be done too.
+        watched = torch.from_numpy(permitted.any(axis=0) * np.float32(not is_open)).to(device)
+        watched /= max(float(watched.sum()), 1)
+        watched[self.target] = 1
+        weights, charges = torch.ones(2, len(watched), device=device)
+        weights[self.target], charges[self.target] = TARGET_WEIGHT, TARGET_SPARSITY
+
+        steps = 0 if start is None else 2 * WARM_UP
+
+        def loss(network: Castle, batch: Ints) -> Tensor:
+            nonlocal steps
+            steps, x = steps + 1, rows[batch]
+            if more is not None:
+                x = torch.cat([x, more[torch.randint(len(more), (len(x),))]])
+            errors, strengths = network.errors(x), network.strengths()
+            total = weights @ errors + sparsity * min(1, steps / WARM_UP) * charges @ strengths.sum(
+                dim=0
+            )
+            if is_open:
+                cyclic = acyclicity(strengths)
+                total += (cyclic**2 / 2 + cyclic) / 32
+            return (
+                total + TARGET_WEIGHT * self.beliefs.penalty(network, x) if self.beliefs else total
+            )
+
+        def validate(network: Castle) -> float:
+            if steps < 2 * WARM_UP:
+                return np.inf
+            broken = sum(one.share for one in self.beliefs.violations(network, checked))
+            return float(network.errors(checked) @ watched) * (1 + broken)
+
+        with seeded(self.seed):
+            network, schedule = Castle(self.layout, permitted), schedule_for(len(rows))
+            if start:
+                network = copy.deepcopy(start).requires_grad_(True)
+                schedule = replace(schedule, max_steps=schedule.max_steps // 4, patience=4)
+                network.permit(permitted)
+            result = fit(
+                network.to(device),
+                loss,
+                np.arange(len(rows)),
+                schedule,
+                validate,
+                stage=stage,
+                progress=progress,
+            )
+        return replace(result, network=result.network.cpu())

@@ -1,0 +1,15 @@
+"""Describing a table's columns."""
+
+from causecast.v1.datasets_pb2 import DatasetDescription, DescribeDatasetRequest
+from causecast_models.tables.description import describe_columns
+from causecast_server.jobs.job import Job
+from causecast_server.messages import as_messages
+
+
+def run(job: Job) -> None:
+    table = job.store.datasets.open(DescribeDatasetRequest.FromString(job.request).dataset, "table")
+    columns = as_messages(describe_columns(table, job.progress))
+    notes = as_messages(dict.fromkeys(table.notes))
+    job.finish(
+        DatasetDescription(format=table.form, row_count=len(table), rows=columns, warnings=notes)
+    )

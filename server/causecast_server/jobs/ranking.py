@@ -1,0 +1,25 @@
+"""Ranking predictors by their fit to a graph."""
+
+from causecast.v1.networks_pb2 import PredictorRanking, RankPredictorsRequest
+from causecast_models.networks.selection import rank_predictors
+from causecast_server.graphs.messages import read_source
+from causecast_server.jobs.job import Job
+from causecast_server.messages import as_messages
+
+
+def run(job: Job) -> None:
+    request, store = RankPredictorsRequest.FromString(job.request), job.store
+    table, predictions = store.datasets.open(request.dataset, "table"), {}
+    for name in request.candidates:
+        if name.startswith("models/") and not table.has(name):
+            from causecast_server.networks import Networks
+
+            network = Networks(store, 0).open(name)[1]
+            predictions[name] = network.figures(table, request.target, job.progress)
+        else:
+            predictions[name] = table.numbers(name)
+    graph = read_source(store, request.graph)
+    rows, notes = rank_predictors(
+        table, graph, request.target, predictions, request.categorical, job.progress
+    )
+    job.finish(PredictorRanking(rows=as_messages(rows), warnings=as_messages(notes)))

@@ -1,0 +1,101 @@
+"""The pages in a real browser, with no network. It needs Chromium on the PATH."""
+
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.harness import confounded
+
+NASTY = "</script><img src=x onerror=alert(1)>$x^$"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Any request, error, alert or broken policy fails the test."""
+    page, faults = browser.new_context(offline=True).new_page(), []
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+    )
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+
+    def opened(result):
+        result.report(file := tmp_path / "report.html")
+        page.goto(file.as_uri())
+        assert page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert all(svg.bounding_box()["height"] > 40 for svg in page.locator("svg").all())
+        return page
+
+    yield opened
+    assert faults == []
+
+
+def headings(page):
+    return page.locator("section h2").all_inner_texts()
+
+
+def test_a_study_leads_with_its_answer_and_its_warnings(cc, visit):
+    rows = confounded().replace({"group": {"a": NASTY}}).rename(columns={"y": "<b>y"})
+    study = cc.estimate_effect(
+        rows, treatment="t", outcome="<b>y", covariates=["x", "z", "group"], by="group"
+    )
+    page = visit(study)
+    assert f"raise <b>y by {study.estimate:.2f}" in page.inner_text("header .answer")
+    assert page.locator(".trust li").all_inner_texts() == study.warnings != []
+    assert {"Balance", "Overlap", "Sensitivity to hidden confounding"} < set(headings(page))
+    assert NASTY in page.inner_text("main")
+    assert "&lt;b&gt;y" in study._repr_html_()
+
+    blind = visit(cc.estimate_effect(rows, treatment="t", outcome=None, covariates="x"))
+    assert headings(blind) == ["Balance", "Overlap"]
+
+
+def test_the_reader_picks_a_treatment_and_a_place(cc, town, visit):
+    names = {"district-01": NASTY, "district-02": "=1+1"}
+    events, places = (
+        town.events.replace(names),
+        town.events[["location"]].drop_duplicates().replace(names),
+    )
+    places["lat"], places["lon"] = np.divmod(np.arange(9), 3)
+    model = cc.train_forecaster(
+        events, outcome="unrest", locations=places, treatments=["dialogue", "rumour"]
+    )
+    page = visit(model)
+    assert model.forecast().nlargest(1, "probability").location.iloc[0] in page.inner_text(
+        "header .answer"
+    )
+    assert "Latitude" in page.locator("figure").first.text_content()
+    assert {"Calibration", "Against simple rules", "History, and what comes next"} < set(
+        headings(page)
+    )
+    for treatment in model.treatments:
+        page.select_option("#treatment", treatment)
+        for row in model.what_if(treatment, list(names.values())).itertuples():
+            page.select_option("#place", row.location)
+            assert f"{treatment} in {row.location}" in page.inner_text("#verdict")
+            assert page.is_visible("#bars") == row.supported
+            for bar in ("effect", "spillover") * row.supported:
+                shown = page.inner_text(f"#{bar} output").replace("\N{MINUS SIGN}", "-").split()[0]
+                assert float(shown) == pytest.approx(100 * getattr(row, bar), abs=0.06)
+
+
+def test_a_graph_marks_knowledge_and_a_network_has_its_curve(cc, visit):
+    rows = confounded().rename(columns={"z": "<i>z"})
+    page = visit(cc.learn_graph(rows, required=[("t", "y")], bootstrap=3))
+    assert "<i>z" in page.locator("svg text").all_text_contents()
+    assert "Orange edges" in page.inner_text("main")
+    assert page.locator("svg path[style*='#d9730d']").count() > 0
+    page = visit(cc.train_network(rows[:100], target="y", refine=True, tiers=[["x", "t"], ["y"]]))
+    assert headings(page) == ["Its graph", "Its inputs", "Refinement"]
+    assert visit(cc.import_graph("dag { alone }")).locator("svg").count() == 0

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from causecast_models.networks.direction.examples import CLEAN, FAMILIES, draw_examples
+from causecast_models.networks.direction.judge import causal_direction
+from causecast_models.networks.direction.train import load_shipped, train_ncinet
+from tests.harness import refused
+
+SWAP = {"x->y": "y->x", "y->x": "x->y", "none": "none"}
+
+
+def blocks(widths, seed=0, rows=1000):
+    """A mechanism of none of the families that the weights were trained on."""
+    random = np.random.default_rng(seed)
+    x = random.uniform(-2, 2, (rows, min(widths[0], 6)))
+    y = np.cos(
+        x
+        @ random.uniform(0.7, 1.5, (x.shape[1], widths[1]))
+        * random.choice([-1, 1], (x.shape[1], widths[1]))
+        / np.sqrt(x.shape[1])
+    )
+    x = x if widths[0] <= 6 else x @ random.normal(size=(6, widths[0]))
+    return x, y + 0.05 * random.normal(size=y.shape)
+
+
+@pytest.mark.parametrize("widths", [(1, 1), (3, 1), (2, 5), (6, 8), (64, 32)])
+def test_the_direction_swaps_with_the_inputs_and_vanishes_with_a_shuffle(widths):
+    x, y = blocks(widths)
+    forward, backward = causal_direction(x, y), causal_direction(y, x)
+    assert (forward.label, backward.label) == ("x->y", "y->x")
+    assert {SWAP[k]: v for k, v in backward.probabilities.items()} == pytest.approx(
+        forward.probabilities
+    )
+    assert sum(forward.probabilities.values()) == pytest.approx(1)
+    assert (forward.subsets, forward.consistency >= 0.7) == (10, True)
+    assert causal_direction(x, y, expected="y->x").consistency <= 0.1
+    assert causal_direction(x, np.roll(y, 1, axis=0)).label == "none"
+    rearranged = causal_direction(7 * x[::-1, ::-1] + 3, y[::-1])
+    assert rearranged.probabilities == pytest.approx(forward.probabilities, abs=1e-4)
+
+
+def accuracy(network, families):
+    examples = draw_examples(30, families, [CLEAN], np.random.default_rng(99))
+    answers = network.probabilities(torch.from_numpy(examples.x), torch.from_numpy(examples.y))
+    return np.mean(answers.numpy().argmax(axis=1) == examples.labels)
+
+
+def test_the_shipped_weights_fit_their_generator_and_training_learns():
+    assert accuracy(load_shipped(), list(FAMILIES)) > 0.85
+    assert accuracy(train_ncinet(["quadratic"], steps=150), ["quadratic"]) > 0.6
+
+
+def test_unpaired_or_too_few_rows_are_refused():
+    x, y = blocks((2, 2))
+    with refused("UNEQUAL_ROWS"):
+        causal_direction(x, y[1:])
+    with refused("TOO_FEW_ROWS", "100"):
+        causal_direction(x[:50], y[:50])
+    with refused("INVALID_OPTION", "at most 10"):
+        causal_direction(x, y, subsets=11)
