@@ -183,7 +183,8 @@ def _map(risks: pd.DataFrame, record: dict[str, Any]) -> Axes:
     places = risks.merge(pd.DataFrame(record["positions"]), on="location")
     if np.ptp(places.lon.to_numpy()) > 180 > np.ptp(places.lon.to_numpy() % 360):
         places["lon"] %= 360
-    axes, colours = canvas(4.6), {"cmap": "YlOrRd", "linewidth": 0.4, "edgecolor": GREY}
+    axes = canvas(4.6)
+    colours: dict[str, Any] = {"cmap": "YlOrRd", "linewidth": 0.4, "edgecolor": GREY}
     if height := record["cell_height"]:
         width = record["cell_width"]
         corners = zip(places.lon - width / 2, places.lat - height / 2, strict=True)
@@ -196,9 +197,9 @@ def _map(risks: pd.DataFrame, record: dict[str, Any]) -> Axes:
         size = float(np.clip(16_000 / len(places), 12, 600))
         marks = axes.scatter(
             places.lon[::-1], places.lat[::-1], size, places.probability[::-1], **colours
-        )  # type: ignore[arg-type]
-        corners = places[["lon", "lat"]].agg(["min", "max"]).to_numpy()
-        axes.update_datalim(corners + np.ptp(corners, axis=0).max() * np.array([[-0.08], [0.08]]))
+        )
+        extent = places[["lon", "lat"]].agg(["min", "max"]).to_numpy()
+        axes.update_datalim(extent + np.ptp(extent, axis=0).max() * np.array([[-0.08], [0.08]]))
     marks.set_clim(0, places.probability.max())
     for rank, place in enumerate(to_rows(places[:5]), 1):
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0}

@@ -61,7 +61,7 @@ class Grid:
         points = read_coordinates(events, self.lat_column, self.lon_column)
         events.refuse_rows(
             self.lat_column or next(filter(events.has, LATITUDES)),
-            ~points.any(axis=1),
+            np.count_nonzero(points, axis=1) == 0,
             "INVALID_COORDINATE",
             "with a longitude of 0 usually stands for an unknown place. Drop such rows.",
         )

@@ -16,7 +16,7 @@ from causecast_models.training import Fit, Schedule, best_device, fit, seeded
 
 SPARSITY = 5 / 32
 """The paper's weight beside a sum over 32 rows, as a weight beside their mean."""
-TARGET_WEIGHT, TARGET_SPARSITY = 10, 3
+TARGET_WEIGHT = 10
 """The target's sub-network would otherwise have no more claim on the shared layer than any."""
 INJECTED_SHARE = 0.05
 """Of that, when a full graph has already chosen the inputs."""
@@ -68,8 +68,8 @@ class Trainer:
         watched = torch.from_numpy(permitted.any(axis=0) * np.float32(not is_open)).to(device)
         watched /= max(float(watched.sum()), 1)
         watched[self.target] = 1
-        weights, charges = torch.ones(2, len(watched), device=device)
-        weights[self.target], charges[self.target] = TARGET_WEIGHT, TARGET_SPARSITY
+        weights = torch.ones_like(watched)
+        weights[self.target] = TARGET_WEIGHT
 
         steps = 0 if start is None else 2 * WARM_UP
 
@@ -79,9 +79,9 @@ class Trainer:
             if more is not None:
                 x = torch.cat([x, more[torch.randint(len(more), (len(x),))]])
             errors, strengths = network.errors(x), network.strengths()
-            total = weights @ errors + sparsity * min(1, steps / WARM_UP) * charges @ strengths.sum(
-                dim=0
-            )
+            # As in the square-root lasso, a variable that is well predicted is charged less.
+            charged = sparsity * min(1, steps / WARM_UP) * errors.detach().sqrt()
+            total: Tensor = weights @ (errors + charged * strengths.sum(dim=0))
             if is_open:
                 cyclic = acyclicity(strengths)
                 total += (cyclic**2 / 2 + cyclic) / 32

@@ -14,12 +14,9 @@ def blocks(widths, seed=0, rows=1000):
     """A mechanism of none of the families that the weights were trained on."""
     random = np.random.default_rng(seed)
     x = random.uniform(-2, 2, (rows, min(widths[0], 6)))
-    y = np.cos(
-        x
-        @ random.uniform(0.7, 1.5, (x.shape[1], widths[1]))
-        * random.choice([-1, 1], (x.shape[1], widths[1]))
-        / np.sqrt(x.shape[1])
-    )
+    shape = x.shape[1], widths[1]
+    weights = random.uniform(0.7, 1.5, shape) * random.choice([-1, 1], shape)
+    y = np.cos(x @ weights / np.sqrt(x.shape[1]))
     x = x if widths[0] <= 6 else x @ random.normal(size=(6, widths[0]))
     return x, y + 0.05 * random.normal(size=y.shape)
 
