@@ -11,11 +11,18 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 import causecast
-from causecast.v1 import datasets_pb2, effects_pb2, forecasts_pb2, models_pb2
+from causecast.v1 import (
+    datasets_pb2,
+    effects_pb2,
+    forecasts_pb2,
+    graphs_pb2,
+    models_pb2,
+    networks_pb2,
+)
 from causecast_models.forecasting.simulator import City, Mechanism
 from tests.harness import CONFOUNDED, confounded
 
-FILES = datasets_pb2, effects_pb2, forecasts_pb2, models_pb2, operations
+FILES = datasets_pb2, effects_pb2, forecasts_pb2, graphs_pb2, models_pb2, networks_pb2, operations
 METHODS = {
     m.name: m for f in FILES for s in f.DESCRIPTOR.services_by_name.values() for m in s.methods
 }
@@ -115,7 +122,32 @@ def _good_requests(cc, forecaster, events):
         {"source": {"events": log}, "options": {"outcome": "unrest"}},
     )
     asking = {"name": model, "treatment": "dialogue"}
+    graph = cc.import_graph("x -> y <- z, x -> t -> y, group -> y").fit(table).resource_name
+    network = cc.train_network(table, target="y", graph=graph).resource_name
+    # Too short to train on, likewise.
+    few, source, forced = cc.upload(confounded(rows=30)).name, {"name": graph}, {"x": "0.5"}
+    row, edge = {"x": 0, "z": 0, "t": 1, "y": 1, "group": "a"}, {"source": "x", "target": "y"}
     return {
+        "DescribeDataset": {"dataset": table},
+        "LearnGraph": {"dataset": table, "knowledge": {"required": [edge]}, "options": {}},
+        "ImportGraph": {"graph": {"edges": [edge]}},
+        "ExportGraph": {"name": graph, "format": "dot"},
+        "CheckGraph": {"graph": source, "dataset": table},
+        "QueryGraph": {"name": graph, "target": "y", "do": forced},
+        "QueryCounterfactual": {
+            "name": graph,
+            "row": {k: str(v) for k, v in row.items()},
+            "do": {"z": "1"},
+        },
+        "QueryAdjustment": {"graph": source, "treatment": "t", "outcome": "y"},
+        "CompareGraphs": {"graph": source, "truth": source},
+        "SampleGraph": {"name": graph, "rows": 5},
+        "TrainNetwork": {"dataset": few, "options": {"target": "y"}, "graph": source},
+        "GetRefinedGraph": {"name": network},
+        "PredictTarget": {"name": network, "rows": [row], "do": forced},
+        "RankPredictors": {"dataset": table, "graph": source, "target": "y", "candidates": ["x"]},
+        "JudgeDirection": {end: {"dataset": table, "columns": [end]} for end in "xy"},
+        "ReadHistory": {"name": model},
         "EstimateEffect": {"dataset": table, "columns": CONFOUNDED, "options": {}},
         "TrainEffectModel": {"dataset": table, "columns": CONFOUNDED},
         "ReadStudyRows": {"name": study},

@@ -15,7 +15,8 @@ from causecast.uploads import content
 from causecast.v1 import graphs_pb2 as pb
 
 LARGEST_FILE = 3 * 2**20
-_ARROW = re.compile(r"\s*(<->|-->|->|<-|--|→)\s*")
+_ARROW = re.compile(r"\s*(<-+>|(?<=\s)o-[o>]|-+>|<-+|--+|[→←↔])\s*")
+_SPELLINGS = {"→": "->", "←": "<-", "↔": "<->"}
 
 Edges = str | Iterable[str | Sequence[object]]
 """Each a pair, or text such as `a -> b`, `a -- b` or `a -> b <- c`."""
@@ -116,7 +117,9 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
         return pb.GraphSource(file=bytes(data) or b"\n", hidden=texts(hidden))
     pair = "--" if hasattr(graph, "is_directed") and not graph.is_directed() else "->"
     return pb.GraphSource(
-        edges=to_edges(getattr(graph, "edges", graph), "graph", pair), hidden=texts(hidden)
+        edges=to_edges(getattr(graph, "edges", graph), "graph", pair),
+        nodes=texts(getattr(graph, "nodes", None)),
+        hidden=texts(hidden),
     )
 
 
@@ -130,8 +133,7 @@ def to_edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.
         if parts != [""] and (len(parts) < 3 or not all(parts)):
             message = f"In {option}, {item!r} is not an edge such as 'a -> b' or ('a', 'b')."
             raise Error.invalid("INVALID_OPTION", message, option)
-        for left, arrow, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        for left, typed, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+            arrow = _SPELLINGS.get(typed) or re.sub("-+", "-" if typed.strip("-") else "--", typed)
             source, target = (right, left) if arrow == "<-" else (left, right)
-            yield pb.Edge(
-                source=source, target=target, arrow="->" if arrow in ("<-", "-->", "→") else arrow
-            )
+            yield pb.Edge(source=source, target=target, arrow="->" if arrow == "<-" else arrow)

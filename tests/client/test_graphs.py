@@ -51,6 +51,7 @@ def test_a_graph_can_be_given_in_any_form(cc):
     for form in (
         [("a", "b"), ("c", "b")],
         "a -> b <- c",
+        "a --> b; b <-- c",
         "dag { a -> b  c -> b }",
         nx.DiGraph([("a", "b"), ("c", "b")]),
         pd.DataFrame({"source": ["a", "c"], "target": ["b", "b"]}),

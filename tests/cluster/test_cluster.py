@@ -67,6 +67,22 @@ def test_members_and_folds_spread_and_give_the_local_answer(cluster, cc, town):
         assert len(result.result().predictions) == 80 * 9
 
 
+def test_resamples_and_refinement_spread_and_give_the_local_answer(cluster, cc):
+    rows = confounded(rows=100)
+    with cluster.replica() as replica, causecast.connect(replica.address) as remote:
+        graphs = [client.learn_graph(rows, bootstrap=4) for client in (remote, cc)]
+        assert graphs[0].edges.equals(graphs[1].edges)
+        remote.delete_graph(graphs[0].name)
+        assert (
+            len(
+                remote.train_network(
+                    rows, target="y", columns="x", refine=True, tiers=["x", "y"]
+                ).refinement
+            )
+            == 1
+        )
+
+
 def test_cancelling_frees_the_workers(cluster, town):
     with cluster.replica() as replica, causecast.connect(replica.address) as cc:
         job = cc.train_forecaster(town.events, outcome="unrest", name="cancelled", wait=False)

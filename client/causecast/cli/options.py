@@ -38,5 +38,7 @@ def assignments(values: Several, option: str) -> dict[str, str]:
     """`--do smoke=no,age=40`"""
     pairs = [item.partition("=") for item in split(values) or ()]
     if not all(name and value for name, _, value in pairs):
-        raise BadParameter("write NAME=VALUE.", param_hint=option)
+        raise BadParameter(
+            """write NAME=VALUE, or '"NAME=A,B"' if it holds a comma.""", param_hint=option
+        )
     return {name.strip(): value.strip() for name, _, value in pairs}

@@ -9,6 +9,9 @@ from typer import Option
 from causecast.cli.options import Several, Text
 from causecast.local import server_command
 
+FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}
+"""glibc otherwise gives threads heaps of their own, each of which keeps its own peak."""
+
 
 def serve(
     listen: Annotated[Text, Option(metavar="HOST:PORT", help="By default 127.0.0.1:50051.")] = None,
@@ -43,4 +46,4 @@ def serve(
     settings = {f"CAUSECAST_{name.upper()}": str(v) for name, v in given.items() if v is not None}
     command = [*server_command(), *named]
     # The server takes this process's place, so that signals reach it directly.
-    os.execve(command[0], command, os.environ | settings)
+    os.execve(command[0], command, FEW_ARENAS | os.environ | settings)

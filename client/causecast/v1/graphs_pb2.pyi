@@ -176,6 +176,7 @@ class GraphSource(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     EDGES_FIELD_NUMBER: _builtins.int
     HIDDEN_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """graphs/{id}"""
     file: _builtins.bytes
@@ -186,6 +187,10 @@ class GraphSource(_message.Message):
     def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Nodes that no table holds."""
 
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With edges, any nodes that they do not join."""
+
     def __init__(
         self,
         *,
@@ -193,10 +198,11 @@ class GraphSource(_message.Message):
         file: _builtins.bytes = ...,
         edges: _abc.Iterable[Global___Edge] | None = ...,
         hidden: _abc.Iterable[_builtins.str] | None = ...,
+        nodes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "file", b"file", "hidden", b"hidden", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "file", b"file", "hidden", b"hidden", "name", b"name", "nodes", b"nodes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

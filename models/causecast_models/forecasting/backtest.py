@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causecast_models.arrays import Ints
-from causecast_models.errors import InvalidInput, TooLarge
+from causecast_models.errors import InvalidInput, TooLarge, invalid_option
 from causecast_models.forecasting.graph import PlaceGraph
 from causecast_models.forecasting.live import MAX_ROWS, LiveForecaster
 from causecast_models.forecasting.log import EventLog
@@ -97,9 +97,7 @@ def _cuts(log: EventLog, options: ForecasterOptions, test_from: str, refit_every
             field="train_until",
         )
     if refit_every < 0:
-        raise InvalidInput(
-            "INVALID_OPTION", "refit_every is a number of periods, 0 or more.", field="refit_every"
-        )
+        raise invalid_option("refit_every", "is a number of periods, 0 or more")
     first = log.calendar.parse(test_from, "test_from")
     if not log.first < first <= log.last:
         raise InvalidInput(

@@ -78,11 +78,7 @@ class LiveForecaster:
     ) -> pd.DataFrame:
         """One row for each date, lead and place; `quantiles` holds a list in each."""
         if len(quantiles) > 99 or not all(0 < level < 1 for level in quantiles):
-            raise InvalidInput(
-                "INVALID_OPTION",
-                "quantiles are up to 99 levels between 0 and 1.",
-                field="quantiles",
-            )
+            raise invalid_option("quantiles", "are up to 99 levels between 0 and 1")
         places, horizon = self.places(locations), self.task.horizon
         leads = np.arange(1, horizon + 1)
         dates = self.last + leads

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from causecast_models.errors import InvalidInput
+from causecast_models.errors import invalid_option
 
 _RANGES = {
     "horizon": (1, 28),
@@ -34,14 +34,8 @@ class ForecasterOptions:
 
     def __post_init__(self) -> None:
         if not self.outcome:
-            raise InvalidInput(
-                "INVALID_OPTION", "Name the event type to forecast as outcome.", field="outcome"
-            )
+            raise invalid_option("outcome", "must be given")
         ranges = _RANGES | ({} if self.bounds_weight is None else {"bounds_weight": (0, 1000)})
         for option, (low, high) in ranges.items():
             if not low <= (value := getattr(self, option)) <= high:
-                raise InvalidInput(
-                    "INVALID_OPTION",
-                    f"{option} is from {low} to {high:,}, not {value}.",
-                    field=option,
-                )
+                raise invalid_option(option, f"is from {low} to {high:,}, not {value}")

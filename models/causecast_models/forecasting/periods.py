@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints, Times
-from causecast_models.errors import InvalidInput, quote
+from causecast_models.errors import InvalidInput, invalid_option, quote
 from causecast_models.tables.dates import parse_date
 from causecast_models.tables.names import find
 
@@ -123,10 +123,8 @@ class Calendar:
 
 def check_timezone(name: str) -> None:
     if name and name not in available_timezones():
-        raise InvalidInput(
-            "INVALID_OPTION",
-            f"timezone is a name such as 'Africa/Lagos' or 'UTC', not {quote(name)}.",
-            field="timezone",
+        raise invalid_option(
+            "timezone", f"is a name such as 'Africa/Lagos' or 'UTC', not {quote(name)}"
         )
 
 
@@ -151,11 +149,10 @@ def _parse_period(text: str) -> tuple[int, str]:
     match = re.fullmatch(r"([1-9]\d?)? ?(h|d|w|mo)(?:ours?|ays?|eeks?|nths?)?", text.lower())
     length, unit = (int(match[1] or 1), match[2]) if match else (0, "")
     if not match or (unit == "h" and 24 % length):
-        raise InvalidInput(
-            "INVALID_OPTION",
-            f"period is a number of hours that divides a day, or of days, weeks or months, "
-            f"such as '6h', '1d', '1w' or '1mo', not {quote(text)}.",
-            field="period",
+        raise invalid_option(
+            "period",
+            f"is a number of hours that divides a day, or of days, weeks or months, "
+            f"such as '6h', '1d', '1w' or '1mo', not {quote(text)}",
         )
     if (length, unit) == (24, "h"):
         return 1, "d"

@@ -15,7 +15,6 @@ from causecast_models.arrays import Bools, Floats, Ints
 
 TREATMENTS = ("crackdown", "dialogue", "rumour")
 TYPES = (*TREATMENTS, "unrest", "grievance", "traffic")
-OUTCOME = TYPES.index("unrest")
 START = np.datetime64("2022-01-03")
 BURN_IN = 60
 

@@ -127,26 +127,25 @@ class _Backdoors:
         for node in sorted(chosen - users, key=lambda node: (node in self.outcome_side(), node)):
             if self.are_blocked(chosen - {node}):
                 chosen.remove(node)
-        if not self.are_blocked(chosen | users) or (users and self._opens(users, chosen)):
-            culprit = self._opens(users, chosen) or chosen | users
-            node = min(culprit & users)
-            raise InvalidInput(
-                "COLLIDER",
-                f"{quote(self.name(node))} is a collider, or follows from one: adjusting for it "
-                f"opens {self._open_path(culprit)}. Leave it out.",
-                field="covariates",
-            )
-        return chosen | users
+        for node in sorted(users - chosen):
+            if not self.are_blocked(chosen | {node}):
+                self._reject_collider(node, chosen)
+        for node in sorted(users - chosen):
+            if not self.are_blocked(chosen := chosen | {node}):
+                self._reject_collider(node, chosen)
+        return chosen
 
     def explain(self, node: int, chosen: set[int], is_users: bool) -> str:
         if not self.are_blocked(chosen - {node}):
             return f"blocks {self._open_path(chosen - {node})}"
         return "was asked for, and does no harm" if is_users else "predicts the outcome"
 
-    def _opens(self, users: set[int], valid: set[int]) -> set[int]:
-        """The first of the user's covariates that spoils a valid set, with that set."""
-        return next(
-            (valid | {n} for n in sorted(users) if not self.are_blocked(valid | {n})), set()
+    def _reject_collider(self, node: int, others: set[int]) -> None:
+        raise InvalidInput(
+            "COLLIDER",
+            f"{quote(self.name(node))} is a collider, or follows from one: adjusting for it opens "
+            f"{self._open_path(others | {node})}. Leave it out.",
+            field="covariates",
         )
 
     def _is_open_in_only_some(self, by: set[int]) -> bool:

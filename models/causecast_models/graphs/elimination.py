@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.errors import TooLarge
+from causecast_models.errors import TooLarge, Unanswerable
+from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.progress import Progress
 
 MOST_CELLS = 2**24
 MOST_WORK = 2**28
+DRAWS, FEWEST_DRAWS = 400, 40
 
 
 class Factor(NamedTuple):
@@ -25,7 +29,57 @@ class Plan(NamedTuple):
     work: int
 
 
-def plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
+def by_elimination(
+    needed: Mapping[str, Mechanism],
+    target: str,
+    seen: Mapping[str, float],
+    forced: Mapping[str, float],
+    progress: Progress,
+) -> tuple[Floats, Floats]:
+    """The target's probabilities, and [draw, state] under draws of the tables, if they have any."""
+    fixed = {name: int(state) for name, state in {**seen, **forced}.items()}
+    tables = {}
+    for name, one in needed.items():
+        assert one.table
+        # Rows for other states of fixed parents are cut away before any is drawn.
+        index = tuple(fixed.get(parent, slice(None)) for parent in one.parents)
+        counts = None if one.table.counts is None else one.table.counts[index]
+        tables[name] = replace(
+            one.table, probabilities=one.table.probabilities[index], counts=counts
+        )
+    scopes = {n: tuple(v for v in (*one.parents, n) if v not in fixed) for n, one in needed.items()}
+    sizes = {name: len(one.states) for name, one in needed.items()}
+    plan = _plan(list(scopes.values()), sizes, target)
+
+    def solve(values: Mapping[str, Floats]) -> Floats:
+        factors = [
+            Factor(scopes[name], value[..., fixed[name]] if name in fixed else value)
+            for name, value in values.items()
+        ]
+        weights = _eliminate(factors, plan.order)
+        if not (totals := weights.sum(axis=1, keepdims=True)).all():
+            raise Unanswerable("IMPOSSIBLE_EVIDENCE", "What is given cannot happen in this graph.")
+        return np.asarray(weights / totals)
+
+    best = solve({name: table.probabilities[None] for name, table in tables.items()})[0]
+    count = min(
+        DRAWS,
+        MOST_WORK // (plan.work + sum(t.probabilities.size for t in tables.values())),
+    )
+    if count < FEWEST_DRAWS or all(table.counts is None for table in tables.values()):
+        return best, np.zeros(0)
+    random, step = (
+        np.random.default_rng(0),
+        2 * max(1, min(FEWEST_DRAWS, 2**22 // plan.largest) // 2),
+    )
+    draws = []
+    for done in range(0, count, step):
+        progress("Drawing parameters", done / count)
+        draws.append(solve({name: table.draws(step, random) for name, table in tables.items()}))
+    return best, np.concatenate(draws)
+
+
+def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
     """Each step takes the variable that makes the smallest table. Refuses before any work."""
     around: dict[str, set[str]] = {}
     for scope in scopes:
@@ -49,7 +103,7 @@ def plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -
     return Plan(order, max(steps), sum(steps))
 
 
-def eliminate(factors: Sequence[Factor], order: Sequence[str]) -> Floats:
+def _eliminate(factors: Sequence[Factor], order: Sequence[str]) -> Floats:
     """[draw, state] of the variable that is left, up to a constant for each draw."""
     for name in order:
         product = _multiply([factor for factor in factors if name in factor.scope])

@@ -1,50 +1,101 @@
 """Fitting each variable's mechanism, on the rows that hold it and its parents."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import chdtrc
 
-from causecast_models.arrays import Floats, Ints
-from causecast_models.errors import TooLarge, Unanswerable, quote
-from causecast_models.graphs.graph import TAIL, Graph
+from causecast_models.arrays import Bools, Floats
+from causecast_models.errors import TooLarge, Unanswerable, listing, quote
+from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms import (
     SHAPES,
     Basis,
     Mechanism,
     ProbabilityTable,
-    Regression,
     check_table_size,
 )
 from causecast_models.graphs.orientation import extension
+from causecast_models.graphs.regressions import fit_numbers, fit_states
 from causecast_models.graphs.variables import Variable
+from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 
 KNOT_QUANTILES = (0.01, 0.12, 0.35, 0.65, 0.88, 0.99)
-NOISE_POINTS = 1_000
+MOST_CLUES = 3
 MOST_COEFFICIENTS = 600
 MOST_ROWS = 200_000
 """A regression on more rows takes evenly spaced ones."""
 
 
 def fit_mechanisms(
-    graph: Graph, variables: Mapping[str, Variable], progress: Progress = silent
+    graph: Graph,
+    variables: Mapping[str, Variable],
+    progress: Progress = silent,
+    dag: Bools | None = None,
 ) -> dict[str, Mechanism]:
-    """Undirected edges take directions that fit alike. Questions that turn on them are refused."""
+    """Undirected edges take the directions of `dag` or, by default, any that fit alike. Questions
+    that turn on them are refused."""
     if graph.has_hidden_causes:
         raise Unanswerable(
             "HIDDEN_CAUSES",
             "A graph with hidden causes has no parameters that a table could give. It can still "
             "be tested, and choose an adjustment.",
         )
-    marks = graph.marks
-    dag, mechanisms = extension(graph.arcs, (marks == TAIL) & (marks.T == TAIL)), {}
+    dag = extension(graph.arcs, graph.undirected) if dag is None else dag
+    complete, mechanisms = [v for v in variables.values() if not v.missing.any()], {}
     for node, name in enumerate(graph.nodes):
         progress("Fitting parameters", node / len(dag))
-        parents = [variables[graph.nodes[parent]] for parent in np.flatnonzero(dag[:, node])]
-        mechanisms[name] = fit_family(variables[name], parents)[0]
+        family = [variables[graph.nodes[n]] for n in (node, *np.flatnonzero(dag[:, node]))]
+        child, *parents = _representative(family, complete)
+        mechanisms[name] = fit_family(child, parents)[0]
     return mechanisms
+
+
+def gap_notes(variables: Iterable[Variable]) -> list[Note]:
+    if not (gaps := {v.name: share for v in variables if (share := float(v.missing.mean()))}):
+        return []
+    worst = max(sorted(gaps), key=gaps.__getitem__)
+    message = (
+        f"There are gaps in {listing(sorted(gaps), 4)}, up to {gaps[worst]:.0%} of {quote(worst)}. "
+        "The results hold if whether a value is missing depends only on columns that have no gaps."
+    )
+    return [Note("MISSING_AT_RANDOM", message)]
+
+
+def _representative(family: list[Variable], complete: Sequence[Variable]) -> list[Variable]:
+    """The rows that hold the whole family. Where complete columns foretell the gaps, those rows are
+    drawn again by the inverse of their chance, as many times as they are then worth."""
+    whole = ~np.any([variable.missing for variable in family], axis=0)
+    if whole.all() or not whole.any():
+        return family
+    p_values = [_association_p_value(whole, variable) for variable in complete]
+    telling = [
+        complete[n] for n in np.argsort(p_values)[:MOST_CLUES] if p_values[n] < 0.01 / len(complete)
+    ]
+    if not telling:
+        return family
+    seen = fit_family(Variable("", whole.astype(np.int8), ("no", "yes")), telling)[0]
+    chances = seen.expect([one.values for one in telling], len(whole), seen.parameters())[whole, 1]
+    weights = 1 / np.maximum(chances, 0.02)
+    worth = int(weights.sum() ** 2 / (weights @ weights))
+    order = np.argsort(family[0].values[whole], kind="stable")
+    picks = np.searchsorted(
+        weights[order].cumsum(), (np.arange(worth) + 0.5) * weights.sum() / worth
+    )
+    return [variable.take(np.flatnonzero(whole)[order[picks]]) for variable in family]
+
+
+def _association_p_value(flags: Bools, variable: Variable) -> float:
+    """Chi-squared, on the states or on a number's fifths."""
+    groups = variable.values
+    if not variable.states:
+        groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
+    sizes, share = np.bincount(groups), flags.mean()
+    excess = (np.bincount(groups, flags) - share * sizes)[sizes > 0]
+    statistic = np.sum(excess**2 / sizes[sizes > 0]) / (share * (1 - share))
+    return float(chdtrc(max(len(excess) - 1, 1), statistic))
 
 
 def basis_for(parents: Sequence[Variable], shape: str) -> Basis:
@@ -68,10 +119,9 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
         sizes = [len(variable.states) for variable in (*parents, child)]
         check_table_size(child.name, cells := math.prod(sizes))
         index = np.ravel_multi_index([v.values[whole] for v in (*parents, child)], sizes)
-        # Half a row in each cell (Jeffreys), so that a case never seen is wide open.
-        counts = np.bincount(index, minlength=cells).reshape(sizes) + 0.5
-        table = ProbabilityTable(counts / counts.sum(axis=-1, keepdims=True), counts)
-        fit = np.sum((counts - 0.5) * np.log(table.probabilities)) / max(whole.sum(), 1)
+        counts = np.bincount(index, minlength=cells).reshape(sizes).astype(float)
+        table = ProbabilityTable.of(counts)
+        fit = np.sum(counts * np.log(table.probabilities)) / max(whole.sum(), 1)
         return Mechanism(names, child.states, table=table), float(fit)
 
     rows = np.flatnonzero(whole)
@@ -89,63 +139,11 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
         basis = basis_for(parents, shape)
         if shape == "linear" or basis.width * outputs <= min(MOST_COEFFICIENTS, len(rows) / 5):
             columns = basis([parent.values for parent in parents], len(rows))
-            fit = _fit_states if child.states else _fit_numbers
-            likelihood, regression = fit(basis, columns, child.values, outputs)
-            # A light charge, near Akaike's: a shape that is too stiff gives confident wrong
-            # answers, and one that is too loose only wider intervals.
-            candidates[round(likelihood - 1.5 * basis.width * child.width, 6)] = regression
+            if child.states:
+                likelihood, regression = fit_states(basis, columns, child.values, outputs)
+            else:
+                likelihood, regression = fit_numbers(basis, columns, child.values)
+            candidates[round(likelihood, 6)] = regression
     extent = () if child.states else (float(child.values.min()), float(child.values.max()))
     mechanism = Mechanism(names, child.states, None, candidates[best := max(candidates)], extent)
     return mechanism, best / len(rows)
-
-
-def _fit_numbers(basis: Basis, columns: Floats, values: Floats, _: int) -> tuple[float, Regression]:
-    rows, width = columns.shape
-    inverse = np.linalg.inv(columns.T @ columns + 1e-8 * np.eye(width))
-    coefficients = inverse @ columns.T @ (values - values.mean())
-    coefficients[0] += values.mean()
-    residuals = values - columns @ coefficients
-    leverage = np.minimum(np.sum(columns @ inverse * columns, axis=1), 0.99)
-    influence = columns @ inverse * (residuals / (1 - leverage))[:, None]
-    # A combination that no row shows must come out as unknown, not as zero.
-    unseen = 1e-16 * inverse @ inverse * values.var()
-    spread = _root(influence.T @ influence + unseen)
-    shares = np.array_split(np.sort(residuals), min(rows, NOISE_POINTS))
-    noise = np.array([share.mean() for share in shares])
-    variance = residuals.var() + 1e-12 * values.var() + 1e-300
-    regression = Regression(basis, coefficients[:, None], spread, noise - noise.mean())
-    return -rows / 2 * math.log(variance), regression
-
-
-def _fit_states(
-    basis: Basis, columns: Floats, codes: Ints, states: int
-) -> tuple[float, Regression]:
-    """Multinomial logistic regression by Newton's method, under a loose normal prior."""
-    ridge, truth = 0.01, codes[:, None] == np.arange(states)
-    coefficients = np.zeros((columns.shape[1], states))
-
-    def likelihood(values: Floats) -> float:
-        return float(
-            log_softmax(columns @ values, axis=1)[truth].sum() - ridge / 2 * np.sum(values**2)
-        )
-
-    for _ in range(50):
-        chances = np.exp(log_softmax(columns @ coefficients, axis=1))
-        joint = (columns[:, :, None] * chances[:, None, :]).reshape(len(columns), -1)
-        information = ridge * np.eye(coefficients.size) - joint.T @ joint
-        for state in range(states):
-            information[state::states, state::states] += columns.T @ joint[:, state::states]
-        gradient = columns.T @ (truth - chances) - ridge * coefficients
-        step = np.linalg.solve(information, gradient.ravel()).reshape(coefficients.shape)
-        before = likelihood(coefficients)
-        while (after := likelihood(coefficients + step)) < before - 1e-7:
-            step /= 2
-        coefficients += step
-        if after - before < 1e-6:
-            break
-    return after, Regression(basis, coefficients, _root(np.linalg.inv(information)), np.zeros(0))
-
-
-def _root(covariance: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(covariance)
-    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))

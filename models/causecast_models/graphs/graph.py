@@ -109,6 +109,11 @@ class Graph:
         return np.asarray((marks == ARROW) & (marks.T == TAIL))
 
     @property
+    def undirected(self) -> Bools:
+        marks = self.marks
+        return np.asarray((marks == TAIL) & (marks.T == TAIL))
+
+    @property
     def ends(self) -> list[tuple[int, int]]:
         index = {name: position for position, name in enumerate(self.nodes)}
         return [(index[edge.source], index[edge.target]) for edge in self.edges]

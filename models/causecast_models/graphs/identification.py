@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+import networkx as nx
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing
 from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Edge, Graph, as_dag, reachable
-from causecast_models.graphs.orientation import extension, orientations
+from causecast_models.graphs.orientation import colliders, extension, orientations
 
 MOST_UNDIRECTED = 9
 
@@ -27,18 +28,36 @@ def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) 
         for step in np.flatnonzero(onward[cause] & leads_there).tolist():
             edge = _edge_between(graph, cause, step)
             if edge.arrow == "--":
-                raise Unanswerable(
-                    "UNDIRECTED_EDGE",
-                    f"The answer depends on the direction of {edge}, which is not known. If you "
-                    "know it, state it as required.",
-                    field="graph",
-                )
+                raise undirected_edge(edge)
             if graph.kind == "pag" and not (edge.arrow == "->" and _is_visible(marks, cause, step)):
                 raise Unanswerable(
                     "NOT_IDENTIFIABLE",
                     f"The graph cannot rule out a hidden common cause behind {edge}.",
                     field="graph",
                 )
+
+
+def check_one_class(graph: Graph, about: Iterable[int]) -> None:
+    """In a partial graph, a direction matters if it makes or unmakes a collider above these nodes."""
+    if graph.kind != "partial":
+        return
+    count, about = len(graph.nodes), list(about)
+    first, *others = (
+        colliders(nx.to_numpy_array(dag, range(count), bool, nonedge=False, weight=None))
+        for dag in representatives(graph, about)
+    )
+    for other in others:
+        for a, b in np.argwhere((first != other) & graph.undirected).tolist():
+            raise undirected_edge(_edge_between(graph, a, b))
+
+
+def undirected_edge(edge: Edge) -> Unanswerable:
+    return Unanswerable(
+        "UNDIRECTED_EDGE",
+        f"The answer depends on the direction of {edge}, which is not known. If you know it, state "
+        "it as required.",
+        field="graph",
+    )
 
 
 def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:

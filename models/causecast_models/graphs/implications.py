@@ -61,6 +61,8 @@ def check_graph(
                 outcome = _test_states(x, y, given, alpha / 10, random)
             else:
                 outcome = _test_residuals(x, y, given)
+                if outcome[0] < alpha / 10 and not all(one.states for one in given):
+                    outcome = max(outcome, _test_residuals(x, y, given, finely=True))
             results.append(Independence(x.name, y.name, tuple(v.name for v in given), *outcome))
     failures, adjusted = [], 0.0
     for rank, result in enumerate(sorted(results, key=lambda one: one.p_value)):
@@ -105,13 +107,24 @@ def _test_states(
     return float(p_value), float(np.sqrt(1 - np.exp(-max(statistic - usual, 0) / codes.shape[1])))
 
 
-def _test_residuals(x: Variable, y: Variable, given: Sequence[Variable]) -> tuple[float, float]:
+def _test_residuals(
+    x: Variable, y: Variable, given: Sequence[Variable], *, finely: bool = False
+) -> tuple[float, float]:
     """Whether what a flexible regression leaves of the two, or of one and the other's square, is
-    correlated: the generalised covariance measure of Shah and Peters (2020)."""
+    correlated: the generalised covariance measure of Shah and Peters (2020).
+
+    Both may share a bend that splines miss, so an alarm is tried again with many small steps.
+    """
     rows = len(x.values)
     basis = basis_for(given, "flexible")
     basis = basis if basis.width < rows / 10 else basis_for(given, "linear")
     columns = basis([one.values for one in given], rows)
+    for one in (numbers := [one for one in given if not one.states]) * finely:
+        steps = int(
+            min(2 * np.sqrt(rows), rows / 10 / len(numbers), 300 / len(numbers), 2e7 / rows)
+        )
+        ranks = np.searchsorted(np.sort(one.values), one.values) * steps // rows
+        columns = np.hstack([columns, ranks[:, None] == np.arange(1, steps)])
     features = [_features(x), _features(y)]
     stacked = np.concatenate(features).T
     left = (

@@ -13,6 +13,9 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, quote
 
 MOST_TABLE_CELLS = 2**20
+PRIOR_ROWS = 0.5
+WIDEST = 8
+"""The log of the most that the noise's scale may differ from the usual."""
 SHAPES = ("linear", "quadratic", "spline", "flexible")
 
 Values = Sequence[NDArray[Any]]
@@ -32,14 +35,29 @@ class ProbabilityTable:
     probabilities: Floats
     """[parent, ..., state]"""
     counts: Floats | None = None
-    """The Dirichlet posterior, if it was fitted to a table."""
+    """The rows in each cell, if it was fitted to a table."""
+
+    @classmethod
+    def of(cls, counts: Floats) -> "ProbabilityTable":
+        """A case that is seldom seen leans, by half a row, on the variable's overall shares."""
+        overall = counts.reshape(-1, counts.shape[-1]).sum(axis=0) + PRIOR_ROWS
+        weights = counts + PRIOR_ROWS * overall / overall.sum()
+        return cls(weights / weights.sum(axis=-1, keepdims=True), counts)
 
     def draws(self, count: int, random: np.random.Generator) -> Floats:
-        """[draw, parent, ..., state], or the one known table."""
+        """[draw, parent, ..., state], or the one known table.
+
+        Every other draw has Jeffreys's prior, which leaves room for what was never seen. Alone
+        it would pull every thin case the same way, and a sum over them off the truth.
+        """
         if self.counts is None:
             return self.probabilities[None]
-        gammas = random.gamma(self.counts, size=(count, *self.counts.shape)) + 1e-300
-        return np.asarray(gammas / gammas.sum(axis=-1, keepdims=True))
+        own = self.probabilities * (self.counts.sum(axis=-1, keepdims=True) + PRIOR_ROWS)
+        priors = np.stack([own, self.counts + 0.5])
+        gammas = random.gamma(
+            priors[np.arange(count) % 2 if count > 1 else random.integers(2, size=1)]
+        )
+        return np.asarray((gammas + 1e-300) / (gammas + 1e-300).sum(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -80,7 +98,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Regression:
-    """A number is its mean plus noise; a category's log odds are linear in the basis."""
+    """Linear in the basis are a category's log odds, or a number's mean and its noise's log scale."""
 
     basis: Basis
     coefficients: Floats
@@ -88,7 +106,7 @@ class Regression:
     spread: Floats
     """A square root of the flattened coefficients' covariance."""
     noise: Floats
-    """The residuals' means in equal shares, rising. Empty for a category."""
+    """The scaled residuals' means in equal shares, rising. Empty for a category."""
 
     def draw(self, random: np.random.Generator) -> Floats:
         shift = self.spread @ random.standard_normal(len(self.spread))
@@ -112,16 +130,20 @@ class Mechanism:
         return self.regression.draw(random) if random else self.regression.coefficients
 
     def expect(self, values: Values, rows: int, parameters: Floats) -> Floats:
-        """A number's mean [row], or a category's probabilities [row, state]."""
+        """A number's mean and scale [row, 2], or a category's probabilities [row, state]."""
         if self.regression is None:
             return np.broadcast_to(parameters[tuple(values)], (rows, len(self.states)))
         outputs = self.regression.basis(values, rows) @ parameters
-        return np.asarray(softmax(outputs, axis=1) if self.states else outputs[:, 0])
+        if self.states:
+            return np.asarray(softmax(outputs, axis=1))
+        return np.column_stack([outputs[:, 0], np.exp(outputs[:, 1].clip(-WIDEST, WIDEST))])
 
     def realise(self, expected: Floats, uniforms: Floats) -> Floats | Ints:
         if self.regression and not self.states:
             noise = self.regression.noise
-            return np.asarray(expected + noise[(uniforms * len(noise)).astype(int)])
+            return np.asarray(
+                expected[:, 0] + expected[:, 1] * noise[(uniforms * len(noise)).astype(int)]
+            )
         return np.asarray((expected[:, :-1].cumsum(axis=1) <= uniforms[:, None]).sum(axis=1))
 
     def likelihood(self, expected: Floats, value: float) -> Floats:
@@ -132,5 +154,6 @@ class Mechanism:
             width = 0.2 * (min(noise.std(), quartiles) or noise.std()) + 1e-300
             grid = np.unique(noise[:: max(1, len(noise) // 100), None] + width * np.arange(-6, 7))
             density = np.exp(-0.5 * ((grid[:, None] - noise) / width) ** 2).mean(axis=1)
-            return np.asarray(np.interp(value - expected, grid, density, left=0, right=0))
+            mean, scale = expected.T
+            return np.asarray(np.interp((value - mean) / scale, grid, density, 0, 0) / scale)
         return expected[:, int(value)]

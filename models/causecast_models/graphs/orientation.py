@@ -101,6 +101,19 @@ def extension(arcs: Bools, undirected: Bools) -> Bools:
     return dag
 
 
+def lawful_extension(marks: Ints, banned: Bools, precedes: Bools) -> Bools:
+    """One DAG that keeps to the rules, with edges leading away from the earliest nodes."""
+    pattern = Pattern(marks > 0, banned, precedes)
+    pattern.orient_all((marks == ARROW) & (marks.T == TAIL))
+    if not precedes.any():
+        return extension(pattern.arcs, pattern.undirected)
+    for a in np.argsort(-precedes.sum(axis=1), kind="stable"):
+        for b in np.flatnonzero(pattern.undirected[a]):
+            if pattern.undirected[a, b] and (pattern.orient(a, b) or pattern.orient(b, a)):
+                pattern.complete()
+    return pattern.arcs
+
+
 def orientations(arcs: Bools, undirected: Bools) -> Iterator[Bools]:
     """Every acyclic way to direct the undirected edges."""
     pairs = np.argwhere(np.triu(undirected))

@@ -1,26 +1,36 @@
 """What a fitted graph says of one variable: as seen, under an intervention, or for one row."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from causecast_models.arrays import Floats
-from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
-from causecast_models.graphs import elimination
+from causecast_models.errors import (
+    InvalidInput,
+    Unanswerable,
+    invalid_option,
+    listing,
+    quote,
+    unknown,
+)
+from causecast_models.graphs.elimination import by_elimination
 from causecast_models.graphs.graph import Graph, reachable
-from causecast_models.graphs.identification import check_amenable, possible_arcs
+from causecast_models.graphs.identification import (
+    check_amenable,
+    check_one_class,
+    possible_arcs,
+    undirected_edge,
+)
 from causecast_models.graphs.mechanisms import Mechanism
 from causecast_models.graphs.sampling import in_causal_order
+from causecast_models.graphs.simulation import by_simulation, unseen_share
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
-from causecast_models.tables.names import locate
+from causecast_models.tables.names import match_levels
 
-DRAWS, FEWEST_DRAWS = 400, 40
-PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
-FEWEST_EFFECTIVE = 500
+DRAWS = 400
+POOR_OVERLAP, NO_OVERLAP = 0.05, 0.25
 
 Settings = Mapping[str, str]
 """Variables by name, each with a state or a number as text."""
@@ -61,16 +71,19 @@ class FittedGraph:
                 "given" if name in seen else "do", f"cannot name {quote(name)} too"
             )
         check_amenable(graph, map(graph.find, forced), map(graph.find, [target, *seen]))
+        # Whatever its directions, a learned graph describes the table that it came from.
+        if forced or not any(edge.origin for edge in graph.edges):
+            check_one_class(graph, map(graph.find, [target, *seen]))
         needed = self._ancestors([target, *seen], forced)
+        notes = _judge_overlap(unseen_share(needed, forced)) if forced else []
         is_exact = all(one.table for one in needed.values())
-        solve = _by_elimination if is_exact else _by_simulation
+        solve = by_elimination if is_exact else by_simulation
         best, draws = solve(needed, target, seen, forced, progress)
         limits: Any = np.quantile(draws, [0.025, 0.975], axis=0).T.tolist() if len(draws) else []
         rows = tuple(
             Estimate(target, state, float(best[index]), *(limits[index] if limits else ()))
             for index, state in enumerate(self.mechanisms[target].states or ("",))
         )
-        notes = []
         if not limits and any(
             one.table and one.table.counts is not None for one in needed.values()
         ):
@@ -104,7 +117,7 @@ class FittedGraph:
             for name, one in in_causal_order(changed):
                 both = [np.array([values[parent], facts[parent]]) for parent in one.parents]
                 after, before = one.expect(both, 2, one.parameters(random))
-                values[name] = facts[name] + after - before
+                values[name] = after[0] + (facts[name] - before[0]) * after[1] / before[1]
             return [values[name] for name in wanted]
 
         random = np.random.default_rng(0)
@@ -130,9 +143,9 @@ class FittedGraph:
         for key, text in settings.items():
             one = self.mechanisms[name := self.graph.nodes[self.graph.find(key, field)]]
             if one.states:
-                state = text if text in one.states else text.removesuffix(".0")
-                exact = one.states.index(state) if state in one.states else None
-                values[name] = exact or int(locate([state], one.states, "state", field=field)[0])
+                if (state := int(match_levels([text], one.states)[0])) < 0:
+                    raise unknown("state", text, one.states, field=field)
+                values[name] = state
                 continue
             try:
                 values[name] = float(text)
@@ -147,6 +160,13 @@ class FittedGraph:
         return values
 
 
+def _judge_overlap(unseen: float) -> list[Note]:
+    message = f"In {unseen:.0%} of cases the intervention makes a combination that no row showed."
+    if unseen > NO_OVERLAP:
+        raise Unanswerable("NO_OVERLAP", f"{message} Use more rows, or fewer states.", field="do")
+    return [Note("POOR_OVERLAP", message)] if unseen > POOR_OVERLAP else []
+
+
 def _check_counterfactual(
     graph: Graph,
     changed: Mapping[str, Mechanism],
@@ -159,106 +179,10 @@ def _check_counterfactual(
     # Noise is additive in one direction only, so here even an edge far downstream must be known.
     for edge in graph.edges:
         if edge.arrow == "--" and {edge.source, edge.target} & {*changed, *wanted}:
-            raise Unanswerable(
-                "UNDIRECTED_EDGE",
-                f"The answer depends on the direction of {edge}. If you know it, state it as "
-                "required.",
-            )
+            raise undirected_edge(edge)
     if discrete := sorted(name for name in {*changed, *wanted} if mechanisms[name].states):
         raise Unanswerable(
             "NOT_CONTINUOUS",
             f"A category has no noise that a row reveals, so {listing(discrete)} cannot be "
             "followed. Name other targets, or ask a do query.",
         )
-
-
-def _by_elimination(
-    needed: Mapping[str, Mechanism],
-    target: str,
-    seen: Mapping[str, float],
-    forced: Mapping[str, float],
-    progress: Progress,
-) -> tuple[Floats, Floats]:
-    fixed = {name: int(state) for name, state in {**seen, **forced}.items()}
-    tables = {}
-    for name, one in needed.items():
-        assert one.table
-        # Rows for other states of fixed parents are cut away before any is drawn.
-        index = tuple(fixed.get(parent, slice(None)) for parent in one.parents)
-        counts = None if one.table.counts is None else one.table.counts[index]
-        tables[name] = replace(
-            one.table, probabilities=one.table.probabilities[index], counts=counts
-        )
-    scopes = {n: tuple(v for v in (*one.parents, n) if v not in fixed) for n, one in needed.items()}
-    sizes = {name: len(one.states) for name, one in needed.items()}
-    plan = elimination.plan(list(scopes.values()), sizes, target)
-
-    def solve(values: Mapping[str, Floats]) -> Floats:
-        factors = [
-            elimination.Factor(scopes[name], value[..., fixed[name]] if name in fixed else value)
-            for name, value in values.items()
-        ]
-        weights = elimination.eliminate(factors, plan.order)
-        if not (totals := weights.sum(axis=1, keepdims=True)).all():
-            raise Unanswerable("IMPOSSIBLE_EVIDENCE", "What is given cannot happen in this graph.")
-        return np.asarray(weights / totals)
-
-    best = solve({name: table.probabilities[None] for name, table in tables.items()})[0]
-    count = min(
-        DRAWS,
-        elimination.MOST_WORK // (plan.work + sum(t.probabilities.size for t in tables.values())),
-    )
-    if count < FEWEST_DRAWS or all(table.counts is None for table in tables.values()):
-        return best, np.zeros(0)
-    random, step = np.random.default_rng(0), max(1, min(FEWEST_DRAWS, 2**22 // plan.largest))
-    draws = []
-    for done in range(0, count, step):
-        progress("Drawing parameters", done / count)
-        draws.append(solve({name: table.draws(step, random) for name, table in tables.items()}))
-    return best, np.concatenate(draws)
-
-
-def _by_simulation(
-    needed: Mapping[str, Mechanism],
-    target: str,
-    seen: Mapping[str, float],
-    forced: Mapping[str, float],
-    progress: Progress,
-) -> tuple[Floats, Floats]:
-    """Likelihood weighting. Draws of the parameters share their noise, so only they differ."""
-    order = list(in_causal_order(needed))
-    is_read_later = any(target in one.parents for one in needed.values())
-
-    def simulate(rows: int, seed: int, drawn: np.random.Generator | None) -> tuple[Floats, Floats]:
-        random, weights = np.random.default_rng(seed), np.ones(rows)
-        values: dict[str, NDArray[Any]] = {
-            n: np.full(rows, v) for n, v in {**seen, **forced}.items()
-        }
-        for name, one in order:
-            progress("Simulating", 0)
-            expected = one.expect([values[p] for p in one.parents], rows, one.parameters(drawn))
-            if name in seen:
-                weights = weights * one.likelihood(expected, seen[name])
-            elif name == target and not is_read_later:
-                values[name] = expected.reshape(rows, -1)
-            else:
-                evenly = (random.permutation(rows) + random.random(rows)) / rows
-                values[name] = one.realise(expected, np.minimum(evenly, 1 - 1e-12))
-        results, states = values[target].reshape(rows, -1), needed[target].states
-        return weights, results == np.arange(len(states)) if states and is_read_later else results
-
-    def mean(weights: Floats, results: Floats) -> Floats:
-        return np.asarray(weights @ results / (weights.sum() + 1e-300))
-
-    blocks = [simulate(PARTICLES // 10, seed, None) for seed in range(10)]
-    weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < FEWEST_EFFECTIVE:
-        message = "What is given is too rare in this graph to simulate. Condition on less."
-        raise Unanswerable("RARE_EVIDENCE", message, field="given")
-    best, random = mean(weights, results), np.random.default_rng(10)
-    rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
-    draws = np.array([mean(*simulate(rows, 0, random)) for _ in range(SIMULATED_DRAWS)])
-    draws += best - mean(*simulate(rows, 0, None))
-    error = np.std([mean(*block) for block in blocks], axis=0, ddof=1) / np.sqrt(len(blocks))
-    draws += error * random.standard_normal((SIMULATED_DRAWS, 1))
-    return best, draws.clip(0, 1) if needed[target].states else draws

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from causecast_models.errors import Unanswerable, listing
+import numpy as np
+
+from causecast_models.arrays import Bools
+from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms import Mechanism
-from causecast_models.graphs.variables import Variable, read_variables
+from causecast_models.graphs.variables import FEWEST_ROWS, MOST_STATES, Variable, read_variables
 from causecast_models.notes import Note
 from causecast_models.tables import Table
+from causecast_models.tables.names import match_levels
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ class StoredGraph:
             f"{'' if self.graph.kind == 'pag' else ' and to leave out no common cause'}, and "
             "intervals do not allow for its errors."
         )
-        return (Note("LEARNED_GRAPH", message),) if self.is_learned else ()
+        gaps = tuple(note for note in self.notes if note.reason == "MISSING_AT_RANDOM")
+        return (Note("LEARNED_GRAPH", message), *gaps) if self.is_learned else gaps
 
     def require_mechanisms(self) -> dict[str, Mechanism]:
         if not self.mechanisms:
@@ -46,18 +51,69 @@ class StoredGraph:
             )
         return self.mechanisms
 
+    @property
+    def fitted_dag(self) -> Bools | None:
+        """The directions that its parameters have, which keep to the knowledge it was learned with."""
+        families = [self.mechanisms[name].parents for name in self.graph.nodes if self.mechanisms]
+        return (
+            np.column_stack([np.isin(self.graph.nodes, parents) for parents in families])
+            if families
+            else None
+        )
+
+    def columns(self, table: Table, *, allow_absent: bool) -> dict[str, str]:
+        """The table's columns, each with its node."""
+        nodes = [name for name in self.graph.nodes if name not in self.graph.hidden]
+        found: dict[str, str] = {}
+        for node in (
+            filter(table.has, nodes) if allow_absent and any(map(table.has, nodes)) else nodes
+        ):
+            if (
+                other := found.setdefault(column := table.resolve(node, field="graph"), node)
+            ) != node:
+                message = (
+                    f"The nodes {listing([other, node])} both match the column {quote(column)}."
+                )
+                raise InvalidInput(
+                    "AMBIGUOUS_NODE", f"{message} Rename one, or call it hidden.", field="graph"
+                )
+        return found
+
     def read(
         self, table: Table, categorical: Sequence[str], *, allow_absent: bool
     ) -> tuple[dict[str, Variable], tuple[Note, ...]]:
-        """The table's columns, under the names of the nodes."""
-        nodes = [name for name in self.graph.nodes if name not in self.graph.hidden]
-        absent = [name for name in nodes if not table.has(name)]
-        if not allow_absent or len(absent) == len(nodes):
-            absent = []
-        names = {table.resolve(name, field="graph"): name for name in nodes if name not in absent}
-        known = [name for name in self.categories if table.has(name)]
-        reading = read_variables(table, list(names), [*categorical, *known])
-        reading.require([] if allow_absent else list(names), "graph")
-        notes = [Note("NODES_HIDDEN", f"The table lacks {listing(absent)}, which count as hidden.")]
-        variables = {names[v.name]: replace(v, name=names[v.name]) for v in reading.variables}
-        return variables, (*(notes if absent else ()), *reading.notes)
+        """The table's columns, under the names of the nodes, and with any states that they know."""
+        columns = self.columns(table, allow_absent=allow_absent)
+        known = {
+            node: one for c, node in columns.items() if (one := self._as_known(table, c, node))
+        }
+        variables, notes = dict(known), []
+        if rest := [column for column, node in columns.items() if node not in known]:
+            coded = [
+                c for c in rest if columns[c] in self.categories and not table.is_categorical(c)
+            ]
+            reading = read_variables(table, rest, [*categorical, *coded])
+            reading.require([] if allow_absent else rest, "graph")
+            variables |= {
+                columns[v.name]: replace(v, name=columns[v.name]) for v in reading.variables
+            }
+            notes += reading.notes
+        if absent := [
+            n for n in self.graph.nodes if n not in (*self.graph.hidden, *columns.values())
+        ]:
+            notes.append(
+                Note("NODES_HIDDEN", f"The table lacks {listing(absent)}, which count as hidden.")
+            )
+        return variables, tuple(notes)
+
+    def _as_known(self, table: Table, column: str, node: str) -> Variable | None:
+        """A state that this table happens to lack is still one."""
+        states = self.mechanisms[node].states if self.mechanisms else ()
+        if not 0 < len(states) <= MOST_STATES or len(table) < FEWEST_ROWS:
+            return None
+        labels = table.labels(
+            column, na_is_label="NA" in states, as_spelled=True, allow_missing=True
+        )
+        if (codes := match_levels(labels.names, states)).size and codes.min() >= 0:
+            return Variable(node, np.append(codes, -1).astype(np.int8)[labels.codes], states)
+        return None

@@ -1,7 +1,7 @@
 """A table's columns as a graph's variables: categories or numbers, with gaps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,8 +64,12 @@ def read_variables(
     categorical: Sequence[str] = (),
     *,
     codes_are_states: bool = True,
+    without_copies: Collection[str] | None = None,
 ) -> Reading:
-    """All columns by default. A column of numbers that is named is never taken for an id."""
+    """All columns by default. A column of numbers that is named is never taken for an id.
+
+    Given `without_copies`, one of any equivalent columns is kept, and by choice one of those.
+    """
     names = list(dict.fromkeys(table.resolve(n, field="columns") for n in columns or table.names))
     declared = {table.resolve(name, field="categorical") for name in categorical}
     if len(table) < FEWEST_ROWS:
@@ -87,6 +91,11 @@ def read_variables(
         variables, table, notes, MOST_CODES if codes_are_states else 2
     )
     _check_size(variables, len(table))
+    for name, original in (
+        _copies(variables, without_copies).items() if without_copies is not None else ()
+    ):
+        set_aside[name] = f"says the same as {quote(original)}"
+    variables = [variable for variable in variables if variable.name not in set_aside]
     if set_aside:
         reasons = [f"{quote(name)} {flaw}" for name, flaw in set_aside.items()]
         rest = f"; and {len(reasons) - 12} more" if len(reasons) > 12 else ""
@@ -103,7 +112,12 @@ def _read_labels(
     holders = [name for name in names if table.spells_na(name)]
     kept = [n for n in holders if n in text and (len(holders) == 1 or n in declared)]
     labels = {
-        name: table.labels(name, allow_missing=True, na_is_label=name in kept)
+        name: table.labels(
+            name,
+            allow_missing=True,
+            na_is_label=name in kept,
+            as_spelled=name in declared or table.is_declared_categorical(name),
+        )
         for name in names
         if name in text | declared
     }
@@ -157,6 +171,37 @@ def _with_codes_as_states(
         else:
             converted.append(variable)
     return converted
+
+
+def _copies(variables: Sequence[Variable], preferred: Collection[str]) -> dict[str, str]:
+    """Each copy would separate its original from everything else."""
+    kept: dict[object, list[Variable]] = {}
+    copies = {}
+    for variable in sorted(
+        variables, key=lambda v: (v.name not in preferred, v.missing.sum(), v.name)
+    ):
+        alike = kept.setdefault(len(variable.states), [])
+        if original := next((one for one in alike if _is_copy(variable, one)), None):
+            copies[variable.name] = original.name
+        else:
+            alike.append(variable)
+    return copies
+
+
+def _is_copy(a: Variable, b: Variable) -> bool:
+    """The first rows settle it for nearly every pair that is not."""
+    for rows in (slice(200), slice(None)):
+        x, y = a.values[rows], b.values[rows]
+        both = (x >= 0) & (y >= 0) if a.states else ~np.isnan(x + y)
+        x, y = x[both].astype(float), y[both].astype(float)
+        if a.states:
+            if len(np.unique(x * MOST_STATES + y)) > len(a.states):
+                return False
+        elif len(x) and np.mean((x - x.mean()) * (y - y.mean())) ** 2 < 0.9999 * x.var() * y.var():
+            return False
+    # Two rare flags may agree by chance, on the few rows where either is up.
+    rare = min(len(v) - np.unique(v, return_counts=True)[1].max(initial=0) for v in (x, y))
+    return bool(rare >= FEWEST_ROWS // 2)
 
 
 def _check_size(variables: Sequence[Variable], rows: int) -> None:

@@ -9,6 +9,10 @@ import numpy as np
 from causecast_models.arrays import Ints
 from causecast_models.errors import unknown
 
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
+    ("false", "no", "n", "f"), 0.0
+)
+
 
 def fold(label: str) -> str:
     """What two spellings of one label share: no case, stray spaces or closing full stop."""
@@ -34,6 +38,27 @@ def positions(labels: Sequence[str], among: Sequence[str]) -> Ints:
     """Where each label stands in `among`, or -1."""
     index = {fold(label): position for position, label in enumerate(among)}
     return np.array([index.get(fold(label), -1) for label in labels], np.int64)
+
+
+def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
+    """Where each stands, or -1: as it is spelled, or folded, or as the same number or truth."""
+    found = np.full(len(labels), -1)
+    for key in (meaning, fold, str):
+        index = {key(level): position for position, level in enumerate(levels)}
+        found = np.array(
+            [index.get(key(label), at) for label, at in zip(labels, found, strict=True)], np.int64
+        )
+    return found
+
+
+def meaning(label: str) -> float | str:
+    """1 for `1,00`, `yes` and `TRUE` alike."""
+    try:
+        return float(
+            label.replace(",", ".") if label.count(",") == 1 and label[-4:-3] != "," else label
+        )
+    except ValueError:
+        return _TRUTHS.get(fold(label), label)
 
 
 def locate(labels: Sequence[str], among: Sequence[str], kind: str, *, field: str) -> Ints:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
-from causecast_models.tables.names import find, fold, loosen, positions
+from causecast_models.tables.names import find, fold, loosen, match_levels, meaning
 from causecast_models.tables.numbers import (
     MISSING_NUMBER,
     blank_missing,
@@ -20,9 +20,6 @@ from causecast_models.tables.numbers import (
     parse_numbers,
 )
 from causecast_models.tables.spelling import CELLS, Spelling
-
-_TRUTH = {"1": True, "true": True, "yes": True, "y": True, "t": True}
-_TRUTH |= {"0": False, "false": False, "no": False, "n": False, "f": False}
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ class Table:
 
     def is_categorical(self, name: str) -> bool:
         """Text is, unless it comes from a text file and is mostly numbers."""
-        if pa.types.is_dictionary(self.data[self.resolve(name)].type):
+        if self.is_declared_categorical(name):
             return True
         values = self._values(name)
         if not (_is_text(values) and self._spelling.delimiter):
@@ -88,6 +85,9 @@ class Table:
 
     def is_temporal(self, name: str) -> bool:
         return bool(pa.types.is_temporal(self.data[self.resolve(name)].type))
+
+    def is_declared_categorical(self, name: str) -> bool:
+        return bool(pa.types.is_dictionary(self.data[self.resolve(name)].type))
 
     def is_boolean(self, name: str) -> bool:
         return bool(pa.types.is_boolean(self.data[self.resolve(name)].type))
@@ -124,9 +124,13 @@ class Table:
         *,
         any_text: bool = False,
         na_is_label: bool = False,
+        as_spelled: bool = False,
         allow_missing: bool = False,
     ) -> Labels:
-        """Categories in a fixed order. With `any_text`, only an empty cell is a gap."""
+        """Categories in a fixed order. With `any_text`, only an empty cell is a gap.
+
+        Spellings that differ only in case or spacing are one, unless `as_spelled`.
+        """
         name = self.resolve(name)
         values = self._values(name, any_text=any_text)
         if na_is_label and self.spells_na(name):
@@ -145,9 +149,11 @@ class Table:
         spellings = [_tidy(text) for text in encoded.dictionary.to_pylist()]
         uses = np.bincount(codes[codes >= 0], minlength=len(spellings))
 
-        groups: dict[str, list[int]] = {}
+        groups: dict[tuple[str, str], list[int]] = {}
         for code in sorted(range(len(spellings)), key=lambda c: (-uses[c], spellings[c])):
-            groups.setdefault(fold(spellings[code]), []).append(code)
+            groups.setdefault((fold(spellings[code]), spellings[code] * as_spelled), []).append(
+                code
+            )
         renumbered = np.full(len(spellings) + 1, -1)
         names, merged = [], []
         for position, key in enumerate(sorted(groups)):
@@ -164,8 +170,8 @@ class Table:
 
     def codes(self, name: str, known: Sequence[str]) -> Ints:
         """Each row's position among the levels that a model was trained on."""
-        labels = self.labels(name, na_is_label="NA" in known)
-        codes: Ints = positions(labels.names, known)[labels.codes]
+        labels = self.labels(name, na_is_label="NA" in known, as_spelled=True)
+        codes: Ints = match_levels(labels.names, known)[labels.codes]
         complaint = f"was not seen in training, where the levels were {listing(known)}."
         self.refuse_rows(name, codes < 0, "UNKNOWN_LEVEL", complaint)
         return codes
@@ -187,7 +193,7 @@ class Table:
             if np.all((numbers == 0) | (numbers == 1)):
                 return np.asarray(numbers == 1)
         labels = self.labels(name)
-        truths = [_truth(label) for label in labels.names]
+        truths = [m == 1 if m in (0, 1) else None for m in map(meaning, labels.names)]
         self.refuse_rows(
             name,
             np.array([truth is None for truth in truths], bool)[labels.codes],
@@ -317,10 +323,3 @@ def _spread_sample(values: pa.ChunkedArray, size: int = 5_000) -> pa.ChunkedArra
 def _tidy(label: str) -> str:
     """One Unicode form, and `7` for the `7.0` that a spreadsheet makes of a code."""
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", label))
-
-
-def _truth(label: str) -> bool | None:
-    try:
-        return {0.0: False, 1.0: True}.get(float(label.replace(",", ".")))
-    except ValueError:
-        return _TRUTH.get(fold(label))

@@ -20,14 +20,14 @@ def load_graph(store: Store, key: str) -> StoredGraph:
 def read_source(
     store: Store, source: pb.GraphSource, load: Callable[[Store, str], StoredGraph] = load_graph
 ) -> StoredGraph:
-    if sum(map(bool, (source.name, source.file, source.edges))) != 1:
+    if sum(map(bool, (source.name, source.file, source.edges or source.nodes))) != 1:
         raise invalid_option("graph", "is one of a stored graph, a file or some edges")
     if source.name:
         stored = load(store, store.graphs.file(source.name))
     elif source.file:
         stored = StoredGraph(*read_graph(source.file))
     else:
-        stored = StoredGraph(Graph.of(read_edges(source.edges)))
+        stored = StoredGraph(Graph.of(read_edges(source.edges), source.nodes))
     graph = stored.graph
     hidden = {*graph.hidden, *(graph.nodes[graph.find(name, "hidden")] for name in source.hidden)}
     return replace(stored, graph=replace(graph, hidden=tuple(sorted(hidden))))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from causecast.v1.graphs_pb2 import FitGraphRequest
 from causecast_models import archive
-from causecast_models.graphs.fitting import fit_mechanisms
+from causecast_models.graphs.fitting import fit_mechanisms, gap_notes
 from causecast_server.graphs.messages import describe, load_graph
 from causecast_server.jobs.job import Job
 
@@ -14,7 +14,8 @@ def run(job: Job) -> None:
     stored = load_graph(store, file := store.graphs.file(request.name))
     table = store.datasets.open(request.dataset, "table")
     variables, notes = stored.read(table, request.categorical, allow_absent=False)
-    mechanisms = fit_mechanisms(stored.graph, variables, job.progress)
+    mechanisms = fit_mechanisms(stored.graph, variables, job.progress, stored.fitted_dag)
+    notes = (*notes, *gap_notes(variables.values()))
     stored = replace(stored, mechanisms=mechanisms, rows=len(table), notes=notes)
 
     graph = describe(request.name.removeprefix("graphs/"), stored)

@@ -5,7 +5,7 @@ from causecast_models.effects import StudyOptions, estimate_effect
 from causecast_models.effects.estimators import ESTIMATORS
 from causecast_models.errors import Refusal
 from causecast_models.graphs.adjustment import choose_adjustment
-from causecast_models.graphs.graph import Graph
+from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.knowledge import Knowledge, Rules
 from causecast_models.graphs.learning import skeleton
 from causecast_models.graphs.learning.fci import fci
@@ -67,6 +67,7 @@ def test_every_set_is_valid_and_a_dag_is_refused_only_if_none_is(kind):
         ("t -> y, t -> c, y -> c", ["c"], "COLLIDER", ["'c'"]),
         ("t -> y, t -> c, u -> c, u -> y", ["c"], "COLLIDER", ["'c'"]),
         ("t -> y, a -> t, a -> m, b -> m, b -> y", ["m"], "COLLIDER", ["t <- a -> m <- b -> y"]),
+        ("c -> t, c -> y, t -> y, t <-> m, m <-> y", ["c", "m"], "COLLIDER", ["'m' is a"]),
         ("t -> y, t -> d", ["d"], "POST_TREATMENT", ["'d'"]),
         ("t -> y, t <-> y", [], "NOT_IDENTIFIABLE", ["t <- (hidden) -> y"]),
         ("t -> y, t -- z, z -> y", [], "UNDIRECTED_EDGE", ["'t' -- 'z'"]),
@@ -98,6 +99,9 @@ def test_a_study_by_graph_equals_one_by_hand_and_needs_the_confounders_in_the_ta
     assert estimate_effect(table(frame), options, graph=graph).study.estimate == pytest.approx(
         by_hand.estimate
     )
+    spare = StoredGraph(Graph.of([*graph.graph.edges, Edge("w", "y")]))
+    study = estimate_effect(table(frame.assign(w=np.nan)), options, graph=spare).study
+    assert study.estimate == pytest.approx(by_hand.estimate)
     with refused("NOT_IDENTIFIABLE", "t <- z -> y"):
         estimate_effect(table(frame.drop(columns="z")), options, graph=graph)
 

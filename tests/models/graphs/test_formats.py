@@ -69,6 +69,7 @@ def test_dot_keeps_everything(graph):
         ("digraph { a -> b\n b -> }", "INVALID_GRAPH_FILE", ["Line 2"]),
         ("dag { a -> b -> c -> a }", "CYCLIC_GRAPH", ["'a' -> 'b' -> 'c' -> 'a'"]),
         ("dag {" + "{" * 1000, "INVALID_GRAPH_FILE", ["nested"]),
+        ("dag { s [selected] a -> s }", "INVALID_GRAPH_FILE", ["Selection on 's'"]),
         ("a,b\nx,y\n", "UNKNOWN_COLUMN", ["source and target"]),
     ],
 )

@@ -115,7 +115,7 @@ def test_mixed_columns_with_gaps(fork):
     mixed["d"] = np.where(mixed.c + random.logistic(size=len(fork)) > 0, "yes", "no")
     learned = learn(mixed.mask(random.random(mixed.shape) < 0.15))
     assert spelled(learned.graph) == {"a -> c", "b -> c", "c -> d"}
-    assert [note.reason for note in learned.notes] == ["GAPS_FILLED"]
+    assert [note.reason for note in learned.notes] == ["MISSING_AT_RANDOM"]
 
 
 def test_a_curve_is_reported(fork):
@@ -147,10 +147,11 @@ def random_knowledge(random, algorithm):
 def test_whatever_knowledge_is_accepted_holds(algorithm, seed):
     knowledge = random_knowledge(np.random.default_rng(seed), algorithm)
     try:
-        graph = learn(categories(seed % 7), knowledge, algorithm=algorithm).graph
+        learned = learn(categories(seed % 7), knowledge, algorithm=algorithm)
     except Refusal as refusal:
         assert refusal.reason in ("CONTRADICTORY_KNOWLEDGE", "CANNOT_CONNECT")  # noqa: PT017
         return
+    graph = learned.graph
     arcs, joined = graph.arcs, graph.marks > 0
     for edge in knowledge.required:
         assert (arcs if edge.arrow == "->" else joined)[
@@ -159,7 +160,9 @@ def test_whatever_knowledge_is_accepted_holds(algorithm, seed):
     for edge in knowledge.forbidden:
         a, b = graph.find(edge.source), graph.find(edge.target)
         assert not joined[a, b] or (edge.arrow == "->" and arcs[b, a])
-    assert nx.is_directed_acyclic_graph(dag := as_dag(arcs))
+    assert nx.is_directed_acyclic_graph(
+        dag := as_dag(learned.fitted_dag if learned.mechanisms else arcs)
+    )
     for earlier, later in combinations(knowledge.tiers, 2):
         for a in map(graph.find, earlier):
             for b in map(graph.find, later):
@@ -291,3 +294,24 @@ def test_alarm_clean_and_with_gaps(data):
     assert compare_graphs(learn(rows).graph, truth).shd <= 4
     gappy = sample(mechanisms, 5000, 0, Noise(missing=0.1))
     assert compare_graphs(learn(gappy).graph, truth).shd <= 8
+
+
+@pytest.mark.parametrize("algorithm", ["order", "pc"])
+def test_many_gaps_among_numbers_make_no_edges(algorithm):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(2000, 8)), columns=names(8))
+    assert (
+        len(learn(frame.mask(random.random(frame.shape) < 0.6), algorithm=algorithm).graph.edges)
+        <= 1
+    )
+
+
+def test_a_copy_in_other_units_is_named_and_costs_no_edge(fork):
+    learned = learn(fork.assign(pounds=(2.2 * fork.c).round(3)), algorithm="pc")
+    assert spelled(learned.graph) == {"a -> c", "b -> c", "c -> d"}
+    assert "'pounds' says the same as 'c'" in learned.notes[0].message
+
+
+def test_a_declared_category_keeps_its_case(fork):
+    frame = fork.assign(gene=np.resize(["AA", "Aa", "aa"], len(fork)))
+    assert learn(frame, categorical=("gene",)).mechanisms["gene"].states == ("AA", "Aa", "aa")

@@ -158,3 +158,58 @@ def test_each_kind_of_noise_has_its_stated_size():
     assert (draw(wrong=0.1) != clean).mean().mean() == pytest.approx(0.1, abs=0.005)
     assert (clean.nunique() - draw(merged=0.2).nunique()).sum() == 2
     assert draw(hidden=0.3).shape == (5000, 7)
+
+
+def covers(row, truth):
+    return row.ci_low < truth < row.ci_high
+
+
+def test_gaps_that_the_outcome_decides_do_not_bias_the_parameters():
+    random = np.random.default_rng(0)
+    z, *noise = random.normal(size=(3, 5000))
+    frame = pd.DataFrame({"z": z, "x": z + noise[0], "y": 3 * z + noise[0] + noise[1]})
+    frame["z"] = frame.z.mask((frame.y > 0) & (random.random(5000) < 0.7))
+    model = fitted(graph_of("z -> x, z -> y, x -> y"), frame)
+    assert covers(model.query("y", {}, {"x": "1"}).rows[0], 1)
+
+
+def test_thin_tables_are_not_pulled_toward_even_odds_and_empty_ones_are_refused():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(2, size=(1000, 7)), columns=[*"abcdefx"])
+    frame["y"] = random.random(1000) < 0.05
+    graph = graph_of(", ".join(f"{cause} -> y" for cause in "abcdefx"))
+    row = fitted(graph, frame).query("y", {}, {"x": "1"}).rows[1]
+    assert covers(row, 0.05)
+    assert row.estimate == pytest.approx(0.05, abs=0.02)
+    with refused("NO_OVERLAP"):
+        fitted(graph, frame.assign(x=frame.a)).query("y", {}, {"x": "1"})
+
+
+def test_noise_that_grows_with_a_parent_reaches_what_follows():
+    random = np.random.default_rng(0)
+    x = random.integers(2, size=4000)
+    m = random.normal(size=4000) * (1 + 2 * x)
+    model = fitted(
+        graph_of("x -> m, m -> y"),
+        pd.DataFrame({"x": x, "m": m, "y": m**2 + random.normal(size=4000)}),
+    )
+    assert [model.query("y", {}, {"x": x}).rows[0].estimate for x in "01"] == pytest.approx(
+        [1, 9], rel=0.08
+    )
+
+
+def test_a_direction_that_a_user_left_open_is_not_guessed_and_a_far_root_can_be_given(curved):
+    with refused("UNDIRECTED_EDGE", "'x' -- 'y'"):
+        fitted(graph_of("z -> x, x -- y"), curved).query("y", {}, {"z": "1"})
+    skewed = pd.DataFrame({"a": np.exp(curved.z), "b": np.exp(curved.z) + curved.x - curved.z})
+    assert fitted(graph_of("a -> b"), skewed).query("b", {"a": "20"}, {}).rows[
+        0
+    ].estimate == pytest.approx(20, abs=1)
+
+
+def test_a_step_that_two_effects_share_is_no_dependence(curved):
+    noise = np.random.default_rng(1).normal(0, 0.3, (2, len(curved)))
+    frame = pd.DataFrame(
+        {"z": curved.z, "a": (curved.z > 0) + noise[0], "b": (curved.z > 0) + noise[1]}
+    )
+    assert not check_graph(graph_of("z -> a, z -> b"), variables_of(frame)).failures

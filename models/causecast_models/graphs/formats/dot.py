@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
+from causecast_models.errors import InvalidInput, listing
 from causecast_models.graphs.formats.tokens import Tokens, quoted
 from causecast_models.graphs.graph import (
     ARROW,
@@ -35,9 +36,12 @@ _STYLES = {
     "o->": " [dir=both, arrowtail=odot]",
     "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
 }
+_HIDDEN = ("latent", "unobserved", "l", "u")
 _SPELLED = {marks: arrow for arrow, marks in ARROWS.items()}
 
 Attributes = dict[str, str]
+Defaults = dict[str, Attributes]
+"""For `node` and for `edge`."""
 
 
 def read_dot(text: str) -> Graph:
@@ -75,25 +79,32 @@ class _Reader:
         hidden = [
             name
             for name, attributes in self._nodes.items()
-            if any(attributes.get(key, "false") != "false" for key in ("latent", "unobserved"))
+            if any(attributes.get(key, "false") != "false" for key in _HIDDEN)
         ]
+        if selected := [
+            name for name, its in self._nodes.items() if its.keys() & {"selected", "s"}
+        ]:
+            message = (
+                f"Selection on {listing(selected)} is not supported: rows are taken to be a "
+                "fair sample."
+            )
+            raise InvalidInput("INVALID_GRAPH_FILE", message, field="graph")
         kind = "pag" if heading in ("mag", "pag") else self._settings.get("kind", "")
         return Graph.of(self._edges, self._nodes, hidden, kind)
 
-    def _block(self, defaults: Attributes, depth: int) -> list[str]:
+    def _block(self, defaults: Defaults, depth: int) -> list[str]:
         """The statements up to a closing brace. Returns the nodes that they name."""
         tokens, named = self._tokens, []
         if depth > DEEPEST:
             raise tokens.error(f"braces are nested over {DEEPEST} deep")
         while not tokens.accept("}"):
             if kind := tokens.accept("graph", "node", "edge"):
-                attributes = self._attributes()
-                defaults = defaults | attributes if kind == "edge" else defaults
+                defaults = defaults | {kind: defaults.get(kind, {}) | self._attributes()}
             elif not tokens.accept(";", ","):
                 named += self._statement(defaults, depth)
         return list(dict.fromkeys(named))
 
-    def _statement(self, defaults: Attributes, depth: int) -> list[str]:
+    def _statement(self, defaults: Defaults, depth: int) -> list[str]:
         tokens = self._tokens
         groups, operators = [self._group(defaults, depth)], []
         if len(groups[0]) == 1 and tokens.accept("="):
@@ -105,16 +116,18 @@ class _Reader:
         attributes = self._attributes()
         named = [name for group in groups for name in group]
         for name in named:
-            self._nodes.setdefault(name, {}).update({} if operators else attributes)
+            self._nodes.setdefault(name, dict(defaults.get("node", {}))).update(
+                {} if operators else attributes
+            )
         for left, operator, right in zip(groups, operators, groups[1:], strict=False):
             if len(self._edges) + len(left) * len(right) > MOST_EDGES:
                 raise tokens.error(f"a graph has at most {MOST_EDGES:,} edges")
-            if attributes.get("style") != "invis":
-                marks = _marks(operator, defaults | attributes)
+            if (style := defaults.get("edge", {}) | attributes).get("style") != "invis":
+                marks = _marks(operator, style)
                 self._edges += [self._edge(a, b, marks) for a, b in product(left, right)]
         return named
 
-    def _group(self, defaults: Attributes, depth: int) -> list[str]:
+    def _group(self, defaults: Defaults, depth: int) -> list[str]:
         tokens = self._tokens
         if tokens.accept("subgraph"):
             tokens.skip_past("{")

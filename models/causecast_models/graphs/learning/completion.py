@@ -13,7 +13,6 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.graphs.learning import counting
 from causecast_models.graphs.learning.evidence import MOST_CELLS
 from causecast_models.graphs.variables import Variable
-from causecast_models.progress import Progress
 
 ROUNDS = 6
 SWEEPS = 3
@@ -60,24 +59,37 @@ def complete_states(
 
 
 def complete_columns(
-    variables: Sequence[Variable], random: np.random.Generator, progress: Progress
+    variables: Sequence[Variable], search: Callable[[Floats], Bools], random: np.random.Generator
 ) -> Floats:
-    """The embedded columns, with gaps drawn under one joint normal distribution."""
+    """The same for the embedded columns, under a linear DAG. With every pair allowed a link
+    instead, chance correlations would feed on their own draws."""
     columns = np.concatenate([variable.embedded() for variable in variables])
-    gaps = np.isnan(columns)
-    if not gaps.any():
+    if not (gaps := np.isnan(columns)).any():
         return columns
     known = np.ma.masked_array(columns, gaps)
     spread = np.maximum(known.std(axis=1, keepdims=True).filled(1), 1e-300)
     columns = ((known - known.mean(axis=1, keepdims=True)) / spread).filled(0)
-    for sweep in range(ROUNDS * SWEEPS):
-        progress("Filling gaps", sweep / (ROUNDS * SWEEPS))
-        columns -= columns.mean(axis=1, keepdims=True)
-        count, rows = columns.shape
-        # The ridge matters only when there are about as many columns as rows.
-        precision = np.linalg.inv(columns @ columns.T / rows + (count / rows) ** 2 * np.eye(count))
-        for column in np.flatnonzero(gaps.any(axis=1)):
-            weights, own = precision[column], precision[column, column]
-            noise = random.standard_normal(gaps[column].sum()) / np.sqrt(own)
-            columns[column, gaps[column]] += noise - weights @ columns[:, gaps[column]] / own
+    columns[gaps] = random.standard_normal(gaps.sum())
+    owners = np.repeat(np.arange(len(variables)), [variable.width for variable in variables])
+    siblings = np.triu(owners[:, None] == owners, 1)
+    for _ in range(ROUNDS):
+        arcs = search(columns)[np.ix_(owners, owners)] | siblings
+        for _ in range(SWEEPS):
+            columns -= columns.mean(axis=1, keepdims=True)
+            precision = _precision(columns @ columns.T / columns.shape[1], arcs)
+            for column in np.flatnonzero(gaps.any(axis=1)):
+                weights, own = precision[column], precision[column, column]
+                noise = random.standard_normal(gaps[column].sum()) / np.sqrt(own)
+                columns[column, gaps[column]] += noise - weights @ columns[:, gaps[column]] / own
     return np.asarray(columns)
+
+
+def _precision(covariance: Floats, arcs: Bools) -> Floats:
+    """Each row of `errors` turns the columns into one's residual on its parents, at unit size."""
+    covariance, errors = covariance + 1e-6 * np.eye(len(arcs)), np.eye(len(arcs))
+    for child, parents in enumerate(arcs.T):
+        errors[child, parents] = -np.linalg.solve(
+            covariance[np.ix_(parents, parents)], covariance[parents, child]
+        )
+        errors[child] /= np.sqrt(errors[child] @ covariance[child])
+    return errors.T @ errors

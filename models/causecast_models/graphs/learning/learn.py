@@ -8,12 +8,13 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, Unanswerable, invalid_option, listing
-from causecast_models.graphs.fitting import fit_mechanisms
+from causecast_models.graphs.fitting import fit_mechanisms, gap_notes
 from causecast_models.graphs.graph import Edge, Graph, check_names
 from causecast_models.graphs.knowledge import Knowledge, Rules
 from causecast_models.graphs.learning.options import BY_TESTS, LearningOptions
 from causecast_models.graphs.learning.search import Found, Search
 from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.orientation import lawful_extension
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.graphs.variables import Variable, read_variables
 from causecast_models.notes import Note
@@ -33,10 +34,9 @@ def learn_graph(
 ) -> StoredGraph:
     options.check_honours(knowledge)
     progress("Reading the table", 0)
-    reading = read_variables(table, options.columns, options.categorical)
-    reading.require(
-        [table.resolve(n, field="knowledge") for n in sorted(knowledge.names)], "knowledge"
-    )
+    known = [table.resolve(name, field="knowledge") for name in sorted(knowledge.names)]
+    reading = read_variables(table, options.columns, options.categorical, without_copies=known)
+    reading.require(known, "knowledge")
     variables = tuple(sorted(reading.variables, key=_signature))
     names = [variable.name for variable in variables]
     _check_count(names, reading.notes)
@@ -53,11 +53,15 @@ def learn_graph(
     )
     graph = _annotate(found, names, resamples)
     method = f"{options.algorithm}, {options.score or f'alpha {options.alpha:g}'}"
-    notes, mechanisms = [*reading.notes, *_gaps(variables)], {}
+    notes, mechanisms = [*reading.notes, *gap_notes(variables)], {}
     if not graph.has_hidden_causes:
         try:
+            order = [names.index(name) for name in graph.nodes]
+            dag = lawful_extension(found.marks, search.rules.banned, search.rules.precedes)[
+                np.ix_(order, order)
+            ]
             mechanisms = fit_mechanisms(
-                graph, {v.name: v for v in variables}, portion(progress, 1, 1)
+                graph, {v.name: v for v in variables}, portion(progress, 1, 1), dag
             )
         except (TooLarge, Unanswerable) as refusal:
             notes.append(Note("NOT_FITTED", f"No parameters were fitted. {refusal}"))
@@ -141,22 +145,14 @@ def _curves(mechanisms: Mapping[str, Mechanism], variables: Sequence[Variable]) 
             family = np.concatenate([columns[n].embedded() for n in (name, *one.parents)])
             whole = family[:, ~np.isnan(family).any(axis=0)]
             straight = whole[0].var() / np.linalg.pinv(np.corrcoef(whole))[0, 0]
-            if straight > one.regression.noise.var() * (1.1 + 40 / whole.shape[1]):
+            rows = ~np.any([columns[n].missing for n in (name, *one.parents)], axis=0)
+            means = one.expect(
+                [columns[n].values[rows] for n in one.parents], rows.sum(), one.parameters()
+            )[:, 0]
+            if straight > np.var(whole[0] - means) * (1.1 + 40 / len(means)):
                 bent.append(name)
     message = (
         f"The search assumes straight lines, and some that lead to {listing(bent)} are curved, so "
         "edges may be missing or spurious. Transform those columns, or test the graph."
     )
     return [Note("NOT_LINEAR", message)] if bent else []
-
-
-def _gaps(variables: Sequence[Variable]) -> list[Note]:
-    gaps = {v.name: share for v in variables if (share := float(v.missing.mean()))}
-    if not gaps:
-        return []
-    worst = max(sorted(gaps), key=gaps.__getitem__)
-    message = (
-        f"{len(gaps)} of {len(variables)} columns have gaps, up to {gaps[worst]:.0%} of "
-        f"{listing([worst])}. They were drawn from the other columns, as if missing at random."
-    )
-    return [Note("GAPS_FILLED", message)]

@@ -64,21 +64,20 @@ class Search:
     def _evidence(
         self, variables: Sequence[Variable], random: np.random.Generator, progress: Progress
     ) -> Evidence:
-        if not all(variable.states for variable in variables):
-            columns = complete_columns(variables, random, progress)
-            return Covariances(columns, [variable.width for variable in variables])
         dag = starting_graph(self.rules)
 
-        def improve(filled: Sequence[Variable]) -> Bools:
+        def improve(evidence: Evidence) -> Bools:
             nonlocal dag
-            score = self._score(Counts(filled), self.rules)
-            dag = climb(
-                score, self.rules, search_orders(score, self.rules, dag, progress, 1), progress
-            )
-            return dag
+            score = self._score(evidence, self.rules)
+            dag = search_orders(score, self.rules, dag, progress, rounds=1)
+            return (dag := climb(score, self.rules, dag, progress))
 
-        prior_rows = self.options.prior_rows if self.options.score == "bdeu" else 0
-        return Counts(complete_states(variables, improve, random), prior_rows)
+        if all(variable.states for variable in variables):
+            filled = complete_states(variables, lambda filled: improve(Counts(filled)), random)
+            return Counts(filled, self.options.prior_rows if self.options.score == "bdeu" else 0)
+        widths = [variable.width for variable in variables]
+        columns = complete_columns(variables, lambda c: improve(Covariances(c, widths)), random)
+        return Covariances(columns, widths)
 
     def _score(self, evidence: Evidence, rules: Rules) -> Score:
         penalty = self.options.edge_penalty

@@ -1,0 +1,77 @@
+"""Inference by simulation, for graphs with numbers in them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causecast_models.arrays import Floats
+from causecast_models.errors import Unanswerable
+from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.sampling import in_causal_order
+from causecast_models.progress import Progress
+
+PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
+FEWEST_EFFECTIVE = 500
+FEWEST_CASES = 1
+
+
+def by_simulation(
+    needed: Mapping[str, Mechanism],
+    target: str,
+    seen: Mapping[str, float],
+    forced: Mapping[str, float],
+    progress: Progress,
+) -> tuple[Floats, Floats]:
+    """Likelihood weighting. Draws of the parameters share their noise, so only they differ."""
+    fixed = {*seen, *forced}
+    # What is seen with all its parents fixed weighs every particle alike.
+    order = [(n, m) for n, m in in_causal_order(needed) if not {n, *m.parents} <= fixed]
+    is_read_later = any(target in one.parents for one in needed.values())
+
+    def simulate(rows: int, seed: int, drawn: np.random.Generator | None) -> tuple[Floats, Floats]:
+        random, weights = np.random.default_rng(seed), np.ones(rows)
+        values: dict[str, NDArray[Any]] = {
+            n: np.full(rows, v) for n, v in {**seen, **forced}.items()
+        }
+        for name, one in order:
+            progress("Simulating", 0)
+            expected = one.expect([values[p] for p in one.parents], rows, one.parameters(drawn))
+            if name in seen:
+                weights = weights * one.likelihood(expected, seen[name])
+            elif name == target and not is_read_later:
+                values[name] = expected if one.states else expected[:, 0]
+            else:
+                evenly = (random.permutation(rows) + random.random(rows)) / rows
+                values[name] = one.realise(expected, np.minimum(evenly, 1 - 1e-12))
+        results, states = values[target].reshape(rows, -1), needed[target].states
+        return weights, results == np.arange(len(states)) if states and is_read_later else results
+
+    def mean(weights: Floats, results: Floats) -> Floats:
+        return np.asarray(weights @ results / (weights.sum() + 1e-300))
+
+    blocks = [simulate(PARTICLES // 10, seed, None) for seed in range(10)]
+    weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
+    if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < FEWEST_EFFECTIVE:
+        message = "What is given is too rare in this graph to simulate. Condition on less."
+        raise Unanswerable("RARE_EVIDENCE", message, field="given")
+    best, random = mean(weights, results), np.random.default_rng(10)
+    rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
+    draws = np.array([mean(*simulate(rows, 0, random)) for _ in range(SIMULATED_DRAWS)])
+    draws += best - mean(*simulate(rows, 0, None))
+    error = np.std([mean(*block) for block in blocks], axis=0, ddof=1) / np.sqrt(len(blocks))
+    draws += error * random.standard_normal((SIMULATED_DRAWS, 1))
+    return best, draws.clip(0, 1) if needed[target].states else draws
+
+
+def unseen_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:
+    """How often the intervention leads a table that it enters to a case that no row showed."""
+    random, unseen = np.random.default_rng(0), np.zeros(rows := PARTICLES_PER_DRAW, bool)
+    values: dict[str, NDArray[Any]] = {name: np.full(rows, v) for name, v in forced.items()}
+    for name, one in in_causal_order(needed):
+        parents = [values[parent] for parent in one.parents]
+        values[name] = one.realise(one.expect(parents, rows, one.parameters()), random.random(rows))
+        if one.table and one.table.counts is not None and forced.keys() & set(one.parents):
+            unseen |= one.table.counts.sum(axis=-1)[tuple(parents)] < FEWEST_CASES
+    return float(unseen.mean())
