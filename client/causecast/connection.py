@@ -11,6 +11,7 @@ from google.longrunning.operations_pb2_grpc import OperationsStub
 from google.protobuf.message import Message
 
 from causecast.errors import Error
+from causecast.progress import waiting
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
@@ -56,12 +57,15 @@ class Connection:
     def call(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
     ) -> Response:
-        return self._persist(lambda options: method(request, **options))
+        # A job's own bar is showing while it is waited for.
+        with waiting(self.shows_progress and method is not self.operations.WaitOperation):
+            return self._persist(lambda options: method(request, **options))
 
     def stream(
         self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request
     ) -> list[Response]:
-        return self._persist(lambda options: list(method(request, **options)))
+        with waiting(self.shows_progress):
+            return self._persist(lambda options: list(method(request, **options)))
 
     def send(
         self,

@@ -26,6 +26,7 @@ class NetworkOptions(TypedDict, total=False):
     partial: bool | None
     forbidden: Edges | None
     tiers: Iterable[Names] | None
+    positive: object
     signs: Mapping[str, str | int] | None
     lowest: float | None
     highest: float | None
@@ -38,6 +39,7 @@ def network_options(target: str, given: NetworkOptions) -> pb.NetworkOptions:
     signs = settings(given.get("signs"), "signs")
     converted = {
         "target": text(target),
+        "positive": text(given.get("positive")),
         "columns": texts(given.get("columns")),
         "categorical": texts(given.get("categorical")),
         "forbidden": list(to_edges(given.get("forbidden"), "forbidden", pair="--")),
@@ -56,6 +58,8 @@ class Network(Reportable):
         self.name: str = message.model.removeprefix("models/")
         self.version: int = message.version
         self.target: str = message.target
+        self.positive: str = message.positive
+        """Of two classes, the one that probabilities speak of."""
         self.inputs: list[str] = list(message.inputs)
         self.loss: float = message.loss
         self.augmented: bool = message.augmented
@@ -68,11 +72,15 @@ class Network(Reportable):
         return to_record(self._message)
 
     @property
+    def subject(self) -> str:
+        return f"the chance that {self.target} is {self.positive}" if self.positive else self.target
+
+    @property
     def headline(self) -> str:
         message, others = self._message, len(self._message.variables) - 1
         measure = "log loss" if message.classes else "root mean squared error"
         return (
-            f"It predicts {self.target} from {len(self.inputs)} of {others} other variables, with "
+            f"It predicts {self.subject} from {len(self.inputs)} of {others} other variables, with "
             f"a held-out {measure} of {self.loss:.3g} against {message.baseline_loss:.3g} for a "
             "constant."
         )

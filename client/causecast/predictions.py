@@ -46,7 +46,14 @@ def predict(
 
 
 def _plain(row: Row) -> dict[str, object]:
-    """numpy's scalars become Python's."""
     if not isinstance(row, Mapping):
         raise Error.invalid("INVALID_TABLE", "Each row is a mapping from column to value.", "rows")
-    return {str(name): v.item() if hasattr(v, "item") else v for name, v in row.items()}
+    return {str(name): _cell(value) for name, value in row.items()}
+
+
+def _cell(value: Any) -> object:
+    """numpy's scalars become Python's, pandas's gaps None, and dates text."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str | int | float | list | Mapping | None):
+        return value
+    return None if str(value) in ("<NA>", "NaT") else str(value)

@@ -1,7 +1,10 @@
-"""A progress bar on standard error."""
+"""Signs of progress, on standard error."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+PATIENCE_SECONDS = 1
 
 
 @contextmanager
@@ -22,3 +25,26 @@ def progress_bar(visible: bool) -> Iterator[Callable[[str, float], None]]:
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Waiting", total=1)
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
+
+
+@contextmanager
+def waiting(visible: bool) -> Iterator[None]:
+    """A spinner, but only once the block has taken a second."""
+    if not visible:
+        yield
+        return
+
+    def spin() -> None:
+        if not done.wait(PATIENCE_SECONDS):
+            from rich.console import Console
+
+            with Console(stderr=True).status("Waiting for the server"):
+                done.wait()
+
+    done, spinner = threading.Event(), threading.Thread(target=spin, daemon=True)
+    spinner.start()
+    try:
+        yield
+    finally:
+        done.set()
+        spinner.join()

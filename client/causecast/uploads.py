@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from causecast.connection import Connection, build
 from causecast.errors import Error
-from causecast.progress import progress_bar
+from causecast.progress import progress_bar, waiting
 from causecast.v1 import datasets_pb2 as pb
 
 if TYPE_CHECKING:
@@ -61,7 +61,8 @@ def send(
     header: Message,
     data: memoryview,
 ) -> Any:
-    with progress_bar(connection.shows_progress and len(data) > QUIET_BYTES) as report:
+    shows, is_large = connection.shows_progress, len(data) > QUIET_BYTES
+    with progress_bar(shows and is_large) as report, waiting(shows and not is_large):
 
         def parts() -> Iterator[Message]:
             yield kind(header=header)

@@ -28,6 +28,7 @@ MOST_STRENGTHS = 5_000
 
 
 def describe(version: Version, model: Network) -> pb.Network:
+    column = model.column
     names, pairs = model.layout.names, np.argwhere(model.permitted)
     order = np.lexsort([-model.strengths[model.permitted], pairs[:, 1] != model.target])
     return pb.Network(
@@ -35,6 +36,7 @@ def describe(version: Version, model: Network) -> pb.Network:
         **asdict(model.scores),
         target=model.column.name,
         classes=model.column.states,
+        positive=column.states[column.positive] if len(column.states) == 2 else "",
         inputs=[names[node] for node in model.inputs],
         variables=names,
         guidance=model.guidance,

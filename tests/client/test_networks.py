@@ -24,7 +24,7 @@ def test_single_rows_bulk_and_an_imported_copy_agree(cc, network, tmp_path):
     cc.export_model("net", tmp_path / "net.model")
     cc.import_model(tmp_path / "net.model", "net-copy")
     assert cc.network("net-copy").predict(rows).equals(bulk)
-    assert list(network.violations.statement) == ["never falls with x"]
+    assert list(network.violations.statement) == ["y never falls with x"]
 
 
 def test_what_if_and_ranking(cc, network):

@@ -75,9 +75,17 @@ class NetworkCalls(Calls):
     ) -> Direction:
         """Whether x causes y, y causes x or neither.
 
-        Each is an array, a series or a table; or, given `table`, names of its columns.
+        Each is an array, a series or a table; or, given `table`, names of its columns. Rows pair
+        by position, or by label if two pandas objects have the same labels.
         """
         request = build(pb.JudgeDirectionRequest, expected=text(expected), subsets=subsets)
+        if (
+            hasattr(x, "iloc")
+            and hasattr(y, "iloc")
+            and x.index.is_unique
+            and set(x.index) == set(y.index)
+        ):
+            y = y.loc[x.index]
         with Inputs(self._connection) as inputs:
             shared = inputs.name(table)
             for block, given in ((request.x, x), (request.y, y)):

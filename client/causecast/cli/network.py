@@ -57,6 +57,7 @@ def train(
     partial: Annotated[bool, Option("--partial", help="The graph is not all there is.")] = False,
     forbidden: Forbidden = None,
     tiers: Tiers = None,
+    positive: Annotated[Text, Option(help="Of two classes, the one to give the chance of.")] = None,
     signs: Annotated[Several, Option(help="As in income=+,debt=-.")] = None,
     lowest: Annotated[float | None, Option(help="The least that it should predict.")] = None,
     highest: Annotated[float | None, Option(help="The most that it should predict.")] = None,
@@ -76,6 +77,7 @@ def train(
         partial=partial,
         forbidden=split(forbidden),
         tiers=split_tiers(tiers),
+        positive=positive,
         signs=assignments(signs, "--signs"),
         lowest=lowest,
         highest=highest,
@@ -91,7 +93,7 @@ def train(
 def predict(run: Invocation, model: ModelName, rows: File) -> None:
     """Predict the target, in the order of the rows."""
     opened = run.client.network(model)
-    run.deliver_predictions(opened.predict(rows), f"Predicted {opened.target}")
+    run.deliver_predictions(opened.predict(rows), f"Predictions of {opened.subject}")
 
 
 @network.command()
@@ -106,7 +108,7 @@ def what_if(
     """Predict each row again, with some variables set and their descendants following."""
     opened = run.client.network(model)
     frame = opened.what_if(rows, assignments(do, "--do"), extrapolate)
-    run.deliver_predictions(frame, f"Predicted {opened.target}, had {', '.join(do)}")
+    run.deliver_predictions(frame, f"Predictions of {opened.subject}, had {', '.join(do)}")
 
 
 @network.command()

@@ -91,11 +91,12 @@ def compose(stale: Forecaster) -> tuple[Summary, list[Section]]:
 
 def _event(record: dict[str, Any]) -> str:
     outcome, threshold = record["options"]["outcome"], record["options"]["threshold"]
+    outcome = "an event" if outcome == "event" else outcome
     return outcome if threshold == 1 else f"{outcome} ({threshold} events or more)"
 
 
 def _when(record: dict[str, Any], date: str) -> str:
-    return f"On {date}" if record["period"] == "1d" else f"In the {record['period']} from {date}"
+    return f"On {date}" if record["period"] == "1d" else f"In the period from {date}"
 
 
 def _sections(model: Forecaster, forecast: pd.DataFrame, risks: pd.DataFrame) -> Iterator[Section]:

@@ -38,7 +38,7 @@ def summarise(graph: Graph) -> Summary:
             )
         elif edges:
             trust += " No resamples were run, so how firm each edge is was not measured."
-    verb = "The data suggests" if record["method"] else "The graph has"
+    verb = "The graph that best fits the data has" if record["method"] else "The graph has"
     return Summary(
         f"The causal graph {graph.name}",
         f"{verb} {graph.headline}.",

@@ -33,7 +33,7 @@ def summarise(network: Network) -> Summary:
     if unused := [
         name for name in record["variables"] if name not in (network.target, *network.inputs)
     ]:
-        trust += f" It never reads {listed(unused)}, so no change there can move a prediction."
+        trust += f" It never reads {listed(unused)}, which can matter only by changing its inputs."
     trust += (
         f" The loss is from {record['held_out_rows']:,} held-out rows, which also chose when "
         "training stopped."

@@ -100,6 +100,7 @@ class NetworkOptions(_message.Message):
     AUGMENT_FIELD_NUMBER: _builtins.int
     REFINE_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    POSITIVE_FIELD_NUMBER: _builtins.int
     target: _builtins.str
     """Numbers are regressed, and categories or two values classified."""
     drop_missing: _builtins.bool
@@ -114,6 +115,10 @@ class NetworkOptions(_message.Message):
     refine: _builtins.bool
     """Train again on the strongest edges alone, at a range of thresholds."""
     seed: _builtins.int
+    positive: _builtins.str
+    """Of two classes, the one that probabilities, signs and ranges speak of. By default yes, true
+    or 1, or else the last by name, in which case signs and ranges are refused.
+    """
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """By default those of a full graph or, without one, all that are not ids, dates or constant."""
@@ -150,10 +155,11 @@ class NetworkOptions(_message.Message):
         augment: _builtins.bool = ...,
         refine: _builtins.bool = ...,
         seed: _builtins.int = ...,
+        positive: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_highest", b"_highest", "_lowest", b"_lowest", "highest", b"highest", "lowest", b"lowest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_highest", b"_highest", "_lowest", b"_lowest", "augment", b"augment", "categorical", b"categorical", "columns", b"columns", "drop_missing", b"drop_missing", "forbidden", b"forbidden", "highest", b"highest", "lowest", b"lowest", "partial", b"partial", "refine", b"refine", "seed", b"seed", "signs", b"signs", "target", b"target", "tiers", b"tiers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_highest", b"_highest", "_lowest", b"_lowest", "augment", b"augment", "categorical", b"categorical", "columns", b"columns", "drop_missing", b"drop_missing", "forbidden", b"forbidden", "highest", b"highest", "lowest", b"lowest", "partial", b"partial", "positive", b"positive", "refine", b"refine", "seed", b"seed", "signs", b"signs", "target", b"target", "tiers", b"tiers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__highest: _TypeAlias = _typing.Literal["highest"]  # noqa: Y015
     _WhichOneofArgType__highest: _TypeAlias = _typing.Literal["_highest", b"_highest"]  # noqa: Y015
@@ -189,6 +195,7 @@ class Network(_message.Message):
     REFINEMENT_FIELD_NUMBER: _builtins.int
     AUGMENTED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    POSITIVE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """models/{id}"""
     version: _builtins.int
@@ -204,6 +211,8 @@ class Network(_message.Message):
     accuracy: _builtins.float
     augmented: _builtins.bool
     """Whether rows made from the graph were kept."""
+    positive: _builtins.str
+    """Of two classes, the one that probabilities speak of."""
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty for a number."""
@@ -244,10 +253,11 @@ class Network(_message.Message):
         refinement: _abc.Iterable[Global___RefinementPoint] | None = ...,
         augmented: _builtins.bool = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        positive: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_accuracy", b"_accuracy", "accuracy", b"accuracy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accuracy", b"_accuracy", "accuracy", b"accuracy", "augmented", b"augmented", "baseline_loss", b"baseline_loss", "classes", b"classes", "guidance", b"guidance", "held_out_rows", b"held_out_rows", "inputs", b"inputs", "loss", b"loss", "model", b"model", "refinement", b"refinement", "rows", b"rows", "strengths", b"strengths", "target", b"target", "variables", b"variables", "version", b"version", "violations", b"violations", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accuracy", b"_accuracy", "accuracy", b"accuracy", "augmented", b"augmented", "baseline_loss", b"baseline_loss", "classes", b"classes", "guidance", b"guidance", "held_out_rows", b"held_out_rows", "inputs", b"inputs", "loss", b"loss", "model", b"model", "positive", b"positive", "refinement", b"refinement", "rows", b"rows", "strengths", b"strengths", "target", b"target", "variables", b"variables", "version", b"version", "violations", b"violations", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__accuracy: _TypeAlias = _typing.Literal["accuracy"]  # noqa: Y015
     _WhichOneofArgType__accuracy: _TypeAlias = _typing.Literal["_accuracy", b"_accuracy"]  # noqa: Y015

@@ -28,7 +28,7 @@ def adjust_by_graph(
     except Unanswerable:
         adjustment = choose(observed=set(present.values()))
     chosen = [reason.variable for reason in adjustment.covariates]
-    categorical = (*options.categorical, *(name for name in chosen if name in stored.categories))
+    categorical = (*options.categorical, *stored.coded(table))
     covariates = (*map(table.resolve, chosen), *options.covariates)
     # With nothing to adjust for, there is nothing for trees to learn.
     method = "aipw" if options.method == "dml" and not covariates else options.method

@@ -38,13 +38,12 @@ def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) 
 
 
 def check_one_class(graph: Graph, about: Iterable[int]) -> None:
-    """In a partial graph, a direction matters if it makes or unmakes a collider above these nodes."""
+    """In a partial graph, a direction matters if it decides a collider above these nodes."""
     if graph.kind != "partial":
         return
     count, about = len(graph.nodes), list(about)
     first, *others = (
-        colliders(nx.to_numpy_array(dag, range(count), bool, nonedge=False, weight=None))
-        for dag in representatives(graph, about)
+        colliders(nx.to_numpy_array(dag, range(count)) > 0) for dag in representatives(graph, about)
     )
     for other in others:
         for a, b in np.argwhere((first != other) & graph.undirected).tolist():

@@ -98,7 +98,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Regression:
-    """Linear in the basis are a category's log odds, or a number's mean and its noise's log scale."""
+    """Linear in the basis are a category's log odds, or a number's mean and log scale."""
 
     basis: Basis
     coefficients: Floats

@@ -107,8 +107,8 @@ def lawful_extension(marks: Ints, banned: Bools, precedes: Bools) -> Bools:
     pattern.orient_all((marks == ARROW) & (marks.T == TAIL))
     if not precedes.any():
         return extension(pattern.arcs, pattern.undirected)
-    for a in np.argsort(-precedes.sum(axis=1), kind="stable"):
-        for b in np.flatnonzero(pattern.undirected[a]):
+    for a in np.argsort(-precedes.sum(axis=1), kind="stable").tolist():
+        for b in np.flatnonzero(pattern.undirected[a]).tolist():
             if pattern.undirected[a, b] and (pattern.orient(a, b) or pattern.orient(b, a)):
                 pattern.complete()
     return pattern.arcs

@@ -29,9 +29,10 @@ class StoredGraph:
         """An exported edge list still says which edges came from data."""
         return bool(self.method) or any(edge.origin == "data" for edge in self.graph.edges)
 
-    @property
-    def categories(self) -> list[str]:
-        return [name for name, one in self.mechanisms.items() if one.states]
+    def coded(self, table: Table) -> list[str]:
+        """Its categories that this table holds as numbers."""
+        names = [name for name, one in self.mechanisms.items() if one.states and table.has(name)]
+        return [name for name in names if not table.is_categorical(name)]
 
     @property
     def doubts(self) -> tuple[Note, ...]:
@@ -53,7 +54,7 @@ class StoredGraph:
 
     @property
     def fitted_dag(self) -> Bools | None:
-        """The directions that its parameters have, which keep to the knowledge it was learned with."""
+        """The directions of its parameters, which keep to the knowledge it was learned with."""
         families = [self.mechanisms[name].parents for name in self.graph.nodes if self.mechanisms]
         return (
             np.column_stack([np.isin(self.graph.nodes, parents) for parents in families])
@@ -87,12 +88,9 @@ class StoredGraph:
         known = {
             node: one for c, node in columns.items() if (one := self._as_known(table, c, node))
         }
-        variables, notes = dict(known), []
+        variables, notes = dict(known), list[Note]()
         if rest := [column for column, node in columns.items() if node not in known]:
-            coded = [
-                c for c in rest if columns[c] in self.categories and not table.is_categorical(c)
-            ]
-            reading = read_variables(table, rest, [*categorical, *coded])
+            reading = read_variables(table, rest, [*categorical, *self.coded(table)])
             reading.require([] if allow_absent else rest, "graph")
             variables |= {
                 columns[v.name]: replace(v, name=columns[v.name]) for v in reading.variables

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import invalid_option, quote
+from causecast_models.errors import invalid_option, listing, quote
 from causecast_models.networks.castle import Castle
 from causecast_models.networks.layout import Layout
 from causecast_models.networks.options import NetworkOptions
-from causecast_models.tables.names import find
+from causecast_models.tables.names import find, meaning
 
 WEIGHT = 5
 STEP = 0.1
@@ -38,15 +38,21 @@ class _Sign:
 class Beliefs:
     def __init__(self, options: NetworkOptions, layout: Layout, target: int, inputs: Bools) -> None:
         self._target, self._column = target, layout.columns[target]
-        if len(self._column.states) > 2 and (
-            options.signs or {options.lowest, options.highest} != {None}
-        ):
-            raise invalid_option("signs", "and ranges need a number or two classes as the target")
+        states, subject = self._column.states, self._column.name
+        if states and (options.signs or {options.lowest, options.highest} != {None}):
+            if len(states) > 2:
+                raise invalid_option(
+                    "signs", "and ranges need a number or two classes as the target"
+                )
+            if not options.positive and meaning(states[self._column.positive]) != 1:
+                raise invalid_option(
+                    "positive",
+                    f"must say which of {listing(states)} the signs and ranges are about",
+                )
+            subject = f"P({subject} = {states[self._column.positive]})"
+        centre, spread = self._column.centre, self._column.spread
         self._limits = {
-            f"{self._column.name} {relation} {limit:g}": (
-                side,
-                (limit - self._column.centre) / self._column.spread,
-            )
+            f"{subject} {relation} {limit:g}": (side, (limit - centre) / spread)
             for relation, side, limit in ((">=", -1, options.lowest), ("<=", 1, options.highest))
             if limit is not None
         }
@@ -61,7 +67,7 @@ class Beliefs:
                 if column.states
                 else None
             )
-            statement = f"{'never falls' if sign == '+' else 'never rises'} with {column.name}"
+            statement = f"{subject} never {'falls' if sign == '+' else 'rises'} with {column.name}"
             statement += f" = {column.states[column.positive]}" if column.states else ""
             self._signs.append(_Sign(statement, 1 if sign == "+" else -1, layout.block(node), ends))
 

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import invalid_option, unknown
 from causecast_models.graphs.variables import Variable
 from causecast_models.tables import Table
+from causecast_models.tables.names import match_levels
 
 MARGIN = 0.1
-"""A value counts as seen within this share of the training range beyond either end."""
+"""A value counts as seen beyond either end by this share of the middle nine tenths' range."""
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,21 @@ class Column:
     spread: float = 1
     low: float = 0
     high: float = 0
+    positive: int = 1
+    """Of two states, the one that a probability, a sign or a range speaks of."""
 
     @classmethod
-    def of(cls, variable: Variable) -> "Column":
-        if variable.states:
-            return cls(variable.name, variable.states)
-        values = variable.values
-        return cls(
-            variable.name,
-            (),
-            *map(float, (values.mean(), values.std(), values.min(), values.max())),
-        )
-
-    @property
-    def positive(self) -> int:
-        """Of two states, the one that a probability, a sign or a range speaks of."""
-        return int(self.states[0].casefold() not in ("yes", "true", "y", "t"))
+    def of(cls, variable: Variable, positive: str = "") -> "Column":
+        name, values, states = variable.name, variable.values, variable.states
+        if positive and len(states) != 2:
+            raise invalid_option("positive", "is for a target of two classes")
+        if positive and match_levels([positive], states)[0] < 0:
+            raise unknown("class", positive, states, field="positive")
+        if states:
+            return cls(name, states, positive=abs(int(match_levels([positive or "1"], states)[0])))
+        margin = MARGIN * np.ptp(np.quantile(values, [0.05, 0.95]))
+        low, high = float(values.min() - margin), float(values.max() + margin)
+        return cls(name, (), float(values.mean()), float(values.std()), low, high)
 
     def encode(self, values: Floats | Ints) -> Floats:
         if self.states:
@@ -52,7 +53,7 @@ class Column:
         if self.states:
             return np.ones(len(encoded), bool)
         distance = np.abs(encoded[:, 0] * self.spread + self.centre - (self.low + self.high) / 2)
-        return np.asarray(distance <= (0.5 + MARGIN) * (self.high - self.low))
+        return np.asarray(distance <= 0.50001 * (self.high - self.low))
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ class Network:
     scores: Scores
     error_range: tuple[float, ...]
     """What 95% of the held-out numbers lay within, around their predictions."""
+    residual_ranges: Floats
+    """[2, column]: the same for 99% of each standardised variable, given its inputs."""
     violations: tuple[Violation, ...] = ()
     refinement: tuple[RefinementPoint, ...] = ()
     augmented: bool = False

@@ -17,6 +17,8 @@ class NetworkOptions:
     """The graph rules out only the reverse of its paths, and all else stays permitted."""
     forbidden: tuple[Edge, ...] = ()
     tiers: tuple[tuple[str, ...], ...] = ()
+    positive: str = ""
+    """Of two classes, the one that probabilities, signs and ranges speak of."""
     signs: dict[str, str] = field(default_factory=dict)
     """`+` if the prediction should never fall as that input rises, and `-` if never rise."""
     lowest: float | None = None

@@ -23,6 +23,13 @@ def strongest_dag(strengths: Floats, threshold: float) -> Bools:
     return pattern.arcs
 
 
+def for_refinement(strengths: Floats, target: int) -> Floats:
+    """If every edge is stronger out of the target than into it, those out of it are left aside."""
+    if strongest_dag(strengths, 0)[:, target].any():
+        return strengths
+    return np.asarray(strengths * (np.arange(len(strengths)) != target)[:, None])
+
+
 def thresholds(strengths: Floats, target: int) -> list[float]:
     """Rising, as far as leaves the target a parent, with the edge counts in a geometric series."""
     dag = strongest_dag(strengths, 0)
@@ -43,7 +50,7 @@ def _between(low: float, high: float) -> float:
 def refined_graph(names: Sequence[str], strengths: Floats, target: int, threshold: float) -> Graph:
     if not threshold >= 0:
         raise invalid_option("threshold", "is 0 or more")
-    dag = strongest_dag(strengths, threshold)
+    dag = strongest_dag(for_refinement(strengths, target), threshold)
     if not dag[:, target].any():
         message = f"At that threshold {quote(names[target])} has no parents, so it is a constant."
         raise Unanswerable("NO_PARENTS", message, field="threshold")

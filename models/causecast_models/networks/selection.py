@@ -5,21 +5,26 @@ change. Each misfit is a log likelihood for a row, measured from what an obedien
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.effects.learning.boosting import boost_regression
+from causecast_models.errors import Unanswerable, invalid_option, listing, quote
 from causecast_models.graphs.fitting import fit_family
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.graphs.variables import Variable
+from causecast_models.networks.direction.blocks import standardise
 from causecast_models.networks.layout import Column
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables import Table
 
+FOLDS, MOST_ROWS = 4, 20_000
+TIE = 0.01
 FLOOR = 0.02
 """Of the predictions' variance. Without it a linear model would score without bound."""
 
@@ -57,7 +62,15 @@ def rank_predictors(
             truth = table.numbers(target)
     candidates = [Variable(name, values) for name, values in predictions.items()]
     ranked = _rank(stored.graph, variables, target, candidates, truth, progress)
-    return ranked, tuple(note for note in notes if note.reason != "NODES_HIDDEN")
+    notes = tuple(note for note in notes if note.reason != "NODES_HIDDEN")
+    if len(best := [one.name for one in ranked if one.score < ranked[0].score + TIE]) > 1:
+        why = (
+            ""
+            if known
+            else " Without labels, a constant keeps to a graph as well as the truth does."
+        )
+        notes = (Note("TIED", f"{listing(best)} are too close to tell apart.{why}"), *notes)
+    return ranked, notes
 
 
 def _rank(
@@ -96,10 +109,11 @@ def _rank(
         fit_family(child, list({v.name: v for v in (*others, *parents)}.values()))[1]
         for child, *others in children
     ]
+    rest = [one for name, one in variables.items() if all(name != p.name for p in parents)]
     ranked: list[Candidate] = []
     for candidate in candidates:
         progress("Ranking", len(ranked) / len(candidates))
-        misfit = _own_misfit(candidate, parents)
+        misfit = _own_misfit(candidate, parents, rest)
         for (child, *others), ceiling in zip(children, ceilings, strict=True):
             misfit += max(ceiling - fit_family(child, [*others, candidate])[1], 0)
         loss = None if truth is None else _loss(candidate.values, truth)
@@ -107,11 +121,31 @@ def _rank(
     return tuple(sorted(ranked, key=lambda one: (one.score, one.name)))
 
 
-def _own_misfit(candidate: Variable, parents: Sequence[Variable]) -> float:
-    if np.ptp(values := candidate.values) == 0:
+def _own_misfit(
+    candidate: Variable, parents: Sequence[Variable], others: Sequence[Variable]
+) -> float:
+    """How much better the predictions are explained once other variables join the parents."""
+    values = candidate.values
+    if np.ptp(values) == 0 or not others:
         return 0
-    scaled = replace(candidate, values=(values - values.mean()) / values.std())
-    return max(-fit_family(scaled, parents)[1] - float(np.log(FLOOR)) / 2, 0)
+    if values.min() >= 0 and values.max() <= 1:
+        values = logit(values.clip(1e-3, 1 - 1e-3))
+    rows = np.random.default_rng(0).permutation(len(values))[:MOST_ROWS]
+    left = standardise(values[rows, None])[:, 0]
+    shares = []
+    for known in (parents, [*parents, *others]):
+        features = np.concatenate([variable.take(rows).embedded() for variable in known]).T
+        features = standardise(np.where(np.isnan(features), np.nanmean(features, axis=0), features))
+        shares.append((left := _out_of_fold_residuals(features, left)).var() + FLOOR)
+    return max(float(np.log(shares[0] / shares[1])) / 2, 0)
+
+
+def _out_of_fold_residuals(features: Floats, target: Floats) -> Floats:
+    residuals, folds = target.copy(), np.arange(len(target)) % FOLDS
+    for held in (folds == fold for fold in range(FOLDS)):
+        model = boost_regression(features[~held], target[~held], np.ones(np.sum(~held)))
+        residuals[held] -= model.predict(features[held])
+    return residuals
 
 
 def _loss(predictions: Floats, truth: Floats | Bools) -> float:

@@ -8,11 +8,9 @@ import numpy as np
 import torch
 from scipy.special import log_softmax
 
-from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.errors import TooLarge, Unanswerable, invalid_option, listing, quote
-from causecast_models.graphs.graph import check_names
+from causecast_models.arrays import Bools, Floats
+from causecast_models.errors import invalid_option, listing, quote
 from causecast_models.graphs.stored import StoredGraph
-from causecast_models.graphs.variables import Variable, read_variables
 from causecast_models.networks import augmentation
 from causecast_models.networks.beliefs import Beliefs
 from causecast_models.networks.castle import Castle
@@ -20,17 +18,13 @@ from causecast_models.networks.layout import Column, Layout
 from causecast_models.networks.model import Network, RefinementPoint, Scores
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.networks.permissions import Permissions, permissions
-from causecast_models.networks.refinement import strongest_dag, thresholds
+from causecast_models.networks.refinement import for_refinement, strongest_dag, thresholds
+from causecast_models.networks.rows import check_size, read_training_table, split_rows
 from causecast_models.networks.trainer import Trainer
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.tables import Table
 from causecast_models.training import weights_of
-
-MOST_VARIABLES, MOST_COLUMNS = 150, 1_000
-FEWEST_ROWS = 40
-HELD_OUT = 5
-"""One row in so many."""
 
 
 def train_network(
@@ -41,9 +35,11 @@ def train_network(
     spread: Spread = in_turn,
 ) -> Network:
     progress("Reading the table", 0)
-    variables, target, notes = _read(table, options, graph)
-    layout = Layout(tuple(map(Column.of, variables)))
-    _check_size(layout)
+    variables, target, notes = read_training_table(table, options, graph)
+    layout = Layout(
+        tuple(Column.of(v, options.positive * (n == target)) for n, v in enumerate(variables))
+    )
+    check_size(layout)
     allowed = permissions(layout.names, target, graph, options)
     beliefs = Beliefs(options, layout, target, allowed.matrix[:, target])
     rows, held_out = split_rows(
@@ -80,74 +76,12 @@ def train_network(
         held_out_rows=len(held_out),
         scores=_score(trainer, castle),
         error_range=_error_range(trainer, castle),
+        residual_ranges=_residual_ranges(trainer, castle),
         violations=beliefs.violations(castle, torch.from_numpy(held_out)),
         refinement=points,
         augmented=is_augmented,
     )
-    return replace(model, notes=(*_judge(model, options), *allowed.notes, *notes))
-
-
-def _read(
-    table: Table, options: NetworkOptions, stored: StoredGraph | None
-) -> tuple[list[Variable], int, list[Note]]:
-    """Variables in order of name, spelled as the graph spells them."""
-    target = table.resolve(options.target, field="target")
-    nodes = [n for n in stored.graph.nodes if n not in stored.graph.hidden] if stored else []
-    spelling = {table.resolve(node, field="graph"): node for node in nodes}
-    columns = [table.resolve(name, field="columns") for name in options.columns]
-    if stored and not options.partial:
-        stored.graph.find(options.target, "target")
-        columns = columns or list(spelling)
-    categorical = [*options.categorical, *(stored.categories if stored else ())]
-    reading = read_variables(
-        table, columns and [target, *columns], categorical, codes_are_states=False
-    )
-    reading.require([target, *columns], "target")
-    variables, notes = list(reading.variables), list(reading.notes)
-    if (gaps := np.any([variable.missing for variable in variables], axis=0)).any():
-        for variable in () if options.drop_missing else variables:
-            table.refuse_missing(variable.name, variable.missing)
-        notes.append(
-            Note(
-                "ROWS_DROPPED", f"{gaps.sum():,} of {len(table):,} rows had gaps and were dropped."
-            )
-        )
-        variables = [variable.take(~gaps) for variable in variables]
-    if len(variables[0].values) < FEWEST_ROWS:
-        raise Unanswerable("TOO_FEW_ROWS", f"A network needs {FEWEST_ROWS} whole rows.")
-    for variable in variables:
-        if np.ptp(variable.values) == 0:
-            raise Unanswerable(
-                "UNUSABLE_COLUMN", f"{quote(variable.name)} is constant in the whole rows."
-            )
-    variables = sorted(
-        (replace(v, name=spelling.get(v.name, v.name)) for v in variables), key=lambda v: v.name
-    )
-    return variables, [v.name for v in variables].index(spelling.get(target, target)), notes
-
-
-def _check_size(layout: Layout) -> None:
-    check_names(layout.names)
-    if len(layout.names) > MOST_VARIABLES or len(layout.owners) > MOST_COLUMNS:
-        raise TooLarge(
-            "TOO_MANY_COLUMNS",
-            f"A network takes {MOST_VARIABLES} variables, and {MOST_COLUMNS:,} columns with one "
-            "for each category. Choose fewer.",
-            field="columns",
-        )
-
-
-def split_rows(rows: Floats, target: Variable, seed: int) -> tuple[Floats, Floats]:
-    """Evenly across the target's values, from an order that the table's own cannot change."""
-    order: Ints = np.lexsort(rows.T)[np.random.default_rng(seed).permutation(len(rows))]
-    keys = (
-        target.values
-        if target.states
-        else np.searchsorted(np.quantile(target.values, [0.2, 0.4, 0.6, 0.8]), target.values)
-    )
-    is_held = np.zeros(len(rows), bool)
-    is_held[order[np.argsort(keys[order], kind="stable")][HELD_OUT // 2 :: HELD_OUT]] = True
-    return rows[order[~is_held[order]]], rows[order[is_held[order]]]
+    return replace(model, notes=(*_judge(model), *allowed.notes, *notes))
 
 
 def _new_rows(trainer: Trainer, allowed: Permissions) -> Floats:
@@ -195,9 +129,17 @@ def _error_range(trainer: Trainer, castle: Castle) -> tuple[float, ...]:
     return float(min(low, -least)), float(max(high, least))
 
 
+def _residual_ranges(trainer: Trainer, castle: Castle) -> Floats:
+    rows = np.concatenate([trainer.held_out, trainer.rows])[:5_000]
+    return np.asarray(
+        np.quantile(rows - castle(torch.from_numpy(rows)).numpy(), [0.005, 0.995], axis=0)
+    )
+
+
 def _refine(
     trainer: Trainer, castle: Castle, strengths: Floats, progress: Progress, spread: Spread
 ) -> tuple[RefinementPoint, ...]:
+    strengths = for_refinement(strengths, trainer.target)
     levels = thresholds(strengths, trainer.target)
     tasks = [
         partial(
@@ -221,7 +163,7 @@ def _point(
     return RefinementPoint(threshold, int(dag.sum()), inputs, _score(trainer, castle).loss)
 
 
-def _judge(model: Network, options: NetworkOptions) -> Sequence[Note]:
+def _judge(model: Network) -> Sequence[Note]:
     notes, target = [], quote(model.column.name)
     if model.scores.loss > 0.99 * model.scores.baseline_loss:
         notes.append(
@@ -231,7 +173,4 @@ def _judge(model: Network, options: NetworkOptions) -> Sequence[Note]:
         f"{one.statement} ({one.share:.0%})" for one in model.violations if one.share > 0.01
     ]:
         notes.append(Note("KNOWLEDGE_BROKEN", f"Some held-out rows break {listing(broken)}."))
-    if options.refine and not model.refinement:
-        message = f"Every edge is stronger out of {target} than into it, so no refined graph could "
-        notes.append(Note("NO_PARENTS", message + "predict it. State which way some go."))
     return notes

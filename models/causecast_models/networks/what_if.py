@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import log_softmax
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
 from causecast_models.networks.model import Network, in_blocks
@@ -15,6 +15,7 @@ from causecast_models.progress import Progress, silent
 from causecast_models.tables import Table
 from causecast_models.tables.names import find
 
+LEAST_CHANCE = 0.02
 DRAWS = 64
 """A category's noise is not known from its row, so it is drawn, in keeping with the row."""
 
@@ -42,9 +43,9 @@ def what_if(
         for n in nx.topological_sort(as_dag(arcs))
         if between[n] and n not in (*nodes, model.target)
     ]
-    read = sorted(
-        {*moved, *np.flatnonzero(model.permitted[:, [*moved, model.target]].any(axis=1)).tolist()}
-    )
+    acting = [node for node in nodes if between[node]]
+    parents = model.permitted[:, [*acting, *moved, model.target]].any(axis=1)
+    read = sorted({*moved, *np.flatnonzero(parents).tolist()})
     rows, is_set = layout.read(table, read), np.isin(layout.owners, nodes)
     draws = DRAWS if any(layout.columns[node].states for node in moved) else 1
 
@@ -57,7 +58,8 @@ def what_if(
             for node in moved:
                 world[:, layout.block(node)] = _follow(model, node, facts, world, random)
             after += model.expect(world) / draws
-            inside += layout.covers(world, read) / draws
+            could = [_could_happen(model, node, world) for node in acting]
+            inside += np.all([layout.covers(world, read), *could], axis=0) / draws
         parts.append((before, after, layout.covers(facts, read) & (inside > 0.5)))
     before, after, supported = map(np.concatenate, zip(*parts, strict=True))
 
@@ -80,6 +82,21 @@ def _check_graph(model: Network) -> None:
             f"This network has {had[model.guidance]}, so its inputs may not be causes. A what-if "
             "needs your own DAG, with every edge directed and no hidden cause.",
         )
+
+
+def _could_happen(model: Network, node: int, world: Floats) -> Bools:
+    """Whether rows with these parents ever have the value that is set. If not, the data cannot
+    tell its effect from theirs."""
+    outputs, block = model.outputs(world, node), model.layout.block(node)
+    if model.layout.columns[node].states:
+        chances = np.exp(log_softmax(outputs, axis=1))
+        return np.asarray(
+            np.sum(chances * world[:, block], axis=1) > LEAST_CHANCE * 2 / outputs.shape[1]
+        )
+    (low,), (high,) = model.residual_ranges[:, block]
+    return np.asarray(
+        np.abs(world[:, block] - outputs - (low + high) / 2)[:, 0] <= (high - low) / 2
+    )
 
 
 def _follow(

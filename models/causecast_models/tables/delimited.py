@@ -15,11 +15,15 @@ import pyarrow.csv as arrow_csv
 
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.limits import Limits
+from causecast_models.tables.numbers import MISSING
 
 # The comma comes last and so loses ties: it also separates the halves of 1,5.
 DELIMITERS = "\t;|,"
 SAMPLE_CHARACTERS = 2**20
 SAMPLE_ROWS = 100
+FOOTER = re.compile(r"(?is)((grand )?totals?|sum|average|mean):?|(source|notes?): .*")
+FOOTER_ROWS = 4
+NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 PADDING = " \t\n\0\N{NO-BREAK SPACE}"
 
 
@@ -29,10 +33,20 @@ def read_delimited(
     """The table under the header row, its delimiter, and the header's line."""
     samples = {delimiter: _sample(text, delimiter) for delimiter in delimiters}
     delimiter = max(delimiters, key=lambda candidate: _agreement(samples[candidate]))
+    first, *others = samples[delimiter].values() or [[]]
+    # One column of numbers with decimal commas splits evenly too, but for its header.
+    if (
+        delimiter == ","
+        and len(first) == 1
+        and others
+        and all(len(row) <= 2 and NUMBER.fullmatch(",".join(row)) for row in others)
+    ):
+        delimiter = ";"
     line, header = _header(samples[delimiter])
     limits.check(columns=len(header))
     cells = _cells(text.encode(), delimiter, skip=line, width=len(header))
-    table = _without_total(_name_columns(cells, header))
+    _check_quotes(cells, delimiter)
+    table = _name_columns(_without_footer(cells), header)
     limits.check(rows=table.num_rows)
     return table, delimiter, line
 
@@ -62,12 +76,25 @@ def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
             "EMPTY_TABLE", "The file holds no rows, or a quotation mark is never closed."
         )
     usual = median_high(sum(map(bool, row)) for row in rows.values())
-    # An unnamed first column holds the row labels that pandas and R write.
-    return next(
-        (line, row)
-        for line, row in rows.items()
-        if any(row[1:]) + sum(map(bool, row[1:])) >= usual or usual == 1
-    )
+    above: tuple[int, list[str]] = 0, []
+    for line, row in rows.items():
+        # An unnamed first column holds the row labels that pandas and R write.
+        if any(row[1:]) + sum(map(bool, row[1:])) >= usual or usual == 1:
+            break
+        above = line, row
+    if numbers := [cell for cell in row if NUMBER.fullmatch(cell)]:
+        # That may be the first row of data, below a header that leaves a column or two unnamed.
+        names = list(filter(None, above[1]))
+        if (
+            len(above[1]) == len(row)
+            and len(names) >= max(usual - 2, 2)
+            and not any(map(NUMBER.fullmatch, names))
+        ):
+            return above
+        if len(numbers) == len(row) and not all(map(str.isdigit, numbers)):
+            message = f"The file has no header: it begins with {quote(row[0])}. Name its columns."
+            raise InvalidInput("NO_HEADER", message)
+    return line, row
 
 
 def _cells(text: bytes, delimiter: str, *, skip: int, width: int) -> list[pa.ChunkedArray]:
@@ -119,12 +146,29 @@ def _name_columns(cells: list[pa.ChunkedArray], header: list[str]) -> pa.Table:
     return table if filled.all() else table.filter(filled)
 
 
-def _without_total(table: pa.Table) -> pa.Table:
-    """A last row of nothing but numbers and the word Total, which no other row has, is no data."""
-    last = [column[-1].as_py() for column in table.columns] if table.num_rows > 2 else []
-    words = [(place, cell) for place, cell in enumerate(last) if any(map(str.isalpha, cell))]
-    if len(words) == 1 and re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", words[0][1]):
-        place, word = words[0]
-        if pc.index(table.column(place), word).as_py() == table.num_rows - 1:
-            return table[:-1]
-    return table
+def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    """Last rows with only numbers and a word like Total, which no other row has, are no data."""
+    filled = np.flatnonzero(reduce(np.logical_or, (np.asarray(pc.not_equal(c, "")) for c in cells)))
+    for row in filled[2:][: -FOOTER_ROWS - 1 : -1].tolist():
+        words = [
+            (column, cell)
+            for column in cells
+            if any(map(str.isalpha, cell := column[row].as_py())) and cell.lower() not in MISSING
+        ]
+        if (
+            len(words) != 1
+            or not FOOTER.fullmatch(words[0][1])
+            or pc.index(*words[0]).as_py() < row
+        ):
+            break
+        cells = [column[:row] for column in cells]
+    return cells
+
+
+def _check_quotes(cells: list[pa.ChunkedArray], delimiter: str) -> None:
+    """Two stray quotation marks make one cell of the rows between them."""
+    for column in cells if len(cells) > 1 else ():
+        for cell in column.filter(pc.match_substring(column, "\n"))[:SAMPLE_ROWS].to_pylist():
+            if {line.count(delimiter) for line in cell.split("\n")[1:-1]} == {len(cells) - 1}:
+                message = f"A stray quotation mark before {quote(cell)} joins several rows."
+                raise InvalidInput("RAGGED_ROW", message)

@@ -30,6 +30,9 @@ def read_json(text: str, decimal: str, limits: Limits) -> pa.Table:
             cells += [""] * (rows - 1 - len(cells))
             cells[rows - 1 :] = [_cell(value)]
         limits.check(rows=rows, columns=len(columns), size=8 * rows * len(columns))
+    if rows == 1 and all(cells[0].startswith(("[", "{")) for cells in columns.values()):
+        message = "This JSON is one object. Save one object for each row, as orient='records' does."
+        raise InvalidInput("UNREADABLE_FILE", message)
     padded = {name: cells + [""] * (rows - len(cells)) for name, cells in columns.items() if name}
     return pa.table({name: pa.array(cells, pa.large_string()) for name, cells in padded.items()})
 

@@ -1,7 +1,10 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 
+from causecast_models.networks.direction.dependence import correlation_p_value, independence_p_value
 from causecast_models.networks.direction.examples import CLEAN, FAMILIES, draw_examples
 from causecast_models.networks.direction.judge import causal_direction
 from causecast_models.networks.direction.train import load_shipped, train_ncinet
@@ -56,3 +59,18 @@ def test_unpaired_or_too_few_rows_are_refused():
         causal_direction(x[:50], y[:50])
     with refused("INVALID_OPTION", "at most 10"):
         causal_direction(x, y, subsets=11)
+
+
+def test_a_block_too_wide_to_reduce_gets_no_confident_answer():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1000, 256))
+    found = causal_direction(x, np.tanh(x @ random.normal(size=(256, 4)) / 16))
+    assert max(found.probabilities.values()) < 0.5
+    assert found.warnings[0].reason == "TOO_WIDE"
+
+
+def test_independent_blocks_are_seldom_called_dependent():
+    random = np.random.default_rng(0)
+    for test, width in product((independence_p_value, correlation_p_value), (1, 30)):
+        p_values = [test(*random.normal(size=(2, 60, width))) for _ in range(300)]
+        assert np.mean(np.less(p_values, 0.05)) == pytest.approx(0.05, abs=0.035)

@@ -16,6 +16,7 @@ from causecast_models.networks.refinement import refined_graph, strongest_dag, t
 from causecast_models.networks.selection import rank_predictors
 from causecast_models.networks.train import train_network
 from causecast_models.networks.what_if import what_if
+from causecast_models.tables import Table, read_table
 from tests.harness import refused, table
 from tests.models.graphs.worlds import edges, graph_of, seeds, spelled
 
@@ -143,7 +144,7 @@ def test_signs_and_ranges_bend_the_fit_and_are_reported():
     assert np.diff(curves[0]).min() < -0.1 < -0.01 < np.diff(curves[1]).min()
     assert curves[0].max() > 1.5 > 1.05 > curves[1].max()
     shares = {one.statement: one.share for one in bound.violations}
-    assert list(shares) == ["y <= 1", "never falls with x"]
+    assert list(shares) == ["y <= 1", "y never falls with x"]
     assert max(shares.values()) < 0.1
 
 
@@ -153,8 +154,12 @@ def test_classes_get_their_true_probabilities_whatever_the_order_of_rows():
     frame = pd.DataFrame({"x": x, "y": np.where(random.random(1500) < expit(2 * x), "Yes", "No")})
     model, grid = train(frame), pd.DataFrame({"x": [-1.0, 0, 1]})
     assert predicted(model, grid, "probability") == pytest.approx(expit(2 * grid.x), abs=0.06)
-    again = train(frame[::-1][["y", "x"]])
-    assert predicted(again, grid, "p_No") == pytest.approx(predicted(model, grid, "p_No"), abs=1e-4)
+    with refused("INVALID_OPTION", "positive", "'Approved', 'Rejected'"):
+        train(frame.replace({"Yes": "Approved", "No": "Rejected"}), signs={"x": "+"})
+    again = train(frame[::-1][["y", "x"]], positive="no")
+    assert predicted(again, grid, "probability") == pytest.approx(
+        predicted(model, grid, "p_No"), abs=1e-4
+    )
 
 
 def test_new_rows_keep_the_graphs_dependences_and_no_others():
@@ -187,3 +192,31 @@ def test_ranking_prefers_the_causal_predictor_to_one_that_reads_the_child(labell
     assert ranked[0].name == "causal"
     assert ranked[0].misfit < 0.01 < ranked[1].misfit
     assert (min(ranked, key=lambda one: one.loss or 0).name == "leaky") == labelled
+
+
+def test_a_causal_probability_is_not_charged_for_its_curve():
+    random = np.random.default_rng(0)
+    a, b, c = random.normal(size=(3, 1000))
+    truth = expit(2 * (a + b) + a * b)
+    rows = table({"a": a, "b": b, "c": c, "y": random.random(1000) < truth})
+    candidates = {"constant": np.full(1000, 0.5), "truth": truth, "stray": expit(2 * (a + b + c))}
+    ranked = rank_predictors(
+        rows, StoredGraph(graph_of("a -> y, b -> y", nodes="c")), "y", candidates
+    )[0]
+    assert [one.name for one in ranked] == ["truth", "constant", "stray"]
+    assert ranked[0].misfit < 0.05
+
+
+def test_a_value_that_a_rows_parents_never_allow_is_unsupported():
+    z, *noise = np.random.default_rng(0).normal(size=(3, 600))
+    frame = pd.DataFrame({"z": z, "x": z + 0.03 * noise[0], "y": 2 * z + noise[1] / 2})
+    model = train(frame, StoredGraph(graph_of("z -> x, z -> y, x -> y")))
+    supported = what_if(model, table(frame), {"x": "1"})["supported"].to_numpy()
+    assert supported.any()
+    assert np.abs(z[supported] - 1).max() < 0.3
+
+
+def test_two_values_match_however_they_are_spelled():
+    rows = Table(read_table(b"flag;other\n0,00;1\n1,00;0\n"))
+    assert Column("flag", ("0", "1")).read(rows).tolist() == [0, 1]
+    assert Column("other", ("false", "true")).read(rows).tolist() == [1, 0]

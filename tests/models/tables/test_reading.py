@@ -74,6 +74,14 @@ def column(*values, delimiter=";", **options):
         "Sales, by day\n\n" + CLEAN,
         "Sales,,,\nExported,today,,\n" + CLEAN,
         CLEAN + "Total,,1246.75,\n",
+        CLEAN + "Total,n/a,1246.75,\n\nSource: the till,,,\n",
+        "".join(
+            f"{label},{line}\n"
+            for label, line in zip(
+                ["", *"012", "Total"], [*CLEAN.splitlines(), ",,9,"], strict=True
+            )
+        ),
+        CLEAN.replace("\n", ",note\n").replace("kind,note", "kind,"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
         CLEAN.encode("utf-8-sig"),
@@ -284,6 +292,23 @@ def test_a_typed_number_is_never_taken_for_thousands(decimal):
 def test_text_that_reads_both_ways_in_a_workbook_needs_the_option():
     with refused("AMBIGUOUS_NUMBER", "decimal"):
         read(workbook(A=[["v", "w"], ["1.234", 1.5]])).numbers("v")
+
+
+def test_one_column_of_decimal_commas_is_one_column():
+    assert read("x\n0,5\n1,5\n2,25\n").numbers("x").tolist() == [0.5, 1.5, 2.25]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("0.5,1.5\n2.5,3.5\n", "NO_HEADER"),
+        ('a,b,c\n1,"big,x\n2,small,x\n3,"big,x\n4,small,x\n', "RAGGED_ROW"),
+        ('{"a": {"0": 1, "1": 2}}', "UNREADABLE_FILE"),
+    ],
+)
+def test_what_would_be_misread_is_refused(content, reason):
+    with refused(reason):
+        read(content)
 
 
 def test_negatives_as_accounts_write_them():

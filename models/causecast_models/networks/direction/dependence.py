@@ -10,11 +10,19 @@ FEATURES = 40
 
 
 def independence_p_value(x: Floats, y: Floats) -> float:
-    """A kernel test (HSIC) on random features of the ranks, with a moment-matched null."""
-    a, b = _features(x), _features(y)
-    of_a, of_b = a.T @ a / len(a), b.T @ b / len(b)
-    statistic = np.sum((a.T @ b) ** 2) / len(a)
-    mean, variance = np.trace(of_a) * np.trace(of_b), 2 * np.sum(of_a**2) * np.sum(of_b**2)
+    """A kernel test (HSIC) on random features of the ranks."""
+    return correlation_p_value(_features(x), _features(y))
+
+
+def correlation_p_value(x: Floats, y: Floats) -> float:
+    """Of the summed squared covariances, against a scaled chi-squared with the same two moments."""
+    rows, (x, y) = len(x), (block - block.mean(axis=0) for block in (x, y))
+    mean, variance = 1 / (rows - 1), 2 / (rows - 1) ** 2
+    for block in (x, y):
+        gram = block.T @ block if block.shape[1] < rows else block @ block.T
+        mean *= np.trace(gram)
+        variance *= np.sum(gram**2) - np.trace(gram) ** 2 / (rows - 1) + 1e-300
+    statistic = np.sum((x.T @ y) ** 2)
     return float(chdtrc(2 * mean**2 / variance, statistic * 2 * mean / variance))
 
 
@@ -25,4 +33,4 @@ def _features(block: Floats) -> Floats:
     waves = np.cos(
         ranks @ (random.normal(size=(width, FEATURES)) * scales) + random.uniform(0, 7, FEATURES)
     )
-    return np.asarray(waves - waves.mean(axis=0))
+    return np.asarray(waves)

@@ -16,7 +16,7 @@ from causecast_models.networks.direction.blocks import (
     standardise,
     view,
 )
-from causecast_models.networks.direction.dependence import independence_p_value
+from causecast_models.networks.direction.dependence import correlation_p_value, independence_p_value
 from causecast_models.networks.direction.examples import LABELS
 from causecast_models.networks.direction.single_columns import chance_of_forward
 from causecast_models.notes import Note
@@ -32,6 +32,7 @@ MOST_ROWS = 20_000
 FEWEST_PAIRS = 20
 VIEWS = 8
 DEPENDENT = 0.01
+ENOUGH_KEPT = 0.5
 
 
 @dataclass(frozen=True)
@@ -69,28 +70,39 @@ def causal_direction(
     is_single = x.shape[1] == y.shape[1] == 1
     _check(x, y, expected, subsets, FEWEST_PAIRS if is_single else ROWS)
     rows, rotated = _shuffled(x, y)[:MOST_ROWS], (x.shape[1] > WIDTH, y.shape[1] > WIDTH)
-    x, y = (leading_components(_in_order(block[rows])) for block in (x, y))
+    whole = [standardise(_in_order(block[rows])) for block in (x, y)]
+    x, y = map(leading_components, whole)
+    kept = min(
+        float(part.var(axis=0).sum() / full.shape[1])
+        for part, full in zip((x, y), whole, strict=True)
+    )
 
-    def judge(part: Ints) -> tuple[str, Floats, float]:
+    p_value = min(2 * independence_p_value(x, y), 2 * correlation_p_value(*whole), 1)
+
+    def judge(part: Ints) -> Floats:
         progress("Comparing the two ways", part[0] / len(rows))
-        a, b = x[part], y[part]
+        a, b, p = x[part], y[part], p_value
         if not (np.ptp(a, axis=0).any() and np.ptp(b, axis=0).any()):
-            return "none", np.array([0, 0, 1.0]), 1
-        p_value = independence_p_value(a, b)
+            return np.array([0, 0, 1.0])
         if is_single:
             forward = chance_of_forward(a[:, 0], b[:, 0])
             chances = np.array([forward, 1 - forward, 0])
+            # Unlike NCINet it has no `none` of its own, so a subset needs its own test.
+            p = p if len(part) == len(rows) else independence_p_value(a, b)
         else:
             chances = ncinet_chances(a, b, rotated)
-        # A link needs a dependence: even odds at the level, and less as the p-value rises.
-        linked = (DEPENDENT**2 + 1e-300) / (DEPENDENT**2 + p_value**2)
-        chances = linked * chances + np.array([0, 0, 1 - linked])
-        is_tie = abs(chances[0] - chances[1]) < 1e-6
-        return "none" if is_tie else LABELS[chances.argmax()], chances, p_value
+            # What the components leave out could say anything.
+            chances += (1 / 3 - chances) * max(1 - kept / ENOUGH_KEPT, 0)
+        # A link needs a dependence: even odds at the level, and less as the p-value rises, though
+        # few rows can never rule one out.
+        linked = max(DEPENDENT**2 / (DEPENDENT**2 + p**2), min(10 / len(part), 0.45))
+        return linked * chances + np.array([0, 0, 1 - linked])
 
-    label, chances, p_value = judge(everything := np.arange(len(rows)))
+    label = _label(chances := judge(everything := np.arange(len(rows))))
     count = subsets or min(len(rows) // ROWS, 10)
-    labels = [judge(part)[0] for part in np.array_split(everything, count)] if count > 1 else []
+    labels = (
+        [_label(judge(part)) for part in np.array_split(everything, count)] if count > 1 else []
+    )
     return Direction(
         label=label,
         probabilities=dict(zip(LABELS, chances.tolist(), strict=True)),
@@ -99,8 +111,12 @@ def causal_direction(
         independence_p_value=p_value,
         subsets=len(labels),
         consistency=labels.count(expected or label) / len(labels) if labels else None,
-        warnings=_doubts(label, chances, p_value, is_single),
+        warnings=(*_too_wide(kept), *_doubts(label, chances, p_value, is_single)),
     )
+
+
+def _label(chances: Floats) -> str:
+    return "none" if abs(chances[0] - chances[1]) < 1e-6 else LABELS[chances.argmax()]
 
 
 def ncinet_chances(x: Floats, y: Floats, rotated: tuple[bool, bool] = (False, False)) -> Floats:
@@ -134,6 +150,8 @@ def _check(x: Floats, y: Floats, expected: str, subsets: int, fewest: int) -> No
     if len(x) != len(y):
         message = f"x has {len(x):,} rows and y has {len(y):,}. They must be paired."
         raise InvalidInput("UNEQUAL_ROWS", message, field="y")
+    if {column.tobytes() for column in x.T} & {column.tobytes() for column in y.T}:
+        raise invalid_option("y", "shares a column with x")
     if len(x) < fewest:
         raise Unanswerable("TOO_FEW_ROWS", f"There are {len(x)} rows, and this needs {fewest}.")
     if not 0 <= subsets <= (most := min(len(x), MOST_ROWS) // fewest):
@@ -151,6 +169,15 @@ def _shuffled(x: Floats, y: Floats) -> Ints:
 
 def _in_order(block: Floats) -> Floats:
     return block[:, np.argsort(np.mean(standardise(block) ** 4, axis=0).round(7), kind="stable")]
+
+
+def _too_wide(kept: float) -> list[Note]:
+    message = (
+        f"The {WIDTH} principal components that are read hold only {kept:.0%} of a block's "
+        "variance, "
+        "so the direction is little more than a guess. Choose fewer columns."
+    )
+    return [Note("TOO_WIDE", message)] if kept < ENOUGH_KEPT else []
 
 
 def _doubts(label: str, chances: Floats, p_value: float, is_single: bool) -> tuple[Note, ...]:
