@@ -8,7 +8,7 @@ PROGRAMS := .tools/programs/.ready
 WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
 
 .PHONY: install demo test lint format protos contract-baseline test-cluster test-clients \
-	test-browser test-docs check-install check-compose check-image clean
+	test-browser test-docs test-panels check-install check-compose check-image clean
 
 install: $(READY)
 
@@ -43,6 +43,9 @@ test-clients: $(READY) $(NODE) $(PROGRAMS)
 
 test-browser: $(READY)
 	$(BIN)/pytest -q tests/browser
+
+test-panels: $(READY)
+	$(BIN)/pytest -q -n 2 tests/panels
 
 test-docs: $(READY)
 	$(BIN)/pytest -q -n 2 tests/docs

@@ -46,7 +46,9 @@ def ours(table: pa.Table, **options: object) -> tuple[Graph, float]:
     """The seconds include reading the columns and fitting the parameters."""
     started = time.perf_counter()
     graph = learn_graph(Table(table), options=LearningOptions(**options)).graph
-    return graph, time.perf_counter() - started
+    seconds = time.perf_counter() - started
+    # A column that was set aside has lost its edges, and must not count as hidden.
+    return replace(graph, nodes=tuple(sorted(table.column_names))), seconds
 
 
 def bnlearn(table: pa.Table, algorithm: str) -> tuple[Graph, float]:

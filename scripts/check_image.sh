@@ -60,4 +60,5 @@ causecast=$root/.venv/bin/causecast
 "$causecast" effect training.csv --treatment course --outcome earnings --covariates age,educ,earned --method dml
 "$causecast" train events.csv --outcome unrest --edges edges.csv --treatments dialogue --name city
 "$causecast" what-if city --treatment dialogue --locations district-01,district-02
+"$causecast" graph learn training.csv --columns course,region
 inside "$container" test -s /data/causecast.db

@@ -34,5 +34,6 @@ trap 'kill $server_PID; rm -rf "$work"' EXIT
 read -r greeting <&"${server[0]}"
 export CAUSECAST_ADDRESS=${greeting##* }
 client-only/bin/causecast train events.csv --outcome unrest --treatments dialogue --name city
-client-only/bin/causecast forecast city --locations district-01
+client-only/bin/causecast forecast city --locations district-01 --report city.html
+client-only/bin/causecast direction loans.csv --x income,debt --y arrears
 client-only/bin/causecast what-if city --treatment dialogue --locations district-01

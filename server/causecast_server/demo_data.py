@@ -50,8 +50,8 @@ def loans() -> pd.DataFrame:
     random = np.random.default_rng(1)
     age, schooling, rate, *noise = random.normal(size=(7, PEOPLE))
     income = 40 + 5 * age + 8 * schooling + 6 * noise[0]
-    debt = 12 + 0.3 * income - 3 * rate + 3 * noise[1]
-    arrears = 30 + 1.2 * debt - 0.7 * income + 4 * rate + 3 * noise[2]
+    debt = 12 + 0.3 * income - 2 * age - 2 * rate + 3 * noise[1]
+    arrears = 30 + 1.2 * debt - 0.7 * income + 5 * rate + 3 * noise[2]
     columns = {
         "age": 42 + 7 * age,
         "schooling": 13 + 2 * schooling,

@@ -11,5 +11,5 @@ def test_the_demo_recovers_its_own_truth(tmp_path):
         assert abs(estimated - true) < 0.02 < 0.1 < abs(naive - true)
     assert "riskiest places" in output
     assert "smd_after" in output
-    assert len(list((tmp_path / "files").iterdir())) == 3
+    assert len(list((tmp_path / "files").iterdir())) == 5
     assert not (tmp_path / "home").exists()

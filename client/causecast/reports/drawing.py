@@ -101,7 +101,7 @@ def _places(
     for a, b in (pair for route in routes for pair in pairwise(route)):
         near[a].append(b)
         near[b].append(a)
-    x = dict.fromkeys(layer, 0.0)
+    x, gap = dict.fromkeys(layer, 0.0), max(GAP, min(3 / max(map(len, rows)) - 0.3, 0.6))
     for sweep in range(SWEEPS):
         side = 1 if sweep % 2 else -1
         for row in filter(None, rows[::-side]):
@@ -111,14 +111,14 @@ def _places(
                 s: fmean(x[o] for o in (near[s] if is_last else pulls[s]) or [s]) for s in row
             }
             row.sort(key=wanted.__getitem__)
-            x |= _pack(row, wanted)
+            x |= _pack(row, wanted, gap)
     left = min(x[spot] - _width(spot) / 2 for spot in x) - GAP
     return {spot: (x[spot] - left, layer[spot] * STOREY) for spot in x}
 
 
-def _pack(row: Sequence[Spot], wanted: dict[Spot, float]) -> dict[Spot, float]:
+def _pack(row: Sequence[Spot], wanted: dict[Spot, float], gap: float) -> dict[Spot, float]:
     """As near to what is wanted as leaves no overlap, by pooling neighbours that collide."""
-    offsets = np.cumsum([0, *((_width(a) + _width(b)) / 2 + GAP for a, b in pairwise(row))])
+    offsets = np.cumsum([0, *((_width(a) + _width(b)) / 2 + gap for a, b in pairwise(row))])
     pools: list[list[float]] = []
     for spot, offset in zip(row, offsets, strict=True):
         pools.append([wanted[spot] - offset])

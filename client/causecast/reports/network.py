@@ -89,9 +89,9 @@ def _inputs(record: dict[str, Any]) -> Rows:
 
 def _graph(network: Network, record: dict[str, Any]) -> Section:
     strengths = {(edge["source"], edge["target"]): edge["strength"] for edge in record["strengths"]}
-    pairs, text = list(strengths), "Each arrow is a permitted input, and a bolder one is used more."
-    if any(pair[::-1] in strengths for pair in pairs):
-        # With inputs permitted both ways, all of them would be a tangle.
+    pairs, text = list(strengths), "Each line is a permitted input, and a bolder one is used more."
+    if sum(pair[::-1] in strengths for pair in pairs) > len(pairs) / 2:
+        # With most inputs permitted both ways, all of them would be a tangle.
         threshold = sorted(strengths.values(), reverse=True)[: 2 * len(record["variables"])][-1]
         pairs = [
             pair for pair in pairs if pair[1] == network.target and strengths[pair] >= threshold
@@ -106,9 +106,17 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
         )
     pairs = [pair for pair in pairs if pair in strengths][:MOST_EDGES]
     top = max((strengths[pair] for pair in pairs), default=0) or 1
+    both = {pair for pair in pairs if pair[::-1] in pairs}
     links = [
-        Link(a, b, "->", strengths[a, b] / top, BLUE if b == network.target else INK)
+        Link(
+            a,
+            b,
+            "--" if (a, b) in both else "->",
+            strengths[a, b] / top,
+            BLUE if b == network.target else INK,
+        )
         for a, b in pairs
+        if (a, b) not in both or (strengths[a, b], a) > (strengths[b, a], b)
     ]
     nodes = sorted({network.target, *(name for pair in pairs for name in pair)})
     return Section("Its graph", text, [draw_graph(nodes, links, [network.target])])

@@ -174,7 +174,7 @@ def _with_codes_as_states(
 
 
 def _copies(variables: Sequence[Variable], preferred: Collection[str]) -> dict[str, str]:
-    """Each copy would separate its original from everything else."""
+    """In a test of independence, a copy would separate its original from everything else."""
     kept: dict[object, list[Variable]] = {}
     copies = {}
     for variable in sorted(

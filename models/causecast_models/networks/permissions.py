@@ -46,8 +46,8 @@ def permissions(
             names[int(node)] for node in np.flatnonzero(matrix[target] & matrix[:, target])
         ]:
             message = (
-                f"The graph does not say whether {listing(doubtful)} cause the target or follow "
-                "from it, so they are permitted as inputs."
+                f"The graph leaves open the direction between the target and {listing(doubtful)}, "
+                "so an input may be its effect."
             )
             notes.append(Note("UNDIRECTED_INPUTS", message))
     if not matrix[:, target].any():

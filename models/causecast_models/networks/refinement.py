@@ -24,8 +24,10 @@ def strongest_dag(strengths: Floats, threshold: float) -> Bools:
 
 
 def for_refinement(strengths: Floats, target: int) -> Floats:
-    """If every edge is stronger out of the target than into it, those out of it are left aside."""
-    if strongest_dag(strengths, 0)[:, target].any():
+    """A well-predicted target tends to lose every contest with its inputs. If it would keep under
+    half of what it draws on, the edges out of it are left aside."""
+    drawn = strengths[:, target] ** 2
+    if drawn[strongest_dag(strengths, 0)[:, target]].sum() > drawn.sum() / 2:
         return strengths
     return np.asarray(strengths * (np.arange(len(strengths)) != target)[:, None])
 

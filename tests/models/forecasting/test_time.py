@@ -111,5 +111,5 @@ def test_each_fold_of_a_backtest_is_a_model_trained_up_to_its_cut(town, original
     assert origin.min() == 199
     assert (rows.probability_x == rows.probability_y).tolist() == (origin < 219).tolist()
     unrest = town.events.query("event_type == 'unrest'").assign(date=lambda f: f.date.astype(str))
-    actual = rows.merge(unrest, on=["date", "location"], how="left").fillna(0)
+    actual = rows.merge(unrest, on=["date", "location"], how="left").fillna({"count": 0})
     assert (actual.count_x == actual.count_y).all()

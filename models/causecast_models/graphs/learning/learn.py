@@ -35,7 +35,12 @@ def learn_graph(
     options.check_honours(knowledge)
     progress("Reading the table", 0)
     known = [table.resolve(name, field="knowledge") for name in sorted(knowledge.names)]
-    reading = read_variables(table, options.columns, options.categorical, without_copies=known)
+    reading = read_variables(
+        table,
+        options.columns,
+        options.categorical,
+        without_copies=known if options.algorithm in (*BY_TESTS, "mmhc") else None,
+    )
     reading.require(known, "knowledge")
     variables = tuple(sorted(reading.variables, key=_signature))
     names = [variable.name for variable in variables]

@@ -1,4 +1,5 @@
-"""The direction between two single columns, where regressions do better than NCINet."""
+"""The direction between two single columns, where regressions do as well as NCINet, and need
+no torch and few rows."""
 
 import numpy as np
 
