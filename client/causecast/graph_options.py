@@ -11,7 +11,7 @@ from causecast.arguments import Names, reject_unknown, text, texts
 from causecast.channels import File
 from causecast.connection import build, resource
 from causecast.errors import Error
-from causecast.uploads import content
+from causecast.uploads import content, split_sheet
 from causecast.v1 import graphs_pb2 as pb
 
 LARGEST_FILE = 3 * 2**20
@@ -107,14 +107,15 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
             return pb.GraphSource(file=graph.encode(), hidden=texts(hidden))
         if _ARROW.search(graph):
             graph = re.split(r"[;,\n]", graph)
-        elif not Path(graph).suffix[1:].isalpha() or graph.startswith("graphs/"):
+        elif not Path(graph.partition("#")[0]).suffix[1:].isalpha() or graph.startswith("graphs/"):
             return pb.GraphSource(name=resource("graphs", graph), hidden=texts(hidden))
     if isinstance(graph, str | os.PathLike) or hasattr(graph, "columns"):
+        graph, sheet = split_sheet(graph)
         if len(data := content(graph)) > LARGEST_FILE:
             raise Error.invalid(
                 "FILE_TOO_LARGE", "A graph's file is up to 3 MiB; gzip it.", "graph"
             )
-        return pb.GraphSource(file=bytes(data) or b"\n", hidden=texts(hidden))
+        return pb.GraphSource(file=bytes(data) or b"\n", sheet=sheet, hidden=texts(hidden))
     pair = "--" if hasattr(graph, "is_directed") and not graph.is_directed() else "->"
     return pb.GraphSource(
         edges=to_edges(getattr(graph, "edges", graph), "graph", pair),
@@ -124,7 +125,9 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
 
 
 def to_edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.Edge]:
-    for item in [given] if isinstance(given, str | int | float) else given or ():
+    if hasattr(given, "itertuples"):
+        given = [row[:2] for row in given.itertuples(index=False)]
+    for item in [given] if isinstance(given, str | int | float) else () if given is None else given:
         if isinstance(item, str):
             parts = _ARROW.split(item.strip())
         else:

@@ -45,7 +45,7 @@ TableLike = Union["pd.DataFrame", "pa.Table", str, os.PathLike[str], Dataset]
 
 
 def upload(connection: Connection, table: TableLike, name: str = "", **header: object) -> Dataset:
-    path, sheet = _split_sheet(table)
+    path, sheet = split_sheet(table)
     data = content(path)
     header = {**connection.spelling, "sheet": sheet} | {k: v for k, v in header.items() if v}
     start = build(pb.UploadHeader, dataset_id=name or uuid4().hex, size_bytes=len(data), **header)
@@ -111,7 +111,7 @@ class Inputs:
                 self._connection.delete(self._connection.datasets.DeleteDataset, request)
 
 
-def _split_sheet(table: TableLike) -> tuple[TableLike, str]:
+def split_sheet(table: TableLike) -> tuple[TableLike, str]:
     """`book.xlsx#events` is one sheet of a workbook."""
     if isinstance(table, str | os.PathLike) and not Path(table).expanduser().exists():
         path, mark, sheet = os.fspath(table).rpartition("#")

@@ -23,7 +23,7 @@ def test_from_a_table_and_a_file_of_knowledge_to_an_effect(cc, tmp_path):
     frame = confounded(rows=5000)
     (known := tmp_path / "known.toml").write_text('tiers = [["x", "z", "group"], ["t"], ["y"]]')
     graph = cc.learn_graph(
-        frame, knowledge=known, forbidden=[("x", "z")], bootstrap=4, name="learned"
+        frame, knowledge=known, forbidden=pd.DataFrame([("x", "z")]), bootstrap=4, name="learned"
     )
     assert pairs(graph) == {(*edge, "->") for edge in TRUTH}
     assert graph.edges.directed.all()
@@ -35,7 +35,7 @@ def test_from_a_table_and_a_file_of_knowledge_to_an_effect(cc, tmp_path):
     assert study.ci_low < 2 < study.ci_high
     assert list(study.adjusted_for.variable) == ["group", "x", "z"]
     with pytest.warns(DataWarning, match="learned from data"):
-        means = [graph.query("y", do={"t": t}).estimate[0] for t in (False * 1, 1.0)]
+        means = [graph.query("y", do={"t": t}).estimate[0] for t in (False, 1.0)]
     assert means[1] - means[0] == pytest.approx(2, abs=0.1)
 
     with refused("GRAPH_EXISTS"):
@@ -46,7 +46,11 @@ def test_from_a_table_and_a_file_of_knowledge_to_an_effect(cc, tmp_path):
         cc.graph("learned")
 
 
-def test_a_graph_can_be_given_in_any_form(cc):
+def test_a_graph_can_be_given_in_any_form(cc, tmp_path):
+    listed = pd.DataFrame({"source": ["a", "c"], "target": ["b", "b"]})
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        listed[:1].to_excel(book, sheet_name="Draft")
+        listed.to_excel(book, sheet_name="Final")
     expected = {("a", "b", "->"), ("c", "b", "->")}
     for form in (
         [("a", "b"), ("c", "b")],
@@ -54,7 +58,8 @@ def test_a_graph_can_be_given_in_any_form(cc):
         "a --> b; b <-- c",
         "dag { a -> b  c -> b }",
         nx.DiGraph([("a", "b"), ("c", "b")]),
-        pd.DataFrame({"source": ["a", "c"], "target": ["b", "b"]}),
+        listed,
+        f"{tmp_path}/book.xlsx#Final",
     ):
         assert pairs(cc.import_graph(form)) == expected
     with refused("MEDIATOR"):

@@ -177,10 +177,13 @@ class GraphSource(_message.Message):
     EDGES_FIELD_NUMBER: _builtins.int
     HIDDEN_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
+    SHEET_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """graphs/{id}"""
     file: _builtins.bytes
     """Up to 3 MiB of BIF, DOT, dagitty's format or an edge list, gzipped or not."""
+    sheet: _builtins.str
+    """With a workbook as the file, the sheet that holds the edges."""
     @_builtins.property
     def edges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]: ...
     @_builtins.property
@@ -199,10 +202,11 @@ class GraphSource(_message.Message):
         edges: _abc.Iterable[Global___Edge] | None = ...,
         hidden: _abc.Iterable[_builtins.str] | None = ...,
         nodes: _abc.Iterable[_builtins.str] | None = ...,
+        sheet: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "file", b"file", "hidden", b"hidden", "name", b"name", "nodes", b"nodes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "file", b"file", "hidden", b"hidden", "name", b"name", "nodes", b"nodes", "sheet", b"sheet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ def read_source(
     if source.name:
         stored = load(store, store.graphs.file(source.name))
     elif source.file:
-        stored = StoredGraph(*read_graph(source.file))
+        stored = StoredGraph(*read_graph(source.file, source.sheet))
     else:
         stored = StoredGraph(Graph.of(read_edges(source.edges), source.nodes))
     graph = stored.graph

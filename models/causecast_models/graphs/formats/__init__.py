@@ -19,7 +19,7 @@ _COMMENTS = r"(?:\s|//[^\n]*+|#[^\n]*+|/\*.*?\*/)*+"
 _BLOCK = re.compile(rf'(?is){_COMMENTS}(?:strict\s+)?(\w+)\b\s*+(?:"[^"]*"|[^\s{{,;]*)\s*+{{')
 
 
-def read_graph(data: bytes) -> tuple[Graph, dict[str, Mechanism]]:
+def read_graph(data: bytes, sheet: str = "") -> tuple[Graph, dict[str, Mechanism]]:
     """Any of the formats, told apart by the first word. Only BIF has mechanisms."""
     data = unzip(data, LIMITS)
     text = decode(data) or ""
@@ -28,7 +28,7 @@ def read_graph(data: bytes) -> tuple[Graph, dict[str, Mechanism]]:
         return read_bif(text)
     if heading in HEADINGS:
         return read_dot(text), {}
-    return read_edge_list(Table(read_table(data, limits=LIMITS), "edge list")), {}
+    return read_edge_list(Table(read_table(data, sheet=sheet, limits=LIMITS), "edge list")), {}
 
 
 def write_graph(graph: Graph, mechanisms: dict[str, Mechanism], form: str) -> bytes:

@@ -96,7 +96,7 @@ def causal_direction(
         # A link needs a dependence: even odds at the level, and less as the p-value rises, though
         # few rows can never rule one out.
         linked = max(DEPENDENT**2 / (DEPENDENT**2 + p**2), min(10 / len(part), 0.45))
-        return linked * chances + np.array([0, 0, 1 - linked])
+        return np.asarray(linked * chances + np.array([0, 0, 1 - linked]))
 
     label = _label(chances := judge(everything := np.arange(len(rows))))
     count = subsets or min(len(rows) // ROWS, 10)
