@@ -8,7 +8,7 @@ PROGRAMS := .tools/programs/.ready
 WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
 
 .PHONY: install demo test lint format protos contract-baseline test-cluster test-clients \
-	test-browser test-docs test-panels check-install check-compose check-image clean
+	test-browser test-docs test-slow check-install check-compose check-image clean
 
 install: $(READY)
 
@@ -16,7 +16,7 @@ demo: $(READY)
 	$(BIN)/causecast demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: $(READY) $(BUF) $(NODE)
 	$(BIN)/ruff check
@@ -44,8 +44,8 @@ test-clients: $(READY) $(NODE) $(PROGRAMS)
 test-browser: $(READY)
 	$(BIN)/pytest -q tests/browser
 
-test-panels: $(READY)
-	$(BIN)/pytest -q -n 2 tests/panels
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 test-docs: $(READY)
 	$(BIN)/pytest -q -n 2 tests/docs

@@ -34,6 +34,7 @@ def test_what_if_and_ranking(cc, network):
     assert list(ranking.name) == ["models/net", "elsewhere"]
 
 
+@pytest.mark.slow
 def test_a_refined_graph_counts_as_learned_until_the_user_vouches_for_it(cc):
     rows = ROWS[:100]
     castle = cc.train_network(rows, target="y", refine=True)

@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from tests.harness import run
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_its_own_truth(tmp_path):
     output = run("demo", "--save", tmp_path / "files").stdout
     for treatment in ("crackdown", "dialogue", "rumour"):

@@ -46,6 +46,7 @@ def test_it_finds_the_true_effects_and_says_that_they_differ(effect):
     assert report.uplift[2].targeted > 1.3 * report.uplift[2].random
 
 
+@pytest.mark.slow
 def test_a_constant_effect_is_seldom_called_varied():
     models = [train(confounded(seed, 300)) for seed in range(12)]
     assert sum("NO_HETEROGENEITY" in [note.reason for note in m.notes] for m in models) >= 10

@@ -81,6 +81,7 @@ def trained(town, guidance, **options):
     return torch.sigmoid(torch.tensor(fit.validation[..., 0])).numpy()
 
 
+@pytest.mark.slow
 def test_both_are_on_by_default_and_each_changes_training(town, guidance):
     assert ForecasterOptions("unrest").gate
     assert ForecasterOptions("unrest").bounds

@@ -13,6 +13,8 @@ from causecast_models.forecasting.what_if import treatment_notes, what_if
 from tests.harness import refused
 from tests.models.forecasting.fitting import fit
 
+pytestmark = pytest.mark.slow
+
 TEST_DAYS = np.arange(720, 760)
 
 

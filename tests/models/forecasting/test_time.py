@@ -52,6 +52,7 @@ def test_altering_events_changes_no_answer_up_to_their_date(town, original):
     assert {note.reason for note in other.notes} == {"OUTAGE", "NEW_LOCATIONS", "NEW_EVENT_TYPES"}
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_model_in_any_row_order(town, original):
     events, edges = (frame.sample(frac=1, random_state=0) for frame in (town.events, town.edges))
     again = fit(events, edges, train_until=town.date(199), **QUICK)
@@ -100,6 +101,7 @@ def test_an_answer_does_not_depend_on_what_else_was_asked(town, original):
     assert np.array_equal(wide.probability[wide.date == town.date(222)], narrow.probability)
 
 
+@pytest.mark.slow
 def test_each_fold_of_a_backtest_is_a_model_trained_up_to_its_cut(town, original):
     options = ForecasterOptions("unrest", **QUICK)
     result = backtest(*read(town.events, town.edges), options, town.date(200), refit_every=20)
@@ -111,5 +113,5 @@ def test_each_fold_of_a_backtest_is_a_model_trained_up_to_its_cut(town, original
     assert origin.min() == 199
     assert (rows.probability_x == rows.probability_y).tolist() == (origin < 219).tolist()
     unrest = town.events.query("event_type == 'unrest'").assign(date=lambda f: f.date.astype(str))
-    actual = rows.merge(unrest, on=["date", "location"], how="left").fillna({"count": 0})
+    actual = rows.merge(unrest, on=["date", "location"], how="left").fillna({"count_y": 0})
     assert (actual.count_x == actual.count_y).all()

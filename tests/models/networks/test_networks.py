@@ -133,6 +133,7 @@ def test_partial_and_learned_graphs_limit_inputs_and_refuse_what_if():
         train(rows.assign(b=rows.b.mask(rows.index == 3)))
 
 
+@pytest.mark.slow
 def test_signs_and_ranges_bend_the_fit_and_are_reported():
     x, noise = np.random.default_rng(0).uniform(-2, 2, (2, 600))
     frame, grid = (
@@ -171,6 +172,7 @@ def test_new_rows_keep_the_graphs_dependences_and_no_others():
     assert (correlation[0, 2], correlation[0, 1]) == pytest.approx((0.94, 0), abs=0.05)
 
 
+@pytest.mark.slow
 def test_augmentation_is_kept_only_where_it_helps():
     plain, tried = (train(world(rows=80), GRAPH, augment=augment) for augment in (False, True))
     assert tried.scores.loss <= plain.scores.loss

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::causecast.DataWarning")]
 
 
 def test_what_if_recovers_the_truth_where_the_naive_comparison_fails(cc, data):
