@@ -125,8 +125,8 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
 
 
 def to_edges(given: Edges | None, option: str, pair: str = "->") -> Iterator[pb.Edge]:
-    if hasattr(given, "itertuples"):
-        given = [row[:2] for row in given.itertuples(index=False)]
+    if rows := getattr(given, "itertuples", None):
+        given = [row[:2] for row in rows(index=False)]
     for item in [given] if isinstance(given, str | int | float) else () if given is None else given:
         if isinstance(item, str):
             parts = _ARROW.split(item.strip())
