@@ -9,7 +9,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 
 RANK_TOLERANCE = 1e-12
-ROWS_PER_BLOCK = 2_048
+ROWS_PER_BLOCK = 4_096
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Design:
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(w) X, on the basis."""
-        roots, total = np.sqrt(weights), np.zeros((len(self.matrix),) * 2)
+        total = np.zeros((len(self.matrix),) * 2)
         for rows in self.blocks():
-            block = self.matrix[:, rows] * roots[rows]
+            block = self.matrix[:, rows] * np.sqrt(weights[rows])
             total += block @ block.T
         return self.basis.T @ total @ self.basis
 

@@ -62,14 +62,18 @@ def _could_be_luck(sample: Sample, propensity: Propensity, target: Floats) -> bo
 
 
 def _without_match(logits: Floats, treated: Bools) -> Bools:
-    alone = np.empty_like(treated)
+    alone = np.zeros_like(treated)
     for arm in (treated, ~treated):
         others = np.sort(logits.compress(~arm))
         wide = np.flatnonzero(np.diff(others) > 2 * WIDEST_GAP)
         holes = np.c_[others[wide] + WIDEST_GAP, others[wide + 1] - WIDEST_GAP].ravel()
         # Between these edges, stretches with a match and stretches without take turns.
         edges = np.r_[others[0] - 1e-6, holes, others[-1] + 1e-6]
-        np.copyto(alone, np.searchsorted(edges, logits) % 2 == 0, where=arm)
+        # Nearly all rows lie in the middle stretch, and need no search.
+        middle = np.searchsorted(edges, others[len(others) // 2])
+        low, high = edges[middle - 1 : middle + 1]
+        rest = np.flatnonzero(arm & ((logits <= low) | (logits > high)))
+        alone[rest] = np.searchsorted(edges, logits[rest]) % 2 == 0
     return alone
 
 

@@ -1,6 +1,5 @@
 """The propensity score: an unpenalised logistic regression of treatment on the covariates."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,18 +64,23 @@ def fit_propensity(sample: Sample, progress: Progress) -> Propensity:
 
 
 def _head_start(sample: Sample, progress: Progress) -> Floats | None:
-    """On a large table, the logits from a fit to a few of its rows. That saves passes."""
-    rows = np.arange(0, len(sample.rows), HEAD_START_STRIDE)
-    if min(np.sum(arm[rows]) for arm in sample.arms) < 100 * len(sample.design.matrix):
+    """On a large table, the logits from a fit to a few of its rows, and then one step on all rows
+    with the curvature of those few. That saves the costliest passes."""
+    matrix, rows = sample.design.matrix, np.arange(0, len(sample.rows), HEAD_START_STRIDE)
+    if min(np.sum(arm[rows]) for arm in sample.arms) < 100 * len(matrix):
         return None
-    few = sample.take(rows)
-    with suppress(Unanswerable):
-        logits = fit_propensity(few, progress).logits
-        columns = sample.design.matrix[:, rows]
-        return np.asarray(
-            np.linalg.lstsq(columns @ columns.T, columns @ logits)[0] @ sample.design.matrix
-        )
-    return None
+    try:
+        few = fit_propensity(sample.take(rows), progress)
+    except Unanswerable:
+        return None
+    columns = matrix.take(rows, axis=1)
+    pull = columns * (HEAD_START_STRIDE * sample.sampling[rows] * few.scores * (1 - few.scores))
+    inverse = invert(pull @ columns.T)
+    logits = inverse @ (pull @ few.logits) @ matrix
+    surprise = sample.sampling * (sample.treated - 0.5 - np.tanh(logits / 2) / 2)
+    change = inverse @ (matrix @ surprise) @ matrix
+    # The few rows misjudge the curvature for a rare level, and a long step would strand its rows.
+    return np.asarray(logits + change if np.abs(change).max() < 1 else logits)
 
 
 def _evaluate(logits: Floats, signs: Floats, sampling: Floats) -> tuple[Floats, float]:

@@ -99,9 +99,6 @@ class Table:
 
     def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
         name, values = self.resolve(name), self._values(name)
-        missing = self.missing(name)
-        if not allow_missing:
-            self.refuse_missing(name, missing)
         if _is_text(values):
             numbers = parse_numbers(
                 values, lambda value: self._settle_decimal(name, value), self._spelling.decimal
@@ -110,9 +107,14 @@ class Table:
             numbers = np.full(len(self), np.nan)
         else:
             numbers = np.asarray(values.cast(pa.float64(), safe=False))
+        if (is_finite := np.isfinite(numbers)).all():
+            return numbers
+        missing = self.missing(name)
+        if not allow_missing:
+            self.refuse_missing(name, missing)
         self.refuse_rows(
             name,
-            ~np.isfinite(numbers) & ~missing,
+            ~is_finite & ~missing,
             "NOT_A_NUMBER",
             "is not a finite number. Correct it or, if the column holds categories, say so.",
         )

@@ -227,3 +227,13 @@ def test_the_shortcuts_for_large_tables_keep_the_answer_in_any_order():
     assert one.std_error == pytest.approx(
         study(frame[:15_000], estimand="ate").std_error / 2, rel=0.1
     )
+
+
+@pytest.mark.parametrize("seen", [0, 1, 3])
+def test_a_rare_level_of_a_large_table_gets_its_own_score(seen):
+    """The fit starts from every sixteenth row, and those show this level as all but untreated."""
+    frame = confounded(rows=60_000)
+    frame.loc[:639, ["group", "x", "z", "t"]] = "rare", 0.0, 0.0, 1
+    frame.loc[16 * seen : 639 : 16, "t"] = 0
+    scores = findings(frame).rows.to_pandas().propensity
+    assert scores[:640].to_numpy() == pytest.approx(frame.t[:640].mean(), rel=1e-7)

@@ -1,12 +1,10 @@
 """The mean outcome as a function of the score, for standard errors only."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.design import ROWS_PER_BLOCK
 
 MOST_KNOTS = 12
 LARGEST_LEVERAGE = 0.5
@@ -27,31 +25,26 @@ class ScoreCurve:
         """Every row steadies the fit; `weights` bring it closer where the estimate needs it."""
         levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MOST_KNOTS)))
         knots = np.unique(np.quantile(logits, levels, method="inverted_cdf").round(8))
-        positions, pull = (
-            np.interp(logits.round(8), knots, np.arange(len(knots))),
-            np.sqrt(1 + weights),
-        )
+        positions = np.interp(logits.round(8), knots, np.arange(len(knots)))
+        # A row lies between two knots, so the normal equations have only three diagonals.
+        left, pull, size = positions.astype(np.int64), np.sqrt(1 + weights), len(knots) + 1
+        above = positions - left
+        below = 1 - above
 
-        def tents() -> Iterator[tuple[slice, Floats]]:
-            for start in range(0, len(logits), ROWS_PER_BLOCK):
-                rows = slice(start, start + ROWS_PER_BLOCK)
-                yield (
-                    rows,
-                    np.maximum(1 - np.abs(positions[rows] - np.arange(len(knots))[:, None]), 0),
-                )
+        def at_knots(lower: Floats, upper: Floats) -> Floats:
+            return np.bincount(left, lower, size) + np.roll(np.bincount(left, upper, size), 1)
 
-        moments = sum(
-            basis * pull[rows] @ np.vstack([basis, outcome[rows]]).T for rows, basis in tents()
-        )
-        gram, right = np.split(np.asarray(moments), [-1], axis=1)
+        beside = np.diag(np.bincount(left, pull * below * above, size)[:-1], 1)
+        gram = np.diag(at_knots(pull * below**2, pull * above**2)) + beside + beside.T
         inverse = np.linalg.pinv(gram)
-        heights = inverse @ right[:, 0]
-        residuals, enlarged = np.empty((2, len(logits)))
-        for rows, basis in tents():
-            residuals[rows] = outcome[rows] - heights @ basis
-            leverage = pull[rows] * np.sum(inverse @ basis * basis, axis=0)
-            enlarged[rows] = residuals[rows] / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
-        return cls(knots, heights, residuals, enlarged)
+        heights = inverse @ at_knots(pull * below * outcome, pull * above * outcome)
+        residuals = outcome - below * heights[left] - above * heights[1:][left]
+        own, shared = np.diag(inverse), np.diag(inverse, 1)
+        leverage = pull * (
+            below * (below * own[left] + 2 * above * shared[left]) + above**2 * own[1:][left]
+        )
+        enlarged = residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
+        return cls(knots, heights[:-1], residuals, enlarged)
 
     def at(self, logits: Floats) -> Floats:
         return np.interp(logits, self.knots, self.heights)
