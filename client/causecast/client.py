@@ -31,20 +31,21 @@ def connect(
     progress: bool | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
 ) -> "Client":
     """Connect to `address` or, with none, start a private server that keeps its state in `home`.
 
     The first six arguments, and `home`, default to CAUSECAST_ADDRESS, CAUSECAST_TOKEN and so on.
     TLS is used beyond loopback, or given a certificate. Each call has `timeout` seconds, and is
     retried for `retry_for` while the server is away. Progress bars show on a terminal.
-    `decimal` and `date_order` settle text files whose numbers or dates read both ways.
+    `decimal`, `date_order` and `encoding` settle text files that read more than one way.
     """
 
     def setting(name: str) -> str:
         return os.environ.get(f"CAUSECAST_{name.upper()}", "")
 
     progress = sys.stderr.isatty() if progress is None else progress
-    spelling = {"decimal": decimal, "date_order": date_order}
+    spelling = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
     if address := address or ("" if home else setting("address")):
         if tls is None and setting("tls"):
             tls = setting("tls").lower() not in ("0", "false", "no", "off")

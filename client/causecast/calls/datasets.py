@@ -20,9 +20,11 @@ class DatasetCalls(Calls):
         *,
         decimal: str | None = None,
         date_order: str | None = None,
+        encoding: str | None = None,
     ) -> Dataset:
-        """Store a table. `decimal` and `date_order` settle a text file that reads both ways."""
-        return upload(self._connection, table, text(name), decimal=decimal, date_order=date_order)
+        """Store a table. The options settle a text file that reads more than one way."""
+        spelling = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
+        return upload(self._connection, table, text(name), **spelling)
 
     def describe(self, table: TableLike) -> "pd.DataFrame":
         """name, type, missing, distinct, summary, problem: how each column would be read."""

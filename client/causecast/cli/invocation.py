@@ -50,6 +50,7 @@ def _server(address: Annotated[Text, _ADDRESS] = None) -> None: ...
 def _files(
     decimal: Annotated[Text, Option(help="'.' or ',', if numbers read both ways.")] = None,
     date_order: Annotated[Text, Option(help="dmy or mdy, if dates read both ways.")] = None,
+    encoding: Annotated[Text, Option(help="Such as cp1251, if the text is not Unicode.")] = None,
 ) -> None: ...
 
 
@@ -70,6 +71,7 @@ class Invocation:
     address: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    encoding: str | None = None
     as_json: bool = False
     output: Path | None = None
     report: Path | None = None
@@ -77,7 +79,11 @@ class Invocation:
 
     @cached_property
     def client(self) -> Client:
-        spelling: dict[str, Any] = {"decimal": self.decimal, "date_order": self.date_order}
+        spelling: dict[str, Any] = {
+            "decimal": self.decimal,
+            "date_order": self.date_order,
+            "encoding": self.encoding,
+        }
         return self.cleanup.enter_context(connect(self.address, **spelling))
 
     def deliver(self, document: object, rows: Rows = (), warnings: Iterable[str] = ()) -> bool:

@@ -102,6 +102,7 @@ class UploadHeader(_message.Message):
     DECIMAL_FIELD_NUMBER: _builtins.int
     DATE_ORDER_FIELD_NUMBER: _builtins.int
     SHEET_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
     dataset_id: _builtins.str
     """Letters, digits, '.', '_' and '-'. Made up if empty. The same content under the same id
     again is a retry, and gets the first answer.
@@ -116,6 +117,8 @@ class UploadHeader(_message.Message):
     """"dmy" or "mdy", for dates that read both ways."""
     sheet: _builtins.str
     """The name of a workbook's sheet, if several hold something."""
+    encoding: _builtins.str
+    """The code page of a text file that is not Unicode, such as "cp1251". By default Windows-1252."""
     def __init__(
         self,
         *,
@@ -125,10 +128,11 @@ class UploadHeader(_message.Message):
         decimal: _builtins.str = ...,
         date_order: _builtins.str = ...,
         sheet: _builtins.str = ...,
+        encoding: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "size_bytes", b"size_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_order", b"date_order", "decimal", b"decimal", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__size_bytes: _TypeAlias = _typing.Literal["size_bytes"]  # noqa: Y015
     _WhichOneofArgType__size_bytes: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes"]  # noqa: Y015

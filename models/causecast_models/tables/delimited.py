@@ -42,7 +42,10 @@ def read_delimited(
         and all(len(row) <= 2 and NUMBER.fullmatch(",".join(row)) for row in others)
     ):
         delimiter = ";"
-    line, header = _header(samples[delimiter])
+    rows = samples[delimiter]
+    line, header = _header(rows)
+    if delimiter == "," and _is_sentence(text, line, rows):
+        line, header = _header({n: row for n, row in rows.items() if n > line})
     limits.check(columns=len(header))
     cells = _cells(text.encode(), delimiter, skip=line, width=len(header))
     _check_quotes(cells, delimiter)
@@ -95,6 +98,21 @@ def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
             message = f"The file has no header: it begins with {quote(row[0])}. Name its columns."
             raise InvalidInput("NO_HEADER", message)
     return line, row
+
+
+def _is_sentence(text: str, line: int, rows: dict[int, list[str]]) -> bool:
+    """A title such as `Sales, by day` is as wide as a narrow table. Its commas have spaces after
+    them, and below it stands a row of names, set apart by an empty line or by figures under it."""
+    if len(below := [(n, row) for n, row in rows.items() if n > line]) < 2:
+        return False
+    (next_line, names), (_, cells) = below[:2]
+    lines = text[:SAMPLE_CHARACTERS].split("\n", next_line)
+    return (
+        lines[line - 1].count(", ") == len(names) - 1 > 0
+        and ", " not in lines[next_line - 1]
+        and all(name[:1].isalpha() and name.lower() not in MISSING for name in names)
+        and (next_line > line + 1 or any(map(NUMBER.fullmatch, cells)))
+    )
 
 
 def _cells(text: bytes, delimiter: str, *, skip: int, width: int) -> list[pa.ChunkedArray]:

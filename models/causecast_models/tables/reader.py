@@ -27,6 +27,7 @@ def read_table(
     *,
     decimal: str = "",
     date_order: str = "",
+    encoding: str = "",
     sheet: str = "",
     limits: Limits = DEFAULT_LIMITS,
 ) -> pa.Table:
@@ -37,7 +38,7 @@ def read_table(
     """
     try:
         table, spelling = _parse(
-            unzip(data, limits), sheet, Spelling("", decimal, date_order), limits
+            unzip(data, limits), sheet, encoding, Spelling("", decimal, date_order), limits
         )
         names = table.column_names
     except MemoryError:
@@ -70,7 +71,9 @@ def unzip(data: bytes, limits: Limits) -> bytes:
     return gzip.decompress(data)
 
 
-def _parse(data: bytes, sheet: str, stated: Spelling, limits: Limits) -> tuple[pa.Table, Spelling]:
+def _parse(
+    data: bytes, sheet: str, encoding: str, stated: Spelling, limits: Limits
+) -> tuple[pa.Table, Spelling]:
     limits.check(size=len(data))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         sheet, cells = read_sheet(data, sheet, stated.decimal, limits)
@@ -85,9 +88,13 @@ def _parse(data: bytes, sheet: str, stated: Spelling, limits: Limits) -> tuple[p
     if data.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
         return read_arrow(data, limits), replace(stated, form="Arrow")
     limits.check(rows=max(data.count(b"\n"), data.count(b"\r")) - SAMPLE_ROWS)
-    if (text := decode(data)) is None:
-        message = "The file is not text, a workbook, Parquet or Arrow. Save it as UTF-8 CSV."
-        raise InvalidInput("UNREADABLE_FILE", message)
+    if (text := decode(data, encoding)) is None:
+        raise InvalidInput(
+            "UNREADABLE_FILE",
+            "The file is not a workbook, Parquet, Arrow, or text in UTF-8, UTF-16 or "
+            f"{quote(encoding) if encoding else 'Windows-1252'}. Save it as UTF-8 or, for a table, "
+            "name its code page with the option encoding, such as 'cp1251' or 'gbk'.",
+        )
     if STARTS_SO.match(text):
         return read_json(text, stated.decimal, limits), replace(
             stated, delimiter=CELLS, form="JSON"

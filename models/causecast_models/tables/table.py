@@ -298,7 +298,8 @@ class Table:
             texts = filter(_is_text, self.data.columns)
             if len(marks := {decimal_mark(_spread_sample(text)) for text in texts} - {""}) == 1:
                 return marks.pop()
-            if delimiter != ";" and ("." in value or (delimiter == "," and not marks)):
+            # Programs that write decimal commas separate their cells with something else.
+            if delimiter in ("", ",") and ("." in value or (delimiter and not marks)):
                 return "."
         raise InvalidInput(
             "AMBIGUOUS_NUMBER",

@@ -28,12 +28,15 @@ class DatasetService(Service, DatasetServiceServicer):
             data,
             decimal=header.decimal,
             date_order=header.date_order,
+            encoding=header.encoding,
             sheet=header.sheet,
             limits=limits,
         )
         while_wanted(context)("Reading", 1)
         digest = hashlib.sha256(data)
-        digest.update(f"{header.decimal}{header.date_order}{header.sheet}".encode())
+        digest.update(
+            f"{header.decimal}{header.date_order}{header.encoding}{header.sheet}".encode()
+        )
         dataset = pb.Dataset(
             name=f"datasets/{dataset_id}",
             rows=table.num_rows,

@@ -204,6 +204,10 @@ def test_numbers_that_read_both_ways_are_settled_by_the_file_or_the_option():
     assert read("v;w\n1.234;0,5\n").numbers("v")[0] == 1234
     assert read("v;w\n1.234;0.5\n").numbers("v")[0] == 1.234
     assert column("1.234", delimiter=",").numbers("v")[0] == 1.234
+    for delimiter in "\t|":
+        with refused("AMBIGUOUS_NUMBER"):
+            column("1.234", "950", delimiter=delimiter).numbers("v")
+        assert column("1.234", "0.950", delimiter=delimiter).numbers("v")[0] == 1.234
 
 
 @pytest.mark.parametrize("stray", ["about 3", "#DIV/0!", "inf", "1,5"])
@@ -355,3 +359,34 @@ def test_a_description_gives_each_columns_type_or_problem():
 def test_short_text_comes_back_in_any_encoding(name, encoding):
     text = f"place,n\n{name},1\n".encode(encoding, "ignore")
     assert decode(text) == text.decode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ("Казань", "Москва", "Тверь")),
+        ("cp1253", ("Αθήνα", "Λάρισα", "Πάτρα")),
+        ("gbk", ("成都", "武汉", "重庆")),
+    ],
+)
+def test_another_alphabet_is_refused_until_its_code_page_is_named(encoding, names):
+    text = "".join(f"{name},1\n" for name in ("place", *names, *names)).replace("1", "n", 1)
+    with refused("UNREADABLE_FILE", "encoding"):
+        read(text.encode(encoding))
+    for content in (text.encode(encoding), text.encode()):
+        assert read(content, encoding=encoding).labels("place").names == names
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("Roads, north side\n\nsource,target\na,b\nb,c\n", ["source", "target"]),
+        ("People, by place\nplace,people\na,10\nb,20\n", ["place", "people"]),
+        ("source, target\na,b\nb,c\n", ["source", "target"]),
+        ("source,target\n\na,b\nb,c\n", ["source", "target"]),
+        ("place, people\na,NA\nb,20\n", ["place", "people"]),
+    ],
+)
+def test_a_title_with_a_comma_is_told_from_the_header_of_a_narrow_table(content, names):
+    table = read(content)
+    assert (table.names, len(table)) == (names, 2)
