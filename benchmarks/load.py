@@ -52,9 +52,9 @@ def phase(server: Server, seconds: float, title: str) -> float:
     until, process, memory = time.perf_counter() + seconds, psutil.Process(server.process.pid), []
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(ask, server.address, seed, until) for seed in range(CLIENTS)]
-        for _ in range(5):
-            time.sleep(seconds / 5)
-            memory.append(f"{process.memory_info().rss / 1e6:.0f}")
+        for _ in range(int(seconds)):
+            time.sleep(1)
+            memory.append(process.memory_info().rss / 1e6)
     times = np.concatenate([client.result()[0] for client in clients])
     median, p99 = np.quantile(times, [0.5, 0.99]) * 1000
     errors = sum(client.result()[1] for client in clients)
@@ -62,7 +62,8 @@ def phase(server: Server, seconds: float, title: str) -> float:
         f"{title}: {len(times):,} forecasts, {errors} errors, median {median:.0f} ms, "
         f"p99 {p99:.0f} ms"
     )
-    print(f"  The server's MB at each fifth: {', '.join(memory)}", flush=True)
+    fifths = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 5))
+    print(f"  The server's median MB in each fifth: {fifths}; peak {max(memory):.0f}", flush=True)
     return p99
 
 

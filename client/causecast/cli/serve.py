@@ -9,8 +9,8 @@ from typer import Option
 from causecast.cli.options import Several, Text
 from causecast.local import server_command
 
-FEW_ARENAS = {"MALLOC_ARENA_MAX": "2"}
-"""glibc otherwise gives threads heaps of their own, each of which keeps its own peak."""
+SHARED_HEAPS = {"MALLOC_ARENA_MAX": "2", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+"""glibc and Arrow otherwise give threads heaps of their own, each of which keeps its own peak."""
 
 
 def serve(
@@ -46,4 +46,4 @@ def serve(
     settings = {f"CAUSECAST_{name.upper()}": str(v) for name, v in given.items() if v is not None}
     command = [*server_command(), *named]
     # The server takes this process's place, so that signals reach it directly.
-    os.execve(command[0], command, FEW_ARENAS | os.environ | settings)
+    os.execve(command[0], command, SHARED_HEAPS | os.environ | settings)
