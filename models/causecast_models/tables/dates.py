@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from typing import cast
 
 import numpy as np
@@ -96,6 +97,10 @@ def _infer_order(matches: list[re.Match[str]], column: str) -> str:
 
 def parse_date(value: str, *, option: str, timezone: str = "UTC") -> np.datetime64:
     """One date given as an option."""
+    # The usual spelling skips the full reader, which takes longer than a whole what-if.
+    if re.fullmatch(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", value):
+        with suppress(ValueError):
+            return np.datetime64(value, "s")
     time: np.datetime64 = parse_dates([value], column=option, date_order="", timezone=timezone)[0]
     if np.isnat(time):
         raise InvalidInput(

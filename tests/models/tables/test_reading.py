@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causecast_models.tables import Table, read_table
+from causecast_models.tables.dates import parse_date, parse_dates
 from causecast_models.tables.description import describe_columns
 from causecast_models.tables.limits import Limits
 from causecast_models.tables.text import decode
@@ -165,6 +166,16 @@ def test_dates_that_read_both_ways_need_the_option():
 def test_a_value_that_is_no_whole_date_is_named(value):
     with refused("INVALID_DATE", "row 2", value):
         column("2024-01-01", value).dates("v")
+
+
+@given(st.from_regex(r"\A(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-6]0(:[056]0)?)?\Z"))
+def test_a_date_as_an_option_reads_as_it_does_in_a_column(value):
+    (expected,) = parse_dates([value], column="v", date_order="", timezone="Asia/Tokyo")
+    if np.isnat(expected):
+        with refused("INVALID_DATE"):
+            parse_date(value, option="start", timezone="Asia/Tokyo")
+    else:
+        assert parse_date(value, option="start", timezone="Asia/Tokyo") == expected
 
 
 def test_offsets_move_to_the_stated_zone():
