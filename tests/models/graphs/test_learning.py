@@ -80,6 +80,16 @@ def test_scoring_all_candidates_at_once_equals_scoring_each():
             assert score.gains(0, parents)[3:] == pytest.approx(each, abs=1e-3)
 
 
+@pytest.mark.parametrize("copies", [254, 255, 256, 510, 3_000])
+def test_a_row_is_counted_in_full_however_often_it_repeats(copies):
+    frame = categories(3, rows=40)
+    once, often = (
+        Counts(read_variables(table(pd.concat([frame] * times))).variables) for times in (1, copies)
+    )
+    assert often.fit(0, 0b10)[0] == pytest.approx(copies * once.fit(0, 0b10)[0])
+    assert often.fit_with_each(0, 0b10)[0] == pytest.approx(copies * once.fit_with_each(0, 0b10)[0])
+
+
 def test_hill_climbing_ends_where_no_single_move_gains():
     score = Score(Counts(read_variables(table(categories(5))).variables), np.ones(6), 0)
     start, rules = np.zeros((6, 6), bool), Rules.of(Knowledge(), names(6))

@@ -14,11 +14,22 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 
+BYTE = 255
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
+
+
+def distinct_rows(codes: Ints) -> tuple[Ints, Ints]:
+    """Equal rows are counted together, as many at a time as a byte can hold."""
+    whole = np.ascontiguousarray(codes.T).view(f"V{len(codes)}")[:, 0]
+    _, firsts, repeats = np.unique(whole, return_index=True, return_counts=True)
+    full, rest = np.divmod(repeats - 1, BYTE)
+    rows = np.r_[firsts, np.repeat(firsts, full)]
+    return codes.take(rows, axis=1), np.r_[rest + 1, np.full(full.sum(), BYTE)].astype(np.uint8)
 
 
 @compiled
@@ -62,6 +73,14 @@ def tally(cells: Ints, bound: int) -> Ints:
 
 
 @compiled
+def tally_repeats(cells: Ints, bound: int, repeats: Ints) -> Ints:
+    counts = np.zeros(bound, np.int64)
+    for row in range(len(cells)):
+        counts[cells[row]] += repeats[row]
+    return counts
+
+
+@compiled
 def _term(count: int, prior: float, log_gamma_prior: float) -> float:
     """n log n without a prior, and with one log Gamma(prior + n) - log Gamma(prior)."""
     if count == 0:
@@ -94,7 +113,7 @@ def fit(counts: Ints, prior: float) -> float:
 
 
 @compiled
-def count_all(cells: Ints, sizes: Ints, packed: Ints, totals: Ints) -> Ints:
+def count_all(cells: Ints, sizes: Ints, repeats: Ints, packed: Ints, totals: Ints) -> Ints:
     """[cell, byte]. The fullest cell is skipped, and found from the totals."""
     words, fullest = packed.shape[1], sizes.argmax()
     counts = np.zeros((len(sizes), 8 * words), np.int32)
@@ -103,14 +122,15 @@ def count_all(cells: Ints, sizes: Ints, packed: Ints, totals: Ints) -> Ints:
     for row in range(len(cells)):
         cell = cells[row]
         if cell != fullest:
-            for word in range(words):
-                lanes[cell, word] += packed[row, word]
-            filled[cell] += 1
-            if filled[cell] == 255:
+            if filled[cell] + repeats[row] > BYTE:
                 for byte in range(8 * words):
                     counts[cell, byte] += as_bytes[cell, byte]
                     as_bytes[cell, byte] = 0
                 filled[cell] = 0
+            times = np.uint64(repeats[row])
+            for word in range(words):
+                lanes[cell, word] += times * packed[row, word]
+            filled[cell] += repeats[row]
     rest = totals.copy()
     for cell in range(len(sizes)):
         for byte in range(8 * words):

@@ -53,21 +53,25 @@ class Counts:
         self._starts = np.r_[0, np.cumsum(self._sizes - 1)]
 
     @cached_property
-    def _packed(self) -> tuple[Ints, Ints]:
-        packed = counting.pack(self._codes, self._starts)
-        return packed, packed.view(np.uint8).sum(axis=0, dtype=np.int32)
+    def _distinct(self) -> tuple[Ints, Ints]:
+        return counting.distinct_rows(self._codes)
+
+    @cached_property
+    def _packed(self) -> tuple[Ints, Ints, Ints]:
+        codes, repeats = self._distinct
+        packed = counting.pack(codes, self._starts)
+        return repeats, packed, np.einsum("r,rb->b", repeats, packed.view(np.uint8), dtype=np.int32)
 
     def fit(self, child: int, parents: int) -> tuple[float, float]:
         family, prior, parameters = self._family(child, parents)
-        counts = counting.tally(*counting.cells_of(self._codes, self._sizes, family))
+        counts = self._count(family)[1]
         return counting.fit(counts.reshape(-1, self._sizes[child]), prior), parameters
 
     def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
         family, prior, parameters = self._family(child, parents)
         if self._sizes[family].prod(dtype=float) > MOST_CELLS:
             return np.full(len(self._sizes), -np.inf), np.zeros(len(self._sizes))
-        cells, bound = counting.cells_of(self._codes, self._sizes, family)
-        sizes = counting.tally(cells, bound)
+        cells, sizes = self._count(family)
         counts = counting.count_all(cells, sizes, *self._packed)
         fits = counting.fit_all(counts, sizes, self._sizes[child], self._starts, prior)
         return fits, parameters * self._sizes
@@ -77,6 +81,12 @@ class Counts:
             self._codes, self._sizes, x, y, np.array(given, np.int64)
         )
         return float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
+
+    def _count(self, family: Ints) -> tuple[Ints, Ints]:
+        """Each distinct row's cell, and the rows in each cell."""
+        codes, repeats = self._distinct
+        cells, bound = counting.cells_of(codes, self._sizes, family)
+        return cells, counting.tally_repeats(cells, bound, repeats)
 
     def _family(self, child: int, parents: int) -> tuple[Ints, float, float]:
         family = np.array([*members(parents), child])
