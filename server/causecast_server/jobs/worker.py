@@ -29,7 +29,9 @@ def main() -> None:
         os._exit(0)  # The server has gone, so stop at once, even in mid-job.
 
     threading.Thread(target=listen, daemon=True).start()
-    importlib.import_module(KINDS["study"])
+    # While the server starts. Arrow would otherwise load pandas in the middle of the first job.
+    for module in (KINDS["study"], "pandas"):
+        importlib.import_module(module)
     while True:
         try:
             execute(attempts.get())

@@ -32,7 +32,9 @@ class ScoreCurve:
         below = 1 - above
 
         def at_knots(lower: Floats, upper: Floats) -> Floats:
-            return np.bincount(left, lower, size) + np.roll(np.bincount(left, upper, size), 1)
+            return np.asarray(
+                np.bincount(left, lower, size) + np.bincount(left + 1, upper, size), float
+            )
 
         beside = np.diag(np.bincount(left, pull * below * above, size)[:-1], 1)
         gram = np.diag(at_knots(pull * below**2, pull * above**2)) + beside + beside.T

@@ -28,7 +28,7 @@ def distinct_rows(codes: Ints) -> tuple[Ints, Ints]:
     whole = np.ascontiguousarray(codes.T).view(f"V{len(codes)}")[:, 0]
     _, firsts, repeats = np.unique(whole, return_index=True, return_counts=True)
     full, rest = np.divmod(repeats - 1, BYTE)
-    rows = np.r_[firsts, np.repeat(firsts, full)]
+    rows = np.concatenate([firsts, np.repeat(firsts, full)])
     return codes.take(rows, axis=1), np.r_[rest + 1, np.full(full.sum(), BYTE)].astype(np.uint8)
 
 
