@@ -16,6 +16,7 @@ from causecast_models.training import Fit, Schedule, best_device, fit, seeded
 
 SPARSITY = 5 / 32
 """The paper's weight beside a sum over 32 rows, as a weight beside their mean."""
+STRONG = 0.5
 TARGET_WEIGHT = 10
 """The target's sub-network would otherwise have no more claim on the shared layer than any."""
 INJECTED_SHARE = 0.05
@@ -81,7 +82,9 @@ class Trainer:
             errors, strengths = network.errors(x), network.strengths()
             # As in the square-root lasso, a variable that is well predicted is charged less.
             charged = sparsity * min(1, steps / WARM_UP) * errors.detach().sqrt()
-            total: Tensor = weights @ (errors + charged * strengths.sum(dim=0))
+            # The logarithm spares a strong input, which a plain lasso would shrink with the weak.
+            sizes = STRONG * torch.log1p(strengths / STRONG)
+            total: Tensor = weights @ (errors + charged * sizes.sum(dim=0))
             if is_open:
                 cyclic = acyclicity(strengths)
                 total += (cyclic**2 / 2 + cyclic) / 32
