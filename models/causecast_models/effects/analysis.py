@@ -8,7 +8,12 @@ from causecast_models.arrays import Z_95, Ints
 from causecast_models.effects.estimands import POPULATIONS, target_weights
 from causecast_models.effects.estimators import ESTIMATORS
 from causecast_models.effects.estimators.core import Estimate, Problem
-from causecast_models.effects.inference import FEW_EVENTS, margin, rare_event_variance
+from causecast_models.effects.inference import (
+    FEW_EVENTS,
+    margin,
+    rare_event_variance,
+    unseen_tail_variance,
+)
 from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.overlap import judge_overlap
 from causecast_models.effects.propensity import Propensity, fit_propensity
@@ -16,6 +21,19 @@ from causecast_models.effects.sample import Sample, check_varies
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
+
+UNSEEN = (
+    (
+        "FEW_EVENTS",
+        rare_event_variance,
+        f"In one arm the outcome, or its absence, is seen under {FEW_EVENTS} times",
+    ),
+    (
+        "HEAVY_TAILS",
+        unseen_tail_variance,
+        "One arm has extreme outcomes that the other is too small to rule out",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -75,19 +93,7 @@ def analyse(sample: Sample, options: StudyOptions, progress: Progress) -> Analys
         found = f"{unmatched:,} of {target.sum():,.0f} {POPULATIONS[estimand]} found no match"
         notes.append(_narrowed(found, estimand))
 
-    if estimate.std_error is None:
-        std_error, half_width = margin(
-            sample, estimate.treated.influence - estimate.control.influence
-        )
-    else:
-        std_error, half_width = estimate.std_error, Z_95 * estimate.std_error
-    if options.outcome and (unseen := rare_event_variance(sample, estimate.weights)):
-        message = f"In one arm the outcome, or its absence, is seen under {FEW_EVENTS} times"
-        if options.variance == "full":
-            message += "; the interval is widened for that"
-            std_error = float(np.sqrt(std_error**2 + unseen))
-            half_width = float(np.sqrt(half_width**2 + Z_95**2 * unseen))
-        notes.append(Note("FEW_EVENTS", f"{message}."))
+    std_error, half_width, doubts = _uncertainty(sample, estimate, options)
     return Analysis(
         sample=sample,
         propensity=propensity,
@@ -97,8 +103,32 @@ def analyse(sample: Sample, options: StudyOptions, progress: Progress) -> Analys
         half_width=half_width,
         unsupported_share=overlap[0],
         unmatched_rows=unmatched,
-        notes=(*overlap[1], *notes),
+        notes=(*overlap[1], *notes, *doubts),
     )
+
+
+def _uncertainty(
+    sample: Sample, estimate: Estimate, options: StudyOptions
+) -> tuple[float, float, list[Note]]:
+    """The standard error, half the interval, and any reasons that they are as large as they are."""
+    notes = []
+    if estimate.std_error is None:
+        influence = estimate.treated.influence - estimate.control.influence
+        std_error, half_width = margin(sample, influence, estimate.weights)
+    else:
+        std_error, half_width = estimate.std_error, Z_95 * estimate.std_error
+    if half_width > 3 * std_error:
+        message = "A few clusters hold most of the weight, so the interval is very wide."
+        notes.append(Note("UNEVEN_CLUSTERS", message))
+    for reason, measure, finding in UNSEEN if options.outcome else ():
+        if unseen := measure(sample, estimate.weights):
+            if is_widened := options.variance == "full":
+                std_error = float(np.sqrt(std_error**2 + unseen))
+                half_width = float(np.sqrt(half_width**2 + Z_95**2 * unseen))
+            notes.append(
+                Note(reason, f"{finding}{'; the interval is widened for that' * is_widened}.")
+            )
+    return std_error, half_width, notes
 
 
 def _trim(sample: Sample, kept: Ints) -> Sample:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import chdtrc, ndtr
+from scipy.special import fdtrc, ndtr
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
@@ -73,7 +73,7 @@ def placebo(analysis: Analysis, options: StudyOptions, progress: Progress) -> Si
     fake = np.zeros_like(analysis.sample.treated)
     draws = np.random.default_rng(1).random(len(controls))
     fake[controls] = draws < analysis.propensity.scores[controls]
-    return _attempt("placebo", analysis.sample, controls, options, progress, fake)
+    return _attempt("placebo", analysis.sample, controls, options, progress, fake)[0]
 
 
 def methods(sample: Sample, options: StudyOptions, progress: Progress) -> tuple[SideEstimate, ...]:
@@ -82,29 +82,42 @@ def methods(sample: Sample, options: StudyOptions, progress: Progress) -> tuple[
     for index, name in enumerate(ESTIMATORS):
         plain = replace(options, **MATCHING_DEFAULTS, method=name, variance="full")
         share = portion(progress, index / len(ESTIMATORS), (index + 1) / len(ESTIMATORS))
-        found.append(_attempt(name, replace(sample, strata=0 * sample.strata), None, plain, share))
+        found.append(
+            _attempt(name, replace(sample, strata=0 * sample.strata), None, plain, share)[0]
+        )
     return tuple(found)
 
 
 def subgroups(
     sample: Sample, groups: Labels, options: StudyOptions, progress: Progress
 ) -> tuple[tuple[SideEstimate, ...], float | None]:
-    """A whole study within each group, and the p-value of Cochran's test that their effects are
+    """A whole study within each group, and the p-value of Welch's test that their effects are
     equal. Clusters may span groups, so with them there is no test."""
     if len(groups.names) > MOST_SUBGROUPS:
         raise invalid_option(
             "by", f"has {len(groups.names):,} levels; the limit is {MOST_SUBGROUPS}"
         )
-    found = []
+    found, known = [], []
     for code, name in enumerate(groups.names):
         share = portion(progress, code / len(groups.names), (code + 1) / len(groups.names))
-        found.append(_attempt(name, sample, np.flatnonzero(groups.codes == code), options, share))
-    known = np.array([(one.estimate, one.std_error) for one in found if one.std_error])
+        one, rows_worth = _attempt(
+            name, sample, np.flatnonzero(groups.codes == code), options, share
+        )
+        found.append(one)
+        if one.std_error:
+            known.append((one.estimate, one.std_error**-2, max(rows_worth - 1, 1)))
     if len(known) < 2 or options.cluster:
         return tuple(found), None
-    effects, precisions = known[:, 0], known[:, 1] ** -2
+    return tuple(found), welch_test(*np.array(known).T)
+
+
+def welch_test(effects: Floats, precisions: Floats, freedoms: Floats) -> float:
+    """Cochran's Q, allowing for the error in small groups' variances (Welch 1951)."""
+    count = len(effects)
     spread = precisions @ (effects - np.average(effects, weights=precisions)) ** 2
-    return tuple(found), float(chdtrc(len(known) - 1, spread))
+    doubt = np.sum((1 - precisions / precisions.sum()) ** 2 / freedoms) / (count**2 - 1)
+    ratio = spread / (count - 1) / (1 + 2 * (count - 2) * doubt)
+    return float(fdtrc(count - 1, 1 / (3 * doubt), ratio))
 
 
 def _attempt(
@@ -114,14 +127,14 @@ def _attempt(
     options: StudyOptions,
     progress: Progress,
     treated: Bools | None = None,
-) -> SideEstimate:
-    """A refusal here is part of the answer, and does not fail the study."""
+) -> tuple[SideEstimate, float]:
+    """With the smaller arm's effective rows. A refusal is part of the answer, and fails nothing."""
     count = len(sample.rows if rows is None else rows)
     try:
         sample = sample if treated is None else replace(sample, treated=treated)
         analysis = analyse(sample if rows is None else sample.take(rows), options, progress)
     except (InvalidInput, Unanswerable) as refusal:
-        return SideEstimate(label, count, note=str(refusal))
+        return SideEstimate(label, count, note=str(refusal)), 0
     effect, half = analysis.effect, analysis.half_width
     balance = measure_balance(analysis.sample, analysis.estimate.weights, options.estimand)
     rows_worth = min(
@@ -137,4 +150,4 @@ def _attempt(
         effect + half,
         max(abs(row.smd_after) for row in balance),
         " ".join(note.reason for note in notes),
-    )
+    ), rows_worth

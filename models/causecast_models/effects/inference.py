@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causecast_models.arrays import Z_95, Floats
+from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.effects.balance import effective_size
 from causecast_models.effects.estimators.core import Estimate
 from causecast_models.effects.sample import FEWEST_CLUSTERS, Sample
 from causecast_models.errors import Unanswerable
 
 FEW_EVENTS = 10
+LEAST_SHOWN = 0.01
+FEW_DEGREES = 10
 
 
 @dataclass(frozen=True)
@@ -20,15 +22,14 @@ class Interval:
     ci_high: float
 
 
-def margin(sample: Sample, influence: Floats) -> tuple[float, float]:
-    """The standard error, and half the 95% interval: Student's on an arm's clusters, if any."""
+def margin(sample: Sample, influence: Floats, weights: Floats) -> tuple[float, float]:
+    """The standard error, and half the 95% interval: Student's, if there are clusters."""
     if sample.clusters is None:
         std_error = float(np.linalg.norm(influence))
         return std_error, Z_95 * std_error
 
     from scipy.special import stdtrit
 
-    totals = np.bincount(sample.clusters, influence)
     clusters = np.count_nonzero(np.bincount(sample.clusters))
     fewest = min(len(np.unique(sample.clusters[arm])) for arm in sample.arms)
     if fewest < FEWEST_CLUSTERS // 2 or clusters < FEWEST_CLUSTERS:
@@ -38,8 +39,24 @@ def margin(sample: Sample, influence: Floats) -> tuple[float, float]:
             f"{FEWEST_CLUSTERS}, with each arm in half as many.",
             field="cluster",
         )
-    std_error = float(np.sqrt(totals @ totals * fewest / (fewest - 1)))
-    return std_error, float(stdtrit(fewest - 1, 0.975)) * std_error
+    shown, freedom = _weigh_clusters(sample, sample.clusters, weights)
+    totals = np.bincount(sample.clusters, influence)
+    std_error = float(np.sqrt(np.sum(totals**2 / np.minimum(shown, 1 - 1 / fewest))))
+    return std_error, float(stdtrit(np.clip(freedom, 1, fewest - 1), 0.975)) * std_error
+
+
+def _weigh_clusters(sample: Sample, clusters: Ints, weights: Floats) -> tuple[Floats, float]:
+    """How much of each cluster's variance its residuals show, and Satterthwaite's degrees of
+    freedom. A large cluster pulls its arm's mean toward itself, and then is most of the error.
+
+    Both take a cluster's own level to vary as much as a row does around it.
+    """
+    shares = [weights * arm / weights[arm].sum() for arm in sample.arms]
+    by_arm = np.array([np.bincount(clusters, one) for one in shares])
+    variances = (by_arm[1] - by_arm[0]) ** 2 + np.bincount(clusters, sum(shares) ** 2)
+    shown = 1 - 2 * by_arm + np.sum(by_arm**2, axis=1, keepdims=True)
+    freedom = variances.sum() ** 2 / (variances @ variances)
+    return np.maximum(shown.min(axis=0), LEAST_SHOWN), float(freedom)
 
 
 def rare_event_variance(sample: Sample, weights: Floats) -> float:
@@ -56,6 +73,24 @@ def rare_event_variance(sample: Sample, weights: Floats) -> float:
     return variance
 
 
+def unseen_tail_variance(sample: Sample, weights: Floats) -> float:
+    """Likewise, a small arm may by luck lack the extreme outcomes that the other arm shows.
+
+    At that arm's kurtosis, n rows know their variance to 2 n / (kurtosis - 1) degrees of freedom.
+    The fewer those are, the more of the other arm's variance stands in for theirs.
+    """
+    small, large = sorted(sample.arms, key=np.count_nonzero)
+    own, others = (sample.outcome.compress(arm) for arm in (small, large))
+    if sample.is_binary or (variance := others.var()) <= own.var():
+        return 0
+    rows, squares = (
+        effective_size(weights.compress(small)),
+        (others - others.mean()) ** 2 / variance,
+    )
+    freedom = 2 * rows / max(squares.var(), 1e-9)
+    return float(max(1 - freedom / FEW_DEGREES, 0) * (variance - own.var()) / rows)
+
+
 def ratios(sample: Sample, estimate: Estimate) -> tuple[Interval | None, Interval | None]:
     """The risk ratio and the marginal odds ratio, by the delta method on their logarithms."""
     (p0, influence0), (p1, influence1) = estimate.control, estimate.treated
@@ -63,7 +98,8 @@ def ratios(sample: Sample, estimate: Estimate) -> tuple[Interval | None, Interva
         return None, None
 
     def interval(ratio: float, slope0: float, slope1: float) -> Interval:
-        factor = np.exp(min(margin(sample, slope1 * influence1 - slope0 * influence0)[1], 100))
+        influence = slope1 * influence1 - slope0 * influence0
+        factor = np.exp(min(margin(sample, influence, estimate.weights)[1], 100))
         return Interval(ratio, float(ratio / factor), float(ratio * factor))
 
     odds = p1 / (1 - p1) / (p0 / (1 - p0))

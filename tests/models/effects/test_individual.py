@@ -96,3 +96,17 @@ def test_training_is_refused_without_overlap_or_rows():
         train(confounded().assign(t=lambda f: f.x > 0))
     with refused("TOO_FEW_ROWS"):
         train(confounded(rows=40))
+
+
+def test_a_rare_level_that_one_arm_lacks_has_no_effect():
+    frame = confounded(rows=1200)
+    frame.loc[:19, ["group", "t"]] = "never", 0
+    found = predict(train(frame), frame[:40])
+    assert found.effect[:20].isna().all()
+    assert found.y0[:20].notna().all()
+    assert found.supported[20:].mean() > 0.9
+
+
+def test_a_row_with_an_empty_value_is_told_so(model):
+    with refused("MISSING_VALUES", "'x'"):
+        predict(model, NEW[:1].assign(x=None))

@@ -237,3 +237,36 @@ def test_a_rare_level_of_a_large_table_gets_its_own_score(seen):
     frame.loc[16 * seen : 639 : 16, "t"] = 0
     scores = findings(frame).rows.to_pandas().propensity
     assert scores[:640].to_numpy() == pytest.approx(frame.t[:640].mean(), rel=1e-7)
+
+
+def test_one_large_cluster_does_not_pass_for_many_rows():
+    def schools(seed):
+        random = np.random.default_rng(seed)
+        school = np.repeat(range(40), [400] + [10] * 39)
+        x, noise = random.normal(size=(2, len(school)))
+        y = x + noise + random.normal(size=40)[school] / 2
+        t = (random.permutation(40) < 20)[school]
+        return pd.DataFrame({"t": t, "y": y, "x": x, "school": school})
+
+    results = [
+        study(schools(n), covariates=("x",), method="aipw", cluster="school") for n in range(80)
+    ]
+    assert covers(results, 0) >= 0.93
+    assert "UNEVEN_CLUSTERS" in reasons(results[0])
+
+
+def test_a_small_arm_that_happens_to_lack_the_extremes_is_not_taken_for_precise():
+    def claims(seed):
+        random = np.random.default_rng(seed)
+        x, noise = random.normal(size=(2, 2_000))
+        return pd.DataFrame({"t": random.random(2_000) < 0.02, "y": np.exp(1.5 * noise), "x": x})
+
+    assert (
+        covers([study(claims(n), covariates=("x",), method="ipw") for n in range(150)], 0) >= 0.93
+    )
+
+
+def test_many_small_subgroups_with_one_effect_are_seldom_called_different():
+    frames = (confounded(seed, 600).assign(site=np.arange(600) % 20) for seed in range(50))
+    p_values = [study(f, covariates=("x", "z"), by="site").subgroup_p_value for f in frames]
+    assert np.mean(np.less(p_values, 0.05)) <= 0.08

@@ -31,6 +31,8 @@ class EffectModel:
     spreads: Floats
     ranges: Floats
     """[2, column], standardised."""
+    shares_treated: Floats
+    """[2, column]: among the rows at each end of a two-valued column, and otherwise a half."""
     layout: Layout
     outcome_centre: float
     outcome_spread: float
@@ -80,6 +82,15 @@ class EffectModel:
         if self.is_binary:
             y0, y1 = np.clip([y0, y1], 0, 1)
 
+        # The learners shrink a rare level's propensity toward the rest, which hides an empty arm.
+        is_high, (below, above) = standardised > (low + high) / 2, self.shares_treated[..., None]
+        shares = np.where(is_high, above, below)
+        least, most = shares.min(axis=0), shares.max(axis=0)
+        propensity = np.select(
+            [least < SUPPORT[0], most > SUPPORT[1]],
+            [np.minimum(least, propensity), np.maximum(most, propensity)],
+            propensity,
+        )
         supported = in_range & (propensity >= SUPPORT[0]) & (propensity <= SUPPORT[1])
         known = supported | extrapolate
         values = {

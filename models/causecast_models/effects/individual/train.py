@@ -11,7 +11,7 @@ from causecast_models.effects.learning.folds import FOLDS, Folds
 from causecast_models.effects.options import Columns
 from causecast_models.effects.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.propensity import fit_propensity
-from causecast_models.effects.sample import read_sample
+from causecast_models.effects.sample import Sample, read_sample
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
@@ -49,6 +49,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         centres=sample.design.centres,
         spreads=sample.design.spreads,
         ranges=np.array([standardised.min(axis=1), standardised.max(axis=1)]),
+        shares_treated=_shares_treated(sample),
         layout=folds.layout,
         outcome_centre=folds.centre,
         outcome_spread=folds.spread,
@@ -77,6 +78,15 @@ def _report(folds: Folds, fit: EnsembleFit, progress: Progress) -> Heterogeneity
     return judge_heterogeneity(
         predicted, fit.surprise[~is_training], folds.spread * fit.residual[~is_training]
     )
+
+
+def _shares_treated(sample: Sample) -> Floats:
+    design = sample.design
+    shares = np.full((2, len(design.names)), 0.5)
+    for index in np.flatnonzero(design.is_binary & (design.spreads > 0)):
+        is_high = design.matrix[1 + index] > 0
+        shares[:, index] = sample.treated[~is_high].mean(), sample.treated[is_high].mean()
+    return shares
 
 
 def _judge_support(scores: Floats) -> list[Note]:
