@@ -77,8 +77,13 @@ def connect(
         progress=progress,
         spelling=spelling,
     )
+
+    def stop() -> None:
+        channel.close()  # First, or gRPC prints that the server has gone away.
+        server.stop()
+
     # Tied to the connection, which models and jobs hold after the client itself is dropped.
-    return Client(connection, weakref.finalize(connection, server.stop))
+    return Client(connection, weakref.finalize(connection, stop))
 
 
 class Client(DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ModelCalls, NetworkCalls):

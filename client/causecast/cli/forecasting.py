@@ -40,7 +40,7 @@ def _training_options(
     covariates: Covariates = None,
     known_ahead: Annotated[Several, Option(help="Covariates known for future dates.")] = None,
     mediators: Annotated[
-        Several, Option(help="Types through which treatments act at once.")
+        Several, Option(help="Types or covariates through which treatments act at once.")
     ] = None,
     period: Annotated[Text, Option(help="Such as 6h, 1d, 1w or 1mo.")] = None,
     horizon: Annotated[int, Option(help="How many periods ahead.")] = 1,

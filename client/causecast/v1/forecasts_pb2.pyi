@@ -168,7 +168,7 @@ class ForecasterOptions(_message.Message):
 
     @_builtins.property
     def mediators(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Types through which treatments act within their own period. They are not adjusted for."""
+        """Types and covariates through which treatments act in their own period: not adjusted for."""
 
     @_builtins.property
     def known_ahead(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -259,7 +259,7 @@ type ForecasterOptions struct {
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Unset means every other type. Set and empty means none.
 	Treatments *Treatments `protobuf:"bytes,2,opt,name=treatments,proto3" json:"treatments,omitempty"`
-	// Types through which treatments act within their own period. They are not adjusted for.
+	// Types and covariates through which treatments act in their own period: not adjusted for.
 	Mediators []string `protobuf:"bytes,3,rep,name=mediators,proto3" json:"mediators,omitempty"`
 	// Covariates, such as holidays, whose value on the forecast date may be used.
 	KnownAhead []string `protobuf:"bytes,4,rep,name=known_ahead,json=knownAhead,proto3" json:"known_ahead,omitempty"`

@@ -37,6 +37,8 @@ class SamePeriod:
 
     events: Tensor
     """[batch, node, type, view]: count and presence, here, next door and everywhere."""
+    covariates: Tensor
+    """[batch, node, covariate, 2]"""
     applied: Tensor
     """[batch, node, treatment]"""
     exposure: Tensor
@@ -94,6 +96,7 @@ class Batcher:
         everywhere = np.broadcast_to(here.mean(axis=1, keepdims=True), here.shape)
         return SamePeriod(
             self.tensor(np.concatenate([here, near, everywhere], axis=-1)),
+            self.tensor(self.features.covariates[periods]),
             self.tensor(self.features.applied[periods]),
             self.tensor(near[:, :, self.task.treatment_types, 1]),
         )

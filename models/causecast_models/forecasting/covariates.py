@@ -13,6 +13,7 @@ from causecast_models.tables import Table
 from causecast_models.tables.names import extend, locate, positions
 
 MAX_COVARIATES = 50
+SERIES_DAYS = (7, 30.4, 91.3, 365.2)
 EVERY = np.iinfo(np.int64).min
 """Stands for the time of a value that never changes, or the place of one that all share."""
 
@@ -116,17 +117,8 @@ def _periods_covered(
 ) -> tuple[Ints, Ints]:
     """A day's value in hourly periods, or a month's in daily ones, covers several. Unless it is
     known ahead it is not known until the last of them, so it covers as many from there."""
-    times, moments = column.times[rows], np.unique(column.times[rows])
-    lengths = np.full(len(moments), 1 if (moments % DAY).any() else DAY)
-    gaps = np.diff(moments)
-    usual = np.median(gaps) if gaps.size else 0
-    if (
-        gaps.size > 1
-        and np.ptp(column.values)
-        and np.mean(abs(gaps - usual) <= 0.12 * usual) >= 0.8
-    ):
-        lengths = np.minimum(np.append(gaps, usual), 1.12 * usual).astype(np.int64)
-    ends = times + lengths[np.searchsorted(moments, times)]
+    moments, moment = np.unique(column.times[rows], return_inverse=True)
+    times, ends = (edge[moment] for edge in _spans(moments, varies=bool(np.ptp(column.values))))
 
     def period(seconds: Ints) -> Ints:
         return calendar.period_of(seconds.astype("datetime64[s]"))
@@ -136,6 +128,30 @@ def _periods_covered(
     if known_ahead:
         return starts, starts + widths
     return starts + widths - 1, starts + 2 * widths - 1
+
+
+def _spans(moments: Ints, *, varies: bool) -> tuple[Ints, Ints]:
+    """When each value begins and ends. Only a series by the hour, day, week, month, quarter or year
+    fills the time between its values; other dates, such as every tenth day, are special ones."""
+    gaps = np.diff(moments)
+    usual = np.median(gaps) if gaps.size else 0
+    is_series = usual <= DAY or any(abs(usual / DAY - days) <= 0.05 * days for days in SERIES_DAYS)
+    if not (
+        varies and is_series and gaps.size > 1 and np.mean(abs(gaps - usual) <= 0.12 * usual) >= 0.8
+    ):
+        return moments, moments + (1 if (moments % DAY).any() else DAY)
+    following = (moments + DAY).astype("datetime64[s]")
+    if usual > 7 * DAY and (following == following.astype("datetime64[M]")).all():
+        # Dated on their last days, so each is of the months before.
+        first = following.astype("datetime64[M]") - round(usual / DAY / 30.4)
+        return first.astype("datetime64[s]").astype(np.int64), moments + DAY
+    return moments, moments + np.minimum(np.append(gaps, usual), 1.12 * usual).astype(np.int64)
+
+
+def gaps_are_usual(grid: Floats) -> bool:
+    """In a list of holidays or school days, the absence of a value is itself the information."""
+    values = grid[~np.isnan(grid)]
+    return bool(values.size < (1 if values.size and not np.ptp(values) else 0.75) * grid.size)
 
 
 def _cells(column: Covariate) -> tuple[Ints, Ints]:

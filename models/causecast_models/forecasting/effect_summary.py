@@ -98,8 +98,8 @@ def summarise(
             Note(
                 "ESTIMATES_DISAGREE",
                 f"At lead {lead}, {name} shows {history_only.value:+.3f} given history alone and "
-                f"{estimate:+.3f} given the same period's events too; the intervals allow for the "
-                "gap. If it acts through those events, name them as mediators.",
+                f"{estimate:+.3f} given the rest of its own period too; the intervals allow for "
+                "the gap. If it acts through other events or covariates, name them as mediators.",
             )
         )
     return EffectSummary(

@@ -1,9 +1,10 @@
 """The terms by which an effect may vary, from history alone."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betaincinv, betaln, expit, xlogy
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effect_layer import EffectLayer, Terms
@@ -12,6 +13,7 @@ from causecast_models.forecasting.task import Task
 
 _WEEKLY = LEVEL_HALF_LIVES.index(7)
 LARGEST_GAIN = 3
+RISKS = np.linspace(-10, 10, 401)
 FURTHEST_SCORE = 3
 """Effects are held level, not extrapolated, beyond this many standard deviations."""
 
@@ -44,18 +46,34 @@ class TermScale:
         )
 
 
-def for_probability(terms: Terms, risk: Floats, dispersion: float, excess: EffectLayer) -> Terms:
+def for_probability(
+    terms: Terms, risk: Floats, threshold: int, dispersion: float, excess: EffectLayer
+) -> Terms:
     """Add what the counts say about an effect on the probability.
 
-    A treatment that multiplies the rate moves the logit further where the risk is high; the gain
-    is that slope for a negative binomial. And how far counts go past the threshold is evidence,
-    independent of whether they reach it, on where the effect is large: that is the hint.
+    A treatment that multiplies the rate moves the logit further where the risk or the threshold is
+    high; the gain is that slope for a negative binomial. And how far counts go past the threshold
+    is evidence, independent of whether they reach it, on where the effect is large: the hint.
     """
-    spread = max(dispersion, 1e-6)
-    gain = -np.expm1(-spread * np.logaddexp(0, risk)) / spread / expit(risk)
     effect = terms.effect.copy()
     effect[..., 1] = excess.mean(terms) - excess.effect[0]
-    return Terms(effect, terms.spillover, np.minimum(gain, LARGEST_GAIN))
+    gain = logit_gain(risk, threshold, dispersion)
+    return Terms(effect, terms.spillover, np.minimum(gain, LARGEST_GAIN * np.sqrt(threshold)))
+
+
+def logit_gain(risk: Floats, threshold: int, dispersion: float = 0) -> Floats:
+    """How far the outcome's logit moves with the logarithm of the mean count."""
+    return np.interp(risk, RISKS, _gains(threshold, max(dispersion, 1e-6)))
+
+
+@lru_cache(256)
+def _gains(threshold: int, dispersion: float) -> Floats:
+    """With shape r and q = mean / (mean + r), P(count >= k) is the incomplete beta I_q(k, r),
+    whose slope in the log mean is q^k (1 - q)^r / B(k, r)."""
+    shape, chances = 1 / dispersion, expit(RISKS)
+    q, rest = betaincinv(threshold, shape, chances), betaincinv(shape, threshold, 1 - chances)
+    slope = np.exp(xlogy(threshold, q) + xlogy(shape, rest) - betaln(threshold, shape))
+    return np.asarray(slope / (chances * (1 - chances)))
 
 
 def raw_terms(task: Task, features: Features, periods: Ints, risk: Floats) -> Floats:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
+from causecast_models.forecasting.covariates import gaps_are_usual
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.task import Task
 
@@ -167,7 +168,6 @@ def _covariates(task: Task, log: EventLog, scaler: _Scaler) -> Floats:
             spread or np.inf
         )
         columns[..., index, 0] = np.clip(np.nan_to_num(scores), -LARGEST_SCORE, LARGEST_SCORE)
-        # A list of holidays has no rows for other days: there, absence is the information.
         columns[..., index, 1] = 2 * is_sparse * ~np.isnan(grid)
     return columns
 
@@ -179,4 +179,4 @@ def _covariate_scale(grid: Floats) -> Floats:
         return np.zeros(4)
     floor = values.min() / 2 if 0 < 20 * values.min() < values.max() else 0
     values = np.log(values) if floor else values
-    return np.array([floor, values.mean(), values.std(), values.size < 0.5 * grid.size])
+    return np.array([floor, values.mean(), values.std(), gaps_are_usual(grid)])

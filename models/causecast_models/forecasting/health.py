@@ -3,6 +3,7 @@
 import numpy as np
 
 from causecast_models.errors import listing, quote
+from causecast_models.forecasting.covariates import gaps_are_usual
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.outages import gone_silent, spans
 from causecast_models.forecasting.task import Task
@@ -66,8 +67,8 @@ def _covariate_notes(task: Task, log: EventLog) -> list[Note]:
     notes = []
     for name in task.covariates:
         needed = log.last - log.first + 1 + (task.horizon if name in task.known_ahead else 0)
-        missing = np.isnan(task.covariate(log, name, needed))
-        if missing[: task.train_periods].mean() < 0.5 and missing[-1].any():
+        grid = task.covariate(log, name, needed)
+        if np.isnan(grid[-1]).any() and not gaps_are_usual(grid[: task.train_periods]):
             notes.append(
                 Note(
                     "COVARIATE_MISSING",

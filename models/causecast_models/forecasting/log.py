@@ -131,9 +131,11 @@ class EventLog:
         )
         np.minimum.at(listed_from, where, rows)
 
-        # Periods past the newest event exist only because the caller vouched for them.
-        newest = np.flatnonzero(counts[: last - self.first + 1].any(axis=(1, 2))).max(initial=-1)
-        confirmed[max(newest, self.last - self.first) + 1 : last - self.first + 1] = True
+        if observed_until:
+            # The caller vouches for the empty periods at the end, so they are no outage.
+            busy = np.flatnonzero(counts[: last - self.first + 1].any(axis=(1, 2)))
+            newest = max(busy.max(initial=-1), self.last - self.first)
+            confirmed[newest + 1 : last - self.first + 1] = True
         return replace(
             self,
             places=places,

@@ -18,7 +18,7 @@ class ForecasterOptions:
     treatments: dict[str, str] | None = None
     """Event type to `occurs`, `surge`, or nothing to decide from the data. None is every type."""
     mediators: tuple[str, ...] = ()
-    """Types through which treatments act within their own period; they are not adjusted for."""
+    """Types and covariates through which treatments act in their own period: not adjusted for."""
     known_ahead: tuple[str, ...] = ()
     """Covariates, such as holidays, whose value for the forecast date may be used."""
     horizon: int = 1

@@ -35,7 +35,7 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Adjusted:
-    """Given also the other types' events in the treatment period."""
+    """Given also the treatment period's covariates, and its events of other types."""
 
     arms: Tensor
     """[arm, treatment, batch, node, lead, 2], from lead 1, with no neighbour treated."""
@@ -62,17 +62,21 @@ class PotentialOutcomeNetwork(nn.Module):
         treatments, types, leads = len(task.treatments), len(task.types), task.horizon
         visible = torch.ones(treatments, types, VIEWS)
         visible[range(treatments), task.treatment_types] = 0
-        visible[:, list(task.mediators)] = 0
-        self.register_buffer("visible", visible.flatten(1)[..., None], persistent=False)
+        visible[:, [name in task.mediators for name in task.types]] = 0
+        measured = torch.ones(treatments, len(task.covariates), 2)
+        measured[:, [name in task.mediators for name in task.covariates]] = 0
+        visible = torch.cat([visible.flatten(1), measured.flatten(1)], dim=1)
+        self.register_buffer("visible", visible[..., None], persistent=False)
+        inputs = visible.shape[1]
 
         self.encoder = Encoder(task.graph, example)
         self.anchor = Anchor(leads + 1)
         self.expected = zero_linear(WIDTH, 2 * (leads + 1) + treatments)
         self.from_history = nn.Linear(WIDTH, WIDTH)
-        self.from_period = nn.Parameter(torch.randn(types * VIEWS, WIDTH) / (types * VIEWS) ** 0.5)
+        self.from_period = nn.Parameter(torch.randn(inputs, WIDTH) / inputs**0.5)
         self.shared = nn.Parameter(torch.zeros(WIDTH, 2 * leads))
         self.heads = nn.Parameter(torch.zeros(treatments, WIDTH, 4 * leads + 1))
-        self.direct = nn.Parameter(torch.zeros(treatments, types * VIEWS, 1))
+        self.direct = nn.Parameter(torch.zeros(treatments, inputs, 1))
         self.main_effects = nn.Parameter(torch.zeros(3, treatments, 1, 1, leads, 2))
         self.log_dispersion = nn.Parameter(torch.zeros(()))
 
@@ -86,7 +90,9 @@ class PotentialOutcomeNetwork(nn.Module):
 
     def adjust(self, expected: Expectation, period: SamePeriod) -> Adjusted:
         batch, nodes, _ = expected.state.shape
-        events = period.events.reshape(batch * nodes, -1)
+        events = torch.cat(
+            [period.events.flatten(2), period.covariates.flatten(2)], dim=-1
+        ).flatten(0, 1)
         hidden = functional.elu(
             self.from_history(expected.state).flatten(0, 1)
             + events @ (self.visible * self.from_period)

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from causecast_models.arrays import Z_95, Bools, Floats, Ints
 from causecast_models.forecasting.averages import supported
-from causecast_models.forecasting.effect_terms import for_probability, raw_terms
+from causecast_models.forecasting.effect_terms import for_probability, logit_gain, raw_terms
 from causecast_models.forecasting.live import LiveForecaster
 
 NEWTON_STEPS = 4
@@ -49,8 +49,8 @@ class Response:
         logit, log_count = np.moveaxis(expected.outcomes[:, :, lead].astype(np.float64), -1, 0)
         propensity = effects.propensity(expected.propensity[..., treatment])
         raw = raw_terms(live.task, live.features, periods, logit)
-        count_terms = fitted.scale.terms(raw, graph.degrees)
-        terms = for_probability(count_terms, logit, fitted.dispersion, fitted.excess)
+        count_terms, threshold = fitted.scale.terms(raw, graph.degrees), live.task.options.threshold
+        terms = for_probability(count_terms, logit, threshold, fitted.dispersion, fitted.excess)
         neighbours = np.maximum(graph.degrees, 1)
 
         # The layer holds the period's other events fixed. Averaging a logistic curve over them
@@ -77,7 +77,7 @@ class Response:
             spillover_std_error=flattening
             * np.sqrt(fitted.probability.spillover_variance(terms))
             / neighbours,
-            risk_std_error=_risk_std_error(logit, fitted.dispersion),
+            risk_std_error=_risk_std_error(logit, threshold, fitted.dispersion),
             allowance=effects.summaries[lead - 1].confounding_allowance,
         )
 
@@ -104,14 +104,12 @@ class Response:
         return np.maximum(centre - below, -1), np.minimum(centre + above, 1)
 
 
-def _risk_std_error(logit: Floats, dispersion: float) -> Floats:
+def _risk_std_error(logit: Floats, threshold: int, dispersion: float) -> Floats:
     """Overdispersion is the variance of a hidden factor on the rate, here put on the logit scale.
 
     Past a point it shows events that come in clusters, and no longer doubt about the risk.
     """
-    return np.asarray(
-        np.sqrt(min(dispersion, LARGEST_DISPERSION)) * np.logaddexp(0, logit) / expit(logit)
-    )
+    return np.asarray(np.sqrt(min(dispersion, LARGEST_DISPERSION)) * logit_gain(logit, threshold))
 
 
 def withheld_shift(usual: Floats, effect: Floats, propensity: Floats) -> Floats:

@@ -94,6 +94,8 @@ class Batch:
         if self.events is None and not any(vars(self).values()):
             raise InvalidInput("EMPTY_BATCH", "Send events, covariates, or word of a period.")
         events = read_events(self.events, log.columns, log.calendar.timezone)
+        if self.events is not None and log.calendar.unit == "h" and events.times.size:
+            _check_times_of_day(self.events, log)
         after = log.append(events, observed_until=self.observed_until, replacing=self.replace)
         after = with_covariates(after.confirm(self.quiet), self.covariates, places)
         notes = [n for t in (self.events, *self.covariates) if t is not None for n in t.notes]
@@ -120,6 +122,17 @@ def with_covariates(log: EventLog, tables: Sequence[Table], places: Sequence[str
     for table in tables:
         covariates = covariates.add(table, log.calendar, log.columns, extend(log.places, places))
     return replace(log, covariates=covariates)
+
+
+def _check_times_of_day(events: Table, log: EventLog) -> None:
+    """A whole day's events would otherwise land in its first hour."""
+    if log.calendar.length < 24 and events.has_only_days(log.columns.date):
+        raise InvalidInput(
+            "INVALID_DATE",
+            f"The batch has only dates, and this log has periods of {quote(log.calendar)}. Give "
+            "each event its time, even if that is 00:00.",
+            field="events",
+        )
 
 
 def _check_spacing(log: EventLog) -> None:

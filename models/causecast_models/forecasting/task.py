@@ -25,7 +25,8 @@ class Task:
     types: tuple[str, ...]
     outcome: int
     treatments: tuple[Treatment, ...]
-    mediators: tuple[int, ...]
+    mediators: tuple[str, ...]
+    """Event types and covariates."""
     covariates: tuple[str, ...]
     known_ahead: tuple[str, ...]
     train_periods: int
@@ -73,13 +74,17 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
     _check_size(len(treatments), options.horizon, periods * len(places))
     held_out = max(options.horizon + 1, round(VALIDATION_SHARE * len(counts)))
     names = log.covariates.names
+    either = (*types, *names)
     return Task(
         options=options,
         graph=graph.over(places),
         types=types,
         outcome=types.index(outcome),
         treatments=treatments,
-        mediators=tuple(find(m, types, "event type", field="mediators") for m in options.mediators),
+        mediators=tuple(
+            either[find(name, either, "event type", field="mediators")]
+            for name in options.mediators
+        ),
         covariates=tuple(sorted(names)),
         known_ahead=tuple(
             names[find(name, names, "covariate", field="known_ahead")]

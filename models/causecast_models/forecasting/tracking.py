@@ -1,45 +1,84 @@
 """Correcting forecasts from the errors of earlier ones, since rates drift after training."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.features import RATE_HALF_LIVES, Features
+from causecast_models.forecasting.regression import Family
 
 HALF_LIFE = 14
 MEMORY = 4 * HALF_LIFE
 PRIOR_SD = 0.25
+PLACE_PRIOR_SD = 0.1
+CARRY = 0.8
+"""Half of the 1.6 logits that a normal count's chance moves for each standard deviation."""
 _MONTHLY = RATE_HALF_LIVES.index(28)
 
 
-def track(logits: Floats, origins: Ints, features: Features, first_unseen: int) -> Floats:
-    """Shift `logits`, [origin, place, lead], and lean them toward the moving average.
+def history_needed(horizon: int, threshold: int) -> int:
+    """The earlier origins that an origin's correction reads, directly or through theirs."""
+    return (MEMORY + horizon + 1) * (1 if threshold == 1 else 2)
 
-    Both amounts are one Newton step of a ridge regression on the latest errors: those whose
-    outcome is known at the origin, and was not seen in training. `origins` are consecutive, and
-    an origin needs `MEMORY` and a horizon of earlier ones.
-    """
-    tracked = logits.astype(np.float64)
-    decay = 0.5 ** (np.arange(MEMORY) / HALF_LIFE)
-    for lead in range(1, logits.shape[-1] + 1):
-        logit = tracked[..., lead - 1]
-        gap = features.rate_logits[origins, :, _MONTHLY] - logit
+
+@dataclass(frozen=True)
+class Tracker:
+    """An error counts once its outcome is known at the origin, if training did not see it."""
+
+    origins: Ints
+    """Consecutive."""
+    features: Features
+    first_unseen: int
+
+    def correct(
+        self, logits: Floats, log_means: Floats, dispersions: Floats, threshold: int
+    ) -> tuple[Floats, Floats]:
+        """All are [origin, place, lead]. The higher the threshold, the more that a change in the
+        counts carries over to the chance of reaching it."""
+        logits, log_means = logits.astype(np.float64), log_means.astype(np.float64)
+        slopes = CARRY * (1 - 1 / threshold) / np.sqrt(1 / threshold + dispersions)
+        for at in range(logits.shape[-1]):
+            shift = self._count_shift(log_means[..., at], dispersions[..., at], at + 1)
+            log_means[..., at] += shift
+            logits[..., at] += slopes[..., at] * shift
+            logits[..., at] += self._logit_shift(logits[..., at], at + 1)
+        return logits, log_means
+
+    def _count_shift(self, log_mean: Floats, dispersion: Floats, lead: int) -> Floats:
+        """The log ratio of the latest counts to their forecasts, over all places and then at each.
+        Under a gamma prior on a ratio, this is its posterior mean."""
+        (dates, counted), mean = self._outcome_dates(lead), Family(0).mean(log_mean)
+        weights = counted / (1 + dispersion * mean)
+        seen = _lately(weights * self.features.outcome_counts[dates], lead)
+        foreseen = _lately(weights * mean, lead)
+        shared = (seen.sum(axis=1) + PRIOR_SD**-2) / (foreseen.sum(axis=1) + PRIOR_SD**-2)
+        own = (seen + PLACE_PRIOR_SD**-2) / (shared[:, None] * foreseen + PLACE_PRIOR_SD**-2)
+        return np.asarray(np.log(shared[:, None] * own))
+
+    def _logit_shift(self, logit: Floats, lead: int) -> Floats:
+        """A constant, and a lean toward the moving average: one Newton step of a ridge regression
+        on the latest errors."""
+        gap = self.features.rate_logits[self.origins, :, _MONTHLY] - logit
         terms = np.stack([np.ones_like(gap), gap], axis=-1)
-
-        dates = np.minimum(origins + lead, len(features.observed) - 1)
-        counted = (features.observed[dates] & (origins + lead >= first_unseen))[:, None]
-        probability = expit(logit)
-        errors = counted * (features.outcomes[dates] - probability)
-        variances = counted * probability * (1 - probability)
-        gradients = np.sum(errors[..., None] * terms, axis=1)
-        hessians = np.sum(
-            variances[..., None, None] * terms[..., None] * terms[..., None, :], axis=1
-        )
-
-        gradient, hessian = np.zeros_like(gradients), np.zeros_like(hessians)
-        for age, weight in enumerate(decay, start=lead):
-            gradient[age:] += weight * gradients[:-age]
-            hessian[age:] += weight * hessians[:-age]
+        (dates, counted), probability = self._outcome_dates(lead), expit(logit)
+        errors = counted * (self.features.outcomes[dates] - probability)
+        weighted = (counted * probability * (1 - probability))[..., None] * terms
+        gradient = _lately(np.sum(errors[..., None] * terms, axis=1), lead)
+        hessian = _lately(np.sum(weighted[..., None] * terms[..., None, :], axis=1), lead)
         step = np.linalg.solve(hessian + np.eye(2) / PRIOR_SD**2, gradient[..., None])
-        logit += np.clip(step[:, 0], -2, 2) + np.clip(step[:, 1], -1, 1) * gap
-    return tracked
+        return np.asarray(np.clip(step[:, 0], -2, 2) + np.clip(step[:, 1], -1, 1) * gap)
+
+    def _outcome_dates(self, lead: int) -> tuple[Ints, Bools]:
+        dates, observed = self.origins + lead, self.features.observed
+        inside = np.minimum(dates, len(observed) - 1)
+        return inside, (observed[inside] & (dates >= self.first_unseen))[:, None]
+
+
+def _lately(values: Floats, lead: int) -> Floats:
+    """For each origin, the fading sum over those whose outcomes it knows."""
+    total = np.zeros_like(values)
+    for age, weight in enumerate(0.5 ** (np.arange(MEMORY) / HALF_LIFE), start=lead):
+        total[age:] += weight * values[:-age]
+    return total

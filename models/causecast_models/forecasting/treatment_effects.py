@@ -182,7 +182,7 @@ class EffectStudy:
         count, _ = fit_layer(whole, terms, graph, family, blocks)
         beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
         excess, _ = fit_layer(beyond, terms, graph, family, blocks)
-        terms = for_probability(terms, risk, dispersion, excess)
+        terms = for_probability(terms, risk, self.task.options.threshold, dispersion, excess)
         binary = evidence(outcomes, arms[..., 0], Family())
         layer, fitted = fit_layer(binary, terms, graph, Family(), blocks)
 

@@ -235,6 +235,12 @@ class Table:
         self.refuse_rows(name, np.isnat(times), "INVALID_DATE", "is not a date like 2024-01-31.")
         return times
 
+    def has_only_days(self, name: str) -> bool:
+        """Whether a column of dates is written with no time of day."""
+        if pa.types.is_temporal((values := self._values(name)).type):
+            return bool(pa.types.is_date(values.type))
+        return not pc.any(pc.match_substring_regex(values.cast(pa.string()), r":|\dT\d")).as_py()
+
     def timezone(self, name: str) -> str:
         """The zone that a typed column of times carries, if any."""
         return str(getattr(self.data[self.resolve(name)].type, "tz", None) or "")
@@ -268,6 +274,8 @@ class Table:
         values = self.data[self.resolve(name)]
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
+        if pa.types.is_null(values.type):
+            values = values.cast(pa.float64())
         if not (
             _is_text(values)
             or pa.types.is_primitive(values.type)

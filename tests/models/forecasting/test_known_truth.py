@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from causecast_models.forecasting.averages import Comparison, time_blocks
 from causecast_models.forecasting.scenarios import Intervention, rank, ranking_notes, scenario
@@ -154,11 +155,7 @@ def test_an_effect_through_a_mediator_needs_it_named():
     raid = random.random((400, 10)) < 0.4
     arrest = random.random((400, 10)) < 0.1 + 0.7 * raid
     unrest = random.random((400, 10)) < 0.2 + 0.4 * np.roll(arrest, 1, axis=0)
-    events = pd.concat(
-        pd.DataFrame(np.argwhere(happened), columns=["day", "location"]).assign(event_type=name)
-        for name, happened in {"raid": raid, "arrest": arrest, "unrest": unrest}.items()
-    )
-    events["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(events.pop("day"), unit="D")
+    events = as_events(raid=raid, arrest=arrest, unrest=unrest)
     options = {"treatments": {"raid": ""}, "bounds_weight": 0.1}
     (hidden,) = fit(events, **options).model.summaries
     (named,) = fit(events, mediators=("arrest",), **options).model.summaries
@@ -167,6 +164,46 @@ def test_an_effect_through_a_mediator_needs_it_named():
     assert [check.reason for check in hidden.checks] == ["ESTIMATES_DISAGREE"]
     assert named.ate == pytest.approx(0.28, abs=0.04)
     assert not named.checks
+
+
+def in_rows(values):
+    """From [day, place]."""
+    day, place = np.indices(values.shape).reshape(2, -1)
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D")
+    return pd.DataFrame({"date": dates, "location": place, "count": values.ravel() * 1})
+
+
+def as_events(**counts):
+    return pd.concat(in_rows(values).assign(event_type=name) for name, values in counts.items())
+
+
+def test_the_treatment_periods_covariates_are_adjusted_for_unless_they_are_mediators():
+    """Heat brings out patrols, which do nothing, and the next day's unrest."""
+    random = np.random.default_rng(0)
+    heat = random.normal(size=(400, 10))
+    patrol, unrest = (random.random(heat.shape) < expit(1.2 * heat - 1) for _ in range(2))
+    events = as_events(patrol=patrol, unrest=np.roll(unrest, 1, axis=0))
+    options = {
+        "covariates": [in_rows(heat).rename(columns={"count": "heat"})],
+        "bounds_weight": 0.1,
+    }
+    (adjusted,) = fit(events, **options).model.summaries
+    (named,) = fit(events, mediators=("heat",), **options).model.summaries
+    assert adjusted.ate == pytest.approx(0, abs=0.05)
+    assert named.ate == pytest.approx(adjusted.naive, abs=0.03)
+    assert adjusted.naive > 0.2
+
+
+def test_counts_follow_a_change_of_level_since_training():
+    means = np.full((450, 9), 50.0)
+    means[420:, :3] = 100
+    means[420:, 3] = 25
+    events = as_events(unrest=np.random.default_rng(0).poisson(means))
+    live = fit(events, threshold=50, train_until="2024-10-26")
+    forecast = live.forecast()
+    assert forecast.expected_count.tolist() == pytest.approx(means[-1], rel=0.15)
+    assert forecast.probability[:4].tolist() == pytest.approx([1, 1, 1, 0], abs=0.1)
+    assert live.forecast("2024-01-05")[-9:].reset_index(drop=True).equals(forecast)
 
 
 def test_a_holiday_known_ahead_moves_its_own_forecast():

@@ -187,6 +187,43 @@ def test_a_days_covariate_covers_its_hours_once_it_is_known():
     np.testing.assert_equal(grid(log, "heat", 6).ravel(), [np.nan, 1, 1, 2, 2, 3])
 
 
+@pytest.mark.parametrize("frequency", ["MS", "ME"])
+def test_a_months_covariate_is_that_months_whichever_end_dates_it(frequency):
+    monthly = pd.DataFrame(
+        {"date": pd.date_range("2024-01-01", periods=6, freq=frequency), "month": range(1, 7)}
+    )
+    dates = days("2024-01-01", "2024-05-31")
+    log, _ = read(events(dates), covariates=[monthly])
+    assert grid(log, "month", len(dates), known_ahead=True).ravel().tolist() == list(dates.month)
+    assert grid(log, "month", len(dates))[dates.get_loc("2024-04-15")] == 3
+
+
+def test_special_dates_stay_special_however_regular_or_many():
+    dates = days("2024-01-01", "2024-03-31")
+    matches = pd.DataFrame({"date": dates[::10], "crowd": range(10)})
+    school = pd.DataFrame({"date": dates[dates.day_of_week < 6], "open": 1})
+    log, graph = read(events(dates, np.arange(len(dates)) % 3), covariates=[matches, school])
+    task = settle_task(log, graph, ForecasterOptions("x", known_ahead=("crowd", "open")))
+    listed = build_features(task, log).covariates[: len(dates), 0, :, 1] > 0
+    assert listed.T.tolist() == [list(dates.isin(frame.date)) for frame in (matches, school)]
+    assert not log_notes(task, log)
+
+
+def test_an_outage_is_seen_when_the_feed_returns_within_a_period():
+    before = events(pd.date_range("2024-01-01", "2024-02-29 23:00", freq="h"))
+    morning = events(pd.date_range("2024-03-11", periods=9, freq="h"))
+    for log in (read(pd.concat([before, morning]))[0], apply(read(before)[0], morning)[0]):
+        assert np.flatnonzero(log.outages).tolist() == list(range(60, 70))
+
+
+def test_an_hourly_log_refuses_a_batch_with_no_times_of_day():
+    log, _ = read(events(pd.date_range("2024-01-01", periods=48, freq="h")), period="1h")
+    batch = events(["2024-01-03"], 5)
+    with refused("INVALID_DATE", "only dates"):
+        apply(log, batch.assign(date="2024-01-03"))
+    assert totals(apply(log, batch.assign(date="2024-01-03 00:00"))[0])["2024-01-03T00:00"] == 5
+
+
 def test_covariates_by_place_by_date_and_by_both():
     frame = pd.concat([events(days("2024-01-01", "2024-01-14"), location=place) for place in "ab"])
     tables = [

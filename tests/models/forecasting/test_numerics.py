@@ -5,12 +5,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logit
 from scipy.stats import nbinom
 from sklearn import metrics
 
 from causecast_models.forecasting import encoder
 from causecast_models.forecasting.counts import CountForecast
 from causecast_models.forecasting.effect_layer import _System
+from causecast_models.forecasting.effect_terms import logit_gain
 from causecast_models.forecasting.losses import negative_binomial_loss
 from causecast_models.forecasting.scores import score
 from tests.models.forecasting.fitting import read
@@ -78,3 +80,14 @@ def test_the_sparse_graph_layer_equals_the_dense_one(town, monkeypatch):
     state = torch.randn(4, len(graph.places), encoder.WIDTH)
     assert type(sparse.layer) is not type(dense.layer)
     torch.testing.assert_close(sparse(state), dense(state))
+
+
+@pytest.mark.parametrize("threshold", [1, 3, 30, 1_000])
+@pytest.mark.parametrize("dispersion", [1e-4, 0.1, 2])
+def test_the_gain_is_the_slope_of_the_logit_in_the_log_mean(threshold, dispersion):
+    means = threshold * np.exp([-1e-4, 0, 1e-4])
+    below, risk, above = logit(
+        nbinom.sf(threshold - 1, 1 / dispersion, 1 / (1 + dispersion * means))
+    )
+    slope = (above - below) / 2e-4
+    assert logit_gain(risk, threshold, dispersion) == pytest.approx(slope, rel=1e-3)

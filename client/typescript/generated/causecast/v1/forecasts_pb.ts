@@ -173,7 +173,7 @@ export type ForecasterOptions = Message<"causecast.v1.ForecasterOptions"> & {
   treatments?: Treatments;
 
   /**
-   * Types through which treatments act within their own period. They are not adjusted for.
+   * Types and covariates through which treatments act in their own period: not adjusted for.
    *
    * @generated from field: repeated string mediators = 3;
    */
