@@ -26,7 +26,7 @@ UNSEEN = (
     (
         "FEW_EVENTS",
         rare_event_variance,
-        f"In one arm the outcome, or its absence, is seen under {FEW_EVENTS} times",
+        f"In one arm the outcome differs from its usual value under {FEW_EVENTS} times",
     ),
     (
         "HEAVY_TAILS",

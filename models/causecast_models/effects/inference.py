@@ -6,13 +6,14 @@ import numpy as np
 
 from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.effects.balance import effective_size
-from causecast_models.effects.estimators.core import Estimate
+from causecast_models.effects.estimators.core import Estimate, LinearFit
 from causecast_models.effects.sample import FEWEST_CLUSTERS, Sample
 from causecast_models.errors import Unanswerable
 
 FEW_EVENTS = 10
 LEAST_SHOWN = 0.01
 FEW_DEGREES = 10
+MOST_DOUBTED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -49,46 +50,49 @@ def _weigh_clusters(sample: Sample, clusters: Ints, weights: Floats) -> tuple[Fl
     """How much of each cluster's variance its residuals show, and Satterthwaite's degrees of
     freedom. A large cluster pulls its arm's mean toward itself, and then is most of the error.
 
-    Both take a cluster's own level to vary as much as a row does around it.
+    Both take a cluster's level in each arm to vary as much as a row does around it.
     """
     shares = [weights * arm / weights[arm].sum() for arm in sample.arms]
     by_arm = np.array([np.bincount(clusters, one) for one in shares])
-    variances = (by_arm[1] - by_arm[0]) ** 2 + np.bincount(clusters, sum(shares) ** 2)
+    variances = np.sum(by_arm**2, axis=0) + np.bincount(clusters, sum(shares) ** 2)
     shown = 1 - 2 * by_arm + np.sum(by_arm**2, axis=1, keepdims=True)
     freedom = variances.sum() ** 2 / (variances @ variances)
     return np.maximum(shown.min(axis=0), LEAST_SHOWN), float(freedom)
 
 
 def rare_event_variance(sample: Sample, weights: Floats) -> float:
-    """An arm with no events shows no variance, however few its rows. So one with few is given
-    that of unseen events, enough for its interval to reach the rule of three."""
-    variance = 0.0
-    for arm in sample.arms if sample.is_binary else ():
-        rows, risk = (
-            effective_size(weights * arm),
-            np.average(sample.outcome[arm], weights=weights[arm]),
-        )
-        if rows * min(risk, 1 - risk) < FEW_EVENTS:
-            variance += (3 / Z_95 / rows) ** 2
+    """An event is a row whose outcome is not its arm's usual one: a death, or a claim among zeros.
+
+    An arm with none shows no variance, however few its rows. So one with few is given that of
+    unseen events, enough for its interval to reach the rule of three.
+    """
+    variance, is_used = 0.0, weights != 0
+    for arm in sample.arms:
+        own, outcomes = (values.compress(arm & is_used) for values in (weights, sample.outcome))
+        usual = np.partition(outcomes, len(outcomes) // 2)[len(outcomes) // 2]
+        rows, share = effective_size(own), np.average(outcomes != usual, weights=own)
+        if (share <= 0.5 or sample.is_binary) and rows * min(share, 1 - share) < FEW_EVENTS:
+            sizes = sample.outcome[sample.outcome != usual] - usual
+            variance += np.mean(sizes**2) * (3 / Z_95 / rows) ** 2
     return variance
 
 
 def unseen_tail_variance(sample: Sample, weights: Floats) -> float:
-    """Likewise, a small arm may by luck lack the extreme outcomes that the other arm shows.
+    """Likewise, an arm of under half the other's size may by luck lack that one's extremes.
 
-    At that arm's kurtosis, n rows know their variance to 2 n / (kurtosis - 1) degrees of freedom.
-    The fewer those are, the more of the other arm's variance stands in for theirs.
+    At its residuals' kurtosis, n rows know their variance to 2 n / (kurtosis - 1) degrees of
+    freedom. The fewer those are, the more of the larger arm's variance stands in for theirs.
     """
-    small, large = sorted(sample.arms, key=np.count_nonzero)
-    own, others = (sample.outcome.compress(arm) for arm in (small, large))
-    if sample.is_binary or (variance := others.var()) <= own.var():
+    small, large = sorted((abs(weights) * arm for arm in sample.arms), key=effective_size)
+    rows, other_rows = effective_size(small), effective_size(large)
+    if sample.is_binary or not 1 < rows < min(other_rows / 2, MOST_DOUBTED_ROWS):
         return 0
-    rows, squares = (
-        effective_size(weights.compress(small)),
-        (others - others.mean()) ** 2 / variance,
-    )
-    freedom = 2 * rows / max(squares.var(), 1e-9)
-    return float(max(1 - freedom / FEW_DEGREES, 0) * (variance - own.var()) / rows)
+    residuals = sample.outcome - LinearFit.of(sample, large > 0, large, 0 * large).predictions
+    own = np.cov(residuals, aweights=small)
+    if (variance := np.average(residuals**2, weights=large)) <= own:
+        return 0
+    excess = np.average((residuals**2 / variance - 1) ** 2, weights=large)
+    return float(max(1 - 2 * rows / max(excess, 1e-9) / FEW_DEGREES, 0) * (variance - own) / rows)
 
 
 def ratios(sample: Sample, estimate: Estimate) -> tuple[Interval | None, Interval | None]:

@@ -270,3 +270,17 @@ def test_many_small_subgroups_with_one_effect_are_seldom_called_different():
     frames = (confounded(seed, 600).assign(site=np.arange(600) % 20) for seed in range(50))
     p_values = [study(f, covariates=("x", "z"), by="site").subgroup_p_value for f in frames]
     assert np.mean(np.less(p_values, 0.05)) <= 0.08
+
+
+def test_a_rare_outcome_gets_the_same_interval_in_any_coding():
+    frame = confounded().assign(y=lambda f: (f.index % 50 == 0) * 1.0)
+    plain, recoded = study(frame), study(frame.assign(y=7 - 100 * frame.y))
+    assert "FEW_EVENTS" in reasons(recoded)
+    assert recoded.std_error == pytest.approx(100 * plain.std_error)
+
+
+def test_a_skew_that_the_covariates_explain_widens_nothing():
+    random = np.random.default_rng(0)
+    x, noise = np.exp(1.5 * random.normal(size=3_000)), random.normal(size=3_000)
+    frame = pd.DataFrame({"t": random.random(3_000) < 0.03, "y": x + noise / 10, "x": x})
+    assert study(frame, covariates=("x",), method="aipw").std_error < 0.02
