@@ -116,36 +116,41 @@ def _periods_covered(
     column: Covariate, rows: Ints, calendar: Calendar, known_ahead: bool
 ) -> tuple[Ints, Ints]:
     """A day's value in hourly periods, or a month's in daily ones, covers several. Unless it is
-    known ahead it is not known until the last of them, so it covers as many from there."""
+    known ahead it is not known until its last moment, and then serves until the next one is."""
     moments, moment = np.unique(column.times[rows], return_inverse=True)
-    times, ends = (edge[moment] for edge in _spans(moments, varies=bool(np.ptp(column.values))))
-
-    def period(seconds: Ints) -> Ints:
-        return calendar.period_of(seconds.astype("datetime64[s]"))
-
-    starts = period(times)
-    widths = np.maximum(period(ends) - starts, 1)
-    if known_ahead:
-        return starts, starts + widths
-    return starts + widths - 1, starts + 2 * widths - 1
+    begins, ends, longest = _spans(moments, varies=bool(np.ptp(column.values)))
+    if not known_ahead:
+        begins, ends = (
+            ends - 1,
+            np.minimum(np.append(ends[1:], ends[-1:] + longest), ends + longest) - 1,
+        )
+    starts, stops = (calendar.period_of(edge.astype("datetime64[s]")) for edge in (begins, ends))
+    return starts[moment], np.maximum(stops, starts + 1)[moment]
 
 
-def _spans(moments: Ints, *, varies: bool) -> tuple[Ints, Ints]:
-    """When each value begins and ends. Only a series by the hour, day, week, month, quarter or year
-    fills the time between its values; other dates, such as every tenth day, are special ones."""
+def _spans(moments: Ints, *, varies: bool) -> tuple[Ints, Ints, int]:
+    """When each value begins and ends, and the most that one lasts.
+
+    Only a series by the hour, day, week, month, quarter or year fills the time between its values.
+    Other dates, such as every tenth day, are special ones.
+    """
     gaps = np.diff(moments)
     usual = np.median(gaps) if gaps.size else 0
+    regular = gaps[abs(gaps - usual) <= 0.12 * usual]
     is_series = usual <= DAY or any(abs(usual / DAY - days) <= 0.05 * days for days in SERIES_DAYS)
-    if not (
-        varies and is_series and gaps.size > 1 and np.mean(abs(gaps - usual) <= 0.12 * usual) >= 0.8
-    ):
-        return moments, moments + (1 if (moments % DAY).any() else DAY)
-    following = (moments + DAY).astype("datetime64[s]")
-    if usual > 7 * DAY and (following == following.astype("datetime64[M]")).all():
-        # Dated on their last days, so each is of the months before.
-        first = following.astype("datetime64[M]") - round(usual / DAY / 30.4)
-        return first.astype("datetime64[s]").astype(np.int64), moments + DAY
-    return moments, moments + np.minimum(np.append(gaps, usual), 1.12 * usual).astype(np.int64)
+    if not (varies and is_series and gaps.size > 1 and regular.size >= 0.8 * gaps.size):
+        length = 1 if (moments % DAY).any() else DAY
+        return moments, moments + length, length
+    longest = int(regular.max())
+    if months := round(usual / DAY / 30.4):
+        following = moments.astype("datetime64[s]").astype("datetime64[M]") + 1
+        begins, ends = (
+            m.astype("datetime64[s]").astype(np.int64) for m in (following - months, following)
+        )
+        # Dated on their last days, or last working days, so each is of the months up to then.
+        if np.median(ends - moments) <= 4 * DAY:
+            return begins, ends, max(longest, int(np.max(ends - begins)))
+    return moments, moments + np.minimum(np.append(gaps, longest), longest), longest
 
 
 def gaps_are_usual(grid: Floats) -> bool:

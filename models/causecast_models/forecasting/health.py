@@ -44,7 +44,9 @@ def log_notes(task: Task, log: EventLog) -> list[Note]:
 
 def _silence_notes(task: Task, log: EventLog) -> list[Note]:
     """One place's or one type's feed can stop while the rest goes on."""
-    counts = log.select(task.places, task.types)[~(log.outages | log.confirmed[: len(log.outages)])]
+    counts = log.select(task.places, task.types)
+    was_quiet = log.confirmed[: len(counts)] & ~counts.any(axis=(1, 2))
+    counts = counts[~(log.outages | was_quiet)]
     silent = (
         [
             name

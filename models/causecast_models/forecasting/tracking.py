@@ -13,6 +13,7 @@ HALF_LIFE = 14
 MEMORY = 4 * HALF_LIFE
 PRIOR_SD = 0.25
 PLACE_PRIOR_SD = 0.1
+FURTHEST = 3
 CARRY = 0.8
 """Half of the 1.6 logits that a normal count's chance moves for each standard deviation."""
 _MONTHLY = RATE_HALF_LIVES.index(28)
@@ -50,10 +51,18 @@ class Tracker:
         """The log ratio of the latest counts to their forecasts, over all places and then at each.
         Under a gamma prior on a ratio, this is its posterior mean."""
         (dates, counted), mean = self._outcome_dates(lead), Family(0).mean(log_mean)
-        weights = counted / (1 + dispersion * mean)
-        seen = _lately(weights * self.features.outcome_counts[dates], lead)
-        foreseen = _lately(weights * mean, lead)
-        shared = (seen.sum(axis=1) + PRIOR_SD**-2) / (foreseen.sum(axis=1) + PRIOR_SD**-2)
+        inflation = 1 + dispersion * mean
+        # One burst is no new level.
+        most = FURTHEST * (1 + mean + 2 * np.sqrt(mean * inflation))
+        seen = _lately(
+            counted / inflation * np.minimum(self.features.outcome_counts[dates], most), lead
+        )
+        foreseen = _lately(counted / inflation * mean, lead)
+        # Nor is a change at one place a change at all.
+        typical = foreseen * np.median((seen + 1) / (foreseen + 1), axis=1, keepdims=True)
+        reach = FURTHEST * (1 + np.sqrt(typical))
+        alike = np.clip(seen, typical - reach, typical + reach)
+        shared = (alike.sum(axis=1) + PRIOR_SD**-2) / (foreseen.sum(axis=1) + PRIOR_SD**-2)
         own = (seen + PLACE_PRIOR_SD**-2) / (shared[:, None] * foreseen + PLACE_PRIOR_SD**-2)
         return np.asarray(np.log(shared[:, None] * own))
 

@@ -12,6 +12,7 @@ from causecast_models.forecasting.effect_summary import EffectSummary, summarise
 from causecast_models.forecasting.effect_terms import TermScale, for_probability, raw_terms
 from causecast_models.forecasting.features import Features
 from causecast_models.forecasting.nuisances import Expected, Nuisances
+from causecast_models.forecasting.patterns import continuation, is_applied_jointly, pattern_checks
 from causecast_models.forecasting.regression import Family, ridge_glm
 from causecast_models.forecasting.task import Task
 from causecast_models.progress import Progress
@@ -42,7 +43,7 @@ class TreatmentEffects:
     calibration: Floats
     """The intercept and slope that correct the propensity from history."""
     is_comparable: bool
-    """False if the same period's other events all but decide the treatment."""
+    """False if the same period's other events, or the neighbours' treatment, all but decide it."""
     leads: tuple[LeadEffect, ...]
     """Empty if the treatment is too rare to estimate."""
     summaries: tuple[EffectSummary, ...]
@@ -77,7 +78,8 @@ class EffectStudy:
         propensity = _calibrated(adjusted, _calibrate(adjusted[periods], treated[periods]))
         overlap = supported(from_history[periods])
         kept = np.sum(overlap & supported(propensity[periods]))
-        is_comparable = bool(kept >= LEAST_ADJUSTED_OVERLAP * overlap.sum())
+        is_joint = is_applied_jointly(treated[periods], task.graph)
+        is_comparable = bool(kept >= LEAST_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
 
         treatment = task.treatments[index]
         if obstacle := self._obstacle(index, propensity):
@@ -102,13 +104,16 @@ class EffectStudy:
                 "Estimating effects", (index + (lead - 1) / task.horizon) / len(task.treatments)
             )
             periods = self._periods(lead)
-            effect, comparison, model_error = self._lead(index, lead, periods, propensity[periods])
-            leads.append(effect)
-            found.append(
-                summarise(
-                    treatment, lead, comparison, unadjusted(lead, periods), placebo, model_error
-                )
+            effect, comparison, model_error = self._lead(
+                index, lead, periods, propensity[periods], is_joint
             )
+            leads.append(effect)
+            summary = summarise(
+                treatment, lead, comparison, unadjusted(lead, periods), placebo, model_error
+            )
+            continuing = continuation(treated, from_history, periods) if lead > 1 else 0
+            checks = pattern_checks(treatment.event_type, is_joint, continuing)
+            found.append(replace(summary, checks=(*checks, *summary.checks)))
         return TreatmentEffects(calibration, is_comparable, tuple(leads), tuple(found))
 
     def _periods(self, lead: int) -> Ints:
@@ -144,7 +149,7 @@ class EffectStudy:
         return None
 
     def _lead(
-        self, index: int, lead: int, periods: Ints, propensity: Floats
+        self, index: int, lead: int, periods: Ints, propensity: Floats, is_joint: bool
     ) -> tuple[LeadEffect, Comparison, Floats]:
         features, graph = self.features, self.task.graph
         blocks = time_blocks(len(periods))
@@ -173,7 +178,7 @@ class EffectStudy:
                 baseline,
                 np.stack(controls, axis=-1),
                 treated - centre,
-                graph.average(treated.astype(np.float64)) - nearby,
+                (graph.average(treated.astype(np.float64)) - nearby) * (not is_joint),
             )
 
         dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))

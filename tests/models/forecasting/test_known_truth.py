@@ -206,6 +206,29 @@ def test_counts_follow_a_change_of_level_since_training():
     assert live.forecast("2024-01-05")[-9:].reset_index(drop=True).equals(forecast)
 
 
+def test_one_burst_at_one_place_raises_no_other_places_count():
+    counts = np.random.default_rng(0).poisson(1, (330, 9))
+    counts[-1, 0] = 500
+    forecast = fit(as_events(unrest=counts), train_until="2024-10-26").forecast()
+    assert forecast.expected_count[1:].mean() == pytest.approx(1, abs=0.25)
+
+
+def test_a_curfew_over_the_whole_town_has_an_average_effect_and_none_by_place():
+    random = np.random.default_rng(0)
+    curfew = np.zeros((400, 9), bool)
+    for day in range(1, 400):
+        curfew[day] = random.random() < 0.2 + 0.45 * curfew[day - 1, 0]
+    unrest = random.random(curfew.shape) < 0.5 - 0.3 * np.roll(curfew, 1, axis=0)
+    chain = pd.DataFrame({"source": range(8), "target": range(1, 9)})
+    live = fit(as_events(curfew=curfew, unrest=unrest), chain, horizon=2, bounds_weight=0.1)
+    first, second = ({check.reason for check in one.checks} for one in live.model.summaries)
+    assert "APPLIED_JOINTLY" in first
+    assert "TREATMENT_CONTINUES" in second - first
+    assert live.model.summaries[0].att == pytest.approx(-0.3, abs=0.08)
+    assert what_if(live, "curfew").effect.isna().all()
+    assert rank(live, "curfew").empty
+
+
 def test_a_holiday_known_ahead_moves_its_own_forecast():
     random = np.random.default_rng(0)
     days = pd.date_range("2023-01-01", periods=502)

@@ -198,6 +198,29 @@ def test_a_months_covariate_is_that_months_whichever_end_dates_it(frequency):
     assert grid(log, "month", len(dates))[dates.get_loc("2024-04-15")] == 3
 
 
+def test_a_month_dated_a_day_early_moves_no_other():
+    ends = [*pd.date_range("2024-01-01", periods=5, freq="ME"), pd.Timestamp("2024-06-28")]
+    dates = days("2024-01-01", "2024-06-30")
+    log, _ = read(events(dates), covariates=[pd.DataFrame({"date": ends, "month": range(1, 7)})])
+    assert grid(log, "month", len(dates), known_ahead=True).ravel().tolist() == list(dates.month)
+
+
+@pytest.mark.parametrize("period", ["12h", "1d", "1w", "1mo"])
+@pytest.mark.parametrize("frequency", ["D", "W-SUN", "W-MON", "MS", "QS"])
+def test_a_covariate_is_read_from_the_period_that_ends_its_span_and_leaves_no_gap(
+    period, frequency
+):
+    edges = pd.date_range("2022-01-01", "2024-01-01", freq=frequency)
+    last_days = (edges[1:] - pd.Timestamp("1970-01-01")).days - 1
+    series = pd.DataFrame({"date": edges[:-1], "last_day": last_days})
+    times = pd.date_range("2022-01-03", "2023-12-20", freq="12h")
+    log, _ = read(events(times), covariates=[series], period=period)
+    read_then = grid(log, "last_day", periods := log.last - log.first + 1).ravel()
+    ends = log.calendar.start(log.first + 1 + np.arange(periods)).astype("M8[D]").astype(int)
+    assert not np.any(read_then >= ends)
+    assert not np.isnan(read_then[periods // 4 :]).any()
+
+
 def test_special_dates_stay_special_however_regular_or_many():
     dates = days("2024-01-01", "2024-03-31")
     matches = pd.DataFrame({"date": dates[::10], "crowd": range(10)})
@@ -214,6 +237,17 @@ def test_an_outage_is_seen_when_the_feed_returns_within_a_period():
     morning = events(pd.date_range("2024-03-11", periods=9, freq="h"))
     for log in (read(pd.concat([before, morning]))[0], apply(read(before)[0], morning)[0]):
         assert np.flatnonzero(log.outages).tolist() == list(range(60, 70))
+
+
+def test_a_place_that_stops_is_reported_also_in_periods_that_were_replaced():
+    dates = days("2024-01-01", "2024-03-31")
+    counts = 3 * (np.arange(len(dates)) % 4 > 0)
+    log, graph = read(
+        pd.concat(events(dates, counts + extra, place) for extra, place in enumerate("ab"))
+    )
+    task = settle_task(log, graph, ForecasterOptions("x", threshold=2))
+    log, *_ = apply(log, events(dates[-30:], 3, "b"), replace=list(dates[-30:].astype(str)))
+    assert [note.reason for note in log_notes(task, log)] == ["GONE_SILENT"]
 
 
 def test_an_hourly_log_refuses_a_batch_with_no_times_of_day():
