@@ -7,7 +7,7 @@ from scipy.special import expit
 from scipy.stats import nbinom
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.regression import LARGEST_LOG_MEAN
+from causecast_models.forecasting.regression import LARGEST_LOG_MEAN, LOG_DISPERSIONS
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CountForecast:
     def of(cls, predicted: Floats, threshold: int) -> "CountForecast":
         """From the predictor's logit, log-mean and log-dispersion on the last axis."""
         logit, log_mean, log_dispersion = np.moveaxis(predicted.astype(np.float64), -1, 0)
-        log_shape = -np.clip(log_dispersion, -6, 4)
+        log_shape = -np.clip(log_dispersion, *LOG_DISPERSIONS)
         success = expit(log_shape - np.clip(log_mean, -20, LARGEST_LOG_MEAN))
         return cls(expit(logit), np.exp(log_shape), success, threshold)
 

@@ -20,6 +20,7 @@ from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nuisances import Expected
 from causecast_models.forecasting.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.forecasting.predictor import Predictor
+from causecast_models.forecasting.regression import LOG_DISPERSIONS
 from causecast_models.forecasting.tracking import Tracker, history_needed
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
@@ -175,23 +176,21 @@ class LiveForecaster:
         }
 
     def _tracked(self, origins: Ints, read: Callable[[Ints], Floats]) -> Floats:
-        unseen = self.task.train_periods
         # On a noisy feed the recorded outcomes are noisy too, and would mislead the correction.
-        if origins[-1] < unseen or self.task.options.noise_augmentation:
+        if self.task.options.noise_augmentation:
             return read(origins)
         threshold = self.task.options.threshold
         needed = history_needed(self.task.horizon, threshold)
-        earliest = min(origins[0], max(origins[0] - needed, unseen - self.task.horizon - 1))
-        run = np.arange(earliest, origins[-1] + 1)
+        run = np.arange(max(origins[0] - needed, 0), origins[-1] + 1)
         outputs = read(run)
         logits, log_means, *own = np.moveaxis(outputs, -1, 0)
         # Stage 1 has one dispersion for all rows.
-        dispersions = np.exp(
-            own[0] if own else np.full_like(logits, self._outcome_networks[0].dispersion())
-        )
-        tracker = Tracker(run, self.features, unseen)
-        logits[:], log_means[:] = tracker.correct(logits, log_means, dispersions, threshold)
-        return outputs[origins[0] - earliest :]
+        spread = own[0] if own else np.full_like(logits, self._outcome_networks[0].dispersion())
+        dispersions = np.exp(np.clip(spread, *LOG_DISPERSIONS))
+        tracker = Tracker(run, len(origins), self.features, self.task.train_periods)
+        answer = outputs[-len(origins) :]
+        answer[..., 0], answer[..., 1] = tracker.correct(logits, log_means, dispersions, threshold)
+        return answer
 
     def _from_tiles(self, periods: Ints, read: Callable[[int], Floats]) -> Floats:
         first, last = periods[0] // self._tile, periods[-1] // self._tile

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from causecast_models.forecasting.batches import Targets
-from causecast_models.forecasting.regression import LARGEST_LOG_MEAN
+from causecast_models.forecasting.regression import LARGEST_LOG_MEAN, LOG_DISPERSIONS
 
 COUNT_WEIGHT = 0.5
 
@@ -25,7 +25,7 @@ def outcome_loss(predicted: Tensor, log_dispersion: Tensor, targets: Targets) ->
 
 def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Tensor) -> Tensor:
     """-log P(count), where the variance is mean + dispersion * mean^2."""
-    log_shape = -log_dispersion.clamp(-6, 4)
+    log_shape = -log_dispersion.clamp(*LOG_DISPERSIONS)
     shape, odds = log_shape.exp(), log_means.clamp(max=LARGEST_LOG_MEAN) - log_shape
     # In single precision these three, each near count * log(count), cancel to noise.
     ways = (

@@ -11,6 +11,7 @@ MAX_STEPS = 25
 TOLERANCE = 1e-3
 LONGEST_STEP = 3.0
 LARGEST_LOG_MEAN = 25.0
+LOG_DISPERSIONS = (-6, 4)
 
 
 @dataclass(frozen=True)

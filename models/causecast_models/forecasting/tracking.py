@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.breaks import Past, follow_breaks
 from causecast_models.forecasting.features import RATE_HALF_LIVES, Features
 from causecast_models.forecasting.regression import Family
 
@@ -16,6 +17,7 @@ PLACE_PRIOR_SD = 0.1
 FURTHEST = 3
 CARRY = 0.8
 """Half of the 1.6 logits that a normal count's chance moves for each standard deviation."""
+ROWS_PER_BLOCK = 1_024
 _MONTHLY = RATE_HALF_LIVES.index(28)
 
 
@@ -26,10 +28,13 @@ def history_needed(horizon: int, threshold: int) -> int:
 
 @dataclass(frozen=True)
 class Tracker:
-    """An error counts once its outcome is known at the origin, if training did not see it."""
+    """An error counts once its outcome is known at the origin. If training saw that outcome, the
+    error is too small to show a drift, and counts only toward a break."""
 
     origins: Ints
     """Consecutive."""
+    wanted: int
+    """How many of the last origins to answer for. The rest are their history."""
     features: Features
     first_unseen: int
 
@@ -39,13 +44,31 @@ class Tracker:
         """All are [origin, place, lead]. The higher the threshold, the more that a change in the
         counts carries over to the chance of reaching it."""
         logits, log_means = logits.astype(np.float64), log_means.astype(np.float64)
+        dispersions, untracked = dispersions.astype(np.float64), log_means.copy()
+        first, step = len(logits) - self.wanted, max(ROWS_PER_BLOCK // logits.shape[1], 1)
         slopes = CARRY * (1 - 1 / threshold) / np.sqrt(1 / threshold + dispersions)
         for at in range(logits.shape[-1]):
             shift = self._count_shift(log_means[..., at], dispersions[..., at], at + 1)
             log_means[..., at] += shift
             logits[..., at] += slopes[..., at] * shift
             logits[..., at] += self._logit_shift(logits[..., at], at + 1)
-        return logits, log_means
+            for rows in np.split(np.arange(first, len(logits)), range(step, self.wanted, step)):
+                past, here = self._past(untracked[..., at], rows, at + 1), np.s_[rows, :, at]
+                logits[here], log_means[here] = follow_breaks(
+                    logits[here], log_means[here], dispersions[here], past, threshold
+                )
+        return logits[first:], log_means[first:]
+
+    def _past(self, log_mean: Floats, rows: Ints, lead: int) -> Past:
+        earlier = rows[:, None] - lead - np.arange(MEMORY)
+        known = np.maximum(earlier, 0)
+        dates = np.minimum(self.origins[known] + lead, self.origins[rows, None])
+        counts, log_means = (
+            np.ascontiguousarray(values.swapaxes(1, 2), np.float64)
+            for values in (self.features.outcome_counts[dates], log_mean[known])
+        )
+        counted = (earlier >= 0) & self.features.observed[dates]
+        return Past(counts, counted[:, None], np.exp(log_means - log_mean[rows, :, None]), lead)
 
     def _count_shift(self, log_mean: Floats, dispersion: Floats, lead: int) -> Floats:
         """The log ratio of the latest counts to their forecasts, over all places and then at each.

@@ -206,10 +206,24 @@ def test_counts_follow_a_change_of_level_since_training():
     assert live.forecast("2024-01-05")[-9:].reset_index(drop=True).equals(forecast)
 
 
-def test_one_burst_at_one_place_raises_no_other_places_count():
+@pytest.mark.parametrize("train_until", ["2024-10-26", ""])
+def test_a_place_that_closes_or_flares_up_is_followed(train_until):
+    means = np.tile([5, 50, 0.05, 1, 50, 5, 1, 0.3, 20], (330, 1))
+    means[-20:, :5] = after = [0, 0, 8, 8, 400]
+    random = np.random.default_rng(0)
+    events = as_events(unrest=random.poisson(means), patrol=random.random(means.shape) < 0.3)
+    live = fit(events, train_until=train_until, horizon=2, bounds_weight=0.1)
+    for _, forecast in live.forecast(locations=list("01234")).groupby("lead"):
+        assert forecast.expected_count.tolist() == pytest.approx(after, rel=0.25, abs=0.3)
+        assert forecast.probability.tolist() == pytest.approx([0, 0, 1, 1, 1], abs=0.1)
+    assert what_if(live, "patrol", ["0", "1"]).p0.max() < 0.15
+
+
+def test_one_burst_is_no_new_level_there_or_elsewhere():
     counts = np.random.default_rng(0).poisson(1, (330, 9))
     counts[-1, 0] = 500
     forecast = fit(as_events(unrest=counts), train_until="2024-10-26").forecast()
+    assert forecast.expected_count[0] < 10
     assert forecast.expected_count[1:].mean() == pytest.approx(1, abs=0.25)
 
 
