@@ -168,12 +168,13 @@ def main() -> None:
         sachs()
     if "speed" in arguments.parts:
         random = np.random.default_rng(0)
-        frame = simulate(random_edges(random, 25), 10_000, random)
+        frame = simulate(edges := random_edges(random, 25), 10_000, random)
         frame = frame.assign(
             **{f"noise{n}": random.normal(size=10_000) for n in range(25 - frame.shape[1])}
         )
         for label, train in (
             ("CASTLE", lambda: ours(frame, "y", None)),
+            ("With its graph, and refits", lambda: ours(frame, "y", edges)),
             ("One MLP", lambda: mlp(frame, "y")),
         ):
             started = time.perf_counter()

@@ -117,7 +117,7 @@ class Network(Reportable):
     def what_if(
         self, rows: Rows, do: Mapping[str, object], extrapolate: bool = False
     ) -> "pd.DataFrame":
-        """factual, prediction, effect, supported: each row, had these variables been set so."""
+        """factual, prediction, effect, ci_low, ci_high, supported: each row, had `do` been set."""
         if not (forced := settings(do, "do")):
             raise Error.invalid("INVALID_OPTION", "do must set a variable.", "do")
         return self._ask(rows, do=forced, extrapolate=extrapolate)

@@ -465,8 +465,8 @@ class PredictTargetResponse(_message.Message):
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fields of each row, in order. For a number: prediction, low, high. For classes:
-        prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, which
-        with over two classes end in _{class}. Last comes supported.
+        prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, and its
+        95% limits ci_low and ci_high, which with over two classes end in _{class}. Last comes supported.
         """
 
     @_builtins.property

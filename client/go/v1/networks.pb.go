@@ -845,8 +845,8 @@ type PredictTargetResponse struct {
 	Model   string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	Version int32  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// The fields of each row, in order. For a number: prediction, low, high. For classes:
-	// prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, which
-	// with over two classes end in _{class}. Last comes supported.
+	// prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, and its
+	// 95% limits ci_low and ci_high, which with over two classes end in _{class}. Last comes supported.
 	Columns  []string           `protobuf:"bytes,3,rep,name=columns,proto3" json:"columns,omitempty"`
 	Rows     []*structpb.Struct `protobuf:"bytes,4,rep,name=rows,proto3" json:"rows,omitempty"`
 	Warnings []*Warning         `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`

@@ -1,7 +1,7 @@
 """A trained network, and its predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +57,8 @@ class Network:
     """What 95% of the held-out numbers lay within, around their predictions."""
     residual_ranges: Floats
     """[2, column]: the same for 99% of each standardised variable, given its inputs."""
+    refits: tuple[Weights, ...] = ()
+    """From resampled rows, for a what-if's interval."""
     violations: tuple[Violation, ...] = ()
     refinement: tuple[RefinementPoint, ...] = ()
     augmented: bool = False
@@ -74,6 +76,10 @@ class Network:
     def _castle(self) -> Castle:
         with seeded(0):
             return restore(Castle(self.layout, self.permitted), self.weights)
+
+    @cached_property
+    def refitted(self) -> list["Network"]:
+        return [replace(self, weights=weights) for weights in self.refits]
 
     def outputs(self, rows: Floats, node: int) -> Floats:
         return np.asarray(self._castle.predict(torch.from_numpy(rows), node), np.float64)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
 from scipy.special import log_softmax
 
-from causecast_models.arrays import Bools, Floats
+from causecast_models.arrays import Bools, Floats, Weights
 from causecast_models.errors import invalid_option, listing, quote
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks import augmentation
@@ -25,6 +26,8 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.tables import Table
 from causecast_models.training import weights_of
+
+REFITS = 5
 
 
 def train_network(
@@ -48,22 +51,22 @@ def train_network(
     trainer = Trainer(layout, target, rows, held_out, beliefs, options.seed)
     extra = _new_rows(trainer, allowed) if options.augment else None
 
-    share = 1 / (1 + options.augment + 2 * options.refine)
-    castle = trainer.train(allowed.matrix, portion(progress, 0, share), stage="Training").network
-    is_augmented = False
+    is_full = allowed.guidance == "full"
+    ends = np.cumsum([0, 1, options.augment, 3 * is_full, 2 * options.refine])
+    training, augmenting, refitting, refining = (
+        portion(progress, *pair) for pair in pairwise(ends / ends[-1])
+    )
+    first = trainer.train(allowed.matrix, training, stage="Training")
+    castle, is_augmented = first.network, False
     if extra is not None:
-        step = portion(progress, share, 2 * share)
         rival = trainer.train(
-            allowed.matrix, step, stage="Training with new rows", extra=extra
+            allowed.matrix, augmenting, stage="Training with new rows", extra=extra
         ).network
         if is_augmented := _score(trainer, rival).loss < _score(trainer, castle).loss:
             castle = rival
     strengths = castle.strengths().numpy() * allowed.matrix
-    points = (
-        _refine(trainer, castle, strengths, portion(progress, 1 - 2 * share, 1), spread)
-        if options.refine
-        else ()
-    )
+    refits = _refit(trainer, allowed.matrix, first.steps, refitting, spread) if is_full else ()
+    points = _refine(trainer, castle, strengths, refining, spread) if options.refine else ()
 
     model = Network(
         layout=layout,
@@ -77,6 +80,7 @@ def train_network(
         scores=_score(trainer, castle),
         error_range=_error_range(trainer, castle),
         residual_ranges=_residual_ranges(trainer, castle),
+        refits=refits,
         violations=beliefs.violations(castle, torch.from_numpy(held_out)),
         refinement=points,
         augmented=is_augmented,
@@ -134,6 +138,16 @@ def _residual_ranges(trainer: Trainer, castle: Castle) -> Floats:
     return np.asarray(
         np.quantile(rows - castle(torch.from_numpy(rows)).numpy(), [0.005, 0.995], axis=0)
     )
+
+
+def _refit(
+    trainer: Trainer, dag: Bools, steps: int, progress: Progress, spread: Spread
+) -> tuple[Weights, ...]:
+    tasks = [
+        partial(trainer.refit, dag, steps, n, portion(progress, n / REFITS, (n + 1) / REFITS))
+        for n in range(REFITS)
+    ]
+    return tuple(map(weights_of, spread(tasks)))
 
 
 def _refine(

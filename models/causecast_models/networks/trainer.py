@@ -25,6 +25,7 @@ WARM_UP = 200
 """Steps over which the penalty rises, or it would prune an input before its curve is learned.
 No network is kept until it has had as many again to act."""
 MOST_CHECKED_ROWS = 2_000
+MOST_REFIT_STEPS = 1_500
 
 
 def schedule_for(rows: int) -> Schedule:
@@ -48,6 +49,16 @@ class Trainer:
     beliefs: Beliefs
     seed: int
 
+    def refit(self, permitted: Bools, steps: int, number: int, progress: Progress) -> Castle:
+        """Train afresh on a resample of the rows, and with no shrinkage, to see what else the
+        data could have taught."""
+        random = np.random.default_rng([self.seed, number])
+        other = replace(
+            self, rows=random.choice(self.rows, len(self.rows)), seed=int(random.integers(2**31))
+        )
+        stop_at = min(steps, MOST_REFIT_STEPS)
+        return other.train(permitted, progress, stage="Gauging the error", stop_at=stop_at).network
+
     def train(
         self,
         permitted: Bools,
@@ -56,8 +67,10 @@ class Trainer:
         stage: str,
         start: Castle | None = None,
         extra: Floats | None = None,
+        stop_at: int = 0,
     ) -> Fit[Castle]:
-        """`extra` rows weigh as much as the real ones together."""
+        """`extra` rows weigh as much as the real ones together. The held-out rows stop the
+        training, unless `stop_at` gives its steps."""
         device, is_open = best_device(), bool((permitted & permitted.T).any())
         rows, checked = (
             torch.from_numpy(r).to(device) for r in (self.rows, self.held_out[:MOST_CHECKED_ROWS])
@@ -104,12 +117,14 @@ class Trainer:
                 network = copy.deepcopy(start).requires_grad_(True)
                 schedule = replace(schedule, max_steps=schedule.max_steps // 4, patience=4)
                 network.permit(permitted)
+            if stop_at:
+                schedule, sparsity = replace(schedule, max_steps=stop_at, weight_decay=0), 0
             result = fit(
                 network.to(device),
                 loss,
                 np.arange(len(rows)),
                 schedule,
-                validate,
+                None if stop_at else validate,
                 stage=stage,
                 progress=progress,
             )

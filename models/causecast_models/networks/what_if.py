@@ -1,16 +1,16 @@
 """What a network would predict for the same rows, had some variables been set otherwise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import networkx as nx
 import numpy as np
 import pyarrow as pa
-from scipy.special import log_softmax
+from scipy.special import log_softmax, stdtrit
 
-from causecast_models.arrays import Bools, Floats
+from causecast_models.arrays import Z_95, Bools, Floats
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
-from causecast_models.networks.model import Network, in_blocks
+from causecast_models.networks.model import ROWS_PER_BLOCK, Network, in_blocks
 from causecast_models.progress import Progress, silent
 from causecast_models.tables import Table
 from causecast_models.tables.names import find
@@ -18,6 +18,9 @@ from causecast_models.tables.names import find
 LEAST_CHANCE = 0.02
 DRAWS = 64
 """A category's noise is not known from its row, so it is drawn, in keeping with the row."""
+WIDENING, SMOOTHING = 1.3, 0.05
+"""For the error that all refits share: a factor on their spread, and a share of the effect, as
+every network rounds a curve off. Without them, 95% intervals cover under 90%."""
 
 
 def what_if(
@@ -49,19 +52,38 @@ def what_if(
     rows, is_set = layout.read(table, read), np.isin(layout.owners, nodes)
     draws = DRAWS if any(layout.columns[node].states for node in moved) else 1
 
-    parts = []
-    for facts in in_blocks(rows, progress):
-        after, inside = np.zeros_like(before := model.expect(facts)), np.zeros(len(facts))
+    def worlds(network: Network, facts: Floats) -> Iterator[Floats]:
         random = np.random.default_rng(0)
         for _ in range(draws):
             world = np.where(is_set, forced, facts)
             for node in moved:
-                world[:, layout.block(node)] = _follow(model, node, facts, world, random)
-            after += model.expect(world) / draws
-            could = [_could_happen(model, node, world) for node in acting]
-            inside += np.all([layout.covers(world, read), *could], axis=0) / draws
-        parts.append((before, after, layout.covers(facts, read) & (inside > 0.5)))
-    before, after, supported = map(np.concatenate, zip(*parts, strict=True))
+                world[:, layout.block(node)] = _follow(network, node, facts, world, random)
+            yield world
+
+    def is_inside(world: Floats) -> Bools:
+        could = [_could_happen(model, node, world) for node in acting]
+        return np.asarray(np.all([layout.covers(world, read), *could], axis=0))
+
+    def change(network: Network, facts: Floats) -> Floats:
+        before = network.expect(facts)
+        return np.asarray(sum(network.expect(w) - before for w in worlds(network, facts)) / draws)
+
+    parts = []
+    for facts in in_blocks(rows, progress, ROWS_PER_BLOCK // min(draws, 8)):
+        effect = change(model, facts)
+        misses = [change(refit, facts) - effect for refit in model.refitted]
+        spread = WIDENING * np.sqrt(np.mean(np.square(misses), axis=0))
+        margin = np.hypot(stdtrit(len(misses), 0.975) * spread, Z_95 * SMOOTHING * effect)
+        inside = sum(map(is_inside, worlds(model, facts))) > draws / 2
+        parts.append((model.expect(facts), effect, margin, layout.covers(facts, read) & inside))
+    before, effect, margin, supported = map(np.concatenate, zip(*parts, strict=True))
+    ends = (-1, 1) if column.states else (-np.inf, np.inf)
+    figures = {
+        "prediction": before + effect,
+        "effect": effect,
+        "ci_low": np.clip(effect - margin, *ends),
+        "ci_high": np.clip(effect + margin, *ends),
+    }
 
     shown = {"": column.positive} if len(column.states) == 2 else {"": 0}
     if len(column.states) > 2:
@@ -69,8 +91,8 @@ def what_if(
     answer, withheld = {}, ~(supported | extrapolate)
     for suffix, index in shown.items():
         answer[f"factual{suffix}"] = pa.array(before[:, index])
-        answer[f"prediction{suffix}"] = pa.array(after[:, index], mask=withheld)
-        answer[f"effect{suffix}"] = pa.array(after[:, index] - before[:, index], mask=withheld)
+        for name, values in figures.items():
+            answer[name + suffix] = pa.array(values[:, index], mask=withheld)
     return pa.table(answer | {"supported": supported})
 
 

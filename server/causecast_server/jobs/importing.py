@@ -65,7 +65,8 @@ def _try_network(bundle: Bundle) -> None:
 
     (part,) = bundle.parts
     model = archive.load(Network, part.tobytes())
-    model.expect(np.zeros((1, len(model.layout.owners)), np.float32))
+    for network in (model, *model.refitted):
+        network.expect(np.zeros((1, len(model.layout.owners)), np.float32))
     describe(Version("", 0, ""), model)
 
 

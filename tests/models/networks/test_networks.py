@@ -82,6 +82,23 @@ def test_what_if_agrees_with_the_structural_model(injected):
     assert what_if(injected, table(rows), {"b": "99"})["effect"].null_count == 1000
 
 
+@pytest.mark.slow
+def test_what_if_intervals_hold_the_true_effects_and_narrow_with_rows():
+    """One network's rows err together, so coverage is an average over trainings."""
+    rows, widths = world(9, 1000), []
+    truth = (1 - rows.m**2) / 2
+    for size in (150, 3000):
+        answers = pd.concat(
+            what_if(train(world(seed, size), GRAPH), table(rows), {"m": "1"})
+            .to_pandas()
+            .assign(truth=truth)
+            for seed in range(5)
+        ).query("supported")
+        assert answers.truth.between(answers.ci_low, answers.ci_high).mean() > 0.9
+        widths.append((answers.ci_high - answers.ci_low).mean())
+    assert widths[1] < min(widths[0] / 2, truth.std() / 2)
+
+
 def test_castle_finds_what_matters_and_each_refined_graph_is_scored(castle):
     into = dict(zip(castle.layout.names, castle.strengths[:, castle.target], strict=True))
     assert into["junk"] < min(into["b"], into["c"]) / 3

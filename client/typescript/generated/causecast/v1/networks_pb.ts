@@ -487,8 +487,8 @@ export type PredictTargetResponse = Message<"causecast.v1.PredictTargetResponse"
 
   /**
    * The fields of each row, in order. For a number: prediction, low, high. For classes:
-   * prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, which
-   * with over two classes end in _{class}. Last comes supported.
+   * prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, and its
+   * 95% limits ci_low and ci_high, which with over two classes end in _{class}. Last comes supported.
    *
    * @generated from field: repeated string columns = 3;
    */
