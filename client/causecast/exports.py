@@ -28,18 +28,21 @@ def to_json(document: object) -> str:
     return json.dumps(document, indent=2, default=str)
 
 
-def save_rows(path: Path, document: object, rows: Rows) -> None:
-    """JSON gets the whole document, and the other formats its rows."""
+def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] = ()) -> None:
+    """JSON gets the whole document, and the other formats its rows or, with none, `columns`."""
     if path.suffix.lower() == ".json":
         save(path, f"{to_json(document)}\n".encode())
     elif path.suffix.lower() == ".parquet":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        pq.write_table(pa.Table.from_pylist(list(rows)), sink := io.BytesIO())
+        pq.write_table(
+            pa.Table.from_pylist(list(rows)) if rows else pa.table({name: [] for name in columns}),
+            sink := io.BytesIO(),
+        )
         save(path, sink.getvalue())
     else:
-        lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
+        lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [list(columns)]
         csv.writer(text := io.StringIO()).writerows(map(_defuse, line) for line in lines)
         save(path, text.getvalue().encode())
 

@@ -1,6 +1,7 @@
 """pandas frames, to and from the wire. Importing this module costs half a second."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -88,18 +89,27 @@ def to_arrow_bytes(table: object) -> memoryview:
 def _from_pandas(frame: pd.DataFrame) -> pa.Table:
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
-    return pa.table([_column(values) for _, values in frame.items()], names=list(map(str, frame)))
+    columns = [_column(str(name), values) for name, values in frame.items()]
+    return pa.table(
+        [array for _, array in columns], schema=pa.schema(field for field, _ in columns)
+    )
 
 
-def _column(values: "pd.Series[Any]") -> pa.Array:
+def _column(name: str, values: "pd.Series[Any]") -> tuple[pa.Field, pa.Array]:
+    values = values.infer_objects()
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = pd.Series(np.asarray(values))
     if isinstance(values.dtype, pd.PeriodDtype):
         values = values.dt.start_time
     if isinstance(values.dtype, pd.CategoricalDtype) and isinstance(
         values.cat.categories, pd.IntervalIndex
     ):
         values = values.cat.rename_categories(str)
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
-        # A column of mixed types goes as text; the server names its stray values if it is used.
-        return pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    # Times that are still objects have several zones, or some have none; Arrow would guess.
+    if pd.api.types.infer_dtype(values) != "datetime":
+        with suppress(pa.ArrowException, TypeError, OverflowError):
+            array = pa.array(values, from_pandas=True)
+            return pa.field(name, array.type), array
+    # It goes as text, which the server reads as it would a file's, naming any stray values.
+    text = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    return pa.field(name, text.type, metadata={"causecast.mixed": ""}), text

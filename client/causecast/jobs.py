@@ -57,6 +57,11 @@ class Job(Generic[Result]):
         self._connection.call(self._connection.operations.CancelOperation, request)
         self.refresh()
 
+    def delete(self) -> None:
+        """Remove a finished job's record and answer, but nothing that it stored."""
+        request = pb.DeleteOperationRequest(name=self.name)
+        self._connection.delete(self._connection.operations.DeleteOperation, request)
+
     def wait(self, on_progress: Callable[[str, float], None] | None = None) -> Result:
         """The result, or the job's `Error`. Interrupting the wait leaves the job running."""
         request = pb.WaitOperationRequest(name=self.name, timeout=timedelta(seconds=0.25))

@@ -135,7 +135,8 @@ class Network(Reportable):
             name=self.resource_name,
             **fields,
         )
-        if "do" not in fields and (values := _typed_classes(self._message.classes)):
+        classes = [name.removeprefix("p_") for name in frame.columns if name.startswith("p_")]
+        if values := _typed_classes(classes):
             frame["prediction"] = frame.prediction.map(values)
         return frame
 

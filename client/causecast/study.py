@@ -11,6 +11,7 @@ from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
 from causecast.v1 import effects_pb2 as pb
 from causecast.v1.graphs_pb2 import AdjustedVariable
+from causecast.wording import contrast
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ class Study(Reportable):
     def headline(self) -> str:
         message = self._message
         if not message.HasField("estimate"):
-            return f"Balance for the {message.estimand.upper()} of {message.treatment}"
+            return f"Balance for the {message.estimand.upper()} of {contrast(self.to_dict())}"
         # Three digits of the standard error, and never fewer than two decimals.
         places = 2 - math.floor(math.log10(message.std_error)) if message.std_error > 0 else 2
         estimate, low, high, error = (
@@ -50,8 +51,8 @@ class Study(Reportable):
             for value in (message.estimate, message.ci_low, message.ci_high, message.std_error)
         )
         return (
-            f"{message.estimand.upper()} of {message.treatment} on {message.outcome}: {estimate} "
-            f"(95% interval {low} to {high}, SE {error})"
+            f"{message.estimand.upper()} of {contrast(self.to_dict())} on {message.outcome}: "
+            f"{estimate} (95% interval {low} to {high}, SE {error})"
         )
 
     @cached_property
@@ -72,7 +73,7 @@ class Study(Reportable):
         return to_frame(pb.SideEstimate, self._message.methods)
 
     def rows(self) -> "pd.DataFrame":
-        """id, treated, propensity, weight. The server keeps them for seven days."""
+        """id (or row, from 1), treated, propensity, weight. They are kept for seven days."""
         return self._read("rows")
 
     def matches(self) -> "pd.DataFrame":
@@ -91,6 +92,7 @@ class Study(Reportable):
         chunks = self._connection.stream(self._connection.effects.ReadStudyRows, request)
         frame = from_arrow_chunks(chunk.data for chunk in chunks)
         if self._index is not None:
-            for column in {"id", "match_id"} & set(frame):
+            for column in {"row", "match_row"} & set(frame):
                 frame[column] = self._index[frame[column] - 1].to_numpy()
+            return frame.rename(columns={"row": "id", "match_row": "match_id"})
         return frame

@@ -84,9 +84,9 @@ class Inputs:
         if table is None:
             return ""
         if isinstance(table, Dataset):
-            return table.name
+            return self._stored(table.name)
         if isinstance(table, str) and table.startswith("datasets/") and not Path(table).exists():
-            return table
+            return self._stored(table)
         try:
             self._uploaded.append(upload(self._connection, table, temporary=True).name)
         except Error as error:
@@ -98,6 +98,16 @@ class Inputs:
     def names(self, tables: TableLike | list[TableLike] | None) -> list[str]:
         several = tables if isinstance(tables, list | tuple) else [tables]
         return [self.name(table) for table in several if table is not None]
+
+    def _stored(self, name: str) -> str:
+        """A stored table keeps its own options, so one that it lacks would be ignored."""
+        connection, request = self._connection, pb.GetDatasetRequest(name=name)
+        for option in filter(connection.spelling.get, ("decimal", "date_order")):
+            if not getattr(connection.call(connection.datasets.GetDataset, request), option):
+                advice = "Upload it again with that option, or leave the option out."
+                message = f"{name} was stored without {option}. {advice}"
+                raise Error.invalid("INVALID_OPTION", message, option)
+        return name
 
     def __enter__(self) -> Self:
         return self

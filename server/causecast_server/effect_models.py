@@ -19,6 +19,7 @@ def describe(version: Version, model: EffectModel) -> pb.EffectModel:
     return pb.EffectModel(
         **heading(version, model.notes),
         treatment=model.treatment,
+        treated_level=model.treated_level,
         outcome=model.outcome,
         columns=dict.fromkeys(factor.column for term in model.encoding.terms for factor in term),
         rows=model.rows,

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import causecast
-from tests.harness import CONFOUNDED, confounded, refused
+from tests.harness import CONFOUNDED, confounded, eventually, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
@@ -158,12 +158,55 @@ def test_a_server_that_is_not_there_or_cannot_start(tmp_path):
         causecast.connect(home=tmp_path / "file")
 
 
+def test_a_retraining_does_not_displace_a_log_that_came_meanwhile(cc, growing, tmp_path):
+    def is_retraining():
+        return any(job.state == "running" and job.progress > 0 for job in cc.jobs())
+
+    cc.export_model(growing.name, tmp_path / "model")
+    cc.import_model(tmp_path / "model", growing.name)
+    with ThreadPoolExecutor(1) as pool:
+        retraining = pool.submit(growing.retrain)
+        eventually(is_retraining)
+        cc.restore_model(growing.name, 1)
+        with refused("MODEL_CHANGED"):
+            retraining.result()
+    assert cc.forecaster(growing.name).version == 1
+
+
+def test_an_option_that_a_stored_table_lacks_is_refused(server, cc):
+    stored = cc.upload(confounded())
+    with causecast.connect(server.address, decimal=",") as other:
+        with refused("INVALID_OPTION", "without decimal"):
+            other.describe(stored)
+        assert len(other.describe(other.upload(confounded()))) == len(stored.columns)
+
+
+def test_a_named_level_is_part_of_the_answer(cc, tmp_path):
+    frame = confounded().replace({"t": {0: "no", 1: "yes"}})
+    study = cc.estimate_effect(frame, **CONFOUNDED, treated_level="no")
+    study.report(page := tmp_path / "study.html")
+    assert study.headline.startswith("ATT of t = no on y: -")
+    assert "t = no is estimated to lower y" in page.read_text()
+
+
+def test_a_frames_mixed_and_sparse_columns(cc):
+    frame = confounded()
+    sparse = cc.estimate_effect(frame.astype({"t": pd.SparseDtype(float, 0)}), **CONFOUNDED)
+    assert sparse.estimate == cc.estimate_effect(frame, **CONFOUNDED).estimate
+    with refused("NOT_A_NUMBER", "'twelve'"):
+        cc.estimate_effect(frame.assign(x=[*frame.x[1:].round(), "twelve"]), **CONFOUNDED)
+    times = [pd.Timestamp("2024-01-01 23:00", tz="America/Lima"), pd.Timestamp("2024-01-02")]
+    assert "timezone" in cc.describe(pd.DataFrame({"date": times})).problem[0]
+
+
 def test_weights_and_matches_come_under_the_callers_own_ids(cc):
     frame = confounded().set_axis([f"p{row}" for row in range(400)])
     study = cc.estimate_effect(frame, **CONFOUNDED, k=2)
     pairs = study.matches()
     gaps = (frame.y[pairs.id].to_numpy() - frame.y[pairs.match_id].to_numpy()) * pairs.share
     assert gaps.sum() / frame.t.sum() == pytest.approx(study.estimate)
+
+    assert list(cc.study(study.name).matches()) == ["row", "match_row", "share"]
 
     named = cc.estimate_effect(frame.reset_index(), **CONFOUNDED, method="ipw", id_column="index")
     rows = cc.study(named.name).rows().set_index("id")

@@ -56,3 +56,12 @@ def test_direction_from_arrays_and_from_a_file(cc, server, network, tmp_path):
     record = json.loads(server.run("direction", file, "--x", "e_*", "--y", "y", "--json").stdout)
     assert (record["method"], record["subsets"]) == ("ncinet", 6)
     assert "never falls" in server.run("models", "show", "net").stdout
+
+
+def test_an_open_network_follows_a_new_versions_classes(cc):
+    rows = ROWS[["x", "t"]][:200]
+    network = cc.train_network(rows, target="t", name="classes")
+    cc.train_network(
+        rows.assign(t=rows.t.mask(rows.x > 0.5, 2)), target="t", categorical="t", name="classes"
+    )
+    assert network.predict({"x": 1.5}).prediction[0] == 2

@@ -84,6 +84,8 @@ def test_deleting_leaves_no_trace_on_disk(tmp_path):
             cc.estimate_effect(stored, **CONFOUNDED),
             cc.train_effect_model(stored, **CONFOUNDED),
         )
+        for table in (stored, confounded().assign(group="Confidential")):
+            assert "Confidential" in cc.describe(table).to_string()
         cc.delete_dataset(stored.name)
         assert len(model.predict({"x": 0, "z": 0, "group": "b"})) == 1
         assert holds_secret()

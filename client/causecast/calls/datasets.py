@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from causecast.arguments import text
 from causecast.calls.base import Calls
 from causecast.connection import resource
+from causecast.jobs import start_on_table
 from causecast.uploads import Dataset, TableLike, upload
 from causecast.v1 import datasets_pb2
 
@@ -29,7 +30,11 @@ class DatasetCalls(Calls):
     def describe(self, table: TableLike) -> "pd.DataFrame":
         """name, type, missing, distinct, summary, problem: how each column would be read."""
         request = datasets_pb2.DescribeDatasetRequest()
-        frame: pd.DataFrame = self._run(self._connection.datasets.DescribeDataset, request, table)
+        method = self._connection.datasets.DescribeDataset
+        job = self._job(start_on_table(self._connection, method, request, table))
+        frame: pd.DataFrame = job.wait_or_cancel()
+        # Its answer quotes the table, and would outlive one that was passed in the call.
+        job.delete()
         return frame
 
     def dataset(self, name: str) -> Dataset:

@@ -21,6 +21,7 @@ from causecast.cli.options import (
 from causecast.cli.output import say, show_table, show_tables
 from causecast.effect_model import EffectModel
 from causecast.study import Study
+from causecast.wording import contrast
 
 Treatment = Annotated[str, Option(help="A column of 0 and 1, or yes and no.")]
 COVARIATES = Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")
@@ -199,7 +200,8 @@ def show_effect_model(model: EffectModel, run: Invocation) -> None:
     report = record["heterogeneity"]
     if run.deliver(record, report["groups"], model.warnings):
         say(
-            "{name}@{version} predicts the effect of {treatment} on {outcome}".format_map(record),
+            f"{model.name}@{model.version} predicts the effect of {contrast(record)} on "
+            f"{record['outcome']}",
             "bold",
         )
         say(f"Held-out effects, by fifths of the predicted effect (p = {report['p_value']:.3f})")

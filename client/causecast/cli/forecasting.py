@@ -88,6 +88,8 @@ def train(
     """Train a forecaster on an event log."""
     if not (wait or run.address):
         raise BadParameter("a private server ends with this command.", param_hint="--no-wait")
+    if run.report and not wait:
+        raise BadParameter("a report needs the trained model.", param_hint="--no-wait")
     job = run.client.train_forecaster(
         events,
         outcome=outcome,

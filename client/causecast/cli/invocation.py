@@ -86,10 +86,16 @@ class Invocation:
         }
         return self.cleanup.enter_context(connect(self.address, **spelling))
 
-    def deliver(self, document: object, rows: Rows = (), warnings: Iterable[str] = ()) -> bool:
+    def deliver(
+        self,
+        document: object,
+        rows: Rows = (),
+        warnings: Iterable[str] = (),
+        columns: Sequence[str] = (),
+    ) -> bool:
         """Write the file and the JSON, if asked. True if a readable version is still wanted."""
         if self.output:
-            save_rows(self.output, document, rows)
+            save_rows(self.output, document, rows, columns)
         if self.as_json:
             print(to_json(document))
             return False
@@ -104,7 +110,7 @@ class Invocation:
         """An answer: its warnings lead, and `columns` are those worth reading."""
         rows, about = to_rows(frame), frame.attrs
         document = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
-        if self.deliver(document, rows, about["warnings"]):
+        if self.deliver(document, rows, about["warnings"], list(frame.columns)):
             source = about.get("graph") or "{model}@{version}".format_map(about)
             if "last_period" in about:
                 source += f", events up to {about['last_period']}"

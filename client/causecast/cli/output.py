@@ -1,7 +1,7 @@
 """Tables on a terminal, and in files. Users' text stays text in both."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,9 +10,6 @@ from rich.text import Text
 from causecast.errors import Note
 from causecast.exports import Rows
 from causecast.wording import cell, printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def say(text: str = "", style: str = "") -> None:

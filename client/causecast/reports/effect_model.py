@@ -8,6 +8,7 @@ from causecast.effect_model import EffectModel
 from causecast.exports import Rows
 from causecast.reports.charts import BLUE, GREY, canvas, chart, intervals, legend
 from causecast.reports.page import Section, Summary, Table
+from causecast.wording import contrast
 
 GROUPS = {
     "quantile": "Fifth",
@@ -21,7 +22,7 @@ GROUPS = {
 def summarise(model: EffectModel) -> Summary:
     record = model.to_dict()
     effect, groups = (
-        "effect of {treatment} on {outcome}".format_map(record),
+        f"effect of {contrast(record)} on {record['outcome']}",
         record["heterogeneity"]["groups"],
     )
     answer = f"There is no clear sign that the {effect} differs from row to row."
@@ -31,7 +32,7 @@ def summarise(model: EffectModel) -> Summary:
             f"fifth that the model ranks lowest to {groups[-1]['observed']:,.4g} in the highest."
         )
     return Summary(
-        title=f"Who gains from {record['treatment']}",
+        title=f"Who gains from {contrast(record)}",
         answer=answer,
         trust="These figures come from rows that the model did not see. A prediction is an average "
         "among similar rows, and is causal only if the covariates hold every common cause.",

@@ -20,7 +20,7 @@ from causecast.reports.charts import (
 )
 from causecast.reports.page import Section, Summary, Table
 from causecast.study import Study
-from causecast.wording import listed, rounded
+from causecast.wording import contrast, listed, rounded
 
 AMONG = {
     "att": "Among those who had it",
@@ -60,7 +60,7 @@ def summarise(study: Study) -> Summary:
             "likely for the effect to be in doubt."
         )
     return Summary(
-        title="The effect of {treatment} on {outcome}".format_map(record)
+        title=f"The effect of {contrast(record)} on {record['outcome']}"
         if record["outcome"]
         else study.headline,
         answer=_answer(record),
@@ -82,7 +82,7 @@ def _answer(record: dict[str, Any]) -> str:
     scale, unit = (100, " percentage points") if is_share else (1, "")
     what = f"the chance of {record['outcome']}" if is_share else record["outcome"]
     estimate, low, high = (scale * record[name] for name in ("estimate", "ci_low", "ci_high"))
-    lead, error = f"{AMONG[record['estimand']]}, {record['treatment']}", scale * record["std_error"]
+    lead, error = f"{AMONG[record['estimand']]}, {contrast(record)}", scale * record["std_error"]
     if low <= 0 <= high:
         return (
             f"{lead} has no clear effect on {what}: the estimate is "

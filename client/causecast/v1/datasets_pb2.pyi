@@ -32,12 +32,17 @@ class Dataset(_message.Message):
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     TEMPORARY_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    DATE_ORDER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """datasets/{id}"""
     rows: _builtins.int
     size_bytes: _builtins.int
     """As uploaded."""
     temporary: _builtins.bool
+    decimal: _builtins.str
+    """As given with the upload. They hold whenever the table is read."""
+    date_order: _builtins.str
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -51,10 +56,12 @@ class Dataset(_message.Message):
         size_bytes: _builtins.int = ...,
         temporary: _builtins.bool = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        decimal: _builtins.str = ...,
+        date_order: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "name", b"name", "rows", b"rows", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "date_order", b"date_order", "decimal", b"decimal", "name", b"name", "rows", b"rows", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -254,6 +254,7 @@ class Study(_message.Message):
     METHODS_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
     OVERLAP_FIELD_NUMBER: _builtins.int
+    TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -293,6 +294,8 @@ class Study(_message.Message):
     explain away the estimate, and to bring its interval to no effect.
     """
     e_value_ci: _builtins.float
+    treated_level: _builtins.str
+    """The treatment's level whose effect this is, if one was named."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -362,10 +365,11 @@ class Study(_message.Message):
         methods: _abc.Iterable[Global___SideEstimate] | None = ...,
         adjustment: _graphs_pb2.Adjustment | None = ...,
         overlap: _abc.Iterable[Global___ScoreBin] | None = ...,
+        treated_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "naive", b"naive", "odds_ratio", b"odds_ratio", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -729,7 +733,9 @@ class ReadStudyRowsRequest(_message.Message):
     PART_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     part: _builtins.str
-    """"rows" (id, treated, propensity, weight) or "matches" (id, match_id, share)."""
+    """"rows" (id, treated, propensity, weight) or "matches" (id, match_id, share). Without an
+    id_column, row and match_row count the table's rows from 1 instead.
+    """
     def __init__(
         self,
         *,
@@ -833,12 +839,15 @@ class EffectModel(_message.Message):
     LEARNERS_FIELD_NUMBER: _builtins.int
     HETEROGENEITY_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """models/{id}"""
     version: _builtins.int
     treatment: _builtins.str
     outcome: _builtins.str
     rows: _builtins.int
+    treated_level: _builtins.str
+    """The treatment's level whose effects these are, if one was named."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The columns that a row must have."""
@@ -863,10 +872,11 @@ class EffectModel(_message.Message):
         learners: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         heterogeneity: Global___Heterogeneity | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        treated_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["heterogeneity", b"heterogeneity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treated_level", b"treated_level", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

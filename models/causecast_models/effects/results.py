@@ -54,6 +54,7 @@ class Study:
     """Without an outcome, only the counts, the balance and the warnings are set."""
 
     treatment: str
+    treated_level: str
     outcome: str
     method: str
     estimand: str
@@ -93,6 +94,7 @@ class Study:
 class Findings:
     study: Study
     rows: pa.Table
-    """id, treated, propensity, weight: one for each row that was analysed."""
+    """id, treated, propensity, weight: one for each row that was analysed. With no ids, `row`
+    counts from 1 in place of `id`."""
     matches: pa.Table | None
     """id, match_id, share"""

@@ -63,6 +63,7 @@ def _describe_design(
     controls, treated = (effective_size(weights * arm) for arm in sample.arms)
     return Study(
         treatment=options.treatment,
+        treated_level=options.treated_level,
         outcome=options.outcome,
         method=options.method,
         estimand=options.estimand,
@@ -170,9 +171,10 @@ def _row_results(
     def name(rows: Ints) -> Ints | pa.ChunkedArray:
         return rows + 1 if ids is None else ids.take(rows)
 
+    key = "row" if ids is None else "id"
     columns = {"treated": sample.treated, "propensity": analysis.propensity.scores}
-    rows = pa.table({"id": name(sample.rows), **columns, "weight": estimate.weights})
+    rows = pa.table({key: name(sample.rows), **columns, "weight": estimate.weights})
     if estimate.matching is None or (pairs := estimate.matching.pairs()) is None:
         return rows, None
-    ends = {"id": name(sample.rows[pairs.rows]), "match_id": name(sample.rows[pairs.matches])}
+    ends = {key: name(sample.rows[pairs.rows]), f"match_{key}": name(sample.rows[pairs.matches])}
     return rows, pa.table({**ends, "share": pairs.shares})

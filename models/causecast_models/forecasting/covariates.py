@@ -8,12 +8,12 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, listing, quote
 from causecast_models.forecasting.events import EventColumns
-from causecast_models.forecasting.periods import DAY, Calendar
+from causecast_models.forecasting.periods import Calendar
+from causecast_models.forecasting.rhythm import Rhythm
 from causecast_models.tables import Table
 from causecast_models.tables.names import extend, locate, positions
 
 MAX_COVARIATES = 50
-SERIES_DAYS = (7, 30.4, 91.3, 365.2)
 EVERY = np.iinfo(np.int64).min
 """Stands for the time of a value that never changes, or the place of one that all share."""
 
@@ -76,6 +76,11 @@ class Covariates:
             )
         return Covariates(places, tuple(columns.values()))
 
+    def rhythm(self, name: str) -> Rhythm:
+        column = self.columns[self.names.index(name)]
+        varies = len(np.unique(column.values)) > 1
+        return Rhythm.of(np.unique(column.times[column.times != EVERY]), varies=varies)
+
     def grid(
         self,
         name: str,
@@ -84,6 +89,7 @@ class Covariates:
         span: range,
         *,
         known_ahead: bool,
+        rhythm: Rhythm,
     ) -> Floats:
         """[period, place]: the mean of the values in each period, or NaN."""
         column = self.columns[self.names.index(name)]
@@ -94,7 +100,7 @@ class Covariates:
         grid[:, where[fixed]] = column.values[fixed]
 
         dated = np.flatnonzero((column.times != EVERY) & (where != -1))
-        starts, stops = _periods_covered(column, dated, calendar, known_ahead)
+        starts, stops = rhythm.periods_covered(column.times[dated], calendar, known_ahead)
         starts, stops = np.clip([starts, stops], span.start, span.stop) - span.start
         source = np.repeat(dated, stops - starts)
         rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange(len(source))
@@ -110,47 +116,6 @@ class Covariates:
         for part in (slice(-1, None), slice(-1)):
             grid = np.where(counts[:, part] > 0, means[:, part], grid)
         return grid
-
-
-def _periods_covered(
-    column: Covariate, rows: Ints, calendar: Calendar, known_ahead: bool
-) -> tuple[Ints, Ints]:
-    """A day's value in hourly periods, or a month's in daily ones, covers several. Unless it is
-    known ahead it is not known until its last moment, and then serves until the next one is."""
-    moments, moment = np.unique(column.times[rows], return_inverse=True)
-    begins, ends, longest = _spans(moments, varies=bool(np.ptp(column.values)))
-    if not known_ahead:
-        begins, ends = (
-            ends - 1,
-            np.minimum(np.append(ends[1:], ends[-1:] + longest), ends + longest) - 1,
-        )
-    starts, stops = (calendar.period_of(edge.astype("datetime64[s]")) for edge in (begins, ends))
-    return starts[moment], np.maximum(stops, starts + 1)[moment]
-
-
-def _spans(moments: Ints, *, varies: bool) -> tuple[Ints, Ints, int]:
-    """When each value begins and ends, and the most that one lasts.
-
-    Only a series by the hour, day, week, month, quarter or year fills the time between its values.
-    Other dates, such as every tenth day, are special ones.
-    """
-    gaps = np.diff(moments)
-    usual = np.median(gaps) if gaps.size else 0
-    regular = gaps[abs(gaps - usual) <= 0.12 * usual]
-    is_series = usual <= DAY or any(abs(usual / DAY - days) <= 0.05 * days for days in SERIES_DAYS)
-    if not (varies and is_series and gaps.size > 1 and regular.size >= 0.8 * gaps.size):
-        length = 1 if (moments % DAY).any() else DAY
-        return moments, moments + length, length
-    longest = int(regular.max())
-    if months := round(usual / DAY / 30.4):
-        following = moments.astype("datetime64[s]").astype("datetime64[M]") + 1
-        begins, ends = (
-            m.astype("datetime64[s]").astype(np.int64) for m in (following - months, following)
-        )
-        # Dated on their last days, or last working days, so each is of the months up to then.
-        if np.median(ends - moments) <= 4 * DAY:
-            return begins, ends, max(longest, int(np.max(ends - begins)))
-    return moments, moments + np.minimum(np.append(gaps, longest), longest), longest
 
 
 def gaps_are_usual(grid: Floats) -> bool:

@@ -15,6 +15,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 HOUR, DAY, WEEK, YEAR = 3_600, 86_400, 604_800, 31_556_952
 _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK}
 _EPOCH_WEEKDAY = 3
+_MONTH = re.compile(r"\d{4}\W(\d{1,2}|[A-Za-z]+)|[A-Za-z]+\W+\d{4}")
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Calendar:
 
     def parse(self, date: str, option: str) -> int:
         """The period that holds `date`."""
-        return int(self.period_of(parse_date(date, option=option, timezone=self.timezone)))
+        return int(self.period_of(self._time(date, option)))
 
     def parse_end(self, date: str, option: str) -> int:
         """The last period that `date` reaches: with hourly periods, a bare day's last."""
@@ -77,13 +78,13 @@ class Calendar:
     def moment_after(self, date: str, option: str, *, times_matter: bool = False) -> np.datetime64:
         """Where an inclusive bound stops. A date includes its whole day, and so does a written
         midnight, as Python prints dates, unless the periods or the log have times of day."""
-        time = parse_date(date, option=option, timezone=self.timezone)
+        time = self._time(date, option)
         is_moment = ":" in date and (times_matter or self.unit == "h")
         is_day = time == time.astype("datetime64[D]") and not is_moment
         return time + np.timedelta64(DAY if is_day else 1, "s")
 
     def is_label(self, date: str, option: str) -> bool:
-        time = parse_date(date, option=option, timezone=self.timezone)
+        time = self._time(date, option)
         return bool(self.start(self.period_of(time)) == time)
 
     def parse_until(self, date: str, option: str) -> int:
@@ -111,6 +112,13 @@ class Calendar:
                 angles = np.outer(seconds % cycle / cycle, 2 * np.pi * np.array([1, 2]))
                 columns += [np.sin(angles), np.cos(angles)]
         return np.hstack(columns)
+
+    def _time(self, date: str, option: str) -> np.datetime64:
+        time = parse_date(date, option=option, timezone=self.timezone)
+        if self.unit != "mo" and _MONTH.fullmatch(date.strip()):
+            message = f"{option} is {quote(date)}, a whole month. Name days, such as {time!s:.10}."
+            raise InvalidInput("INVALID_DATE", message, field=option)
+        return time
 
     @property
     def _seconds(self) -> int:

@@ -9,6 +9,7 @@ from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
 from causecast_models.forecasting.graph import PlaceGraph
 from causecast_models.forecasting.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
+from causecast_models.forecasting.rhythm import Rhythm
 from causecast_models.forecasting.treatments import Treatment, choose_treatments
 from causecast_models.tables.names import extend, find, fold
 
@@ -28,6 +29,7 @@ class Task:
     mediators: tuple[str, ...]
     """Event types and covariates."""
     covariates: tuple[str, ...]
+    rhythms: dict[str, Rhythm]
     known_ahead: tuple[str, ...]
     train_periods: int
     """Fitting sees rows 0 to `train_periods - 1` of the log, and nothing later."""
@@ -54,7 +56,12 @@ class Task:
         """[period, place] from the log's first period, with NaN where no value was given."""
         span = range(log.first, log.first + periods)
         return log.covariates.grid(
-            name, self.places, log.calendar, span, known_ahead=name in self.known_ahead
+            name,
+            self.places,
+            log.calendar,
+            span,
+            known_ahead=name in self.known_ahead,
+            rhythm=self.rhythms[name],
         )
 
 
@@ -86,6 +93,7 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
             for name in options.mediators
         ),
         covariates=tuple(sorted(names)),
+        rhythms={name: log.covariates.rhythm(name) for name in sorted(names)},
         known_ahead=tuple(
             names[find(name, names, "covariate", field="known_ahead")]
             for name in options.known_ahead

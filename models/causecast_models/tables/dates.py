@@ -101,9 +101,15 @@ def parse_date(value: str, *, option: str, timezone: str = "UTC") -> np.datetime
     if re.fullmatch(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", value):
         with suppress(ValueError):
             return np.datetime64(value, "s")
-    time: np.datetime64 = parse_dates([value], column=option, date_order="", timezone=timezone)[0]
-    if np.isnat(time):
+    times = [
+        parse_dates([value], column=option, date_order=order, timezone=timezone)[0]
+        for order in ("dmy", "mdy")
+    ]
+    if len(readings := {time for time in times if not np.isnat(time)}) > 1:
+        message = f"{option} is {quote(value)}, which could be day or month first. Use YYYY-MM-DD."
+        raise InvalidInput("AMBIGUOUS_DATE", message, field=option)
+    if not readings:
         raise InvalidInput(
             "INVALID_DATE", f"{option} is {quote(value)}, not a date like 2024-01-31.", field=option
         )
-    return time
+    return np.datetime64(readings.pop(), "s")

@@ -177,6 +177,8 @@ def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
             len(words) != 1
             or not FOOTER.fullmatch(words[0][1])
             or pc.index(*words[0]).as_py() < row
+            # Past the first column, this is as likely to be a rating.
+            or (words[0][1].lower() == "average" and words[0][0] is not cells[0])
         ):
             break
         cells = [column[:row] for column in cells]

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections import Counter
 from dataclasses import replace
@@ -19,6 +20,8 @@ from causecast_models.tables.workbook import read_sheet
 
 GZIP_STEP = 2**24
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+"""An unnamed one, which is no more data than the unnamed column of a CSV."""
 DEFAULT_LIMITS = Limits()
 
 
@@ -40,6 +43,7 @@ def read_table(
         table, spelling = _parse(
             unzip(data, limits), sheet, encoding, Spelling("", decimal, date_order), limits
         )
+        table = table.drop_columns(list(filter(PANDAS_INDEX.fullmatch, table.column_names)))
         names = table.column_names
     except MemoryError:
         raise

@@ -79,7 +79,7 @@ class Table:
         if self.is_declared_categorical(name):
             return True
         values = self._values(name)
-        if not (_is_text(values) and self._spelling.delimiter):
+        if not (_is_text(values) and self._is_untyped(name)):
             return _is_text(values)
         return _is_mostly_words(values)
 
@@ -242,8 +242,11 @@ class Table:
         return not pc.any(pc.match_substring_regex(values.cast(pa.string()), r":|\dT\d")).as_py()
 
     def timezone(self, name: str) -> str:
-        """The zone that a typed column of times carries, if any."""
-        return str(getattr(self.data[self.resolve(name)].type, "tz", None) or "")
+        """The zone that a typed column of times carries, or UTC if its text says so throughout."""
+        if _is_text(values := self._values(name)):
+            is_utc = pc.match_substring_regex(values, r"[\dMm] ?(Z|UTC|GMT|\+00(:?00)?)$")
+            return "UTC" if pc.all(is_utc).as_py() else ""
+        return str(getattr(values.type, "tz", None) or "")
 
     def refuse_rows(self, name: str, bad: Bools, reason: str, complaint: str) -> None:
         """Raise if any row is `bad`, quoting the first. Rows count from 1, below the header."""
@@ -289,13 +292,18 @@ class Table:
         if not _is_text(values):
             return values
         values = values.cast(pa.large_string())
-        if self._spelling.delimiter and not any_text:
+        if self._is_untyped(name) and not any_text:
             values = blank_missing(values)
             bare = blank_missing(values, MISSING_NUMBER)
             is_same = bare.null_count == values.null_count
             return values if is_same or _is_mostly_words(values) else bare
         values = pc.utf8_trim_whitespace(values)
         return pc.if_else(pc.equal(values, ""), pa.scalar(None, values.type), values)
+
+    def _is_untyped(self, name: str) -> bool:
+        """Whether its text may stand for numbers: a file's cells, or a frame's mixed column."""
+        marks = self.data.schema.field(self.resolve(name)).metadata or {}
+        return bool(self._spelling.delimiter) or b"causecast.mixed" in marks
 
     def _settle_decimal(self, name: str, value: str) -> str:
         """Decide from the other columns, then from the delimiter, or give up.

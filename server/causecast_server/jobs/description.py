@@ -7,9 +7,11 @@ from causecast_server.messages import as_messages
 
 
 def run(job: Job) -> None:
-    table = job.store.datasets.open(DescribeDatasetRequest.FromString(job.request).dataset, "table")
+    dataset = DescribeDatasetRequest.FromString(job.request).dataset
+    table = job.store.datasets.open(dataset, "table")
     columns = as_messages(describe_columns(table, job.progress))
     notes = as_messages(dict.fromkeys(table.notes))
     job.finish(
-        DatasetDescription(format=table.form, row_count=len(table), rows=columns, warnings=notes)
+        DatasetDescription(format=table.form, row_count=len(table), rows=columns, warnings=notes),
+        about=dataset,
     )

@@ -79,10 +79,10 @@ class Job:
             models.add(transaction, version := Version(model_id, number, transaction.written[0]))
             self.publish(transaction, describe(version, model), made=f"models/{model_id}")
 
-    def finish(self, response: Message) -> None:
-        """For a job that stores nothing but its answer."""
+    def finish(self, response: Message, about: str = "") -> None:
+        """For a job that stores nothing but its answer, which is deleted with what it is about."""
         with self.store.database.transaction() as transaction:
-            self.publish(transaction, response)
+            self.publish(transaction, response, made=about)
 
 
 def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True) -> None:

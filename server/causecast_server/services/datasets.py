@@ -43,6 +43,8 @@ class DatasetService(Service, DatasetServiceServicer):
             columns=table.column_names,
             size_bytes=len(data),
             temporary=header.temporary,
+            decimal=header.decimal,
+            date_order=header.date_order,
         )
         dataset.create_time.GetCurrentTime()
         return self._store.datasets.create(dataset, table, digest.hexdigest())

@@ -11,7 +11,7 @@ from causecast_models.tables import Table
 from causecast_server.errors import AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.names import parse_name
-from causecast_server.store.schema import datasets, job_inputs
+from causecast_server.store.schema import datasets, job_inputs, jobs
 from causecast_server.store.tables import decode_table, encode_table
 
 TEMPORARY_SECONDS = 3_600
@@ -71,6 +71,7 @@ class Datasets:
                     "DATASET_IN_USE",
                     f"A job is reading {quote(dataset_id)}. Wait for it, or cancel it.",
                 )
+            transaction.delete(jobs, jobs.c.made == name)
         if not dataset.temporary:
             self._database.purge()
 

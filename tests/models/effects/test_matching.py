@@ -64,7 +64,7 @@ def test_with_replacement(seed, has_ties, estimand, options):
     assert ("ESTIMAND_CHANGED" in reasons(found.study)) == bool(found.study.unmatched_rows)
     assert found.rows["weight"].to_numpy() == pytest.approx(matched + shares.sum(axis=0))
     pairs, listed = found.matches.to_pandas(), np.zeros_like(shares)
-    listed[pairs.id - 1, pairs.match_id - 1] = pairs.share
+    listed[pairs.row - 1, pairs.match_row - 1] = pairs.share
     np.testing.assert_allclose(listed, shares)
 
 
@@ -94,7 +94,7 @@ def test_without_replacement_identical_rows_share_their_weight(distance):
     )
     assert (weights.max() - weights.min()).max() < 1e-12
     assert weights.max()[0].between(0.01, 0.99).sum() > 0
-    assert found.matches["match_id"].to_pandas().is_unique
+    assert found.matches["match_row"].to_pandas().is_unique
 
 
 @pytest.mark.parametrize("replace", [True, False])

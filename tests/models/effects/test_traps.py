@@ -55,7 +55,7 @@ def test_missing_values_are_refused_or_dropped_on_request():
         study(gappy)
     found = findings(gappy, drop_missing=True)
     assert found.study.estimate == pytest.approx(study(frame[20:]).estimate)
-    assert (found.study.dropped_rows, found.rows["id"][0].as_py()) == (20, 21)
+    assert (found.study.dropped_rows, found.rows["row"][0].as_py()) == (20, 21)
     assert "ROWS_DROPPED" in reasons(found.study)
 
 

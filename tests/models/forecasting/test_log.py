@@ -176,7 +176,14 @@ def test_treatment_kinds_follow_how_common_a_type_is(town):
 
 def grid(log, name, periods=2, known_ahead=False):
     span = range(log.first, log.first + periods)
-    return log.covariates.grid(name, log.places, log.calendar, span, known_ahead=known_ahead)
+    return log.covariates.grid(
+        name,
+        log.places,
+        log.calendar,
+        span,
+        known_ahead=known_ahead,
+        rhythm=log.covariates.rhythm(name),
+    )
 
 
 def test_a_days_covariate_covers_its_hours_once_it_is_known():
@@ -406,3 +413,30 @@ def test_a_batch_is_read_by_the_logs_own_convention():
 def test_a_place_listed_only_with_zeros_is_forecast():
     log, graph = read(pd.concat([busy(), events(["2024-02-01"], count=0, location="calm")]))
     assert settle_task(log, graph, ForecasterOptions("x")).places == ("a", "calm")
+
+
+def test_appended_covariate_values_change_no_earlier_ones(town):
+    months = pd.date_range(town.date(0), periods=8, freq="MS")
+    log, graph = read(town.events, covariates=[pd.DataFrame({"date": months, "price": range(8)})])
+    task = settle_task(log, graph, ForecasterOptions("unrest", known_ahead=("price",)))
+    extra = pd.DataFrame({"date": months[-1] + pd.to_timedelta([3, 5, 9], "D"), "price": 7})
+    after, *_ = Batch(covariates=[table(extra)]).apply(log, task.places)
+    np.testing.assert_equal(*(task.covariate(one, "price", 240) for one in (log, after)))
+
+
+def test_a_log_written_in_utc_keeps_to_it():
+    written = days("2024-01-01", "2024-01-05").strftime("%Y-%m-%dT12:00:00Z")
+    log, _ = read(events(days("2024-01-01", "2024-01-05")).assign(date=written))
+    late = events(["2024-01-03 02:00Z"], 10)
+    late["date"] = late.date.dt.tz_convert("America/New_York")
+    assert totals(Batch(table(late)).apply(log, log.places)[0])["2024-01-03"] == 11
+
+
+@pytest.mark.parametrize(
+    ("date", "reason"),
+    [("2024-02", "INVALID_DATE"), ("Feb 2024", "INVALID_DATE"), ("03/02/2024", "AMBIGUOUS_DATE")],
+)
+def test_a_date_option_that_is_not_one_day_is_refused(date, reason):
+    log, _ = read(events(days("2024-01-01", "2024-03-05")))
+    with refused(reason, date):
+        Batch(replace=[date]).apply(log, log.places)

@@ -401,3 +401,9 @@ def test_another_alphabet_is_refused_until_its_code_page_is_named(encoding, name
 def test_a_title_with_a_comma_is_told_from_the_header_of_a_narrow_table(content, names):
     table = read(content)
     assert (table.names, len(table)) == (names, 2)
+
+
+def test_an_unnamed_pandas_index_is_no_column_and_a_last_rating_no_footer():
+    frame = pd.DataFrame({"x": [1, 2, 3], "rating": ["good", "poor", "average"]}, [7, 2, 5])
+    for data in (frame.to_parquet(), frame.to_csv().encode()):
+        assert read_table(data).shape == frame.shape

@@ -24,6 +24,7 @@ RANGE_MARGIN = 0.25
 @dataclass(frozen=True)
 class EffectModel:
     treatment: str
+    treated_level: str
     outcome: str
     is_binary: bool
     encoding: Encoding

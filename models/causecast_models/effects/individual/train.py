@@ -43,6 +43,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     standardised = sample.design.matrix[1:]
     return EffectModel(
         treatment=columns.treatment,
+        treated_level=columns.treated_level,
         outcome=columns.outcome,
         is_binary=sample.is_binary,
         encoding=reading.encoding,
