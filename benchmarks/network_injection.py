@@ -17,7 +17,8 @@ from causecast_models.graphs.variables import Variable
 from causecast_models.networks.castle import WIDTH
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.networks.options import NetworkOptions
-from causecast_models.networks.train import split_rows, train_network
+from causecast_models.networks.rows import split_rows
+from causecast_models.networks.train import train_network
 from causecast_models.networks.trainer import schedule_for
 from causecast_models.progress import silent
 from causecast_models.tables import Table

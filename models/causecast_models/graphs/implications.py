@@ -10,7 +10,8 @@ from scipy.special import chdtrc, fdtrc
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, invalid_option
-from causecast_models.graphs.fitting import basis_for
+from causecast_models.graphs.basis import Basis
+from causecast_models.graphs.fitting import representative
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.learning import counting
@@ -19,6 +20,7 @@ from causecast_models.progress import Progress, silent
 
 MOST_TESTS = 50_000
 SHUFFLES = 150
+CREASES = 300
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,19 @@ def check_graph(
         raise TooLarge("GRAPH_TOO_LARGE", f"This would take over {MOST_TESTS:,} tests.")
     results: list[Independence] = []
     random = np.random.default_rng(0)
+    complete = [one for one in variables.values() if not one.missing.any()]
     for nodes in _implied(graph, seen):
         progress("Testing independences", len(results) / pairs)
         involved = [variables[graph.nodes[node]] for node in nodes]
         if (whole := ~np.any([one.missing for one in involved], axis=0)).sum() >= FEWEST_ROWS:
-            x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
-            if all(one.states for one in involved):
-                outcome = _test_states(x, y, given, alpha / 10, random)
-            else:
-                outcome = _test_residuals(x, y, given)
-                if outcome[0] < alpha / 10 and not all(one.states for one in given):
-                    outcome = max(outcome, _test_residuals(x, y, given, finely=True))
-            results.append(Independence(x.name, y.name, tuple(v.name for v in given), *outcome))
+            outcome = _test(involved, alpha / 10, random)
+            # Keeping only whole rows may condition on a collider.
+            if outcome[0] < alpha and not whole.all():
+                outcome = max(
+                    outcome, _test(representative(involved, complete), alpha / 10, random)
+                )
+            x, y, *given = (one.name for one in involved)
+            results.append(Independence(x, y, tuple(given), *outcome))
     failures, adjusted = [], 0.0
     for rank, result in enumerate(sorted(results, key=lambda one: one.p_value)):
         if (adjusted := max(adjusted, result.p_value * (len(results) - rank))) > alpha:
@@ -84,6 +87,20 @@ def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
             given = nx.find_minimal_d_separator(dag, x, y, restricted=usable - {x, y})
         if given is not None and all(nx.is_d_separator(one, x, y, given) for one in others):
             yield [*sorted((x, y)), *sorted(given)]
+
+
+def _test(
+    involved: Sequence[Variable], alarm: float, random: np.random.Generator
+) -> tuple[float, float]:
+    """The p-value and the strength, for the first two given the rest."""
+    whole = ~np.any([one.missing for one in involved], axis=0)
+    x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
+    if all(one.states for one in involved):
+        return _test_states(x, y, given, alarm, random)
+    outcome = _test_residuals(x, y, given)
+    if outcome[0] < alarm and not all(one.states for one in given):
+        return max(outcome, _test_residuals(x, y, given, finely=True))
+    return outcome
 
 
 def _test_states(
@@ -113,11 +130,12 @@ def _test_residuals(
     """Whether what a flexible regression leaves of the two, or of one and the other's square, is
     correlated: the generalised covariance measure of Shah and Peters (2020).
 
-    Both may share a bend that splines miss, so an alarm is tried again with many small steps.
+    Both may share a bend that splines miss, so an alarm is tried again with many small steps,
+    and with creases that run across the numbers.
     """
     rows = len(x.values)
-    basis = basis_for(given, "flexible")
-    basis = basis if basis.width < rows / 10 else basis_for(given, "linear")
+    basis = Basis.of(given, "flexible")
+    basis = basis if basis.width < rows / 10 else Basis.of(given, "linear")
     columns = basis([one.values for one in given], rows)
     for one in (numbers := [one for one in given if not one.states]) * finely:
         steps = int(
@@ -125,6 +143,12 @@ def _test_residuals(
         )
         ranks = np.searchsorted(np.sort(one.values), one.values) * steps // rows
         columns = np.hstack([columns, ranks[:, None] == np.arange(1, steps)])
+    if finely and len(numbers) > 1:
+        scores = np.column_stack([_features(one)[0] for one in numbers])
+        count, random = int(min(rows / 10, CREASES, 2e7 / rows)), np.random.default_rng(0)
+        along = scores @ random.normal(size=(len(numbers), count))
+        creases = np.maximum(along - along[random.integers(rows, size=count), range(count)], 0)
+        columns = np.hstack([columns, creases])
     features = [_features(x), _features(y)]
     stacked = np.concatenate(features).T
     left = (

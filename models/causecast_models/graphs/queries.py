@@ -116,6 +116,9 @@ class FittedGraph:
             values = facts | forced
             for name, one in in_causal_order(changed):
                 both = [np.array([values[parent], facts[parent]]) for parent in one.parents]
+                if not (random or one.has_seen(both, 2)[0]):
+                    message = f"No row shows what {quote(name)} is when its causes are like these."
+                    raise Unanswerable("NO_OVERLAP", message, field="do")
                 after, before = one.expect(both, 2, one.parameters(random))
                 values[name] = after[0] + (facts[name] - before[0]) * after[1] / before[1]
             return [values[name] for name in wanted]
@@ -163,7 +166,11 @@ class FittedGraph:
 def _judge_overlap(unseen: float) -> list[Note]:
     message = f"In {unseen:.0%} of cases the intervention makes a combination that no row showed."
     if unseen > NO_OVERLAP:
-        raise Unanswerable("NO_OVERLAP", f"{message} Use more rows, or fewer states.", field="do")
+        raise Unanswerable(
+            "NO_OVERLAP",
+            f"{message} Use more rows, fewer states or a more usual value.",
+            field="do",
+        )
     return [Note("POOR_OVERLAP", message)] if unseen > POOR_OVERLAP else []
 
 

@@ -14,7 +14,6 @@ from causecast_models.progress import Progress
 
 PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
 FEWEST_EFFECTIVE = 500
-FEWEST_CASES = 1
 
 
 def by_simulation(
@@ -66,12 +65,12 @@ def by_simulation(
 
 
 def unseen_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:
-    """How often the intervention leads a table that it enters to a case that no row showed."""
+    """How often the intervention leads a mechanism that it enters to a case that no row showed."""
     random, unseen = np.random.default_rng(0), np.zeros(rows := PARTICLES_PER_DRAW, bool)
     values: dict[str, NDArray[Any]] = {name: np.full(rows, v) for name, v in forced.items()}
     for name, one in in_causal_order(needed):
         parents = [values[parent] for parent in one.parents]
         values[name] = one.realise(one.expect(parents, rows, one.parameters()), random.random(rows))
-        if one.table and one.table.counts is not None and forced.keys() & set(one.parents):
-            unseen |= one.table.counts.sum(axis=-1)[tuple(parents)] < FEWEST_CASES
+        if forced.keys() & set(one.parents):
+            unseen |= ~one.has_seen(parents, rows)
     return float(unseen.mean())

@@ -70,13 +70,32 @@ def check_size(layout: Layout) -> None:
 
 
 def split_rows(rows: Floats, target: Variable, seed: int) -> tuple[Floats, Floats]:
-    """Evenly across the target's values, from an order that the table's own cannot change."""
-    order: Ints = np.lexsort(rows.T)[np.random.default_rng(seed).permutation(len(rows))]
+    """Evenly across the target's values, from an order that the table's own cannot change.
+
+    Copies of a row stay together, or the held-out ones would reward learning by heart.
+    """
+    ranked: Ints = np.lexsort(rows.T)
+    shuffle = np.random.default_rng(seed).permutation(len(rows))
+    order, originals = ranked[shuffle], np.empty_like(ranked)
+    originals[ranked] = ranked[_originals(rows[ranked])]
     keys = (
         target.values
         if target.states
         else np.searchsorted(np.quantile(target.values, [0.2, 0.4, 0.6, 0.8]), target.values)
     )
-    is_held = np.zeros(len(rows), bool)
-    is_held[order[np.argsort(keys[order], kind="stable")][HELD_OUT // 2 :: HELD_OUT]] = True
-    return rows[order[~is_held[order]]], rows[order[is_held[order]]]
+    is_held, drawn = np.zeros(len(rows), bool), order[originals[order] == order]
+    is_held[drawn[np.argsort(keys[drawn], kind="stable")][HELD_OUT // 2 :: HELD_OUT]] = True
+    is_held = is_held[originals[order]]
+    return rows[order[~is_held]], rows[order[is_held]]
+
+
+def _originals(ranked: Floats) -> Ints:
+    """The position of each sorted row's first copy. Equal rows are no copies if they are common,
+    or if no column is fine enough to tell rows apart."""
+    positions, is_new = np.arange(len(ranked)), np.r_[True, np.diff(ranked, axis=0).any(axis=1)]
+    if is_new.all() or max(len(np.unique(c)) for c in ranked.T) < max(
+        is_new.sum() / 2, FEWEST_ROWS / 2
+    ):
+        return positions
+    firsts = np.maximum.accumulate(positions * is_new)
+    return np.where(np.bincount(firsts)[firsts] > len(ranked) / 20, positions, firsts)

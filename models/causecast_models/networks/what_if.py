@@ -1,14 +1,15 @@
 """What a network would predict for the same rows, had some variables been set otherwise."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import networkx as nx
 import numpy as np
 import pyarrow as pa
-from scipy.special import log_softmax, stdtrit
+from scipy.special import softmax, stdtrit
 
 from causecast_models.arrays import Z_95, Bools, Floats
-from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.errors import TooLarge, Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
 from causecast_models.networks.model import ROWS_PER_BLOCK, Network, in_blocks
 from causecast_models.progress import Progress, silent
@@ -16,8 +17,7 @@ from causecast_models.tables import Table
 from causecast_models.tables.names import find
 
 LEAST_CHANCE = 0.02
-DRAWS = 64
-"""A category's noise is not known from its row, so it is drawn, in keeping with the row."""
+MOST_WORLDS = 1_024
 WIDENING, SMOOTHING = 1.3, 0.05
 """For the error that all refits share: a factor on their spread, and a share of the effect, as
 every network rounds a curve off. Without them, 95% intervals cover under 90%."""
@@ -50,15 +50,12 @@ def what_if(
     parents = model.permitted[:, [*acting, *moved, model.target]].any(axis=1)
     read = sorted({*moved, *np.flatnonzero(parents).tolist()})
     rows, is_set = layout.read(table, read), np.isin(layout.owners, nodes)
-    draws = DRAWS if any(layout.columns[node].states for node in moved) else 1
+    if (count := math.prod(len(layout.columns[node].states) or 1 for node in moved)) > MOST_WORLDS:
+        message = f"The categories on the way to {quote(column.name)} combine in {count:,} ways."
+        raise TooLarge("QUERY_TOO_LARGE", f"{message} The limit is {MOST_WORLDS:,}.", field="do")
 
-    def worlds(network: Network, facts: Floats) -> Iterator[Floats]:
-        random = np.random.default_rng(0)
-        for _ in range(draws):
-            world = np.where(is_set, forced, facts)
-            for node in moved:
-                world[:, layout.block(node)] = _follow(network, node, facts, world, random)
-            yield world
+    def worlds(network: Network, facts: Floats) -> Iterator[tuple[Floats, Floats]]:
+        return _worlds(network, moved, facts, np.where(is_set, forced, facts))
 
     def is_inside(world: Floats) -> Bools:
         could = [_could_happen(model, node, world) for node in acting]
@@ -66,15 +63,15 @@ def what_if(
 
     def change(network: Network, facts: Floats) -> Floats:
         before = network.expect(facts)
-        return np.asarray(sum(network.expect(w) - before for w in worlds(network, facts)) / draws)
+        return np.asarray(sum(p * (network.expect(w) - before) for p, w in worlds(network, facts)))
 
     parts = []
-    for facts in in_blocks(rows, progress, ROWS_PER_BLOCK // min(draws, 8)):
+    for facts in in_blocks(rows, progress, ROWS_PER_BLOCK // min(count, 64)):
         effect = change(model, facts)
         misses = [change(refit, facts) - effect for refit in model.refitted]
         spread = WIDENING * np.sqrt(np.mean(np.square(misses), axis=0))
         margin = np.hypot(stdtrit(len(misses), 0.975) * spread, Z_95 * SMOOTHING * effect)
-        inside = sum(map(is_inside, worlds(model, facts))) > draws / 2
+        inside = sum(p[:, 0] * is_inside(w) for p, w in worlds(model, facts)) > 0.5
         parts.append((model.expect(facts), effect, margin, layout.covers(facts, read) & inside))
     before, effect, margin, supported = map(np.concatenate, zip(*parts, strict=True))
     ends = (-1, 1) if column.states else (-np.inf, np.inf)
@@ -111,7 +108,7 @@ def _could_happen(model: Network, node: int, world: Floats) -> Bools:
     tell its effect from theirs."""
     outputs, block = model.outputs(world, node), model.layout.block(node)
     if model.layout.columns[node].states:
-        chances = np.exp(log_softmax(outputs, axis=1))
+        chances = softmax(outputs, axis=1)
         return np.asarray(
             np.sum(chances * world[:, block], axis=1) > LEAST_CHANCE * 2 / outputs.shape[1]
         )
@@ -121,15 +118,28 @@ def _could_happen(model: Network, node: int, world: Floats) -> Bools:
     )
 
 
-def _follow(
-    model: Network, node: int, facts: Floats, world: Floats, random: np.random.Generator
-) -> Floats:
-    seen = facts[:, model.layout.block(node)]
-    before, after = model.outputs(facts, node), model.outputs(world, node)
-    if not model.layout.columns[node].states:
-        return seen + (after - before)
-    # Gumbel noise under which the row's own state won (Oberst and Sontag 2019). All rows share
-    # their draws, so that no row's answer depends on the others.
-    top, *others = random.gumbel(size=1 + seen.shape[1])
-    levels = np.where(seen > 0, top, -np.logaddexp(-top, -(log_softmax(before, axis=1) + others)))
-    return np.asarray(np.eye(seen.shape[1])[(levels + after - before).argmax(axis=1)])
+def _worlds(
+    model: Network, moved: Sequence[int], facts: Floats, world: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each way in which the moved variables may turn out, after its chance [row, 1]."""
+    if not moved:
+        yield np.ones((len(world), 1)), world
+        return
+    block, world = model.layout.block(node := moved[0]), world.copy()
+    seen, before, after = facts[:, block], model.outputs(facts, node), model.outputs(world, node)
+    branches = [(np.ones(len(world)), seen + (after - before))]
+    if model.layout.columns[node].states:
+        chances = _transitions(seen, softmax(before, axis=1), softmax(after, axis=1))
+        branches = list(zip(chances.T, np.eye(seen.shape[1]), strict=True))
+    for chance, value in branches:
+        world[:, block] = value
+        for later, result in _worlds(model, moved[1:], facts, world):
+            yield chance[:, None] * later, result
+
+
+def _transitions(seen: Floats, before: Floats, after: Floats) -> Floats:
+    """[row, state]: a category's noise cannot be read from its row, so as few rows change state
+    as the new probabilities allow."""
+    stays = np.sum(seen * np.minimum(after / (before + 1e-300), 1), axis=1, keepdims=True)
+    gains = np.maximum(after - before, 0) + 1e-300
+    return np.asarray(stays * seen + (1 - stays) * gains / gains.sum(axis=1, keepdims=True))

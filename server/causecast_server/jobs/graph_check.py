@@ -1,6 +1,7 @@
 """Testing a graph against a table."""
 
 from causecast.v1.graphs_pb2 import CheckGraphRequest, GraphCheck
+from causecast_models.graphs.fitting import gap_notes
 from causecast_models.graphs.implications import check_graph
 from causecast_server.graphs.messages import read_source
 from causecast_server.jobs.job import Job
@@ -20,7 +21,7 @@ def run(job: Job) -> None:
         tests=verdict.tests,
         failed=len(verdict.failures),
         failures=as_messages(verdict.failures[:MOST_FAILURES]),
-        warnings=as_messages(notes),
+        warnings=as_messages([*notes, *gap_notes(variables.values())]),
     )
     while check.ByteSize() > LARGEST_MESSAGE:
         del check.failures[len(check.failures) // 2 :]

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from scipy.special import expit
+from scipy.stats import poisson
 
+from causecast_models import archive
 from causecast_models.graphs.fitting import fit_mechanisms
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.implications import check_graph
@@ -213,3 +216,98 @@ def test_a_step_that_two_effects_share_is_no_dependence(curved):
         {"z": curved.z, "a": (curved.z > 0) + noise[0], "b": (curved.z > 0) + noise[1]}
     )
     assert not check_graph(graph_of("z -> a, z -> b"), variables_of(frame)).failures
+
+
+def answer(edges, target, given=None, do=None, **columns):
+    model = fitted(graph_of(edges), pd.DataFrame(columns))
+    return model.query(target, given or {}, do or {}).rows[-1]
+
+
+def test_an_amount_that_is_often_zero_as_a_cause_and_as_a_mediator():
+    random = np.random.default_rng(0)
+    x = random.normal(size=5000)
+    spend = random.lognormal(4, 1, 5000) * (random.random(5000) < expit(1.5 * x - 2))
+    y = 10 * (spend > 0) + np.log1p(spend) + random.normal(size=5000)
+    model = fitted(
+        graph_of("x -> spend, spend -> y"), pd.DataFrame({"x": x, "spend": spend, "y": y})
+    )
+    model = archive.load(FittedGraph, archive.dump(model))
+    for do, truth in (
+        ({"spend": "0"}, 0),
+        ({"spend": "200"}, 10 + np.log(201)),
+        ({"x": "1.5"}, expit(0.25) * 14.03),
+    ):
+        assert model.query("y", {}, do).rows[0].estimate == pytest.approx(truth, abs=0.5)
+    drawn = sample(model.mechanisms, 10_000)["spend"].to_numpy()
+    assert (drawn.min(), np.mean(drawn == 0)) == pytest.approx((0, np.mean(spend == 0)), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("means", "count"), [((0.3, 1.5), 0), ((0.3, 1.5), 2), ((2, 9), 4), ((12, 16), 14)]
+)
+def test_a_count_as_evidence(means, count):
+    random = np.random.default_rng(0)
+    c, z = random.random(8000) < 0.3, random.normal(size=8000)
+    k = random.poisson(np.take(means, c))
+    low, high = poisson.pmf(count, means) * [0.7, 0.3]
+    row = answer("c -> k, c -> z", "c", {"k": str(count)}, c=c, k=k, z=z)
+    assert row.estimate == pytest.approx(high / (low + high), abs=0.04)
+
+
+def test_thresholds_logarithms_and_codes_are_not_smoothed_over():
+    random = np.random.default_rng(0)
+    age, noise = random.uniform(20, 80, 5000), random.normal(size=5000)
+    for at in (64, 66):
+        row = answer("x -> y", "y", do={"x": str(at)}, x=age, y=10 * (age >= 65) + noise)
+        assert row.estimate == pytest.approx(10 * (at >= 65), abs=0.3)
+    logs = random.normal(3, 1.5, 5000)
+    row = answer("x -> y", "y", do={"x": "1"}, x=np.exp(logs), y=logs + noise / 2)
+    assert row.estimate == pytest.approx(0, abs=0.2)
+
+    level = random.normal(0, 3, 20)[region := random.integers(20, size=5000)]
+    t = random.random(5000) < expit(level / 2)
+    frame = pd.DataFrame({"region": region, "t": t * 1, "y": level + t + noise})
+    model = fitted(graph_of("region -> t, region -> y, t -> y"), frame)
+    off, on = (model.query("y", {}, {"t": value}).rows[0].estimate for value in "01")
+    assert on - off == pytest.approx(1, abs=0.12)
+
+
+def test_a_regression_refuses_cases_that_no_row_shows():
+    random = np.random.default_rng(0)
+    big, x, noise = random.random(3000) < 0.5, *random.normal(size=(2, 3000))
+    plan = big & (random.random(3000) < 0.5)
+    frame = pd.DataFrame({"big": big * 1, "plan": plan * 1, "y": noise + big + plan})
+    model = fitted(graph_of("big -> plan, big -> y, plan -> y"), frame)
+    assert covers(model.query("y", {}, {"plan": "0"}).rows[0], np.mean(noise + big))
+    with refused("NO_OVERLAP"):
+        model.query("y", {}, {"plan": "1"})
+    with refused("NO_OVERLAP"):
+        model.counterfactual({"big": "0", "plan": "0", "y": "0"}, {"plan": "1"})
+    dose = x + random.normal(0, 0.05, 3000)
+    with refused("NO_OVERLAP"):
+        answer("x -> dose, x -> y, dose -> y", "y", do={"dose": "1"}, x=x, dose=dose, y=x + noise)
+
+
+def test_one_row_gives_a_wide_interval_and_a_few_wild_values_no_crash():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 4000))
+    row = answer("s -> y", "y", do={"s": "c"}, s=[*"ab" * 200, "c"], y=y[:401])
+    assert row.ci_high - row.ci_low > 3
+    t = random.random(4000) < expit(x)
+    row = answer("x -> t", "t", do={"x": "1"}, x=np.r_[[9999] * 4, x[4:]], t=t)
+    assert row.estimate == pytest.approx(expit(1), abs=0.05)
+
+
+@pytest.mark.parametrize("world", ["gaps", "crease"])
+def test_a_check_seldom_rejects_a_true_graph_for_its_gaps_or_creases(world):
+    alarms = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        u, v, *noise = random.normal(size=(4, 3000))
+        a, b = (3 * np.maximum(u, v) + one for one in noise)
+        frame, edges = pd.DataFrame({"u": u, "v": v, "a": a, "b": b}), "u -> a, v -> a"
+        if world == "gaps":
+            frame["u"] = frame.u.mask((a > 2) & (random.random(3000) < 0.7))
+        edges += ", u -> b, v -> b" * (world == "crease")
+        alarms += bool(check_graph(graph_of(edges), variables_of(frame)).failures)
+    assert alarms <= 2

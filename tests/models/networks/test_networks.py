@@ -239,3 +239,19 @@ def test_two_values_match_however_they_are_spelled():
     rows = Table(read_table(b"flag;other\n0,00;1\n1,00;0\n"))
     assert Column("flag", ("0", "1")).read(rows).tolist() == [0, 1]
     assert Column("other", ("false", "true")).read(rows).tolist() == [1, 0]
+
+
+def test_a_small_change_in_a_rare_mediator_is_not_rounded_up():
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 5000))
+    m = random.random(5000) < expit(x - 4)
+    frame = pd.DataFrame({"x": x, "m": m * 1, "y": 1000 * m + noise})
+    model = train(frame, StoredGraph(graph_of("x -> m, m -> y")))
+    (row,) = what_if(model, table(pd.DataFrame({"x": [0], "m": 0})), {"x": "0.2"}).to_pylist()
+    assert row["effect"] == pytest.approx(1000 * (expit(-3.8) - expit(-4)) / expit(4), rel=0.4)
+
+
+def test_copies_of_a_row_do_not_pass_for_skill():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)), columns=[*"abcdy"])
+    model = train(pd.concat([noise] * 5), StoredGraph(graph_of("a -> y, b -> y, c -> y, d -> y")))
+    assert "NO_SKILL" in [note.reason for note in model.notes]

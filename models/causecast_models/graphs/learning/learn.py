@@ -146,7 +146,8 @@ def _curves(mechanisms: Mapping[str, Mechanism], variables: Sequence[Variable]) 
     """The search sees straight lines only. Say so where the parents it found act far otherwise."""
     columns, bent = {variable.name: variable for variable in variables}, []
     for name, one in mechanisms.items():
-        if one.regression and one.regression.basis.shape != "linear" and not one.states:
+        basis = one.regression.basis if one.regression else None
+        if basis and (basis.shape != "linear" or any(basis.is_broken)) and not one.states:
             family = np.concatenate([columns[n].embedded() for n in (name, *one.parents)])
             whole = family[:, ~np.isnan(family).any(axis=0)]
             straight = whole[0].var() / np.linalg.pinv(np.corrcoef(whole))[0, 0]

@@ -4,7 +4,7 @@ no torch and few rows."""
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.graphs.fitting import basis_for
+from causecast_models.graphs.basis import Basis
 from causecast_models.graphs.variables import Variable
 from causecast_models.networks.direction.dependence import independence_p_value
 
@@ -32,7 +32,7 @@ def regression_error(x: Floats, y: Floats) -> float:
 
 
 def _noise_p_value(x: Floats, y: Floats) -> float:
-    noise = _residuals(basis_for([Variable("", x)], "spline")([x], len(x)), y)
+    noise = _residuals(Basis.of([Variable("", x)], "spline")([x], len(x)), y)
     is_exact = noise.std() < 1e-9 * y.std()
     return 1.0 if is_exact else independence_p_value(x[:, None], noise[:, None])
 
