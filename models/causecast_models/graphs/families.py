@@ -22,7 +22,7 @@ from causecast_models.graphs.variables import FEWEST_ROWS, Variable
 
 MOST_COEFFICIENTS = 600
 MOST_ROWS, MOST_CHOICE_ROWS = 200_000, 20_000
-"""A regression on more rows takes evenly spaced ones. That among a mixture's values is the slower."""
+"""A regression on more rows takes evenly spaced ones. A mixture's choice is slower."""
 MOST_BROKEN_CELLS = 2 * 10**7
 FEWEST_PIECES, MOST_PIECES = 8, 40
 MISFIT = 1e-3

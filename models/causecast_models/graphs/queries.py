@@ -187,9 +187,11 @@ def _check_counterfactual(
     for edge in graph.edges:
         if edge.arrow == "--" and {edge.source, edge.target} & {*changed, *wanted}:
             raise undirected_edge(edge)
-    if discrete := sorted(name for name in {*changed, *wanted} if mechanisms[name].states):
+    stepped = {name for name, one in changed.items() if one.mixture}
+    if discrete := sorted(stepped | {n for n in {*changed, *wanted} if mechanisms[n].states}):
         raise Unanswerable(
             "NOT_CONTINUOUS",
-            f"A category has no noise that a row reveals, so {listing(discrete)} cannot be "
-            "followed. Name other targets, or ask a do query.",
+            "A row does not reveal the noise of a category, a small count or an amount that is "
+            f"often the same, so {listing(discrete)} cannot be followed. Name other targets, or "
+            "ask a do query.",
         )

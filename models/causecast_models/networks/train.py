@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
+from scipy.special import chdtrc, log_softmax
 
 from causecast_models.arrays import Bools, Floats, Weights
 from causecast_models.errors import invalid_option, listing, quote
@@ -28,6 +28,7 @@ from causecast_models.tables import Table
 from causecast_models.training import weights_of
 
 REFITS = 5
+MOST_CODES = 100
 
 
 def train_network(
@@ -85,7 +86,7 @@ def train_network(
         refinement=points,
         augmented=is_augmented,
     )
-    return replace(model, notes=(*_judge(model), *allowed.notes, *notes))
+    return replace(model, notes=(*_judge(model), *_codes(model, rows), *allowed.notes, *notes))
 
 
 def _new_rows(trainer: Trainer, allowed: Permissions) -> Floats:
@@ -188,3 +189,24 @@ def _judge(model: Network) -> Sequence[Note]:
     ]:
         notes.append(Note("KNOWLEDGE_BROKEN", f"Some held-out rows break {listing(broken)}."))
     return notes
+
+
+def _codes(model: Network, rows: Floats) -> Sequence[Note]:
+    """Inputs with few values, at which the errors lean: a curve cannot follow arbitrary codes."""
+    block, suspects = model.layout.block(model.target), []
+    fitted = model.expect(rows) if model.column.states else model.outputs(rows, model.target)
+    errors = (rows[:, block] - fitted)[:, -1]
+    errors = errors - errors.mean()
+    for node in (n for n in model.inputs if not model.layout.columns[n].states):
+        levels, level = np.unique(rows[:, model.layout.block(node).start], return_inverse=True)
+        # A value at which a rare class never occurs has small errors, all of one sign.
+        variances = np.maximum(np.bincount(level, errors**2), np.bincount(level) * errors.var())
+        leans = np.bincount(level, errors) ** 2 / (variances + 1e-300)
+        is_large = leans.sum() > 0.05 * len(rows)
+        if len(levels) <= MOST_CODES and is_large and chdtrc(len(levels), leans.sum()) < 1e-4:
+            suspects.append(model.layout.names[node])
+    message = (
+        f"The errors differ from one value of {listing(suspects)} to the next, which biases a "
+        "what-if. If those are codes, name them in categorical."
+    )
+    return [Note("MAY_BE_CODES", message)] if suspects else []

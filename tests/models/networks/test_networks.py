@@ -255,3 +255,17 @@ def test_copies_of_a_row_do_not_pass_for_skill():
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)), columns=[*"abcdy"])
     model = train(pd.concat([noise] * 5), StoredGraph(graph_of("a -> y, b -> y, c -> y, d -> y")))
     assert "NO_SKILL" in [note.reason for note in model.notes]
+
+
+def test_codes_that_were_read_as_numbers_are_reported():
+    random = np.random.default_rng(0)
+    region, age, noise = *random.integers(30, size=(2, 2000)), random.normal(size=2000)
+    y = random.normal(size=30)[region] + age / 10 + noise
+    (note,) = train(pd.DataFrame({"region": region, "age": age, "y": y})).notes
+    assert (note.reason, "'region'" in note.message, "'age'" in note.message) == (
+        "MAY_BE_CODES",
+        True,
+        False,
+    )
+    rare = train(pd.DataFrame({"region": region, "y": noise > 2.3}))
+    assert "MAY_BE_CODES" not in [note.reason for note in rare.notes]
