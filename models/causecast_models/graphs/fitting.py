@@ -9,9 +9,7 @@ from causecast_models.arrays import Bools
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.graphs.families import fit_family, fit_mechanism
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.mechanisms import (
-    Mechanism,
-)
+from causecast_models.graphs.mechanisms import Mechanism
 from causecast_models.graphs.orientation import extension
 from causecast_models.graphs.variables import Variable
 from causecast_models.notes import Note
