@@ -1,0 +1,102 @@
+"""What a release stored must open, answer as it did, and take new work."""
+
+import json
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import causecast
+from tests.harness import Server
+from tests.stored import record
+
+RELEASES = sorted(Path(__file__).with_name("releases").glob("*.tar.xz"))
+
+pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name.partition(".")[0])
+def folder(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder, filter="data")
+    # A study's rows are kept for a week, which the recording has outlived.
+    with closing(sqlite3.connect(folder / "home" / "causecast.db")) as database, database:
+        database.execute("UPDATE study_rows SET expires = 1e12")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def recorded(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def old(folder):
+    with Server(folder / "home") as server, causecast.connect(server.address) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def answers(old):
+    return record.ask(old)
+
+
+def assert_same(question, found, expected):
+    """An answer may gain columns. The tolerance is for float32 networks on another CPU."""
+    for column, values in expected.items():
+        close = [
+            pytest.approx(value, rel=1e-4, abs=1e-5) if isinstance(value, float) else value
+            for value in values
+        ]
+        assert found[column] == close, (question, column)
+
+
+@pytest.mark.parametrize(
+    "subject", ["datasets", "studies", "graphs", *record.EXPORTED, "riots@1", "effects@1"]
+)
+def test_a_home_folder_answers_as_it_did(subject, recorded, answers):
+    questions = [question for question in recorded if question.startswith(f"{subject}/")]
+    assert questions
+    for question in questions:
+        assert_same(question, answers[question], recorded[question])
+
+
+@pytest.mark.parametrize("name", record.EXPORTED)
+def test_an_export_answers_as_its_home_does(name, folder, old, answers, tmp_path):
+    old.import_model(folder / f"{name}.causecast", f"{name}-copy")
+    old.export_model(f"{name}-copy", tmp_path / "again.causecast")
+    old.import_model(tmp_path / "again.causecast", f"{name}-again")
+    for copy in (f"{name}-copy", f"{name}-again"):
+        for question, frame in record.ask_model(old, name, copy).items():
+            assert_same(question, record.as_columns(frame), answers[f"{name}/{question}"])
+
+
+@pytest.mark.parametrize("source", ["home", "export"])
+def test_a_forecaster_takes_appends_and_retrains(source, folder, old, answers):
+    name = "riots"
+    if source == "export":
+        name = old.import_model(folder / "riots.causecast", "moved").name.removeprefix("models/")
+    model = old.forecaster(name)
+    assert model.append(record.batch(190, 199), "second").duplicate
+
+    day = pd.DataFrame({"date": ["2023-07-21"], "location": "east", "event_type": "riot"})
+    assert model.append(day.assign(count=2), "third").last_period.startswith("2023-07-21")
+    assert model.history(1, "east")["count"].tolist() == [2]
+    retrained = model.retrain()
+    assert retrained.version == model.version + 1
+    forecast = retrained.forecast().query("lead == 1").set_index("location").expected_count
+    assert forecast.idxmax() == "north"
+
+
+def test_stored_tables_and_graphs_serve_new_work(old, answers, recorded):
+    study = old.estimate_effect("datasets/people", method="aipw", estimand="ate", **record.ROLES)
+    assert study.estimate == pytest.approx(recorded["studies/estimates"]["estimate"][0])
+    assert old.train_effect_model("datasets/people", name="effects", **record.ROLES).version == 3
+    network = old.train_network(
+        "datasets/people", target="y", name="price", graph=old.graph("fitted")
+    )
+    assert (network.version, sorted(network.inputs)) == (2, ["t", "x", "z"])
