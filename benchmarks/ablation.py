@@ -13,15 +13,15 @@ import torch
 
 from benchmarks.forecast_accuracy import split
 from benchmarks.panels import PANELS, read_panel
-from causecast_models.forecasting.batches import Batcher
-from causecast_models.forecasting.crossfit import cross_fit, ensemble, read_guidance
-from causecast_models.forecasting.features import Scales, build_features
-from causecast_models.forecasting.guidance import Guidance
-from causecast_models.forecasting.guided_training import View, train_predictors
-from causecast_models.forecasting.live import LiveForecaster
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.features.inputs import Scales, build_features
+from causecast_models.forecasting.features.task import Task, settle_task
+from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.forecasting.nn.crossfit import cross_fit, ensemble, read_guidance
+from causecast_models.forecasting.nn.guidance import Guidance
+from causecast_models.forecasting.nn.guided_training import View, train_predictors
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.task import Task, settle_task
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import corrupt, train_forecaster
 from causecast_models.progress import silent
 

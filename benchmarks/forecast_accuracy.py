@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.panels import PANELS, read_panel
-from causecast_models.forecasting.live import LiveForecaster
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import compare
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 
 

@@ -9,11 +9,11 @@ from multiprocessing import get_context
 import numpy as np
 import pyarrow as pa
 
-from causecast_models.forecasting.live import LiveForecaster
+from causecast_models.forecasting.data.sources import Sources
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.simulator import START, TYPES, City, Mechanism
-from causecast_models.forecasting.sources import Sources
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
+from causecast_models.simulation.city import START, TYPES, City, Mechanism
 from causecast_models.tables import Table
 
 PERIODS = 1_000

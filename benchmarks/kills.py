@@ -21,7 +21,7 @@ import pandas as pd
 import psutil
 
 import causecast
-from causecast_models.forecasting.simulator import City, Mechanism
+from causecast_models.simulation.city import City, Mechanism
 from tests.harness import CONFOUNDED, Server, confounded, free_port
 
 TOWN = City(Mechanism(rows=2, columns=3, periods=2_000))

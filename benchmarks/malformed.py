@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import causecast
-from causecast_models.forecasting.simulator import City, Mechanism
+from causecast_models.simulation.city import City, Mechanism
 from tests.harness import Server
 from tests.malformed import send_malformed
 

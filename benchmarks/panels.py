@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from causecast_models.forecasting.graph import PlaceGraph
-from causecast_models.forecasting.log import EventLog
-from causecast_models.forecasting.sources import Sources
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.data.sources import Sources
 from causecast_models.tables import Table, read_table
 
 DATA = Path(os.environ.get("CAUSECAST_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -1,12 +1,12 @@
 """A model with stage 1 alone, for measurements that ask only what-if questions."""
 
-from causecast_models.forecasting.crossfit import cross_fit
-from causecast_models.forecasting.graph import PlaceGraph
-from causecast_models.forecasting.live import LiveForecaster
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.features.task import settle_task
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.nn.crossfit import cross_fit
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.task import settle_task
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import estimate_effects, prepare
 from causecast_models.progress import silent
 from causecast_models.training import weights_of

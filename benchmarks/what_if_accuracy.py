@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks.panels import DATA, read_panel
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.what_if import what_if
+from causecast_models.forecasting.serving.what_if import what_if
 
 
 def main() -> None:

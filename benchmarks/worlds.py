@@ -10,10 +10,10 @@ import pandas as pd
 
 from benchmarks.panels import read_frames
 from benchmarks.stage_one import fit_stage_one
-from causecast_models.forecasting.live import LiveForecaster
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.scenarios import Intervention, rank, scenario
-from causecast_models.forecasting.simulator import TREATMENTS, City, Mechanism
+from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.forecasting.serving.scenarios import Intervention, rank, scenario
+from causecast_models.simulation.city import TREATMENTS, City, Mechanism
 
 ACTIVE_WORLDS, INERT_WORLDS = 50, 22
 TEST_DAYS = 40

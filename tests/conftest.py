@@ -13,7 +13,7 @@ import pytest
 from hypothesis import settings
 
 import causecast
-from causecast_models.forecasting.simulator import City, Mechanism
+from causecast_models.simulation.city import City, Mechanism
 from tests.harness import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

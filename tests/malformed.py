@@ -19,7 +19,7 @@ from causecast.v1 import (
     models_pb2,
     networks_pb2,
 )
-from causecast_models.forecasting.simulator import City, Mechanism
+from causecast_models.simulation.city import City, Mechanism
 from tests.harness import CONFOUNDED, confounded
 
 FILES = datasets_pb2, effects_pb2, forecasts_pb2, graphs_pb2, models_pb2, networks_pb2, operations

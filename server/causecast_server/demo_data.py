@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from causecast_models.forecasting.simulator import TREATMENTS, City, Mechanism
+from causecast_models.simulation.city import TREATMENTS, City, Mechanism
 
 DAYS = 1_200
 PEOPLE = 3_000

@@ -9,7 +9,7 @@ import numpy as np
 
 from causecast_models import archive
 from causecast_models.effects.individual.model import EffectModel
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks.model import Network

@@ -8,9 +8,8 @@ import pandas as pd
 
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option
-from causecast_models.forecasting.graph import PlaceGraph
-from causecast_models.forecasting.live import MAX_ROWS, LiveForecaster
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import (
     Score,
@@ -19,6 +18,7 @@ from causecast_models.forecasting.scores import (
     score_forecasts,
     verdict,
 )
+from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent

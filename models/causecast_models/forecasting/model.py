@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from causecast_models.arrays import Weights
-from causecast_models.forecasting.effect_summary import EffectSummary
-from causecast_models.forecasting.features import Scales
+from causecast_models.forecasting.effects.summary import EffectSummary
+from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
+from causecast_models.forecasting.features.inputs import Scales
+from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.scores import CalibrationBin, Score
-from causecast_models.forecasting.task import Task
-from causecast_models.forecasting.treatment_effects import TreatmentEffects
 from causecast_models.notes import Note
 
 

@@ -10,8 +10,8 @@ from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.counts import CountForecast
-from causecast_models.forecasting.features import Features, moving_averages
-from causecast_models.forecasting.task import Task
+from causecast_models.forecasting.features.inputs import Features, moving_averages
+from causecast_models.forecasting.features.task import Task
 from causecast_models.notes import Note
 
 HALF_LIVES = (1, 2, 3, 5, 7, 14, 28, 56, 112)

@@ -6,19 +6,21 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing
-from causecast_models.forecasting.batches import Batcher
-from causecast_models.forecasting.crossfit import (
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.effects.treatment_effects import EffectStudy, TreatmentEffects
+from causecast_models.forecasting.features.inputs import Features, build_features
+from causecast_models.forecasting.features.task import Task, settle_task
+from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.forecasting.nn.crossfit import (
     CrossFit,
     cross_fit,
     read_expected,
     read_guidance,
     read_nuisances,
 )
-from causecast_models.forecasting.features import Features, build_features
-from causecast_models.forecasting.graph import PlaceGraph
-from causecast_models.forecasting.guided_training import View, train_predictors
-from causecast_models.forecasting.log import EventLog
-from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.nn.guided_training import View, train_predictors
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import (
     CalibrationBin,
@@ -27,8 +29,6 @@ from causecast_models.forecasting.scores import (
     score_forecasts,
     verdict,
 )
-from causecast_models.forecasting.task import Task, settle_task
-from causecast_models.forecasting.treatment_effects import EffectStudy, TreatmentEffects
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.training import best_device, weights_of

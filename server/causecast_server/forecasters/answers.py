@@ -6,9 +6,14 @@ from typing import Any
 import pandas as pd
 
 from causecast.v1 import forecasts_pb2 as pb
-from causecast_models.forecasting.live import QUANTILES, LiveForecaster
-from causecast_models.forecasting.scenarios import Intervention, rank, ranking_notes, scenario
-from causecast_models.forecasting.what_if import treatment_notes, what_if
+from causecast_models.forecasting.serving.live import QUANTILES, LiveForecaster
+from causecast_models.forecasting.serving.scenarios import (
+    Intervention,
+    rank,
+    ranking_notes,
+    scenario,
+)
+from causecast_models.forecasting.serving.what_if import treatment_notes, what_if
 from causecast_server.forecasters.descriptions import answer_source
 from causecast_server.messages import as_messages, in_parts, records
 from causecast_server.store.models import Version

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from causecast.v1.forecasts_pb2 import AppendEventsRequest, AppendEventsResponse
 from causecast_models import archive
-from causecast_models.forecasting.health import log_notes
-from causecast_models.forecasting.sources import Batch
+from causecast_models.forecasting.data.sources import Batch
+from causecast_models.forecasting.serving.health import log_notes
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
 from causecast_server.forecasters.descriptions import answer_source

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from causecast.v1 import forecasts_pb2
-from causecast_models.forecasting.health import log_notes
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.serving.health import log_notes
 from causecast_models.tables.names import fold
 from causecast_server.messages import as_messages
 from causecast_server.store.models import Version

@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from causecast_models import archive
-from causecast_models.forecasting.log import EventLog
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_server.forecasters import KIND
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 
 if TYPE_CHECKING:
-    from causecast_models.forecasting.live import LiveForecaster
+    from causecast_models.forecasting.serving.live import LiveForecaster
 
 
 class Library:
@@ -41,7 +41,7 @@ class Library:
     def _go_live(self, model_file: str, log_file: str) -> "LiveForecaster":
         import torch
 
-        from causecast_models.forecasting.live import LiveForecaster
+        from causecast_models.forecasting.serving.live import LiveForecaster
 
         # Calls already run side by side, and one thread gives the same bits on every machine size.
         torch.set_num_threads(1)

@@ -1,9 +1,9 @@
 """From requests to the forecaster's inputs."""
 
 from causecast.v1 import forecasts_pb2
-from causecast_models.forecasting.events import EventColumns
+from causecast_models.forecasting.data.events import EventColumns
+from causecast_models.forecasting.data.sources import Sources
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.sources import Sources
 from causecast_server.messages import to_options
 from causecast_server.store import Store
 

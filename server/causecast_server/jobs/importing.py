@@ -43,9 +43,9 @@ def run(job: Job) -> None:
 
 
 def _try_forecaster(bundle: Bundle) -> None:
-    from causecast_models.forecasting.live import LiveForecaster
-    from causecast_models.forecasting.log import EventLog
+    from causecast_models.forecasting.data.log import EventLog
     from causecast_models.forecasting.model import Forecaster
+    from causecast_models.forecasting.serving.live import LiveForecaster
 
     model, log = (part.tobytes() for part in bundle.parts)
     LiveForecaster(archive.load(Forecaster, model), archive.load(EventLog, log)).forecast()

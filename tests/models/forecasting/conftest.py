@@ -1,6 +1,6 @@
 import pytest
 
-from causecast_models.forecasting.simulator import City, Mechanism
+from causecast_models.simulation.city import City, Mechanism
 from tests.models.forecasting.fitting import fit
 
 

@@ -1,6 +1,6 @@
-from causecast_models.forecasting.live import LiveForecaster
+from causecast_models.forecasting.data.sources import Sources
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.sources import Sources
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 from tests.harness import table
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from causecast_models import archive
-from causecast_models.forecasting.log import EventLog
-from causecast_models.forecasting.sources import Batch, Sources
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.data.sources import Batch, Sources
 from tests.harness import refused, table
 
 POINTS = [(0.3, 10.0), (0.39, 10.09), (0.4, 10.1), (-0.05, 370 - 20.05), (0.6, 10.0)]

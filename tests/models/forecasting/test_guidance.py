@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from causecast_models.forecasting.batches import Targets
-from causecast_models.forecasting.crossfit import cross_fit, read_guidance
-from causecast_models.forecasting.guidance import EFFECT_SCALE, Guidance, constraint_loss, guide
-from causecast_models.forecasting.guided_training import View, train_predictors
+from causecast_models.forecasting.features.task import settle_task
+from causecast_models.forecasting.nn.batches import Targets
+from causecast_models.forecasting.nn.crossfit import cross_fit, read_guidance
+from causecast_models.forecasting.nn.guidance import EFFECT_SCALE, Guidance, constraint_loss, guide
+from causecast_models.forecasting.nn.guided_training import View, train_predictors
+from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.predictor import Predictor, guided_loss, prediction_loss
-from causecast_models.forecasting.task import settle_task
 from causecast_models.forecasting.train import prepare
 from causecast_models.progress import silent
 from tests.models.forecasting.fitting import read

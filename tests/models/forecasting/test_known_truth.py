@@ -7,10 +7,15 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from causecast_models.forecasting.averages import Comparison, time_blocks
-from causecast_models.forecasting.scenarios import Intervention, rank, ranking_notes, scenario
-from causecast_models.forecasting.simulator import TREATMENTS
-from causecast_models.forecasting.what_if import treatment_notes, what_if
+from causecast_models.forecasting.effects.averages import Comparison, time_blocks
+from causecast_models.forecasting.serving.scenarios import (
+    Intervention,
+    rank,
+    ranking_notes,
+    scenario,
+)
+from causecast_models.forecasting.serving.what_if import treatment_notes, what_if
+from causecast_models.simulation.city import TREATMENTS
 from tests.harness import refused
 from tests.models.forecasting.fitting import fit
 

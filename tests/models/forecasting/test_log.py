@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causecast_models.forecasting.events import EventColumns
-from causecast_models.forecasting.features import build_features
-from causecast_models.forecasting.health import log_notes
+from causecast_models.forecasting.data.events import EventColumns
+from causecast_models.forecasting.data.sources import Batch
+from causecast_models.forecasting.features.inputs import build_features
+from causecast_models.forecasting.features.task import settle_task
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.sources import Batch
-from causecast_models.forecasting.task import settle_task
+from causecast_models.forecasting.serving.health import log_notes
 from tests.harness import refused, table
 from tests.models.forecasting.fitting import read
 

@@ -9,11 +9,11 @@ from scipy.special import logit
 from scipy.stats import nbinom
 from sklearn import metrics
 
-from causecast_models.forecasting import encoder
 from causecast_models.forecasting.counts import CountForecast
-from causecast_models.forecasting.effect_layer import _System
-from causecast_models.forecasting.effect_terms import logit_gain
-from causecast_models.forecasting.losses import negative_binomial_loss
+from causecast_models.forecasting.effects.last_layer import _System
+from causecast_models.forecasting.effects.terms import logit_gain
+from causecast_models.forecasting.nn import encoder
+from causecast_models.forecasting.nn.losses import negative_binomial_loss
 from causecast_models.forecasting.scores import score
 from tests.models.forecasting.fitting import read
 

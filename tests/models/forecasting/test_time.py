@@ -6,11 +6,11 @@ import pytest
 
 from causecast_models import archive
 from causecast_models.forecasting.backtest import backtest
-from causecast_models.forecasting.live import LiveForecaster
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.scenarios import Intervention, rank, scenario
-from causecast_models.forecasting.what_if import what_if
+from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.forecasting.serving.scenarios import Intervention, rank, scenario
+from causecast_models.forecasting.serving.what_if import what_if
 from tests.harness import refused
 from tests.models.forecasting.fitting import fit, read
 

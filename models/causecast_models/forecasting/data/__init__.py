@@ -1,0 +1,1 @@
+"""The user's tables, read into an event log and a graph of places."""

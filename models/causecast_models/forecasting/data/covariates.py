@@ -1,0 +1,146 @@
+"""Numbers that describe a place, a period or both: population, holidays, weather."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.errors import InvalidInput, TooLarge, listing, quote
+from causecast_models.forecasting.data.events import EventColumns
+from causecast_models.forecasting.data.frequency import Rhythm
+from causecast_models.forecasting.data.periods import Calendar
+from causecast_models.tables import Table
+from causecast_models.tables.names import extend, locate, positions
+
+MAX_COVARIATES = 50
+EVERY = np.iinfo(np.int64).min
+"""Stands for the time of a value that never changes, or the place of one that all share."""
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    times: Ints
+    """In seconds."""
+    places: Ints
+    """Positions in `Covariates.places`."""
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Covariates:
+    places: tuple[str, ...] = ()
+    columns: tuple[Covariate, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def add(
+        self, table: Table, calendar: Calendar, keys: EventColumns, known_places: Sequence[str]
+    ) -> "Covariates":
+        """Take in a table keyed by date, location or both. Its values replace earlier ones."""
+        date, location = (
+            next((table.resolve(name) for name in names if table.has(name)), None)
+            for names in ((keys.date, "date"), (keys.location, "location"))
+        )
+        names = [name for name in table.names if name not in (date, location)]
+        if not names or not (date or location):
+            raise InvalidInput(
+                "UNKNOWN_COLUMN",
+                f"Covariates need a {quote(keys.date)} or {quote(keys.location)} column, and one "
+                f"of values. This table has {listing(table.names)}.",
+                field="covariates",
+            )
+        places, times, where = self.places, *np.full((2, len(table)), EVERY)
+        if date:
+            times = table.dates(date, timezone=calendar.timezone).astype(np.int64)
+        if location:
+            labels = table.labels(location, any_text=True)
+            locate(labels.names, known_places, "location", field="covariates")
+            places = extend(places, labels.names)
+            where = positions(labels.names, places)[labels.codes]
+
+        columns = {column.name: column for column in self.columns}
+        for name in names:
+            values = table.numbers(name, allow_missing=True)
+            given = ~np.isnan(values)
+            if (at := positions([name], self.names)[0]) >= 0:
+                name = self.names[at]  # noqa: PLW2901
+            added = _average(Covariate(name, times[given], where[given], values[given]))
+            columns[name] = _join(columns[name], added) if name in columns else added
+        if len(columns) > MAX_COVARIATES:
+            raise TooLarge(
+                "TOO_MANY_COLUMNS", f"{len(columns)} covariates; the limit is {MAX_COVARIATES}."
+            )
+        return Covariates(places, tuple(columns.values()))
+
+    def rhythm(self, name: str) -> Rhythm:
+        column = self.columns[self.names.index(name)]
+        varies = len(np.unique(column.values)) > 1
+        return Rhythm.of(np.unique(column.times[column.times != EVERY]), varies=varies)
+
+    def grid(
+        self,
+        name: str,
+        places: Sequence[str],
+        calendar: Calendar,
+        span: range,
+        *,
+        known_ahead: bool,
+        rhythm: Rhythm,
+    ) -> Floats:
+        """[period, place]: the mean of the values in each period, or NaN."""
+        column = self.columns[self.names.index(name)]
+        at = np.append(positions(self.places, places), EVERY)
+        where = at[np.where(column.places == EVERY, -1, column.places)]
+        grid = np.full((len(span), len(places)), np.nan, np.float32)
+        fixed = (column.times == EVERY) & (where != -1)
+        grid[:, where[fixed]] = column.values[fixed]
+
+        dated = np.flatnonzero((column.times != EVERY) & (where != -1))
+        starts, stops = rhythm.periods_covered(column.times[dated], calendar, known_ahead)
+        starts, stops = np.clip([starts, stops], span.start, span.stop) - span.start
+        source = np.repeat(dated, stops - starts)
+        rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange(len(source))
+        # The last column gathers the values for all places, which a place's own overwrite.
+        cells = rows * (len(places) + 1) + np.where(
+            where[source] == EVERY, len(places), where[source]
+        )
+        shape = len(span), len(places) + 1
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        means = np.bincount(cells, column.values[source], counts.size).reshape(shape) / np.maximum(
+            counts, 1
+        )
+        for part in (slice(-1, None), slice(-1)):
+            grid = np.where(counts[:, part] > 0, means[:, part], grid)
+        return grid
+
+
+def gaps_are_usual(grid: Floats) -> bool:
+    """In a list of holidays or school days, the absence of a value is itself the information."""
+    values = grid[~np.isnan(grid)]
+    return bool(values.size < (1 if values.size and not np.ptp(values) else 0.75) * grid.size)
+
+
+def _cells(column: Covariate) -> tuple[Ints, Ints]:
+    """The distinct (time, place) pairs, and which of them each row has."""
+    return np.unique(np.c_[column.times, column.places], axis=0, return_inverse=True)
+
+
+def _average(column: Covariate) -> Covariate:
+    cells, cell = _cells(column)
+    means = np.bincount(cell, column.values) / np.bincount(cell)
+    return Covariate(column.name, cells[:, 0], cells[:, 1], means)
+
+
+def _join(old: Covariate, new: Covariate) -> Covariate:
+    both = Covariate(
+        old.name,
+        np.r_[new.times, old.times],
+        np.r_[new.places, old.places],
+        np.r_[new.values, old.values],
+    )
+    _, kept = np.unique(_cells(both)[1], return_index=True)
+    return Covariate(old.name, both.times[kept], both.places[kept], both.values[kept])

@@ -1,0 +1,1 @@
+"""Treatment effects, estimated from the first stage's out-of-fold outputs."""

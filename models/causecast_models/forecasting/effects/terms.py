@@ -1,0 +1,87 @@
+"""The terms by which an effect may vary, from history alone."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betaincinv, betaln, expit, xlogy
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.forecasting.effects.last_layer import EffectLayer, Terms
+from causecast_models.forecasting.features.inputs import LEVEL_HALF_LIVES, Features
+from causecast_models.forecasting.features.task import Task
+
+_WEEKLY = LEVEL_HALF_LIVES.index(7)
+LARGEST_GAIN = 3
+RISKS = np.linspace(-10, 10, 401)
+FURTHEST_SCORE = 3
+"""Effects are held level, not extrapolated, beyond this many standard deviations."""
+
+
+@dataclass(frozen=True)
+class TermScale:
+    """Centres terms on the rows that inform the effect, so that its constant is their average."""
+
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, raw: Floats, weights: Floats) -> "TermScale":
+        rows, shares = raw.reshape(-1, raw.shape[-1]), weights.ravel() / weights.sum()
+        centre = shares @ rows
+        return cls(centre, np.sqrt(np.maximum(shares @ (rows - centre) ** 2, 0.04)))
+
+    def terms(self, raw: Floats, degrees: Ints) -> Terms:
+        scores = np.clip((raw - self.centre) / self.spread, -FURTHEST_SCORE, FURTHEST_SCORE)
+        risk = scores[..., :1]
+        constant = np.ones_like(risk)
+        # With this term, spillover may follow the number of treated neighbours or their share.
+        crowding = constant * (degrees / max(degrees.mean(), 1) - 1)[:, None] * 3
+        return Terms(
+            np.concatenate(
+                [constant, 0 * constant, risk, (risk**2 - 1) / 2, scores[..., 1:]], axis=-1
+            ),
+            np.concatenate([constant, risk, crowding], axis=-1),
+            constant[..., 0],
+        )
+
+
+def for_probability(
+    terms: Terms, risk: Floats, threshold: int, dispersion: float, excess: EffectLayer
+) -> Terms:
+    """Add what the counts say about an effect on the probability.
+
+    A treatment that multiplies the rate moves the logit further where the risk or the threshold is
+    high; the gain is that slope for a negative binomial. And how far counts go past the threshold
+    is evidence, independent of whether they reach it, on where the effect is large: the hint.
+    """
+    effect = terms.effect.copy()
+    effect[..., 1] = excess.mean(terms) - excess.effect[0]
+    gain = logit_gain(risk, threshold, dispersion)
+    return Terms(effect, terms.spillover, np.minimum(gain, LARGEST_GAIN * np.sqrt(threshold)))
+
+
+def logit_gain(risk: Floats, threshold: int, dispersion: float = 0) -> Floats:
+    """How far the outcome's logit moves with the logarithm of the mean count."""
+    return np.interp(risk, RISKS, _gains(threshold, max(dispersion, 1e-6)))
+
+
+@lru_cache(256)
+def _gains(threshold: int, dispersion: float) -> Floats:
+    """With shape r and q = mean / (mean + r), P(count >= k) is the incomplete beta I_q(k, r),
+    whose slope in the log mean is q^k (1 - q)^r / B(k, r)."""
+    shape, chances = 1 / dispersion, expit(RISKS)
+    q, rest = betaincinv(threshold, shape, chances), betaincinv(shape, threshold, 1 - chances)
+    slope = np.exp(xlogy(threshold, q) + xlogy(shape, rest) - betaln(threshold, shape))
+    return np.asarray(slope / (chances * (1 - chances)))
+
+
+def raw_terms(task: Task, features: Features, periods: Ints, risk: Floats) -> Floats:
+    """[period, place, term]: the risk, each type's recent level, and the covariates."""
+    origins = periods - 1
+    covariates = features.covariates[origins].sum(axis=-1)
+    for name in task.known_ahead:
+        index = task.covariates.index(name)
+        covariates[..., index] = features.covariates[periods, :, index].sum(axis=-1)
+    levels = features.levels[..., _WEEKLY][origins]
+    return np.concatenate([risk[..., None], levels, covariates], axis=-1)

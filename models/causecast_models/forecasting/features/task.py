@@ -1,0 +1,148 @@
+"""The question that one model answers, settled from the training periods alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
+from causecast_models.forecasting.data.frequency import Rhythm
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.features.treatments import Treatment, choose_treatments
+from causecast_models.forecasting.options import ForecasterOptions
+from causecast_models.tables.names import extend, find, fold
+
+MIN_PERIODS = 48
+MIN_OUTCOMES = 20
+MAX_EFFECTS = 100_000_000
+VALIDATION_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Task:
+    options: ForecasterOptions
+    graph: PlaceGraph
+    types: tuple[str, ...]
+    outcome: int
+    treatments: tuple[Treatment, ...]
+    mediators: tuple[str, ...]
+    """Event types and covariates."""
+    covariates: tuple[str, ...]
+    rhythms: dict[str, Rhythm]
+    known_ahead: tuple[str, ...]
+    train_periods: int
+    """Fitting sees rows 0 to `train_periods - 1` of the log, and nothing later."""
+    validation_from: int
+    """The first of the latest training periods, on which choices are made."""
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        return self.graph.places
+
+    @property
+    def horizon(self) -> int:
+        return self.options.horizon
+
+    @property
+    def treatment_names(self) -> tuple[str, ...]:
+        return tuple(treatment.event_type for treatment in self.treatments)
+
+    @property
+    def treatment_types(self) -> list[int]:
+        return [self.types.index(name) for name in self.treatment_names]
+
+    def covariate(self, log: EventLog, name: str, periods: int) -> Floats:
+        """[period, place] from the log's first period, with NaN where no value was given."""
+        span = range(log.first, log.first + periods)
+        return log.covariates.grid(
+            name,
+            self.places,
+            log.calendar,
+            span,
+            known_ahead=name in self.known_ahead,
+            rhythm=self.rhythms[name],
+        )
+
+
+def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) -> Task:
+    periods = _training_periods(log, options)
+    # A place or type first seen after the training periods must leave no trace in the model.
+    seen_places = np.flatnonzero(log.listed_from < periods)
+    seen_types = np.flatnonzero(log.counts[:periods].any(axis=(0, 1)))
+    places = sorted(extend([log.places[index] for index in seen_places], graph.places), key=fold)
+    types = tuple(sorted((log.types[index] for index in seen_types), key=fold))
+
+    outcome = log.types[find(options.outcome, log.types, "event type", field="outcome")]
+    observed = ~log.outages[:periods]
+    _check_outcome(log.select(places, [outcome])[:periods][observed], outcome, options.threshold)
+    counts = log.select(places, types)[:periods][observed]
+    treatments = choose_treatments(options.treatments, types, outcome, counts)
+    _check_size(len(treatments), options.horizon, periods * len(places))
+    held_out = max(options.horizon + 1, round(VALIDATION_SHARE * len(counts)))
+    names = log.covariates.names
+    either = (*types, *names)
+    return Task(
+        options=options,
+        graph=graph.over(places),
+        types=types,
+        outcome=types.index(outcome),
+        treatments=treatments,
+        mediators=tuple(
+            either[find(name, either, "event type", field="mediators")]
+            for name in options.mediators
+        ),
+        covariates=tuple(sorted(names)),
+        rhythms={name: log.covariates.rhythm(name) for name in sorted(names)},
+        known_ahead=tuple(
+            names[find(name, names, "covariate", field="known_ahead")]
+            for name in options.known_ahead
+        ),
+        train_periods=periods,
+        validation_from=int(np.flatnonzero(observed)[-held_out]),
+    )
+
+
+def _training_periods(log: EventLog, options: ForecasterOptions) -> int:
+    last = log.last
+    if options.train_until:
+        last = log.calendar.parse_until(options.train_until, "train_until")
+        if last > log.last + 1:
+            raise InvalidInput(
+                "DATE_OUT_OF_RANGE",
+                f"train_until is {log.calendar.label(last)}, after the last complete period, "
+                f"{log.calendar.label(log.last)}. Leave it out to train on everything.",
+                field="train_until",
+            )
+    periods = max(0, min(last, log.last) - log.first + 1)
+    observed, needed = int((~log.outages[:periods]).sum()), MIN_PERIODS + 4 * (options.horizon - 1)
+    if observed < needed:
+        raise Unanswerable(
+            "TOO_LITTLE_HISTORY",
+            f"Training has {observed} complete periods of {log.calendar}, and needs {needed} for a "
+            f"horizon of {options.horizon}. Add history, or use shorter periods"
+            f"{' or a later train_until' if options.train_until else ''}.",
+        )
+    return periods
+
+
+def _check_size(treatments: int, horizon: int, rows: int) -> None:
+    if treatments * horizon * rows > MAX_EFFECTS:
+        raise TooLarge(
+            "PANEL_TOO_LARGE",
+            f"{treatments} treatments at {horizon} leads in {rows:,} place-periods are over "
+            f"{MAX_EFFECTS:,} effects. Name fewer treatments, or shorten the horizon.",
+            field="treatments",
+        )
+
+
+def _check_outcome(counts: Floats, outcome: str, threshold: int) -> None:
+    if (times := int(np.sum(counts >= threshold))) < MIN_OUTCOMES:
+        what = quote(outcome) if threshold == 1 else f"At least {threshold} of {quote(outcome)}"
+        raise Unanswerable(
+            "OUTCOME_TOO_RARE",
+            f"{what} {f'occurs only {times} times' if times else 'never occurs'} in the training "
+            f"periods, and a forecaster needs {MIN_OUTCOMES}. Choose a commoner outcome"
+            f"{' or a lower threshold' if threshold > 1 else ''}, or add history.",
+            field="outcome",
+        )

@@ -1,0 +1,1 @@
+"""The neural networks of both stages, and their training."""

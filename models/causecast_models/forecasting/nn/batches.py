@@ -1,0 +1,129 @@
+"""Features cut into the tensors of one step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.features.inputs import Features
+from causecast_models.forecasting.features.task import Task
+
+WINDOW = 8
+ROWS_PER_STEP = 1_024
+ROWS_PER_PASS = 16_384
+ROWS_PER_CHECK = 12_000
+
+
+@dataclass(frozen=True)
+class History:
+    """All that is known at the end of each origin period."""
+
+    recent: Tensor
+    """[batch, time, node, type]"""
+    levels: Tensor
+    """[batch, node, type, average]"""
+    rate_logits: Tensor
+    log_means: Tensor
+    treatment_logits: Tensor
+    context: Tensor
+    """[batch, node, feature]: the season and the covariates."""
+
+
+@dataclass(frozen=True)
+class SamePeriod:
+    """What happens in the treatment period itself."""
+
+    events: Tensor
+    """[batch, node, type, view]: count and presence, here, next door and everywhere."""
+    covariates: Tensor
+    """[batch, node, covariate, 2]"""
+    applied: Tensor
+    """[batch, node, treatment]"""
+    exposure: Tensor
+    """[batch, node, treatment]: the share of neighbours treated."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """[batch, node, lead]"""
+
+    outcomes: Tensor
+    counts: Tensor
+    weights: Tensor
+    """[batch, 1, lead]: 0 for an outage, or a period that fitting may not see."""
+
+
+@dataclass(frozen=True)
+class Batcher:
+    task: Task
+    features: Features
+    device: torch.device
+
+    def history(self, origins: Ints, reach: int) -> History:
+        """Covariates that are known ahead are read up to `reach` periods past the origin."""
+        features = self.features
+        window = np.maximum(origins[:, None] + np.arange(1 - WINDOW, 1), 0)
+        shape = len(origins), len(self.task.places), -1
+        ahead = [self.task.covariates.index(name) for name in self.task.known_ahead]
+        context = [np.repeat(features.seasons[origins, None], shape[1], axis=1)]
+        if self.task.covariates:
+            context.append(features.covariates[origins].reshape(shape))
+        for lead in range(1, reach + 1) if ahead else ():
+            context.append(features.covariates[origins + lead][:, :, ahead].reshape(shape))
+        return History(
+            self.tensor(features.recent[window]),
+            self.tensor(features.levels[origins]),
+            self.tensor(features.rate_logits[origins]),
+            self.tensor(features.log_means[origins]),
+            self.tensor(features.treatment_logits[origins]),
+            self.tensor(np.concatenate(context, axis=-1)),
+        )
+
+    def before(self, periods: Ints) -> History:
+        """What stage 1 may know about a treatment in each of these periods."""
+        return self.history(np.maximum(periods - 1, 0), self.task.horizon + 1)
+
+    def through(self, origins: Ints) -> History:
+        """What stage 2 may know when it forecasts from the end of these periods."""
+        return self.history(origins, self.task.horizon)
+
+    def same_period(self, periods: Ints) -> SamePeriod:
+        present = self.features.present[periods].astype(np.float32)
+        here = np.stack([self.features.recent[periods], present], axis=-1)
+        near = self.task.graph.average(here)
+        everywhere = np.broadcast_to(here.mean(axis=1, keepdims=True), here.shape)
+        return SamePeriod(
+            self.tensor(np.concatenate([here, near, everywhere], axis=-1)),
+            self.tensor(self.features.covariates[periods]),
+            self.tensor(self.features.applied[periods]),
+            self.tensor(near[:, :, self.task.treatment_types, 1]),
+        )
+
+    def targets(self, periods: Ints, leads: Ints, limit: int) -> Targets:
+        """The outcomes at `periods + leads`, of which only those before `limit` count."""
+        dates = periods[:, None] + leads
+        inside = np.minimum(dates, limit - 1)
+        return Targets(
+            self.tensor(self.features.outcomes[inside].swapaxes(1, 2)),
+            self.tensor(self.features.outcome_counts[inside].swapaxes(1, 2)),
+            self.tensor((self.features.observed[inside] & (dates < limit))[:, None]),
+        )
+
+    def passes(self, periods: Ints) -> list[Ints]:
+        """Periods in groups small enough to run at once."""
+        size = max(1, ROWS_PER_PASS // len(self.task.places))
+        return np.split(periods, range(size, len(periods), size))
+
+    def thin(self, periods: Ints) -> Ints:
+        """An even spread of these periods, enough to tell whether training still helps."""
+        most = max(16, ROWS_PER_CHECK // len(self.task.places))
+        return periods.take(np.linspace(0, len(periods) - 1, min(most, len(periods))).astype(int))
+
+    @property
+    def batch_size(self) -> int:
+        return int(np.clip(ROWS_PER_STEP // len(self.task.places), 2, 64))
+
+    def tensor(self, values: Floats | Bools) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(self.device)

@@ -1,0 +1,117 @@
+"""Training stage 1 in folds of time, so that no row is judged by a network that learned it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.forecasting.nn.guidance import Guidance, guide
+from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
+from causecast_models.forecasting.nn.offset import fit_blends
+from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
+from causecast_models.progress import Progress, Spread, in_turn, portion
+from causecast_models.training import Schedule, fit, seeded
+
+FOLDS = 3
+LONGEST_BLOCK = 10
+MAX_STEPS = 700
+
+Rows = TypeVar("Rows", Expected, Nuisances, Guidance)
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    networks: tuple[PotentialOutcomeNetwork, ...]
+    folds: Ints
+    """[period]: the network that did not train on it."""
+
+    def out_of_fold(
+        self, batcher: Batcher, read: Callable[[PotentialOutcomeNetwork, Batcher, Ints], Rows]
+    ) -> Rows:
+        """`read` for every training period, each from the network that held it out."""
+        whole: dict[str, Floats] = {}
+        for fold, network in enumerate(self.networks):
+            for periods in batcher.passes(np.flatnonzero(self.folds == fold)):
+                part = read(network, batcher, periods)
+                for name in vars(part):
+                    values: Floats = getattr(part, name)
+                    if name not in whole:
+                        whole[name] = np.empty((len(self.folds), *values.shape[1:]), np.float32)
+                    whole[name][periods] = values
+        return type(part)(**whole)
+
+
+def cross_fit(batcher: Batcher, progress: Progress, spread: Spread = in_turn) -> CrossFit:
+    """No network sees the validation periods, or its guidance would flatter stage 2 there."""
+    limit = batcher.task.validation_from
+    block = int(np.clip(limit // (4 * FOLDS), 1, LONGEST_BLOCK))
+    usable = np.flatnonzero(batcher.features.observed[: limit - 1])[1:]
+    folds = np.cumsum(batcher.features.observed) // block % FOLDS
+    tasks = []
+    for fold in range(FOLDS):
+        held_out = folds[usable] == fold
+        share = portion(progress, fold / FOLDS, (fold + 1) / FOLDS)
+        tasks.append(partial(_train, batcher, fold, usable[~held_out], usable[held_out], share))
+    return CrossFit(tuple(spread(tasks)), folds)
+
+
+def _train(
+    batcher: Batcher, fold: int, training: Ints, held_out: Ints, progress: Progress
+) -> PotentialOutcomeNetwork:
+    task = batcher.task
+    leads = np.arange(task.horizon + 1)
+
+    def loss(network: PotentialOutcomeNetwork, periods: Ints) -> Tensor:
+        targets = batcher.targets(periods, leads, task.validation_from)
+        return network.loss(batcher.before(periods), batcher.same_period(periods), targets)
+
+    def validate(network: PotentialOutcomeNetwork) -> float:
+        passes = batcher.passes(batcher.thin(held_out))
+        return sum(float(loss(network, periods)) * len(periods) for periods in passes)
+
+    with seeded(task.options.seed, 1, fold):
+        network = PotentialOutcomeNetwork(task, batcher.before(training[:1]))
+        network.anchor.blends = fit_blends(
+            batcher.features, training - 1, leads + 1, task.validation_from
+        )
+        schedule = Schedule(batcher.batch_size, MAX_STEPS)
+        return fit(
+            network.to(batcher.device),
+            loss,
+            training,
+            schedule,
+            validate,
+            stage="Learning potential outcomes",
+            progress=progress,
+        ).network
+
+
+def read_expected(network: PotentialOutcomeNetwork, batcher: Batcher, periods: Ints) -> Expected:
+    expected = network(batcher.before(periods))
+    return Expected(expected.outcomes.cpu().numpy(), expected.propensity.cpu().numpy())
+
+
+def read_nuisances(network: PotentialOutcomeNetwork, batcher: Batcher, periods: Ints) -> Nuisances:
+    adjusted = network.adjust(network(batcher.before(periods)), batcher.same_period(periods))
+    propensity = adjusted.propensity.cpu().numpy()
+    arms = adjusted.exposed(batcher.tensor(batcher.task.graph.average(expit(propensity))))
+    return Nuisances(arms.permute(2, 3, 1, 0, 4, 5).cpu().numpy(), propensity)
+
+
+def read_guidance(network: PotentialOutcomeNetwork, batcher: Batcher, periods: Ints) -> Guidance:
+    period = batcher.same_period(periods)
+    adjusted = network.adjust(network(batcher.before(periods)), period)
+    return guide(torch.sigmoid(adjusted.exposed(period.exposure)[..., 0]).cpu().numpy())
+
+
+def ensemble(parts: Sequence[Rows]) -> Rows:
+    """The networks' mean, for periods that none of them trained on."""
+    names = [field.name for field in fields(parts[0])]
+    return type(parts[0])(*(np.mean([getattr(p, name) for p in parts], axis=0) for name in names))

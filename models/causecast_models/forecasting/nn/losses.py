@@ -1,0 +1,50 @@
+"""The terms that training minimises."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from causecast_models.forecasting.nn.batches import Targets
+from causecast_models.forecasting.regression import LARGEST_LOG_MEAN, LOG_DISPERSIONS
+
+COUNT_WEIGHT = 0.5
+
+
+def outcome_loss(predicted: Tensor, log_dispersion: Tensor, targets: Targets) -> Tensor:
+    """Cross-entropy of the outcome, plus the negative binomial loss of its count.
+
+    `predicted` is [..., batch, node, lead, 2]: a logit and a log-mean.
+    """
+    logits, log_means = predicted.unbind(dim=-1)
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, targets.outcomes.expand_as(logits), reduction="none"
+    )
+    counts = negative_binomial_loss(log_means, log_dispersion, targets.counts)
+    return weighted_mean(entropy + COUNT_WEIGHT * counts, targets.weights)
+
+
+def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Tensor) -> Tensor:
+    """-log P(count), where the variance is mean + dispersion * mean^2."""
+    log_shape = -log_dispersion.clamp(*LOG_DISPERSIONS)
+    shape, odds = log_shape.exp(), log_means.clamp(max=LARGEST_LOG_MEAN) - log_shape
+    # In single precision these three, each near count * log(count), cancel to noise.
+    ways = (
+        torch.lgamma(counts.double() + shape)
+        - torch.lgamma(shape.double())
+        - torch.lgamma(counts.double() + 1)
+    )
+    return shape * functional.softplus(odds) + counts * functional.softplus(-odds) - ways.float()
+
+
+def imbalance(representation: Tensor, applied: Tensor) -> Tensor:
+    """Squared linear MMD between treated and untreated rows, averaged over treatments."""
+    rows, treated = representation.flatten(0, 1), applied.flatten(0, 1)
+    sizes = treated.sum(dim=0), (1 - treated).sum(dim=0)
+    contrast = treated / sizes[0].clamp(min=1) - (1 - treated) / sizes[1].clamp(min=1)
+    both_arms = (sizes[0] > 0) & (sizes[1] > 0)
+    return ((contrast.T @ rows).square().sum(dim=1) * both_arms).mean()
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    weights = weights.expand_as(values)
+    return (values * weights).sum() / weights.sum().clamp(min=1)

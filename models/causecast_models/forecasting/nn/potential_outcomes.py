@@ -1,0 +1,139 @@
+"""Stage 1: the network that gives each treatment's potential outcomes and propensity."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.nn.batches import History, SamePeriod, Targets
+from causecast_models.forecasting.nn.encoder import WIDTH, Encoder, zero_linear
+from causecast_models.forecasting.nn.losses import imbalance, outcome_loss, weighted_mean
+from causecast_models.forecasting.nn.offset import Anchor
+
+BALANCE_WEIGHT = 1e-3
+VIEWS = 6
+# Adam moves every parameter at about the same speed, so these scales set how fast each part
+# learns. Main effects are few and large, and must converge before training stops; a treatment's
+# own head should add only what the shared one cannot.
+MAIN_EFFECT = 3
+OWN_HEAD = 0.3
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """Given only the history before the treatment period."""
+
+    state: Tensor
+    """[batch, node, WIDTH]"""
+    outcomes: Tensor
+    """[batch, node, lead, 2], from lead 0: a logit and a log-mean, whatever is done."""
+    propensity: Tensor
+    """[batch, node, treatment], a logit."""
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """Given also the treatment period's covariates, and its events of other types."""
+
+    arms: Tensor
+    """[arm, treatment, batch, node, lead, 2], from lead 1, with no neighbour treated."""
+    spillover: Tensor
+    """[treatment, 1, 1, lead, 2]: what is added when every neighbour is."""
+    propensity: Tensor
+
+    def exposed(self, exposure: Tensor) -> Tensor:
+        """`arms`, with this share of each place's neighbours treated."""
+        return self.arms + self.spillover * _by_treatment(exposure)
+
+
+class PotentialOutcomeNetwork(nn.Module):
+    """One encoder, and for each treatment an untreated, a treated and a propensity head.
+
+    The encoder stops before the treatment period, or it could read the treatment from its
+    input. Each treatment's heads see that period with its own type, and the mediators, hidden.
+    """
+
+    visible: Tensor
+
+    def __init__(self, task: Task, example: History) -> None:
+        super().__init__()
+        treatments, types, leads = len(task.treatments), len(task.types), task.horizon
+        visible = torch.ones(treatments, types, VIEWS)
+        visible[range(treatments), task.treatment_types] = 0
+        visible[:, [name in task.mediators for name in task.types]] = 0
+        measured = torch.ones(treatments, len(task.covariates), 2)
+        measured[:, [name in task.mediators for name in task.covariates]] = 0
+        visible = torch.cat([visible.flatten(1), measured.flatten(1)], dim=1)
+        self.register_buffer("visible", visible[..., None], persistent=False)
+        inputs = visible.shape[1]
+
+        self.encoder = Encoder(task.graph, example)
+        self.anchor = Anchor(leads + 1)
+        self.expected = zero_linear(WIDTH, 2 * (leads + 1) + treatments)
+        self.from_history = nn.Linear(WIDTH, WIDTH)
+        self.from_period = nn.Parameter(torch.randn(inputs, WIDTH) / inputs**0.5)
+        self.shared = nn.Parameter(torch.zeros(WIDTH, 2 * leads))
+        self.heads = nn.Parameter(torch.zeros(treatments, WIDTH, 4 * leads + 1))
+        self.direct = nn.Parameter(torch.zeros(treatments, inputs, 1))
+        self.main_effects = nn.Parameter(torch.zeros(3, treatments, 1, 1, leads, 2))
+        self.log_dispersion = nn.Parameter(torch.zeros(()))
+
+    def forward(self, history: History) -> Expectation:
+        state = self.encoder(history)
+        anchor = self.anchor(history)
+        corrections, propensity = self.expected(state).tensor_split([anchor[0, 0].numel()], dim=-1)
+        return Expectation(
+            state, anchor + corrections.view_as(anchor), history.treatment_logits + propensity
+        )
+
+    def adjust(self, expected: Expectation, period: SamePeriod) -> Adjusted:
+        batch, nodes, _ = expected.state.shape
+        events = torch.cat(
+            [period.events.flatten(2), period.covariates.flatten(2)], dim=-1
+        ).flatten(0, 1)
+        hidden = functional.elu(
+            self.from_history(expected.state).flatten(0, 1)
+            + events @ (self.visible * self.from_period)
+        )
+        shared = functional.pad(self.shared.repeat(1, 2), (0, 1))
+        outputs = torch.unflatten(hidden @ (shared + OWN_HEAD * self.heads), 1, (batch, nodes))
+        arms = torch.unflatten(outputs[..., :-1], -1, (2, -1, 2)).movedim(3, 0)
+        main = MAIN_EFFECT * self.main_effects
+        reaction = outputs[..., -1] / OWN_HEAD + (events @ (self.visible * self.direct)).view(
+            -1, batch, nodes
+        )
+        return Adjusted(
+            arms=expected.outcomes[:, :, 1:] + arms + main[:2],
+            spillover=main[2],
+            propensity=expected.propensity + reaction.movedim(0, -1),
+        )
+
+    def loss(self, history: History, period: SamePeriod, targets: Targets) -> Tensor:
+        """`targets` run from lead 0. Only the arm that was observed can be scored."""
+        expected = self(history)
+        adjusted = self.adjust(expected, period)
+        untreated, treated = adjusted.exposed(period.exposure)
+        factual = torch.lerp(untreated, treated, _by_treatment(period.applied))
+        later = Targets(
+            targets.outcomes[..., 1:], targets.counts[..., 1:], targets.weights[..., 1:]
+        )
+        propensities = torch.stack([expected.propensity, adjusted.propensity])
+        assignment = functional.binary_cross_entropy_with_logits(
+            propensities, period.applied.expand_as(propensities), reduction="none"
+        )
+        return (
+            outcome_loss(factual, self.dispersion(), later)
+            + outcome_loss(expected.outcomes, self.dispersion(), targets)
+            + 2 * weighted_mean(assignment, targets.weights[..., :1])
+            + BALANCE_WEIGHT * imbalance(expected.state, period.applied)
+        )
+
+    def dispersion(self) -> Tensor:
+        return 10 * self.log_dispersion - 1
+
+
+def _by_treatment(values: Tensor) -> Tensor:
+    """[batch, node, treatment] -> [treatment, batch, node, 1, 1]"""
+    return values.movedim(-1, 0)[..., None, None]

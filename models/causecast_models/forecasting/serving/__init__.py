@@ -1,0 +1,1 @@
+"""A trained forecaster's answers, from the log as it stands now."""

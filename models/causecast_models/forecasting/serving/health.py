@@ -1,0 +1,81 @@
+"""What a user should know about the state of a model's log."""
+
+import numpy as np
+
+from causecast_models.errors import listing, quote
+from causecast_models.forecasting.data.covariates import gaps_are_usual
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.data.outages import gone_silent, spans
+from causecast_models.forecasting.features.task import Task
+from causecast_models.notes import Note
+from causecast_models.tables.names import absent
+
+
+def log_notes(task: Task, log: EventLog) -> list[Note]:
+    notes = []
+    if log.outages.any():
+        labels = log.calendar.labels(log.first + np.arange(len(log.outages)))
+        latest_first = spans(labels, log.outages)[::-1]
+        notes.append(
+            Note(
+                "OUTAGE",
+                f"The log all but stops in {listing(latest_first, 4)}. Those periods count as "
+                "missing. If they really were quiet, say so with quiet.",
+            )
+        )
+    if log.has_open_period:
+        notes.append(
+            Note(
+                "PARTIAL_PERIOD",
+                f"The period {log.calendar.label(log.last + 1)} is not complete, so its events are "
+                "kept but not yet used. If it is complete, say so with observed_until.",
+            )
+        )
+    for reason, kind, new in (
+        ("NEW_LOCATIONS", "places", absent(log.places, task.places)),
+        ("NEW_EVENT_TYPES", "event types", absent(log.types, task.types)),
+        ("NEW_COVARIATES", "covariates", absent(log.covariates.names, task.covariates)),
+    ):
+        if new:
+            message = f"These {kind} are new since training, and unused until a retraining"
+            notes.append(Note(reason, f"{message}: {listing(new)}."))
+    return notes + _silence_notes(task, log) + _covariate_notes(task, log)
+
+
+def _silence_notes(task: Task, log: EventLog) -> list[Note]:
+    """One place's or one type's feed can stop while the rest goes on."""
+    counts = log.select(task.places, task.types)
+    was_quiet = log.confirmed[: len(counts)] & ~counts.any(axis=(1, 2))
+    counts = counts[~(log.outages | was_quiet)]
+    silent = (
+        [
+            name
+            for names, axis in ((task.types, 1), (task.places, 2))
+            for name, is_silent in zip(names, gone_silent(counts.sum(axis=axis)), strict=True)
+            if is_silent
+        ]
+        if len(counts)
+        else []
+    )
+    message = (
+        f"Nothing has lately been recorded for {listing(silent)}, which is read as calm. If that "
+        "feed stopped, send its events before relying on this."
+    )
+    return [Note("GONE_SILENT", message)] if silent else []
+
+
+def _covariate_notes(task: Task, log: EventLog) -> list[Note]:
+    """Name the covariates that training mostly had and the next forecast does not."""
+    notes = []
+    for name in task.covariates:
+        needed = log.last - log.first + 1 + (task.horizon if name in task.known_ahead else 0)
+        grid = task.covariate(log, name, needed)
+        if np.isnan(grid[-1]).any() and not gaps_are_usual(grid[: task.train_periods]):
+            notes.append(
+                Note(
+                    "COVARIATE_MISSING",
+                    f"{quote(name)} is missing for {log.calendar.label(log.first + needed - 1)}, "
+                    "so its mean stands in. Append its values.",
+                )
+            )
+    return notes
