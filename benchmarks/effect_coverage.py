@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from causecast_models.effects import StudyOptions, estimate_effect
-from causecast_models.effects.estimators import ESTIMATORS
+from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.tables import Table
 
 ROWS = 1_000

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.panels import DATA
+from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.individual.train import train_effect_model
-from causecast_models.effects.options import Columns
 from causecast_models.tables import Table
 
 

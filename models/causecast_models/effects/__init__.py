@@ -1,7 +1,7 @@
 """What a treatment did, from a table with one row for each unit."""
 
-from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.results import Findings, Study
-from causecast_models.effects.study import estimate_effect
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.results import Findings, Study
+from causecast_models.effects.binary.study import estimate_effect
 
 __all__ = ["Findings", "Study", "StudyOptions", "estimate_effect"]

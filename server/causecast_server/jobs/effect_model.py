@@ -1,8 +1,8 @@
 """Training a model of individual effects."""
 
 from causecast.v1.effects_pb2 import TrainEffectModelRequest
+from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.individual.train import train_effect_model
-from causecast_models.effects.options import Columns
 from causecast_server.effect_models import KIND, describe
 from causecast_server.jobs.job import Job
 from causecast_server.messages import to_options

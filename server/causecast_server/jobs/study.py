@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from causecast.v1.effects_pb2 import EstimateEffectRequest, Study
 from causecast_models.effects import StudyOptions, estimate_effect
-from causecast_models.effects.options import Columns
+from causecast_models.effects.binary.options import Columns
 from causecast_server.jobs.job import Job
 from causecast_server.messages import to_options
 from causecast_server.store.tables import encode_table

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import wilcoxon
 
-from causecast_models.effects.checks import rosenbaum_bounds
+from causecast_models.effects.binary.checks import rosenbaum_bounds
 from causecast_models.sensitivity import e_value
 from tests.harness import confounded, refused
 from tests.models.effects.studies import METHODS, findings, reasons, study

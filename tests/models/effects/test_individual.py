@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from causecast_models import archive
+from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.individual.train import train_effect_model
-from causecast_models.effects.options import Columns
 from tests.harness import CONFOUNDED, confounded, refused, table
 
 NEW = confounded(seed=99, rows=500)

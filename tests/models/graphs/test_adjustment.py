@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from causecast_models.effects import StudyOptions, estimate_effect
-from causecast_models.effects.estimators import ESTIMATORS
+from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.errors import Refusal
 from causecast_models.graphs.adjustment import choose_adjustment
 from causecast_models.graphs.graph import Edge, Graph

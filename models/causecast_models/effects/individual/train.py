@@ -3,15 +3,15 @@
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.estimands import target_weights
+from causecast_models.effects.binary.estimands import target_weights
+from causecast_models.effects.binary.options import Columns
+from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
+from causecast_models.effects.binary.propensity import fit_propensity
+from causecast_models.effects.binary.sample import Sample, read_sample
 from causecast_models.effects.individual.fitting import EnsembleFit, fit_ensemble
 from causecast_models.effects.individual.heterogeneity import Heterogeneity, judge_heterogeneity
 from causecast_models.effects.individual.model import SUPPORT, EffectModel
 from causecast_models.effects.learning.folds import FOLDS, Folds
-from causecast_models.effects.options import Columns
-from causecast_models.effects.overlap import WARN_SHARE, judge_overlap
-from causecast_models.effects.propensity import fit_propensity
-from causecast_models.effects.sample import Sample, read_sample
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent

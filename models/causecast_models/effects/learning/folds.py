@@ -7,8 +7,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.ordering import shuffled_order
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.ordering import shuffled_order
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.matching.greedy import Take
-from causecast_models.effects.matching.sets import MOST_PAIRS, Pairs, expand
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.matching.greedy import Take
+from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Pairs, expand
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import TooLarge
 from causecast_models.progress import Progress
 

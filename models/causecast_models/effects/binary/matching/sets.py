@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.matching.runs import Runs
+from causecast_models.effects.binary.matching.runs import Runs
 
 MOST_PAIRS = 5_000_000
 

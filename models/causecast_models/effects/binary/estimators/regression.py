@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from causecast_models.effects.estimands import inverse_weights
-from causecast_models.effects.estimators.core import (
+from causecast_models.effects.binary.estimands import inverse_weights
+from causecast_models.effects.binary.estimators.core import (
     Estimate,
     Estimator,
     LinearFit,

@@ -8,14 +8,14 @@ from scipy.special import fdtrc, ndtr
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.analysis import Analysis, analyse
-from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
-from causecast_models.effects.estimators import ESTIMATORS
-from causecast_models.effects.matching.matcher import match
-from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
-from causecast_models.effects.ordering import shuffled_order
-from causecast_models.effects.results import Rosenbaum, RosenbaumBound, SideEstimate
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.analysis import Analysis, analyse
+from causecast_models.effects.binary.balance import effective_size, judge_balance, measure_balance
+from causecast_models.effects.binary.estimators import ESTIMATORS
+from causecast_models.effects.binary.matching.matcher import match
+from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
+from causecast_models.effects.binary.ordering import shuffled_order
+from causecast_models.effects.binary.results import Rosenbaum, RosenbaumBound, SideEstimate
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option
 from causecast_models.progress import Progress, portion
 from causecast_models.tables import Labels

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Floats
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.effects.design import ROWS_PER_BLOCK, invert
-from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.estimands import POPULATIONS
-from causecast_models.effects.propensity import Propensity
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.estimands import POPULATIONS
+from causecast_models.effects.binary.propensity import Propensity
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import Unanswerable, listing
 from causecast_models.notes import Note
 

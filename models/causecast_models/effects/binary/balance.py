@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import quote
 from causecast_models.notes import Note
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from causecast_models.arrays import Ints
-from causecast_models.effects.analysis import Analysis, analyse, check_method
-from causecast_models.effects.balance import effective_size, judge_balance, measure_balance
-from causecast_models.effects.inference import ratios
-from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.results import Findings, ScoreBin, Study
-from causecast_models.effects.sample import Reading, read_study_sample
+from causecast_models.effects.binary.analysis import Analysis, analyse, check_method
+from causecast_models.effects.binary.balance import effective_size, judge_balance, measure_balance
+from causecast_models.effects.binary.inference import ratios
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.results import Findings, ScoreBin, Study
+from causecast_models.effects.binary.sample import Reading, read_study_sample
 from causecast_models.errors import invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
@@ -35,7 +35,7 @@ def estimate_effect(
     progress("Reading the table", 0)
     adjustment = None
     if graph:
-        from causecast_models.effects.by_graph import adjust_by_graph
+        from causecast_models.effects.binary.by_graph import adjust_by_graph
 
         options, adjustment = adjust_by_graph(table, options, graph)
     elif not options.covariates:
@@ -138,7 +138,7 @@ def _add_checks(
     study: Study, analysis: Analysis, reading: Reading, options: StudyOptions, progress: Progress
 ) -> Study:
     # These need scipy, which a plain study should not wait for.
-    from causecast_models.effects import checks
+    from causecast_models.effects.binary import checks
 
     if "rosenbaum" in options.checks:
         study = replace(

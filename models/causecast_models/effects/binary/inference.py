@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Z_95, Floats, Ints
-from causecast_models.effects.balance import effective_size
-from causecast_models.effects.estimators.core import Estimate, LinearFit
-from causecast_models.effects.sample import FEWEST_CLUSTERS, Sample
+from causecast_models.effects.binary.balance import effective_size
+from causecast_models.effects.binary.estimators.core import Estimate, LinearFit
+from causecast_models.effects.binary.sample import FEWEST_CLUSTERS, Sample
 from causecast_models.errors import Unanswerable
 
 FEW_EVENTS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.sample import Sample
 
 SAME_SCORE = 1e-11
 

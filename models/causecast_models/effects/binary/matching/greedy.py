@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.matching.runs import ROUNDING
-from causecast_models.effects.matching.sets import Matching, Pairs
+from causecast_models.effects.binary.matching.runs import ROUNDING
+from causecast_models.effects.binary.matching.sets import Matching, Pairs
 from causecast_models.progress import Progress
 
 Take = Callable[[int], int]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from causecast_models.effects.options import StudyOptions
+from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.terms import parse_term
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.graphs.adjustment import Adjustment, choose_adjustment

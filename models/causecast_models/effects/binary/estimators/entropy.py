@@ -3,8 +3,13 @@
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
+from causecast_models.effects.binary.estimators.core import (
+    Estimate,
+    Estimator,
+    Problem,
+    balanced_mean,
+)
 from causecast_models.effects.design import invert
-from causecast_models.effects.estimators.core import Estimate, Estimator, Problem, balanced_mean
 from causecast_models.errors import Unanswerable, quote
 
 MAX_STEPS = 100

@@ -1,7 +1,7 @@
 """Inverse probability weighting, with weights that sum to one in each arm (Hajek)."""
 
-from causecast_models.effects.estimands import inverse_weights
-from causecast_models.effects.estimators.core import Estimate, Estimator, Mean, Problem
+from causecast_models.effects.binary.estimands import inverse_weights
+from causecast_models.effects.binary.estimators.core import Estimate, Estimator, Mean, Problem
 
 
 def estimate(problem: Problem) -> Estimate:

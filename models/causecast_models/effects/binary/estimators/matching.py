@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from causecast_models.arrays import Bools
-from causecast_models.effects.estimators.core import (
+from causecast_models.effects.binary.estimators.core import (
     Estimate,
     Estimator,
     LinearFit,
@@ -14,10 +14,10 @@ from causecast_models.effects.estimators.core import (
     augmented_mean,
     balanced_mean,
 )
-from causecast_models.effects.matching.matcher import match
-from causecast_models.effects.matching.r_variances import R_VARIANCES
-from causecast_models.effects.matching.score_curve import ScoreCurve
-from causecast_models.effects.matching.sets import Matching
+from causecast_models.effects.binary.matching.matcher import match
+from causecast_models.effects.binary.matching.r_variances import R_VARIANCES
+from causecast_models.effects.binary.matching.score_curve import ScoreCurve
+from causecast_models.effects.binary.matching.sets import Matching
 
 PLENTY = 10_000
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causecast_models.effects.matching.runs import Runs, nearest_runs
-from causecast_models.effects.matching.sets import Matching
-from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
+from causecast_models.effects.binary.matching.sets import Matching
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.errors import invalid_option
 
 

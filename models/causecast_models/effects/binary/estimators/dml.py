@@ -4,8 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from causecast_models.effects.estimands import inverse_weights
-from causecast_models.effects.estimators.core import Estimate, Estimator, Problem, augmented_mean
+from causecast_models.effects.binary.estimands import inverse_weights
+from causecast_models.effects.binary.estimators.core import (
+    Estimate,
+    Estimator,
+    Problem,
+    augmented_mean,
+)
 from causecast_models.progress import portion
 
 

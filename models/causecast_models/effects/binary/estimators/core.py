@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
+from causecast_models.effects.binary.matching.sets import Matching
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.propensity import Propensity
+from causecast_models.effects.binary.sample import Sample
 from causecast_models.effects.design import invert
-from causecast_models.effects.matching.sets import Matching
-from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.propensity import Propensity
-from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
 

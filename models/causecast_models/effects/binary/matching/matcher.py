@@ -5,19 +5,23 @@ from functools import partial
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.matching.greedy import greedy_pairs, share_equally, taker_on_a_line
-from causecast_models.effects.matching.mahalanobis import (
+from causecast_models.effects.binary.matching.greedy import (
+    greedy_pairs,
+    share_equally,
+    taker_on_a_line,
+)
+from causecast_models.effects.binary.matching.mahalanobis import (
     Space,
     nearest_groups,
     row_pairs,
     taker_in_space,
 )
-from causecast_models.effects.matching.runs import Runs, nearest_runs
-from causecast_models.effects.matching.sets import MOST_PAIRS, Matching, Pairs, expand
-from causecast_models.effects.options import StudyOptions
-from causecast_models.effects.ordering import shuffled_order, tie_groups
-from causecast_models.effects.propensity import Propensity
-from causecast_models.effects.sample import FEWEST_PER_ARM, Sample
+from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
+from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Matching, Pairs, expand
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.ordering import shuffled_order, tie_groups
+from causecast_models.effects.binary.propensity import Propensity
+from causecast_models.effects.binary.sample import FEWEST_PER_ARM, Sample
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress
 

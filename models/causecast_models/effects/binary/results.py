@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from causecast_models.effects.balance import Balance
-from causecast_models.effects.inference import Interval
+from causecast_models.effects.binary.balance import Balance
+from causecast_models.effects.binary.inference import Interval
 from causecast_models.notes import Note
 
 if TYPE_CHECKING:

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Z_95, Ints
-from causecast_models.effects.estimands import POPULATIONS, target_weights
-from causecast_models.effects.estimators import ESTIMATORS
-from causecast_models.effects.estimators.core import Estimate, Problem
-from causecast_models.effects.inference import (
+from causecast_models.effects.binary.estimands import POPULATIONS, target_weights
+from causecast_models.effects.binary.estimators import ESTIMATORS
+from causecast_models.effects.binary.estimators.core import Estimate, Problem
+from causecast_models.effects.binary.inference import (
     FEW_EVENTS,
     margin,
     rare_event_variance,
     unseen_tail_variance,
 )
-from causecast_models.effects.options import MATCHING_DEFAULTS, StudyOptions
-from causecast_models.effects.overlap import judge_overlap
-from causecast_models.effects.propensity import Propensity, fit_propensity
-from causecast_models.effects.sample import Sample, check_varies
+from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
+from causecast_models.effects.binary.overlap import judge_overlap
+from causecast_models.effects.binary.propensity import Propensity, fit_propensity
+from causecast_models.effects.binary.sample import Sample, check_varies
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion

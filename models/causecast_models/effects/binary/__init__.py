@@ -1,0 +1,1 @@
+"""Studies of one binary treatment, adjusted for measured confounders."""
