@@ -8,7 +8,6 @@ Its format version is one more than their number.
 import json
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -78,7 +77,6 @@ def _upgrades(kind: type) -> tuple[Upgrade, ...]:
     return getattr(kind, "UPGRADES", ())
 
 
-@cache
 def field_types(kind: type) -> dict[str, Any]:
     hints = get_type_hints(kind)
     return {field.name: hints[field.name] for field in fields(kind)}
