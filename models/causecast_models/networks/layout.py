@@ -69,6 +69,10 @@ class Layout:
         """The variable of each of the network's columns."""
         return np.repeat(np.arange(len(self.columns)), [len(c.states) or 1 for c in self.columns])
 
+    @property
+    def width(self) -> int:
+        return len(self.owners)
+
     def block(self, node: int) -> slice:
         return slice(*np.searchsorted(self.owners, [node, node + 1]).tolist())
 
