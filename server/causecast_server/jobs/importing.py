@@ -66,7 +66,7 @@ def _try_network(bundle: Bundle) -> None:
     (part,) = bundle.parts
     model = archive.load(Network, part.tobytes())
     for network in (model, *model.refitted):
-        network.expect(np.zeros((1, len(model.layout.owners)), np.float32))
+        network.expect(np.zeros((1, model.layout.width), np.float32))
     describe(Version("", 0, ""), model)
 
 
