@@ -6,13 +6,14 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from functools import cache
 from pathlib import Path
 
-from api_reference import reference
+from api_reference import pages
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 ROOT = Path(__file__).parents[1]
 BUF = ROOT / ".tools" / "node_modules" / ".bin" / "buf"
-REFERENCE = ROOT / "docs" / "api.md"
 BASELINE = ROOT / "proto" / "baseline.binpb"
 """The contract that clients may rely on, which `buf breaking` holds every change to."""
 
@@ -50,6 +51,13 @@ def protoc(tree: Path, *arguments: str) -> None:
     subprocess.run(command, check=True)
 
 
+@cache
+def described(tree: Path) -> list[FileDescriptorProto]:
+    """The contract's files, with their comments."""
+    protoc(tree, f"--descriptor_set_out={tree}.binpb", "--include_source_info")
+    return list(FileDescriptorSet.FromString(Path(f"{tree}.binpb").read_bytes()).file)
+
+
 def python(tree: Path, out: Path) -> Path:
     plugins = Path(sysconfig.get_path("scripts"))
     arguments = [f"--{kind}_out={out}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
@@ -58,8 +66,10 @@ def python(tree: Path, out: Path) -> Path:
     protoc(tree, *arguments)
     stubs = out / "causecast" / "v1"
     (stubs / "__init__.py").write_text('"""Generated from proto/ by `make protos`."""\n')
-    for unused in stubs.glob("common_pb2_grpc.*"):
-        unused.unlink()
+    for file in described(tree):
+        if not file.service:
+            for unused in stubs.glob(f"{Path(file.name).stem}_pb2_grpc.*"):
+                unused.unlink()
     # Only the wheel's own name for the module carries type annotations.
     for hints in stubs.glob("*.pyi"):
         hints.write_text(hints.read_text().replace("operations_pb2 as", "operations_proto_pb2 as"))
@@ -84,10 +94,17 @@ def go(tree: Path, out: Path) -> Path:
     return out / "causecast" / "v1"
 
 
-STUBS = {
+def reference(tree: Path, out: Path) -> Path:
+    for name, page in pages(described(tree)):
+        (out / name).write_text(page)
+    return out
+
+
+GENERATED = {
     python: "client/causecast/v1",
     typescript: "client/typescript/generated",
     go: "client/go/v1",
+    reference: "docs/api",
 }
 
 
@@ -108,7 +125,7 @@ def main() -> None:
         stage(tree := Path(folder, "proto"))
         if action == "baseline":
             return buf(tree, "build", "--exclude-source-info", "--output", BASELINE)
-        for generate, place in STUBS.items():
+        for generate, place in GENERATED.items():
             (out := Path(folder, generate.__name__)).mkdir()
             fresh = generate(tree, out)
             if action == "generate":
@@ -116,12 +133,6 @@ def main() -> None:
                 shutil.copytree(fresh, ROOT / place)
             elif contents(fresh) != contents(ROOT / place):
                 sys.exit(f"{place} is stale. Run `make protos`.")
-        protoc(tree, f"--descriptor_set_out={folder}/contract", "--include_source_info")
-        page = reference(Path(folder, "contract").read_bytes())
-        if action == "generate":
-            REFERENCE.write_text(page)
-        elif page != REFERENCE.read_text():
-            sys.exit("The API reference is stale. Run `make protos`.")
         if action == "check":
             buf(tree, "lint")
             buf(tree, "breaking", "--against", BASELINE)

@@ -2,20 +2,21 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import cache
 
+from google.protobuf import descriptor_pool
+
+from causecast.v1.common_pb2 import read_only
 from causecast_server.errors import PermissionDenied, Unauthenticated
 from causecast_server.settings import Settings, split_tokens
 
-READ_ONLY = ("Get", "List", "Read", "Wait", "Export", "Predict", "Query", "ServerReflection")
-QUESTIONS = (
-    "Forecast",
-    "WhatIf",
-    "RunScenario",
-    "RankInterventions",
-    "CompareGraphs",
-    "SampleGraph",
-)
-"""Any method that neither names needs a write token, so a new one is closed by default."""
+STANDARD_READS = {
+    "google.longrunning.Operations.GetOperation",
+    "google.longrunning.Operations.ListOperations",
+    "google.longrunning.Operations.WaitOperation",
+    "grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo",
+}
+"""The read-only calls of standard services, whose contracts cannot carry our mark."""
 
 
 class Access:
@@ -39,9 +40,17 @@ class Access:
         if may_write is None:
             message = "This server needs a valid token. Pass token, or set CAUSECAST_TOKEN."
             raise Unauthenticated("TOKEN_REQUIRED", message)
-        name = method.rpartition("/")[2]
-        if not (may_write or name.startswith(READ_ONLY) or name in QUESTIONS):
+        if not (may_write or is_read_only(method)):
+            name = method.rpartition("/")[2]
             raise PermissionDenied("READ_ONLY_TOKEN", f"{name} needs a read-write token.")
+
+
+@cache
+def is_read_only(method: str) -> bool:
+    """Whether the contract marks a served method, given as `/package.Service/Method`, read-only."""
+    name = method.removeprefix("/").replace("/", ".")
+    options = descriptor_pool.Default().FindMethodByName(name).GetOptions()
+    return name in STANDARD_READS or bool(options.Extensions[read_only])
 
 
 def _digest(token: str) -> bytes:

@@ -1,50 +1,39 @@
 import json
+import re
 import secrets
 import threading
+from importlib import import_module
+from pathlib import Path
 from urllib.request import urlopen
 
 import grpc
 import pytest
 import trustme
 from google.longrunning import operations_proto_pb2
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2
 
 import causecast
-from causecast.v1 import datasets_pb2, effects_pb2, forecasts_pb2, models_pb2
+from causecast.v1.common_pb2 import read_only
 from causecast_server.settings import Settings
 from tests.harness import CONFOUNDED, Server, confounded, eventually, refused, run
 
 READ, WRITE = secrets.token_hex(16), secrets.token_hex(16)
-FILES = datasets_pb2, effects_pb2, forecasts_pb2, models_pb2, operations_proto_pb2, reflection_pb2
+PROTOS = sorted((Path(__file__).parents[2] / "proto").rglob("*.proto"))
+FILES = [
+    *(import_module(f"causecast.v1.{proto.stem}_pb2") for proto in PROTOS),
+    operations_proto_pb2,
+    reflection_pb2,
+]
 METHODS = [
     m for file in FILES for s in file.DESCRIPTOR.services_by_name.values() for m in s.methods
 ]
-WRITING = {
-    "UploadDataset",
-    "DeleteDataset",
-    "EstimateEffect",
-    "DeleteStudy",
-    "TrainEffectModel",
-    "TrainForecaster",
-    "RetrainForecaster",
-    "AppendEvents",
-    "DescribeDataset",
-    "LearnGraph",
-    "ImportGraph",
-    "FitGraph",
-    "CheckGraph",
-    "DeleteGraph",
-    "TrainNetwork",
-    "RankPredictors",
-    "JudgeDirection",
-    "RunBacktest",
-    "RestoreModel",
-    "DeleteModel",
-    "ImportModel",
-    "CancelOperation",
-    "DeleteOperation",
-}
+STANDARD_READS = {"GetOperation", "ListOperations", "WaitOperation", "ServerReflectionInfo"}
+
+
+def only_reads(method):
+    return method.name in STANDARD_READS or method.GetOptions().Extensions[read_only]
 
 
 @pytest.fixture(scope="module")
@@ -72,12 +61,28 @@ def test_every_call_but_health_needs_a_token_of_its_role(guarded):
         for method in METHODS:
             for token in ("", WRITE[:-1], "x" * 32):
                 assert status_of(channel, method, token) == "UNAUTHENTICATED", method.name
-            assert (status_of(channel, method, READ) in denied) == (method.name in WRITING), (
-                method.name
-            )
+            assert (status_of(channel, method, READ) in denied) != only_reads(method), method.name
             assert status_of(channel, method, WRITE) not in denied, method.name
         reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
         assert reply.status == reply.SERVING
+
+
+def test_no_job_upload_or_deletion_is_marked_read_only():
+    for method in METHODS:
+        if method.GetOptions().Extensions[read_only]:
+            assert method.output_type.name not in ("Operation", "Empty"), method.name
+            assert not method.client_streaming, method.name
+
+
+def test_a_read_token_may_make_just_those_released_calls_that_it_always_could():
+    baseline = FileDescriptorSet.FromString((PROTOS[0].parents[2] / "baseline.binpb").read_bytes())
+    released = {m.name for file in baseline.file for s in file.service for m in s.method}
+    reads = "(Get|List|Read|Wait|Export|Predict|Query).*"
+    questions = "Forecast|WhatIf|RunScenario|RankInterventions|CompareGraphs|SampleGraph"
+    checked = [method for method in METHODS if method.name in released]
+    assert len(checked) > 50
+    for method in checked:
+        assert only_reads(method) == bool(re.fullmatch(f"{reads}|{questions}", method.name))
 
 
 def test_strangers_who_send_nothing_hold_no_threads(guarded):

@@ -22,24 +22,25 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05:3\n\tread_only\x12\x1e.google.protobuf.MethodOptions\x18\xd0\x86\x03 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'causecast.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WARNING']._serialized_start=76
-  _globals['_WARNING']._serialized_end=118
-  _globals['_CHUNK']._serialized_start=120
-  _globals['_CHUNK']._serialized_end=141
-  _globals['_PREDICTIONCHUNK']._serialized_start=143
-  _globals['_PREDICTIONCHUNK']._serialized_end=247
-  _globals['_JOBMETADATA']._serialized_start=250
-  _globals['_JOBMETADATA']._serialized_end=553
-  _globals['_JOBMETADATA_STATE']._serialized_start=426
-  _globals['_JOBMETADATA_STATE']._serialized_end=553
+  _globals['_WARNING']._serialized_start=110
+  _globals['_WARNING']._serialized_end=152
+  _globals['_CHUNK']._serialized_start=154
+  _globals['_CHUNK']._serialized_end=175
+  _globals['_PREDICTIONCHUNK']._serialized_start=177
+  _globals['_PREDICTIONCHUNK']._serialized_end=281
+  _globals['_JOBMETADATA']._serialized_start=284
+  _globals['_JOBMETADATA']._serialized_end=587
+  _globals['_JOBMETADATA_STATE']._serialized_start=460
+  _globals['_JOBMETADATA_STATE']._serialized_end=587
 # @@protoc_insertion_point(module_scope)

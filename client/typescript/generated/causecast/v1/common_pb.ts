@@ -2,17 +2,17 @@
 // @generated from file causecast/v1/common.proto (package causecast.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { GenEnum, GenExtension, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, extDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { MethodOptions, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_descriptor, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file causecast/v1/common.proto.
  */
 export const file_causecast_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiKgoHV2FybmluZxIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCSIVCgVDaHVuaxIMCgRkYXRhGAEgASgMImgKD1ByZWRpY3Rpb25DaHVuaxINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEgwKBGRhdGEYAyABKAwSJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKvAgoLSm9iTWV0YWRhdGESDAoEa2luZBgBIAEoCRIuCgVzdGF0ZRgCIAEoDjIfLmNhdXNlY2FzdC52MS5Kb2JNZXRhZGF0YS5TdGF0ZRINCgVzdGFnZRgDIAEoCRIQCghwcm9ncmVzcxgEIAEoARIPCgdhdHRlbXB0GAUgASgFEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ/CgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEhAKDFNUQVRFX1FVRVVFRBABEhEKDVNUQVRFX1JVTk5JTkcQAhITCg9TVEFURV9TVUNDRUVERUQQAxIQCgxTVEFURV9GQUlMRUQQBBITCg9TVEFURV9DQU5DRUxMRUQQBWIGcHJvdG8z", [file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiKgoHV2FybmluZxIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCSIVCgVDaHVuaxIMCgRkYXRhGAEgASgMImgKD1ByZWRpY3Rpb25DaHVuaxINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEgwKBGRhdGEYAyABKAwSJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKvAgoLSm9iTWV0YWRhdGESDAoEa2luZBgBIAEoCRIuCgVzdGF0ZRgCIAEoDjIfLmNhdXNlY2FzdC52MS5Kb2JNZXRhZGF0YS5TdGF0ZRINCgVzdGFnZRgDIAEoCRIQCghwcm9ncmVzcxgEIAEoARIPCgdhdHRlbXB0GAUgASgFEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ/CgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEhAKDFNUQVRFX1FVRVVFRBABEhEKDVNUQVRFX1JVTk5JTkcQAhITCg9TVEFURV9TVUNDRUVERUQQAxIQCgxTVEFURV9GQUlMRUQQBBITCg9TVEFURV9DQU5DRUxMRUQQBTo9CglyZWFkX29ubHkSHi5nb29nbGUucHJvdG9idWYuTWV0aG9kT3B0aW9ucxjQhgMgASgIUghyZWFkT25seWIGcHJvdG8z", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
 
 /**
  * Something to know before relying on a result.
@@ -187,4 +187,14 @@ export enum JobMetadata_State {
  */
 export const JobMetadata_StateSchema: GenEnum<JobMetadata_State> = /*@__PURE__*/
   enumDesc(file_causecast_v1_common, 3, 0);
+
+/**
+ * A read-only token may make this call. Any call without the mark needs a read-write token.
+ * The standard idempotency_level is not used, because setting it on a released call is a
+ * breaking change.
+ *
+ * @generated from extension: bool read_only = 50000;
+ */
+export const read_only: GenExtension<MethodOptions, boolean> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 0);
 
