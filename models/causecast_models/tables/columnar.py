@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from causecast_models.tables.limits import Limits
 
 ROWS_PER_BATCH = 16_384
-FRAME_MARKS = (0xFD2FB528, 0x184D2204)
+FRAME_MAGIC = (0xFD2FB528, 0x184D2204)
 """The first four bytes of a Zstandard frame, and of an LZ4 one."""
 BEST_COMPRESSION = 40_000
+"""Above the best ratio of Zstandard, which stores a block of 128 KiB in no less than 4 bytes."""
 TEXTS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
 
 
@@ -24,7 +25,7 @@ def read_parquet(data: bytes, limits: Limits) -> pa.Table:
     groups = [described.row_group(index) for index in range(described.num_row_groups)]
     values = sum(group.column(leaf).num_values for group in groups for leaf in leaves)
     limits.check(size=max(values, sum(group.total_byte_size for group in groups)))
-    # Read as a dictionary, one long text that a million rows repeat stays small enough to count.
+    # As a dictionary, a long text repeated in every row can be measured before it is expanded.
     file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=list(leaves))
     table = _gather(file.iter_batches(ROWS_PER_BATCH), file.schema_arrow, limits)
     return table.cast(described.schema.to_arrow_schema())
@@ -40,10 +41,10 @@ def read_arrow(data: bytes, limits: Limits) -> pa.Table:
 
 
 def _unpacked_size(data: bytes) -> int:
-    """Arrow unpacks a batch whole. Each packed buffer is aligned, and begins with its length."""
+    """The sum of the lengths that compressed buffers declare, in the 8 bytes before each frame."""
     words = np.frombuffer(data, "<i8", len(data) // 8)
     marks = words.view("<u4")[2::2]
-    lengths = words[:-1][(marks == FRAME_MARKS[0]) | (marks == FRAME_MARKS[1])]
+    lengths = words[:-1][(marks == FRAME_MAGIC[0]) | (marks == FRAME_MAGIC[1])]
     return int(lengths[(lengths > 0) & (lengths <= BEST_COMPRESSION * len(data))].sum())
 
 
@@ -59,7 +60,7 @@ def _gather(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limits: Limits
 
 
 def _plain_size(column: pa.Array) -> int:
-    """Its bytes with every dictionary spelled out."""
+    """Its size in bytes once every dictionary is decoded."""
     kind = column.type
     if pa.types.is_struct(kind):
         return sum(map(_plain_size, column.flatten()))

@@ -7,9 +7,12 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, quote
+from causecast_models.tables.cells import distinct_text
 
 _YEAR_LAST = re.compile(r"(\d{1,2})(?:[./]|-(?=\d{1,2}-\d{4}))(\d{1,2})[./-](\d{4}|\d{2})\b(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([./-]\d{1,2}([./-]\d{1,2}([T ].*)?)?|\d{4}(T.*)?)")
@@ -21,12 +24,24 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UTC = {"Z", "UTC", "GMT", "+00", "+0000", "+00:00"}
 
 
+def read_times(values: pa.ChunkedArray, column: str, date_order: str, timezone: str) -> Times:
+    """A column without gaps as clock times in `timezone`."""
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        zoned = values.cast(pa.timestamp(values.type.unit, timezone or values.type.tz))
+        values = pc.local_timestamp(zoned)
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        return np.asarray(values).astype("datetime64[s]")
+    texts, indices = distinct_text(values)
+    times = parse_dates(texts, column=column, date_order=date_order, timezone=timezone)
+    return cast(Times, times[np.asarray(indices)])
+
+
 def parse_dates(values: list[str], *, column: str, date_order: str, timezone: str) -> Times:
     """Clock times in `timezone`; NaT stands for a value that is no date.
 
     A value without an offset is taken to be in that zone already.
     """
-    # The lenient parser would read GMT-0500 as POSIX does, five hours east.
+    # dateutil would read GMT-0500 as POSIX does, five hours east.
     values = [
         re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", v)).strip() for v in values
     ]
@@ -76,7 +91,7 @@ def looks_like_date(value: str) -> bool:
 
 def _is_whole_date(value: str) -> bool:
     if _YEAR_FIRST.fullmatch(value):
-        # Given 2024-13-01, the lenient parser would swap the day and the month.
+        # Given 2024-13-01, dateutil would swap the day and the month.
         return int(re.findall(r"\d{1,2}", value[4:])[0]) <= 12
     return bool(_MONTH_NAMED.fullmatch(value))
 
@@ -84,11 +99,11 @@ def _is_whole_date(value: str) -> bool:
 def _infer_order(matches: list[re.Match[str]], column: str) -> str:
     day_first = any(int(match[1]) > 12 for match in matches)
     month_first = any(int(match[2]) > 12 for match in matches)
-    doubtful = [match[0] for match in matches if int(match[1]) != int(match[2])]
-    if day_first == month_first and doubtful:
+    ambiguous = [match[0] for match in matches if int(match[1]) != int(match[2])]
+    if day_first == month_first and ambiguous:
         raise InvalidInput(
             "AMBIGUOUS_DATE",
-            f"In {quote(column)}, {quote(doubtful[0])} could be day first or month first. Write "
+            f"In {quote(column)}, {quote(ambiguous[0])} could be day first or month first. Write "
             "dates as YYYY-MM-DD, or give the option date_order 'dmy' or 'mdy'.",
             field="date_order",
         )

@@ -13,14 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from causecast_models.arrays import Bools
 from causecast_models.errors import InvalidInput, quote
+from causecast_models.tables.cells import MISSING
 from causecast_models.tables.limits import Limits
-from causecast_models.tables.numbers import MISSING
 
-# The comma comes last and so loses ties: it also separates the halves of 1,5.
+# The comma is last so that it loses ties, because it may be a decimal mark instead.
 DELIMITERS = "\t;|,"
 SAMPLE_CHARACTERS = 2**20
 SAMPLE_ROWS = 100
+"""The rows that decide the delimiter and the header. A judgement, not tuned."""
 FOOTER = re.compile(r"(?is)((grand )?totals?|sum|average|mean):?|(source|notes?): .*")
 FOOTER_ROWS = 4
 NUMBER = re.compile(r"[+-]?[\d.,]*\d")
@@ -32,9 +34,9 @@ def read_delimited(
 ) -> tuple[pa.Table, str, int]:
     """The table under the header row, its delimiter, and the header's line."""
     samples = {delimiter: _sample(text, delimiter) for delimiter in delimiters}
-    delimiter = max(delimiters, key=lambda candidate: _agreement(samples[candidate]))
+    delimiter = max(delimiters, key=lambda candidate: _consistency(samples[candidate]))
     first, *others = samples[delimiter].values() or [[]]
-    # One column of numbers with decimal commas splits evenly too, but for its header.
+    # A single column of numbers with decimal commas looks like two columns under one name.
     if (
         delimiter == ","
         and len(first) == 1
@@ -44,7 +46,7 @@ def read_delimited(
         delimiter = ";"
     rows = samples[delimiter]
     line, header = _header(rows)
-    if delimiter == "," and _is_sentence(text, line, rows):
+    if delimiter == "," and _is_title(text, line, rows):
         line, header = _header({n: row for n, row in rows.items() if n > line})
     limits.check(columns=len(header))
     cells = _cells(text.encode(), delimiter, skip=line, width=len(header))
@@ -66,14 +68,14 @@ def _sample(text: str, delimiter: str) -> dict[int, list[str]]:
         return {}
 
 
-def _agreement(rows: dict[int, list[str]]) -> float:
+def _consistency(rows: dict[int, list[str]]) -> float:
     """The share of rows that split into the same number of cells, two or more."""
     widths = Counter(map(len, rows.values()))
     return max((times / len(rows) for width, times in widths.items() if width > 1), default=0)
 
 
 def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
-    """The first row as full as the usual one. Titles and export notes are narrower."""
+    """The first row that fills as many cells as the median row. Titles fill fewer."""
     if not rows:
         raise InvalidInput(
             "EMPTY_TABLE", "The file holds no rows, or a quotation mark is never closed."
@@ -100,9 +102,12 @@ def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
     return line, row
 
 
-def _is_sentence(text: str, line: int, rows: dict[int, list[str]]) -> bool:
-    """A title such as `Sales, by day` is as wide as a narrow table. Its commas have spaces after
-    them, and below it stands a row of names, set apart by an empty line or by figures under it."""
+def _is_title(text: str, line: int, rows: dict[int, list[str]]) -> bool:
+    """Whether the supposed header is a title with commas, such as `Sales, by day`.
+
+    Its commas are followed by spaces, and the next row holds names: it either follows an empty
+    line or has numbers below it.
+    """
     if len(below := [(n, row) for n, row in rows.items() if n > line]) < 2:
         return False
     (next_line, names), (_, cells) = below[:2]
@@ -118,7 +123,7 @@ def _is_sentence(text: str, line: int, rows: dict[int, list[str]]) -> bool:
 def _cells(text: bytes, delimiter: str, *, skip: int, width: int) -> list[pa.ChunkedArray]:
     ragged: list[arrow_csv.InvalidRow] = []
 
-    def judge(row: arrow_csv.InvalidRow) -> str:
+    def on_ragged(row: arrow_csv.InvalidRow) -> str:
         if row.text.strip(PADDING + delimiter):
             ragged.append(row)
         return "error" if ragged else "skip"
@@ -129,7 +134,7 @@ def _cells(text: bytes, delimiter: str, *, skip: int, width: int) -> list[pa.Chu
             pa.BufferReader(text + b"\n\n"),
             arrow_csv.ReadOptions(skip_rows=skip, column_names=names, use_threads=False),
             arrow_csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
@@ -160,13 +165,17 @@ def _name_columns(cells: list[pa.ChunkedArray], header: list[str]) -> pa.Table:
         [column for column, name in zip(cells, header, strict=True) if name],
         names=[name for name in header if name],
     )
-    filled = reduce(np.logical_or, (np.asarray(pc.not_equal(c, "")) for c in table.columns))
+    filled = _is_filled(table.columns)
     return table if filled.all() else table.filter(filled)
 
 
+def _is_filled(cells: list[pa.ChunkedArray]) -> Bools:
+    return reduce(np.logical_or, (np.asarray(pc.not_equal(column, "")) for column in cells))
+
+
 def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-    """Last rows with only numbers and a word like Total, which no other row has, are no data."""
-    filled = np.flatnonzero(reduce(np.logical_or, (np.asarray(pc.not_equal(c, "")) for c in cells)))
+    """Drop last rows whose only word is one such as Total, and is in no earlier row."""
+    filled = np.flatnonzero(_is_filled(cells))
     for row in filled[2:][: -FOOTER_ROWS - 1 : -1].tolist():
         words = [
             (column, cell)
@@ -177,7 +186,7 @@ def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
             len(words) != 1
             or not FOOTER.fullmatch(words[0][1])
             or pc.index(*words[0]).as_py() < row
-            # Past the first column, this is as likely to be a rating.
+            # Outside the first column, "average" is as likely to be a rating.
             or (words[0][1].lower() == "average" and words[0][0] is not cells[0])
         ):
             break

@@ -11,14 +11,14 @@ import pyarrow as pa
 from causecast_models.errors import InvalidInput
 from causecast_models.tables.limits import Limits
 
-STARTS_SO = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
+JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
 
 
 def read_json(text: str, decimal: str, limits: Limits) -> pa.Table:
-    """Arrow's own reader would refuse a stray word unnamed, and drop a time's offset."""
+    """Arrow's JSON reader is not used: it drops a time's offset, and its errors name no cell."""
 
     def number(digits: str) -> str:
-        """1.234 might be read as a thousand and more, and 1.2340 cannot."""
+        """Write 1.234 as 1.2340, in which the point cannot be a thousands separator."""
         return (digits + "0" * bool(re.search(r"\.\d{3}$", digits))).replace(".", decimal or ".")
 
     decoder = json.JSONDecoder(parse_float=number, parse_int=str, parse_constant=str)

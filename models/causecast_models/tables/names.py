@@ -15,12 +15,12 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
 
 
 def fold(label: str) -> str:
-    """What two spellings of one label share: no case, stray spaces or closing full stop."""
+    """A key for comparing labels, which ignores case, extra spaces and a closing full stop."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def loosen(name: str) -> str:
-    """What `Event Type` and `event_type` share."""
+    """A key for comparing column names, equal for `Event Type` and `event_type`."""
     return re.sub("[ _]", "", fold(name))
 
 
@@ -41,7 +41,7 @@ def positions(labels: Sequence[str], among: Sequence[str]) -> Ints:
 
 
 def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
-    """Where each stands, or -1: as it is spelled, or folded, or as the same number or truth."""
+    """Each label's position in `levels`, or -1: matched exactly, else folded, else by value."""
     found = np.full(len(labels), -1)
     for key in (meaning, fold, str):
         index = {key(level): position for position, level in enumerate(levels)}
@@ -52,7 +52,7 @@ def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
 
 
 def meaning(label: str) -> float | str:
-    """1 for `1,00`, `yes` and `TRUE` alike."""
+    """A label's numeric value if it has one: 1 for `1,00`, `yes` and `TRUE` alike."""
     try:
         return float(
             label.replace(",", ".") if label.count(",") == 1 and label[-4:-3] != "," else label

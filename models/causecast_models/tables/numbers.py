@@ -7,11 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causecast_models.arrays import Floats
-
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "?"]
-MISSING += ["n.a.", "#null!", "\\n", "--", "\N{EN DASH}", "\N{EM DASH}"]
-MISSING_NUMBER = ["none", "nil", "missing", "unknown"]
-"""Among categories these are answers."""
+from causecast_models.errors import InvalidInput, quote
+from causecast_models.tables.cells import is_text, sample
+from causecast_models.tables.spelling import CELLS
 
 _PATTERNS = {
     mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -20,15 +18,10 @@ _PATTERNS = {
 }
 
 
-def blank_missing(text: pa.ChunkedArray, spellings: list[str] = MISSING) -> pa.ChunkedArray:
-    missing = pc.is_in(pc.ascii_lower(text), value_set=pa.array(spellings))
-    return pc.if_else(missing, pa.scalar(None, text.type), text)
-
-
-def parse_numbers(text: pa.ChunkedArray, settle: Callable[[str], str], decimal: str = "") -> Floats:
+def parse_numbers(text: pa.ChunkedArray, infer: Callable[[str], str], decimal: str = "") -> Floats:
     """NaN stands for a cell that is no number.
 
-    Where `decimal` is not given and the column reads both ways (`1.234`, `5,678`), `settle`
+    Where `decimal` is not given and the column reads both ways (`1.234`, `5,678`), `infer`
     is shown such a value and returns the decimal mark.
     """
     plain = None if decimal == "," else _plain(text)
@@ -43,11 +36,29 @@ def parse_numbers(text: pa.ChunkedArray, settle: Callable[[str], str], decimal: 
     if unread:
         return comma if unread > 0 else point
     differs = np.nan_to_num(point) != np.nan_to_num(comma)
-    return comma if differs.any() and settle(str(text[int(differs.argmax())])) == "," else point
+    return comma if differs.any() and infer(str(text[int(differs.argmax())])) == "," else point
+
+
+def infer_decimal(table: pa.Table, delimiter: str, name: str, value: str) -> str:
+    """The decimal mark of an ambiguous `value`, from the other columns or else the delimiter."""
+    # In a workbook or JSON, the cells stored as numbers say nothing about those typed as text.
+    if delimiter != CELLS:
+        marks = {decimal_mark(sample(text)) for text in filter(is_text, table.columns)} - {""}
+        if len(marks) == 1:
+            return marks.pop()
+        # Programs that write decimal commas separate their cells with something else.
+        if delimiter in ("", ",") and ("." in value or (delimiter and not marks)):
+            return "."
+    raise InvalidInput(
+        "AMBIGUOUS_NUMBER",
+        f"In {quote(name)}, {quote(value)} could hold a decimal mark or a thousands "
+        "separator. Say which, with the option decimal '.' or ','.",
+        field="decimal",
+    )
 
 
 def decimal_mark(text: pa.ChunkedArray) -> str:
-    """The mark that this text proves, or nothing."""
+    """The only decimal mark with which all of this text reads, or "" if both or neither do."""
     text = _normalise(text)
     point, comma = (pc.match_substring_regex(text, _PATTERNS[mark]) for mark in ".,")
     only_point = pc.any(pc.and_not(point, comma)).as_py()

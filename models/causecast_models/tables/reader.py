@@ -12,7 +12,7 @@ import pyarrow as pa
 from causecast_models.errors import InvalidInput, invalid_option, listing, quote
 from causecast_models.tables.columnar import read_arrow, read_parquet
 from causecast_models.tables.delimited import SAMPLE_ROWS, read_delimited
-from causecast_models.tables.json_lines import STARTS_SO, read_json
+from causecast_models.tables.json_lines import JSON_START, read_json
 from causecast_models.tables.limits import Limits
 from causecast_models.tables.spelling import CELLS, Spelling
 from causecast_models.tables.text import decode
@@ -21,7 +21,7 @@ from causecast_models.tables.workbook import read_sheet
 GZIP_STEP = 2**24
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-"""An unnamed one, which is no more data than the unnamed column of a CSV."""
+"""The column in which pandas saves an unnamed index. It is dropped, as it is from a CSV."""
 DEFAULT_LIMITS = Limits()
 
 
@@ -39,10 +39,9 @@ def read_table(
     Cells of a text file stay text until a model asks for numbers, labels or dates, so that a
     place code keeps its leading zeros. How the file spells them travels in the schema.
     """
+    stated = Spelling(decimal=decimal, date_order=date_order)
     try:
-        table, spelling = _parse(
-            unzip(data, limits), sheet, encoding, Spelling("", decimal, date_order), limits
-        )
+        table, delimiter, form = _parse(unzip(data, limits), sheet, encoding, decimal, limits)
         table = table.drop_columns(list(filter(PANDAS_INDEX.fullmatch, table.column_names)))
         names = table.column_names
     except MemoryError:
@@ -59,7 +58,7 @@ def read_table(
         raise InvalidInput(
             "DUPLICATE_COLUMN", f"More than one column is called {listing(repeated)}. Rename one."
         )
-    return table.replace_schema_metadata(spelling.metadata())
+    return table.replace_schema_metadata(replace(stated, delimiter=delimiter, form=form).metadata())
 
 
 def unzip(data: bytes, limits: Limits) -> bytes:
@@ -76,21 +75,20 @@ def unzip(data: bytes, limits: Limits) -> bytes:
 
 
 def _parse(
-    data: bytes, sheet: str, encoding: str, stated: Spelling, limits: Limits
-) -> tuple[pa.Table, Spelling]:
+    data: bytes, sheet: str, encoding: str, decimal: str, limits: Limits
+) -> tuple[pa.Table, str, str]:
+    """The table, its delimiter as `Spelling` has it, and the kind of file in words."""
     limits.check(size=len(data))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        sheet, cells = read_sheet(data, sheet, stated.decimal, limits)
+        sheet, cells = read_sheet(data, sheet, decimal, limits)
         table, *_ = read_delimited(cells, limits, "\t")
-        return table, replace(
-            stated, delimiter=CELLS, form=f"the sheet {quote(sheet)} of a workbook"
-        )
+        return table, CELLS, f"the sheet {quote(sheet)} of a workbook"
     if sheet:
         raise invalid_option("sheet", "is for a workbook, and this file is none")
     if data.startswith(b"PAR1"):
-        return read_parquet(data, limits), replace(stated, form="Parquet")
+        return read_parquet(data, limits), "", "Parquet"
     if data.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return read_arrow(data, limits), replace(stated, form="Arrow")
+        return read_arrow(data, limits), "", "Arrow"
     limits.check(rows=max(data.count(b"\n"), data.count(b"\r")) - SAMPLE_ROWS)
     if (text := decode(data, encoding)) is None:
         raise InvalidInput(
@@ -99,13 +97,11 @@ def _parse(
             f"{quote(encoding) if encoding else 'Windows-1252'}. Save it as UTF-8 or, for a table, "
             "name its code page with the option encoding, such as 'cp1251' or 'gbk'.",
         )
-    if STARTS_SO.match(text):
-        return read_json(text, stated.decimal, limits), replace(
-            stated, delimiter=CELLS, form="JSON"
-        )
+    if JSON_START.match(text):
+        return read_json(text, decimal, limits), CELLS, "JSON"
     table, delimiter, line = read_delimited(text, limits)
     form = f"text separated by {SEPARATORS[delimiter]}, with the header on line {line}"
-    return table, replace(stated, delimiter=delimiter, form=form)
+    return table, delimiter, form
 
 
 def _damaged(error: Exception) -> InvalidInput:

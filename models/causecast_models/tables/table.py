@@ -1,9 +1,7 @@
 """A table whose columns are read, on request, as numbers, labels, dates or yes-or-no."""
 
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +10,12 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
+from causecast_models.tables import cells
+from causecast_models.tables.cells import is_text
+from causecast_models.tables.labels import Labels, encode_labels
 from causecast_models.tables.names import find, fold, loosen, match_levels, meaning
-from causecast_models.tables.numbers import (
-    MISSING_NUMBER,
-    blank_missing,
-    decimal_mark,
-    parse_numbers,
-)
-from causecast_models.tables.spelling import CELLS, Spelling
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A column of categories: `names[codes[row]]`, with -1 for a missing value."""
-
-    codes: Ints
-    names: tuple[str, ...]
+from causecast_models.tables.numbers import infer_decimal, parse_numbers
+from causecast_models.tables.spelling import Spelling
 
 
 class Table:
@@ -42,9 +30,9 @@ class Table:
         self._original_rows: Ints | None = None
 
     @classmethod
-    def of_text(cls, cells: Mapping[str, str], role: str) -> "Table":
+    def of_text(cls, row: Mapping[str, str], role: str) -> "Table":
         """One row, as a user typed it."""
-        data = pa.table({name: [cell] for name, cell in cells.items()})
+        data = pa.table({name: [cell] for name, cell in row.items()})
         return cls(data.replace_schema_metadata(Spelling(decimal=".").metadata()), role)
 
     def __len__(self) -> int:
@@ -75,13 +63,11 @@ class Table:
         return np.asarray(pc.is_null(self._values(name), nan_is_null=True))
 
     def is_categorical(self, name: str) -> bool:
-        """Text is, unless it comes from a text file and is mostly numbers."""
+        """Text is categorical, unless it comes from a text file and is mostly numbers."""
         if self.is_declared_categorical(name):
             return True
         values = self._values(name)
-        if not (_is_text(values) and self._is_untyped(name)):
-            return _is_text(values)
-        return _is_mostly_words(values)
+        return is_text(values) and (not self._is_untyped(name) or cells.is_mostly_words(values))
 
     def is_temporal(self, name: str) -> bool:
         return bool(pa.types.is_temporal(self.data[self.resolve(name)].type))
@@ -99,10 +85,9 @@ class Table:
 
     def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
         name, values = self.resolve(name), self._values(name)
-        if _is_text(values):
-            numbers = parse_numbers(
-                values, lambda value: self._settle_decimal(name, value), self._spelling.decimal
-            )
+        if is_text(values):
+            infer = partial(infer_decimal, self.data, self._spelling.delimiter, name)
+            numbers = parse_numbers(values, infer, self._spelling.decimal)
         elif pa.types.is_temporal(values.type):
             numbers = np.full(len(self), np.nan)
         else:
@@ -137,38 +122,16 @@ class Table:
         values = self._values(name, any_text=any_text)
         if na_is_label and self.spells_na(name):
             values = pc.if_else(pc.equal(self.data[name], "NA"), "NA", values)
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), pa.scalar(None, values.type), values)
-            # Arrow would print a long code as 1.7031e+10.
-            if pc.all(
-                pc.and_(pc.equal(pc.round(values), values), pc.less(pc.abs(values), 1e18))
-            ).as_py():
-                values = values.cast(pa.int64())
-        encoded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        codes = np.asarray(encoded.indices.fill_null(-1))
+        labels, merged = encode_labels(values, as_spelled=as_spelled)
         if not allow_missing:
-            self.refuse_missing(name, codes < 0)
-        spellings = [_tidy(text) for text in encoded.dictionary.to_pylist()]
-        uses = np.bincount(codes[codes >= 0], minlength=len(spellings))
-
-        groups: dict[tuple[str, str], list[int]] = {}
-        for code in sorted(range(len(spellings)), key=lambda c: (-uses[c], spellings[c])):
-            groups.setdefault((fold(spellings[code]), spellings[code] * as_spelled), []).append(
-                code
-            )
-        renumbered = np.full(len(spellings) + 1, -1)
-        names, merged = [], []
-        for position, key in enumerate(sorted(groups)):
-            renumbered[groups[key]] = position
-            names.append(spellings[groups[key][0]])
-            merged += [spellings[code] for code in groups[key] if spellings[code] != names[-1]]
+            self.refuse_missing(name, labels.codes < 0)
         if merged:
             message = (
                 f"In {quote(name)}, spellings that differ only in case, spacing or a full stop "
                 f"were read as the commoner one: {listing(merged)}."
             )
             self.notes.append(Note("SPELLINGS_MERGED", message))
-        return Labels(renumbered[codes], tuple(names))
+        return labels
 
     def codes(self, name: str, known: Sequence[str]) -> Ints:
         """Each row's position among the levels that a model was trained on."""
@@ -190,7 +153,7 @@ class Table:
 
     def binary(self, name: str, advice: str = "Recode it.") -> Bools:
         """0 and 1, true and false, or yes and no."""
-        if not _is_text(self._values(name)):
+        if not is_text(self._values(name)):
             numbers = self.numbers(name)
             if np.all((numbers == 0) | (numbers == 1)):
                 return np.asarray(numbers == 1)
@@ -216,22 +179,11 @@ class Table:
 
     def dates(self, name: str, *, timezone: str = "") -> Times:
         """Clock times in `timezone`, to the second."""
-        from causecast_models.tables.dates import parse_dates
+        from causecast_models.tables.dates import read_times
 
         name, values = self.resolve(name), self._values(name)
         self.refuse_missing(name, self.missing(name))
-        if pa.types.is_timestamp(values.type) and values.type.tz:
-            zoned = values.cast(pa.timestamp(values.type.unit, timezone or values.type.tz))
-            values = pc.local_timestamp(zoned)
-        if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-            return np.asarray(values).astype("datetime64[s]")
-        encoded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        times: Times = parse_dates(
-            encoded.dictionary.to_pylist(),
-            column=name,
-            date_order=self._spelling.date_order,
-            timezone=timezone,
-        )[np.asarray(encoded.indices)]
+        times = read_times(values, name, self._spelling.date_order, timezone)
         self.refuse_rows(name, np.isnat(times), "INVALID_DATE", "is not a date like 2024-01-31.")
         return times
 
@@ -243,7 +195,7 @@ class Table:
 
     def timezone(self, name: str) -> str:
         """The zone that a typed column of times carries, or UTC if its text says so throughout."""
-        if _is_text(values := self._values(name)):
+        if is_text(values := self._values(name)):
             is_utc = pc.match_substring_regex(values, r"[\dMm] ?(Z|UTC|GMT|\+00(:?00)?)$")
             return "UTC" if pc.all(is_utc).as_py() else ""
         return str(getattr(values.type, "tz", None) or "")
@@ -254,13 +206,13 @@ class Table:
             name, row, others = self.resolve(name), int(bad.argmax()), int(bad.sum()) - 1
             raise InvalidInput(
                 reason,
-                f"In {quote(name)} of the {self.role}, row {self._number(row)}"
+                f"In {quote(name)} of the {self.role}, row {self._row_number(row)}"
                 f"{f' (and {others:,} more)' if others else ''}: "
                 f"{quote(self.data[name][row])} {complaint}",
                 field=name,
             )
 
-    def _number(self, row: int) -> int:
+    def _row_number(self, row: int) -> int:
         return 1 + (row if self._original_rows is None else int(self._original_rows[row]))
 
     def refuse_missing(self, name: str, missing: Bools) -> None:
@@ -268,8 +220,8 @@ class Table:
             raise InvalidInput(
                 "MISSING_VALUES",
                 f"Column {quote(name)} of the {self.role} is missing {count:,} of {len(self):,} "
-                f"values, the first in row {self._number(int(missing.argmax()))}. Fill them in, "
-                "or drop those rows.",
+                f"values, the first in row {self._row_number(int(missing.argmax()))}. "
+                "Fill them in, or drop those rows.",
                 field=name,
             )
 
@@ -279,66 +231,20 @@ class Table:
             values = values.cast(values.type.value_type)
         if pa.types.is_null(values.type):
             values = values.cast(pa.float64())
-        if not (
-            _is_text(values)
-            or pa.types.is_primitive(values.type)
-            or pa.types.is_decimal(values.type)
-        ):
+        if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
+            return values
+        if not is_text(values):
             raise InvalidInput(
                 "UNSUPPORTED_COLUMN",
                 f"Column {quote(name)} holds {values.type}; use numbers, text or dates.",
                 field=name,
             )
-        if not _is_text(values):
-            return values
         values = values.cast(pa.large_string())
         if self._is_untyped(name) and not any_text:
-            values = blank_missing(values)
-            bare = blank_missing(values, MISSING_NUMBER)
-            is_same = bare.null_count == values.null_count
-            return values if is_same or _is_mostly_words(values) else bare
-        values = pc.utf8_trim_whitespace(values)
-        return pc.if_else(pc.equal(values, ""), pa.scalar(None, values.type), values)
+            return cells.null_if_missing(values)
+        return cells.null_if_in(pc.utf8_trim_whitespace(values), [""])
 
     def _is_untyped(self, name: str) -> bool:
         """Whether its text may stand for numbers: a file's cells, or a frame's mixed column."""
         marks = self.data.schema.field(self.resolve(name)).metadata or {}
         return bool(self._spelling.delimiter) or b"causecast.mixed" in marks
-
-    def _settle_decimal(self, name: str, value: str) -> str:
-        """Decide from the other columns, then from the delimiter, or give up.
-
-        Where cells have types, true numbers say nothing of how the others were typed.
-        """
-        if (delimiter := self._spelling.delimiter) != CELLS:
-            texts = filter(_is_text, self.data.columns)
-            if len(marks := {decimal_mark(_spread_sample(text)) for text in texts} - {""}) == 1:
-                return marks.pop()
-            # Programs that write decimal commas separate their cells with something else.
-            if delimiter in ("", ",") and ("." in value or (delimiter and not marks)):
-                return "."
-        raise InvalidInput(
-            "AMBIGUOUS_NUMBER",
-            f"In {quote(name)}, {quote(value)} could hold a decimal mark or a thousands "
-            "separator. Say which, with the option decimal '.' or ','.",
-            field="decimal",
-        )
-
-
-def _is_text(values: pa.ChunkedArray) -> bool:
-    return values.type in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _is_mostly_words(values: pa.ChunkedArray) -> bool:
-    sample = pc.utf8_normalize(_spread_sample(values.drop_null()), "NFKC")
-    numeric = pc.match_substring_regex(sample, r"^[^\pL\d<>]*\d[\d.,'’ ]*([eE].?\d+)?[^\pL\d]*$")
-    return bool(len(sample) and pc.mean(numeric).as_py() < 0.5)
-
-
-def _spread_sample(values: pa.ChunkedArray, size: int = 5_000) -> pa.ChunkedArray:
-    return values.take(np.arange(0, len(values), max(1, len(values) // size)))
-
-
-def _tidy(label: str) -> str:
-    """One Unicode form, and `7` for the `7.0` that a spreadsheet makes of a code."""
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", label))

@@ -12,6 +12,7 @@ from causecast_models.tables.limits import Limits
 MEMORY_BYTES = 2**31
 MOST_TEXT_BYTES = 2**29
 SECONDS = 120
+"""The three limits on the process that reads a workbook are judgements, not tuned."""
 
 
 def read_sheet(data: bytes, sheet: str, decimal: str, limits: Limits) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 def spell(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
-        # 1.234 might be read as a thousand and more, and 1.2340 cannot.
+        # Write 1.234 as 1.2340, in which the point cannot be a thousands separator.
         return (text + "0" * (len(text.partition(".")[2]) == 3)).replace(".", decimal or ".")
     return str(cell)
 
