@@ -6,9 +6,9 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.binary.sample import Sample
-from causecast_models.effects.design import ROWS_PER_BLOCK, invert
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
+from causecast_models.stats.design import ROWS_PER_BLOCK, invert
 
 MAX_STEPS = 200
 HEAD_START_STRIDE = 16

@@ -8,11 +8,11 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.binary.options import Columns, StudyOptions
-from causecast_models.effects.design import Design
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.terms import parse_term
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.notes import Note
+from causecast_models.stats.design import Design
 from causecast_models.tables import Table
 from causecast_models.tables.names import locate
 

@@ -11,9 +11,9 @@ from causecast_models.effects.binary.matching.sets import Matching
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.propensity import Propensity
 from causecast_models.effects.binary.sample import Sample
-from causecast_models.effects.design import invert
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
+from causecast_models.stats.design import invert
 
 LARGEST_LEVERAGE = 0.75
 ROWS_PER_TERM = 2

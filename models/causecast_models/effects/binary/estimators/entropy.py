@@ -9,8 +9,8 @@ from causecast_models.effects.binary.estimators.core import (
     Problem,
     balanced_mean,
 )
-from causecast_models.effects.design import invert
 from causecast_models.errors import Unanswerable, quote
+from causecast_models.stats.design import invert
 
 MAX_STEPS = 100
 TOLERANCE = 1e-9
