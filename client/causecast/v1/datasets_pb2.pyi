@@ -34,6 +34,7 @@ class Dataset(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     DECIMAL_FIELD_NUMBER: _builtins.int
     DATE_ORDER_FIELD_NUMBER: _builtins.int
+    DATE_FORMAT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """datasets/{id}"""
     rows: _builtins.int
@@ -43,6 +44,7 @@ class Dataset(_message.Message):
     decimal: _builtins.str
     """As given with the upload. They hold whenever the table is read."""
     date_order: _builtins.str
+    date_format: _builtins.str
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -58,10 +60,11 @@ class Dataset(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         decimal: _builtins.str = ...,
         date_order: _builtins.str = ...,
+        date_format: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "date_order", b"date_order", "decimal", b"decimal", "name", b"name", "rows", b"rows", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "date_format", b"date_format", "date_order", b"date_order", "decimal", b"decimal", "name", b"name", "rows", b"rows", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -110,6 +113,7 @@ class UploadHeader(_message.Message):
     DATE_ORDER_FIELD_NUMBER: _builtins.int
     SHEET_FIELD_NUMBER: _builtins.int
     ENCODING_FIELD_NUMBER: _builtins.int
+    DATE_FORMAT_FIELD_NUMBER: _builtins.int
     dataset_id: _builtins.str
     """Letters, digits, '.', '_' and '-'. Made up if empty. The same content under the same id
     again is a retry, and gets the first answer.
@@ -123,9 +127,11 @@ class UploadHeader(_message.Message):
     date_order: _builtins.str
     """"dmy" or "mdy", for dates that read both ways."""
     sheet: _builtins.str
-    """The name of a workbook's sheet, if several hold something."""
+    """The name of a workbook's sheet or of an archive's file, if several hold a table."""
     encoding: _builtins.str
-    """The code page of a text file that is not Unicode, such as "cp1251". By default Windows-1252."""
+    """The code page of a text file that is not Unicode, such as "cp1251". By default it is detected."""
+    date_format: _builtins.str
+    """"excel", "unix" or a strptime pattern such as "%y%m%d", for dates that cannot be told by sight."""
     def __init__(
         self,
         *,
@@ -136,10 +142,11 @@ class UploadHeader(_message.Message):
         date_order: _builtins.str = ...,
         sheet: _builtins.str = ...,
         encoding: _builtins.str = ...,
+        date_format: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "size_bytes", b"size_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_format", b"date_format", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__size_bytes: _TypeAlias = _typing.Literal["size_bytes"]  # noqa: Y015
     _WhichOneofArgType__size_bytes: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes"]  # noqa: Y015
@@ -278,7 +285,7 @@ class ListDatasetsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """100 by default, and at most that."""
+    """100 by default, and at most that. A page of tables with long headers may hold fewer."""
     page_token: _builtins.str
     def __init__(
         self,

@@ -70,7 +70,8 @@ class DatasetServiceServicer:
 
     def UploadDataset(self, request_iterator, context):
         """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-        workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+        workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+        Nothing is stored unless all of it can be read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,8 @@ class DatasetServiceStub:
     def __new__(cls, channel: _aio.Channel) -> DatasetServiceAsyncStub: ...
     UploadDataset: _grpc.StreamUnaryMultiCallable[_datasets_pb2.UploadDatasetRequest, _datasets_pb2.Dataset]
     """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-    workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+    workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+    Nothing is stored unless all of it can be read.
     """
     GetDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]
     """Gives a stored table's size and columns."""
@@ -55,7 +56,8 @@ class DatasetServiceAsyncStub(DatasetServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     UploadDataset: _aio.StreamUnaryMultiCallable[_datasets_pb2.UploadDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
     """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-    workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+    workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+    Nothing is stored unless all of it can be read.
     """
     GetDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.GetDatasetRequest, _datasets_pb2.Dataset]  # type: ignore[assignment]
     """Gives a stored table's size and columns."""
@@ -76,7 +78,8 @@ class DatasetServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_datasets_pb2.Dataset, _abc.Awaitable[_datasets_pb2.Dataset]]:
         """Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-        workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+        workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+        Nothing is stored unless all of it can be read.
         """
 
     @_abc_1.abstractmethod

@@ -20,7 +20,8 @@ const _ = grpc.SupportPackageIsVersion7
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type DatasetServiceClient interface {
 	// Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-	// workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+	// workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+	// Nothing is stored unless all of it can be read.
 	UploadDataset(ctx context.Context, opts ...grpc.CallOption) (DatasetService_UploadDatasetClient, error)
 	// Gives a stored table's size and columns.
 	GetDataset(ctx context.Context, in *GetDatasetRequest, opts ...grpc.CallOption) (*Dataset, error)
@@ -115,7 +116,8 @@ func (c *datasetServiceClient) DeleteDataset(ctx context.Context, in *DeleteData
 // for forward compatibility
 type DatasetServiceServer interface {
 	// Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-	// workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+	// workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+	// Nothing is stored unless all of it can be read.
 	UploadDataset(DatasetService_UploadDatasetServer) error
 	// Gives a stored table's size and columns.
 	GetDataset(context.Context, *GetDatasetRequest) (*Dataset, error)

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/datasets.proto.
  */
 export const file_causecast_v1_datasets: GenFile = /*@__PURE__*/
-  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSKzAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZGVjaW1hbBgHIAEoCRISCgpkYXRlX29yZGVyGAggASgJIl0KFFVwbG9hZERhdGFzZXRSZXF1ZXN0EiwKBmhlYWRlchgBIAEoCzIaLmNhdXNlY2FzdC52MS5VcGxvYWRIZWFkZXJIABIPCgVjaHVuaxgCIAEoDEgAQgYKBHBhcnQiowEKDFVwbG9hZEhlYWRlchISCgpkYXRhc2V0X2lkGAEgASgJEhEKCXRlbXBvcmFyeRgCIAEoCBIXCgpzaXplX2J5dGVzGAMgASgDSACIAQESDwoHZGVjaW1hbBgEIAEoCRISCgpkYXRlX29yZGVyGAUgASgJEg0KBXNoZWV0GAYgASgJEhAKCGVuY29kaW5nGAcgASgJQg0KC19zaXplX2J5dGVzIiEKEUdldERhdGFzZXRSZXF1ZXN0EgwKBG5hbWUYASABKAkiPQoWRGVzY3JpYmVEYXRhc2V0UmVxdWVzdBIPCgdkYXRhc2V0GAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkijwEKEkRhdGFzZXREZXNjcmlwdGlvbhIOCgZmb3JtYXQYASABKAkSEQoJcm93X2NvdW50GAIgASgDEi0KBHJvd3MYAyADKAsyHy5jYXVzZWNhc3QudjEuQ29sdW1uRGVzY3JpcHRpb24SJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKGAQoRQ29sdW1uRGVzY3JpcHRpb24SDAoEbmFtZRgBIAEoCRIMCgR0eXBlGAIgASgJEg8KB21pc3NpbmcYAyABKAMSFQoIZGlzdGluY3QYBCABKANIAIgBARIPCgdzdW1tYXJ5GAUgASgJEg8KB3Byb2JsZW0YBiABKAlCCwoJX2Rpc3RpbmN0IjwKE0xpc3REYXRhc2V0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdERhdGFzZXRzUmVzcG9uc2USJwoIZGF0YXNldHMYASADKAsyFS5jYXVzZWNhc3QudjEuRGF0YXNldBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiJAoURGVsZXRlRGF0YXNldFJlcXVlc3QSDAoEbmFtZRgBIAEoCTLSAwoORGF0YXNldFNlcnZpY2USTAoNVXBsb2FkRGF0YXNldBIiLmNhdXNlY2FzdC52MS5VcGxvYWREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0KAESSgoKR2V0RGF0YXNldBIfLmNhdXNlY2FzdC52MS5HZXREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0IgSAtRgBEnwKD0Rlc2NyaWJlRGF0YXNldBIkLmNhdXNlY2FzdC52MS5EZXNjcmliZURhdGFzZXRSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIkykEhChJEYXRhc2V0RGVzY3JpcHRpb24SC0pvYk1ldGFkYXRhElsKDExpc3REYXRhc2V0cxIhLmNhdXNlY2FzdC52MS5MaXN0RGF0YXNldHNSZXF1ZXN0GiIuY2F1c2VjYXN0LnYxLkxpc3REYXRhc2V0c1Jlc3BvbnNlIgSAtRgBEksKDURlbGV0ZURhdGFzZXQSIi5jYXVzZWNhc3QudjEuRGVsZXRlRGF0YXNldFJlcXVlc3QaFi5nb29nbGUucHJvdG9idWYuRW1wdHliBnByb3RvMw", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSLIAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZGVjaW1hbBgHIAEoCRISCgpkYXRlX29yZGVyGAggASgJEhMKC2RhdGVfZm9ybWF0GAkgASgJIl0KFFVwbG9hZERhdGFzZXRSZXF1ZXN0EiwKBmhlYWRlchgBIAEoCzIaLmNhdXNlY2FzdC52MS5VcGxvYWRIZWFkZXJIABIPCgVjaHVuaxgCIAEoDEgAQgYKBHBhcnQiuAEKDFVwbG9hZEhlYWRlchISCgpkYXRhc2V0X2lkGAEgASgJEhEKCXRlbXBvcmFyeRgCIAEoCBIXCgpzaXplX2J5dGVzGAMgASgDSACIAQESDwoHZGVjaW1hbBgEIAEoCRISCgpkYXRlX29yZGVyGAUgASgJEg0KBXNoZWV0GAYgASgJEhAKCGVuY29kaW5nGAcgASgJEhMKC2RhdGVfZm9ybWF0GAggASgJQg0KC19zaXplX2J5dGVzIiEKEUdldERhdGFzZXRSZXF1ZXN0EgwKBG5hbWUYASABKAkiPQoWRGVzY3JpYmVEYXRhc2V0UmVxdWVzdBIPCgdkYXRhc2V0GAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkijwEKEkRhdGFzZXREZXNjcmlwdGlvbhIOCgZmb3JtYXQYASABKAkSEQoJcm93X2NvdW50GAIgASgDEi0KBHJvd3MYAyADKAsyHy5jYXVzZWNhc3QudjEuQ29sdW1uRGVzY3JpcHRpb24SJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKGAQoRQ29sdW1uRGVzY3JpcHRpb24SDAoEbmFtZRgBIAEoCRIMCgR0eXBlGAIgASgJEg8KB21pc3NpbmcYAyABKAMSFQoIZGlzdGluY3QYBCABKANIAIgBARIPCgdzdW1tYXJ5GAUgASgJEg8KB3Byb2JsZW0YBiABKAlCCwoJX2Rpc3RpbmN0IjwKE0xpc3REYXRhc2V0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdERhdGFzZXRzUmVzcG9uc2USJwoIZGF0YXNldHMYASADKAsyFS5jYXVzZWNhc3QudjEuRGF0YXNldBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiJAoURGVsZXRlRGF0YXNldFJlcXVlc3QSDAoEbmFtZRgBIAEoCTLSAwoORGF0YXNldFNlcnZpY2USTAoNVXBsb2FkRGF0YXNldBIiLmNhdXNlY2FzdC52MS5VcGxvYWREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0KAESSgoKR2V0RGF0YXNldBIfLmNhdXNlY2FzdC52MS5HZXREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0IgSAtRgBEnwKD0Rlc2NyaWJlRGF0YXNldBIkLmNhdXNlY2FzdC52MS5EZXNjcmliZURhdGFzZXRSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIkykEhChJEYXRhc2V0RGVzY3JpcHRpb24SC0pvYk1ldGFkYXRhElsKDExpc3REYXRhc2V0cxIhLmNhdXNlY2FzdC52MS5MaXN0RGF0YXNldHNSZXF1ZXN0GiIuY2F1c2VjYXN0LnYxLkxpc3REYXRhc2V0c1Jlc3BvbnNlIgSAtRgBEksKDURlbGV0ZURhdGFzZXQSIi5jYXVzZWNhc3QudjEuRGVsZXRlRGF0YXNldFJlcXVlc3QaFi5nb29nbGUucHJvdG9idWYuRW1wdHliBnByb3RvMw", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
  * A stored table.
@@ -69,6 +69,11 @@ export type Dataset = Message<"causecast.v1.Dataset"> & {
    * @generated from field: string date_order = 8;
    */
   dateOrder: string;
+
+  /**
+   * @generated from field: string date_format = 9;
+   */
+  dateFormat: string;
 };
 
 /**
@@ -156,18 +161,25 @@ export type UploadHeader = Message<"causecast.v1.UploadHeader"> & {
   dateOrder: string;
 
   /**
-   * The name of a workbook's sheet, if several hold something.
+   * The name of a workbook's sheet or of an archive's file, if several hold a table.
    *
    * @generated from field: string sheet = 6;
    */
   sheet: string;
 
   /**
-   * The code page of a text file that is not Unicode, such as "cp1251". By default Windows-1252.
+   * The code page of a text file that is not Unicode, such as "cp1251". By default it is detected.
    *
    * @generated from field: string encoding = 7;
    */
   encoding: string;
+
+  /**
+   * "excel", "unix" or a strptime pattern such as "%y%m%d", for dates that cannot be told by sight.
+   *
+   * @generated from field: string date_format = 8;
+   */
+  dateFormat: string;
 };
 
 /**
@@ -319,7 +331,7 @@ export const ColumnDescriptionSchema: GenMessage<ColumnDescription> = /*@__PURE_
  */
 export type ListDatasetsRequest = Message<"causecast.v1.ListDatasetsRequest"> & {
   /**
-   * 100 by default, and at most that.
+   * 100 by default, and at most that. A page of tables with long headers may hold fewer.
    *
    * @generated from field: int32 page_size = 1;
    */
@@ -391,7 +403,8 @@ export const DeleteDatasetRequestSchema: GenMessage<DeleteDatasetRequest> = /*@_
 export const DatasetService: GenService<{
   /**
    * Stores a table sent as a header and then chunks of bytes: delimited text, JSON Lines, a
-   * workbook, Parquet or Arrow IPC, gzipped or not. Nothing is stored unless all of it can be read.
+   * workbook, Parquet, Arrow IPC, or a Stata, SPSS or SAS file, alone, compressed or in an archive.
+   * Nothing is stored unless all of it can be read.
    *
    * @generated from rpc causecast.v1.DatasetService.UploadDataset
    */
