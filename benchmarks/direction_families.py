@@ -11,7 +11,7 @@ from causecast_models.networks.direction.examples import (
     Examples,
     draw_examples,
 )
-from causecast_models.networks.direction.ncinet import RIDGE
+from causecast_models.networks.direction.ncinet import Sizes
 from causecast_models.networks.direction.train import train_ncinet
 
 STEPS = 3_000
@@ -22,7 +22,7 @@ def ridge_features(examples: Examples) -> np.ndarray:
 
     def error(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         x = x - x.mean(axis=1, keepdims=True)
-        slopes = np.linalg.solve(x.mT @ x + RIDGE * x.shape[1] * np.eye(x.shape[2]), x.mT @ y)
+        slopes = np.linalg.solve(x.mT @ x + Sizes.ridge * x.shape[1] * np.eye(x.shape[2]), x.mT @ y)
         return np.sum((y - x @ slopes) ** 2, axis=(1, 2)) / np.sum(y**2, axis=(1, 2))
 
     features, x, y = [], examples.x, examples.y

@@ -6,9 +6,9 @@ import json
 import numpy as np
 
 from benchmarks.panels import DATA
+from causecast_models.networks.direction.bivariate import regression_error
 from causecast_models.networks.direction.blocks import leading_components
-from causecast_models.networks.direction.judge import causal_direction, ncinet_chances
-from causecast_models.networks.direction.single_columns import regression_error
+from causecast_models.networks.direction.judge import causal_direction, ncinet_probabilities
 
 
 def served(x: np.ndarray, y: np.ndarray) -> float:
@@ -17,7 +17,8 @@ def served(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def ncinet(x: np.ndarray, y: np.ndarray) -> float:
-    return float(-np.diff(ncinet_chances(leading_components(x), leading_components(y))[:2])[0])
+    forward, backward, _ = ncinet_probabilities(leading_components(x), leading_components(y))
+    return float(forward - backward)
 
 
 def baseline(x: np.ndarray, y: np.ndarray) -> float:

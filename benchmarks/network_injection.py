@@ -14,7 +14,7 @@ from benchmarks.panels import DATA
 from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.graphs.variables import Variable
-from causecast_models.networks.castle import WIDTH
+from causecast_models.networks.castle import HIDDEN_WIDTH
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.networks.rows import split_rows
@@ -79,9 +79,10 @@ def mlp(train: pd.DataFrame, target: str):
         return (predict(network, rows) - torch.from_numpy(rows[:, at])).square().mean()
 
     with seeded(0):
-        layers = nn.Linear(len(variables) - 1, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
+        width = HIDDEN_WIDTH
+        layers = nn.Linear(len(variables) - 1, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
         network = fit(
-            nn.Sequential(*layers, nn.Linear(WIDTH, 1)),
+            nn.Sequential(*layers, nn.Linear(width, 1)),
             lambda network, batch: error(network, seen[batch]),
             np.arange(len(seen)),
             schedule_for(len(seen)),
@@ -92,7 +93,7 @@ def mlp(train: pd.DataFrame, target: str):
 
     def answer(rows: pd.DataFrame) -> np.ndarray:
         outputs = predict(network, layout.encode([rows[name].to_numpy() for name in layout.names]))
-        return outputs.numpy() * layout.columns[at].spread + layout.columns[at].centre
+        return outputs.numpy() * layout.columns[at].sd + layout.columns[at].mean
 
     return answer
 

@@ -55,7 +55,7 @@ def describe(version: Version, model: Network) -> pb.Network:
 class Networks(Predictors[Network]):
     def __init__(self, store: Store, cached_models: int) -> None:
         super().__init__(store, KIND, Network, cached_models)
-        # Calls already run side by side, and one thread gives the same bits on every machine size.
+        # Calls already run in parallel, and one thread makes answers independent of the core count.
         torch.set_num_threads(1)
 
     def describe(self, name: str) -> pb.Network:

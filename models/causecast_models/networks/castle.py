@@ -8,46 +8,57 @@ from torch.nn import functional
 from causecast_models.arrays import Bools
 from causecast_models.networks.layout import Layout
 
-WIDTH = 32
-START = 0.4
-"""Inputs start weak, so that an edge's strength is what training gave it."""
+HIDDEN_WIDTH = 32
+"""The paper's."""
+INITIAL_SCALE = 0.4
+"""First-layer weights start small, so an edge's strength reflects training. A judgement."""
 
 
 class Castle(nn.Module):
     """One sub-network for each variable k predicts it from the others, all in one product:
 
-        out_k = O_k silu(S silu((A_k * mask_k)' x))        W[i, k] = |rows of A_k for variable i|
+        out_k = O_k silu(S silu((A_k * mask_k)' x))        W[i, k] = ||A_k[columns of i]||
 
-    x and out are [row, column], and A is [column, variable, hidden].
+    x and out are [row, column]. A (`first`) is [column, variable, hidden], S (`shared`) is
+    [hidden, hidden], O (`last`) is [column, hidden], and the strengths W are [input, variable].
     """
 
     mask: Tensor
     membership: Tensor
 
-    def __init__(self, layout: Layout, permitted: Bools) -> None:
+    def __init__(self, layout: Layout, permitted: Bools, width: int = HIDDEN_WIDTH) -> None:
         super().__init__()
-        self.layout, columns, count = layout, len(layout.owners), len(permitted)
-        fan_in = np.maximum(permitted[layout.owners].sum(axis=0), 4).astype(np.float32)
+        self.layout, columns, count = layout, layout.width, len(permitted)
+        fan_in = np.maximum(permitted[layout.variable_of].sum(axis=0), 4).astype(np.float32)
         scale = torch.from_numpy(fan_in).rsqrt()[:, None]
-        self.first = nn.Parameter(torch.randn(columns, count, WIDTH) * scale * START)
-        self.first_bias = nn.Parameter(torch.randn(count, WIDTH) * 0.5)
-        self.shared = nn.Linear(WIDTH, WIDTH)
-        self.last = nn.Parameter(torch.randn(columns, WIDTH) * 0.1)
+        self.first = nn.Parameter(torch.randn(columns, count, width) * scale * INITIAL_SCALE)
+        self.first_bias = nn.Parameter(torch.randn(count, width) * 0.5)
+        self.shared = nn.Linear(width, width)
+        self.last = nn.Parameter(torch.randn(columns, width) * 0.1)
         self.last_bias = nn.Parameter(torch.zeros(columns))
-        membership = np.float32(layout.owners == np.arange(count)[:, None])
+        membership = np.float32(layout.variable_of == np.arange(count)[:, None])
         self.register_buffer("membership", torch.tensor(membership), persistent=False)
         self.permit(permitted)
 
+    @staticmethod
+    def weight_shapes(layout: Layout, width: int) -> dict[str, tuple[int, ...]]:
+        columns, count = layout.width, len(layout.columns)
+        return {
+            "first": (columns, count, width), "first_bias": (count, width),
+            "shared.weight": (width, width), "shared.bias": (width,),
+            "last": (columns, width), "last_bias": (columns,),
+        }  # fmt: skip
+
     def permit(self, permitted: Bools) -> None:
-        """[input, variable]. Any other input is multiplied by exactly zero."""
-        mask = torch.from_numpy(permitted[self.layout.owners, :, None].astype(np.float32))
+        """`permitted` is [input, variable]. Any other input is multiplied by exactly zero."""
+        mask = torch.from_numpy(permitted[self.layout.variable_of, :, None].astype(np.float32))
         self.register_buffer("mask", mask.to(self.first.device), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         """Each number's standardised mean, and each category's logits."""
-        hidden = (x @ (self.first * self.mask).flatten(1)).view(len(x), -1, WIDTH)
+        hidden = (x @ (self.first * self.mask).flatten(1)).view(len(x), -1, self.shared.in_features)
         hidden = self._shared(hidden + self.first_bias)
-        return (hidden[:, self.layout.owners] * self.last).sum(dim=-1) + self.last_bias
+        return (hidden[:, self.layout.variable_of] * self.last).sum(dim=-1) + self.last_bias
 
     def predict(self, x: Tensor, node: int) -> Tensor:
         """One variable's part of `forward`."""
@@ -75,5 +86,5 @@ class Castle(nn.Module):
 
 
 def acyclicity(strengths: Tensor) -> Tensor:
-    """Zero just when the strengths form no cycle (Zheng and others 2018)."""
+    """h = tr exp(W * W) - d, which is zero only if W has no cycle (Zheng and others 2018)."""
     return torch.as_tensor(torch.linalg.matrix_exp(strengths.square()).trace() - len(strengths))

@@ -9,24 +9,25 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import invalid_option, unknown
 from causecast_models.graphs.variables import Variable
+from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Table
 from causecast_models.tables.names import match_levels
 
 MARGIN = 0.1
-"""A value counts as seen beyond either end by this share of the middle nine tenths' range."""
+"""Supported values extend past the training range by this share of its central 90%. A judgement."""
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     states: tuple[str, ...] = ()
-    """A category has an indicator for each. A number is standardised."""
-    centre: float = 0
-    spread: float = 1
+    """A category is one-hot encoded. A number has no states, and is standardised."""
+    mean: float = 0
+    sd: float = 1
     low: float = 0
     high: float = 0
     positive: int = 1
-    """Of two states, the one that a probability, a sign or a range speaks of."""
+    """Of two states, the one that probabilities, signs and ranges refer to."""
 
     @classmethod
     def of(cls, variable: Variable, positive: str = "") -> "Column":
@@ -43,8 +44,8 @@ class Column:
 
     def encode(self, values: Floats | Ints) -> Floats:
         if self.states:
-            return np.asarray(values[:, None] == np.arange(len(self.states)), np.float32)
-        return np.clip((values[:, None] - self.centre) / self.spread, -1e6, 1e6).astype(np.float32)
+            return indicators(values, len(self.states)).astype(np.float32, order="C")
+        return np.clip((values[:, None] - self.mean) / self.sd, -1e6, 1e6).astype(np.float32)
 
     def read(self, table: Table) -> Floats | Ints:
         return table.codes(self.name, self.states) if self.states else table.numbers(self.name)
@@ -52,7 +53,7 @@ class Column:
     def covers(self, encoded: Floats) -> Bools:
         if self.states:
             return np.ones(len(encoded), bool)
-        distance = np.abs(encoded[:, 0] * self.spread + self.centre - (self.low + self.high) / 2)
+        distance = np.abs(encoded[:, 0] * self.sd + self.mean - (self.low + self.high) / 2)
         return np.asarray(distance <= 0.50001 * (self.high - self.low))
 
 
@@ -65,23 +66,23 @@ class Layout:
         return [column.name for column in self.columns]
 
     @cached_property
-    def owners(self) -> Ints:
-        """The variable of each of the network's columns."""
+    def variable_of(self) -> Ints:
+        """[column]: the variable that each encoded column belongs to."""
         return np.repeat(np.arange(len(self.columns)), [len(c.states) or 1 for c in self.columns])
 
     @property
     def width(self) -> int:
-        return len(self.owners)
+        return len(self.variable_of)
 
     def block(self, node: int) -> slice:
-        return slice(*np.searchsorted(self.owners, [node, node + 1]).tolist())
+        return slice(*np.searchsorted(self.variable_of, [node, node + 1]).tolist())
 
     def encode(self, values: Sequence[Floats | Ints]) -> Floats:
         return np.hstack([column.encode(v) for column, v in zip(self.columns, values, strict=True)])
 
     def read(self, table: Table, nodes: Iterable[int]) -> Floats:
         """Only these variables are read. The rest stay zero, whatever the table holds."""
-        rows = np.zeros((len(table), len(self.owners)), np.float32)
+        rows = np.zeros((len(table), self.width), np.float32)
         for node in nodes:
             rows[:, self.block(node)] = self.columns[node].encode(self.columns[node].read(table))
         return rows

@@ -1,7 +1,7 @@
 """A trained network, and its predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from scipy.special import softmax
 
 from causecast_models.arrays import Bools, Floats, Weights
 from causecast_models.errors import invalid_option, quote
-from causecast_models.networks.beliefs import Violation
+from causecast_models.networks import upgrades
 from causecast_models.networks.castle import Castle
+from causecast_models.networks.constraints import Violation
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
@@ -30,7 +31,7 @@ class Scores:
     loss: float
     """The root mean squared error of a number, or the log loss of a class."""
     baseline_loss: float
-    """That of the training mean, or the training shares."""
+    """The loss of always predicting the training mean, or the training shares of the classes."""
     accuracy: float | None = None
 
 
@@ -43,26 +44,48 @@ class RefinementPoint:
 
 
 @dataclass(frozen=True)
+class WhatIfSettings:
+    """The first two allow for error that all refits share. They were chosen for 95% coverage on
+    other worlds than those of `benchmarks/network_what_if.py`. The third is a judgement."""
+
+    se_inflation: float = 1.3
+    relative_bias: float = 0.05
+    """The smoothing bias of a network, as a share of the effect."""
+    positivity: float = 0.04
+    """A state may be set only where its probability exceeds this over the number of states."""
+
+
+@dataclass(frozen=True)
 class Network:
+    UPGRADES = (upgrades.to_format_2,)
+
     layout: Layout
     target: int
     permitted: Bools
     guidance: str
+    hidden_width: int
     weights: Weights
     strengths: Floats
     rows: int
     held_out_rows: int
     scores: Scores
-    error_range: tuple[float, ...]
-    """What 95% of the held-out numbers lay within, around their predictions."""
-    residual_ranges: Floats
-    """[2, column]: the same for 99% of each standardised variable, given its inputs."""
+    error_quantiles: tuple[float, ...]
+    """The 2.5% and 97.5% quantiles of a numeric target's held-out errors."""
+    residual_quantiles: Floats
+    """[2, column]: the 0.5% and 99.5% quantiles of each standardised variable's residuals."""
     refits: tuple[Weights, ...] = ()
-    """From resampled rows, for a what-if's interval."""
+    """Bootstrap refits, which give a what-if its interval."""
+    what_if: WhatIfSettings = field(default_factory=WhatIfSettings)
     violations: tuple[Violation, ...] = ()
     refinement: tuple[RefinementPoint, ...] = ()
     augmented: bool = False
     notes: tuple[Note, ...] = ()
+
+    def __post_init__(self) -> None:
+        expected = Castle.weight_shapes(self.layout, self.hidden_width)
+        for weights in (self.weights, *self.refits):
+            if {name: value.shape for name, value in weights.items()} != expected:
+                raise ValueError("The weights do not have the network's sizes.")
 
     @property
     def column(self) -> Column:
@@ -75,7 +98,7 @@ class Network:
     @cached_property
     def _castle(self) -> Castle:
         with seeded(0):
-            return restore(Castle(self.layout, self.permitted), self.weights)
+            return restore(Castle(self.layout, self.permitted, self.hidden_width), self.weights)
 
     @cached_property
     def refitted(self) -> list["Network"]:
@@ -87,9 +110,7 @@ class Network:
     def expect(self, rows: Floats) -> Floats:
         """[row, 1] of means, or [row, state] of probabilities."""
         outputs, column = self.outputs(rows, self.target), self.column
-        return (
-            softmax(outputs, axis=1) if column.states else outputs * column.spread + column.centre
-        )
+        return softmax(outputs, axis=1) if column.states else outputs * column.sd + column.mean
 
     def predict(self, table: Table, progress: Progress = silent) -> pa.Table:
         """Only the permitted inputs are read, so nothing else can change a bit of the answer."""
@@ -101,19 +122,18 @@ class Network:
                 answer["probability"] = expected[:, column.positive]
             answer |= {f"p_{state}": p for state, p in zip(column.states, expected.T, strict=True)}
         else:
-            low, high = (expected[:, 0] + error for error in self.error_range)
+            low, high = (expected[:, 0] + error for error in self.error_quantiles)
             answer = {"prediction": expected[:, 0], "low": low, "high": high}
         return pa.table(answer | {"supported": self.layout.covers(rows, self.inputs)})
 
-    def figures(self, table: Table, target: str, progress: Progress = silent) -> Floats:
-        """One number for each row, to set beside other predictors of `target`."""
+    def point_predictions(self, table: Table, target: str, progress: Progress = silent) -> Floats:
+        """Each row's mean, or its probability of the positive class, for ranking predictors."""
         if loosen(target) != loosen(self.column.name) or len(self.column.states) > 2:
             raise invalid_option(
                 "candidates", f"must each predict {quote(target)}, a number or two classes"
             )
-        return np.asarray(
-            self.predict(table, progress)["probability" if self.column.states else "prediction"]
-        )
+        answer = self.predict(table, progress)
+        return np.asarray(answer["probability" if self.column.states else "prediction"])
 
 
 def in_blocks(rows: Floats, progress: Progress, size: int = ROWS_PER_BLOCK) -> Iterator[Floats]:

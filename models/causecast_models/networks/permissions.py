@@ -38,16 +38,13 @@ def permissions(
     if graph and not options.partial:
         nodes = [graph.find(name, "columns") for name in names]
         matrix &= possible_arcs(graph)[np.ix_(nodes, nodes)]
-        is_whole = (
-            graph.kind == "dag" and not graph.has_hidden_causes and len(nodes) == len(graph.nodes)
-        )
+        is_whole = graph.kind == "dag" and not graph.has_hidden_causes
+        is_whole &= len(nodes) == len(graph.nodes)
         guidance = "learned" if is_learned else "full" if is_whole else "partial"
-        if doubtful := [
-            names[int(node)] for node in np.flatnonzero(matrix[target] & matrix[:, target])
-        ]:
+        if undirected := np.compress(matrix[target] & matrix[:, target], names).tolist():
             message = (
-                f"The graph leaves open the direction between the target and {listing(doubtful)}, "
-                "so an input may be its effect."
+                f"The graph leaves open the direction between the target and "
+                f"{listing(undirected)}, so an input may be its effect."
             )
             notes.append(Note("UNDIRECTED_INPUTS", message))
     if not matrix[:, target].any():

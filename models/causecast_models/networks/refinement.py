@@ -24,16 +24,16 @@ def strongest_dag(strengths: Floats, threshold: float) -> Bools:
 
 
 def for_refinement(strengths: Floats, target: int) -> Floats:
-    """A well-predicted target tends to lose every contest with its inputs. If it would keep under
-    half of what it draws on, the edges out of it are left aside."""
-    drawn = strengths[:, target] ** 2
-    if drawn[strongest_dag(strengths, 0)[:, target]].sum() > drawn.sum() / 2:
+    """An arc into a well-predicted target is often weaker than its reverse, and so is dropped.
+    If that loses half of the target's squared input strength, zero the arcs out of it instead."""
+    squares = strengths[:, target] ** 2
+    if squares[strongest_dag(strengths, 0)[:, target]].sum() > squares.sum() / 2:
         return strengths
     return np.asarray(strengths * (np.arange(len(strengths)) != target)[:, None])
 
 
 def thresholds(strengths: Floats, target: int) -> list[float]:
-    """Rising, as far as leaves the target a parent, with the edge counts in a geometric series."""
+    """Rising thresholds that leave the target a parent, spaced geometrically in edge count."""
     dag = strongest_dag(strengths, 0)
     if not dag[:, target].any():
         return []
@@ -44,7 +44,7 @@ def thresholds(strengths: Floats, target: int) -> list[float]:
 
 
 def _between(low: float, high: float) -> float:
-    """In as few decimals as will do, since a user types it back."""
+    """A number between the two with as few decimals as possible, since users type it."""
     middles = (round(float(low + high) / 2, places) for places in range(1, 12))
     return next((middle for middle in middles if low <= middle < high), float(low))
 

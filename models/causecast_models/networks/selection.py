@@ -1,7 +1,8 @@
-"""Ranking predictors by how well they keep to a graph (Kyono and van der Schaar 2019).
+"""Ranking predictors by how well they fit a graph (Kyono and van der Schaar 2019).
 
-With a candidate's predictions in place of the target, only the target's family and its children's
-change. Each misfit is a log likelihood for a row, measured from what an obedient model could reach.
+With a candidate's predictions in place of the target, only the families of the target and of its
+children change. The misfit is the log likelihood per row that they lose against the best that a
+function of the target's parents could reach.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,12 +22,12 @@ from causecast_models.networks.direction.blocks import standardise
 from causecast_models.networks.layout import Column
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
+from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
 
 FOLDS, MOST_ROWS = 4, 20_000
-TIE = 0.01
-FLOOR = 0.02
-"""Of the predictions' variance. Without it a linear model would score without bound."""
+TIE, VARIANCE_FLOOR = 0.01, 0.02
+"""Judgements. Without the floor, an exactly explained candidate would score without bound."""
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,18 @@ def rank_predictors(
         if len(known.states) == 2:
             truth = known.values == Column.of(known).positive
             for name in (name for name, p in predictions.items() if ((p < 0) | (p > 1)).any()):
-                raise invalid_option(
-                    "candidates", f"are probabilities here, and {quote(name)} is not"
-                )
+                message = f"are probabilities here, and {quote(name)} is not"
+                raise invalid_option("candidates", message)
         else:
             truth = table.numbers(target)
     candidates = [Variable(name, values) for name, values in predictions.items()]
     ranked = _rank(stored.graph, variables, target, candidates, truth, progress)
     notes = tuple(note for note in notes if note.reason != "NODES_HIDDEN")
     if len(best := [one.name for one in ranked if one.score < ranked[0].score + TIE]) > 1:
-        why = (
-            ""
-            if known
-            else " Without labels, a constant keeps to a graph as well as the truth does."
-        )
-        notes = (Note("TIED", f"{listing(best)} are too close to tell apart.{why}"), *notes)
+        message = f"{listing(best)} are too close to tell apart."
+        if not known:
+            message += " Without labels, a constant fits a graph as well as the truth does."
+        notes = (Note("TIED", message), *notes)
     return ranked, notes
 
 
@@ -96,15 +94,12 @@ def _rank(
             raise Unanswerable("UNKNOWN_COLUMN", message, field="graph")
         return [variables[name] for name in names]
 
-    parents, children = (
-        family(node),
-        [family(child) for child in np.flatnonzero(arcs[node]).tolist()],
-    )
+    parents = family(node)
+    children = [family(child) for child in np.flatnonzero(arcs[node]).tolist()]
     if not parents:
-        raise Unanswerable(
-            "NO_PARENTS", f"{quote(target)} has no parents in the graph.", field="graph"
-        )
-    # Predictions from the parents cannot tell more of a child than the parents themselves do.
+        message = f"{quote(target)} has no parents in the graph."
+        raise Unanswerable("NO_PARENTS", message, field="graph")
+    # No function of the parents can predict a child better than the parents themselves.
     ceilings = [
         fit_family(child, list({v.name: v for v in (*others, *parents)}.values()))[1]
         for child, *others in children
@@ -113,7 +108,7 @@ def _rank(
     ranked: list[Candidate] = []
     for candidate in candidates:
         progress("Ranking", len(ranked) / len(candidates))
-        misfit = _own_misfit(candidate, parents, rest)
+        misfit = _target_misfit(candidate, parents, rest)
         for (child, *others), ceiling in zip(children, ceilings, strict=True):
             misfit += max(ceiling - fit_family(child, [*others, candidate])[1], 0)
         loss = None if truth is None else _loss(candidate.values, truth)
@@ -121,27 +116,28 @@ def _rank(
     return tuple(sorted(ranked, key=lambda one: (one.score, one.name)))
 
 
-def _own_misfit(
+def _target_misfit(
     candidate: Variable, parents: Sequence[Variable], others: Sequence[Variable]
 ) -> float:
-    """How much better the predictions are explained once other variables join the parents."""
+    """log(v_parents / v_all) / 2, where v is the candidate's out-of-fold residual variance."""
     values = candidate.values
     if np.ptp(values) == 0 or not others:
         return 0
     if values.min() >= 0 and values.max() <= 1:
         values = logit(values.clip(1e-3, 1 - 1e-3))
     rows = np.random.default_rng(0).permutation(len(values))[:MOST_ROWS]
-    left = standardise(values[rows, None])[:, 0]
-    shares = []
+    residuals = standardise(values[rows, None])[:, 0]
+    variances = []
     for known in (parents, [*parents, *others]):
         features = np.concatenate([variable.take(rows).embedded() for variable in known]).T
         features = standardise(np.where(np.isnan(features), np.nanmean(features, axis=0), features))
-        shares.append((left := _out_of_fold_residuals(features, left)).var() + FLOOR)
-    return max(float(np.log(shares[0] / shares[1])) / 2, 0)
+        residuals = _out_of_fold_residuals(features, residuals)
+        variances.append(residuals.var() + VARIANCE_FLOOR)
+    return max(float(np.log(variances[0] / variances[1])) / 2, 0)
 
 
 def _out_of_fold_residuals(features: Floats, target: Floats) -> Floats:
-    residuals, folds = target.copy(), np.arange(len(target)) % FOLDS
+    residuals, folds = target.copy(), make_folds(len(target), FOLDS)
     for held in (folds == fold for fold in range(FOLDS)):
         model = boost_regression(features[~held], target[~held], np.ones(np.sum(~held)))
         residuals[held] -= model.predict(features[held])

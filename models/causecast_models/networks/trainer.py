@@ -7,23 +7,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.networks.beliefs import Beliefs
+from causecast_models.arrays import Bools, Floats, Ints, Weights
 from causecast_models.networks.castle import Castle, acyclicity
-from causecast_models.networks.layout import Layout
+from causecast_models.networks.constraints import Constraints
+from causecast_models.networks.layout import Column, Layout
 from causecast_models.progress import Progress
-from causecast_models.training import Fit, Schedule, best_device, fit, seeded
+from causecast_models.training import Fit, Schedule, best_device, fit, seeded, weights_of
 
-SPARSITY = 5 / 32
-"""The paper's weight beside a sum over 32 rows, as a weight beside their mean."""
-STRONG = 0.5
+PAPER_BATCH = 32
+"""The paper's penalties go with a sum over this many rows, and ours with a mean."""
+SPARSITY = 5 / PAPER_BATCH
+# The rest, and the schedule, were chosen on other seeds than `benchmarks/network_injection.py`'s.
+LOG_PENALTY_SCALE = 0.5
+"""The penalty is a group lasso below this strength, and grows only logarithmically above it."""
 TARGET_WEIGHT = 10
-"""The target's sub-network would otherwise have no more claim on the shared layer than any."""
-INJECTED_SHARE = 0.05
-"""Of that, when a full graph has already chosen the inputs."""
+"""The weight of the target's loss against each other variable's, as they share a layer."""
+DAG_SPARSITY_FACTOR = 0.05
+"""Little sparsity is needed when a graph has already chosen the inputs."""
 WARM_UP = 200
-"""Steps over which the penalty rises, or it would prune an input before its curve is learned.
-No network is kept until it has had as many again to act."""
+"""The penalty rises over these steps, so that no input is pruned before its curve is learned.
+Early stopping starts after twice as many."""
 MOST_CHECKED_ROWS = 2_000
 MOST_REFIT_STEPS = 1_500
 
@@ -46,18 +49,26 @@ class Trainer:
     target: int
     rows: Floats
     held_out: Floats
-    beliefs: Beliefs
+    constraints: Constraints
     seed: int
 
-    def refit(self, permitted: Bools, steps: int, number: int, progress: Progress) -> Castle:
-        """Train afresh on a resample of the rows, and with no shrinkage, to see what else the
-        data could have taught."""
+    @property
+    def column(self) -> Column:
+        return self.layout.columns[self.target]
+
+    def held_out_outputs(self, castle: Castle) -> tuple[Floats, Floats]:
+        """The target's outputs and its encoded values, each [row, column]."""
+        outputs = castle.predict(torch.from_numpy(self.held_out), self.target)
+        return np.asarray(outputs, np.float64), self.held_out[:, self.layout.block(self.target)]
+
+    def refit(self, permitted: Bools, steps: int, number: int, progress: Progress) -> Weights:
+        """A bootstrap refit. It has no shrinkage, which would hide the sampling variance."""
         random = np.random.default_rng([self.seed, number])
-        other = replace(
-            self, rows=random.choice(self.rows, len(self.rows)), seed=int(random.integers(2**31))
-        )
-        stop_at = min(steps, MOST_REFIT_STEPS)
-        return other.train(permitted, progress, stage="Gauging the error", stop_at=stop_at).network
+        rows = random.choice(self.rows, len(self.rows))
+        other = replace(self, rows=rows, seed=int(random.integers(2**31)))
+        steps = min(steps, MOST_REFIT_STEPS)
+        result = other.train(permitted, progress, stage="Bootstrapping", stop_at=steps)
+        return weights_of(result.network)
 
     def train(
         self,
@@ -69,20 +80,25 @@ class Trainer:
         extra: Floats | None = None,
         stop_at: int = 0,
     ) -> Fit[Castle]:
-        """`extra` rows weigh as much as the real ones together. The held-out rows stop the
-        training, unless `stop_at` gives its steps."""
-        device, is_open = best_device(), bool((permitted & permitted.T).any())
-        rows, checked = (
-            torch.from_numpy(r).to(device) for r in (self.rows, self.held_out[:MOST_CHECKED_ROWS])
-        )
+        """Minimise, for errors e and strengths W, with c = LOG_PENALTY_SCALE and h = acyclicity(W):
+
+            sum_k w_k (e_k + sparsity sqrt(e_k) sum_i c log(1 + W[i, k] / c)) + (h^2 / 2 + h) / 32
+
+        plus the constraints' penalty. `extra` rows fill half of each batch. Training stops early
+        on the held-out rows, unless `stop_at` fixes the number of steps.
+        """
+        device, may_cycle = best_device(), bool((permitted & permitted.T).any())
+        rows = torch.from_numpy(self.rows).to(device)
+        checked = torch.from_numpy(self.held_out[:MOST_CHECKED_ROWS]).to(device)
         more = None if extra is None else torch.from_numpy(extra).to(device)
-        # The penalty stands for a prior, so it fades as rows come to outweigh it.
-        sparsity = SPARSITY * min(1, np.sqrt(50 / len(rows))) * (1 if is_open else INJECTED_SHARE)
-        # With a DAG, a what-if runs through the other sub-networks, so they must be done too.
-        watched = torch.from_numpy(permitted.any(axis=0) * np.float32(not is_open)).to(device)
-        watched /= max(float(watched.sum()), 1)
-        watched[self.target] = 1
-        weights = torch.ones_like(watched)
+        # The penalty acts as a prior, so it weakens as the rows grow in number.
+        sparsity = SPARSITY * min(1, np.sqrt(50 / len(rows)))
+        sparsity *= 1 if may_cycle else DAG_SPARSITY_FACTOR
+        # With a DAG, a what-if runs through the other sub-networks, so they are validated too.
+        validated = torch.from_numpy(permitted.any(axis=0) * np.float32(not may_cycle)).to(device)
+        validated /= max(float(validated.sum()), 1)
+        validated[self.target] = 1
+        weights = torch.ones_like(validated)
         weights[self.target] = TARGET_WEIGHT
 
         steps = 0 if start is None else 2 * WARM_UP
@@ -93,23 +109,22 @@ class Trainer:
             if more is not None:
                 x = torch.cat([x, more[torch.randint(len(more), (len(x),))]])
             errors, strengths = network.errors(x), network.strengths()
-            # As in the square-root lasso, a variable that is well predicted is charged less.
-            charged = sparsity * min(1, steps / WARM_UP) * errors.detach().sqrt()
-            # The logarithm spares a strong input, which a plain lasso would shrink with the weak.
-            sizes = STRONG * torch.log1p(strengths / STRONG)
-            total: Tensor = weights @ (errors + charged * sizes.sum(dim=0))
-            if is_open:
+            # As in the square-root lasso, a variable that is well predicted is penalised less.
+            penalty = sparsity * min(1, steps / WARM_UP) * errors.detach().sqrt()
+            sizes = LOG_PENALTY_SCALE * torch.log1p(strengths / LOG_PENALTY_SCALE)
+            total: Tensor = weights @ (errors + penalty * sizes.sum(dim=0))
+            if may_cycle:
                 cyclic = acyclicity(strengths)
-                total += (cyclic**2 / 2 + cyclic) / 32
-            return (
-                total + TARGET_WEIGHT * self.beliefs.penalty(network, x) if self.beliefs else total
-            )
+                total += (cyclic**2 / 2 + cyclic) / PAPER_BATCH
+            if self.constraints:
+                total = total + TARGET_WEIGHT * self.constraints.penalty(network, x)
+            return total
 
         def validate(network: Castle) -> float:
             if steps < 2 * WARM_UP:
                 return np.inf
-            broken = sum(one.share for one in self.beliefs.violations(network, checked))
-            return float(network.errors(checked) @ watched) * (1 + broken)
+            broken = sum(one.share for one in self.constraints.violations(network, checked))
+            return float(network.errors(checked) @ validated) * (1 + broken)
 
         with seeded(self.seed):
             network, schedule = Castle(self.layout, permitted), schedule_for(len(rows))

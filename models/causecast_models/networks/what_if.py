@@ -6,21 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 import networkx as nx
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax, stdtrit
+from scipy.special import softmax
 
-from causecast_models.arrays import Z_95, Bools, Floats
+from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import TooLarge, Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
 from causecast_models.networks.model import ROWS_PER_BLOCK, Network, in_blocks
 from causecast_models.progress import Progress, silent
+from causecast_models.stats.influence import critical_value
 from causecast_models.tables import Table
 from causecast_models.tables.names import find
 
-LEAST_CHANCE = 0.02
-MOST_WORLDS = 1_024
-WIDENING, SMOOTHING = 1.3, 0.05
-"""For the error that all refits share: a factor on their spread, and a share of the effect, as
-every network rounds a curve off. Without them, 95% intervals cover under 90%."""
+MOST_BRANCHES = 1_024
 
 
 def what_if(
@@ -31,7 +28,12 @@ def what_if(
     extrapolate: bool = False,
     progress: Progress = silent,
 ) -> pa.Table:
-    """Each descendant moves by the change in its own sub-network, so its residual is kept."""
+    """Counterfactuals under additive noise: in causal order, each mediator m becomes
+
+        m' = m + f_m(parents') - f_m(parents)
+
+    so that each row keeps its residuals. A categorical mediator is summed over its states.
+    """
     _check_graph(model)
     layout, column = model.layout, model.column
     nodes = [find(name, layout.names, "column", field="do") for name in do]
@@ -41,37 +43,36 @@ def what_if(
     arcs = model.permitted.copy()
     arcs[:, nodes] = False
     between = reachable(arcs, nodes) & reachable(arcs.T, [model.target])
-    moved = [
-        n
-        for n in nx.topological_sort(as_dag(arcs))
-        if between[n] and n not in (*nodes, model.target)
-    ]
+    order = nx.topological_sort(as_dag(arcs))
+    mediators = [n for n in order if between[n] and n not in (*nodes, model.target)]
     acting = [node for node in nodes if between[node]]
-    parents = model.permitted[:, [*acting, *moved, model.target]].any(axis=1)
-    read = sorted({*moved, *np.flatnonzero(parents).tolist()})
-    rows, is_set = layout.read(table, read), np.isin(layout.owners, nodes)
-    if (count := math.prod(len(layout.columns[node].states) or 1 for node in moved)) > MOST_WORLDS:
+    parents = model.permitted[:, [*acting, *mediators, model.target]].any(axis=1)
+    read = sorted({*mediators, *np.flatnonzero(parents).tolist()})
+    rows, is_set = layout.read(table, read), np.isin(layout.variable_of, nodes)
+    count = math.prod(len(layout.columns[node].states) or 1 for node in mediators)
+    if count > MOST_BRANCHES:
         message = f"The categories on the way to {quote(column.name)} combine in {count:,} ways."
-        raise TooLarge("QUERY_TOO_LARGE", f"{message} The limit is {MOST_WORLDS:,}.", field="do")
+        raise TooLarge("QUERY_TOO_LARGE", f"{message} The limit is {MOST_BRANCHES:,}.", field="do")
 
-    def worlds(network: Network, facts: Floats) -> Iterator[tuple[Floats, Floats]]:
-        return _worlds(network, moved, facts, np.where(is_set, forced, facts))
+    def counterfactuals(network: Network, facts: Floats) -> Iterator[tuple[Floats, Floats]]:
+        return _counterfactuals(network, mediators, facts, np.where(is_set, forced, facts))
 
     def is_inside(world: Floats) -> Bools:
-        could = [_could_happen(model, node, world) for node in acting]
-        return np.asarray(np.all([layout.covers(world, read), *could], axis=0))
+        plausible = [_is_plausible(model, node, world) for node in acting]
+        return np.asarray(np.all([layout.covers(world, read), *plausible], axis=0))
 
     def change(network: Network, facts: Floats) -> Floats:
-        before = network.expect(facts)
-        return np.asarray(sum(p * (network.expect(w) - before) for p, w in worlds(network, facts)))
+        before, cases = network.expect(facts), counterfactuals(network, facts)
+        return np.asarray(sum(p * (network.expect(w) - before) for p, w in cases))
 
     parts = []
     for facts in in_blocks(rows, progress, ROWS_PER_BLOCK // min(count, 64)):
         effect = change(model, facts)
-        misses = [change(refit, facts) - effect for refit in model.refitted]
-        spread = WIDENING * np.sqrt(np.mean(np.square(misses), axis=0))
-        margin = np.hypot(stdtrit(len(misses), 0.975) * spread, Z_95 * SMOOTHING * effect)
-        inside = sum(p[:, 0] * is_inside(w) for p, w in worlds(model, facts)) > 0.5
+        deviations = [change(refit, facts) - effect for refit in model.refitted]
+        se = model.what_if.se_inflation * np.sqrt(np.mean(np.square(deviations), axis=0))
+        bias = critical_value(0.95) * model.what_if.relative_bias * effect
+        margin = np.hypot(critical_value(0.95, len(deviations)) * se, bias)
+        inside = sum(p[:, 0] * is_inside(w) for p, w in counterfactuals(model, facts)) > 0.5
         parts.append((model.expect(facts), effect, margin, layout.covers(facts, read) & inside))
     before, effect, margin, supported = map(np.concatenate, zip(*parts, strict=True))
     ends = (-1, 1) if column.states else (-np.inf, np.inf)
@@ -103,43 +104,39 @@ def _check_graph(model: Network) -> None:
         )
 
 
-def _could_happen(model: Network, node: int, world: Floats) -> Bools:
-    """Whether rows with these parents ever have the value that is set. If not, the data cannot
-    tell its effect from theirs."""
+def _is_plausible(model: Network, node: int, world: Floats) -> Bools:
+    """Positivity: whether the value that is set is plausible for rows with these parents."""
     outputs, block = model.outputs(world, node), model.layout.block(node)
     if model.layout.columns[node].states:
-        chances = softmax(outputs, axis=1)
-        return np.asarray(
-            np.sum(chances * world[:, block], axis=1) > LEAST_CHANCE * 2 / outputs.shape[1]
-        )
-    (low,), (high,) = model.residual_ranges[:, block]
-    return np.asarray(
-        np.abs(world[:, block] - outputs - (low + high) / 2)[:, 0] <= (high - low) / 2
-    )
+        probability = np.sum(softmax(outputs, axis=1) * world[:, block], axis=1)
+        return np.asarray(probability > model.what_if.positivity / outputs.shape[1])
+    (low,), (high,) = model.residual_quantiles[:, block]
+    residuals = (world[:, block] - outputs)[:, 0]
+    return np.asarray((low <= residuals) & (residuals <= high))
 
 
-def _worlds(
-    model: Network, moved: Sequence[int], facts: Floats, world: Floats
+def _counterfactuals(
+    model: Network, mediators: Sequence[int], facts: Floats, world: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Each way in which the moved variables may turn out, after its chance [row, 1]."""
-    if not moved:
+    """For each combination of the mediators' states: its probability [row, 1], and the rows."""
+    if not mediators:
         yield np.ones((len(world), 1)), world
         return
-    block, world = model.layout.block(node := moved[0]), world.copy()
+    block, world = model.layout.block(node := mediators[0]), world.copy()
     seen, before, after = facts[:, block], model.outputs(facts, node), model.outputs(world, node)
     branches = [(np.ones(len(world)), seen + (after - before))]
     if model.layout.columns[node].states:
-        chances = _transitions(seen, softmax(before, axis=1), softmax(after, axis=1))
+        chances = _transition_probabilities(seen, softmax(before, axis=1), softmax(after, axis=1))
         branches = list(zip(chances.T, np.eye(seen.shape[1]), strict=True))
     for chance, value in branches:
         world[:, block] = value
-        for later, result in _worlds(model, moved[1:], facts, world):
+        for later, result in _counterfactuals(model, mediators[1:], facts, world):
             yield chance[:, None] * later, result
 
 
-def _transitions(seen: Floats, before: Floats, after: Floats) -> Floats:
-    """[row, state]: a category's noise cannot be read from its row, so as few rows change state
-    as the new probabilities allow."""
+def _transition_probabilities(seen: Floats, before: Floats, after: Floats) -> Floats:
+    """[row, state] under the maximal coupling: a category's noise cannot be recovered from its
+    row, so as few rows change state as the new probabilities allow."""
     stays = np.sum(seen * np.minimum(after / (before + 1e-300), 1), axis=1, keepdims=True)
     gains = np.maximum(after - before, 0) + 1e-300
     return np.asarray(stays * seen + (1 - stays) * gains / gains.sum(axis=1, keepdims=True))

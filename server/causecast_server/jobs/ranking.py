@@ -15,7 +15,7 @@ def run(job: Job) -> None:
             from causecast_server.networks import Networks
 
             network = Networks(store, 0).open(name)[1]
-            predictions[name] = network.figures(table, request.target, job.progress)
+            predictions[name] = network.point_predictions(table, request.target, job.progress)
         else:
             predictions[name] = table.numbers(name)
     graph = read_source(store, request.graph)

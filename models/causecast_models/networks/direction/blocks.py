@@ -4,18 +4,18 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 
-WIDTH = 8
-ROWS = 100
+WIDTH, ROWS = 8, 100
+"""The size of one example in NCINet's paper."""
 
 
 def standardise(values: Floats) -> Floats:
-    """Over the rows of [..., row, column]. A constant column becomes zeros."""
+    """Along the rows of [..., row, column]. A constant column becomes zeros."""
     centred = values - values.mean(axis=-2, keepdims=True)
     return np.asarray(centred / (centred.std(axis=-2, keepdims=True) + 1e-9))
 
 
 def leading_components(values: Floats) -> Floats:
-    """A wider block's first eight principal components, each skewed to the right."""
+    """A wider block's first eight principal components, each signed to have positive skew."""
     values = standardise(values)
     if values.shape[-1] <= WIDTH:
         return values
@@ -24,10 +24,10 @@ def leading_components(values: Floats) -> Floats:
     return np.asarray(components * np.where((components**3).sum(axis=-2, keepdims=True) < 0, -1, 1))
 
 
-def view(components: Floats, random: np.random.Generator, *, rotate: bool) -> Floats:
-    """Columns in a random order, padded with zeros.
+def random_view(components: Floats, random: np.random.Generator, *, rotate: bool) -> Floats:
+    """The columns in a random order and with random signs, padded with zeros.
 
-    Principal components are rotated: being uncorrelated would make any block look like a cause.
+    Principal components are rotated, because NCINet takes uncorrelated columns for a cause.
     """
     width = components.shape[-1]
     mixing = np.eye(width)[random.permutation(width)] * random.choice([-1, 1], width)

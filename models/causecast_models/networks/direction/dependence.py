@@ -7,15 +7,16 @@ from scipy.stats import rankdata
 from causecast_models.arrays import Floats
 
 FEATURES = 40
+"""A judgement, as is their range of frequencies."""
 
 
 def independence_p_value(x: Floats, y: Floats) -> float:
-    """A kernel test (HSIC) on random features of the ranks."""
+    """HSIC (Gretton and others 2007) on random Fourier features of the ranks of [row, column]."""
     return correlation_p_value(_features(x), _features(y))
 
 
 def correlation_p_value(x: Floats, y: Floats) -> float:
-    """Of the summed squared covariances, against a scaled chi-squared with the same two moments."""
+    """Tests T = ||X'Y||^2 against the scaled chi-squared with T's null mean and variance."""
     rows, (x, y) = len(x), (block - block.mean(axis=0) for block in (x, y))
     mean, variance = 1 / (rows - 1), 2 / (rows - 1) ** 2
     for block in (x, y):
@@ -30,7 +31,5 @@ def _features(block: Floats) -> Floats:
     random, width = np.random.default_rng(0), block.shape[1]
     ranks = rankdata(block, axis=0) / len(block)
     scales = np.geomspace(2, 12, FEATURES) / np.sqrt(width)
-    waves = np.cos(
-        ranks @ (random.normal(size=(width, FEATURES)) * scales) + random.uniform(0, 7, FEATURES)
-    )
-    return np.asarray(waves)
+    frequencies = random.normal(size=(width, FEATURES)) * scales
+    return np.asarray(np.cos(ranks @ frequencies + random.uniform(0, 7, FEATURES)))

@@ -1,18 +1,20 @@
-"""Simulated pairs of blocks: six graphs, by five families of mechanism."""
+"""NCINet's training examples, simulated from five families of mechanism. The six graphs are
+x -> y, y -> x and no link, each with and without a hidden common cause."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.interpolate import BSpline
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.networks.direction.blocks import (
     ROWS,
     WIDTH,
     leading_components,
+    random_view,
     standardise,
-    view,
 )
 
 LABELS = ("x->y", "y->x", "none")
@@ -53,9 +55,8 @@ def _quadratic(x: Floats, width: int, random: Generator) -> Floats:
 
 def _bilinear(x: Floats, width: int, random: Generator) -> Floats:
     left, right = (standardise(_linear(x, 2 * width, random)) for _ in range(2))
-    return _linear(
-        np.concatenate([left * right, standardise(_linear(x, width, random))], -1), width, random
-    )
+    linear = standardise(_linear(x, width, random))
+    return _linear(np.concatenate([left * right, linear], -1), width, random)
 
 
 def _spline(x: Floats, width: int, random: Generator) -> Floats:
@@ -63,10 +64,9 @@ def _spline(x: Floats, width: int, random: Generator) -> Floats:
     knots = int(random.integers(4, 12))
     place = (np.clip(x, -3, 2.999) + 3) / 6 * (knots - 1)
     heights = random.standard_normal((len(x), knots + 3, x.shape[-1]), np.float32)
-    t = place - (cell := place.astype(int)).astype(np.float32)
-    weights = (1 - t) ** 3, 3 * t**3 - 6 * t**2 + 4, -3 * t**3 + 3 * t**2 + 3 * t + 1, t**3
-    curves = sum(w * np.take_along_axis(heights, cell + i, axis=1) for i, w in enumerate(weights))
-    return _linear(standardise(np.asarray(curves)), width, random)
+    basis = BSpline.design_matrix(place.ravel(), np.arange(-3, knots + 4), 3).toarray()
+    curves = np.einsum("erck,ekc->erc", basis.reshape(*x.shape, -1), heights)
+    return _linear(standardise(curves.astype(np.float32)), width, random)
 
 
 def _network(x: Floats, width: int, random: Generator) -> Floats:
@@ -90,11 +90,8 @@ def draw_examples(
 ) -> Examples:
     parts = []
     for index in range(groups):
-        family, chosen = (
-            families[index % len(families)],
-            conditions[int(random.integers(len(conditions)))],
-        )
-        x, y, labels = _group(family, chosen, random)
+        family = families[index % len(families)]
+        x, y, labels = _group(family, conditions[int(random.integers(len(conditions)))], random)
         parts.append((x, y, labels, np.full(GROUP, list(FAMILIES).index(family))))
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -102,18 +99,16 @@ def draw_examples(
 def _group(family: str, conditions: Conditions, random: Generator) -> tuple[Floats, Floats, Ints]:
     """Two examples of each graph. The same widths serve for causes and effects alike."""
     first, second, hidden = (int(width) for width in random.choice(conditions.widths, 3))
-
     least, most = np.log(conditions.noise)
 
     def root(width: int) -> Floats:
-        centres = random.normal(0, 1.5, (GROUP, 3, width))
-        spreads = random.uniform(0.3, 1.5, (GROUP, 3, width))
+        """A mixture of three Gaussians."""
+        means = random.normal(0, 1.5, (GROUP, 3, width))
+        sds = random.uniform(0.3, 1.5, (GROUP, 3, width))
         shares = random.dirichlet([3, 3, 3], (GROUP, 1)).cumsum(axis=-1)
-        part = (
-            np.arange(GROUP)[:, None],
-            (random.random((GROUP, ROWS, 1)) > shares[..., :2]).sum(-1),
-        )
-        values = centres[part] + spreads[part] * random.standard_normal((GROUP, ROWS, width))
+        component = (random.random((GROUP, ROWS, 1)) > shares[..., :2]).sum(-1)
+        part = np.arange(GROUP)[:, None], component
+        values = means[part] + sds[part] * random.standard_normal((GROUP, ROWS, width))
         values = values.astype(np.float32)
         is_mixed = random.random((GROUP, 1, 1)) < conditions.entangled
         return standardise(np.where(is_mixed, _linear(values, width, random), values))
@@ -129,6 +124,6 @@ def _group(family: str, conditions: Conditions, random: Generator) -> tuple[Floa
     x = np.where(is_confounded, standardise(effect(common, first) + own * is_linked), own)
     causes = np.concatenate([x * is_linked, common * is_confounded], axis=-1)
     y = np.where(is_linked | is_confounded, effect(causes, second), root(second))
-    x, y = (view(leading_components(b), random, rotate=b.shape[-1] > WIDTH) for b in (x, y))
+    x, y = (random_view(leading_components(b), random, rotate=b.shape[-1] > WIDTH) for b in (x, y))
     is_swapped = labels[:, None, None] == 1
     return np.where(is_swapped, y, x), np.where(is_swapped, x, y), labels

@@ -1,38 +1,33 @@
-"""Whether x causes y, y causes x or neither, and how steadily parts of the rows say so."""
+"""Whether x causes y, y causes x or neither, and how well subsets of the rows agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, Unanswerable, check_choice, invalid_option
+from causecast_models.networks.direction.bivariate import forward_probability
 from causecast_models.networks.direction.blocks import (
     ROWS,
     WIDTH,
     leading_components,
+    random_view,
     standardise,
-    view,
 )
 from causecast_models.networks.direction.dependence import correlation_p_value, independence_p_value
 from causecast_models.networks.direction.examples import LABELS
-from causecast_models.networks.direction.single_columns import chance_of_forward
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables import Table
 from causecast_models.tables.names import fold
 
-if TYPE_CHECKING:
-    from causecast_models.networks.direction.ncinet import NCINet
-
-MOST_ROWS = 20_000
-"""Of a longer table, a random part is read."""
-FEWEST_PAIRS = 20
-VIEWS = 8
-DEPENDENT = 0.01
-ENOUGH_KEPT = 0.5
+# Judgements.
+MOST_ROWS, FEWEST_PAIRS, VIEWS = 20_000, 20, 8
+ALPHA = 0.01
+"""The level of the test of independence."""
+LEAST_EXPLAINED = 0.5
+"""Where the principal components explain less of a block's variance, the answer is shrunk."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +65,11 @@ def causal_direction(
     is_single = x.shape[1] == y.shape[1] == 1
     _check(x, y, expected, subsets, FEWEST_PAIRS if is_single else ROWS)
     rows, rotated = _shuffled(x, y)[:MOST_ROWS], (x.shape[1] > WIDTH, y.shape[1] > WIDTH)
-    whole = [standardise(_in_order(block[rows])) for block in (x, y)]
+    whole = [standardise(_sort_columns(block[rows])) for block in (x, y)]
     x, y = map(leading_components, whole)
-    kept = min(
-        float(part.var(axis=0).sum() / full.shape[1])
-        for part, full in zip((x, y), whole, strict=True)
-    )
-
+    pairs = zip((x, y), whole, strict=True)
+    explained = min(float(part.var(axis=0).sum() / full.shape[1]) for part, full in pairs)
+    # Bonferroni over a nonlinear test of the components and a linear one of all columns.
     p_value = min(2 * independence_p_value(x, y), 2 * correlation_p_value(*whole), 1)
 
     def judge(part: Ints) -> Floats:
@@ -85,63 +78,52 @@ def causal_direction(
         if not (np.ptp(a, axis=0).any() and np.ptp(b, axis=0).any()):
             return np.array([0, 0, 1.0])
         if is_single:
-            forward = chance_of_forward(a[:, 0], b[:, 0])
-            chances = np.array([forward, 1 - forward, 0])
+            forward = forward_probability(a[:, 0], b[:, 0])
+            answer = np.array([forward, 1 - forward, 0])
             # Unlike NCINet it has no `none` of its own, so a subset needs its own test.
             p = p if len(part) == len(rows) else independence_p_value(a, b)
         else:
-            chances = ncinet_chances(a, b, rotated)
-            # What the components leave out could say anything.
-            chances += (1 / 3 - chances) * max(1 - kept / ENOUGH_KEPT, 0)
-        # A link needs a dependence: even odds at the level, and less as the p-value rises, though
-        # few rows can never rule one out.
-        linked = max(DEPENDENT**2 / (DEPENDENT**2 + p**2), min(10 / len(part), 0.45))
-        return np.asarray(linked * chances + np.array([0, 0, 1 - linked]))
+            answer = ncinet_probabilities(a, b, rotated)
+            answer += (1 / 3 - answer) * max(1 - explained / LEAST_EXPLAINED, 0)
+        # The probability of any link is a half at p = ALPHA, and falls as p rises. It has a floor
+        # in small samples, which cannot rule a link out.
+        linked = max(ALPHA**2 / (ALPHA**2 + p**2), min(10 / len(part), 0.45))
+        return np.asarray(linked * answer + np.array([0, 0, 1 - linked]))
 
-    label = _label(chances := judge(everything := np.arange(len(rows))))
+    label = _label(answer := judge(everything := np.arange(len(rows))))
     count = subsets or min(len(rows) // ROWS, 10)
-    labels = (
-        [_label(judge(part)) for part in np.array_split(everything, count)] if count > 1 else []
-    )
+    parts = np.array_split(everything, count) if count > 1 else []
+    labels = [_label(judge(part)) for part in parts]
     return Direction(
         label=label,
-        probabilities=dict(zip(LABELS, chances.tolist(), strict=True)),
+        probabilities=dict(zip(LABELS, answer.tolist(), strict=True)),
         method="regression" if is_single else "ncinet",
         rows=len(rows),
         independence_p_value=p_value,
         subsets=len(labels),
         consistency=labels.count(expected or label) / len(labels) if labels else None,
-        warnings=(*_too_wide(kept), *_doubts(label, chances, p_value, is_single)),
+        warnings=tuple(_warnings(answer, p_value, explained, is_single)),
     )
 
 
-def _label(chances: Floats) -> str:
-    return "none" if abs(chances[0] - chances[1]) < 1e-6 else LABELS[chances.argmax()]
+def _label(answer: Floats) -> str:
+    return "none" if abs(answer[0] - answer[1]) < 1e-6 else LABELS[answer.argmax()]
 
 
-def ncinet_chances(x: Floats, y: Floats, rotated: tuple[bool, bool] = (False, False)) -> Floats:
+def ncinet_probabilities(x: Floats, y: Floats, rotated: Sequence[bool] = (False, False)) -> Floats:
     """The mean over samples of a hundred rows, each with its columns in another order."""
     import torch
 
-    random, count = np.random.default_rng(0), max(VIEWS, min(len(x) // ROWS, 8 * VIEWS))
-    samples = [random.choice(len(x), ROWS, replace=len(x) < ROWS) for _ in range(count)]
-    views = [
-        np.stack(
-            [
-                view(block[rows], np.random.default_rng(n), rotate=rotate)
-                for n, rows in enumerate(samples)
-            ]
-        )
-        for block, rotate in zip((x, y), rotated, strict=True)
-    ]
-    return np.asarray(_shipped().probabilities(*map(torch.from_numpy, views)).mean(dim=0), float)
-
-
-@cache
-def _shipped() -> "NCINet":
     from causecast_models.networks.direction.train import load_shipped
 
-    return load_shipped()
+    random, count = np.random.default_rng(0), max(VIEWS, min(len(x) // ROWS, 8 * VIEWS))
+    samples = [random.choice(len(x), ROWS, replace=len(x) < ROWS) for _ in range(count)]
+
+    def views(block: Floats, rotate: bool) -> torch.Tensor:
+        pairs = zip(block[samples], map(np.random.default_rng, range(count)), strict=True)
+        return torch.from_numpy(np.stack([random_view(*pair, rotate=rotate) for pair in pairs]))
+
+    return np.asarray(load_shipped().probabilities(*map(views, (x, y), rotated)).mean(dim=0), float)
 
 
 def _check(x: Floats, y: Floats, expected: str, subsets: int, fewest: int) -> None:
@@ -160,38 +142,35 @@ def _check(x: Floats, y: Floats, expected: str, subsets: int, fewest: int) -> No
 
 def _shuffled(x: Floats, y: Floats) -> Ints:
     """An order that depends on the values alone, and not on which block is which."""
-    keys = [
-        np.sum(standardise(block) ** 2 + standardise(block), axis=1).round(7) for block in (x, y)
-    ]
+    keys = [np.sum(z**2 + z, axis=1).round(7) for z in map(standardise, (x, y))]
     order = np.lexsort([np.minimum(*keys), keys[0] + keys[1]])
     return order[np.random.default_rng(0).permutation(len(order))]
 
 
-def _in_order(block: Floats) -> Floats:
+def _sort_columns(block: Floats) -> Floats:
+    """Columns by kurtosis, so that their order in the table cannot change the answer."""
     return block[:, np.argsort(np.mean(standardise(block) ** 4, axis=0).round(7), kind="stable")]
 
 
-def _too_wide(kept: float) -> list[Note]:
-    message = (
-        f"The {WIDTH} principal components that are read hold only {kept:.0%} of a block's "
-        "variance, "
-        "so the direction is little more than a guess. Choose fewer columns."
-    )
-    return [Note("TOO_WIDE", message)] if kept < ENOUGH_KEPT else []
-
-
-def _doubts(label: str, chances: Floats, p_value: float, is_single: bool) -> tuple[Note, ...]:
-    if label == "none":
-        message = (
-            "They are dependent, but neither looks like the cause of the other. A hidden common "
-            "cause would do that, and so would a link that leaves no trace of its direction."
+def _warnings(answer: Floats, p_value: float, explained: float, is_single: bool) -> Iterator[Note]:
+    if explained < LEAST_EXPLAINED:
+        yield Note(
+            "TOO_WIDE",
+            f"The {WIDTH} principal components that are read hold only {explained:.0%} of a "
+            "block's variance, so the direction is little more than a guess. Choose fewer columns.",
         )
-        return (Note("DEPENDENT", message),) if p_value < DEPENDENT else ()
-    basis = (
-        "On real pairs of single columns this method is right about two times in three, and it "
-        "cannot tell a direct link from a hidden common cause."
-        if is_single
-        else "The probabilities come from simulated mechanisms, which real ones may not resemble."
-    )
-    close = "The two ways are nearly tied. " * bool(abs(chances[0] - chances[1]) < 0.1)
-    return (Note("WEAK_EVIDENCE", f"{close}{basis} Take it as a lead, not as proof."),)
+    if _label(answer) != "none":
+        basis = "The probabilities come from simulated mechanisms, which real ones may not resemble"
+        if is_single:
+            basis = (
+                "On real pairs of single columns this method is right about two times in three, "
+                "and it cannot tell a direct link from a hidden common cause"
+            )
+        close = "The two ways are nearly tied. " * bool(abs(answer[0] - answer[1]) < 0.1)
+        yield Note("WEAK_EVIDENCE", f"{close}{basis}. Take it as a lead, not as proof.")
+    elif p_value < ALPHA:
+        yield Note(
+            "DEPENDENT",
+            "They are dependent, but neither looks like the cause of the other. A hidden common "
+            "cause would do that, and so would a link that leaves no trace of its direction.",
+        )

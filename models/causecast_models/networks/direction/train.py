@@ -1,21 +1,30 @@
 """Trains the shipped NCINet weights: `python -m causecast_models.networks.direction.train`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 import torch
 
+from causecast_models import archive
+from causecast_models.arrays import Weights
+from causecast_models.networks.direction.blocks import ROWS, WIDTH
 from causecast_models.networks.direction.examples import CLEAN, FAMILIES, VARIED, draw_examples
-from causecast_models.networks.direction.ncinet import NCINet
+from causecast_models.networks.direction.ncinet import NCINet, Sizes
 from causecast_models.progress import Progress, silent
 from causecast_models.training import Schedule, fit, restore, seeded, weights_of
 
 WEIGHTS = files(__package__) / "ncinet.safetensors"
-STEPS, BATCH = 10_000, 32
-GROUPS_PER_DRAW = 80
+STEPS, BATCH, GROUPS_PER_DRAW = 10_000, 32, 80
+
+
+@dataclass(frozen=True)
+class StoredNCINet:
+    sizes: Sizes
+    weights: Weights
 
 
 def train_ncinet(
@@ -34,7 +43,7 @@ def train_ncinet(
     schedule = Schedule(BATCH, steps, learning_rate=1e-3, weight_decay=0.01, averaging=0.995)
     with seeded(0):
         return fit(
-            NCINet(),
+            NCINet(Sizes()),
             lambda network, _: network.loss(*next(fresh)),
             np.arange(BATCH),
             schedule,
@@ -44,11 +53,15 @@ def train_ncinet(
         ).network
 
 
+@cache
 def load_shipped() -> NCINet:
+    stored = archive.load(StoredNCINet, WEIGHTS.read_bytes())
+    if (stored.sizes.rows, stored.sizes.columns) != (ROWS, WIDTH):
+        raise ValueError("NCINet was trained on examples of another size. Train it again.")
     with seeded(0):
-        return restore(NCINet(), safetensors.numpy.load(WEIGHTS.read_bytes()))
+        return restore(NCINet(stored.sizes), stored.weights)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    Path(str(WEIGHTS)).write_bytes(safetensors.numpy.save(weights_of(train_ncinet())))
+    Path(str(WEIGHTS)).write_bytes(archive.dump(StoredNCINet(Sizes(), weights_of(train_ncinet()))))

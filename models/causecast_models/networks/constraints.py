@@ -1,4 +1,4 @@
-"""A stated range for the prediction and signs for its inputs: a loss, and a count of violations."""
+"""Range and monotonicity constraints on the prediction, as hinge penalties."""
 
 from dataclasses import dataclass
 
@@ -13,17 +13,19 @@ from causecast_models.networks.layout import Layout
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.tables.names import find, meaning
 
-WEIGHT = 5
+# Judgements. Lengths are in standard deviations.
+WEIGHT, HINGE_MARGIN = 5, 0.01
 STEP = 0.1
-"""In standard deviations: how far a number is moved to see which way the prediction goes."""
-MARGIN = 0.01
+"""The finite difference that measures a slope."""
+JITTER = 0.3
+"""The noise in a second copy of each batch, so that constraints also hold between its rows."""
 
 
 @dataclass(frozen=True)
 class Violation:
     statement: str
     share: float
-    """Of the held-out rows."""
+    """The share of held-out rows that break the statement."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ class _Sign:
     direction: int
     block: slice
     ends: Floats | None
-    """For two states, their indicators: the other and then the positive one."""
+    """For a binary input, the encodings of its negative and its positive state."""
 
 
-class Beliefs:
+class Constraints:
     def __init__(self, options: NetworkOptions, layout: Layout, target: int, inputs: Bools) -> None:
         self._target, self._column = target, layout.columns[target]
         states, subject = self._column.states, self._column.name
@@ -50,9 +52,8 @@ class Beliefs:
                     f"must say which of {listing(states)} the signs and ranges are about",
                 )
             subject = f"P({subject} = {states[self._column.positive]})"
-        centre, spread = self._column.centre, self._column.spread
         self._limits = {
-            f"{subject} {relation} {limit:g}": (side, (limit - centre) / spread)
+            f"{subject} {relation} {limit:g}": (side, (limit - self._column.mean) / self._column.sd)
             for relation, side, limit in ((">=", -1, options.lowest), ("<=", 1, options.highest))
             if limit is not None
         }
@@ -62,11 +63,8 @@ class Beliefs:
             if not inputs[node] or len(column.states) > 2:
                 why = "has over two states" if inputs[node] else "is not a permitted input"
                 raise invalid_option("signs", f"names {quote(name)}, which {why}")
-            ends = (
-                column.encode(np.array([1 - column.positive, column.positive]))
-                if column.states
-                else None
-            )
+            both = np.array([1 - column.positive, column.positive])
+            ends = column.encode(both) if column.states else None
             statement = f"{subject} never {'falls' if sign == '+' else 'rises'} with {column.name}"
             statement += f" = {column.states[column.positive]}" if column.states else ""
             self._signs.append(_Sign(statement, 1 if sign == "+" else -1, layout.block(node), ends))
@@ -75,16 +73,16 @@ class Beliefs:
         return bool(self._limits or self._signs)
 
     def penalty(self, network: Castle, x: Tensor) -> Tensor:
-        """Also on rows shaken a little, so that it holds beyond the training rows themselves."""
-        x = torch.cat([x, x + 0.3 * torch.randn_like(x)])
+        x = torch.cat([x, x + JITTER * torch.randn_like(x)])
         excesses = self._excesses(network, x).values()
-        return WEIGHT * torch.stack([(excess + MARGIN).relu().mean() for excess in excesses]).sum()
+        return WEIGHT * torch.stack([(e + HINGE_MARGIN).relu().mean() for e in excesses]).sum()
 
     def violations(self, network: Castle, x: Tensor) -> tuple[Violation, ...]:
         excesses = self._excesses(network, x).items()
         return tuple(Violation(text, float((e > 0).float().mean())) for text, e in excesses)
 
     def _excesses(self, network: Castle, x: Tensor) -> dict[str, Tensor]:
+        """For each statement, how far each row is past it: positive where it is broken."""
         value = self._value(network, x)
         found = {text: side * (value - limit) for text, (side, limit) in self._limits.items()}
         for sign in self._signs:
@@ -93,13 +91,14 @@ class Beliefs:
                 high[:, sign.block] += STEP
             else:
                 low[:, sign.block], high[:, sign.block] = x.new_tensor(sign.ends)
-            rise = self._value(network, high, odds=True) - self._value(network, low, odds=True)
+            after, before = (self._value(network, end, as_logit=True) for end in (high, low))
+            rise = after - before
             found[sign.statement] = -sign.direction * rise / (STEP if sign.ends is None else 1)
         return found
 
-    def _value(self, network: Castle, x: Tensor, *, odds: bool = False) -> Tensor:
+    def _value(self, network: Castle, x: Tensor, *, as_logit: bool = False) -> Tensor:
         outputs = network.predict(x, self._target)
         if not self._column.states:
             return outputs[:, 0]
         logit = outputs[:, self._column.positive] - outputs[:, 1 - self._column.positive]
-        return logit if odds else logit.sigmoid()
+        return logit if as_logit else logit.sigmoid()
