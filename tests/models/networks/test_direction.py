@@ -3,7 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from sklearn.ensemble import RandomForestClassifier
 
+from benchmarks.direction_families import ridge_features
+from causecast_models.networks.direction import train
 from causecast_models.networks.direction.dependence import correlation_p_value, independence_p_value
 from causecast_models.networks.direction.examples import CLEAN, FAMILIES, draw_examples
 from causecast_models.networks.direction.judge import causal_direction
@@ -40,15 +43,32 @@ def test_the_direction_swaps_with_the_inputs_and_vanishes_with_a_shuffle(widths)
     assert rearranged.probabilities == pytest.approx(forward.probabilities, abs=1e-4)
 
 
-def accuracy(network, families):
-    examples = draw_examples(30, families, [CLEAN], np.random.default_rng(99))
+def draw(families, seed, groups=30):
+    return draw_examples(groups, families, [CLEAN], np.random.default_rng(seed))
+
+
+def accuracy(network, examples):
     answers = network.probabilities(torch.from_numpy(examples.x), torch.from_numpy(examples.y))
     return np.mean(answers.numpy().argmax(axis=1) == examples.labels)
 
 
-def test_the_shipped_weights_fit_their_generator_and_training_learns():
-    assert accuracy(load_shipped(), list(FAMILIES)) > 0.85
-    assert accuracy(train_ncinet(["quadratic"], steps=150), ["quadratic"]) > 0.6
+def test_the_shipped_weights_beat_a_forest_on_regression_errors():
+    seen, test = draw(list(FAMILIES), 98, 100), draw(list(FAMILIES), 99)
+    forest = RandomForestClassifier(50, random_state=0).fit(ridge_features(seen), seen.labels)
+    baseline = forest.score(ridge_features(test), test.labels)
+    assert accuracy(load_shipped(), test) > max(baseline + 0.05, 0.85)
+
+
+def test_training_improves_on_the_initial_weights():
+    test = draw(["quadratic"], 99)
+    before, after = (accuracy(train_ncinet(["quadratic"], steps), test) for steps in (0, 150))
+    assert after > max(before + 0.2, 0.6)
+
+
+def test_weights_for_examples_of_another_size_are_refused(monkeypatch):
+    monkeypatch.setattr(train, "ROWS", 200)
+    with pytest.raises(ValueError, match="another size"):
+        load_shipped.__wrapped__()
 
 
 def test_unpaired_or_too_few_rows_are_refused():
@@ -67,6 +87,14 @@ def test_a_block_too_wide_to_reduce_gets_no_confident_answer():
     found = causal_direction(x, np.tanh(x @ random.normal(size=(256, 4)) / 16))
     assert max(found.probabilities.values()) < 0.5
     assert found.warnings[0].reason == "TOO_WIDE"
+
+
+def test_the_kernel_test_finds_a_dependence_that_correlation_misses():
+    x, noise = np.random.default_rng(0).normal(size=(2, 100, 1))
+    x, noise = np.r_[x, -x], np.r_[noise, noise]
+    assert independence_p_value(x, x**2 + noise) < 1e-4
+    assert correlation_p_value(x, x**2 + noise) > 0.5
+    assert correlation_p_value(x, x + noise) < 1e-4
 
 
 def test_independent_blocks_are_seldom_called_dependent():

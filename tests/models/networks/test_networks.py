@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from hypothesis import given
 from scipy.special import expit
 
@@ -9,18 +12,21 @@ from causecast_models import archive
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks.augmentation import augment
+from causecast_models.networks.castle import Castle
 from causecast_models.networks.layout import Column, Layout
-from causecast_models.networks.model import Network
+from causecast_models.networks.model import Network, WhatIfSettings
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.networks.refinement import refined_graph, strongest_dag, thresholds
 from causecast_models.networks.selection import rank_predictors
 from causecast_models.networks.train import train_network
 from causecast_models.networks.what_if import what_if
 from causecast_models.tables import Table, read_table
+from causecast_models.training import weights_of
 from tests.harness import refused, table
 from tests.models.graphs.worlds import edges, graph_of, seeds, spelled
 
 GRAPH = StoredGraph(graph_of("a -> m, a -> k, m -> y, k -> y, b -> y, y -> c"))
+LEARNED = StoredGraph(GRAPH.graph, method="order")
 
 
 def world(seed=0, rows=3000, a=None):
@@ -39,6 +45,10 @@ def train(frame, graph=None, target="y", **options):
 
 def predicted(model, frame, column="prediction"):
     return model.predict(table(frame))[column].to_numpy()
+
+
+def rmse(guess, truth):
+    return np.sqrt(np.nanmean((guess - truth) ** 2))
 
 
 @pytest.fixture(scope="module")
@@ -62,10 +72,32 @@ def test_an_input_that_is_not_permitted_changes_no_bit_even_after_storing(inject
     assert again.expect(encoded)[:, 0].tobytes() == before.tobytes()
 
 
+def test_a_stored_network_keeps_its_own_sizes_and_settings(injected):
+    rows = table(world(1, 50))
+    weights = weights_of(Castle(injected.layout, injected.permitted, 5))
+    narrow = replace(injected, hidden_width=5, weights=weights, refits=())
+    assert archive.load(Network, archive.dump(narrow)).predict(rows).equals(narrow.predict(rows))
+
+    margins = []
+    for inflation in (1, 3):
+        stored = archive.dump(replace(injected, what_if=WhatIfSettings(inflation, 0)))
+        answer = what_if(archive.load(Network, stored), rows, {"a": "1"}, extrapolate=True)
+        margins.append(answer["ci_high"].to_numpy() - answer["effect"].to_numpy())
+    assert margins[1] == pytest.approx(3 * margins[0])
+
+
+def test_a_stored_width_that_the_weights_lack_is_refused_on_loading(injected):
+    damaged = archive.dump(injected).replace(b'"hidden_width": 32', b'"hidden_width": 31')
+    with refused("UNREADABLE_FILE", "Network"):
+        archive.load(Network, damaged)
+
+
 def test_it_is_near_the_best_possible_and_its_range_covers(injected):
     rows = world(2)
     answer = injected.predict(table(rows)).to_pandas()
-    assert np.sqrt(np.mean((answer.prediction - rows.y) ** 2)) < 0.53
+    best = rows.m**2 / 2 + rows.b + 1.5 * (rows.k == "high")
+    linear = smf.ols("y ~ m + b + k", world()).fit().predict(rows)
+    assert rmse(answer.prediction, rows.y) < 1.06 * rmse(best, rows.y) < 0.6 * rmse(linear, rows.y)
     assert rows.y.between(answer.low, answer.high).mean() == pytest.approx(0.95, abs=0.02)
     assert not predicted(injected, rows[:1].assign(b=50), "supported")[0]
 
@@ -74,8 +106,10 @@ def test_what_if_agrees_with_the_structural_model(injected):
     rows, truth = world(3, 1000), world(3, 1000, a=1.0).y - world(3, 1000).y
     answer = what_if(injected, table(rows), {"a": "1"}).to_pandas()
     assert answer.effect.mean() == pytest.approx(truth.mean(), abs=0.07)
-    # Whether `k` would have flipped cannot be known from a row, which leaves about 0.5.
-    assert np.sqrt(np.nanmean((answer.effect - truth) ** 2)) < 0.65 * truth.std()
+    # Whether `k` would have flipped cannot be known from a row, which leaves an error of about 0.5.
+    assert rmse(answer.effect, truth) < 0.65 * truth.std()
+    linear = smf.ols("y ~ a + b", world()).fit().params["a"] * (1 - rows.a)
+    assert rmse(answer.effect, truth) < 0.75 * rmse(linear[answer.supported], truth)
     same = what_if(injected, table(rows[:1]), {"a": str(rows.a[0])})
     assert same["effect"][0].as_py() == pytest.approx(0, abs=1e-5)
     assert what_if(injected, table(rows), {"c": "0"}).to_pandas().effect.abs().max() < 1e-12
@@ -105,6 +139,7 @@ def test_castle_finds_what_matters_and_each_refined_graph_is_scored(castle):
     counts = [point.edges for point in castle.refinement]
     assert len(counts) > 3
     assert counts == sorted(set(counts), reverse=True)
+    assert castle.refinement[0].loss < castle.refinement[-1].loss < castle.scores.baseline_loss
     for point in castle.refinement:
         graph = refined_graph(castle.layout.names, castle.strengths, castle.target, point.threshold)
         assert len(graph.edges) == point.edges
@@ -131,7 +166,9 @@ def test_the_matrix_of_figure_one_gives_the_toy_graph():
 @given(seeds)
 def test_every_graph_offered_is_acyclic_and_gives_the_target_a_parent(seed):
     strengths = np.random.default_rng(seed).random((7, 7))
-    for threshold in thresholds(strengths, 0):
+    offered = thresholds(strengths, 0)
+    assert bool(offered) == strongest_dag(strengths, 0)[:, 0].any()
+    for threshold in offered:
         assert nx.is_directed_acyclic_graph(as_dag(dag := strongest_dag(strengths, threshold)))
         assert dag[:, 0].any()
 
@@ -140,7 +177,7 @@ def test_partial_and_learned_graphs_limit_inputs_and_refuse_what_if():
     rows = world(rows=100)
     partial = train(rows, StoredGraph(graph_of("y -> c")), partial=True, forbidden=edges("b -> y"))
     assert [partial.layout.names[node] for node in partial.inputs] == ["a", "k", "m"]
-    learned = train(rows, StoredGraph(GRAPH.graph, method="order"))
+    learned = train(rows, LEARNED)
     for model, words in ((partial, "partial"), (learned, "learned")):
         with refused("NEEDS_FULL_GRAPH", words):
             what_if(model, table(rows), {"a": "1"})
@@ -191,9 +228,14 @@ def test_new_rows_keep_the_graphs_dependences_and_no_others():
 
 @pytest.mark.slow
 def test_augmentation_is_kept_only_where_it_helps():
-    plain, tried = (train(world(rows=80), GRAPH, augment=augment) for augment in (False, True))
-    assert tried.scores.loss <= plain.scores.loss
-    assert tried.augmented == (tried.scores.loss < plain.scores.loss)
+    """Among these tables are some that it helps and some that it does not."""
+    kept = set()
+    for rows in (world(seed, 80) for seed in range(3)):
+        plain, tried = (train(rows, LEARNED, augment=augment) for augment in (False, True))
+        assert tried.scores.loss <= plain.scores.loss
+        assert tried.augmented == (tried.scores.loss < plain.scores.loss)
+        kept.add(tried.augmented)
+    assert kept == {True, False}
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -202,15 +244,16 @@ def test_ranking_prefers_the_causal_predictor_to_one_that_reads_the_child(labell
     causal = (rows.m**2 / 2 + rows.b + 1.5 * (rows.k == "high")).to_numpy()
     candidates = {
         "leaky": (causal + rows.c.to_numpy()) / 2,
-        "causal": causal,
+        "true": causal,
         "weak": rows.b.to_numpy(),
     }
     ranked, _ = rank_predictors(
         table(rows if labelled else rows.drop(columns="y")), GRAPH, "y", candidates
     )
-    assert ranked[0].name == "causal"
+    assert ranked[0].name == "true"
     assert ranked[0].misfit < 0.01 < ranked[1].misfit
-    assert (min(ranked, key=lambda one: one.loss or 0).name == "leaky") == labelled
+    if labelled:
+        assert min(ranked, key=lambda one: one.loss).name == "leaky"
 
 
 def test_a_causal_probability_is_not_charged_for_its_curve():
