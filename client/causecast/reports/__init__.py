@@ -1,8 +1,8 @@
 """Pages that open offline, and that lead with the answer and how far to trust it.
 
-A class that is `Reportable` has a module here of its own name, with `compose` for the page and
-`summarise`, which needs no server, for a notebook. They load on first use, as drawing is slow to
-import.
+Each `Reportable` class has a module here, named after it, with two functions: `compose` makes the
+page, and `summarise` makes a notebook's summary without calling the server. The modules load on
+first use, because matplotlib is slow to import.
 """
 
 import html

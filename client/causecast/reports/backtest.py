@@ -23,20 +23,19 @@ SCORES = {
     "auc": "AUC",
     "calibration_error": "Calibration error",
 }
-CARE = (
-    "It forecasts what is recorded, which also reflects where people look, and acting on it "
-    "changes the next log."
+CAVEAT = (
+    "It forecasts recorded events, which also depend on where people look for them. Acting on a "
+    "forecast changes what is recorded next."
 )
 
 
-def standing(scores: Rows) -> str:
+def comparison(scores: Rows) -> str:
+    """A clause that compares the model with the better baseline."""
     brier = {name: fmean(row["brier"] for row in scores if row["model"] == name) for name in NAMES}
-    ours, rival = brier.pop("causecast"), min(brier, key=brier.__getitem__)
-    gain = 1 - ours / brier[rival] if brier[rival] else 0
-    return (
-        f"its error (Brier) was {abs(gain):.1%} {'below' if gain > 0 else 'above'} that of "
-        f"{NAMES[rival]}"
-    )
+    ours, baseline = brier.pop("causecast"), min(brier, key=brier.__getitem__)
+    gain = 1 - ours / brier[baseline] if brier[baseline] else 0
+    side = "below" if gain > 0 else "above"
+    return f"its error (the Brier score) was {abs(gain):.1%} {side} that of {NAMES[baseline]}"
 
 
 def score_table(scores: Rows) -> Table:
@@ -47,8 +46,8 @@ def summarise(result: Backtest) -> Summary:
     scores = result.to_dict()["scores"]
     return Summary(
         title="A backtest",
-        answer=f"From {result.cuts[0]} on, {standing(scores)}, the best simple rule.",
-        trust=f"Every forecast used only earlier events. {CARE}",
+        answer=f"From {result.cuts[0]} on, {comparison(scores)}, the best simple rule.",
+        trust=f"Every forecast used only earlier events. {CAVEAT}",
         warnings=result.warnings,
         source=f"Over {len(result.cuts)} fit(s)",
         table=score_table(scores),
@@ -56,25 +55,22 @@ def summarise(result: Backtest) -> Summary:
 
 
 def compose(result: Backtest) -> tuple[Summary, list[Section]]:
-    return summarise(result), list(_sections(result))
-
-
-def _sections(result: Backtest) -> Iterator[Section]:
     record = result.to_dict()
-    return accuracy(record["scores"], record["calibration"])
+    return summarise(result), list(accuracy(record["scores"], record["calibration"]))
 
 
 def accuracy(scores: Rows, bins: Rows) -> Iterator[Section]:
     yield Section(
         "Against simple rules",
-        "Lower is better, but for AUC. Judge by Brier: AUC mostly rewards knowing which places "
-        "are busy.",
+        "The Brier score is the mean squared error of the forecast chances, and is the one to "
+        "judge by. A lower Brier score, log loss or calibration error is better. A higher AUC is "
+        "better, but AUC mostly rewards knowing which places are usually busy.",
         table=score_table(scores),
     )
     yield Section(
         "Calibration",
-        "Forecasts in ten groups, from the lowest chances to the highest. On the line, things "
-        "happened as often as was forecast.",
+        "The forecasts are sorted into ten groups, from the lowest chances to the highest. Where "
+        "a group lies on the diagonal, events happened as often as was forecast.",
         [_calibration(bins)],
     )
 

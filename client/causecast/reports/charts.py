@@ -38,7 +38,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
-    """Draws in our style, whatever the caller's own is, and gives the SVG."""
+    """Makes a drawing function return SVG, in our style whatever the caller's matplotlib uses."""
 
     @wraps(draw)
     def as_svg(*arguments: Arguments.args, **options: Arguments.kwargs) -> Markup:
@@ -49,8 +49,8 @@ def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
             figure = draw(*arguments, **options).figure
             assert isinstance(figure, Figure)
-            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(text := io.StringIO(), format="svg", metadata=unsigned)
+            no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(text := io.StringIO(), format="svg", metadata=no_metadata)
         svg = text.getvalue()
         return Markup(svg[svg.index("<svg") :])
 
@@ -98,7 +98,7 @@ def intervals(
     quantity: str,
     beside: tuple[str, Sequence[float | None]] | None = None,
 ) -> Axes:
-    """Each row is a name, an estimate and its limits. `beside` is a second figure for each."""
+    """Each row is a name, an estimate and its limits. `beside` adds a labelled second series."""
     axes = rows_of([name for name, *_ in rows], quantity)
     axes.axvline(0, color=GREY, linewidth=0.8)
     for line, (_, _, low, high) in enumerate(rows):

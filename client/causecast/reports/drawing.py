@@ -15,12 +15,12 @@ from matplotlib.path import Path
 from causecast.reports.charts import BLUE, GREY, INK, canvas, chart, label
 
 MOST_EDGES = 500
-LETTER, GAP, STOREY = 0.078, 0.16, 0.72
-"""In inches."""
+LETTER_WIDTH, GAP, LAYER_HEIGHT = 0.078, 0.16, 0.72
+"""In inches, and set by eye."""
 SWEEPS = 12
 
-Spot = str | tuple[int, int]
-"""A node, or where an edge passes through a layer."""
+Vertex = str | tuple[int, int]
+"""A node's name, or a dummy node (edge, layer) where a long edge crosses a layer."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def draw_graph(nodes: Sequence[str], links: Sequence[Link], marked: Collection[s
     return axes
 
 
-def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Spot, int]:
-    """An edge with no direction points down from the earlier node. A cycle is broken anywhere."""
+def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Vertex, int]:
+    """Longest-path layering. Undirected edges follow the topological order, and cycles are cut."""
     parents: dict[str, list[str]] = {node: [] for node in nodes}
     for link in links:
         if link.arrow in ("->", "o->"):
@@ -73,7 +73,7 @@ def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Spot, int]:
         first, second = sorted((link.source, link.target), key=rank.__getitem__)
         above[second].append(first)
         below[first].append(second)
-    layer: dict[Spot, int] = {}
+    layer: dict[Vertex, int] = {}
     for node in order:
         layer[node] = 1 + max((layer[other] for other in above[node]), default=-1)
     for node in reversed(order):
@@ -82,7 +82,7 @@ def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Spot, int]:
     return layer
 
 
-def _route(number: int, link: Link, layer: dict[Spot, int]) -> list[Spot]:
+def _route(number: int, link: Link, layer: dict[Vertex, int]) -> list[Vertex]:
     start, end = layer[link.source], layer[link.target]
     step = 1 if end > start else -1
     bends = {(number, level): level for level in range(start + step, end, step)}
@@ -91,13 +91,13 @@ def _route(number: int, link: Link, layer: dict[Spot, int]) -> list[Spot]:
 
 
 def _places(
-    layer: dict[Spot, int], routes: Sequence[Sequence[Spot]]
-) -> dict[Spot, tuple[float, float]]:
-    """Each spot is drawn toward its neighbours, down the layers and up again (Sugiyama 1981)."""
+    layer: dict[Vertex, int], routes: Sequence[Sequence[Vertex]]
+) -> dict[Vertex, tuple[float, float]]:
+    """Coordinates by the barycentre method, sweeping down and up the layers (Sugiyama 1981)."""
     rows = [
         [spot for spot in layer if layer[spot] == level] for level in range(max(layer.values()) + 1)
     ]
-    near: dict[Spot, list[Spot]] = defaultdict(list)
+    near: dict[Vertex, list[Vertex]] = defaultdict(list)
     for a, b in (pair for route in routes for pair in pairwise(route)):
         near[a].append(b)
         near[b].append(a)
@@ -113,11 +113,11 @@ def _places(
             row.sort(key=wanted.__getitem__)
             x |= _pack(row, wanted, gap)
     left = min(x[spot] - _width(spot) / 2 for spot in x) - GAP
-    return {spot: (x[spot] - left, layer[spot] * STOREY) for spot in x}
+    return {spot: (x[spot] - left, layer[spot] * LAYER_HEIGHT) for spot in x}
 
 
-def _pack(row: Sequence[Spot], wanted: dict[Spot, float], gap: float) -> dict[Spot, float]:
-    """As near to what is wanted as leaves no overlap, by pooling neighbours that collide."""
+def _pack(row: Sequence[Vertex], wanted: dict[Vertex, float], gap: float) -> dict[Vertex, float]:
+    """The nearest positions to those wanted that do not overlap, by pooling adjacent violators."""
     offsets = np.cumsum([0, *((_width(a) + _width(b)) / 2 + gap for a, b in pairwise(row))])
     pools: list[list[float]] = []
     for spot, offset in zip(row, offsets, strict=True):
@@ -128,11 +128,11 @@ def _pack(row: Sequence[Spot], wanted: dict[Spot, float], gap: float) -> dict[Sp
     return dict(zip(row, (offsets + shifts).tolist(), strict=True))
 
 
-def _width(spot: Spot) -> float:
-    return 0.1 + LETTER * len(label(spot, 20)) if isinstance(spot, str) else 0
+def _width(spot: Vertex) -> float:
+    return 0.1 + LETTER_WIDTH * len(label(spot, 20)) if isinstance(spot, str) else 0
 
 
-def _draw_link(axes: Axes, link: Link, points: np.ndarray, route: Sequence[Spot]) -> None:
+def _draw_link(axes: Axes, link: Link, points: np.ndarray, route: Sequence[Vertex]) -> None:
     for end, inner in ((0, 1), (-1, -2)):
         across, down = points[inner] - points[end]
         reach = _width(route[end]) / 2 - 0.05

@@ -35,7 +35,7 @@ def summarise(model: EffectModel) -> Summary:
         title=f"Who gains from {contrast(record)}",
         answer=answer,
         trust="These figures come from rows that the model did not see. A prediction is an average "
-        "among similar rows, and is causal only if the covariates hold every common cause.",
+        "among similar rows, and is causal only if the covariates include every common cause.",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, trained on {record['rows']:,} rows",
         table=Table(groups, GROUPS),
@@ -52,7 +52,8 @@ def _sections(model: EffectModel) -> Iterator[Section]:
     rows = [(f"Fifth {g['quantile']}", g["observed"], g["ci_low"], g["ci_high"]) for g in groups]
     yield Section(
         "Are the differences real?",
-        "If they are, the observed effect rises with the predicted one (p = "
+        "Rows are sorted into fifths by their predicted effect. If the differences are real, the "
+        "observed effect rises from each fifth to the next (p = "
         f"{model.heterogeneity_p_value:.3f}).",
         [
             intervals(
@@ -65,7 +66,8 @@ def _sections(model: EffectModel) -> Iterator[Section]:
     )
     yield Section(
         "What targeting gains",
-        "The gain for each row of the population, from treating a share of it.",
+        "How much the mean outcome of the whole population would change if a given share of it "
+        "were treated.",
         [_uplift(uplift)],
     )
 

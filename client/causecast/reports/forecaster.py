@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from causecast.errors import DataWarning, Error
 from causecast.forecaster import Forecaster
 from causecast.records import to_rows
-from causecast.reports.backtest import CARE, accuracy, score_table, standing
+from causecast.reports.backtest import CAVEAT, accuracy, comparison, score_table
 from causecast.reports.charts import (
     BLUE,
     GREY,
@@ -32,7 +32,7 @@ from causecast.wording import listed
 
 RISKIEST = 12
 MOST_CHOICES = 20_000
-"""Of treatment, place and period. Past it, the riskiest places are offered."""
+"""Limits the page's size. Past this many what-if answers, only the riskiest places are offered."""
 RISKS = {
     "location": "Place",
     "probability": "Chance",
@@ -68,7 +68,7 @@ def summarise(model: Forecaster) -> Summary:
     return Summary(
         title=f"The forecast of {model.outcome}",
         answer=f"It forecasts {_event(record)} in {len(model.locations):,} places.",
-        trust=f"On periods held out from training, {standing(record['validation'])}. {CARE}",
+        trust=f"On periods held out from training, {comparison(record['validation'])}. {CAVEAT}",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, with events up to {record['source']['last_period']}",
         table=score_table(record["validation"]),
@@ -115,7 +115,8 @@ def _sections(model: Forecaster, forecast: pd.DataFrame, risks: pd.DataFrame) ->
     riskiest = str(top.location.iloc[0])
     yield Section(
         "History, and what comes next",
-        "Recorded events in all places together, and in the riskiest one. A gap is an outage.",
+        "Recorded events in all places together, and in the riskiest one. "
+        "A gap in the line is a time when nothing was being recorded.",
         [
             _history(
                 model.history(), forecast.groupby("date")[["expected_count"]].sum(), "All places"
@@ -151,9 +152,9 @@ def _what_if(model: Forecaster, by_risk: list[str], leads: int) -> Section:
         )
     return Section(
         "What if you act?",
-        "One treatment at one place, in the next period. Changes are in percentage points, with "
-        "95% "
-        "intervals. They are causal only if the log holds what drives both treatment and outcome.",
+        "Choose one treatment, applied at one place in the next period. Changes are in percentage "
+        "points, with 95% intervals. They are causal only if the log records everything that "
+        "drives both the treatment and the outcome.",
         what_if={"outcome": model.outcome, "treatments": treatments},
     )
 
@@ -165,13 +166,13 @@ def _effects(record: dict[str, Any]) -> Section:
         for row in known
     ]
     naive = "Plain difference", [100 * row["naive"] for row in known]
-    doubted = list(dict.fromkeys(row["treatment"] for row in record["effects"] if row["checks"]))
+    failed = list(dict.fromkeys(row["treatment"] for row in record["effects"] if row["checks"]))
     return Section(
         "Average effects",
-        "The plain difference compares periods with and without a treatment, and misleads where it "
-        "is applied because trouble is near."
-        + f" Checks failed for {listed(doubted)}; choose one above to read them."
-        * bool(doubted),
+        "The plain difference compares periods with and without a treatment. It misleads if the "
+        "treatment is applied when trouble is already expected, and the effect adjusts for that."
+        + f" Checks failed for {listed(failed)}; choose one above to read them."
+        * bool(failed),
         [intervals(lines, "Change in the next period's chance, in percentage points", naive)]
         if lines
         else [],

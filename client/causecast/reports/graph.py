@@ -10,14 +10,14 @@ from causecast.reports.page import Section, Summary, Table
 
 MEANINGS = {
     "--": "A plain line has no known direction.",
-    "<->": "Two arrowheads are a hidden common cause.",
-    "o->": "A circle could be a tail or an arrowhead.",
-    "o-o": "A circle could be a tail or an arrowhead.",
+    "<->": "A line with two arrowheads stands for a hidden common cause.",
+    "o->": "A circle marks an end that may or may not be an arrowhead.",
+    "o-o": "A circle marks an end that may or may not be an arrowhead.",
     "knowledge": "Orange edges were stated as known.",
     "target": "Dashed edges are there only to give a target parents.",
     "connection": "Dashed edges are there only to connect the graph.",
 }
-WEAK = 0.7
+STABLE = 0.7
 
 
 def summarise(graph: Graph) -> Summary:
@@ -31,13 +31,15 @@ def summarise(graph: Graph) -> Summary:
         trust = "Arrows are causal only if the search was right" + (
             "." if graph.kind == "pag" else " and no common cause was left out of the table."
         )
-        if sure := [edge["confidence"] >= WEAK for edge in edges if edge["confidence"] is not None]:
+        if sure := [
+            edge["confidence"] >= STABLE for edge in edges if edge["confidence"] is not None
+        ]:
             trust = (
-                f"{sum(sure)} of the {len(sure)} edges recur in {WEAK:.0%} of resamples or "
+                f"{sum(sure)} of the {len(sure)} edges recur in {STABLE:.0%} of resamples or "
                 f"more. {trust}"
             )
         elif edges:
-            trust += " No resamples were run, so how firm each edge is was not measured."
+            trust += " No resamples were run, so the edges' stability is unknown."
     verb = "The graph that best fits the data has" if record["method"] else "The graph has"
     return Summary(
         f"The causal graph {graph.name}",
@@ -65,17 +67,17 @@ def _sections(graph: Graph) -> Iterator[Section]:
     if is_resampled := any(edge["confidence"] is not None for edge in edges):
         words.append("A bolder edge recurs in more resamples.")
     if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
-        words.append("Filled nodes are hidden.")
+        words.append("Filled nodes are not observed.")
     if len(edges) < len(record["edges"]):
         words.append(f"Only {MOST_EDGES} edges are drawn.")
     elif alone := [node for node in graph.nodes if node not in joined]:
-        words.append(f"Joined to nothing: {', '.join(alone)}.")
+        words.append(f"These have no edges: {', '.join(alone)}.")
     figures = [draw_graph(sorted(joined), list(map(_link, edges)), hidden)] if edges else []
     yield Section("The graph", " ".join(words), figures)
     yield Section(
         "Its edges",
-        "Confidence is the share of resamples with that edge, and with that very arrow."
-        * is_resampled,
+        "Confidence is the share of resamples in which the two are joined. The last column is the "
+        "share in which they are joined by this same arrow." * is_resampled,
         table=_table(record["edges"]),
     )
 

@@ -16,9 +16,8 @@ from causecast.reports.page import Section, Summary, Table
 from causecast.wording import listed
 
 GUIDANCE = {
-    "none": "It was given no graph, so it may lean on the target's own effects, and fail when "
-    "those "
-    "shift.",
+    "none": "It was given no graph, so it may rely on effects of the target, and fail when their "
+    "distribution changes.",
     "partial": "Its graph is partial, so a permitted input need not be a cause.",
     "learned": "Its graph was learned from data, so a permitted input need not be a cause.",
     "full": "Its inputs are the target's causes, as far as your graph is right.",
@@ -56,28 +55,24 @@ def _sections(network: Network) -> Iterator[Section]:
     record = network.to_dict()
     yield _graph(network, record)
     inputs = _inputs(record)[:MOST_INPUTS]
+    names, strengths = ([edge[key] for edge in inputs] for key in ("source", "strength"))
     yield Section(
         "Its inputs",
-        "Strength is how much the first layer draws on an input. It is not the size of an effect.",
-        [
-            bars(
-                [edge["source"] for edge in inputs],
-                [edge["strength"] for edge in inputs],
-                "Strength",
-            )
-        ],
+        "Strength is the size of the network's weights on an input. It is not a causal effect.",
+        [bars(names, strengths, "Strength")],
     )
     if violations := record["violations"]:
         table = Table(violations, {"statement": "Stated", "share": "Share of rows that break it"})
         yield Section(
-            "Signs and ranges", "They are penalised in training, not guaranteed.", table=table
+            "Signs and ranges",
+            "Training penalises breaking them, but cannot rule it out.",
+            table=table,
         )
     if points := record["refinement"]:
         yield Section(
             "Refinement",
-            "The network trained again on ever fewer edges. Choose the fewest that lose little; "
-            "each "
-            "point is labelled with its threshold.",
+            "The network was trained again on fewer and fewer edges. Choose the fewest edges that "
+            "keep the loss low. Each point is labelled with its threshold.",
             [_refinement(points, network.loss)],
             Table(points, POINTS, 4),
         )
@@ -91,7 +86,7 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
     strengths = {(edge["source"], edge["target"]): edge["strength"] for edge in record["strengths"]}
     pairs, text = list(strengths), "Each line is a permitted input, and a bolder one is used more."
     if sum(pair[::-1] in strengths for pair in pairs) > len(pairs) / 2:
-        # With most inputs permitted both ways, all of them would be a tangle.
+        # Most pairs are permitted both ways, so drawing every edge would be unreadable.
         threshold = sorted(strengths.values(), reverse=True)[: 2 * len(record["variables"])][-1]
         pairs = [
             pair for pair in pairs if pair[1] == network.target and strengths[pair] >= threshold

@@ -49,15 +49,15 @@ MOST_COVARIATES = 40
 def summarise(study: Study) -> Summary:
     record = study.to_dict()
     trust = (
-        "It is causal only if the covariates hold every common cause of the treatment and the "
+        "It is causal only if the covariates include every common cause of the treatment and the "
         "outcome. No check can show that they do."
     )
     if not study.warnings:
         trust = f"No check on balance or overlap failed. {trust}"
     if (record["e_value_ci"] or 1) > 1:
         trust += (
-            f" A hidden one would have to make both about {record['e_value_ci']:.1f} times as "
-            "likely for the effect to be in doubt."
+            " To put the effect in doubt, a hidden common cause would have to make both the "
+            f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
         )
     return Summary(
         title=f"The effect of {contrast(record)} on {record['outcome']}"
@@ -134,11 +134,11 @@ def _sections(study: Study) -> Iterator[Section]:
     ]
     yield Section(
         "Overlap",
-        "Each group's chance of treatment, given its covariates. An effect can be measured only "
-        "where both have rows. {unsupported_share:.1%} of the rows in question have no "
-        "counterpart, "
-        "and the groups are worth {effective_treated_rows:,.0f} and {effective_control_rows:,.0f} "
-        "equally weighted rows.".format_map(record)
+        "The chart shows each group's chance of treatment, given its covariates. An effect can be "
+        "measured only where both groups have rows. Of the rows that the estimate is about, "
+        "{unsupported_share:.1%} have no counterpart in the other group. After weighting, the "
+        "effective sample sizes are {effective_treated_rows:,.0f} treated and "
+        "{effective_control_rows:,.0f} control rows.".format_map(record)
         + f" Left out: {listed(counts) or 'none'}.",
         [_overlap(record["overlap"])],
     )
@@ -161,13 +161,13 @@ def _checks(record: dict[str, Any]) -> Iterator[Section]:
             table = Table(bounds["bounds"], {"gamma": "Hidden bias", "p_value": "Largest p-value"})
         yield Section("Sensitivity to hidden confounding", text, [_sensitivity(record)], table)
     for title, text, rows in (
-        ("Subgroups", "Each has a study of its own.", record["subgroups"]),
+        ("Subgroups", "The effect is estimated separately in each subgroup.", record["subgroups"]),
         (
             "Other methods",
             "They rest on different models, and should roughly agree.",
             record["methods"],
         ),
-        ("A placebo", "A made-up treatment, which should show nothing.", [record["placebo"]]),
+        ("A placebo", "A made-up treatment should show no effect.", [record["placebo"]]),
     ):
         if rows := [row for row in rows if row]:
             known = [[row[n] for n in ("label", "estimate", "ci_low", "ci_high")] for row in rows]
@@ -180,7 +180,7 @@ def _checks(record: dict[str, Any]) -> Iterator[Section]:
 
 @chart
 def _balance(rows: Rows) -> Axes:
-    """Of many, the worst after adjustment."""
+    """If there are too many covariates to draw, those least balanced after adjustment are shown."""
     rows = sorted(rows, key=lambda row: -abs(row["smd_after"]))[:MOST_COVARIATES]
     rows = sorted(rows, key=lambda row: -abs(row["smd_before"]))
     axes = rows_of([row["covariate"] for row in rows], "Standardised mean difference")
@@ -207,7 +207,7 @@ def _overlap(bins: Rows) -> Axes:
 
 @chart
 def _sensitivity(record: dict[str, Any]) -> Axes:
-    """A confounder with these two risk ratios can bias one by a b / (a + b - 1)."""
+    """A confounder with risk ratios a and b can bias a risk ratio by at most a b / (a + b - 1)."""
     axes, reach = canvas(2.9), min(2.5 * record["e_value"], 1e6)
     for name, style, words in (
         ("e_value", "-", "Explains it away"),

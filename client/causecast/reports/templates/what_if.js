@@ -39,10 +39,10 @@ function show() {
       : `The effect of ${name} cannot be estimated.`;
     return;
   }
-  const doubt = row.ci_low * row.ci_high <= 0 ? " The change could be none." : "";
+  const caveat = row.ci_low * row.ci_high <= 0 ? " The interval includes no change." : "";
   element("verdict").textContent =
     `With ${name} in ${place}, the chance of ${outcome} there on ${date} goes from ` +
-    `${percent(row.p0)} to ${percent(row.p1)}.${doubt}`;
+    `${percent(row.p0)} to ${percent(row.p1)}.${caveat}`;
   const limits = ["ci_low", "ci_high", "spillover_low", "spillover_high"];
   const reach = Math.max(1e-6, ...rows.flatMap((one) => limits.map((key) => Math.abs(one[key]))));
   draw("effect", row.effect, row.ci_low, row.ci_high, reach);
