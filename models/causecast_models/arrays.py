@@ -11,5 +11,6 @@ Bools = NDArray[np.bool_]
 Times = NDArray[np.datetime64]
 Weights = dict[str, Floats]
 
+DEFAULT_LEVEL = 0.95
 Z_95 = 1.959963984540054
 """Half the width of a 95% interval, in standard errors."""

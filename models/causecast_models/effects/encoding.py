@@ -11,11 +11,13 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.terms import COMPARISONS, Factor, Term, invalid_term
 from causecast_models.errors import InvalidInput, TooLarge, listing, quote
+from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Table
 from causecast_models.tables.names import locate
 
 MAX_COLUMNS = 1_000
 MAX_CELLS = 400_000_000
+"""A design matrix of 3.2 GB."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,8 @@ class Encoding:
         if name not in codes:
             yield str(factor), _transform(factor, table.numbers(name))
         elif not factor.operation:
-            for code, level in enumerate(self.levels[name]):
-                yield f"{name}={level}", codes[name] == code
+            labels = [f"{name}={level}" for level in self.levels[name]]
+            yield from zip(labels, indicators(codes[name], len(labels)).T, strict=True)
         elif factor.operation in ("==", "!="):
             (code,) = locate([factor.operand], self.levels[name], "level", field="covariates")
             yield str(factor), COMPARISONS[factor.operation](codes[name], code)

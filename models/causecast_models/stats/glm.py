@@ -113,12 +113,12 @@ class _Problem:
     ridges: Floats
 
     def at(self, coefficients: Floats, linear: Floats) -> _Point:
-        mean, loss = np.empty_like(linear), np.sum(self.ridges * coefficients**2) / 2
+        mean, loss = np.empty_like(linear), float(np.sum(self.ridges * coefficients**2)) / 2
         for start in range(0, len(self.weights), 8 * ROWS_PER_BLOCK):
             rows = np.s_[..., start : start + 8 * ROWS_PER_BLOCK]
             mean[rows], losses = self.family.evaluate(linear[rows], self.target[rows])
-            loss += self.weights[rows] @ losses
-        return _Point(coefficients, linear, mean, float(loss))
+            loss += float(self.weights[rows] @ losses)
+        return _Point(coefficients, linear, mean, loss)
 
     def descend(self, point: _Point, step: Floats) -> _Point:
         change = self.design.combine(step)

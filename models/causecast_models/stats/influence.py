@@ -58,7 +58,7 @@ class Estimates:
         and cluster first, since each contrast has degrees of freedom of its own."""
         count, values = len(imputations), np.array([one.values for one in imputations])
         between = (values - values.mean(axis=0)).T * math.sqrt((1 + 1 / count) / (count - 1))
-        within = [np.linalg.qr(one.influence.T, "r").T / math.sqrt(count) for one in imputations]
+        within = [_root(one.covariance / count) for one in imputations]
         influence = np.hstack([*within, between])
         missing = np.sum(between**2, axis=1) / (np.sum(influence**2, axis=1) + 1e-300)
         complete = np.min([one.freedoms for one in imputations], axis=0)
@@ -121,11 +121,11 @@ class Estimates:
 
     @property
     def covariance(self) -> Floats:
-        return self.influence @ self.influence.T
+        return np.asarray(self.influence @ self.influence.T)
 
     @cached_property
     def std_errors(self) -> Floats:
-        return np.sqrt(np.einsum("eu,eu->e", self.influence, self.influence))
+        return np.asarray(np.linalg.norm(self.influence, axis=1))
 
     def margins(self, level: float) -> Floats:
         """Half the width of each estimate's own interval."""
@@ -182,12 +182,16 @@ class Estimates:
         statistics, so that their given order and units do not change the draws."""
         order = np.argsort(np.abs(self._statistics))
         signs = np.where(self.values[order] < 0, -1, 1)
-        variances, axes = np.linalg.eigh(
-            self._correlation[order][:, order] * np.outer(signs, signs)
-        )
-        root = axes * np.sqrt(np.where(variances > 1e-10, variances, 0)) @ axes.T
-        draws = np.random.default_rng(0).standard_normal((DRAWS, len(order))) @ root
+        root = _root(self._correlation[order][:, order] * np.outer(signs, signs))
+        draws = np.random.default_rng(0).standard_normal((DRAWS, len(order))) @ root.T
         return np.asarray(np.abs(draws).max(axis=1))
+
+
+def _root(covariance: Floats) -> Floats:
+    """R with R R' = covariance, from the symmetric square root of the correlations."""
+    scales = np.sqrt(np.diag(covariance))[:, None] + 1e-150
+    variances, axes = np.linalg.eigh(covariance / (scales * scales.T))
+    return np.asarray(scales * (axes * np.sqrt(np.where(variances > 1e-12, variances, 0)) @ axes.T))
 
 
 def critical_value(level: float, freedom: float = math.inf) -> float:

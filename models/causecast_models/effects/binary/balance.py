@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
+from causecast_models.effects.inference import effective_size
 from causecast_models.errors import quote
 from causecast_models.notes import Note
 
 POOR_BALANCE = 0.1
+"""The customary limit on a standardised mean difference (Austin 2009)."""
 POOR_VARIANCE_RATIO = 2
+"""From Rubin (2001)."""
 FEW_EFFECTIVE_ROWS = 20
+"""A judgement, not tuned."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,10 @@ class Balance:
     control_after: float
     smd_after: float
     variance_ratio: float | None
-    """Treated over control, after adjustment. A binary column's says nothing new."""
+    """Treated over control, after adjustment. None for a binary column, whose mean fixes it."""
 
 
-def measure_balance(sample: Sample, weights: Floats, estimand: str) -> tuple[Balance, ...]:
+def measure_balance(sample: BinarySample, weights: Floats, estimand: str) -> tuple[Balance, ...]:
     """Means, and their difference over the unadjusted spread: the target arm's for the ATT and
     the ATC, or else both arms' pooled. As in MatchIt, a binary column's is sqrt(p (1 - p))."""
     design = sample.design
@@ -82,7 +86,3 @@ def judge_balance(balance: tuple[Balance, ...], effective_rows: float) -> list[N
         )
         notes.append(Note("FEW_EFFECTIVE_ROWS", message))
     return notes
-
-
-def effective_size(weights: Floats) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))

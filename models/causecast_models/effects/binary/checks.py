@@ -9,13 +9,14 @@ from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.binary.analysis import Analysis, analyse
-from causecast_models.effects.binary.balance import effective_size, judge_balance, measure_balance
+from causecast_models.effects.binary.balance import judge_balance, measure_balance
 from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.matching.matcher import match
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
-from causecast_models.effects.binary.ordering import shuffled_order
 from causecast_models.effects.binary.results import Rosenbaum, RosenbaumBound, SideEstimate
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
+from causecast_models.effects.inference import effective_size
+from causecast_models.effects.ordering import shuffled_order
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option
 from causecast_models.progress import Progress, portion
 from causecast_models.tables import Labels
@@ -76,7 +77,9 @@ def placebo(analysis: Analysis, options: StudyOptions, progress: Progress) -> Si
     return _attempt("placebo", analysis.sample, controls, options, progress, fake)[0]
 
 
-def methods(sample: Sample, options: StudyOptions, progress: Progress) -> tuple[SideEstimate, ...]:
+def methods(
+    sample: BinarySample, options: StudyOptions, progress: Progress
+) -> tuple[SideEstimate, ...]:
     """Every method with its own defaults, on the same rows and for the same estimand."""
     found = []
     for index, name in enumerate(ESTIMATORS):
@@ -89,7 +92,7 @@ def methods(sample: Sample, options: StudyOptions, progress: Progress) -> tuple[
 
 
 def subgroups(
-    sample: Sample, groups: Labels, options: StudyOptions, progress: Progress
+    sample: BinarySample, groups: Labels, options: StudyOptions, progress: Progress
 ) -> tuple[tuple[SideEstimate, ...], float | None]:
     """A whole study within each group, and the p-value of Welch's test that their effects are
     equal. Clusters may span groups, so with them there is no test."""
@@ -100,12 +103,12 @@ def subgroups(
     found, known = [], []
     for code, name in enumerate(groups.names):
         share = portion(progress, code / len(groups.names), (code + 1) / len(groups.names))
-        one, rows_worth = _attempt(
+        one, effective_rows = _attempt(
             name, sample, np.flatnonzero(groups.codes == code), options, share
         )
         found.append(one)
         if one.std_error:
-            known.append((one.estimate, one.std_error**-2, max(rows_worth - 1, 1)))
+            known.append((one.estimate, one.std_error**-2, max(effective_rows - 1, 1)))
     if len(known) < 2 or options.cluster:
         return tuple(found), None
     return tuple(found), welch_test(*np.array(known).T)
@@ -115,14 +118,14 @@ def welch_test(effects: Floats, precisions: Floats, freedoms: Floats) -> float:
     """Cochran's Q, allowing for the error in small groups' variances (Welch 1951)."""
     count = len(effects)
     spread = precisions @ (effects - np.average(effects, weights=precisions)) ** 2
-    doubt = np.sum((1 - precisions / precisions.sum()) ** 2 / freedoms) / (count**2 - 1)
-    ratio = spread / (count - 1) / (1 + 2 * (count - 2) * doubt)
-    return float(fdtrc(count - 1, 1 / (3 * doubt), ratio))
+    correction = np.sum((1 - precisions / precisions.sum()) ** 2 / freedoms) / (count**2 - 1)
+    ratio = spread / (count - 1) / (1 + 2 * (count - 2) * correction)
+    return float(fdtrc(count - 1, 1 / (3 * correction), ratio))
 
 
 def _attempt(
     label: str,
-    sample: Sample,
+    sample: BinarySample,
     rows: Ints | None,
     options: StudyOptions,
     progress: Progress,
@@ -131,16 +134,16 @@ def _attempt(
     """With the smaller arm's effective rows. A refusal is part of the answer, and fails nothing."""
     count = len(sample.rows if rows is None else rows)
     try:
-        sample = sample if treated is None else replace(sample, treated=treated)
+        sample = sample if treated is None else replace(sample, treatment=treated)
         analysis = analyse(sample if rows is None else sample.take(rows), options, progress)
     except (InvalidInput, Unanswerable) as refusal:
         return SideEstimate(label, count, note=str(refusal)), 0
     effect, half = analysis.effect, analysis.half_width
     balance = measure_balance(analysis.sample, analysis.estimate.weights, options.estimand)
-    rows_worth = min(
+    effective_rows = min(
         effective_size(analysis.estimate.weights * arm) for arm in analysis.sample.arms
     )
-    notes = *judge_balance(balance, rows_worth), *analysis.notes
+    notes = *judge_balance(balance, effective_rows), *analysis.notes
     return SideEstimate(
         label,
         count,
@@ -150,4 +153,4 @@ def _attempt(
         effect + half,
         max(abs(row.smd_after) for row in balance),
         " ".join(note.reason for note in notes),
-    ), rows_worth
+    ), effective_rows

@@ -3,7 +3,7 @@
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
 
 POPULATIONS = {
     "att": "treated rows",
@@ -13,7 +13,7 @@ POPULATIONS = {
 }
 
 
-def target_weights(sample: Sample, scores: Floats, estimand: str) -> Floats:
+def target_weights(sample: BinarySample, scores: Floats, estimand: str) -> Floats:
     """How much each row counts in the estimand's population."""
     if estimand == "ato":
         return sample.sampling * scores * (1 - scores)
@@ -22,7 +22,7 @@ def target_weights(sample: Sample, scores: Floats, estimand: str) -> Floats:
     return np.where(sample.treated == (estimand == "att"), sample.sampling, 0)
 
 
-def inverse_weights(sample: Sample, logits: Floats, estimand: str) -> tuple[Floats, Floats]:
+def inverse_weights(sample: BinarySample, logits: Floats, estimand: str) -> tuple[Floats, Floats]:
     """The weights that turn each arm into that population, and the slopes of their logarithms in
     the logit. They are written in odds, which keep their precision where scores round to 1."""
     signs = np.where(sample.treated, -1.0, 1.0)

@@ -5,37 +5,40 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.estimands import POPULATIONS
 from causecast_models.effects.binary.propensity import Propensity
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.errors import Unanswerable, listing
 from causecast_models.notes import Note
 
+# These are judgements, not tuned.
 WARN_SHARE = 0.05
 REFUSE_SHARE = 0.25
 WIDEST_GAP = 0.5
 """In logits: a row this far from the other arm has no match, even inside that arm's range."""
-SEPARATED = 12
-CHANCE = 1e-4
+SEPARATED_LOGIT = 12
+"""A score within 6e-6 of 0 or 1 means that the covariates separate the arms."""
+RANDOMISED_P_VALUE = 1e-4
+"""Above this, the likelihood-ratio test cannot tell the arms from randomised ones."""
 
 
 def judge_overlap(
-    sample: Sample, propensity: Propensity, target: Floats, estimand: str
+    sample: BinarySample, propensity: Propensity, target: Floats, estimand: str
 ) -> tuple[float, list[Note]]:
     """The share of the target with no comparable row in the other arm, or a refusal."""
-    alone = _without_match(propensity.logits, sample.treated)
-    share = float(target @ alone / target.sum()) if target.any() else 1.0
+    unsupported = _without_match(propensity.logits, sample.treated)
+    share = float(target @ unsupported / target.sum()) if target.any() else 1.0
     if share <= WARN_SHARE:
         return share, []
 
     finding = f"{share:.0%} of the {POPULATIONS[estimand]} have no comparable row in the other arm"
-    if share <= REFUSE_SHARE or _could_be_luck(sample, propensity, target):
+    if share <= REFUSE_SHARE or _could_be_randomised(sample, propensity, target):
         return share, [Note("POOR_OVERLAP", f"{finding}; the estimate extrapolates to them.")]
 
     ways_out = [
         f"ask for estimand '{other}'"
         for other, arm in zip(("atc", "att"), sample.arms, strict=True)
-        if other != estimand and alone[arm].mean() <= REFUSE_SHARE
+        if other != estimand and unsupported[arm].mean() <= REFUSE_SHARE
     ]
-    if alone.all():
+    if unsupported.all():
         ways_out.append(
             "leave out a covariate that is no confounder; otherwise no method can answer"
         )
@@ -50,34 +53,34 @@ def judge_overlap(
     )
 
 
-def _could_be_luck(sample: Sample, propensity: Propensity, target: Floats) -> bool:
+def _could_be_randomised(sample: BinarySample, propensity: Propensity, target: Floats) -> bool:
     """In a small or lopsided randomised sample, many rows lie outside the other arm's range."""
     from scipy.special import chdtrc
 
-    is_separated = np.abs(propensity.logits) > SEPARATED
+    is_separated = np.abs(propensity.logits) > SEPARATED_LOGIT
     if is_separated.all() or target @ is_separated > REFUSE_SHARE * target.sum():
         return False
     rank = sample.design.basis.shape[1] - 1
-    return bool(chdtrc(rank, max(propensity.likelihood_ratio, 0)) >= CHANCE)
+    return bool(chdtrc(rank, max(propensity.likelihood_ratio, 0)) >= RANDOMISED_P_VALUE)
 
 
 def _without_match(logits: Floats, treated: Bools) -> Bools:
-    alone = np.zeros_like(treated)
+    unsupported = np.zeros_like(treated)
     for arm in (treated, ~treated):
         others = np.sort(logits.compress(~arm))
         wide = np.flatnonzero(np.diff(others) > 2 * WIDEST_GAP)
         holes = np.c_[others[wide] + WIDEST_GAP, others[wide + 1] - WIDEST_GAP].ravel()
-        # Between these edges, stretches with a match and stretches without take turns.
+        # Between these edges, intervals with a match alternate with intervals without.
         edges = np.r_[others[0] - 1e-6, holes, others[-1] + 1e-6]
-        # Nearly all rows lie in the middle stretch, and need no search.
+        # Nearly all rows lie in the middle interval, and need no search.
         middle = np.searchsorted(edges, others[len(others) // 2])
         low, high = edges[middle - 1 : middle + 1]
         rest = np.flatnonzero(arm & ((logits <= low) | (logits > high)))
-        alone[rest] = np.searchsorted(edges, logits[rest]) % 2 == 0
-    return alone
+        unsupported[rest] = np.searchsorted(edges, logits[rest]) % 2 == 0
+    return unsupported
 
 
-def _most_different(sample: Sample) -> list[str]:
+def _most_different(sample: BinarySample) -> list[str]:
     treated, design = sample.treated, sample.design
     gaps = np.abs(design.matrix[1:] @ (treated / treated.sum() - ~treated / (~treated).sum()))
     if gaps.max() < 0.5:

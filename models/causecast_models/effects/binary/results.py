@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from causecast_models.effects.binary.balance import Balance
-from causecast_models.effects.binary.inference import Interval
 from causecast_models.notes import Note
 
 if TYPE_CHECKING:
     from causecast_models.graphs.adjustment import Adjustment
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    ci_low: float
+    ci_high: float
 
 
 @dataclass(frozen=True)

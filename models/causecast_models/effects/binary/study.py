@@ -8,15 +8,17 @@ import pyarrow as pa
 
 from causecast_models.arrays import Ints
 from causecast_models.effects.binary.analysis import Analysis, analyse, check_method
-from causecast_models.effects.binary.balance import effective_size, judge_balance, measure_balance
-from causecast_models.effects.binary.inference import ratios
+from causecast_models.effects.binary.balance import judge_balance, measure_balance
 from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.binary.results import Findings, ScoreBin, Study
-from causecast_models.effects.binary.sample import Reading, read_study_sample
+from causecast_models.effects.binary.results import Findings, Interval, ScoreBin, Study
+from causecast_models.effects.binary.sample import BinarySample, read_sample
+from causecast_models.effects.inference import effective_size
+from causecast_models.effects.sample import Reading
 from causecast_models.errors import invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
 from causecast_models.sensitivity import e_value
+from causecast_models.stats.influence import Estimates
 from causecast_models.tables import Table
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ def estimate_effect(
     elif not options.covariates:
         raise invalid_option("covariates", "must be given, or a graph that chooses them")
     ids = table.identifiers(options.id_column) if options.id_column else None
-    reading = read_study_sample(table, options)
+    reading = read_sample(table, options)
     end = 0.4 if options.checks or options.by else 1
     analysis = analyse(reading.sample, options, portion(progress, 0.1, end))
 
@@ -56,7 +58,7 @@ def estimate_effect(
 
 
 def _describe_design(
-    analysis: Analysis, reading: Reading, options: StudyOptions, rows: int
+    analysis: Analysis, reading: Reading[BinarySample], options: StudyOptions, rows: int
 ) -> Study:
     sample, weights = analysis.sample, analysis.estimate.weights
     balance = measure_balance(sample, weights, options.estimand)
@@ -95,12 +97,12 @@ def _score_bins(analysis: Analysis) -> tuple[ScoreBin, ...]:
 
 
 def _add_effect(study: Study, analysis: Analysis) -> Study:
-    sample, estimate = analysis.sample, analysis.estimate
+    sample, means = analysis.sample, analysis.means.values
     control, treated = (
         np.average(sample.outcome, weights=sample.sampling * arm) for arm in sample.arms
     )
-    risk_ratio, odds_ratio = ratios(sample, estimate)
-    point, limit = _e_values(analysis)
+    risk_ratio, odds_ratio = _ratios(analysis)
+    point, limit = _e_values(analysis, risk_ratio)
     return replace(
         study,
         e_value=point,
@@ -110,20 +112,35 @@ def _add_effect(study: Study, analysis: Analysis) -> Study:
         ci_low=analysis.effect - analysis.half_width,
         ci_high=analysis.effect + analysis.half_width,
         naive=float(treated - control),
-        treated_mean=estimate.treated.value,
-        control_mean=estimate.control.value,
+        treated_mean=float(means[1]),
+        control_mean=float(means[0]),
         risk_ratio=risk_ratio,
         odds_ratio=odds_ratio,
     )
 
 
-def _e_values(analysis: Analysis) -> tuple[float | None, float | None]:
+def _ratios(analysis: Analysis) -> tuple[Interval | None, Interval | None]:
+    """The risk ratio and the marginal odds ratio, by the delta method on their logarithms."""
+    risks = analysis.means
+    if not (analysis.sample.has_binary_outcome and np.abs(risks.values - 0.5).max() < 0.5 - 1e-9):
+        return None, None
+
+    def ratio(logs: Estimates) -> Interval:
+        contrast = logs.against("control")
+        value, margin = contrast.values[0], min(contrast.margins(analysis.level)[0], 100)
+        return Interval(*np.exp([value, value - margin, value + margin]).tolist())
+
+    return ratio(risks.log()), ratio(risks.logit())
+
+
+def _e_values(analysis: Analysis, ratio: Interval | None) -> tuple[float | None, float | None]:
     """For the estimate, and for the end of its interval that is nearer to no effect.
 
-    A continuous outcome's standardised effect d stands for a risk ratio of exp(0.91 d).
+    A continuous outcome's standardised effect d stands for a risk ratio of exp(0.91 d)
+    (VanderWeele and Ding 2017).
     """
-    if analysis.sample.is_binary:
-        if (ratio := ratios(analysis.sample, analysis.estimate)[0]) is None:
+    if analysis.sample.has_binary_outcome:
+        if ratio is None:
             return None, None
         return e_value(ratio.estimate), e_value(float(np.clip(1, ratio.ci_low, ratio.ci_high)))
     sizes = abs(analysis.effect), max(abs(analysis.effect) - analysis.half_width, 0)
@@ -135,7 +152,11 @@ def _e_values(analysis: Analysis) -> tuple[float | None, float | None]:
 
 
 def _add_checks(
-    study: Study, analysis: Analysis, reading: Reading, options: StudyOptions, progress: Progress
+    study: Study,
+    analysis: Analysis,
+    reading: Reading[BinarySample],
+    options: StudyOptions,
+    progress: Progress,
 ) -> Study:
     # These need scipy, which a plain study should not wait for.
     from causecast_models.effects.binary import checks

@@ -7,9 +7,9 @@ from scipy.special import expit
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.learning.boosting import Boosted
-from causecast_models.effects.learning.smooth import BentLine, GaussianProcess
+from causecast_models.effects.learning.smooth import GaussianProcess, SingleIndexModel
 
-OUTCOME_LEARNERS = ("gaussian_process", "bent_line", "trees", "shared_trees")
+OUTCOME_LEARNERS = ("gaussian_process", "single_index", "trees", "shared_trees")
 EFFECT_LEARNERS = ("outcome_difference", "x_trees", "r_trees", "r_linear", "constant")
 
 
@@ -18,7 +18,7 @@ class OutcomeModels:
     """Each tuple holds the control arm's model, then the treated arm's."""
 
     processes: tuple[GaussianProcess, ...]
-    lines: tuple[BentLine, ...]
+    single_index: tuple[SingleIndexModel, ...]
     trees: tuple[Boosted, ...]
     shared: Boosted
     """One model of both arms, with the treatment as its last feature."""
@@ -30,7 +30,7 @@ class OutcomeModels:
                 [
                     *(
                         models[arm].predict(features)
-                        for models in (self.processes, self.lines, self.trees)
+                        for models in (self.processes, self.single_index, self.trees)
                     ),
                     self.shared.predict(np.c_[features, np.full(len(features), arm - 0.5)]),
                 ]

@@ -20,7 +20,7 @@ from causecast_models.effects.learning.boosting import (
     ridge,
 )
 from causecast_models.effects.learning.folds import DIGITS, FOLDS, Folds
-from causecast_models.effects.learning.smooth import BentLine, GaussianProcess, Kernel
+from causecast_models.effects.learning.smooth import GaussianProcess, Kernel, SingleIndexModel
 from causecast_models.effects.learning.stacking import stack
 from causecast_models.progress import Progress, portion
 
@@ -28,31 +28,35 @@ from causecast_models.progress import Progress, portion
 @dataclass(frozen=True)
 class EnsembleFit:
     ensemble: Ensemble
-    surprise: Floats
+    treatment_residual: Floats
     """The treatment less its held-out propensity."""
-    residual: Floats
+    outcome_residual: Floats
     """The outcome less its held-out expectation."""
 
 
 def fit_ensemble(folds: Folds, progress: Progress) -> EnsembleFit:
     propensities, logits = folds.cross_fit(
-        boost_propensity, folds.treated * 1.0, portion(progress, 0, 0.1)
+        boost_propensity, folds.treatment * 1.0, portion(progress, 0, 0.1)
     )
     outcome_models, outcome_weights, by_fold = _fit_outcomes(folds, portion(progress, 0.1, 0.75))
     scores, outcomes = expit(logits), _held_out(folds, by_fold)
-    surprise = (folds.treated - scores).round(DIGITS)
-    residual = (folds.outcome - (1 - scores) * outcomes[0] - scores * outcomes[1]).round(DIGITS)
+    treatment_residual = (folds.treatment - scores).round(DIGITS)
+    outcome_residual = (folds.outcome - (1 - scores) * outcomes[0] - scores * outcomes[1]).round(
+        DIGITS
+    )
     effect_models, candidates = _fit_effects(
-        folds, by_fold, surprise, residual, portion(progress, 0.75, 1)
+        folds, by_fold, treatment_residual, outcome_residual, portion(progress, 0.75, 1)
     )
     members = tuple(map(Member, propensities, outcome_models, effect_models))
-    ensemble = Ensemble(members, outcome_weights, stack(candidates * surprise, residual))
-    return EnsembleFit(ensemble, surprise, residual)
+    ensemble = Ensemble(
+        members, outcome_weights, stack(candidates * treatment_residual, outcome_residual)
+    )
+    return EnsembleFit(ensemble, treatment_residual, outcome_residual)
 
 
 def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels], Floats, Floats]:
     """Each fold's models, each arm's weights on them, and their outcomes, [fold, arm, row]."""
-    x, y, arms = folds.features, folds.outcome, (~folds.treated, folds.treated)
+    x, y, arms = folds.features, folds.outcome, (~folds.treatment, folds.treatment)
     kernels = [Kernel.tune(x[arm], y[arm]) for arm in arms]
     models, predictions = [], np.empty((FOLDS, 2, len(OUTCOME_LEARNERS), len(y)))
     for fold in range(FOLDS):
@@ -61,14 +65,14 @@ def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels]
         parts = [
             (x[training & arm], y[training & arm], np.ones(np.sum(training & arm))) for arm in arms
         ]
-        both = np.c_[x, folds.treated - 0.5][training], y[training], np.ones(training.sum())
+        both = np.c_[x, folds.treatment - 0.5][training], y[training], np.ones(training.sum())
         models.append(
             OutcomeModels(
                 tuple(
                     GaussianProcess.fit(kernel, *part)
                     for kernel, part in zip(kernels, parts, strict=True)
                 ),
-                tuple(BentLine.fit(*part) for part in parts),
+                tuple(SingleIndexModel.fit(*part) for part in parts),
                 tuple(boost_regression(*part) for part in parts),
                 boost_from_mean(*both),
             )
@@ -80,22 +84,30 @@ def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels]
 
 
 def _fit_effects(
-    folds: Folds, by_fold: Floats, surprise: Floats, residual: Floats, progress: Progress
+    folds: Folds,
+    by_fold: Floats,
+    treatment_residual: Floats,
+    outcome_residual: Floats,
+    progress: Progress,
 ) -> tuple[list[tuple[Boosted, ...]], Floats]:
     """Each fold's effect models, and held-out effects, [learner, row].
 
     The X-learner (Kunzel et al. 2019) regresses each row's outcome against its imputed other one;
-    the R-learner (Nie and Wager 2021) regresses residual on surprise.
+    the R-learner (Nie and Wager 2021) regresses the outcome's residual on the treatment's.
     """
     # Each fold imputes with its own models. Another's would carry in the held-out outcomes.
-    imputed = np.where(folds.treated, folds.outcome - by_fold[:, 0], by_fold[:, 1] - folds.outcome)
+    imputed = np.where(
+        folds.treatment, folds.outcome - by_fold[:, 0], by_fold[:, 1] - folds.outcome
+    )
     outcomes = _held_out(folds, by_fold)
-    surprise = np.where(folds.treated, 1, -1) * np.maximum(np.abs(surprise), 1e-4)
+    treatment_residual = np.where(folds.treatment, 1, -1) * np.maximum(
+        np.abs(treatment_residual), 1e-4
+    )
     learners = [
-        (boost_from_mean, imputed, np.abs(surprise)),
-        (boost_from_mean, residual / surprise, surprise**2),
-        (_line, residual / surprise, surprise**2),
-        (_constant, residual / surprise, surprise**2),
+        (boost_from_mean, imputed, np.abs(treatment_residual)),
+        (boost_from_mean, outcome_residual / treatment_residual, treatment_residual**2),
+        (_linear, outcome_residual / treatment_residual, treatment_residual**2),
+        (_constant, outcome_residual / treatment_residual, treatment_residual**2),
     ]
     fits = [
         folds.cross_fit(
@@ -115,7 +127,7 @@ def _held_out(folds: Folds, by_fold: Floats) -> Floats:
     return np.moveaxis(by_fold[folds.fold, ..., np.arange(len(folds.fold))], 0, -1)
 
 
-def _line(features: Floats, target: Floats, weights: Floats) -> Boosted:
+def _linear(features: Floats, target: Floats, weights: Floats) -> Boosted:
     return Boosted(ridge(features, target, weights), "")
 
 

@@ -49,30 +49,38 @@ class Heterogeneity:
         return [Note("NO_HETEROGENEITY", message)] if self.p_value > 0.05 else []
 
 
-def judge_heterogeneity(predicted: Floats, surprise: Floats, residual: Floats) -> Heterogeneity:
-    """An observed effect is the slope of the outcome's residual on the treatment's surprise.
+def judge_heterogeneity(
+    predicted: Floats, treatment_residual: Floats, outcome_residual: Floats
+) -> Heterogeneity:
+    """An observed effect is the slope of the outcome's residual on that of the treatment.
 
-    That weights rows by their overlap, and so stays steady where inverse weights would not.
+    That weights rows by their overlap, which is more stable than inverse weighting. The groups and
+    the test follow Chernozhukov, Demirer, Duflo and Fernandez-Val (2018).
     """
     ranks = (np.argsort(np.argsort(predicted.round(9), kind="stable")) + 0.5) / len(predicted)
     groups = []
     for group in range(GROUPS):
         rows = np.flatnonzero((ranks * GROUPS).astype(int) == group)
-        effect, error = _slope(surprise[rows], residual[rows])
-        expected = float(np.average(predicted[rows], weights=surprise[rows] ** 2 + 1e-12))
+        effect, error = _slope(treatment_residual[rows], outcome_residual[rows])
+        expected = float(np.average(predicted[rows], weights=treatment_residual[rows] ** 2 + 1e-12))
         groups.append(
             EffectGroup(
                 group + 1, len(rows), expected, effect, effect - Z_95 * error, effect + Z_95 * error
             )
         )
 
-    average, average_error = _slope(surprise, residual)
-    contrast = surprise * (ranks - np.average(ranks, weights=surprise**2))
-    trend, trend_error = _slope(contrast, residual - average * surprise)
+    average, average_error = _slope(treatment_residual, outcome_residual)
+    contrast = treatment_residual * (ranks - np.average(ranks, weights=treatment_residual**2))
+    trend, trend_error = _slope(contrast, outcome_residual - average * treatment_residual)
 
     shares, tenth = np.arange(1, STEPS + 1) / STEPS, ((1 - ranks) * STEPS).astype(int)
     gains = (
-        np.cumsum([_slope(surprise[tenth == k], residual[tenth == k])[0] for k in range(STEPS)])
+        np.cumsum(
+            [
+                _slope(treatment_residual[tenth == k], outcome_residual[tenth == k])[0]
+                for k in range(STEPS)
+            ]
+        )
         / STEPS
     )
     uplift = (

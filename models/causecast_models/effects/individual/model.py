@@ -1,12 +1,14 @@
 """A fitted effect model, answering for new rows."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.effects.encoding import Encoding
+from causecast_models.effects.individual import upgrades
 from causecast_models.effects.individual.ensemble import Ensemble
 from causecast_models.effects.individual.heterogeneity import Heterogeneity
 from causecast_models.effects.learning.folds import Layout
@@ -15,10 +17,6 @@ from causecast_models.errors import InvalidInput
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables import Table
-
-SUPPORT = (0.02, 0.98)
-RANGE_MARGIN = 0.25
-"""A covariate may pass the range seen in training by this share of that range."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +31,25 @@ class EffectModel:
     ranges: Floats
     """[2, column], standardised."""
     shares_treated: Floats
-    """[2, column]: among the rows at each end of a two-valued column, and otherwise a half."""
+    """[2, column]: the share treated at a binary column's low and high value. 0.5 for others."""
     layout: Layout
     outcome_centre: float
     outcome_spread: float
     ensemble: Ensemble
-    usual_variance: float
-    """The median of the effect's variance. Five members give a rough one; this steadies it."""
+    median_variance: float
+    """Of the effect, over training rows. A row's own variance comes from only five members, so
+    it is averaged with this."""
     average_variance: float
     """Of the average effect."""
+    support: tuple[float, float]
+    """The propensities between which an effect is given."""
+    range_margin: float
+    """A covariate may pass the range seen in training by this share of that range."""
     heterogeneity: Heterogeneity
     rows: int
     notes: tuple[Note, ...]
+
+    UPGRADES: ClassVar = (upgrades.to_format_2,)
 
     def predict(
         self, table: Table, *, extrapolate: bool = False, progress: Progress = silent
@@ -64,39 +69,42 @@ class EffectModel:
             varies, self.spreads[:, None], 1
         )
         low, high = self.ranges[..., None]
-        margin = RANGE_MARGIN * (high - low) + 1e-9
+        margin = self.range_margin * (high - low) + 1e-9
         in_range = ((standardised >= low - margin) & (standardised <= high + margin)).all(axis=0)
         propensity, outcomes, effect, variance = self.ensemble.estimate(
             self.layout.arrange(standardised * varies)
         )
 
-        # Each arm's model is best where that arm is common, so the two are anchored on their mix.
+        # Each arm's model is most accurate where that arm is common. So y0 and y1 are placed, one
+        # effect apart, around the mean that weights the two models by the propensity.
         expected = (1 - propensity) * outcomes[0] + propensity * outcomes[1]
         y0 = self.outcome_centre + self.outcome_spread * (expected - propensity * effect)
         y1 = y0 + self.outcome_spread * effect
         half = (
             self.outcome_spread
             * Z_95
-            * np.sqrt((variance + self.usual_variance) / 2 + self.average_variance)
+            * np.sqrt((variance + self.median_variance) / 2 + self.average_variance)
         )
         limit = 1 if self.is_binary else np.inf
         if self.is_binary:
             y0, y1 = np.clip([y0, y1], 0, 1)
 
-        # The learners shrink a rare level's propensity toward the rest, which hides an empty arm.
+        # The learners shrink a rare level's propensity toward the average, even if one arm has no
+        # rows at that level. So the level's observed share of treated rows overrides them.
         is_high, (below, above) = standardised > (low + high) / 2, self.shares_treated[..., None]
         shares = np.where(is_high, above, below)
         least, most = shares.min(axis=0), shares.max(axis=0)
+        lowest, highest = self.support
         propensity = np.select(
-            [least < SUPPORT[0], most > SUPPORT[1]],
+            [least < lowest, most > highest],
             [np.minimum(least, propensity), np.maximum(most, propensity)],
             propensity,
         )
-        supported = in_range & (propensity >= SUPPORT[0]) & (propensity <= SUPPORT[1])
+        supported = in_range & (propensity >= lowest) & (propensity <= highest)
         known = supported | extrapolate
         values = {
-            "y0": (y0, known | (in_range & (propensity < SUPPORT[0]))),
-            "y1": (y1, known | (in_range & (propensity > SUPPORT[1]))),
+            "y0": (y0, known | (in_range & (propensity < lowest))),
+            "y1": (y1, known | (in_range & (propensity > highest))),
             "effect": (y1 - y0, known),
             "ci_low": (np.maximum(y1 - y0 - half, -limit), known),
             "ci_high": (np.minimum(y1 - y0 + half, limit), known),

@@ -7,16 +7,19 @@ from causecast_models.effects.binary.estimands import target_weights
 from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
-from causecast_models.effects.binary.sample import Sample, read_sample
+from causecast_models.effects.binary.sample import BinarySample, read_sample
 from causecast_models.effects.individual.fitting import EnsembleFit, fit_ensemble
 from causecast_models.effects.individual.heterogeneity import Heterogeneity, judge_heterogeneity
-from causecast_models.effects.individual.model import SUPPORT, EffectModel
+from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.learning.folds import FOLDS, Folds
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
 from causecast_models.tables import Table
 
+# These are judgements, not tuned.
+SUPPORT = (0.02, 0.98)
+RANGE_MARGIN = 0.25
 FEWEST_PER_ARM = 50
 CALIBRATION_ROWS = 2_000
 LEAST_SUPPORTED = 0.1
@@ -38,14 +41,14 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
 
     folds = Folds.of(sample, logistic.logits)
     fit = fit_ensemble(folds, portion(progress, 0.02, 0.65))
-    support = _judge_support(folds.treated - fit.surprise)
+    support = _judge_support(folds.treatment - fit.treatment_residual)
     report = _report(folds, fit, portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
     return EffectModel(
         treatment=columns.treatment,
         treated_level=columns.treated_level,
         outcome=columns.outcome,
-        is_binary=sample.is_binary,
+        is_binary=sample.has_binary_outcome,
         encoding=reading.encoding,
         centres=sample.design.centres,
         spreads=sample.design.spreads,
@@ -55,10 +58,12 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         outcome_centre=folds.centre,
         outcome_spread=folds.spread,
         ensemble=fit.ensemble,
-        usual_variance=float(
+        median_variance=float(
             np.median(fit.ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])
         ),
         average_variance=(report.average_std_error / folds.spread) ** 2 / 2,
+        support=SUPPORT,
+        range_margin=RANGE_MARGIN,
         heterogeneity=report,
         rows=len(sample.rows),
         notes=(*report.notes, *support, *reading.notes),
@@ -68,20 +73,24 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
 def _report(folds: Folds, fit: EnsembleFit, progress: Progress) -> Heterogeneity:
     """Judge a second ensemble, fitted on half of the rows, on the other half.
 
-    Cross-fitted predictions would not do. Each fold's test would lean on the others' rows, and a
-    constant effect would be called varied about one time in five.
+    Cross-fitted predictions would make the folds' tests dependent, since each fold's model is
+    trained on the others' rows. A constant effect would then be called varied one time in five.
     """
-    place_in_arm = np.where(folds.treated, np.cumsum(folds.treated), np.cumsum(~folds.treated))
+    place_in_arm = np.where(
+        folds.treatment, np.cumsum(folds.treatment), np.cumsum(~folds.treatment)
+    )
     is_training = place_in_arm % 2 == 0
     half = fit_ensemble(folds.take(is_training), progress).ensemble
     blocks = np.array_split(folds.features[~is_training], FOLDS)
     predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
     return judge_heterogeneity(
-        predicted, fit.surprise[~is_training], folds.spread * fit.residual[~is_training]
+        predicted,
+        fit.treatment_residual[~is_training],
+        folds.spread * fit.outcome_residual[~is_training],
     )
 
 
-def _shares_treated(sample: Sample) -> Floats:
+def _shares_treated(sample: BinarySample) -> Floats:
     design = sample.design
     shares = np.full((2, len(design.names)), 0.5)
     for index in np.flatnonzero(design.is_binary & (design.spreads > 0)):

@@ -9,10 +9,11 @@ from scipy.special import expit
 
 from causecast_models.arrays import Bools, Floats
 
+# These, and the parameters in `_boost`, are judgements. No search for them is on record.
 MOST_TREES = 1_500
 PATIENCE = 25
-CHECKED_SHARE = 5
-"""One row in this many decides when to stop."""
+VALIDATION_STRIDE = 5
+"""One row in this many is held out, for early stopping."""
 PENALTIES = np.logspace(-2, 4, 13)
 
 
@@ -43,6 +44,8 @@ def boost_from_mean(features: Floats, target: Floats, weights: Floats) -> Booste
 
 
 def boost_propensity(features: Floats, treated: Floats, weights: Floats) -> Boosted:
+    """The linear part is a ridge logistic regression whose penalty is chosen afresh at each step
+    of reweighted least squares (Schall 1991), which is why it does not use `fit_glm`."""
     share = np.average(treated, weights=weights)
     linear = np.r_[np.log(share / (1 - share)), np.zeros(features.shape[1])]
     for _ in range(6):
@@ -55,7 +58,7 @@ def boost_propensity(features: Floats, treated: Floats, weights: Floats) -> Boos
 
 
 def ridge(features: Floats, target: Floats, weights: Floats) -> Floats:
-    """With the penalty that makes the data likeliest."""
+    """The intercept and slopes, under the penalty with the highest marginal likelihood."""
     weights = weights / weights.mean()
     centres, centre = (
         np.average(features, axis=0, weights=weights),
@@ -74,8 +77,11 @@ def ridge(features: Floats, target: Floats, weights: Floats) -> Floats:
 def _boost(
     features: Floats, target: Floats, weights: Floats, linear: Floats, objective: str
 ) -> Boosted:
-    """Rows come shuffled. Trees are kept only if they beat the line on the rows held back."""
-    start, checked = linear[0] + features @ linear[1:], np.arange(len(target)) % CHECKED_SHARE == 0
+    """The rows must be shuffled. Trees are kept only if they help on the held-out rows."""
+    start, held_out = (
+        linear[0] + features @ linear[1:],
+        np.arange(len(target)) % VALIDATION_STRIDE == 0,
+    )
     parameters = {
         "objective": objective,
         "num_leaves": int(np.clip(len(target) ** 0.25, 4, 31)),
@@ -96,7 +102,7 @@ def _boost(
 
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
     trial = lightgbm.train(
-        parameters, rows(~checked), MOST_TREES, [rows(checked)], callbacks=[stopping]
+        parameters, rows(~held_out), MOST_TREES, [rows(held_out)], callbacks=[stopping]
     )
     if trial.best_iteration <= 1:
         return Boosted(linear, "")

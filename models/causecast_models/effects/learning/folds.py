@@ -1,19 +1,23 @@
-"""A sample laid out for learners, which are sensitive to the order of rows and of columns."""
+"""Cross-fitting. Learners are sensitive to the order of rows and columns, so both are fixed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.binary.ordering import shuffled_order
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.ordering import shuffled_order
+from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
+from causecast_models.stats.folds import make_folds
 
 FOLDS = 5
+"""As Chernozhukov et al. (2018) suggest."""
 FEWEST_PER_ARM = 25
+"""A judgement, not tuned."""
 DIGITS = 6
 """Inputs are rounded, so that a change of units gives the learners the very same numbers."""
 
@@ -27,23 +31,25 @@ Fitted = TypeVar("Fitted", bound=Predictor)
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns turned and sorted by their relation to the treatment and the outcome."""
+    """An order and a sign for each column, from its covariances with the score and the outcome,
+    so that neither the columns' given order nor their labels reach the learners."""
 
     columns: Ints
     signs: Floats
+    digits: int
 
     @classmethod
-    def of(cls, standardised: Floats, logits: Floats, outcome: Floats) -> "Layout":
-        keys = (standardised @ np.c_[logits, outcome, outcome**2] / len(logits)).round(9)
+    def of(cls, standardised: Floats, score: Floats, outcome: Floats) -> "Layout":
+        keys = (standardised @ np.c_[score, outcome, outcome**2] / len(score)).round(9)
         leading = np.take_along_axis(keys, np.argmax(keys != 0, axis=1)[:, None], axis=1)
         signs = np.where(leading < 0, -1.0, 1.0)
         # A two-level category's columns mirror each other, and one of them is enough.
         _, columns = np.unique(keys * signs + 0.0, axis=0, return_index=True)
-        return cls(columns, signs[columns, 0])
+        return cls(columns, signs[columns, 0], DIGITS)
 
     def arrange(self, standardised: Floats) -> Floats:
         """[column, row] -> [row, feature]"""
-        return np.ascontiguousarray((standardised[self.columns].T * self.signs).round(DIGITS))
+        return np.ascontiguousarray((standardised[self.columns].T * self.signs).round(self.digits))
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ class Folds:
     order: Ints
     layout: Layout
     features: Floats
-    treated: Bools
+    treatment: NDArray[Any]
+    arm: Ints
+    """Each row's position in the sample's `arms`."""
     outcome: Floats
     centre: float
     spread: float
@@ -61,44 +69,38 @@ class Folds:
     fold: Ints
 
     @classmethod
-    def of(cls, sample: Sample, logits: Floats) -> "Folds":
-        order, columns = shuffled_order(sample, logits), sample.design.matrix[1:]
+    def of(cls, sample: Sample, score: Floats) -> "Folds":
+        """Every fold has each arm, and whole clusters. `score` is as for `shuffled_order`."""
+        order, columns = shuffled_order(sample, score), sample.design.matrix[1:]
         centre, spread = float(sample.outcome.mean()), float(sample.outcome.std()) or 1.0
-        outcome, treated = (sample.outcome - centre) / spread, sample.treated[order]
-        layout = Layout.of(columns, logits, outcome)
-        fold = _deal(
-            np.arange(len(order)) if sample.clusters is None else sample.clusters[order], treated
-        )
-        if any(
-            np.sum(arm & (fold != k)) < FEWEST_PER_ARM * 0.8
-            for arm in (treated, ~treated)
-            for k in range(FOLDS)
-        ):
+        outcome, arm = (sample.outcome - centre) / spread, np.argmax(sample.arms, axis=0)[order]
+        layout = Layout.of(columns, score, outcome)
+        groups = None if sample.clusters is None else sample.clusters[order]
+        fold = make_folds(len(order), FOLDS, strata=arm, groups=groups)
+        training = [np.bincount(arm[fold != k], minlength=len(sample.arms)) for k in range(FOLDS)]
+        if np.min(training) < FEWEST_PER_ARM * (FOLDS - 1) / FOLDS:
             raise Unanswerable(
                 "TOO_FEW_ROWS",
                 f"Cross-fitting needs {FEWEST_PER_ARM} rows in each arm, spread over its {FOLDS} "
                 "folds. A study by method 'aipw' needs fewer.",
             )
-        features, sampling = (
-            layout.arrange(columns)[order],
-            sample.sampling[order].round(DIGITS + 3),
-        )
         return cls(
-            order,
-            layout,
-            features,
-            treated,
-            outcome[order].round(DIGITS),
-            centre,
-            spread,
-            sampling,
-            fold,
+            order=order,
+            layout=layout,
+            features=layout.arrange(columns)[order],
+            treatment=sample.treatment[order],
+            arm=arm,
+            outcome=outcome[order].round(DIGITS),
+            centre=centre,
+            spread=spread,
+            sampling=sample.sampling[order].round(DIGITS + 3),
+            fold=fold,
         )
 
     def take(self, rows: Bools) -> "Folds":
-        """Some of the rows, dealt afresh."""
-        names = ("order", "features", "treated", "outcome", "sampling")
-        fold = _deal(np.arange(rows.sum()), self.treated[rows])
+        """Some of the rows, in new folds."""
+        names = ("order", "features", "treatment", "arm", "outcome", "sampling")
+        fold = make_folds(int(rows.sum()), FOLDS, strata=self.arm[rows])
         return replace(self, fold=fold, **{name: getattr(self, name)[rows] for name in names})
 
     def cross_fit(
@@ -126,9 +128,3 @@ class Folds:
         restored = np.empty_like(values)
         restored[self.order] = values
         return restored
-
-
-def _deal(units: Ints, treated: Bools) -> Ints:
-    """Dealing each arm out in turn keeps both in every fold. A cluster is dealt whole."""
-    _, firsts, unit = np.unique(units, return_index=True, return_inverse=True)
-    return np.asarray((np.argsort(np.lexsort((firsts, treated[firsts]))) % FOLDS)[unit])

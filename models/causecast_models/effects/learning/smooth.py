@@ -8,12 +8,14 @@ from scipy.optimize import minimize
 
 from causecast_models.arrays import Floats
 
+# These bound time and memory. They are judgements, and no search for them is on record.
 TUNING_ROWS = 450
 TUNING_STEPS = 30
 MOST_CENTRES = 700
 ROWS_PER_BLOCK = 8_192
-BEND_STEPS = 25
-LARGEST_EXPONENT = 6
+GAUSS_NEWTON_STEPS = 25
+LARGEST_EXPONENT = 6.0
+"""Keeps a far-out row from overflowing the single-index model. A judgement, not tuned."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,20 @@ class Kernel:
     noise: float
 
     def __call__(self, left: Floats, right: Floats) -> Floats:
-        return np.asarray(self.bump(left, right) + self.slope * left @ right.T + 1)
+        return np.asarray(self.rbf(left, right) + self.slope * left @ right.T + 1)
 
-    def bump(self, left: Floats, right: Floats) -> Floats:
+    def rbf(self, left: Floats, right: Floats) -> Floats:
         left, right = left * self.scales, right * self.scales
         halves = np.sum(left**2, axis=1)[:, None] / 2 + np.sum(right**2, axis=1) / 2
         return np.asarray(self.amplitude * np.exp(left @ right.T - halves))
 
     @classmethod
     def tune(cls, features: Floats, target: Floats) -> "Kernel":
-        """The likeliest for the first rows, with a scale for each feature, under a loose prior."""
+        """Maximises the marginal likelihood of the first rows, with a length scale for each feature
+        and a weak log-normal prior (Rasmussen and Williams 2006, section 5.4)."""
         x, y = features[:TUNING_ROWS], target[:TUNING_ROWS] - target.mean()
         width, variance, linear = x.shape[1], y.var() + 1e-6, x @ x.T
-        usual = np.log(
+        prior_mean = np.log(
             np.r_[
                 np.full(width, 0.4 / np.sqrt(width)),
                 variance,
@@ -46,23 +49,23 @@ class Kernel:
                 0.3 * variance,
             ]
         )
-        doubt = np.r_[np.ones(width), 2, 2, 2]
+        prior_sd = np.r_[np.ones(width), 2, 2, 2]
 
         def kernel_of(logs: Floats) -> "Kernel":
             return cls(np.exp(logs[:width]), *map(float, np.exp(logs[width:])))
 
         def loss(logs: Floats) -> tuple[float, Floats]:
             kernel = kernel_of(logs)
-            bump = kernel.bump(x, x)
+            rbf = kernel.rbf(x, x)
             factor = np.linalg.cholesky(
-                bump + kernel.slope * linear + 1 + (kernel.noise + 1e-6) * np.eye(len(x))
+                rbf + kernel.slope * linear + 1 + (kernel.noise + 1e-6) * np.eye(len(x))
             )
             lower = lapack.dpotri(factor, lower=True)[0]
             inverse = lower + np.tril(lower, -1).T
             alpha = inverse @ y
             excess = inverse - np.outer(alpha, alpha)
-            weighted = excess * bump
-            spans = (x**2).T @ weighted.sum(axis=1) - np.sum(x * (weighted @ x), axis=0)
+            weighted = excess * rbf
+            by_scale = (x**2).T @ weighted.sum(axis=1) - np.sum(x * (weighted @ x), axis=0)
             rest = np.array(
                 [
                     weighted.sum(),
@@ -70,14 +73,16 @@ class Kernel:
                     kernel.noise * np.trace(excess),
                 ]
             )
-            distance = (logs - usual) / doubt
+            distance = (logs - prior_mean) / prior_sd
             value = y @ alpha / 2 + np.log(np.diag(factor)).sum() + distance @ distance / 2
-            return float(value), np.r_[-2 * kernel.scales**2 * spans, rest / 2] + distance / doubt
+            return float(value), np.r_[
+                -2 * kernel.scales**2 * by_scale, rest / 2
+            ] + distance / prior_sd
 
-        bounds = list(zip(usual - 7, usual + 6, strict=True))
+        bounds = list(zip(prior_mean - 7, prior_mean + 6, strict=True))
         best = minimize(
             loss,
-            usual,
+            prior_mean,
             jac=True,
             method="L-BFGS-B",
             bounds=bounds,
@@ -98,7 +103,7 @@ class GaussianProcess:
     def fit(
         cls, kernel: Kernel, features: Floats, target: Floats, weights: Floats
     ) -> "GaussianProcess":
-        """Exact for few rows; for many, every row is fitted through the first few as centres."""
+        """Exact for few rows. For many, the first are inducing points (subset of regressors)."""
         centres, mean = features[:MOST_CENTRES], float(target.mean())
         gram = kernel(centres, centres) + 1e-6 * np.eye(len(centres))
         if len(features) <= MOST_CENTRES:
@@ -121,54 +126,60 @@ class GaussianProcess:
 
 
 @dataclass(frozen=True)
-class BentLine:
-    """level + (exp(bend * x.b) - 1) / bend.
+class SingleIndexModel:
+    """intercept + (exp(curvature * x.b) - 1) / curvature.
 
-    It is a ridge regression at bend 0, and otherwise fits causes that multiply rather than add,
-    as they do for earnings, costs and counts.
+    It is a ridge regression at curvature 0. Otherwise it fits causes that multiply rather than
+    add, as they do for earnings, costs and counts.
     """
 
-    level: float
-    bend: float
+    intercept: float
+    curvature: float
     slopes: Floats
+    largest_exponent: float
 
     def predict(self, features: Floats) -> Floats:
-        return self.level + _bend(features @ self.slopes, self.bend)[0]
+        return (
+            self.intercept + _link(features @ self.slopes, self.curvature, self.largest_exponent)[0]
+        )
 
     @classmethod
-    def fit(cls, features: Floats, target: Floats, weights: Floats) -> "BentLine":
-        """Gauss-Newton, with the ridge penalty set from the evidence at each step."""
+    def fit(cls, features: Floats, target: Floats, weights: Floats) -> "SingleIndexModel":
+        """Gauss-Newton, with an empirical Bayes ridge penalty at each step (MacKay 1992)."""
         width = features.shape[1]
         values = np.r_[np.average(target, weights=weights), 0, np.zeros(width)]
         noise, variance = target.var() + 1e-9, (target.var() + 1e-9) / width
 
         def errors(values: Floats) -> Floats:
-            return np.asarray(target - values[0] - _bend(features @ values[2:], values[1])[0])
+            return np.asarray(target - values[0] - _link(features @ values[2:], values[1])[0])
 
-        for _ in range(BEND_STEPS):
-            _, by_index, by_bend = _bend(features @ values[2:], values[1])
-            jacobian = np.c_[np.ones(len(target)), by_bend, features * by_index[:, None]]
+        def loss(values: Floats, penalty: Floats) -> float:
+            return float(weights @ errors(values) ** 2 + penalty @ values**2)
+
+        for _ in range(GAUSS_NEWTON_STEPS):
+            _, by_index, by_curvature = _link(features @ values[2:], values[1])
+            jacobian = np.c_[np.ones(len(target)), by_curvature, features * by_index[:, None]]
             penalty = noise * np.r_[1e-6, target.var() + 1e-6, np.full(width, 1 / variance)]
             inverse = np.linalg.inv(jacobian.T @ (jacobian * weights[:, None]) + np.diag(penalty))
             step = inverse @ (jacobian.T @ (weights * errors(values)) - penalty * values)
-            before = weights @ errors(values) ** 2 + penalty @ values**2
-            while weights @ errors(values + step) ** 2 + penalty @ (values + step) ** 2 > before * (
-                1 + 1e-12
-            ):
+            before = loss(values, penalty)
+            while loss(values + step, penalty) > before * (1 + 1e-12):
                 step /= 2
             values = values + step
-            determined = float(np.sum(1 - penalty[2:] * np.diag(inverse)[2:]))
-            noise = weights @ errors(values) ** 2 / max(len(target) - determined - 2, 1) + 1e-9
-            variance = (values[2:] @ values[2:] + 1e-6) / (determined + 1)
+            effective_terms = float(np.sum(1 - penalty[2:] * np.diag(inverse)[2:]))
+            noise = weights @ errors(values) ** 2 / max(len(target) - effective_terms - 2, 1) + 1e-9
+            variance = (values[2:] @ values[2:] + 1e-6) / (effective_terms + 1)
             if np.abs(step).max() < 1e-4:
                 break
-        return cls(float(values[0]), float(values[1]), values[2:])
+        return cls(float(values[0]), float(values[1]), values[2:], LARGEST_EXPONENT)
 
 
-def _bend(index: Floats, bend: float) -> tuple[Floats, Floats, Floats]:
-    """The curve, and its slopes in the index and in the bend."""
-    if abs(bend) < 1e-6:
-        return index + bend * index**2 / 2, 1 + bend * index, index**2 / 2
-    growth = np.exp(np.minimum(bend * index, LARGEST_EXPONENT))
-    curve = (growth - 1) / bend
-    return curve, growth, (index * growth - curve) / bend
+def _link(
+    index: Floats, curvature: float, largest_exponent: float = LARGEST_EXPONENT
+) -> tuple[Floats, Floats, Floats]:
+    """The curve, and its derivatives with respect to the index and the curvature."""
+    if abs(curvature) < 1e-6:
+        return index + curvature * index**2 / 2, 1 + curvature * index, index**2 / 2
+    growth = np.exp(np.minimum(curvature * index, largest_exponent))
+    curve = (growth - 1) / curvature
+    return curve, growth, (index * growth - curve) / curvature

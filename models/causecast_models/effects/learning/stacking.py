@@ -7,9 +7,10 @@ from causecast_models.arrays import Floats
 
 
 def stack(predictions: Floats, target: Floats) -> Floats:
-    """The weights, at least 0 and summing to 1, with the least squared error. [learner, row] in.
+    """Stacking (Breiman 1996): the weights on [learner, row] predictions that have the least
+    squared error, among those that are at least 0 and sum to 1.
 
-    A slight pull toward equal weights settles near-ties between learners by averaging them.
+    A small ridge penalty pulls toward equal weights, so that learners that nearly tie are averaged.
     """
     errors = predictions - target
     gram = errors @ errors.T

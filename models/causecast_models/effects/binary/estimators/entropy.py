@@ -3,12 +3,9 @@
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.binary.estimators.core import (
-    Estimate,
-    Estimator,
-    Problem,
-    balanced_mean,
-)
+from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem, by_arm
+from causecast_models.effects.estimator import Estimator
+from causecast_models.effects.outcome_models import balanced_mean
 from causecast_models.errors import Unanswerable, quote
 from causecast_models.stats.design import invert
 
@@ -16,11 +13,11 @@ MAX_STEPS = 100
 TOLERANCE = 1e-9
 
 
-def estimate(problem: Problem) -> Estimate:
+def estimate(problem: Problem) -> BinaryEstimate:
     sample = problem.sample
     weights = _balance(problem, sample.arms[0]) + _balance(problem, sample.arms[1])
-    control, treated = (balanced_mean(sample, arm, problem.target, weights) for arm in sample.arms)
-    return Estimate(control, treated, weights)
+    means = (balanced_mean(sample, arm, problem.target, weights) for arm in sample.arms)
+    return BinaryEstimate(by_arm(means), weights)
 
 
 def _balance(problem: Problem, arm: Bools) -> Floats:

@@ -3,17 +3,12 @@
 import numpy as np
 
 from causecast_models.effects.binary.estimands import inverse_weights
-from causecast_models.effects.binary.estimators.core import (
-    Estimate,
-    Estimator,
-    LinearFit,
-    Mean,
-    Problem,
-    augmented_mean,
-)
+from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem, by_arm
+from causecast_models.effects.estimator import Estimator
+from causecast_models.effects.outcome_models import LinearFit, Mean, augmented_mean
 
 
-def standardise(problem: Problem) -> Estimate:
+def standardise(problem: Problem) -> BinaryEstimate:
     """The full variance counts the sampling of covariates, as the estimand is a population's."""
     sample, target = problem.sample, problem.target
     means, weights = [], np.zeros_like(target)
@@ -26,10 +21,10 @@ def standardise(problem: Problem) -> Estimate:
         else:
             influence = implied * fit.residuals / target.sum()
         means.append(Mean(value, influence))
-    return Estimate(means[0], means[1], weights)
+    return BinaryEstimate(by_arm(means), weights)
 
 
-def augment(problem: Problem) -> Estimate:
+def augment(problem: Problem) -> BinaryEstimate:
     """The full variance counts the fitting of both models, so it holds when either is wrong."""
     sample, target, propensity = problem.sample, problem.target, problem.propensity
     weights, slopes = inverse_weights(sample, propensity.logits, problem.options.estimand)
@@ -45,7 +40,7 @@ def augment(problem: Problem) -> Estimate:
                 errors + propensity.influence(sample, slopes * corrections)
             ) / target.sum()
         means.append(Mean(value, influence))
-    return Estimate(means[0], means[1], weights)
+    return BinaryEstimate(by_arm(means), weights)
 
 
 REGRESSION = Estimator(standardise, ("full", "fixed_covariates"))

@@ -28,16 +28,16 @@ def greedy_pairs(rows: Ints, take: Take, k: int, progress: Progress) -> Pairs:
 def share_equally(pairs: Pairs, groups: Ints) -> Matching:
     """Rows of one group are interchangeable, so which of them was taken must not matter."""
 
-    def level(values: Floats) -> Floats:
+    def average(values: Floats) -> Floats:
         return np.asarray((np.bincount(groups, values) / np.bincount(groups))[groups])
 
-    target = level(np.bincount(pairs.rows, pairs.shares, len(groups)).astype(float).round())
-    uses = level(np.bincount(pairs.matches, pairs.shares, len(groups)).astype(float))
+    target = average(np.bincount(pairs.rows, pairs.shares, len(groups)).astype(float).round())
+    uses = average(np.bincount(pairs.matches, pairs.shares, len(groups)).astype(float))
     return Matching(target, target + uses, lambda: pairs)
 
 
-def taker_on_a_line(positions: Floats, rows: Ints, pool: Ints, caliper: float) -> Take:
-    """`pool` is in order. Links skip the taken rows, so a search is nearly constant in time."""
+def nearest_free_by_score(positions: Floats, rows: Ints, pool: Ints, caliper: float) -> Take:
+    """`pool` is in order. Union-find links skip taken rows, so a search is about constant time."""
     ordered = [-np.inf, *positions[pool].tolist(), np.inf]
     points, members = positions[rows].tolist(), pool.tolist()
     slots = (np.searchsorted(positions[pool], positions[rows]) + 1).tolist()

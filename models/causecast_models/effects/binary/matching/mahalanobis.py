@@ -8,17 +8,18 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.matching.greedy import Take
 from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Pairs, expand
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.errors import TooLarge
 from causecast_models.progress import Progress
 
+# The first bounds time and the second memory. They are judgements, not tuned.
 MOST_COMPARISONS = 5 * 10**9
 COMPARISONS_PER_BLOCK = 2**18
 ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
-class Space:
+class Whitened:
     """Groups of identical rows, whitened so that Mahalanobis distance is plain distance."""
 
     groups: Ints
@@ -26,11 +27,11 @@ class Space:
     points: Floats
     """[group, axis]"""
     positions: Floats
-    """[group]: on the score's line, where the caliper and the strata apply."""
+    """[group]: the standardised score, to which the caliper and the strata apply."""
     caliper: float
 
     @classmethod
-    def of(cls, sample: Sample, positions: Floats, caliper: float) -> "Space":
+    def of(cls, sample: BinarySample, positions: Floats, caliper: float) -> "Whitened":
         """By the covariance within arms, pooled, as in MatchIt."""
         columns = sample.design.matrix[1:]
         keys = np.vstack([sample.strata, sample.treated, columns]).T
@@ -66,31 +67,31 @@ class Space:
 
 
 class _Pool:
-    def __init__(self, space: Space, rows: Ints) -> None:
-        self.groups = space.members(rows)
-        self.points, self.positions = space.points[self.groups], space.positions[self.groups]
+    def __init__(self, whitened: Whitened, rows: Ints) -> None:
+        self.groups = whitened.members(rows)
+        self.points, self.positions = whitened.points[self.groups], whitened.positions[self.groups]
         self.norms = np.sum(self.points**2, axis=1)
-        self.sizes = np.bincount(space.groups)[self.groups]
+        self.sizes = np.bincount(whitened.groups)[self.groups]
 
 
 def nearest_groups(
-    space: Space, rows: Ints, pool: Ints, k: int, tie: float, progress: Progress
+    whitened: Whitened, rows: Ints, pool: Ints, k: int, tie: float, progress: Progress
 ) -> Pairs:
     """Pairs of groups. A share is that of one row of the first in one row of the second."""
-    own, others = space.members(rows), _Pool(space, pool)
-    space.check_size(len(own), len(others.groups))
-    parts = list(_nearest_blocks(space, own, others, k, max(tie, ROUNDING), progress))
+    own, others = whitened.members(rows), _Pool(whitened, pool)
+    whitened.check_size(len(own), len(others.groups))
+    parts = list(_nearest_blocks(whitened, own, others, k, max(tie, ROUNDING), progress))
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _nearest_blocks(
-    space: Space, own: Ints, others: _Pool, k: int, tie: float, progress: Progress
+    whitened: Whitened, own: Ints, others: _Pool, k: int, tie: float, progress: Progress
 ) -> Iterator[Pairs]:
     step, nearest = max(1, COMPARISONS_PER_BLOCK // len(others.groups)), min(k, len(others.groups))
     for start in range(0, len(own), step):
         progress("Matching", start / len(own))
         groups = own[start : start + step]
-        squares = space.distances(groups, others)
+        squares = whitened.distances(groups, others)
         closest = np.argpartition(squares, range(nearest), axis=1)[:, :nearest]
         last = np.minimum(np.sum(others.sizes[closest].cumsum(axis=1) < k, axis=1), nearest - 1)
         reach = np.take_along_axis(squares, np.take_along_axis(closest, last[:, None], 1), 1)
@@ -100,29 +101,29 @@ def _nearest_blocks(
         )
 
 
-def row_pairs(space: Space, pairs: Pairs) -> Pairs | None:
+def row_pairs(whitened: Whitened, pairs: Pairs) -> Pairs | None:
     """From pairs of groups to pairs of their rows."""
-    sizes = np.bincount(space.groups)
+    sizes = np.bincount(whitened.groups)
     counts = sizes[pairs.rows] * sizes[pairs.matches]
     if counts.sum() > MOST_PAIRS:
         return None
-    members, starts = np.argsort(space.groups, kind="stable"), np.cumsum(sizes) - sizes
+    members, starts = np.argsort(whitened.groups, kind="stable"), np.cumsum(sizes) - sizes
     own, other = np.repeat(pairs.rows, counts), np.repeat(pairs.matches, counts)
     shares = np.repeat(pairs.shares, counts)
     first, second = np.divmod(expand(np.zeros_like(counts), counts), sizes[other])
     return Pairs(members[starts[own] + first], members[starts[other] + second], shares)
 
 
-def taker_in_space(space: Space, rows: Ints, pool: Ints) -> Take:
+def nearest_free_by_distance(whitened: Whitened, rows: Ints, pool: Ints) -> Take:
     """Of equally near groups, the one with the lowest score is taken."""
-    others = _Pool(space, pool)
-    space.check_size(len(rows), len(others.groups))
+    others = _Pool(whitened, pool)
+    whitened.check_size(len(rows), len(others.groups))
     waiting: dict[int, list[int]] = {}
     for row in pool.tolist():
-        waiting.setdefault(space.groups[row], []).append(row)
+        waiting.setdefault(whitened.groups[row], []).append(row)
 
     def take(place: int) -> int:
-        (squares,) = space.distances(space.groups[rows[place : place + 1]], others)
+        (squares,) = whitened.distances(whitened.groups[rows[place : place + 1]], others)
         if not np.isfinite(least := squares.min()):
             return -1
         best = int(np.argmax(squares <= least + ROUNDING))

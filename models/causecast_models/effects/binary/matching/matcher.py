@@ -7,41 +7,43 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.matching.greedy import (
     greedy_pairs,
+    nearest_free_by_score,
     share_equally,
-    taker_on_a_line,
 )
 from causecast_models.effects.binary.matching.mahalanobis import (
-    Space,
+    Whitened,
+    nearest_free_by_distance,
     nearest_groups,
     row_pairs,
-    taker_in_space,
 )
 from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
 from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Matching, Pairs, expand
 from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.binary.ordering import shuffled_order, tie_groups
 from causecast_models.effects.binary.propensity import Propensity
-from causecast_models.effects.binary.sample import FEWEST_PER_ARM, Sample
+from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
+from causecast_models.effects.ordering import shuffled_order, tie_groups
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress
 
 
 def match(
-    sample: Sample, propensity: Propensity, options: StudyOptions, progress: Progress
+    sample: BinarySample, propensity: Propensity, options: StudyOptions, progress: Progress
 ) -> Matching:
     if not options.replace and options.estimand == "ate":
         raise invalid_option(
             "replace", "must be true for the ATE, in which every row needs a match"
         )
-    positions, caliper = _line(sample, propensity, options)
-    space = Space.of(sample, positions, caliper) if options.distance == "mahalanobis" else None
+    positions, caliper = _score_positions(sample, propensity, options)
+    whitened = (
+        Whitened.of(sample, positions, caliper) if options.distance == "mahalanobis" else None
+    )
     if not options.replace:
         matching = _without_replacement(
-            sample, propensity, options, positions, caliper, space, progress
+            sample, propensity, options, positions, caliper, whitened, progress
         )
-    elif space:
-        matching = _in_space(
-            space, _directions(sample, np.arange(len(positions)), options), options, progress
+    elif whitened:
+        matching = _by_mahalanobis(
+            whitened, _directions(sample, np.arange(len(positions)), options), options, progress
         )
     else:
         directions = _directions(sample, np.argsort(positions), options)
@@ -60,8 +62,11 @@ def match(
     return matching
 
 
-def _line(sample: Sample, propensity: Propensity, options: StudyOptions) -> tuple[Floats, float]:
-    """Standardised scores with the strata laid end to end, and a caliper that cannot span two."""
+def _score_positions(
+    sample: BinarySample, propensity: Propensity, options: StudyOptions
+) -> tuple[Floats, float]:
+    """Standardised scores, and the caliper in their units. Strata are shifted far apart, and the
+    caliper is cut to one stratum's width, so that one sorted search also matches exactly."""
     values = propensity.logits if options.distance == "logit" else propensity.scores
     spread = float(values.std(ddof=1))
     spread = spread if spread > 1e-9 else np.inf
@@ -73,7 +78,9 @@ def _line(sample: Sample, propensity: Propensity, options: StudyOptions) -> tupl
     return positions + 3 * width * sample.strata, min(caliper, width)
 
 
-def _directions(sample: Sample, order: Ints, options: StudyOptions) -> list[tuple[Ints, Ints]]:
+def _directions(
+    sample: BinarySample, order: Ints, options: StudyOptions
+) -> list[tuple[Ints, Ints]]:
     """Each set of rows that seeks matches, with its pool."""
     is_treated = sample.treated[order]
     arms = order[is_treated], order[~is_treated]
@@ -101,28 +108,36 @@ def _from_runs(runs: tuple[Runs, ...], rows: int) -> Matching:
     return Matching(target, target + uses, pairs, runs)
 
 
-def _in_space(
-    space: Space, directions: list[tuple[Ints, Ints]], options: StudyOptions, progress: Progress
+def _by_mahalanobis(
+    whitened: Whitened,
+    directions: list[tuple[Ints, Ints]],
+    options: StudyOptions,
+    progress: Progress,
 ) -> Matching:
     parts = [
-        nearest_groups(space, *pair, options.k, options.tie_tolerance, progress)
+        nearest_groups(whitened, *pair, options.k, options.tie_tolerance, progress)
         for pair in directions
     ]
-    pairs, sizes = Pairs(*map(np.concatenate, zip(*parts, strict=True))), np.bincount(space.groups)
+    pairs, sizes = (
+        Pairs(*map(np.concatenate, zip(*parts, strict=True))),
+        np.bincount(whitened.groups),
+    )
     target = np.isin(np.arange(len(sizes)), pairs.rows) * 1.0
     uses = np.bincount(pairs.matches, pairs.shares * sizes[pairs.rows], len(sizes))
     return Matching(
-        target[space.groups], (target + uses)[space.groups], partial(row_pairs, space, pairs)
+        target[whitened.groups],
+        (target + uses)[whitened.groups],
+        partial(row_pairs, whitened, pairs),
     )
 
 
 def _without_replacement(
-    sample: Sample,
+    sample: BinarySample,
     propensity: Propensity,
     options: StudyOptions,
     positions: Floats,
     caliper: float,
-    space: Space | None,
+    whitened: Whitened | None,
     progress: Progress,
 ) -> Matching:
     """The rows that are hardest to match choose first."""
@@ -131,12 +146,12 @@ def _without_replacement(
         sample, shuffled[np.argsort(ties[shuffled], kind="stable")], options
     )
     rows = rows[::-1] if options.estimand == "att" else rows
-    if space:
-        take, groups = taker_in_space(space, rows, pool), space.groups
+    if whitened:
+        take, groups = nearest_free_by_distance(whitened, rows, pool), whitened.groups
     else:
         # Equal scores that rounding set apart are made equal again, so that the pool is in order.
         level = np.empty(ties.max() + 1)
         level[ties] = positions
-        take = taker_on_a_line(level[ties], rows, pool, caliper)
+        take = nearest_free_by_score(level[ties], rows, pool, caliper)
         groups = np.unique(2 * ties + sample.treated, return_inverse=True)[1]
     return share_equally(greedy_pairs(rows, take, options.k, progress), groups)

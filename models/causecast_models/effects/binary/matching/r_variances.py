@@ -7,12 +7,12 @@ import numpy as np
 from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
 from causecast_models.effects.binary.matching.sets import Matching
 from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.errors import invalid_option
 
 
 def _abadie_imbens(
-    sample: Sample, matching: Matching, effect: float, options: StudyOptions
+    sample: BinarySample, matching: Matching, effect: float, options: StudyOptions
 ) -> float:
     """Abadie and Imbens (2006), as `Matching::Match` gives it at `Var.calc` 0 and 1."""
     if not matching.runs or options.bias_correction:
@@ -46,7 +46,7 @@ def _local_variances(run: Runs, outcome: np.ndarray, options: StudyOptions) -> n
 
 
 def _matched_sets(
-    sample: Sample, matching: Matching, effect: float, options: StudyOptions
+    sample: BinarySample, matching: Matching, effect: float, options: StudyOptions
 ) -> float:
     """A regression on the treatment with HC1 errors clustered by set, as MatchIt advises."""
     if options.replace or options.bias_correction or (pairs := matching.pairs()) is None:
@@ -59,7 +59,7 @@ def _matched_sets(
     return float(gaps.var(ddof=1) / len(gaps) * (rows - 1) / (rows - 2))
 
 
-def _hc3(sample: Sample, matching: Matching, effect: float, options: StudyOptions) -> float:
+def _hc3(sample: BinarySample, matching: Matching, effect: float, options: StudyOptions) -> float:
     """The same regression with HC3 errors, which MatchIt advises with replacement."""
     if options.bias_correction:
         raise _needs(options, "no bias correction")
@@ -76,7 +76,7 @@ def _needs(options: StudyOptions, what: str) -> Exception:
     return invalid_option("variance", f"'{options.variance}' needs {what}")
 
 
-R_VARIANCES: dict[str, Callable[[Sample, Matching, float, StudyOptions], float]] = {
+R_VARIANCES: dict[str, Callable[[BinarySample, Matching, float, StudyOptions], float]] = {
     "known_score": _abadie_imbens,
     "known_score_robust": _abadie_imbens,
     "matched_sets": _matched_sets,

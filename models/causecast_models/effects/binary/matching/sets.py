@@ -10,6 +10,7 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.matching.runs import Runs
 
 MOST_PAIRS = 5_000_000
+"""A table of matches of 120 MB."""
 
 
 class Pairs(NamedTuple):
@@ -22,7 +23,7 @@ class Pairs(NamedTuple):
 @dataclass(frozen=True)
 class Matching:
     target: Floats
-    """1 for a row of the estimand that found a match. Identical rows share their luck."""
+    """1 for a row of the estimand that found a match. Identical rows get their average."""
     weights: Floats
     """`target`, plus each row's shares as a match."""
     pairs: Callable[[], Pairs | None]

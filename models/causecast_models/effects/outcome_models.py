@@ -1,60 +1,29 @@
-"""What every estimator takes and gives."""
+"""A linear model of the outcome within one arm, and the population means that it gives.
 
-from collections.abc import Callable
+`target` is always how much each row counts in the population whose mean is wanted.
+"""
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.binary.matching.sets import Matching
-from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.binary.propensity import Propensity
-from causecast_models.effects.binary.sample import Sample
+from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable
-from causecast_models.progress import Progress
 from causecast_models.stats.design import invert
 
 LARGEST_LEVERAGE = 0.75
+"""So that HC2 at most doubles a residual. A judgement, not tuned."""
 ROWS_PER_TERM = 2
-
-
-@dataclass(frozen=True)
-class Problem:
-    sample: Sample
-    propensity: Propensity
-    target: Floats
-    """How much each row counts in the estimand's population."""
-    options: StudyOptions
-    progress: Progress
+"""With fewer, the fit nearly interpolates its rows, and its residuals understate its error."""
 
 
 class Mean(NamedTuple):
-    """The population's mean outcome under one arm."""
+    """The population's mean outcome under one arm, in the form that `Estimates.of` takes."""
 
     value: float
     influence: Floats
-    """What each row adds to its error. Every variance, ratio and clustering follows from these."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    control: Mean
-    treated: Mean
-    weights: Floats
-    """How much each row counts within its arm; balance is judged under these."""
-    std_error: float | None = None
-    """For a variance option that is not a sum of influences."""
-    matching: Matching | None = None
-    propensity: Propensity | None = None
-    """The estimator's own, if it did not use the logistic one."""
-
-
-@dataclass(frozen=True)
-class Estimator:
-    run: Callable[[Problem], Estimate]
-    variances: tuple[str, ...] = ("full",)
-    estimands: tuple[str, ...] = ("att", "ate", "atc")
 
 
 @dataclass(frozen=True)
@@ -71,7 +40,6 @@ class LinearFit:
     def of(cls, sample: Sample, arm: Bools, weights: Floats, target: Floats) -> "LinearFit":
         weights = weights * arm
         rows, terms = np.count_nonzero(weights), sample.design.basis.shape[1]
-        # A fit that all but passes through its rows has no residuals to show its error by.
         if target[~arm].any() and rows < ROWS_PER_TERM * terms:
             raise Unanswerable(
                 "TOO_FEW_ROWS",
@@ -86,7 +54,7 @@ class LinearFit:
         return cls(predictions, arm * (sample.outcome - predictions), weights, inverse)
 
     def enlarged_residuals(self, sample: Sample) -> Floats:
-        """A row pulls the fit toward itself, which shrinks its residual (HC2)."""
+        """Residuals over sqrt(1 - leverage), since a row pulls the fit toward itself (HC2)."""
         leverage = self.weights * sample.design.quadratic(self.inverse)
         return np.asarray(self.residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE)))
 
@@ -96,7 +64,8 @@ class LinearFit:
 
 
 def augmented_mean(target: Floats, predictions: Floats, corrections: Floats) -> Mean:
-    """A model's mean over the target, plus weighted residuals: the doubly robust form."""
+    """(sum(target * predictions) + sum(corrections)) / sum(target). With inverse-weighted
+    residuals for corrections, this is the AIPW mean (Robins, Rotnitzky and Zhao 1994)."""
     total = target.sum()
     value = float((target @ predictions + corrections.sum()) / total)
     return Mean(value, (target * (predictions - value) + corrections) / total)

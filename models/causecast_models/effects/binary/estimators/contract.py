@@ -1,0 +1,37 @@
+"""What an estimator for two arms takes and gives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.binary.matching.sets import Matching
+from causecast_models.effects.binary.options import StudyOptions
+from causecast_models.effects.binary.propensity import LogisticPropensity, Propensity
+from causecast_models.effects.binary.sample import ARMS, BinarySample
+from causecast_models.effects.estimator import Estimate
+from causecast_models.effects.outcome_models import Mean
+from causecast_models.progress import Progress
+from causecast_models.stats.influence import Estimates
+
+
+@dataclass(frozen=True)
+class Problem:
+    sample: BinarySample
+    propensity: LogisticPropensity
+    target: Floats
+    """How much each row counts in the estimand's population."""
+    options: StudyOptions
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class BinaryEstimate(Estimate):
+    std_error: float | None = None
+    """Of the effect, for a variance option that is not a sum of influences."""
+    matching: Matching | None = None
+    propensity: Propensity | None = None
+    """The estimator's own, if it did not use the logistic one."""
+
+
+def by_arm(means: Iterable[Mean]) -> Estimates:
+    return Estimates.of(dict(zip(ARMS, means, strict=True)))

@@ -1,0 +1,15 @@
+"""Earlier stored formats of `EffectModel`. The numbers are the release's, and never change."""
+
+from causecast_models.archive import Arrays, Tree, rename
+
+
+def to_format_2(tree: Tree, _arrays: Arrays) -> None:
+    """Format 1 took its limits and its rounding from the code."""
+    tree.update(support=[0.02, 0.98], range_margin=0.25)
+    tree["layout"]["digits"] = 6
+    rename(tree, usual_variance="median_variance")
+    for member in tree["ensemble"]["members"]:
+        rename(member["outcomes"], lines="single_index")
+        for model in member["outcomes"]["single_index"]:
+            rename(model, level="intercept", bend="curvature")
+            model["largest_exponent"] = 6.0

@@ -1,0 +1,168 @@
+"""The rows that a design analyses, read from the user's table and checked.
+
+A design calls `select_rows`, reads its own columns (a treatment, an instrument) from the
+selection's table, and then calls `Selection.read` for what all designs share.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, reduce
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.effects.encoding import Encoding
+from causecast_models.effects.terms import Term, parse_term
+from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.notes import Note
+from causecast_models.stats.design import Design
+from causecast_models.tables import Table
+
+
+class CovariateOptions(Protocol):
+    @property
+    def covariates(self) -> Sequence[str]: ...
+    @property
+    def categorical(self) -> Sequence[str]: ...
+    @property
+    def drop_missing(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Every array has one value for each row. A design may subclass this to add its own."""
+
+    rows: Ints
+    """Positions in the user's table."""
+    treatment: NDArray[Any]
+    """Whatever the design takes it to be: yes and no, an arm's code, or a dose."""
+    outcome: Floats
+    """Zeros, if the study has none."""
+    design: Design
+    sampling: Floats
+    """Sampling weights with a mean of 1."""
+    clusters: Ints | None
+
+    def take(self, rows: Ints) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts = {name: one.take(rows) for name, one in values.items() if one is not None}
+        parts["sampling"] /= parts["sampling"].mean()
+        return replace(self, **parts)
+
+    @property
+    def arms(self) -> tuple[Bools, ...]:
+        """The rows of each arm that is compared. A design with no arms has one of all rows."""
+        return (np.ones(len(self.rows), bool),)
+
+    @property
+    def groupings(self) -> tuple[Ints, ...]:
+        """Codes that tie rows together, and whose labels must not matter."""
+        return () if self.clusters is None else (self.clusters,)
+
+    @cached_property
+    def has_binary_outcome(self) -> bool:
+        return bool(((self.outcome == 0) | (self.outcome == 1)).all())
+
+
+AnySample = TypeVar("AnySample", bound=Sample)
+
+
+@dataclass(frozen=True)
+class Reading(Generic[AnySample]):
+    sample: AnySample
+    encoding: Encoding
+    table: Table
+    """The rows that were kept."""
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Selection:
+    table: Table
+    """The rows that were kept."""
+    rows: Ints
+    terms: Sequence[Term]
+    categorical: Sequence[str]
+    notes: tuple[Note, ...]
+
+    def read(
+        self,
+        kind: type[AnySample],
+        *,
+        outcome: str = "",
+        weights: str = "",
+        cluster: str = "",
+        **arrays: NDArray[Any],
+    ) -> Reading[AnySample]:
+        """`outcome`, `weights` and `cluster` name columns. `arrays` are the `treatment` and any
+        fields that `kind` adds."""
+        table = self.table
+        outcomes = read_outcome(table, outcome) if outcome else np.zeros(len(table))
+        encoding = Encoding.of(table, self.terms, self.categorical)
+        sample = kind(
+            rows=self.rows,
+            outcome=outcomes,
+            design=Design.of(*encoding.encode(table)),
+            clusters=table.labels(cluster).codes if cluster else None,
+            sampling=_read_weights(table, weights) if weights else np.ones(len(table)),
+            **arrays,
+        )
+        return Reading(sample, encoding, table, (*self.notes, *dict.fromkeys(table.notes)))
+
+
+def select_rows(
+    table: Table,
+    options: CovariateOptions,
+    roles: Mapping[str, str],
+    shared: Mapping[str, Sequence[str]] | None = None,
+) -> Selection:
+    """Checks the columns' names, and drops rows with missing values if asked to.
+
+    Both mappings go from an option's name to the columns that it names. A column in `roles` may
+    have no other use, and one in `shared` may also be a covariate. Empty names are skipped.
+    """
+    others = [
+        table.resolve(name, field=option)
+        for option, names in (shared or {}).items()
+        for name in filter(None, names)
+    ]
+    terms = list(dict.fromkeys(parse_term(text, table) for text in options.covariates))
+    categorical = [table.resolve(name, field="categorical") for name in options.categorical]
+    roles = {role: table.resolve(name, field=role) for role, name in roles.items() if name}
+    used = [*roles.values(), *{f.column for term in terms for f in term}, *others]
+    for role, name in roles.items():
+        if used.count(name) > 1:
+            raise invalid_option(role, f"is {quote(name)}, which cannot have another part too")
+
+    rows, notes = np.arange(len(table)), []
+    if options.drop_missing and (gaps := reduce(np.logical_or, map(table.missing, used))).any():
+        message = f"{gaps.sum():,} of {len(table):,} rows had missing values and were dropped."
+        notes.append(Note("ROWS_DROPPED", f"{message} The estimate is for the rest."))
+        table, rows = table.without(gaps), rows[~gaps]
+    return Selection(table, rows, terms, categorical, tuple(notes))
+
+
+def read_outcome(table: Table, name: str) -> Floats:
+    advice = "An outcome is a number, or yes and no."
+    values = table.binary(name, advice) * 1.0 if table.is_categorical(name) else table.numbers(name)
+    check_varies(values, name)
+    table.refuse_rows(name, np.abs(values) > 1e100, "NOT_A_NUMBER", "is too large; rescale it.")
+    return values
+
+
+def check_varies(outcome: Floats, name: str) -> None:
+    if outcome.min() == outcome.max():
+        raise Unanswerable(
+            "OUTCOME_CONSTANT",
+            f"{quote(name)} is {outcome[0]:g} in every row, so there is no effect to estimate.",
+            field="outcome",
+        )
+
+
+def _read_weights(table: Table, name: str) -> Floats:
+    weights = table.numbers(name)
+    complaint = "is not above zero. Drop rows that have no weight."
+    table.refuse_rows(name, weights <= 0, "INVALID_WEIGHT", complaint)
+    return np.asarray(weights / weights.mean())
