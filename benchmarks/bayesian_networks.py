@@ -12,9 +12,9 @@ import pyarrow as pa
 from benchmarks.panels import DATA
 from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, Graph
+from causecast_models.graphs.inference.sampling import CLEAN, Noise, sample
 from causecast_models.graphs.learning.learn import learn_graph
 from causecast_models.graphs.learning.options import LearningOptions
-from causecast_models.graphs.sampling import CLEAN, Noise, sample
 from causecast_models.tables import Table, read_table
 
 BNLEARN = """

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from benchmarks.bayesian_networks import bnlearn, disguised, ours
 from benchmarks.panels import DATA
-from causecast_models.graphs.comparison import compare_graphs
+from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.graph import Edge, Graph
+from causecast_models.graphs.inference.sampling import Noise
 from causecast_models.graphs.learning.options import ALGORITHMS
-from causecast_models.graphs.sampling import Noise
 
 SEEDS = {"alarm": (1, 2, 3), "child": (1, 2, 3), "insurance": (1, 2, 3), "andes": (1,)}
 NOISES = {

@@ -41,12 +41,12 @@ def choose_adjustment(
         node
         for node, name in enumerate(graph.nodes)
         if name not in graph.hidden and (observed is None or name in observed)
-    } - paths.banned
+    } - paths.forbidden
     if unseen := [graph.nodes[node] for node in users - usable]:
         raise invalid_option("covariates", f"names {listing(unseen)}, which the graph calls hidden")
     if users and paths.are_blocked(users):
         chosen = users
-    elif not users and (best := paths.outcome_side()) <= usable and paths.are_blocked(best):
+    elif not users and (best := paths.optimal_set()) <= usable and paths.are_blocked(best):
         chosen = best
     else:
         chosen = paths.extend(users, usable)
@@ -79,7 +79,7 @@ class _Backdoors:
                 f"{quote(self.name(x))}. If that is wrong, state tiers.",
                 field="graph",
             )
-        self.banned = set(np.flatnonzero(after_x | after_y).tolist())
+        self.forbidden = set(np.flatnonzero(after_x | after_y).tolist())
         arcs[:, x] = False
         self._causal = set(np.flatnonzero(after_x & reachable(arcs.T, [y])).tolist()) - {x} | {y}
         self._certain = reachable(graph.arcs, [x, y])
@@ -93,13 +93,13 @@ class _Backdoors:
     def are_blocked(self, by: set[int]) -> bool:
         return all(nx.is_d_separator(dag, self.x, self.y, by) for dag in self._dags)
 
-    def outcome_side(self) -> set[int]:
-        """The other parents of the nodes on causal paths (Henckel, Perković and Maathuis 2022)."""
+    def optimal_set(self) -> set[int]:
+        """The O-set: the other parents of nodes on causal paths (Henckel and others 2022)."""
         parents = {p for dag in self._dags for node in self._causal for p in dag.predecessors(node)}
-        return parents - self.banned
+        return parents - self.forbidden
 
     def reject_descendants(self, users: set[int]) -> None:
-        for node in sorted(users & self.banned):
+        for node in sorted(users & self.forbidden):
             x, y, name = (quote(self.name(one)) for one in (self.x, self.y, node))
             verb = "is" if self._certain[node] else "may, through an undirected edge, be"
             if node in self._causal:
@@ -108,13 +108,14 @@ class _Backdoors:
                 reason, what = "COLLIDER", f"a collider, or another effect of {y}"
             else:
                 reason, what = "POST_TREATMENT", f"an effect of {x}"
-                if any(set(dag.predecessors(node)) - self.banned for dag in self._dags):
+                if any(set(dag.predecessors(node)) - self.forbidden for dag in self._dags):
                     reason, what = "COLLIDER", f"a collider that {x} causes"
             message = f"{name} {verb} {what}. Adjusting for it can bias the estimate; leave it out."
             raise InvalidInput(reason, message, field="covariates")
 
     def extend(self, users: set[int], usable: set[int]) -> set[int]:
-        """If any set is valid, the usable ancestors are; from those the needless are dropped."""
+        """Start from the usable ancestors of x and y, which are valid if any set is. Drop those
+        that are not needed, and add the user's."""
         chosen = {a for d in self._dags for end in (self.x, self.y) for a in nx.ancestors(d, end)}
         chosen &= usable
         if not self.are_blocked(chosen):
@@ -124,7 +125,7 @@ class _Backdoors:
                 f"{' under some direction of the undirected edges' * (len(self._dags) > 1)}.",
                 field="graph",
             )
-        for node in sorted(chosen - users, key=lambda node: (node in self.outcome_side(), node)):
+        for node in sorted(chosen - users, key=lambda node: (node in self.optimal_set(), node)):
             if self.are_blocked(chosen - {node}):
                 chosen.remove(node)
         for node in sorted(users - chosen):
@@ -161,7 +162,7 @@ class _Backdoors:
 
 
 def _connecting_path(dag: Dag, x: int, y: int, given: set[int]) -> Sequence[int]:
-    """A shortest one that `given` leaves open. A state is a node, and if an arrow entered it."""
+    """A shortest d-connecting path, by Bayes ball. A state is (node, reached by an arrowhead)."""
     opened = given.union(*(nx.ancestors(dag, node) for node in given))
     paths, waiting = {(x, False): [x]}, deque([(x, False)])
     while (state := waiting.popleft())[0] != y:

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 else:
     Dag = nx.DiGraph
 
-MOST_NODES = 1_000
-MOST_EDGES = 10_000
-LONGEST_NAME = 150
+MOST_NODES, MOST_EDGES, LONGEST_NAME = 1_000, 10_000, 150  # Bound the size of a reply.
 
 TAIL, ARROW, CIRCLE = 1, 2, 3
 ARROWS = {
@@ -30,7 +28,7 @@ ARROWS = {
 }
 """The marks at an edge's source and target. `--` is a direction that is not known, `<->` a hidden
 common cause, and a circle could be a tail or an arrow."""
-_SPELLED = {marks: arrow for arrow, marks in ARROWS.items()}
+ARROW_BY_MARKS = {marks: arrow for arrow, marks in ARROWS.items()}
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Graph:
         edges = [
             Edge(names[i], names[j], arrow)
             for i, j in zip(*np.nonzero(marks), strict=True)
-            if (arrow := _SPELLED.get((marks[j, i], marks[i, j])))
+            if (arrow := ARROW_BY_MARKS.get((marks[j, i], marks[i, j])))
             and (marks[j, i] != marks[i, j] or names[i] < names[j])
         ]
         return cls(tuple(sorted(names)), _distinct(edges), kind)

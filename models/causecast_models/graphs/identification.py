@@ -10,7 +10,7 @@ from causecast_models.errors import Unanswerable, listing
 from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Edge, Graph, as_dag, reachable
 from causecast_models.graphs.orientation import colliders, extension, orientations
 
-MOST_UNDIRECTED = 9
+MOST_UNDIRECTED = 9  # Bounds time: all 2^9 orientations are tried.
 
 
 def possible_arcs(graph: Graph) -> Bools:
@@ -19,7 +19,7 @@ def possible_arcs(graph: Graph) -> Bools:
 
 
 def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) -> None:
-    """Every path that could be causal must surely start so (Perković and others 2018)."""
+    """Every possibly causal path must start with a visible arc (Perković and others 2018)."""
     causes, arcs, marks = list(causes), possible_arcs(graph), graph.marks
     onward = arcs.copy()
     onward[:, causes] = False
@@ -60,28 +60,28 @@ def undirected_edge(edge: Edge) -> Unanswerable:
 
 
 def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:
-    """DAGs that between them show every separation among these nodes' possible ancestors.
+    """DAGs in all of which a d-separation among these nodes must hold, for the graph to imply it.
 
-    One serves for an equivalence class. Each `<->` becomes a further node, beyond the graph's own.
+    One is enough for an equivalence class. Each `<->` becomes a latent node, numbered last.
     """
     marks, arcs = graph.marks, graph.arcs
-    loose = (marks == marks.T) & np.isin(marks, (TAIL, CIRCLE))
+    undirected = (marks == marks.T) & np.isin(marks, (TAIL, CIRCLE))
     if graph.kind == "partial":
         matters = reachable(possible_arcs(graph).T, about)
-        loose &= np.outer(matters, matters)
-        if loose.sum() > 2 * MOST_UNDIRECTED:
-            names = [graph.nodes[node] for node in np.flatnonzero(loose.any(axis=0))]
+        undirected &= np.outer(matters, matters)
+        if undirected.sum() > 2 * MOST_UNDIRECTED:
+            names = [graph.nodes[node] for node in np.flatnonzero(undirected.any(axis=0))]
             raise Unanswerable(
                 "UNDIRECTED_EDGE",
                 f"Over {MOST_UNDIRECTED} edges among {listing(names)} have no direction. State "
                 "some of them.",
                 field="graph",
             )
-        choices = list(orientations(arcs, loose))
+        choices = list(orientations(arcs, undirected))
     else:
         for source, target in np.argwhere((marks == ARROW) & (marks.T == CIRCLE)):
             arcs[source, target] = not reachable(arcs, [target])[source]
-        choices = [extension(arcs, loose)]
+        choices = [extension(arcs, undirected)]
     confounded = [e for e, edge in zip(graph.ends, graph.edges, strict=True) if edge.arrow == "<->"]
     dags = list(map(as_dag, choices))
     for dag in dags:
@@ -97,7 +97,8 @@ def _edge_between(graph: Graph, a: int, b: int) -> Edge:
 
 
 def _is_visible(marks: Ints, a: int, b: int) -> bool:
-    """Whether a node apart from b points into a, directly or by b's parents (Zhang 2008)."""
+    """Whether a -> b is visible (Zhang 2008): a node not adjacent to b points into a, directly or
+    along a path of colliders that are parents of b."""
     parents = (marks[:, b] == ARROW) & (marks[b] == TAIL)
     chain = reachable((marks == ARROW) & (marks.T == ARROW) & parents, [a])
     pointing = (marks[:, chain] == ARROW).any(axis=1) & (marks[b] == 0)

@@ -44,7 +44,7 @@ class Knowledge:
 
 @dataclass(frozen=True)
 class Rules:
-    """Knowledge by position. Each matrix is [source, target]."""
+    """Knowledge as constraints on the variables' positions. Each matrix is [source, target]."""
 
     required: Bools
     adjacent: Bools
@@ -54,6 +54,7 @@ class Rules:
     """The target is never an ancestor of the source."""
     initial: Bools
     discounts: Floats
+    """[node]: what its score's penalty is divided by."""
 
     @classmethod
     def of(cls, knowledge: Knowledge, names: Sequence[str]) -> "Rules":
@@ -64,15 +65,13 @@ class Rules:
         statements.require(knowledge.required)
         precedes = statements.precedence()
         initial = statements.start_from(knowledge.initial)
-        banned = (
-            statements.matrix(statements.forbidden) | precedes.T | np.eye(len(names), dtype=bool)
-        )
+        banned = statements.matrix(statements.forbidden) | precedes.T
+        np.fill_diagonal(banned, True)
         if knowledge.connected:
             _check_connectable(~(banned & banned.T), names)
         discounts = np.ones(len(names))
-        discounts[[statements.find(name, "targets") for name in knowledge.targets]] = (
-            knowledge.target_rate
-        )
+        targets = [statements.find(name, "targets") for name in knowledge.targets]
+        discounts[targets] = knowledge.target_rate
         adjacent = statements.matrix(statements.adjacent)
         required = adjacent & precedes
         return cls(required, adjacent | adjacent.T, banned, precedes, initial, discounts)
@@ -102,7 +101,7 @@ class _Statements:
                 self.forbidden[pair] = f"forbidden {edge}"
 
     def order(self, tiers: Sequence[Sequence[str]]) -> None:
-        """A negative node stands between each two tiers, so that the arcs stay few."""
+        """A dummy node (numbered below 0) stands between each two tiers, to keep the arcs few."""
         for gap, (earlier, later) in enumerate(pairwise(filter(None, tiers)), 1):
             for name in earlier:
                 words = f"{quote(name)} in tier {gap}"

@@ -9,7 +9,7 @@ from causecast_models.graphs.graph import ARROW, TAIL, closure
 
 
 class Pattern:
-    """A skeleton being oriented. It never takes an arc that closes a cycle or breaks a rule."""
+    """A partially directed graph. It never takes an arc that closes a cycle or breaks a rule."""
 
     def __init__(
         self, adjacent: Bools, banned: Bools | None = None, precedes: Bools | None = None
@@ -44,7 +44,7 @@ class Pattern:
             self.orient(source, target)
 
     def complete(self, *, by_colliders: bool = True) -> None:
-        """Apply Meek's rules (1995) until nothing changes, or only the one against cycles."""
+        """Apply Meek's rules (1995) until nothing changes. Without `by_colliders`, only rule 2."""
         changed = True
         while changed:
             changed = False
@@ -55,16 +55,16 @@ class Pattern:
                     changed |= self.orient(a, b)
 
     def _is_implied(self, a: int, b: int) -> bool:
-        """Whether b -> a would force a new collider. Rule 2, on cycles, is in `allows`."""
+        """Rules 1, 3 and 4: whether b -> a would force a new collider. Rule 2 is in `allows`."""
         adjacent, arcs = self.adjacent, self.arcs
         if (arcs[:, a] & ~adjacent[b]).any():
             return True
-        loose = adjacent[a] & ~arcs[a] & ~arcs[:, a]
-        loose[b] = False
-        middles = np.flatnonzero(loose & arcs[:, b])
+        undirected = adjacent[a] & ~arcs[a] & ~arcs[:, a]
+        undirected[b] = False
+        middles = np.flatnonzero(undirected & arcs[:, b])
         if np.triu(~adjacent[np.ix_(middles, middles)], 1).any():
             return True
-        return bool(arcs[np.ix_(loose & ~adjacent[b], adjacent[a] & arcs[:, b])].any())
+        return bool(arcs[np.ix_(undirected & ~adjacent[b], adjacent[a] & arcs[:, b])].any())
 
 
 def colliders(dag: Bools) -> Bools:
@@ -76,7 +76,7 @@ def colliders(dag: Bools) -> Bools:
 def equivalence_class(
     dag: Bools, banned: Bools | None = None, precedes: Bools | None = None
 ) -> Pattern:
-    """What all DAGs share that fit the data as this one does, and that keep to the rules."""
+    """The CPDAG, with any further directions that the rules imply (the maximally oriented PDAG)."""
     pattern = Pattern(dag | dag.T, banned, precedes)
     pattern.orient_all(colliders(dag))
     pattern.complete()
@@ -84,7 +84,7 @@ def equivalence_class(
 
 
 def extension(arcs: Bools, undirected: Bools) -> Bools:
-    """One DAG, with no new collider if there is such a one (Dor and Tarsi 1992)."""
+    """A consistent extension: a DAG with no new collider, if one exists (Dor and Tarsi 1992)."""
     dag, adjacent = arcs.copy(), arcs | arcs.T | undirected | np.eye(len(arcs), dtype=bool)
     left, children = np.ones(len(arcs), bool), arcs.sum(axis=1)
     while left.any():
@@ -101,8 +101,8 @@ def extension(arcs: Bools, undirected: Bools) -> Bools:
     return dag
 
 
-def lawful_extension(marks: Ints, banned: Bools, precedes: Bools) -> Bools:
-    """One DAG that keeps to the rules, with edges leading away from the earliest nodes."""
+def constrained_extension(marks: Ints, banned: Bools, precedes: Bools) -> Bools:
+    """A DAG extension that obeys the rules, with edges leading away from the earliest nodes."""
     pattern = Pattern(marks > 0, banned, precedes)
     pattern.orient_all((marks == ARROW) & (marks.T == TAIL))
     if not precedes.any():

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
+from causecast_models.archive import Upgrade
 from causecast_models.arrays import Bools
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
+from causecast_models.graphs.upgrades import to_format_2
 from causecast_models.graphs.variables import FEWEST_ROWS, MOST_STATES, Variable, read_variables
 from causecast_models.notes import Note
 from causecast_models.tables import Table
@@ -17,6 +20,8 @@ from causecast_models.tables.names import match_levels
 
 @dataclass(frozen=True)
 class StoredGraph:
+    UPGRADES: ClassVar[tuple[Upgrade, ...]] = (to_format_2,)
+
     graph: Graph
     mechanisms: dict[str, Mechanism] = field(default_factory=dict)
     method: str = ""
@@ -30,13 +35,13 @@ class StoredGraph:
         return bool(self.method) or any(edge.origin == "data" for edge in self.graph.edges)
 
     def coded(self, table: Table) -> list[str]:
-        """Its categories that this table holds as numbers."""
+        """The graph's categorical variables that this table holds as numeric codes."""
         names = [name for name, one in self.mechanisms.items() if one.states and table.has(name)]
         return [name for name in names if not table.is_categorical(name)]
 
     @property
-    def doubts(self) -> tuple[Note, ...]:
-        """What every causal answer from it must carry."""
+    def caveats(self) -> tuple[Note, ...]:
+        """The warnings that every causal answer from this graph must carry."""
         message = (
             "The graph was learned from data. Answers take it to be right"
             f"{'' if self.graph.kind == 'pag' else ' and to leave out no common cause'}, and "
@@ -54,30 +59,22 @@ class StoredGraph:
 
     @property
     def fitted_dag(self) -> Bools | None:
-        """The directions of its parameters, which keep to the knowledge it was learned with."""
-        families = [self.mechanisms[name].parents for name in self.graph.nodes if self.mechanisms]
-        return (
-            np.column_stack([np.isin(self.graph.nodes, parents) for parents in families])
-            if families
-            else None
-        )
+        """The DAG that the mechanisms were fitted on. It obeys any knowledge used in learning."""
+        nodes = self.graph.nodes
+        if not self.mechanisms:
+            return None
+        return np.column_stack([np.isin(nodes, self.mechanisms[name].parents) for name in nodes])
 
     def columns(self, table: Table, *, allow_absent: bool) -> dict[str, str]:
         """The table's columns, each with its node."""
         nodes = [name for name in self.graph.nodes if name not in self.graph.hidden]
         found: dict[str, str] = {}
-        for node in (
-            filter(table.has, nodes) if allow_absent and any(map(table.has, nodes)) else nodes
-        ):
-            if (
-                other := found.setdefault(column := table.resolve(node, field="graph"), node)
-            ) != node:
-                message = (
-                    f"The nodes {listing([other, node])} both match the column {quote(column)}."
-                )
-                raise InvalidInput(
-                    "AMBIGUOUS_NODE", f"{message} Rename one, or call it hidden.", field="graph"
-                )
+        for node in (allow_absent and list(filter(table.has, nodes))) or nodes:
+            column = table.resolve(node, field="graph")
+            if (other := found.setdefault(column, node)) != node:
+                message = f"The nodes {listing([other, node])} both match the column "
+                message += f"{quote(column)}. Rename one, or call it hidden."
+                raise InvalidInput("AMBIGUOUS_NODE", message, field="graph")
         return found
 
     def read(
@@ -96,16 +93,14 @@ class StoredGraph:
                 columns[v.name]: replace(v, name=columns[v.name]) for v in reading.variables
             }
             notes += reading.notes
-        if absent := [
-            n for n in self.graph.nodes if n not in (*self.graph.hidden, *columns.values())
-        ]:
-            notes.append(
-                Note("NODES_HIDDEN", f"The table lacks {listing(absent)}, which count as hidden.")
-            )
+        present = {*self.graph.hidden, *columns.values()}
+        if absent := [node for node in self.graph.nodes if node not in present]:
+            message = f"The table lacks {listing(absent)}, which count as hidden."
+            notes.append(Note("NODES_HIDDEN", message))
         return variables, tuple(notes)
 
     def _as_known(self, table: Table, column: str, node: str) -> Variable | None:
-        """A state that this table happens to lack is still one."""
+        """The column coded with the node's fitted states, even those that this table lacks."""
         states = self.mechanisms[node].states if self.mechanisms else ()
         if not 0 < len(states) <= MOST_STATES or len(table) < FEWEST_ROWS:
             return None

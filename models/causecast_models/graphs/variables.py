@@ -1,7 +1,7 @@
 """A table's columns as a graph's variables: categories or numbers, with gaps."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, listing, quote
 from causecast_models.notes import Note
+from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Labels, Table
 
-FEWEST_ROWS = 20
-MOST_STATES = 100
-MOST_CODES = 7
-MOST_CELLS = 500_000_000
+# Judgements. States must fit a signed byte, and 7 codes allow for a seven-point rating scale.
+FEWEST_ROWS, MOST_STATES, MOST_CODES = 20, 100, 7
+MOST_COLUMNS, MOST_CELLS = 4_000, 500_000_000  # Bound memory.
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,12 @@ class Variable:
         """[column, row]: the number, or an indicator for each state but the first."""
         if not self.states:
             return self.values[None]
-        indicators = self.values == np.arange(1, len(self.states))[:, None]
-        return np.where(self.missing, np.nan, indicators)
+        columns = indicators(self.values, len(self.states), drop_first=True).T
+        return np.where(self.missing, np.nan, columns)
+
+
+def complete_rows(variables: Iterable[Variable]) -> Bools:
+    return np.asarray(~np.any([variable.missing for variable in variables], axis=0))
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def read_variables(
 ) -> Reading:
     """All columns by default. A column of numbers that is named is never taken for an id.
 
-    Given `without_copies`, one of any equivalent columns is kept, and by choice one of those.
+    Given `without_copies`, only one of any duplicate columns is kept: one named there, if any.
     """
     names = list(dict.fromkeys(table.resolve(n, field="columns") for n in columns or table.names))
     declared = {table.resolve(name, field="categorical") for name in categorical}
@@ -91,10 +95,9 @@ def read_variables(
         variables, table, notes, MOST_CODES if codes_are_states else 2
     )
     _check_size(variables, len(table))
-    for name, original in (
-        _copies(variables, without_copies).items() if without_copies is not None else ()
-    ):
-        set_aside[name] = f"says the same as {quote(original)}"
+    if without_copies is not None:
+        for name, original in _copies(variables, without_copies).items():
+            set_aside[name] = f"says the same as {quote(original)}"
     variables = [variable for variable in variables if variable.name not in set_aside]
     if set_aside:
         reasons = [f"{quote(name)} {flaw}" for name, flaw in set_aside.items()]
@@ -153,7 +156,8 @@ def _flaw(variable: Variable, *, is_named: bool) -> str:
 def _with_codes_as_states(
     variables: list[Variable], table: Table, notes: list[Note], most: int
 ) -> list[Variable]:
-    """Two values are states. So are a few whole numbers, if the table holds nothing finer."""
+    """A column of two values is a category. So are all the numeric columns, if every one of them
+    holds at most `most` whole numbers."""
     levels = {v.name: np.unique(v.values[~v.missing]) for v in variables if not v.states}
     are_codes = all(len(v) <= most and (v == v.round()).all() for v in levels.values())
     if are_codes and (several := [name for name, found in levels.items() if len(found) > 2]):
@@ -189,7 +193,7 @@ def _copies(variables: Sequence[Variable], preferred: Collection[str]) -> dict[s
 
 
 def _is_copy(a: Variable, b: Variable) -> bool:
-    """The first rows settle it for nearly every pair that is not."""
+    """The first 200 rows are tried first, as they rule out nearly every pair cheaply."""
     for rows in (slice(200), slice(None)):
         x, y = a.values[rows], b.values[rows]
         both = (x >= 0) & (y >= 0) if a.states else ~np.isnan(x + y)
@@ -199,18 +203,18 @@ def _is_copy(a: Variable, b: Variable) -> bool:
                 return False
         elif len(x) and np.mean((x - x.mean()) * (y - y.mean())) ** 2 < 0.9999 * x.var() * y.var():
             return False
-    # Two rare flags may agree by chance, on the few rows where either is up.
+    # Two rare flags may agree by chance, because either is set in so few rows.
     rare = min(len(v) - np.unique(v, return_counts=True)[1].max(initial=0) for v in (x, y))
     return bool(rare >= FEWEST_ROWS // 2)
 
 
 def _check_size(variables: Sequence[Variable], rows: int) -> None:
-    if (
-        width := sum(variable.width for variable in variables)
-    ) * rows > MOST_CELLS or width > 4_000:
+    width = sum(variable.width for variable in variables)
+    if width * rows > MOST_CELLS or width > MOST_COLUMNS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
             f"With one for each category there are {width:,} columns of {rows:,} rows. The limits "
-            f"are 4,000 columns and {MOST_CELLS:,} cells; choose fewer, or merge categories.",
+            f"are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells; choose fewer, or merge "
+            "categories.",
             field="columns",
         )

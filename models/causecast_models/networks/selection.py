@@ -14,8 +14,8 @@ from scipy.special import logit
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.learning.boosting import boost_regression
 from causecast_models.errors import Unanswerable, invalid_option, listing, quote
-from causecast_models.graphs.families import fit_family
 from causecast_models.graphs.graph import Graph
+from causecast_models.graphs.mechanisms.families import fit_family
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.graphs.variables import Variable
 from causecast_models.networks.direction.blocks import standardise

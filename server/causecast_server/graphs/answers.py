@@ -7,10 +7,10 @@ from functools import lru_cache
 from causecast.v1 import graphs_pb2 as pb
 from causecast_models import archive
 from causecast_models.graphs.adjustment import choose_adjustment
-from causecast_models.graphs.comparison import compare_graphs
+from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.formats import write_graph
-from causecast_models.graphs.queries import Answer, FittedGraph
-from causecast_models.graphs.sampling import Noise, sample
+from causecast_models.graphs.inference.queries import Answer, FittedGraph
+from causecast_models.graphs.inference.sampling import Noise, sample
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
@@ -44,13 +44,13 @@ class Answers:
         stored = self._open(request.name)
         fitted = FittedGraph(stored.graph, stored.require_mechanisms())
         answer = fitted.query(request.target, request.given, request.do, progress)
-        return _message(request.name, answer, stored.doubts if request.do else ())
+        return _message(request.name, answer, stored.caveats if request.do else ())
 
     def counterfactual(self, request: pb.QueryCounterfactualRequest) -> pb.GraphAnswer:
         stored = self._open(request.name)
         fitted = FittedGraph(stored.graph, stored.require_mechanisms())
         answer = fitted.counterfactual(request.row, request.do, request.targets)
-        return _message(request.name, answer, stored.doubts)
+        return _message(request.name, answer, stored.caveats)
 
     def adjustment(self, request: pb.QueryAdjustmentRequest) -> pb.Adjustment:
         graph = self._read(request.graph).graph
@@ -73,8 +73,8 @@ class Answers:
         return read_source(self._store, source, self._load)
 
 
-def _message(name: str, answer: Answer, doubts: tuple[Note, ...]) -> pb.GraphAnswer:
-    notes = as_messages((*doubts, *answer.notes))
+def _message(name: str, answer: Answer, caveats: tuple[Note, ...]) -> pb.GraphAnswer:
+    notes = as_messages((*caveats, *answer.notes))
     return pb.GraphAnswer(
         graph=name, rows=as_messages(answer.rows), exact=answer.exact, warnings=notes
     )

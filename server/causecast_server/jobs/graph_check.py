@@ -1,8 +1,8 @@
 """Testing a graph against a table."""
 
 from causecast.v1.graphs_pb2 import CheckGraphRequest, GraphCheck
-from causecast_models.graphs.fitting import gap_notes
-from causecast_models.graphs.implications import check_graph
+from causecast_models.graphs.evaluation.implications import check_graph
+from causecast_models.graphs.mechanisms.fitting import gap_notes
 from causecast_server.graphs.messages import read_source
 from causecast_server.jobs.job import Job
 from causecast_server.messages import LARGEST_MESSAGE, as_messages

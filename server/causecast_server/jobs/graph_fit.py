@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from causecast.v1.graphs_pb2 import FitGraphRequest
 from causecast_models import archive
-from causecast_models.graphs.fitting import fit_mechanisms, gap_notes
+from causecast_models.graphs.mechanisms.fitting import fit_mechanisms, gap_notes
 from causecast_server.graphs.messages import describe, load_graph
 from causecast_server.jobs.job import Job
 

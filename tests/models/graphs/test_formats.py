@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from causecast_models.graphs.comparison import compare_graphs
+from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.formats import read_graph, write_graph
 from causecast_models.graphs.graph import Edge, Graph
 from tests.harness import refused

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from scipy.stats import chi2
 
 from causecast_models.errors import Refusal
-from causecast_models.graphs.comparison import compare_graphs
+from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, as_dag
+from causecast_models.graphs.inference.sampling import Noise, sample
 from causecast_models.graphs.knowledge import Knowledge, Rules
-from causecast_models.graphs.learning.evidence import Counts, Covariances, Score, mask_of
 from causecast_models.graphs.learning.greedy import climb
 from causecast_models.graphs.learning.learn import learn_graph
 from causecast_models.graphs.learning.options import ALGORITHMS, LearningOptions
-from causecast_models.graphs.sampling import Noise, sample
+from causecast_models.graphs.learning.scores import Counts, Covariances, Score, mask_of
 from causecast_models.graphs.variables import read_variables
 from causecast_models.progress import in_threads, silent
 from causecast_models.tables import Table, read_table

@@ -8,11 +8,11 @@ from scipy.special import expit
 from scipy.stats import poisson
 
 from causecast_models import archive
-from causecast_models.graphs.fitting import fit_mechanisms
+from causecast_models.graphs.evaluation.implications import check_graph
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.implications import check_graph
-from causecast_models.graphs.queries import FittedGraph
-from causecast_models.graphs.sampling import Noise, sample
+from causecast_models.graphs.inference.queries import FittedGraph
+from causecast_models.graphs.inference.sampling import Noise, sample
+from causecast_models.graphs.mechanisms.fitting import fit_mechanisms
 from causecast_models.graphs.variables import read_variables
 from causecast_models.tables import Table
 from tests.harness import refused, table
@@ -300,8 +300,8 @@ def test_one_row_gives_a_wide_interval_and_a_few_wild_values_no_crash():
     assert row.estimate == pytest.approx(expit(1), abs=0.05)
 
 
-@pytest.mark.parametrize("world", ["gaps", "crease"])
-def test_a_check_seldom_rejects_a_true_graph_for_its_gaps_or_creases(world):
+@pytest.mark.parametrize("world", ["gaps", "hinge"])
+def test_a_check_seldom_rejects_a_true_graph_for_its_gaps_or_hinges(world):
     alarms = 0
     for seed in range(10):
         random = np.random.default_rng(seed)
@@ -310,6 +310,6 @@ def test_a_check_seldom_rejects_a_true_graph_for_its_gaps_or_creases(world):
         frame, edges = pd.DataFrame({"u": u, "v": v, "a": a, "b": b}), "u -> a, v -> a"
         if world == "gaps":
             frame["u"] = frame.u.mask((a > 2) & (random.random(3000) < 0.7))
-        edges += ", u -> b, v -> b" * (world == "crease")
+        edges += ", u -> b, v -> b" * (world == "hinge")
         alarms += bool(check_graph(graph_of(edges), variables_of(frame)).failures)
     assert alarms <= 2

@@ -8,7 +8,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, as_dag
-from causecast_models.graphs.mechanisms import Mechanism, ProbabilityTable
+from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
 
 seeds = st.integers(0, 2**30)
 

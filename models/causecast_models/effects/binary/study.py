@@ -53,7 +53,7 @@ def estimate_effect(
     if options.checks or options.by:
         study = _add_checks(study, analysis, reading, options, portion(progress, end, 1))
     if graph:
-        study = replace(study, adjustment=adjustment, warnings=(*study.warnings, *graph.doubts))
+        study = replace(study, adjustment=adjustment, warnings=(*study.warnings, *graph.caveats))
     return Findings(study, *_row_results(analysis, ids))
 
 

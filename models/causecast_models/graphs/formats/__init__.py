@@ -7,7 +7,7 @@ from causecast_models.graphs.formats.bif import read_bif, write_bif
 from causecast_models.graphs.formats.dot import HEADINGS, read_dot, write_dot
 from causecast_models.graphs.formats.edge_list import read_edge_list
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.tables import Table, read_table
 from causecast_models.tables.limits import Limits
 from causecast_models.tables.reader import unzip

@@ -10,7 +10,11 @@ from causecast_models.arrays import Floats
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.graphs.formats.tokens import Tokens, quoted
 from causecast_models.graphs.graph import Edge, Graph
-from causecast_models.graphs.mechanisms import Mechanism, ProbabilityTable, check_table_size
+from causecast_models.graphs.mechanisms.mechanism import (
+    Mechanism,
+    ProbabilityTable,
+    check_table_size,
+)
 
 _WORD = r'(?:[^\s,;(){}\[\]|"/]|/(?![/*]))+'
 

@@ -7,7 +7,7 @@ from causecast_models.errors import InvalidInput, listing
 from causecast_models.graphs.formats.tokens import Tokens, quoted
 from causecast_models.graphs.graph import (
     ARROW,
-    ARROWS,
+    ARROW_BY_MARKS,
     CIRCLE,
     MOST_EDGES,
     TAIL,
@@ -16,7 +16,7 @@ from causecast_models.graphs.graph import (
 )
 
 HEADINGS = ("digraph", "graph", "dag", "pdag", "mag", "pag")
-DEEPEST = 20
+DEEPEST = 20  # Bounds the parser's recursion.
 
 _OPERATORS = {
     "<->": (ARROW, ARROW),
@@ -37,7 +37,6 @@ _STYLES = {
     "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
 }
 _HIDDEN = ("latent", "unobserved", "l", "u")
-_SPELLED = {marks: arrow for arrow, marks in ARROWS.items()}
 
 Attributes = dict[str, str]
 Defaults = dict[str, Attributes]
@@ -148,10 +147,10 @@ class _Reader:
         return found
 
     def _edge(self, left: str, right: str, marks: tuple[int, int]) -> Edge:
-        if marks in _SPELLED:
-            return Edge(left, right, _SPELLED[marks])
-        if marks[::-1] in _SPELLED:
-            return Edge(right, left, _SPELLED[marks[1], marks[0]])
+        if marks in ARROW_BY_MARKS:
+            return Edge(left, right, ARROW_BY_MARKS[marks])
+        if marks[::-1] in ARROW_BY_MARKS:
+            return Edge(right, left, ARROW_BY_MARKS[marks[1], marks[0]])
         raise self._tokens.error("an edge with a circle and a tail is not supported")
 
 

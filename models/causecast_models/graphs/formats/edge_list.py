@@ -22,7 +22,7 @@ def read_edge_list(table: Table) -> Graph:
         raise TooLarge(
             "GRAPH_TOO_LARGE", f"A graph has at most {MOST_EDGES:,} edges.", field="graph"
         )
-    sources, targets = ([_undefused(name) for name in end] for end in table.names_in(header))
+    sources, targets = ([_unescape_formula(name) for name in end] for end in table.names_in(header))
     table.refuse_rows(header[0], np.array([not s for s in sources]), "MISSING_VALUES", "is empty.")
     is_edge = np.array([bool(target) for target in targets], bool)
     arrows = ["->"] * len(table)
@@ -43,10 +43,12 @@ def read_edge_list(table: Table) -> Graph:
 
 def _text(table: Table, name: str) -> list[str]:
     return (
-        [_undefused(cell).lower() for cell in table.names_in([name])[0]] if table.has(name) else []
+        [_unescape_formula(cell).lower() for cell in table.names_in([name])[0]]
+        if table.has(name)
+        else []
     )
 
 
-def _undefused(cell: str) -> str:
+def _unescape_formula(cell: str) -> str:
     """An export puts an apostrophe before text that a spreadsheet would run."""
     return re.sub(r"^'(?=[=+\-@])", "", cell)

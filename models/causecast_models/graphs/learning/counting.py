@@ -24,7 +24,7 @@ def compiled(function: Function) -> Function:
 
 
 def distinct_rows(codes: Ints) -> tuple[Ints, Ints]:
-    """Equal rows are counted together, as many at a time as a byte can hold."""
+    """The distinct rows and how often each occurs. One that occurs over 255 times is split."""
     whole = np.ascontiguousarray(codes.T).view(f"V{len(codes)}")[:, 0]
     _, firsts, repeats = np.unique(whole, return_index=True, return_counts=True)
     full, rest = np.divmod(repeats - 1, BYTE)
@@ -46,7 +46,8 @@ def pack(codes: Ints, starts: Ints) -> Ints:
 
 @compiled
 def cells_of(codes: Ints, sizes: Ints, variables: Ints) -> tuple[Ints, int]:
-    """Each row's combination of states, and a bound on those numbers that is near the rows'."""
+    """A number for each row's combination of states, and an upper bound on those numbers. They
+    are renumbered densely whenever the bound passes the number of rows."""
     rows = codes.shape[1]
     cells, bound = np.zeros(rows, np.uint32), 1
     for variable in variables:
@@ -82,7 +83,8 @@ def tally_repeats(cells: Ints, bound: int, repeats: Ints) -> Ints:
 
 @compiled
 def _term(count: int, prior: float, log_gamma_prior: float) -> float:
-    """n log n without a prior, and with one log Gamma(prior + n) - log Gamma(prior)."""
+    """n log n without a prior, and with one log Gamma(prior + n) - log Gamma(prior), taken as
+    a product for small n and otherwise by Stirling's series."""
     if count == 0:
         return 0.0
     if prior == 0:
@@ -100,7 +102,7 @@ def _term(count: int, prior: float, log_gamma_prior: float) -> float:
 
 @compiled
 def fit(counts: Ints, prior: float) -> float:
-    """The log likelihood of [configuration, state] or, with a prior for each cell, its integral."""
+    """The log likelihood of [configuration, state] or, with a Dirichlet prior, its marginal."""
     states = counts.shape[1]
     whole = prior * states
     of_cell, of_whole = (math.lgamma(prior), math.lgamma(whole)) if prior else (0.0, 0.0)

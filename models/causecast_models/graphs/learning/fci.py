@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -18,9 +18,8 @@ from causecast_models.graphs.learning.skeleton import (
 )
 from causecast_models.graphs.orientation import Pattern
 
-LARGEST_FAR_SET = 4
-"""Bounds the search among nodes that are not neighbours, which is otherwise exponential."""
-SETS_PER_PAIR = 2_000
+LARGEST_SET, SETS_PER_PAIR = 4, 2_000
+"""Judgements that bound the search of Possible-D-SEP, which is otherwise exponential."""
 
 
 def fci(tests: Tests, rules: Rules) -> Ints:
@@ -29,8 +28,8 @@ def fci(tests: Tests, rules: Rules) -> Ints:
     for x, near in enumerate(neighbours(first.adjacent)):
         far = first.possible_separators(x)
         for y in near:
-            sets = subsets([node for node in far if node != y], LARGEST_FAR_SET)
-            few = (given for given, _ in zip(sets, range(SETS_PER_PAIR), strict=False))
+            sets = subsets([node for node in far if node != y], LARGEST_SET)
+            few = islice(sets, SETS_PER_PAIR)
             if adjacent[x, y] and not rules.adjacent[x, y] and tests.separates(x, y, few):
                 adjacent[x, y] = adjacent[y, x] = False
     pag = _Pag(adjacent, tests, rules)
@@ -50,7 +49,7 @@ class _Pag:
             self._point(c, b)
 
     def possible_separators(self, x: int) -> list[int]:
-        """Nodes on paths from x through only colliders and triangles, nearest first."""
+        """Possible-D-SEP: nodes reached from x through colliders and triangles, nearest first."""
         seen = {(x, node): None for node in self._around[x]}
         waiting = deque(seen)
         while waiting:
@@ -68,9 +67,9 @@ class _Pag:
             before = self.marks.copy()
             for a, b in np.argwhere(self.marks == CIRCLE).tolist():
                 if self.marks[a, b] == CIRCLE:
-                    self._settle(a, b)
+                    self._apply_rules(a, b)
 
-    def _settle(self, a: int, b: int) -> None:
+    def _apply_rules(self, a: int, b: int) -> None:
         """Try each rule on the circle at b of the edge from a."""
         marks, apart = self.marks, ~self.adjacent
         into_a, into_b = marks[:, a] == ARROW, marks[:, b] == ARROW
@@ -80,7 +79,7 @@ class _Pag:
         elif (from_a & into_b & ((marks[:, a] == TAIL) | (marks[b] == TAIL))).any() or any(
             apart[pair]
             for pair in combinations(np.flatnonzero(into_b & (marks[:, a] == CIRCLE)), 2)
-        ):  # R2
+        ):  # R2 and R3
             self._point(a, b)
         elif found := next(self._discriminating(b, a, into_a), None):  # R4
             start, last = found
@@ -125,7 +124,7 @@ class _Pag:
         )
 
     def _uncovered(self, a: int, first: int) -> set[int]:
-        """The ends of possibly directed paths with no shortcut, that leave a by `first`."""
+        """The ends of uncovered, potentially directed paths that leave a by `first`."""
         seen, waiting = {(a, first)}, [(a, first)]
         while waiting:
             previous, node = waiting.pop()

@@ -8,13 +8,13 @@ import numpy as np
 from causecast_models.arrays import Bools
 from causecast_models.graphs.graph import closure
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.evidence import Score, mask_of, members
+from causecast_models.graphs.learning.scores import Score, mask_of, members
 from causecast_models.graphs.orientation import extension
 from causecast_models.progress import Progress
 
-LEAST_GAIN = 1e-4
+LEAST_GAIN = 1e-4  # Above the rounding in `Score.gains`.
 TABU_STEPS = 60
-"""How many graphs are remembered, and how many steps may pass without a new best."""
+"""How many graphs are remembered, and how many steps may pass without a new best. A judgement."""
 
 Parents = tuple[int, ...]
 
@@ -34,25 +34,25 @@ def starting_graph(rules: Rules) -> Bools:
 
 
 def climb(score: Score, rules: Rules, start: Bools, progress: Progress, patience: int = 0) -> Bools:
-    """With `patience`, it walks on past a summit, never back to a recent graph."""
-    walk = _Walk(score, rules, start)
-    best, best_height, height, stalled = walk.parents, 0.0, 0.0, 0
+    """With `patience` it is TABU search: it passes local maxima, avoiding recent graphs."""
+    walk = _Neighbourhood(score, rules, start)
+    best, best_total, total, stalled = walk.parents, 0.0, 0.0, 0
     recent = deque([best], maxlen=TABU_STEPS)
     for step in range(100 * len(start) + 1_000):
         progress("Searching", step / (step + len(start)))
         gain, parents = next((m for m in walk.moves() if m[1] not in recent), (-np.inf, best))
-        is_record = height + gain > best_height + LEAST_GAIN
+        is_record = total + gain > best_total + LEAST_GAIN
         if gain == -np.inf or (not is_record and stalled >= patience):
             break
         walk.go(parents)
         recent.append(parents)
-        height, stalled = height + gain, 0 if is_record else stalled + 1
+        total, stalled = total + gain, 0 if is_record else stalled + 1
         if is_record:
-            best, best_height = parents, height
+            best, best_total = parents, total
     return to_arcs(best)
 
 
-class _Walk:
+class _Neighbourhood:
     def __init__(self, score: Score, rules: Rules, start: Bools) -> None:
         self._score, self._rules = score, rules
         self._earlier = [mask_of(np.flatnonzero(column)) for column in rules.precedes.T]

@@ -8,20 +8,20 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, Unanswerable, invalid_option, listing
-from causecast_models.graphs.fitting import fit_mechanisms, gap_notes
 from causecast_models.graphs.graph import Edge, Graph, check_names
 from causecast_models.graphs.knowledge import Knowledge, Rules
 from causecast_models.graphs.learning.options import BY_TESTS, LearningOptions
-from causecast_models.graphs.learning.search import Found, Search
-from causecast_models.graphs.mechanisms import Mechanism
-from causecast_models.graphs.orientation import lawful_extension
+from causecast_models.graphs.learning.search import Search, Structure
+from causecast_models.graphs.mechanisms.fitting import fit_mechanisms, gap_notes
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
+from causecast_models.graphs.orientation import constrained_extension
 from causecast_models.graphs.stored import StoredGraph
-from causecast_models.graphs.variables import Variable, read_variables
+from causecast_models.graphs.variables import Variable, complete_rows, read_variables
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.tables import Table
 
-MOST_VARIABLES = 500
+MOST_VARIABLES = 500  # Bounds time.
 NO_KNOWLEDGE, DEFAULTS = Knowledge(), LearningOptions()
 
 
@@ -42,7 +42,7 @@ def learn_graph(
         without_copies=known if options.algorithm in (*BY_TESTS, "mmhc") else None,
     )
     reading.require(known, "knowledge")
-    variables = tuple(sorted(reading.variables, key=_signature))
+    variables = tuple(sorted(reading.variables, key=_canonical_order))
     names = [variable.name for variable in variables]
     _check_count(names, reading.notes)
     options = _with_score(options, variables, knowledge)
@@ -62,21 +62,17 @@ def learn_graph(
     if not graph.has_hidden_causes:
         try:
             order = [names.index(name) for name in graph.nodes]
-            dag = lawful_extension(found.marks, search.rules.banned, search.rules.precedes)[
-                np.ix_(order, order)
-            ]
-            mechanisms = fit_mechanisms(
-                graph, {v.name: v for v in variables}, portion(progress, 1, 1), dag
-            )
+            dag = constrained_extension(found.marks, search.rules.banned, search.rules.precedes)
+            dag, by_name = dag[np.ix_(order, order)], {v.name: v for v in variables}
+            mechanisms = fit_mechanisms(graph, by_name, portion(progress, 1, 1), dag)
         except (TooLarge, Unanswerable) as refusal:
             notes.append(Note("NOT_FITTED", f"No parameters were fitted. {refusal}"))
-    return StoredGraph(
-        graph, mechanisms, method, len(table), (*_curves(mechanisms, variables), *notes)
-    )
+    notes = [*_nonlinearity_notes(mechanisms, variables), *notes]
+    return StoredGraph(graph, mechanisms, method, len(table), tuple(notes))
 
 
-def _signature(variable: Variable) -> tuple[int, list[float], str]:
-    """Ties in a search go by position, so positions come from the values and not the table."""
+def _canonical_order(variable: Variable) -> tuple[int, list[float], str]:
+    """A search breaks ties by position, so variables are sorted by their counts or kurtosis."""
     known = variable.values[~variable.missing]
     if variable.states:
         return len(variable.states), sorted(np.bincount(known).tolist()), variable.name
@@ -114,16 +110,14 @@ def _resample(
     count = len(variables[0].values)
     rows = np.sort(random.integers(count, size=count))
     done = number / (1 + search.options.bootstrap)
-    # A variable known in few rows may lose them all, so it keeps its own.
+    # A variable that would be wholly missing in the resample keeps its original values.
     drawn = [v if (one := v.take(rows)).missing.all() else one for v in variables]
     return search.run(drawn, random, lambda *_: progress("Resampling", done)).marks
 
 
-def _annotate(found: Found, names: Sequence[str], resamples: Sequence[Ints]) -> Graph:
-    graph, position = (
-        Graph.from_marks(names, found.marks, found.kind),
-        {n: i for i, n in enumerate(names)},
-    )
+def _annotate(found: Structure, names: Sequence[str], resamples: Sequence[Ints]) -> Graph:
+    graph = Graph.from_marks(names, found.marks, found.kind)
+    position = {name: index for index, name in enumerate(names)}
 
     def share(agreeing: Sequence[bool] | Floats) -> float | None:
         return float(np.mean(agreeing)) if resamples else None
@@ -142,23 +136,23 @@ def _annotate(found: Found, names: Sequence[str], resamples: Sequence[Ints]) -> 
     return replace(graph, edges=tuple(map(annotated, graph.edges)))
 
 
-def _curves(mechanisms: Mapping[str, Mechanism], variables: Sequence[Variable]) -> list[Note]:
-    """The search sees straight lines only. Say so where the parents it found act far otherwise."""
-    columns, bent = {variable.name: variable for variable in variables}, []
+def _nonlinearity_notes(
+    mechanisms: Mapping[str, Mechanism], variables: Sequence[Variable]
+) -> list[Note]:
+    """The search assumes linearity. Warn where a linear fit leaves over a tenth more residual
+    variance than the mechanism does, plus 40 / rows for overfitting (both are judgements)."""
+    columns, nonlinear = {variable.name: variable for variable in variables}, []
     for name, one in mechanisms.items():
         basis = one.regression.basis if one.regression else None
-        if basis and (basis.shape != "linear" or any(basis.is_broken)) and not one.states:
-            family = np.concatenate([columns[n].embedded() for n in (name, *one.parents)])
-            whole = family[:, ~np.isnan(family).any(axis=0)]
-            straight = whole[0].var() / np.linalg.pinv(np.corrcoef(whole))[0, 0]
-            rows = ~np.any([columns[n].missing for n in (name, *one.parents)], axis=0)
-            means = one.expect(
-                [columns[n].values[rows] for n in one.parents], rows.sum(), one.parameters()
-            )[:, 0]
-            if straight > np.var(whole[0] - means) * (1.1 + 40 / len(means)):
-                bent.append(name)
+        if basis and (basis.shape != "linear" or any(basis.is_piecewise)) and not one.states:
+            rows = complete_rows(family := [columns[n] for n in (name, *one.parents)])
+            encoded = np.concatenate([variable.embedded() for variable in family])[:, rows]
+            linear = encoded[0].var() / np.linalg.pinv(np.corrcoef(encoded))[0, 0]
+            means = one.predict([parent.values[rows] for parent in family[1:]], rows.sum())[:, 0]
+            if linear > np.var(encoded[0] - means) * (1.1 + 40 / len(means)):
+                nonlinear.append(name)
     message = (
-        f"The search assumes straight lines, and some that lead to {listing(bent)} are curved, so "
-        "edges may be missing or spurious. Transform those columns, or test the graph."
+        f"The search assumes straight lines, and some that lead to {listing(nonlinear)} are "
+        "curved, so edges may be missing or spurious. Transform those columns, or test the graph."
     )
-    return [Note("NOT_LINEAR", message)] if bent else []
+    return [Note("NOT_LINEAR", message)] if nonlinear else []

@@ -1,7 +1,8 @@
 """Search over orderings, in which each node takes its best parents from those before it.
 
 Moving one node to its best place is BOSS (Andrews and others, 2023). Around that runs an iterated
-local search: a neighbourhood is scattered and settles again, and stays if the score is no worse.
+local search: a node and its neighbours move to random places, the order is optimised again, and
+the result is kept if its score is no worse.
 Knowledge costs nothing here, as tiers and required arcs only bound where a node may go.
 """
 
@@ -14,22 +15,22 @@ import numpy as np
 from causecast_models.arrays import Bools
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.evidence import Score, mask_of, members
 from causecast_models.graphs.learning.greedy import LEAST_GAIN, to_arcs
+from causecast_models.graphs.learning.scores import Score, mask_of, members
 from causecast_models.progress import Progress
 
-SHAKES_PER_NODE = 6
+PERTURBATIONS_PER_NODE = 6  # A judgement.
 
 
 class Family(NamedTuple):
     score: float
     parents: int
     consulted: int
-    """Only if one of these changes sides can the family change."""
+    """The family can change only if one of these nodes moves past the child."""
 
 
 class _Families:
-    """Each node's best parents among some predecessors, by growing and then shrinking."""
+    """Each node's best parents among some predecessors, by grow-shrink with cached steps."""
 
     def __init__(self, score: Score, rules: Rules) -> None:
         self._score, self._banned = score, rules.banned
@@ -132,7 +133,7 @@ class _Ordering:
                     touched |= new.parents | old.parents | 1 << other
         return touched
 
-    def settle(self, nodes: Iterable[int], progress: Progress, share: float) -> None:
+    def optimise(self, nodes: Iterable[int], progress: Progress, share: float) -> None:
         """Move these to their best places, and then those that a move disturbs."""
         waiting = dict.fromkeys(nodes)
         while waiting:
@@ -143,21 +144,27 @@ class _Ordering:
 
 
 def search_orders(
-    score: Score, rules: Rules, start: Bools, progress: Progress, rounds: int = SHAKES_PER_NODE
+    score: Score,
+    rules: Rules,
+    start: Bools,
+    progress: Progress,
+    rounds: int = PERTURBATIONS_PER_NODE,
 ) -> Bools:
     count, random = len(start), np.random.default_rng(0)
     order = list(nx.topological_sort(as_dag(start | rules.precedes)))
     ordering = _Ordering(score, rules, order)
-    ordering.settle(range(count), progress, 0)
-    shakes = [node for _ in range(rounds) for node in random.permutation(count).tolist()]
-    for done, centre in enumerate(shakes):
+    ordering.optimise(range(count), progress, 0)
+    centres = [node for _ in range(rounds) for node in random.permutation(count).tolist()]
+    for done, centre in enumerate(centres):
         kept = ordering.order.copy(), ordering.before.copy(), ordering.families.copy()
-        height, touched = ordering.score, 0
+        previous, touched = ordering.score, 0
         for node in random.permutation(members(ordering.neighbours(centre) | 1 << centre)).tolist():
             low, high = ordering.span(node)
             touched |= ordering.move(node, int(random.integers(low, high + 1)))
-        ordering.settle(random.permutation(members(touched)).tolist(), progress, done / len(shakes))
-        if ordering.score < height - LEAST_GAIN:
+        ordering.optimise(
+            random.permutation(members(touched)).tolist(), progress, done / len(centres)
+        )
+        if ordering.score < previous - LEAST_GAIN:
             ordering.order, ordering.before, ordering.families = kept
-    ordering.settle(range(count), progress, 1)
+    ordering.optimise(range(count), progress, 1)
     return to_arcs([family.parents for family in ordering.families])

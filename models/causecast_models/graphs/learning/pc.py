@@ -6,7 +6,7 @@ from causecast_models.graphs.orientation import Pattern, colliders, extension
 
 
 def pc(tests: Tests, rules: Rules) -> tuple[Pattern, bool]:
-    """The pattern, and whether some DAG has just its colliders. Knowledge goes before the tests."""
+    """The pattern, and whether it has a consistent extension. Knowledge overrides the tests."""
     pattern = Pattern(stable_skeleton(tests, rules), rules.banned, rules.precedes)
     triples = unshielded_colliders(tests, pattern.adjacent)
     pattern.orient_all(pattern.adjacent & rules.precedes)

@@ -10,13 +10,13 @@ import numpy as np
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.completion import complete_columns, complete_states
-from causecast_models.graphs.learning.evidence import Counts, Covariances, Evidence, Score, mask_of
 from causecast_models.graphs.learning.fci import fci
 from causecast_models.graphs.learning.greedy import TABU_STEPS, climb, starting_graph
+from causecast_models.graphs.learning.imputation import impute_columns, impute_states
 from causecast_models.graphs.learning.options import LearningOptions
 from causecast_models.graphs.learning.orders import search_orders
 from causecast_models.graphs.learning.pc import pc
+from causecast_models.graphs.learning.scores import Counts, Covariances, Score, Statistics, mask_of
 from causecast_models.graphs.learning.skeleton import Tests, max_min_skeleton
 from causecast_models.graphs.orientation import Pattern, equivalence_class
 from causecast_models.graphs.variables import Variable
@@ -24,7 +24,7 @@ from causecast_models.progress import Progress, portion
 
 
 @dataclass(frozen=True)
-class Found:
+class Structure:
     marks: Ints
     kind: str
     origins: dict[str, Bools]
@@ -39,56 +39,56 @@ class Search:
 
     def run(
         self, variables: Sequence[Variable], random: np.random.Generator, progress: Progress
-    ) -> Found:
-        evidence = self._evidence(variables, random, portion(progress, 0, 0.1))
+    ) -> Structure:
+        statistics = self._statistics(variables, random, portion(progress, 0, 0.1))
         rules, progress = self.rules, portion(progress, 0.1, 1)
-        tests, origins = Tests(evidence.test, self.options.alpha, progress), {}
+        tests, origins = Tests(statistics.test, self.options.alpha, progress), {}
         if self.options.algorithm == "fci":
-            return Found(fci(tests, rules), "pag", {"knowledge": rules.adjacent})
+            return Structure(fci(tests, rules), "pag", {"knowledge": rules.adjacent})
         if self.options.algorithm == "pc":
             pattern, is_class = pc(tests, rules)
         else:
-            pattern, is_class = self._by_score(evidence, tests, rules, progress), True
+            pattern, is_class = self._by_score(statistics, tests, rules, progress), True
             if (rules.discounts > 1).any():
                 plain = replace(rules, discounts=np.ones(len(variables)))
                 pattern, origins["target"] = self._without_false_directions(
-                    pattern, self._by_score(evidence, tests, plain, progress)
+                    pattern, self._by_score(statistics, tests, plain, progress)
                 )
                 is_class = False
         if self.connected:
-            origins["connection"] = _connect(pattern, self._score(evidence, rules))
+            origins["connection"] = _connect(pattern, self._score(statistics, rules))
             is_class &= not origins["connection"].any()
         kind = "dag" if not pattern.undirected.any() else "cpdag" if is_class else "partial"
-        return Found(pattern.marks, kind, origins | {"knowledge": rules.adjacent})
+        return Structure(pattern.marks, kind, origins | {"knowledge": rules.adjacent})
 
-    def _evidence(
+    def _statistics(
         self, variables: Sequence[Variable], random: np.random.Generator, progress: Progress
-    ) -> Evidence:
+    ) -> Statistics:
         dag = starting_graph(self.rules)
 
-        def improve(evidence: Evidence) -> Bools:
+        def improve(statistics: Statistics) -> Bools:
             nonlocal dag
-            score = self._score(evidence, self.rules)
+            score = self._score(statistics, self.rules)
             dag = search_orders(score, self.rules, dag, progress, rounds=1)
             return (dag := climb(score, self.rules, dag, progress))
 
         if all(variable.states for variable in variables):
-            filled = complete_states(variables, lambda filled: improve(Counts(filled)), random)
+            filled = impute_states(variables, lambda filled: improve(Counts(filled)), random)
             return Counts(filled, self.options.prior_rows if self.options.score == "bdeu" else 0)
         widths = [variable.width for variable in variables]
-        columns = complete_columns(variables, lambda c: improve(Covariances(c, widths)), random)
+        columns = impute_columns(variables, lambda c: improve(Covariances(c, widths)), random)
         return Covariances(columns, widths)
 
-    def _score(self, evidence: Evidence, rules: Rules) -> Score:
+    def _score(self, statistics: Statistics, rules: Rules) -> Score:
         penalty = self.options.edge_penalty
         return Score(
-            evidence, rules.discounts, math.log(len(rules.banned)) if penalty is None else penalty
+            statistics, rules.discounts, math.log(len(rules.banned)) if penalty is None else penalty
         )
 
     def _by_score(
-        self, evidence: Evidence, tests: Tests, rules: Rules, progress: Progress
+        self, statistics: Statistics, tests: Tests, rules: Rules, progress: Progress
     ) -> Pattern:
-        algorithm, score, allowed = self.options.algorithm, self._score(evidence, rules), rules
+        algorithm, score, allowed = self.options.algorithm, self._score(statistics, rules), rules
         if algorithm == "mmhc":
             near = max_min_skeleton(tests, rules) | rules.initial | rules.initial.T
             allowed = replace(rules, banned=rules.banned | ~near)
@@ -109,7 +109,8 @@ class Search:
 
 
 def _connect(pattern: Pattern, score: Score) -> Bools:
-    """Join the parts by the edges that cost least. Only knowledge directs them."""
+    """Join the components by the best-scoring edges, as Kruskal's algorithm does. Only knowledge
+    directs these edges."""
     parts = nx.utils.UnionFind(range(len(pattern.arcs)))
     for a, b in np.argwhere(pattern.adjacent).tolist():
         parts.union(a, b)

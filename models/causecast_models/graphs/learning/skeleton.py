@@ -10,7 +10,7 @@ from causecast_models.errors import TooLarge
 from causecast_models.graphs.knowledge import Rules
 from causecast_models.progress import Progress
 
-MOST_TESTS = 2_000_000
+MOST_TESTS = 2_000_000  # Bounds time and memory.
 
 Given = tuple[int, ...]
 
@@ -56,7 +56,7 @@ def neighbours(adjacent: Bools) -> list[list[int]]:
 
 
 def stable_skeleton(tests: Tests, rules: Rules) -> Bools:
-    """Neighbours are frozen for each size of set, so order is of no account (Colombo and
+    """Neighbours are frozen for each size of set, so their order does not matter (Colombo and
     Maathuis 2014). Only what knowledge forbids outright is left out at the start."""
     adjacent = ~(rules.banned & rules.banned.T)
     for size in range(len(adjacent)):
@@ -84,7 +84,7 @@ def unshielded_colliders(tests: Tests, adjacent: Bools) -> list[tuple[int, int, 
 
 
 def max_min_skeleton(tests: Tests, rules: Rules) -> Bools:
-    """Pairs that each find the other a parent or child (Tsamardinos and others 2006)."""
+    """MMPC: pairs in which each is the other's parent or child (Tsamardinos and others 2006)."""
     chosen = np.zeros_like(rules.banned)
     for x, candidates in enumerate(neighbours(~(rules.banned & rules.banned.T))):
         kept: list[int] = []

@@ -16,7 +16,7 @@ from causecast_models.graphs.orientation import equivalence_class, extension
 @dataclass(frozen=True)
 class Comparison:
     shd: int
-    """Pairs that differ between the two equivalence classes."""
+    """The structural Hamming distance: pairs that differ between the two equivalence classes."""
     weighted_shd: float
     """This and the rest are Bayesys's: a true arc that is reversed or undirected counts half."""
     precision: float | None
@@ -60,12 +60,12 @@ def compare_graphs(graph: Graph, truth: Graph) -> Comparison:
 
 
 def _as_class(marks: Ints) -> Ints:
-    """Without the directions that only knowledge or chance gave. A graph that no DAG fits stays."""
-    arcs, loose = (marks == ARROW) & (marks.T == TAIL), (marks == TAIL) & (marks.T == TAIL)
+    """The marks of the graph's CPDAG. A graph with no consistent extension is left as it is."""
+    arcs, undirected = (marks == ARROW) & (marks.T == TAIL), (marks == TAIL) & (marks.T == TAIL)
     if ((marks == ARROW) & (marks.T == ARROW)).any() or closure(arcs).diagonal().any():
         return marks
-    pattern = equivalence_class(extension(arcs, loose))
-    return marks if (pattern.arcs & ~arcs).any() and loose.any() else pattern.marks
+    pattern = equivalence_class(extension(arcs, undirected))
+    return marks if (pattern.arcs & ~arcs).any() and undirected.any() else pattern.marks
 
 
 def _among(truth: Graph, nodes: list[int]) -> Ints:

@@ -1,4 +1,4 @@
-"""Testing a graph against a table: each pair that it leaves apart should be independent."""
+"""Testing a graph against a table: each nonadjacent pair implies an independence."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +10,16 @@ from scipy.special import chdtrc, fdtrc
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, invalid_option
-from causecast_models.graphs.basis import Basis
-from causecast_models.graphs.fitting import representative
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.learning import counting
-from causecast_models.graphs.variables import FEWEST_ROWS, Variable
+from causecast_models.graphs.mechanisms.basis import Basis, row_products
+from causecast_models.graphs.mechanisms.fitting import reweight_complete_cases
+from causecast_models.graphs.variables import FEWEST_ROWS, Variable, complete_rows
 from causecast_models.progress import Progress, silent
+from causecast_models.stats.encoding import indicators
 
-MOST_TESTS = 50_000
-SHUFFLES = 150
-CREASES = 300
+MOST_TESTS, PERMUTATIONS, MOST_HINGES, MOST_STEPS = 50_000, 150, 300, 300  # Judgements, for time.
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def check_graph(
     alpha: float = 0.05,
     progress: Progress = silent,
 ) -> Verdict:
-    """Nodes that are not among `variables` are hidden. `alpha` is the chance of any false alarm."""
+    """Nodes that are not among `variables` are hidden. `alpha` is the familywise error rate."""
     if not 0 < alpha < 1:
         raise invalid_option("alpha", "is between 0 and 1")
     seen = [node for node, name in enumerate(graph.nodes) if name in variables]
@@ -58,13 +57,12 @@ def check_graph(
     for nodes in _implied(graph, seen):
         progress("Testing independences", len(results) / pairs)
         involved = [variables[graph.nodes[node]] for node in nodes]
-        if (whole := ~np.any([one.missing for one in involved], axis=0)).sum() >= FEWEST_ROWS:
+        if (whole := complete_rows(involved)).sum() >= FEWEST_ROWS:
             outcome = _test(involved, alpha / 10, random)
             # Keeping only whole rows may condition on a collider.
             if outcome[0] < alpha and not whole.all():
-                outcome = max(
-                    outcome, _test(representative(involved, complete), alpha / 10, random)
-                )
+                reweighted = reweight_complete_cases(involved, complete)
+                outcome = max(outcome, _test(reweighted, alpha / 10, random))
             x, y, *given = (one.name for one in involved)
             results.append(Independence(x, y, tuple(given), *outcome))
     failures, adjusted = [], 0.0
@@ -80,99 +78,109 @@ def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
     (dag, *others), marks, usable = representatives(graph, seen), graph.marks, set(seen)
     place = {node: index for index, node in enumerate(nx.topological_sort(dag))}
     for x, y in combinations(sorted(seen, key=place.__getitem__), 2):
-        given: set[int] | None = set(dag.predecessors(y))
-        if marks[x, y] or given is None:
+        if marks[x, y]:
             continue
-        if not given <= usable:
+        given: set[int] | None = set(dag.predecessors(y))
+        if given and not given <= usable:
             given = nx.find_minimal_d_separator(dag, x, y, restricted=usable - {x, y})
         if given is not None and all(nx.is_d_separator(one, x, y, given) for one in others):
             yield [*sorted((x, y)), *sorted(given)]
 
 
 def _test(
-    involved: Sequence[Variable], alarm: float, random: np.random.Generator
+    involved: Sequence[Variable], recheck_below: float, random: np.random.Generator
 ) -> tuple[float, float]:
-    """The p-value and the strength, for the first two given the rest."""
-    whole = ~np.any([one.missing for one in involved], axis=0)
+    """The p-value and the strength, for the first two given the rest. A p-value below
+    `recheck_below` is confirmed by a slower test with fewer assumptions."""
+    whole = complete_rows(involved)
     x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
     if all(one.states for one in involved):
-        return _test_states(x, y, given, alarm, random)
+        return _test_states(x, y, given, recheck_below, random)
     outcome = _test_residuals(x, y, given)
-    if outcome[0] < alarm and not all(one.states for one in given):
+    if outcome[0] < recheck_below and not all(one.states for one in given):
         return max(outcome, _test_residuals(x, y, given, finely=True))
     return outcome
 
 
 def _test_states(
-    x: Variable, y: Variable, given: Sequence[Variable], alarm: float, random: np.random.Generator
+    x: Variable,
+    y: Variable,
+    given: Sequence[Variable],
+    recheck_below: float,
+    random: np.random.Generator,
 ) -> tuple[float, float]:
-    """G-squared. Its usual distribution fails on thin strata, so any alarm is checked against
-    the distribution under shuffles within them."""
+    """The G-squared test. Its chi-squared limit fails on sparse strata, so a rejection is checked
+    against a scaled chi-squared with the mean and variance of permutations within strata."""
     codes = np.stack([one.values for one in (x, y, *given)]).view(np.uint8)
     sizes, rest = np.array([len(v.states) for v in (x, y, *given)]), np.arange(2, len(codes))
     statistic, freedom = counting.g_squared(codes, sizes, 0, 1, rest)
-    p_value, usual = chdtrc(freedom, max(statistic, 0)) if freedom else 1.0, float(freedom)
-    if 1e-100 < p_value < alarm or (p_value < alarm and freedom > codes.shape[1] / 20):
+    p_value, null_mean = chdtrc(freedom, max(statistic, 0)) if freedom else 1.0, float(freedom)
+    if 1e-100 < p_value < recheck_below or (
+        p_value < recheck_below and freedom > codes.shape[1] / 20
+    ):
         strata = counting.cells_of(codes, sizes, rest)[0]
         codes, strata = np.ascontiguousarray(codes[:, strata.argsort()]), np.sort(strata)
-        shuffled = []
-        for _ in range(SHUFFLES):
+        permuted = []
+        for _ in range(PERMUTATIONS):
             codes[0] = codes[0][np.argsort(strata + random.random(len(strata)))]
-            shuffled.append(counting.g_squared(codes, sizes, 0, 1, rest)[0])
-        usual, scale = float(np.mean(shuffled)), np.var(shuffled) / 2 / np.mean(shuffled) + 1e-12
-        p_value = max(p_value, chdtrc(usual / scale, statistic / scale))
-    return float(p_value), float(np.sqrt(1 - np.exp(-max(statistic - usual, 0) / codes.shape[1])))
+            permuted.append(counting.g_squared(codes, sizes, 0, 1, rest)[0])
+        null_mean, scale = (
+            float(np.mean(permuted)),
+            np.var(permuted) / 2 / np.mean(permuted) + 1e-12,
+        )
+        p_value = max(p_value, chdtrc(null_mean / scale, statistic / scale))
+    return float(p_value), float(
+        np.sqrt(1 - np.exp(-max(statistic - null_mean, 0) / codes.shape[1]))
+    )
 
 
 def _test_residuals(
     x: Variable, y: Variable, given: Sequence[Variable], *, finely: bool = False
 ) -> tuple[float, float]:
-    """Whether what a flexible regression leaves of the two, or of one and the other's square, is
-    correlated: the generalised covariance measure of Shah and Peters (2020).
+    """The generalised covariance measure (Shah and Peters 2020). Features of x and of y are
+    regressed on `given`; with R the products of their residuals, T = 1'R (R'R)^-1 R'1.
 
-    Both may share a bend that splines miss, so an alarm is tried again with many small steps,
-    and with creases that run across the numbers.
+    x and y may share a nonlinearity that splines miss, so `finely` adds step functions of each
+    number, and hinges max(w'z - c, 0) projections random directions w.
     """
     rows = len(x.values)
     basis = Basis.of(given, "flexible")
     basis = basis if basis.width < rows / 10 else Basis.of(given, "linear")
     columns = basis([one.values for one in given], rows)
     for one in (numbers := [one for one in given if not one.states]) * finely:
-        steps = int(
-            min(2 * np.sqrt(rows), rows / 10 / len(numbers), 300 / len(numbers), 2e7 / rows)
-        )
+        most = min(rows / 10, MOST_STEPS) / len(numbers)
+        steps = int(min(2 * np.sqrt(rows), most, 2e7 / rows))
         ranks = np.searchsorted(np.sort(one.values), one.values) * steps // rows
-        columns = np.hstack([columns, ranks[:, None] == np.arange(1, steps)])
+        columns = np.hstack([columns, indicators(ranks, steps, drop_first=True)])
     if finely and len(numbers) > 1:
         scores = np.column_stack([_features(one)[0] for one in numbers])
-        count, random = int(min(rows / 10, CREASES, 2e7 / rows)), np.random.default_rng(0)
-        along = scores @ random.normal(size=(len(numbers), count))
-        creases = np.maximum(along - along[random.integers(rows, size=count), range(count)], 0)
-        columns = np.hstack([columns, creases])
+        count, random = int(min(rows / 10, MOST_HINGES, 2e7 / rows)), np.random.default_rng(0)
+        projections = scores @ random.normal(size=(len(numbers), count))
+        hinges = np.maximum(
+            projections - projections[random.integers(rows, size=count), range(count)], 0
+        )
+        columns = np.hstack([columns, hinges])
     features = [_features(x), _features(y)]
     stacked = np.concatenate(features).T
-    left = (
-        stacked
-        - columns @ np.linalg.lstsq(columns.T @ columns, columns.T @ stacked, rcond=1e-12)[0]
-    )
-    spread = left.std(axis=0)
-    left = np.where(spread > 1e-6 * stacked.std(axis=0), left, 0) / (spread + 1e-300)
-    a, b = np.split(left, [len(features[0])], axis=1)
-    products = (a[:, :, None] * b[:, None, :]).reshape(rows, -1)
-    # Two squares can share an interaction that the regression lacks.
+    slopes = np.linalg.lstsq(columns.T @ columns, columns.T @ stacked, rcond=1e-12)[0]
+    residuals = stacked - columns @ slopes
+    sd = residuals.std(axis=0)
+    residuals = np.where(sd > 1e-6 * stacked.std(axis=0), residuals, 0) / (sd + 1e-300)
+    products = row_products(*np.split(residuals, [len(features[0])], axis=1))
+    # Square times square is dropped: an interaction that the regression lacks would inflate it.
     products = products if x.states or y.states else products[:, :-1]
     # Uncentred, so that a few extreme rows cannot make a small variance.
     values, vectors = np.linalg.eigh(products.T @ products)
     kept = values > 1e-9 * max(values[-1], 1)
     statistic = float(np.sum((products.sum(axis=0) @ vectors[:, kept]) ** 2 / values[kept]))
     freedom, spare = int(kept.sum()), rows - columns.shape[1]
-    p_value = (
-        fdtrc(freedom, spare, statistic * spare / rows / freedom) if freedom and spare > 0 else 1
-    )
+    is_testable = freedom and spare > 0
+    p_value = fdtrc(freedom, spare, statistic * spare / rows / freedom) if is_testable else 1
     return float(p_value), float(np.abs(products.mean(axis=0)).max())
 
 
 def _features(variable: Variable) -> Floats:
+    """A category's indicators, or a number's z-score and its square, capped at 3 sd."""
     if variable.states:
         return variable.embedded()
     scaled = (variable.values - variable.values.mean()) / (variable.values.std() + 1e-300)

@@ -7,15 +7,16 @@ from scipy.special import chdtrc
 
 from causecast_models.arrays import Bools
 from causecast_models.errors import Unanswerable, listing, quote
-from causecast_models.graphs.families import fit_family, fit_mechanism
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.mechanisms.families import fit_family, fit_mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.graphs.orientation import extension
-from causecast_models.graphs.variables import Variable
+from causecast_models.graphs.variables import Variable, complete_rows
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 
-MOST_CLUES = 3
+# Judgements: the missingness model's most predictors, and a floor that caps weights at 50.
+MOST_PREDICTORS, LEAST_PROBABILITY = 3, 0.02
 
 
 def fit_mechanisms(
@@ -24,8 +25,8 @@ def fit_mechanisms(
     progress: Progress = silent,
     dag: Bools | None = None,
 ) -> dict[str, Mechanism]:
-    """Undirected edges take the directions of `dag` or, by default, any that fit alike. Questions
-    that turn on them are refused."""
+    """Undirected edges take the directions of `dag` or, by default, of any equivalent DAG.
+    Questions whose answers depend on that choice are refused later."""
     if graph.has_hidden_causes:
         raise Unanswerable(
             "HIDDEN_CAUSES",
@@ -37,7 +38,7 @@ def fit_mechanisms(
     for node, name in enumerate(graph.nodes):
         progress("Fitting parameters", node / len(dag))
         family = [variables[graph.nodes[n]] for n in (node, *np.flatnonzero(dag[:, node]))]
-        child, *parents = representative(family, complete)
+        child, *parents = reweight_complete_cases(family, complete)
         mechanisms[name] = fit_mechanism(child, parents)
     return mechanisms
 
@@ -53,31 +54,29 @@ def gap_notes(variables: Iterable[Variable]) -> list[Note]:
     return [Note("MISSING_AT_RANDOM", message)]
 
 
-def representative(family: list[Variable], complete: Sequence[Variable]) -> list[Variable]:
-    """The rows that hold the whole family. Where complete columns foretell the gaps, those rows are
-    drawn again by the inverse of their chance, as many times as they are then worth."""
-    whole = ~np.any([variable.missing for variable in family], axis=0)
+def reweight_complete_cases(family: list[Variable], complete: Sequence[Variable]) -> list[Variable]:
+    """Inverse probability weighting for gaps, by systematic resampling. If `complete` columns
+    predict which rows hold the whole family, those rows are resampled with weights w = 1 / P(no
+    gap), to Kish's effective size (sum w)^2 / sum w^2. Otherwise the family is left as it is."""
+    whole = complete_rows(family)
     if whole.all() or not whole.any():
         return family
     p_values = [_association_p_value(whole, variable) for variable in complete]
-    telling = [
-        complete[n] for n in np.argsort(p_values)[:MOST_CLUES] if p_values[n] < 0.01 / len(complete)
-    ]
-    if not telling:
+    strongest = np.argsort(p_values)[:MOST_PREDICTORS]
+    predictors = [complete[n] for n in strongest if p_values[n] < 0.01 / len(complete)]
+    if not predictors:
         return family
-    seen = fit_family(Variable("", whole.astype(np.int8), ("no", "yes")), telling)[0]
-    chances = seen.expect([one.values for one in telling], len(whole), seen.parameters())[whole, 1]
-    weights = 1 / np.maximum(chances, 0.02)
-    worth = int(weights.sum() ** 2 / (weights @ weights))
+    model = fit_family(Variable("", whole.astype(np.int8), ("no", "yes")), predictors)[0]
+    chances = model.predict([one.values for one in predictors], len(whole))[whole, 1]
+    weights = 1 / np.maximum(chances, LEAST_PROBABILITY)
+    size = int(weights.sum() ** 2 / (weights @ weights))
     order = np.argsort(family[0].values[whole], kind="stable")
-    picks = np.searchsorted(
-        weights[order].cumsum(), (np.arange(worth) + 0.5) * weights.sum() / worth
-    )
+    picks = np.searchsorted(weights[order].cumsum(), (np.arange(size) + 0.5) * weights.sum() / size)
     return [variable.take(np.flatnonzero(whole)[order[picks]]) for variable in family]
 
 
 def _association_p_value(flags: Bools, variable: Variable) -> float:
-    """Chi-squared, on the states or on a number's fifths."""
+    """Pearson's chi-squared test, against a category's states or a number's quintiles."""
     groups = variable.values
     if not variable.states:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)

@@ -1,4 +1,4 @@
-"""Inference by simulation, for graphs with numbers in them."""
+"""Approximate inference by likelihood weighting, for graphs with numbers in them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,26 +8,32 @@ from numpy.typing import NDArray
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import Unanswerable
-from causecast_models.graphs.mechanisms import Mechanism
-from causecast_models.graphs.sampling import in_causal_order
+from causecast_models.graphs.inference.sampling import in_causal_order
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import Progress
+from causecast_models.stats.encoding import indicators
 
+# Judgements that trade time for Monte Carlo error, which the intervals include.
 PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
 FEWEST_EFFECTIVE = 500
 
 
-def by_simulation(
+def by_likelihood_weighting(
     needed: Mapping[str, Mechanism],
     target: str,
     seen: Mapping[str, float],
     forced: Mapping[str, float],
     progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """Likelihood weighting. Draws of the parameters share their noise, so only they differ."""
+    """E[target | seen] = sum w y / sum w, where a particle's w is the likelihood of `seen`.
+
+    Returns that estimate, and [draw, state] under draws of the parameters. The draws use common
+    random numbers, and the estimate's own Monte Carlo error is then added to them.
+    """
     fixed = {*seen, *forced}
-    # What is seen with all its parents fixed weighs every particle alike.
+    # An observed variable whose parents are all fixed gives every particle the same weight.
     order = [(n, m) for n, m in in_causal_order(needed) if not {n, *m.parents} <= fixed]
-    is_read_later = any(target in one.parents for one in needed.values())
+    has_children = any(target in one.parents for one in needed.values())
 
     def simulate(rows: int, seed: int, drawn: np.random.Generator | None) -> tuple[Floats, Floats]:
         random, weights = np.random.default_rng(seed), np.ones(rows)
@@ -36,16 +42,17 @@ def by_simulation(
         }
         for name, one in order:
             progress("Simulating", 0)
-            expected = one.expect([values[p] for p in one.parents], rows, one.parameters(drawn))
+            predicted = one.predict([values[p] for p in one.parents], rows, one.parameters(drawn))
             if name in seen:
-                weights = weights * one.likelihood(expected, seen[name])
-            elif name == target and not is_read_later:
-                values[name] = expected if one.states else expected[:, 0]
+                weights = weights * one.likelihood(predicted, seen[name])
+            elif name == target and not has_children:
+                values[name] = predicted if one.states else predicted[:, 0]
             else:
-                evenly = (random.permutation(rows) + random.random(rows)) / rows
-                values[name] = one.realise(expected, np.minimum(evenly, 1 - 1e-12))
-        results, states = values[target].reshape(rows, -1), needed[target].states
-        return weights, results == np.arange(len(states)) if states and is_read_later else results
+                stratified = (random.permutation(rows) + random.random(rows)) / rows
+                values[name] = one.sample(predicted, np.minimum(stratified, 1 - 1e-12))
+        if has_children and (states := needed[target].states):
+            return weights, indicators(values[target], len(states)).astype(float)
+        return weights, values[target].reshape(rows, -1)
 
     def mean(weights: Floats, results: Floats) -> Floats:
         return np.asarray(weights @ results / (weights.sum() + 1e-300))
@@ -64,13 +71,13 @@ def by_simulation(
     return best, draws.clip(0, 1) if needed[target].states else draws
 
 
-def unseen_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:
-    """How often the intervention leads a mechanism that it enters to a case that no row showed."""
+def unsupported_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:
+    """The share of particles in which a child of a forced variable is outside its support."""
     random, unseen = np.random.default_rng(0), np.zeros(rows := PARTICLES_PER_DRAW, bool)
     values: dict[str, NDArray[Any]] = {name: np.full(rows, v) for name, v in forced.items()}
     for name, one in in_causal_order(needed):
         parents = [values[parent] for parent in one.parents]
-        values[name] = one.realise(one.expect(parents, rows, one.parameters()), random.random(rows))
+        values[name] = one.sample(one.predict(parents, rows), random.random(rows))
         if forced.keys() & set(one.parents):
-            unseen |= ~one.has_seen(parents, rows)
+            unseen |= ~one.in_support(parents, rows)
     return float(unseen.mean())

@@ -1,4 +1,4 @@
-"""Filling gaps by drawing from what the rest of the row says, which assumes them missing at random.
+"""Imputing gaps during a search, by stochastic structural EM. It assumes them missing at random.
 
 Scoring each family on the rows that happen to have it would compare different samples, and add
 edges by chance.
@@ -11,19 +11,18 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.graphs.learning import counting
-from causecast_models.graphs.learning.evidence import MOST_CELLS
+from causecast_models.graphs.learning.scores import MOST_CELLS
 from causecast_models.graphs.variables import Variable
 
-ROUNDS = 6
-SWEEPS = 3
+ROUNDS, SWEEPS = 6, 3  # Searches, and Gibbs sweeps after each. Judgements.
 
 
-def complete_states(
+def impute_states(
     variables: Sequence[Variable],
     search: Callable[[Sequence[Variable]], Bools],
     random: np.random.Generator,
 ) -> Sequence[Variable]:
-    """Stochastic structural EM: learn a DAG, draw each gap from its Markov blanket, and repeat."""
+    """Learn a DAG, draw each gap given its Markov blanket (by the Gumbel-max trick), and repeat."""
     gaps = [np.flatnonzero(variable.missing) for variable in variables]
     if not any(map(len, gaps)):
         return variables
@@ -41,7 +40,7 @@ def complete_states(
         for _ in range(SWEEPS):
             tables = []
             for child, family in enumerate(families):
-                # A row with a gap here says nothing that the table did not put there.
+                # Rows where the child is imputed are not counted: this table generated them.
                 cells = np.ravel_multi_index(tuple(codes[family]), sizes[family])
                 counts = counting.tally(np.delete(cells, gaps[child]), sizes[family].prod())
                 shares = counts.reshape(sizes[family]) + 0.1
@@ -58,17 +57,17 @@ def complete_states(
     return filled
 
 
-def complete_columns(
+def impute_columns(
     variables: Sequence[Variable], search: Callable[[Floats], Bools], random: np.random.Generator
 ) -> Floats:
-    """The same for the embedded columns, under a linear DAG. With every pair allowed a link
-    instead, chance correlations would feed on their own draws."""
+    """The same for [column, row], under a linear Gaussian DAG. With a full covariance matrix in
+    place of the DAG, each round's draws would reinforce chance correlations."""
     columns = np.concatenate([variable.embedded() for variable in variables])
     if not (gaps := np.isnan(columns)).any():
         return columns
     known = np.ma.masked_array(columns, gaps)
-    spread = np.maximum(known.std(axis=1, keepdims=True).filled(1), 1e-300)
-    columns = ((known - known.mean(axis=1, keepdims=True)) / spread).filled(0)
+    sd = np.maximum(known.std(axis=1, keepdims=True).filled(1), 1e-300)
+    columns = ((known - known.mean(axis=1, keepdims=True)) / sd).filled(0)
     columns[gaps] = random.standard_normal(gaps.sum())
     owners = np.repeat(np.arange(len(variables)), [variable.width for variable in variables])
     siblings = np.triu(owners[:, None] == owners, 1)
@@ -85,7 +84,7 @@ def complete_columns(
 
 
 def _precision(covariance: Floats, arcs: Bools) -> Floats:
-    """Each row of `errors` turns the columns into one's residual on its parents, at unit size."""
+    """(I - B)' D^-1 (I - B), for the DAG's slopes B and residual variances D."""
     covariance, errors = covariance + 1e-6 * np.eye(len(arcs)), np.eye(len(arcs))
     for child, parents in enumerate(arcs.T):
         errors[child, parents] = -np.linalg.solve(

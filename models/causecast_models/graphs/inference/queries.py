@@ -1,4 +1,4 @@
-"""What a fitted graph says of one variable: as seen, under an intervention, or for one row."""
+"""What a fitted graph says of one variable: given evidence, an intervention, or one row."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from causecast_models.errors import (
     quote,
     unknown,
 )
-from causecast_models.graphs.elimination import by_elimination
 from causecast_models.graphs.graph import Graph, reachable
 from causecast_models.graphs.identification import (
     check_amenable,
@@ -22,15 +21,15 @@ from causecast_models.graphs.identification import (
     possible_arcs,
     undirected_edge,
 )
-from causecast_models.graphs.mechanisms import Mechanism
-from causecast_models.graphs.sampling import in_causal_order
-from causecast_models.graphs.simulation import by_simulation, unseen_share
+from causecast_models.graphs.inference.elimination import DRAWS, by_elimination
+from causecast_models.graphs.inference.sampling import in_causal_order
+from causecast_models.graphs.inference.weighting import by_likelihood_weighting, unsupported_share
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import match_levels
 
-DRAWS = 400
-POOR_OVERLAP, NO_OVERLAP = 0.05, 0.25
+POOR_OVERLAP, NO_OVERLAP = 0.05, 0.25  # Unsupported shares that warn and refuse. Judgements.
 
 Settings = Mapping[str, str]
 """Variables by name, each with a state or a number as text."""
@@ -63,7 +62,7 @@ class FittedGraph:
     def query(
         self, target: str, given: Settings, do: Settings, progress: Progress = silent
     ) -> Answer:
-        """P(target | given) in the world where `do` is forced."""
+        """P(target | given, do(...)), by the truncated factorisation."""
         graph, seen, forced = self.graph, self._read(given, "given"), self._read(do, "do")
         target = graph.nodes[graph.find(target, "target")]
         for name in [*(seen.keys() & forced.keys()), *({target} & {*seen, *forced})]:
@@ -71,28 +70,27 @@ class FittedGraph:
                 "given" if name in seen else "do", f"cannot name {quote(name)} too"
             )
         check_amenable(graph, map(graph.find, forced), map(graph.find, [target, *seen]))
-        # Whatever its directions, a learned graph describes the table that it came from.
+        # Without `do`, a learned graph answers for the table that it came from, in any orientation.
         if forced or not any(edge.origin for edge in graph.edges):
             check_one_class(graph, map(graph.find, [target, *seen]))
         needed = self._ancestors([target, *seen], forced)
-        notes = _judge_overlap(unseen_share(needed, forced)) if forced else []
+        notes = _judge_overlap(unsupported_share(needed, forced)) if forced else []
         is_exact = all(one.table for one in needed.values())
-        solve = by_elimination if is_exact else by_simulation
+        solve = by_elimination if is_exact else by_likelihood_weighting
         best, draws = solve(needed, target, seen, forced, progress)
         limits: Any = np.quantile(draws, [0.025, 0.975], axis=0).T.tolist() if len(draws) else []
         rows = tuple(
             Estimate(target, state, float(best[index]), *(limits[index] if limits else ()))
             for index, state in enumerate(self.mechanisms[target].states or ("",))
         )
-        if not limits and any(
-            one.table and one.table.counts is not None for one in needed.values()
-        ):
+        tables = [one.table for one in needed.values() if one.table]
+        if not limits and any(table.counts is not None for table in tables):
             notes.append(Note("NO_INTERVAL", "The question is too large to give an interval."))
         return Answer(rows, is_exact, tuple(notes))
 
     def counterfactual(self, row: Settings, do: Settings, targets: Iterable[str] = ()) -> Answer:
-        """What this row's values would have been: each keeps its own noise, and the rest follows.
-
+        """What this row's values would have been, by abduction, action and prediction: each
+        variable keeps its scaled residual, so y' = mean' + (y - mean) scale' / scale.
         By default it gives every variable that the intervention can reach.
         """
         graph, forced = self.graph, self._read(do, "do")
@@ -100,15 +98,13 @@ class FittedGraph:
             raise invalid_option("do", "must set a variable")
         reached = reachable(possible_arcs(graph), map(graph.find, forced))
         downstream = {graph.nodes[node] for node in np.flatnonzero(reached)} - set(forced)
-        wanted = [graph.nodes[graph.find(name, "targets")] for name in targets] or sorted(
-            downstream
-        )
+        named = [graph.nodes[graph.find(name, "targets")] for name in targets]
+        wanted = named or sorted(downstream)
         changed = {n: m for n, m in self._ancestors(wanted, forced).items() if n in downstream}
         _check_counterfactual(graph, changed, forced, wanted, self.mechanisms)
         used = {*wanted, *changed, *(p for one in changed.values() for p in one.parents)}
-        facts = self._read(
-            {n: v for n, v in row.items() if graph.has(n)}, "row", within_range=False
-        )
+        known = {name: value for name, value in row.items() if graph.has(name)}
+        facts = self._read(known, "row", within_range=False)
         if lacking := sorted(used - set(facts)):
             raise InvalidInput("MISSING_VALUES", f"The row lacks {listing(lacking)}.", field="row")
 
@@ -116,10 +112,10 @@ class FittedGraph:
             values = facts | forced
             for name, one in in_causal_order(changed):
                 both = [np.array([values[parent], facts[parent]]) for parent in one.parents]
-                if not (random or one.has_seen(both, 2)[0]):
+                if not (random or one.in_support(both, 2)[0]):
                     message = f"No row shows what {quote(name)} is when its causes are like these."
                     raise Unanswerable("NO_OVERLAP", message, field="do")
-                after, before = one.expect(both, 2, one.parameters(random))
+                after, before = one.predict(both, 2, one.parameters(random))
                 values[name] = after[0] + (facts[name] - before[0]) * after[1] / before[1]
             return [values[name] for name in wanted]
 
@@ -166,11 +162,8 @@ class FittedGraph:
 def _judge_overlap(unseen: float) -> list[Note]:
     message = f"In {unseen:.0%} of cases the intervention makes a combination that no row showed."
     if unseen > NO_OVERLAP:
-        raise Unanswerable(
-            "NO_OVERLAP",
-            f"{message} Use more rows, fewer states or a more usual value.",
-            field="do",
-        )
+        message += " Use more rows, fewer states or a more usual value."
+        raise Unanswerable("NO_OVERLAP", message, field="do")
     return [Note("POOR_OVERLAP", message)] if unseen > POOR_OVERLAP else []
 
 
@@ -187,8 +180,8 @@ def _check_counterfactual(
     for edge in graph.edges:
         if edge.arrow == "--" and {edge.source, edge.target} & {*changed, *wanted}:
             raise undirected_edge(edge)
-    stepped = {name for name, one in changed.items() if one.mixture}
-    if discrete := sorted(stepped | {n for n in {*changed, *wanted} if mechanisms[n].states}):
+    mixtures = {name for name, one in changed.items() if one.mixture}
+    if discrete := sorted(mixtures | {n for n in {*changed, *wanted} if mechanisms[n].states}):
         raise Unanswerable(
             "NOT_CONTINUOUS",
             "A row does not reveal the noise of a category, a small count or an amount that is "

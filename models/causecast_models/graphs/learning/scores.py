@@ -1,4 +1,4 @@
-"""What a table says of a node's parents, and of an independence. Sets of nodes are bit masks."""
+"""Scores of a node's parents, and tests of independence. Sets of nodes are bit masks."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,8 @@ from causecast_models.graphs.learning import counting
 from causecast_models.graphs.variables import Variable
 
 MOST_CELLS = 2**14
-"""A family with more combinations of states gains no further parent."""
-RIDGE = 1e-9
+"""A family with more combinations of states gains no further parent. It bounds time."""
+RIDGE = 1e-9  # Keeps the correlations of collinear columns invertible.
 
 
 def members(mask: int) -> list[int]:
@@ -29,11 +29,11 @@ def mask_of(nodes: Iterable[int]) -> int:
     return sum(1 << int(node) for node in nodes)
 
 
-class Evidence(Protocol):
+class Statistics(Protocol):
     rows: int
 
     def fit(self, child: int, parents: int) -> tuple[float, float]:
-        """The family's log likelihood, and how many parameters it is still to be charged for."""
+        """The family's log likelihood, and the number of parameters that BIC penalises."""
 
     def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
         """The same, with each node in turn as one more parent."""
@@ -105,8 +105,8 @@ class Covariances:
     def __init__(self, columns: Floats, widths: Sequence[int]) -> None:
         self.rows, self._widths = columns.shape[1], np.array(widths)
         centred = columns - columns.mean(axis=1, keepdims=True)
-        spread = np.linalg.norm(centred, axis=1, keepdims=True)
-        centred /= np.where(spread > 0, spread, 1)
+        norms = np.linalg.norm(centred, axis=1, keepdims=True)
+        centred /= np.where(norms > 0, norms, 1)
         self._matrix = centred @ centred.T + RIDGE * np.eye(len(centred))
         self._blocks = np.split(np.arange(len(centred)), np.cumsum(widths)[:-1])
         self._by_width = [
@@ -126,7 +126,9 @@ class Covariances:
         fits = np.full(len(self._widths), -np.inf)
         if 2 * len(given) < self.rows - 4:
             with_child = np.r_[given, self._blocks[child]]
-            fits = fit + self.rows / 2 * (self._unexplained(given) - self._unexplained(with_child))
+            fits = fit + self.rows / 2 * (
+                self._residual_log_determinants(given) - self._residual_log_determinants(with_child)
+            )
         return fits, parameters + self._widths[child] * self._widths
 
     def test(self, x: int, y: int, given: Sequence[int]) -> float:
@@ -144,7 +146,7 @@ class Covariances:
     def _log_determinant(self, columns: Ints) -> float:
         return float(np.linalg.slogdet(self._matrix[columns[:, None], columns])[1])
 
-    def _unexplained(self, given: Ints) -> Floats:
+    def _residual_log_determinants(self, given: Ints) -> Floats:
         """The log determinant of each node's covariance, given these columns."""
         factor = np.linalg.cholesky(self._matrix[given[:, None], given])
         explained = np.linalg.solve(factor, self._matrix[given]).T
@@ -157,27 +159,28 @@ class Covariances:
 
 
 class Score:
-    """The penalised fit of each family, remembered. Rounded, so that true ties are ties."""
+    """Each family's fit - (parameters log(rows) / 2 + edge_penalty parents) / discount, cached.
+    Gains are rounded, so that floating-point error does not break ties."""
 
-    def __init__(self, evidence: Evidence, discounts: Floats, edge_penalty: float) -> None:
-        self._evidence, self._per_edge = evidence, edge_penalty / discounts
-        self._charge = math.log(evidence.rows) / 2 / discounts
+    def __init__(self, statistics: Statistics, discounts: Floats, edge_penalty: float) -> None:
+        self._statistics, self._per_edge = statistics, edge_penalty / discounts
+        self._per_parameter = math.log(statistics.rows) / 2 / discounts
         self._families: list[dict[int, float]] = [{} for _ in discounts]
 
     def family(self, child: int, parents: int) -> float:
         known = self._families[child]
         if parents not in known:
-            fit, parameters = self._evidence.fit(child, parents)
+            fit, parameters = self._statistics.fit(child, parents)
             known[parents] = float(fit - self._penalty(child, parameters, parents.bit_count()))
         return known[parents]
 
     def gains(self, child: int, parents: int) -> Floats:
         """What each node would add as one more parent."""
-        fits, parameters = self._evidence.fit_with_each(child, parents)
+        fits, parameters = self._statistics.fit_with_each(child, parents)
         gains = fits - self._penalty(child, parameters, parents.bit_count() + 1)
         gains -= self.family(child, parents)
         gains[members(parents | 1 << child)] = -np.inf
         return np.asarray(gains.round(5))
 
     def _penalty(self, child: int, parameters: Floats | float, edges: int) -> Floats:
-        return np.asarray(self._charge[child] * parameters + self._per_edge[child] * edges)
+        return np.asarray(self._per_parameter[child] * parameters + self._per_edge[child] * edges)

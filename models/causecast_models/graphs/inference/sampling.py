@@ -10,11 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from causecast_models.errors import TooLarge, invalid_option
-from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import Progress, silent
 
-MOST_CELLS = 50_000_000
-ROWS_PER_BLOCK = 20_000
+MOST_CELLS, ROWS_PER_BLOCK = 50_000_000, 20_000  # Bound memory.
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def sample(
     noise: Noise = CLEAN,
     progress: Progress = silent,
 ) -> pa.Table:
-    """Columns are in order of name. Under one seed, noise changes the same clean rows."""
+    """Ancestral sampling, with columns by name. Under one seed, noise changes the same rows."""
     if rows < 1 or seed < 0:
         raise invalid_option(*(("rows", "is 1 or more") if rows < 1 else ("seed", "is 0 or more")))
     if rows * len(mechanisms) > MOST_CELLS:
@@ -63,8 +62,8 @@ def sample(
         for start in range(0, rows, ROWS_PER_BLOCK):
             block = slice(start, start + ROWS_PER_BLOCK)
             count = len(values[name][block])
-            expected = one.expect([values[p][block] for p in one.parents], count, one.parameters())
-            values[name][block] = one.realise(expected, random.random(count))
+            predicted = one.predict([values[p][block] for p in one.parents], count)
+            values[name][block] = one.sample(predicted, random.random(count))
 
     names = sorted(mechanisms)
     hidden = _choose(names, min(noise.hidden * len(names), len(names) - 1), random)
@@ -72,7 +71,7 @@ def sample(
     merged = _choose(mergeable, noise.merged * len(names), random)
     return pa.table(
         {
-            name: _spoil(values[name], mechanisms[name].states, name in merged, noise, random)
+            name: _corrupt(values[name], mechanisms[name].states, name in merged, noise, random)
             for name in names
             if name not in hidden
         }
@@ -84,7 +83,7 @@ def _choose(names: list[str], count: float, random: np.random.Generator) -> set[
     return {names[index] for index in random.permutation(len(names))[:wanted]}
 
 
-def _spoil(
+def _corrupt(
     values: NDArray[Any],
     states: tuple[str, ...],
     merge: bool,

@@ -9,18 +9,17 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable
-from causecast_models.graphs.mechanisms import Mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import Progress
 
-MOST_CELLS = 2**24
-MOST_WORK = 2**28
-DRAWS, FEWEST_DRAWS = 400, 40
+MOST_CELLS, MOST_WORK = 2**24, 2**28  # Bound the cells of one factor, and of all together.
+DRAWS, FEWEST_DRAWS = 400, 40  # Judgements. With 40, one draw lies in each 2.5% tail.
 
 
 class Factor(NamedTuple):
     scope: tuple[str, ...]
     values: Floats
-    """[draw, variable, ...], where the draws may be just one."""
+    """[draw, variable, ...]. A known table has a single draw."""
 
 
 class Plan(NamedTuple):
@@ -62,17 +61,12 @@ def by_elimination(
         return np.asarray(weights / totals)
 
     best = solve({name: table.probabilities[None] for name, table in tables.items()})[0]
-    count = min(
-        DRAWS,
-        MOST_WORK // (plan.work + sum(t.probabilities.size for t in tables.values())),
-    )
+    work = plan.work + sum(table.probabilities.size for table in tables.values())
+    count = min(DRAWS, MOST_WORK // work)
     if count < FEWEST_DRAWS or all(table.counts is None for table in tables.values()):
         return best, np.zeros(0)
-    random, step = (
-        np.random.default_rng(0),
-        2 * max(1, min(FEWEST_DRAWS, 2**22 // plan.largest) // 2),
-    )
-    draws = []
+    random, draws = np.random.default_rng(0), []
+    step = 2 * max(1, min(FEWEST_DRAWS, 2**22 // plan.largest) // 2)  # Even, for the two priors.
     for done in range(0, count, step):
         progress("Drawing parameters", done / count)
         draws.append(solve({name: table.draws(step, random) for name, table in tables.items()}))
@@ -80,7 +74,7 @@ def by_elimination(
 
 
 def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
-    """Each step takes the variable that makes the smallest table. Refuses before any work."""
+    """The min-weight heuristic: eliminate next the variable that makes the smallest factor."""
     around: dict[str, set[str]] = {}
     for scope in scopes:
         for name in scope:

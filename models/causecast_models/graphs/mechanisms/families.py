@@ -9,79 +9,89 @@ from scipy.special import chdtrc
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable, quote
-from causecast_models.graphs.basis import SHAPES, Basis, Support, corners
-from causecast_models.graphs.mechanisms import (
+from causecast_models.graphs.mechanisms.basis import SHAPES, Basis, Support, linear_knots
+from causecast_models.graphs.mechanisms.mechanism import (
     Mechanism,
     Mixture,
     ProbabilityTable,
     Regression,
     check_table_size,
 )
-from causecast_models.graphs.regressions import Candidate, fit_numbers, fit_states
-from causecast_models.graphs.variables import FEWEST_ROWS, Variable
+from causecast_models.graphs.mechanisms.regressions import (
+    Candidate,
+    fit_location_scale,
+    fit_multinomial,
+)
+from causecast_models.graphs.variables import FEWEST_ROWS, Variable, complete_rows
 
-MOST_COEFFICIENTS = 600
-MOST_ROWS, MOST_CHOICE_ROWS = 200_000, 20_000
-"""A regression on more rows takes evenly spaced ones. A mixture's choice is slower."""
-MOST_BROKEN_CELLS = 2 * 10**7
-FEWEST_PIECES, MOST_PIECES = 8, 40
-MISFIT = 1e-3
+# All of these are judgements. The first four bound time: more rows than that are thinned evenly.
+MOST_COEFFICIENTS, MOST_PIECEWISE_CELLS = 600, 2 * 10**7
+MOST_ROWS, MOST_COMPONENT_ROWS = 200_000, 20_000
+FEWEST_PIECES, MOST_PIECES, LACK_OF_FIT_ALPHA = 8, 40, 1e-3
 MASS_SHARE, LEAST_SHARE, MOST_MASSES = 0.15, 0.01, 8
-"""If one value of a number has the first share, those with the second get chances of their own."""
+"""If one value of a number has the first share, each value with the second is a point mass."""
 
 
 def fit_mechanism(child: Variable, parents: Sequence[Variable]) -> Mechanism:
-    mixture = None if child.states else _fit_mixture(*_whole_rows(child, parents))
+    mixture = None if child.states else _fit_mixture(*_complete_cases(child, parents))
     if mixture:
         extent = float(np.nanmin(child.values)), float(np.nanmax(child.values))
-        mechanism = Mechanism(mixture.choice.parents, (), observed_range=extent, mixture=mixture)
+        mechanism = Mechanism(mixture.component.parents, (), observed_range=extent, mixture=mixture)
     else:
         mechanism = fit_family(child, parents)[0]
     if mechanism.table or not parents:
         return mechanism
-    return replace(mechanism, support=Support.of(_whole_rows(child, parents)[1]))
+    return replace(mechanism, support=Support.of(_complete_cases(child, parents)[1]))
 
 
 def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism, float]:
-    """A table or a regression, and its log likelihood for a row, up to a constant."""
+    """A table or a regression, and its mean log likelihood, up to a constant."""
     names = tuple(parent.name for parent in parents)
     if child.states and all(parent.states for parent in parents):
-        whole = ~np.any([v.missing for v in (child, *parents)], axis=0)
+        complete = complete_rows([child, *parents])
         sizes = [len(variable.states) for variable in (*parents, child)]
         check_table_size(child.name, cells := math.prod(sizes))
-        index = np.ravel_multi_index([v.values[whole] for v in (*parents, child)], sizes)
+        index = np.ravel_multi_index([v.values[complete] for v in (*parents, child)], sizes)
         counts = np.bincount(index, minlength=cells).reshape(sizes).astype(float)
         table = ProbabilityTable.of(counts)
-        fit = np.sum(counts * np.log(table.probabilities)) / max(whole.sum(), 1)
+        fit = np.sum(counts * np.log(table.probabilities)) / max(complete.sum(), 1)
         return Mechanism(names, child.states, table=table), float(fit)
 
-    child, parents = _whole_rows(child, parents)
+    child, parents = _complete_cases(child, parents)
     if _coefficients(parents, len(child.states) or 1) > MOST_COEFFICIENTS:
         message = f"{quote(child.name)} would need over {MOST_COEFFICIENTS} coefficients."
         raise TooLarge("TABLE_TOO_LARGE", message)
     rows, shapes = len(child.values), SHAPES if parents else SHAPES[:1]
     likelihood, regression = _best(child, parents, [Basis.of(parents, shape) for shape in shapes])
     pieces = int(np.clip(2 * np.cbrt(rows), FEWEST_PIECES, MOST_PIECES))
-    if missed := _missed(Mechanism(names, child.states, None, regression), child, parents, pieces):
-        lines = [
-            {n: np.union1d(corners(parents[n].values, count), jump) for n, jump in missed.items()}
+    mechanism = Mechanism(names, child.states, None, regression)
+    if jumps := _lack_of_fit(mechanism, child, parents, pieces):
+        knot_sets = [
+            {
+                n: np.union1d(linear_knots(parents[n].values, count), jump)
+                for n, jump in jumps.items()
+            }
             for count in sorted({FEWEST_PIECES, pieces})
         ]
         kept = dict.fromkeys(["linear", regression.basis.shape])
-        bases = [Basis.of(parents, shape, broken) for broken in lines for shape in kept]
-        most = MOST_BROKEN_CELLS / rows / (len(child.states) or 1)
+        bases = [Basis.of(parents, shape, knots) for knots in knot_sets for shape in kept]
+        most = MOST_PIECEWISE_CELLS / rows / (len(child.states) or 1)
         bases = [regression.basis, *(basis for basis in bases if basis.width <= most)]
         likelihood, regression = _best(child, parents, bases)
     mechanism = Mechanism(names, child.states, None, regression)
     if not child.states:
         levels = np.unique(child.values)
-        grain = float(np.median(np.diff(levels))) if len(levels) > 1 else 0
-        mechanism = replace(mechanism, observed_range=tuple(levels[[0, -1]].tolist()), grain=grain)
+        step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0
+        mechanism = replace(
+            mechanism, observed_range=tuple(levels[[0, -1]].tolist()), resolution=step
+        )
     return mechanism, likelihood / rows
 
 
-def _whole_rows(child: Variable, parents: Sequence[Variable]) -> tuple[Variable, list[Variable]]:
-    rows = np.flatnonzero(~np.any([v.missing for v in (child, *parents)], axis=0))
+def _complete_cases(
+    child: Variable, parents: Sequence[Variable]
+) -> tuple[Variable, list[Variable]]:
+    rows = np.flatnonzero(complete_rows([child, *parents]))
     rows = rows[:: max(1, math.ceil(len(rows) / MOST_ROWS))]
     if len(rows) < _coefficients(parents) + 9:
         message = f"Only {len(rows):,} rows hold {quote(child.name)} and all its parents."
@@ -96,37 +106,39 @@ def _coefficients(parents: Sequence[Variable], outputs: int = 1) -> int:
 def _best(
     child: Variable, parents: Sequence[Variable], bases: Sequence[Basis]
 ) -> tuple[float, Regression]:
-    """By charged likelihood, among the first basis and those others that the rows can bear."""
+    """By penalised likelihood. A basis after the first needs five rows for each coefficient."""
     rows, outputs = len(child.values), len(child.states) or 1
 
     def fit(basis: Basis) -> Candidate:
         columns = basis([parent.values for parent in parents], rows)
         if child.states:
-            return fit_states(basis, columns, child.values, outputs)
-        return fit_numbers(basis, columns, child.values)
+            return fit_multinomial(basis, columns, child.values, outputs)
+        return fit_location_scale(basis, columns, child.values)
 
     most = min(MOST_COEFFICIENTS, rows / 5) / outputs
-    borne = [bases[0], *(basis for basis in bases[1:] if basis.width <= most)]
-    likelihood, finish = max(map(fit, borne), key=lambda candidate: round(candidate[0], 6))
-    return likelihood, finish()
+    eligible = [bases[0], *(basis for basis in bases[1:] if basis.width <= most)]
+    likelihood, with_covariance = max(
+        map(fit, eligible), key=lambda candidate: round(candidate[0], 6)
+    )
+    return likelihood, with_covariance()
 
 
-def _missed(
+def _lack_of_fit(
     fitted: Mechanism, child: Variable, parents: Sequence[Variable], pieces: int
 ) -> dict[int, Floats]:
-    """The parents along which errors still lean, as at a threshold or if numbers are codes, each
-    with the two values between which the child most likely jumps."""
-    expected = fitted.expect([p.values for p in parents], len(child.values), fitted.parameters())
-    missed = {}
-    for errors in child.embedded() - (expected[:, 1:] if child.states else expected[:, :1]).T:
+    """The numeric parents whose binned residuals fail a chi-squared test, as at a threshold or if
+    numbers are codes. Each has the two values around the peak of the residuals' CUSUM."""
+    predicted = fitted.predict([p.values for p in parents], len(child.values))
+    jumps = {}
+    for errors in child.embedded() - (predicted[:, 1:] if child.states else predicted[:, :1]).T:
         for index, values in ((n, p.values) for n, p in enumerate(parents) if not p.states):
-            bins = np.searchsorted(knots := corners(values, pieces), values, side="right")
-            leans = np.bincount(bins, errors) ** 2 / (np.bincount(bins, errors**2) + 1e-300)
-            if len(knots) > 2 and chdtrc(len(knots), leans.sum()) < MISFIT:
+            bins = np.searchsorted(knots := linear_knots(values, pieces), values, side="right")
+            z_squared = np.bincount(bins, errors) ** 2 / (np.bincount(bins, errors**2) + 1e-300)
+            if len(knots) > 2 and chdtrc(len(knots), z_squared.sum()) < LACK_OF_FIT_ALPHA:
                 levels, level = np.unique(values, return_inverse=True)
-                turn = np.abs(np.bincount(level, errors).cumsum()[:-1]).argmax()
-                missed[index] = levels[turn : turn + 2]
-    return missed
+                peak = np.abs(np.bincount(level, errors).cumsum()[:-1]).argmax()
+                jumps[index] = levels[peak : peak + 2]
+    return jumps
 
 
 def _fit_mixture(child: Variable, parents: Sequence[Variable]) -> Mixture | None:
@@ -142,10 +154,10 @@ def _fit_mixture(child: Variable, parents: Sequence[Variable]) -> Mixture | None
         return None
     codes = np.where(others, len(masses), np.searchsorted(masses, child.values))
     is_table = all(parent.states for parent in parents)
-    rows = np.arange(0, len(codes), 1 if is_table else math.ceil(len(codes) / MOST_CHOICE_ROWS))
+    rows = np.arange(0, len(codes), 1 if is_table else math.ceil(len(codes) / MOST_COMPONENT_ROWS))
     picked = Variable(child.name, codes, states).take(rows)
-    choice = fit_family(picked, [parent.take(rows) for parent in parents])[0]
+    component = fit_family(picked, [parent.take(rows) for parent in parents])[0]
     if not others.any():
-        return Mixture(masses, choice, None)
+        return Mixture(masses, component, None)
     given = [p.take(others) for p in parents if others.sum() >= 10 * _coefficients(parents)]
-    return Mixture(masses, choice, fit_family(child.take(others), given)[0])
+    return Mixture(masses, component, fit_family(child.take(others), given)[0])

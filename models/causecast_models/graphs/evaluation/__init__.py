@@ -1,0 +1,1 @@
+"""Judging a graph, against a table or against the true graph."""

@@ -1,0 +1,1 @@
+"""What a fitted graph gives: probabilities, interventions, counterfactuals and samples."""

@@ -1,0 +1,115 @@
+"""The regressions behind a mechanism: location-scale for a number, multinomial for a category."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.graphs.mechanisms.basis import Basis
+from causecast_models.graphs.mechanisms.mechanism import Regression
+from causecast_models.stats.encoding import indicators
+from causecast_models.stats.families import Multinomial
+from causecast_models.stats.glm import fit_glm
+
+RESIDUAL_BINS = 1_000  # Bounds the size of a stored mechanism.
+RIDGE = 0.01  # A normal prior with sd 10, which keeps separated log odds finite. A judgement.
+PENALTY = 1.5
+"""Taken off the log likelihood for each coefficient. A judgement, near AIC's 1: too stiff a shape
+gives confident wrong answers, and too loose a shape only wider intervals."""
+
+Candidate = tuple[float, Callable[[], Regression]]
+"""The penalised log likelihood, and a call that adds the covariance, which is the costly part."""
+
+
+def fit_location_scale(basis: Basis, columns: Floats, values: Floats) -> Candidate:
+    """y = x'b + exp(x'g) e, by feasible weighted least squares. g stays 0 unless regressing
+    |residual| on x (Glejser's test) gains more than BIC's penalty, as heavy tails alone would
+    look like heteroskedasticity to the normal likelihood."""
+    rows, width = columns.shape
+    plain = weighted = _WeightedFit.of(basis, columns, values, logs := np.zeros(width))
+    sizes = np.abs(plain.residuals)
+    explained = columns @ (plain.inverse @ (columns.T @ (sizes - sizes.mean())))
+    threshold = (width - 1) * math.log(rows) * (sizes.var() + 1e-300) + 1e-9 * values.var()
+    if width > 1 and rows >= 10 * width and rows * explained.var() > threshold:
+        for _ in range(4):
+            sizes = np.abs(values - columns @ weighted.slopes)
+            sizes = sizes / (sizes.mean() + 1e-300)
+            for _ in range(4):
+                # Fisher scoring for a gamma regression with a log link, in bounded steps.
+                step = plain.inverse @ (columns.T @ (sizes / _scales(columns, logs) - 1))
+                logs = logs + step / max(np.abs(columns @ step).max() / 2, 1)
+            weighted = _WeightedFit.of(basis, columns, values, logs)
+    best = max(plain, weighted, key=lambda one: one.likelihood)
+    return best.likelihood, best.with_covariance
+
+
+def _scales(columns: Floats, logs: Floats) -> Floats:
+    limit = Regression.log_scale_limit
+    return np.asarray(np.exp((columns @ logs).clip(-limit, limit)))
+
+
+@dataclass(frozen=True)
+class _WeightedFit:
+    """Weighted least squares, given `logs`, the coefficients of the noise's log scale."""
+
+    basis: Basis
+    columns: Floats
+    logs: Floats
+    inverse: Floats
+    slopes: Floats
+    residuals: Floats
+    likelihood: float
+    total_variance: float
+
+    @classmethod
+    def of(cls, basis: Basis, columns: Floats, values: Floats, logs: Floats) -> "_WeightedFit":
+        (rows, width), scales = columns.shape, _scales(columns, logs)
+        weighted = columns / scales[:, None]
+        inverse = np.linalg.inv(weighted.T @ weighted + 1e-8 * np.eye(width))
+        slopes = inverse @ (weighted.T @ ((values - values.mean()) / scales))
+        slopes[0] += values.mean()
+        residuals = (values - columns @ slopes) / scales
+        fit = -rows / 2 * math.log(residuals.var() + 1e-12 * values.var() + 1e-300)
+        fit -= np.log(scales).sum() + PENALTY * (width + (width if logs.any() else 1))
+        return cls(basis, columns, logs, inverse, slopes, residuals, fit, float(values.var()))
+
+    def with_covariance(self) -> Regression:
+        """The HC3 sandwich: the sum of the outer products of the rows' influence functions."""
+        columns, inverse, residuals = self.columns, self.inverse, self.residuals
+        (rows, width), weighted = columns.shape, columns / _scales(columns, self.logs)[:, None]
+        sensitivity = weighted @ inverse
+        leverage = np.minimum(np.sum(sensitivity * weighted, axis=1), 0.99)
+        # A row with leverage near 1 has no residual, so the typical residual stands in for it.
+        errors = np.hypot(residuals / (1 - leverage), leverage * residuals.std())
+        influence = np.zeros((rows, width, 2))
+        influence[:, :, 0] = sensitivity * np.copysign(errors, residuals)[:, None]
+        scale_columns = columns[:, : width if self.logs.any() else 1]
+        scale_score = np.abs(residuals) / (np.abs(residuals).mean() + 1e-300) - 1
+        influence[:, : scale_columns.shape[1], 1] = (
+            np.linalg.pinv(scale_columns).T * scale_score[:, None]
+        )
+        covariance = influence.reshape(rows, -1).T @ influence.reshape(rows, -1)
+        # A direction with no data gets the ridge prior's large variance, where HC3 gives 0.
+        covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.total_variance
+        # The root is taken of the correlations, because the variances differ vastly in size.
+        sds = np.sqrt(np.diag(covariance)) + 1e-150
+        root = sds[:, None] * _root(covariance / np.outer(sds, sds))
+        bins = np.array_split(np.sort(residuals), min(rows, RESIDUAL_BINS))
+        means, coefficients = np.array([*map(np.mean, bins)]), np.c_[self.slopes, self.logs]
+        return Regression(self.basis, coefficients, root, means - means.mean())
+
+
+def fit_multinomial(basis: Basis, columns: Floats, codes: Ints, states: int) -> Candidate:
+    """Multinomial logistic regression, with the Laplace approximation to its posterior."""
+    target = indicators(codes, states).T
+    fit = fit_glm(columns, target, Multinomial(), ridge=RIDGE, tolerance=0.02 / len(codes))
+    return -fit.loss - PENALTY * fit.coefficients[:, 1:].size, lambda: Regression(
+        basis, fit.coefficients, _root(np.linalg.inv(fit.information)), np.zeros(0)
+    )
+
+
+def _root(covariance: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(covariance)
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
