@@ -1,7 +1,7 @@
 """A simulated city whose true effects are known, for the demo, the tests and the benchmarks.
 
 Tension, which no log records, drives grievances and unrest. The authorities respond to what
-they have seen, so every treatment goes with unrest, whatever it really does.
+they have seen, so every treatment is confounded. The coefficients are invented.
 """
 
 from dataclasses import dataclass, replace
@@ -53,7 +53,7 @@ class _State:
     tension: Floats
     unrest: Floats
     grievance: Floats
-    push: Floats
+    carryover: Floats
     talks: Floats
     """[..., district, day]: the last week's dialogue."""
 
@@ -67,7 +67,7 @@ class City:
         self._grid = np.stack(np.divmod(np.arange(size), mechanism.columns), axis=1)
         self._adjacent = np.abs(self._grid[:, None] - self._grid).sum(axis=-1) == 1
         self._averaging = self._adjacent / self._adjacent.sum(axis=0)
-        self._character = 0.4 * random.standard_normal((3, size))
+        self._place_effects = 0.4 * random.standard_normal((3, size))
         self._response = 1 + mechanism.heterogeneity * random.uniform(-1.7, 1.7, (size, 3))
 
         zeros = np.zeros(size)
@@ -104,7 +104,8 @@ class City:
 
     @property
     def locations(self) -> pd.DataFrame:
-        lat, lon = self._grid.T / 100
+        """The districts lie on a grid, a kilometre or so apart."""
+        lat, lon = (np.array([10.5, 20.5]) + self._grid * [-1, 1] / 100).round(2).T
         return pd.DataFrame({"location": self.places, "lat": lat, "lon": lon})
 
     @property
@@ -155,8 +156,14 @@ class City:
 
     def _rate(self, state: _State) -> Floats:
         weekend = 0.2 * (state.day % 7 >= 5)
-        momentum = 0.7 * state.unrest + 0.25 * state.unrest @ self._averaging
-        log_rate = self._character[0] + 0.7 * state.tension + momentum + state.push + weekend
+        autoregression = 0.7 * state.unrest + 0.25 * state.unrest @ self._averaging
+        log_rate = (
+            self._place_effects[0]
+            + 0.7 * state.tension
+            + autoregression
+            + state.carryover
+            + weekend
+        )
         return np.asarray(self.mechanism.base_rate * np.exp(np.minimum(log_rate, 3)))
 
     def _step(
@@ -165,8 +172,8 @@ class City:
         m, shape = self.mechanism, state.tension.shape
         shock = m.shock * random.standard_normal(shape)
         unrest = random.poisson(self._rate(state))
-        grievance = random.poisson(2 * np.exp(self._character[1] + state.tension + shock))
-        traffic = random.poisson(3 * np.exp(self._character[2] + shock))
+        grievance = random.poisson(2 * np.exp(self._place_effects[1] + state.tension + shock))
+        traffic = random.poisson(3 * np.exp(self._place_effects[2] + shock))
 
         alarm = m.confounding * (2.2 * state.unrest + 1.1 * state.grievance)
         talks = random.poisson(3 * np.exp(np.tanh(alarm / 3)))
@@ -184,7 +191,7 @@ class City:
             )
 
         response = self._response * (1 + m.modification * np.tanh(2 * state.grievance))[..., None]
-        push = (treated * response) @ m.effects + (treated @ m.spillovers) @ self._averaging
+        carryover = (treated * response) @ m.effects + (treated @ m.spillovers) @ self._averaging
         noise = random.standard_normal(shape)
         following = replace(
             state,
@@ -192,7 +199,7 @@ class City:
             tension=0.96 * state.tension + 0.12 * (noise + noise @ self._averaging),
             unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest) - 0.55),
             grievance=0.8 * state.grievance + 0.2 * (np.log1p(grievance) - 1.05),
-            push=m.persistence * state.push + push + shock * 0.7,
+            carryover=m.persistence * state.carryover + carryover + shock * 0.7,
             talks=np.concatenate([state.talks[..., 1:], talks[..., None]], axis=-1),
         )
         counts = np.concatenate([treated, np.stack([unrest, grievance, traffic], axis=-1)], axis=-1)
