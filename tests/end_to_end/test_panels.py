@@ -57,11 +57,19 @@ def test_nigeria_beats_the_moving_average(cc, data):
     )
     events = pd.read_csv(folder / "events.csv.gz", parse_dates=["date"])
     forecast = model.forecast("2019-11-01", events.date.max())
-    rows = forecast.merge(
-        events[events.event_type == "protest"], how="left", on=["date", "location"]
-    )
-    assert len(rows) == 426 * 6
-    assert ((rows.probability - rows["count"].notna()) ** 2).mean() < 0.196
+    protests = events[events.event_type == "protest"]
+    days = pd.date_range(events.date.min(), events.date.max())
+    occurred = pd.crosstab(protests.date, protests.location).reindex(days, fill_value=0) > 0
+
+    def brier(probabilities):
+        errors = (probabilities - occurred)["2019-11-01":].to_numpy(float)
+        assert errors.shape == (426, 6)
+        return (errors**2).mean()
+
+    # The moving average has the advantage: its half-life is the best one on the test days.
+    best_average = min(brier(occurred.ewm(halflife=h).mean().shift()) for h in range(1, 200))
+    ours = brier(forecast.pivot(index="date", columns="location", values="probability"))
+    assert ours < 0.97 * best_average
     assert "2020-01-01 to 2020-01-04" in forecast.attrs["warnings"][0]
 
 
