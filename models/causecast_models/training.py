@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from causecast_models.arrays import Ints, Weights
+from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -18,6 +19,8 @@ Network = TypeVar("Network", bound=nn.Module)
 
 @dataclass(frozen=True)
 class Schedule:
+    """The defaults are judgements, not tuned one by one."""
+
     batch_size: int
     max_steps: int
     steps_per_check: int = 25
@@ -93,7 +96,11 @@ def weights_of(network: nn.Module) -> Weights:
 
 
 def restore(network: Network, weights: Weights) -> Network:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    try:
+        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    except RuntimeError as error:
+        message = "This model's weights do not have the sizes that it records, so it is damaged."
+        raise Unanswerable("UNREADABLE_FILE", message) from error
     return network.eval().requires_grad_(False)
 
 

@@ -15,8 +15,8 @@ from causecast_models.forecasting.scores import (
     Score,
     calibration,
     compare,
+    no_gain_notes,
     score_forecasts,
-    verdict,
 )
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
@@ -69,7 +69,7 @@ def backtest(
         calibration=calibration(predictions.probability.to_numpy(), predictions.outcome.to_numpy()),
         predictions=predictions.sort_values(["date", "lead"], kind="stable", ignore_index=True),
         cuts=tuple(log.calendar.labels(cuts)),
-        notes=(*verdict(scores, "test"), *folds[-1][1]),
+        notes=(*no_gain_notes(scores, "test"), *folds[-1][1]),
     )
 
 

@@ -8,11 +8,14 @@ from causecast_models.forecasting.effects.treatment_effects import TreatmentEffe
 from causecast_models.forecasting.features.inputs import Scales
 from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.scores import CalibrationBin, Score
+from causecast_models.forecasting.upgrades import to_format_2
 from causecast_models.notes import Note
 
 
 @dataclass(frozen=True)
 class Forecaster:
+    UPGRADES = (to_format_2,)
+
     task: Task
     scales: Scales
     outcome_networks: tuple[Weights, ...]

@@ -1,4 +1,4 @@
-"""How good forecasts were, always beside two that need no model."""
+"""Scores of forecasts, beside two baselines: each place's rate, and a moving average."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,22 @@ from scipy.special import xlogy
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.counts import CountForecast
 from causecast_models.forecasting.features.inputs import Features, moving_averages
 from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.nn.counts import CountForecast
 from causecast_models.notes import Note
 
-HALF_LIVES = (1, 2, 3, 5, 7, 14, 28, 56, 112)
+HALF_LIVES = (
+    1,
+    2,
+    3,
+    5,
+    7,
+    14,
+    28,
+    56,
+    112,
+)  # The baseline takes the best on the training periods.
 CALIBRATION_BINS = 10
 MODEL, PLACE_RATE, MOVING_AVERAGE = "causecast", "place_rate", "moving_average"
 
@@ -90,7 +100,7 @@ def _baselines(features: Features, origins: Ints, lead: int, limit: int) -> dict
         mean = float(values[fitted_on].mean())
         rate = (values[fitted_on].sum(axis=0) + mean) / (len(fitted_on) + 1)
         rates.append(np.broadcast_to(rate, (len(origins), len(rate))))
-        smooth = moving_averages(values, observed, HALF_LIVES, mean)
+        smooth = moving_averages(values, observed, HALF_LIVES, mean, prior_periods=0.5)
         errors = np.mean((smooth[earlier] - values[earlier + lead, :, None]) ** 2, axis=(0, 1))
         averages.append(smooth[..., errors.argmin()][origins])
     return {PLACE_RATE: np.stack(rates), MOVING_AVERAGE: np.stack(averages)}
@@ -123,17 +133,17 @@ def calibration(probability: Floats, outcomes: Bools) -> pd.DataFrame:
     return bins.mean().assign(rows=bins.size()).reset_index(drop=True)
 
 
-def verdict(scores: Sequence[Score], period: str) -> list[Note]:
-    """Say so when the model adds nothing."""
+def no_gain_notes(scores: Sequence[Score], period: str) -> list[Note]:
+    """Warn unless the model's Brier score is at least 0.3% below both baselines'."""
     brier = pd.DataFrame(scores).groupby("model").brier.mean()
-    rival = str(brier.drop(MODEL).idxmin())
-    if brier[MODEL] < 0.997 * brier[rival]:
+    best = str(brier.drop(MODEL).idxmin())
+    if brier[MODEL] < 0.997 * brier[best]:
         return []
     return [
         Note(
             "NO_GAIN",
             f"On the {period} periods the forecasts are no better than the "
-            f"{rival.replace('_', ' ')} (Brier {brier[MODEL]:.4g} against {brier[rival]:.4g}).",
+            f"{best.replace('_', ' ')} (Brier {brier[MODEL]:.4g} against {brier[best]:.4g}).",
         )
     ]
 

@@ -26,15 +26,16 @@ from causecast_models.forecasting.scores import (
     CalibrationBin,
     calibration,
     compare,
+    no_gain_notes,
     score_forecasts,
-    verdict,
 )
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.training import best_device, weights_of
 
 NOISE = ((0.3, 0.0), (1.0, 0.0), (0.0, 0.3))
-"""Each noisy copy's rate of spurious events per cell, and the share of real ones it loses."""
+"""Each noisy copy's rate of spurious events per cell, and the share of real ones it loses.
+These are judgements, which span the noise in `benchmarks.ablation`."""
 
 
 def train_forecaster(
@@ -69,7 +70,7 @@ def train_forecaster(
         bounds_weight=stage_two.bounds_weight,
         validation=validation,
         calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
-        notes=(*verdict(validation, "validation"), *_notes(task, clean.features)),
+        notes=(*no_gain_notes(validation, "validation"), *_notes(task, clean.features)),
     )
 
 

@@ -10,7 +10,7 @@ import torch
 from causecast_models.forecasting.features.task import settle_task
 from causecast_models.forecasting.nn.batches import Targets
 from causecast_models.forecasting.nn.crossfit import cross_fit, read_guidance
-from causecast_models.forecasting.nn.guidance import EFFECT_SCALE, Guidance, constraint_loss, guide
+from causecast_models.forecasting.nn.guidance import Guidance, constraint_loss, guide
 from causecast_models.forecasting.nn.guided_training import View, train_predictors
 from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
 from causecast_models.forecasting.options import ForecasterOptions
@@ -61,7 +61,7 @@ def test_the_encoder_receives_features_gated_by_4_5_and_4_6(town):
 
     f = network.gate.f
     for place, kind in product(range(9), range(6)):
-        f_tau = float(f.weight[kind] @ (EFFECT_SCALE * effects[0, place]) + f.bias[kind])
+        f_tau = float(f.weight[kind] @ (10 * effects[0, place]) + f.bias[kind])
         rho = 1 / (1 + math.exp(-f_tau))
         for name, index in (("recent", (0, ..., place, kind)), ("levels", (0, place, kind))):
             x = getattr(history, name)[index]

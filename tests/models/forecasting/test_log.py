@@ -182,7 +182,7 @@ def grid(log, name, periods=2, known_ahead=False):
         log.calendar,
         span,
         known_ahead=known_ahead,
-        rhythm=log.covariates.rhythm(name),
+        frequency=log.covariates.frequency(name),
     )
 
 

@@ -9,10 +9,11 @@ from scipy.special import logit
 from scipy.stats import nbinom
 from sklearn import metrics
 
-from causecast_models.forecasting.counts import CountForecast
-from causecast_models.forecasting.effects.last_layer import _System
-from causecast_models.forecasting.effects.terms import logit_gain
+from causecast_models.forecasting.effects.last_layer import _NormalEquations
+from causecast_models.forecasting.effects.terms import logit_slope
+from causecast_models.forecasting.features.architecture import Architecture
 from causecast_models.forecasting.nn import encoder
+from causecast_models.forecasting.nn.counts import CountForecast
 from causecast_models.forecasting.nn.losses import negative_binomial_loss
 from causecast_models.forecasting.scores import score
 from tests.models.forecasting.fitting import read
@@ -57,37 +58,40 @@ def test_scores_equal_scikit_learns():
 def test_the_last_layers_posterior_equals_the_dense_one():
     random = np.random.default_rng(0)
     design, smooth = random.normal(size=(30, 5, 4)), random.normal(size=(5, 2))
-    surprise, working = random.normal(size=(2, 30, 5))
+    residual, working = random.normal(size=(2, 30, 5))
     information, prior = random.random((30, 5)), random.random(6)
-    posterior = _System.of(design, surprise, smooth, information, working).solve(prior, 0.3)
+    posterior = _NormalEquations.of(design, residual, smooth, information, working).solve(
+        prior, 0.3
+    )
 
-    columns = [design, surprise[..., None] * smooth, surprise[..., None] * np.eye(5)]
+    columns = [design, residual[..., None] * smooth, residual[..., None] * np.eye(5)]
     rows = np.concatenate(columns, axis=-1).reshape(150, -1)
     precision = np.diag(1 / np.r_[prior, np.full(5, 0.3)])
     covariance = np.linalg.inv(rows.T @ (rows * information.reshape(-1, 1)) + precision)
-    assert np.r_[posterior.mean, posterior.own] == pytest.approx(
+    assert np.r_[posterior.mean, posterior.place_effects] == pytest.approx(
         covariance @ rows.T @ working.ravel()
     )
-    assert np.r_[posterior.variances, posterior.own_variances] == pytest.approx(np.diag(covariance))
+    assert np.r_[posterior.variances, posterior.place_variances] == pytest.approx(
+        np.diag(covariance)
+    )
 
 
-def test_the_sparse_graph_layer_equals_the_dense_one(town, monkeypatch):
+def test_the_sparse_graph_layer_equals_the_dense_one(town):
     _, graph = read(town.events, town.edges[:-3])
-    dense = encoder.GivenGraph(graph)
-    monkeypatch.setattr(encoder, "MOST_DENSE_PLACES", 0)
-    sparse = encoder.GivenGraph(graph)
+    dense = encoder.GivenGraph(graph, Architecture())
+    sparse = encoder.GivenGraph(graph, Architecture(max_dense_places=0))
     sparse.load_state_dict(dense.state_dict())
-    state = torch.randn(4, len(graph.places), encoder.WIDTH)
+    state = torch.randn(4, len(graph.places), Architecture.hidden_size)
     assert type(sparse.layer) is not type(dense.layer)
     torch.testing.assert_close(sparse(state), dense(state))
 
 
 @pytest.mark.parametrize("threshold", [1, 3, 30, 1_000])
 @pytest.mark.parametrize("dispersion", [1e-4, 0.1, 2])
-def test_the_gain_is_the_slope_of_the_logit_in_the_log_mean(threshold, dispersion):
+def test_the_link_slope_is_that_of_the_logit_in_the_log_mean(threshold, dispersion):
     means = threshold * np.exp([-1e-4, 0, 1e-4])
     below, risk, above = logit(
         nbinom.sf(threshold - 1, 1 / dispersion, 1 / (1 + dispersion * means))
     )
     slope = (above - below) / 2e-4
-    assert logit_gain(risk, threshold, dispersion) == pytest.approx(slope, rel=1e-3)
+    assert logit_slope(risk, threshold, dispersion) == pytest.approx(slope, rel=1e-3)

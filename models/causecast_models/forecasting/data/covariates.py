@@ -8,7 +8,7 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, listing, quote
 from causecast_models.forecasting.data.events import EventColumns
-from causecast_models.forecasting.data.frequency import Rhythm
+from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.tables import Table
 from causecast_models.tables.names import extend, locate, positions
@@ -76,10 +76,10 @@ class Covariates:
             )
         return Covariates(places, tuple(columns.values()))
 
-    def rhythm(self, name: str) -> Rhythm:
+    def frequency(self, name: str) -> Frequency:
         column = self.columns[self.names.index(name)]
         varies = len(np.unique(column.values)) > 1
-        return Rhythm.of(np.unique(column.times[column.times != EVERY]), varies=varies)
+        return Frequency.of(np.unique(column.times[column.times != EVERY]), varies=varies)
 
     def grid(
         self,
@@ -89,7 +89,7 @@ class Covariates:
         span: range,
         *,
         known_ahead: bool,
-        rhythm: Rhythm,
+        frequency: Frequency,
     ) -> Floats:
         """[period, place]: the mean of the values in each period, or NaN."""
         column = self.columns[self.names.index(name)]
@@ -100,7 +100,7 @@ class Covariates:
         grid[:, where[fixed]] = column.values[fixed]
 
         dated = np.flatnonzero((column.times != EVERY) & (where != -1))
-        starts, stops = rhythm.periods_covered(column.times[dated], calendar, known_ahead)
+        starts, stops = frequency.periods_covered(column.times[dated], calendar, known_ahead)
         starts, stops = np.clip([starts, stops], span.start, span.stop) - span.start
         source = np.repeat(dated, stops - starts)
         rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange(len(source))

@@ -11,8 +11,8 @@ SERIES_DAYS = (7, 30.4, 91.3, 365.2)
 
 
 @dataclass(frozen=True)
-class Rhythm:
-    """It is settled at training, so that values appended later cannot change the earlier ones."""
+class Frequency:
+    """Inferred once, at training, so that appended values cannot change earlier features."""
 
     longest: int
     """The most seconds that one value lasts."""
@@ -20,9 +20,9 @@ class Rhythm:
     """If set, values are dated at the end of so many months, which they cover."""
 
     @classmethod
-    def of(cls, moments: Ints, *, varies: bool) -> "Rhythm":
-        """Only a series by the hour, day, week, month, quarter or year fills the time between its
-        values. Other dates, such as every tenth day, are special ones."""
+    def of(cls, moments: Ints, *, varies: bool) -> "Frequency":
+        """An hourly, daily, weekly, monthly, quarterly or yearly series is carried forward between
+        its dates. Any other value, such as a holiday's, applies to its own date only."""
         gaps = np.diff(moments)
         usual = np.median(gaps) if gaps.size else 0
         regular = gaps[abs(gaps - usual) <= 0.12 * usual]
@@ -40,8 +40,8 @@ class Rhythm:
     def periods_covered(
         self, times: Ints, calendar: Calendar, known_ahead: bool
     ) -> tuple[Ints, Ints]:
-        """A day's value in hourly periods, or a month's in daily ones, covers several. Unless it is
-        known ahead it is not known until its last moment, and then serves until the next one is."""
+        """Each value's first period, and the one after its last. Unless known ahead, a value (such
+        as a month's rainfall) is used from the end of its span until the next value is known."""
         moments, moment = np.unique(times, return_inverse=True)
         if self.months_back:
             begins, ends = _months_up_to(moments, self.months_back)

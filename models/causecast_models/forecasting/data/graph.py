@@ -13,8 +13,8 @@ from causecast_models.forecasting.data.grid import Grid, has_coordinates, read_c
 from causecast_models.tables import Table
 from causecast_models.tables.names import absent, extend, positions
 
-NEAREST = 4
-TIE = 1e-3
+NEAREST = 4  # As on a square grid.
+TIE_TOLERANCE = 1e-3
 """On a grid, neighbours at the same distance differ by rounding and the Earth's curve."""
 
 
@@ -31,7 +31,7 @@ class PlaceGraph:
     def over(self, places: Sequence[str]) -> "PlaceGraph":
         """The same edges among these places, which include the graph's own."""
         return replace(
-            self, places=tuple(places), pairs=_tidy(positions(self.places, places)[self.pairs])
+            self, places=tuple(places), pairs=_canonical(positions(self.places, places)[self.pairs])
         )
 
     @cached_property
@@ -82,7 +82,7 @@ def read_graph(
 
 def grid_graph(grid: Grid, places: Sequence[str]) -> PlaceGraph:
     centres = dict(zip(places, map(tuple, grid.centres(places).tolist()), strict=True))
-    return PlaceGraph(tuple(places), _tidy(grid.neighbours(places)), "grid", centres)
+    return PlaceGraph(tuple(places), _canonical(grid.neighbours(places)), "grid", centres)
 
 
 def _from_edges(edges: Table, known: Sequence[str]) -> PlaceGraph:
@@ -90,16 +90,16 @@ def _from_edges(edges: Table, known: Sequence[str]) -> PlaceGraph:
         raise InvalidInput("EMPTY_TABLE", "The edges have no rows. Leave them out.", field="edges")
     ends = [edges.labels(name, any_text=True) for name in ("source", "target")]
     named = extend(ends[0].names, ends[1].names)
-    if strangers := absent(named, known):
+    if unknown := absent(named, known):
         raise InvalidInput(
             "UNKNOWN_LOCATION",
-            f"The edges name {listing(strangers)}, where no event ever happened. Correct the "
+            f"The edges name {listing(unknown)}, where no event ever happened. Correct the "
             "name or, if the place is real and quiet, pass locations that list every place.",
             field="edges",
         )
     places = tuple(known[position] for position in positions(named, known))
     pairs = np.column_stack([positions(end.names, places)[end.codes] for end in ends])
-    return PlaceGraph(places, _tidy(pairs), "edges")
+    return PlaceGraph(places, _canonical(pairs), "edges")
 
 
 def _located(locations: Table, key: str) -> dict[str, tuple[float, ...]]:
@@ -119,13 +119,16 @@ def _from_coordinates(coordinates: dict[str, tuple[float, ...]]) -> PlaceGraph:
 
     ranks = np.arange(1, min(3 * NEAREST + 1, len(points)) + 1)
     distances, nearest = map(np.asarray, KDTree(points).query(points, ranks))
-    reach = distances[:, min(NEAREST, len(points) - 1), None] * (1 + TIE)
+    reach = distances[:, min(NEAREST, len(points) - 1), None] * (1 + TIE_TOLERANCE)
     place, rank = np.nonzero(distances <= reach)
     return PlaceGraph(
-        tuple(coordinates), _tidy(np.c_[place, nearest[place, rank]]), "coordinates", coordinates
+        tuple(coordinates),
+        _canonical(np.c_[place, nearest[place, rank]]),
+        "coordinates",
+        coordinates,
     )
 
 
-def _tidy(pairs: Ints) -> Ints:
+def _canonical(pairs: Ints) -> Ints:
     """No loops, no repeats, and one order whatever the file's."""
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)

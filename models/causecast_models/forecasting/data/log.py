@@ -79,8 +79,8 @@ class EventLog:
                 f"The batch has events in {self.calendar.label(periods[0])}, before the log "
                 f"begins in {self.calendar.label(self.first)}. Correct the date, or train anew.",
             )
-        vouched = self._complete(events.times, observed_until) if observed_until else self.last
-        self._refuse_leap(periods, max(self.last, vouched))
+        declared_end = self._complete(events.times, observed_until) if observed_until else self.last
+        self._refuse_jump(periods, max(self.last, declared_end))
         emptied = self._rows(replacing, "replace", len(self.counts))
         counts, confirmed = self.counts.copy(), self.confirmed.copy()
         counts[emptied], confirmed[emptied] = 0, True
@@ -99,7 +99,7 @@ class EventLog:
 
     @cached_property
     def outages(self) -> Bools:
-        """[period] over the complete periods: the feed, not the world, went quiet."""
+        """[period] over the complete periods: the feed stopped, so the counts are missing."""
         complete = self.last - self.first + 1
         totals = self.counts[:complete].sum(axis=(1, 2), dtype=np.float64)
         return find_outages(totals, self.confirmed[:complete], self.calendar.cycle)
@@ -132,7 +132,7 @@ class EventLog:
         np.minimum.at(listed_from, where, rows)
 
         if observed_until:
-            # The caller vouches for the empty periods at the end, so they are no outage.
+            # The caller says that the empty periods at the end were observed: no outage.
             busy = np.flatnonzero(counts[: last - self.first + 1].any(axis=(1, 2)))
             newest = max(busy.max(initial=-1), self.last - self.first)
             confirmed[newest + 1 : last - self.first + 1] = True
@@ -147,7 +147,7 @@ class EventLog:
         )
 
     def _complete(self, times: Times, observed_until: str) -> int:
-        """The last period that these times, or the caller's word, show to have ended."""
+        """The last period that these times, or `observed_until`, show to have ended."""
         calendar = self.calendar
         resolution = min(self.resolution, _resolution(calendar, times, fewest_months=1))
         if observed_until and resolution == WHOLE_PERIOD:
@@ -186,14 +186,14 @@ class EventLog:
             rows += [period - self.first for period in span if period - self.first < limit]
         return rows
 
-    def _refuse_leap(self, periods: Ints, end: int) -> None:
-        """One mistyped year would move the end of the log."""
+    def _refuse_jump(self, periods: Ints, end: int) -> None:
+        """Refuse a date far past the end of the log, which is usually a mistyped year."""
         busy = np.flatnonzero(self.counts.any(axis=(1, 2)))
         usual = int(np.quantile(np.diff(busy), 0.99)) if len(busy) > 1 else 0
         allowed = max(min(30, int(0.5 / self.calendar.span(1))), 3 * usual)
         ahead = np.append(end, periods[periods > end])
-        if (leaps := np.flatnonzero(np.diff(ahead) > allowed)).size:
-            before, after = self.calendar.labels(ahead[leaps[0] : leaps[0] + 2])
+        if (jumps := np.flatnonzero(np.diff(ahead) > allowed)).size:
+            before, after = self.calendar.labels(ahead[jumps[0] : jumps[0] + 2])
             raise InvalidInput(
                 "DATE_OUT_OF_RANGE",
                 f"The batch leaps from {before} to {after} with nothing between. Correct the "
@@ -230,13 +230,13 @@ def _resize(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
 
 
 def _refuse_stray_dates(calendar: Calendar, periods: Ints) -> None:
-    """Refuse a long gap that is most of the log, or strands a few periods far from the rest."""
+    """Refuse a long gap that is most of the log, or isolates a few periods far from the rest."""
     gaps = np.diff(periods) - 1
     rest, usual = len(periods) + gaps.sum() - gaps, np.quantile(gaps, 0.9) if gaps.size else 0
     smaller_side = np.minimum(np.arange(1, len(periods)), np.arange(len(gaps), 0, -1))
-    strands = (smaller_side <= max(1, 0.03 * len(periods))) & (gaps > 20 * (usual + 1))
+    isolates = (smaller_side <= max(1, 0.03 * len(periods))) & (gaps > 20 * (usual + 1))
     is_long = gaps > min(60, 0.5 / calendar.span(1))
-    for index in np.flatnonzero(is_long & (strands | (gaps > rest)))[:1]:
+    for index in np.flatnonzero(is_long & (isolates | (gaps > rest)))[:1]:
         before, after = calendar.labels(periods[index : index + 2])
         raise Unanswerable(
             "GAP_IN_LOG",

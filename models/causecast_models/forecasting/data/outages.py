@@ -1,4 +1,4 @@
-"""Telling a feed that stopped from a world that went quiet."""
+"""Finding periods in which the feed stopped. The thresholds are judgements, not tuned."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from causecast_models.arrays import Bools, Floats
 LOOKBACK = 8
 SMALLEST_USUAL_TOTAL = 10
 OUTAGE_SHARE = 0.05
-LONGEST_TRICKLE = 14
-MOST_OWED = 40
+MAX_LOW_RUN = 14
+MAX_MISSED_EVENTS = 40
 """In a sparse log, silence is an outage once this many events would usually have come."""
 
 
@@ -20,18 +20,18 @@ def find_outages(totals: Floats, confirmed: Bools, cycle: int) -> Bools:
 
     The usual low is the second smallest of the last eight totals at the same point of the week,
     so a log that is empty every Sunday has no outages. Only earlier periods count, and later
-    events change no verdict. A trickle that lasts is accepted as the new level; silence never is.
+    events change no verdict. Low totals that last become the new level; zeros never do.
     """
     recent: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=LOOKBACK))
     outages = np.zeros(len(totals), bool)
-    run, owed = 0, 0.0
+    run, missed = 0, 0.0
     for period, total in enumerate(totals.tolist()):
         peers = recent[period % cycle]
         ordered = sorted(peers) if len(peers) > 2 else [0, 0]
         is_low = ordered[1] >= SMALLEST_USUAL_TOTAL and total <= OUTAGE_SHARE * ordered[1]
         run = run + 1 if is_low else 0
-        owed = 0 if total or confirmed[period] else owed + ordered[len(ordered) // 2]
-        is_out = owed >= MOST_OWED or (is_low and (total == 0 or run <= LONGEST_TRICKLE))
+        missed = 0 if total or confirmed[period] else missed + ordered[len(ordered) // 2]
+        is_out = missed >= MAX_MISSED_EVENTS or (is_low and (total == 0 or run <= MAX_LOW_RUN))
         if is_out and not confirmed[period]:
             outages[period] = True
         else:
@@ -40,13 +40,15 @@ def find_outages(totals: Floats, confirmed: Bools, cycle: int) -> Bools:
 
 
 def gone_silent(totals: Floats) -> Bools:
-    """[period, source] -> [source]: its run of zeros at the end is its longest, and owes many."""
+    """[period, source] -> [source]: its last run of zeros is its longest, and improbably long."""
     periods = np.arange(len(totals))[:, None]
     runs = periods - np.maximum.accumulate(np.where(totals > 0, periods, -1), axis=0)
     before = len(totals) - runs[-1]
-    lately = (periods < before) & (periods >= before - 4 * LOOKBACK)
-    owed = runs[-1] * np.sum(totals * lately, axis=0) / np.maximum(lately.sum(axis=0), 1)
-    return np.asarray((owed >= MOST_OWED) & (runs[-1] > np.max(runs * (periods < before), axis=0)))
+    recent = (periods < before) & (periods >= before - 4 * LOOKBACK)
+    missed = runs[-1] * np.sum(totals * recent, axis=0) / np.maximum(recent.sum(axis=0), 1)
+    return np.asarray(
+        (missed >= MAX_MISSED_EVENTS) & (runs[-1] > np.max(runs * (periods < before), axis=0))
+    )
 
 
 def spans(labels: Sequence[str], marked: Bools) -> list[str]:

@@ -137,7 +137,7 @@ def check_timezone(name: str) -> None:
 
 
 def _daily(days: Times) -> str:
-    """Weekly totals with one odd date would read as six quiet days a week."""
+    """Daily periods, unless the log looks weekly or monthly apart from a few odd dates."""
     gaps = np.diff(days).astype(int)
     for name, period, fits in (
         ("weekly", "1w", gaps == 7),

@@ -81,7 +81,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Batch:
-    """News for an existing log."""
+    """Events and covariates to append to an existing log."""
 
     events: Table | None = None
     covariates: Sequence[Table] = ()
@@ -136,7 +136,7 @@ def _check_times_of_day(events: Table, log: EventLog) -> None:
 
 
 def _check_spacing(log: EventLog) -> None:
-    """Daily totals cut into hours would read as 23 quiet hours a day."""
+    """Refuse periods finer than the data: daily totals would give 23 quiet hours a day."""
     busy = np.flatnonzero(log.counts.any(axis=(1, 2)))
     if len(busy) > 20 and (step := int(np.gcd.reduce(np.diff(busy)))) > 1:
         raise InvalidInput(

@@ -60,10 +60,10 @@ class Comparison:
         cls, outcomes: Bools, treated: Bools, propensity: Floats, risk: Floats, blocks: Ints
     ) -> "Comparison":
         """With one effect for all rows as the outcome model, around the expected `risk`."""
-        surprise = treated - propensity
-        effect = np.sum(surprise * (outcomes - risk)) / np.sum(surprise**2)
+        residual = treated - propensity
+        effect = np.sum(residual * (outcomes - risk)) / np.sum(residual**2)
         shape = risk * (1 - risk)
-        effects = effect * shape / np.average(shape, weights=surprise**2)
+        effects = effect * shape / np.average(shape, weights=residual**2)
         p0 = risk - propensity * effects
         return cls(outcomes, treated, propensity, p0, p0 + effects, blocks)
 

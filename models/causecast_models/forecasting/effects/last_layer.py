@@ -5,10 +5,10 @@ So the networks' out-of-fold outputs serve as the baseline of a regression,
 
     link E[y] = baseline + (treated - expected) * effect + (exposure - expected) * spillover,
 
-in which the treatment enters only as its surprise. Errors in the baseline then barely move the
+in which the treatment enters only as its residual. Errors in the baseline then barely move the
 effect (Robinson 1988; Gao and Hastie 2021 for the logit link). The effect is a constant, plus
-terms in the place's history, plus a value for the place, plus one shared with its neighbours.
-The data set each group's prior variance.
+modifiers from the place's history, plus two random effects: an independent one for each place,
+and one that is smooth over the graph. Each group's prior variance is fitted by empirical Bayes.
 """
 
 from dataclasses import dataclass
@@ -19,10 +19,11 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.regression import MAX_STEPS, Family, damping
 
+# Priors on the link scale, and solver limits: judgements, checked by `benchmarks.worlds`.
 FIXED_SD = 1.5
-HINT_SD = 0.7
-LEAST_VARIATION = 0.05
-RELATIVE_VARIATION = 0.3
+EXCESS_SD = 0.7
+MIN_PRIOR_SD = 0.05
+RELATIVE_PRIOR_SD = 0.3
 VARIANCE_UPDATES = 6
 TOLERANCE = 0.01
 SMOOTH_TERMS = 64
@@ -35,11 +36,11 @@ class Terms:
     """What an effect may depend on, from history alone. Axes are [period, place, term]."""
 
     effect: Floats
-    """A constant, a hint from other evidence, `RISK_TERMS` in the risk, then the history."""
+    """A constant, the effect on excess counts, `RISK_TERMS` in the risk, then the history."""
     spillover: Floats
     """A constant, then the receiving place's risk and number of neighbours."""
-    gain: Floats
-    """[period, place]: it multiplies both."""
+    link_slope: Floats
+    """[period, place]: the slope of the link in the log mean count, which multiplies both."""
 
 
 @dataclass(frozen=True)
@@ -54,48 +55,50 @@ class EffectLayer:
     """[place, term]"""
     place_variance: Floats
     spillover_covariance: Floats
-    remainder: float
+    unexplained_variance: float
     """The variance from modifiers that are not among the terms, taken to match those that are."""
 
     def mean(self, terms: Terms) -> Floats:
-        return terms.gain * (terms.effect @ self.effect + self.by_place)
+        return terms.link_slope * (terms.effect @ self.effect + self.by_place)
 
     def variance(self, terms: Terms) -> Floats:
         cross = terms.effect @ self.covariance + 2 * self.place_covariance
-        variance = np.sum(cross * terms.effect, axis=-1) + self.place_variance + self.remainder
-        return np.asarray(terms.gain**2 * variance)
+        variance = (
+            np.sum(cross * terms.effect, axis=-1) + self.place_variance + self.unexplained_variance
+        )
+        return np.asarray(terms.link_slope**2 * variance)
 
     def spillover_mean(self, terms: Terms) -> Floats:
         """The shift at a place when all of its neighbours are treated."""
-        return terms.gain * (terms.spillover @ self.spillover)
+        return terms.link_slope * (terms.spillover @ self.spillover)
 
     def spillover_variance(self, terms: Terms) -> Floats:
         spread = terms.spillover @ self.spillover_covariance
-        return np.asarray(terms.gain**2 * np.sum(spread * terms.spillover, axis=-1))
+        return np.asarray(terms.link_slope**2 * np.sum(spread * terms.spillover, axis=-1))
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrainingRows:
     """The training rows of one treatment and lead, [period, place]."""
 
     target: Floats | Bools
     baseline: Floats
     controls: Floats
     """[..., term]: these absorb what the baseline gets wrong."""
-    surprise: Floats
-    exposure_surprise: Floats
+    treatment_residual: Floats
+    exposure_residual: Floats
     counted: Bools | bool = True
 
 
 def fit_layer(
-    evidence: Evidence, terms: Terms, graph: PlaceGraph, family: Family, blocks: Ints
+    data: TrainingRows, terms: Terms, graph: PlaceGraph, family: Family, blocks: Ints
 ) -> tuple[EffectLayer, Floats]:
     """The Laplace posterior, and the fitted value of each row."""
-    surprise = terms.gain * evidence.surprise
+    treatment_residual = terms.link_slope * data.treatment_residual
     parts = [
-        surprise[..., None] * terms.effect,
-        (terms.gain * evidence.exposure_surprise)[..., None] * terms.spillover,
-        evidence.controls,
+        treatment_residual[..., None] * terms.effect,
+        (terms.link_slope * data.exposure_residual)[..., None] * terms.spillover,
+        data.controls,
     ]
     design = np.concatenate(parts, axis=-1, dtype=np.float64)
     effects, spillovers = terms.effect.shape[-1], terms.spillover.shape[-1]
@@ -109,39 +112,41 @@ def fit_layer(
         slice(dense, None),
     ]
     prior = np.full(dense + smooth.shape[1], FIXED_SD**2)
-    prior[1] = HINT_SD**2
+    prior[1] = EXCESS_SD**2
     for group in groups:
-        prior[group] = LEAST_VARIATION**2
-    place_prior = LEAST_VARIATION**2
+        prior[group] = MIN_PRIOR_SD**2
+    place_prior = MIN_PRIOR_SD**2
 
     shared, by_place = np.zeros(dense), np.zeros(len(smooth))
-    fitted = evidence.baseline.astype(np.float64)
+    fitted = data.baseline.astype(np.float64)
     for _ in range(MAX_STEPS):
-        gradient, information = evidence.counted * np.stack(family.scores(fitted, evidence.target))
-        working = gradient + information * (fitted - evidence.baseline)
-        system = _System.of(design, surprise, smooth, information, working)
+        gradient, information = data.counted * np.stack(family.scores(fitted, data.target))
+        working = gradient + information * (fitted - data.baseline)
+        system = _NormalEquations.of(design, treatment_residual, smooth, information, working)
         for _ in range(VARIANCE_UPDATES):
             posterior = system.solve(prior, place_prior)
             # Large effects vary more than small ones (Cox 1984).
-            usual = LEAST_VARIATION**2 + (RELATIVE_VARIATION * posterior.mean[0]) ** 2
+            hyperprior = MIN_PRIOR_SD**2 + (RELATIVE_PRIOR_SD * posterior.mean[0]) ** 2
             for group in groups:
                 means, variances = posterior.mean[group], posterior.variances[group]
-                # A row has one value of each smooth or own term in all, but of every other term.
-                each = usual / (1 if group.stop is None else max(len(means), 1))
-                prior[group] = _update(means, variances, prior[group], each)
-            place_prior = _update(posterior.own, posterior.own_variances, place_prior, usual)
+                # A group's terms share the variance. The smooth basis is already normalised.
+                each = hyperprior / (1 if group.stop is None else max(len(means), 1))
+                prior[group] = _update_variance(means, variances, prior[group], each)
+            place_prior = _update_variance(
+                posterior.place_effects, posterior.place_variances, place_prior, hyperprior
+            )
         steps = (
             posterior.mean[:dense] - shared,
-            posterior.own + smooth @ posterior.mean[dense:] - by_place,
+            posterior.place_effects + smooth @ posterior.mean[dense:] - by_place,
         )
-        change = design @ steps[0] + surprise * steps[1]
+        change = design @ steps[0] + treatment_residual * steps[1]
         share = damping(largest := float(np.abs(change).max()))
         shared, by_place = shared + share * steps[0], by_place + share * steps[1]
         fitted += share * change
         if largest < TOLERANCE:
             break
 
-    inflation = _design_effect(gradient, information, surprise, blocks)
+    inflation = _design_effect(gradient, information, treatment_residual, blocks)
     loadings = np.c_[np.zeros((len(smooth), dense)), smooth] - posterior.coupling
     covariance = inflation * posterior.covariance
     spill = slice(effects, effects + spillovers)
@@ -154,7 +159,7 @@ def fit_layer(
         place_variance=np.sum(loadings @ covariance * loadings, axis=1)
         + inflation / (system.diagonal + 1 / place_prior),
         spillover_covariance=covariance[spill, spill],
-        remainder=float(prior[history].sum()),
+        unexplained_variance=float(prior[history].sum()),
     )
     return layer, fitted
 
@@ -164,51 +169,57 @@ class _Posterior:
     mean: Floats
     covariance: Floats
     variances: Floats
-    own: Floats
-    own_variances: Floats
+    place_effects: Floats
+    place_variances: Floats
     coupling: Floats
 
 
 @dataclass(frozen=True)
-class _System:
-    """The normal equations. The places' own block is diagonal, so the cost is linear in places."""
+class _NormalEquations:
+    """The normal equations. The places' block is diagonal, so the cost is linear in places."""
 
     hessian: Floats
     cross: Floats
     diagonal: Floats
     right: Floats
-    own_right: Floats
+    place_right: Floats
 
     @classmethod
     def of(
-        cls, design: Floats, surprise: Floats, smooth: Floats, information: Floats, working: Floats
-    ) -> "_System":
+        cls,
+        design: Floats,
+        treatment_residual: Floats,
+        smooth: Floats,
+        information: Floats,
+        working: Floats,
+    ) -> "_NormalEquations":
         rows = design.reshape(-1, design.shape[-1])
-        diagonal = np.sum(information * surprise**2, axis=0)
-        by_place = np.einsum("tp,tpk->pk", information * surprise, design)
+        diagonal = np.sum(information * treatment_residual**2, axis=0)
+        by_place = np.einsum("tp,tpk->pk", information * treatment_residual, design)
         cross = np.c_[by_place, diagonal[:, None] * smooth]
         top = np.c_[rows.T @ (rows * information.reshape(-1, 1)), by_place.T @ smooth]
-        own_right = np.sum(working * surprise, axis=0)
-        right = np.r_[rows.T @ working.ravel(), smooth.T @ own_right]
-        return cls(np.r_[top, smooth.T @ cross], cross, diagonal, right, own_right)
+        place_right = np.sum(working * treatment_residual, axis=0)
+        right = np.r_[rows.T @ working.ravel(), smooth.T @ place_right]
+        return cls(np.r_[top, smooth.T @ cross], cross, diagonal, right, place_right)
 
     def solve(self, prior: Floats, place_prior: float) -> _Posterior:
-        own_precision = self.diagonal + 1 / place_prior
-        coupling = self.cross / own_precision[:, None]
+        place_precision = self.diagonal + 1 / place_prior
+        coupling = self.cross / place_precision[:, None]
         covariance = np.linalg.inv(self.hessian + np.diag(1 / prior) - self.cross.T @ coupling)
-        mean = covariance @ (self.right - coupling.T @ self.own_right)
-        own = self.own_right / own_precision - coupling @ mean
-        own_variances = 1 / own_precision + np.sum(coupling @ covariance * coupling, axis=1)
-        return _Posterior(mean, covariance, np.diag(covariance), own, own_variances, coupling)
+        mean = covariance @ (self.right - coupling.T @ self.place_right)
+        place_effects = self.place_right / place_precision - coupling @ mean
+        place_variances = 1 / place_precision + np.sum(coupling @ covariance * coupling, axis=1)
+        return _Posterior(
+            mean, covariance, np.diag(covariance), place_effects, place_variances, coupling
+        )
 
 
-def _update(means: Floats, variances: Floats, prior: Floats | float, usual: float) -> float:
-    """MacKay's fixed point: the squared size of a group's terms over the number well determined.
-
-    One more term of the `usual` variance is counted, so that no group's variance collapses to 0
-    and takes the intervals with it.
-    """
-    return float((means @ means + usual) / (np.sum(1 - variances / prior) + 1))
+def _update_variance(
+    means: Floats, variances: Floats, prior: Floats | float, hyperprior: float
+) -> float:
+    """MacKay's update of a prior variance: sum(mean^2) / effective number of parameters.
+    One pseudo-observation of variance `hyperprior` keeps it from collapsing to zero."""
+    return float((means @ means + hyperprior) / (np.sum(1 - variances / prior) + 1))
 
 
 def _smooth_basis(graph: PlaceGraph) -> Floats:
@@ -226,7 +237,11 @@ def _smooth_basis(graph: PlaceGraph) -> Floats:
     return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
 
 
-def _design_effect(gradient: Floats, information: Floats, surprise: Floats, blocks: Ints) -> float:
+def _design_effect(
+    gradient: Floats, information: Floats, treatment_residual: Floats, blocks: Ints
+) -> float:
     """How much more the effect's score varies between blocks of time than independence says."""
-    by_block = np.bincount(blocks, np.sum(gradient * surprise, axis=1))
-    return max(1.0, float(by_block @ by_block / (np.sum(information * surprise**2) + 1e-9)))
+    by_block = np.bincount(blocks, np.sum(gradient * treatment_residual, axis=1))
+    return max(
+        1.0, float(by_block @ by_block / (np.sum(information * treatment_residual**2) + 1e-9))
+    )

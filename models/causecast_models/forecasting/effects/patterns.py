@@ -7,9 +7,8 @@ from causecast_models.errors import quote
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.notes import Note
 
-LEAST_DISCORD = 0.1
-"""Between neighbours, as a share of what independent treatments would show."""
-MOST_CONTINUATION = 0.25
+MIN_DISCORDANCE = 0.1  # As a share of what independent treatments would show. A judgement.
+MAX_CONTINUATION = 0.25  # A judgement.
 
 
 def is_applied_jointly(treated: Bools, graph: PlaceGraph) -> bool:
@@ -19,13 +18,13 @@ def is_applied_jointly(treated: Bools, graph: PlaceGraph) -> bool:
     here, there = treated[:, graph.pairs[:, 0]], treated[:, graph.pairs[:, 1]]
     one, other = here.mean(axis=0), there.mean(axis=0)
     by_chance = np.mean(one * (1 - other) + other * (1 - one))
-    return bool(np.mean(here != there) < LEAST_DISCORD * by_chance)
+    return bool(np.mean(here != there) < MIN_DISCORDANCE * by_chance)
 
 
 def continuation(treated: Bools, propensity: Floats, periods: Ints) -> float:
     """How much applying it raises the chance that it is applied in the next period too."""
-    surprise, following = treated[periods] - propensity[periods], treated[periods + 1]
-    return float(np.sum(surprise * (following - propensity[periods])) / np.sum(surprise**2))
+    residual, following = treated[periods] - propensity[periods], treated[periods + 1]
+    return float(np.sum(residual * (following - propensity[periods])) / np.sum(residual**2))
 
 
 def pattern_checks(treatment: str, is_joint: bool, continuing: float) -> list[Note]:
@@ -37,7 +36,7 @@ def pattern_checks(treatment: str, is_joint: bool, continuing: float) -> list[No
             "everywhere; single places get no answer."
         )
         checks.append(Note("APPLIED_JOINTLY", message))
-    if continuing > MOST_CONTINUATION:
+    if continuing > MAX_CONTINUATION:
         message = (
             f"Once applied, {name} tends to go on. Its effects beyond lead 1 include that, and "
             "are not those of one period of it alone."

@@ -11,6 +11,7 @@ from causecast_models.forecasting.features.treatments import Treatment
 from causecast_models.notes import Note
 from causecast_models.sensitivity import e_value
 
+# Judgements, not tuned. CHECK_Z is about a two-sided test at 1%.
 WARN_UNSUPPORTED = 0.05
 WITHHOLD_UNSUPPORTED = 0.25
 CHECK_Z = 2.6
@@ -44,7 +45,7 @@ class EffectSummary:
     """The bias allowed for same-period causes that the log does not show."""
 
 
-def too_rare(treatment: Treatment, lead: int, times: int, reason: str, why: str) -> EffectSummary:
+def withheld(treatment: Treatment, lead: int, times: int, reason: str, why: str) -> EffectSummary:
     note = Note(reason, f"No effect of {quote(treatment.event_type)} can be estimated: {why}.")
     return EffectSummary(treatment.event_type, treatment.kind, lead, times, (note,))
 
@@ -59,8 +60,8 @@ def summarise(
 ) -> EffectSummary:
     """The checks and the E-value concern the ATE or, where that is withheld, the ATT.
 
-    Adjusting for the same period removes only the confounding that the log shows. The intervals
-    allow for as much again as it removed (the equal selection of Altonji, Elder and Taber 2005).
+    The intervals allow for hidden confounding as large as the bias that adjusting for the same
+    period removed (the equal selection of Altonji, Elder and Taber 2005).
     """
     treated, outcomes = adjusted.treated, adjusted.outcomes
     unsupported = ~supported(adjusted.propensity)
@@ -69,8 +70,8 @@ def summarise(
     has_att = unmatched[treated].mean() <= WITHHOLD_UNSUPPORTED
     estimand = Comparison.ate if has_ate else Comparison.att
     main, history_only, placebo = estimand(adjusted), estimand(from_history), estimand(same_period)
-    moved = history_only - main
-    allowance = float(np.sqrt(max(moved.value**2 - moved.std_error**2, 0)))
+    adjustment = history_only - main
+    allowance = float(np.sqrt(max(adjustment.value**2 - adjustment.std_error**2, 0)))
 
     def interval(average: Average, extrapolated: float) -> tuple[float, float, float]:
         half = Z_95 * float(np.hypot(average.std_error, extrapolated)) + allowance
@@ -83,7 +84,7 @@ def summarise(
 
     name = quote(treatment.event_type)
     checks = _overlap_check(name, float(unsupported.mean()), has_ate, has_att)
-    if _stands_out(placebo):
+    if _is_significant(placebo):
         checks.append(
             Note(
                 "PLACEBO_FAILED",
@@ -93,7 +94,7 @@ def summarise(
             )
         )
     has_any = has_ate or has_att
-    if has_any and _stands_out(moved):
+    if has_any and _is_significant(adjustment):
         checks.append(
             Note(
                 "ESTIMATES_DISAGREE",
@@ -129,7 +130,7 @@ def _e_value(baseline: float, effect: float) -> float:
     return e_value(max(baseline + effect, 1e-6) / max(baseline, 1e-6))
 
 
-def _stands_out(average: Average) -> bool:
+def _is_significant(average: Average) -> bool:
     return abs(average.value) > max(CHECK_Z * average.std_error, SMALLEST_CONCERN)
 
 

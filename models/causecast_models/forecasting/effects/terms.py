@@ -8,66 +8,58 @@ from scipy.special import betaincinv, betaln, expit, xlogy
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effects.last_layer import EffectLayer, Terms
-from causecast_models.forecasting.features.inputs import LEVEL_HALF_LIVES, Features
+from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
 
-_WEEKLY = LEVEL_HALF_LIVES.index(7)
-LARGEST_GAIN = 3
-RISKS = np.linspace(-10, 10, 401)
-FURTHEST_SCORE = 3
-"""Effects are held level, not extrapolated, beyond this many standard deviations."""
+RISKS = np.linspace(-10, 10, 401)  # The logits at which the link's slope is tabulated.
 
 
 @dataclass(frozen=True)
 class TermScale:
     """Centres terms on the rows that inform the effect, so that its constant is their average."""
 
-    centre: Floats
-    spread: Floats
+    mean: Floats
+    sd: Floats
 
     @classmethod
     def of(cls, raw: Floats, weights: Floats) -> "TermScale":
         rows, shares = raw.reshape(-1, raw.shape[-1]), weights.ravel() / weights.sum()
-        centre = shares @ rows
-        return cls(centre, np.sqrt(np.maximum(shares @ (rows - centre) ** 2, 0.04)))
+        mean = shares @ rows
+        return cls(mean, np.sqrt(np.maximum(shares @ (rows - mean) ** 2, 0.04)))
 
-    def terms(self, raw: Floats, degrees: Ints) -> Terms:
-        scores = np.clip((raw - self.centre) / self.spread, -FURTHEST_SCORE, FURTHEST_SCORE)
+    def terms(self, raw: Floats, task: Task) -> Terms:
+        degrees, limit = task.graph.degrees, task.architecture.max_modifier_z
+        scores = np.clip((raw - self.mean) / self.sd, -limit, limit)
         risk = scores[..., :1]
         constant = np.ones_like(risk)
         # With this term, spillover may follow the number of treated neighbours or their share.
-        crowding = constant * (degrees / max(degrees.mean(), 1) - 1)[:, None] * 3
-        return Terms(
-            np.concatenate(
-                [constant, 0 * constant, risk, (risk**2 - 1) / 2, scores[..., 1:]], axis=-1
-            ),
-            np.concatenate([constant, risk, crowding], axis=-1),
-            constant[..., 0],
-        )
+        degree = constant * (degrees / max(degrees.mean(), 1) - 1)[:, None] * 3
+        effect = np.c_[constant, 0 * constant, risk, (risk**2 - 1) / 2, scores[..., 1:]]
+        return Terms(effect, np.c_[constant, risk, degree], constant[..., 0])
 
 
 def for_probability(
-    terms: Terms, risk: Floats, threshold: int, dispersion: float, excess: EffectLayer
+    terms: Terms, risk: Floats, task: Task, dispersion: float, excess: EffectLayer
 ) -> Terms:
     """Add what the counts say about an effect on the probability.
 
     A treatment that multiplies the rate moves the logit further where the risk or the threshold is
-    high; the gain is that slope for a negative binomial. And how far counts go past the threshold
-    is evidence, independent of whether they reach it, on where the effect is large: the hint.
+    high, so all terms are multiplied by that slope. The effect on counts in excess of the threshold
+    becomes a term, as it is independent evidence of where the effect is large.
     """
-    effect = terms.effect.copy()
+    effect, threshold = terms.effect.copy(), task.options.threshold
     effect[..., 1] = excess.mean(terms) - excess.effect[0]
-    gain = logit_gain(risk, threshold, dispersion)
-    return Terms(effect, terms.spillover, np.minimum(gain, LARGEST_GAIN * np.sqrt(threshold)))
+    cap = task.architecture.max_link_slope * np.sqrt(threshold)
+    return Terms(effect, terms.spillover, np.minimum(logit_slope(risk, threshold, dispersion), cap))
 
 
-def logit_gain(risk: Floats, threshold: int, dispersion: float = 0) -> Floats:
+def logit_slope(risk: Floats, threshold: int, dispersion: float = 0) -> Floats:
     """How far the outcome's logit moves with the logarithm of the mean count."""
-    return np.interp(risk, RISKS, _gains(threshold, max(dispersion, 1e-6)))
+    return np.interp(risk, RISKS, _slopes(threshold, max(dispersion, 1e-6)))
 
 
 @lru_cache(256)
-def _gains(threshold: int, dispersion: float) -> Floats:
+def _slopes(threshold: int, dispersion: float) -> Floats:
     """With shape r and q = mean / (mean + r), P(count >= k) is the incomplete beta I_q(k, r),
     whose slope in the log mean is q^k (1 - q)^r / B(k, r)."""
     shape, chances = 1 / dispersion, expit(RISKS)
@@ -83,5 +75,5 @@ def raw_terms(task: Task, features: Features, periods: Ints, risk: Floats) -> Fl
     for name in task.known_ahead:
         index = task.covariates.index(name)
         covariates[..., index] = features.covariates[periods, :, index].sum(axis=-1)
-    levels = features.levels[..., _WEEKLY][origins]
+    levels = features.levels[..., 1][origins]
     return np.concatenate([risk[..., None], levels, covariates], axis=-1)

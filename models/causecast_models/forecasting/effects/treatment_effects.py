@@ -12,13 +12,13 @@ from causecast_models.forecasting.effects.averages import (
     supported,
     time_blocks,
 )
-from causecast_models.forecasting.effects.last_layer import EffectLayer, Evidence, fit_layer
+from causecast_models.forecasting.effects.last_layer import EffectLayer, TrainingRows, fit_layer
 from causecast_models.forecasting.effects.patterns import (
     continuation,
     is_applied_jointly,
     pattern_checks,
 )
-from causecast_models.forecasting.effects.summary import EffectSummary, summarise, too_rare
+from causecast_models.forecasting.effects.summary import EffectSummary, summarise, withheld
 from causecast_models.forecasting.effects.terms import TermScale, for_probability, raw_terms
 from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
@@ -26,6 +26,7 @@ from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 from causecast_models.forecasting.regression import Family, ridge_glm
 from causecast_models.progress import Progress
 
+# Judgements, not tuned.
 WARM_UP = 7
 FEWEST_ROWS_PER_ARM = 30
 FEWEST_OUTCOMES = 5
@@ -42,9 +43,9 @@ class LeadEffect:
     excess: EffectLayer
     """On the count beyond the threshold, where it is reached."""
     same_period_variance: float
-    """How far the treatment period's other events move the outcome's logit."""
+    """The variance that the treatment period's other events add to the outcome's logit."""
     dispersion: float
-    """How much more the counts vary than the risk that history shows would make them."""
+    """Of the negative binomial: the count's variance is mean + dispersion * mean^2."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,8 @@ class EffectStudy:
     def _treatment(self, index: int, progress: Progress) -> TreatmentEffects:
         task, periods = self.task, self._periods(0)
         treated = self.features.applied[..., index]
-        history, adjusted = (
-            self.expected.propensity[..., index],
-            self.nuisances.propensity[..., index],
-        )
+        history = self.expected.propensity[..., index]
+        adjusted = self.nuisances.propensity[..., index]
         calibration = _calibrate(history[periods], treated[periods])
         from_history = _calibrated(history, calibration)
         propensity = _calibrated(adjusted, _calibrate(adjusted[periods], treated[periods]))
@@ -91,10 +90,8 @@ class EffectStudy:
         is_comparable = bool(kept >= LEAST_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
 
         treatment = task.treatments[index]
-        if obstacle := self._obstacle(index, propensity):
-            summaries = (
-                too_rare(treatment, lead, *obstacle) for lead in range(1, task.horizon + 1)
-            )
+        if refusal := self._refusal(index, propensity):
+            summaries = (withheld(treatment, lead, *refusal) for lead in range(1, task.horizon + 1))
             return TreatmentEffects(calibration, is_comparable, (), tuple(summaries))
 
         def unadjusted(lead: int, periods: Ints) -> Comparison:
@@ -130,27 +127,18 @@ class EffectStudy:
         periods = np.arange(WARM_UP, self.task.train_periods - lead)
         return periods[self.features.observed[periods] & self.features.observed[periods + lead]]
 
-    def _obstacle(self, index: int, propensity: Floats) -> tuple[int, str, str] | None:
+    def _refusal(self, index: int, propensity: Floats) -> tuple[int, str, str] | None:
         """The number of treated rows, and why no effect can be estimated, if none can."""
         periods = self._periods(self.task.horizon)
         treated = self.features.applied[periods, :, index]
         times = int(treated.sum())
         if min(times, treated.size - times) < FEWEST_ROWS_PER_ARM:
-            return (
-                times,
-                "TOO_RARE",
-                (
-                    f"it was applied in {times:,} of {treated.size:,} place-periods, and each side "
-                    f"needs {FEWEST_ROWS_PER_ARM}"
-                ),
-            )
+            applied = f"it was applied in {times:,} of {treated.size:,} place-periods"
+            return times, "TOO_RARE", f"{applied}, and each side needs {FEWEST_ROWS_PER_ARM}"
         comparable = treated & (propensity[periods] <= SUPPORT[1])
         if comparable.sum() < FEWEST_ROWS_PER_ARM:
-            return (
-                times,
-                "NO_OVERLAP",
-                "history and the same period's events decide when it is applied",
-            )
+            why = "history and the same period's events decide when it is applied"
+            return times, "NO_OVERLAP", why
         risk = expit(self.expected.outcomes[periods, :, 1, 0][comparable])
         if min(risk.sum(), (1 - risk).sum()) < FEWEST_OUTCOMES:
             verb = "never" if risk.mean() < 0.5 else "always"
@@ -165,39 +153,37 @@ class EffectStudy:
         risk = self.expected.outcomes[periods, :, lead, 0]
         raw = raw_terms(self.task, features, periods, risk)
         scale = TermScale.of(raw, propensity * (1 - propensity))
-        terms = scale.terms(raw, graph.degrees)
+        terms = scale.terms(raw, self.task)
         treated = features.applied[periods, :, index]
-        outcomes, counts = (
-            features.outcomes[periods + lead],
-            features.outcome_counts[periods + lead],
-        )
+        outcomes = features.outcomes[periods + lead]
+        counts = features.outcome_counts[periods + lead]
         arms = self.nuisances.arms[:, :, index, :, lead - 1][periods].astype(np.float64)
 
-        def evidence(target: Floats | Bools, arms: Floats, family: Family) -> Evidence:
-            """Weighting the propensity by each arm's information keeps the surprise orthogonal."""
+        def training_rows(target: Floats | Bools, arms: Floats, family: Family) -> TrainingRows:
+            """Weighting the propensity by each arm's information keeps the residual orthogonal."""
             weights = family.scores(arms, target[..., None])[1] + 1e-9
             odds = propensity * weights[..., 1]
-            centre = odds / (odds + (1 - propensity) * weights[..., 0])
-            baseline = arms[..., 0] + centre * (arms[..., 1] - arms[..., 0])
+            expected = odds / (odds + (1 - propensity) * weights[..., 0])
+            baseline = arms[..., 0] + expected * (arms[..., 1] - arms[..., 0])
             nearby = graph.average(propensity)
-            controls = [terms.effect[..., 0], baseline - baseline.mean(), centre, nearby]
-            controls.append(centre * terms.spillover[..., 1])
-            return Evidence(
+            controls = [terms.effect[..., 0], baseline - baseline.mean(), expected, nearby]
+            controls.append(expected * terms.spillover[..., 1])
+            return TrainingRows(
                 target,
                 baseline,
                 np.stack(controls, axis=-1),
-                treated - centre,
+                treated - expected,
                 (graph.average(treated.astype(np.float64)) - nearby) * (not is_joint),
             )
 
         dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))
         family = Family(dispersion)
-        whole = evidence(counts, arms[..., 1], family)
+        whole = training_rows(counts, arms[..., 1], family)
         count, _ = fit_layer(whole, terms, graph, family, blocks)
         beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
         excess, _ = fit_layer(beyond, terms, graph, family, blocks)
-        terms = for_probability(terms, risk, self.task.options.threshold, dispersion, excess)
-        binary = evidence(outcomes, arms[..., 0], Family())
+        terms = for_probability(terms, risk, self.task, dispersion, excess)
+        binary = training_rows(outcomes, arms[..., 0], Family())
         layer, fitted = fit_layer(binary, terms, graph, Family(), blocks)
 
         shift = layer.mean(terms)
@@ -205,11 +191,8 @@ class EffectStudy:
         model_error = np.sqrt(layer.variance(terms)) * (p0 * (1 - p0) + p1 * (1 - p1)) / 2
         variance = float(np.average((binary.baseline - risk) ** 2, weights=p0 * (1 - p0)))
         comparison = Comparison(outcomes, treated, propensity, p0, p1, blocks)
-        return (
-            LeadEffect(scale, layer, count, excess, variance, dispersion),
-            comparison,
-            model_error,
-        )
+        effect = LeadEffect(scale, layer, count, excess, variance, dispersion)
+        return effect, comparison, model_error
 
 
 def _calibrate(logits: Floats, treated: Bools) -> Floats:

@@ -11,14 +11,6 @@ from causecast_models.forecasting.data.covariates import gaps_are_usual
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.features.task import Task
 
-LEVEL_HALF_LIVES = (2, 7, 28, 112)
-RATE_HALF_LIVES = (1, 3, 7, 14, 28, 56, 112, 448)
-PRIOR_PERIODS = 0.5
-"""Moving averages lean this many periods toward the overall mean, so they are never 0 or 1."""
-YEARS_FOR_SEASONS = 1.9
-LARGEST_SCORE = 8
-"""Keeps one wild count from throwing a network far outside what it has seen."""
-
 Scales = dict[str, Floats]
 
 
@@ -49,18 +41,18 @@ class Features:
     seasons: Floats
     """[period, feature]"""
     scales: Scales
-    """The means and spreads of the training periods, which a model keeps for good."""
+    """The means and standard deviations of the training periods, which the model stores."""
 
 
 class _Scaler:
     """Measures each statistic on the training periods, unless a stored model already has."""
 
-    def __init__(self, observed: Bools, train_periods: int, stored: Scales) -> None:
-        self.observed = observed
-        self.training = np.flatnonzero(observed[:train_periods])
+    def __init__(self, task: Task, observed: Bools, stored: Scales) -> None:
+        self.architecture, self.observed = task.architecture, observed
+        self.training = np.flatnonzero(observed[: task.train_periods])
         self.scales = dict(stored)
 
-    def recall(self, name: str, measure: Callable[[], Floats]) -> Floats:
+    def statistic(self, name: str, measure: Callable[[], Floats]) -> Floats:
         if name not in self.scales:
             self.scales[name] = np.asarray(measure(), np.float32)
         return self.scales[name]
@@ -70,7 +62,8 @@ class _Scaler:
             total = values[self.training].sum(axis=(0, 1), dtype=np.float64)
             return np.asarray((total + 0.5) / (len(self.training) * values.shape[1] + 1))
 
-        return moving_averages(values, self.observed, half_lives, self.recall(name, mean))
+        prior = self.statistic(name, mean), self.architecture.prior_periods
+        return moving_averages(values, self.observed, half_lives, *prior)
 
     def standardise(self, name: str, values: Floats) -> Floats:
         """In place, and in double precision a period at a time: these arrays are the largest."""
@@ -80,10 +73,13 @@ class _Scaler:
             mean, square = np.mean([(x.mean(0), (x * x).mean(0)) for x in rows], axis=0)
             return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0.04))])
 
-        mean, spread = self.recall(name, moments)
+        mean, sd = self.statistic(name, moments)
         values -= mean
-        values /= spread
-        return np.clip(values, -LARGEST_SCORE, LARGEST_SCORE, out=values)
+        values /= sd
+        return self.clip(values)
+
+    def clip(self, z: Floats) -> Floats:
+        return np.clip(z, -self.architecture.max_input_z, self.architecture.max_input_z, out=z)
 
 
 def build_features(
@@ -92,24 +88,26 @@ def build_features(
     """Features for every complete period. `counts` stands in for the log's, to add noise."""
     counts = log.select(task.places, task.types) if counts is None else counts
     observed = ~log.outages[: len(counts)]
-    scaler = _Scaler(observed, task.train_periods, scales or {})
+    scaler, architecture = _Scaler(task, observed, scales or {}), task.architecture
+    half_lives = architecture.rate_half_lives
 
-    averages = scaler.smooth("counts", counts, LEVEL_HALF_LIVES)
+    averages = scaler.smooth("counts", counts, architecture.level_half_lives)
     counts = np.where(observed[:, None, None], counts, averages[..., 1])
     trailing = _trailing_mean(counts, task.options.surge_window)
     levels = np.concatenate([averages, trailing[..., None]], axis=-1)
     del averages
     levels += 0.25 * scaler.scales["counts"][:, None] + 1e-3
 
-    usual = np.concatenate([counts[:1], trailing[:-1]])
+    surge = architecture.surge_ratio * np.concatenate([counts[:1], trailing[:-1]])
     present = counts >= 1
     for treatment, index in zip(task.treatments, task.treatment_types, strict=True):
-        present[..., index] = treatment.applied(counts[..., index], usual[..., index])
+        present[..., index] = treatment.applied(counts[..., index], surge[..., index])
     applied = present[..., task.treatment_types]
+    treatment_rates = scaler.smooth("applied", applied, [architecture.treatment_half_life])
     outcome_counts = counts[..., task.outcome].copy()
     outcomes = outcome_counts >= task.options.threshold
 
-    annual = log.calendar.span(task.train_periods) >= YEARS_FOR_SEASONS
+    annual = log.calendar.span(task.train_periods) >= architecture.years_for_seasons
     seasons = log.calendar.seasons(log.first + np.arange(len(counts)), annual=annual)
     return Features(
         observed=observed,
@@ -119,9 +117,9 @@ def build_features(
         recent=scaler.standardise("recent", np.log1p(counts)),
         present=present,
         levels=scaler.standardise("levels", np.log(levels, out=levels)),
-        rate_logits=_logit(scaler.smooth("outcomes", outcomes, RATE_HALF_LIVES)),
-        log_means=np.log(scaler.smooth("outcome_counts", outcome_counts, RATE_HALF_LIVES)),
-        treatment_logits=_logit(scaler.smooth("applied", applied, (56,))[..., 0]),
+        rate_logits=_logit(scaler.smooth("outcomes", outcomes, half_lives)),
+        log_means=np.log(scaler.smooth("outcome_counts", outcome_counts, half_lives)),
+        treatment_logits=_logit(treatment_rates[..., 0]),
         covariates=_covariates(task, log, scaler),
         seasons=seasons.astype(np.float32),
         scales=scaler.scales,
@@ -129,18 +127,22 @@ def build_features(
 
 
 def moving_averages(
-    values: Floats | Bools, observed: Bools, half_lives: Sequence[int], prior: Floats | float
+    values: Floats | Bools,
+    observed: Bools,
+    half_lives: Sequence[int],
+    prior: Floats | float,
+    prior_periods: float,
 ) -> Floats:
-    """Exponential averages on a new last axis. They stand still through an outage."""
+    """Exponentially weighted means on a new last axis, shrunk to `prior`. Outages are skipped."""
     decay = 0.5 ** (1 / np.array(half_lives))
-    lean = PRIOR_PERIODS * np.asarray(prior)[..., None]
+    prior_total = prior_periods * np.asarray(prior)[..., None]
     total, weight = np.zeros((*values.shape[1:], len(decay))), np.zeros(len(decay))
     averages = np.empty((*values.shape, len(decay)), np.float32)
     for period, seen in enumerate(observed):
         if seen:
             total = total * decay + values[period, ..., None]
             weight = weight * decay + 1
-        averages[period] = (total + lean) / (weight + PRIOR_PERIODS)
+        averages[period] = (total + prior_total) / (weight + prior_periods)
     return averages
 
 
@@ -161,19 +163,17 @@ def _covariates(task: Task, log: EventLog, scaler: _Scaler) -> Floats:
     columns = np.zeros((periods, len(task.places), len(task.covariates), 2), np.float32)
     for index, name in enumerate(task.covariates):
         grid = task.covariate(log, name, periods)
-        floor, centre, spread, is_sparse = scaler.recall(
+        floor, mean, sd, is_sparse = scaler.statistic(
             f"covariate {name}", partial(_covariate_scale, grid[scaler.training])
         )
-        scores = ((np.log(np.maximum(grid, floor)) if floor else grid) - centre) / (
-            spread or np.inf
-        )
-        columns[..., index, 0] = np.clip(np.nan_to_num(scores), -LARGEST_SCORE, LARGEST_SCORE)
+        scores = ((np.log(np.maximum(grid, floor)) if floor else grid) - mean) / (sd or np.inf)
+        columns[..., index, 0] = scaler.clip(np.nan_to_num(scores))
         columns[..., index, 1] = 2 * is_sparse * ~np.isnan(grid)
     return columns
 
 
 def _covariate_scale(grid: Floats) -> Floats:
-    """The floor under a logarithm (0 for none), the mean, the spread, and 1 if gaps are usual."""
+    """The floor for a log transform (0 for none), the mean, the SD, and 1 if gaps are usual."""
     values = grid[~np.isnan(grid)].astype(np.float64)
     if not values.size:
         return np.zeros(4)

@@ -6,13 +6,15 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
-from causecast_models.forecasting.data.frequency import Rhythm
+from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.features.architecture import Architecture
 from causecast_models.forecasting.features.treatments import Treatment, choose_treatments
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.tables.names import extend, find, fold
 
+# Judgements, not tuned.
 MIN_PERIODS = 48
 MIN_OUTCOMES = 20
 MAX_EFFECTS = 100_000_000
@@ -22,6 +24,7 @@ VALIDATION_SHARE = 0.15
 @dataclass(frozen=True)
 class Task:
     options: ForecasterOptions
+    architecture: Architecture
     graph: PlaceGraph
     types: tuple[str, ...]
     outcome: int
@@ -29,7 +32,7 @@ class Task:
     mediators: tuple[str, ...]
     """Event types and covariates."""
     covariates: tuple[str, ...]
-    rhythms: dict[str, Rhythm]
+    frequencies: dict[str, Frequency]
     known_ahead: tuple[str, ...]
     train_periods: int
     """Fitting sees rows 0 to `train_periods - 1` of the log, and nothing later."""
@@ -61,7 +64,7 @@ class Task:
             log.calendar,
             span,
             known_ahead=name in self.known_ahead,
-            rhythm=self.rhythms[name],
+            frequency=self.frequencies[name],
         )
 
 
@@ -84,6 +87,7 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
     either = (*types, *names)
     return Task(
         options=options,
+        architecture=Architecture(),
         graph=graph.over(places),
         types=types,
         outcome=types.index(outcome),
@@ -93,7 +97,7 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
             for name in options.mediators
         ),
         covariates=tuple(sorted(names)),
-        rhythms={name: log.covariates.rhythm(name) for name in sorted(names)},
+        frequencies={name: log.covariates.frequency(name) for name in sorted(names)},
         known_ahead=tuple(
             names[find(name, names, "covariate", field="known_ahead")]
             for name in options.known_ahead

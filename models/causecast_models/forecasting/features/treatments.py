@@ -10,7 +10,6 @@ from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.names import find
 
 KINDS = ("occurs", "surge")
-SURGE_RATIO = 1.5
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,12 @@ class Treatment:
     event_type: str
     kind: str
 
-    def applied(self, counts: Floats, usual: Floats) -> Bools:
-        """`usual` is the mean over the preceding periods."""
+    def applied(self, counts: Floats, surge: Floats) -> Bools:
+        """`surge` is the count at which a surge begins."""
         if self.kind == "occurs":
             return counts >= 1
-        # The margin keeps rounding from deciding a count that is exactly 50% up.
-        return (counts >= 1) & (counts >= SURGE_RATIO * usual * (1 - 1e-6))
+        # The margin keeps rounding from deciding a count that is exactly at the limit.
+        return (counts >= 1) & (counts >= surge * (1 - 1e-6))
 
 
 def choose_treatments(

@@ -10,9 +10,9 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
 
-WINDOW = 8
+# Judgements that trade speed against memory and noise.
 ROWS_PER_STEP = 1_024
-ROWS_PER_PASS = 16_384
+ROWS_PER_CHUNK = 16_384
 ROWS_PER_CHECK = 12_000
 
 
@@ -36,7 +36,7 @@ class SamePeriod:
     """What happens in the treatment period itself."""
 
     events: Tensor
-    """[batch, node, type, view]: count and presence, here, next door and everywhere."""
+    """[batch, node, type, 6]: the count and presence at the place, its neighbours and all."""
     covariates: Tensor
     """[batch, node, covariate, 2]"""
     applied: Tensor
@@ -64,7 +64,7 @@ class Batcher:
     def history(self, origins: Ints, reach: int) -> History:
         """Covariates that are known ahead are read up to `reach` periods past the origin."""
         features = self.features
-        window = np.maximum(origins[:, None] + np.arange(1 - WINDOW, 1), 0)
+        window = np.maximum(origins[:, None] + np.arange(1 - self.task.architecture.window, 1), 0)
         shape = len(origins), len(self.task.places), -1
         ahead = [self.task.covariates.index(name) for name in self.task.known_ahead]
         context = [np.repeat(features.seasons[origins, None], shape[1], axis=1)]
@@ -111,12 +111,12 @@ class Batcher:
             self.tensor((self.features.observed[inside] & (dates < limit))[:, None]),
         )
 
-    def passes(self, periods: Ints) -> list[Ints]:
+    def chunks(self, periods: Ints) -> list[Ints]:
         """Periods in groups small enough to run at once."""
-        size = max(1, ROWS_PER_PASS // len(self.task.places))
+        size = max(1, ROWS_PER_CHUNK // len(self.task.places))
         return np.split(periods, range(size, len(periods), size))
 
-    def thin(self, periods: Ints) -> Ints:
+    def subsample(self, periods: Ints) -> Ints:
         """An even spread of these periods, enough to tell whether training still helps."""
         most = max(16, ROWS_PER_CHECK // len(self.task.places))
         return periods.take(np.linspace(0, len(periods) - 1, min(most, len(periods))).astype(int))

@@ -1,7 +1,7 @@
-"""Training stage 1 in folds of time, so that no row is judged by a network that learned it."""
+"""Cross-fitting stage 1: each period's outputs come from a network that did not train on it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -14,11 +14,12 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.guidance import Guidance, guide
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
-from causecast_models.forecasting.nn.offset import fit_blends
+from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.progress import Progress, Spread, in_turn, portion
 from causecast_models.training import Schedule, fit, seeded
 
+# Judgements that bound the training time.
 FOLDS = 3
 LONGEST_BLOCK = 10
 MAX_STEPS = 700
@@ -38,10 +39,9 @@ class CrossFit:
         """`read` for every training period, each from the network that held it out."""
         whole: dict[str, Floats] = {}
         for fold, network in enumerate(self.networks):
-            for periods in batcher.passes(np.flatnonzero(self.folds == fold)):
+            for periods in batcher.chunks(np.flatnonzero(self.folds == fold)):
                 part = read(network, batcher, periods)
-                for name in vars(part):
-                    values: Floats = getattr(part, name)
+                for name, values in vars(part).items():
                     if name not in whole:
                         whole[name] = np.empty((len(self.folds), *values.shape[1:]), np.float32)
                     whole[name][periods] = values
@@ -49,7 +49,7 @@ class CrossFit:
 
 
 def cross_fit(batcher: Batcher, progress: Progress, spread: Spread = in_turn) -> CrossFit:
-    """No network sees the validation periods, or its guidance would flatter stage 2 there."""
+    """No network trains on the validation periods, whose outcomes would leak into stage 2."""
     limit = batcher.task.validation_from
     block = int(np.clip(limit // (4 * FOLDS), 1, LONGEST_BLOCK))
     usable = np.flatnonzero(batcher.features.observed[: limit - 1])[1:]
@@ -73,12 +73,12 @@ def _train(
         return network.loss(batcher.before(periods), batcher.same_period(periods), targets)
 
     def validate(network: PotentialOutcomeNetwork) -> float:
-        passes = batcher.passes(batcher.thin(held_out))
-        return sum(float(loss(network, periods)) * len(periods) for periods in passes)
+        chunks = batcher.chunks(batcher.subsample(held_out))
+        return sum(float(loss(network, periods)) * len(periods) for periods in chunks)
 
     with seeded(task.options.seed, 1, fold):
         network = PotentialOutcomeNetwork(task, batcher.before(training[:1]))
-        network.anchor.blends = fit_blends(
+        network.offset.coefficients = fit_offset(
             batcher.features, training - 1, leads + 1, task.validation_from
         )
         schedule = Schedule(batcher.batch_size, MAX_STEPS)
@@ -113,5 +113,4 @@ def read_guidance(network: PotentialOutcomeNetwork, batcher: Batcher, periods: I
 
 def ensemble(parts: Sequence[Rows]) -> Rows:
     """The networks' mean, for periods that none of them trained on."""
-    names = [field.name for field in fields(parts[0])]
-    return type(parts[0])(*(np.mean([getattr(p, name) for p in parts], axis=0) for name in names))
+    return type(parts[0])(*(np.mean([vars(p)[k] for p in parts], axis=0) for k in vars(parts[0])))

@@ -6,25 +6,25 @@ from torch.nn import functional
 from torch_geometric.nn import DenseGraphConv, GraphConv
 
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.nn.batches import WINDOW, History
+from causecast_models.forecasting.features.architecture import Architecture
+from causecast_models.forecasting.nn.batches import History
 
-WIDTH = 32
-TEMPORAL_WIDTH = 16
-EMBEDDING = 10
-DROPOUT = 0.2
-MOST_DENSE_PLACES = 256
+DROPOUT = 0.2  # A judgement, not tuned.
 
 
 class Encoder(nn.Module):
-    """History in, [batch, node, WIDTH] out."""
+    """History in, [batch, node, hidden] out."""
 
-    def __init__(self, graph: PlaceGraph, example: History) -> None:
+    def __init__(self, graph: PlaceGraph, sizes: Architecture, example: History) -> None:
         super().__init__()
-        self.temporal = TemporalConvolution(example.recent.shape[-1])
-        self.places = nn.Parameter(0.1 * torch.randn(len(graph.places), EMBEDDING))
-        self.merge = nn.Linear(TEMPORAL_WIDTH + _summaries(example).shape[-1] + EMBEDDING, WIDTH)
-        self.given = GivenGraph(graph)
-        self.learned = LearnedGraph(len(graph.places))
+        self.temporal = TemporalConvolution(
+            example.recent.shape[-1], sizes.window, sizes.temporal_size
+        )
+        self.places = nn.Parameter(0.1 * torch.randn(len(graph.places), sizes.embedding_size))
+        inputs = sizes.temporal_size + _summaries(example).shape[-1] + sizes.embedding_size
+        self.merge = nn.Linear(inputs, sizes.hidden_size)
+        self.given = GivenGraph(graph, sizes)
+        self.learned = LearnedGraph(len(graph.places), sizes)
 
     def forward(self, history: History) -> Tensor:
         places = self.places.expand(len(history.recent), -1, -1)
@@ -34,17 +34,17 @@ class Encoder(nn.Module):
 
 
 class TemporalConvolution(nn.Module):
-    """Gated causal convolutions, tanh(A x) * sigmoid(B x), of kernel 2 and dilations 1, 2, 4.
+    """Gated causal convolutions, tanh(A x) * sigmoid(B x), of kernel 2 and dilations 1, 2, 4...
 
     Only the last time step is read, so each layer is evaluated only where that step depends on
-    it: on adjacent pairs. [batch, time, node, type] -> [batch, node, TEMPORAL_WIDTH]
+    it: on adjacent pairs. [batch, time, node, type] -> [batch, node, temporal]
     """
 
-    def __init__(self, types: int) -> None:
+    def __init__(self, types: int, window: int, channels: int) -> None:
         super().__init__()
-        widths = [types] + [TEMPORAL_WIDTH] * (WINDOW.bit_length() - 2)
-        self.layers = nn.ModuleList(nn.Linear(2 * width, 2 * TEMPORAL_WIDTH) for width in widths)
-        self.latest = nn.Linear(types, TEMPORAL_WIDTH, bias=False)
+        widths = [types] + [channels] * (window.bit_length() - 2)
+        self.layers = nn.ModuleList(nn.Linear(2 * width, 2 * channels) for width in widths)
+        self.latest = nn.Linear(types, channels, bias=False)
 
     def forward(self, recent: Tensor) -> Tensor:
         state, skips = recent, self.latest(recent[:, -1])
@@ -62,15 +62,15 @@ class GivenGraph(nn.Module):
 
     edges: Tensor
 
-    def __init__(self, graph: PlaceGraph) -> None:
+    def __init__(self, graph: PlaceGraph, sizes: Architecture) -> None:
         super().__init__()
         edges = torch.stack([torch.from_numpy(end) for end in graph.links])
-        if (places := len(graph.places)) <= MOST_DENSE_PLACES:
-            self.layer = DenseGraphConv(WIDTH, WIDTH)
+        if (places := len(graph.places)) <= sizes.max_dense_places:
+            self.layer = DenseGraphConv(sizes.hidden_size, sizes.hidden_size)
             adjacency = torch.zeros(places, places).index_put_(tuple(edges), torch.ones(()))
             edges = adjacency / adjacency.sum(dim=1, keepdim=True).clamp(min=1)
         else:
-            self.layer = GraphConv(WIDTH, WIDTH, aggr="mean")
+            self.layer = GraphConv(sizes.hidden_size, sizes.hidden_size, aggr="mean")
         self.register_buffer("edges", edges, persistent=False)
 
     def forward(self, state: Tensor) -> Tensor:
@@ -84,14 +84,15 @@ class LearnedGraph(nn.Module):
     With many places A = softmax(E1) softmax(E2), which is applied without ever being formed.
     """
 
-    def __init__(self, places: int) -> None:
+    def __init__(self, places: int, sizes: Architecture) -> None:
         super().__init__()
-        self.receivers = nn.Parameter(0.5 * torch.randn(places, EMBEDDING))
-        self.senders = nn.Parameter(0.5 * torch.randn(EMBEDDING, places))
-        self.linear = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.is_dense = places <= sizes.max_dense_places
+        self.receivers = nn.Parameter(0.5 * torch.randn(places, sizes.embedding_size))
+        self.senders = nn.Parameter(0.5 * torch.randn(sizes.embedding_size, places))
+        self.linear = nn.Linear(sizes.hidden_size, sizes.hidden_size, bias=False)
 
     def forward(self, state: Tensor) -> Tensor:
-        if len(self.receivers) <= MOST_DENSE_PLACES:
+        if self.is_dense:
             mixed = torch.relu(self.receivers @ self.senders).softmax(dim=1) @ state
         else:
             mixed = self.receivers.softmax(dim=1) @ (self.senders.softmax(dim=1) @ state)
@@ -108,8 +109,8 @@ def zero_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 def _summaries(history: History) -> Tensor:
-    """Moving averages as a level and the steps between half-lives, which vary far less."""
+    """Moving averages are nearly collinear, so give the middle one and their differences."""
     parts = [history.levels.flatten(2), history.treatment_logits / 3, history.context]
     for averages in (history.rate_logits, history.log_means):
-        parts += [averages[..., 4:5] / 3, averages.diff(dim=-1)]
+        parts += [averages[..., averages.shape[-1] // 2, None] / 3, averages.diff(dim=-1)]
     return torch.cat(parts, dim=-1)

@@ -7,9 +7,6 @@ from torch import Tensor, nn
 
 from causecast_models.arrays import Floats
 
-EFFECT_SCALE = 10
-"""Effects on a probability are hundredths; this brings them to the size of other inputs."""
-
 
 @dataclass(frozen=True)
 class Guidance:
@@ -38,12 +35,12 @@ def guide(potential_outcomes: Floats) -> Guidance:
 class EffectGate(nn.Module):
     """rho = sigmoid(f(tau)): [batch, node, effect] -> [batch, node, type]"""
 
-    def __init__(self, effects: int, types: int) -> None:
+    def __init__(self, effects: int, types: int, input_scale: float) -> None:
         super().__init__()
-        self.f = nn.Linear(effects, types)
+        self.f, self.input_scale = nn.Linear(effects, types), input_scale
 
     def forward(self, effects: Tensor) -> Tensor:
-        return torch.sigmoid(self.f(EFFECT_SCALE * effects))
+        return torch.sigmoid(self.f(self.input_scale * effects))
 
 
 def reweight(features: Tensor, rho: Tensor) -> Tensor:

@@ -11,11 +11,12 @@ from torch import Tensor
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.guidance import Guidance
-from causecast_models.forecasting.nn.offset import fit_blends
+from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
 from causecast_models.progress import Progress, Spread, in_turn, portion
 from causecast_models.training import Fit, Schedule, fit, seeded
 
+# The validation periods choose among the weights. The other values are judgements.
 BOUNDS_WEIGHTS = (0.01, 0.1, 1.0)
 MEMBERS = 3
 MAX_STEPS = 800
@@ -24,7 +25,7 @@ WEIGHT_DECAY = 1.0
 
 @dataclass(frozen=True)
 class View:
-    """One version of the inputs, clean or noisy, with what stage 1 made of it."""
+    """One version of the inputs, clean or noisy, with stage 1's guidance for it."""
 
     batcher: Batcher
     guidance: Guidance | None
@@ -68,8 +69,8 @@ def train_predictors(
         for member, share in enumerate(shares)
     ]
     members = [fitted.network for fitted in spread(refits)]
-    passes = clean.batcher.passes(np.arange(cut - 1, task.train_periods - 1))
-    validation = torch.cat([clean.predict(trials[mu].network, origins) for origins in passes])
+    chunks = clean.batcher.chunks(np.arange(cut - 1, task.train_periods - 1))
+    validation = torch.cat([clean.predict(trials[mu].network, origins) for origins in chunks])
     return GuidedFit(tuple(members), mu, validation.cpu().numpy())
 
 
@@ -92,17 +93,18 @@ def _train(
 
     def validate(network: Predictor) -> float:
         total = 0.0
-        for origins in batcher.passes(batcher.thin(np.arange(limit - 1, task.train_periods - 1))):
+        for origins in batcher.chunks(
+            batcher.subsample(np.arange(limit - 1, task.train_periods - 1))
+        ):
             targets = batcher.targets(origins, leads, task.train_periods)
             for view in views:
-                total += len(origins) * float(
-                    prediction_loss(view.predict(network, origins), targets)
-                )
+                predicted = view.predict(network, origins)
+                total += len(origins) * float(prediction_loss(predicted, targets))
         return total
 
     with seeded(task.options.seed, 2, member):
         network = Predictor(task, batcher.through(training[:1]))
-        network.anchor.blends = fit_blends(batcher.features, training, leads, limit)
+        network.offset.coefficients = fit_offset(batcher.features, training, leads, limit)
         schedule = Schedule(
             batcher.batch_size, MAX_STEPS if steps is None else steps, weight_decay=WEIGHT_DECAY
         )

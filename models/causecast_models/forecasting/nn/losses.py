@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from causecast_models.forecasting.nn.batches import Targets
-from causecast_models.forecasting.regression import LARGEST_LOG_MEAN, LOG_DISPERSIONS
+from causecast_models.forecasting.nn.counts import LARGEST_LOG_MEAN, LOG_DISPERSIONS
 
-COUNT_WEIGHT = 0.5
+COUNT_WEIGHT = 0.5  # A judgement: the probability matters more than the count.
 
 
 def outcome_loss(predicted: Tensor, log_dispersion: Tensor, targets: Targets) -> Tensor:
@@ -28,12 +28,16 @@ def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Te
     log_shape = -log_dispersion.clamp(*LOG_DISPERSIONS)
     shape, odds = log_shape.exp(), log_means.clamp(max=LARGEST_LOG_MEAN) - log_shape
     # In single precision these three, each near count * log(count), cancel to noise.
-    ways = (
+    log_binomial = (
         torch.lgamma(counts.double() + shape)
         - torch.lgamma(shape.double())
         - torch.lgamma(counts.double() + 1)
     )
-    return shape * functional.softplus(odds) + counts * functional.softplus(-odds) - ways.float()
+    return (
+        shape * functional.softplus(odds)
+        + counts * functional.softplus(-odds)
+        - log_binomial.float()
+    )
 
 
 def imbalance(representation: Tensor, applied: Tensor) -> Tensor:

@@ -8,17 +8,11 @@ from torch.nn import functional
 
 from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.nn.batches import History, SamePeriod, Targets
-from causecast_models.forecasting.nn.encoder import WIDTH, Encoder, zero_linear
+from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
 from causecast_models.forecasting.nn.losses import imbalance, outcome_loss, weighted_mean
-from causecast_models.forecasting.nn.offset import Anchor
+from causecast_models.forecasting.nn.offset import Offset
 
-BALANCE_WEIGHT = 1e-3
-VIEWS = 6
-# Adam moves every parameter at about the same speed, so these scales set how fast each part
-# learns. Main effects are few and large, and must converge before training stops; a treatment's
-# own head should add only what the shared one cannot.
-MAIN_EFFECT = 3
-OWN_HEAD = 0.3
+BALANCE_WEIGHT = 1e-3  # A judgement. It is small, as the propensity heads need the confounders.
 
 
 @dataclass(frozen=True)
@@ -26,9 +20,9 @@ class Expectation:
     """Given only the history before the treatment period."""
 
     state: Tensor
-    """[batch, node, WIDTH]"""
+    """[batch, node, hidden]"""
     outcomes: Tensor
-    """[batch, node, lead, 2], from lead 0: a logit and a log-mean, whatever is done."""
+    """[batch, node, lead, 2], from lead 0: a logit and a log-mean, averaged over treatment."""
     propensity: Tensor
     """[batch, node, treatment], a logit."""
 
@@ -55,59 +49,58 @@ class PotentialOutcomeNetwork(nn.Module):
     input. Each treatment's heads see that period with its own type, and the mediators, hidden.
     """
 
-    visible: Tensor
+    mask: Tensor
 
     def __init__(self, task: Task, example: History) -> None:
         super().__init__()
         treatments, types, leads = len(task.treatments), len(task.types), task.horizon
-        visible = torch.ones(treatments, types, VIEWS)
-        visible[range(treatments), task.treatment_types] = 0
-        visible[:, [name in task.mediators for name in task.types]] = 0
-        measured = torch.ones(treatments, len(task.covariates), 2)
-        measured[:, [name in task.mediators for name in task.covariates]] = 0
-        visible = torch.cat([visible.flatten(1), measured.flatten(1)], dim=1)
-        self.register_buffer("visible", visible[..., None], persistent=False)
-        inputs = visible.shape[1]
+        mask = torch.ones(treatments, types, 6)  # As in `SamePeriod.events`.
+        mask[range(treatments), task.treatment_types] = 0
+        mask[:, [name in task.mediators for name in task.types]] = 0
+        covariate_mask = torch.ones(treatments, len(task.covariates), 2)
+        covariate_mask[:, [name in task.mediators for name in task.covariates]] = 0
+        mask = torch.cat([mask.flatten(1), covariate_mask.flatten(1)], dim=1)
+        self.register_buffer("mask", mask[..., None], persistent=False)
+        inputs = mask.shape[1]
 
-        self.encoder = Encoder(task.graph, example)
-        self.anchor = Anchor(leads + 1)
-        self.expected = zero_linear(WIDTH, 2 * (leads + 1) + treatments)
-        self.from_history = nn.Linear(WIDTH, WIDTH)
-        self.from_period = nn.Parameter(torch.randn(inputs, WIDTH) / inputs**0.5)
-        self.shared = nn.Parameter(torch.zeros(WIDTH, 2 * leads))
-        self.heads = nn.Parameter(torch.zeros(treatments, WIDTH, 4 * leads + 1))
+        self.architecture, width = task.architecture, task.architecture.hidden_size
+        self.encoder = Encoder(task.graph, task.architecture, example)
+        self.offset = Offset(len(task.architecture.rate_half_lives), leads + 1)
+        self.expected = zero_linear(width, 2 * (leads + 1) + treatments)
+        self.from_history = nn.Linear(width, width)
+        self.from_period = nn.Parameter(torch.randn(inputs, width) / inputs**0.5)
+        self.shared = nn.Parameter(torch.zeros(width, 2 * leads))
+        self.heads = nn.Parameter(torch.zeros(treatments, width, 4 * leads + 1))
         self.direct = nn.Parameter(torch.zeros(treatments, inputs, 1))
         self.main_effects = nn.Parameter(torch.zeros(3, treatments, 1, 1, leads, 2))
         self.log_dispersion = nn.Parameter(torch.zeros(()))
 
     def forward(self, history: History) -> Expectation:
         state = self.encoder(history)
-        anchor = self.anchor(history)
-        corrections, propensity = self.expected(state).tensor_split([anchor[0, 0].numel()], dim=-1)
+        offset = self.offset(history)
+        corrections, propensity = self.expected(state).tensor_split([offset[0, 0].numel()], dim=-1)
         return Expectation(
-            state, anchor + corrections.view_as(anchor), history.treatment_logits + propensity
+            state, offset + corrections.view_as(offset), history.treatment_logits + propensity
         )
 
     def adjust(self, expected: Expectation, period: SamePeriod) -> Adjusted:
-        batch, nodes, _ = expected.state.shape
-        events = torch.cat(
-            [period.events.flatten(2), period.covariates.flatten(2)], dim=-1
-        ).flatten(0, 1)
+        (batch, nodes, _), head_scale = expected.state.shape, self.architecture.head_scale
+        events = torch.cat([period.events.flatten(2), period.covariates.flatten(2)], dim=-1)
+        events = events.flatten(0, 1)
         hidden = functional.elu(
             self.from_history(expected.state).flatten(0, 1)
-            + events @ (self.visible * self.from_period)
+            + events @ (self.mask * self.from_period)
         )
         shared = functional.pad(self.shared.repeat(1, 2), (0, 1))
-        outputs = torch.unflatten(hidden @ (shared + OWN_HEAD * self.heads), 1, (batch, nodes))
+        outputs = torch.unflatten(hidden @ (shared + head_scale * self.heads), 1, (batch, nodes))
         arms = torch.unflatten(outputs[..., :-1], -1, (2, -1, 2)).movedim(3, 0)
-        main = MAIN_EFFECT * self.main_effects
-        reaction = outputs[..., -1] / OWN_HEAD + (events @ (self.visible * self.direct)).view(
-            -1, batch, nodes
-        )
+        main = self.architecture.main_effect_scale * self.main_effects
+        direct = (events @ (self.mask * self.direct)).view(-1, batch, nodes)
+        propensity_shift = outputs[..., -1] / head_scale + direct
         return Adjusted(
             arms=expected.outcomes[:, :, 1:] + arms + main[:2],
             spillover=main[2],
-            propensity=expected.propensity + reaction.movedim(0, -1),
+            propensity=expected.propensity + propensity_shift.movedim(0, -1),
         )
 
     def loss(self, history: History, period: SamePeriod, targets: Targets) -> Tensor:

@@ -8,13 +8,12 @@ from torch.nn import functional
 
 from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.nn.batches import History, Targets
-from causecast_models.forecasting.nn.encoder import WIDTH, Encoder, zero_linear
+from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
 from causecast_models.forecasting.nn.guidance import EffectGate, constraint_loss, reweight
 from causecast_models.forecasting.nn.losses import outcome_loss, weighted_mean
-from causecast_models.forecasting.nn.offset import Anchor
+from causecast_models.forecasting.nn.offset import Offset
 
-USUAL_LOG_DISPERSION = -1.5
-JITTER = 0.35
+JITTER_SD = 0.35  # In standard deviations of the inputs. A judgement.
 
 
 class Predictor(nn.Module):
@@ -22,19 +21,23 @@ class Predictor(nn.Module):
 
     def __init__(self, task: Task, example: History) -> None:
         super().__init__()
-        self.encoder = Encoder(task.graph, example)
-        self.anchor = Anchor(task.horizon)
-        self.hidden = nn.Linear(WIDTH, WIDTH)
-        self.head = zero_linear(WIDTH, 3 * task.horizon)
+        self.architecture = sizes = task.architecture
+        self.encoder = Encoder(task.graph, sizes, example)
+        self.offset = Offset(len(sizes.rate_half_lives), task.horizon)
+        self.hidden = nn.Linear(sizes.hidden_size, sizes.hidden_size)
+        self.head = zero_linear(sizes.hidden_size, 3 * task.horizon)
         effects = len(task.treatments) * task.horizon
         # Made last, and from a fork of the generator, so that with one seed a model with the
         # gate and one without start from the same weights and see the same batches.
         with torch.random.fork_rng():
             gated = task.options.gate and effects
-            self.gate = EffectGate(effects, len(task.types)) if gated else None
+            self.gate = (
+                EffectGate(effects, len(task.types), sizes.gate_input_scale) if gated else None
+            )
 
     def forward(self, history: History, effects: Tensor | None) -> Tensor:
-        anchor = functional.pad(self.anchor(history), (0, 1), value=USUAL_LOG_DISPERSION)
+        log_dispersion = self.architecture.log_dispersion_offset
+        offset = functional.pad(self.offset(history), (0, 1), value=log_dispersion)
         if self.training:
             history = replace(history, levels=_jitter(history.levels))
         if self.gate is not None:
@@ -46,16 +49,14 @@ class Predictor(nn.Module):
             )
         state = self.encoder(history)
         correction: Tensor = self.head(state + functional.elu(self.hidden(state)))
-        return anchor + correction.view_as(anchor)
+        return offset + correction.view_as(offset)
 
 
 def _jitter(levels: Tensor) -> Tensor:
-    """Slow averages identify the date, so a network can learn the past by heart from them.
-
-    Moving each type's level, at one place and at all, leaves it only how the averages compare.
-    """
+    """Add one random shift to all of a type's averages, which keeps their differences. Without
+    it, slow averages identify the date and the network memorises the training outcomes."""
     local, shared = torch.randn_like(levels[..., :1]), torch.randn_like(levels[:, :1, :, :1])
-    return levels + JITTER * (local + shared)
+    return levels + JITTER_SD * (local + shared)
 
 
 def prediction_loss(predicted: Tensor, targets: Targets) -> Tensor:

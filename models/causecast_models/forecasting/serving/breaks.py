@@ -10,12 +10,11 @@ from scipy.special import betainc, expit, softmax, xlogy
 
 from causecast_models.arrays import Bools, Floats
 
+# Judgements, not tuned.
 PRIOR_LOG_ODDS = -10
 SHORTEST_RUN = 3
 TAIL = 4
-"""Past this, a period's cost in log likelihood grows only as its log, so a burst is no break."""
-HALF_LIFE = 4
-"""A rival with the forecasts' rhythm forgets fast, as they creep toward the new level too."""
+"""Above this, a period's deviance counts only logarithmically, so one burst is not a break."""
 PRIOR_EVENTS = 0.5
 TINY = np.finfo(float).tiny
 
@@ -29,32 +28,35 @@ class Past:
     relative_means: Floats
     """The networks' forecasts for them, as multiples of the origin's own."""
     lead: int
+    half_life: int
 
 
 def follow_breaks(
     logits: Floats, log_means: Floats, dispersions: Floats, past: Past, threshold: int
 ) -> tuple[Floats, Floats]:
-    """Average each [origin, place] forecast with four rivals, as the past counts favour them.
+    """Average each [origin, place] forecast with four candidates, as the past counts favour them.
 
-    A rival is the level since a rise or a fall, either flat or with the forecasts' rhythm.
+    A candidate is the level since a rise or a fall, flat or varying in step with the forecasts.
     """
 
-    def surprise(means: Floats) -> Floats:
+    def deviance(means: Floats) -> Floats:
         y, r = past.counts, 1 / dispersions[..., None]
         half_deviance = xlogy(y, y / means) - (y + r) * np.log((y + r) / (means + r))
         return np.asarray(past.counted * TAIL * np.log1p(half_deviance / TAIL))
 
-    foreseen = np.exp(log_means)[..., None] * past.relative_means
-    errors = past.counted * (np.log1p(past.counts) - np.log1p(foreseen))
+    expected = np.exp(log_means)[..., None] * past.relative_means
+    errors = past.counted * (np.log1p(past.counts) - np.log1p(expected))
     since = past.counted & np.repeat([_run_above(errors), _run_above(-errors)], 2, axis=0)
-    rhythms = np.stack([np.ones_like(foreseen), past.relative_means] * 2)
+    profiles = np.stack([np.ones_like(expected), past.relative_means] * 2)
     lengths = since.sum(axis=-1)
     is_long = lengths >= SHORTEST_RUN
-    fading = 0.5 ** (np.arange(since.shape[-1]) / np.array([np.inf, HALF_LIFE] * 2)[:, None])
-    shares = since * fading[:, None, None]
+    discount = 0.5 ** (np.arange(since.shape[-1]) / np.array([np.inf, past.half_life] * 2)[:, None])
+    shares = since * discount[:, None, None]
     events = np.sum(shares * past.counts, axis=-1) + PRIOR_EVENTS
-    levels = events / np.where(is_long, np.sum(shares * rhythms, axis=-1), 1)
-    evidence = np.sum(since * (surprise(foreseen) - surprise(levels[..., None] * rhythms)), axis=-1)
+    levels = events / np.where(is_long, np.sum(shares * profiles, axis=-1), 1)
+    evidence = np.sum(
+        since * (deviance(expected) - deviance(levels[..., None] * profiles)), axis=-1
+    )
     odds = np.where(is_long, PRIOR_LOG_ODDS + evidence, -np.inf)
     # A spell of unknown length that has run n periods outlasts h more with chance n / (n + h).
     lasting = softmax([np.zeros_like(logits), *odds], axis=0)[1:] * lengths / (lengths + past.lead)
@@ -63,8 +65,8 @@ def follow_breaks(
     shapes = 1 / (dispersions + 1 / events)
     chances = betainc(threshold, shapes, levels / (levels + shapes))
 
-    def average(own: Floats, rivals: Floats) -> Floats:
-        return np.asarray(np.log(np.sum(weights * np.stack([own, *rivals]), axis=0) + TINY))
+    def average(own: Floats, candidates: Floats) -> Floats:
+        return np.asarray(np.log(np.sum(weights * np.stack([own, *candidates]), axis=0) + TINY))
 
     return (
         average(expit(logits), chances) - average(expit(-logits), 1 - chances),
@@ -75,6 +77,6 @@ def follow_breaks(
 def _run_above(errors: Floats) -> Bools:
     """Mark the latest periods over which the errors are most clearly positive."""
     lengths = np.arange(1, errors.shape[-1] + 1)
-    lean = np.cumsum(errors, axis=-1) / np.sqrt(lengths)
-    longer = lean[..., SHORTEST_RUN - 1 :].argmax(axis=-1, keepdims=True)
+    cusum = np.cumsum(errors, axis=-1) / np.sqrt(lengths)
+    longer = cusum[..., SHORTEST_RUN - 1 :].argmax(axis=-1, keepdims=True)
     return np.asarray(lengths <= SHORTEST_RUN + longer)

@@ -1,5 +1,7 @@
 """What a user should know about the state of a model's log."""
 
+from itertools import compress
+
 import numpy as np
 
 from causecast_models.errors import listing, quote
@@ -47,16 +49,10 @@ def _silence_notes(task: Task, log: EventLog) -> list[Note]:
     counts = log.select(task.places, task.types)
     was_quiet = log.confirmed[: len(counts)] & ~counts.any(axis=(1, 2))
     counts = counts[~(log.outages | was_quiet)]
-    silent = (
-        [
-            name
-            for names, axis in ((task.types, 1), (task.places, 2))
-            for name, is_silent in zip(names, gone_silent(counts.sum(axis=axis)), strict=True)
-            if is_silent
-        ]
-        if len(counts)
-        else []
-    )
+    if not len(counts):
+        return []
+    is_silent = np.r_[gone_silent(counts.sum(axis=1)), gone_silent(counts.sum(axis=2))]
+    silent = list(compress((*task.types, *task.places), is_silent))
     message = (
         f"Nothing has lately been recorded for {listing(silent)}, which is read as calm. If that "
         "feed stopped, send its events before relying on this."

@@ -10,16 +10,15 @@ import torch
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option, quote
-from causecast_models.forecasting.counts import CountForecast
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.features.inputs import build_features
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.forecasting.nn.counts import LOG_DISPERSIONS, CountForecast
 from causecast_models.forecasting.nn.crossfit import ensemble, read_expected, read_guidance
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.forecasting.nn.predictor import Predictor
-from causecast_models.forecasting.regression import LOG_DISPERSIONS
 from causecast_models.forecasting.serving.health import log_notes
 from causecast_models.forecasting.serving.tracking import Tracker, history_needed
 from causecast_models.notes import Note
@@ -179,15 +178,15 @@ class LiveForecaster:
         # On a noisy feed the recorded outcomes are noisy too, and would mislead the correction.
         if self.task.options.noise_augmentation:
             return read(origins)
-        threshold = self.task.options.threshold
-        needed = history_needed(self.task.horizon, threshold)
+        task, threshold = self.task, self.task.options.threshold
+        needed = history_needed(task.horizon, threshold, task.architecture.error_half_life)
         run = np.arange(max(origins[0] - needed, 0), origins[-1] + 1)
         outputs = read(run)
         logits, log_means, *own = np.moveaxis(outputs, -1, 0)
         # Stage 1 has one dispersion for all rows.
         spread = own[0] if own else np.full_like(logits, self._outcome_networks[0].dispersion())
         dispersions = np.exp(np.clip(spread, *LOG_DISPERSIONS))
-        tracker = Tracker(run, len(origins), self.features, self.task.train_periods)
+        tracker = Tracker(run, len(origins), self.features, task.train_periods, task.architecture)
         answer = outputs[-len(origins) :]
         answer[..., 0], answer[..., 1] = tracker.correct(logits, log_means, dispersions, threshold)
         return answer

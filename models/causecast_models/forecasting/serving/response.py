@@ -7,18 +7,18 @@ from scipy.special import expit
 
 from causecast_models.arrays import Z_95, Bools, Floats, Ints
 from causecast_models.forecasting.effects.averages import supported
-from causecast_models.forecasting.effects.terms import for_probability, logit_gain, raw_terms
+from causecast_models.forecasting.effects.terms import for_probability, logit_slope, raw_terms
 from causecast_models.forecasting.serving.live import LiveForecaster
 
 NEWTON_STEPS = 4
-LARGEST_DISPERSION = 0.1
+LARGEST_DISPERSION = 0.1  # A judgement, checked by `benchmarks.what_if_accuracy`.
 
 
 @dataclass(frozen=True)
 class Shifts:
     """On one link scale, [period, place]."""
 
-    usual: Floats
+    baseline: Floats
     """The outcome when nothing is forced."""
     withheld: Floats
     """What forcing the treatment off at a place adds there."""
@@ -38,7 +38,7 @@ class Response:
     """Of `logit.effect`."""
     spillover_std_error: Floats
     risk_std_error: Floats
-    """Of `logit.usual`: a place's real risk on the day is not quite what its history shows."""
+    """Of `logit.baseline`: a place's real risk on the day is not quite what its history shows."""
     allowance: float
 
     @classmethod
@@ -49,14 +49,14 @@ class Response:
         logit, log_count = np.moveaxis(expected.outcomes[:, :, lead].astype(np.float64), -1, 0)
         propensity = effects.propensity(expected.propensity[..., treatment])
         raw = raw_terms(live.task, live.features, periods, logit)
-        count_terms, threshold = fitted.scale.terms(raw, graph.degrees), live.task.options.threshold
-        terms = for_probability(count_terms, logit, threshold, fitted.dispersion, fitted.excess)
+        count_terms, threshold = fitted.scale.terms(raw, live.task), live.task.options.threshold
+        terms = for_probability(count_terms, logit, live.task, fitted.dispersion, fitted.excess)
         neighbours = np.maximum(graph.degrees, 1)
 
         # The layer holds the period's other events fixed. Averaging a logistic curve over them
         # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.
-        flattening = 1 / (1 + fitted.same_period_variance * expit(logit) * expit(-logit))
-        effect = flattening * fitted.probability.mean(terms)
+        attenuation = 1 / (1 + fitted.same_period_variance * expit(logit) * expit(-logit))
+        effect = attenuation * fitted.probability.mean(terms)
         count_effect = fitted.count.mean(count_terms)
         return cls(
             propensity=propensity,
@@ -65,7 +65,7 @@ class Response:
                 logit,
                 withheld_shift(logit, effect, propensity),
                 effect,
-                flattening * fitted.probability.spillover_mean(terms) / neighbours,
+                attenuation * fitted.probability.spillover_mean(terms) / neighbours,
             ),
             log_count=Shifts(
                 log_count,
@@ -73,8 +73,8 @@ class Response:
                 count_effect,
                 fitted.count.spillover_mean(count_terms) / neighbours,
             ),
-            std_error=flattening * np.sqrt(fitted.probability.variance(terms)),
-            spillover_std_error=flattening
+            std_error=attenuation * np.sqrt(fitted.probability.variance(terms)),
+            spillover_std_error=attenuation
             * np.sqrt(fitted.probability.spillover_variance(terms))
             / neighbours,
             risk_std_error=_risk_std_error(logit, threshold, fitted.dispersion),
@@ -82,17 +82,17 @@ class Response:
         )
 
     def probabilities(self) -> tuple[Floats, Floats]:
-        off = self.logit.usual + self.logit.withheld
+        off = self.logit.baseline + self.logit.withheld
         return expit(off), expit(off + self.logit.effect)
 
     def interval(self) -> tuple[Floats, Floats]:
-        """95% limits of p1 - p0. On each side, three independent doubts add in quadrature: about
-        the effect, about the risk that it acts on, and about same-period confounding."""
+        """95% limits of p1 - p0. On each side, three errors add in quadrature: the effect's, the
+        baseline risk's, and the allowance for same-period confounding."""
 
         def change(effect_z: float, risk_z: float) -> Floats:
             effect = self.logit.effect + effect_z * self.std_error
-            usual = self.logit.usual + risk_z * self.risk_std_error
-            off = usual + withheld_shift(usual, effect, self.propensity)
+            baseline = self.logit.baseline + risk_z * self.risk_std_error
+            off = baseline + withheld_shift(baseline, effect, self.propensity)
             return np.asarray(expit(off + effect) - expit(off))
 
         centre = change(0, 0)
@@ -107,16 +107,16 @@ class Response:
 def _risk_std_error(logit: Floats, threshold: int, dispersion: float) -> Floats:
     """Overdispersion is the variance of a hidden factor on the rate, here put on the logit scale.
 
-    Past a point it shows events that come in clusters, and no longer doubt about the risk.
+    It is capped, as a large one reflects clustered events rather than an uncertain risk.
     """
-    return np.asarray(np.sqrt(min(dispersion, LARGEST_DISPERSION)) * logit_gain(logit, threshold))
+    return np.asarray(np.sqrt(min(dispersion, LARGEST_DISPERSION)) * logit_slope(logit, threshold))
 
 
-def withheld_shift(usual: Floats, effect: Floats, propensity: Floats) -> Floats:
+def withheld_shift(baseline: Floats, effect: Floats, propensity: Floats) -> Floats:
     """The shift at which p0 and p1, mixed by the propensity, give the usual probability."""
-    target, shift = expit(usual), -propensity * effect
+    target, shift = expit(baseline), -propensity * effect
     for _ in range(NEWTON_STEPS):
-        p0, p1 = expit(usual + shift), expit(usual + shift + effect)
+        p0, p1 = expit(baseline + shift), expit(baseline + shift + effect)
         slope = (1 - propensity) * p0 * (1 - p0) + propensity * p1 * (1 - p1)
         shift = shift - ((1 - propensity) * p0 + propensity * p1 - target) / (slope + 1e-12)
         shift = np.clip(shift, np.minimum(-effect, 0), np.maximum(-effect, 0))

@@ -123,10 +123,10 @@ def _joint(
     live: LiveForecaster, chosen: dict[int, Bools], period: Ints, lead: int, extrapolate: bool
 ) -> pd.DataFrame:
     graph = live.task.graph
-    usual = live.expected(period).outcomes[0, :, lead].astype(np.float64)
-    logits, log_counts = np.tile(usual[:, 0], (2, 1)), np.tile(usual[:, 1], (2, 1))
-    variance, allowance = np.zeros((2, len(usual)))
-    supported, estimable = np.ones((2, len(usual)), bool)
+    baseline = live.expected(period).outcomes[0, :, lead].astype(np.float64)
+    logits, log_counts = np.tile(baseline[:, 0], (2, 1)), np.tile(baseline[:, 1], (2, 1))
+    variance, allowance = np.zeros((2, len(baseline)))
+    supported, estimable = np.ones((2, len(baseline)), bool)
     for treatment, places in chosen.items():
         if not live.model.effects[treatment].leads:
             estimable &= ~_reached(graph, places)
@@ -135,7 +135,7 @@ def _joint(
         logits += _arms(graph, response, response.logit, places)
         log_counts += _arms(graph, response, response.log_count, places)
         variance += (places * response.std_error[0]) ** 2
-        variance += (_around(graph, places) * response.spillover_std_error[0]) ** 2
+        variance += (_neighbour_sum(graph, places) * response.spillover_std_error[0]) ** 2
         allowance += places * response.allowance**2
         supported &= ~_reached(graph, places & ~response.supported[0])
 
@@ -159,27 +159,31 @@ def _joint(
     return estimates.assign(treated=treated, supported=supported & estimable)
 
 
-def _around(graph: PlaceGraph, values: Floats | Bools) -> Floats:
+def _neighbour_sum(graph: PlaceGraph, values: Floats | Bools) -> Floats:
     """The sum over each place's neighbours."""
     senders, receivers = graph.links
     return np.bincount(receivers, values[senders], len(values)).astype(float)
 
 
 def _reached(graph: PlaceGraph, places: Bools) -> Bools:
-    return places | (_around(graph, places) > 0)
+    return places | (_neighbour_sum(graph, places) > 0)
 
 
 def _arms(graph: PlaceGraph, response: Response, shifts: Shifts, chosen: Bools) -> Floats:
     """[2, place]: what withholding, and what applying, at the chosen places adds everywhere."""
     spillover = shifts.spillover[0]
-    off = chosen * shifts.withheld[0] - spillover * _around(graph, chosen * response.propensity[0])
-    return np.stack([off, off + chosen * shifts.effect[0] + spillover * _around(graph, chosen)])
+    off = chosen * shifts.withheld[0] - spillover * _neighbour_sum(
+        graph, chosen * response.propensity[0]
+    )
+    return np.stack(
+        [off, off + chosen * shifts.effect[0] + spillover * _neighbour_sum(graph, chosen)]
+    )
 
 
 def _next_change(graph: PlaceGraph, response: Response, chosen: Bools) -> Floats:
     """For each place, how the total over all places would move if it were chosen too."""
     shifts, (senders, receivers) = response.logit, graph.links
-    off, on = shifts.usual + _arms(graph, response, shifts, chosen)
+    off, on = shifts.baseline + _arms(graph, response, shifts, chosen)
     now = expit(on) - expit(off)
     own = expit(on + shifts.withheld[0] + shifts.effect[0]) - expit(off + shifts.withheld[0]) - now
     spillover = shifts.spillover[0, receivers]

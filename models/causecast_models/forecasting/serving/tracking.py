@@ -6,24 +6,24 @@ import numpy as np
 from scipy.special import expit
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.features.inputs import RATE_HALF_LIVES, Features
-from causecast_models.forecasting.regression import Family
+from causecast_models.forecasting.features.architecture import Architecture
+from causecast_models.forecasting.features.inputs import Features
+from causecast_models.forecasting.nn.counts import LARGEST_LOG_MEAN
 from causecast_models.forecasting.serving.breaks import Past, follow_breaks
 
-HALF_LIFE = 14
-MEMORY = 4 * HALF_LIFE
+# Judgements, not tuned.
+MEMORY = 4  # In half-lives.
 PRIOR_SD = 0.25
 PLACE_PRIOR_SD = 0.1
-FURTHEST = 3
-CARRY = 0.8
+MAX_DEVIATIONS = 3
+LOGIT_PER_SD = 0.8
 """Half of the 1.6 logits that a normal count's chance moves for each standard deviation."""
 ROWS_PER_BLOCK = 1_024
-_MONTHLY = RATE_HALF_LIVES.index(28)
 
 
-def history_needed(horizon: int, threshold: int) -> int:
+def history_needed(horizon: int, threshold: int, half_life: int) -> int:
     """The earlier origins that an origin's correction reads, directly or through theirs."""
-    return (MEMORY + horizon + 1) * (1 if threshold == 1 else 2)
+    return (MEMORY * half_life + horizon + 1) * (1 if threshold == 1 else 2)
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Tracker:
     """How many of the last origins to answer for. The rest are their history."""
     features: Features
     first_unseen: int
+    architecture: Architecture
 
     def correct(
         self, logits: Floats, log_means: Floats, dispersions: Floats, threshold: int
@@ -46,7 +47,7 @@ class Tracker:
         logits, log_means = logits.astype(np.float64), log_means.astype(np.float64)
         dispersions, untracked = dispersions.astype(np.float64), log_means.copy()
         first, step = len(logits) - self.wanted, max(ROWS_PER_BLOCK // logits.shape[1], 1)
-        slopes = CARRY * (1 - 1 / threshold) / np.sqrt(1 / threshold + dispersions)
+        slopes = LOGIT_PER_SD * (1 - 1 / threshold) / np.sqrt(1 / threshold + dispersions)
         for at in range(logits.shape[-1]):
             shift = self._count_shift(log_means[..., at], dispersions[..., at], at + 1)
             log_means[..., at] += shift
@@ -60,7 +61,7 @@ class Tracker:
         return logits[first:], log_means[first:]
 
     def _past(self, log_mean: Floats, rows: Ints, lead: int) -> Past:
-        earlier = rows[:, None] - lead - np.arange(MEMORY)
+        earlier = rows[:, None] - lead - np.arange(MEMORY * self.architecture.error_half_life)
         known = np.maximum(earlier, 0)
         dates = np.minimum(self.origins[known] + lead, self.origins[rows, None])
         counts, log_means = (
@@ -68,37 +69,45 @@ class Tracker:
             for values in (self.features.outcome_counts[dates], log_mean[known])
         )
         counted = (earlier >= 0) & self.features.observed[dates]
-        return Past(counts, counted[:, None], np.exp(log_means - log_mean[rows, :, None]), lead)
+        relative = np.exp(log_means - log_mean[rows, :, None])
+        return Past(counts, counted[:, None], relative, lead, self.architecture.break_half_life)
 
     def _count_shift(self, log_mean: Floats, dispersion: Floats, lead: int) -> Floats:
         """The log ratio of the latest counts to their forecasts, over all places and then at each.
         Under a gamma prior on a ratio, this is its posterior mean."""
-        (dates, counted), mean = self._outcome_dates(lead), Family(0).mean(log_mean)
+        (dates, counted), mean = (
+            self._outcome_dates(lead),
+            np.exp(np.minimum(log_mean, LARGEST_LOG_MEAN)),
+        )
         inflation = 1 + dispersion * mean
-        # One burst is no new level.
-        most = FURTHEST * (1 + mean + 2 * np.sqrt(mean * inflation))
-        seen = _lately(
+        # Winsorise, so that one burst does not move the level.
+        most = MAX_DEVIATIONS * (1 + mean + 2 * np.sqrt(mean * inflation))
+        observed_total = self._discounted(
             counted / inflation * np.minimum(self.features.outcome_counts[dates], most), lead
         )
-        foreseen = _lately(counted / inflation * mean, lead)
-        # Nor is a change at one place a change at all.
-        typical = foreseen * np.median((seen + 1) / (foreseen + 1), axis=1, keepdims=True)
-        reach = FURTHEST * (1 + np.sqrt(typical))
-        alike = np.clip(seen, typical - reach, typical + reach)
-        shared = (alike.sum(axis=1) + PRIOR_SD**-2) / (foreseen.sum(axis=1) + PRIOR_SD**-2)
-        own = (seen + PLACE_PRIOR_SD**-2) / (shared[:, None] * foreseen + PLACE_PRIOR_SD**-2)
+        expected = self._discounted(counted / inflation * mean, lead)
+        # Winsorise across places, so that one place does not move the shared ratio.
+        typical = expected * np.median((observed_total + 1) / (expected + 1), axis=1, keepdims=True)
+        reach = MAX_DEVIATIONS * (1 + np.sqrt(typical))
+        winsorised = np.clip(observed_total, typical - reach, typical + reach)
+        shared = (winsorised.sum(axis=1) + PRIOR_SD**-2) / (expected.sum(axis=1) + PRIOR_SD**-2)
+        own = (observed_total + PLACE_PRIOR_SD**-2) / (
+            shared[:, None] * expected + PLACE_PRIOR_SD**-2
+        )
         return np.asarray(np.log(shared[:, None] * own))
 
     def _logit_shift(self, logit: Floats, lead: int) -> Floats:
-        """A constant, and a lean toward the moving average: one Newton step of a ridge regression
-        on the latest errors."""
-        gap = self.features.rate_logits[self.origins, :, _MONTHLY] - logit
+        """One Newton step of a ridge regression on a constant and the gap to a moving average."""
+        gap = (
+            self.features.rate_logits[self.origins, :, len(self.architecture.rate_half_lives) // 2]
+            - logit
+        )
         terms = np.stack([np.ones_like(gap), gap], axis=-1)
         (dates, counted), probability = self._outcome_dates(lead), expit(logit)
         errors = counted * (self.features.outcomes[dates] - probability)
         weighted = (counted * probability * (1 - probability))[..., None] * terms
-        gradient = _lately(np.sum(errors[..., None] * terms, axis=1), lead)
-        hessian = _lately(np.sum(weighted[..., None] * terms[..., None, :], axis=1), lead)
+        gradient = self._discounted(np.sum(errors[..., None] * terms, axis=1), lead)
+        hessian = self._discounted(np.sum(weighted[..., None] * terms[..., None, :], axis=1), lead)
         step = np.linalg.solve(hessian + np.eye(2) / PRIOR_SD**2, gradient[..., None])
         return np.asarray(np.clip(step[:, 0], -2, 2) + np.clip(step[:, 1], -1, 1) * gap)
 
@@ -107,10 +116,9 @@ class Tracker:
         inside = np.minimum(dates, len(observed) - 1)
         return inside, (observed[inside] & (dates >= self.first_unseen))[:, None]
 
-
-def _lately(values: Floats, lead: int) -> Floats:
-    """For each origin, the fading sum over those whose outcomes it knows."""
-    total = np.zeros_like(values)
-    for age, weight in enumerate(0.5 ** (np.arange(MEMORY) / HALF_LIFE), start=lead):
-        total[age:] += weight * values[:-age]
-    return total
+    def _discounted(self, values: Floats, lead: int) -> Floats:
+        """For each origin, the discounted sum over the origins whose outcomes it knows."""
+        total, half_life = np.zeros_like(values), self.architecture.error_half_life
+        for age, weight in enumerate(0.5 ** (np.arange(MEMORY * half_life) / half_life), lead):
+            total[age:] += weight * values[:-age]
+        return total

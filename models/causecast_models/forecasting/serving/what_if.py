@@ -109,7 +109,7 @@ def _estimates(
         p1 - p0,
         *response.interval(),
         *(_spillover(live.task.graph, response, z) for z in (0, -Z_95, Z_95)),
-        np.exp(count.usual + count.withheld) * np.expm1(count.effect),
+        np.exp(count.baseline + count.withheld) * np.expm1(count.effect),
     )
     known = dict.fromkeys(ESTIMATES, response.supported | extrapolate)
     # The arm that nearly always happens is simply the forecast.
@@ -128,6 +128,6 @@ def _spillover(graph: PlaceGraph, response: Response, std_errors: float) -> Floa
         return np.full(response.propensity.shape, np.nan)
     senders, receivers = graph.links
     shift = (response.logit.spillover + std_errors * response.spillover_std_error)[:, receivers]
-    off = response.logit.usual[:, receivers] - response.propensity[:, senders] * shift
+    off = response.logit.baseline[:, receivers] - response.propensity[:, senders] * shift
     changes = expit(off + shift) - expit(off)
     return np.stack([np.bincount(senders, row, len(graph.places)) for row in changes])

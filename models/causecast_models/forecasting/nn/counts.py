@@ -7,7 +7,8 @@ from scipy.special import expit
 from scipy.stats import nbinom
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.regression import LARGEST_LOG_MEAN, LOG_DISPERSIONS
+
+LARGEST_LOG_MEAN, LOG_DISPERSIONS = 25.0, (-6, 4)  # These limits only prevent overflow.
 
 
 @dataclass(frozen=True)

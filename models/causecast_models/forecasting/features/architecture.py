@@ -1,0 +1,43 @@
+"""The sizes, half-lives and scales that give a model's weights their meaning."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Each model stores its own, so editing a default changes only models trained afterwards.
+
+    Half-lives are in periods. The defaults are judgements, checked together by
+    `benchmarks.forecast_accuracy --validation` rather than tuned one by one.
+    """
+
+    window: int = 8
+    """The latest periods that the temporal convolution reads: a power of two."""
+    level_half_lives: tuple[int, ...] = (2, 7, 28, 112)
+    """Of each type's moving averages. The second also imputes outages and modifies effects."""
+    rate_half_lives: tuple[int, ...] = (1, 3, 7, 14, 28, 56, 112, 448)
+    """Of the outcome's moving averages. The middle one stands for its current level."""
+    treatment_half_life: int = 56
+    error_half_life: int = 14
+    break_half_life: int = 4
+    """Shorter than `error_half_life`, because the network also adapts to a new level."""
+    prior_periods: float = 0.5
+    """The weight of the overall mean in a moving average, which keeps it from 0 and 1."""
+    years_for_seasons: float = 1.9
+    surge_ratio: float = 1.5
+    max_input_z: float = 8
+    """Standardised inputs are clipped here, and effect modifiers at `max_modifier_z`."""
+    max_modifier_z: float = 3
+    max_link_slope: float = 3
+    hidden_size: int = 32
+    temporal_size: int = 16
+    embedding_size: int = 10
+    max_dense_places: int = 256
+    """With more places, the given graph is sparse and the learned one is of low rank."""
+    gate_input_scale: float = 10
+    """Effects on a probability are hundredths; this brings them to the size of other inputs."""
+    main_effect_scale: float = 3
+    """Adam moves all parameters at about one speed, so a scale acts as a learning rate. Main
+    effects must converge before training stops, while a treatment's own head should learn last."""
+    head_scale: float = 0.3
+    log_dispersion_offset: float = -1.5
