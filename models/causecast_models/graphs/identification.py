@@ -85,9 +85,7 @@ def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:
     confounded = [e for e, edge in zip(graph.ends, graph.edges, strict=True) if edge.arrow == "<->"]
     dags = list(map(as_dag, choices))
     for dag in dags:
-        dag.add_edges_from(
-            (cause, end) for cause, e in enumerate(confounded, len(arcs)) for end in e
-        )
+        dag.add_edges_from((u, end) for u, ends in enumerate(confounded, len(arcs)) for end in ends)
     return dags
 
 

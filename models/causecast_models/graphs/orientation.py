@@ -89,12 +89,8 @@ def extension(arcs: Bools, undirected: Bools) -> Bools:
     left, children = np.ones(len(arcs), bool), arcs.sum(axis=1)
     while left.any():
         sinks = np.flatnonzero(left & (children == 0))
-        clean = (
-            sink
-            for sink in sinks
-            if adjacent[np.ix_(undirected[sink] & left, adjacent[sink] & left)].all()
-        )
-        sink = next(clean, sinks[0])
+        near = ((s, np.ix_(undirected[s] & left, adjacent[s] & left)) for s in sinks)
+        sink = next((s for s, pairs in near if adjacent[pairs].all()), sinks[0])
         dag[:, sink] |= undirected[sink] & left
         left[sink] = False
         children -= arcs[:, sink]
@@ -126,8 +122,7 @@ def orientations(arcs: Bools, undirected: Bools) -> Iterator[Bools]:
             if not leads[target, source]:
                 grown = dag.copy()
                 grown[source, target] = True
-                yield from onward(
-                    grown, leads | np.outer(leads[:, source], leads[target]), done + 1
-                )
+                further = leads | np.outer(leads[:, source], leads[target])
+                yield from onward(grown, further, done + 1)
 
     return onward(arcs, closure(arcs) | np.eye(len(arcs), dtype=bool), 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput
-from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Graph, as_dag, closure
+from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Graph, closure
 from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.orientation import equivalence_class, extension
 
@@ -71,26 +71,22 @@ def _as_class(marks: Ints) -> Ints:
 def _among(truth: Graph, nodes: list[int]) -> Ints:
     """The marks among these nodes; with others hidden, those of the maximal ancestral graph."""
     if len(set(nodes)) < len(nodes):
-        raise InvalidInput(
-            "UNKNOWN_NODE", "Two nodes match the same node of the truth.", field="truth"
-        )
+        message = "Two nodes match the same node of the truth."
+        raise InvalidInput("UNKNOWN_NODE", message, field="truth")
     if len(nodes) == len(truth.nodes):
         return np.asarray(truth.marks[np.ix_(nodes, nodes)])
     dag, kept = representatives(truth, nodes)[0], set(nodes)
     above = {node: nx.ancestors(dag, node) for node in nodes}
     # Only pairs in one district, with their parents, can be joined through hidden nodes.
-    hidden = as_dag(np.zeros((0, 0), bool))
-    hidden.add_edges_from((a, b) for a, b in dag.edges if a not in kept)
+    hidden = Dag((a, b) for a, b in dag.edges if a not in kept)
     near = {node: {node, *dag.predecessors(node)} for node in nodes}
     for district in nx.weakly_connected_components(hidden):
         for node in district & kept:
             near[node] = district.union(*map(dag.predecessors, district))
     marks = np.zeros((len(nodes),) * 2, np.int8)
     for (i, a), (j, b) in combinations(enumerate(nodes), 2):
-        if (a in near[b] or b in near[a] or near[a] & near[b] - kept) and not nx.is_d_separator(
-            dag, a, b, (above[a] | above[b]) & kept - {a, b}
-        ):
-            marks[j, i], marks[i, j] = (
-                TAIL if x in above[y] else ARROW for x, y in ((a, b), (b, a))
-            )
+        is_near = a in near[b] or b in near[a] or near[a] & near[b] - kept
+        if is_near and not nx.is_d_separator(dag, a, b, (above[a] | above[b]) & kept - {a, b}):
+            marks[j, i] = TAIL if a in above[b] else ARROW
+            marks[i, j] = TAIL if b in above[a] else ARROW
     return marks

@@ -42,11 +42,8 @@ def read_edge_list(table: Table) -> Graph:
 
 
 def _text(table: Table, name: str) -> list[str]:
-    return (
-        [_unescape_formula(cell).lower() for cell in table.names_in([name])[0]]
-        if table.has(name)
-        else []
-    )
+    cells = table.names_in([name])[0] if table.has(name) else ()
+    return [_unescape_formula(cell).lower() for cell in cells]
 
 
 def _unescape_formula(cell: str) -> str:

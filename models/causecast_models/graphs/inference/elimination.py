@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable
-from causecast_models.graphs.mechanisms.mechanism import Mechanism
+from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
 from causecast_models.progress import Progress
 
 MOST_CELLS, MOST_WORK = 2**24, 2**28  # Bound the cells of one factor, and of all together.
@@ -39,13 +38,12 @@ def by_elimination(
     fixed = {name: int(state) for name, state in {**seen, **forced}.items()}
     tables = {}
     for name, one in needed.items():
-        assert one.table
+        table = one.table
+        assert table
         # Rows for other states of fixed parents are cut away before any is drawn.
         index = tuple(fixed.get(parent, slice(None)) for parent in one.parents)
-        counts = None if one.table.counts is None else one.table.counts[index]
-        tables[name] = replace(
-            one.table, probabilities=one.table.probabilities[index], counts=counts
-        )
+        counts = None if table.counts is None else table.counts[index]
+        tables[name] = ProbabilityTable(table.probabilities[index], counts, table.prior_rows)
     scopes = {n: tuple(v for v in (*one.parents, n) if v not in fixed) for n, one in needed.items()}
     sizes = {name: len(one.states) for name, one in needed.items()}
     plan = _plan(list(scopes.values()), sizes, target)

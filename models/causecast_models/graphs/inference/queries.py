@@ -122,9 +122,7 @@ class FittedGraph:
         random = np.random.default_rng(0)
         lows, highs = np.quantile([world(random) for _ in range(DRAWS)], [0.025, 0.975], axis=0)
         figures = zip(wanted, world(None), lows, highs, strict=True)
-        rows = [
-            Estimate(name, "", best, low, high, facts[name]) for name, best, low, high in figures
-        ]
+        rows = (Estimate(name, "", mid, low, high, facts[name]) for name, mid, low, high in figures)
         return Answer(tuple(rows), exact=True)
 
     def _ancestors(self, names: Iterable[str], forced: Mapping[str, float]) -> dict[str, Mechanism]:

@@ -30,16 +30,14 @@ def by_likelihood_weighting(
     Returns that estimate, and [draw, state] under draws of the parameters. The draws use common
     random numbers, and the estimate's own Monte Carlo error is then added to them.
     """
-    fixed = {*seen, *forced}
+    fixed = {**seen, **forced}
     # An observed variable whose parents are all fixed gives every particle the same weight.
-    order = [(n, m) for n, m in in_causal_order(needed) if not {n, *m.parents} <= fixed]
+    order = [(n, m) for n, m in in_causal_order(needed) if not {n, *m.parents} <= set(fixed)]
     has_children = any(target in one.parents for one in needed.values())
 
     def simulate(rows: int, seed: int, drawn: np.random.Generator | None) -> tuple[Floats, Floats]:
         random, weights = np.random.default_rng(seed), np.ones(rows)
-        values: dict[str, NDArray[Any]] = {
-            n: np.full(rows, v) for n, v in {**seen, **forced}.items()
-        }
+        values: dict[str, NDArray[Any]] = {name: np.full(rows, v) for name, v in fixed.items()}
         for name, one in order:
             progress("Simulating", 0)
             predicted = one.predict([values[p] for p in one.parents], rows, one.parameters(drawn))

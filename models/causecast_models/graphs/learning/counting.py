@@ -66,15 +66,7 @@ def cells_of(codes: Ints, sizes: Ints, variables: Ints) -> tuple[Ints, int]:
 
 
 @compiled
-def tally(cells: Ints, bound: int) -> Ints:
-    counts = np.zeros(bound, np.int64)
-    for cell in cells:
-        counts[cell] += 1
-    return counts
-
-
-@compiled
-def tally_repeats(cells: Ints, bound: int, repeats: Ints) -> Ints:
+def tally(cells: Ints, bound: int, repeats: Ints) -> Ints:
     counts = np.zeros(bound, np.int64)
     for row in range(len(cells)):
         counts[cells[row]] += repeats[row]
@@ -181,7 +173,7 @@ def g_squared(codes: Ints, sizes: Ints, x: int, y: int, given: Ints) -> tuple[fl
     """The statistic, and the degrees of freedom of the states that each stratum holds."""
     strata, bound = cells_of(codes, sizes, given)
     # Sorted by stratum, so that one small table serves them all.
-    ends = np.cumsum(tally(strata, bound))
+    ends = np.cumsum(np.bincount(strata, minlength=bound))
     places, pairs = ends.copy(), np.empty(len(strata), np.uint16)
     for row in range(len(strata)):
         places[strata[row]] -= 1

@@ -8,7 +8,7 @@ import numpy as np
 from causecast_models.arrays import Bools
 from causecast_models.graphs.graph import closure
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.scores import Score, mask_of, members
+from causecast_models.graphs.learning.scores import Score, column_masks, members
 from causecast_models.graphs.orientation import extension
 from causecast_models.progress import Progress
 
@@ -55,12 +55,12 @@ def climb(score: Score, rules: Rules, start: Bools, progress: Progress, patience
 class _Neighbourhood:
     def __init__(self, score: Score, rules: Rules, start: Bools) -> None:
         self._score, self._rules = score, rules
-        self._earlier = [mask_of(np.flatnonzero(column)) for column in rules.precedes.T]
+        self._earlier = column_masks(rules.precedes)
         self._arcs = np.zeros_like(start)
         self._toggles = np.zeros(start.shape)
         """[source, target]: the gain from adding that arc or, if it is there, dropping it."""
         self.parents: Parents = (-1,) * len(start)
-        self.go(tuple(mask_of(np.flatnonzero(column)) for column in start.T))
+        self.go(tuple(column_masks(start)))
 
     def go(self, parents: Parents) -> None:
         for child, (mask, old) in enumerate(zip(parents, self.parents, strict=True)):

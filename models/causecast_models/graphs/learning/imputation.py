@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.graphs.learning import counting
 from causecast_models.graphs.learning.scores import MOST_CELLS
 from causecast_models.graphs.variables import Variable
 
@@ -42,7 +41,7 @@ def impute_states(
             for child, family in enumerate(families):
                 # Rows where the child is imputed are not counted: this table generated them.
                 cells = np.ravel_multi_index(tuple(codes[family]), sizes[family])
-                counts = counting.tally(np.delete(cells, gaps[child]), sizes[family].prod())
+                counts = np.bincount(np.delete(cells, gaps[child]), minlength=sizes[family].prod())
                 shares = counts.reshape(sizes[family]) + 0.1
                 tables.append(np.log(shares / shares.sum(axis=-1, keepdims=True)))
             for node, rows in enumerate(gaps):

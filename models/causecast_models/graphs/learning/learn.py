@@ -50,12 +50,8 @@ def learn_graph(
 
     share = 1 / (1 + options.bootstrap)
     found = search.run(variables, np.random.default_rng(options.seed), portion(progress, 0, share))
-    resamples = spread(
-        [
-            partial(_resample, search, variables, number, progress)
-            for number in range(1, options.bootstrap + 1)
-        ]
-    )
+    numbers = range(1, options.bootstrap + 1)
+    resamples = spread([partial(_resample, search, variables, n, progress) for n in numbers])
     graph = _annotate(found, names, resamples)
     method = f"{options.algorithm}, {options.score or f'alpha {options.alpha:g}'}"
     notes, mechanisms = [*reading.notes, *gap_notes(variables)], {}

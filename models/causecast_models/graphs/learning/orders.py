@@ -16,7 +16,7 @@ from causecast_models.arrays import Bools
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.knowledge import Rules
 from causecast_models.graphs.learning.greedy import LEAST_GAIN, to_arcs
-from causecast_models.graphs.learning.scores import Score, mask_of, members
+from causecast_models.graphs.learning.scores import Score, column_masks, mask_of, members
 from causecast_models.progress import Progress
 
 PERTURBATIONS_PER_NODE = 6  # A judgement.
@@ -34,7 +34,7 @@ class _Families:
 
     def __init__(self, score: Score, rules: Rules) -> None:
         self._score, self._banned = score, rules.banned
-        self._joined = [mask_of(np.flatnonzero(row)) for row in rules.adjacent]
+        self._joined = column_masks(rules.adjacent)
         self._branches: list[dict[int, list[int]]] = [{} for _ in self._joined]
         self._shrunk: list[dict[tuple[int, int], tuple[float, int]]] = [{} for _ in self._joined]
 
@@ -64,9 +64,8 @@ class _Families:
     def _shrink(self, child: int, parents: int, forced: int) -> tuple[float, int]:
         family = self._score.family
         while spare := members(parents & ~forced):
-            fewer = max(
-                (parents ^ 1 << one for one in spare), key=lambda m: round(family(child, m), 5)
-            )
+            without_one = (parents ^ 1 << one for one in spare)
+            fewer = max(without_one, key=lambda mask: round(family(child, mask), 5))
             if family(child, fewer) < family(child, parents) - LEAST_GAIN:
                 break
             parents = fewer
@@ -76,7 +75,7 @@ class _Families:
 class _Ordering:
     def __init__(self, score: Score, rules: Rules, order: list[int]) -> None:
         self._best = _Families(score, rules).best
-        self._bound = [mask_of(np.flatnonzero(r)) for r in rules.precedes | rules.precedes.T]
+        self._bound = column_masks(rules.precedes | rules.precedes.T)
         self.order, self.before = order, [0] * len(order)
         for place in range(1, len(order)):
             self.before[order[place]] = self.before[order[place - 1]] | 1 << order[place - 1]

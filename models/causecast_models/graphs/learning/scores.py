@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import chdtrc
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.graphs.learning import counting
 from causecast_models.graphs.variables import Variable
 
@@ -27,6 +27,10 @@ def members(mask: int) -> list[int]:
 
 def mask_of(nodes: Iterable[int]) -> int:
     return sum(1 << int(node) for node in nodes)
+
+
+def column_masks(matrix: Bools) -> list[int]:
+    return [mask_of(np.flatnonzero(column)) for column in matrix.T]
 
 
 class Statistics(Protocol):
@@ -77,16 +81,15 @@ class Counts:
         return fits, parameters * self._sizes
 
     def test(self, x: int, y: int, given: Sequence[int]) -> float:
-        statistic, freedom = counting.g_squared(
-            self._codes, self._sizes, x, y, np.array(given, np.int64)
-        )
+        nodes = np.array(given, np.int64)
+        statistic, freedom = counting.g_squared(self._codes, self._sizes, x, y, nodes)
         return float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
 
     def _count(self, family: Ints) -> tuple[Ints, Ints]:
         """Each distinct row's cell, and the rows in each cell."""
         codes, repeats = self._distinct
         cells, bound = counting.cells_of(codes, self._sizes, family)
-        return cells, counting.tally_repeats(cells, bound, repeats)
+        return cells, counting.tally(cells, bound, repeats)
 
     def _family(self, child: int, parents: int) -> tuple[Ints, float, float]:
         family = np.array([*members(parents), child])

@@ -16,7 +16,13 @@ from causecast_models.graphs.learning.imputation import impute_columns, impute_s
 from causecast_models.graphs.learning.options import LearningOptions
 from causecast_models.graphs.learning.orders import search_orders
 from causecast_models.graphs.learning.pc import pc
-from causecast_models.graphs.learning.scores import Counts, Covariances, Score, Statistics, mask_of
+from causecast_models.graphs.learning.scores import (
+    Counts,
+    Covariances,
+    Score,
+    Statistics,
+    column_masks,
+)
 from causecast_models.graphs.learning.skeleton import Tests, max_min_skeleton
 from causecast_models.graphs.orientation import Pattern, equivalence_class
 from causecast_models.graphs.variables import Variable
@@ -81,9 +87,8 @@ class Search:
 
     def _score(self, statistics: Statistics, rules: Rules) -> Score:
         penalty = self.options.edge_penalty
-        return Score(
-            statistics, rules.discounts, math.log(len(rules.banned)) if penalty is None else penalty
-        )
+        penalty = math.log(len(rules.banned)) if penalty is None else penalty
+        return Score(statistics, rules.discounts, penalty)
 
     def _by_score(
         self, statistics: Statistics, tests: Tests, rules: Rules, progress: Progress
@@ -114,9 +119,7 @@ def _connect(pattern: Pattern, score: Score) -> Bools:
     parts = nx.utils.UnionFind(range(len(pattern.arcs)))
     for a, b in np.argwhere(pattern.adjacent).tolist():
         parts.union(a, b)
-    gains = np.stack(
-        [score.gains(b, mask_of(np.flatnonzero(c))) for b, c in enumerate(pattern.arcs.T)]
-    )
+    gains = np.stack([score.gains(b, mask) for b, mask in enumerate(column_masks(pattern.arcs))])
     added = np.zeros_like(pattern.arcs)
     for pair in np.argsort(-gains, axis=None, kind="stable").tolist():
         b, a = divmod(pair, len(gains))

@@ -49,7 +49,7 @@ class Basis:
         ((x - t_k)+^3 - (x - t_K)+^3) / (t_K - t_k). `spline_basis` spans the same curves, but
         stored coefficients and the multinomial's ridge prior refer to these columns.
         """
-        main, nonlinear = [], []
+        main, nonlinear = list[NDArray[Any]](), list[Floats]()
         for value, size, knots, is_piecewise in zip(
             values, self.sizes, self.knots, self.is_piecewise, strict=True
         ):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,7 +27,7 @@ def fit_location_scale(basis: Basis, columns: Floats, values: Floats) -> Candida
     |residual| on x (Glejser's test) gains more than BIC's penalty, as heavy tails alone would
     look like heteroskedasticity to the normal likelihood."""
     rows, width = columns.shape
-    plain = weighted = _WeightedFit.of(basis, columns, values, logs := np.zeros(width))
+    plain = weighted = _WeightedFit(basis, columns, values, logs := np.zeros(width))
     sizes = np.abs(plain.residuals)
     explained = columns @ (plain.inverse @ (columns.T @ (sizes - sizes.mean())))
     threshold = (width - 1) * math.log(rows) * (sizes.var() + 1e-300) + 1e-9 * values.var()
@@ -40,7 +39,7 @@ def fit_location_scale(basis: Basis, columns: Floats, values: Floats) -> Candida
                 # Fisher scoring for a gamma regression with a log link, in bounded steps.
                 step = plain.inverse @ (columns.T @ (sizes / _scales(columns, logs) - 1))
                 logs = logs + step / max(np.abs(columns @ step).max() / 2, 1)
-            weighted = _WeightedFit.of(basis, columns, values, logs)
+            weighted = _WeightedFit(basis, columns, values, logs)
     best = max(plain, weighted, key=lambda one: one.likelihood)
     return best.likelihood, best.with_covariance
 
@@ -50,30 +49,20 @@ def _scales(columns: Floats, logs: Floats) -> Floats:
     return np.asarray(np.exp((columns @ logs).clip(-limit, limit)))
 
 
-@dataclass(frozen=True)
 class _WeightedFit:
     """Weighted least squares, given `logs`, the coefficients of the noise's log scale."""
 
-    basis: Basis
-    columns: Floats
-    logs: Floats
-    inverse: Floats
-    slopes: Floats
-    residuals: Floats
-    likelihood: float
-    total_variance: float
-
-    @classmethod
-    def of(cls, basis: Basis, columns: Floats, values: Floats, logs: Floats) -> "_WeightedFit":
+    def __init__(self, basis: Basis, columns: Floats, values: Floats, logs: Floats) -> None:
+        self.basis, self.columns, self.logs, self.values = basis, columns, logs, values
         (rows, width), scales = columns.shape, _scales(columns, logs)
         weighted = columns / scales[:, None]
-        inverse = np.linalg.inv(weighted.T @ weighted + 1e-8 * np.eye(width))
-        slopes = inverse @ (weighted.T @ ((values - values.mean()) / scales))
-        slopes[0] += values.mean()
-        residuals = (values - columns @ slopes) / scales
-        fit = -rows / 2 * math.log(residuals.var() + 1e-12 * values.var() + 1e-300)
-        fit -= np.log(scales).sum() + PENALTY * (width + (width if logs.any() else 1))
-        return cls(basis, columns, logs, inverse, slopes, residuals, fit, float(values.var()))
+        self.inverse = np.linalg.inv(weighted.T @ weighted + 1e-8 * np.eye(width))
+        self.slopes = self.inverse @ (weighted.T @ ((values - values.mean()) / scales))
+        self.slopes[0] += values.mean()
+        self.residuals = (values - columns @ self.slopes) / scales
+        fit = -rows / 2 * math.log(self.residuals.var() + 1e-12 * values.var() + 1e-300)
+        size = width + (width if logs.any() else 1)
+        self.likelihood: float = fit - (np.log(scales).sum() + PENALTY * size)
 
     def with_covariance(self) -> Regression:
         """The HC3 sandwich: the sum of the outer products of the rows' influence functions."""
@@ -92,7 +81,7 @@ class _WeightedFit:
         )
         covariance = influence.reshape(rows, -1).T @ influence.reshape(rows, -1)
         # A direction with no data gets the ridge prior's large variance, where HC3 gives 0.
-        covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.total_variance
+        covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.values.var()
         # The root is taken of the correlations, because the variances differ vastly in size.
         sds = np.sqrt(np.diag(covariance)) + 1e-150
         root = sds[:, None] * _root(covariance / np.outer(sds, sds))
