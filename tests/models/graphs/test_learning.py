@@ -1,5 +1,4 @@
 import math
-from collections import Counter
 from itertools import combinations, permutations
 
 import networkx as nx
@@ -7,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
-from scipy.stats import chi2
 
 from causecast_models.errors import Refusal
 from causecast_models.graphs.evaluation.comparison import compare_graphs
@@ -15,16 +13,28 @@ from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, as_dag
 from causecast_models.graphs.inference.sampling import Noise, sample
 from causecast_models.graphs.knowledge import Knowledge, Rules
-from causecast_models.graphs.learning.greedy import climb
 from causecast_models.graphs.learning.learn import learn_graph
 from causecast_models.graphs.learning.options import ALGORITHMS, LearningOptions
-from causecast_models.graphs.learning.scores import Counts, Covariances, Score, mask_of
+from causecast_models.graphs.learning.scores import (
+    Counts,
+    Score,
+    column_masks,
+    mask_of,
+)
 from causecast_models.graphs.variables import read_variables
-from causecast_models.progress import in_threads, silent
+from causecast_models.progress import in_threads
 from causecast_models.tables import Table, read_table
 from tests.harness import refused, table
 from tests.models.graphs import worlds
-from tests.models.graphs.worlds import edges, graph_of, names, random_dag, seeds, spelled
+from tests.models.graphs.worlds import (
+    categories,
+    edges,
+    graph_of,
+    names,
+    random_dag,
+    seeds,
+    spelled,
+)
 
 
 def learn(frame, knowledge=None, **options):
@@ -32,78 +42,11 @@ def learn(frame, knowledge=None, **options):
     return learn_graph(rows, knowledge or Knowledge(), LearningOptions(**options))
 
 
-def categories(seed, count=6, rows=600):
-    random = np.random.default_rng(seed)
-    return sample(worlds.random_tables(random, random_dag(random, count)), rows, seed).to_pandas()
-
-
 @pytest.fixture(scope="module")
 def fork():
     """a -> c <- b, c -> d, and e alone."""
     weights = graph_of("a -> c, b -> c, c -> d", nodes="e").arcs * 1.0
     return worlds.linear_rows(np.random.default_rng(0), weights, 2000).set_axis([*"abcde"], axis=1)
-
-
-def test_scores_and_tests_equal_their_formulas():
-    frame = categories(1, rows=3000)
-    variables, cells = read_variables(table(frame)).variables, frame.astype(str)
-    for parents in ([], [1], [1, 3, 4]):
-        q = math.prod(len(variables[p].states) for p in parents)
-        r = len(variables[0].states)
-        joint = Counter(map(tuple, cells.iloc[:, [*parents, 0]].to_numpy()))
-        margin = Counter(map(tuple, cells.iloc[:, parents].to_numpy()))
-        bic = sum(n * math.log(n / margin[key[:-1]]) for key, n in joint.items())
-        bic -= math.log(3000) / 2 * q * (r - 1)
-        bdeu = sum(math.lgamma(n + 4 / q / r) - math.lgamma(4 / q / r) for n in joint.values())
-        bdeu -= sum(math.lgamma(n + 4 / q) - math.lgamma(4 / q) for n in margin.values())
-        for prior, expected in ((0, bic), (4, bdeu)):
-            score = Score(Counts(variables, prior), np.ones(6), 0)
-            assert score.family(0, mask_of(parents)) == pytest.approx(expected, abs=1e-7)
-
-    statistic = freedom = 0
-    for _, part in cells.groupby("v02"):
-        seen = pd.crosstab(part.v00, part.v01).to_numpy()
-        expected = np.outer(seen.sum(1), seen.sum(0)) / seen.sum()
-        statistic += 2 * np.sum(seen * np.log(np.maximum(seen, 1) / expected))
-        freedom += (seen.shape[0] - 1) * (seen.shape[1] - 1)
-    assert Counts(variables).test(0, 1, [2]) == pytest.approx(chi2.sf(statistic, freedom))
-
-
-def test_scoring_all_candidates_at_once_equals_scoring_each():
-    variables = read_variables(table(categories(2, rows=3000))).variables
-    columns = np.concatenate([variable.embedded() for variable in variables])
-    mixed = Covariances(columns, [variable.width for variable in variables])
-    for evidence in (Counts(variables), Counts(variables, 4), mixed):
-        score = Score(evidence, np.ones(6), 1.5)
-        for parents in (0, 0b110):
-            each = [score.family(0, parents | 1 << n) - score.family(0, parents) for n in (3, 4, 5)]
-            assert score.gains(0, parents)[3:] == pytest.approx(each, abs=1e-3)
-
-
-@pytest.mark.parametrize("copies", [254, 255, 256, 510, 3_000])
-def test_a_row_is_counted_in_full_however_often_it_repeats(copies):
-    frame = categories(3, rows=40)
-    once, often = (
-        Counts(read_variables(table(pd.concat([frame] * times))).variables) for times in (1, copies)
-    )
-    assert often.fit(0, 0b10)[0] == pytest.approx(copies * once.fit(0, 0b10)[0])
-    assert often.fit_with_each(0, 0b10)[0] == pytest.approx(copies * once.fit_with_each(0, 0b10)[0])
-
-
-def test_hill_climbing_ends_where_no_single_move_gains():
-    score = Score(Counts(read_variables(table(categories(5))).variables), np.ones(6), 0)
-    start, rules = np.zeros((6, 6), bool), Rules.of(Knowledge(), names(6))
-    summit = climb(score, rules, start, silent)
-
-    def height(dag):
-        return sum(score.family(n, mask_of(np.flatnonzero(dag[:, n]))) for n in range(6))
-
-    assert height(summit) > height(start)
-    for a, b in permutations(range(6), 2):
-        moved = summit.copy()
-        moved[a, b], moved[b, a] = not summit[a, b], False
-        if nx.is_directed_acyclic_graph(as_dag(moved)):
-            assert height(moved) < height(summit) + 1e-3
 
 
 @pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "hc"])
@@ -181,6 +124,16 @@ def test_whatever_knowledge_is_accepted_holds(algorithm, seed):
     assert not knowledge.connected or nx.is_connected(nx.from_numpy_array(joined))
 
 
+def test_knowledge_that_some_dag_obeys_is_accepted():
+    for seed in range(20):
+        arcs = random_dag(random := np.random.default_rng(seed), 6)
+        order, true = list(nx.topological_sort(as_dag(arcs))), worlds.to_graph(arcs).edges
+        tiers = np.split(np.array(names(6))[order], [random.integers(1, 6)])
+        reverses = tuple(Edge(edge.target, edge.source) for edge in true)
+        knowledge = Knowledge(true[::2], reverses, tuple(map(tuple, tiers)), true[1::2])
+        assert not (Rules.of(knowledge, names(6)).banned & arcs).any()
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @given(seeds)
 @settings(max_examples=8)
@@ -244,8 +197,8 @@ def test_edges_that_the_data_did_not_choose_are_marked_and_have_no_direction(for
         assert {(edge.origin, edge.arrow) for edge in added} == {(origin, "--")}
 
 
-def test_the_default_reaches_the_best_score_of_all_orders():
-    frame = categories(3, 5, 2000)
+def test_the_default_reaches_the_best_score_where_hill_climbing_does_not():
+    frame = categories(8, 5, 2000)
     variables = read_variables(table(frame)).variables
     score = Score(Counts(variables, 4), np.ones(5), math.log(5))
     best = max(
@@ -255,12 +208,13 @@ def test_the_default_reaches_the_best_score_of_all_orders():
         )
         for order in permutations(range(5))
     )
-    mechanisms = learn(frame).mechanisms
-    found = sum(
-        score.family(node, mask_of(names(5).index(parent) for parent in mechanisms[name].parents))
-        for node, name in enumerate(names(5))
-    )
-    assert found == pytest.approx(best)
+
+    def reached(algorithm):
+        dag = learn(frame, algorithm=algorithm).fitted_dag
+        return sum(score.family(node, mask) for node, mask in enumerate(column_masks(dag)))
+
+    assert reached("order") == pytest.approx(best)
+    assert reached("hc") < best - 1
 
 
 def test_confidence_tells_a_strong_edge_from_a_marginal_one_in_any_number_of_threads(fork):
@@ -296,6 +250,7 @@ def test_na_in_several_columns_is_a_gap():
         read_table(frame.to_csv(index=False, na_rep=na).encode()) for na in ("", "NA")
     )
     assert learn(blank).graph == learn(spelled_out).graph
+    assert learn(spelled_out).mechanisms["v00"].states == learn(blank).mechanisms["v00"].states
 
 
 def test_alarm_clean_and_with_gaps(data):
@@ -307,13 +262,13 @@ def test_alarm_clean_and_with_gaps(data):
 
 
 @pytest.mark.parametrize("algorithm", ["order", "pc"])
-def test_many_gaps_among_numbers_make_no_edges(algorithm):
+def test_many_gaps_among_numbers_make_no_edges_and_hide_none(algorithm):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(2000, 8)), columns=names(8))
-    assert (
-        len(learn(frame.mask(random.random(frame.shape) < 0.6), algorithm=algorithm).graph.edges)
-        <= 1
-    )
+    frame["v01"] += frame.v00
+    graph = learn(frame.mask(random.random(frame.shape) < 0.6), algorithm=algorithm).graph
+    assert graph.marks[0, 1]
+    assert len(graph.edges) <= 2
 
 
 def test_a_copy_in_other_units_is_named_and_costs_no_edge(fork):

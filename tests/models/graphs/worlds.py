@@ -8,6 +8,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, as_dag
+from causecast_models.graphs.inference.sampling import sample
 from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
 
 seeds = st.integers(0, 2**30)
@@ -55,6 +56,11 @@ def random_tables(random, arcs):
         )
         for node, column in enumerate(arcs.T)
     }
+
+
+def categories(seed, count=6, rows=600):
+    random = np.random.default_rng(seed)
+    return sample(random_tables(random, random_dag(random, count)), rows, seed).to_pandas()
 
 
 def random_weights(random, arcs):
