@@ -91,11 +91,8 @@ def _fold(
 
 def _cuts(log: EventLog, options: ForecasterOptions, test_from: str, refit_every: int) -> Ints:
     if options.train_until:
-        raise InvalidInput(
-            "INVALID_OPTION",
-            "A backtest trains until test_from, so leave out train_until.",
-            field="train_until",
-        )
+        message = "A backtest trains until test_from, so leave out train_until."
+        raise InvalidInput("INVALID_OPTION", message, field="train_until")
     if refit_every < 0:
         raise invalid_option("refit_every", "is a number of periods, 0 or more")
     first = log.calendar.parse(test_from, "test_from")

@@ -283,8 +283,8 @@ def test_averages_survive_either_model_being_wrong(wrong):
     flat = np.full(x.shape, 0.4)
     models = (flat, p0, p1) if wrong == "propensity" else (propensity, flat, flat)
     comparison = Comparison(outcomes, treated, *models, time_blocks(2000))
-    assert comparison.ate().value == pytest.approx(0.15, abs=0.01)
-    assert comparison.att().value == pytest.approx((p1 - p0)[treated].mean(), abs=0.01)
+    assert comparison.ate().values[0] == pytest.approx(0.15, abs=0.01)
+    assert comparison.att().values[0] == pytest.approx((p1 - p0)[treated].mean(), abs=0.01)
 
 
 def test_places_that_move_together_count_as_one():
@@ -294,6 +294,6 @@ def test_places_that_move_together_count_as_one():
     def std_error(places):
         half = np.full((600, places), 0.5)
         copies = (np.tile(values, places) for values in (outcomes, treated))
-        return Comparison(*copies, half, half, half, time_blocks(600)).ate().std_error
+        return Comparison(*copies, half, half, half, time_blocks(600)).ate().std_errors[0]
 
     assert std_error(40) == pytest.approx(std_error(1))

@@ -1,15 +1,15 @@
-"""Doubly robust averages, with errors clustered by blocks of time across all places."""
+"""Doubly robust (AIPW) averages, with errors clustered by blocks of time across all places."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
-from causecast_models.arrays import Z_95, Bools, Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.stats.clusters import Clusters
+from causecast_models.stats.folds import block_length
+from causecast_models.stats.influence import Estimates
 
-SUPPORT = (0.02, 0.98)
-LONGEST_BLOCK = 14
-FEWEST_BLOCKS = 16
+SUPPORT = (0.02, 0.98)  # A judgement: it caps the inverse probability weights at 50.
 
 
 def supported(propensity: Floats) -> Bools:
@@ -17,31 +17,7 @@ def supported(propensity: Floats) -> Bools:
 
 
 def time_blocks(periods: int) -> Ints:
-    return np.arange(periods) // int(np.clip(periods // FEWEST_BLOCKS, 1, LONGEST_BLOCK))
-
-
-@dataclass(frozen=True)
-class Average:
-    value: float
-    influence: Floats
-    """[block]: what each block adds to the error."""
-
-    @classmethod
-    def of(cls, scores: Floats, weights: Floats | Bools, blocks: Ints) -> "Average":
-        """sum(scores) / sum(weights), over [period, place]."""
-        sums, sizes = (np.bincount(blocks, part.sum(axis=1)) for part in (scores, weights))
-        value = sums.sum() / sizes.sum()
-        return cls(float(value), (sums - value * sizes) / sizes.sum())
-
-    @property
-    def std_error(self) -> float:
-        """Scaled so that the normal interval equals Student's on this many blocks."""
-        blocks = len(self.influence)
-        widening = stdtrit(blocks - 1, 0.975) / Z_95 * np.sqrt(blocks / (blocks - 1))
-        return float(np.linalg.norm(self.influence) * widening)
-
-    def __sub__(self, other: "Average") -> "Average":
-        return Average(self.value - other.value, self.influence - other.influence)
+    return np.arange(periods) // block_length(periods, fewest=16, longest=14)
 
 
 @dataclass(frozen=True)
@@ -67,17 +43,21 @@ class Comparison:
         p0 = risk - propensity * effects
         return cls(outcomes, treated, propensity, p0, p0 + effects, blocks)
 
-    def ate(self) -> Average:
+    def ate(self) -> Estimates:
         """A row without overlap contributes the outcome model's effect, uncorrected."""
         e = np.clip(self.propensity, *SUPPORT)
         correction = np.where(
             self.treated, (self.outcomes - self.p1) / e, (self.p0 - self.outcomes) / (1 - e)
         )
         scores = self.p1 - self.p0 + correction * supported(self.propensity)
-        return Average.of(scores, np.ones(scores.shape), self.blocks)
+        return self._mean("ate", scores, np.ones(scores.shape))
 
-    def att(self) -> Average:
+    def att(self) -> Estimates:
         e = np.minimum(self.propensity, SUPPORT[1])
         corrected = (self.outcomes - self.p0) * np.where(self.treated, 1, -e / (1 - e))
         scores = np.where(self.propensity > e, self.treated * (self.p1 - self.p0), corrected)
-        return Average.of(scores, self.treated, self.blocks)
+        return self._mean("att", scores, self.treated)
+
+    def _mean(self, name: str, scores: Floats, weights: Floats | Bools) -> Estimates:
+        by_period = Estimates.mean(name, scores.sum(axis=1), weights.sum(axis=1))
+        return by_period.clustered(Clusters.of(self.blocks))

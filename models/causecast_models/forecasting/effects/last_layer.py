@@ -17,7 +17,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.regression import MAX_STEPS, Family, damping
+from causecast_models.stats.families import Family
 
 # Priors on the link scale, and solver limits: judgements, checked by `benchmarks.worlds`.
 FIXED_SD = 1.5
@@ -25,7 +25,7 @@ EXCESS_SD = 0.7
 MIN_PRIOR_SD = 0.05
 RELATIVE_PRIOR_SD = 0.3
 VARIANCE_UPDATES = 6
-TOLERANCE = 0.01
+MAX_STEPS, LONGEST_STEP, TOLERANCE = 25, 3.0, 0.01
 SMOOTH_TERMS = 64
 LEADING_TERMS = 2
 RISK_TERMS = 2
@@ -140,7 +140,8 @@ def fit_layer(
             posterior.place_effects + smooth @ posterior.mean[dense:] - by_place,
         )
         change = design @ steps[0] + treatment_residual * steps[1]
-        share = damping(largest := float(np.abs(change).max()))
+        largest = float(np.abs(change).max())
+        share = LONGEST_STEP / max(largest, LONGEST_STEP)  # A whole Newton step can overshoot.
         shared, by_place = shared + share * steps[0], by_place + share * steps[1]
         fitted += share * change
         if largest < TOLERANCE:

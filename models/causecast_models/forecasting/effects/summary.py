@@ -6,10 +6,11 @@ import numpy as np
 
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.errors import quote
-from causecast_models.forecasting.effects.averages import SUPPORT, Average, Comparison, supported
+from causecast_models.forecasting.effects.averages import SUPPORT, Comparison, supported
 from causecast_models.forecasting.features.treatments import Treatment
 from causecast_models.notes import Note
 from causecast_models.sensitivity import e_value
+from causecast_models.stats.influence import Estimates
 
 # Judgements, not tuned. CHECK_Z is about a two-sided test at 1%.
 WARN_UNSUPPORTED = 0.05
@@ -69,13 +70,15 @@ def summarise(
     has_ate = unsupported.mean() <= WITHHOLD_UNSUPPORTED
     has_att = unmatched[treated].mean() <= WITHHOLD_UNSUPPORTED
     estimand = Comparison.ate if has_ate else Comparison.att
-    main, history_only, placebo = estimand(adjusted), estimand(from_history), estimand(same_period)
-    adjustment = history_only - main
-    allowance = float(np.sqrt(max(adjustment.value**2 - adjustment.std_error**2, 0)))
+    both = Estimates.join([estimand(from_history), estimand(adjusted)])
+    history_only, (placebo, placebo_error) = float(both.values[0]), _normal(estimand(same_period))
+    gap, gap_error = _normal(both.linear(["gap"], np.array([[1, -1]])))
+    allowance = float(np.sqrt(max(gap**2 - gap_error**2, 0)))
 
-    def interval(average: Average, extrapolated: float) -> tuple[float, float, float]:
-        half = Z_95 * float(np.hypot(average.std_error, extrapolated)) + allowance
-        return average.value, average.value - half, average.value + half
+    def interval(average: Estimates, extrapolated: float) -> tuple[float, float, float]:
+        value, std_error = _normal(average)
+        half = Z_95 * float(np.hypot(std_error, extrapolated)) + allowance
+        return value, value - half, value + half
 
     ate = interval(adjusted.ate(), float(np.mean(model_error * unsupported)))
     att = interval(adjusted.att(), float(np.mean((model_error * unmatched)[treated])))
@@ -84,21 +87,21 @@ def summarise(
 
     name = quote(treatment.event_type)
     checks = _overlap_check(name, float(unsupported.mean()), has_ate, has_att)
-    if _is_significant(placebo):
+    if _is_significant(placebo, placebo_error):
         checks.append(
             Note(
                 "PLACEBO_FAILED",
-                f"{name} goes with the outcome in its own period ({placebo.value:+.3f}, SE "
-                f"{placebo.std_error:.3f}), so it may react to events rather than cause them. The "
+                f"{name} goes with the outcome in its own period ({placebo:+.3f}, SE "
+                f"{placebo_error:.3f}), so it may react to events rather than cause them. The "
                 "estimates adjust only for that period's recorded events.",
             )
         )
     has_any = has_ate or has_att
-    if has_any and _is_significant(adjustment):
+    if has_any and _is_significant(gap, gap_error):
         checks.append(
             Note(
                 "ESTIMATES_DISAGREE",
-                f"At lead {lead}, {name} shows {history_only.value:+.3f} given history alone and "
+                f"At lead {lead}, {name} shows {history_only:+.3f} given history alone and "
                 f"{estimate:+.3f} given the rest of its own period too; the intervals allow for "
                 "the gap. If it acts through other events or covariates, name them as mediators.",
             )
@@ -117,9 +120,9 @@ def summarise(
         att_ci_low=att[1] if has_att else None,
         att_ci_high=att[2] if has_att else None,
         unsupported_share=float(unsupported.mean()),
-        history_only=history_only.value if has_any else None,
-        placebo=placebo.value,
-        placebo_std_error=placebo.std_error,
+        history_only=history_only if has_any else None,
+        placebo=placebo,
+        placebo_std_error=placebo_error,
         e_value=_e_value(baseline, estimate) if has_any else None,
         e_value_ci=_e_value(baseline, float(np.clip(0, low, high))) if has_any else None,
         confounding_allowance=allowance,
@@ -130,8 +133,13 @@ def _e_value(baseline: float, effect: float) -> float:
     return e_value(max(baseline + effect, 1e-6) / max(baseline, 1e-6))
 
 
-def _is_significant(average: Average) -> bool:
-    return abs(average.value) > max(CHECK_Z * average.std_error, SMALLEST_CONCERN)
+def _normal(average: Estimates) -> tuple[float, float]:
+    """The value, and a standard error widened so that the normal interval equals Student's."""
+    return float(average.values[0]), float(average.margins(0.95)[0] / Z_95)
+
+
+def _is_significant(value: float, std_error: float) -> bool:
+    return abs(value) > max(CHECK_Z * std_error, SMALLEST_CONCERN)
 
 
 def _overlap_check(name: str, share: float, has_ate: bool, has_att: bool) -> list[Note]:

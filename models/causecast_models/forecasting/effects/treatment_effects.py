@@ -23,8 +23,9 @@ from causecast_models.forecasting.effects.terms import TermScale, for_probabilit
 from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
-from causecast_models.forecasting.regression import Family, ridge_glm
 from causecast_models.progress import Progress
+from causecast_models.stats.families import Family, Logistic, NegativeBinomial
+from causecast_models.stats.glm import fit_glm
 
 # Judgements, not tuned.
 WARM_UP = 7
@@ -106,9 +107,8 @@ class EffectStudy:
 
         placebo, leads, found = unadjusted(0, periods), [], []
         for lead in range(1, task.horizon + 1):
-            progress(
-                "Estimating effects", (index + (lead - 1) / task.horizon) / len(task.treatments)
-            )
+            done = index + (lead - 1) / task.horizon
+            progress("Estimating effects", done / len(task.treatments))
             periods = self._periods(lead)
             effect, comparison, model_error = self._lead(
                 index, lead, periods, propensity[periods], is_joint
@@ -177,14 +177,14 @@ class EffectStudy:
             )
 
         dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))
-        family = Family(dispersion)
+        family = NegativeBinomial(dispersion)
         whole = training_rows(counts, arms[..., 1], family)
         count, _ = fit_layer(whole, terms, graph, family, blocks)
         beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
         excess, _ = fit_layer(beyond, terms, graph, family, blocks)
         terms = for_probability(terms, risk, self.task, dispersion, excess)
-        binary = training_rows(outcomes, arms[..., 0], Family())
-        layer, fitted = fit_layer(binary, terms, graph, Family(), blocks)
+        binary = training_rows(outcomes, arms[..., 0], Logistic())
+        layer, fitted = fit_layer(binary, terms, graph, Logistic(), blocks)
 
         shift = layer.mean(terms)
         p0, p1 = expit(fitted - treated * shift), expit(fitted + ~treated * shift)
@@ -197,7 +197,9 @@ class EffectStudy:
 
 def _calibrate(logits: Floats, treated: Bools) -> Floats:
     design = np.c_[np.ones(logits.size), logits.ravel()]
-    return ridge_glm(design, treated.ravel(), design[:, 1], np.array([1, 0.5]), Family())
+    ridge = np.array([1, 0.5]) ** -2  # Prior SDs of the corrections to the intercept and slope.
+    fit = fit_glm(design, treated.ravel(), Logistic(), offset=design[:, 1], ridge=ridge)
+    return fit.coefficients
 
 
 def _calibrated(logits: Floats, calibration: Floats) -> Floats:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class Architecture:
     """Each model stores its own, so editing a default changes only models trained afterwards.
 
-    Half-lives are in periods. The defaults are judgements, checked together by
-    `benchmarks.forecast_accuracy --validation` rather than tuned one by one.
+    Half-lives are in periods. The defaults are judgements, checked together on the validation
+    periods of `benchmarks.forecast_accuracy`.
     """
 
     window: int = 8

@@ -7,8 +7,9 @@ from scipy.special import expit
 from scipy.stats import nbinom
 
 from causecast_models.arrays import Floats, Ints
+from causecast_models.stats.families import LARGEST_LOG_MEAN
 
-LARGEST_LOG_MEAN, LOG_DISPERSIONS = 25.0, (-6, 4)  # These limits only prevent overflow.
+LOG_DISPERSIONS = (-6, 4)  # These limits only prevent overflow.
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.progress import Progress, Spread, in_turn, portion
+from causecast_models.stats.folds import block_length
 from causecast_models.training import Schedule, fit, seeded
 
 # Judgements that bound the training time.
 FOLDS = 3
-LONGEST_BLOCK = 10
 MAX_STEPS = 700
 
 Rows = TypeVar("Rows", Expected, Nuisances, Guidance)
@@ -51,7 +51,7 @@ class CrossFit:
 def cross_fit(batcher: Batcher, progress: Progress, spread: Spread = in_turn) -> CrossFit:
     """No network trains on the validation periods, whose outcomes would leak into stage 2."""
     limit = batcher.task.validation_from
-    block = int(np.clip(limit // (4 * FOLDS), 1, LONGEST_BLOCK))
+    block = block_length(limit, fewest=4 * FOLDS, longest=10)
     usable = np.flatnonzero(batcher.features.observed[: limit - 1])[1:]
     folds = np.cumsum(batcher.features.observed) // block % FOLDS
     tasks = []

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.nn.batches import History
-from causecast_models.forecasting.regression import Family, ridge_glm
+from causecast_models.stats.families import Family, Logistic, NegativeBinomial
+from causecast_models.stats.glm import fit_glm
 
 MAX_ROWS = 100_000
 PRIOR_SD = 0.15  # Around equal weights on all but the two fastest averages. A judgement.
@@ -39,10 +40,10 @@ def fit_offset(features: Features, origins: Ints, leads: Ints, limit: int) -> Te
         rows = origins[origins + lead < limit]
         rows = rows[features.observed[rows + lead]]
         coefficients[0, :, column] = _regress(
-            features.rate_logits[rows], features.outcomes[rows + lead], Family()
+            features.rate_logits[rows], features.outcomes[rows + lead], Logistic()
         )
         coefficients[1, :, column] = _regress(
-            features.log_means[rows], features.outcome_counts[rows + lead], Family(dispersion=0.5)
+            features.log_means[rows], features.outcome_counts[rows + lead], NegativeBinomial(0.5)
         )
     return torch.from_numpy(coefficients)
 
@@ -52,4 +53,5 @@ def _regress(averages: Floats, target: Floats | Bools, family: Family) -> Floats
     design = np.c_[np.ones(target.size), averages.reshape(-1, terms)]
     prior_mean: Floats = np.r_[0, 0, 0, np.full(terms - 2, 1 / (terms - 2))]
     prior_sd = np.r_[1, np.full(terms, PRIOR_SD)]
-    return prior_mean + ridge_glm(design, target.ravel(), design @ prior_mean, prior_sd, family)
+    fit = fit_glm(design, target.ravel(), family, offset=design @ prior_mean, ridge=prior_sd**-2)
+    return prior_mean + fit.coefficients

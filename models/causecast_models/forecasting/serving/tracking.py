@@ -8,8 +8,8 @@ from scipy.special import expit
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.features.architecture import Architecture
 from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.nn.counts import LARGEST_LOG_MEAN
 from causecast_models.forecasting.serving.breaks import Past, follow_breaks
+from causecast_models.stats.families import NegativeBinomial
 
 # Judgements, not tuned.
 MEMORY = 4  # In half-lives.
@@ -77,7 +77,7 @@ class Tracker:
         Under a gamma prior on a ratio, this is its posterior mean."""
         (dates, counted), mean = (
             self._outcome_dates(lead),
-            np.exp(np.minimum(log_mean, LARGEST_LOG_MEAN)),
+            NegativeBinomial().mean(log_mean),
         )
         inflation = 1 + dispersion * mean
         # Winsorise, so that one burst does not move the level.
