@@ -1,6 +1,7 @@
 """Training a forecaster, from the log to the stored model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -101,19 +102,13 @@ def _noisy_copies(clean: Batcher, log: EventLog) -> Iterator[Batcher]:
         random = np.random.default_rng(task.options.seed)
         for spurious, lost in NOISE:
             noisy = corrupt(counts, spurious, lost, random)
-            yield Batcher(
-                task, build_features(task, log, clean.features.scales, noisy), clean.device
-            )
+            yield replace(clean, features=build_features(task, log, clean.features.scales, noisy))
 
 
 def _notes(task: Task, features: Features) -> Iterator[Note]:
-    graph = task.graph
-    if len(graph.pairs) and (alone := np.flatnonzero(graph.degrees == 0)).size:
-        yield Note(
-            "ISOLATED_LOCATIONS",
-            f"No edge reaches {listing(task.places[i] for i in alone)}, so nothing spills over "
-            "there.",
-        )
+    if len(task.graph.pairs) and (alone := np.flatnonzero(task.graph.degrees == 0)).size:
+        names = listing(task.places[place] for place in alone)
+        yield Note("ISOLATED_LOCATIONS", f"No edge reaches {names}, so nothing spills over there.")
     if (share := features.outcomes[features.observed].mean()) > 0.95:
         yield Note(
             "OUTCOME_ALMOST_CERTAIN",

@@ -79,11 +79,8 @@ class City:
             counts.append(day)
         self.counts: Ints = np.stack(counts[BURN_IN:])
         """[day, district, type]"""
-        self._states = _State(
-            *map(
-                np.stack, zip(*(vars(s).values() for s in [*states[BURN_IN:], state]), strict=True)
-            )
-        )
+        kept = [*states[BURN_IN:], state]
+        self._states = {name: np.stack([vars(one)[name] for one in kept]) for name in vars(state)}
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -139,12 +136,8 @@ class City:
 
         [scenario, district, treatment] -> [2, scenario, district], by replaying from `day`.
         """
-        start = _State(
-            *(
-                np.broadcast_to(value[day], (draws, len(chosen), *value.shape[1:]))
-                for value in vars(self._states).values()
-            )
-        )
+        on_day = (values[day] for values in self._states.values())
+        start = _State(*(np.broadcast_to(v, (draws, len(chosen), *v.shape)) for v in on_day))
         arms = []
         for applied in (False, True):
             random = np.random.default_rng([self.mechanism.seed, day])

@@ -37,11 +37,6 @@ def loans() -> pd.DataFrame:
     income = 40 + 5 * age + 8 * schooling + 6 * noise[0]
     debt = 12 + 0.3 * income - 2 * age - 2 * rate + 3 * noise[1]
     arrears = 30 + 1.2 * debt - 0.7 * income + 5 * rate + 3 * noise[2]
-    columns = {
-        "age": 42 + 7 * age,
-        "schooling": 13 + 2 * schooling,
-        "rate": 5 + rate,
-        "income": income,
-    }
-    columns |= {"debt": debt, "arrears": arrears, "reminders": 0.2 * arrears + 0.6 * noise[3]}
-    return pd.DataFrame(columns).round(1)
+    causes = pd.DataFrame({"age": 42 + 7 * age, "schooling": 13 + 2 * schooling, "rate": 5 + rate})
+    reminders = 0.2 * arrears + 0.6 * noise[3]
+    return causes.assign(income=income, debt=debt, arrears=arrears, reminders=reminders).round(1)

@@ -105,14 +105,11 @@ class Covariates:
         source = np.repeat(dated, stops - starts)
         rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange(len(source))
         # The last column gathers the values for all places, which a place's own overwrite.
-        cells = rows * (len(places) + 1) + np.where(
-            where[source] == EVERY, len(places), where[source]
-        )
-        shape = len(span), len(places) + 1
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-        means = np.bincount(cells, column.values[source], counts.size).reshape(shape) / np.maximum(
-            counts, 1
-        )
+        cells = rows, np.where(where == EVERY, -1, where)[source]
+        counts, sums = np.zeros((2, len(span), len(places) + 1))
+        np.add.at(counts, cells, 1)
+        np.add.at(sums, cells, column.values[source])
+        means = sums / np.maximum(counts, 1)
         for part in (slice(-1, None), slice(-1)):
             grid = np.where(counts[:, part] > 0, means[:, part], grid)
         return grid
@@ -124,23 +121,16 @@ def gaps_are_usual(grid: Floats) -> bool:
     return bool(values.size < (1 if values.size and not np.ptp(values) else 0.75) * grid.size)
 
 
-def _cells(column: Covariate) -> tuple[Ints, Ints]:
-    """The distinct (time, place) pairs, and which of them each row has."""
-    return np.unique(np.c_[column.times, column.places], axis=0, return_inverse=True)
+def _cells(column: Covariate) -> Ints:
+    return np.column_stack([column.times, column.places])
 
 
 def _average(column: Covariate) -> Covariate:
-    cells, cell = _cells(column)
+    cells, cell = np.unique(_cells(column), axis=0, return_inverse=True)
     means = np.bincount(cell, column.values) / np.bincount(cell)
     return Covariate(column.name, cells[:, 0], cells[:, 1], means)
 
 
 def _join(old: Covariate, new: Covariate) -> Covariate:
-    both = Covariate(
-        old.name,
-        np.r_[new.times, old.times],
-        np.r_[new.places, old.places],
-        np.r_[new.values, old.values],
-    )
-    _, kept = np.unique(_cells(both)[1], return_index=True)
-    return Covariate(old.name, both.times[kept], both.places[kept], both.values[kept])
+    cells, kept = np.unique(np.r_[_cells(new), _cells(old)], axis=0, return_index=True)
+    return Covariate(old.name, cells[:, 0], cells[:, 1], np.r_[new.values, old.values][kept])

@@ -228,11 +228,8 @@ def _smooth_basis(graph: PlaceGraph) -> Floats:
     places = len(graph.places)
     if not len(graph.pairs):
         return np.zeros((places, 0))
-    basis = (
-        np.eye(places)
-        if places <= SMOOTH_TERMS
-        else (np.random.default_rng(0).standard_normal((places, SMOOTH_TERMS)))
-    )
+    random = np.random.default_rng(0).standard_normal((places, SMOOTH_TERMS))
+    basis = np.eye(places) if places <= SMOOTH_TERMS else random
     for _ in range(2):
         basis = basis + graph.average(basis[None])[0]
     return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))

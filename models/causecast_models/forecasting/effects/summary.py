@@ -145,13 +145,11 @@ def _is_significant(value: float, std_error: float) -> bool:
 def _overlap_check(name: str, share: float, has_ate: bool, has_att: bool) -> list[Note]:
     if share <= WARN_UNSUPPORTED:
         return []
-    consequence = (
-        "There the ATE rests on the model alone."
-        if has_ate
-        else "The ATE is withheld; the ATT is the effect where it was in fact applied."
-        if has_att
-        else "The ATE and the ATT are withheld."
-    )
+    consequence = "The ATE and the ATT are withheld."
+    if has_ate:
+        consequence = "There the ATE rests on the model alone."
+    elif has_att:
+        consequence = "The ATE is withheld; the ATT is the effect where it was in fact applied."
     return [
         Note(
             "POOR_OVERLAP" if has_ate else "NO_OVERLAP",

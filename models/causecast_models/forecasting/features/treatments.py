@@ -35,11 +35,8 @@ def choose_treatments(
     for name, kind in asked.items():
         index = find(name, types, "event type", field="treatments")
         if types[index] == outcome:
-            raise InvalidInput(
-                "INVALID_OPTION",
-                f"{quote(name)} is the outcome, so it cannot be a treatment too.",
-                field="treatments",
-            )
+            message = f"{quote(name)} is the outcome, so it cannot be a treatment too."
+            raise InvalidInput("INVALID_OPTION", message, field="treatments")
         inferred = "occurs" if np.mean(counts[..., index] > 0) < 0.5 else "surge"
         stated = KINDS[find(kind, KINDS, "treatment kind", field="treatments")] if kind else ""
         chosen[index] = Treatment(types[index], stated or inferred)

@@ -41,7 +41,8 @@ class CrossFit:
         for fold, network in enumerate(self.networks):
             for periods in batcher.chunks(np.flatnonzero(self.folds == fold)):
                 part = read(network, batcher, periods)
-                for name, values in vars(part).items():
+                outputs: dict[str, Floats] = vars(part)
+                for name, values in outputs.items():
                     if name not in whole:
                         whole[name] = np.empty((len(self.folds), *values.shape[1:]), np.float32)
                     whole[name][periods] = values
@@ -81,16 +82,10 @@ def _train(
         network.offset.coefficients = fit_offset(
             batcher.features, training - 1, leads + 1, task.validation_from
         )
-        schedule = Schedule(batcher.batch_size, MAX_STEPS)
-        return fit(
-            network.to(batcher.device),
-            loss,
-            training,
-            schedule,
-            validate,
-            stage="Learning potential outcomes",
-            progress=progress,
-        ).network
+        network.to(batcher.device)
+        schedule, stage = Schedule(batcher.batch_size, MAX_STEPS), "Learning potential outcomes"
+        fitted = fit(network, loss, training, schedule, validate, stage=stage, progress=progress)
+        return fitted.network
 
 
 def read_expected(network: PotentialOutcomeNetwork, batcher: Batcher, periods: Ints) -> Expected:

@@ -47,14 +47,14 @@ class TemporalConvolution(nn.Module):
         self.latest = nn.Linear(types, channels, bias=False)
 
     def forward(self, recent: Tensor) -> Tensor:
-        state, skips = recent, self.latest(recent[:, -1])
+        skips: Tensor = self.latest(recent[:, -1])
+        state = recent
         for layer in self.layers:
             pairs = torch.cat([state[:, 0::2], state[:, 1::2]], dim=-1)
             signal, gate = layer(pairs).chunk(2, dim=-1)
             state = torch.tanh(signal.contiguous()) * torch.sigmoid(gate.contiguous())
             skips = skips + state[:, -1]
-        result: Tensor = skips
-        return result
+        return skips
 
 
 class GivenGraph(nn.Module):

@@ -105,15 +105,9 @@ def _train(
     with seeded(task.options.seed, 2, member):
         network = Predictor(task, batcher.through(training[:1]))
         network.offset.coefficients = fit_offset(batcher.features, training, leads, limit)
-        schedule = Schedule(
-            batcher.batch_size, MAX_STEPS if steps is None else steps, weight_decay=WEIGHT_DECAY
-        )
-        return fit(
-            network.to(batcher.device),
-            loss,
-            training,
-            schedule,
-            validate if steps is None else None,
-            stage="Tuning the forecaster" if steps is None else "Fitting the forecaster",
-            progress=progress,
-        )
+        network.to(batcher.device)
+        check, stage = None, "Fitting the forecaster"
+        if steps is None:
+            check, stage, steps = validate, "Tuning the forecaster", MAX_STEPS
+        schedule = Schedule(batcher.batch_size, steps, weight_decay=WEIGHT_DECAY)
+        return fit(network, loss, training, schedule, check, stage=stage, progress=progress)
