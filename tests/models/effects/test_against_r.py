@@ -1,8 +1,10 @@
-"""R's answers, from reference.json."""
+"""R's answers: those in r_answers.csv, and those in the data folder's reference.json."""
 
+import pandas as pd
 import pytest
 
 from tests.harness import refused
+from tests.models.effects import public_tables
 from tests.models.effects.studies import study
 
 TABLES = ("lalonde", "nhefs", "nsw_experimental", "nsw_cps", "rhc")
@@ -20,6 +22,18 @@ MATCHIT = {
 def agrees(result, estimate, std_error):
     assert result.estimate == pytest.approx(estimate, rel=1e-6)
     assert result.std_error == pytest.approx(std_error, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "estimate", "std_error"),
+    list(pd.read_csv(public_tables.ANSWERS).itertuples(index=False)),
+)
+def test_tables_that_a_package_ships(name, settings, estimate, std_error):
+    parsers = {"k": int, "caliper": float, "replace": "True".__eq__, "exact": lambda one: (one,)}
+    pairs = (setting.split("=") for setting in settings.split())
+    options = {key: parsers.get(key, str)(value) for key, value in pairs}
+    covariates = public_tables.COVARIATES[name]
+    agrees(study(public_tables.load(name), covariates=covariates, **options), estimate, std_error)
 
 
 def has_overlap(name, estimand):

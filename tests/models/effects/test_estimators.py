@@ -74,7 +74,8 @@ def test_a_sampling_weight_of_two_is_a_row_twice(method):
 def test_dml_follows_sampling_weights():
     frame = confounded(rows=3000, slope=2).assign(w=lambda f: np.where(f.x > 0, 5, 1))
     result = study(frame, method="dml", weights="w", estimand="ate")
-    assert result.estimate == pytest.approx(2 + 2 * np.average(frame.x, weights=frame.w), abs=0.2)
+    weighted, unweighted = (2 + 2 * np.average(frame.x, weights=w) for w in (frame.w, None))
+    assert abs(result.estimate - weighted) < abs(unweighted - weighted) / 5
 
 
 def in_schools(seed):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 
 from causecast_models import archive
 from causecast_models.effects.binary.options import Columns
@@ -84,11 +85,22 @@ def test_order_units_labels_and_storage_change_nothing(model):
     np.testing.assert_allclose(found.effect / 10, predict(model, NEW).effect, rtol=1e-6)
 
 
+def test_predictions_do_not_follow_the_codes_constants(model, monkeypatch):
+    before = predict(model, NEW)
+    monkeypatch.setattr("causecast_models.effects.learning.folds.DIGITS", 1)
+    monkeypatch.setattr("causecast_models.effects.learning.smooth.LARGEST_EXPONENT", 0.0)
+    monkeypatch.setattr("causecast_models.effects.individual.train.SUPPORT", (0.4, 0.6))
+    pd.testing.assert_frame_equal(predict(model, NEW), before)
+
+
 def test_a_binary_outcome_gives_probabilities():
     frame = confounded(rows=600).assign(y=lambda f: f.y > 1)
     found = predict(train(frame), NEW, extrapolate=True)
     assert ((found[["y0", "y1"]] >= 0) & (found[["y0", "y1"]] <= 1)).all(axis=None)
-    assert found.effect.mean() == pytest.approx(0.31, abs=0.07)
+    untreated = 2 * NEW.x - NEW.z + (NEW.group == "b")
+    true, naive = ndtr(untreated + 1) - ndtr(untreated - 1), frame.groupby("t").y.mean().diff()[1]
+    assert abs(found.effect.mean() - true.mean()) < abs(naive - true.mean()) / 3
+    assert np.mean((found.effect - true) ** 2) < true.var()
 
 
 def test_training_is_refused_without_overlap_or_rows():

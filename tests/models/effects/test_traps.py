@@ -101,6 +101,7 @@ def test_on_nsw_and_cps_the_fit_converges_and_the_ways_out_work(reference):
     assert trimmed.trimmed_rows == np.sum((scores < 0.1) | (scores > 0.9))
     assert "ESTIMAND_CHANGED" in reasons(trimmed)
     assert trimmed.ci_low < 1794 < trimmed.ci_high
+    assert study(frame, **options).naive < trimmed.ci_low
 
 
 @pytest.mark.parametrize(("rows", "treated"), [(30, 15), (60, 8), (1000, 6)])
@@ -283,4 +284,6 @@ def test_a_skew_that_the_covariates_explain_widens_nothing():
     random = np.random.default_rng(0)
     x, noise = np.exp(1.5 * random.normal(size=3_000)), random.normal(size=3_000)
     frame = pd.DataFrame({"t": random.random(3_000) < 0.03, "y": x + noise / 10, "x": x})
-    assert study(frame, covariates=("x",), method="aipw").std_error < 0.02
+    result = study(frame, covariates=("x",), method="aipw")
+    assert result.std_error < 1.5 * 0.1 / np.sqrt(frame.t.sum())
+    assert "HEAVY_TAILS" not in reasons(result)
