@@ -73,11 +73,13 @@ def fit_glm(
     problem = _Problem(design, target, family, weights, ridges)
 
     if offset is None:
-        intercept = family.link(target @ weights / weights.sum())
-        start = np.multiply.outer(design.basis[0], intercept)
-        point = problem.at(start, design.combine(start))
-        if (warm := problem.warm_start(tolerance)) and warm.loss < point.loss:
-            point = warm
+        average = (target @ weights / weights.sum())[..., None]
+        intercept = family.link(average)
+        # Each loss is linear in the target, so the intercept's follows from the average alone.
+        null_loss = weights.sum() * family.evaluate(intercept, average)[1].item()
+        if (point := problem.warm_start()) is None or point.loss > null_loss:
+            start = np.multiply.outer(design.basis[0], intercept[..., 0])
+            point = problem.at(start, design.combine(start))
     else:
         point = problem.at(np.zeros(shape), offset.astype(np.float64))
 
@@ -129,7 +131,7 @@ class _Problem:
             step, change = step / 2, change / 2
         return point
 
-    def warm_start(self, tolerance: float) -> _Point | None:
+    def warm_start(self) -> _Point | None:
         """On a large table, fits a subsample, then takes one step on all rows with the
         subsample's information. That saves most passes of X' W X, which is the costly part."""
         design, rows = self.design, np.s_[..., ::WARM_START_STRIDE]
@@ -144,7 +146,7 @@ class _Problem:
             weights=WARM_START_STRIDE * self.weights[rows],
             offset=np.zeros(target.shape),
             ridge=self.ridges.T + 1,  # The subsample may lack a rare level.
-            tolerance=tolerance,
+            tolerance=1e-4,  # After the step that meets this, sampling error is what remains.
         )
         start, linear = few.coefficients, design.combine(few.coefficients)
         score = design.project(self.weights * self.family.scores(linear, self.target)[0])
