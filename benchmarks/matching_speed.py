@@ -114,7 +114,7 @@ def main() -> None:
         print(f"MatchIt: {theirs:.1f} s, ATT {their_estimate:.4f}")
         for (n, ties), (seconds, estimate, peak) in runs.items():
             size = f"{n:,} rows{', heavy ties' * ties}"
-            growth = f", {seconds / runs[rows, ties][0]:.1f} times the smaller" * (n > rows)
+            growth = f", {seconds / runs[rows, ties][0]:.1f} times as long" * (n > rows)
             print(f"{size}: {seconds:.2f} s{growth}, {peak:,.0f} MB, ATT {estimate:.4f}")
         print(f"In the library: {theirs / runs[rows, False][0]:.1f} times MatchIt's speed")
         print(f"Through gRPC: {served:.2f} s, {theirs / served:.1f} times MatchIt's speed")
