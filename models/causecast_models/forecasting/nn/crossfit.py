@@ -41,8 +41,8 @@ class CrossFit:
         for fold, network in enumerate(self.networks):
             for periods in batcher.chunks(np.flatnonzero(self.folds == fold)):
                 part = read(network, batcher, periods)
-                outputs: dict[str, Floats] = vars(part)
-                for name, values in outputs.items():
+                for name in vars(part):
+                    values: Floats = getattr(part, name)
                     if name not in whole:
                         whole[name] = np.empty((len(self.folds), *values.shape[1:]), np.float32)
                     whole[name][periods] = values
