@@ -129,7 +129,7 @@ class Estimates:
 
     def margins(self, level: float) -> Floats:
         """Half the width of each estimate's own interval."""
-        return np.array([critical_value(level, one) for one in self.freedoms]) * self.std_errors
+        return self.std_errors * [critical_value(level, one) for one in self.freedoms]
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         margins = self.margins(level)

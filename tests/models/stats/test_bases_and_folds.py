@@ -1,5 +1,4 @@
 import numpy as np
-import patsy
 from numpy.testing import assert_allclose, assert_array_equal
 
 from causecast_models.stats.encoding import indicators
@@ -10,8 +9,14 @@ KNOTS, VALUES = np.array([0.0, 1, 2.5, 6]), np.linspace(-3, 9, 49)
 
 
 def test_cubic_splines_are_natural():
-    oracle = patsy.cr(VALUES, knots=KNOTS[1:-1], lower_bound=0, upper_bound=6)
-    assert_allclose(spline_basis(VALUES, KNOTS), oracle, atol=1e-12)
+    """Against the truncated power basis of Hastie, Tibshirani and Friedman, equation 5.4."""
+
+    def powers(x):
+        cubes = np.maximum(x[:, None] - KNOTS, 0) ** 3
+        terms = (cubes[:, :-1] - cubes[:, -1:]) / (KNOTS[-1] - KNOTS[:-1])
+        return np.c_[np.ones(len(x)), x, terms[:, :-1] - terms[:, -1:]]
+
+    assert_allclose(spline_basis(VALUES, KNOTS) @ powers(KNOTS), powers(VALUES), atol=1e-10)
 
 
 def test_linear_splines_interpolate():

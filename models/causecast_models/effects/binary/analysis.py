@@ -101,7 +101,7 @@ def analyse(sample: BinarySample, options: StudyOptions, progress: Progress) -> 
     difference = means.against("control")
     if estimate.std_error is not None:
         difference = replace(difference, influence=np.array([[estimate.std_error]]))
-    if difference.margins(0.95)[0] > WIDE_CRITICAL_VALUE * difference.std_errors[0]:
+    if critical_value(0.95, difference.freedoms[0]) > WIDE_CRITICAL_VALUE:
         message = "A few clusters hold most of the weight, so the interval is very wide."
         notes.append(Note("UNEVEN_CLUSTERS", message))
     added, reasons = (

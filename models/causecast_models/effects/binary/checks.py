@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import fdtrc, ndtr
+from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
@@ -108,19 +108,14 @@ def subgroups(
         )
         found.append(one)
         if one.std_error:
-            known.append((one.estimate, one.std_error**-2, max(effective_rows - 1, 1)))
+            known.append((one.estimate, one.std_error, max(effective_rows, 2)))
     if len(known) < 2 or options.cluster:
         return tuple(found), None
-    return tuple(found), welch_test(*np.array(known).T)
+    from statsmodels.stats.oneway import anova_generic
 
-
-def welch_test(effects: Floats, precisions: Floats, freedoms: Floats) -> float:
-    """Cochran's Q, allowing for the error in small groups' variances (Welch 1951)."""
-    count = len(effects)
-    spread = precisions @ (effects - np.average(effects, weights=precisions)) ** 2
-    correction = np.sum((1 - precisions / precisions.sum()) ** 2 / freedoms) / (count**2 - 1)
-    ratio = spread / (count - 1) / (1 + 2 * (count - 2) * correction)
-    return float(fdtrc(count - 1, 1 / (3 * correction), ratio))
+    effects, errors, sizes = np.array(known).T
+    test = anova_generic(effects, sizes * errors**2, sizes, use_var="unequal")
+    return tuple(found), float(test.pvalue)
 
 
 def _attempt(

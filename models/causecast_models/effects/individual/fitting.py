@@ -1,7 +1,5 @@
 """Fitting an ensemble: stack models of the outcome, then stack ways of getting the effect."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
@@ -12,6 +10,7 @@ from causecast_models.effects.individual.ensemble import (
     Member,
     OutcomeModels,
 )
+from causecast_models.effects.individual.heterogeneity import Residuals
 from causecast_models.effects.learning.boosting import (
     Boosted,
     boost_from_mean,
@@ -25,33 +24,20 @@ from causecast_models.effects.learning.stacking import stack
 from causecast_models.progress import Progress, portion
 
 
-@dataclass(frozen=True)
-class EnsembleFit:
-    ensemble: Ensemble
-    treatment_residual: Floats
-    """The treatment less its held-out propensity."""
-    outcome_residual: Floats
-    """The outcome less its held-out expectation."""
-
-
-def fit_ensemble(folds: Folds, progress: Progress) -> EnsembleFit:
+def fit_ensemble(folds: Folds, progress: Progress) -> tuple[Ensemble, Residuals]:
     propensities, logits = folds.cross_fit(
         boost_propensity, folds.treatment * 1.0, portion(progress, 0, 0.1)
     )
     outcome_models, outcome_weights, by_fold = _fit_outcomes(folds, portion(progress, 0.1, 0.75))
     scores, outcomes = expit(logits), _held_out(folds, by_fold)
-    treatment_residual = (folds.treatment - scores).round(DIGITS)
-    outcome_residual = (folds.outcome - (1 - scores) * outcomes[0] - scores * outcomes[1]).round(
-        DIGITS
+    residuals = Residuals(
+        (folds.treatment - scores).round(DIGITS),
+        (folds.outcome - (1 - scores) * outcomes[0] - scores * outcomes[1]).round(DIGITS),
     )
-    effect_models, candidates = _fit_effects(
-        folds, by_fold, treatment_residual, outcome_residual, portion(progress, 0.75, 1)
-    )
+    effect_models, candidates = _fit_effects(folds, by_fold, residuals, portion(progress, 0.75, 1))
     members = tuple(map(Member, propensities, outcome_models, effect_models))
-    ensemble = Ensemble(
-        members, outcome_weights, stack(candidates * treatment_residual, outcome_residual)
-    )
-    return EnsembleFit(ensemble, treatment_residual, outcome_residual)
+    effect_weights = stack(candidates * residuals.treatment, residuals.outcome)
+    return Ensemble(members, outcome_weights, effect_weights), residuals
 
 
 def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels], Floats, Floats]:
@@ -84,38 +70,22 @@ def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels]
 
 
 def _fit_effects(
-    folds: Folds,
-    by_fold: Floats,
-    treatment_residual: Floats,
-    outcome_residual: Floats,
-    progress: Progress,
+    folds: Folds, by_fold: Floats, residuals: Residuals, progress: Progress
 ) -> tuple[list[tuple[Boosted, ...]], Floats]:
     """Each fold's effect models, and held-out effects, [learner, row].
 
-    The X-learner (Kunzel et al. 2019) regresses each row's outcome against its imputed other one;
-    the R-learner (Nie and Wager 2021) regresses the outcome's residual on the treatment's.
+    The X-learner (Kunzel et al. 2019) fits the gap between each row's outcome and its imputed other
+    one. The R-learners (Nie and Wager 2021) fit the ratio of the residuals, by weighted squares.
     """
     # Each fold imputes with its own models. Another's would carry in the held-out outcomes.
-    imputed = np.where(
-        folds.treatment, folds.outcome - by_fold[:, 0], by_fold[:, 1] - folds.outcome
-    )
-    outcomes = _held_out(folds, by_fold)
-    treatment_residual = np.where(folds.treatment, 1, -1) * np.maximum(
-        np.abs(treatment_residual), 1e-4
-    )
-    learners = [
-        (boost_from_mean, imputed, np.abs(treatment_residual)),
-        (boost_from_mean, outcome_residual / treatment_residual, treatment_residual**2),
-        (_linear, outcome_residual / treatment_residual, treatment_residual**2),
-        (_constant, outcome_residual / treatment_residual, treatment_residual**2),
-    ]
+    treated, outcomes = folds.treatment, _held_out(folds, by_fold)
+    imputed = np.where(treated, folds.outcome - by_fold[:, 0], by_fold[:, 1] - folds.outcome)
+    sizes = np.maximum(np.abs(residuals.treatment), 1e-4)
+    ratios = residuals.outcome / np.where(treated, sizes, -sizes)
+    learners = [(boost_from_mean, imputed, sizes)]
+    learners += [(learn, ratios, sizes**2) for learn in (boost_from_mean, _linear, _constant)]
     fits = [
-        folds.cross_fit(
-            learn,
-            target,
-            portion(progress, i / len(learners), (i + 1) / len(learners)),
-            weights=weights,
-        )
+        folds.cross_fit(learn, target, portion(progress, i / 4, (i + 1) / 4), weights=weights)
         for i, (learn, target, weights) in enumerate(learners)
     ]
     models, predictions = zip(*fits, strict=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from causecast_models.arrays import Z_95, Floats
+from causecast_models.arrays import DEFAULT_LEVEL, Bools, Floats
 from causecast_models.notes import Note
+from causecast_models.stats.influence import Estimates
 
 GROUPS = 5
 STEPS = 10
@@ -49,49 +50,39 @@ class Heterogeneity:
         return [Note("NO_HETEROGENEITY", message)] if self.p_value > 0.05 else []
 
 
-def judge_heterogeneity(
-    predicted: Floats, treatment_residual: Floats, outcome_residual: Floats
-) -> Heterogeneity:
-    """An observed effect is the slope of the outcome's residual on that of the treatment.
+@dataclass(frozen=True)
+class Residuals:
+    """Each row's treatment and outcome, less their held-out predictions."""
 
-    That weights rows by their overlap, which is more stable than inverse weighting. The groups and
-    the test follow Chernozhukov, Demirer, Duflo and Fernandez-Val (2018).
-    """
+    treatment: Floats
+    outcome: Floats
+
+    def effect(self, rows: Bools | slice = np.s_[:]) -> Estimates:
+        """The slope of one on the other (Robinson 1988). It weights rows by their overlap, which
+        is more stable than inverse weighting."""
+        treatment = self.treatment[rows]
+        return Estimates.mean("effect", treatment * self.outcome[rows], treatment**2 + 1e-300)
+
+
+def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneity:
+    """Observed effects in groups sorted by the predicted effect, and a test of their trend."""
     ranks = (np.argsort(np.argsort(predicted.round(9), kind="stable")) + 0.5) / len(predicted)
-    groups = []
+    weights, groups = residuals.treatment**2, []
     for group in range(GROUPS):
-        rows = np.flatnonzero((ranks * GROUPS).astype(int) == group)
-        effect, error = _slope(treatment_residual[rows], outcome_residual[rows])
-        expected = float(np.average(predicted[rows], weights=treatment_residual[rows] ** 2 + 1e-12))
-        groups.append(
-            EffectGroup(
-                group + 1, len(rows), expected, effect, effect - Z_95 * error, effect + Z_95 * error
-            )
-        )
+        rows = (ranks * GROUPS).astype(int) == group
+        expected = float(np.average(predicted[rows], weights=weights[rows] + 1e-12))
+        observed = residuals.effect(rows)
+        figures = np.concatenate([observed.values, *observed.interval(DEFAULT_LEVEL)]).tolist()
+        groups.append(EffectGroup(group + 1, int(rows.sum()), expected, *figures))
 
-    average, average_error = _slope(treatment_residual, outcome_residual)
-    contrast = treatment_residual * (ranks - np.average(ranks, weights=treatment_residual**2))
-    trend, trend_error = _slope(contrast, outcome_residual - average * treatment_residual)
+    overall = residuals.effect()
+    average, average_error = overall.values.item(), overall.std_errors.item()
+    contrast = residuals.treatment * (ranks - np.average(ranks, weights=weights))
+    trend = Residuals(contrast, residuals.outcome - average * residuals.treatment).effect()
+    p_value = float(ndtr(-trend.values / trend.std_errors)[0]) if trend.std_errors[0] else 1.0
 
-    shares, tenth = np.arange(1, STEPS + 1) / STEPS, ((1 - ranks) * STEPS).astype(int)
-    gains = (
-        np.cumsum(
-            [
-                _slope(treatment_residual[tenth == k], outcome_residual[tenth == k])[0]
-                for k in range(STEPS)
-            ]
-        )
-        / STEPS
-    )
-    uplift = (
-        UpliftPoint(float(s), float(gain), float(s * gains[-1]))
-        for s, gain in zip(shares, gains, strict=True)
-    )
-    p_value = float(ndtr(-trend / trend_error)) if trend_error else 1.0
-    return Heterogeneity(average, average_error, p_value, tuple(groups), tuple(uplift))
-
-
-def _slope(x: Floats, y: Floats) -> tuple[float, float]:
-    total = x @ x + 1e-300
-    slope = x @ y / total
-    return float(slope), float(np.linalg.norm(x * (y - slope * x)) / total)
+    steps = ((1 - ranks) * STEPS).astype(int)
+    gains = np.cumsum([residuals.effect(steps == k).values for k in range(STEPS)]) / STEPS
+    shares = np.arange(1, STEPS + 1) / STEPS
+    uplift = tuple(UpliftPoint(*row) for row in np.c_[shares, gains, shares * gains[-1]].tolist())
+    return Heterogeneity(average, average_error, p_value, tuple(groups), uplift)

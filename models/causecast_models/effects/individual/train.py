@@ -8,8 +8,12 @@ from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import BinarySample, read_sample
-from causecast_models.effects.individual.fitting import EnsembleFit, fit_ensemble
-from causecast_models.effects.individual.heterogeneity import Heterogeneity, judge_heterogeneity
+from causecast_models.effects.individual.fitting import fit_ensemble
+from causecast_models.effects.individual.heterogeneity import (
+    Heterogeneity,
+    Residuals,
+    judge_heterogeneity,
+)
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.learning.folds import FOLDS, Folds
 from causecast_models.errors import Unanswerable, invalid_option
@@ -40,9 +44,9 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     judge_overlap(sample, logistic, target_weights(sample, logistic.scores, "ato"), "ato")
 
     folds = Folds.of(sample, logistic.logits)
-    fit = fit_ensemble(folds, portion(progress, 0.02, 0.65))
-    support = _judge_support(folds.treatment - fit.treatment_residual)
-    report = _report(folds, fit, portion(progress, 0.65, 1))
+    ensemble, residuals = fit_ensemble(folds, portion(progress, 0.02, 0.65))
+    support = _judge_support(folds.treatment - residuals.treatment)
+    report = _report(folds, residuals, portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
     return EffectModel(
         treatment=columns.treatment,
@@ -57,10 +61,8 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         layout=folds.layout,
         outcome_centre=folds.centre,
         outcome_spread=folds.spread,
-        ensemble=fit.ensemble,
-        median_variance=float(
-            np.median(fit.ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])
-        ),
+        ensemble=ensemble,
+        median_variance=float(np.median(ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])),
         average_variance=(report.average_std_error / folds.spread) ** 2 / 2,
         support=SUPPORT,
         range_margin=RANGE_MARGIN,
@@ -70,7 +72,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     )
 
 
-def _report(folds: Folds, fit: EnsembleFit, progress: Progress) -> Heterogeneity:
+def _report(folds: Folds, residuals: Residuals, progress: Progress) -> Heterogeneity:
     """Judge a second ensemble, fitted on half of the rows, on the other half.
 
     Cross-fitted predictions would make the folds' tests dependent, since each fold's model is
@@ -80,14 +82,11 @@ def _report(folds: Folds, fit: EnsembleFit, progress: Progress) -> Heterogeneity
         folds.treatment, np.cumsum(folds.treatment), np.cumsum(~folds.treatment)
     )
     is_training = place_in_arm % 2 == 0
-    half = fit_ensemble(folds.take(is_training), progress).ensemble
+    half, _ = fit_ensemble(folds.take(is_training), progress)
     blocks = np.array_split(folds.features[~is_training], FOLDS)
     predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
-    return judge_heterogeneity(
-        predicted,
-        fit.treatment_residual[~is_training],
-        folds.spread * fit.outcome_residual[~is_training],
-    )
+    treatment, outcome = residuals.treatment[~is_training], residuals.outcome[~is_training]
+    return judge_heterogeneity(predicted, Residuals(treatment, folds.spread * outcome))
 
 
 def _shares_treated(sample: BinarySample) -> Floats:

@@ -41,14 +41,8 @@ class Kernel:
         and a weak log-normal prior (Rasmussen and Williams 2006, section 5.4)."""
         x, y = features[:TUNING_ROWS], target[:TUNING_ROWS] - target.mean()
         width, variance, linear = x.shape[1], y.var() + 1e-6, x @ x.T
-        prior_mean = np.log(
-            np.r_[
-                np.full(width, 0.4 / np.sqrt(width)),
-                variance,
-                0.1 * variance / width,
-                0.3 * variance,
-            ]
-        )
+        scales = np.full(width, 0.4 / np.sqrt(width))
+        prior_mean = np.log(np.r_[scales, variance, 0.1 * variance / width, 0.3 * variance])
         prior_sd = np.r_[np.ones(width), 2, 2, 2]
 
         def kernel_of(logs: Floats) -> "Kernel":

@@ -80,8 +80,7 @@ def nearest_groups(
     """Pairs of groups. A share is that of one row of the first in one row of the second."""
     own, others = whitened.members(rows), _Pool(whitened, pool)
     whitened.check_size(len(own), len(others.groups))
-    parts = list(_nearest_blocks(whitened, own, others, k, max(tie, ROUNDING), progress))
-    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+    return Pairs.join(_nearest_blocks(whitened, own, others, k, max(tie, ROUNDING), progress))
 
 
 def _nearest_blocks(

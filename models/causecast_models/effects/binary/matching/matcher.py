@@ -95,15 +95,11 @@ def _from_runs(runs: tuple[Runs, ...], rows: int) -> Matching:
     def pairs() -> Pairs | None:
         if sum(run.sizes.sum() for run in runs) > MOST_PAIRS:
             return None
-        parts = [
-            (
-                np.repeat(r.rows, r.sizes),
-                r.pool[expand(r.starts, r.sizes)],
-                np.repeat(1 / r.sizes, r.sizes),
-            )
-            for r in runs
-        ]
-        return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = []
+        for run in runs:
+            own, shares = np.repeat(run.rows, run.sizes), np.repeat(1 / run.sizes, run.sizes)
+            parts.append(Pairs(own, run.pool[expand(run.starts, run.sizes)], shares))
+        return Pairs.join(parts)
 
     return Matching(target, target + uses, pairs, runs)
 
@@ -118,17 +114,11 @@ def _by_mahalanobis(
         nearest_groups(whitened, *pair, options.k, options.tie_tolerance, progress)
         for pair in directions
     ]
-    pairs, sizes = (
-        Pairs(*map(np.concatenate, zip(*parts, strict=True))),
-        np.bincount(whitened.groups),
-    )
+    pairs, groups = Pairs.join(parts), whitened.groups
+    sizes = np.bincount(groups)
     target = np.isin(np.arange(len(sizes)), pairs.rows) * 1.0
     uses = np.bincount(pairs.matches, pairs.shares * sizes[pairs.rows], len(sizes))
-    return Matching(
-        target[whitened.groups],
-        (target + uses)[whitened.groups],
-        partial(row_pairs, whitened, pairs),
-    )
+    return Matching(target[groups], (target + uses)[groups], partial(row_pairs, whitened, pairs))
 
 
 def _without_replacement(
@@ -150,8 +140,8 @@ def _without_replacement(
         take, groups = nearest_free_by_distance(whitened, rows, pool), whitened.groups
     else:
         # Equal scores that rounding set apart are made equal again, so that the pool is in order.
-        level = np.empty(ties.max() + 1)
-        level[ties] = positions
-        take = nearest_free_by_score(level[ties], rows, pool, caliper)
+        equalised = np.empty(ties.max() + 1)
+        equalised[ties] = positions
+        take = nearest_free_by_score(equalised[ties], rows, pool, caliper)
         groups = np.unique(2 * ties + sample.treated, return_inverse=True)[1]
     return share_equally(greedy_pairs(rows, take, options.k, progress), groups)

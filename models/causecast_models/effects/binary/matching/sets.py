@@ -1,6 +1,6 @@
 """The result of matching, however it was done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,10 @@ class Pairs(NamedTuple):
     matches: Ints
     shares: Floats
     """Each row's shares sum to 1."""
+
+    @classmethod
+    def join(cls, parts: Iterable["Pairs"]) -> "Pairs":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
