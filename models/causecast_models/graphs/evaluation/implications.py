@@ -88,26 +88,22 @@ def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
 
 
 def _test(
-    involved: Sequence[Variable], recheck_below: float, random: np.random.Generator
+    involved: Sequence[Variable], alpha: float, random: np.random.Generator
 ) -> tuple[float, float]:
-    """The p-value and the strength, for the first two given the rest. A p-value below
-    `recheck_below` is confirmed by a slower test with fewer assumptions."""
+    """The p-value and the strength, for the first two given the rest. A p-value below `alpha`
+    is confirmed by a slower test with fewer assumptions."""
     whole = complete_rows(involved)
     x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
     if all(one.states for one in involved):
-        return _test_states(x, y, given, recheck_below, random)
+        return _test_states(x, y, given, alpha, random)
     outcome = _test_residuals(x, y, given)
-    if outcome[0] < recheck_below and not all(one.states for one in given):
+    if outcome[0] < alpha and not all(one.states for one in given):
         return max(outcome, _test_residuals(x, y, given, finely=True))
     return outcome
 
 
 def _test_states(
-    x: Variable,
-    y: Variable,
-    given: Sequence[Variable],
-    recheck_below: float,
-    random: np.random.Generator,
+    x: Variable, y: Variable, given: Sequence[Variable], alpha: float, random: np.random.Generator
 ) -> tuple[float, float]:
     """The G-squared test. Its chi-squared limit fails on sparse strata, so a rejection is checked
     against a scaled chi-squared with the mean and variance of permutations within strata."""
@@ -115,23 +111,19 @@ def _test_states(
     sizes, rest = np.array([len(v.states) for v in (x, y, *given)]), np.arange(2, len(codes))
     statistic, freedom = counting.g_squared(codes, sizes, 0, 1, rest)
     p_value, null_mean = chdtrc(freedom, max(statistic, 0)) if freedom else 1.0, float(freedom)
-    if 1e-100 < p_value < recheck_below or (
-        p_value < recheck_below and freedom > codes.shape[1] / 20
-    ):
+    is_sparse = freedom > codes.shape[1] / 20
+    if p_value < alpha and (is_sparse or p_value > 1e-100):
         strata = counting.cells_of(codes, sizes, rest)[0]
         codes, strata = np.ascontiguousarray(codes[:, strata.argsort()]), np.sort(strata)
         permuted = []
         for _ in range(PERMUTATIONS):
             codes[0] = codes[0][np.argsort(strata + random.random(len(strata)))]
             permuted.append(counting.g_squared(codes, sizes, 0, 1, rest)[0])
-        null_mean, scale = (
-            float(np.mean(permuted)),
-            np.var(permuted) / 2 / np.mean(permuted) + 1e-12,
-        )
+        null_mean = float(np.mean(permuted))
+        scale = np.var(permuted) / 2 / null_mean + 1e-12
         p_value = max(p_value, chdtrc(null_mean / scale, statistic / scale))
-    return float(p_value), float(
-        np.sqrt(1 - np.exp(-max(statistic - null_mean, 0) / codes.shape[1]))
-    )
+    excess = max(statistic - null_mean, 0) / codes.shape[1]
+    return float(p_value), float(np.sqrt(1 - np.exp(-excess)))
 
 
 def _test_residuals(
@@ -141,7 +133,7 @@ def _test_residuals(
     regressed on `given`; with R the products of their residuals, T = 1'R (R'R)^-1 R'1.
 
     x and y may share a nonlinearity that splines miss, so `finely` adds step functions of each
-    number, and hinges max(w'z - c, 0) projections random directions w.
+    number, and hinges max(w'z - c, 0) along random directions w.
     """
     rows = len(x.values)
     basis = Basis.of(given, "flexible")
@@ -156,10 +148,8 @@ def _test_residuals(
         scores = np.column_stack([_features(one)[0] for one in numbers])
         count, random = int(min(rows / 10, MOST_HINGES, 2e7 / rows)), np.random.default_rng(0)
         projections = scores @ random.normal(size=(len(numbers), count))
-        hinges = np.maximum(
-            projections - projections[random.integers(rows, size=count), range(count)], 0
-        )
-        columns = np.hstack([columns, hinges])
+        knots = projections[random.integers(rows, size=count), range(count)]
+        columns = np.hstack([columns, np.maximum(projections - knots, 0)])
     features = [_features(x), _features(y)]
     stacked = np.concatenate(features).T
     slopes = np.linalg.lstsq(columns.T @ columns, columns.T @ stacked, rcond=1e-12)[0]

@@ -24,7 +24,7 @@ from causecast_models.graphs.mechanisms.regressions import (
 )
 from causecast_models.graphs.variables import FEWEST_ROWS, Variable, complete_rows
 
-# All of these are judgements. The first four bound time: more rows than that are thinned evenly.
+# All of these are judgements. The first four bound time; rows past a limit are thinned evenly.
 MOST_COEFFICIENTS, MOST_PIECEWISE_CELLS = 600, 2 * 10**7
 MOST_ROWS, MOST_COMPONENT_ROWS = 200_000, 20_000
 FEWEST_PIECES, MOST_PIECES, LACK_OF_FIT_ALPHA = 8, 40, 1e-3
@@ -67,10 +67,7 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
     mechanism = Mechanism(names, child.states, None, regression)
     if jumps := _lack_of_fit(mechanism, child, parents, pieces):
         knot_sets = [
-            {
-                n: np.union1d(linear_knots(parents[n].values, count), jump)
-                for n, jump in jumps.items()
-            }
+            {n: np.union1d(linear_knots(parents[n].values, count), jumps[n]) for n in jumps}
             for count in sorted({FEWEST_PIECES, pieces})
         ]
         kept = dict.fromkeys(["linear", regression.basis.shape])
@@ -82,9 +79,8 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
     if not child.states:
         levels = np.unique(child.values)
         step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0
-        mechanism = replace(
-            mechanism, observed_range=tuple(levels[[0, -1]].tolist()), resolution=step
-        )
+        extent = float(levels[0]), float(levels[-1])
+        mechanism = replace(mechanism, observed_range=extent, resolution=step)
     return mechanism, likelihood / rows
 
 
@@ -117,9 +113,7 @@ def _best(
 
     most = min(MOST_COEFFICIENTS, rows / 5) / outputs
     eligible = [bases[0], *(basis for basis in bases[1:] if basis.width <= most)]
-    likelihood, with_covariance = max(
-        map(fit, eligible), key=lambda candidate: round(candidate[0], 6)
-    )
+    likelihood, with_covariance = max(map(fit, eligible), key=lambda one: round(one[0], 6))
     return likelihood, with_covariance()
 
 
@@ -142,6 +136,7 @@ def _lack_of_fit(
 
 
 def _fit_mixture(child: Variable, parents: Sequence[Variable]) -> Mixture | None:
+    """None unless one value is common. If few rows are left over, every value is a point mass."""
     levels, counts = np.unique(child.values, return_counts=True)
     if counts.max() < max(MASS_SHARE * counts.sum(), FEWEST_ROWS // 2):
         return None

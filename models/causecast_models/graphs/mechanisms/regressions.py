@@ -74,11 +74,9 @@ class _WeightedFit:
         errors = np.hypot(residuals / (1 - leverage), leverage * residuals.std())
         influence = np.zeros((rows, width, 2))
         influence[:, :, 0] = sensitivity * np.copysign(errors, residuals)[:, None]
-        scale_columns = columns[:, : width if self.logs.any() else 1]
+        free = width if self.logs.any() else 1  # The log scale's coefficients that were fitted.
         scale_score = np.abs(residuals) / (np.abs(residuals).mean() + 1e-300) - 1
-        influence[:, : scale_columns.shape[1], 1] = (
-            np.linalg.pinv(scale_columns).T * scale_score[:, None]
-        )
+        influence[:, :free, 1] = np.linalg.pinv(columns[:, :free]).T * scale_score[:, None]
         covariance = influence.reshape(rows, -1).T @ influence.reshape(rows, -1)
         # A direction with no data gets the ridge prior's large variance, where HC3 gives 0.
         covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.values.var()
