@@ -1,4 +1,19 @@
-"""Regenerate the stubs and the API reference, or check them and the contract."""
+"""Regenerate the stubs, the option tables and the API reference, or check them and the contract.
+
+To add an option, see `option_tables.py`.
+
+To add an RPC:
+1. Declare it in its service, with `option (read_only) = true` if a read-only token may call it.
+2. Write its handler in `causecast_server/services/`. A job's handler returns
+   `self._submit(KIND, request, request.dataset)`, and `causecast_server/jobs/KIND.py` has its
+   `run(job)`.
+3. Write its method in `causecast/calls/`, and list a job's result in that class's `_RESULTS`.
+4. Write its command in `causecast/cli/`. List a top-level command in `cli/__init__.py`.
+
+To add a service, write `proto/causecast/v1/NAME.proto`, with one service, and a subclass of
+`Service` and the generated servicer in `causecast_server/services/NAME.py`. The server finds it
+there, and the client's stub is `connection.NAME`. Add its `Calls` class to the bases of `Client`.
+"""
 
 import argparse
 import shutil
@@ -10,7 +25,8 @@ from functools import cache
 from pathlib import Path
 
 from api_reference import pages
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from contract import Contract
+from option_tables import HEADING, modules
 
 ROOT = Path(__file__).parents[1]
 BUF = ROOT / ".tools" / "node_modules" / ".bin" / "buf"
@@ -42,20 +58,29 @@ def stage(folder: Path) -> None:
     (folder / WHEEL_IMPORT).rename(folder / STANDARD_IMPORT)
 
 
-def contract(tree: Path) -> list[str]:
+def sources(tree: Path) -> list[str]:
     return sorted(str(path.relative_to(tree)) for path in (tree / "causecast").rglob("*.proto"))
 
 
 def protoc(tree: Path, *arguments: str) -> None:
-    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{tree}", *arguments, *contract(tree)]
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{tree}", *arguments, *sources(tree)]
     subprocess.run(command, check=True)
 
 
 @cache
-def described(tree: Path) -> list[FileDescriptorProto]:
-    """The contract's files, with their comments."""
+def described(tree: Path) -> Contract:
     protoc(tree, f"--descriptor_set_out={tree}.binpb", "--include_source_info")
-    return list(FileDescriptorSet.FromString(Path(f"{tree}.binpb").read_bytes()).file)
+    return Contract(Path(f"{tree}.binpb").read_bytes())
+
+
+def every_stub(contract: Contract) -> str:
+    """A class with each service's stub, under the name of the service's file."""
+    services = {Path(file.name).stem: s.name for file in contract.files for s in file.service}
+    lines = [HEADING, "", "import grpc", ""]
+    lines += [f"from causecast.v1.{file}_pb2_grpc import {s}Stub" for file, s in services.items()]
+    lines += ["", "", "class Stubs:", "    def __init__(self, channel: grpc.Channel) -> None:"]
+    lines += [f"        self.{file} = {s}Stub(channel)" for file, s in services.items()]
+    return "\n".join(lines) + "\n"
 
 
 def python(tree: Path, out: Path) -> Path:
@@ -65,8 +90,10 @@ def python(tree: Path, out: Path) -> Path:
         arguments += [f"--plugin={plugins}/protoc-gen-{name}", f"--{name}_opt=quiet"]
     protoc(tree, *arguments)
     stubs = out / "causecast" / "v1"
-    (stubs / "__init__.py").write_text('"""Generated from proto/ by `make protos`."""\n')
-    for file in described(tree):
+    (stubs / "__init__.py").write_text(f"{HEADING}\n")
+    for name, text in (*modules(described(tree)), ("stubs.py", every_stub(described(tree)))):
+        (stubs / name).write_text(text)
+    for file in described(tree).files:
         if not file.service:
             for unused in stubs.glob(f"{Path(file.name).stem}_pb2_grpc.*"):
                 unused.unlink()
@@ -84,7 +111,7 @@ def typescript(tree: Path, out: Path) -> Path:
 
 
 def go(tree: Path, out: Path) -> Path:
-    packages = dict.fromkeys(contract(tree), "causecast/v1;causecast")
+    packages = dict.fromkeys(sources(tree), "causecast/v1;causecast")
     packages[STANDARD_IMPORT] = "google.golang.org/genproto/googleapis/longrunning"
     options = ",".join(f"M{file}={package}" for file, package in packages.items())
     protoc(
@@ -118,7 +145,9 @@ def buf(tree: Path, *arguments: str | Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("action", choices=["generate", "check", "baseline"])
     action = parser.parse_args().action
     with tempfile.TemporaryDirectory() as folder:

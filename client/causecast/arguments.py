@@ -1,7 +1,7 @@
 """Arguments as Python users write them, turned into what messages hold."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -25,11 +25,11 @@ def texts(values: Names | Date | None) -> list[str]:
     return [text(value) for value in values]
 
 
-def reject_unknown(given: Iterable[str], options: type) -> None:
+def reject_unknown(given: Iterable[str], options: Collection[str]) -> None:
     """A misspelt option must not be ignored."""
     for name in given:
-        if name not in options.__annotations__:
-            close = get_close_matches(name, options.__annotations__, n=1)
+        if name not in options:
+            close = get_close_matches(name, options, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise Error.invalid("INVALID_OPTION", f"There is no option {name!r}.{hint}", name)
 

@@ -12,12 +12,7 @@ from google.protobuf.message import Message
 
 from causecast.errors import Error
 from causecast.progress import waiting
-from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from causecast.v1.effects_pb2_grpc import EffectServiceStub
-from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
-from causecast.v1.graphs_pb2_grpc import GraphServiceStub
-from causecast.v1.models_pb2_grpc import ModelServiceStub
-from causecast.v1.networks_pb2_grpc import NetworkServiceStub
+from causecast.v1.stubs import Stubs
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 
@@ -26,7 +21,7 @@ Response = TypeVar("Response")
 Built = TypeVar("Built", bound=Message)
 
 
-class Connection:
+class Connection(Stubs):
     """Every call is safe to repeat, as each that changes something carries an id."""
 
     def __init__(
@@ -46,12 +41,7 @@ class Connection:
         self._channel, self._timeout, self._retry_for = channel, timeout, retry_for
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._is_closed = self._has_answered = False
-        self.datasets = DatasetServiceStub(channel)
-        self.effects = EffectServiceStub(channel)
-        self.forecasts = ForecastServiceStub(channel)
-        self.graphs = GraphServiceStub(channel)
-        self.models = ModelServiceStub(channel)
-        self.networks = NetworkServiceStub(channel)
+        super().__init__(channel)
         self.operations = OperationsStub(channel)
 
     def call(

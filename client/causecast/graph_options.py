@@ -3,13 +3,13 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from causecast.arguments import Names, reject_unknown, text, texts
+from causecast.arguments import Names, reject_unknown, texts
 from causecast.channels import File
-from causecast.connection import build, resource
+from causecast.connection import resource
 from causecast.errors import Error
 from causecast.uploads import content, split_sheet
 from causecast.v1 import graphs_pb2 as pb
@@ -24,73 +24,15 @@ GraphLike = Any
 """A stored graph or its name, a file, dagitty's text, edges, their frame or a networkx graph."""
 
 
-class KnowledgeOptions(TypedDict, total=False):
-    """`docs/graphs.md` describes each."""
-
-    required: Edges | None
-    forbidden: Edges | None
-    tiers: Iterable[Names] | None
-    initial: Edges | None
-    connected: bool | None
-    targets: Names | None
-    target_rate: float | None
-
-
-class LearningOptions(KnowledgeOptions, total=False):
-    knowledge: File | None
-    columns: Names | None
-    categorical: Names | None
-    algorithm: str | None
-    score: str | None
-    prior_rows: float | None
-    edge_penalty: float | None
-    alpha: float | None
-    bootstrap: int | None
-    seed: int | None
-
-
-def learning_options(given: LearningOptions) -> pb.LearningOptions:
-    fields = {name: given.get(name) for name in pb.LearningOptions.DESCRIPTOR.fields_by_name}
-    fields |= {name: text(fields[name]).lower() for name in ("algorithm", "score")}
-    fields |= {
-        "columns": texts(given.get("columns")),
-        "categorical": texts(given.get("categorical")),
-    }
-    return build(pb.LearningOptions, **fields)
-
-
-def knowledge(given: LearningOptions) -> pb.Knowledge:
-    """Arguments add to what a file says."""
-    filed = _read_knowledge(path) if (path := given.get("knowledge")) else {}
-    if filed.get("tiers") and given.get("tiers"):
-        raise Error.invalid("INVALID_OPTION", "Give tiers in the file or here, not both.", "tiers")
-    message = _knowledge(filed)
-    message.MergeFrom(_knowledge(given))
-    return message
-
-
-def _read_knowledge(path: File) -> dict[str, Any]:
+def read_knowledge(path: File, keywords: Collection[str]) -> dict[str, Any]:
     try:
         filed = tomllib.loads(bytes(content(path)).decode("utf-8-sig"))
     except ValueError as error:
         message = f'{path} is not UTF-8 TOML, as in required = ["a -> b"]: {error}.'
         raise Error.invalid("UNREADABLE_FILE", message, "knowledge") from None
     filed = {key.lower(): value for key, value in filed.items()}
-    reject_unknown(filed, KnowledgeOptions)
+    reject_unknown(filed, keywords)
     return filed
-
-
-def _knowledge(given: Mapping[str, Any]) -> pb.Knowledge:
-    return build(
-        pb.Knowledge,
-        required=list(to_edges(given.get("required"), "required")),
-        forbidden=list(to_edges(given.get("forbidden"), "forbidden", pair="--")),
-        initial=list(to_edges(given.get("initial"), "initial")),
-        tiers=to_tiers(given.get("tiers")),
-        targets=texts(given.get("targets")),
-        connected=given.get("connected"),
-        target_rate=given.get("target_rate"),
-    )
 
 
 def to_tiers(tiers: Iterable[Names] | None) -> list[pb.Tier]:

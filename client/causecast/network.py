@@ -1,12 +1,11 @@
 """A trained network, and the answer to a question of causal direction."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from causecast.arguments import Names, settings, text, texts
+from causecast.arguments import settings
 from causecast.connection import Connection, build
 from causecast.errors import Error, to_notes
-from causecast.graph_options import Edges, to_edges, to_tiers
 from causecast.predictions import Rows, predict
 from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
@@ -15,38 +14,6 @@ from causecast.v1.graphs_pb2 import Edge
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class NetworkOptions(TypedDict, total=False):
-    """`docs/networks.md` describes each."""
-
-    columns: Names | None
-    categorical: Names | None
-    drop_missing: bool | None
-    partial: bool | None
-    forbidden: Edges | None
-    tiers: Iterable[Names] | None
-    positive: object
-    signs: Mapping[str, str | int] | None
-    lowest: float | None
-    highest: float | None
-    augment: bool | None
-    refine: bool | None
-    seed: int | None
-
-
-def network_options(target: str, given: NetworkOptions) -> pb.NetworkOptions:
-    signs = settings(given.get("signs"), "signs")
-    converted = {
-        "target": text(target),
-        "positive": text(given.get("positive")),
-        "columns": texts(given.get("columns")),
-        "categorical": texts(given.get("categorical")),
-        "forbidden": list(to_edges(given.get("forbidden"), "forbidden", pair="--")),
-        "tiers": to_tiers(given.get("tiers")),
-        "signs": {name: {"1": "+", "-1": "-"}.get(sign, sign) for name, sign in signs.items()},
-    }
-    return build(pb.NetworkOptions, **{**given, **converted})
 
 
 class Network(Reportable):

@@ -30,7 +30,9 @@ def _plain(value: Any) -> Any:
         return to_record(value)
     if isinstance(value, str | int | float):
         return value
-    return dict(value) if hasattr(value, "keys") else [_plain(item) for item in value]
+    if hasattr(value, "keys"):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value]
 
 
 def to_frame(kind: type[Message], rows: Iterable[Message]) -> "pd.DataFrame":

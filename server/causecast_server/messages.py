@@ -1,14 +1,19 @@
 """Between messages and the models' dataclasses and frames, whose fields share their names."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import MISSING, asdict, fields
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import MISSING, Field, asdict, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from google.protobuf.message import Message
+
+from causecast.v1.common_pb2 import form
+from causecast.v1.graphs_pb2 import Edge
 
 if TYPE_CHECKING:
     import pandas as pd
     from _typeshed import DataclassInstance
+
+    from causecast_server.store import Store
 
 BYTES_PER_MESSAGE = 1_000_000
 LARGEST_MESSAGE = 3_800_000
@@ -17,22 +22,81 @@ LARGEST_MESSAGE = 3_800_000
 Options = TypeVar("Options", bound="DataclassInstance")
 
 
-def to_options(kind: type[Options], message: Message, **converted: object) -> Options:
-    """A field that the message leaves unset keeps the dataclass's default."""
-    values = {
-        field.name: getattr(message, field.name)
-        for field in fields(kind)
-        if field.default is MISSING and field.name not in converted
-    }
-    values |= {field.name: value for field, value in message.ListFields()} | converted
-    return kind(
-        **{
-            name: tuple(value)
-            if isinstance(value, Sequence) and not isinstance(value, str)
-            else value
-            for name, value in values.items()
-        }
-    )
+def to_options(
+    kind: type[Options], *messages: Message, store: "Store | None" = None, **converted: object
+) -> Options:
+    """The dataclass `kind`, from the fields of messages and any that the caller has `converted`.
+
+    A field that is unset keeps the dataclass's default. A nested message becomes the dataclass
+    of that field or, if there is no such field, gives its own fields. Tables open from `store`.
+    """
+    declared = {field.name: field for field in fields(kind)}
+    values = {name: tuple(one) if isinstance(one, list) else one for name, one in converted.items()}
+    for descriptor, value, is_set in _flattened(messages, declared):
+        if (name := descriptor.name) in converted or not (is_set or _is_required(declared, name)):
+            continue
+        if store and _is_table(descriptor):
+            tables = tuple(store.datasets.open(one, name) for one in _several(value))
+            values[name] = tables if descriptor.is_repeated else tables[0]
+        else:
+            values[name] = _plain(value, declared[name].type, store)
+    return kind(**values)
+
+
+def tables_in(message: Message) -> Iterator[str]:
+    """The datasets that a request names, in fields of the form "table"."""
+    for descriptor, value, is_set in _flattened([message], ()):
+        if is_set and _is_table(descriptor):
+            yield from _several(value)
+
+
+def _flattened(messages: Iterable[Message], whole: Container[str]) -> Iterator[tuple[Any, ...]]:
+    """Each field's descriptor, value and whether it is set, through the nested messages that are
+    not named in `whole`."""
+    for message in messages:
+        given = {descriptor.name for descriptor, _ in message.ListFields()}
+        for descriptor in message.DESCRIPTOR.fields:
+            value = getattr(message, name := descriptor.name)
+            if isinstance(value, Message) and name not in whole:
+                yield from _flattened([value], whole)
+            else:
+                yield descriptor, value, name in given
+
+
+def _plain(value: Any, hint: Any, store: "Store | None") -> Any:
+    """Lists become tuples, maps dicts, and messages the dataclass that the type hint mentions."""
+    if isinstance(value, str | bytes | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(value[key], hint, store) for key in sorted(value)}
+    if not isinstance(value, Message):
+        return tuple(_plain(item, hint, store) for item in value)
+    if not (kind := next(_dataclasses_in(hint), None)):
+        # A message of one field, such as a Tier, stands for that field.
+        (only,) = value.DESCRIPTOR.fields
+        return _plain(getattr(value, only.name), hint, store)
+    if isinstance(value, Edge):
+        return kind(value.source, value.target, value.arrow or "->")
+    return to_options(kind, value, store=store)
+
+
+def _dataclasses_in(hint: Any) -> Iterator[Any]:
+    if is_dataclass(hint):
+        yield hint
+    for inner in get_args(hint):
+        yield from _dataclasses_in(inner)
+
+
+def _is_required(declared: Mapping[str, "Field[Any]"], name: str) -> bool:
+    return name in declared and declared[name].default is declared[name].default_factory is MISSING
+
+
+def _is_table(descriptor: Any) -> bool:
+    return bool(descriptor.GetOptions().Extensions[form] == "table")
+
+
+def _several(value: str | Sequence[str]) -> Sequence[str]:
+    return [value] if isinstance(value, str) else value
 
 
 def as_messages(items: Iterable["DataclassInstance"]) -> list[Any]:

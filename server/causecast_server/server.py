@@ -1,34 +1,19 @@
 """Puts the services on a socket."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import grpc
-from google.longrunning.operations_pb2_grpc import add_OperationsServicer_to_server
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from causecast.v1.datasets_pb2_grpc import add_DatasetServiceServicer_to_server
-from causecast.v1.effects_pb2_grpc import add_EffectServiceServicer_to_server
-from causecast.v1.forecasts_pb2_grpc import add_ForecastServiceServicer_to_server
-from causecast.v1.graphs_pb2_grpc import add_GraphServiceServicer_to_server
-from causecast.v1.models_pb2_grpc import add_ModelServiceServicer_to_server
-from causecast.v1.networks_pb2_grpc import add_NetworkServiceServicer_to_server
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.metrics import serving_metrics
 from causecast_server.readiness import Readiness
-from causecast_server.services.datasets import DatasetService
-from causecast_server.services.effects import EffectService
-from causecast_server.services.forecasts import ForecastService
-from causecast_server.services.graphs import GraphService
-from causecast_server.services.models import ModelService
-from causecast_server.services.networks import NetworkService
-from causecast_server.services.operations import OperationService
-from causecast_server.services.service import Service
+from causecast_server.services import services
 from causecast_server.settings import Settings, split_address
 from causecast_server.store import Store
 from causecast_server.store.jobs import Holder
@@ -44,15 +29,6 @@ OPTIONS = [
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
-SERVICES: dict[str, tuple[type[Service], Callable[[Any, grpc.Server], None]]] = {
-    "causecast.v1.DatasetService": (DatasetService, add_DatasetServiceServicer_to_server),
-    "causecast.v1.EffectService": (EffectService, add_EffectServiceServicer_to_server),
-    "causecast.v1.ForecastService": (ForecastService, add_ForecastServiceServicer_to_server),
-    "causecast.v1.GraphService": (GraphService, add_GraphServiceServicer_to_server),
-    "causecast.v1.ModelService": (ModelService, add_ModelServiceServicer_to_server),
-    "causecast.v1.NetworkService": (NetworkService, add_NetworkServiceServicer_to_server),
-    "google.longrunning.Operations": (OperationService, add_OperationsServicer_to_server),
-}
 
 
 @contextmanager
@@ -70,7 +46,8 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
     )
     where = _bind(server, settings)
     store = Store(settings)
-    readiness = Readiness(store, tuple(SERVICES))
+    names = tuple(name for name, _, _ in services())
+    readiness = Readiness(store, names)
     with ExitStack() as cleanup:
         if settings.metrics_listen:
             metrics = serving_metrics(settings.metrics_listen, lambda: readiness.is_ready)
@@ -80,11 +57,11 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
         cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
         cleanup.callback(readiness.stop)
 
-        for service, add in SERVICES.values():
+        for _, service, add in services():
             add(service(store, scheduler, settings), server)
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)
         reflection.enable_server_reflection(
-            (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME), server
+            (*names, health.SERVICE_NAME, reflection.SERVICE_NAME), server
         )
         server.start()
         yield where

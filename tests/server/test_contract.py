@@ -1,6 +1,8 @@
 """The generated stubs alone, over a real socket."""
 
+import re
 import threading
+from pathlib import Path
 
 import grpc
 import pytest
@@ -51,7 +53,9 @@ def failure(call, *arguments):
 def test_health_and_reflection(channel):
     database = ProtoReflectionDescriptorDatabase(channel)
     services = [name for name in database.get_services() if not name.startswith("grpc.")]
-    assert len(services) == 7
+    protos = (Path(__file__).parents[2] / "proto").rglob("*.proto")
+    declared = re.findall(r"^service (\w+)", "".join(map(Path.read_text, protos)), re.M)
+    assert {name.rpartition(".")[2] for name in services} == {*declared, "Operations"}
     for name in services:
         assert DescriptorPool(database).FindServiceByName(name).methods
         reply = health_pb2_grpc.HealthStub(channel).Check(

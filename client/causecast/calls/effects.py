@@ -1,19 +1,26 @@
 """Studies of a table, and models of individual effects."""
 
-from typing import Unpack
+from typing import ClassVar, Unpack
 
-from causecast.arguments import Names, reject_unknown, text
-from causecast.calls.base import Calls
+from causecast.arguments import Names
+from causecast.calls.base import Calls, Results
 from causecast.connection import resource
 from causecast.effect_model import EffectModel
-from causecast.graph_options import GraphLike, graph_source
+from causecast.jobs import Job
 from causecast.study import Study
-from causecast.study_options import ColumnOptions, StudyOptions, columns, study_options
 from causecast.uploads import TableLike
 from causecast.v1 import effects_pb2
+from causecast.v1.effects_options import (
+    ESTIMATE_EFFECT,
+    TRAIN_EFFECT_MODEL,
+    EstimateEffectOptions,
+    TrainEffectModelOptions,
+)
 
 
 class EffectCalls(Calls):
+    _RESULTS: ClassVar[Results] = {effects_pb2.Study: Study, effects_pb2.EffectModel: EffectModel}
+
     def estimate_effect(
         self,
         table: TableLike,
@@ -21,21 +28,23 @@ class EffectCalls(Calls):
         treatment: str,
         outcome: str | None,
         covariates: Names = (),
-        graph: GraphLike | None = None,
-        **options: Unpack[StudyOptions],
+        **options: Unpack[EstimateEffectOptions],
     ) -> Study:
         """What `treatment` did to `outcome`, among rows alike in `covariates`.
 
         With `outcome=None` the study gives balance alone, so a design can be settled blind.
         A `graph` chooses the covariates, and rejects any given that would bias the estimate.
         """
-        reject_unknown(options, StudyOptions)
-        request = effects_pb2.EstimateEffectRequest(
-            columns=columns(treatment, outcome, covariates, options),
-            options=study_options(options),
-            graph=None if graph is None else graph_source(graph),
+        job: Job[Study] = self._submit(
+            self._connection.effects.EstimateEffect,
+            ESTIMATE_EFFECT,
+            options,
+            dataset=table,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=covariates,
         )
-        study: Study = self._run(self._connection.effects.EstimateEffect, request, table)
+        study = job.wait_or_cancel()
         return study if options.get("id_column") else study.labelled_by(table)
 
     def train_effect_model(
@@ -45,16 +54,19 @@ class EffectCalls(Calls):
         treatment: str,
         outcome: str,
         covariates: Names,
-        name: str | None = None,
-        **options: Unpack[ColumnOptions],
+        **options: Unpack[TrainEffectModelOptions],
     ) -> EffectModel:
         """Train the next version of the model `name`, which predicts each row's effect."""
-        reject_unknown(options, ColumnOptions)
-        request = effects_pb2.TrainEffectModelRequest(
-            model_id=text(name), columns=columns(treatment, outcome, covariates, options)
+        job: Job[EffectModel] = self._submit(
+            self._connection.effects.TrainEffectModel,
+            TRAIN_EFFECT_MODEL,
+            options,
+            dataset=table,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=covariates,
         )
-        model: EffectModel = self._run(self._connection.effects.TrainEffectModel, request, table)
-        return model
+        return job.wait_or_cancel()
 
     def effect_model(self, name: str) -> EffectModel:
         request = effects_pb2.GetEffectModelRequest(name=resource("models", name))

@@ -1,28 +1,36 @@
 """Training and backtesting forecasters."""
 
-from typing import Literal, Unpack, overload
+from typing import ClassVar, Literal, Unpack, overload
 
-from causecast.arguments import Date, reject_unknown, text
-from causecast.calls.base import Calls
-from causecast.connection import build, resource
+from causecast.arguments import Date
+from causecast.calls.base import Calls, Results
+from causecast.connection import resource
 from causecast.forecaster import Backtest, Forecaster
 from causecast.jobs import Job
-from causecast.training_options import TrainingOptions, event_source, forecaster_options
-from causecast.uploads import Inputs, TableLike
+from causecast.uploads import TableLike
 from causecast.v1 import forecasts_pb2
+from causecast.v1.forecasts_options import (
+    RUN_BACKTEST,
+    TRAIN_FORECASTER,
+    RunBacktestOptions,
+    TrainForecasterOptions,
+)
 
 
 class ForecastCalls(Calls):
+    _RESULTS: ClassVar[Results] = {
+        forecasts_pb2.Forecaster: Forecaster,
+        forecasts_pb2.Backtest: Backtest,
+    }
+
     @overload
     def train_forecaster(
         self,
         events: TableLike,
         *,
         outcome: str,
-        name: str | None = None,
-        train_until: Date | None = None,
         wait: Literal[True] = True,
-        **options: Unpack[TrainingOptions],
+        **options: Unpack[TrainForecasterOptions],
     ) -> Forecaster: ...
 
     @overload
@@ -31,10 +39,8 @@ class ForecastCalls(Calls):
         events: TableLike,
         *,
         outcome: str,
-        name: str | None = None,
-        train_until: Date | None = None,
         wait: Literal[False],
-        **options: Unpack[TrainingOptions],
+        **options: Unpack[TrainForecasterOptions],
     ) -> Job[Forecaster]: ...
 
     def train_forecaster(
@@ -42,19 +48,14 @@ class ForecastCalls(Calls):
         events: TableLike,
         *,
         outcome: str,
-        name: str | None = None,
-        train_until: Date | None = None,
         wait: bool = True,
-        **options: Unpack[TrainingOptions],
+        **options: Unpack[TrainForecasterOptions],
     ) -> Forecaster | Job[Forecaster]:
         """Train the next version of the model `name`. With `wait=False`, return its job."""
-        reject_unknown(options, TrainingOptions)
-        settings = forecaster_options(outcome, train_until, options)
-        with Inputs(self._connection) as inputs:
-            request = forecasts_pb2.TrainForecasterRequest(
-                model_id=text(name), source=event_source(inputs, events, options), options=settings
-            )
-            job: Job[Forecaster] = self._start(self._connection.forecasts.TrainForecaster, request)
+        method = self._connection.forecasts.TrainForecaster
+        job: Job[Forecaster] = self._submit(
+            method, TRAIN_FORECASTER, options, events=events, outcome=outcome
+        )
         return job.wait_or_cancel() if wait else job
 
     def backtest(
@@ -63,21 +64,13 @@ class ForecastCalls(Calls):
         *,
         outcome: str,
         test_from: Date,
-        refit_every: int | None = None,
-        **options: Unpack[TrainingOptions],
+        **options: Unpack[RunBacktestOptions],
     ) -> Backtest:
         """Train before `test_from`, forecast from there on, and score. No model is kept."""
-        reject_unknown(options, TrainingOptions)
-        settings = forecaster_options(outcome, None, options)
-        with Inputs(self._connection) as inputs:
-            request = build(
-                forecasts_pb2.RunBacktestRequest,
-                source=event_source(inputs, events, options),
-                options=settings,
-                test_from=text(test_from),
-                refit_every=refit_every,
-            )
-            job: Job[Backtest] = self._start(self._connection.forecasts.RunBacktest, request)
+        method = self._connection.forecasts.RunBacktest
+        job: Job[Backtest] = self._submit(
+            method, RUN_BACKTEST, options, events=events, outcome=outcome, test_from=test_from
+        )
         return job.wait_or_cancel()
 
     def forecaster(self, name: str) -> Forecaster:

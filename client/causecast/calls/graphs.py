@@ -1,43 +1,48 @@
 """Learning, importing and listing causal graphs."""
 
-from typing import Unpack
+from typing import ClassVar, Unpack
 from uuid import uuid4
 
-from causecast.arguments import Names, reject_unknown, text
-from causecast.calls.base import Calls
+from causecast.arguments import Names, text
+from causecast.calls.base import Calls, Results
+from causecast.channels import File
 from causecast.connection import build, resource
-from causecast.graph import Graph
-from causecast.graph_options import (
-    GraphLike,
-    LearningOptions,
-    graph_source,
-    knowledge,
-    learning_options,
-)
-from causecast.uploads import TableLike
+from causecast.errors import Error
+from causecast.graph import Graph, GraphCheck
+from causecast.graph_options import GraphLike, graph_source, read_knowledge
+from causecast.jobs import Job
+from causecast.uploads import Inputs, TableLike
 from causecast.v1 import graphs_pb2 as pb
+from causecast.v1.graphs_options import LEARN_GRAPH, LearnGraphOptions
 
 
 class GraphCalls(Calls):
+    _RESULTS: ClassVar[Results] = {
+        pb.Graph: Graph,
+        pb.GraphCheck: lambda _, message: GraphCheck(message),
+    }
+
     def learn_graph(
         self,
         table: TableLike,
         *,
-        name: str | None = None,
-        replace: bool = False,
-        **options: Unpack[LearningOptions],
+        knowledge: File | None = None,
+        **options: Unpack[LearnGraphOptions],
     ) -> Graph:
-        """Learn which columns cause which. What is stated as known holds in the result."""
-        reject_unknown(options, LearningOptions)
-        request = build(
-            pb.LearnGraphRequest,
-            graph_id=text(name),
-            replace=replace,
-            knowledge=knowledge(options),
-            options=learning_options(options),
-        )
-        graph: Graph = self._run(self._connection.graphs.LearnGraph, request, table)
-        return graph
+        """Learn which columns cause which. What is stated as known holds in the result.
+
+        `knowledge` is a TOML file of such statements, to which the options add.
+        """
+        LEARN_GRAPH.check(options)
+        filed = read_knowledge(knowledge, LEARN_GRAPH.keywords("knowledge.")) if knowledge else {}
+        if filed.get("tiers") and options.get("tiers"):
+            message = "Give tiers in the file or here, not both."
+            raise Error.invalid("INVALID_OPTION", message, "tiers")
+        with Inputs(self._connection) as inputs:
+            request = LEARN_GRAPH.to_request(filed, inputs)
+            request.MergeFrom(LEARN_GRAPH.to_request({**options, "dataset": table}, inputs))
+            job: Job[Graph] = self._start(self._connection.graphs.LearnGraph, request)
+        return job.wait_or_cancel()
 
     def import_graph(
         self,

@@ -1,9 +1,10 @@
 """Models' names and versions, whatever their kind."""
 
+from typing import ClassVar
 from uuid import uuid4
 
 from causecast.arguments import text
-from causecast.calls.base import Calls
+from causecast.calls.base import Calls, Results
 from causecast.channels import File
 from causecast.connection import resource
 from causecast.exports import save
@@ -13,6 +14,8 @@ from causecast.v1 import models_pb2
 
 
 class ModelCalls(Calls):
+    _RESULTS: ClassVar[Results] = {models_pb2.Model: lambda _, message: Model.of(message)}
+
     def model(self, name: str) -> Model:
         request = models_pb2.GetModelRequest(name=resource("models", name))
         return Model.of(self._connection.call(self._connection.models.GetModel, request))

@@ -2,40 +2,43 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-from causecast.arguments import Names, reject_unknown, text, texts
-from causecast.calls.base import Calls
+from causecast.arguments import Names, text, texts
+from causecast.calls.base import Calls, Results
 from causecast.connection import build, resource
 from causecast.graph_options import GraphLike, graph_source
 from causecast.jobs import Job
-from causecast.network import Direction, Network, NetworkOptions, network_options
+from causecast.network import Direction, Network
+from causecast.records import to_answer
 from causecast.uploads import Dataset, Inputs, TableLike
 from causecast.v1 import networks_pb2 as pb
+from causecast.v1.networks_options import TRAIN_NETWORK, TrainNetworkOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class NetworkCalls(Calls):
+    _RESULTS: ClassVar[Results] = {
+        pb.Network: Network,
+        pb.Direction: lambda _, message: Direction(message),
+        pb.PredictorRanking: lambda _, message: to_answer(pb.RankedPredictor, message),
+    }
+
     def train_network(
         self,
         table: TableLike,
         *,
         target: str,
-        graph: GraphLike | None = None,
-        name: str | None = None,
-        **options: Unpack[NetworkOptions],
+        **options: Unpack[TrainNetworkOptions],
     ) -> Network:
         """Train the next version of the model `name`. It reads only the permitted inputs."""
-        reject_unknown(options, NetworkOptions)
-        request = pb.TrainNetworkRequest(
-            model_id=text(name),
-            options=network_options(target, options),
-            graph=None if graph is None else graph_source(graph),
+        method = self._connection.networks.TrainNetwork
+        job: Job[Network] = self._submit(
+            method, TRAIN_NETWORK, options, dataset=table, target=target
         )
-        network: Network = self._run(self._connection.networks.TrainNetwork, request, table)
-        return network
+        return job.wait_or_cancel()
 
     def network(self, name: str) -> Network:
         request = pb.GetNetworkRequest(name=resource("models", name))

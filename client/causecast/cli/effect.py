@@ -1,121 +1,29 @@
 """The commands that work on a table with one row for each unit."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from causecast.cli.flags import Flags
 from causecast.cli.graph import show_adjustment
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import (
-    Categorical,
-    DropMissing,
-    Extrapolate,
-    File,
-    ModelName,
-    NewModel,
-    Several,
-    Text,
-    split,
-)
+from causecast.cli.options import Extrapolate, File, ModelName
 from causecast.cli.output import say, show_table, show_tables
 from causecast.effect_model import EffectModel
 from causecast.study import Study
+from causecast.v1.effects_options import ESTIMATE_EFFECT, TRAIN_EFFECT_MODEL
 from causecast.wording import contrast
 
-Treatment = Annotated[str, Option(help="A column of 0 and 1, or yes and no.")]
-COVARIATES = Option(help="Confounders, as in age,age^2,educ:re74,re74==0.")
-TreatedLevel = Annotated[Text, Option(help="Which of the treatment's two levels is treated.")]
 
-
-@command(FILES, ANSWER, REPORT)
-def effect(
-    run: Invocation,
-    table: File,
-    treatment: Treatment,
-    covariates: Annotated[Several, COVARIATES] = None,
-    graph: Annotated[
-        Text, Option(help="A stored graph or a file, to choose the covariates.")
-    ] = None,
-    outcome: Annotated[Text, Option(help="Leave it out to check balance alone.")] = None,
-    categorical: Categorical = None,
-    treated_level: TreatedLevel = None,
-    drop_missing: DropMissing = False,
-    method: Annotated[
-        str, Option(help="matching, ipw, entropy, regression, aipw or dml.")
-    ] = "matching",
-    estimand: Annotated[str, Option(help="att, ate, atc or, with ipw, ato.")] = "att",
-    variance: Annotated[str, Option(help="The others reproduce R's errors.")] = "full",
-    trim: Annotated[float | None, Option(help="Drop rows with a score this near 0 or 1.")] = None,
-    cluster: Annotated[Text, Option(help="A column of groups of dependent rows.")] = None,
-    weights: Annotated[Text, Option(help="A column of sampling weights.")] = None,
-    by: Annotated[Text, Option(help="A column of subgroups.")] = None,
-    id_column: Annotated[Text, Option(help="Names rows in `causecast studies rows`.")] = None,
-    checks: Annotated[Several, Option(help="Any of e_value, rosenbaum, placebo, methods.")] = None,
-    k: Annotated[int, Option("--k", "-k", help="Matches for each row.")] = 1,
-    replace: Annotated[bool, Option(help="A row may be the match of several.")] = True,
-    distance: Annotated[str, Option(help="score, logit or mahalanobis.")] = "score",
-    caliper: Annotated[float | None, Option(help="The furthest a match may be.")] = None,
-    caliper_scale: Annotated[str, Option(help="sd or raw.")] = "sd",
-    exact: Annotated[Several, Option(help="Columns on which matches must be equal.")] = None,
-    bias_correction: Annotated[bool, Option(help="Regress out what matching leaves.")] = False,
-    tie_tolerance: Annotated[float | None, Option(help="On the squared distance.")] = None,
-) -> None:
+@command(Flags(ESTIMATE_EFFECT, optional=["outcome", "covariates"]), FILES, ANSWER, REPORT)
+def effect(run: Invocation, table: File, **options: Any) -> None:
     """Estimate what a treatment did, from a table."""
-    study = run.client.estimate_effect(
-        table,
-        treatment=treatment,
-        outcome=outcome,
-        covariates=split(covariates) or (),
-        categorical=split(categorical),
-        treated_level=treated_level,
-        drop_missing=drop_missing,
-        graph=graph,
-        method=method,
-        estimand=estimand,
-        variance=variance,
-        trim=trim,
-        cluster=cluster,
-        weights=weights,
-        by=by,
-        id_column=id_column,
-        checks=split(checks),
-        k=k,
-        replace=replace,
-        distance=distance,
-        caliper=caliper,
-        caliper_scale=caliper_scale,
-        exact=split(exact),
-        bias_correction=bias_correction,
-        tie_tolerance=tie_tolerance,
-    )
-    show_study(study, run)
+    show_study(run.client.estimate_effect(table, **options), run)
 
 
-@command(FILES, ANSWER, REPORT)
-def train_effect_model(
-    run: Invocation,
-    table: File,
-    treatment: Treatment,
-    outcome: Annotated[str, Option(help="The column that the treatment may change.")],
-    covariates: Annotated[list[str], COVARIATES],
-    name: NewModel = None,
-    categorical: Categorical = None,
-    treated_level: TreatedLevel = None,
-    drop_missing: DropMissing = False,
-) -> None:
+@command(Flags(TRAIN_EFFECT_MODEL), FILES, ANSWER, REPORT)
+def train_effect_model(run: Invocation, table: File, **options: Any) -> None:
     """Train a model of how the effect varies from row to row."""
-    model = run.client.train_effect_model(
-        table,
-        treatment=treatment,
-        outcome=outcome,
-        covariates=split(covariates) or (),
-        name=name,
-        categorical=split(categorical),
-        treated_level=treated_level,
-        drop_missing=drop_missing,
-    )
-    show_effect_model(model, run)
+    show_effect_model(run.client.train_effect_model(table, **options), run)
 
 
 @command(FILES, ANSWER)

@@ -6,26 +6,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from causecast.cli.flags import Flags
 from causecast.cli.groups import add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import (
-    DO,
-    Categorical,
-    File,
-    Forbidden,
-    Seed,
-    Several,
-    Text,
-    Tiers,
-    assignments,
-    split,
-    split_tiers,
-)
+from causecast.cli.options import DO, Categorical, File, Seed, Several, Text, assignments, split
 from causecast.cli.output import say, show_table
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.graph import Graph
 from causecast.records import to_rows
+from causecast.v1.graphs_options import LEARN_GRAPH
 
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
 NewName = Annotated[Text, Option(help="The name to store it under.")]
@@ -43,54 +33,17 @@ add_deletion(graph, "Delete a graph.", Client.delete_graph)
 
 
 @graph.command()
-@command(FILES, ANSWER, REPORT)
+@command(Flags(LEARN_GRAPH), FILES, ANSWER, REPORT)
 def learn(
     run: Invocation,
     table: File,
-    name: NewName = None,
-    replace: Replace = False,
-    columns: Annotated[Several, Option(help="Only these columns.")] = None,
-    categorical: Categorical = None,
-    knowledge: Annotated[Text, Option(metavar="FILE", help="The next seven, in TOML.")] = None,
-    required: Annotated[Several, Option(help="As in 'a->b', or 'a--b' for either way.")] = None,
-    forbidden: Forbidden = None,
-    tiers: Tiers = None,
-    initial: Annotated[Several, Option(help="Arcs to start from.")] = None,
-    connected: Annotated[bool, Option("--connected", help="Keep the graph in one piece.")] = False,
-    targets: Annotated[Several, Option(help="Variables that should gain parents.")] = None,
-    target_rate: Annotated[float | None, Option(help="What divides their penalty.")] = None,
-    algorithm: Annotated[str, Option(help="order, hc, tabu, mmhc, pc or fci.")] = "order",
-    score: Annotated[Text, Option(help="bdeu or bic.")] = None,
-    prior_rows: Annotated[float | None, Option(help="BDeu's equivalent sample size.")] = None,
-    edge_penalty: Annotated[float | None, Option(help="Higher gives fewer edges.")] = None,
-    alpha: Annotated[float | None, Option(help="The level of independence tests.")] = None,
-    bootstrap: Annotated[int, Option(help="Resamples, for each edge's confidence.")] = 0,
-    seed: Seed = 0,
+    knowledge: Annotated[
+        Text, Option(metavar="FILE", help="Required edges, tiers and the like, in TOML.")
+    ] = None,
+    **options: Any,
 ) -> None:
     """Learn a graph from a table."""
-    learned = run.client.learn_graph(
-        table,
-        name=name,
-        replace=replace,
-        columns=split(columns),
-        categorical=split(categorical),
-        knowledge=knowledge,
-        required=split(required),
-        forbidden=split(forbidden),
-        tiers=split_tiers(tiers),
-        initial=split(initial),
-        connected=connected,
-        targets=split(targets),
-        target_rate=target_rate,
-        algorithm=algorithm,
-        score=score,
-        prior_rows=prior_rows,
-        edge_penalty=edge_penalty,
-        alpha=alpha,
-        bootstrap=bootstrap,
-        seed=seed,
-    )
-    _show(run, learned)
+    _show(run, run.client.learn_graph(table, knowledge=knowledge, **options))
 
 
 @graph.command("import")

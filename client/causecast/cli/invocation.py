@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
+from causecast.cli.flags import Flags
 from causecast.cli.options import Text
 from causecast.cli.output import note_records, say, show_table, show_warnings
 from causecast.client import Client, connect
@@ -134,7 +135,7 @@ class Invocation:
                 say(f"Wrote the report to {self.report}.")
 
 
-def command(*groups: Command) -> Callable[[Command], Command]:
+def command(*groups: Command | Flags) -> Callable[[Command], Command]:
     """Give a command the options of these signatures too, which is where Typer reads them from.
 
     It is called with an `Invocation`, which takes those that are its fields, and then the rest.
@@ -144,11 +145,14 @@ def command(*groups: Command) -> Callable[[Command], Command]:
         @wraps(function)
         def invoke(**given: Any) -> None:
             shared = {f.name: given.pop(f.name) for f in fields(Invocation) if f.name in given}
+            for group in groups:
+                if isinstance(group, Flags):
+                    given = group(**given)
             with (run := Invocation(**shared)).cleanup:
                 function(run, **given)
 
         parameters = [
-            parameter
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
             for source in (function, *groups, _server)
             for parameter in inspect.signature(source).parameters.values()
             if parameter.name != "run" and parameter.kind != parameter.VAR_KEYWORD

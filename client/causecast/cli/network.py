@@ -1,33 +1,28 @@
 """The commands on networks, and on causal direction."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from causecast.cli.flags import Flags
 from causecast.cli.groups import resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import (
     DO,
     Categorical,
-    DropMissing,
     Extrapolate,
     File,
-    Forbidden,
     ModelName,
-    NewModel,
-    Seed,
-    Several,
     Text,
-    Tiers,
     assignments,
     split,
-    split_tiers,
 )
 from causecast.cli.output import note_records, say, show_table, show_tables
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.network import Network
 from causecast.records import to_rows
+from causecast.v1.networks_options import TRAIN_NETWORK
 
 Target = Annotated[str, Option(help="The column to predict.")]
 GRAPH = Option(help="A stored graph, a file, or edges as in 'a->y,b->y'.")
@@ -44,48 +39,10 @@ network = resource_group("network", "Train and ask predictors that obey a causal
 
 
 @network.command()
-@command(FILES, ANSWER, REPORT)
-def train(
-    run: Invocation,
-    table: File,
-    target: Target,
-    graph: Annotated[Text, GRAPH] = None,
-    name: NewModel = None,
-    columns: Annotated[Several, Option(help="Only these columns.")] = None,
-    categorical: Categorical = None,
-    drop_missing: DropMissing = False,
-    partial: Annotated[bool, Option("--partial", help="The graph is not all there is.")] = False,
-    forbidden: Forbidden = None,
-    tiers: Tiers = None,
-    positive: Annotated[Text, Option(help="Of two classes, the one to give the chance of.")] = None,
-    signs: Annotated[Several, Option(help="As in income=+,debt=-.")] = None,
-    lowest: Annotated[float | None, Option(help="The least that it should predict.")] = None,
-    highest: Annotated[float | None, Option(help="The most that it should predict.")] = None,
-    augment: Annotated[bool, Option("--augment", help="Try new rows made from the graph.")] = False,
-    refine: Annotated[bool, Option("--refine", help="Score ever fewer edges.")] = False,
-    seed: Seed = 0,
-) -> None:
+@command(Flags(TRAIN_NETWORK), FILES, ANSWER, REPORT)
+def train(run: Invocation, table: File, **options: Any) -> None:
     """Train a network that uses only the inputs that a graph permits."""
-    model = run.client.train_network(
-        table,
-        target=target,
-        graph=graph,
-        name=name,
-        columns=split(columns),
-        categorical=split(categorical),
-        drop_missing=drop_missing,
-        partial=partial,
-        forbidden=split(forbidden),
-        tiers=split_tiers(tiers),
-        positive=positive,
-        signs=assignments(signs, "--signs"),
-        lowest=lowest,
-        highest=highest,
-        augment=augment,
-        refine=refine,
-        seed=seed,
-    )
-    show_network(model, run)
+    show_network(run.client.train_network(table, **options), run)
 
 
 @network.command()

@@ -10,11 +10,7 @@ Several = list[str] | None
 File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
 Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
 Name = Annotated[str, Argument(metavar="NAME")]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Drop rows with missing values.")]
-NewModel = Annotated[Text, Option(help="The model's name. A used one gets a new version.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-Forbidden = Annotated[Several, Option(help="As in 'a->b', or 'a--b' for both ways.")]
-Tiers = Annotated[Several, Option(help="Earliest first, as in 'a<b,c<d'.")]
 DO = Option(metavar="NAME=VALUE", help="What is forced.")
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or NAME@VERSION.")]
 Extrapolate = Annotated[
@@ -34,11 +30,15 @@ def split_tiers(values: Several) -> list[list[str]]:
     return [split([tier]) or [] for text in values or () for tier in text.split("<")]
 
 
-def assignments(values: Several, option: str) -> dict[str, str]:
+def pairs(values: Several, option: str) -> list[tuple[str, str]]:
     """`--do smoke=no,age=40`"""
-    pairs = [item.partition("=") for item in split(values) or ()]
-    if not all(name and value for name, _, value in pairs):
+    parts = [item.partition("=") for item in split(values) or ()]
+    if not all(name and value for name, _, value in parts):
         raise BadParameter(
             """write NAME=VALUE, or '"NAME=A,B"' if it holds a comma.""", param_hint=option
         )
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+def assignments(values: Several, option: str) -> dict[str, str]:
+    return dict(pairs(values, option))

@@ -26,21 +26,23 @@ from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05:3\n\tread_only\x12\x1e.google.protobuf.MethodOptions\x18\xd0\x86\x03 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x18\n\x06Values\x12\x0e\n\x06values\x18\x01 \x03(\t\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05:3\n\tread_only\x12\x1e.google.protobuf.MethodOptions\x18\xd0\x86\x03 \x01(\x08:3\n\x08\x64\x65\x66\x61ults\x12\x1f.google.protobuf.MessageOptions\x18\xd1\x86\x03 \x01(\t:4\n\targuments\x12\x1f.google.protobuf.MessageOptions\x18\xd2\x86\x03 \x01(\t:1\n\x06unused\x12\x1f.google.protobuf.MessageOptions\x18\xd3\x86\x03 \x01(\t:0\n\x07keyword\x12\x1d.google.protobuf.FieldOptions\x18\xd4\x86\x03 \x01(\t:-\n\x04\x66orm\x12\x1d.google.protobuf.FieldOptions\x18\xd5\x86\x03 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'causecast.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WARNING']._serialized_start=110
-  _globals['_WARNING']._serialized_end=152
-  _globals['_CHUNK']._serialized_start=154
-  _globals['_CHUNK']._serialized_end=175
-  _globals['_PREDICTIONCHUNK']._serialized_start=177
-  _globals['_PREDICTIONCHUNK']._serialized_end=281
-  _globals['_JOBMETADATA']._serialized_start=284
-  _globals['_JOBMETADATA']._serialized_end=587
-  _globals['_JOBMETADATA_STATE']._serialized_start=460
-  _globals['_JOBMETADATA_STATE']._serialized_end=587
+  _globals['_VALUES']._serialized_start=110
+  _globals['_VALUES']._serialized_end=134
+  _globals['_WARNING']._serialized_start=136
+  _globals['_WARNING']._serialized_end=178
+  _globals['_CHUNK']._serialized_start=180
+  _globals['_CHUNK']._serialized_end=201
+  _globals['_PREDICTIONCHUNK']._serialized_start=203
+  _globals['_PREDICTIONCHUNK']._serialized_end=307
+  _globals['_JOBMETADATA']._serialized_start=310
+  _globals['_JOBMETADATA']._serialized_end=613
+  _globals['_JOBMETADATA_STATE']._serialized_start=486
+  _globals['_JOBMETADATA_STATE']._serialized_end=613
 # @@protoc_insertion_point(module_scope)

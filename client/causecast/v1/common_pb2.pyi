@@ -23,6 +23,28 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class Values(_message.Message):
+    """A list as the value of a map."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Values: _TypeAlias = Values  # noqa: Y015
+
+@_typing.final
 class Warning(_message.Message):
     """Something to know before relying on a result."""
 
@@ -164,8 +186,23 @@ class JobMetadata(_message.Message):
 Global___JobMetadata: _TypeAlias = JobMetadata  # noqa: Y015
 
 READ_ONLY_FIELD_NUMBER: _builtins.int
+DEFAULTS_FIELD_NUMBER: _builtins.int
+ARGUMENTS_FIELD_NUMBER: _builtins.int
+UNUSED_FIELD_NUMBER: _builtins.int
+KEYWORD_FIELD_NUMBER: _builtins.int
+FORM_FIELD_NUMBER: _builtins.int
 read_only: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.bool]
 """A read-only token may make this call. Any call without the mark needs a read-write token.
 The standard idempotency_level is not used, because setting it on a released call is a
 breaking change.
 """
+defaults: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
+"""The dataclass in causecast_models that holds the defaults and the checks of these fields."""
+arguments: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
+"""The keywords that the Python method for this request names in its signature, table first."""
+unused: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
+"""The keywords of shared messages that have no part in this request."""
+keyword: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _builtins.str]
+"""The option's name in Python and on the command line, if it is not the field's."""
+form: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _builtins.str]
+"""What the field holds, where its type does not say. A "table" is datasets/{id}."""

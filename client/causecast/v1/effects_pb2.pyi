@@ -35,15 +35,16 @@ class Columns(_message.Message):
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     DROP_MISSING_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
-    """0 and 1, true and false, yes and no, or any two levels with treated_level."""
+    """A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named."""
     outcome: _builtins.str
-    """Without one, a study gives balance alone."""
+    """The column that the treatment may change. Without one, a study gives balance alone."""
     treated_level: _builtins.str
+    """Which of the treatment's two levels is treated."""
     drop_missing: _builtins.bool
     """Drop rows with missing values, and report them, instead of refusing."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns, or terms such as "age^2", "educ:re74" and "re74==0"."""
+        """The confounders: columns, or terms such as age^2, educ:re74 and re74==0."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -88,7 +89,7 @@ class EstimateEffectRequest(_message.Message):
     def options(self) -> Global___StudyOptions: ...
     @_builtins.property
     def graph(self) -> _graphs_pb2.GraphSource:
-        """If set, it chooses the covariates, and checks any that are given."""
+        """A causal graph, which chooses the covariates and checks any that are given."""
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ Global___EstimateEffectRequest: _TypeAlias = EstimateEffectRequest  # noqa: Y015
 
 @_typing.final
 class StudyOptions(_message.Message):
-    """The design of a study. The first value named is the default."""
+    """The design of a study."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -131,11 +132,11 @@ class StudyOptions(_message.Message):
     BIAS_CORRECTION_FIELD_NUMBER: _builtins.int
     TIE_TOLERANCE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """"matching", "ipw", "entropy", "regression", "aipw" or "dml"."""
+    """One of matching, ipw, entropy, regression, aipw and dml."""
     estimand: _builtins.str
-    """"att", "ate", "atc" or, with ipw, "ato"."""
+    """One of att, ate, atc and, with ipw, ato."""
     variance: _builtins.str
-    """"full" allows for every model fitted on the way. The others reproduce R's."""
+    """"full" allows for every model fitted on the way. The others reproduce R's standard errors."""
     trim: _builtins.float
     """Drop rows whose score is within this of 0 or 1."""
     cluster: _builtins.str
@@ -145,24 +146,24 @@ class StudyOptions(_message.Message):
     by: _builtins.str
     """A column of subgroups, each of which gets a study of its own."""
     id_column: _builtins.str
-    """The column that identifies rows in row-level results. By default they are numbered from 1."""
+    """The column that identifies rows in row-level results. Without one they are numbered from 1."""
     k: _builtins.int
-    """The rest are for matching. The number of neighbours, 1 by default."""
+    """The number of matches for each row."""
     replace: _builtins.bool
-    """True by default."""
+    """A row may be the match of several others."""
     distance: _builtins.str
-    """"score", "logit" or "mahalanobis"."""
+    """What rows are matched on: score, logit or mahalanobis."""
     caliper: _builtins.float
     """The furthest a match may be on the score, or on its logit if that is the distance."""
     caliper_scale: _builtins.str
-    """"sd" or "raw"."""
+    """The caliper's unit: sd for standard deviations, or raw."""
     bias_correction: _builtins.bool
     """Adjust by regression for the differences that matching leaves."""
     tie_tolerance: _builtins.float
-    """Neighbours tie if their squared standardised distances are this close, 1e-10 by default."""
+    """Matches tie if their squared standardised distances are this close."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Any of "rosenbaum", "placebo", "methods" and "e_value", which every estimate gets anyway."""
+        """Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway."""
 
     @_builtins.property
     def exact(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -761,10 +762,13 @@ class TrainEffectModelRequest(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
-    """Letters, digits, '.', '_' and '-'. Made up if empty."""
+    """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
+    new version.
+    """
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
+    """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
     def columns(self) -> Global___Columns: ...
     def __init__(

@@ -39,29 +39,30 @@ class EventSource(_message.Message):
     LAT_FIELD_NUMBER: _builtins.int
     LON_FIELD_NUMBER: _builtins.int
     events: _builtins.str
-    """Columns date, location, event_type and optionally count."""
+    """The events: date, location, event_type and optionally count."""
     edges: _builtins.str
-    """Columns source and target, undirected."""
+    """A table of neighbours: source and target, undirected."""
     locations: _builtins.str
-    """Columns location, lat and lon. Without edges, each place is joined to its four nearest."""
+    """A table of places: location, lat and lon. Without edges, each is joined to its four nearest."""
     period: _builtins.str
-    """Such as "6h", "1d", "1w" or "1mo". By default a day, or the spacing of a weekly or monthly log."""
+    """Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log."""
     timezone: _builtins.str
-    """An IANA name. Times with an offset are moved to this zone."""
+    """Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone."""
     week_start: _builtins.str
-    """The name of a weekday. By default Monday, or the day on which a weekly log is dated."""
+    """The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated."""
     observed_until: _builtins.str
     """The log is complete up to and including this date. By default, its last event decides."""
     grid: _builtins.str
-    """Bin the events' coordinates to cells of this size, such as "10km", "500m" or "0.5deg". The
-    cells with events are the places, and those that touch are neighbours.
+    """Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells
+    with events are the places, and those that touch are neighbours.
     """
     lat: _builtins.str
-    """Other names for the columns lat and lon."""
+    """The column of latitudes, if it has an unusual name."""
     lon: _builtins.str
+    """The column of longitudes, if it has an unusual name."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each has date, location or both, and columns of numbers."""
+        """Tables of numbers by date, location or both."""
 
     @_builtins.property
     def columns(self) -> Global___EventColumns: ...
@@ -105,9 +106,13 @@ class EventColumns(_message.Message):
     EVENT_TYPE_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     date: _builtins.str
+    """The column of dates or times."""
     location: _builtins.str
+    """The column of places."""
     event_type: _builtins.str
+    """The column of event types."""
     count: _builtins.str
+    """The column of counts. By default one called count, if there is one."""
     def __init__(
         self,
         *,
@@ -146,25 +151,26 @@ class ForecasterOptions(_message.Message):
     outcome: _builtins.str
     """The event type to forecast."""
     horizon: _builtins.int
-    """The furthest lead, 1 by default."""
+    """How many periods ahead to forecast."""
     threshold: _builtins.int
-    """The outcome is at least this many events, 1 by default."""
+    """The outcome is at least this many events."""
     surge_window: _builtins.int
-    """A surge is 50% above the mean of this many preceding periods, 7 by default."""
+    """A surge is 50% above the mean of this many preceding periods."""
     train_until: _builtins.str
-    """The last period that training may see. By default T."""
+    """The last period that training may see. By default the last complete one."""
     gate: _builtins.bool
-    """Reweight the inputs by a gate on the estimated effects. On by default."""
+    """Reweight the inputs by a gate on the estimated effects."""
     bounds: _builtins.bool
-    """Penalise forecasts outside the range of the potential outcomes. On by default."""
+    """Penalise forecasts outside the range of the potential outcomes."""
     bounds_weight: _builtins.float
     """The weight of that penalty. By default it is chosen on the validation periods."""
     noise_augmentation: _builtins.bool
     """Also train on copies of the log with spurious and lost events, for a noisy feed."""
     seed: _builtins.int
+    """The same seed gives the same result."""
     @_builtins.property
     def treatments(self) -> Global___Treatments:
-        """Unset means every other type. Set and empty means none."""
+        """The event types whose effects are estimated. Unset means every other type, and empty none."""
 
     @_builtins.property
     def mediators(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -281,7 +287,9 @@ class TrainForecasterRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
-    """Letters, digits, '.', '_' and '-'. Made up if empty."""
+    """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
+    new version.
+    """
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
@@ -1484,6 +1492,7 @@ class RunBacktestRequest(_message.Message):
     refit_every: _builtins.int
     """Train again after every so many periods. By default, never."""
     request_id: _builtins.str
+    """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
     def source(self) -> Global___EventSource: ...
     @_builtins.property

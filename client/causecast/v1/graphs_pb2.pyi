@@ -228,14 +228,14 @@ class Knowledge(_message.Message):
     connected: _builtins.bool
     """All variables matter, so the graph is in one piece."""
     target_rate: _builtins.float
-    """What that penalty is divided by, from 2 (the default) to 30."""
+    """What the targets' penalty is divided by, from 2 to 30."""
     @_builtins.property
     def required(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]:
-        """Arcs, or with "--" edges in either direction."""
+        """Arcs that must be there, or with "--" edges in either direction."""
 
     @_builtins.property
     def forbidden(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]:
-        """Single directions, or with "--" both."""
+        """Arcs that must not be there, or with "--" edges in both directions."""
 
     @_builtins.property
     def tiers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tier]:
@@ -294,7 +294,7 @@ Global___Tier: _TypeAlias = Tier  # noqa: Y015
 
 @_typing.final
 class LearningOptions(_message.Message):
-    """How to learn. The first value named is the default."""
+    """How to learn."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -308,21 +308,24 @@ class LearningOptions(_message.Message):
     BOOTSTRAP_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     algorithm: _builtins.str
-    """"order", "hc", "tabu", "mmhc", "pc" or "fci"."""
+    """One of order, hc, tabu, mmhc, pc and fci."""
     score: _builtins.str
-    """"bdeu" or "bic". With numbers or targets, only "bic"."""
+    """Either bdeu or bic. With numbers or targets it is bic, and otherwise bdeu by default."""
     prior_rows: _builtins.float
-    """BDeu's equivalent sample size, 4 by default."""
+    """BDeu's equivalent sample size."""
     edge_penalty: _builtins.float
-    """Minus the log prior odds of an edge. By default the log of the number of variables."""
+    """Minus the log prior odds of an edge, so higher gives fewer. By default the log of the number
+    of variables.
+    """
     alpha: _builtins.float
-    """The level of the independence tests, 0.01 by default."""
+    """The level of the independence tests."""
     bootstrap: _builtins.int
-    """How many resamples give each edge its confidence. None by default."""
+    """How many resamples give each edge its confidence."""
     seed: _builtins.int
+    """The same seed gives the same result."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """By default, all that are not ids, dates or constant."""
+        """Use only these columns. By default, all that are not ids, dates or constant."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -375,9 +378,9 @@ class LearnGraphRequest(_message.Message):
     dataset: _builtins.str
     """datasets/{id}"""
     graph_id: _builtins.str
-    """Made up if empty."""
+    """The name to store it under, made up if empty."""
     replace: _builtins.bool
-    """Take the place of any graph with that id, instead of refusing."""
+    """Take the place of any graph of that name, instead of refusing."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property

@@ -33,7 +33,9 @@ class TrainNetworkRequest(_message.Message):
     GRAPH_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
-    """The model's name, made up if empty. A used one gets a new version."""
+    """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
+    new version.
+    """
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
@@ -42,7 +44,9 @@ class TrainNetworkRequest(_message.Message):
     def options(self) -> Global___NetworkOptions: ...
     @_builtins.property
     def graph(self) -> _graphs_pb2.GraphSource:
-        """Each variable is predicted from its parents alone. Without one, from all the others."""
+        """A causal graph, so that each variable is predicted from its parents alone. Without one, it is
+        predicted from all the others.
+        """
 
     def __init__(
         self,
@@ -102,26 +106,30 @@ class NetworkOptions(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
     target: _builtins.str
-    """Numbers are regressed, and categories or two values classified."""
+    """The column to predict. Numbers are regressed, and categories or two values classified."""
     drop_missing: _builtins.bool
     """Drop rows with missing values, and report them, instead of refusing."""
     partial: _builtins.bool
     """The graph rules out only the reverse of its paths, and all else stays permitted."""
     lowest: _builtins.float
-    """The range of the prediction or, with two classes, of the probability."""
+    """The least that it should predict. With two classes, a probability."""
     highest: _builtins.float
+    """The most that it should predict."""
     augment: _builtins.bool
     """Try new rows made from the graph, and keep them if the held-out loss falls."""
     refine: _builtins.bool
     """Train again on the strongest edges alone, at a range of thresholds."""
     seed: _builtins.int
+    """The same seed gives the same result."""
     positive: _builtins.str
     """Of two classes, the one that probabilities, signs and ranges speak of. By default yes, true
     or 1, or else the last by name, in which case signs and ranges are refused.
     """
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """By default those of a full graph or, without one, all that are not ids, dates or constant."""
+        """Use only these columns. By default those of a full graph or, without one, all that are not
+        ids, dates or constant.
+        """
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -137,7 +145,7 @@ class NetworkOptions(_message.Message):
 
     @_builtins.property
     def signs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """"+" for an input with which the prediction should never fall, and "-" never rise."""
+        """Inputs, each with + if the prediction should never fall as it rises, or - if never rise."""
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class ForecastService(Service, ForecastServiceServicer):
         self, request: pb.TrainForecasterRequest, context: ServicerContext
     ) -> Operation:
         self._store.models.check_name(request.model_id, KIND)
-        return self._submit("forecaster", request, *_inputs(request.source))
+        return self._submit("forecaster", request, request.source.events)
 
     def RetrainForecaster(
         self, request: pb.RetrainForecasterRequest, context: ServicerContext
@@ -79,7 +79,7 @@ class ForecastService(Service, ForecastServiceServicer):
         return self._forecasters.append(request, while_wanted(context))
 
     def RunBacktest(self, request: pb.RunBacktestRequest, context: ServicerContext) -> Operation:
-        return self._submit("backtest", request, *_inputs(request.source))
+        return self._submit("backtest", request, request.source.events)
 
     def ReadBacktestPredictions(
         self, request: pb.ReadBacktestPredictionsRequest, context: ServicerContext
@@ -92,7 +92,3 @@ class ForecastService(Service, ForecastServiceServicer):
             table.select(list(pb.BacktestRow.DESCRIPTOR.fields_by_name)).to_pandas()
         ):
             yield pb.ReadBacktestPredictionsResponse(rows=records(part))
-
-
-def _inputs(source: pb.EventSource) -> list[str]:
-    return [source.events, *filter(None, [source.edges, source.locations]), *source.covariates]

@@ -4,6 +4,7 @@ from google.longrunning.operations_proto_pb2 import Operation
 
 from causecast.v1.common_pb2 import JobMetadata
 from causecast_server.jobs.scheduler import JobRequest, Scheduler
+from causecast_server.messages import tables_in
 from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Record
@@ -15,7 +16,8 @@ class Service:
         self._store, self._scheduler, self._settings = store, scheduler, settings
 
     def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
-        """The job holds on to these datasets until it ends."""
+        """Queue a job. Until it ends, it holds these datasets and the request's tables."""
+        datasets = (*datasets, *(name for name in tables_in(request) if name not in datasets))
         return to_operation(self._scheduler.submit(kind, request, datasets))
 
 

@@ -1,6 +1,6 @@
 """What a user may choose about a study."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from causecast_models.errors import check_choice, invalid_option
 
@@ -26,17 +26,8 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class StudyOptions(Columns):
-    method: str = "matching"
-    estimand: str = "att"
-    variance: str = "full"
-    trim: float = 0.0
-    """Drop rows whose score is within this of 0 or 1."""
-    cluster: str = ""
-    weights: str = ""
-    by: str = ""
-    id_column: str = ""
-    checks: tuple[str, ...] = ()
+class MatchingOptions:
+    """The options that only matching takes."""
 
     k: int = 1
     replace: bool = True
@@ -49,6 +40,23 @@ class StudyOptions(Columns):
     tie_tolerance: float = 1e-10
     """On the squared standardised distance. This gives the same sets as R's `Matching::Match`
     at `distance.tolerance = 0`, which exact equality does not."""
+
+
+MATCHING_DEFAULTS = asdict(MatchingOptions())
+
+
+@dataclass(frozen=True)
+class StudyOptions(MatchingOptions, Columns):
+    method: str = "matching"
+    estimand: str = "att"
+    variance: str = "full"
+    trim: float = 0.0
+    """Drop rows whose score is within this of 0 or 1."""
+    cluster: str = ""
+    weights: str = ""
+    by: str = ""
+    id_column: str = ""
+    checks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,18 +76,3 @@ class StudyOptions(Columns):
             raise invalid_option("by" if self.by else "checks", "needs an outcome")
         if self.cluster and self.variance != "full":
             raise invalid_option("cluster", "works only with the default variance")
-
-
-MATCHING_DEFAULTS = {
-    name: getattr(StudyOptions, name)
-    for name in (
-        "k",
-        "replace",
-        "distance",
-        "caliper",
-        "caliper_scale",
-        "exact",
-        "bias_correction",
-        "tie_tolerance",
-    )
-}

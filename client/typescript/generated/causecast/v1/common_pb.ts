@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenExtension, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, extDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { MethodOptions, Timestamp } from "@bufbuild/protobuf/wkt";
+import type { FieldOptions, MessageOptions, MethodOptions, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_descriptor, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -12,7 +12,26 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/common.proto.
  */
 export const file_causecast_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiKgoHV2FybmluZxIOCgZyZWFzb24YASABKAkSDwoHbWVzc2FnZRgCIAEoCSIVCgVDaHVuaxIMCgRkYXRhGAEgASgMImgKD1ByZWRpY3Rpb25DaHVuaxINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEgwKBGRhdGEYAyABKAwSJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKvAgoLSm9iTWV0YWRhdGESDAoEa2luZBgBIAEoCRIuCgVzdGF0ZRgCIAEoDjIfLmNhdXNlY2FzdC52MS5Kb2JNZXRhZGF0YS5TdGF0ZRINCgVzdGFnZRgDIAEoCRIQCghwcm9ncmVzcxgEIAEoARIPCgdhdHRlbXB0GAUgASgFEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ/CgVTdGF0ZRIVChFTVEFURV9VTlNQRUNJRklFRBAAEhAKDFNUQVRFX1FVRVVFRBABEhEKDVNUQVRFX1JVTk5JTkcQAhITCg9TVEFURV9TVUNDRUVERUQQAxIQCgxTVEFURV9GQUlMRUQQBBITCg9TVEFURV9DQU5DRUxMRUQQBTo9CglyZWFkX29ubHkSHi5nb29nbGUucHJvdG9idWYuTWV0aG9kT3B0aW9ucxjQhgMgASgIUghyZWFkT25seWIGcHJvdG8z", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiGAoGVmFsdWVzEg4KBnZhbHVlcxgBIAMoCSIqCgdXYXJuaW5nEg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIhUKBUNodW5rEgwKBGRhdGEYASABKAwiaAoPUHJlZGljdGlvbkNodW5rEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSDAoEZGF0YRgDIAEoDBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIq8CCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFOj0KCXJlYWRfb25seRIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNCGAyABKAhSCHJlYWRPbmx5Oj0KCGRlZmF1bHRzEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNGGAyABKAlSCGRlZmF1bHRzOj8KCWFyZ3VtZW50cxIfLmdvb2dsZS5wcm90b2J1Zi5NZXNzYWdlT3B0aW9ucxjShgMgASgJUglhcmd1bWVudHM6OQoGdW51c2VkEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNOGAyABKAlSBnVudXNlZDo5CgdrZXl3b3JkEh0uZ29vZ2xlLnByb3RvYnVmLkZpZWxkT3B0aW9ucxjUhgMgASgJUgdrZXl3b3JkOjMKBGZvcm0SHS5nb29nbGUucHJvdG9idWYuRmllbGRPcHRpb25zGNWGAyABKAlSBGZvcm1iBnByb3RvMw", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
+
+/**
+ * A list as the value of a map.
+ *
+ * @generated from message causecast.v1.Values
+ */
+export type Values = Message<"causecast.v1.Values"> & {
+  /**
+   * @generated from field: repeated string values = 1;
+   */
+  values: string[];
+};
+
+/**
+ * Describes the message causecast.v1.Values.
+ * Use `create(ValuesSchema)` to create a new message.
+ */
+export const ValuesSchema: GenMessage<Values> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_common, 0);
 
 /**
  * Something to know before relying on a result.
@@ -38,7 +57,7 @@ export type Warning = Message<"causecast.v1.Warning"> & {
  * Use `create(WarningSchema)` to create a new message.
  */
 export const WarningSchema: GenMessage<Warning> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 0);
+  messageDesc(file_causecast_v1_common, 1);
 
 /**
  * Some bytes of a file.
@@ -57,7 +76,7 @@ export type Chunk = Message<"causecast.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 1);
+  messageDesc(file_causecast_v1_common, 2);
 
 /**
  * Some bytes of predictions, as an Arrow IPC stream. The first message has the other fields.
@@ -91,7 +110,7 @@ export type PredictionChunk = Message<"causecast.v1.PredictionChunk"> & {
  * Use `create(PredictionChunkSchema)` to create a new message.
  */
 export const PredictionChunkSchema: GenMessage<PredictionChunk> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 2);
+  messageDesc(file_causecast_v1_common, 3);
 
 /**
  * The metadata of every google.longrunning.Operation.
@@ -143,7 +162,7 @@ export type JobMetadata = Message<"causecast.v1.JobMetadata"> & {
  * Use `create(JobMetadataSchema)` to create a new message.
  */
 export const JobMetadataSchema: GenMessage<JobMetadata> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 3);
+  messageDesc(file_causecast_v1_common, 4);
 
 /**
  * Where a job stands. The last three are final.
@@ -186,7 +205,7 @@ export enum JobMetadata_State {
  * Describes the enum causecast.v1.JobMetadata.State.
  */
 export const JobMetadata_StateSchema: GenEnum<JobMetadata_State> = /*@__PURE__*/
-  enumDesc(file_causecast_v1_common, 3, 0);
+  enumDesc(file_causecast_v1_common, 4, 0);
 
 /**
  * A read-only token may make this call. Any call without the mark needs a read-write token.
@@ -197,4 +216,44 @@ export const JobMetadata_StateSchema: GenEnum<JobMetadata_State> = /*@__PURE__*/
  */
 export const read_only: GenExtension<MethodOptions, boolean> = /*@__PURE__*/
   extDesc(file_causecast_v1_common, 0);
+
+/**
+ * The dataclass in causecast_models that holds the defaults and the checks of these fields.
+ *
+ * @generated from extension: string defaults = 50001;
+ */
+export const defaults: GenExtension<MessageOptions, string> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 1);
+
+/**
+ * The keywords that the Python method for this request names in its signature, table first.
+ *
+ * @generated from extension: string arguments = 50002;
+ */
+export const arguments: GenExtension<MessageOptions, string> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 2);
+
+/**
+ * The keywords of shared messages that have no part in this request.
+ *
+ * @generated from extension: string unused = 50003;
+ */
+export const unused: GenExtension<MessageOptions, string> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 3);
+
+/**
+ * The option's name in Python and on the command line, if it is not the field's.
+ *
+ * @generated from extension: string keyword = 50004;
+ */
+export const keyword: GenExtension<FieldOptions, string> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 4);
+
+/**
+ * What the field holds, where its type does not say. A "table" is datasets/{id}.
+ *
+ * @generated from extension: string form = 50005;
+ */
+export const form: GenExtension<FieldOptions, string> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 5);
 

@@ -1,0 +1,119 @@
+"""Generated from proto/ by `make protos`."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from causecast.arguments import Date, Names
+from causecast.graph_options import Edges, GraphLike
+from causecast.options import Option, RequestOptions
+from causecast.uploads import TableLike
+from causecast.v1 import effects_pb2 as pb
+
+
+class EstimateEffectOptions(TypedDict, total=False):
+    """The keyword options of EstimateEffectRequest."""
+
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    treated_level: object | None
+    "Which of the treatment's two levels is treated."
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them, instead of refusing.'
+    method: str | None
+    "One of matching, ipw, entropy, regression, aipw and dml. Default: 'matching'."
+    estimand: str | None
+    "One of att, ate, atc and, with ipw, ato. Default: 'att'."
+    variance: str | None
+    '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors. Default: \'full\'.'
+    trim: float | None
+    'Drop rows whose score is within this of 0 or 1.'
+    cluster: str | None
+    'A column of groups whose rows are dependent.'
+    weights: str | None
+    'A column of sampling weights. Not with matching.'
+    by: str | None
+    'A column of subgroups, each of which gets a study of its own.'
+    id_column: str | None
+    'The column that identifies rows in row-level results. Without one they are numbered from 1.'
+    checks: Names | None
+    'Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway.'
+    k: int | None
+    'The number of matches for each row. Default: 1.'
+    replace: bool | None
+    'A row may be the match of several others. Default: True.'
+    distance: str | None
+    "What rows are matched on: score, logit or mahalanobis. Default: 'score'."
+    caliper: float | None
+    'The furthest a match may be on the score, or on its logit if that is the distance.'
+    caliper_scale: str | None
+    "The caliper's unit: sd for standard deviations, or raw. Default: 'sd'."
+    exact: Names | None
+    'Columns on which matches must be equal.'
+    bias_correction: bool | None
+    'Adjust by regression for the differences that matching leaves.'
+    tie_tolerance: float | None
+    'Matches tie if their squared standardised distances are this close. Default: 1e-10.'
+    graph: GraphLike | None
+    'A causal graph, which chooses the covariates and checks any that are given.'
+
+
+ESTIMATE_EFFECT = RequestOptions(
+    pb.EstimateEffectRequest,
+    ('dataset', 'treatment', 'outcome', 'covariates'),
+    (
+        Option('dataset', 'dataset', 'table', 'datasets/{id}', None),
+        Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
+        Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
+        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
+        Option('categorical', 'columns.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
+        Option('drop_missing', 'columns.drop_missing', 'bool', 'Drop rows with missing values, and report them, instead of refusing.', None),
+        Option('method', 'options.method', 'choice', 'One of matching, ipw, entropy, regression, aipw and dml.', 'matching'),
+        Option('estimand', 'options.estimand', 'choice', 'One of att, ate, atc and, with ipw, ato.', 'att'),
+        Option('variance', 'options.variance', 'choice', '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors.', 'full'),
+        Option('trim', 'options.trim', 'float', 'Drop rows whose score is within this of 0 or 1.', None),
+        Option('cluster', 'options.cluster', 'text', 'A column of groups whose rows are dependent.', None),
+        Option('weights', 'options.weights', 'text', 'A column of sampling weights. Not with matching.', None),
+        Option('by', 'options.by', 'text', 'A column of subgroups, each of which gets a study of its own.', None),
+        Option('id_column', 'options.id_column', 'text', 'The column that identifies rows in row-level results. Without one they are numbered from 1.', None),
+        Option('checks', 'options.checks', 'list of text', 'Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway.', None),
+        Option('k', 'options.k', 'int', 'The number of matches for each row.', 1),
+        Option('replace', 'options.replace', 'bool', 'A row may be the match of several others.', True),
+        Option('distance', 'options.distance', 'choice', 'What rows are matched on: score, logit or mahalanobis.', 'score'),
+        Option('caliper', 'options.caliper', 'float', 'The furthest a match may be on the score, or on its logit if that is the distance.', None),
+        Option('caliper_scale', 'options.caliper_scale', 'choice', "The caliper's unit: sd for standard deviations, or raw.", 'sd'),
+        Option('exact', 'options.exact', 'list of text', 'Columns on which matches must be equal.', None),
+        Option('bias_correction', 'options.bias_correction', 'bool', 'Adjust by regression for the differences that matching leaves.', None),
+        Option('tie_tolerance', 'options.tie_tolerance', 'float', 'Matches tie if their squared standardised distances are this close.', 1e-10),
+        Option('graph', 'graph', 'GraphSource', 'A causal graph, which chooses the covariates and checks any that are given.', None),
+    ),
+)
+
+
+class TrainEffectModelOptions(TypedDict, total=False):
+    """The keyword options of TrainEffectModelRequest."""
+
+    name: str | None
+    "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version."
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    treated_level: object | None
+    "Which of the treatment's two levels is treated."
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them, instead of refusing.'
+
+
+TRAIN_EFFECT_MODEL = RequestOptions(
+    pb.TrainEffectModelRequest,
+    ('dataset', 'treatment', 'outcome', 'covariates'),
+    (
+        Option('name', 'model_id', 'text', "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version.", None),
+        Option('dataset', 'dataset', 'table', 'datasets/{id}', None),
+        Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
+        Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
+        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
+        Option('categorical', 'columns.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
+        Option('drop_missing', 'columns.drop_missing', 'bool', 'Drop rows with missing values, and report them, instead of refusing.', None),
+    ),
+)

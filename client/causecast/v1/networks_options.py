@@ -1,0 +1,70 @@
+"""Generated from proto/ by `make protos`."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from causecast.arguments import Date, Names
+from causecast.graph_options import Edges, GraphLike
+from causecast.options import Option, RequestOptions
+from causecast.uploads import TableLike
+from causecast.v1 import networks_pb2 as pb
+
+
+class TrainNetworkOptions(TypedDict, total=False):
+    """The keyword options of TrainNetworkRequest."""
+
+    name: str | None
+    "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version."
+    columns: Names | None
+    'Use only these columns. By default those of a full graph or, without one, all that are not ids, dates or constant.'
+    categorical: Names | None
+    'Columns of numbers that are categories.'
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them, instead of refusing.'
+    partial: bool | None
+    'The graph rules out only the reverse of its paths, and all else stays permitted.'
+    forbidden: Edges | None
+    'Inputs that are not permitted: one direction, or with "--" both.'
+    tiers: Iterable[Names] | None
+    'No variable is an input to one in an earlier tier.'
+    signs: Mapping[str, str | int] | None
+    'Inputs, each with + if the prediction should never fall as it rises, or - if never rise.'
+    lowest: float | None
+    'The least that it should predict. With two classes, a probability.'
+    highest: float | None
+    'The most that it should predict.'
+    augment: bool | None
+    'Try new rows made from the graph, and keep them if the held-out loss falls.'
+    refine: bool | None
+    'Train again on the strongest edges alone, at a range of thresholds.'
+    seed: int | None
+    'The same seed gives the same result.'
+    positive: object | None
+    'Of two classes, the one that probabilities, signs and ranges speak of. By default yes, true or 1, or else the last by name, in which case signs and ranges are refused.'
+    graph: GraphLike | None
+    'A causal graph, so that each variable is predicted from its parents alone. Without one, it is predicted from all the others.'
+
+
+TRAIN_NETWORK = RequestOptions(
+    pb.TrainNetworkRequest,
+    ('dataset', 'target'),
+    (
+        Option('name', 'model_id', 'text', "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version.", None),
+        Option('dataset', 'dataset', 'table', 'datasets/{id}', None),
+        Option('target', 'options.target', 'text', 'The column to predict. Numbers are regressed, and categories or two values classified.', None),
+        Option('columns', 'options.columns', 'list of text', 'Use only these columns. By default those of a full graph or, without one, all that are not ids, dates or constant.', None),
+        Option('categorical', 'options.categorical', 'list of text', 'Columns of numbers that are categories.', None),
+        Option('drop_missing', 'options.drop_missing', 'bool', 'Drop rows with missing values, and report them, instead of refusing.', None),
+        Option('partial', 'options.partial', 'bool', 'The graph rules out only the reverse of its paths, and all else stays permitted.', None),
+        Option('forbidden', 'options.forbidden', 'list of undirected', 'Inputs that are not permitted: one direction, or with "--" both.', None),
+        Option('tiers', 'options.tiers', 'list of Tier', 'No variable is an input to one in an earlier tier.', None),
+        Option('signs', 'options.signs', 'map of sign', 'Inputs, each with + if the prediction should never fall as it rises, or - if never rise.', None),
+        Option('lowest', 'options.lowest', 'float', 'The least that it should predict. With two classes, a probability.', None),
+        Option('highest', 'options.highest', 'float', 'The most that it should predict.', None),
+        Option('augment', 'options.augment', 'bool', 'Try new rows made from the graph, and keep them if the held-out loss falls.', None),
+        Option('refine', 'options.refine', 'bool', 'Train again on the strongest edges alone, at a range of thresholds.', None),
+        Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
+        Option('positive', 'options.positive', 'value', 'Of two classes, the one that probabilities, signs and ranges speak of. By default yes, true or 1, or else the last by name, in which case signs and ranges are refused.', None),
+        Option('graph', 'graph', 'GraphSource', 'A causal graph, so that each variable is predicted from its parents alone. Without one, it is predicted from all the others.', None),
+    ),
+)

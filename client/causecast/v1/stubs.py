@@ -1,0 +1,20 @@
+"""Generated from proto/ by `make protos`."""
+
+import grpc
+
+from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
+from causecast.v1.graphs_pb2_grpc import GraphServiceStub
+from causecast.v1.effects_pb2_grpc import EffectServiceStub
+from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
+from causecast.v1.models_pb2_grpc import ModelServiceStub
+from causecast.v1.networks_pb2_grpc import NetworkServiceStub
+
+
+class Stubs:
+    def __init__(self, channel: grpc.Channel) -> None:
+        self.datasets = DatasetServiceStub(channel)
+        self.graphs = GraphServiceStub(channel)
+        self.effects = EffectServiceStub(channel)
+        self.forecasts = ForecastServiceStub(channel)
+        self.models = ModelServiceStub(channel)
+        self.networks = NetworkServiceStub(channel)
