@@ -88,8 +88,8 @@ def _lists(value: Any, _: str) -> dict[str, object]:
 
 
 UPLOADERS: dict[str, Callable[[Inputs, Any], object]] = {
-    "table": Inputs.name,
-    "list of table": Inputs.names,
+    "table": lambda inputs, table: inputs.name(table),
+    "list of table": lambda inputs, tables: inputs.names(tables),
 }
 CONVERTERS: dict[str, Callable[[Any, str], object]] = {
     **dict.fromkeys(["bool", "int", "float"], lambda value, _: value),
