@@ -1,6 +1,7 @@
 """The compiled contract, with the comments and marks that the generators read."""
 
 from google.protobuf import descriptor_pb2 as pb
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 Message, Field = pb.DescriptorProto, pb.FieldDescriptorProto
@@ -19,9 +20,10 @@ class Contract:
 
     def marks(self, element: Message | Field | pb.MethodDescriptorProto) -> dict[str, str]:
         """The values of the options that common.proto declares, such as `read_only` and `form`."""
+        # Read as unknown fields, so that this does not depend on the code that it generates.
         return {
             name: one.data.decode() if isinstance(one.data, bytes) else one.data
-            for one in UnknownFieldSet(element.options)
+            for one in UnknownFieldSet(Empty.FromString(element.options.SerializeToString()))
             if (name := self._mark_names.get(one.field_number))
         }
 

@@ -1,6 +1,9 @@
 """What every service is given."""
 
+from typing import cast
+
 from google.longrunning.operations_proto_pb2 import Operation
+from google.protobuf.message import Message
 
 from causecast.v1.common_pb2 import JobMetadata
 from causecast_server.jobs.scheduler import JobRequest, Scheduler
@@ -17,7 +20,8 @@ class Service:
 
     def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
         """Queue a job. Until it ends, it holds these datasets and the request's tables."""
-        datasets = (*datasets, *(name for name in tables_in(request) if name not in datasets))
+        tables = tables_in(cast(Message, request))
+        datasets = (*datasets, *(name for name in tables if name not in datasets))
         return to_operation(self._scheduler.submit(kind, request, datasets))
 
 
