@@ -3,7 +3,7 @@
 from causecast.v1.networks_pb2 import TrainNetworkRequest
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.networks.train import train_network
-from causecast_server.graphs.messages import read_edges, read_source
+from causecast_server.graphs.messages import read_source
 from causecast_server.jobs.job import Job
 from causecast_server.messages import to_options
 from causecast_server.networks import KIND, describe
@@ -11,13 +11,7 @@ from causecast_server.networks import KIND, describe
 
 def run(job: Job) -> None:
     request, store = TrainNetworkRequest.FromString(job.request), job.store
-    options = to_options(
-        NetworkOptions,
-        request.options,
-        forbidden=read_edges(request.options.forbidden),
-        tiers=[tuple(tier.names) for tier in request.options.tiers],
-        signs=dict(request.options.signs),
-    )
+    options = to_options(NetworkOptions, request.options)
     graph = read_source(store, request.graph) if request.HasField("graph") else None
     table = store.datasets.open(request.dataset, "table")
     model = train_network(table, options, graph, job.progress, job.spread)
