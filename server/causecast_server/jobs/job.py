@@ -15,7 +15,7 @@ from causecast_models import archive
 from causecast_models.progress import Spread, in_turn
 from causecast_server import logs
 from causecast_server.errors import Aborted, is_outage, to_status
-from causecast_server.jobs import KINDS
+from causecast_server.jobs import module_of
 from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Transaction
@@ -95,7 +95,7 @@ def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True)
         record = store.jobs.get(attempt.job)
         job = Job(store, attempt, record.request, Reporter(attempt), spread)
         job.progress("Starting", 0)
-        importlib.import_module(KINDS[record.kind]).run(job)
+        importlib.import_module(module_of(record.kind)).run(job)
     except Exception as error:
         if is_outage(error):
             logger.exception("The store does not answer")

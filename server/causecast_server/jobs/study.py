@@ -4,7 +4,6 @@ from dataclasses import asdict
 
 from causecast.v1.effects_pb2 import EstimateEffectRequest, Study
 from causecast_models.effects import StudyOptions, estimate_effect
-from causecast_models.effects.binary.options import Columns
 from causecast_server.jobs.job import Job
 from causecast_server.messages import to_options
 from causecast_server.store.tables import encode_table
@@ -12,8 +11,7 @@ from causecast_server.store.tables import encode_table
 
 def run(job: Job) -> None:
     request = EstimateEffectRequest.FromString(job.request)
-    columns = to_options(Columns, request.columns)
-    options = to_options(StudyOptions, request.options, **asdict(columns))
+    options = to_options(StudyOptions, request.columns, request.options)
     table, graph = job.store.datasets.open(request.dataset, "table"), None
     if request.HasField("graph"):
         from causecast_server.graphs.messages import read_source

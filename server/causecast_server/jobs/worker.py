@@ -7,7 +7,7 @@ import queue
 import sys
 import threading
 
-from causecast_server.jobs import KINDS
+from causecast_server.jobs import module_of
 from causecast_server.jobs.job import execute
 from causecast_server.logs import start_logging
 from causecast_server.store.jobs import Attempt
@@ -30,7 +30,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     # While the server starts. Arrow would otherwise load pandas in the middle of the first job.
-    for module in (KINDS["study"], "pandas"):
+    for module in (module_of("study"), "pandas"):
         importlib.import_module(module)
     while True:
         try:
