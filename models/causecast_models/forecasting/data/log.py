@@ -14,6 +14,7 @@ from causecast_models.forecasting.data.covariates import Covariates
 from causecast_models.forecasting.data.events import EventColumns, Events
 from causecast_models.forecasting.data.outages import find_outages
 from causecast_models.forecasting.data.periods import DAY, HOUR, Calendar
+from causecast_models.forecasting.data.upgrades import to_format_2
 from causecast_models.tables.names import extend, positions
 
 MAX_CELLS = 50_000_000
@@ -25,6 +26,8 @@ WHOLE_PERIOD = 2**62
 
 @dataclass(frozen=True)
 class EventLog:
+    UPGRADES = (to_format_2,)
+
     calendar: Calendar
     columns: EventColumns
     places: tuple[str, ...]
@@ -33,8 +36,10 @@ class EventLog:
     """[place]: the first row that names it, even with a count of 0."""
     first: int
     """The period that row 0 of `counts` stands for."""
-    counts: Floats
+    counts: Ints
     """[period, place, type]. Rows after `last` hold a period that is still open."""
+    unreported: Bools
+    """[period, place, type]: the count is unknown, and 0 stands in for it."""
     confirmed: Bools
     """[period]: the user said that it was observed, however quiet."""
     last: int
@@ -60,7 +65,8 @@ class EventLog:
             types=(),
             listed_from=np.zeros(0, np.int64),
             first=int(first),
-            counts=np.zeros((0, 0, 0), np.float32),
+            counts=np.zeros((0, 0, 0), np.int64),
+            unreported=np.zeros((0, 0, 0), bool),
             confirmed=np.zeros(0, bool),
             last=int(first) - 1,
             resolution=resolution,
@@ -93,7 +99,21 @@ class EventLog:
 
     def select(self, places: Sequence[str], types: Sequence[str]) -> Floats:
         """[period, place, type] over the complete periods, with zeros for names never seen."""
-        padded = np.pad(self.counts[: self.last - self.first + 1], ((0, 0), (0, 1), (0, 1)))
+        return self._take(self.counts, places, types).astype(np.float32)
+
+    def exact(self, places: Sequence[str], event_type: str) -> Ints:
+        """[period, place]: one type's counts, which `select` rounds past 16,777,216."""
+        return self._take(self.counts, places, [event_type])[..., 0]
+
+    def reported(self, places: Sequence[str], event_type: str) -> Bools:
+        """[period, place] over the complete periods: false in an outage, and where the place did
+        not report this type. The count there is unknown, whatever `select` gives."""
+        return ~(self._take(self.unreported, places, [event_type])[..., 0] | self.outages[:, None])
+
+    def _take(
+        self, cells: NDArray[Any], places: Sequence[str], types: Sequence[str]
+    ) -> NDArray[Any]:
+        padded = np.pad(cells[: self.last - self.first + 1], ((0, 0), (0, 1), (0, 1)))
         rows, columns = positions(places, self.places), positions(types, self.types)
         return np.ascontiguousarray(padded[:, rows[:, None], columns])
 
@@ -142,6 +162,7 @@ class EventLog:
             types=types,
             listed_from=listed_from,
             counts=counts,
+            unreported=_resize(self.unreported, shape),
             confirmed=confirmed,
             last=last,
         )
