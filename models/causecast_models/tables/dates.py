@@ -8,12 +8,15 @@ from typing import cast
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, quote
-from causecast_models.tables.cells import distinct_text
+from causecast_models.tables.cells import distinct_text, whole_as_integers
+from causecast_models.tables.periods import full_years, period_unit, respell
+from causecast_models.tables.spelling import Spelling
+from causecast_models.tables.zones import replace_abbreviations
 
+_SHORT_YEAR = re.compile(r"(\d\d?[./]\d\d?[./-]|\d\d?[- ][A-Za-z]{3,9}[- ])(\d\d)((?:[T ,].*)?)")
 _YEAR_LAST = re.compile(r"(\d{1,2})(?:[./]|-(?=\d{1,2}-\d{4}))(\d{1,2})[./-](\d{4}|\d{2})\b(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([./-]\d{1,2}([./-]\d{1,2}([T ].*)?)?|\d{4}(T.*)?)")
 _MONTH_NAMED = re.compile(r"(?=.*[A-Za-z]{3}).*\b\d{4}\b.*|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2}")
@@ -24,16 +27,26 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UTC = {"Z", "UTC", "GMT", "+00", "+0000", "+00:00"}
 
 
-def read_times(values: pa.ChunkedArray, column: str, date_order: str, timezone: str) -> Times:
+def read_times(values: pa.ChunkedArray, column: str, spelling: Spelling, timezone: str) -> Times:
     """A column without gaps as clock times in `timezone`."""
     if pa.types.is_timestamp(values.type) and values.type.tz:
-        zoned = values.cast(pa.timestamp(values.type.unit, timezone or values.type.tz))
-        values = pc.local_timestamp(zoned)
+        # Through pandas, as Arrow knows of no daylight saving after 2037.
+        zoned = values.to_pandas().dt.tz_convert(timezone) if timezone else values.to_pandas()
+        return cast(Times, zoned.dt.tz_localize(None).to_numpy().astype("datetime64[s]"))
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return np.asarray(values).astype("datetime64[s]")
-    texts, indices = distinct_text(values)
-    times = parse_dates(texts, column=column, date_order=date_order, timezone=timezone)
+    if pa.types.is_temporal(values.type):  # A time of day, or a duration.
+        return np.full(len(values), "NaT", "datetime64[s]")
+    texts, indices = distinct_text(whole_as_integers(values))
+    texts = respell(texts, column, spelling.date_format) or texts
+    times = parse_dates(texts, column=column, date_order=spelling.date_order, timezone=timezone)
     return cast(Times, times[np.asarray(indices)])
+
+
+def as_written(values: pa.ChunkedArray, column: str, spelling: Spelling) -> pa.Array:
+    """The distinct dates as text, with periods and bare numbers in ISO 8601."""
+    texts, _ = distinct_text(whole_as_integers(values).drop_null())
+    return pa.array(respell(texts, column, spelling.date_format) or texts, pa.large_string())
 
 
 def parse_dates(values: list[str], *, column: str, date_order: str, timezone: str) -> Times:
@@ -45,6 +58,7 @@ def parse_dates(values: list[str], *, column: str, date_order: str, timezone: st
     values = [
         re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", v)).strip() for v in values
     ]
+    values = _with_centuries(replace_abbreviations(values, column, timezone))
     text = pd.Series(_year_first(values, column, date_order), dtype="str")
     offsets = text.str.extract(_OFFSET, expand=False)
     if not timezone and (foreign := text[offsets.notna() & ~offsets.isin(_UTC)]).size:
@@ -64,6 +78,15 @@ def parse_dates(values: list[str], *, column: str, date_order: str, timezone: st
     return cast(Times, clock.to_numpy().astype("datetime64[s]"))
 
 
+def _with_centuries(values: list[str]) -> list[str]:
+    matches = [_SHORT_YEAR.fullmatch(value) for value in values]
+    years = iter(full_years([int(match[2]) for match in matches if match]))
+    return [
+        f"{match[1]}{next(years)}{match[3]}" if match else value
+        for value, match in zip(values, matches, strict=True)
+    ]
+
+
 def _year_first(values: list[str], column: str, date_order: str) -> list[str | None]:
     """Rewrite `31/01/2024` as `2024-01-31`, and blank what is not a whole date."""
     matches = [_YEAR_LAST.fullmatch(value) for value in values]
@@ -74,8 +97,7 @@ def _year_first(values: list[str], column: str, date_order: str) -> list[str | N
         if match:
             first, second, year, rest = match.groups()
             day, month = (first, second) if day_first else (second, first)
-            century = "" if len(year) == 4 else "20" if year < "69" else "19"
-            text = f"{century}{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
+            text = f"{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
         rewritten.append(text if _is_whole_date(text) else None)
     return rewritten
 
@@ -84,6 +106,8 @@ def looks_like_date(value: str) -> bool:
     """Eight bare digits could be any code, so they count only as a day from 1900 to 2099."""
     if value.isdigit():
         return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d", value))
+    if period_unit(value) and not re.fullmatch(r"[\d.]+", value):
+        return True
     is_named = _MONTH_NAMED.fullmatch(value) and re.search(f"(?i)(?<![a-z])({_MONTHS})", value)
     is_numeric = _YEAR_FIRST.fullmatch(value) and not re.fullmatch(r"\d+\.\d+", value)
     return bool(is_named or is_numeric or _YEAR_LAST.fullmatch(value))
@@ -110,12 +134,20 @@ def _infer_order(matches: list[re.Match[str]], column: str) -> str:
     return "dmy" if day_first else "mdy"
 
 
-def parse_date(value: str, *, option: str, timezone: str = "UTC") -> np.datetime64:
-    """One date given as an option."""
+def parse_date(
+    value: str, *, option: str, timezone: str = "UTC", periods: bool = False
+) -> np.datetime64:
+    """One date given as an option. With `periods`, `2020Q1` and the like give their first day."""
     # The usual spelling skips the full reader, which takes longer than a whole what-if.
     if re.fullmatch(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", value):
         with suppress(ValueError):
             return np.datetime64(value, "s")
+    if (
+        periods
+        and period_unit(value.strip())
+        and not re.fullmatch(r"(?i)[a-z]+\W*\d\d", value.strip())
+    ):
+        value = "".join(respell([value.strip()], option, "") or []) or value
     times = [
         parse_dates([value], column=option, date_order=order, timezone=timezone)[0]
         for order in ("dmy", "mdy")

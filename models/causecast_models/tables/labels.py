@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from causecast_models.arrays import Ints
-from causecast_models.tables.cells import distinct_text
+from causecast_models.tables.cells import distinct_text, whole_as_integers
 from causecast_models.tables.names import fold
 
 
@@ -23,7 +22,7 @@ class Labels:
 
 def encode_labels(values: pa.ChunkedArray, *, as_spelled: bool) -> tuple[Labels, list[str]]:
     """The labels, each in its commonest spelling, and the rarer spellings merged into them."""
-    texts, indices = distinct_text(_whole_as_integers(values))
+    texts, indices = distinct_text(whole_as_integers(values))
     codes = np.asarray(indices.fill_null(-1))
     # A spreadsheet saves the code 7 as 7.0.
     spellings = [re.sub(r"^(-?\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", t)) for t in texts]
@@ -39,12 +38,3 @@ def encode_labels(values: pa.ChunkedArray, *, as_spelled: bool) -> tuple[Labels,
         names.append(spellings[group[0]])
         merged += [spellings[code] for code in group if spellings[code] != names[-1]]
     return Labels(renumbered[codes], tuple(names)), merged
-
-
-def _whole_as_integers(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow would print a long code that is stored as a float as 1.7031e+10."""
-    if not pa.types.is_floating(values.type):
-        return values
-    values = pc.if_else(pc.is_nan(values), pa.scalar(None, values.type), values)
-    is_whole = pc.and_(pc.equal(pc.round(values), values), pc.less(pc.abs(values), 1e18))
-    return values.cast(pa.int64()) if pc.all(is_whole).as_py() else values

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import InvalidInput, quote
-from causecast_models.tables.cells import is_text, sample
+from causecast_models.tables.cells import decoded, is_text, sample
 from causecast_models.tables.spelling import CELLS
 
+PERCENT = r"^%\s?|\s?%(\)?)$"
+"""Turkish puts the sign first."""
 _PATTERNS = {
     mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
     r"([eE][+-]?\d+)?$"
@@ -39,11 +41,19 @@ def parse_numbers(text: pa.ChunkedArray, infer: Callable[[str], str], decimal: s
     return comma if differs.any() and infer(str(text[int(differs.argmax())])) == "," else point
 
 
+def lacks_percent_sign(text: pa.ChunkedArray) -> Bools:
+    """The cells without one, in a column where others have one: 0.5 may be 0.5% or 50%."""
+    has_sign = pc.match_substring(text, "%")
+    is_mixed = bool(pc.any(has_sign).as_py())
+    return np.asarray(pc.and_(pc.invert(has_sign), is_mixed).fill_null(False))
+
+
 def infer_decimal(table: pa.Table, delimiter: str, name: str, value: str) -> str:
     """The decimal mark of an ambiguous `value`, from the other columns or else the delimiter."""
     # In a workbook or JSON, the cells stored as numbers say nothing about those typed as text.
     if delimiter != CELLS:
-        marks = {decimal_mark(sample(text)) for text in filter(is_text, table.columns)} - {""}
+        texts = filter(is_text, map(decoded, table.columns))
+        marks = {decimal_mark(sample(text)) for text in texts} - {""}
         if len(marks) == 1:
             return marks.pop()
         # Programs that write decimal commas separate their cells with something else.
@@ -79,6 +89,7 @@ def _is_whole(text: pa.ChunkedArray) -> bool:
 
 def _normalise(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, PERCENT, r"\1")
     # Accounts write a negative as (12) or as 12-.
     text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
     return pc.replace_substring_regex(text, r"^(-?)\p{Sc} ?| ?\p{Sc}$", r"\1")

@@ -1,12 +1,18 @@
 """What is known about how a file writes its numbers and dates."""
 
+import re
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from causecast_models.errors import check_choice
+from causecast_models.errors import check_choice, invalid_option
 
 CELLS = "cells"
+UNTYPED = b"causecast.mixed"
+"""Field metadata on a typed file's column of text that may stand for numbers."""
+VARIABLE_LABEL = b"causecast.label"
+VALUE_LABELS = b"causecast.value_labels"
+"""Field metadata from Stata, SPSS and SAS: a description, and JSON pairs of code and label."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +25,16 @@ class Spelling:
     """`dmy` or `mdy`, if the user stated it."""
     form: str = ""
     """What kind of file it was, in words."""
+    date_format: str = ""
+    """`excel`, `unix` or a strptime pattern, if the user stated it."""
 
     def __post_init__(self) -> None:
         for option, allowed in (("decimal", (".", ",")), ("date_order", ("dmy", "mdy"))):
             if value := getattr(self, option):
                 check_choice(option, value, allowed)
+        if not re.fullmatch(r"|excel|unix|(?=.{,64}$).*%[YyG].*", self.date_format):
+            complaint = "is 'excel', 'unix' or a strptime pattern with a year, such as '%y%m%d'"
+            raise invalid_option("date_format", complaint)
 
     def metadata(self) -> dict[str, str]:
         return {f"causecast.{key}": value for key, value in asdict(self).items()}

@@ -11,11 +11,19 @@ from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
 from causecast_models.tables import cells
+from causecast_models.tables.arrow_types import ORIGINAL_TYPE
 from causecast_models.tables.cells import is_text
 from causecast_models.tables.labels import Labels, encode_labels
 from causecast_models.tables.names import find, fold, loosen, match_levels, meaning
-from causecast_models.tables.numbers import infer_decimal, parse_numbers
-from causecast_models.tables.spelling import Spelling
+from causecast_models.tables.numbers import infer_decimal, lacks_percent_sign, parse_numbers
+from causecast_models.tables.spelling import UNTYPED, VARIABLE_LABEL, Spelling
+from causecast_models.tables.value_labels import (
+    CONTROLS,
+    ValueLabels,
+    apply_labels,
+    are_categories,
+    read_value_labels,
+)
 
 
 class Table:
@@ -53,6 +61,14 @@ class Table:
     def has(self, name: str) -> bool:
         return loosen(name) in map(loosen, self.names)
 
+    def variable_label(self, name: str) -> str:
+        """The description that a Stata, SPSS or SAS file gives the column, if any."""
+        return self._marks(name).get(VARIABLE_LABEL, b"").decode()
+
+    def value_labels(self, name: str) -> ValueLabels:
+        """Such a file's labels by code. `labels` gives the labels, and `numbers` the codes."""
+        return read_value_labels(self.data.schema.field(self.resolve(name)))
+
     def without(self, rows: Bools) -> "Table":
         """The other rows. Errors still give each its number in this table."""
         rest = Table(self.data.filter(~rows), self.role)
@@ -73,14 +89,18 @@ class Table:
         return bool(pa.types.is_temporal(self.data[self.resolve(name)].type))
 
     def is_declared_categorical(self, name: str) -> bool:
-        return bool(pa.types.is_dictionary(self.data[self.resolve(name)].type))
+        values = self.data[self.resolve(name)]
+        if labels := self.value_labels(name):
+            return are_categories(values, labels)
+        # In a text file, a dictionary is only a way to store the cells.
+        return pa.types.is_dictionary(values.type) and not self._spelling.delimiter
 
     def is_boolean(self, name: str) -> bool:
         return bool(pa.types.is_boolean(self.data[self.resolve(name)].type))
 
     def spells_na(self, name: str) -> bool:
         """Whether a text file's column holds `NA`, which may be a gap or a name."""
-        values = self.data[self.resolve(name)]
+        values = cells.decoded(self.data[self.resolve(name)])
         return bool(self._spelling.delimiter) and pc.index(values, "NA").as_py() >= 0
 
     def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
@@ -88,6 +108,9 @@ class Table:
         if is_text(values):
             infer = partial(infer_decimal, self.data, self._spelling.delimiter, name)
             numbers = parse_numbers(values, infer, self._spelling.decimal)
+            is_bare = lacks_percent_sign(values) & (np.nan_to_num(numbers) != 0)
+            complaint = "has no % sign, as others have. Write them all one way."
+            self.refuse_rows(name, is_bare, "AMBIGUOUS_NUMBER", complaint)
         elif pa.types.is_temporal(values.type):
             numbers = np.full(len(self), np.nan)
         else:
@@ -121,7 +144,9 @@ class Table:
         name = self.resolve(name)
         values = self._values(name, any_text=any_text)
         if na_is_label and self.spells_na(name):
-            values = pc.if_else(pc.equal(self.data[name], "NA"), "NA", values)
+            values = pc.if_else(pc.equal(cells.decoded(self.data[name]), "NA"), "NA", values)
+        if value_labels := self.value_labels(name):
+            values = apply_labels(values, value_labels)
         labels, merged = encode_labels(values, as_spelled=as_spelled)
         if not allow_missing:
             self.refuse_missing(name, labels.codes < 0)
@@ -152,8 +177,10 @@ class Table:
         return found
 
     def binary(self, name: str, advice: str = "Recode it.") -> Bools:
-        """0 and 1, true and false, or yes and no."""
-        if not is_text(self._values(name)):
+        """0 and 1, true and false, or yes and no. Labelled codes count as their labels if those
+        say yes or no, and otherwise as numbers."""
+        is_reversed = fold(self.value_labels(name).get(1, "")) in CONTROLS
+        if not (is_text(self._values(name)) or is_reversed):
             numbers = self.numbers(name)
             if np.all((numbers == 0) | (numbers == 1)):
                 return np.asarray(numbers == 1)
@@ -183,22 +210,32 @@ class Table:
 
         name, values = self.resolve(name), self._values(name)
         self.refuse_missing(name, self.missing(name))
-        times = read_times(values, name, self._spelling.date_order, timezone)
-        self.refuse_rows(name, np.isnat(times), "INVALID_DATE", "is not a date like 2024-01-31.")
+        times = read_times(values, name, self._spelling, timezone)
+        complaint = "is not a date like 2024-01-31. Correct it, or give the option date_format."
+        if date_format := self._spelling.date_format:
+            complaint = f"does not fit the date_format {quote(date_format)}."
+        self.refuse_rows(name, np.isnat(times), "INVALID_DATE", complaint)
         return times
 
     def has_only_days(self, name: str) -> bool:
         """Whether a column of dates is written with no time of day."""
         if pa.types.is_temporal((values := self._values(name)).type):
             return bool(pa.types.is_date(values.type))
-        return not pc.any(pc.match_substring_regex(values.cast(pa.string()), r":|\dT\d")).as_py()
+        return not pc.any(pc.match_substring_regex(self._as_written(name), r":|\dT\d")).as_py()
 
     def timezone(self, name: str) -> str:
         """The zone that a typed column of times carries, or UTC if its text says so throughout."""
-        if is_text(values := self._values(name)):
-            is_utc = pc.match_substring_regex(values, r"[\dMm] ?(Z|UTC|GMT|\+00(:?00)?)$")
-            return "UTC" if pc.all(is_utc).as_py() else ""
-        return str(getattr(values.type, "tz", None) or "")
+        if pa.types.is_temporal((values := self._values(name)).type):
+            return str(getattr(values.type, "tz", None) or "")
+        is_utc = pc.match_substring_regex(
+            self._as_written(name), r"[\dMm] ?(Z|UTC|GMT|\+00(:?00)?)$|^$"
+        )
+        return "UTC" if pc.all(is_utc).as_py() else ""
+
+    def _as_written(self, name: str) -> pa.Array:
+        from causecast_models.tables.dates import as_written
+
+        return as_written(self._values(name), self.resolve(name), self._spelling)
 
     def refuse_rows(self, name: str, bad: Bools, reason: str, complaint: str) -> None:
         """Raise if any row is `bad`, quoting the first. Rows count from 1, below the header."""
@@ -226,17 +263,14 @@ class Table:
             )
 
     def _values(self, name: str, *, any_text: bool = False) -> pa.ChunkedArray:
-        values = self.data[self.resolve(name)]
-        if pa.types.is_dictionary(values.type):
-            values = values.cast(values.type.value_type)
-        if pa.types.is_null(values.type):
-            values = values.cast(pa.float64())
+        values = cells.decoded(self.data[self.resolve(name)])
         if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
             return values
         if not is_text(values):
+            kind = self._marks(name).get(ORIGINAL_TYPE, b"").decode() or values.type
             raise InvalidInput(
                 "UNSUPPORTED_COLUMN",
-                f"Column {quote(name)} holds {values.type}; use numbers, text or dates.",
+                f"Column {quote(name)} holds {kind}; use numbers, text or dates.",
                 field=name,
             )
         values = values.cast(pa.large_string())
@@ -246,5 +280,7 @@ class Table:
 
     def _is_untyped(self, name: str) -> bool:
         """Whether its text may stand for numbers: a file's cells, or a frame's mixed column."""
-        marks = self.data.schema.field(self.resolve(name)).metadata or {}
-        return bool(self._spelling.delimiter) or b"causecast.mixed" in marks
+        return bool(self._spelling.delimiter) or UNTYPED in self._marks(name)
+
+    def _marks(self, name: str) -> dict[bytes, bytes]:
+        return self.data.schema.field(self.resolve(name)).metadata or {}

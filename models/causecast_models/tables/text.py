@@ -1,29 +1,52 @@
 """Bytes as text."""
 
+import io
 import re
-from itertools import islice
+from typing import IO
 
-from charset_normalizer import from_bytes
+from causecast_models.errors import invalid_option, quote
 
-_ACCENTS_ONLY = re.compile(r"[^\W\x00-\x7f]{4,}")
-"""How a word of another alphabet looks in Windows-1252: Moscow in Cyrillic is Ìîñêâà."""
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+WINDOWS = ["cp874", "cp932", "cp949", "gb18030", "big5", *(f"cp125{n}" for n in range(9))]
+SAMPLE_BYTES = 200_000
+"""chardet's default `max_bytes`."""
+_BETWEEN_WORDS = re.compile(
+    rb"(?:[\0-/]|(?<![\x80-\xff])[^A-Za-z\x80-\xff])(?:[\0-\x7f]*[^A-Za-z\x80-\xff])?"
+)
+"""The ASCII between two accented words. A byte just after a high one may be half a character."""
 
 
-def decode(data: bytes, encoding: str = "") -> str | None:
-    """Unicode, or else text in `encoding`, with any line ends as newlines. None if it is neither.
+def open_text(file: IO[bytes], encoding: str = "") -> io.TextIOWrapper:
+    """Unicode, or else text in `encoding` or the likeliest code page, with "\\n" ending lines."""
+    import chardet
 
-    The old code pages cannot be told apart on a table's few words, so none is guessed.
+    found = chardet.detect(_sample(file), include_encodings=UNICODE + WINDOWS, compat_names=False)
+    detected = found["encoding"] or "utf-8"
+    if encoding and not chardet.registry.lookup_encoding(encoding):
+        raise invalid_option("encoding", f"is a code page such as 'cp1251', not {quote(encoding)}")
+    is_unicode = found["encoding"] in UNICODE
+    file.seek(0)
+    return io.TextIOWrapper(file, detected if is_unicode else encoding or detected)
+
+
+def decode(data: bytes) -> str | None:
+    try:
+        return open_text(io.BytesIO(data)).read()
+    except UnicodeError:
+        return None
+
+
+def _sample(file: IO[bytes]) -> bytes:
+    """The words that are not ASCII, one to a line.
+
+    chardet scores only the start of what it is given, and a table's first accent may be a million
+    rows down. Digits and commas also mislead it: French is then often taken for Czech.
     """
-    candidates = ["utf_8", "utf_16", encoding or "cp1252"]
-    readings = from_bytes(data, threshold=100, cp_isolation=candidates)
-    # The library may rank tidy-looking mojibake first, but valid UTF-8 is never an accident.
-    best = max(
-        readings, key=lambda r: r.encoding == "utf_8" and r.multi_byte_usage > 0, default=None
-    )
-    if best is None:
-        return None
-    text = str(best)
-    is_assumed = not encoding and best.encoding == "cp1252"
-    if is_assumed and any(islice(_ACCENTS_ONLY.finditer(text), 2, None)):
-        return None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    file.seek(0)
+    if b"\0" in (block := file.read(SAMPLE_BYTES))[:1024]:  # UTF-16 has no ASCII to leave out.
+        return block
+    sample = b""
+    while block and len(sample) < SAMPLE_BYTES:
+        sample += b"" if block.isascii() else _BETWEEN_WORDS.sub(b"\n", block)
+        block = file.read(SAMPLE_BYTES)
+    return sample

@@ -364,28 +364,19 @@ def test_a_description_gives_each_columns_type_or_problem():
 
 @given(
     st.text("abc é−€ñüÅß°½’語", min_size=1, max_size=12),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 @settings(max_examples=300)
-def test_short_text_comes_back_in_any_encoding(name, encoding):
+def test_short_text_comes_back_in_any_form_of_unicode(name, encoding):
     text = f"place,n\n{name},1\n".encode(encoding, "ignore")
     assert decode(text) == text.decode(encoding)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1251", ("Казань", "Москва", "Тверь")),
-        ("cp1253", ("Αθήνα", "Λάρισα", "Πάτρα")),
-        ("gbk", ("成都", "武汉", "重庆")),
-    ],
-)
-def test_another_alphabet_is_refused_until_its_code_page_is_named(encoding, names):
-    text = "".join(f"{name},1\n" for name in ("place", *names, *names)).replace("1", "n", 1)
-    with refused("UNREADABLE_FILE", "encoding"):
-        read(text.encode(encoding))
-    for content in (text.encode(encoding), text.encode()):
-        assert read(content, encoding=encoding).labels("place").names == names
+def test_percentages_are_read_as_written():
+    assert column("1.5%", "-20 %", "(3%)", "0").numbers("v").tolist() == [1.5, -20, -3, 0]
+    assert column("1,5\N{NO-BREAK SPACE}%", "%2").numbers("v").tolist() == [1.5, 2]
+    with refused("AMBIGUOUS_NUMBER", "row 2", "%"):
+        column("5%", "0.05").numbers("v")
 
 
 @pytest.mark.parametrize(
