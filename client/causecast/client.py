@@ -31,6 +31,7 @@ def connect(
     progress: bool | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    date_format: str | None = None,
     encoding: str | None = None,
 ) -> "Client":
     """Connect to `address` or, with none, start a private server that keeps its state in `home`.
@@ -38,14 +39,19 @@ def connect(
     The first six arguments, and `home`, default to CAUSECAST_ADDRESS, CAUSECAST_TOKEN and so on.
     TLS is used beyond loopback, or given a certificate. Each call has `timeout` seconds, and is
     retried for `retry_for` while the server is away. Progress bars show on a terminal.
-    `decimal`, `date_order` and `encoding` settle text files that read more than one way.
+    `decimal`, `date_order`, `date_format` and `encoding` settle files that read more than one way.
     """
 
     def setting(name: str) -> str:
         return os.environ.get(f"CAUSECAST_{name.upper()}", "")
 
     progress = sys.stderr.isatty() if progress is None else progress
-    spelling = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
+    spelling = {
+        "decimal": decimal,
+        "date_order": date_order,
+        "date_format": date_format,
+        "encoding": encoding,
+    }
     if address := address or ("" if home else setting("address")):
         if tls is None and setting("tls"):
             tls = setting("tls").lower() not in ("0", "false", "no", "off")

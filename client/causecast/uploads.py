@@ -1,5 +1,6 @@
 """Sending tables to the server."""
 
+import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -102,7 +103,7 @@ class Inputs:
     def _stored(self, name: str) -> str:
         """A stored table keeps its own options, so one that it lacks would be ignored."""
         connection, request = self._connection, pb.GetDatasetRequest(name=name)
-        for option in filter(connection.spelling.get, ("decimal", "date_order")):
+        for option in filter(connection.spelling.get, ("decimal", "date_order", "date_format")):
             if not getattr(connection.call(connection.datasets.GetDataset, request), option):
                 advice = "Upload it again with that option, or leave the option out."
                 message = f"{name} was stored without {option}. {advice}"
@@ -122,10 +123,10 @@ class Inputs:
 
 
 def split_sheet(table: TableLike) -> tuple[TableLike, str]:
-    """`book.xlsx#events` is one sheet of a workbook."""
+    """`book.xlsx#events` is one sheet of a workbook, and `data.zip#a.csv` one file of a ZIP."""
     if isinstance(table, str | os.PathLike) and not Path(table).expanduser().exists():
         path, mark, sheet = os.fspath(table).rpartition("#")
-        if mark and Path(path).expanduser().is_file():
+        if mark and path and Path(path).expanduser().exists():
             return path, sheet
     return table, ""
 
@@ -136,7 +137,40 @@ def content(table: TableLike) -> memoryview:
 
         return to_arrow_bytes(table)
     try:
-        return memoryview(Path(table).expanduser().read_bytes())
+        path = Path(table).expanduser()
+        return _pack_parquet(path) if path.is_dir() else memoryview(path.read_bytes())
     except OSError as error:
         message = f"Cannot read {os.fspath(table)}: {error.strerror}."
         raise Error.invalid("UNREADABLE_FILE", message) from None
+
+
+def _pack_parquet(folder: Path) -> memoryview:
+    """A folder's Parquet files as a tar archive, and nothing else that the folder holds."""
+    import tarfile
+
+    if any((folder / log).exists() for log in ("_delta_log", ".hoodie")):
+        problem = "is a Delta Lake or Hudi table, whose files also hold rows that were deleted"
+        raise Error.invalid("UNREADABLE_FILE", f"{folder} {problem}. Export it as plain Parquet.")
+    # Writers keep unfinished parts under names that begin so. Hive's files have no extension.
+    parts = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(n[0] in "._" and "=" not in n for n in path.relative_to(folder).parts)
+        and path.is_file()
+        and (path.suffix.lower() in (".parquet", ".pq", ".parq") or _begins_as_parquet(path))
+    ]
+    if not parts:
+        message = f"{folder} is a folder with no Parquet files. Name a file."
+        raise Error.invalid("UNREADABLE_FILE", message)
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for path in parts:
+            entry = tarfile.TarInfo(path.relative_to(folder).as_posix())
+            entry.size = path.stat().st_size
+            with path.open("rb") as file:
+                archive.addfile(entry, file)
+    return packed.getbuffer()
+
+
+def _begins_as_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"

@@ -56,7 +56,8 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 2**31
     max_rows: PositiveInt = 50_000_000
     max_concurrent_calls: PositiveInt = 64
-    max_concurrent_uploads: PositiveInt = 8
+    max_concurrent_uploads: PositiveInt = 32
+    upload_stall_seconds: PositiveFloat = 60
     max_queued_jobs: PositiveInt = 100
     cached_models: PositiveInt = 8
 

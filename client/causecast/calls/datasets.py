@@ -21,10 +21,16 @@ class DatasetCalls(Calls):
         *,
         decimal: str | None = None,
         date_order: str | None = None,
+        date_format: str | None = None,
         encoding: str | None = None,
     ) -> Dataset:
-        """Store a table. The options settle a text file that reads more than one way."""
-        spelling = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
+        """Store a table. The options settle a file that reads more than one way."""
+        spelling = {
+            "decimal": decimal,
+            "date_order": date_order,
+            "date_format": date_format,
+            "encoding": encoding,
+        }
         return upload(self._connection, table, text(name), **spelling)
 
     def describe(self, table: TableLike) -> "pd.DataFrame":

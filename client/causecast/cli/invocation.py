@@ -51,6 +51,7 @@ def _server(address: Annotated[Text, _ADDRESS] = None) -> None: ...
 def _files(
     decimal: Annotated[Text, Option(help="'.' or ',', if numbers read both ways.")] = None,
     date_order: Annotated[Text, Option(help="dmy or mdy, if dates read both ways.")] = None,
+    date_format: Annotated[Text, Option(help="excel, unix or a pattern such as %y%m%d.")] = None,
     encoding: Annotated[Text, Option(help="Such as cp1251, if the text is not Unicode.")] = None,
 ) -> None: ...
 
@@ -72,6 +73,7 @@ class Invocation:
     address: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    date_format: str | None = None
     encoding: str | None = None
     as_json: bool = False
     output: Path | None = None
@@ -83,6 +85,7 @@ class Invocation:
         spelling: dict[str, Any] = {
             "decimal": self.decimal,
             "date_order": self.date_order,
+            "date_format": self.date_format,
             "encoding": self.encoding,
         }
         return self.cleanup.enter_context(connect(self.address, **spelling))

@@ -1,9 +1,7 @@
 """Models' names and versions."""
 
-import hashlib
 from collections.abc import Iterator
 
-import pyarrow as pa
 from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
@@ -16,7 +14,9 @@ from causecast_server.bundles import Bundle
 from causecast_server.messages import in_chunks
 from causecast_server.services.service import Service
 from causecast_server.services.uploads import receive
+from causecast_server.store.files import sha256
 from causecast_server.store.names import check_id, new_id
+from causecast_server.store.tables import as_one_cell, write_batches
 
 
 class ModelService(Service, ModelServiceServicer):
@@ -50,14 +50,17 @@ class ModelService(Service, ModelServiceServicer):
     def ImportModel(
         self, request_iterator: Iterator[pb.ImportModelRequest], context: ServicerContext
     ) -> Operation:
-        header, data = receive(request_iterator, context, self._settings.max_upload_bytes)
-        if header.model_id:
-            check_id(header.model_id, "model_id")
-        # The file waits for its job as a temporary dataset, which a retry names alike.
-        digest = hashlib.sha256(data + (header.request_id or new_id()).encode()).hexdigest()
-        header.upload = f"datasets/import-{digest[:32]}"
-        table = pa.table({"file": pa.array([data], pa.large_binary())})
-        self._store.datasets.create(Dataset(name=header.upload, temporary=True), table, digest)
+        with receive(request_iterator, context, self._settings) as (header, file, limits):
+            if header.model_id:
+                check_id(header.model_id, "model_id")
+            # The file waits for its job as a temporary dataset, which a retry names alike.
+            digest = sha256(file)
+            digest.update((header.request_id or new_id()).encode())
+            header.upload = f"datasets/import-{digest.hexdigest()[:32]}"
+            dataset = Dataset(name=header.upload, temporary=True)
+            with limits.scratch() as stored:
+                write_batches([as_one_cell(file, "file")], stored)
+                self._store.datasets.create(dataset, stored, digest.hexdigest())
         try:
             return self._submit("import", header, header.upload)
         finally:

@@ -1,37 +1,104 @@
-"""Receiving a file as a header and then chunks."""
+"""Receiving a file as a header and then chunks, into a scratch file."""
 
-import io
+import threading
+import time
 from collections.abc import Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import IO, Any
 
+import pyarrow as pa
 from grpc import ServicerContext
 
 from causecast_models.errors import InvalidInput, TooLarge
+from causecast_models.tables.limits import Limits
+from causecast_server.errors import Aborted
 from causecast_server.interceptors import while_wanted
+from causecast_server.settings import Settings
+
+STEP_BYTES = 2**20
+"""So much must arrive within each `upload_stall_seconds`, so a trickle counts as a stall."""
+SMALL_BYTES, LARGE_BYTES = 2**21, 2**27
+"""Between these, eight readers may hold that much at once, and above them two, of up to 2 GiB
+each. That keeps the sum within a machine of 8 GB, and a small upload waits for no other."""
+
+_medium_reads, _large_reads = threading.Semaphore(8), threading.Semaphore(2)
 
 
-def receive(parts: Iterator[Any], context: ServicerContext, max_bytes: int) -> tuple[Any, bytes]:
+@contextmanager
+def receive(
+    parts: Iterator[Any], context: ServicerContext, settings: Settings
+) -> Iterator[tuple[Any, IO[bytes], Limits]]:
+    """The header, the file, and the limits under which to read it."""
+    turn = _Turn(context)
+    # With files in a bucket, the home folder need not exist.
+    folder = None if settings.files_url else settings.home
+    limits = Limits(settings.max_upload_bytes, settings.max_rows, folder, turn.reserve)
+    with limits.scratch() as file:
+        header = _spool(_promptly(parts, settings.upload_stall_seconds), file, limits.size)
+        # gRPC can report a cancelled stream as one that simply ended.
+        while_wanted(context)("Uploading", 1)
+        if header.HasField("size_bytes") and (size := file.tell()) != header.size_bytes:
+            message = f"The upload announced {header.size_bytes:,} bytes and sent {size:,}."
+            raise InvalidInput("BROKEN_UPLOAD", f"{message} Send it again.", field="size_bytes")
+        try:
+            yield header, file, limits
+        finally:
+            turn.end()
+            pa.default_memory_pool().release_unused()
+
+
+def _spool(parts: Iterator[Any], file: IO[bytes], max_bytes: int) -> Any:
     first = next(parts, None)
     if first is None or not first.HasField("header"):
         raise InvalidInput("BROKEN_UPLOAD", "An upload begins with a header.", field="header")
-    header, received = first.header, io.BytesIO()
-    _check_size(header.size_bytes, max_bytes)
+    _check_size(first.header.size_bytes, max_bytes)
     for part in parts:
         if part.HasField("header"):
             raise InvalidInput("BROKEN_UPLOAD", "An upload has one header.", field="header")
-        received.write(part.chunk)
-        _check_size(received.tell(), max_bytes)
-    # gRPC can report a cancelled stream as one that simply ended.
-    while_wanted(context)("Uploading", 1)
-    if header.HasField("size_bytes") and (size := received.tell()) != header.size_bytes:
-        raise InvalidInput(
-            "BROKEN_UPLOAD",
-            f"The upload announced {header.size_bytes:,} bytes and sent {size:,}. Send it again.",
-            field="size_bytes",
-        )
-    return header, received.getvalue()
+        _check_size(file.tell() + len(chunk := part.chunk), max_bytes)
+        file.write(chunk)
+    return first.header
+
+
+def _promptly(parts: Iterator[Any], seconds: float) -> Iterator[Any]:
+    """gRPC has no timeout on the wait for a message, so another thread does the waiting."""
+    waiter = ThreadPoolExecutor(1)
+    deadline, received = time.monotonic() + seconds, 0
+    try:
+        while part := waiter.submit(next, parts, None).result(deadline - time.monotonic()):
+            yield part
+            if (received := received + len(part.chunk)) >= STEP_BYTES:
+                deadline, received = time.monotonic() + seconds, 0
+    except TimeoutError:
+        message = f"Less than 1 MiB of the upload came in {seconds:g} seconds. Send it again."
+        raise Aborted("UPLOAD_STALLED", message) from None
+    finally:
+        waiter.shutdown(wait=False)
 
 
 def _check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
         raise TooLarge("FILE_TOO_LARGE", f"Uploads are limited to {max_bytes:,} bytes.")
+
+
+class _Turn:
+    """One upload's place among those being parsed. It waits for as long as its caller does."""
+
+    def __init__(self, context: ServicerContext) -> None:
+        self._check = while_wanted(context)
+        self._held: threading.Semaphore | None = None
+
+    def reserve(self, size: int) -> None:
+        self._check("Reading", 0)
+        wanted = _large_reads if size > LARGE_BYTES else self._held or _medium_reads
+        if size > SMALL_BYTES and wanted is not self._held:
+            self.end()
+            while not wanted.acquire(timeout=0.2):
+                self._check("Reading", 0)
+            self._held = wanted
+
+    def end(self) -> None:
+        if self._held:
+            self._held.release()
+        self._held = None

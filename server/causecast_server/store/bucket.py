@@ -1,5 +1,6 @@
 """Files in an S3-compatible store. The endpoint and keys come from the usual AWS_* variables."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import s3fs
 from botocore.exceptions import BotoCoreError
 
 from causecast_server.errors import Unavailable
+from causecast_server.store.files import Content
 
 CONFIG = {"connect_timeout": 5, "read_timeout": 60, "retries": {"max_attempts": 1}}
 
@@ -20,9 +22,13 @@ class Bucket:
         self._s3 = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=CONFIG)
         self.probe()
 
-    def put(self, key: str, data: bytes | memoryview) -> None:
+    def put(self, key: str, data: Content) -> None:
         with _reaching():
-            self._s3.pipe_file(f"{self._root}/{key}", bytes(data))
+            if isinstance(data, bytes | memoryview):
+                self._s3.pipe_file(f"{self._root}/{key}", bytes(data))
+            else:
+                with self._s3.open(f"{self._root}/{key}", "wb", block_size=2**24) as file:
+                    shutil.copyfileobj(data, file)
 
     def get(self, key: str) -> pa.Buffer:
         with _reaching():

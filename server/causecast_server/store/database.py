@@ -22,7 +22,7 @@ from sqlalchemy import (
 from causecast_models.errors import Unanswerable
 from causecast_server.store import schema
 from causecast_server.store.engines import WRITE_LOCKS
-from causecast_server.store.files import Files
+from causecast_server.store.files import Content, Files
 from causecast_server.store.migrations import migrate
 from causecast_server.store.names import check_id, new_id
 
@@ -91,7 +91,7 @@ class Database:
         return rows[:size], rows[size - 1].id if len(rows) > size else ""
 
     @contextmanager
-    def transaction(self, *contents: bytes | memoryview) -> Iterator[Transaction]:
+    def transaction(self, *contents: Content) -> Iterator[Transaction]:
         """`contents` become files before the lock is taken, and go again if the rest fails."""
         written: list[str] = []
         try:

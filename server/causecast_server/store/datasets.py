@@ -1,8 +1,8 @@
 """Uploaded tables, kept as Arrow IPC files."""
 
 import time
+from typing import IO
 
-import pyarrow as pa
 from sqlalchemy import ColumnElement, select
 
 from causecast.v1.datasets_pb2 import Dataset
@@ -12,9 +12,11 @@ from causecast_server.errors import AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.names import parse_name
 from causecast_server.store.schema import datasets, job_inputs, jobs
-from causecast_server.store.tables import decode_table, encode_table
+from causecast_server.store.tables import decode_table
 
 TEMPORARY_SECONDS = 3_600
+PAGE_BYTES = 2**21
+"""Half of the 4 MiB that a gRPC client accepts in one message."""
 
 _UNUSED = datasets.c.id.not_in(select(job_inputs.c.dataset))
 
@@ -23,10 +25,10 @@ class Datasets:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, description: Dataset, table: pa.Table, digest: str) -> Dataset:
+    def create(self, description: Dataset, table: IO[bytes], digest: str) -> Dataset:
         """The same content under the same name is a retry, and gets the first one's answer."""
         dataset_id = parse_name(description.name, "datasets")
-        with self._database.transaction(encode_table(table)) as transaction:
+        with self._database.transaction(table) as transaction:
             for earlier in transaction.execute(select(datasets).where(datasets.c.id == dataset_id)):
                 if (earlier.digest, earlier.temporary) != (digest, description.temporary):
                     message = (
@@ -60,7 +62,15 @@ class Datasets:
         rows, token = self._database.page(
             select(datasets).where(~datasets.c.temporary), size, token
         )
-        return [Dataset.FromString(row.description) for row in rows], token
+        page: list[Dataset] = []
+        used = 0
+        for position, row in enumerate(rows):
+            if (used := used + len(row.description)) > PAGE_BYTES and page:
+                return page, rows[position - 1].id
+            page.append(dataset := Dataset.FromString(row.description))
+            if len(row.description) > PAGE_BYTES:  # Stored before headers had a limit.
+                dataset.columns[:] = [name[:200] for name in dataset.columns]
+        return page, token
 
     def delete(self, name: str) -> None:
         dataset = self._get(name)

@@ -5,10 +5,11 @@ import logging
 import os
 import re
 import secrets
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 import pyarrow as pa
 
@@ -16,23 +17,38 @@ from causecast_server.errors import DataLoss
 
 OWNER = "owner"
 
+Content = bytes | memoryview | IO[bytes]
+"""An open file is copied a block at a time, from its start."""
+
 logger = logging.getLogger(__name__)
 
 
 class Place(Protocol):
-    def put(self, key: str, data: bytes | memoryview) -> None: ...
+    def put(self, key: str, data: Content) -> None: ...
     def get(self, key: str) -> pa.Buffer: ...
     def remove(self, key: str) -> None: ...
     def listing(self) -> list[str]: ...
     def probe(self) -> None: ...
 
 
+def sha256(data: Content) -> "hashlib._Hash":
+    """An open file is left at its start."""
+    if isinstance(data, bytes | memoryview):
+        return hashlib.sha256(data)
+    digest = hashlib.sha256()
+    data.seek(0)
+    while block := data.read(2**20):
+        digest.update(block)
+    data.seek(0)
+    return digest
+
+
 class Files:
     def __init__(self, place: Place) -> None:
         self._place = place
 
-    def write(self, data: bytes | memoryview) -> str:
-        key = f"{int(time.time())}-{secrets.token_hex(8)}-{hashlib.sha256(data).hexdigest()}"
+    def write(self, data: Content) -> str:
+        key = f"{int(time.time())}-{secrets.token_hex(8)}-{sha256(data).hexdigest()}"
         try:
             self._place.put(key, data)
         except OSError:
@@ -84,9 +100,12 @@ class Folder:
         path.mkdir(mode=0o700, exist_ok=True)
         self._path = path
 
-    def put(self, key: str, data: bytes | memoryview) -> None:
+    def put(self, key: str, data: Content) -> None:
         with (self._path / key).open("xb") as file:
-            file.write(data)
+            if isinstance(data, bytes | memoryview):
+                file.write(data)
+            else:
+                shutil.copyfileobj(data, file)
             file.flush()
             os.fsync(file.fileno())
         folder = os.open(self._path, os.O_RDONLY)
