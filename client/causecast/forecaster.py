@@ -1,16 +1,16 @@
 """A trained forecaster, and the results of appending to and backtesting one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from google.protobuf.message import Message
-
 from causecast.arguments import Date, Names, text, texts
 from causecast.connection import Connection, build
 from causecast.errors import Error, Note, to_notes, warn
+from causecast.forecast_frames import answer_frame, place_names
+from causecast.interventions import InterventionQuestions
 from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
@@ -31,7 +31,7 @@ class Appended:
     warnings: list[Note]
 
 
-class Forecaster(Reportable):
+class Forecaster(InterventionQuestions, Reportable):
     """Questions go to the model's current version, unless it was opened as `name@version`.
 
     Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
@@ -55,8 +55,7 @@ class Forecaster(Reportable):
 
     def pinned(self) -> "Forecaster":
         """The version that answers now, which this one then keeps, with its log as it stands."""
-        request = pb.GetForecasterRequest(name=self._name)
-        current = self._connection.call(self._connection.forecasts.GetForecaster, request)
+        current = self._current()
         return Forecaster(
             self._connection, current, f"{current.source.model}@{current.source.version}"
         )
@@ -82,99 +81,24 @@ class Forecaster(Reportable):
             name=self._name,
             start=text(start),
             end=text(end),
-            locations=_places(locations),
+            locations=place_names(locations),
             quantiles=quantiles,
         )
         parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         rows = [row for part in parts for row in part.rows]
-        return with_quantiles(_answer(pb.ForecastRow, parts), rows, parts[0].quantiles)
+        return with_quantiles(answer_frame(pb.ForecastRow, parts), rows, parts[0].quantiles)
 
     def history(self, periods: int = 90, locations: Names | None = None) -> "pd.DataFrame":
         """date, location, count: the outcome lately, by default summed over all places."""
         request = build(
-            pb.ReadHistoryRequest, name=self._name, periods=periods, locations=_places(locations)
+            pb.ReadHistoryRequest,
+            name=self._name,
+            periods=periods,
+            locations=place_names(locations),
         )
-        return _answer(
+        return answer_frame(
             pb.HistoryRow, self._connection.stream(self._connection.forecasts.ReadHistory, request)
         )
-
-    def what_if(
-        self,
-        treatment: str,
-        locations: Names | None = None,
-        start: Date | None = None,
-        end: Date | None = None,
-        extrapolate: bool = False,
-    ) -> "pd.DataFrame":
-        """The effect of applying `treatment` for one period, at each place on its own."""
-        request = build(
-            pb.WhatIfRequest,
-            name=self._name,
-            treatment=text(treatment),
-            locations=_places(locations),
-            start=text(start),
-            end=text(end),
-            extrapolate=extrapolate,
-        )
-        return _answer(
-            pb.WhatIfRow, self._connection.stream(self._connection.forecasts.WhatIf, request)
-        )
-
-    def scenario(
-        self,
-        interventions: Mapping[str, Names],
-        at: Date | None = None,
-        *,
-        extrapolate: bool = False,
-    ) -> "pd.DataFrame":
-        """The change everywhere from applying, all at once, each treatment at its places."""
-        pairs = [
-            pb.Intervention(treatment=text(treatment), location=place)
-            for treatment, places in interventions.items()
-            for place in texts(places)
-        ]
-        request = build(
-            pb.RunScenarioRequest,
-            name=self._name,
-            interventions=pairs,
-            at=text(at),
-            extrapolate=extrapolate,
-        )
-        parts = self._connection.stream(self._connection.forecasts.RunScenario, request)
-        return _answer(pb.ScenarioRow, parts)
-
-    def rank(
-        self,
-        treatment: str,
-        k: int = 5,
-        *,
-        at: Date | None = None,
-        lead: int = 1,
-        goal: str = "reduce",
-        locations: Names | None = None,
-    ) -> "pd.DataFrame":
-        """Where `k` interventions together do most to `reduce`, or `increase`, the outcome."""
-        request = build(
-            pb.RankInterventionsRequest,
-            name=self._name,
-            treatment=text(treatment),
-            k=k,
-            at=text(at),
-            lead=lead,
-            goal=goal,
-            locations=_places(locations),
-        )
-        ranking = self._connection.call(self._connection.forecasts.RankInterventions, request)
-        return _answer(pb.RankedIntervention, [ranking])
-
-    def effects(self) -> "pd.DataFrame":
-        """Each treatment's average effects, with the checks that it failed."""
-        current = self.pinned()._message
-        frame = to_frame(pb.TreatmentEffect, current.effects)
-        failed = [" ".join(check.reason for check in effect.checks) for effect in current.effects]
-        frame.insert(1, "failed_checks", failed)
-        notes = to_notes(check for effect in current.effects for check in effect.checks)
-        return _annotate(frame, current.source, list(dict.fromkeys(notes)), stacklevel=2)
 
     def append(
         self,
@@ -237,24 +161,3 @@ class Backtest(Reportable):
 
     def __repr__(self) -> str:
         return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.scores.to_string()])
-
-
-def _places(locations: Names | None) -> list[str]:
-    places = texts(locations)
-    if locations is not None and not places:
-        message = "locations is empty. Leave it out to mean all."
-        raise Error.invalid("INVALID_OPTION", message, "locations")
-    return places
-
-
-def _answer(kind: type[Message], parts: Sequence[Any]) -> "pd.DataFrame":
-    frame = to_frame(kind, (row for part in parts for row in part.rows))
-    return _annotate(frame, parts[0].source, to_notes(parts[0].warnings), stacklevel=3)
-
-
-def _annotate(
-    frame: "pd.DataFrame", source: pb.AnswerSource, notes: list[Note], stacklevel: int
-) -> "pd.DataFrame":
-    frame.attrs.update(to_record(source).items(), warnings=notes)
-    warn(notes, stacklevel + 1)
-    return frame
