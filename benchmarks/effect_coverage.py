@@ -31,7 +31,9 @@ def simulate(seed: int, rows: int, variation: float) -> tuple[dict[str, np.ndarr
 def measure(method: str, estimand: str, variation: float, simulations: int) -> float:
     population, effects = simulate(10**9, 2_000_000, variation)
     truth = effects[population["t"] | (estimand == "ate")].mean()
-    options = StudyOptions("t", COVARIATES, "y", ("group",), method=method, estimand=estimand)
+    options = StudyOptions(
+        "t", COVARIATES, "y", categorical=("group",), method=method, estimand=estimand
+    )
     tables = (Table(pa.table(simulate(seed, ROWS, variation)[0])) for seed in range(simulations))
     studies = (estimate_effect(table, options).study for table in tables)
     return np.mean([study.ci_low <= truth <= study.ci_high for study in studies])

@@ -26,23 +26,33 @@ from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x18\n\x06Values\x12\x0e\n\x06values\x18\x01 \x03(\t\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05:3\n\tread_only\x12\x1e.google.protobuf.MethodOptions\x18\xd0\x86\x03 \x01(\x08:3\n\x08\x64\x65\x66\x61ults\x12\x1f.google.protobuf.MessageOptions\x18\xd1\x86\x03 \x01(\t:4\n\targuments\x12\x1f.google.protobuf.MessageOptions\x18\xd2\x86\x03 \x01(\t:1\n\x06unused\x12\x1f.google.protobuf.MessageOptions\x18\xd3\x86\x03 \x01(\t:0\n\x07keyword\x12\x1d.google.protobuf.FieldOptions\x18\xd4\x86\x03 \x01(\t:-\n\x04\x66orm\x12\x1d.google.protobuf.FieldOptions\x18\xd5\x86\x03 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/common.proto\x12\x0c\x63\x61usecast.v1\x1a google/protobuf/descriptor.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x18\n\x06Values\x12\x0e\n\x06values\x18\x01 \x03(\t\"\xca\x02\n\x0cTableOptions\x12;\n\tna_values\x18\x01 \x03(\x0b\x32(.causecast.v1.TableOptions.NaValuesEntry\x12\x0f\n\x07numeric\x18\x02 \x03(\t\x12\x13\n\x0b\x63\x61tegorical\x18\x03 \x03(\t\x12\x1b\n\x07missing\x18\x04 \x01(\tB\n\xaa\xb5\x18\x06\x63hoice\x12\x14\n\x0c\x64rop_missing\x18\x05 \x01(\x08\x12\x0f\n\x07\x63luster\x18\x06 \x01(\t\x12\x13\n\x0bindependent\x18\x07 \x01(\x08\x12\x10\n\x08\x62\x61seline\x18\x08 \x03(\t\x1a\x45\n\rNaValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.causecast.v1.Values:\x02\x38\x01:%\x8a\xb5\x18!tables.audit.options.TableOptions\"*\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x15\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"h\n\x0fPredictionChunk\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xaf\x02\n\x0bJobMetadata\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12.\n\x05state\x18\x02 \x01(\x0e\x32\x1f.causecast.v1.JobMetadata.State\x12\r\n\x05stage\x18\x03 \x01(\t\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0f\n\x07\x61ttempt\x18\x05 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05:3\n\tread_only\x12\x1e.google.protobuf.MethodOptions\x18\xd0\x86\x03 \x01(\x08:3\n\x08\x64\x65\x66\x61ults\x12\x1f.google.protobuf.MessageOptions\x18\xd1\x86\x03 \x01(\t:4\n\targuments\x12\x1f.google.protobuf.MessageOptions\x18\xd2\x86\x03 \x01(\t:1\n\x06unused\x12\x1f.google.protobuf.MessageOptions\x18\xd3\x86\x03 \x01(\t:0\n\x07keyword\x12\x1d.google.protobuf.FieldOptions\x18\xd4\x86\x03 \x01(\t:-\n\x04\x66orm\x12\x1d.google.protobuf.FieldOptions\x18\xd5\x86\x03 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'causecast.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_TABLEOPTIONS_NAVALUESENTRY']._loaded_options = None
+  _globals['_TABLEOPTIONS_NAVALUESENTRY']._serialized_options = b'8\001'
+  _globals['_TABLEOPTIONS'].fields_by_name['missing']._loaded_options = None
+  _globals['_TABLEOPTIONS'].fields_by_name['missing']._serialized_options = b'\252\265\030\006choice'
+  _globals['_TABLEOPTIONS']._loaded_options = None
+  _globals['_TABLEOPTIONS']._serialized_options = b'\212\265\030!tables.audit.options.TableOptions'
   _globals['_VALUES']._serialized_start=110
   _globals['_VALUES']._serialized_end=134
-  _globals['_WARNING']._serialized_start=136
-  _globals['_WARNING']._serialized_end=178
-  _globals['_CHUNK']._serialized_start=180
-  _globals['_CHUNK']._serialized_end=201
-  _globals['_PREDICTIONCHUNK']._serialized_start=203
-  _globals['_PREDICTIONCHUNK']._serialized_end=307
-  _globals['_JOBMETADATA']._serialized_start=310
-  _globals['_JOBMETADATA']._serialized_end=613
-  _globals['_JOBMETADATA_STATE']._serialized_start=486
-  _globals['_JOBMETADATA_STATE']._serialized_end=613
+  _globals['_TABLEOPTIONS']._serialized_start=137
+  _globals['_TABLEOPTIONS']._serialized_end=467
+  _globals['_TABLEOPTIONS_NAVALUESENTRY']._serialized_start=359
+  _globals['_TABLEOPTIONS_NAVALUESENTRY']._serialized_end=428
+  _globals['_WARNING']._serialized_start=469
+  _globals['_WARNING']._serialized_end=511
+  _globals['_CHUNK']._serialized_start=513
+  _globals['_CHUNK']._serialized_end=534
+  _globals['_PREDICTIONCHUNK']._serialized_start=536
+  _globals['_PREDICTIONCHUNK']._serialized_end=640
+  _globals['_JOBMETADATA']._serialized_start=643
+  _globals['_JOBMETADATA']._serialized_end=946
+  _globals['_JOBMETADATA_STATE']._serialized_start=819
+  _globals['_JOBMETADATA_STATE']._serialized_end=946
 # @@protoc_insertion_point(module_scope)

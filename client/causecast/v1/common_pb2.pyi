@@ -45,6 +45,85 @@ class Values(_message.Message):
 Global___Values: _TypeAlias = Values  # noqa: Y015
 
 @_typing.final
+class TableOptions(_message.Message):
+    """How to read a table. These are the same wherever one is fitted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class NaValuesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Values: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Values | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NA_VALUES_FIELD_NUMBER: _builtins.int
+    NUMERIC_FIELD_NUMBER: _builtins.int
+    CATEGORICAL_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    DROP_MISSING_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    INDEPENDENT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    missing: _builtins.str
+    """What to do about missing values: refuse, drop (the rows), impute or indicator."""
+    drop_missing: _builtins.bool
+    """Drop rows with missing values, and report them. The same as missing "drop"."""
+    cluster: _builtins.str
+    """A column of groups whose rows are dependent, such as a patient's visits."""
+    independent: _builtins.bool
+    """Every row is a unit of its own, even where rows repeat."""
+    @_builtins.property
+    def na_values(self) -> _containers.MessageMap[_builtins.str, Global___Values]:
+        """Each column's codes for a missing value, such as 999. An empty list says that it has none."""
+
+    @_builtins.property
+    def numeric(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns of whole numbers that are amounts, and never categories."""
+
+    @_builtins.property
+    def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns of numbers that are categories. Text columns always are."""
+
+    @_builtins.property
+    def baseline(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Covariates that were measured before the treatment, however like the outcome they are."""
+
+    def __init__(
+        self,
+        *,
+        na_values: _abc.Mapping[_builtins.str, Global___Values] | None = ...,
+        numeric: _abc.Iterable[_builtins.str] | None = ...,
+        categorical: _abc.Iterable[_builtins.str] | None = ...,
+        missing: _builtins.str = ...,
+        drop_missing: _builtins.bool = ...,
+        cluster: _builtins.str = ...,
+        independent: _builtins.bool = ...,
+        baseline: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "categorical", b"categorical", "cluster", b"cluster", "drop_missing", b"drop_missing", "independent", b"independent", "missing", b"missing", "na_values", b"na_values", "numeric", b"numeric"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TableOptions: _TypeAlias = TableOptions  # noqa: Y015
+
+@_typing.final
 class Warning(_message.Message):
     """Something to know before relying on a result."""
 

@@ -13,12 +13,8 @@ from causecast.v1 import effects_pb2 as pb
 class EstimateEffectOptions(TypedDict, total=False):
     """The keyword options of EstimateEffectRequest."""
 
-    categorical: Names | None
-    'Columns of numbers that are categories. Text columns always are.'
     treated_level: object | None
     "Which of the treatment's two levels is treated."
-    drop_missing: bool | None
-    'Drop rows with missing values, and report them, instead of refusing.'
     method: str | None
     "One of matching, ipw, entropy, regression, aipw and dml. Default: 'matching'."
     estimand: str | None
@@ -27,8 +23,6 @@ class EstimateEffectOptions(TypedDict, total=False):
     '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors. Default: \'full\'.'
     trim: float | None
     'Drop rows whose score is within this of 0 or 1.'
-    cluster: str | None
-    'A column of groups whose rows are dependent.'
     weights: str | None
     'A column of sampling weights. Not with matching.'
     by: str | None
@@ -55,6 +49,22 @@ class EstimateEffectOptions(TypedDict, total=False):
     'Matches tie if their squared standardised distances are this close. Default: 1e-10.'
     graph: GraphLike | None
     'A causal graph, which chooses the covariates and checks any that are given.'
+    na_values: Mapping[str, object] | None
+    "Each column's codes for a missing value, such as 999. An empty list says that it has none."
+    numeric: Names | None
+    'Columns of whole numbers that are amounts, and never categories.'
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    missing: str | None
+    'What to do about missing values: refuse, drop (the rows), impute or indicator.'
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them. The same as missing "drop".'
+    cluster: str | None
+    "A column of groups whose rows are dependent, such as a patient's visits."
+    independent: bool | None
+    'Every row is a unit of its own, even where rows repeat.'
+    baseline: Names | None
+    'Covariates that were measured before the treatment, however like the outcome they are.'
 
 
 ESTIMATE_EFFECT = RequestOptions(
@@ -65,14 +75,11 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
         Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
         Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
-        Option('categorical', 'columns.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
-        Option('drop_missing', 'columns.drop_missing', 'bool', 'Drop rows with missing values, and report them, instead of refusing.', None),
         Option('method', 'options.method', 'choice', 'One of matching, ipw, entropy, regression, aipw and dml.', 'matching'),
         Option('estimand', 'options.estimand', 'choice', 'One of att, ate, atc and, with ipw, ato.', 'att'),
         Option('variance', 'options.variance', 'choice', '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors.', 'full'),
         Option('trim', 'options.trim', 'float', 'Drop rows whose score is within this of 0 or 1.', None),
-        Option('cluster', 'options.cluster', 'text', 'A column of groups whose rows are dependent.', None),
         Option('weights', 'options.weights', 'text', 'A column of sampling weights. Not with matching.', None),
         Option('by', 'options.by', 'text', 'A column of subgroups, each of which gets a study of its own.', None),
         Option('id_column', 'options.id_column', 'text', 'The column that identifies rows in row-level results. Without one they are numbered from 1.', None),
@@ -86,6 +93,14 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('bias_correction', 'options.bias_correction', 'bool', 'Adjust by regression for the differences that matching leaves.', None),
         Option('tie_tolerance', 'options.tie_tolerance', 'float', 'Matches tie if their squared standardised distances are this close.', 1e-10),
         Option('graph', 'graph', 'GraphSource', 'A causal graph, which chooses the covariates and checks any that are given.', None),
+        Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
+        Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
+        Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('missing', 'table_options.missing', 'choice', 'What to do about missing values: refuse, drop (the rows), impute or indicator.', None),
+        Option('drop_missing', 'table_options.drop_missing', 'bool', 'Drop rows with missing values, and report them. The same as missing "drop".', None),
+        Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
+        Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
+        Option('baseline', 'table_options.baseline', 'list of text', 'Covariates that were measured before the treatment, however like the outcome they are.', None),
     ),
 )
 
@@ -95,12 +110,24 @@ class TrainEffectModelOptions(TypedDict, total=False):
 
     name: str | None
     "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version."
-    categorical: Names | None
-    'Columns of numbers that are categories. Text columns always are.'
     treated_level: object | None
     "Which of the treatment's two levels is treated."
+    na_values: Mapping[str, object] | None
+    "Each column's codes for a missing value, such as 999. An empty list says that it has none."
+    numeric: Names | None
+    'Columns of whole numbers that are amounts, and never categories.'
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    missing: str | None
+    'What to do about missing values: refuse, drop (the rows), impute or indicator.'
     drop_missing: bool | None
-    'Drop rows with missing values, and report them, instead of refusing.'
+    'Drop rows with missing values, and report them. The same as missing "drop".'
+    cluster: str | None
+    "A column of groups whose rows are dependent, such as a patient's visits."
+    independent: bool | None
+    'Every row is a unit of its own, even where rows repeat.'
+    baseline: Names | None
+    'Covariates that were measured before the treatment, however like the outcome they are.'
 
 
 TRAIN_EFFECT_MODEL = RequestOptions(
@@ -112,8 +139,14 @@ TRAIN_EFFECT_MODEL = RequestOptions(
         Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
         Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
         Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
-        Option('categorical', 'columns.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
-        Option('drop_missing', 'columns.drop_missing', 'bool', 'Drop rows with missing values, and report them, instead of refusing.', None),
+        Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
+        Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
+        Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('missing', 'table_options.missing', 'choice', 'What to do about missing values: refuse, drop (the rows), impute or indicator.', None),
+        Option('drop_missing', 'table_options.drop_missing', 'bool', 'Drop rows with missing values, and report them. The same as missing "drop".', None),
+        Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
+        Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
+        Option('baseline', 'table_options.baseline', 'list of text', 'Covariates that were measured before the treatment, however like the outcome they are.', None),
     ),
 )

@@ -41,14 +41,14 @@ class Columns(_message.Message):
     treated_level: _builtins.str
     """Which of the treatment's two levels is treated."""
     drop_missing: _builtins.bool
-    """Drop rows with missing values, and report them, instead of refusing."""
+    """The same as in TableOptions, which replaces it."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The confounders: columns, or terms such as age^2, educ:re74 and re74==0."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories. Text columns always are."""
+        """The same as in TableOptions, which replaces it."""
 
     def __init__(
         self,
@@ -79,6 +79,7 @@ class EstimateEffectRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     GRAPH_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
@@ -91,6 +92,8 @@ class EstimateEffectRequest(_message.Message):
     def graph(self) -> _graphs_pb2.GraphSource:
         """A causal graph, which chooses the covariates and checks any that are given."""
 
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -99,10 +102,11 @@ class EstimateEffectRequest(_message.Message):
         options: Global___StudyOptions | None = ...,
         request_id: _builtins.str = ...,
         graph: _graphs_pb2.GraphSource | None = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "graph", b"graph", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,7 +144,7 @@ class StudyOptions(_message.Message):
     trim: _builtins.float
     """Drop rows whose score is within this of 0 or 1."""
     cluster: _builtins.str
-    """A column of groups whose rows are dependent."""
+    """The same as in TableOptions, which replaces it."""
     weights: _builtins.str
     """A column of sampling weights. Not with matching."""
     by: _builtins.str
@@ -761,6 +765,7 @@ class TrainEffectModelRequest(_message.Message):
     DATASET_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
     new version.
@@ -771,6 +776,8 @@ class TrainEffectModelRequest(_message.Message):
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
     def columns(self) -> Global___Columns: ...
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -778,10 +785,11 @@ class TrainEffectModelRequest(_message.Message):
         dataset: _builtins.str = ...,
         columns: Global___Columns | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "dataset", b"dataset", "model_id", b"model_id", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "dataset", b"dataset", "model_id", b"model_id", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,13 +1,14 @@
 """The rows that a design analyses, read from the user's table and checked.
 
-A design calls `select_rows`, reads its own columns (a treatment, an instrument) from the
-selection's table, and then calls `Selection.read` for what all designs share.
+A design calls `select_rows`, which audits the table. For each of the selection's `imputations` it
+reads its own columns (a treatment, an instrument), calls `Selection.read` for what all designs
+share, and estimates. `Estimates.pool` then joins the estimates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, reduce
-from typing import Any, Generic, Protocol, Self, TypeVar
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +20,16 @@ from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
+from causecast_models.tables.audit import Audit, TableOptions, audit_table
 
 
-class CovariateOptions(Protocol):
-    @property
-    def covariates(self) -> Sequence[str]: ...
-    @property
-    def categorical(self) -> Sequence[str]: ...
-    @property
-    def drop_missing(self) -> bool: ...
+@dataclass(frozen=True)
+class CovariateOptions(TableOptions):
+    """What `select_rows` needs. Each design's options inherit from this."""
+
+    treatment: str = ""
+    covariates: tuple[str, ...] = ()
+    outcome: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,16 @@ class Reading(Generic[AnySample]):
 class Selection:
     table: Table
     """The rows that were kept."""
-    rows: Ints
     terms: Sequence[Term]
-    categorical: Sequence[str]
-    notes: tuple[Note, ...]
+    audit: Audit
+
+    @property
+    def rows(self) -> Ints:
+        return self.audit.rows
+
+    def imputations(self) -> Iterator["Selection"]:
+        """This selection or, if it has gaps to impute, a completed one for each imputation."""
+        return (replace(self, table=table) for table in self.audit.completed())
 
     def read(
         self,
@@ -93,23 +101,22 @@ class Selection:
         *,
         outcome: str = "",
         weights: str = "",
-        cluster: str = "",
         **arrays: NDArray[Any],
     ) -> Reading[AnySample]:
-        """`outcome`, `weights` and `cluster` name columns. `arrays` are the `treatment` and any
+        """`outcome` and `weights` name columns. `arrays` are the `treatment` and any
         fields that `kind` adds."""
         table = self.table
         outcomes = read_outcome(table, outcome) if outcome else np.zeros(len(table))
-        encoding = Encoding.of(table, self.terms, self.categorical)
+        encoding = Encoding.of(table, self.terms, self.audit.categorical)
         sample = kind(
             rows=self.rows,
             outcome=outcomes,
             design=Design.of(*encoding.encode(table)),
-            clusters=table.labels(cluster).codes if cluster else None,
+            clusters=self.audit.clusters,
             sampling=_read_weights(table, weights) if weights else np.ones(len(table)),
             **arrays,
         )
-        return Reading(sample, encoding, table, (*self.notes, *dict.fromkeys(table.notes)))
+        return Reading(sample, encoding, table, (*self.audit.notes, *dict.fromkeys(table.notes)))
 
 
 def select_rows(
@@ -118,10 +125,11 @@ def select_rows(
     roles: Mapping[str, str],
     shared: Mapping[str, Sequence[str]] | None = None,
 ) -> Selection:
-    """Checks the columns' names, and drops rows with missing values if asked to.
+    """Checks the columns' names, and audits the table.
 
     Both mappings go from an option's name to the columns that it names. A column in `roles` may
-    have no other use, and one in `shared` may also be a covariate. Empty names are skipped.
+    have no other use, and one in `shared` may also be a covariate. Empty names are skipped. The
+    audit judges the covariates against the roles called `treatment` and `outcome`.
     """
     others = [
         table.resolve(name, field=option)
@@ -129,19 +137,20 @@ def select_rows(
         for name in filter(None, names)
     ]
     terms = list(dict.fromkeys(parse_term(text, table) for text in options.covariates))
-    categorical = [table.resolve(name, field="categorical") for name in options.categorical]
     roles = {role: table.resolve(name, field=role) for role, name in roles.items() if name}
-    used = [*roles.values(), *{f.column for term in terms for f in term}, *others]
+    covariates = list(dict.fromkeys(factor.column for term in terms for factor in term))
+    cluster = options.cluster and table.resolve(options.cluster, field="cluster")
+    used = [*roles.values(), *covariates, *others, cluster]
     for role, name in roles.items():
         if used.count(name) > 1:
             raise invalid_option(role, f"is {quote(name)}, which cannot have another part too")
 
-    rows, notes = np.arange(len(table)), []
-    if options.drop_missing and (gaps := reduce(np.logical_or, map(table.missing, used))).any():
-        message = f"{gaps.sum():,} of {len(table):,} rows had missing values and were dropped."
-        notes.append(Note("ROWS_DROPPED", f"{message} The estimate is for the rest."))
-        table, rows = table.without(gaps), rows[~gaps]
-    return Selection(table, rows, terms, categorical, tuple(notes))
+    treatment, outcome = roles.pop("treatment", ""), roles.pop("outcome", "")
+    others += roles.values()
+    audit = audit_table(
+        table, options, covariates, treatment=treatment, outcome=outcome, others=others
+    )
+    return Selection(audit.table, terms, audit)
 
 
 def read_outcome(table: Table, name: str) -> Floats:

@@ -53,9 +53,11 @@ class Estimates:
 
     @classmethod
     def pool(cls, imputations: Sequence["Estimates"]) -> "Estimates":
-        """Rubin's rules for m >= 2 imputations: the covariance is W + (1 + 1/m) B, from within and
+        """Rubin's rules for m imputations: the covariance is W + (1 + 1/m) B, from within and
         between them. The degrees of freedom are those of Barnard and Rubin (1999). Take contrasts
         and cluster first, since each contrast has degrees of freedom of its own."""
+        if len(imputations) == 1:
+            return imputations[0]
         count, values = len(imputations), np.array([one.values for one in imputations])
         between = (values - values.mean(axis=0)).T * math.sqrt((1 + 1 / count) / (count - 1))
         within = [_root(one.covariance / count) for one in imputations]

@@ -11,5 +11,6 @@ from causecast_server.messages import to_options
 def run(job: Job) -> None:
     request = TrainEffectModelRequest.FromString(job.request)
     table = job.store.datasets.open(request.dataset, "table")
-    model = train_effect_model(table, to_options(Columns, request.columns), job.progress)
+    options = to_options(Columns, request.columns, request.table_options)
+    model = train_effect_model(table, options, job.progress)
     job.publish_model(request.model_id, KIND, model, describe)

@@ -11,7 +11,7 @@ from causecast_server.store.tables import encode_table
 
 def run(job: Job) -> None:
     request = EstimateEffectRequest.FromString(job.request)
-    options = to_options(StudyOptions, request.columns, request.options)
+    options = to_options(StudyOptions, request.columns, request.options, request.table_options)
     table, graph = job.store.datasets.open(request.dataset, "table"), None
     if request.HasField("graph"):
         from causecast_server.graphs.messages import read_source

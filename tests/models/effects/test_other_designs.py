@@ -1,7 +1,6 @@
 """The shared parts carry a design with three arms, written here in a few lines."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 
 from causecast_models.effects.inference import sample_clusters, small_arm_variances
 from causecast_models.effects.learning.folds import Folds
-from causecast_models.effects.sample import Sample, select_rows
+from causecast_models.effects.sample import CovariateOptions, Sample, select_rows
 from causecast_models.stats.encoding import indicators
 from causecast_models.stats.families import Multinomial
 from causecast_models.stats.glm import fit_glm
@@ -29,10 +28,10 @@ def read(seed, kind=ThreeArms):
     x, site = random.normal(size=600), np.arange(600) % 40
     arm = np.argmax(np.outer(x, [0, 0.5, -0.5]) + random.gumbel(size=(600, 3)), axis=1)
     y = x + arm * (1 + random.normal(size=40)[site]) + random.normal(size=600)
-    options = SimpleNamespace(covariates=["x"], categorical=[], drop_missing=False)
+    options = CovariateOptions(covariates=("x",), cluster="site")
     frame = pd.DataFrame({"x": x, "y": y, "site": site})
-    selection = select_rows(table(frame), options, {"outcome": "y"}, {"cluster": ["site"]})
-    return selection.read(kind, outcome="y", cluster="site", treatment=arm).sample
+    selection = select_rows(table(frame), options, {"outcome": "y"})
+    return selection.read(kind, outcome="y", treatment=arm).sample
 
 
 def weigh(sample):

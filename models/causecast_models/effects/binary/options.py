@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from causecast_models.effects.sample import CovariateOptions
 from causecast_models.errors import check_choice, invalid_option
 
 CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
@@ -9,18 +10,13 @@ MOST_NEIGHBOURS = 100
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The part that each column of the table plays."""
+class Columns(CovariateOptions):
+    """The part that each column of the table plays. With no outcome, a study gives balance."""
 
-    treatment: str
-    covariates: tuple[str, ...]
-    outcome: str = ""
-    """Without one, a study gives balance alone."""
-    categorical: tuple[str, ...] = ()
     treated_level: str = ""
-    drop_missing: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.treatment:
             raise invalid_option("treatment", "must be given")
 
@@ -52,7 +48,6 @@ class StudyOptions(MatchingOptions, Columns):
     variance: str = "full"
     trim: float = 0.0
     """Drop rows whose score is within this of 0 or 1."""
-    cluster: str = ""
     weights: str = ""
     by: str = ""
     id_column: str = ""

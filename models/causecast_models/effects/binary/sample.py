@@ -45,14 +45,14 @@ class BinarySample(Sample):
 
 
 def read_sample(table: Table, columns: Columns) -> Reading[BinarySample]:
-    """A study's options add weights, clusters and strata to the plain columns."""
-    cluster, weights, by, exact = (
-        (columns.cluster, columns.weights, columns.by, columns.exact)
+    """A study's options add weights and strata to the plain columns."""
+    weights, by, exact = (
+        (columns.weights, columns.by, columns.exact)
         if isinstance(columns, StudyOptions)
-        else ("", "", "", ())
+        else ("", "", ())
     )
     roles = {"treatment": columns.treatment, "outcome": columns.outcome}
-    shared = {"cluster": (cluster,), "weights": (weights,), "by": (by,), "exact": exact}
+    shared = {"weights": (weights,), "by": (by,), "exact": exact}
     selection = select_rows(table, columns, roles, shared)
     treated = read_treatment(selection.table, columns.treatment, columns.treated_level)
     strata = np.zeros(len(treated), np.int64)
@@ -63,7 +63,6 @@ def read_sample(table: Table, columns: Columns) -> Reading[BinarySample]:
         BinarySample,
         outcome=columns.outcome,
         weights=weights,
-        cluster=cluster,
         treatment=treated,
         strata=strata,
     )

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/common.proto.
  */
 export const file_causecast_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiGAoGVmFsdWVzEg4KBnZhbHVlcxgBIAMoCSIqCgdXYXJuaW5nEg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIhUKBUNodW5rEgwKBGRhdGEYASABKAwiaAoPUHJlZGljdGlvbkNodW5rEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSDAoEZGF0YRgDIAEoDBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIq8CCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFOj0KCXJlYWRfb25seRIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNCGAyABKAhSCHJlYWRPbmx5Oj0KCGRlZmF1bHRzEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNGGAyABKAlSCGRlZmF1bHRzOj8KCWFyZ3VtZW50cxIfLmdvb2dsZS5wcm90b2J1Zi5NZXNzYWdlT3B0aW9ucxjShgMgASgJUglhcmd1bWVudHM6OQoGdW51c2VkEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNOGAyABKAlSBnVudXNlZDo5CgdrZXl3b3JkEh0uZ29vZ2xlLnByb3RvYnVmLkZpZWxkT3B0aW9ucxjUhgMgASgJUgdrZXl3b3JkOjMKBGZvcm0SHS5nb29nbGUucHJvdG9idWYuRmllbGRPcHRpb25zGNWGAyABKAlSBGZvcm1iBnByb3RvMw", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiGAoGVmFsdWVzEg4KBnZhbHVlcxgBIAMoCSLKAgoMVGFibGVPcHRpb25zEjsKCW5hX3ZhbHVlcxgBIAMoCzIoLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMuTmFWYWx1ZXNFbnRyeRIPCgdudW1lcmljGAIgAygJEhMKC2NhdGVnb3JpY2FsGAMgAygJEhsKB21pc3NpbmcYBCABKAlCCqq1GAZjaG9pY2USFAoMZHJvcF9taXNzaW5nGAUgASgIEg8KB2NsdXN0ZXIYBiABKAkSEwoLaW5kZXBlbmRlbnQYByABKAgSEAoIYmFzZWxpbmUYCCADKAkaRQoNTmFWYWx1ZXNFbnRyeRILCgNrZXkYASABKAkSIwoFdmFsdWUYAiABKAsyFC5jYXVzZWNhc3QudjEuVmFsdWVzOgI4ATolirUYIXRhYmxlcy5hdWRpdC5vcHRpb25zLlRhYmxlT3B0aW9ucyIqCgdXYXJuaW5nEg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIhUKBUNodW5rEgwKBGRhdGEYASABKAwiaAoPUHJlZGljdGlvbkNodW5rEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSDAoEZGF0YRgDIAEoDBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIq8CCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFOj0KCXJlYWRfb25seRIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNCGAyABKAhSCHJlYWRPbmx5Oj0KCGRlZmF1bHRzEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNGGAyABKAlSCGRlZmF1bHRzOj8KCWFyZ3VtZW50cxIfLmdvb2dsZS5wcm90b2J1Zi5NZXNzYWdlT3B0aW9ucxjShgMgASgJUglhcmd1bWVudHM6OQoGdW51c2VkEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNOGAyABKAlSBnVudXNlZDo5CgdrZXl3b3JkEh0uZ29vZ2xlLnByb3RvYnVmLkZpZWxkT3B0aW9ucxjUhgMgASgJUgdrZXl3b3JkOjMKBGZvcm0SHS5nb29nbGUucHJvdG9idWYuRmllbGRPcHRpb25zGNWGAyABKAlSBGZvcm1iBnByb3RvMw", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
 
 /**
  * A list as the value of a map.
@@ -32,6 +32,76 @@ export type Values = Message<"causecast.v1.Values"> & {
  */
 export const ValuesSchema: GenMessage<Values> = /*@__PURE__*/
   messageDesc(file_causecast_v1_common, 0);
+
+/**
+ * How to read a table. These are the same wherever one is fitted.
+ *
+ * @generated from message causecast.v1.TableOptions
+ */
+export type TableOptions = Message<"causecast.v1.TableOptions"> & {
+  /**
+   * Each column's codes for a missing value, such as 999. An empty list says that it has none.
+   *
+   * @generated from field: map<string, causecast.v1.Values> na_values = 1;
+   */
+  naValues: { [key: string]: Values };
+
+  /**
+   * Columns of whole numbers that are amounts, and never categories.
+   *
+   * @generated from field: repeated string numeric = 2;
+   */
+  numeric: string[];
+
+  /**
+   * Columns of numbers that are categories. Text columns always are.
+   *
+   * @generated from field: repeated string categorical = 3;
+   */
+  categorical: string[];
+
+  /**
+   * What to do about missing values: refuse, drop (the rows), impute or indicator.
+   *
+   * @generated from field: string missing = 4;
+   */
+  missing: string;
+
+  /**
+   * Drop rows with missing values, and report them. The same as missing "drop".
+   *
+   * @generated from field: bool drop_missing = 5;
+   */
+  dropMissing: boolean;
+
+  /**
+   * A column of groups whose rows are dependent, such as a patient's visits.
+   *
+   * @generated from field: string cluster = 6;
+   */
+  cluster: string;
+
+  /**
+   * Every row is a unit of its own, even where rows repeat.
+   *
+   * @generated from field: bool independent = 7;
+   */
+  independent: boolean;
+
+  /**
+   * Covariates that were measured before the treatment, however like the outcome they are.
+   *
+   * @generated from field: repeated string baseline = 8;
+   */
+  baseline: string[];
+};
+
+/**
+ * Describes the message causecast.v1.TableOptions.
+ * Use `create(TableOptionsSchema)` to create a new message.
+ */
+export const TableOptionsSchema: GenMessage<TableOptions> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_common, 1);
 
 /**
  * Something to know before relying on a result.
@@ -57,7 +127,7 @@ export type Warning = Message<"causecast.v1.Warning"> & {
  * Use `create(WarningSchema)` to create a new message.
  */
 export const WarningSchema: GenMessage<Warning> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 1);
+  messageDesc(file_causecast_v1_common, 2);
 
 /**
  * Some bytes of a file.
@@ -76,7 +146,7 @@ export type Chunk = Message<"causecast.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 2);
+  messageDesc(file_causecast_v1_common, 3);
 
 /**
  * Some bytes of predictions, as an Arrow IPC stream. The first message has the other fields.
@@ -110,7 +180,7 @@ export type PredictionChunk = Message<"causecast.v1.PredictionChunk"> & {
  * Use `create(PredictionChunkSchema)` to create a new message.
  */
 export const PredictionChunkSchema: GenMessage<PredictionChunk> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 3);
+  messageDesc(file_causecast_v1_common, 4);
 
 /**
  * The metadata of every google.longrunning.Operation.
@@ -162,7 +232,7 @@ export type JobMetadata = Message<"causecast.v1.JobMetadata"> & {
  * Use `create(JobMetadataSchema)` to create a new message.
  */
 export const JobMetadataSchema: GenMessage<JobMetadata> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_common, 4);
+  messageDesc(file_causecast_v1_common, 5);
 
 /**
  * Where a job stands. The last three are final.
@@ -205,7 +275,7 @@ export enum JobMetadata_State {
  * Describes the enum causecast.v1.JobMetadata.State.
  */
 export const JobMetadata_StateSchema: GenEnum<JobMetadata_State> = /*@__PURE__*/
-  enumDesc(file_causecast_v1_common, 4, 0);
+  enumDesc(file_causecast_v1_common, 5, 0);
 
 /**
  * A read-only token may make this call. Any call without the mark needs a read-write token.
