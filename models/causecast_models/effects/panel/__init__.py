@@ -1,0 +1,11 @@
+"""What a past intervention did, from a table of units by periods.
+
+The way through is `reading` (a table becomes a `Panel`), `choice` (of a method), `comparable`
+(what that method can use), `timing` (what to summarise), the method itself, and `inference`.
+"""
+
+from causecast_models.effects.panel.impact import estimate_impact
+from causecast_models.effects.panel.options import ImpactOptions
+from causecast_models.effects.panel.results import Impact
+
+__all__ = ["Impact", "ImpactOptions", "estimate_impact"]

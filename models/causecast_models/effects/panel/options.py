@@ -1,0 +1,53 @@
+"""What a user may choose about an impact study."""
+
+from dataclasses import dataclass
+
+from causecast_models.errors import check_choice, invalid_option
+
+METHODS = ("auto", "did", "synthetic", "sdid", "counts", "imputation")
+IMPUTING = ("counts", "imputation")
+"""The methods that fit every untreated cell, and so allow gaps and spells that end."""
+
+
+@dataclass(frozen=True)
+class ImpactOptions:
+    unit: str
+    time: str
+    treatment: str
+    outcome: str
+    method: str = "auto"
+    controls: str = "never"
+    covariates: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    adjustment: str = "dr"
+    cluster: str = ""
+    anticipation: int = 0
+    carryover: int = 0
+    base_period: str = "universal"
+    gaps: str = "refuse"
+    variance: str = "corrected"
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        check_choice("controls", self.controls, ("never", "not_yet"))
+        check_choice("adjustment", self.adjustment, ("dr", "regression", "ipw"))
+        check_choice("base_period", self.base_period, ("universal", "varying"))
+        check_choice("gaps", self.gaps, ("refuse", "drop", "keep"))
+        check_choice("variance", self.variance, ("corrected", "analytic"))
+        for name in ("unit", "time", "treatment", "outcome"):
+            if not getattr(self, name):
+                raise invalid_option(name, "must be given")
+        for name in ("anticipation", "carryover"):
+            if not 0 <= getattr(self, name) <= 10_000:
+                raise invalid_option(name, "is a number of periods, from 0 to 10,000")
+        if not 0.5 <= self.level < 1:
+            raise invalid_option("level", "is from 0.5 to below 1, such as 0.95")
+        if self.did_options and self.method not in ("auto", "did"):
+            raise invalid_option(self.did_options[0], "works only with method 'did'")
+
+    @property
+    def did_options(self) -> list[str]:
+        """The options that were set and that only difference in differences has."""
+        names = ("covariates", "controls", "adjustment", "base_period", "variance")
+        return [name for name in names if getattr(self, name) != getattr(ImpactOptions, name)]

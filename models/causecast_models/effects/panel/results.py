@@ -1,0 +1,93 @@
+"""What an impact study returns."""
+
+from dataclasses import dataclass
+
+from causecast_models.notes import Note
+
+
+@dataclass(frozen=True)
+class Effect:
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class PeriodEffect(Effect):
+    period: int
+    """Since treatment began, which is 0."""
+    units: int
+    band_low: float
+    band_high: float
+    """The band holds in all periods together."""
+
+
+@dataclass(frozen=True)
+class CohortEffect(Effect):
+    cohort: str
+    """When treatment began."""
+    units: int
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The mean of the units that were ever treated, with treatment and without."""
+
+    time: str
+    observed: float
+    counterfactual: float
+    counterfactual_low: float | None = None
+    counterfactual_high: float | None = None
+    treated_units: int = 0
+    estimate: float | None = None
+    """The mean effect on the units that were treated at this time."""
+    std_error: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    cumulative: float | None = None
+    """The effect so far, summed over units and periods."""
+    cumulative_low: float | None = None
+    cumulative_high: float | None = None
+
+
+@dataclass(frozen=True)
+class ControlValue:
+    """A weight, or a placebo's estimate."""
+
+    label: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Impact(Effect):
+    """The estimate is the mean effect on a treated unit in a treated period."""
+
+    treatment: str
+    outcome: str
+    method: str
+    reason: str
+    inference: str
+    level: float
+    treated_units: int
+    control_units: int
+    """Those never treated."""
+    periods: int
+    treated_periods: int
+    counterfactual_mean: float
+    total: Effect
+    pre_trend: Effect | None
+    """The change per period in the gap between treated and controls, before treatment."""
+    breakdown_trend: float | None
+    """The drift per period, from the start of treatment, that would bring the interval to zero."""
+    backdated: Effect | None
+    """The estimate had treatment begun earlier than it did, from untreated periods alone."""
+    placebo_p_value: float | None
+    placebos: tuple[ControlValue, ...]
+    by_period: tuple[PeriodEffect, ...]
+    by_cohort: tuple[CohortEffect, ...]
+    path: tuple[PathPoint, ...]
+    unit_weights: tuple[ControlValue, ...]
+    time_weights: tuple[ControlValue, ...]
+    warnings: tuple[Note, ...]
