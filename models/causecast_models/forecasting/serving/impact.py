@@ -1,0 +1,92 @@
+"""What a treatment in a forecaster's log did: an impact study of places by periods."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from causecast_models.arrays import Bools
+from causecast_models.effects.panel import Impact, ImpactOptions
+from causecast_models.effects.panel.comparable import comparable
+from causecast_models.effects.panel.data import Panel, carry_forward, check_size
+from causecast_models.effects.panel.impact import panel_impact
+from causecast_models.effects.panel.timing import Timing
+from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.features.task import Task
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, silent
+from causecast_models.tables.names import find
+
+LEAST_KEPT = 0.8
+"""Neighbours are barred as controls if this share of treated cells can still be compared. A
+judgement, not tuned."""
+
+
+@dataclass(frozen=True)
+class LogImpactOptions:
+    treatment: str
+    carryover: int = 1
+    """A forecaster's treatments act on the next period, so a spell's effect outlasts it by one."""
+    anticipation: int = ImpactOptions.anticipation
+    level: float = ImpactOptions.level
+
+
+def log_impact(
+    task: Task, log: EventLog, asked: LogImpactOptions, progress: Progress = silent
+) -> Impact:
+    """The mean change in the outcome's count for each treated place-period, by the count model."""
+    name = log.types[find(asked.treatment, log.types, "event type", field="treatment")]
+    if name == (outcome := task.types[task.outcome]):
+        raise invalid_option("treatment", f"is {quote(name)}, which is the outcome")
+    settings = asdict(replace(asked, treatment=name))
+    options = ImpactOptions("location", "date", outcome=outcome, method="counts", **settings)
+    check_size(len(log.outages), len(task.places))
+    counts = log.select(task.places, [outcome])[..., 0].astype(float)
+    observed = np.repeat(~log.outages[:, None], len(task.places), axis=1)
+    times = tuple(log.calendar.labels(np.arange(log.first, log.last + 1)))
+    treated = carry_forward(_applied(task, log, name), observed)
+    panel = Panel(np.array(task.places, object), times, counts * observed, treated, observed)
+    notes: list[Note] = []
+    impact = panel_impact(_bar_neighbours(task, panel, options, notes), options, notes, progress)
+    return replace(impact, reason="An event log holds counts, in places of unequal size.")
+
+
+def _applied(task: Task, log: EventLog, name: str) -> Bools:
+    """[period, place]. A type whose count is never above 1 is a state, however common it is."""
+    counts = log.select(task.places, [name])[..., 0]
+    if name not in task.treatment_names or counts.max() <= 1:
+        return counts >= 1
+    usual = pd.DataFrame(counts).rolling(task.options.surge_window, min_periods=1).mean().shift()
+    treatment = task.treatments[task.treatment_names.index(name)]
+    return treatment.applied(counts, usual.bfill().to_numpy())
+
+
+def _bar_neighbours(task: Task, panel: Panel, options: ImpactOptions, notes: list[Note]) -> Panel:
+    """Effects spill over, so a place is no control while its neighbour is treated."""
+    untreated = Timing.untreated_cells(panel, options)
+    is_exposed = untreated & (task.graph.average(1.0 * (panel.observed & ~untreated)) > 0)
+    if not is_exposed.any():
+        return panel
+    barred = replace(panel, observed=panel.observed & ~is_exposed)
+    if _comparable_cells(barred, options) >= LEAST_KEPT * _comparable_cells(panel, options):
+        message = (
+            f"{int(is_exposed.sum()):,} place-periods next to a treated place were not used as "
+            "controls, in case the effect spills over."
+        )
+        notes.append(Note("NEIGHBOURS_LEFT_OUT", message))
+        return barred
+    message = (
+        "Too few places were far from every treated one, so their neighbours serve as controls. "
+        "If the effect spills over, the estimate is only how much more the treated places changed."
+    )
+    notes.append(Note("NEIGHBOURS_AS_CONTROLS", message))
+    return panel
+
+
+def _comparable_cells(panel: Panel, options: ImpactOptions) -> int:
+    try:
+        usable = comparable(panel, "counts", options, [])
+    except Unanswerable:
+        return 0
+    return int(np.sum(usable.treated & usable.observed))
