@@ -5,6 +5,7 @@ from causecast.effect_model import EffectModel
 from causecast.errors import DataWarning, Error, Note
 from causecast.forecaster import Appended, Backtest, Forecaster
 from causecast.graph import Graph, GraphCheck
+from causecast.impact import Impact
 from causecast.jobs import Job
 from causecast.model import Model
 from causecast.network import Direction, Network
@@ -23,6 +24,7 @@ __all__ = [
     "Forecaster",
     "Graph",
     "GraphCheck",
+    "Impact",
     "Job",
     "Model",
     "Network",

@@ -10,6 +10,7 @@ from causecast.calls.datasets import DatasetCalls
 from causecast.calls.effects import EffectCalls
 from causecast.calls.forecasts import ForecastCalls
 from causecast.calls.graphs import GraphCalls
+from causecast.calls.impacts import ImpactCalls
 from causecast.calls.models import ModelCalls
 from causecast.calls.networks import NetworkCalls
 from causecast.channels import File, Security, open_channel
@@ -92,7 +93,9 @@ def connect(
     return Client(connection, weakref.finalize(connection, stop))
 
 
-class Client(DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ModelCalls, NetworkCalls):
+class Client(
+    DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ImpactCalls, ModelCalls, NetworkCalls
+):
     def __init__(
         self, connection: Connection, stop_server: Callable[[], object] | None = None
     ) -> None:

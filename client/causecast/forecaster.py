@@ -10,6 +10,7 @@ from causecast.arguments import Date, Names, text, texts
 from causecast.connection import Connection, build
 from causecast.errors import Error, Note, to_notes, warn
 from causecast.forecast_frames import answer_frame, place_names
+from causecast.impact import Impact, impact_in_log
 from causecast.interventions import InterventionQuestions
 from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
@@ -99,6 +100,18 @@ class Forecaster(InterventionQuestions, Reportable):
         return answer_frame(
             pb.HistoryRow, self._connection.stream(self._connection.forecasts.ReadHistory, request)
         )
+
+    def impact(
+        self,
+        treatment: str,
+        *,
+        carryover: int | None = None,
+        anticipation: int | None = None,
+        level: float | None = None,
+    ) -> Impact:
+        """What `treatment` did in the log: the mean change in count per treated place-period."""
+        options = {"carryover": carryover, "anticipation": anticipation, "level": level}
+        return impact_in_log(self._connection, self._name, treatment, **options)
 
     def append(
         self,

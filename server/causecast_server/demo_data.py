@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causecast_models.simulation.city import TREATMENTS, City, Mechanism
+from causecast_models.simulation.panels import shops
 from causecast_models.simulation.people import job_training, loans
 
 DAYS = 1_200
@@ -24,6 +25,7 @@ def main() -> None:
         "training": job_training(),
         "locations": city.locations,
         "loans": loans(),
+        "shops": shops(),
     }
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)

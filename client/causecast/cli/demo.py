@@ -15,7 +15,7 @@ from causecast.client import Client, connect
 from causecast.local import server_command
 from causecast.records import to_rows
 
-FILES = ("events.csv", "edges.csv", "locations.csv", "training.csv", "loans.csv")
+FILES = ("events.csv", "edges.csv", "locations.csv", "training.csv", "loans.csv", "shops.csv")
 
 
 def demo(

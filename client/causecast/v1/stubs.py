@@ -6,6 +6,7 @@ from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
+from causecast.v1.impacts_pb2_grpc import ImpactServiceStub
 from causecast.v1.models_pb2_grpc import ModelServiceStub
 from causecast.v1.networks_pb2_grpc import NetworkServiceStub
 
@@ -16,5 +17,6 @@ class Stubs:
         self.graphs = GraphServiceStub(channel)
         self.effects = EffectServiceStub(channel)
         self.forecasts = ForecastServiceStub(channel)
+        self.impacts = ImpactServiceStub(channel)
         self.models = ModelServiceStub(channel)
         self.networks = NetworkServiceStub(channel)

@@ -1,0 +1,55 @@
+"""Impact studies through the server, the command line and the report."""
+
+import json
+
+import pytest
+
+from causecast_models.simulation.panels import level_panel, shops
+from tests.harness import refused
+from tests.models.effects.panel.impacts import ROLES, impact_of
+
+SHOPS = {"unit": "shop", "time": "month", "treatment": "refitted", "outcome": "sales"}
+
+
+def test_the_service_gives_the_librarys_answer_and_keeps_it(cc):
+    options = {**SHOPS, "cluster": "town", "controls": "not_yet", "level": 0.9}
+    impact = cc.estimate_impact(shops(), covariates="floor_area", **options)
+    expected = impact_of(shops(), covariates=("floor_area",), **options)
+    assert (impact.ci_low, impact.ci_high) == pytest.approx((expected.ci_low, expected.ci_high))
+    assert impact.by_cohort.cohort.tolist() == ["2023-09-01", "2024-01-01", "2024-05-01"]
+    assert impact.path.cumulative.iloc[-1] == pytest.approx(impact.total["estimate"])
+    assert "90% interval" in repr(impact)
+
+    assert cc.study(impact.name).to_dict() == impact.to_dict()
+    assert impact.name in [study.name for study in cc.studies()]
+    cc.delete_study(impact.name)
+    with refused("STUDY_NOT_FOUND"):
+        cc.study(impact.name)
+
+
+def test_the_command_reads_a_file_and_writes_a_report(server, tmp_path):
+    level_panel([10], effect=6).rows.to_csv(file := tmp_path / "panel.csv", index=False)
+    flags = [part for role, name in ROLES.items() for part in (f"--{role}", name)]
+    printed = server.run("impact", file, *flags, "--report", tmp_path / "page.html").stdout
+    assert "treated raised y" in printed
+    assert "synthetic difference in differences" in printed
+    assert (tmp_path / "page.html").read_text().count("<svg") >= 5
+    record = json.loads(server.run("impact", file, *flags, "--method", "did", "--json").stdout)
+    assert (record["method"], record["inference"]) == ("did", "placebo")
+
+
+def test_a_failed_check_takes_the_cause_out_of_the_verdict(cc):
+    rows = level_panel([10] * 30, drift=0.3).rows.rename(columns={"y": "<b>y"})
+    impact = cc.estimate_impact(rows, **ROLES | {"outcome": "<b>y"})
+    assert "may not be its effect" in impact.verdict
+    assert "<b>y" not in impact.report()
+    assert "&lt;b&gt;y was higher" in impact._repr_html_()
+
+
+def test_a_forecaster_answers_from_its_log_and_names_its_version(served):
+    impact = served.impact("dialogue", level=0.8)
+    assert (impact.model, impact.version, impact.method) == ("models/town", 1, "counts")
+    assert (impact.outcome, impact.level) == ("unrest", 0.8)
+    assert impact.ci_low < impact.estimate < impact.ci_high
+    with refused("UNKNOWN_EVENT_TYPE", "dialogue"):
+        served.impact("dialog")
