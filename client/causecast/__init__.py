@@ -10,6 +10,7 @@ from causecast.jobs import Job
 from causecast.model import Model
 from causecast.network import Direction, Network
 from causecast.study import Study
+from causecast.study_group import StudyGroup
 from causecast.uploads import Dataset
 
 __all__ = [
@@ -30,5 +31,6 @@ __all__ = [
     "Network",
     "Note",
     "Study",
+    "StudyGroup",
     "connect",
 ]

@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
         return value.ToDatetime(UTC).isoformat(timespec="seconds")
     if isinstance(value, Message):
         return to_record(value)
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | bytes | int | float):
         return value
     if hasattr(value, "keys"):
         return {key: _plain(item) for key, item in value.items()}

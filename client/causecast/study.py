@@ -1,14 +1,13 @@
 """The result of `estimate_effect`."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from causecast.connection import Connection
-from causecast.errors import to_notes
-from causecast.records import to_frame, to_record
-from causecast.reports import Reportable
+from causecast.errors import Error
+from causecast.records import to_frame
+from causecast.study_result import StudyResult
 from causecast.v1 import effects_pb2 as pb
 from causecast.v1.graphs_pb2 import AdjustedVariable
 from causecast.wording import contrast
@@ -16,28 +15,23 @@ from causecast.wording import contrast
 if TYPE_CHECKING:
     import pandas as pd
 
+AMONG = {
+    "att": "Among those who had it",
+    "ate": "Across all rows",
+    "atc": "Among those who did not have it",
+    "ato": "Among rows that could have gone either way",
+}
 
-class Study(Reportable):
-    """Has every field of the `Study` message as an attribute, with None for one that is unset."""
 
-    def __init__(self, connection: Connection, message: pb.Study) -> None:
-        self._connection, self._message, self._index = connection, message, None
-        self.name: str = message.name
-        self.warnings = to_notes(message.warnings)
+class Study(StudyResult, message=pb.Study):
+    """A study of one binary treatment."""
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in pb.Study.DESCRIPTOR.fields_by_name:
-            raise AttributeError(f"A study has no {name!r}.")
-        return self.to_dict()[name]
-
-    def __dir__(self) -> Iterable[str]:
-        return {*super().__dir__(), *pb.Study.DESCRIPTOR.fields_by_name}
-
-    def __repr__(self) -> str:
-        return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.headline])
-
-    def to_dict(self) -> dict[str, Any]:
-        return to_record(self._message)
+    TABLES: ClassVar[Mapping[str, str]] = {
+        "balance": "Balance",
+        "subgroups": "Subgroups",
+        "methods": "All methods",
+    }
+    _index: Any = None
 
     @property
     def headline(self) -> str:
@@ -52,25 +46,50 @@ class Study(Reportable):
         )
         return (
             f"{message.estimand.upper()} of {contrast(self.to_dict())} on {message.outcome}: "
-            f"{estimate} (95% interval {low} to {high}, SE {error})"
+            f"{estimate} ({self.interval_name} {low} to {high}, SE {error})"
         )
 
-    @cached_property
-    def balance(self) -> "pd.DataFrame":
-        return to_frame(pb.Balance, self._message.balance)
+    @property
+    def treatment_label(self) -> str:
+        """With the level that counts as having it, if one was named."""
+        names = self._message.treatment, self._message.treated_level
+        return " = ".join(self.label(name) for name in names if name)
+
+    @property
+    def verdict(self) -> str:
+        message = self._message
+        if not message.HasField("estimate"):
+            gap = max((abs(row.smd_after) for row in message.balance), default=0)
+            return (
+                f"After adjustment, the two groups differ by at most {gap:.2f} standard deviations."
+            )
+        change = self.change(message, message.outcome, is_chance=message.HasField("risk_ratio"))
+        return f"{AMONG[message.estimand]}, {self.treatment_label} {change}."
+
+    @property
+    def details(self) -> list[str]:
+        record, lines = self.to_dict(), []
+        for name in ("risk_ratio", "odds_ratio"):
+            if ratio := record[name]:
+                figures = "{estimate:.3f} ({ci_low:.3f} to {ci_high:.3f})".format_map(ratio)
+                lines.append(f"{name.replace('_', ' ').capitalize()}: {figures}")
+        templates = [
+            "By {method}, on {treated_rows:,} treated and {control_rows:,} control rows "
+            "(effectively {effective_treated_rows:,.0f} and {effective_control_rows:,.0f}).",
+            "Rows dropped {dropped_rows:,}, trimmed {trimmed_rows:,}, unmatched "
+            "{unmatched_rows:,}, with no weight {unused_rows:,}; {unsupported_share:.1%} lack "
+            "overlap.",
+        ]
+        if record["naive"] is not None:
+            templates.append("The plain difference in means is {naive:.5g}.")
+        if record["p_value"] is not None:
+            templates.append("Against no effect, p = {p_value:.2g}.")
+        return lines + [template.format_map(record) for template in templates]
 
     @cached_property
     def adjusted_for(self) -> "pd.DataFrame":
         """variable, why: what the graph chose, if there was one."""
         return to_frame(AdjustedVariable, self._message.adjustment.covariates)
-
-    @cached_property
-    def subgroups(self) -> "pd.DataFrame":
-        return to_frame(pb.SideEstimate, self._message.subgroups)
-
-    @cached_property
-    def methods(self) -> "pd.DataFrame":
-        return to_frame(pb.SideEstimate, self._message.methods)
 
     def rows(self) -> "pd.DataFrame":
         """id (or row, from 1), treated, propensity, weight. They are kept for seven days."""
@@ -88,6 +107,9 @@ class Study(Reportable):
     def _read(self, part: str) -> "pd.DataFrame":
         from causecast.frames import from_arrow_chunks
 
+        if not self.name:
+            message = "A study of several outcomes keeps no rows. Study this outcome alone."
+            raise Error.invalid("NO_ROWS", message, "outcome")
         request = pb.ReadStudyRowsRequest(name=self.name, part=part)
         chunks = self._connection.stream(self._connection.effects.ReadStudyRows, request)
         frame = from_arrow_chunks(chunk.data for chunk in chunks)

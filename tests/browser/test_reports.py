@@ -52,13 +52,16 @@ def test_a_study_leads_with_its_answer_and_its_warnings(cc, visit):
     )
     page = visit(study)
     assert f"raise <b>y by {study.estimate:.2f}" in page.inner_text("header .answer")
-    assert page.locator(".trust li").all_inner_texts() == study.warnings != []
+    findings = page.locator(".trust li").all_inner_texts()
+    assert findings
+    assert all(map(str.startswith, study.warnings, findings))
+    assert set(study.warnings) < set(page.locator("section li").all_inner_texts())
     assert {"Balance", "Overlap", "Sensitivity to hidden confounding"} < set(headings(page))
     assert NASTY in page.inner_text("main")
     assert "&lt;b&gt;y" in study._repr_html_()
 
     blind = visit(cc.estimate_effect(rows, treatment="t", outcome=None, covariates="x"))
-    assert headings(blind) == ["Balance", "Overlap"]
+    assert headings(blind) == ["Balance", "Overlap", "For the analyst"]
 
 
 def test_the_reader_picks_a_treatment_and_a_place(cc, town, visit):

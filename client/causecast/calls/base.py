@@ -53,6 +53,8 @@ class Calls:
         return self._job(start_job(self._connection, method, request))
 
     def _job(self, operation: operations_pb2.Operation) -> Job[Any]:
-        connection = self._connection
+        return Job(self._connection, operation, self._result)
+
+    def _result(self, message: Any) -> Any:
         results = ChainMap(*(vars(calls).get("_RESULTS", {}) for calls in type(self).__mro__))
-        return Job(connection, operation, lambda result: results[type(result)](connection, result))
+        return results[type(message)](self._connection, message)

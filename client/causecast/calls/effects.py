@@ -3,11 +3,13 @@
 from typing import ClassVar, Unpack
 
 from causecast.arguments import Names
-from causecast.calls.base import Calls, Results
+from causecast.calls.base import Results
+from causecast.calls.studies import StudyCalls
 from causecast.connection import resource
 from causecast.effect_model import EffectModel
 from causecast.jobs import Job
 from causecast.study import Study
+from causecast.study_group import StudyGroup
 from causecast.uploads import TableLike
 from causecast.v1 import effects_pb2
 from causecast.v1.effects_options import (
@@ -18,24 +20,25 @@ from causecast.v1.effects_options import (
 )
 
 
-class EffectCalls(Calls):
-    _RESULTS: ClassVar[Results] = {effects_pb2.Study: Study, effects_pb2.EffectModel: EffectModel}
+class EffectCalls(StudyCalls):
+    _RESULTS: ClassVar[Results] = {effects_pb2.EffectModel: EffectModel}
 
     def estimate_effect(
         self,
         table: TableLike,
         *,
         treatment: str,
-        outcome: str | None,
+        outcome: str | list[str] | None,
         covariates: Names = (),
         **options: Unpack[EstimateEffectOptions],
-    ) -> Study:
+    ) -> Study | StudyGroup:
         """What `treatment` did to `outcome`, among rows alike in `covariates`.
 
         With `outcome=None` the study gives balance alone, so a design can be settled blind.
+        A list of outcomes gives a study of each, with p-values adjusted for their number.
         A `graph` chooses the covariates, and rejects any given that would bias the estimate.
         """
-        job: Job[Study] = self._submit(
+        study: Study | StudyGroup = self._study(
             self._connection.effects.EstimateEffect,
             ESTIMATE_EFFECT,
             options,
@@ -44,8 +47,9 @@ class EffectCalls(Calls):
             outcome=outcome,
             covariates=covariates,
         )
-        study = job.wait_or_cancel()
-        return study if options.get("id_column") else study.labelled_by(table)
+        if isinstance(study, StudyGroup) or options.get("id_column"):
+            return study
+        return study.labelled_by(table)
 
     def train_effect_model(
         self,
@@ -72,17 +76,3 @@ class EffectCalls(Calls):
         request = effects_pb2.GetEffectModelRequest(name=resource("models", name))
         message = self._connection.call(self._connection.effects.GetEffectModel, request)
         return EffectModel(self._connection, message, request.name)
-
-    def study(self, name: str) -> Study:
-        request = effects_pb2.GetStudyRequest(name=resource("studies", name))
-        return Study(
-            self._connection, self._connection.call(self._connection.effects.GetStudy, request)
-        )
-
-    def studies(self) -> list[Study]:
-        method, request = self._connection.effects.ListStudies, effects_pb2.ListStudiesRequest
-        return [self.study(one.name) for one in self._connection.pages(method, request, "studies")]
-
-    def delete_study(self, name: str) -> None:
-        request = effects_pb2.DeleteStudyRequest(name=resource("studies", name))
-        self._connection.delete(self._connection.effects.DeleteStudy, request)

@@ -20,6 +20,7 @@ from causecast.cli import (
     questions,
     resources,
     serve,
+    studies,
 )
 from causecast.errors import DataWarning, Error
 from causecast.wording import printable
@@ -56,7 +57,7 @@ for group in (
     network.network,
     datasets.datasets,
     resources.models,
-    resources.studies,
+    studies.studies,
     resources.jobs,
 ):
     app.add_typer(group)

@@ -1,6 +1,5 @@
 """The commands that work on a table with one row for each unit."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from causecast.cli.flags import Flags
@@ -8,6 +7,7 @@ from causecast.cli.graph import show_adjustment
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import Extrapolate, File, ModelName
 from causecast.cli.output import say, show_table, show_tables
+from causecast.cli.studies import show
 from causecast.effect_model import EffectModel
 from causecast.study import Study
 from causecast.v1.effects_options import ESTIMATE_EFFECT, TRAIN_EFFECT_MODEL
@@ -17,7 +17,7 @@ from causecast.wording import contrast
 @command(Flags(ESTIMATE_EFFECT, optional=["outcome", "covariates"]), FILES, ANSWER, REPORT)
 def effect(run: Invocation, table: File, **options: Any) -> None:
     """Estimate what a treatment did, from a table."""
-    show_study(run.client.estimate_effect(table, **options), run)
+    show(run.client.estimate_effect(table, **options), run)
 
 
 @command(Flags(TRAIN_EFFECT_MODEL), FILES, ANSWER, REPORT)
@@ -39,7 +39,8 @@ def predict(
     )
 
 
-def show_study(study: Study, run: Invocation) -> None:
+@show.register
+def _show_study(study: Study, run: Invocation) -> None:
     record = study.to_dict()
     summary = {name: value for name, value in record.items() if not isinstance(value, list | dict)}
     summary["warnings"] = " ".join(study.warnings)
@@ -50,7 +51,7 @@ def show_study(study: Study, run: Invocation) -> None:
 
 def _describe(study: Study, record: dict[str, Any]) -> None:
     say(study.headline, "bold")
-    for line in _details(record):
+    for line in study.details:
         say(line)
     say()
     if adjustment := record["adjustment"]:
@@ -60,23 +61,6 @@ def _describe(study: Study, record: dict[str, Any]) -> None:
     _show_checks(record)
     say()
     say(f"Stored as {study.name}.")
-
-
-def _details(record: dict[str, Any]) -> Iterator[str]:
-    for name in ("risk_ratio", "odds_ratio"):
-        if ratio := record[name]:
-            label = name.replace("_", " ").capitalize()
-            yield label + ": {estimate:.3f} ({ci_low:.3f} to {ci_high:.3f})".format_map(ratio)
-    yield (
-        "By {method}, on {treated_rows:,} treated and {control_rows:,} control rows (effectively "
-        "{effective_treated_rows:,.0f} and {effective_control_rows:,.0f})."
-    ).format_map(record)
-    yield (
-        "Rows dropped {dropped_rows:,}, trimmed {trimmed_rows:,}, unmatched {unmatched_rows:,}, "
-        "with no weight {unused_rows:,}; {unsupported_share:.1%} lack overlap."
-    ).format_map(record)
-    if record["naive"] is not None:
-        yield f"The plain difference in means is {record['naive']:.5g}."
 
 
 def _show_checks(record: dict[str, Any]) -> None:

@@ -1,10 +1,10 @@
-"""The commands that list, show and delete models, studies and jobs."""
+"""The commands that list, show and delete models and jobs."""
 
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from causecast.cli.effect import show_effect_model, show_study
+from causecast.cli.effect import show_effect_model
 from causecast.cli.forecasting import show_forecaster
 from causecast.cli.groups import MOMENT, add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
@@ -14,11 +14,10 @@ from causecast.cli.options import (
     Name,
     Text,
 )
-from causecast.cli.output import say, show_table
+from causecast.cli.output import say
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.jobs import Job
-from causecast.records import to_rows
 
 
 def _model_rows(client: Client) -> Rows:
@@ -34,11 +33,6 @@ def _model_rows(client: Client) -> Rows:
     ]
 
 
-def _study_rows(client: Client) -> Rows:
-    fields = ("name", "treatment", "outcome", "method", "estimand", "estimate", "ci_low", "ci_high")
-    return [{field: getattr(study, field) for field in fields} for study in client.studies()]
-
-
 def _job_row(job: Job[Any]) -> dict[str, Any]:
     return {
         "name": job.name,
@@ -51,13 +45,11 @@ def _job_row(job: Job[Any]) -> dict[str, Any]:
 
 
 models = resource_group("models", "List, restore, export, import and delete models.", _model_rows)
-studies = resource_group("studies", "List, show and delete studies.", _study_rows)
 jobs = resource_group(
     "jobs", "List, wait for and cancel jobs.", lambda c: list(map(_job_row, c.jobs()))
 )
 
 add_deletion(models, "Delete a model and its events, or NAME@VERSION.", Client.delete_model)
-add_deletion(studies, "Delete a study.", Client.delete_study)
 
 
 @models.command("show")
@@ -110,30 +102,6 @@ def import_model(
     """Add an exported model as a new version."""
     model = run.client.import_model(file, name)
     say(f"Imported {model.name}@{model.version}.")
-
-
-@studies.command("show")
-@command(ANSWER, REPORT)
-def show_stored_study(
-    run: Invocation,
-    name: Name,
-) -> None:
-    """Print a study again."""
-    show_study(run.client.study(name), run)
-
-
-@studies.command("rows")
-@command(ANSWER)
-def study_rows(
-    run: Invocation,
-    name: Name,
-    matches: Annotated[bool, Option("--matches", help="Give the matched sets instead.")] = False,
-) -> None:
-    """Give each row's score and weight."""
-    study = run.client.study(name)
-    rows = to_rows(study.matches() if matches else study.rows())
-    if run.deliver(rows, rows):
-        say(f"Wrote {len(rows):,} rows to {run.output}.") if run.output else show_table(rows)
 
 
 @jobs.command()

@@ -97,6 +97,7 @@ def intervals(
     rows: Sequence[tuple[object, float, float | None, float | None]],
     quantity: str,
     beside: tuple[str, Sequence[float | None]] | None = None,
+    interval: str = "95% interval",
 ) -> Axes:
     """Each row is a name, an estimate and its limits. `beside` adds a labelled second series."""
     axes = rows_of([name for name, *_ in rows], quantity)
@@ -105,7 +106,7 @@ def intervals(
         if low is not None and high is not None:
             axes.hlines(line, low, high, BLUE, linewidth=2.5)
     estimates = [row[1] for row in rows]
-    axes.plot(estimates, range(len(rows)), "o", color=BLUE, label="Estimate, with its 95% interval")
+    axes.plot(estimates, range(len(rows)), "o", color=BLUE, label=f"Estimate, with its {interval}")
     if beside:
         others = [float("nan") if value is None else value for value in beside[1]]
         axes.plot(others, range(len(rows)), "D", color=ORANGE, fillstyle="none", label=beside[0])

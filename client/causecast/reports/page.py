@@ -34,6 +34,8 @@ class Section:
     table: Table | None = None
     what_if: Mapping[str, Any] = field(default_factory=dict)
     """The data behind the reader's choice of a treatment and a place."""
+    points: Sequence[str] = ()
+    """A list below the text."""
 
 
 @dataclass(frozen=True)

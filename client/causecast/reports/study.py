@@ -1,6 +1,7 @@
 """A study's report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,10 @@ from causecast.reports.charts import (
     rows_of,
 )
 from causecast.reports.page import Section, Summary, Table
+from causecast.reports.study_result import UNCONFOUNDED, for_analyst, summary_of
 from causecast.study import Study
-from causecast.wording import contrast, listed, rounded
+from causecast.wording import listed
 
-AMONG = {
-    "att": "Among those who had it",
-    "ate": "Across all rows",
-    "atc": "Among those who did not have it",
-    "ato": "Among rows that could have gone either way",
-}
 BALANCE = {
     "covariate": "Covariate",
     "treated_after": "Treated mean",
@@ -48,10 +44,7 @@ MOST_COVARIATES = 40
 
 def summarise(study: Study) -> Summary:
     record = study.to_dict()
-    trust = (
-        "It is causal only if the covariates include every common cause of the treatment and the "
-        "outcome. No check can show that they do."
-    )
+    trust = UNCONFOUNDED
     if not study.warnings:
         trust = f"No check on balance or overlap failed. {trust}"
     if (record["e_value_ci"] or 1) > 1:
@@ -59,46 +52,19 @@ def summarise(study: Study) -> Summary:
             " To put the effect in doubt, a hidden common cause would have to make both the "
             f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
         )
-    return Summary(
-        title=f"The effect of {contrast(record)} on {record['outcome']}"
-        if record["outcome"]
-        else study.headline,
-        answer=_answer(record),
-        trust=trust,
-        warnings=study.warnings,
-        source="{name}, by {method}, on {treated_rows:,} treated and {control_rows:,} control "
-        "rows".format_map(record),
-        table=Table(record["balance"], BALANCE),
-    )
-
-
-def _answer(record: dict[str, Any]) -> str:
-    if record["estimate"] is None:
-        worst = max((abs(row["smd_after"]) for row in record["balance"]), default=0)
-        return (
-            f"After adjustment, the two groups differ by at most {worst:.2f} standard deviations."
-        )
-    is_share = record["risk_ratio"] is not None
-    scale, unit = (100, " percentage points") if is_share else (1, "")
-    what = f"the chance of {record['outcome']}" if is_share else record["outcome"]
-    estimate, low, high = (scale * record[name] for name in ("estimate", "ci_low", "ci_high"))
-    lead, error = f"{AMONG[record['estimand']]}, {contrast(record)}", scale * record["std_error"]
-    if low <= 0 <= high:
-        return (
-            f"{lead} has no clear effect on {what}: the estimate is "
-            f"{rounded(estimate, error)}{unit}, "
-            f"and anything from {rounded(low, error)} to {rounded(high, error)} fits the data."
-        )
-    least, most = (rounded(size, error) for size in sorted((abs(low), abs(high))))
-    verb = "raise" if estimate > 0 else "lower"
-    return (
-        f"{lead} is estimated to {verb} {what} by {rounded(abs(estimate), error)}{unit} on "
-        f"average (95% interval {least} to {most})."
-    )
+    title = f"The effect of {study.treatment_label} on {study.label(record['outcome'])}"
+    summary = summary_of(study, trust, Table(_balance_rows(study), BALANCE))
+    return replace(summary, title=title if record["outcome"] else study.headline)
 
 
 def compose(study: Study) -> tuple[Summary, list[Section]]:
-    return summarise(study), list(_sections(study))
+    return summarise(study), [*_sections(study), for_analyst(study)]
+
+
+def _balance_rows(study: Study) -> Rows:
+    return [
+        row | {"covariate": study.label(row["covariate"])} for row in study.to_dict()["balance"]
+    ]
 
 
 def _sections(study: Study) -> Iterator[Section]:
@@ -111,15 +77,16 @@ def _sections(study: Study) -> Iterator[Section]:
             [
                 intervals(
                     [(record["method"], record["estimate"], record["ci_low"], record["ci_high"])],
-                    f"Change in {record['outcome']}",
+                    f"Change in {study.caption(record['outcome'])}",
                     ("Plain difference", [record["naive"]]),
+                    study.interval_name,
                 )
             ],
         )
     if adjustment := record["adjustment"]:
         table = Table(adjustment["covariates"], {"variable": "Variable", "why": "Why"})
         yield Section("What the graph chose", adjustment["explanation"], table=table)
-    if balance := record["balance"]:
+    if balance := _balance_rows(study):
         yield Section(
             "Balance",
             "How far the treated and the controls differ in each covariate. After adjustment each "
@@ -142,10 +109,12 @@ def _sections(study: Study) -> Iterator[Section]:
         + f" Left out: {listed(counts) or 'none'}.",
         [_overlap(record["overlap"])],
     )
-    yield from _checks(record)
+    yield from _checks(study)
 
 
-def _checks(record: dict[str, Any]) -> Iterator[Section]:
+def _checks(study: Study) -> Iterator[Section]:
+    record = study.to_dict()
+    quantity = f"Change in {study.caption(record['outcome'])}"
     if record["e_value"] is not None:
         text = (
             "A confounder that was not measured would explain the estimate away if it lay above "
@@ -156,8 +125,10 @@ def _checks(record: dict[str, Any]) -> Iterator[Section]:
         if bounds := record["rosenbaum"]:
             text += (
                 " In matched pairs, the result holds until the odds of treatment differ "
-                "{critical_gamma:.2f}-fold."
-            ).format_map(bounds)
+                f"{bounds['critical_gamma']:.2f}-fold."
+                if bounds["critical_gamma"] > 1
+                else " In matched pairs, there is no clear effect even with no hidden bias."
+            )
             table = Table(bounds["bounds"], {"gamma": "Hidden bias", "p_value": "Largest p-value"})
         yield Section("Sensitivity to hidden confounding", text, [_sensitivity(record)], table)
     for title, text, rows in (
@@ -174,8 +145,14 @@ def _checks(record: dict[str, Any]) -> Iterator[Section]:
             lines = [
                 (name, value, low, high) for name, value, low, high in known if value is not None
             ]
-            figures = [intervals(lines, f"Change in {record['outcome']}")] if lines else []
-            yield Section(title, text, figures, Table(rows, SIDE))
+            figures = [intervals(lines, quantity, None, study.interval_name)] if lines else []
+            worded = [row | {"note": _in_words(row["note"])} for row in rows]
+            yield Section(title, text, figures, Table(worded, SIDE))
+
+
+def _in_words(note: str) -> str:
+    """Warnings' reasons, such as POOR_OVERLAP, as plain words."""
+    return note.replace("_", " ").capitalize() if note.isupper() else note
 
 
 @chart

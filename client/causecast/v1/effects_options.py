@@ -65,6 +65,12 @@ class EstimateEffectOptions(TypedDict, total=False):
     'Every row is a unit of its own, even where rows repeat.'
     baseline: Names | None
     'Covariates that were measured before the treatment, however like the outcome they are.'
+    outcomes: Names | None
+    'Several outcomes, in place of one. The answer is then a StudyGroup, with adjusted p-values.'
+    labels: Mapping[str, object] | None
+    "What to call a column or an arm, as in 'gain=weight gain'."
+    units: Mapping[str, object] | None
+    'The unit of a column, as in gain=kg.'
 
 
 ESTIMATE_EFFECT = RequestOptions(
@@ -101,6 +107,9 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
         Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
         Option('baseline', 'table_options.baseline', 'list of text', 'Covariates that were measured before the treatment, however like the outcome they are.', None),
+        Option('outcomes', 'outcomes', 'list of text', 'Several outcomes, in place of one. The answer is then a StudyGroup, with adjusted p-values.', None),
+        Option('labels', 'captions.labels', 'map of text', "What to call a column or an arm, as in 'gain=weight gain'.", None),
+        Option('units', 'captions.units', 'map of text', 'The unit of a column, as in gain=kg.', None),
     ),
 )
 

@@ -5,6 +5,7 @@ isort:skip_file
 
 from causecast.v1 import common_pb2 as _common_pb2
 from causecast.v1 import graphs_pb2 as _graphs_pb2
+from causecast.v1 import studies_pb2 as _studies_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -80,6 +81,8 @@ class EstimateEffectRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     GRAPH_FIELD_NUMBER: _builtins.int
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
@@ -94,6 +97,12 @@ class EstimateEffectRequest(_message.Message):
 
     @_builtins.property
     def table_options(self) -> _common_pb2.TableOptions: ...
+    @_builtins.property
+    def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Several outcomes, in place of one. The answer is then a StudyGroup, with adjusted p-values."""
+
+    @_builtins.property
+    def captions(self) -> _studies_pb2.Captions: ...
     def __init__(
         self,
         *,
@@ -103,10 +112,12 @@ class EstimateEffectRequest(_message.Message):
         request_id: _builtins.str = ...,
         graph: _graphs_pb2.GraphSource | None = ...,
         table_options: _common_pb2.TableOptions | None = ...,
+        outcomes: _abc.Iterable[_builtins.str] | None = ...,
+        captions: _studies_pb2.Captions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "outcomes", b"outcomes", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -219,7 +230,7 @@ Global___StudyOptions: _TypeAlias = StudyOptions  # noqa: Y015
 
 @_typing.final
 class Study(_message.Message):
-    """An estimate, and the evidence for trusting it. Intervals are 95%."""
+    """An estimate, and the evidence for trusting it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -260,6 +271,9 @@ class Study(_message.Message):
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
     OVERLAP_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -301,6 +315,10 @@ class Study(_message.Message):
     e_value_ci: _builtins.float
     treated_level: _builtins.str
     """The treatment's level whose effect this is, if one was named."""
+    level: _builtins.float
+    """The level of every interval."""
+    p_value: _builtins.float
+    """Two-sided, against no effect."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -331,6 +349,8 @@ class Study(_message.Message):
     def overlap(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoreBin]:
         """A histogram of the propensity score."""
 
+    @_builtins.property
+    def captions(self) -> _studies_pb2.Captions: ...
     def __init__(
         self,
         *,
@@ -371,10 +391,13 @@ class Study(_message.Message):
         adjustment: _graphs_pb2.Adjustment | None = ...,
         overlap: _abc.Iterable[Global___ScoreBin] | None = ...,
         treated_level: _builtins.str = ...,
+        captions: _studies_pb2.Captions | None = ...,
+        level: _builtins.float = ...,
+        p_value: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "naive", b"naive", "odds_ratio", b"odds_ratio", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "level", b"level", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -390,6 +413,8 @@ class Study(_message.Message):
     _WhichOneofArgType__estimate: _TypeAlias = _typing.Literal["_estimate", b"_estimate"]  # noqa: Y015
     _WhichOneofReturnType__naive: _TypeAlias = _typing.Literal["naive"]  # noqa: Y015
     _WhichOneofArgType__naive: _TypeAlias = _typing.Literal["_naive", b"_naive"]  # noqa: Y015
+    _WhichOneofReturnType__p_value: _TypeAlias = _typing.Literal["p_value"]  # noqa: Y015
+    _WhichOneofArgType__p_value: _TypeAlias = _typing.Literal["_p_value", b"_p_value"]  # noqa: Y015
     _WhichOneofReturnType__std_error: _TypeAlias = _typing.Literal["std_error"]  # noqa: Y015
     _WhichOneofArgType__std_error: _TypeAlias = _typing.Literal["_std_error", b"_std_error"]  # noqa: Y015
     _WhichOneofReturnType__subgroup_p_value: _TypeAlias = _typing.Literal["subgroup_p_value"]  # noqa: Y015
@@ -410,6 +435,8 @@ class Study(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__estimate) -> _WhichOneofReturnType__estimate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__naive) -> _WhichOneofReturnType__naive | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p_value) -> _WhichOneofReturnType__p_value | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__std_error) -> _WhichOneofReturnType__std_error | None: ...
     @_typing.overload

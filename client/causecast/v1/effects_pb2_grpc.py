@@ -97,21 +97,21 @@ class EffectServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStudy(self, request, context):
-        """Returns a stored study.
+        """Returns a stored study of one binary treatment. StudyService returns those of any design.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListStudies(self, request, context):
-        """Lists stored studies, oldest first, without their balance tables.
+        """Lists the stored studies of one binary treatment, oldest first, without their balance tables.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteStudy(self, request, context):
-        """Deletes a study and its row-level results.
+        """Deletes a study of any design, and its row-level results.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -39,11 +39,11 @@ class EffectServiceStub:
     EstimateEffect: _grpc.UnaryUnaryMultiCallable[_effects_pb2.EstimateEffectRequest, _operations_pb2.Operation]
     """Runs a study and stores it."""
     GetStudy: _grpc.UnaryUnaryMultiCallable[_effects_pb2.GetStudyRequest, _effects_pb2.Study]
-    """Returns a stored study."""
+    """Returns a stored study of one binary treatment. StudyService returns those of any design."""
     ListStudies: _grpc.UnaryUnaryMultiCallable[_effects_pb2.ListStudiesRequest, _effects_pb2.ListStudiesResponse]
-    """Lists stored studies, oldest first, without their balance tables."""
+    """Lists the stored studies of one binary treatment, oldest first, without their balance tables."""
     DeleteStudy: _grpc.UnaryUnaryMultiCallable[_effects_pb2.DeleteStudyRequest, _empty_pb2.Empty]
-    """Deletes a study and its row-level results."""
+    """Deletes a study of any design, and its row-level results."""
     ReadStudyRows: _grpc.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _common_pb2.Chunk]
     """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
     They are kept for seven days.
@@ -65,11 +65,11 @@ class EffectServiceAsyncStub(EffectServiceStub):
     EstimateEffect: _aio.UnaryUnaryMultiCallable[_effects_pb2.EstimateEffectRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Runs a study and stores it."""
     GetStudy: _aio.UnaryUnaryMultiCallable[_effects_pb2.GetStudyRequest, _effects_pb2.Study]  # type: ignore[assignment]
-    """Returns a stored study."""
+    """Returns a stored study of one binary treatment. StudyService returns those of any design."""
     ListStudies: _aio.UnaryUnaryMultiCallable[_effects_pb2.ListStudiesRequest, _effects_pb2.ListStudiesResponse]  # type: ignore[assignment]
-    """Lists stored studies, oldest first, without their balance tables."""
+    """Lists the stored studies of one binary treatment, oldest first, without their balance tables."""
     DeleteStudy: _aio.UnaryUnaryMultiCallable[_effects_pb2.DeleteStudyRequest, _empty_pb2.Empty]  # type: ignore[assignment]
-    """Deletes a study and its row-level results."""
+    """Deletes a study of any design, and its row-level results."""
     ReadStudyRows: _aio.UnaryStreamMultiCallable[_effects_pb2.ReadStudyRowsRequest, _common_pb2.Chunk]  # type: ignore[assignment]
     """Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
     They are kept for seven days.
@@ -100,7 +100,7 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _effects_pb2.GetStudyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_effects_pb2.Study, _abc.Awaitable[_effects_pb2.Study]]:
-        """Returns a stored study."""
+        """Returns a stored study of one binary treatment. StudyService returns those of any design."""
 
     @_abc_1.abstractmethod
     def ListStudies(
@@ -108,7 +108,7 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _effects_pb2.ListStudiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_effects_pb2.ListStudiesResponse, _abc.Awaitable[_effects_pb2.ListStudiesResponse]]:
-        """Lists stored studies, oldest first, without their balance tables."""
+        """Lists the stored studies of one binary treatment, oldest first, without their balance tables."""
 
     @_abc_1.abstractmethod
     def DeleteStudy(
@@ -116,7 +116,7 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _effects_pb2.DeleteStudyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
-        """Deletes a study and its row-level results."""
+        """Deletes a study of any design, and its row-level results."""
 
     @_abc_1.abstractmethod
     def ReadStudyRows(

@@ -4,6 +4,7 @@ import grpc
 
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
+from causecast.v1.studies_pb2_grpc import StudyServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
 from causecast.v1.impacts_pb2_grpc import ImpactServiceStub
@@ -15,6 +16,7 @@ class Stubs:
     def __init__(self, channel: grpc.Channel) -> None:
         self.datasets = DatasetServiceStub(channel)
         self.graphs = GraphServiceStub(channel)
+        self.studies = StudyServiceStub(channel)
         self.effects = EffectServiceStub(channel)
         self.forecasts = ForecastServiceStub(channel)
         self.impacts = ImpactServiceStub(channel)

@@ -21,11 +21,11 @@ const _ = grpc.SupportPackageIsVersion7
 type EffectServiceClient interface {
 	// Runs a study and stores it.
 	EstimateEffect(ctx context.Context, in *EstimateEffectRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
-	// Returns a stored study.
+	// Returns a stored study of one binary treatment. StudyService returns those of any design.
 	GetStudy(ctx context.Context, in *GetStudyRequest, opts ...grpc.CallOption) (*Study, error)
-	// Lists stored studies, oldest first, without their balance tables.
+	// Lists the stored studies of one binary treatment, oldest first, without their balance tables.
 	ListStudies(ctx context.Context, in *ListStudiesRequest, opts ...grpc.CallOption) (*ListStudiesResponse, error)
-	// Deletes a study and its row-level results.
+	// Deletes a study of any design, and its row-level results.
 	DeleteStudy(ctx context.Context, in *DeleteStudyRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
 	// They are kept for seven days.
@@ -181,11 +181,11 @@ func (x *effectServicePredictEffectsInBulkClient) Recv() (*PredictionChunk, erro
 type EffectServiceServer interface {
 	// Runs a study and stores it.
 	EstimateEffect(context.Context, *EstimateEffectRequest) (*longrunning.Operation, error)
-	// Returns a stored study.
+	// Returns a stored study of one binary treatment. StudyService returns those of any design.
 	GetStudy(context.Context, *GetStudyRequest) (*Study, error)
-	// Lists stored studies, oldest first, without their balance tables.
+	// Lists the stored studies of one binary treatment, oldest first, without their balance tables.
 	ListStudies(context.Context, *ListStudiesRequest) (*ListStudiesResponse, error)
-	// Deletes a study and its row-level results.
+	// Deletes a study of any design, and its row-level results.
 	DeleteStudy(context.Context, *DeleteStudyRequest) (*emptypb.Empty, error)
 	// Returns a study's scores and weights, or its matches, as the chunks of an Arrow IPC stream.
 	// They are kept for seven days.

@@ -1,15 +1,21 @@
-"""Finished studies. Their row-level results describe people, so those expire."""
+"""Finished studies of every design. Their row-level results describe people, so those expire.
+
+A binary study is stored as its bare message, and any other as an `Any`, which names its type.
+"""
 
 import time
 from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
+from google.protobuf import any_pb2
 from sqlalchemy import select
 
 from causecast.v1.effects_pb2 import Study
+from causecast.v1.studies_pb2 import StoredStudy
 from causecast_models.errors import Unanswerable
 from causecast_server.errors import NotFound
-from causecast_server.store.database import Database, Transaction
+from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.jobs import forget_jobs
 from causecast_server.store.names import new_id, parse_name
 from causecast_server.store.schema import studies, study_rows
@@ -21,11 +27,13 @@ class Studies:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, transaction: Transaction, study: Study, files: Mapping[str, str]) -> Study:
+    def add(self, transaction: Transaction, study: Any, files: Mapping[str, str]) -> Any:
+        """`study` is any message with a `name` and a `create_time`, which are set here."""
         study_id, expires = new_id(), time.time() + ROWS_KEPT_DAYS * 24 * 3_600
         study.name = f"studies/{study_id}"
         study.create_time.GetCurrentTime()
-        transaction.execute(studies.insert().values(id=study_id, study=study.SerializeToString()))
+        stored = (study if isinstance(study, Study) else pack(study)).SerializeToString()
+        transaction.execute(studies.insert().values(id=study_id, study=stored))
         for part, file in files.items():
             transaction.execute(
                 study_rows.insert().values(study=study_id, part=part, file=file, expires=expires)
@@ -33,9 +41,16 @@ class Studies:
         return study
 
     def get(self, name: str) -> Study:
+        """A study of one binary treatment."""
+        if not (result := self.get_stored(name).result).Is(Study.DESCRIPTOR):
+            message = f"{name} is a {result.TypeName()}. Read it with GetStoredStudy."
+            raise Unanswerable("WRONG_KIND", message, field="name")
+        return Study.FromString(result.value)
+
+    def get_stored(self, name: str) -> StoredStudy:
         study_id = parse_name(name, "studies")
         for row in self._database.read(select(studies).where(studies.c.id == study_id)):
-            return Study.FromString(row.study)
+            return _stored(row)
         raise NotFound("study", study_id)
 
     def read_rows(self, name: str, part: str) -> pa.Buffer:
@@ -53,8 +68,14 @@ class Studies:
         return self._database.files.read(files[part])
 
     def page(self, size: int, token: str) -> tuple[list[Study], str]:
+        """The binary studies in a page, which may so be short or empty before the last."""
+        found, token = self.page_stored(size, token)
+        results = [one.result for one in found if one.result.Is(Study.DESCRIPTOR)]
+        return [Study.FromString(result.value) for result in results], token
+
+    def page_stored(self, size: int, token: str) -> tuple[list[StoredStudy], str]:
         rows, token = self._database.page(select(studies), size, token)
-        return [Study.FromString(row.study) for row in rows], token
+        return list(map(_stored, rows)), token
 
     def delete(self, name: str) -> None:
         study_id = parse_name(name, "studies")
@@ -68,3 +89,18 @@ class Studies:
     def expire(self) -> None:
         with self._database.transaction() as transaction:
             transaction.delete(study_rows, study_rows.c.expires < time.time())
+
+
+def pack(message: Any) -> any_pb2.Any:
+    packed = any_pb2.Any()
+    packed.Pack(message)
+    return packed
+
+
+def _stored(row: Record) -> StoredStudy:
+    name, result = f"studies/{row.id}", any_pb2.Any.FromString(row.study)
+    if result.type_url == name:  # A Study's first field is its name, and an Any's its type.
+        study = Study.FromString(row.study)
+        study.level = study.level or 0.95  # The first release had no other, and stored none.
+        result = pack(study)
+    return StoredStudy(name=name, result=result)

@@ -17,7 +17,7 @@ from causecast_models.effects.sample import check_varies
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
-from causecast_models.stats.influence import Estimates, critical_value
+from causecast_models.stats.influence import Estimates, critical_value, p_value
 
 WIDE_CRITICAL_VALUE = 3
 """A 95% interval is this many standard errors to each side at about 3 degrees of freedom."""
@@ -47,6 +47,10 @@ class Analysis:
     @property
     def std_error(self) -> float:
         return float(np.sqrt(self.difference.std_errors[0] ** 2 + self.added_variance))
+
+    @property
+    def p_value(self) -> float:
+        return p_value(self.effect / (self.std_error + 1e-150), self.difference.freedoms[0])
 
     @property
     def half_width(self) -> float:

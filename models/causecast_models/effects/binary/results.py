@@ -77,8 +77,10 @@ class Study:
     balance: tuple[Balance, ...]
     overlap: tuple[ScoreBin, ...]
     warnings: tuple[Note, ...]
+    level: float
     estimate: float | None = None
     std_error: float | None = None
+    p_value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
     naive: float | None = None

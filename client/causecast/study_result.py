@@ -1,0 +1,121 @@
+"""What the results of every design share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
+
+from google.protobuf import any_pb2, descriptor_pool, message_factory
+
+from causecast.connection import Connection
+from causecast.errors import to_notes
+from causecast.exports import Rows
+from causecast.records import to_frame, to_record
+from causecast.reports import Reportable
+from causecast.v1.studies_pb2 import Captions
+from causecast.wording import rounded
+
+RESULTS: dict[type, Callable[[Connection, Any], Any]] = {}
+"""The class of each design's result, by the class of its message."""
+
+
+class StudyResult(Reportable):
+    """Has every field of its message as an attribute: None if it is unset, and a frame if it is
+    one of the `TABLES`. A design declares `class Result(StudyResult, message=pb.Result)`."""
+
+    TABLES: ClassVar[Mapping[str, str]] = {}
+    """The fields that are tables, with their titles. `--output` writes the first."""
+
+    def __init_subclass__(cls, message: type) -> None:
+        RESULTS[message] = cls
+
+    def __init__(self, connection: Connection, message: Any) -> None:
+        self._connection, self._message = connection, message
+        self._captions: Captions = message.captions
+        self.name: str = message.name
+        self.warnings = to_notes(message.warnings)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._message.DESCRIPTOR.fields_by_name:
+            raise AttributeError(f"This study has no {name!r}.")
+        if name not in self.TABLES:
+            return self.to_dict()[name]
+        row = self._message.DESCRIPTOR.fields_by_name[name].message_type
+        frame = to_frame(message_factory.GetMessageClass(row), getattr(self._message, name))
+        return vars(self).setdefault(name, frame)
+
+    def __dir__(self) -> Iterable[str]:
+        return {*super().__dir__(), *self._message.DESCRIPTOR.fields_by_name}
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.headline])
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)
+
+    @property
+    def verdict(self) -> str:
+        """The answer in plain words, in the caller's labels and units."""
+        raise NotImplementedError
+
+    @property
+    def headline(self) -> str:
+        """The answer as it is printed for the analyst."""
+        return self.verdict
+
+    @property
+    def details(self) -> list[str]:
+        """The method, the rows and the checks, a sentence each, for the analyst."""
+        return []
+
+    def printed_tables(self) -> dict[str, Rows]:
+        """What a command prints below the details, by title."""
+        record = self.to_dict()
+        return {title: record[name] for name, title in self.TABLES.items()}
+
+    def label(self, name: str) -> str:
+        """What the caller calls a column or an arm."""
+        return self._captions.labels.get(name, name)
+
+    def unit(self, column: str) -> str:
+        return self._captions.units.get(column, "")
+
+    def caption(self, column: str) -> str:
+        """For an axis or a heading, as in "weight gain (kg)"."""
+        unit = self.unit(column)
+        return f"{self.label(column)} ({unit})" if unit else self.label(column)
+
+    @property
+    def interval_name(self) -> str:
+        return f"{100 * self._message.level:g}% interval"
+
+    def change(self, effect: Any, column: str, *, is_chance: bool = False) -> str:
+        """What follows a treatment's name in a verdict, as in "is estimated to raise weight by 2.4
+        kg on average (95% interval 1.1 to 3.7)". `effect` has `estimate`, `std_error`, `ci_low`
+        and `ci_high`. A change in the chance of an event is given in percentage points."""
+        what = f"the chance of {self.label(column)}" if is_chance else self.label(column)
+        scale, unit = (100, "percentage points") if is_chance else (1, self.unit(column))
+        estimate, error = scale * effect.estimate, scale * effect.std_error
+        limits = [scale * effect.ci_low, scale * effect.ci_high]
+        if limits[0] <= 0 <= limits[1]:
+            low, high = (_limit(one, error) for one in limits)
+            size = f"{rounded(estimate, error)} {unit}".rstrip()
+            return (
+                f"has no clear effect on {what}: the estimate is {size}, and anything from {low} "
+                f"to {high} fits the data"
+            )
+        least, most = (_limit(one, error) for one in sorted(map(abs, limits)))
+        size = f"{rounded(abs(estimate), error)} {unit}".rstrip()
+        return (
+            f"is estimated to {'raise' if estimate > 0 else 'lower'} {what} by {size} on average "
+            f"({self.interval_name} {least} to {most})"
+        )
+
+
+def _limit(value: float, uncertainty: float) -> str:
+    """With at least one digit of its own, since its side of zero decides the verdict."""
+    return rounded(value, min(uncertainty, 10 * abs(value)) or uncertainty)
+
+
+def to_result(connection: Connection, packed: any_pb2.Any) -> Any:
+    kind = descriptor_pool.Default().FindMessageTypeByName(packed.TypeName())
+    message = message_factory.GetMessageClass(kind).FromString(packed.value)
+    return RESULTS[type(message)](connection, message)
