@@ -603,7 +603,7 @@ Global___HistoryRow: _TypeAlias = HistoryRow  # noqa: Y015
 
 @_typing.final
 class Score(_message.Message):
-    """How good one model's forecasts were at one lead. Lower is better, but for the two rankings."""
+    """How good one model's forecasts were at one lead. For the losses, lower is better."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -616,8 +616,10 @@ class Score(_message.Message):
     AVERAGE_PRECISION_FIELD_NUMBER: _builtins.int
     CALIBRATION_ERROR_FIELD_NUMBER: _builtins.int
     COUNT_DEVIANCE_FIELD_NUMBER: _builtins.int
+    PINBALL_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
-    """"causecast", "place_rate" or "moving_average"."""
+    """"causecast", "place_rate", "moving_average" or "last_value"."""
     lead: _builtins.int
     rows: _builtins.int
     brier: _builtins.float
@@ -629,6 +631,12 @@ class Score(_message.Message):
     """The mean gap between forecast and frequency, over ten bins."""
     count_deviance: _builtins.float
     """The mean Poisson deviance of the expected count."""
+    pinball: _builtins.float
+    """The mean pinball loss of the count's 5, 25, 50, 75 and 95% quantiles. Unset in the validation
+    of a model that was trained before it was measured.
+    """
+    coverage: _builtins.float
+    """The share of counts from the 5% quantile to the 95% one, inclusive."""
     def __init__(
         self,
         *,
@@ -641,19 +649,29 @@ class Score(_message.Message):
         average_precision: _builtins.float | None = ...,
         calibration_error: _builtins.float = ...,
         count_deviance: _builtins.float = ...,
+        pinball: _builtins.float | None = ...,
+        coverage: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_auc", b"_auc", "_average_precision", b"_average_precision", "auc", b"auc", "average_precision", b"average_precision"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_auc", b"_auc", "_average_precision", b"_average_precision", "_coverage", b"_coverage", "_pinball", b"_pinball", "auc", b"auc", "average_precision", b"average_precision", "coverage", b"coverage", "pinball", b"pinball"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_auc", b"_auc", "_average_precision", b"_average_precision", "auc", b"auc", "average_precision", b"average_precision", "brier", b"brier", "calibration_error", b"calibration_error", "count_deviance", b"count_deviance", "lead", b"lead", "log_loss", b"log_loss", "model", b"model", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_auc", b"_auc", "_average_precision", b"_average_precision", "_coverage", b"_coverage", "_pinball", b"_pinball", "auc", b"auc", "average_precision", b"average_precision", "brier", b"brier", "calibration_error", b"calibration_error", "count_deviance", b"count_deviance", "coverage", b"coverage", "lead", b"lead", "log_loss", b"log_loss", "model", b"model", "pinball", b"pinball", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__auc: _TypeAlias = _typing.Literal["auc"]  # noqa: Y015
     _WhichOneofArgType__auc: _TypeAlias = _typing.Literal["_auc", b"_auc"]  # noqa: Y015
     _WhichOneofReturnType__average_precision: _TypeAlias = _typing.Literal["average_precision"]  # noqa: Y015
     _WhichOneofArgType__average_precision: _TypeAlias = _typing.Literal["_average_precision", b"_average_precision"]  # noqa: Y015
+    _WhichOneofReturnType__coverage: _TypeAlias = _typing.Literal["coverage"]  # noqa: Y015
+    _WhichOneofArgType__coverage: _TypeAlias = _typing.Literal["_coverage", b"_coverage"]  # noqa: Y015
+    _WhichOneofReturnType__pinball: _TypeAlias = _typing.Literal["pinball"]  # noqa: Y015
+    _WhichOneofArgType__pinball: _TypeAlias = _typing.Literal["_pinball", b"_pinball"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__auc) -> _WhichOneofReturnType__auc | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__average_precision) -> _WhichOneofReturnType__average_precision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__coverage) -> _WhichOneofReturnType__coverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pinball) -> _WhichOneofReturnType__pinball | None: ...
 
 Global___Score: _TypeAlias = Score  # noqa: Y015
 
