@@ -1,17 +1,20 @@
 """Boosted trees on top of a ridge regression: trees alone are slow to learn a slope."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-import lightgbm
 import numpy as np
 from scipy.special import expit
 
-from causecast_models.arrays import Bools, Floats
+from causecast_models.arrays import Floats
+from causecast_models.effects.learning import trees
 
-# These, and the parameters in `_boost`, are judgements. No search for them is on record.
-MOST_TREES = 1_500
-PATIENCE = 25
+# These, and the number of leaves in `_boost`, are judgements. No search for them is on record.
+PARAMETERS: dict[str, object] = {
+    "learning_rate": 0.07,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 5,
+    "max_bin": 63,
+}
 VALIDATION_STRIDE = 5
 """One row in this many is held out, for early stopping."""
 PENALTIES = np.logspace(-2, 4, 13)
@@ -24,13 +27,9 @@ class Boosted:
     trees: str
     """LightGBM's text format."""
 
-    @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.trees)
-
     def predict(self, features: Floats) -> Floats:
         """On the logit scale for a propensity."""
-        added = self._booster.predict(features, raw_score=True, num_threads=1) if self.trees else 0
+        added = trees.predict(self.trees, features) if self.trees else 0
         return np.asarray(self.linear[0] + features @ self.linear[1:] + added)
 
 
@@ -82,31 +81,6 @@ def _boost(
         linear[0] + features @ linear[1:],
         np.arange(len(target)) % VALIDATION_STRIDE == 0,
     )
-    parameters = {
-        "objective": objective,
-        "num_leaves": int(np.clip(len(target) ** 0.25, 4, 31)),
-        "learning_rate": 0.07,
-        "min_data_in_leaf": 10,
-        "lambda_l2": 5,
-        "max_bin": 63,
-        "num_threads": 1,
-        "force_col_wise": True,
-        "verbose": -1,
-    }
-
-    def rows(chosen: Bools | slice) -> lightgbm.Dataset:
-        shares = weights[chosen] / weights.mean()
-        return lightgbm.Dataset(
-            features[chosen], target[chosen], weight=shares, init_score=start[chosen]
-        )
-
-    stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-    trial = lightgbm.train(
-        parameters, rows(~held_out), MOST_TREES, [rows(held_out)], callbacks=[stopping]
-    )
-    if trial.best_iteration <= 1:
-        return Boosted(linear, "")
-    return Boosted(
-        linear,
-        lightgbm.train(parameters, rows(slice(None)), trial.best_iteration).model_to_string(),
-    )
+    settings = {"objective": objective, "num_leaves": int(np.clip(len(target) ** 0.25, 4, 31))}
+    rows = trees.Rows(features, target, weights / weights.mean(), start)
+    return Boosted(linear, trees.grow(rows, held_out, PARAMETERS | settings))
