@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr, ValidationError
 
 from causecast_models.errors import Refusal, unknown
+from causecast_server.credentials import check_credentials
 from causecast_server.jobs.runner import start_runner
 from causecast_server.logs import start_logging
 from causecast_server.settings import Settings
@@ -31,6 +32,8 @@ def main() -> None:
         for name in arguments.expected:
             if name.lower() not in Settings.model_fields:
                 raise unknown("setting", name, Settings.model_fields)
+        if not folder:
+            check_credentials()
         run(_private_settings(folder) if folder else Settings(), private=bool(folder))
     except ValidationError as error:
         causes = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
