@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     files_url: str = ""
     dask_scheduler: str = ""
 
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     workers: PositiveInt = 2
     worker_memory_bytes: PositiveInt | None = None
     max_attempts: PositiveInt = 3
@@ -60,6 +61,7 @@ class Settings(BaseSettings):
     upload_stall_seconds: PositiveFloat = 60
     max_queued_jobs: PositiveInt = 100
     cached_models: PositiveInt = 8
+    cache_bytes: PositiveInt = 2**31
 
     @property
     def threads_per_worker(self) -> int:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import distributed
 
-from causecast_server.jobs.job import execute
+from causecast_server.jobs.job import execute, worker_store
 from causecast_server.logs import log_as_json
 from causecast_server.settings import Settings
 from causecast_server.store.jobs import Attempt
@@ -66,6 +66,7 @@ def _part(task: Callable[[], Result]) -> Result | Exception:
     """Dask would log a raised exception's text, and the task's arguments."""
     log_as_json()
     try:
+        worker_store()
         return task()
     except Exception as error:
         return error

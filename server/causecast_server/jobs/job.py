@@ -12,6 +12,7 @@ from google.protobuf.any_pb2 import Any
 from google.protobuf.message import Message
 
 from causecast_models import archive
+from causecast_models.devices import prefer_device
 from causecast_models.progress import Spread, in_turn
 from causecast_server import logs
 from causecast_server.errors import Aborted, is_outage, to_status
@@ -31,7 +32,10 @@ logger = logging.getLogger(__name__)
 
 @cache
 def worker_store() -> Store:
-    return Store(Settings())
+    """The first call also applies the worker's settings, before any job or part of one runs."""
+    settings = Settings()
+    prefer_device(settings.device)
+    return Store(settings)
 
 
 @dataclass
