@@ -34,12 +34,12 @@ class Store:
         else:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.files = Files(Folder(settings.home / "files"))
-        engine = (
-            postgresql_engine(database_url)
-            if database_url
-            else sqlite_engine(settings.home / "causecast.db")
-        )
         try:
+            engine = (
+                postgresql_engine(database_url)
+                if database_url
+                else sqlite_engine(settings.home / "causecast.db")
+            )
             self.database = Database(engine, self.files)
         except DBAPIError as error:
             raise Unavailable(

@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 import s3fs
+from aiohttp import ClientError
 from botocore.exceptions import BotoCoreError
 
 from causecast_server.errors import Unavailable
@@ -39,12 +41,27 @@ class Bucket:
             self._s3.rm_file(f"{self._root}/{key}")
 
     def listing(self) -> list[str]:
-        with _reaching():
-            return [path.rpartition("/")[2] for path in self._s3.find(self._root, maxdepth=1)]
+        keys: list[str] = []
+        page = self._list()
+        while True:
+            keys += [item["Key"].rpartition("/")[2] for item in page.get("Contents", ())]
+            if not page["IsTruncated"]:
+                return keys
+            page = self._list(ContinuationToken=page["NextContinuationToken"])
 
     def probe(self) -> None:
-        with _reaching():
-            self._s3.call_s3("head_bucket", Bucket=self._root.partition("/")[0])
+        self._list(MaxKeys=1)
+
+    def _list(self, **options: object) -> Any:
+        """Keys may be scoped to the prefix. s3fs's own listing also asks about what is above it."""
+        bucket, _, prefix = f"{self._root}/".partition("/")
+        try:
+            with _reaching():
+                return self._s3.call_s3(
+                    "list_objects_v2", Bucket=bucket, Prefix=prefix, Delimiter="/", **options
+                )
+        except FileNotFoundError as error:
+            raise Unavailable(f"The file store has no bucket called {bucket}.") from error
 
 
 @contextmanager
@@ -53,5 +70,11 @@ def _reaching() -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise
-    except (BotoCoreError, OSError) as error:
+    except PermissionError as error:
+        raise Unavailable(
+            "The file store refuses access (403). Check AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, and that they may list, read, write and delete under files_url."
+        ) from error
+    # A download that is cut short raises aiohttp's error, which botocore does not wrap.
+    except (BotoCoreError, ClientError, OSError) as error:
         raise Unavailable(f"The file store does not answer ({type(error).__name__}).") from error

@@ -43,11 +43,11 @@ class Transaction:
 
     def delete(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         """Delete records and, once that has committed, their files."""
-        column = table.c.get("file", next(iter(table.primary_key)))
-        deleted = self.execute(table.delete().where(*conditions).returning(column)).scalars().all()
+        # RETURNING would save the first statement, but needs SQLite 3.35, and RHEL 9 has 3.34.
         if "file" in table.c:
-            self.discarded += filter(None, deleted)
-        return len(deleted)
+            files = self.execute(select(table.c.file).where(*conditions)).scalars()
+            self.discarded += filter(None, files)
+        return self.execute(table.delete().where(*conditions)).rowcount
 
 
 class Database:
@@ -55,6 +55,9 @@ class Database:
         self.files, self._engine = files, engine
         self._local = threading.local()
         with self.transaction() as transaction:
+            # Alembic's statements ignore SQLAlchemy's map of schemas.
+            if own := engine.get_execution_options().get("schema_translate_map", {}).get(None):
+                transaction.connection.exec_driver_sql(f"SET LOCAL search_path = {own}")
             migrate(transaction.connection)
             self._pair_with_files(transaction)
 

@@ -4,13 +4,20 @@ import sqlite3
 import time
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url
+from sqlalchemy.schema import CreateSchema
 
 BUSY_SECONDS = 60
+OWN_SCHEMA = "causecast"
+TELLTALE_TABLES = {"store", "job_inputs", "study_rows"}
+"""Every release's database has these."""
 
 WRITE_LOCKS = {
     "sqlite": "BEGIN IMMEDIATE",
-    "postgresql": "SELECT pg_advisory_xact_lock(hashtext('causecast'))",
+    # The timeout frees the lock of a server that froze, or lost its network, holding it. Both last
+    # for the transaction alone, as PgBouncer may give the next one another connection.
+    "postgresql": "SELECT pg_advisory_xact_lock(hashtext('causecast')), "
+    f"set_config('idle_in_transaction_session_timeout', '{BUSY_SECONDS}s', true)",
 }
 """One writer at a time, on either, makes every read-then-write safe between processes."""
 
@@ -28,15 +35,34 @@ def sqlite_engine(path: Path) -> Engine:
 def postgresql_engine(url: str) -> Engine:
     if not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("database_url must begin with postgresql://")
-    # The timeout frees the write lock of a server that froze, or lost its network, holding it.
-    options = f"-c idle_in_transaction_session_timeout={BUSY_SECONDS}s"
-    return create_engine(
-        make_url(url).set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": 5, "options": options},
+    address = make_url(url).set(drivername="postgresql+psycopg")
+    engine = create_engine(
+        address.set(query={"connect_timeout": "5", **address.query}),
+        # A prepared statement lives on one connection, which PgBouncer does not keep for us.
+        connect_args={"prepare_threshold": None},
         pool_pre_ping=True,
         max_overflow=15,
         hide_parameters=True,
     )
+    if _needs_own_schema(engine):
+        return engine.execution_options(schema_translate_map={None: OWN_SCHEMA})
+    return engine
+
+
+def _needs_own_schema(engine: Engine) -> bool:
+    """Our tables go in the connection's default schema, unless another application got there
+    first. Its `jobs` or `alembic_version` would be taken for ours."""
+    with engine.begin() as connection:
+        connection.exec_driver_sql(WRITE_LOCKS[engine.name])
+        inspector = inspect(connection)
+        present = set(inspector.get_table_names())
+        if present >= TELLTALE_TABLES:
+            return False
+        if inspector.has_schema(OWN_SCHEMA):
+            return bool(present or inspector.get_table_names(OWN_SCHEMA))
+        if present:
+            connection.execute(CreateSchema(OWN_SCHEMA))
+        return bool(present)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -81,9 +81,10 @@ class Files:
 
     def owner(self) -> str | None:
         """The id of the database that names these files."""
-        with suppress(FileNotFoundError):
-            return str(self._place.get(OWNER).to_pybytes().decode())
-        return None
+        # To keys of narrow scope, S3 reports a missing file as a refusal.
+        if OWNER not in self._place.listing():
+            return None
+        return str(self._place.get(OWNER).to_pybytes().decode())
 
     def set_owner(self, database: str) -> None:
         self.remove(OWNER)

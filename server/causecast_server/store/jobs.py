@@ -208,10 +208,11 @@ def _finish(
     transaction: Transaction, chosen: ColumnElement[bool], values: Mapping[str, object]
 ) -> int:
     """End jobs, and with them the data that was uploaded only for their sake."""
-    change = jobs.update().values(dict(values)).where(chosen, _UNFINISHED)
-    ended = transaction.execute(change.returning(jobs.c.id)).scalars().all()
+    ended = transaction.execute(select(jobs.c.id).where(chosen, _UNFINISHED)).scalars().all()
     if ended:
-        release = job_inputs.delete().where(job_inputs.c.job.in_(ended))
-        inputs = transaction.execute(release.returning(job_inputs.c.dataset)).scalars().all()
+        transaction.execute(jobs.update().values(dict(values)).where(jobs.c.id.in_(ended)))
+        held = job_inputs.c.job.in_(ended)
+        inputs = transaction.execute(select(job_inputs.c.dataset).where(held)).scalars().all()
+        transaction.execute(job_inputs.delete().where(held))
         drop_temporary(transaction, datasets.c.id.in_(inputs))
     return len(ended)
