@@ -1,6 +1,7 @@
 """Opening a channel: encrypted unless it stays on this machine, or the caller says otherwise."""
 
 import ipaddress
+import json
 import os
 import socket
 from contextlib import suppress
@@ -12,16 +13,18 @@ import grpc
 from causecast.errors import Error
 
 File = str | os.PathLike[str]
+Options = list[tuple[str, int | str]]
 
-OPTIONS: list[tuple[str, int | str]] = [
+OPTIONS: Options = [
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2_000),
     ("grpc.keepalive_time_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-AMONG_THE_READY = (
-    '{"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":""}}'
-)
+IN_TURN = {"loadBalancingConfig": [{"round_robin": {}}]}
+AMONG_THE_READY = {**IN_TURN, "healthCheckConfig": {"serviceName": ""}}
+"""Only for replicas. A lone server that is not ready can still say why, and delete."""
+NO_PROXY = ("grpc.enable_http_proxy", 0)
 
 
 @dataclass(frozen=True)
@@ -33,20 +36,14 @@ class Security:
 
 
 def open_channel(address: str, security: Security) -> grpc.Channel:
-    """`address` may list replicas, `a:50051,b:50051`. Calls go to those that are ready."""
+    """Calls are shared among the ready replicas of a list, `a:50051,b:50051`, or of one name."""
     addresses = [part.strip() for part in address.split(",")]
     tls = security.tls
     if tls is None:
         tls = bool(security.ca_cert or security.client_cert) or not all(map(_is_local, addresses))
     try:
-        target, options = address, OPTIONS
-        if len(addresses) > 1:
-            target = "ipv4:" + ",".join(_resolve(addresses))
-            options = [
-                *options,
-                ("grpc.default_authority", addresses[0]),
-                ("grpc.service_config", AMONG_THE_READY),
-            ]
+        target, routing = _route_list(addresses) if len(addresses) > 1 else _route(address)
+        options = [*OPTIONS, *routing]
         if not tls:
             return grpc.insecure_channel(target, options)
         files = security.ca_cert, security.client_key, security.client_cert
@@ -58,15 +55,41 @@ def open_channel(address: str, security: Security) -> grpc.Channel:
     return grpc.secure_channel(target, grpc.ssl_channel_credentials(roots, key, chain), options)
 
 
-def _resolve(addresses: list[str]) -> list[str]:
-    """A stopped container's name does not resolve, and the others should still be used."""
-    found = []
-    for host, port in (address.rsplit(":", 1) for address in addresses):
-        with suppress(socket.gaierror):
-            found.append(f"{socket.gethostbyname(host)}:{port}")
+def _route(address: str) -> tuple[str, Options]:
+    """gRPC resolves a name itself, and again whenever a connection is lost."""
+    if _is_local(address):
+        return address, [NO_PROXY]
+    found = _resolve(address.rpartition("/")[2])
+    is_replicated = len(found) > len({host.version for host, _ in found})
+    return address, [
+        ("grpc.service_config", json.dumps(AMONG_THE_READY if is_replicated else IN_TURN))
+    ]
+
+
+def _route_list(addresses: list[str]) -> tuple[str, Options]:
+    """gRPC takes a list only as IP addresses of one version, and would hand a proxy all of it."""
+    found = [endpoint for address in addresses for endpoint in _resolve(address)]
     if not found:
-        raise OSError("none of the names resolves")
-    return found
+        raise OSError("none of the names resolves; each address is HOST:PORT or [IPV6]:PORT")
+    if all(host.version == 4 for host, _ in found):
+        target = "ipv4:" + ",".join(f"{host}:{port}" for host, port in found)
+    else:
+        mapped = {4: "::ffff:", 6: ""}
+        target = "ipv6:" + ",".join(f"[{mapped[h.version]}{h}]:{port}" for h, port in found)
+    return target, [
+        NO_PROXY,
+        ("grpc.default_authority", addresses[0]),
+        ("grpc.service_config", json.dumps(AMONG_THE_READY)),
+    ]
+
+
+def _resolve(address: str) -> set[tuple[ipaddress.IPv4Address | ipaddress.IPv6Address, str]]:
+    """A stopped container's name does not resolve, and the others should still be used."""
+    host, _, port = address.rpartition(":")
+    with suppress(socket.gaierror):
+        entries = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+        return {(ipaddress.ip_address(entry[4][0]), port) for entry in entries}
+    return set()
 
 
 def _is_local(address: str) -> bool:

@@ -1,5 +1,6 @@
 """Prometheus metrics, and the small HTTP server that gives them and the server's readiness."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,9 +40,14 @@ def serving_metrics(address: str, is_ready: Callable[[], bool]) -> Iterator[str]
             self.send_response(200 if is_ready() else 503)
             return self.end_headers()
 
-    with ThreadingHTTPServer(split_address(address), Handler) as server:
+    host, port = split_address(address)
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    with Server((host.strip("[]"), port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield f"{split_address(address)[0]}:{server.server_port}"
+            yield f"{host}:{server.server_port}"
         finally:
             server.shutdown()

@@ -5,7 +5,8 @@ import sys
 from http.client import HTTPConnection
 
 if __name__ == "__main__":
-    port = int(os.environ["CAUSECAST_METRICS_LISTEN"].rpartition(":")[2])
-    connection = HTTPConnection("127.0.0.1", port, timeout=5)
+    host, _, port = os.environ["CAUSECAST_METRICS_LISTEN"].rpartition(":")
+    loopback = {"0.0.0.0": "127.0.0.1", "[::]": "::1"}
+    connection = HTTPConnection(loopback.get(host, host.strip("[]")), int(port), timeout=5)
     connection.request("GET", "/ready")
     sys.exit(connection.getresponse().status != 200)
