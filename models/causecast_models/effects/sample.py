@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.encoding import Encoding
-from causecast_models.effects.terms import Term, parse_term
+from causecast_models.effects.terms import Factor, Term, parse_term
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
@@ -131,16 +131,17 @@ def select_rows(
     have no other use, and one in `shared` may also be a covariate. Empty names are skipped. The
     audit judges the covariates against the roles called `treatment` and `outcome`.
     """
-    others = [
-        table.resolve(name, field=option)
+    named = {
+        option: [table.resolve(name, field=option) for name in filter(None, names)]
         for option, names in (shared or {}).items()
-        for name in filter(None, names)
-    ]
+    }
+    labels = [name for option in ("by", "exact") for name in named.pop(option, [])]
+    others = [name for names in named.values() for name in names]
     terms = list(dict.fromkeys(parse_term(text, table) for text in options.covariates))
     roles = {role: table.resolve(name, field=role) for role, name in roles.items() if name}
     covariates = list(dict.fromkeys(factor.column for term in terms for factor in term))
     cluster = options.cluster and table.resolve(options.cluster, field="cluster")
-    used = [*roles.values(), *covariates, *others, cluster]
+    used = [*roles.values(), *covariates, *others, *labels, cluster]
     for role, name in roles.items():
         if used.count(name) > 1:
             raise invalid_option(role, f"is {quote(name)}, which cannot have another part too")
@@ -148,8 +149,16 @@ def select_rows(
     treatment, outcome = roles.pop("treatment", ""), roles.pop("outcome", "")
     others += roles.values()
     audit = audit_table(
-        table, options, covariates, treatment=treatment, outcome=outcome, others=others
+        table,
+        options,
+        covariates,
+        treatment=treatment,
+        outcome=outcome,
+        others=others,
+        labels=labels,
+        amounts=[factor.column for term in terms for factor in term if factor.operation],
     )
+    terms += [(Factor(name),) for name in audit.indicators]
     return Selection(audit.table, terms, audit)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,8 @@ class Table:
         self.role = role
         self.notes: list[Note] = []
         """What was understood in a way that the user should hear about."""
+        self.remembered: dict[tuple[str, type], Any] = {}
+        """Columns that were read with `remember`, so that their text is parsed only once."""
         self._spelling = Spelling.of(data)
         self._original_rows: Ints | None = None
 
@@ -72,7 +75,8 @@ class Table:
     def without(self, rows: Bools) -> "Table":
         """The other rows. Errors still give each its number in this table."""
         rest = Table(self.data.filter(~rows), self.role)
-        rest._original_rows = np.flatnonzero(~rows)
+        earlier = self._original_rows
+        rest._original_rows = np.flatnonzero(~rows) if earlier is None else earlier[~rows]
         return rest
 
     def missing(self, name: str) -> Bools:
@@ -103,7 +107,9 @@ class Table:
         values = cells.decoded(self.data[self.resolve(name)])
         return bool(self._spelling.delimiter) and pc.index(values, "NA").as_py() >= 0
 
-    def numbers(self, name: str, *, allow_missing: bool = False) -> Floats:
+    def numbers(self, name: str, *, allow_missing: bool = False, remember: bool = False) -> Floats:
+        if (known := self.remembered.get((name, float))) is not None:
+            return np.array(known)
         name, values = self.resolve(name), self._values(name)
         if is_text(values):
             infer = partial(infer_decimal, self.data, self._spelling.delimiter, name)
@@ -116,6 +122,8 @@ class Table:
         else:
             numbers = np.asarray(values.cast(pa.float64(), safe=False))
         if (is_finite := np.isfinite(numbers)).all():
+            if remember and is_text(values):
+                self.remembered[name, float] = numbers
             return numbers
         missing = self.missing(name)
         if not allow_missing:
@@ -136,12 +144,16 @@ class Table:
         na_is_label: bool = False,
         as_spelled: bool = False,
         allow_missing: bool = False,
+        remember: bool = False,
     ) -> Labels:
         """Categories in a fixed order. With `any_text`, only an empty cell is a gap.
 
         Spellings that differ only in case or spacing are one, unless `as_spelled`.
         """
-        name = self.resolve(name)
+        name, is_plain = self.resolve(name), not (any_text or na_is_label or as_spelled)
+        if is_plain and (name, Labels) in self.remembered:
+            known: Labels = self.remembered[name, Labels]
+            return known
         values = self._values(name, any_text=any_text)
         if na_is_label and self.spells_na(name):
             values = pc.if_else(pc.equal(cells.decoded(self.data[name]), "NA"), "NA", values)
@@ -156,6 +168,8 @@ class Table:
                 f"were read as the commoner one: {listing(merged)}."
             )
             self.notes.append(Note("SPELLINGS_MERGED", message))
+        if remember and is_plain and (labels.codes >= 0).all():
+            self.remembered[name, Labels] = labels
         return labels
 
     def codes(self, name: str, known: Sequence[str]) -> Ints:
@@ -252,13 +266,14 @@ class Table:
     def _row_number(self, row: int) -> int:
         return 1 + (row if self._original_rows is None else int(self._original_rows[row]))
 
-    def refuse_missing(self, name: str, missing: Bools) -> None:
+    def refuse_missing(
+        self, name: str, missing: Bools, advice: str = "Fill them in, or drop those rows."
+    ) -> None:
         if count := int(missing.sum()):
             raise InvalidInput(
                 "MISSING_VALUES",
                 f"Column {quote(name)} of the {self.role} is missing {count:,} of {len(self):,} "
-                f"values, the first in row {self._row_number(int(missing.argmax()))}. "
-                "Fill them in, or drop those rows.",
+                f"values, the first in row {self._row_number(int(missing.argmax()))}. {advice}",
                 field=name,
             )
 

@@ -1,16 +1,27 @@
 """The audit's entry point: apply what the user said, then look for what would mislead a fit."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from causecast_models.arrays import Ints
+from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
-from causecast_models.tables.audit.columns import with_columns
-from causecast_models.tables.audit.missing_codes import blank_codes
+from causecast_models.tables.audit import gaps
+from causecast_models.tables.audit.categories import find_categories
+from causecast_models.tables.audit.columns import Column, with_columns
+from causecast_models.tables.audit.imputation import IMPUTATIONS, impute
+from causecast_models.tables.audit.leakage import refuse_leaks
+from causecast_models.tables.audit.missing_codes import blank_codes, describe_codes, find_codes
 from causecast_models.tables.audit.options import TableOptions
+from causecast_models.tables.audit.units import find_units
+from causecast_models.tables.audit.view import View
 from causecast_models.tables.table import Table
+
+FEWEST_ROWS = 20
+"""In a smaller table no check has the evidence to act on."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +35,24 @@ class Audit:
     clusters: Ints | None
     """[row]: each row's unit, from 0, whether named or found. None if rows are independent."""
     notes: tuple[Note, ...]
+    cluster: str = ""
+    """The column that names those units, if one does. It is no variable of a graph."""
+    indicators: tuple[str, ...] = ()
+    """The columns that `missing="indicator"` added to `table`, to be fitted with the rest."""
+    dropped: tuple[gaps.Difference, ...] = ()
+    donors: Callable[[], Iterator[dict[str, Ints]]] | None = None
+    """If there are gaps to impute: for each imputation, the rows whose values fill each column."""
+
+    @property
+    def imputations(self) -> int:
+        """How many tables `completed` gives."""
+        return IMPUTATIONS if self.donors else 1
 
     def completed(self) -> Iterator[Table]:
         """`table` once or, if it has gaps to impute, each of its seeded imputations."""
-        yield self.table
+        for donors in self.donors() if self.donors else [{}]:
+            filled = {name: self.table.data[name].take(rows) for name, rows in donors.items()}
+            yield with_columns(self.table, filled)
 
 
 def audit_table(
@@ -38,20 +63,126 @@ def audit_table(
     treatment: str = "",
     outcome: str = "",
     others: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    amounts: Sequence[str] = (),
+    keep_gaps: bool = False,
 ) -> Audit:
-    """`columns` are the covariates or, for a graph, all the variables. `others` are any further
-    columns that the fit reads, such as weights; their gaps are never filled."""
+    """Names are in the table's own spelling.
+
+    `columns` are the covariates or, for a graph, all the variables. `amounts` are those of them
+    that must stay numbers. `others` are any further columns that the fit reads, such as weights or
+    instruments, and `labels` those that it only groups rows by. Only gaps in `columns` are ever
+    filled. With `keep_gaps` the fit handles those itself, so they are not refused.
+    """
+    named = {
+        option: {table.resolve(name, field=option) for name in getattr(options, option)}
+        for option in ("categorical", "numeric", "baseline")
+    }
     codes = {table.resolve(name, field="na_values"): one for name, one in options.na_values.items()}
     table = with_columns(
         table, {name: blank_codes(table, name, one) for name, one in codes.items() if one}
     )
-    categorical = tuple(table.resolve(name, field="categorical") for name in options.categorical)
     cluster = options.cluster and table.resolve(options.cluster, field="cluster")
-    used = [name for name in (*columns, treatment, outcome, *others, cluster) if name]
-    rows, notes = np.arange(len(table)), []
-    if options.gaps == "drop" and (gaps := np.any([table.missing(n) for n in used], axis=0)).any():
-        message = f"{gaps.sum():,} of {len(table):,} rows had missing values and were dropped."
-        notes.append(Note("ROWS_DROPPED", f"{message} The estimate is for the rest."))
-        table, rows = table.without(gaps), rows[~gaps]
-    clusters = table.labels(cluster).codes if cluster else None
-    return Audit(table, rows, categorical, clusters, tuple(notes))
+    columns = [name for name in columns if name not in (treatment, outcome)]
+    read = {n: Column.read(table, n, as_labels=n in named["categorical"]) for n in columns}
+    for name in filter(None, (treatment, outcome, *others, *labels, cluster)):
+        as_labels = name in (*labels, cluster, *named["categorical"])
+        read[name] = read.get(name) or Column.read_leniently(table, name, as_labels=as_labels)
+    fillable = [name for name in columns if name not in (*others, *labels, cluster)]
+
+    audit = Audit(table, np.arange(len(table)), tuple(sorted(named["categorical"])), None, ())
+    audit, read = _drop_rows(audit, read, fillable, options.gaps, keep_gaps=keep_gaps)
+    if cluster:
+        audit = replace(audit, clusters=audit.table.labels(cluster).codes, cluster=cluster)
+    view = View(tuple(read[name] for name in columns), read.get(treatment), read.get(outcome))
+    if view.columns and len(view) >= FEWEST_ROWS:
+        # A study of balance alone has no estimate for units or categories to change.
+        if view.outcome or not view.treatment:
+            kept = {*amounts, *named["numeric"]}
+            audit = _add_structure(audit, view, set(read), kept, options)
+        settled = {name for name, one in codes.items() if not one or name in named["numeric"]}
+        _refuse_codes(view, [read[name] for name in others], audit.clusters, settled, codes)
+        if view.outcome:
+            refuse_leaks(view, named["baseline"])
+    predictors = [one for name, one in read.items() if name != audit.cluster or name in columns]
+    return _fill_gaps(audit, predictors, view.treatment, options.gaps)
+
+
+def _drop_rows(
+    audit: Audit, read: dict[str, Column], fillable: Sequence[str], policy: str, *, keep_gaps: bool
+) -> tuple[Audit, dict[str, Column]]:
+    gappy = [column for column in read.values() if column.has_gaps]
+    needed = [column for column in gappy if column.name not in fillable]
+    if policy == "refuse":
+        gaps.refuse_gaps(audit.table, [] if keep_gaps else gappy, needed)
+    if not (lacking := gappy if policy == "drop" else needed):
+        return audit, read
+    is_dropped = np.any([column.gaps for column in lacking], axis=0)
+    differences, note = gaps.compare_dropped(list(read.values()), is_dropped)
+    table, rows = audit.table.without(is_dropped), audit.rows[~is_dropped]
+    audit = replace(audit, table=table, rows=rows, dropped=differences, notes=(note,))
+    return audit, {name: column.take(rows) for name, column in read.items()}
+
+
+def _add_structure(
+    audit: Audit, view: View, used: set[str], amounts: set[str], options: TableOptions
+) -> Audit:
+    """Units and categories can each pass for the other, so each is judged given the other."""
+    may_repeat = not (options.cluster or options.independent)
+    units = find_units(audit.table, view, used) if may_repeat else None
+    amounts = amounts | {units.column} if units else amounts
+    found = find_categories(view, amounts, units.codes if units else audit.clusters)
+    if found and units:
+        units = find_units(audit.table, view.with_categories(tuple(found)), used)
+    notes = (*audit.notes, *found.values())
+    audit = replace(audit, categorical=(*audit.categorical, *found), notes=notes)
+    if units is None:
+        return audit
+    return replace(audit, clusters=units.codes, cluster=units.column, notes=(*notes, units.note))
+
+
+def _refuse_codes(
+    view: View,
+    others: Sequence[Column],
+    clusters: Ints | None,
+    settled: set[str],
+    given: Mapping[str, Sequence[str]],
+) -> None:
+    rows = view.screen.rows
+    screened = [*view.screen.columns, *(one if rows is None else one.take(rows) for one in others)]
+    findings, found = [], {}
+    for column, sample in zip([*view.columns, *others], screened, strict=True):
+        if column.name in (*settled, *found) or not (codes := find_codes(column, sample, clusters)):
+            continue
+        findings.append(describe_codes(column, codes))
+        spelled = ", ".join([*given.get(column.name, ()), *(f"{code:.12g}" for code in codes)])
+        found[column.name] = f"{quote(column.name)}: [{spelled}]"
+    if found:
+        real = ", ".join(f"{quote(name)}: []" for name in found)
+        otherwise = f"na_values={{{real}}}"
+        if declared := [name for name in found if name in given]:
+            otherwise = f"numeric=[{listing(declared)}]"
+        raise InvalidInput(
+            "MISSING_CODES",
+            f"{' '.join(findings[:5])} That looks like a code for a missing value. If it is, say "
+            f"na_values={{{', '.join(found.values())}}}; if the values are real, {otherwise}.",
+            field="na_values",
+        )
+
+
+def _fill_gaps(audit: Audit, columns: list[Column], treatment: Column | None, policy: str) -> Audit:
+    gappy = [column for column in columns if column.has_gaps]
+    if not gappy or policy == "refuse":
+        return audit
+    gaps.check_fillable(gappy)
+    columns = [one.as_category() if one.name in audit.categorical else one for one in columns]
+    if policy == "indicator":
+        table, added, note = gaps.mark_gaps(audit.table, [one for one in columns if one.has_gaps])
+        return replace(audit, table=table, indicators=added, notes=(*audit.notes, note))
+    rows = np.any([column.gaps for column in gappy], axis=0).sum()
+    message = (
+        f"{rows:,} of {len(audit.rows):,} rows had gaps in {listing(one.name for one in gappy)}, "
+        "which were imputed. This assumes that the other columns explain why a value is missing."
+    )
+    donors = partial(impute, columns, treatment, audit.clusters)
+    return replace(audit, donors=donors, notes=(*audit.notes, Note("GAPS_IMPUTED", message)))
