@@ -14,10 +14,20 @@ from causecast_models.effects.panel.reading import read_panel
 from causecast_models.effects.panel.tabulation import effects
 from causecast_models.effects.panel.timing import OVERALL, Timing
 from causecast_models.progress import silent
-from causecast_models.simulation.panels import count_panel, level_panel
+from causecast_models.simulation.panels import KnownPanel, count_panel, level_panel
 from causecast_models.tables import Table
 
 TOGETHER, STAGGERED = (10,), (8, 10, 12)
+
+
+def clustered_panel(starts: np.ndarray, **settings: float) -> KnownPanel:
+    """A cluster of four units for each start and for 20 controls, with noise that they share."""
+    rows, truth = level_panel(np.repeat(starts, 4), 80, **settings)
+    rows["cluster"] = rows.unit // 4
+    shared = np.random.default_rng([1, settings["seed"]]).normal(size=(16, len(starts) + 20))
+    return KnownPanel(rows.assign(y=rows.y + shared[rows.time, rows.cluster]), truth)
+
+
 # The starts, the simulator and its settings, and the study's options.
 DESIGNS = {
     "did": (TOGETHER, level_panel, {}, {"method": "did"}),
@@ -28,6 +38,12 @@ DESIGNS = {
         level_panel,
         {"confounding": 0.3},
         {"method": "did", "covariates": ("x",)},
+    ),
+    "did, covariate, clusters": (
+        STAGGERED,
+        clustered_panel,
+        {"confounding": 0.3},
+        {"method": "did", "covariates": ("x",), "cluster": "cluster"},
     ),
     "sdid": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "sdid"}),
     "synthetic": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "synthetic"}),

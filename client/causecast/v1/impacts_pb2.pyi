@@ -29,22 +29,26 @@ class EstimateImpactRequest(_message.Message):
     DATASET_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}, with one row for each unit and period."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
     def options(self) -> Global___ImpactOptions: ...
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
         dataset: _builtins.str = ...,
         options: Global___ImpactOptions | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "options", b"options", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -63,13 +67,11 @@ class ImpactOptions(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     CONTROLS_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
-    CATEGORICAL_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
-    CLUSTER_FIELD_NUMBER: _builtins.int
     ANTICIPATION_FIELD_NUMBER: _builtins.int
     CARRYOVER_FIELD_NUMBER: _builtins.int
     BASE_PERIOD_FIELD_NUMBER: _builtins.int
-    GAPS_FIELD_NUMBER: _builtins.int
+    UNBALANCED_FIELD_NUMBER: _builtins.int
     VARIANCE_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     unit: _builtins.str
@@ -86,8 +88,6 @@ class ImpactOptions(_message.Message):
     """With did: never for the units never treated, or not_yet to add those treated later."""
     adjustment: _builtins.str
     """How did adjusts for covariates: dr (doubly robust), regression or ipw."""
-    cluster: _builtins.str
-    """A column of groups of units that were treated together, or whose outcomes are dependent."""
     anticipation: _builtins.int
     """The number of periods before treatment in which units may already react to it."""
     carryover: _builtins.int
@@ -96,7 +96,7 @@ class ImpactOptions(_message.Message):
     """With did: universal compares every period with the last before treatment. With varying, each
     earlier period is compared with the one before it.
     """
-    gaps: _builtins.str
+    unbalanced: _builtins.str
     """If some units lack some periods: refuse, drop those units, or keep what they have."""
     variance: _builtins.str
     """corrected allows for few treated units. With did, analytic reproduces the errors of R's did."""
@@ -105,10 +105,6 @@ class ImpactOptions(_message.Message):
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """With did: columns or terms on which the units' trends may depend."""
-
-    @_builtins.property
-    def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Covariates of numbers that are categories. Text columns always are."""
 
     def __init__(
         self,
@@ -120,19 +116,17 @@ class ImpactOptions(_message.Message):
         method: _builtins.str = ...,
         controls: _builtins.str = ...,
         covariates: _abc.Iterable[_builtins.str] | None = ...,
-        categorical: _abc.Iterable[_builtins.str] | None = ...,
         adjustment: _builtins.str = ...,
-        cluster: _builtins.str = ...,
         anticipation: _builtins.int = ...,
         carryover: _builtins.int = ...,
         base_period: _builtins.str = ...,
-        gaps: _builtins.str = ...,
+        unbalanced: _builtins.str = ...,
         variance: _builtins.str = ...,
         level: _builtins.float | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "level", b"level"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "adjustment", b"adjustment", "anticipation", b"anticipation", "base_period", b"base_period", "carryover", b"carryover", "categorical", b"categorical", "cluster", b"cluster", "controls", b"controls", "covariates", b"covariates", "gaps", b"gaps", "level", b"level", "method", b"method", "outcome", b"outcome", "time", b"time", "treatment", b"treatment", "unit", b"unit", "variance", b"variance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "adjustment", b"adjustment", "anticipation", b"anticipation", "base_period", b"base_period", "carryover", b"carryover", "controls", b"controls", "covariates", b"covariates", "level", b"level", "method", b"method", "outcome", b"outcome", "time", b"time", "treatment", b"treatment", "unbalanced", b"unbalanced", "unit", b"unit", "variance", b"variance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
     _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015

@@ -10,7 +10,7 @@ from causecast_server.messages import to_options
 
 def run(job: Job) -> None:
     request = EstimateImpactRequest.FromString(job.request)
-    options = to_options(ImpactOptions, request.options)
+    options = to_options(ImpactOptions, request.options, request.table_options)
     table = job.store.datasets.open(request.dataset, "table")
     impact = Impact(**asdict(estimate_impact(table, options, job.progress)))
     with job.store.database.transaction() as transaction:

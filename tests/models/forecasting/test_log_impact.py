@@ -1,5 +1,7 @@
 """What a treatment in an event log did."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,18 +18,24 @@ NAMES = np.array([f"p{place:02}" for place in range(PLACES)])
 RING = pd.DataFrame({"source": NAMES, "target": np.roll(NAMES, 1)})
 
 
-def study(bans, ratios, edges=None, silent=slice(0), treatment="ban"):
+def study(bans, ratios, edges=None, silent=slice(0), treatment="ban", unreported=None):
     """The impact of these bans, [day, place], and the true change at the banned places."""
     rates = np.outer(1 + 0.3 * np.sin(np.arange(DAYS) / 9), np.resize([2, 30, 8, 15, 4], PLACES))
     crashes = np.random.default_rng(0).poisson(rates * ratios)
+    counts_of = {"crash": crashes, "ban": bans}
+    if unreported is not None:
+        counts_of[unreported[0]] = counts_of[unreported[0]] * ~unreported[1]
     day, place = np.indices(bans.shape).reshape(2, -1)
     cells = {"date": np.datetime64("2024-01-01") + day, "location": NAMES[place]}
     events = pd.concat(
         pd.DataFrame({**cells, "event_type": name, "count": counts.ravel().astype(int)})
-        for name, counts in (("crash", crashes), ("ban", bans))
+        for name, counts in counts_of.items()
     )
     is_kept = (events["count"] > 0) & ~np.isin(np.tile(day, 2), np.arange(DAYS)[silent])
     log, graph = read(events[is_kept], edges)
+    if unreported is not None:
+        mask = unreported[1][..., None] & (np.array(log.types) == unreported[0])
+        log = replace(log, unreported=mask)
     task = settle_task(log, graph, ForecasterOptions("crash"))
     truth = np.sum(rates * (ratios - 1) * bans) / bans.sum()
     return log_impact(task, log, LogImpactOptions(treatment)), truth
@@ -71,6 +79,23 @@ def test_an_outage_neither_counts_as_calm_nor_ends_a_spell():
     impact, truth = study(bans := spells(), 1 - 0.5 * bans, silent=slice(90, 97))
     assert impact.estimate == pytest.approx(truth, rel=0.1)
     assert len(impact.by_cohort) == 6
+
+
+@pytest.mark.parametrize("name", ["crash", "ban"])
+def test_what_a_place_did_not_report_is_neither_calm_nor_untreated(name):
+    cells = np.zeros((DAYS, PLACES), bool)
+    cells[95:115, ::4] = True
+    impact, _ = study(bans := spells(), 1 - 0.5 * bans, unreported=(name, cells))
+    assert impact.treated_periods == np.sum(bans & ~cells)
+    assert impact.estimate / impact.counterfactual_mean == pytest.approx(-0.5, abs=0.03)
+
+
+def test_a_treatment_that_is_always_present_counts_only_when_it_surges():
+    surges = np.zeros((DAYS, PLACES), bool)
+    surges[20::15, ::3] = True
+    patrols = np.random.default_rng(2).integers(9, 12, surges.shape) + 20 * surges
+    impact, _ = study(patrols, 1 - 0.5 * np.roll(surges, 1, axis=0))
+    assert impact.treated_periods == surges.sum()
 
 
 def test_the_outcome_is_no_treatment():

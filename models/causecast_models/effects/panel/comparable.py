@@ -17,20 +17,21 @@ FEWEST_CONTROLS = 2
 
 def settle_gaps(panel: Panel, options: ImpactOptions, notes: list[Note]) -> Panel:
     incomplete = np.asarray(~panel.observed.all(axis=0))
-    if not incomplete.any() or options.gaps == "keep":
+    if not incomplete.any() or options.unbalanced == "keep":
         return panel
-    if options.gaps == "drop" and not incomplete.all():
+    if options.unbalanced == "drop" and not incomplete.all():
         message = f"Left out for lacking some period: {panel.describe(incomplete)}."
         notes.append(Note("UNITS_WITH_GAPS", message))
         return panel.without(incomplete)
     period, unit = np.argwhere(~panel.observed)[0]
-    dropping = "" if incomplete.all() else ", gaps='drop' to leave those units out"
+    dropping = "" if incomplete.all() else ", unbalanced='drop' to leave those units out"
     raise InvalidInput(
         "GAPS_IN_PANEL",
         f"The outcome is absent in some period for {panel.describe(incomplete)}, first for "
-        f"{quote(panel.units[unit])} in {panel.times[period]}. Pass gaps='keep' to use the periods "
-        f"that each unit has{dropping} or, if an absent row means none, add it with a 0.",
-        field="gaps",
+        f"{quote(panel.units[unit])} in {panel.times[period]}. Pass unbalanced='keep' to use "
+        f"the periods that each unit has{dropping} or, if an absent row means none, add it with "
+        "a 0.",
+        field="unbalanced",
     )
 
 
@@ -79,8 +80,8 @@ def _staggered(panel: Panel, method: str, options: ImpactOptions, notes: list[No
         raise InvalidInput(
             "GAPS_IN_PANEL",
             f"Method {method!r}{' with covariates' * (method == 'did')} needs every unit in every "
-            "period. Pass gaps='drop', or use method 'imputation' or 'counts'.",
-            field="gaps",
+            "period. Pass unbalanced='drop', or use method 'imputation' or 'counts'.",
+            field="unbalanced",
         )
     panel = _without_history(panel, panel.starts <= options.anticipation, notes)
     for start in np.unique(panel.starts)[::-1].tolist():

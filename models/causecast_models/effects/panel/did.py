@@ -89,8 +89,8 @@ def as_cross_sections(panel: Panel) -> Panel:
             raise Unanswerable(
                 "GAPS_IN_PANEL",
                 f"Nothing is observed in {panel.times[int(shares.argmin())]} for the cohort of "
-                f"{panel.describe(units)}. Use method 'imputation', or pass gaps='drop'.",
-                field="gaps",
+                f"{panel.describe(units)}. Use method 'imputation', or pass unbalanced='drop'.",
+                field="unbalanced",
             )
         means = panel.outcome[:, units].mean(axis=1, keepdims=True) / shares
         outcome[:, units] = means + observed * (panel.outcome[:, units] - means) / shares

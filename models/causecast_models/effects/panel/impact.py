@@ -40,7 +40,7 @@ MOST_LISTED = 500
 def estimate_impact(table: Table, options: ImpactOptions, progress: Progress = silent) -> Impact:
     notes: list[Note] = []
     panel = settle_gaps(read_panel(table, options, notes), options, notes)
-    return panel_impact(panel, options, [*table.notes, *notes], progress)
+    return panel_impact(panel, options, notes, progress)
 
 
 def panel_impact(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from causecast_models.errors import check_choice, invalid_option
+from causecast_models.tables.audit import TableOptions
 
 METHODS = ("auto", "did", "synthetic", "sdid", "counts", "imputation")
 IMPUTING = ("counts", "imputation")
@@ -10,7 +11,7 @@ IMPUTING = ("counts", "imputation")
 
 
 @dataclass(frozen=True)
-class ImpactOptions:
+class ImpactOptions(TableOptions):
     unit: str
     time: str
     treatment: str
@@ -18,22 +19,22 @@ class ImpactOptions:
     method: str = "auto"
     controls: str = "never"
     covariates: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
     adjustment: str = "dr"
-    cluster: str = ""
     anticipation: int = 0
     carryover: int = 0
     base_period: str = "universal"
-    gaps: str = "refuse"
+    unbalanced: str = "refuse"
     variance: str = "corrected"
     level: float = 0.95
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("missing", self.gaps, ("refuse", "drop"))
         check_choice("method", self.method, METHODS)
         check_choice("controls", self.controls, ("never", "not_yet"))
         check_choice("adjustment", self.adjustment, ("dr", "regression", "ipw"))
         check_choice("base_period", self.base_period, ("universal", "varying"))
-        check_choice("gaps", self.gaps, ("refuse", "drop", "keep"))
+        check_choice("unbalanced", self.unbalanced, ("refuse", "drop", "keep"))
         check_choice("variance", self.variance, ("corrected", "analytic"))
         for name in ("unit", "time", "treatment", "outcome"):
             if not getattr(self, name):

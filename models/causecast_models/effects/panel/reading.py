@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Ints
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size
 from causecast_models.effects.panel.options import ImpactOptions
-from causecast_models.effects.terms import parse_term
+from causecast_models.effects.terms import Term, parse_term
 from causecast_models.errors import InvalidInput, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
+from causecast_models.tables.audit import Audit, audit_table
 
 UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
@@ -25,7 +26,10 @@ _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
 def read_panel(table: Table, options: ImpactOptions, notes: list[Note]) -> Panel:
-    _refuse_shared_columns(table, options)
+    terms = [parse_term(text, table) for text in options.covariates]
+    audit = _audit(table, options, terms)
+    table = audit.table
+    notes += audit.notes
     if not len(table):
         raise InvalidInput("EMPTY_TABLE", "The table has no rows.")
     unit, units = _codes(table, options.unit)
@@ -56,21 +60,33 @@ def read_panel(table: Table, options: ImpactOptions, notes: list[Note]) -> Panel
     if options.cluster:
         panel = _with_clusters(panel, table, options.cluster, unit)
     if options.covariates:
-        columns = _covariates(table, options)
+        columns = Design.of(*Encoding.of(table, terms, audit.categorical).encode(table)).matrix
         fixed = np.empty((len(columns), len(units)))
         fixed[:, unit] = columns
         is_fixed = np.array_equal(fixed[:, unit], columns)
         covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
         panel = replace(panel, covariates=covariates)
+    notes += dict.fromkeys(table.notes)
     return panel
 
 
-def _refuse_shared_columns(table: Table, options: ImpactOptions) -> None:
+def _audit(table: Table, options: ImpactOptions, terms: list[Term]) -> Audit:
     roles: dict[str, str] = {}
     for role in ("unit", "time", "treatment", "outcome"):
         name = table.resolve(getattr(options, role), field=role)
         if roles.setdefault(name, role) != role:
             raise invalid_option(role, f"names {quote(name)}, which is already the {roles[name]}")
+    unit, time, treatment, outcome = roles
+    covariates = tuple(dict.fromkeys(factor.column for term in terms for factor in term))
+    for name in (treatment, outcome):
+        if name in covariates:
+            raise invalid_option("covariates", f"include {quote(name)}, which is the {roles[name]}")
+    # Rows repeat a unit by design, and covariates are read only before treatment.
+    settled = replace(options, cluster="", independent=True, baseline=covariates)
+    others = [unit, time, *filter(None, [options.cluster])]
+    return audit_table(
+        table, settled, covariates, treatment=treatment, outcome=outcome, others=others
+    )
 
 
 def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:
@@ -142,14 +158,3 @@ def _with_clusters(panel: Panel, table: Table, name: str, unit: Ints) -> Panel:
     complaint = "differs from that unit's other rows. A unit must stay in one cluster."
     table.refuse_rows(name, clusters[unit] != codes, "CLUSTER_CHANGES", complaint)
     return replace(panel, clusters=clusters, cluster_names=tuple(map(str, names)))
-
-
-def _covariates(table: Table, options: ImpactOptions) -> Floats:
-    """[column, row], standardised, with ones first."""
-    terms = [parse_term(text, table) for text in options.covariates]
-    for role in ("treatment", "outcome"):
-        name = table.resolve(getattr(options, role))
-        if any(factor.column == name for term in terms for factor in term):
-            raise invalid_option("covariates", f"include {quote(name)}, which is the {role}")
-    categorical = [table.resolve(name, field="categorical") for name in options.categorical]
-    return Design.of(*Encoding.of(table, terms, categorical).encode(table)).matrix

@@ -42,24 +42,30 @@ def log_impact(
     settings = asdict(replace(asked, treatment=name))
     options = ImpactOptions("location", "date", outcome=outcome, method="counts", **settings)
     check_size(len(log.outages), len(task.places))
-    counts = log.select(task.places, [outcome])[..., 0].astype(float)
-    observed = np.repeat(~log.outages[:, None], len(task.places), axis=1)
+    counts, is_known = (
+        log.exact(task.places, outcome).astype(float),
+        log.reported(task.places, name),
+    )
+    # Where the treatment went unreported, a place can stand on neither side of the comparison.
+    observed = log.reported(task.places, outcome) & is_known
     times = tuple(log.calendar.labels(np.arange(log.first, log.last + 1)))
-    treated = carry_forward(_applied(task, log, name), observed)
+    treated = carry_forward(_applied(task, log, name, is_known), is_known)
     panel = Panel(np.array(task.places, object), times, counts * observed, treated, observed)
     notes: list[Note] = []
     impact = panel_impact(_bar_neighbours(task, panel, options, notes), options, notes, progress)
     return replace(impact, reason="An event log holds counts, in places of unequal size.")
 
 
-def _applied(task: Task, log: EventLog, name: str) -> Bools:
+def _applied(task: Task, log: EventLog, name: str, is_known: Bools) -> Bools:
     """[period, place]. A type whose count is never above 1 is a state, however common it is."""
     counts = log.select(task.places, [name])[..., 0]
     if name not in task.treatment_names or counts.max() <= 1:
         return counts >= 1
-    usual = pd.DataFrame(counts).rolling(task.options.surge_window, min_periods=1).mean().shift()
+    known = pd.DataFrame(counts).where(is_known)
+    trailing = known.rolling(task.options.surge_window, min_periods=1).mean()
+    usual = trailing.shift().ffill().bfill().to_numpy()
     treatment = task.treatments[task.treatment_names.index(name)]
-    return treatment.applied(counts, usual.bfill().to_numpy())
+    return treatment.applied(counts, task.architecture.surge_ratio * usual)
 
 
 def _bar_neighbours(task: Task, panel: Panel, options: ImpactOptions, notes: list[Note]) -> Panel:

@@ -82,6 +82,7 @@ def test_copied_rows_count_once_and_conflicting_ones_are_refused(rows):
         (lambda r: r.assign(x=r.unit < 4), {"covariates": ("x",)}, "NO_OVERLAP"),
         (lambda r: r, {"covariates": ("y",)}, "INVALID_OPTION"),
         (lambda r: r, {"covariates": ("x",), "method": "sdid"}, "INVALID_OPTION"),
+        (lambda r: r, {"missing": "impute"}, "INVALID_OPTION"),
         (lambda r: r, {"time": "unit"}, "INVALID_OPTION"),
         (lambda r: r[:0], {}, "EMPTY_TABLE"),
     ],
@@ -89,6 +90,16 @@ def test_copied_rows_count_once_and_conflicting_ones_are_refused(rows):
 def test_panels_that_cannot_answer_are_refused(rows, change, options, reason):
     with refused(reason):
         impact_of(change(rows), **options)
+
+
+def test_codes_for_a_missing_outcome_leave_gaps(rows):
+    coded = rows.assign(y=rows.y.mask(rows.index % 31 == 0, -99))
+    expected = impact_of(rows[rows.index % 31 != 0], unbalanced="keep")
+    with refused("GAPS_IN_PANEL"):
+        impact_of(coded, na_values={"y": ["-99"]})
+    for missing in ("refuse", "drop"):
+        impact = impact_of(coded, na_values={"y": ["-99"]}, unbalanced="keep", missing=missing)
+        assert impact.estimate == pytest.approx(expected.estimate)
 
 
 def test_units_treated_from_the_start_are_left_out(rows):
@@ -109,7 +120,7 @@ def test_imputation_equals_a_regression_on_dummies(method, periods):
     family = sm.families.Poisson() if method == "counts" else sm.families.Gaussian()
     untreated = rows.treated == 0
     fitted = sm.GLM(rows.y[untreated], dummies[untreated], family).fit().predict(dummies)
-    impact = impact_of(rows, method=method, gaps="keep")
+    impact = impact_of(rows, method=method, unbalanced="keep")
     assert impact.estimate == pytest.approx((rows.y - fitted)[~untreated].mean())
 
 
@@ -160,7 +171,7 @@ def test_any_small_panel_gets_finite_figures_or_a_refusal(method):
             "cluster": str(rng.choice(["", "pair"])),
             "anticipation": int(rng.random() < 0.2),
             "carryover": int(rng.random() < 0.2),
-            "gaps": str(rng.choice(["keep", "drop"])),
+            "unbalanced": str(rng.choice(["keep", "drop"])),
         }
         with suppress(Refusal):
             rows = rows.sample(frac=rng.choice([1, 1, 0.9]), random_state=seed)

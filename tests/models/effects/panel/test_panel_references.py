@@ -50,7 +50,7 @@ def test_difference_in_differences_equals_r(reference, counties, name):
         base_period=given["base_period"],
         anticipation=given["anticipation"],
         cluster=given["cluster"] or "",
-        gaps="keep" if given["allow_unbalanced_panel"] else "drop",
+        unbalanced="keep" if given["allow_unbalanced_panel"] else "drop",
         variance="analytic",
     )
     assert (impact.estimate, impact.std_error) == pytest.approx(

@@ -51,9 +51,9 @@ def test_the_base_period_is_the_same_throughout():
 def test_gaps_are_refused_with_the_ways_out():
     rows, truth = level_panel(STAGGERED)
     holed = rows.sample(frac=0.98, random_state=0)
-    with refused("GAPS_IN_PANEL", "gaps='keep'", "gaps='drop'"):
+    with refused("GAPS_IN_PANEL", "unbalanced='keep'", "unbalanced='drop'"):
         impact_of(holed)
-    dropped, kept = impact_of(holed, gaps="drop"), impact_of(holed, gaps="keep")
+    dropped, kept = impact_of(holed, unbalanced="drop"), impact_of(holed, unbalanced="keep")
     assert "UNITS_WITH_GAPS" in reasons(dropped)
     assert dropped.treated_units < kept.treated_units == len(STAGGERED)
     assert kept.method == "imputation"
