@@ -33,6 +33,9 @@ class CountNoise:
     own_level: Floats
     """[summary]: the variance of the sum that comes from estimating each treated unit's level."""
     dispersion: float
+    swings: Floats
+    """[summary]: a count's variance is (dispersion + swings) times its mean. The second part comes
+    from the rate's own movements, and grows with the size of the summary's cells."""
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,14 @@ def impute(timing: Timing, progress: Progress, *, counts: bool) -> Fit:
     # The derivatives of each sum of fitted values with respect to the two kinds of effect.
     unit_slopes = np.zeros((timing.count, len(panel.units)))
     period_slopes = np.zeros((timing.count, len(panel.times)))
+    squares, totals = np.zeros((2, timing.count))
     for index, group in enumerate(timing.groups):
         progress("Imputing the untreated outcomes", index / len(timing.groups))
         rows, matrix, _ = timing.weights(group)
         unit_slopes[rows, group.units] = matrix @ variances[:, group.units]
         period_slopes[rows] += matrix * variances[:, group.units].sum(axis=1)
+        squares[rows] += np.abs(matrix) @ np.sum(variances[:, group.units] ** 2, axis=1)
+        totals[rows] += np.abs(matrix) @ variances[:, group.units].sum(axis=1)
     # A unit's residuals sum to zero, so it has an influence only through the periods' effects.
     directions, _ = _solve_two_way(information, period_slopes, unit_slopes)
 
@@ -52,15 +55,17 @@ def impute(timing: Timing, progress: Progress, *, counts: bool) -> Fit:
         leverages = _divide(sizes, np.sum(sizes * pool, axis=1, keepdims=True))
         return Placebos(contrast @ residuals, pool, contrast**2 @ cells, sizes, leverages)
 
-    dispersion = float(_divide(residuals**2, information).sum() / max(np.sum(information > 0), 1))
+    noise = None
+    if counts:
+        linear, quadratic = _variance_function(residuals[information > 0], means[information > 0])
+        own_level = _divide(unit_slopes**2, by_unit).sum(axis=1)
+        noise = CountNoise(means, own_level, linear, quadratic * _divide(squares, totals))
     return Fit(
         gaps[:, : timing.treated_units],
         -directions @ residuals,
         _divide(np.abs(period_slopes), by_period) @ information,
         placebos,
-        CountNoise(means, _divide(unit_slopes**2, by_unit).sum(axis=1), dispersion)
-        if counts
-        else None,
+        noise,
     )
 
 
@@ -99,6 +104,16 @@ def _poisson_means(outcome: Floats, untreated: Bools) -> Floats:
             field="outcome",
         )
     return means
+
+
+def _variance_function(residuals: Floats, means: Floats) -> tuple[float, float]:
+    """d and k, neither negative, in var y = d m + k m^2: least squares of e^2 / m on m."""
+    from scipy.optimize import nnls
+
+    size = means.mean()
+    columns = np.column_stack([np.ones(len(means)), means / size])
+    linear, quadratic = nnls(columns, residuals**2 / means / size)[0]
+    return float(linear * size), float(quadratic)
 
 
 def _solve_two_way(weights: Floats, by_row: Floats, by_column: Floats) -> tuple[Floats, Floats]:

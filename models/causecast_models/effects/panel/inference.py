@@ -165,13 +165,17 @@ def _count_scale(noise: CountNoise, row: int, total: float, exposure: float) -> 
     """A factor for the treated units' residuals, and a variance to add.
 
     At a rate ratio r, a residual y - r m holds r times the error in a unit's estimated level m,
-    and the effect y - m holds all of it. With no events, or none expected, the residuals show
+    and the effect y - m holds all of it. So too for swings in the rate beyond Poisson noise, which
+    a treatment that lowers the rate damps. With no events, or none expected, the residuals show
     nothing, and the model's own variance stands in, with that of one more event.
     """
-    events, level = total + exposure, noise.own_level[row]
-    if exposure == 0 or events <= 1e-9 * exposure:
-        return 1.0, noise.dispersion * (level + max(events, 1))
-    return math.sqrt((events + level) / (events + (events / exposure) ** 2 * level)), 0.0
+    events, dispersion = total + exposure, noise.dispersion + noise.swings[row]
+    level, swings = dispersion * noise.own_level[row], noise.swings[row] * exposure
+    if exposure == 0 or events <= 1e-9 * exposure or dispersion == 0:
+        return 1.0, level + swings + dispersion * max(events, 1)
+    ratio, chance = events / exposure, noise.dispersion * events
+    needed = chance + level + max(ratio, 1) ** 2 * swings
+    return math.sqrt(needed / (chance + ratio**2 * (level + swings))), 0.0
 
 
 def _correlation(errors: Floats) -> Floats:
