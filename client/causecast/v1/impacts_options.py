@@ -53,7 +53,7 @@ ESTIMATE_IMPACT = RequestOptions(
     (
         Option('dataset', 'dataset', 'table', 'datasets/{id}, with one row for each unit and period.', None),
         Option('unit', 'options.unit', 'text', 'The column that names each unit, such as a state or a shop.', None),
-        Option('time', 'options.time', 'text', 'The column of periods: years, other numbers, dates, or the like of 2024Q1.', None),
+        Option('time', 'options.time', 'text', 'The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7.', None),
         Option('treatment', 'options.treatment', 'text', 'A column that is 1, true or yes in the periods in which a unit is treated.', None),
         Option('outcome', 'options.outcome', 'text', 'The column that the treatment may change.', None),
         Option('method', 'options.method', 'choice', 'One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data.', 'auto'),

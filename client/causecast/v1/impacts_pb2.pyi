@@ -77,7 +77,7 @@ class ImpactOptions(_message.Message):
     unit: _builtins.str
     """The column that names each unit, such as a state or a shop."""
     time: _builtins.str
-    """The column of periods: years, other numbers, dates, or the like of 2024Q1."""
+    """The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7."""
     treatment: _builtins.str
     """A column that is 1, true or yes in the periods in which a unit is treated."""
     outcome: _builtins.str

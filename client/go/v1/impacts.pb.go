@@ -104,7 +104,7 @@ type ImpactOptions struct {
 
 	// The column that names each unit, such as a state or a shop.
 	Unit string `protobuf:"bytes,1,opt,name=unit,proto3" json:"unit,omitempty"`
-	// The column of periods: years, other numbers, dates, or the like of 2024Q1.
+	// The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7.
 	Time string `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// A column that is 1, true or yes in the periods in which a unit is treated.
 	Treatment string `protobuf:"bytes,3,opt,name=treatment,proto3" json:"treatment,omitempty"`

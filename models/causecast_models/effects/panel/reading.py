@@ -18,10 +18,13 @@ from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
 from causecast_models.tables.audit import Audit, audit_table
+from causecast_models.tables.periods import period_unit
 
 UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
 _NUMBERED_PERIOD = re.compile(r"(?P<year>\d{4})[- ]?[QWMH](?P<part>\d\d?)", re.IGNORECASE)
+_COUNTED_PERIOD = re.compile(r"(?P<word>[^\W\d]+[- .]*)(?P<number>\d+)")
+_TWO_YEARS = re.compile(r"\D*(?P<first>\d{4})[-/\u2013](?P<second>\d\d|\d{4})")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
@@ -102,15 +105,10 @@ def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:
 
 
 def _periods(table: Table, name: str, notes: list[Note]) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's period, and the periods' labels: numbers, dates, or the like of 2024Q1."""
+    """Each row's period, and the periods' labels: numbers, dates, or numbered labels."""
     codes, distinct = _codes(table, name)
     texts = list(map(str, distinct))
-    if all(map(_NUMBER.fullmatch, texts)):
-        moments: NDArray[Any] = np.array([float(text.replace(",", ".")) for text in texts])
-    elif all(matches := list(map(_NUMBERED_PERIOD.fullmatch, texts))):
-        years, parts = np.array([match.groups() for match in matches if match], int).T
-        moments = years * parts.max() + parts
-    else:
+    if (moments := _numbered(texts)) is None:
         moments = np.empty(len(texts), "datetime64[s]")
         moments[codes] = table.dates(name)
         has_clock = (moments != moments.astype("datetime64[D]")).any()
@@ -127,6 +125,24 @@ def _periods(table: Table, name: str, notes: list[Note]) -> tuple[Ints, tuple[st
         )
         notes.append(Note("UNEVEN_PERIODS", message))
     return ranks[codes], labels
+
+
+def _numbered(texts: list[str]) -> NDArray[Any] | None:
+    """The positions in time of labels like 7, 2024Q1, Week 7 or 2023/24. None for any others."""
+
+    def parts(pattern: re.Pattern[str]) -> NDArray[Any]:
+        matches = [pattern.fullmatch(text) for text in texts]
+        return np.array([one.groups() for one in matches if one] if all(matches) else []).T
+
+    if all(map(_NUMBER.fullmatch, texts)):
+        return np.array([float(text.replace(",", ".")) for text in texts])
+    if (found := parts(_NUMBERED_PERIOD).astype(int)).size:
+        return np.asarray(found[0] * found[1].max() + found[1])
+    if (found := parts(_TWO_YEARS).astype(int)).size and not any((found[0] + 1 - found[1]) % 100):
+        return np.asarray(found[0])
+    if (found := parts(_COUNTED_PERIOD)).size and len(set(found[0])) == 1:
+        return None if period_unit(texts[0]) else found[1].astype(float)  # Jan-99 is a date.
+    return None
 
 
 def _is_packed_date(labels: tuple[str, ...]) -> bool:

@@ -46,6 +46,11 @@ def test_order_labels_and_units_change_nothing(rows, method):
         lambda t: f"13/{t + 1:02}/2020",
         lambda t: pd.Timestamp(2020, t + 1, 1).strftime("%b %Y"),
         lambda t: f"{2020 + t // 4}Q{t % 4 + 1}",
+        lambda t: f"Week {t + 1}",
+        lambda t: f"FY{2010 + t}",
+        lambda t: f"{1995 + t}-{(96 + t) % 100:02}",
+        lambda t: f"{2010 + t}/{2011 + t}",
+        lambda t: f"Jan-{(95 + t) % 100:02}",
         lambda t: 202007 + t + 88 * (t > 5),
     ],
 )

@@ -70,7 +70,7 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   unit: string;
 
   /**
-   * The column of periods: years, other numbers, dates, or the like of 2024Q1.
+   * The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7.
    *
    * @generated from field: string time = 2;
    */
