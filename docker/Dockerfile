@@ -17,13 +17,16 @@ COPY models /src/models
 RUN /opt/causecast/bin/pip install '/src[cluster]'
 
 FROM ${BASE}
-# LightGBM needs libgomp.
+# LightGBM needs libgomp. Any user id may write to /data, and what it stores there is its alone.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home causecast && install -d -m 700 -o causecast /data
+    && useradd --uid 10001 --create-home causecast && install -d -m 1777 /data
 COPY --from=build /opt/causecast /opt/causecast
-# Beyond loopback, the server refuses to start until it is given credentials.
+# Beyond loopback, the server refuses to start until it is given credentials. Temporary files and
+# caches go to /data too, so the rest can be read-only.
 ENV PATH=/opt/causecast/bin:$PATH \
+    TMPDIR=/data \
+    XDG_CACHE_HOME=/data/cache \
     CAUSECAST_HOME=/data \
     CAUSECAST_LISTEN=0.0.0.0:50051 \
     CAUSECAST_METRICS_LISTEN=127.0.0.1:9090

@@ -5,6 +5,7 @@ name: causecast-cluster
 x-shared: &shared
   image: causecast
   init: true
+  read_only: true
   restart: unless-stopped
   volumes: ["${CAUSECAST_CERTS:?a folder of certificates}:/certs:ro"]
 

@@ -16,6 +16,7 @@ services:
     ports: ["127.0.0.1:50051:50051"]
     volumes: ["data:/data"]
     init: true
+    read_only: true
     restart: unless-stopped
     stop_grace_period: 30s
 

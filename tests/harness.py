@@ -38,7 +38,7 @@ class Server:
             | (env or {})
             | {f"CAUSECAST_{k.upper()}": str(v) for k, v in settings.items()},
         )
-        addresses = re.findall(r"127\.0\.0\.1:\d+", self.process.stdout.readline())
+        addresses = re.findall(r"(?:127\.0\.0\.\d|\[::1\]):\d+", self.process.stdout.readline())
         assert addresses, self.log
         self.address, self.metrics_address = addresses[0], addresses[-1]
 

@@ -56,7 +56,7 @@ class Cluster(ExitStack):
             "--dashboard-address=127.0.0.1:0",
         ]
         self.workers.append(
-            self._run(sys.executable, "-m", "dask", "worker", self.scheduler, *options)
+            self.run(sys.executable, "-m", "dask", "worker", self.scheduler, *options)
         )
 
     def busy_workers(self):
@@ -72,8 +72,8 @@ class Cluster(ExitStack):
 
     def start_database(self):
         options = ["-h", "127.0.0.1", "-p", self._database_port, "-k", ""]
-        self.database = self._run(
-            self._postgres / "postgres", "-D", self.folder / "records", *options, user=self._owner
+        self.database = self.run(
+            self._postgres / "postgres", "-D", self.folder / "records", *options, user=self.owner
         )
         ready = [
             self._postgres / "pg_isready",
@@ -85,7 +85,7 @@ class Cluster(ExitStack):
         ]
         eventually(lambda: subprocess.run(ready, check=False).returncode == 0)
 
-    def _run(self, *command, user=None):
+    def run(self, *command, user=None):
         log = self.enter_context((self.folder / "services.log").open("a"))
         process = subprocess.Popen(
             list(map(str, command)),
@@ -100,12 +100,12 @@ class Cluster(ExitStack):
 
     def _create_database(self):
         # PostgreSQL refuses to run as root, and another user may not reach a root's checkout.
-        self._owner = "nobody" if os.geteuid() == 0 else None
+        self.owner = "nobody" if os.geteuid() == 0 else None
         self._postgres, self._database_port = PROGRAMS / "bin", free_port()
         (self.folder / "records").mkdir(mode=0o700)
         (self.folder / "password").write_text(password := secrets.token_hex(16))
-        if self._owner:
-            shutil.chown(self.folder / "records", self._owner)
+        if self.owner:
+            shutil.chown(self.folder / "records", self.owner)
             shutil.copytree(
                 PROGRAMS,
                 self.folder / "programs",
@@ -125,7 +125,7 @@ class Cluster(ExitStack):
             "--no-sync",
         ]
         assert (
-            self._run(self._postgres / "initdb", "-D", "records", *options, user=self._owner).wait()
+            self.run(self._postgres / "initdb", "-D", "records", *options, user=self.owner).wait()
             == 0
         ), (self.folder / "services.log").read_text()
         self.start_database()
@@ -148,7 +148,7 @@ class Cluster(ExitStack):
             for kind in ("", ".grpc")
         ]
         ports += [f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
-        self._run(
+        self.run(
             PROGRAMS / "bin" / "weed",
             "server",
             "-ip=127.0.0.1",
@@ -182,7 +182,7 @@ class Cluster(ExitStack):
             "--no-dashboard",
             "--dashboard-address=127.0.0.1:0",
         ]
-        self._run(sys.executable, "-m", "dask", "scheduler", *options)
+        self.run(sys.executable, "-m", "dask", "scheduler", *options)
         self.add_worker()
         self.add_worker()
         self.dask = self.enter_context(

@@ -6,16 +6,9 @@ from urllib.request import urlopen
 import pytest
 
 import causecast
-from tests.cluster.services import Cluster
 from tests.harness import CONFOUNDED, confounded, eventually, free_port, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with Cluster() as running:
-        yield running
 
 
 def test_replicas_share_everything_and_keep_nothing_locally(cluster, town):

@@ -1,0 +1,116 @@
+"""The databases and file stores that people really have."""
+
+import os
+import subprocess
+import sys
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+import causecast
+from tests.cluster.gateway import gateway
+from tests.cluster.services import PROGRAMS
+from tests.harness import CONFOUNDED, Server, confounded, eventually, free_port, refused
+
+pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
+
+
+@pytest.fixture
+def database(cluster, request):
+    """The address of a new, empty database."""
+    url = make_url(cluster.env["CAUSECAST_DATABASE_URL"])
+    ask(url, f"CREATE DATABASE {(name := request.node.name[:40])}")
+    return url.set(database=name)
+
+
+def ask(url, statement):
+    with psycopg.connect(url.render_as_string(hide_password=False), autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+def serve(home, url, **settings):
+    return Server(home, database_url=url.render_as_string(hide_password=False), **settings)
+
+
+def runs_a_study(server):
+    with causecast.connect(server.address) as cc:
+        study = cc.estimate_effect(confounded(), **CONFOUNDED)
+        assert study.ci_low < 2 < study.ci_high
+        cc.delete_study(study.name)
+    return True
+
+
+def test_sqlite_as_old_as_rhel_9s(tmp_path, town):
+    # This Python was built for a newer one, so the system's library supplies two unused symbols.
+    probe = "import sqlite3; print(sqlite3.sqlite_version, open('/proc/self/maps').read())"
+    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    system = next(word for word in loaded if "libsqlite3" in word)
+    env = {"LD_PRELOAD": f"{PROGRAMS.parent}/sqlite/lib/libsqlite3.so.0 {system}"}
+    version = subprocess.check_output([sys.executable, "-c", probe], env=os.environ | env)
+    assert version.startswith(b"3.34.")
+
+    with Server(tmp_path, env=env) as server, causecast.connect(server.address) as cc:
+        assert runs_a_study(server)
+        early = town.events[town.events.date < town.date(239)]
+        model = cc.train_forecaster(early, outcome="unrest", name="old", treatments=[])
+        before = model.forecast()
+        model.append(town.events[len(early) :], "b")
+        assert (model.forecast().date > before.date).all()
+        cc.delete_model("old")
+        assert not server.files
+
+
+def test_pgbouncer_pooling_by_transaction(cluster, database, tmp_path):
+    port, folder = free_port(), cluster.folder
+    (folder / "users.txt").write_text(f'"{database.username}" "{database.password}"')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={database.port}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        "auth_type = scram-sha-256\nauth_file = users.txt\n"
+    )
+    cluster.run("/usr/sbin/pgbouncer", "pgbouncer.ini", user=cluster.owner)
+    eventually(lambda: f"listening on 127.0.0.1:{port}" in (folder / "services.log").read_text())
+    with serve(tmp_path, database.set(port=port)) as server:
+        # psycopg would prepare a statement on its sixth use.
+        assert all(runs_a_study(server) for _ in range(7))
+
+
+def test_another_applications_tables_are_left_alone(database, tmp_path):
+    ask(database, "CREATE TABLE alembic_version AS SELECT 'f3a9' AS version_num")
+    ask(database, "CREATE TABLE jobs AS SELECT 'theirs' AS id")
+    with serve(tmp_path, database) as server, causecast.connect(server.address) as cc:
+        cc.upload(confounded(), "kept")
+    with serve(tmp_path, database) as server, causecast.connect(server.address) as cc:
+        assert [dataset.name for dataset in cc.datasets()] == ["datasets/kept"]
+        assert runs_a_study(server)
+    assert ask(database, "SELECT * FROM public.alembic_version, public.jobs") == [
+        ("f3a9", "theirs")
+    ]
+
+
+def test_options_in_the_url_are_kept(database, tmp_path):
+    ask(database, "CREATE SCHEMA risk")
+    with serve(tmp_path, database.set(query={"options": "-csearch_path=risk"})):
+        assert ask(database, "SELECT schemaname FROM pg_tables WHERE tablename = 'jobs'") == [
+            ("risk",)
+        ]
+
+
+def test_scoped_keys_a_cut_download_and_revoked_keys(cluster, database, tmp_path):
+    with gateway(cluster.env["AWS_ENDPOINT_URL"], "causecast", "scoped") as s3:
+        env = cluster.env | {"AWS_ENDPOINT_URL": s3.url}
+        with (
+            serve(tmp_path, database, env=env, files_url="s3://causecast/scoped") as server,
+            causecast.connect(server.address, retry_for=0) as cc,
+        ):
+            stored = cc.upload(confounded())
+            # More than s3fs's own five tries.
+            s3.cuts = 6
+            assert cc.estimate_effect(stored, **CONFOUNDED).treated_rows > 0
+            assert s3.cuts == 0
+            s3.is_revoked = True
+            with refused("STORE_UNAVAILABLE", "refuses access", "AWS_ACCESS_KEY_ID"):
+                cc.upload(confounded())
