@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The index of CPU builds that PyTorch's installation page gives.
+TORCH_INDEX ?=
 BUF_VERSION := 1.76.0
 BIN := .venv/bin
 READY := .venv/.ready
@@ -64,6 +66,9 @@ clean:
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt $(TORCH_INDEX:%=--extra-index-url %) \
+		"$$(grep ^torch== constraints.txt)+cpu" 2>/dev/null \
+		|| echo "Found no CPU build of PyTorch, so taking the usual one. The README explains."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
@@ -77,4 +82,6 @@ $(NODE): client/typescript/package.json
 $(PROGRAMS):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/programs --channel conda-forge \
 		postgresql seaweedfs docker-compose grpcurl
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/sqlite --channel conda-forge \
+		--no-deps sqlite=3.34
 	touch $@
