@@ -3,9 +3,7 @@
 import { createReadStream } from "node:fs";
 import { createClient, type Interceptor } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
-import { DatasetService } from "./generated/causecast/v1/datasets_pb.js";
-import { ForecastService } from "./generated/causecast/v1/forecasts_pb.js";
-import { Operations } from "./generated/google/longrunning/operations_pb.js";
+import { DatasetService, ForecastService, Operations } from "causecast";
 
 const [baseUrl, file, outcome, treatment] = process.argv.slice(2);
 

@@ -1,18 +1,29 @@
-"""The TypeScript and Go examples, and grpcurl, against a real server that wants a token."""
+"""The TypeScript and Go clients, and grpcurl, against a real server that wants a token."""
 
 import json
 import os
 import secrets
 import shutil
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import causecast
 from tests.harness import Server
+from tests.other_clients.go_modules import go_application
 
-CLIENTS = Path(__file__).parents[2] / "client"
+HERE = Path(__file__).parent
+CLIENTS = HERE.parents[1] / "client"
+METHODS = [
+    method
+    for proto in sorted((HERE.parents[1] / "proto").rglob("*.proto"))
+    for service in import_module(
+        f"causecast.v1.{proto.stem}_pb2"
+    ).DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+]
 TOKEN = secrets.token_hex(16)
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
@@ -52,12 +63,40 @@ def test_typescript(guarded, arguments):
     agrees_with_python(guarded, "from-typescript", output_of(*command, cwd=CLIENTS / "typescript"))
 
 
-def test_go(guarded, arguments, tmp_path):
-    """Built against Debian's packages of the libraries, so it needs no module proxy."""
-    source = shutil.copytree(CLIENTS / "go", tmp_path / "src" / "causecast")
-    env = {"GO111MODULE": "off", "GOPATH": f"{tmp_path}:/usr/share/gocode", "GOFLAGS": ""}
-    output = output_of("go", "run", "./example", guarded.address, *arguments, cwd=source, **env)
-    agrees_with_python(guarded, "from-go", output)
+def reached_every_call(output):
+    """Each line is a method and the status number that an empty request got."""
+    statuses = dict(line.split() for line in output.splitlines())
+    assert statuses.keys() == {method.full_name for method in METHODS}
+    assert set(statuses.values()) <= {"0", "3", "5"}  # OK, INVALID_ARGUMENT, NOT_FOUND
+
+
+def test_a_new_project_imports_the_packed_typescript_client(guarded, tmp_path):
+    output_of("npm", "pack", "--pack-destination", tmp_path, cwd=CLIENTS / "typescript")
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    shutil.copy(HERE / "every_call.ts", tmp_path)
+    packages = [*tmp_path.glob("*.tgz"), "typescript@5", "@types/node@20"]
+    output_of("npm", "install", *packages, cwd=tmp_path)
+    output_of("npx", "tsc", "--strict", "--module", "nodenext", "every_call.ts", cwd=tmp_path)
+    reached_every_call(output_of("node", "every_call.js", guarded.address, cwd=tmp_path))
+
+
+def test_another_module_imports_the_go_client(guarded, arguments, tmp_path):
+    application = go_application(tmp_path, CLIENTS / "go")
+    shutil.copytree(CLIENTS / "go" / "example", application / "example")
+    shutil.copy(HERE / "every_call.go", application)
+    services = dict.fromkeys(method.containing_service for method in METHODS)
+    entries = [f'"{s.full_name}": causecast.New{s.name}Client,' for s in services]
+    (application / "services.go").write_text(
+        'package main\nimport causecast "causecast/v1"\n'
+        f"var services = map[string]any{{{''.join(entries)}}}"
+    )
+
+    def go_run(*rest):
+        env = {"GOPROXY": "off", "GOFLAGS": "-mod=mod"}
+        return output_of("go", "run", *rest, cwd=application, **env)
+
+    agrees_with_python(guarded, "from-go", go_run("./example", guarded.address, *arguments))
+    reached_every_call(go_run(".", guarded.address))
 
 
 def test_grpcurl_through_reflection(guarded, town):
