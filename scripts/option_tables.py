@@ -12,7 +12,7 @@ told from an unset field. `[(keyword) = "..."]` gives the option another name th
 that is read in any case, or a "value" that users may give as a number. `ANNOTATIONS` lists every
 form. A `GraphSource` goes in the request itself, and the job reads it with `read_source`.
 
-To give a new request its options, mark it `option (arguments) = "dataset treatment"`, which names
+To give a new request its options, mark it `option (signature) = "dataset treatment"`, which names
 the Python method's own parameters. Its other fields become keywords, and so do those of the
 messages nested in it, at any depth, which several requests may share. `option (unused)` leaves
 some out. `FooBarRequest` then has the TypedDict `FooBarOptions` and the table `FOO_BAR`, which
@@ -86,7 +86,7 @@ def modules(contract: Contract) -> Iterator[tuple[str, str]]:
     """The file name and text of a module for each file that has requests with options."""
     for file in contract.files:
         stem = Path(file.name).stem
-        if requests := [one for one in file.message_type if "arguments" in contract.marks(one)]:
+        if requests := [one for one in file.message_type if "signature" in contract.marks(one)]:
             lines = [HEADING, IMPORTS, f"from causecast.v1 import {stem}_pb2 as pb"]
             for request in requests:
                 lines += _declarations(contract, request)
@@ -102,7 +102,7 @@ def stated_defaults(contract: Contract, message: Message) -> dict[str, object]:
 
 def _declarations(contract: Contract, request: Message) -> Iterator[str]:
     marks, name = contract.marks(request), request.name.removesuffix("Request")
-    arguments, unused = tuple(marks["arguments"].split()), marks.get("unused", "").split()
+    arguments, unused = tuple(marks["signature"].split()), marks.get("unused", "").split()
     options = [one for one in _options(contract, request) if one.keyword not in unused]
     keywords = [one.keyword for one in options]
     for keyword in (*arguments, *keywords):

@@ -29,7 +29,7 @@ message TrialSettings {
   optional double level = 3;
 }
 message TrialRequest {
-  option (arguments) = "dataset";
+  option (signature) = "dataset";
   // datasets/{id}
   string dataset = 1 [(form) = "table"];
   TrialSettings options = 2;

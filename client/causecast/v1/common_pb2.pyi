@@ -266,7 +266,7 @@ Global___JobMetadata: _TypeAlias = JobMetadata  # noqa: Y015
 
 READ_ONLY_FIELD_NUMBER: _builtins.int
 DEFAULTS_FIELD_NUMBER: _builtins.int
-ARGUMENTS_FIELD_NUMBER: _builtins.int
+SIGNATURE_FIELD_NUMBER: _builtins.int
 UNUSED_FIELD_NUMBER: _builtins.int
 KEYWORD_FIELD_NUMBER: _builtins.int
 FORM_FIELD_NUMBER: _builtins.int
@@ -277,7 +277,7 @@ breaking change.
 """
 defaults: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The dataclass in causecast_models that holds the defaults and the checks of these fields."""
-arguments: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
+signature: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The keywords that the Python method for this request names in its signature, table first."""
 unused: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The keywords of shared messages that have no part in this request."""
