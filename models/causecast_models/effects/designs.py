@@ -20,6 +20,15 @@ class DesignOptions(CovariateOptions):
             raise invalid_option("level", "is from 0.5 to 0.9999, as in 0.95")
 
 
+@dataclass(frozen=True)
+class Imbalance:
+    """How strongly a covariate goes with the treatment, in the design's own measure."""
+
+    covariate: str
+    before: float
+    after: float
+
+
 def figures(estimates: Estimates, level: float) -> list[dict[str, float]]:
     """Each estimate with its `std_error`, `ci_low`, `ci_high` and `p_value`, by those names."""
     names = ("estimate", "std_error", "ci_low", "ci_high", "p_value")

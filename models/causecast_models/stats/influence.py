@@ -17,6 +17,8 @@ from causecast_models.stats.clusters import Clusters
 
 DRAWS = 50_000
 """The simulated level of a 95% band then has a standard error of 0.1 points."""
+UNITS_PER_BLOCK = 1_024
+"""With 100 estimates a block is 0.8 MB, which stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,23 @@ class Estimates:
     def linear(self, names: Sequence[str], weights: Floats) -> "Estimates":
         """Linear combinations, [new, old]: contrasts, averages, running totals."""
         return self.transform(names, weights @ self.values, weights)
+
+    def condensed(self, names: Sequence[str], weights: Floats) -> "Estimates":
+        """As `linear`, but the influences shrink to a root of their covariance. Cluster first.
+
+        A variance that rests on a few units is itself unsure. So each combination gets at most
+        Satterthwaite's degrees of freedom, 2 sum(u^2)^2 / sum((u^2 - mean(u^2))^2) for influences
+        u, which is about n for the mean of n normal rows.
+        """
+        root = weights @ _root(self.covariance)
+        scaled = weights / (np.linalg.norm(root, axis=1, keepdims=True) + 1e-150)
+        units, fourth = self.influence.shape[1], np.zeros(len(names))
+        for start in range(0, units, UNITS_PER_BLOCK):
+            squares = np.square(scaled @ self.influence[:, start : start + UNITS_PER_BLOCK])
+            fourth += np.einsum("ij,ij->i", squares, squares)
+        given = np.where(weights != 0, self.freedoms, math.inf).min(axis=1)
+        freedom = np.minimum(given, 2 / np.maximum(fourth - 1 / units, 1e-12))
+        return Estimates(tuple(names), weights @ self.values, root, freedom)
 
     def select(self, *names: str) -> "Estimates":
         return self.linear(names, np.eye(len(self.names))[[self.names.index(n) for n in names]])

@@ -1,0 +1,96 @@
+"""Whether the arms hold comparable rows, and how alike they are after adjustment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.arms.options import ArmsOptions
+from causecast_models.effects.arms.sample import ArmsSample
+from causecast_models.effects.arms.scores import Scores
+from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BALANCE
+from causecast_models.effects.binary.overlap import RANDOMISED_P_VALUE, REFUSE_SHARE, WARN_SHARE
+from causecast_models.effects.designs import Imbalance
+from causecast_models.effects.inference import effective_size
+from causecast_models.errors import Unanswerable, listing, quote
+from causecast_models.notes import Note
+
+SEPARATED_SCORE = 1e-5
+"""A score below this share of the arm's average means that the covariates rule the arm out."""
+
+
+def judge_overlap(
+    sample: ArmsSample, names: tuple[str, ...], scores: Scores, options: ArmsOptions
+) -> tuple[Floats, list[Note]]:
+    """[arm]: the share of the population that is less likely to be in the arm than any of its own
+    rows are. Too large a share is refused, unless chance could have made the arms so unlike."""
+    chances, target = scores.fit.mean, scores.target / scores.target.sum()
+    least = np.min(chances, axis=1, where=sample.members, initial=1, keepdims=True)
+    shares = (chances < least * (1 - 1e-9)) @ target
+    is_alike = _p_value_of_covariates(sample, scores) >= RANDOMISED_P_VALUE
+    if options.randomized and is_alike:
+        return shares, []
+    notes = []
+    if options.randomized:
+        message = (
+            "The arms differ in their covariates by more than chance explains. Check how the rows "
+            "were assigned, and whether some were lost."
+        )
+        notes.append(Note("NOT_RANDOMIZED", message))
+    worst = int(shares.argmax())
+    if shares[worst] <= WARN_SHARE:
+        return shares, notes
+    finding = f"{shares[worst]:.0%} of the rows have no comparable row in arm {quote(names[worst])}"
+    ruled_out = (chances < SEPARATED_SCORE * chances.mean(axis=1, keepdims=True)) @ target
+    if shares[worst] <= REFUSE_SHARE or (is_alike and ruled_out.max() <= REFUSE_SHARE):
+        return shares, [*notes, Note("POOR_OVERLAP", f"{finding}; its estimate extrapolates.")]
+    gaps = np.abs(_means(sample, sample.sampling)[worst])
+    different = [sample.design.names[i] for i in np.argsort(-gaps)[:3] if gaps[i] > gaps.max() / 2]
+    overlap = " ask for estimand 'ato' (overlap weights), or" * (options.estimand != "ato")
+    raise Unanswerable(
+        "NO_OVERLAP",
+        f"No overlap: {finding}, which differs most in {listing(different)}. You can{overlap} "
+        "leave out that arm or the rows that could not have been in it.",
+        field="covariates",
+    )
+
+
+def _p_value_of_covariates(sample: ArmsSample, scores: Scores) -> float:
+    """The likelihood-ratio test that no covariate predicts the arm."""
+    from scipy.special import chdtrc
+
+    totals = sample.members @ sample.sampling
+    gain = -totals @ np.log(totals / totals.sum()) - scores.fit.loss
+    gain *= effective_size(sample.sampling) / len(sample.rows)
+    freedom = (len(totals) - 1) * (sample.design.basis.shape[1] - 1)
+    return float(chdtrc(freedom, max(2 * gain, 0))) if freedom else 1.0
+
+
+def measure_balance(sample: ArmsSample, weights: Floats) -> tuple[Imbalance, ...]:
+    """The largest difference between two arms' means, in standard deviations of all rows."""
+    before, after = (np.ptp(_means(sample, one), axis=0) for one in (sample.sampling, weights))
+    return tuple(map(Imbalance, sample.design.names, before.tolist(), after.tolist()))
+
+
+def _means(sample: ArmsSample, weights: Floats) -> Floats:
+    """[arm, column], standardised."""
+    totals = (sample.members * weights) @ sample.design.matrix.T
+    return np.asarray(totals[:, 1:] / totals[:, :1])
+
+
+def judge_weights(
+    balance: tuple[Imbalance, ...], effective_rows: dict[str, float], method: str
+) -> Iterator[Note]:
+    """The other methods' outcome models allow for what imbalance is left."""
+    if method == "ipw" and (poor := [row for row in balance if row.after > POOR_BALANCE]):
+        worst = max(poor, key=lambda row: row.after)
+        yield Note(
+            "POOR_BALANCE",
+            f"After weighting, the arms still differ in {len(poor)} of {len(balance)} covariates, "
+            f"most in {quote(worst.covariate)} ({worst.after:.2f} standard deviations). Use method "
+            "'aipw', which allows for that.",
+        )
+    if (rows := min(effective_rows.values())) < FEW_EFFECTIVE_ROWS:
+        name = min(effective_rows, key=effective_rows.__getitem__)
+        message = f"Arm {quote(name)} is worth only {rows:.0f} rows, so its interval is unsure."
+        yield Note("FEW_EFFECTIVE_ROWS", message)

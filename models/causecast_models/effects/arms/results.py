@@ -1,0 +1,54 @@
+"""What a study of several arms finds. The fields are those of arms.proto, which explains them."""
+
+from dataclasses import dataclass
+
+from causecast_models.effects.designs import Imbalance
+from causecast_models.notes import Note
+
+
+@dataclass(frozen=True)
+class Contrast:
+    arm: str
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    band_low: float
+    band_high: float
+    adjusted_p_value: float
+    risk_ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+
+
+@dataclass(frozen=True)
+class ArmMean:
+    arm: str
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    naive: float
+    rows: int
+    effective_rows: float
+    unsupported_share: float
+
+
+@dataclass(frozen=True)
+class ArmsStudy:
+    treatment: str
+    outcome: str
+    control: str
+    method: str
+    estimand: str
+    randomized: bool
+    binary_outcome: bool
+    level: float
+    p_value: float
+    contrasts: tuple[Contrast, ...]
+    means: tuple[ArmMean, ...]
+    balance: tuple[Imbalance, ...]
+    added_terms: tuple[str, ...]
+    dropped_rows: int
+    warnings: tuple[Note, ...]

@@ -1,0 +1,7 @@
+"""The mean outcome if every row had a given dose, as a curve over doses."""
+
+from causecast_models.effects.dose.options import DoseOptions
+from causecast_models.effects.dose.results import DoseStudy
+from causecast_models.effects.dose.study import estimate_dose_response
+
+__all__ = ["DoseOptions", "DoseStudy", "estimate_dose_response"]

@@ -1,0 +1,145 @@
+"""The doubly robust curve of Kennedy, Ma, McHugh and Small (2017), with a spline for its smoother.
+
+At each knot a, the height is mean_i mu(x_i, a) plus a regression of the residuals y - mu(x, dose)
+on the spline, under the weights P(dose) / P(dose | x). It is consistent if either model is right.
+The outcome model is mu = spline(a) + x'b + a x'c, or the logistic of that for a 0 or 1.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.dose.knots import choose_knots, spline_columns
+from causecast_models.effects.dose.options import DoseOptions
+from causecast_models.effects.dose.results import Curve
+from causecast_models.effects.dose.scores import fit_scores
+from causecast_models.effects.dose.support import Doses
+from causecast_models.effects.outcome_models import LARGEST_LEVERAGE, ROWS_PER_TERM
+from causecast_models.effects.products import confounding_products, product_names, with_products
+from causecast_models.effects.risk_models import fit_risk
+from causecast_models.effects.sample import Sample
+from causecast_models.errors import Unanswerable
+from causecast_models.progress import Progress
+from causecast_models.stats.design import Matrix, invert
+from causecast_models.stats.families import Logistic
+from causecast_models.stats.influence import Estimates
+from causecast_models.stats.splines import spline_basis
+
+ROWS_PER_INTERACTION = 20
+"""With fewer rows for each covariate, the model has no a x'c. A judgement, not tuned."""
+
+
+def fit_augmented(sample: Sample, doses: Doses, options: DoseOptions, progress: Progress) -> Curve:
+    """Rows in the dose's tails are part of the population, but not of the fits."""
+    inside = doses.is_inside(sample.treatment)
+    progress("Modelling the dose", 0.2)
+    scores = fit_scores(sample, doses)
+    knots, residuals = choose_knots(sample, doses, sample.sampling * inside, options.knots)
+    pairs = confounding_products(sample.design, sample.sampling * scores.residuals, residuals)
+    added = product_names(sample.design, pairs)
+    if pairs:
+        sample = replace(sample, design=with_products(sample.design, pairs))
+        scores = fit_scores(sample, doses)
+    progress("Modelling the outcome", 0.6)
+    model = OutcomeModel.of(sample, knots, sample.sampling * inside)
+    weights = scores.weights * inside
+    heights = _heights(sample, model, weights * (options.method == "aipw"))
+    return Curve(heights, partial(spline_basis, knots=knots), weights, scores.index, added)
+
+
+@dataclass(frozen=True)
+class OutcomeModel:
+    design: Matrix
+    """The spline's columns, then the covariates, then any products of those with the dose."""
+    factors: Floats
+    """[knot, 1 or 2]: what multiplies the covariates at a knot, 1 and its standardised dose."""
+    offset: float
+    coefficients: Floats
+    is_logistic: bool
+    weights: Floats
+    inverse: Floats
+    """Of the information."""
+
+    @classmethod
+    def of(cls, sample: Sample, knots: Floats, weights: Floats) -> "OutcomeModel":
+        covariates, rank = sample.design.matrix[1:], sample.design.basis.shape[1] - 1
+        rows, terms = np.count_nonzero(weights), len(knots) + rank
+        if rows < ROWS_PER_TERM * terms:
+            message = (
+                f"A regression on {terms} terms needs {ROWS_PER_TERM * terms} rows, and there are "
+                f"{rows}. Drop covariates, or use fewer knots."
+            )
+            raise Unanswerable("TOO_FEW_ROWS", message, field="covariates")
+        dose = np.clip(sample.treatment, knots[0], knots[-1])
+        centre, spread, powers = dose.mean(), dose.std(), 1 + (rows >= ROWS_PER_INTERACTION * rank)
+        factors = np.vander((knots - centre) / spread, powers, increasing=True)
+        matrix = np.empty((len(knots) + powers * len(covariates), len(dose)))
+        matrix[: len(knots)] = spline_columns(dose, knots)
+        matrix[len(knots) : len(knots) + len(covariates)] = covariates
+        if powers > 1:
+            np.multiply(
+                covariates, (dose - centre) / spread, matrix[len(knots) + len(covariates) :]
+            )
+
+        design = Matrix(matrix)
+        if sample.has_binary_outcome:
+            offset, fit = fit_risk(design, sample.outcome, weights)
+            inverse, coefficients = invert(fit.information), fit.coefficients
+        else:
+            offset, inverse = float(sample.outcome.mean()), invert(design.gram(weights))
+            coefficients = inverse @ design.project(weights * (sample.outcome - offset))
+        return cls(
+            design, factors, offset, coefficients, sample.has_binary_outcome, weights, inverse
+        )
+
+    def respond(self, linear: Floats) -> tuple[Floats, Floats]:
+        """The mean outcome, and its derivative in the linear predictor."""
+        if not self.is_logistic:
+            return self.offset + linear, np.ones_like(linear)
+        risks = Logistic().mean(self.offset + linear)
+        return risks, risks * (1 - risks)
+
+    def standardise(self, sample: Sample) -> tuple[Floats, Floats]:
+        """Each row's mean outcome at each knot, [knot, row], and the derivatives of their
+        averages in the coefficients, [knot, coefficient]."""
+        (knots, powers), matrix = self.factors.shape, sample.design.matrix
+        by_knot = self.factors @ self.coefficients[knots:].reshape(powers, len(matrix) - 1)
+        by_knot = np.c_[self.coefficients[:knots], by_knot]
+        means, totals = np.empty((knots, len(sample.rows))), np.zeros(by_knot.shape)
+        for rows in sample.design.blocks():
+            means[:, rows], slopes = self.respond(by_knot @ matrix[:, rows])
+            totals += (slopes * sample.sampling[rows]) @ matrix[:, rows].T
+        products = (factor[:, None] * totals[:, 1:] for factor in self.factors.T)
+        return means, np.hstack([np.diag(totals[:, 0]), *products]) / len(sample.rows)
+
+
+def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
+    """The curve at its knots. With weights of zero it is the outcome model's alone.
+
+    To first order a height is a weighted sum of the outcomes, directly and through the outcome
+    model. Its influences are those weights times the residuals (HC2), plus the sampling of the
+    covariates. The weights are taken as known, which adds nothing if the outcome model is right
+    and errs on the wide side if it is not.
+    """
+    design, knots, count = model.design, len(model.factors), len(sample.rows)
+    fitted, slopes = model.respond(design.combine(model.coefficients))
+    residuals, spline = sample.outcome - fitted, Matrix(design.matrix[:knots])
+    smoother = invert(spline.gram(weights))
+    influence, gradient = model.standardise(sample)
+    means = influence @ sample.sampling / count
+    for rows in design.blocks():
+        local = smoother @ spline.matrix[:, rows] * (weights[rows] * slopes[rows])
+        gradient -= local @ design.matrix[:, rows].T
+
+    leverage = model.weights * slopes * design.quadratic(model.inverse)
+    enlarged = residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
+    through_model = gradient @ model.inverse
+    for rows in design.blocks():
+        implied = through_model @ design.matrix[:, rows] * model.weights[rows]
+        implied += smoother @ spline.matrix[:, rows] * weights[rows]
+        sampled = (influence[:, rows] - means[:, None]) * (sample.sampling[rows] / count)
+        influence[:, rows] = sampled + implied * enlarged[rows]
+    values = means + smoother @ spline.project(weights * residuals)
+    return Estimates(tuple(f"knot {one}" for one in range(knots)), values, influence)

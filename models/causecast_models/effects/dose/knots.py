@@ -1,0 +1,54 @@
+"""The knots of the natural cubic spline that the curve is."""
+
+import math
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.dose.options import MOST_KNOTS
+from causecast_models.effects.dose.support import Doses
+from causecast_models.effects.products import additive_residuals
+from causecast_models.effects.sample import Sample
+from causecast_models.stats.splines import spline_basis
+
+KNOTS_PER_ROOT = 1.5
+"""Knots grow as n^(1/5), faster than the n^(1/9) that is best for a cubic's squared error, so that
+the bias is small beside the band. The factor is a judgement, which the benchmarks check."""
+
+
+def choose_knots(
+    sample: Sample, doses: Doses, weights: Floats, asked: int
+) -> tuple[Floats, Floats]:
+    """The knots, and the residuals of a model that adds their spline to the covariates' terms.
+
+    Unless a number is asked for, a knot is added in each gap if Akaike's criterion favours that.
+    """
+    count = min(math.ceil(KNOTS_PER_ROOT * len(weights) ** 0.2), (MOST_KNOTS + 1) // 2)
+    counts = [asked] if asked else [count, 2 * count - 1]
+    knots = [_place(doses, one) for one in counts]
+    bases = [spline_basis(knots[-1], one) for one in knots]  # Each is within the last one's span.
+    finest = spline_columns(sample.treatment, knots[-1])
+    residuals = [additive_residuals(sample, basis.T @ finest, weights) for basis in bases]
+    rows = np.count_nonzero(weights)
+    criteria = [
+        rows * np.log(one @ one + 1e-300) + 2 * len(placed) * rows / max(rows - len(placed), 1)
+        for placed, one in zip(knots, residuals, strict=True)
+    ]
+    return knots[best := int(np.argmin(criteria))], residuals[best]
+
+
+def spline_columns(doses: Floats, knots: Floats) -> Floats:
+    """[knot, row], with doses beyond the outer knots taken to be at them."""
+    return spline_basis(np.clip(doses, knots[0], knots[-1]), knots).T
+
+
+def _place(doses: Doses, count: int) -> Floats:
+    """At even steps of the dose's normal score, which follow a skewed dose into its long tail.
+    Rows at the lowest dose, often none at all, share one knot and leave the others to the rest."""
+    from scipy.special import ndtr, ndtri
+
+    low, high = doses.limits
+    first = np.searchsorted(doses.ordered, low, "right") - 1
+    ends = ndtri([first / (len(doses.ordered) - 1), 1 - doses.tail_share])
+    inner = doses.quantiles(ndtr(np.linspace(*ends, count)[1:-1]))
+    return np.unique(np.r_[low, inner, high])

@@ -1,0 +1,91 @@
+"""The doses at which the data can speak for the whole population."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.effects.binary.overlap import REFUSE_SHARE
+from causecast_models.effects.dose.results import DoseBin
+
+# These are judgements. The benchmarks check the coverage that they lead to.
+TAIL_SHARE = 0.01
+FEWEST_NEAR = 5
+"""Rows within `NEAR` of a dose, and rows in each tail."""
+NEAR = 0.05
+"""A share of the range between the tails."""
+NEIGHBOUR_SHARE = 0.1
+FEWEST_NEIGHBOURS = 30
+GRID_POINTS = 25
+GRID_TAIL_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Doses:
+    """The doses that the rows had."""
+
+    order: Ints
+    ordered: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Doses":
+        order = np.argsort(values)
+        return cls(order, values[order])
+
+    def quantiles(self, shares: Floats | list[float]) -> Floats:
+        """Doses that some row had."""
+        return self.ordered[np.rint(np.multiply(shares, len(self.ordered) - 1)).astype(int)]
+
+    @property
+    def tail_share(self) -> float:
+        return max(TAIL_SHARE, (FEWEST_NEAR - 1) / (len(self.ordered) - 1))
+
+    @cached_property
+    def limits(self) -> Floats:
+        """The lowest and highest doses outside the tails, which are too sparse to fit."""
+        return self.quantiles([self.tail_share, 1 - self.tail_share])
+
+    def is_inside(self, doses: Floats) -> Bools:
+        return np.asarray((doses >= self.limits[0]) & (doses <= self.limits[1]))
+
+    def grid(self) -> Floats:
+        """The doses to give if none are asked for: all, if few, or even steps through most."""
+        inner = self.ordered[self.is_inside(self.ordered)]
+        if len(distinct := inner[np.diff(inner, prepend=-np.inf) > 0]) <= GRID_POINTS:
+            return np.asarray(distinct)
+        share = max(GRID_TAIL_SHARE, self.tail_share)
+        low, high = self.quantiles([share, 1 - share])
+        # Where few rows had any dose but the usual one, those are what the curve is about.
+        return np.linspace(*((low, high) if low < high else self.limits), GRID_POINTS)
+
+    def support(self, doses: Floats, index: Floats, sampling: Floats) -> tuple[Bools, Floats]:
+        """Whether each dose is supported, and the share of the population that lacks support.
+
+        A row lacks it if its expected dose, `index`, is outside the range of those of the rows
+        whose doses are nearest in rank. A dose also needs some rows close to it in size.
+        """
+        reach = NEAR * np.ptp(self.limits) * (1 + 1e-9)
+        nearby = np.diff(self._spans(doses - reach, doses + reach), axis=0)[0]
+        is_had = self.is_inside(doses) & (nearby >= FEWEST_NEAR)
+
+        count = len(self.ordered)
+        size = min(max(int(NEIGHBOUR_SHARE * count), FEWEST_NEIGHBOURS), count)
+        starts = np.clip((self._spans(doses, doses).sum(axis=0) - size) // 2, 0, count - size)
+        spans = self._spans(self.ordered[starts], self.ordered[starts + size - 1])
+        by_dose, shares = index[self.order], np.zeros(len(doses))
+        slack = 1e-9 * np.abs(index).max()
+        for position, (start, end) in enumerate(spans.T):
+            low, high = by_dose[start:end].min() - slack, by_dose[start:end].max() + slack
+            shares[position] = sampling.compress((index < low) | (index > high)).sum() / count
+        return is_had & (shares <= REFUSE_SHARE), np.where(is_had, shares, 1)
+
+    def histogram(self) -> tuple[DoseBin, ...]:
+        counts, edges = np.histogram(self.ordered, GRID_POINTS, tuple(self.limits))
+        return tuple(map(DoseBin, edges[:-1].tolist(), edges[1:].tolist(), counts.tolist()))
+
+    def _spans(self, lows: Floats, highs: Floats) -> Ints:
+        """[start and end, span]: the positions of the doses from each low to each high."""
+        return np.array(
+            [self.ordered.searchsorted(lows), self.ordered.searchsorted(highs, "right")]
+        )
