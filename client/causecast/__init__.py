@@ -1,6 +1,8 @@
 """The Python client. Start with `causecast.connect()`."""
 
+from causecast.arms_study import ArmsStudy
 from causecast.client import Client, connect
+from causecast.dose_study import DoseStudy
 from causecast.effect_model import EffectModel
 from causecast.errors import DataWarning, Error, Note
 from causecast.forecaster import Appended, Backtest, Forecaster
@@ -15,11 +17,13 @@ from causecast.uploads import Dataset
 
 __all__ = [
     "Appended",
+    "ArmsStudy",
     "Backtest",
     "Client",
     "DataWarning",
     "Dataset",
     "Direction",
+    "DoseStudy",
     "EffectModel",
     "Error",
     "Forecaster",

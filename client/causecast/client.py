@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 from causecast.calls.datasets import DatasetCalls
+from causecast.calls.designs import DesignCalls
 from causecast.calls.effects import EffectCalls
 from causecast.calls.forecasts import ForecastCalls
 from causecast.calls.graphs import GraphCalls
@@ -94,7 +95,14 @@ def connect(
 
 
 class Client(
-    DatasetCalls, EffectCalls, ForecastCalls, GraphCalls, ImpactCalls, ModelCalls, NetworkCalls
+    DatasetCalls,
+    DesignCalls,
+    EffectCalls,
+    ForecastCalls,
+    GraphCalls,
+    ImpactCalls,
+    ModelCalls,
+    NetworkCalls,
 ):
     def __init__(
         self, connection: Connection, stop_server: Callable[[], object] | None = None

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
-from causecast.exports import Rows
 from causecast.study_result import StudyResult, to_result
 from causecast.v1 import studies_pb2 as pb
 from causecast.wording import listed
@@ -51,9 +50,3 @@ class StudyGroup(StudyResult, message=pb.StudyGroup):
     @property
     def details(self) -> list[str]:
         return [f"Taken alone: {study.headline}" for study in self]
-
-    def printed_tables(self) -> dict[str, Rows]:
-        """Without the columns that this design leaves empty."""
-        tests = self.to_dict()["tests"]
-        used = [name for name in tests[0] if any(row[name] not in (None, "") for row in tests)]
-        return {self.TABLES["tests"]: [{name: row[name] for name in used} for row in tests]}

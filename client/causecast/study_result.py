@@ -67,9 +67,14 @@ class StudyResult(Reportable):
         return []
 
     def printed_tables(self) -> dict[str, Rows]:
-        """What a command prints below the details, by title."""
+        """What a command prints below the details, by title, without any empty columns."""
         record = self.to_dict()
-        return {title: record[name] for name, title in self.TABLES.items()}
+        return {title: _without_empty_columns(record[name]) for name, title in self.TABLES.items()}
+
+    def _added_terms(self) -> list[str]:
+        """For the details of a design that has `added_terms`."""
+        terms = ", ".join(self._message.added_terms)
+        return [f"These terms confound, and were added to the covariates: {terms}."] * bool(terms)
 
     def label(self, name: str) -> str:
         """What the caller calls a column or an arm."""
@@ -108,6 +113,11 @@ class StudyResult(Reportable):
             f"is estimated to {'raise' if estimate > 0 else 'lower'} {what} by {size} on average "
             f"({self.interval_name} {least} to {most})"
         )
+
+
+def _without_empty_columns(rows: Rows) -> Rows:
+    used = {name for row in rows for name, value in row.items() if value not in (None, "")}
+    return [{name: value for name, value in row.items() if name in used} for row in rows]
 
 
 def _limit(value: float, uncertainty: float) -> str:

@@ -6,6 +6,7 @@ A design's request has `outcomes` and `captions`. Its message has `name`, `creat
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
@@ -14,13 +15,33 @@ from causecast.v1.common_pb2 import Warning as WarningMessage
 from causecast.v1.studies_pb2 import OutcomeTest, StudyGroup
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress, portion
+from causecast_models.tables import Table
 from causecast_server.jobs.job import Job
-from causecast_server.messages import LARGEST_MESSAGE
+from causecast_server.messages import LARGEST_MESSAGE, Options, to_options
 from causecast_server.store.studies import pack
 from causecast_server.store.tables import encode_table
 
 MOST_OUTCOMES = 50
 """A judgement: each is a whole study, and all come back in one message."""
+
+
+def run_design(
+    job: Job,
+    request: Any,
+    options: type[Options],
+    estimate: Callable[[Table, Options, Progress], Any],
+    message: Callable[..., Any],
+) -> None:
+    """The whole job of a design whose request has a `dataset`, `design`, `options` and
+    `table_options`, and whose dataclass of results has the fields of its `message`."""
+    table = job.store.datasets.open(request.dataset, "table")
+    given = request.design, request.options, request.table_options
+
+    def analyse(outcome: str, progress: Progress) -> Any:
+        chosen = to_options(options, *given, outcome=outcome)
+        return message(**asdict(estimate(table, chosen, progress)))
+
+    publish_study(job, request, request.design.outcome, analyse)
 
 
 def publish_study(

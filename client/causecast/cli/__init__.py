@@ -11,6 +11,7 @@ import typer
 from causecast.cli import (
     datasets,
     demo,
+    designs,
     effect,
     forecasting,
     graph,
@@ -35,6 +36,8 @@ app = typer.Typer(
 for command in (
     demo.demo,
     effect.effect,
+    designs.arms,
+    designs.dose_response,
     effect.train_effect_model,
     effect.predict,
     impact.impact,

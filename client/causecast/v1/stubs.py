@@ -2,9 +2,11 @@
 
 import grpc
 
-from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.studies_pb2_grpc import StudyServiceStub
+from causecast.v1.arms_pb2_grpc import ArmsServiceStub
+from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
+from causecast.v1.doses_pb2_grpc import DoseServiceStub
+from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
 from causecast.v1.impacts_pb2_grpc import ImpactServiceStub
@@ -14,9 +16,11 @@ from causecast.v1.networks_pb2_grpc import NetworkServiceStub
 
 class Stubs:
     def __init__(self, channel: grpc.Channel) -> None:
-        self.datasets = DatasetServiceStub(channel)
-        self.graphs = GraphServiceStub(channel)
         self.studies = StudyServiceStub(channel)
+        self.arms = ArmsServiceStub(channel)
+        self.datasets = DatasetServiceStub(channel)
+        self.doses = DoseServiceStub(channel)
+        self.graphs = GraphServiceStub(channel)
         self.effects = EffectServiceStub(channel)
         self.forecasts = ForecastServiceStub(channel)
         self.impacts = ImpactServiceStub(channel)

@@ -343,3 +343,32 @@ class OutcomeTest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__std_error) -> _WhichOneofReturnType__std_error | None: ...
 
 Global___OutcomeTest: _TypeAlias = OutcomeTest  # noqa: Y015
+
+@_typing.final
+class Imbalance(_message.Message):
+    """How strongly a covariate goes with the treatment, before and after adjustment. Each design says
+    in what measure.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COVARIATE_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    covariate: _builtins.str
+    before: _builtins.float
+    after: _builtins.float
+    def __init__(
+        self,
+        *,
+        covariate: _builtins.str = ...,
+        before: _builtins.float = ...,
+        after: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "covariate", b"covariate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Imbalance: _TypeAlias = Imbalance  # noqa: Y015

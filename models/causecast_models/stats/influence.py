@@ -7,7 +7,7 @@ ratios, clustering and simultaneous bands all follow from that one matrix, whate
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -171,8 +171,9 @@ class Estimates:
     def adjusted_p_values(self) -> Floats:
         """Single-step max-t (Westfall and Young 1993): below 1 - level where `band` excludes 0."""
         own = self.p_values
-        smallest = np.sort(list(map(p_value, self._largest_errors)))
-        return np.clip(np.searchsorted(smallest, own, "right") / DRAWS, own, len(own) * own)
+        as_normal = [-NormalDist().inv_cdf(max(one / 2, 1e-300)) for one in own]
+        beyond = [np.count_nonzero(self._largest_errors >= one) / DRAWS for one in as_normal]
+        return np.clip(beyond, own, len(own) * own)
 
     @property
     def joint_p_value(self) -> float:
@@ -204,8 +205,13 @@ class Estimates:
         order = np.argsort(np.abs(self._statistics))
         signs = np.where(self.values[order] < 0, -1, 1)
         root = _root(self._correlation[order][:, order] * np.outer(signs, signs))
-        draws = np.random.default_rng(0).standard_normal((DRAWS, len(order))) @ root.T
-        return np.asarray(np.abs(draws).max(axis=1))
+        draws = root @ _normal_draws(len(order)).T
+        return np.asarray(np.abs(draws, out=draws).max(axis=0))
+
+
+@lru_cache(maxsize=1)
+def _normal_draws(count: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((DRAWS, count))
 
 
 def _root(covariance: Floats) -> Floats:

@@ -15,35 +15,35 @@ from causecast_models.effects.inference import effective_size
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note
 
-SEPARATED_SCORE = 1e-5
-"""A score below this share of the arm's average means that the covariates rule the arm out."""
+RARE_SCORE = 0.1
+"""A row whose score is below this share of the arm's average hardly ever gets that arm. Any other
+lacks a counterpart only because the arm is small. A judgement, not tuned."""
 
 
 def judge_overlap(
     sample: ArmsSample, names: tuple[str, ...], scores: Scores, options: ArmsOptions
 ) -> tuple[Floats, list[Note]]:
     """[arm]: the share of the population that is less likely to be in the arm than any of its own
-    rows are. Too large a share is refused, unless chance could have made the arms so unlike."""
+    rows are. It is refused if too many of those hardly ever get the arm."""
     chances, target = scores.fit.mean, scores.target / scores.target.sum()
     least = np.min(chances, axis=1, where=sample.members, initial=1, keepdims=True)
-    shares = (chances < least * (1 - 1e-9)) @ target
-    is_alike = _p_value_of_covariates(sample, scores) >= RANDOMISED_P_VALUE
-    if options.randomized and is_alike:
-        return shares, []
-    notes = []
+    unsupported = chances < least * (1 - 1e-9)
+    shares, notes = unsupported @ target, []
     if options.randomized:
+        if _p_value_of_covariates(sample, scores) >= RANDOMISED_P_VALUE:
+            return shares, []
         message = (
             "The arms differ in their covariates by more than chance explains. Check how the rows "
             "were assigned, and whether some were lost."
         )
         notes.append(Note("NOT_RANDOMIZED", message))
-    worst = int(shares.argmax())
-    if shares[worst] <= WARN_SHARE:
-        return shares, notes
+    ruled_out = (unsupported & (chances < RARE_SCORE * chances.mean(axis=1)[:, None])) @ target
+    is_refused = ruled_out.max() > REFUSE_SHARE
+    worst = int(np.argmax(ruled_out if is_refused else shares))
     finding = f"{shares[worst]:.0%} of the rows have no comparable row in arm {quote(names[worst])}"
-    ruled_out = (chances < SEPARATED_SCORE * chances.mean(axis=1, keepdims=True)) @ target
-    if shares[worst] <= REFUSE_SHARE or (is_alike and ruled_out.max() <= REFUSE_SHARE):
-        return shares, [*notes, Note("POOR_OVERLAP", f"{finding}; its estimate extrapolates.")]
+    if not is_refused:
+        warning = Note("POOR_OVERLAP", f"{finding}; its estimate extrapolates to them.")
+        return shares, notes + [warning] * bool(shares[worst] > WARN_SHARE)
     gaps = np.abs(_means(sample, sample.sampling)[worst])
     different = [sample.design.names[i] for i in np.argsort(-gaps)[:3] if gaps[i] > gaps.max() / 2]
     overlap = " ask for estimand 'ato' (overlap weights), or" * (options.estimand != "ato")

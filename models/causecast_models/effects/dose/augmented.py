@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.dose.knots import choose_knots, spline_columns
 from causecast_models.effects.dose.options import DoseOptions
 from causecast_models.effects.dose.results import Curve
@@ -101,6 +101,17 @@ class OutcomeModel:
         risks = Logistic().mean(self.offset + linear)
         return risks, risks * (1 - risks)
 
+    def leverage(self, slopes: Floats, clusters: Ints | None) -> Floats:
+        """How far each row pulls the fit toward itself or, if that is more, its whole cluster does
+        toward the cluster's level."""
+        weights = self.weights * slopes
+        own = weights * self.design.quadratic(self.inverse)
+        if clusters is None:
+            return own
+        totals = Matrix(np.array([np.bincount(clusters, weights * x) for x in self.design.matrix]))
+        shared = totals.quadratic(self.inverse) / (np.bincount(clusters, weights) + 1e-300)
+        return np.maximum(own, shared[clusters])
+
     def standardise(self, sample: Sample) -> tuple[Floats, Floats]:
         """Each row's mean outcome at each knot, [knot, row], and the derivatives of their
         averages in the coefficients, [knot, coefficient]."""
@@ -119,7 +130,7 @@ def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
     """The curve at its knots. With weights of zero it is the outcome model's alone.
 
     To first order a height is a weighted sum of the outcomes, directly and through the outcome
-    model. Its influences are those weights times the residuals (HC2), plus the sampling of the
+    model. Its influences are those weights times the residuals (HC3), plus the sampling of the
     covariates. The weights are taken as known, which adds nothing if the outcome model is right
     and errs on the wide side if it is not.
     """
@@ -133,8 +144,8 @@ def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
         local = smoother @ spline.matrix[:, rows] * (weights[rows] * slopes[rows])
         gradient -= local @ design.matrix[:, rows].T
 
-    leverage = model.weights * slopes * design.quadratic(model.inverse)
-    enlarged = residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
+    leverage = model.leverage(slopes, sample.clusters)
+    enlarged = residuals / (1 - np.minimum(leverage, LARGEST_LEVERAGE))
     through_model = gradient @ model.inverse
     for rows in design.blocks():
         implied = through_model @ design.matrix[:, rows] * model.weights[rows]

@@ -9,7 +9,6 @@ from causecast_models.effects.binary.balance import POOR_BALANCE
 from causecast_models.effects.designs import Imbalance
 from causecast_models.effects.dose.results import Curve, Point
 from causecast_models.effects.dose.support import Doses
-from causecast_models.effects.inference import FEW_EVENTS
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note
@@ -40,15 +39,15 @@ def read_doses(table: Table, name: str) -> tuple[Floats, Doses]:
 
 
 def rare_event_variances(sample: Sample, curve: Curve) -> Floats:
-    """[knot]: where an outcome of 0 and 1 has few events, its residuals hide its variance. As for a
-    small arm, the interval is widened to reach 3 / n, for the n rows that the height is worth."""
-    heights = curve.coefficients.values
+    """[knot]: the variance to add. Where an outcome of 0 and 1 has hardly any events, its residuals
+    hide its variance. So an interval reaches at least 3 / n (the rule of three), for the n rows
+    that the height is worth."""
     if not sample.has_binary_outcome:
-        return np.zeros(len(heights))
+        return np.zeros(len(curve.coefficients.names))
     spline = Matrix(curve.basis(sample.treatment).T)
     smoother = invert(spline.gram(curve.weights))
     rows = 1 / np.diag(smoother @ spline.gram(curve.weights**2) @ smoother)
-    return np.where(rows * np.minimum(heights, 1 - heights) < FEW_EVENTS, (3 / Z_95 / rows) ** 2, 0)
+    return np.asarray(np.maximum((3 / Z_95 / rows) ** 2 - curve.coefficients.std_errors**2, 0))
 
 
 def measure_balance(sample: Sample, weights: Floats) -> tuple[Imbalance, ...]:

@@ -11,7 +11,7 @@ from causecast_models.effects.products import additive_residuals
 from causecast_models.effects.sample import Sample
 from causecast_models.stats.splines import spline_basis
 
-KNOTS_PER_ROOT = 1.5
+KNOTS_PER_ROOT = 2
 """Knots grow as n^(1/5), faster than the n^(1/9) that is best for a cubic's squared error, so that
 the bias is small beside the band. The factor is a judgement, which the benchmarks check."""
 
@@ -21,20 +21,33 @@ def choose_knots(
 ) -> tuple[Floats, Floats]:
     """The knots, and the residuals of a model that adds their spline to the covariates' terms.
 
-    Unless a number is asked for, a knot is added in each gap if Akaike's criterion favours that.
+    Unless a number is asked for, a knot is added in each gap if Hannan and Quinn's criterion
+    favours that. Akaike's did so by chance too often, which lowered the coverage.
     """
-    count = min(math.ceil(KNOTS_PER_ROOT * len(weights) ** 0.2), (MOST_KNOTS + 1) // 2)
-    counts = [asked] if asked else [count, 2 * count - 1]
-    knots = [_place(doses, one) for one in counts]
+    size = np.count_nonzero(weights) / _design_effect(sample, weights)
+    count = min(math.ceil(KNOTS_PER_ROOT * size**0.2), (MOST_KNOTS + 1) // 2)
+    knots = [_place(doses, one) for one in ([asked] if asked else [count, 2 * count - 1])]
     bases = [spline_basis(knots[-1], one) for one in knots]  # Each is within the last one's span.
     finest = spline_columns(sample.treatment, knots[-1])
     residuals = [additive_residuals(sample, basis.T @ finest, weights) for basis in bases]
-    rows = np.count_nonzero(weights)
+    penalty = 2 * math.log(math.log(max(size, math.e**math.e))) / size
     criteria = [
-        rows * np.log(one @ one + 1e-300) + 2 * len(placed) * rows / max(rows - len(placed), 1)
+        np.log(one @ one + 1e-300) + penalty * len(placed)
         for placed, one in zip(knots, residuals, strict=True)
     ]
     return knots[best := int(np.argmin(criteria))], residuals[best]
+
+
+def _design_effect(sample: Sample, weights: Floats) -> float:
+    """The factor by which clusters raise the variance of a straight line's slope."""
+    if sample.clusters is None:
+        return 1.0
+    dose = (sample.treatment - np.average(sample.treatment, weights=weights))[None]
+    dose /= np.sqrt(np.average(dose[0] ** 2, weights=weights))
+    scores = additive_residuals(sample, dose, weights) * np.sqrt(weights) * dose[0]
+    return max(
+        float(np.sum(np.bincount(sample.clusters, scores) ** 2) / (scores @ scores + 1e-300)), 1
+    )
 
 
 def spline_columns(doses: Floats, knots: Floats) -> Floats:

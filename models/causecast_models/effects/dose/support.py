@@ -13,7 +13,7 @@ from causecast_models.effects.dose.results import DoseBin
 TAIL_SHARE = 0.01
 FEWEST_NEAR = 5
 """Rows within `NEAR` of a dose, and rows in each tail."""
-NEAR = 0.05
+NEAR = 0.1
 """A share of the range between the tails."""
 NEIGHBOUR_SHARE = 0.1
 FEWEST_NEIGHBOURS = 30

@@ -1,0 +1,63 @@
+"""The report of a study of several arms."""
+
+from causecast.arms_study import ArmsStudy
+from causecast.exports import Rows
+from causecast.reports.charts import intervals
+from causecast.reports.page import Section, Summary, Table
+from causecast.reports.study_result import (
+    FIGURES,
+    assumption,
+    for_analyst,
+    imbalance_sections,
+    summary_of,
+)
+
+CONTRASTS = {"arm": "Arm", **FIGURES, "adjusted_p_value": "Adjusted"}
+MEANS = {
+    "arm": "Arm",
+    "estimate": "Mean",
+    "ci_low": "Low",
+    "ci_high": "High",
+    "naive": "Plain mean",
+    "rows": "Rows",
+}
+
+
+def summarise(study: ArmsStudy) -> Summary:
+    return summary_of(study, assumption(study), Table(_rows(study, "contrasts"), CONTRASTS))
+
+
+def compose(study: ArmsStudy) -> tuple[Summary, list[Section]]:
+    contrasts, means = _rows(study, "contrasts"), _rows(study, "means")
+    chart = intervals(
+        [(row["arm"], row["estimate"], row["band_low"], row["band_high"]) for row in contrasts],
+        f"Change in {study.caption(study.outcome)}",
+        ("Plain difference", [row["naive"] - means[0]["naive"] for row in means[1:]]),
+        f"joint {study.interval_name}",
+    )
+    return summarise(study), [
+        Section(
+            f"Each arm against {means[0]['arm']}",
+            "The chart's intervals hold for all arms together, and so does the adjusted p-value. "
+            "The table's intervals take each arm alone.",
+            [chart],
+            Table(contrasts, CONTRASTS),
+        ),
+        Section(
+            "The outcome in each arm",
+            f"The mean of {study.caption(study.outcome)} if the same rows had all been in each "
+            "arm. The plain mean is that of the rows that were.",
+            table=Table(means, MEANS),
+        ),
+        *imbalance_sections(
+            study,
+            "The largest difference between two arms in each covariate. After adjustment it "
+            "should lie in the band, within 0.1 standard deviations.",
+            "Standard deviations",
+        ),
+        for_analyst(study),
+    ]
+
+
+def _rows(study: ArmsStudy, table: str) -> Rows:
+    return [row | {"arm": study.arm_label(row["arm"])} for row in study.to_dict()[table]]
