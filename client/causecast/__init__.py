@@ -8,11 +8,13 @@ from causecast.errors import DataWarning, Error, Note
 from causecast.forecaster import Appended, Backtest, Forecaster
 from causecast.graph import Graph, GraphCheck
 from causecast.impact import Impact
+from causecast.instrument_study import InstrumentStudy
 from causecast.jobs import Job
 from causecast.model import Model
 from causecast.network import Direction, Network
 from causecast.study import Study
 from causecast.study_group import StudyGroup
+from causecast.survival_study import SurvivalStudy
 from causecast.uploads import Dataset
 
 __all__ = [
@@ -30,11 +32,13 @@ __all__ = [
     "Graph",
     "GraphCheck",
     "Impact",
+    "InstrumentStudy",
     "Job",
     "Model",
     "Network",
     "Note",
     "Study",
     "StudyGroup",
+    "SurvivalStudy",
     "connect",
 ]

@@ -12,8 +12,10 @@ from causecast.calls.effects import EffectCalls
 from causecast.calls.forecasts import ForecastCalls
 from causecast.calls.graphs import GraphCalls
 from causecast.calls.impacts import ImpactCalls
+from causecast.calls.instruments import InstrumentCalls
 from causecast.calls.models import ModelCalls
 from causecast.calls.networks import NetworkCalls
+from causecast.calls.survival import SurvivalCalls
 from causecast.channels import File, Security, open_channel
 from causecast.connection import Connection
 from causecast.local import LocalServer
@@ -101,8 +103,10 @@ class Client(
     ForecastCalls,
     GraphCalls,
     ImpactCalls,
+    InstrumentCalls,
     ModelCalls,
     NetworkCalls,
+    SurvivalCalls,
 ):
     def __init__(
         self, connection: Connection, stop_server: Callable[[], object] | None = None

@@ -25,7 +25,8 @@ def save(path: File, content: bytes) -> None:
 
 
 def to_json(document: object) -> str:
-    return json.dumps(document, indent=2, default=str)
+    """JSON has no infinity, so that becomes the text "Infinity", as in protobuf's own JSON."""
+    return json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=2)
 
 
 def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] = ()) -> None:

@@ -16,12 +16,14 @@ from causecast.cli import (
     forecasting,
     graph,
     impact,
+    instruments,
     interventions,
     network,
     questions,
     resources,
     serve,
     studies,
+    survival,
 )
 from causecast.errors import DataWarning, Error
 from causecast.wording import printable
@@ -38,6 +40,8 @@ for command in (
     effect.effect,
     designs.arms,
     designs.dose_response,
+    instruments.instrument,
+    survival.survival,
     effect.train_effect_model,
     effect.predict,
     impact.impact,

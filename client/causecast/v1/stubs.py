@@ -10,8 +10,10 @@ from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
 from causecast.v1.impacts_pb2_grpc import ImpactServiceStub
+from causecast.v1.instruments_pb2_grpc import InstrumentServiceStub
 from causecast.v1.models_pb2_grpc import ModelServiceStub
 from causecast.v1.networks_pb2_grpc import NetworkServiceStub
+from causecast.v1.survival_pb2_grpc import SurvivalServiceStub
 
 
 class Stubs:
@@ -24,5 +26,7 @@ class Stubs:
         self.effects = EffectServiceStub(channel)
         self.forecasts = ForecastServiceStub(channel)
         self.impacts = ImpactServiceStub(channel)
+        self.instruments = InstrumentServiceStub(channel)
         self.models = ModelServiceStub(channel)
         self.networks = NetworkServiceStub(channel)
+        self.survival = SurvivalServiceStub(channel)

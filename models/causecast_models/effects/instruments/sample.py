@@ -1,0 +1,119 @@
+"""The treatment and its instruments, with what the covariates predict of them taken out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+from causecast_models.effects.binary.sample import read_treatment
+from causecast_models.effects.encoding import Encoding
+from causecast_models.effects.instruments.options import InstrumentOptions
+from causecast_models.effects.sample import Sample, Selection
+from causecast_models.effects.terms import Term
+from causecast_models.errors import TooLarge, Unanswerable, listing, quote
+from causecast_models.notes import Note
+from causecast_models.stats.design import Design, invert
+from causecast_models.tables import Table
+
+MOST_INSTRUMENTS = 200
+MOST_CELLS = 50_000_000
+"""Of instruments by rows. Each costs about 40 bytes."""
+LEAST_RESIDUAL_SHARE = 1e-9
+"""A column with less of its variance left than this is collinear, but for rounding."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    sample: Sample
+    instruments: Design
+    """Only those that add something to the covariates and to each other."""
+    residuals: Floats
+    """[2 + instrument, row]: the outcome, the treatment and the instruments, each less its
+    regression on the covariates, and times the root of the row's weight."""
+    notes: tuple[Note, ...]
+
+    @property
+    def is_encouraged(self) -> Bools:
+        """The rows at the higher value of a binary instrument."""
+        return np.asarray(self.instruments.matrix[1] > 0)
+
+    @property
+    def has_one_binary_instrument(self) -> bool:
+        return self.instruments.is_binary.tolist() == [True]
+
+
+def read_problem(
+    selection: Selection, terms: Sequence[Term], options: InstrumentOptions
+) -> Problem:
+    table = selection.table
+    treatment = _read_treatment(table, options)
+    reading = selection.read(
+        Sample, outcome=options.outcome, weights=options.weights, treatment=treatment
+    )
+    sample = reading.sample
+    given = Design.of(*Encoding.of(table, terms, selection.audit.categorical).encode(table))
+    if (count := len(given.names)) > MOST_INSTRUMENTS or count * len(table) > MOST_CELLS:
+        raise TooLarge(
+            "TOO_MANY_COLUMNS",
+            f"The instruments make {count:,} columns of {len(table):,} rows. The limits are "
+            f"{MOST_INSTRUMENTS} columns and {MOST_CELLS:,} cells.",
+            field="instruments",
+        )
+
+    residuals = np.vstack([sample.outcome, treatment, given.matrix[1:]])
+    residuals -= residuals.mean(axis=1, keepdims=True)
+    totals = np.einsum("ij,ij,j->i", residuals, residuals, sample.sampling)
+    design = sample.design
+    # Without weights the design's basis is orthonormal already.
+    gram = (
+        design.gram(sample.sampling)
+        if options.weights
+        else len(table) * np.eye(design.basis.shape[1])
+    )
+    residuals -= design.combine(invert(gram) @ design.project(residuals * sample.sampling))
+    residuals *= np.sqrt(sample.sampling)
+
+    squares = residuals @ residuals.T
+    floors = LEAST_RESIDUAL_SHARE * totals
+    for index, name in enumerate((options.outcome, options.treatment)):
+        if squares[index, index] <= floors[index]:
+            message = f"{quote(name)} does not vary among rows with the same covariates."
+            raise Unanswerable("NO_VARIATION", message, field=("outcome", "treatment")[index])
+    if not (kept := _independent(squares[2:, 2:], floors[2:])):
+        raise Unanswerable(
+            "NO_VARIATION",
+            f"{listing(options.instruments)} does not vary among rows with the same covariates, so "
+            "it cannot be an instrument.",
+            field="instruments",
+        )
+    instruments = Design(
+        given.matrix[[0, *(1 + index for index in kept)]],
+        tuple(given.names[index] for index in kept),
+        given.centres[kept],
+        given.spreads[kept],
+        given.is_binary[kept],
+    )
+    residuals = residuals[[0, 1, *(2 + index for index in kept)]]
+    return Problem(sample, instruments, residuals, reading.notes)
+
+
+def _read_treatment(table: Table, options: InstrumentOptions) -> Floats:
+    """A number, or two levels."""
+    if options.treated_level or table.is_categorical(options.treatment):
+        return read_treatment(table, options.treatment, options.treated_level) * 1.0
+    values = table.numbers(options.treatment)
+    complaint = "is too large; rescale it."
+    table.refuse_rows(options.treatment, np.abs(values) > 1e100, "NOT_A_NUMBER", complaint)
+    return values
+
+
+def _independent(squares: Floats, floors: Floats) -> list[int]:
+    """Columns that span the rest, by Gaussian elimination from the last, so that a category's
+    first level is its reference."""
+    kept: list[int] = []
+    for index in reversed(range(len(squares))):
+        if (left := squares[index, index]) > floors[index]:
+            kept.insert(0, index)
+            squares = squares - np.outer(squares[index], squares[index]) / left
+    return kept

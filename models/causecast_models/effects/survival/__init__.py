@@ -1,0 +1,7 @@
+"""What a binary treatment did to the time until an event, when some rows are censored."""
+
+from causecast_models.effects.survival.options import SurvivalOptions
+from causecast_models.effects.survival.results import SurvivalStudy
+from causecast_models.effects.survival.study import estimate_survival
+
+__all__ = ["SurvivalOptions", "SurvivalStudy", "estimate_survival"]

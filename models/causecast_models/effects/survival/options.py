@@ -1,0 +1,36 @@
+"""What a user may choose about a study of the time to an event."""
+
+import math
+from dataclasses import dataclass
+
+from causecast_models.effects.designs import DesignOptions
+from causecast_models.errors import check_choice, invalid_option
+
+ESTIMANDS = {"ipw": ("ate", "att", "atc", "ato"), "aipw": ("ate", "att", "atc")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurvivalOptions(DesignOptions):
+    time: str = ""
+    event: str = ""
+    horizon: float = 0.0
+    method: str = "ipw"
+    estimand: str = "ate"
+    censoring: str = "covariates"
+    treated_level: str = ""
+    event_level: str = ""
+    randomized: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("time", "event"):
+            if not getattr(self, name):
+                raise invalid_option(name, "must be given")
+        if self.outcome:
+            raise invalid_option("outcome", "has no part here; give time and event")
+        if not 0 < self.horizon < math.inf:
+            raise invalid_option("horizon", "is a time above 0, in the units of the time column")
+        check_choice("method", self.method, ESTIMANDS)
+        context = f"with method '{self.method}' "
+        check_choice("estimand", self.estimand, ESTIMANDS[self.method], context)
+        check_choice("censoring", self.censoring, ("covariates", "independent"))

@@ -1,0 +1,70 @@
+"""What a study of the time to an event finds. The contract's comments describe each field."""
+
+from dataclasses import dataclass
+
+from causecast_models.effects.binary.balance import Balance
+from causecast_models.notes import Note
+
+
+@dataclass(frozen=True)
+class RestrictedMean:
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    treated: float
+    control: float
+
+
+@dataclass(frozen=True)
+class RiskPoint:
+    time: float
+    control_risk: float
+    control_low: float
+    control_high: float
+    treated_risk: float
+    treated_low: float
+    treated_high: float
+    estimate: float
+    ci_low: float
+    ci_high: float
+    control_at_risk: int
+    treated_at_risk: int
+
+
+@dataclass(frozen=True)
+class ArmFollowUp:
+    arm: str
+    rows: int
+    effective_rows: float
+    events: int
+    censored: int
+
+
+@dataclass(frozen=True)
+class SurvivalStudy:
+    treatment: str
+    treated_level: str
+    outcome: str
+    event_level: str
+    time: str
+    horizon: float
+    method: str
+    estimand: str
+    censoring: str
+    randomized: bool
+    level: float
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    treated_risk: float
+    control_risk: float
+    restricted_mean: RestrictedMean
+    curve: tuple[RiskPoint, ...]
+    follow_up: tuple[ArmFollowUp, ...]
+    dropped_rows: int
+    balance: tuple[Balance, ...]
+    warnings: tuple[Note, ...]
