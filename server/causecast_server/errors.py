@@ -57,6 +57,13 @@ class Cancelled(Refusal):
         super().__init__("CANCELLED", why)
 
 
+class Relayed(Exception):
+    """The failure of a call that another process answered."""
+
+    def __init__(self, status: status_pb2.Status) -> None:
+        self.status = status
+
+
 _CODES = {
     InvalidInput: code_pb2.INVALID_ARGUMENT,
     Unanswerable: code_pb2.FAILED_PRECONDITION,
@@ -74,12 +81,21 @@ _CODES = {
 
 
 def is_outage(error: Exception) -> bool:
-    return isinstance(error, Unavailable | OperationalError | PoolTimeout) and not _is_disk_full(
-        error
-    )
+    is_away = isinstance(error, Unavailable | OperationalError | PoolTimeout)
+    return is_away and not is_disk_full(error)
 
 
-def _is_disk_full(error: Exception) -> bool:
+def is_servers_fault(status: status_pb2.Status) -> bool:
+    """Whether it is for the operator to mend, not the caller."""
+    codes = code_pb2.INTERNAL, code_pb2.DATA_LOSS, code_pb2.UNAVAILABLE
+    return status.code in codes or reason_of(status) == "DISK_FULL"
+
+
+def reason_of(status: status_pb2.Status) -> str:
+    return str(error_details_pb2.ErrorInfo.FromString(status.details[0].value).reason)
+
+
+def is_disk_full(error: Exception) -> bool:
     cause = getattr(error, "orig", error)
     return (
         getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
@@ -89,10 +105,12 @@ def _is_disk_full(error: Exception) -> bool:
 
 
 def to_status(error: Exception) -> status_pb2.Status:
+    if isinstance(error, Relayed):
+        return error.status
     if isinstance(error, MemoryError):
         error = TooLarge("OUT_OF_MEMORY", "The server ran out of memory. Send less data.")
-    elif _is_disk_full(error):
-        error = TooLarge("DISK_FULL", "The server's disk is full. Nothing was stored.")
+    elif is_disk_full(error):
+        error = TooLarge("DISK_FULL", "The server's disk is full, so nothing was stored.")
     elif isinstance(error, OperationalError | PoolTimeout):
         error = Unavailable("The database does not answer. Try again shortly.")
     elif isinstance(error, FileNotFoundError):

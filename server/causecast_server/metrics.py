@@ -21,7 +21,9 @@ ATTEMPTS = Counter(
     "causecast_job_attempts", "Attempts that ended on this server.", ["kind", "state"]
 )
 JOBS = Gauge("causecast_jobs", "Unfinished jobs in the store.", ["state"])
-READY = Gauge("causecast_ready", "1 if the store answers and the server is not stopping.")
+READY = Gauge(
+    "causecast_ready", "1 if the store answers and has room, and the server is not stopping."
+)
 
 
 def record_call(method: str, code: str, seconds: float) -> None:
@@ -30,15 +32,17 @@ def record_call(method: str, code: str, seconds: float) -> None:
 
 
 @contextmanager
-def serving_metrics(address: str, is_ready: Callable[[], bool]) -> Iterator[str]:
+def serving_metrics(address: str, problem: Callable[[], str]) -> Iterator[str]:
     class Handler(MetricsHandler):
         timeout = 10
 
         def do_GET(self) -> None:
             if self.path != "/ready":
                 return super().do_GET()
-            self.send_response(200 if is_ready() else 503)
-            return self.end_headers()
+            self.send_response(503 if (reason := problem()) else 200)
+            self.end_headers()
+            self.wfile.write(f"{reason or 'READY'}\n".encode())
+            return None
 
     host, port = split_address(address)
 

@@ -1,7 +1,7 @@
-"""Whether this server should be sent calls: its store answers, and it is not stopping.
+"""Whether this server should get calls: its store answers and has room, and it is not stopping.
 
 The health service's empty name and each service's name report this. `liveness` says only that
-the process runs, since restarting it would not mend a database.
+the process runs, since restarting it would not mend a database. `disk` says whether it has room.
 """
 
 import logging
@@ -12,24 +12,28 @@ from grpc_health.v1 import health
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from causecast_server import metrics
+from causecast_server.errors import is_disk_full
 from causecast_server.store import Store
 
 PROBE_SECONDS = 2
+PROBLEMS = {"DISK_FULL": "The disk is full", "STORE_UNAVAILABLE": "The store does not answer"}
 
 logger = logging.getLogger(__name__)
 
 
 class Readiness:
     def __init__(self, store: Store, services: Sequence[str]) -> None:
-        self.servicer, self.is_ready = health.HealthServicer(), True
+        self.servicer = health.HealthServicer()
+        self.problem = ""
+        """Why the server is not ready, as an error's reason."""
         self._store, self._services, self._stopping = store, ("", *services), threading.Event()
         self.servicer.set("liveness", HealthCheckResponse.SERVING)
-        self._set(True)
+        self._set("")
         threading.Thread(target=self._watch, daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._set(False)
+        self._set("")
 
     def _watch(self) -> None:
         while not self._stopping.wait(PROBE_SECONDS):
@@ -37,15 +41,20 @@ class Readiness:
                 self._store.files.probe()
                 for state, count in self._store.jobs.count_unfinished().items():
                     metrics.JOBS.labels(state).set(count)
-                self._set(True)
-            except Exception:
-                if self.is_ready:
-                    logger.exception("The store does not answer")
-                self._set(False)
+                self._set("")
+            except Exception as error:
+                problem = "DISK_FULL" if is_disk_full(error) else "STORE_UNAVAILABLE"
+                if problem != self.problem:
+                    logger.exception(PROBLEMS[problem], extra={"fields": {"reason": problem}})
+                self._set(problem)
 
-    def _set(self, is_ready: bool) -> None:
-        self.is_ready = is_ready and not self._stopping.is_set()
-        metrics.READY.set(self.is_ready)
-        status = HealthCheckResponse.SERVING if self.is_ready else HealthCheckResponse.NOT_SERVING
+    def _set(self, problem: str) -> None:
+        self.problem = "STOPPING" if self._stopping.is_set() else problem
+        metrics.READY.set(not self.problem)
         for name in self._services:
-            self.servicer.set(name, status)
+            self.servicer.set(name, _status(not self.problem))
+        self.servicer.set("disk", _status(problem != "DISK_FULL"))
+
+
+def _status(is_well: bool) -> int:
+    return int(HealthCheckResponse.SERVING if is_well else HealthCheckResponse.NOT_SERVING)

@@ -49,6 +49,9 @@ class Bucket:
                 return keys
             page = self._list(ContinuationToken=page["NextContinuationToken"])
 
+    def make_room(self) -> None:
+        """A bucket does not fill the database's disk."""
+
     def probe(self) -> None:
         self._list(MaxKeys=1)
 

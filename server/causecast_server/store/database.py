@@ -54,7 +54,7 @@ class Database:
     def __init__(self, engine: Engine, files: Files) -> None:
         self.files, self._engine = files, engine
         self._local = threading.local()
-        with self.transaction() as transaction:
+        with self.transaction(urgent=True) as transaction:
             # Alembic's statements ignore SQLAlchemy's map of schemas.
             if own := engine.get_execution_options().get("schema_translate_map", {}).get(None):
                 transaction.connection.exec_driver_sql(f"SET LOCAL search_path = {own}")
@@ -94,11 +94,14 @@ class Database:
         return rows[:size], rows[size - 1].id if len(rows) > size else ""
 
     @contextmanager
-    def transaction(self, *contents: Content) -> Iterator[Transaction]:
-        """`contents` become files before the lock is taken, and go again if the rest fails."""
+    def transaction(self, *contents: Content, urgent: bool = False) -> Iterator[Transaction]:
+        """`contents` become files before the lock is taken, and go again if the rest fails.
+        An `urgent` one, which deletes or ends something, works even on a full disk."""
         written: list[str] = []
         try:
             written.extend(map(self.files.write, contents))
+            if urgent:
+                self.files.make_room()
             with self._engine.connect() as connection:
                 connection.exec_driver_sql(WRITE_LOCKS[self._engine.name])
                 self._local.connection = connection
@@ -115,9 +118,16 @@ class Database:
         for key in transaction.discarded:
             self.files.remove(key)
 
+    @contextmanager
+    def deleting(self) -> Iterator[Transaction]:
+        """Afterwards SQLite's log is emptied, as it would keep the records' old pages."""
+        with self.transaction(urgent=True) as transaction:
+            yield transaction
+        self.purge()
+
     def purge(self) -> None:
-        """After a deletion, so that SQLite's log does not keep the records' old pages."""
         if self._engine.name == "sqlite":
+            self.files.make_room()
             with self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -10,8 +10,9 @@ from causecast_models.errors import quote
 from causecast_models.tables import Table
 from causecast_server.errors import AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
+from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import parse_name
-from causecast_server.store.schema import datasets, job_inputs, jobs
+from causecast_server.store.schema import datasets, job_inputs
 from causecast_server.store.tables import decode_table
 
 TEMPORARY_SECONDS = 3_600
@@ -75,13 +76,13 @@ class Datasets:
     def delete(self, name: str) -> None:
         dataset = self._get(name)
         dataset_id = dataset.id
-        with self._database.transaction() as transaction:
+        with self._database.transaction(urgent=True) as transaction:
             if not transaction.delete(datasets, datasets.c.id == dataset_id, _UNUSED):
                 raise InUse(
                     "DATASET_IN_USE",
                     f"A job is reading {quote(dataset_id)}. Wait for it, or cancel it.",
                 )
-            transaction.delete(jobs, jobs.c.made == name)
+            forget_jobs(transaction, name)
         if not dataset.temporary:
             self._database.purge()
 

@@ -14,6 +14,7 @@ from typing import IO, Protocol
 import pyarrow as pa
 
 from causecast_server.errors import DataLoss
+from causecast_server.store.reserve import Reserve
 
 OWNER = "owner"
 
@@ -29,6 +30,7 @@ class Place(Protocol):
     def remove(self, key: str) -> None: ...
     def listing(self) -> list[str]: ...
     def probe(self) -> None: ...
+    def make_room(self) -> None: ...
 
 
 def sha256(data: Content) -> "hashlib._Hash":
@@ -93,15 +95,20 @@ class Files:
     def probe(self) -> None:
         self._place.probe()
 
+    def make_room(self) -> None:
+        """For a change to the records, on a disk that is full."""
+        self._place.make_room()
+
 
 class Folder:
     """Not through fsspec, which can neither make a write durable nor map a file into memory."""
 
     def __init__(self, path: Path) -> None:
         path.mkdir(mode=0o700, exist_ok=True)
-        self._path = path
+        self._path, self._reserve = path, Reserve(path.parent)
 
     def put(self, key: str, data: Content) -> None:
+        self._reserve.require_room()
         with (self._path / key).open("xb") as file:
             if isinstance(data, bytes | memoryview):
                 file.write(data)
@@ -128,3 +135,7 @@ class Folder:
     def probe(self) -> None:
         if not os.access(self._path, os.W_OK):
             raise OSError("The folder of files cannot be written to.")
+        self._reserve.require_room()
+
+    def make_room(self) -> None:
+        self._reserve.make_room()

@@ -6,7 +6,7 @@ from causecast.v1.graphs_pb2 import Graph
 from causecast_models.errors import quote
 from causecast_server.errors import Aborted, AlreadyExists, NotFound
 from causecast_server.store.database import Database, Record, Transaction
-from causecast_server.store.jobs import forget_jobs
+from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import check_id, parse_name
 from causecast_server.store.schema import graphs
 
@@ -45,10 +45,9 @@ class Graphs:
         return [Graph.FromString(row.description) for row in rows], token
 
     def delete(self, name: str) -> None:
-        with self._database.transaction() as transaction:
+        with self._database.deleting() as transaction:
             transaction.delete(graphs, graphs.c.id == self._get(name).id)
             forget_jobs(transaction, name)
-        self._database.purge()
 
     def _get(self, name: str) -> Record:
         graph_id = parse_name(name, "graphs")

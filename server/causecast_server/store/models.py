@@ -11,7 +11,7 @@ from causecast.v1.models_pb2 import Model
 from causecast_models.errors import InvalidInput, quote
 from causecast_server.errors import AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
-from causecast_server.store.jobs import forget_jobs
+from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import check_id, parse_model_name
 from causecast_server.store.schema import event_logs, model_versions, models
 
@@ -130,7 +130,7 @@ class Models:
         """A log goes when the last version that reads it does."""
         model_id, version = parse_model_name(name)
         chosen = [model_versions.c.model == model_id]
-        with self._database.transaction() as transaction:
+        with self._database.deleting() as transaction:
             if self.describe(name).version == version:
                 raise InUse(
                     "VERSION_IN_USE",
@@ -146,7 +146,6 @@ class Models:
             if version is None:
                 transaction.delete(models, models.c.id == model_id)
                 forget_jobs(transaction, name)
-        self._database.purge()
 
     def _describe(self, row: Record) -> Model:
         model = Model(name=f"models/{row.id}", kind=row.kind, version=row.current_version)

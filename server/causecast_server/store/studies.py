@@ -16,7 +16,7 @@ from causecast.v1.studies_pb2 import StoredStudy
 from causecast_models.errors import Unanswerable
 from causecast_server.errors import NotFound
 from causecast_server.store.database import Database, Record, Transaction
-from causecast_server.store.jobs import forget_jobs
+from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import new_id, parse_name
 from causecast_server.store.schema import studies, study_rows
 
@@ -79,12 +79,11 @@ class Studies:
 
     def delete(self, name: str) -> None:
         study_id = parse_name(name, "studies")
-        with self._database.transaction() as transaction:
+        with self._database.deleting() as transaction:
             transaction.delete(study_rows, study_rows.c.study == study_id)
             if not transaction.delete(studies, studies.c.id == study_id):
                 raise NotFound("study", study_id)
             forget_jobs(transaction, name)
-        self._database.purge()
 
     def expire(self) -> None:
         with self._database.transaction() as transaction:
