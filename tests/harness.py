@@ -1,5 +1,6 @@
 """Real servers and commands, and the few shortcuts that many tests share."""
 
+import json
 import os
 import re
 import socket
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +59,16 @@ class Server:
         return Path(self._log.name).read_text()
 
     @property
+    def lines(self):
+        return [json.loads(line) for line in self.log.splitlines()]
+
+    @property
     def workers(self):
-        children = psutil.Process(self.process.pid).children()
-        return [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
+        return self.children("causecast_server.jobs.worker")
+
+    def children(self, argument):
+        found = psutil.Process(self.process.pid).children()
+        return [child for child in found if argument in _command_of(child)]
 
     @property
     def files(self):
@@ -68,6 +76,12 @@ class Server:
 
     def run(self, *arguments, check=True):
         return run(*arguments, check=check, env=os.environ | {"CAUSECAST_ADDRESS": self.address})
+
+
+def _command_of(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
 
 
 def run(*arguments, check=True, **options):

@@ -21,7 +21,7 @@ OPTIONS: Options = [
     ("grpc.keepalive_time_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-IN_TURN = {"loadBalancingConfig": [{"round_robin": {}}]}
+IN_TURN: dict[str, object] = {"loadBalancingConfig": [{"round_robin": {}}]}
 AMONG_THE_READY = {**IN_TURN, "healthCheckConfig": {"serviceName": ""}}
 """Only for replicas. A lone server that is not ready can still say why, and delete."""
 NO_PROXY = ("grpc.enable_http_proxy", 0)

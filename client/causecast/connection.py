@@ -38,7 +38,7 @@ class Connection(Stubs):
         if not (token.isascii() and token.isprintable()):
             raise Error.invalid("INVALID_OPTION", "A token is printable ASCII.", "token")
         self.address, self.shows_progress, self.spelling = address, progress, spelling
-        self._channel, self._timeout, self._retry_for = channel, timeout, retry_for
+        self._channel, self.timeout, self._retry_for = channel, timeout, retry_for
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._is_closed = self._has_answered = False
         super().__init__(channel)
@@ -95,7 +95,7 @@ class Connection(Stubs):
         pause, give_up = FIRST_PAUSE, None
         while True:
             try:
-                response = attempt({"timeout": self._timeout, "metadata": self._metadata})
+                response = attempt({"timeout": self.timeout, "metadata": self._metadata})
             except grpc.RpcError as failure:
                 error = Error.from_call(failure, self.address)
             else:

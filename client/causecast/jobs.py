@@ -1,5 +1,6 @@
 """Work that is running on the server."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,12 @@ from causecast.progress import progress_bar
 from causecast.uploads import Inputs, TableLike
 from causecast.v1.common_pb2 import JobMetadata
 
+WATCHED_SECONDS, UNWATCHED_SECONDS = 0.25, 5
+"""How often to ask after a job, with its progress shown and without. Its end is seen at once."""
+
 Result = TypeVar("Result")
+
+logger = logging.getLogger("causecast")
 
 
 def start_job(connection: Connection, method: Any, request: Any) -> pb.Operation:
@@ -64,7 +70,10 @@ class Job(Generic[Result]):
 
     def wait(self, on_progress: Callable[[str, float], None] | None = None) -> Result:
         """The result, or the job's `Error`. Interrupting the wait leaves the job running."""
-        request = pb.WaitOperationRequest(name=self.name, timeout=timedelta(seconds=0.25))
+        is_watched = bool(on_progress) or self._connection.shows_progress
+        seconds = WATCHED_SECONDS if is_watched else UNWATCHED_SECONDS
+        pause = timedelta(seconds=min(seconds, self._connection.timeout / 2))
+        request, has_told = pb.WaitOperationRequest(name=self.name, timeout=pause), is_watched
         with progress_bar(self._connection.shows_progress and not on_progress) as show:
             while True:
                 self._update(
@@ -72,7 +81,12 @@ class Job(Generic[Result]):
                 )
                 if self.done:
                     break
-                (on_progress or show)(self.stage or "Waiting for a worker", self.progress)
+                (on_progress or show)(
+                    self.waiting_reason or self.stage or "Starting", self.progress
+                )
+                if self.waiting_reason and not has_told:
+                    logger.warning("%s: %s", self.name, self.waiting_reason)
+                    has_told = True
         if self.error:
             raise self.error
         kind = descriptor_pool.Default().FindMessageTypeByName(self._response.TypeName())
@@ -91,6 +105,7 @@ class Job(Generic[Result]):
         self.kind: str = metadata.kind
         self.state: str = JobMetadata.State.Name(metadata.state).removeprefix("STATE_").lower()
         self.stage: str = metadata.stage
+        self.waiting_reason: str = metadata.waiting_reason
         self.progress: float = metadata.progress
         self.attempt: int = metadata.attempt
         self.create_time: datetime = metadata.create_time.ToDatetime(UTC)

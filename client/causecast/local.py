@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
-from pathlib import Path
 
 import grpc
 
@@ -39,7 +38,11 @@ class LocalServer:
     def __init__(self, home: str | os.PathLike[str] | None) -> None:
         command = server_command()
         fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_SOCKET_FOLDER
-        folder = Path(tempfile.mkdtemp(prefix="causecast-", dir=None if fits else "/tmp"))
+        # The server removes it too, so that it goes whichever of the two is killed.
+        self._folder = tempfile.TemporaryDirectory(
+            prefix="causecast-", dir=None if fits else "/tmp"
+        )
+        folder = self._folder.name
         self.address = f"unix:{folder}/socket"
         self._process = subprocess.Popen(
             [*command, "--private", folder],
@@ -62,3 +65,4 @@ class LocalServer:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.communicate()
+        self._folder.cleanup()

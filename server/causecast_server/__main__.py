@@ -2,9 +2,9 @@
 
 import argparse
 import os
+import select
 import signal
 import sys
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from causecast_server.credentials import check_credentials
 from causecast_server.jobs.runner import start_runner
 from causecast_server.logs import start_logging
 from causecast_server.settings import Settings
+
+SWITCH_SECONDS = 0.0002
+"""How soon a computing thread lets another run. A quick call changes threads about ten times, so
+Python's 5 ms would add 50 ms to it."""
 
 
 def main() -> None:
@@ -58,11 +62,13 @@ def main() -> None:
 def run(settings: Settings, *, private: bool) -> None:
     settings.check_exposure()
     start_logging(settings.log_level)
-    stop = threading.Event()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # Any thread may be handed a signal, and only this pipe is then sure to wake the main one.
+    signalled, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    if private:
-        threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
+        signal.signal(number, lambda *_: None)
 
     # The first worker loads its libraries while the server loads its own.
     with closing(start_runner(settings)) as runner:
@@ -70,7 +76,7 @@ def run(settings: Settings, *, private: bool) -> None:
 
         with serving(settings, runner, private=private) as where:
             print(f"causecast is listening on {where}", flush=True)
-            stop.wait()
+            select.select([signalled, sys.stdin] if private else [signalled], [], [])
 
 
 def _private_settings(folder: Path) -> Settings:
@@ -85,11 +91,6 @@ def _private_settings(folder: Path) -> Settings:
         read_tokens=SecretStr(""),
         write_tokens=SecretStr(""),
     )
-
-
-def _watch_parent(stop: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    stop.set()
 
 
 if __name__ == "__main__":

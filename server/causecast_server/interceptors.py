@@ -1,128 +1,140 @@
-"""What every call but health's passes through: access, limits, errors, a log line and metrics."""
+"""What every call passes through: access, limits, errors, a log line and metrics."""
 
 import logging
 import re
 import secrets
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 from grpc_status import rpc_status
 
-from causecast_models.errors import InvalidInput, TooLarge
+from causecast_models.errors import InvalidInput
 from causecast_models.progress import Progress
 from causecast_server import logs, metrics
 from causecast_server.access import Access
-from causecast_server.errors import Cancelled, to_status
+from causecast_server.calls.call import Call, current
+from causecast_server.calls.dispatch import Dispatcher, only_request
+from causecast_server.errors import is_servers_fault, reason_of, to_status
 from causecast_server.settings import Settings
 
-Behaviour = Callable[[Any, grpc.ServicerContext], Any]
-KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
+Context = grpc.ServicerContext
 
 logger = logging.getLogger(__name__)
 
 
 class CallInterceptor(grpc.ServerInterceptor):
-    """Handlers only raise; this turns what they raise into a structured status."""
+    """Handlers only raise; this turns what they raise into a structured status.
 
-    def __init__(self, settings: Settings) -> None:
-        self._access = Access(settings)
-        self._calls = _Slots(settings.max_concurrent_calls, "calls")
-        self._uploads = _Slots(settings.max_concurrent_uploads, "uploads")
+    Each request is taken from gRPC as a stream of bytes. Otherwise gRPC would hold a thread until
+    a message came, which a caller need never send, and would parse it before access was checked.
+    """
+
+    def __init__(self, settings: Settings, dispatcher: Dispatcher) -> None:
+        self._access, self._dispatcher = Access(settings), dispatcher
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: Any) -> Any:
-        handler = continuation(details)
-        if handler is None or details.method.startswith("/grpc.health."):
-            return handler
-        if not self._access.allows(details.method, dict(details.invocation_metadata)):
-            # As a stream, it is refused at once. Otherwise gRPC would hold a thread until a
-            # message came, which a stranger need never send.
-            handler = grpc.stream_stream_rpc_method_handler(lambda *_: iter(()))
-        kind = KINDS[2 * handler.request_streaming + handler.response_streaming]
-        behaviour: Behaviour = getattr(handler, kind)
-        slots = self._uploads if kind == "stream_unary" else self._calls
+        if (handler := continuation(details)) is None:
+            return None
+        if details.method.startswith("/grpc.health."):
+            return self._health(handler, details.method)
+        if handler.request_streaming:
+            return self._taking_stream(handler, details)
+        return self._taking_one(handler, details)
 
-        def unary(request: Any, context: grpc.ServicerContext) -> Any:
-            with self._serving(details, context, slots):
-                return behaviour(_parsed(request, handler), context)
+    def _taking_one(self, handler: Any, details: Any) -> Any:
+        def replies(call: Call, messages: Iterator[bytes]) -> Any:
+            def answer(data: bytes) -> Iterator[bytes]:
+                behaviour = handler.unary_stream or handler.unary_unary
+                found = behaviour(_parse(data, handler), call.context)
+                return map(handler.response_serializer, found if handler.unary_stream else [found])
 
-        def streaming(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-            with self._serving(details, context, slots):
-                yield from behaviour(_parsed(request, handler), context)
+            return closing(self._dispatcher.replies(call, only_request(call, messages), answer))
 
-        # Bytes are parsed only once the caller is admitted, and a failure gets a status of ours.
-        wrapped = streaming if handler.response_streaming else unary
-        return handler._replace(request_deserializer=None, **{kind: wrapped})
+        def one(messages: Iterator[bytes], context: Context) -> bytes:
+            with self._serving(details, context) as call, replies(call, messages) as found:
+                return b"".join(found)
+
+        def several(messages: Iterator[bytes], context: Context) -> Iterator[bytes]:
+            with self._serving(details, context) as call, replies(call, messages) as found:
+                for reply in found:
+                    with call.on_caller():
+                        yield reply
+
+        if handler.response_streaming:
+            return grpc.stream_stream_rpc_method_handler(several)
+        return grpc.stream_unary_rpc_method_handler(one)
+
+    def _taking_stream(self, handler: Any, details: Any) -> Any:
+        def upload(messages: Iterator[bytes], context: Context) -> Any:
+            with self._serving(details, context) as call, self._dispatcher.uploads.held(call):
+                return handler.stream_unary((_parse(data, handler) for data in messages), context)
+
+        def reflect(messages: Iterator[bytes], context: Context) -> Iterator[Any]:
+            """The one service that streams both ways does nothing but wait on its caller."""
+            with self._serving(details, context) as call, call.on_caller():
+                for reply in handler.stream_stream((_parse(m, handler) for m in messages), context):
+                    call.stalled_since = time.monotonic()
+                    yield reply
+
+        wrapped = {"stream_stream": reflect} if handler.stream_stream else {"stream_unary": upload}
+        return handler._replace(request_deserializer=None, **wrapped)
+
+    def _health(self, handler: Any, method: str) -> Any:
+        """It needs no token, and is not logged."""
+        behaviour = handler.unary_stream or handler.unary_unary
+
+        def check(messages: Iterator[bytes], context: Context, *args: Any, **options: Any) -> Any:
+            try:
+                with self._dispatcher.open_calls.held(call := Call(method, context)):
+                    request = _parse(only_request(call, messages), handler)
+            except Exception as error:
+                context.abort_with_status(rpc_status.to_status(to_status(error)))
+            return behaviour(request, context, *args, **options)
+
+        # By this mark, gRPC lets Watch go on without a thread.
+        vars(check).update(vars(behaviour))
+        if handler.response_streaming:
+            return grpc.stream_stream_rpc_method_handler(check, None, handler.response_serializer)
+        return grpc.stream_unary_rpc_method_handler(check, None, handler.response_serializer)
 
     @contextmanager
-    def _serving(
-        self, details: Any, context: grpc.ServicerContext, slots: "_Slots"
-    ) -> Iterator[None]:
-        metadata, started, code, reason = (
-            dict(details.invocation_metadata),
-            time.perf_counter(),
-            "OK",
-            None,
-        )
+    def _serving(self, details: Any, context: Context) -> Iterator[Call]:
+        metadata, started = dict(details.invocation_metadata), time.perf_counter()
+        code, reason, level = "OK", None, logging.INFO
         given = str(metadata.get("x-request-id", ""))
         logs.request_id.set(given if re.fullmatch(r"[\w-]{1,64}", given) else secrets.token_hex(8))
+        current.call = call = Call(details.method, context)
         try:
             self._access.check(details.method, metadata)
-            with slots.held():
-                while_wanted(context)("", 0)
-                yield
+            with self._dispatcher.open_calls.held(call):
+                yield call
         except (grpc.RpcError, GeneratorExit):
             code = "CANCELLED"  # The client has gone, and there is no one to tell.
             raise
         except Exception as error:
-            status = rpc_status.to_status(to_status(error))
-            code, reason = status.code.name, getattr(error, "reason", None)
-            context.abort_with_status(status)
+            sent = rpc_status.to_status(status := to_status(error))
+            code, reason = sent.code.name, reason_of(status)
+            level = logging.ERROR if is_servers_fault(status) else level
+            context.abort_with_status(sent)
         finally:
             seconds = time.perf_counter() - started
             metrics.record_call(details.method, code, seconds)
-            fields = {
-                "method": details.method,
-                "code": code,
-                "reason": reason,
-                "seconds": round(seconds, 4),
-            }
-            logger.info("call", extra={"fields": fields})
+            fields = {"method": details.method, "code": code, "reason": reason}
+            logger.log(level, "call", extra={"fields": fields | {"seconds": round(seconds, 4)}})
 
 
-def while_wanted(context: grpc.ServicerContext) -> Progress:
+def while_wanted(context: Context) -> Progress:
     """A progress callback that stops the work once the call is cancelled or past its deadline."""
-
-    def check(stage: str, fraction: float) -> None:
-        if not context.is_active():
-            raise Cancelled("The call was cancelled, or its deadline passed.")
-
-    return check
+    assert current.call.context is context
+    return current.call.checkpoint
 
 
-def _parsed(request: bytes | Iterator[bytes], handler: Any) -> Any:
-    def parse(data: bytes) -> Any:
-        try:
-            return handler.request_deserializer(data)
-        except DecodeError:
-            raise InvalidInput("MALFORMED_REQUEST", "The request is not a valid message.") from None
-
-    return parse(request) if isinstance(request, bytes) else map(parse, request)
-
-
-class _Slots:
-    def __init__(self, count: int, what: str) -> None:
-        self._free, self._message = threading.Semaphore(count), f"{count} {what} are in progress."
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        if not self._free.acquire(blocking=False):
-            raise TooLarge("SERVER_BUSY", f"{self._message} Try again shortly.")
-        try:
-            yield
-        finally:
-            self._free.release()
+def _parse(data: bytes, handler: Any) -> Any:
+    try:
+        return handler.request_deserializer(data)
+    except DecodeError:
+        raise InvalidInput("MALFORMED_REQUEST", "The request is not a valid message.") from None

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -32,6 +33,8 @@ def start_logging(level: str) -> None:
     logging.basicConfig(handlers=[_handler()], level=logging.WARNING)
     logging.getLogger("causecast_server").setLevel(level.upper())
     logging.captureWarnings(True)
+    # gRPC's core writes plain text, such as a line for each failed handshake, unless told not to.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 
 def log_as_json() -> None:

@@ -8,6 +8,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from causecast_server.calls.dispatch import Dispatcher
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
@@ -19,8 +20,6 @@ from causecast_server.store import Store
 from causecast_server.store.jobs import Holder
 from causecast_server.store.names import new_id
 
-SPARE_THREADS = 32
-"""For health checks and refusals, when every other thread is in use."""
 GRACE_SECONDS = 5
 OPTIONS = [
     # Otherwise a second server on the same port starts too, and takes some of the calls.
@@ -37,11 +36,10 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
 
     Stopping drains: readiness falls, running jobs get time to finish, and then calls do.
     """
-    threads = settings.max_concurrent_calls + settings.max_concurrent_uploads + SPARE_THREADS
+    dispatcher = Dispatcher(settings, private=private)
     server = grpc.server(
-        ThreadPoolExecutor(threads),
-        interceptors=[CallInterceptor(settings)],
-        maximum_concurrent_rpcs=threads,
+        ThreadPoolExecutor(dispatcher.threads),
+        interceptors=[CallInterceptor(settings, dispatcher)],
         options=OPTIONS,
     )
     where = _bind(server, settings)
@@ -50,7 +48,7 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
     readiness = Readiness(store, names)
     with ExitStack() as cleanup:
         if settings.metrics_listen:
-            metrics = serving_metrics(settings.metrics_listen, lambda: readiness.is_ready)
+            metrics = serving_metrics(settings.metrics_listen, lambda: readiness.problem)
             where += f", with metrics on {cleanup.enter_context(metrics)}"
         cleanup.callback(lambda: server.stop(0 if private else GRACE_SECONDS).wait())
         scheduler = Scheduler(store, settings, Holder(new_id(), private), runner)

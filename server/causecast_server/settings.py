@@ -47,8 +47,9 @@ class Settings(BaseSettings):
     files_url: str = ""
     dask_scheduler: str = ""
 
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     workers: PositiveInt = 2
+    express_seconds: PositiveFloat = 20
     worker_memory_bytes: PositiveInt | None = None
     max_attempts: PositiveInt = 3
     lease_seconds: PositiveFloat = 30
@@ -57,8 +58,9 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 2**31
     max_rows: PositiveInt = 50_000_000
     max_concurrent_calls: PositiveInt = 64
+    max_long_calls: PositiveInt = 4
     max_concurrent_uploads: PositiveInt = 32
-    upload_stall_seconds: PositiveFloat = 60
+    stall_seconds: PositiveFloat = 60
     max_queued_jobs: PositiveInt = 100
     cached_models: PositiveInt = 8
     cache_bytes: PositiveInt = 2**31

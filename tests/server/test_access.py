@@ -1,4 +1,3 @@
-import json
 import re
 import secrets
 import threading
@@ -105,7 +104,7 @@ def test_logs_and_metrics_tell_of_calls_and_hold_no_secrets(guarded):
         channel.unary_unary("/causecast.v1.ModelService/ListModels")(b"", metadata=metadata)
 
     eventually(lambda: "trace-7" in guarded.log and "attempt ended" in guarded.log)
-    lines = [json.loads(line) for line in guarded.log.splitlines()]
+    lines = guarded.lines
     (traced,) = (line for line in lines if line["request_id"] == "trace-7")
     assert (traced["method"].split("/")[-1], traced["code"]) == ("ListModels", "OK")
     metrics = urlopen(f"http://{guarded.metrics_address}/metrics").read().decode()
@@ -139,6 +138,7 @@ def test_tls_with_client_certificates(tmp_path):
         for options in ({}, trusting, trusting | identity("stranger"), identity("client")):
             with refused("UNAVAILABLE"), causecast.connect(server.address, **options) as cc:
                 cc.models()
+        assert [line["code"] for line in server.lines] == ["OK"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """Jobs under cancellation, crashes and restarts."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -211,3 +213,18 @@ def test_a_port_in_use_is_refused(server):
     result = run("serve", "--listen", server.address, check=False, timeout=60)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith("Error: Cannot listen")
+
+
+def test_sigterm_stops_the_server_whichever_thread_is_handed_it(tmp_path):
+    with Server(tmp_path) as server:
+        thread = psutil.Process(server.process.pid).threads()[-1].id
+        os.kill(thread, signal.SIGTERM)  # Linux then prefers that thread.
+        assert server.process.wait(60) == 0
+
+
+def test_a_killed_private_server_leaves_no_socket_folder():
+    with causecast.connect() as cc:
+        folder = Path(cc.address.removeprefix("unix:")).parent
+        children = psutil.Process().children()
+        next(child for child in children if str(folder) in child.cmdline()).kill()
+    assert not folder.exists()

@@ -15,7 +15,7 @@ from tests.harness import CONFOUNDED, Server, confounded, refused
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory):
-    settings = {"upload_stall_seconds": 1, "max_concurrent_uploads": 2}
+    settings = {"stall_seconds": 1, "max_concurrent_uploads": 2}
     with (
         Server(tmp_path_factory.mktemp("home"), **settings) as server,
         causecast.connect(server.address) as client,

@@ -235,6 +235,7 @@ class JobMetadata(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    WAITING_REASON_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The work being done, such as "study" or "forecaster"."""
     state: Global___JobMetadata.State.ValueType
@@ -244,6 +245,8 @@ class JobMetadata(_message.Message):
     """The share done, from 0 to 1."""
     attempt: _builtins.int
     """How many times a worker has started it."""
+    waiting_reason: _builtins.str
+    """Why a queued job has not started, in words. Lists of jobs leave it out."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -255,10 +258,11 @@ class JobMetadata(_message.Message):
         progress: _builtins.float = ...,
         attempt: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        waiting_reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "kind", b"kind", "progress", b"progress", "stage", b"stage", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "kind", b"kind", "progress", b"progress", "stage", b"stage", "state", b"state", "waiting_reason", b"waiting_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -18,6 +18,7 @@ def run(job: Job) -> None:
     knowledge = to_options(
         Knowledge,
         known,
+        store=None,
         **{name: read_edges(getattr(known, name)) for name in ("required", "forbidden", "initial")},
         tiers=[tuple(tier.names) for tier in known.tiers],
     )

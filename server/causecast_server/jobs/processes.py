@@ -11,10 +11,9 @@ from weakref import WeakSet
 
 import psutil
 
+from causecast_server.priority import lower_priority
 from causecast_server.settings import Settings
 
-NICENESS = 10
-"""Answering calls comes before fitting."""
 MEMORY_SHARE = 0.75
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -71,13 +70,7 @@ class Worker:
         assert self._process.stdin and self._process.stdout  # noqa: PT018
         self._orders, self._answers = self._process.stdin, self._process.stdout
         self._runner, self._is_busy = runner, False
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, NICENESS)
-            # A new session is scheduled as a group of its own, which has its own niceness.
-            Path(f"/proc/{self._process.pid}/autogroup").write_text(str(NICENESS))
-        with suppress(OSError):
-            # If the kernel must kill something for memory, let it be this and not the server.
-            Path(f"/proc/{self._process.pid}/oom_score_adj").write_text("1000")
+        lower_priority(self._process.pid)
 
     @property
     def is_alive(self) -> bool:

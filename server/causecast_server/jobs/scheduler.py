@@ -7,19 +7,24 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Protocol
 
+from google.rpc.status_pb2 import Status
+
 from causecast_models.errors import TooLarge
 from causecast_server import metrics
-from causecast_server.errors import NotFound, to_status
+from causecast_server.errors import NotFound, is_disk_full, is_servers_fault, reason_of, to_status
 from causecast_server.jobs.runner import Execution, Runner
+from causecast_server.jobs.waiting import Waiting
 from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Record
-from causecast_server.store.jobs import Attempt, Holder
+from causecast_server.store.jobs import FAILED, Attempt, Holder
 
 POLL_SECONDS = 0.25
 CANCEL_SECONDS = 2.0
 """How long a cancelled job may take to notice before its worker is killed."""
 TIDY_SECONDS = 600
+TRAININGS = ("forecaster", "retraining", "backtest", "network")
+"""They take long on any data, and so never use the express worker."""
 
 logger = logging.getLogger(__name__)
 
@@ -31,31 +36,34 @@ class JobRequest(Protocol):
 
 
 class Scheduler:
+    """The workers take jobs in order. While all are busy, an express worker takes the smallest
+    waiting job, and puts it back if it proves long while another waits."""
+
     def __init__(self, store: Store, settings: Settings, holder: Holder, runner: Runner) -> None:
         self._store, self._settings, self._holder, self._runner = store, settings, holder, runner
         self._draining, self._stopped = threading.Event(), threading.Event()
-        self._submitted, self._finished = threading.Semaphore(0), threading.Condition()
+        self._submitted, self._express_wanted = threading.Semaphore(0), threading.Event()
+        self.waiting = Waiting(store.jobs)
         self._supervised: set[Attempt] = set()
         self._next_tidy = 0.0
         self._slots = [_repeating(self._run_next, self._draining) for _ in range(settings.workers)]
+        self._slots.append(_repeating(self._run_express, self._draining))
         _repeating(self._keep_house, self._stopped)
+        _repeating(self.waiting.wake_ended, self._stopped)
 
     def submit(self, kind: str, request: JobRequest, inputs: Iterable[str]) -> Record:
         content = request.SerializeToString(deterministic=True)
         job_id = self._store.jobs.submit(kind, content, request.request_id, inputs, self._holder)
         self._submitted.release()
+        self._express_wanted.set()
         logger.info("job submitted", extra={"fields": {"job": job_id, "kind": kind}})
         return self._store.jobs.get(job_id)
-
-    def wait_for_any(self, seconds: float) -> None:
-        """Return when one of this server's jobs ends, or the time is up."""
-        with self._finished:
-            self._finished.wait(seconds)
 
     def stop(self, drain_seconds: float) -> None:
         """Take no more jobs, let the running ones finish for so long, and hand back the rest."""
         self._draining.set()
         self._submitted.release(len(self._slots))
+        self._express_wanted.set()
         deadline = time.monotonic() + drain_seconds
         for slot in self._slots:
             slot.join(max(deadline - time.monotonic(), 0))
@@ -63,6 +71,7 @@ class Scheduler:
         for slot in self._slots:
             slot.join()
         self._store.jobs.surrender(self._holder)
+        self.waiting.close()
 
     def _keep_house(self) -> None:
         self._store.jobs.renew(self._holder, set(self._supervised))
@@ -72,14 +81,34 @@ class Scheduler:
         self._stopped.wait(self._settings.lease_seconds / 6)
 
     def _run_next(self) -> None:
-        if (attempt := self._store.jobs.claim(self._holder)) is None:
+        if attempt := self._store.jobs.claim(self._holder):
+            self._run(attempt, must_yield=lambda: False)
+        else:
             self._submitted.acquire(timeout=2 * POLL_SECONDS)
-            return
+
+    def _run_express(self) -> None:
+        self._express_wanted.clear()
+        job_id = self._next_express(self._settings.workers)
+        if job_id and (attempt := self._store.jobs.claim(self._holder, job_id)):
+            due, busy = (
+                time.monotonic() + self._settings.express_seconds,
+                self._settings.workers + 1,
+            )
+            self._run(attempt, lambda: time.monotonic() > due and bool(self._next_express(busy)))
+        else:
+            self._express_wanted.wait(2 * POLL_SECONDS)
+
+    def _next_express(self, when_running: int) -> str | None:
+        if len(self._supervised) < when_running:
+            return None
+        return self._store.jobs.smallest_untried(self._holder, TRAININGS)
+
+    def _run(self, attempt: Attempt, must_yield: Callable[[], bool]) -> None:
         self._supervised.add(attempt)
         try:
             execution = self._runner.start(attempt.job, attempt.number)
             try:
-                self._supervise(attempt, execution)
+                self._supervise(attempt, execution, must_yield)
             finally:
                 execution.stop()
             if not self._stopped.is_set():
@@ -89,15 +118,18 @@ class Scheduler:
         finally:
             # If the store failed above, the lease now runs out, and any server takes the job up.
             self._supervised.discard(attempt)
-            with self._finished:
-                self._finished.notify_all()
+            self.waiting.stir()
 
-    def _supervise(self, attempt: Attempt, execution: Execution) -> None:
+    def _supervise(
+        self, attempt: Attempt, execution: Execution, must_yield: Callable[[], bool]
+    ) -> None:
         while not (execution.wait(POLL_SECONDS) or self._stopped.is_set()):
             if execution.is_out_of_memory():
                 message = "The job needed more memory than a worker may use. Send less data."
                 self._store.jobs.fail(attempt, to_status(TooLarge("OUT_OF_MEMORY", message)))
                 return
+            if must_yield():
+                self._store.jobs.put_back(attempt)
             if not self._store.jobs.is_current(attempt):
                 execution.wait(CANCEL_SECONDS)
                 return
@@ -112,7 +144,11 @@ class Scheduler:
                 "attempt": attempt.number,
                 "state": job.state,
             }
-            logger.info("attempt ended", extra={"fields": fields})
+            level = logging.INFO
+            if job.state == FAILED:
+                fields["reason"] = reason_of(status := Status.FromString(job.result))
+                level = logging.ERROR if is_servers_fault(status) else level
+            logger.log(level, "attempt ended", extra={"fields": fields})
 
 
 def _repeating(step: Callable[[], None], until: threading.Event) -> threading.Thread:
@@ -134,7 +170,8 @@ def _in_background(step: Callable[[], None]) -> None:
 def _guarded(step: Callable[[], None]) -> bool:
     try:
         step()
-    except Exception:
-        logger.exception("The scheduler failed, and will try again")
+    except Exception as error:
+        reason = {"reason": "DISK_FULL"} if is_disk_full(error) else {}
+        logger.exception("The scheduler failed, and will try again", extra={"fields": reason})
         return False
     return True

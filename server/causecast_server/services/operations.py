@@ -1,26 +1,24 @@
 """Jobs, as standard long-running operations (AIP-151)."""
 
-import time
-
 from google.longrunning import operations_proto_pb2 as pb
 from google.longrunning.operations_pb2_grpc import OperationsServicer
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
 from causecast_models.errors import InvalidInput
+from causecast_server.interceptors import while_wanted
 from causecast_server.services.service import Service, to_operation
 from causecast_server.store.names import parse_name
 
 LONGEST_WAIT_SECONDS = 10.0
 """A wait holds one of the server's threads."""
-POLL_SECONDS = 0.1
 
 
 class OperationService(Service, OperationsServicer):  # type: ignore[misc]
     def GetOperation(
         self, request: pb.GetOperationRequest, context: ServicerContext
     ) -> pb.Operation:
-        return to_operation(self._store.jobs.get(parse_name(request.name, "operations")))
+        return self._describe(self._store.jobs.get(parse_name(request.name, "operations")))
 
     def WaitOperation(
         self, request: pb.WaitOperationRequest, context: ServicerContext
@@ -28,12 +26,15 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
         seconds = request.timeout.seconds + request.timeout.nanos / 1e9
         if not request.HasField("timeout") or seconds > LONGEST_WAIT_SECONDS:
             seconds = LONGEST_WAIT_SECONDS
-        job_id, deadline = parse_name(request.name, "operations"), time.monotonic() + seconds
-        while (job := self._store.jobs.get(job_id)).result is None and context.is_active():
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            self._scheduler.wait_for_any(min(left, POLL_SECONDS))
-        return to_operation(job)
+        job_id = parse_name(request.name, "operations")
+        with self._scheduler.waiting.for_end(job_id) as ended:
+            if (job := self._store.jobs.get(job_id)).result is None and context.add_callback(
+                ended.set
+            ):
+                ended.wait(seconds)
+                while_wanted(context)("Waiting", 0)
+                job = self._store.jobs.get(job_id)
+        return self._describe(job)
 
     def ListOperations(
         self, request: pb.ListOperationsRequest, context: ServicerContext

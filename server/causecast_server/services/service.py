@@ -11,7 +11,7 @@ from causecast_server.messages import tables_in
 from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Record
-from causecast_server.store.jobs import SUCCEEDED
+from causecast_server.store.jobs import QUEUED, SUCCEEDED
 
 
 class Service:
@@ -22,16 +22,23 @@ class Service:
         """Queue a job. Until it ends, it holds these datasets and the request's tables."""
         tables = tables_in(cast(Message, request))
         datasets = (*datasets, *(name for name in tables if name not in datasets))
-        return to_operation(self._scheduler.submit(kind, request, datasets))
+        return self._describe(self._scheduler.submit(kind, request, datasets))
+
+    def _describe(self, job: Record) -> Operation:
+        if job.state != QUEUED:
+            return to_operation(job)
+        running, ahead = self._store.jobs.position(job)
+        return to_operation(job, f"Waiting for a worker (running: {running}, ahead: {ahead})")
 
 
-def to_operation(job: Record) -> Operation:
+def to_operation(job: Record, waiting_reason: str = "") -> Operation:
     metadata = JobMetadata(
         kind=job.kind,
         state=JobMetadata.State.Value(f"STATE_{job.state.upper()}"),
         stage=job.stage,
         progress=job.progress,
         attempt=job.attempt,
+        waiting_reason=waiting_reason,
     )
     metadata.create_time.FromMilliseconds(int(job.created * 1000))
     operation = Operation(name=f"operations/{job.id}", done=job.result is not None)

@@ -12,12 +12,13 @@ from grpc import ServicerContext
 
 from causecast_models.errors import InvalidInput, TooLarge
 from causecast_models.tables.limits import Limits
+from causecast_server.calls.call import current
 from causecast_server.errors import Aborted
 from causecast_server.interceptors import while_wanted
 from causecast_server.settings import Settings
 
 STEP_BYTES = 2**20
-"""So much must arrive within each `upload_stall_seconds`, so a trickle counts as a stall."""
+"""So much must arrive within each `stall_seconds`, so a trickle counts as a stall."""
 SMALL_BYTES, LARGE_BYTES = 2**21, 2**27
 """Between these, eight readers may hold that much at once, and above them two, of up to 2 GiB
 each. That keeps the sum within a machine of 8 GB, and a small upload waits for no other."""
@@ -35,7 +36,7 @@ def receive(
     folder = None if settings.files_url else settings.home
     limits = Limits(settings.max_upload_bytes, settings.max_rows, folder, turn.reserve)
     with limits.scratch() as file:
-        header = _spool(_promptly(parts, settings.upload_stall_seconds), file, limits.size)
+        header = _spool(_promptly(parts, settings.stall_seconds), file, limits.size)
         # gRPC can report a cancelled stream as one that simply ended.
         while_wanted(context)("Uploading", 1)
         if header.HasField("size_bytes") and (size := file.tell()) != header.size_bytes:
@@ -66,7 +67,11 @@ def _promptly(parts: Iterator[Any], seconds: float) -> Iterator[Any]:
     waiter = ThreadPoolExecutor(1)
     deadline, received = time.monotonic() + seconds, 0
     try:
-        while part := waiter.submit(next, parts, None).result(deadline - time.monotonic()):
+        while True:
+            with current.call.on_caller():
+                part = waiter.submit(next, parts, None).result(deadline - time.monotonic())
+            if part is None:
+                return
             yield part
             if (received := received + len(part.chunk)) >= STEP_BYTES:
                 deadline, received = time.monotonic() + seconds, 0

@@ -1,17 +1,20 @@
 """The only queue. A job is held under a lease, and only its current attempt may finish it."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from google.rpc.status_pb2 import Status
 from sqlalchemy import ColumnElement, case, func, or_, select
 
+from causecast.v1.datasets_pb2 import Dataset
 from causecast_models.errors import TooLarge, quote
 from causecast_server.errors import Aborted, AlreadyExists, Cancelled, InUse, NotFound, to_status
 from causecast_server.settings import Settings
 from causecast_server.store.database import Database, Record, Transaction
-from causecast_server.store.datasets import drop_temporary
+from causecast_server.store.datasets import TEMPORARY_SECONDS, drop_temporary
+from causecast_server.store.erasure import erase_errors, mentions
 from causecast_server.store.names import check_key, new_id, parse_name
 from causecast_server.store.schema import datasets, job_inputs, jobs
 
@@ -20,6 +23,7 @@ SUCCEEDED, FAILED, CANCELLED = "succeeded", "failed", "cancelled"
 KEPT_SECONDS = 7 * 24 * 3_600
 
 _UNFINISHED = jobs.c.state.in_((QUEUED, RUNNING))
+_STATES = select(jobs.c.state)
 _SERVER_ENDED = to_status(Cancelled("The private server that ran the job has ended."))
 _REQUEUE = jobs.update().values(
     state=QUEUED,
@@ -99,10 +103,33 @@ class Jobs:
     def page(self, size: int, token: str) -> tuple[Sequence[Record], str]:
         return self._database.page(select(jobs), size, token)
 
-    def claim(self, holder: Holder) -> Attempt | None:
-        """Take the oldest job that this server may run."""
-        eligible = jobs.c.holder == holder.id if holder.is_private else ~jobs.c.private
-        query = select(jobs).where(jobs.c.state == QUEUED, eligible).order_by(jobs.c.id).limit(1)
+    def unfinished(self) -> set[str]:
+        return {row.id for row in self._database.read(select(jobs.c.id).where(_UNFINISHED))}
+
+    def position(self, job: Record) -> tuple[int, int]:
+        """How many jobs are running, and how many waiting ahead of this one, in its queue."""
+        same_queue = jobs.c.holder == job.holder if job.private else ~jobs.c.private
+        ahead = (jobs.c.state == RUNNING) | ((jobs.c.state == QUEUED) & (jobs.c.id < job.id))
+        states = [row.state for row in self._database.read(_STATES.where(same_queue, ahead))]
+        return states.count(RUNNING), states.count(QUEUED)
+
+    def smallest_untried(self, holder: Holder, but_kinds: Collection[str]) -> str | None:
+        """Of the waiting jobs that have not run yet, the one whose tables have fewest cells."""
+        query = (
+            select(jobs.c.id, datasets.c.description)
+            .select_from(jobs.outerjoin(job_inputs).outerjoin(datasets))
+            .where(_waiting_for(holder), jobs.c.attempt == 0, jobs.c.kind.not_in(but_kinds))
+        )
+        cells: Counter[str] = Counter()
+        for job_id, description in self._database.read(query):
+            dataset = Dataset.FromString(description or b"")
+            cells[job_id] += dataset.rows * len(dataset.columns)
+        return min(sorted(cells), key=cells.__getitem__, default=None)
+
+    def claim(self, holder: Holder, job_id: str = "") -> Attempt | None:
+        """Take the oldest job that this server may run, or the one named."""
+        query = select(jobs).where(_waiting_for(holder)).order_by(jobs.c.id).limit(1)
+        query = query.where(jobs.c.id == job_id) if job_id else query
         if not self._database.read(query):
             return None
         with self._database.transaction() as transaction:
@@ -134,26 +161,30 @@ class Jobs:
             raise Cancelled
 
     def fail(self, attempt: Attempt, status: Status) -> None:
-        with self._database.transaction() as transaction:
+        with self._database.transaction(urgent=True) as transaction:
             _finish(transaction, attempt.is_current, _ending(FAILED, status))
 
     def cancel(self, job_id: str) -> None:
         self.get(job_id)
-        with self._database.transaction() as transaction:
+        with self._database.transaction(urgent=True) as transaction:
             _finish(transaction, jobs.c.id == job_id, _ending(CANCELLED, to_status(Cancelled())))
 
     def delete(self, job_id: str) -> None:
         self.get(job_id)
-        with self._database.transaction() as transaction:
+        with self._database.deleting() as transaction:
             if not transaction.delete(jobs, jobs.c.id == job_id, ~_UNFINISHED):
                 raise InUse("JOB_UNFINISHED", "The job has not finished. Cancel it first.")
-        self._database.purge()
 
     def interrupt(self, attempt: Attempt) -> None:
         """Its worker has gone. Unless that was after finishing, the job runs again."""
         if self.is_current(attempt):
             with self._database.transaction() as transaction:
                 self._retry(transaction, attempt.is_current)
+
+    def put_back(self, attempt: Attempt) -> None:
+        """Return a job to the queue, which does not count against it."""
+        with self._database.transaction() as transaction:
+            transaction.execute(_REQUEUE.where(attempt.is_current))
 
     def renew(self, holder: Holder, supervised: Collection[Attempt]) -> None:
         """Extend this server's leases, and recover the jobs of servers that have died."""
@@ -168,7 +199,9 @@ class Jobs:
 
     def surrender(self, holder: Holder) -> None:
         """Give up this server's jobs as it stops, which counts against none of them."""
-        with self._database.transaction() as transaction:
+        if not self.unfinished():
+            return
+        with self._database.transaction(urgent=True) as transaction:
             held = jobs.c.holder == holder.id
             _finish(transaction, held & jobs.c.private, _ending(CANCELLED, _SERVER_ENDED))
             transaction.execute(_REQUEUE.where(held, _UNFINISHED))
@@ -178,8 +211,21 @@ class Jobs:
         return {QUEUED: 0, RUNNING: 0} | {row[0]: row[1] for row in self._database.read(query)}
 
     def expire(self) -> None:
+        """A table that was sent for one job goes when that ends. If the job failed, its error is
+        kept for an hour more, in which the caller can read it."""
         with self._database.transaction() as transaction:
-            transaction.delete(jobs, ~_UNFINISHED, jobs.c.created < time.time() - KEPT_SECONDS)
+            removed = transaction.delete(
+                jobs, ~_UNFINISHED, jobs.c.created < time.time() - KEPT_SECONDS
+            )
+            kept = [f"datasets/{row.id}" for row in transaction.execute(select(datasets.c.id))]
+
+            def lost_a_table(request: bytes) -> bool:
+                return request.count(b"datasets/") > sum(mentions(request, name) for name in kept)
+
+            is_old = func.coalesce(jobs.c.lease_ends, 0) < time.time() - TEMPORARY_SECONDS
+            removed += erase_errors(transaction, lost_a_table, is_old)
+        if removed:
+            self._database.purge()
 
     def _lease(self, holder: Holder) -> dict[str, object]:
         return {"holder": holder.id, "lease_ends": time.time() + self._settings.lease_seconds}
@@ -195,9 +241,9 @@ class Jobs:
         transaction.execute(requeue.where(lost, _UNFINISHED))
 
 
-def forget_jobs(transaction: Transaction, made: str) -> None:
-    """A job's result repeats the resource that it made, so it goes when that is deleted."""
-    transaction.delete(jobs, jobs.c.made == made)
+def _waiting_for(holder: Holder) -> ColumnElement[bool]:
+    own = jobs.c.holder == holder.id if holder.is_private else ~jobs.c.private
+    return (jobs.c.state == QUEUED) & own
 
 
 def _ending(state: str, status: Status) -> dict[str, object]:

@@ -1,0 +1,62 @@
+"""One call in progress: whether its caller still waits, and whether it has grown long."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from causecast_server.errors import Cancelled
+
+LONG_SECONDS = 0.1
+"""Of computing. An everyday forecast or what-if takes a tenth of this."""
+
+
+class Call:
+    """Made on the thread that answers it."""
+
+    def __init__(self, method: str, context: grpc.ServicerContext) -> None:
+        self.method, self.context = method, context
+        self.stalled_since: float | None = None
+        self.is_long = False
+        self.when_long: Callable[[], None] = lambda: None
+        """Called at each checkpoint of a long call. It may raise, to end the work here."""
+        self._thread = threading.get_ident()
+        self._first_checkpoint: float | None = None
+
+    def check(self) -> None:
+        if not self.context.is_active():
+            raise Cancelled("The call was cancelled, or its deadline passed.")
+
+    def checkpoint(self, stage: str = "", fraction: float = 0) -> None:
+        """The models' progress callback. Time before the first one is not counted, as it goes to
+        loading libraries and models, which later calls find ready."""
+        self.check()
+        if threading.get_ident() == self._thread:
+            now = time.thread_time()
+            self._first_checkpoint = self._first_checkpoint or now
+            self.is_long = now - self._first_checkpoint > LONG_SECONDS
+        if self.is_long:
+            self.when_long()
+
+    @contextmanager
+    def on_caller(self) -> Iterator[None]:
+        """Around a wait for the caller to send or to read."""
+        self.stalled_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.stalled_since = None
+
+    @property
+    def stalled_seconds(self) -> float:
+        since = self.stalled_since
+        return 0 if since is None else time.monotonic() - since
+
+
+class _Current(threading.local):
+    call: Call
+
+
+current = _Current()

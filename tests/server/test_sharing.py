@@ -1,0 +1,154 @@
+"""Callers that wait, stall or compute for long leave the server to the others."""
+
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import grpc
+import pyarrow as pa
+import pytest
+from google.longrunning import operations_proto_pb2 as operations
+from google.longrunning.operations_pb2_grpc import OperationsStub
+
+import causecast
+from causecast.v1.datasets_pb2 import UploadDatasetRequest
+from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
+from causecast.v1.graphs_pb2 import SampleGraphRequest
+from causecast.v1.graphs_pb2_grpc import GraphServiceStub
+from causecast_server.calls.dispatch import MOST_STALLED, MOST_WAITING, SPARE_THREADS
+from tests.harness import CONFOUNDED, Server, confounded, eventually
+
+LIMITS = {"max_concurrent_calls": 3, "max_concurrent_uploads": 2, "max_long_calls": 1}
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    with (
+        Server(tmp_path_factory.mktemp("home"), workers=1, express_seconds=1, **LIMITS) as server,
+        causecast.connect(server.address, retry_for=0) as client,
+    ):
+        yield server, client
+
+
+@pytest.fixture
+def channel(small):
+    with grpc.insecure_channel(small[0].address, [("grpc.http2.bdp_probe", 0)]) as opened:
+        yield opened
+
+
+@pytest.fixture
+def silence():
+    """The messages of a caller that sends these and then nothing."""
+
+    def messages(*first):
+        yield from first
+        done.wait()
+
+    done = threading.Event()
+    yield messages
+    done.set()
+
+
+@pytest.fixture
+def endless(small):
+    """Starts a job that outlasts the test."""
+    _, cc = small
+
+    def start():
+        job = cc.learn_graph(confounded(rows=20_000), bootstrap=1000, wait=False)
+        cleanup.callback(job.cancel)
+        eventually(lambda: job.refresh().state == "running")
+        return job
+
+    with ExitStack() as cleanup:
+        yield start
+
+
+def test_callers_who_wait_for_a_job_take_no_slot(small, channel, endless):
+    job = endless()
+    request = operations.WaitOperationRequest(name=job.name)
+    waits = [OperationsStub(channel).WaitOperation.future(request) for _ in range(100)]
+    for _ in range(20):
+        assert small[1].models() == []
+    job.cancel()
+    assert all(wait.result().name == job.name for wait in waits)
+
+
+def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
+    small, endless, town, caplog
+):
+    server, cc = small
+    first, second = endless(), endless()
+    training = cc.train_forecaster(town.events, outcome="unrest", wait=False)
+    assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
+    assert [job.refresh().state for job in (first, second)] == ["running", "queued"]
+    eventually(lambda: "running: 1, ahead: 1" in training.refresh().waiting_reason)
+
+    with ThreadPoolExecutor(1) as pool, causecast.connect(server.address, timeout=4) as other:
+        pool.submit(other.job(training.name).wait)
+        eventually(lambda: "Waiting for a worker" in caplog.text)
+        training.cancel()
+
+
+@pytest.mark.parametrize(
+    "method", ["/causecast.v1.ModelService/ListModels", "/grpc.health.v1.Health/Check"]
+)
+def test_callers_who_send_nothing_cannot_use_up_the_threads(small, channel, silence, method):
+    count = sum(LIMITS.values()) + MOST_WAITING + MOST_STALLED + SPARE_THREADS
+    calls = [channel.stream_unary(method).future(silence()) for _ in range(count)]
+    eventually(lambda: sum(call.done() for call in calls) >= SPARE_THREADS)
+    assert small[1].models() == []
+
+
+def test_a_stalled_upload_gives_way_to_a_new_one(small, channel, silence):
+    upload = DatasetServiceStub(channel).UploadDataset
+    calls = [upload.future(silence(UploadDatasetRequest(header={}))) for _ in range(2)]
+    with causecast.connect(small[0].address) as cc:
+        eventually(lambda: cc.upload(confounded(rows=10)) and any(call.done() for call in calls))
+    assert [call.code().name for call in calls if call.done()] == ["CANCELLED"]
+
+
+@pytest.fixture(scope="module")
+def long_sample(small):
+    graph = small[1].import_graph("x -> y <- z, x -> t -> y, group -> y").fit(confounded())
+    return SampleGraphRequest(name=graph.resource_name, rows=1_000_000, seed=3)
+
+
+def test_readers_who_stall_take_no_slot(small, channel, long_sample):
+    request = SampleGraphRequest(name=long_sample.name, rows=80_000)
+    streams = []
+    for _ in range(4):
+        streams.append(GraphServiceStub(channel).SampleGraph(request))
+        next(streams[-1])
+    assert small[1].models() == []
+
+
+def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long_sample):
+    server, cc = small
+
+    def sample():
+        chunks = GraphServiceStub(channel).SampleGraph(long_sample)
+        return pa.ipc.open_stream(io.BytesIO(b"".join(c.data for c in chunks))).read_all()
+
+    alone = sample()
+    with ThreadPoolExecutor(2) as pool:
+        together = [pool.submit(sample) for _ in range(2)]
+    assert all(one.result().equals(alone) for one in together)
+    (background,) = eventually(lambda: server.children("--private"))
+
+    background.kill()
+    eventually(lambda: background.status() == "zombie" and background.num_threads() == 1)
+    assert sample().equals(alone)
+    assert server.children("--private")
+
+    cc.delete_graph(long_sample.name)
+    with pytest.raises(grpc.RpcError) as caught:
+        sample()
+    assert caught.value.code() == grpc.StatusCode.NOT_FOUND
+
+
+def test_a_caller_that_stalls_is_dropped_in_the_end(tmp_path, silence):
+    with Server(tmp_path, stall_seconds=0.2) as server, grpc.insecure_channel(server.address) as c:
+        call = c.stream_unary("/causecast.v1.ModelService/ListModels").future(silence())
+        assert call.code() == grpc.StatusCode.CANCELLED
