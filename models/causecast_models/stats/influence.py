@@ -136,6 +136,10 @@ class Estimates:
         added = np.eye(len(self.names)) * np.sqrt(variances)
         return replace(self, influence=np.hstack([self.influence, added]))
 
+    def compact(self) -> "Estimates":
+        """The same estimates and covariance, without a figure for each unit. Cluster first."""
+        return replace(self, influence=_root(self.covariance))
+
     @property
     def freedoms(self) -> Floats:
         return np.broadcast_to(np.asarray(self.freedom, float), len(self.names))

@@ -36,6 +36,9 @@ def find(name: str, among: Sequence[str], kind: str, *, field: str = "") -> int:
 
 def positions(labels: Sequence[str], among: Sequence[str]) -> Ints:
     """Where each label stands in `among`, or -1."""
+    exact = dict(zip(among, range(len(among)), strict=True))
+    if all(label in exact for label in labels):
+        return np.array([exact[label] for label in labels], np.int64)
     index = {fold(label): position for position, label in enumerate(among)}
     return np.array([index.get(fold(label), -1) for label in labels], np.int64)
 

@@ -172,12 +172,14 @@ class Table:
             self.remembered[name, Labels] = labels
         return labels
 
-    def codes(self, name: str, known: Sequence[str]) -> Ints:
-        """Each row's position among the levels that a model was trained on."""
-        labels = self.labels(name, na_is_label="NA" in known, as_spelled=True)
-        codes: Ints = match_levels(labels.names, known)[labels.codes]
+    def codes(self, name: str, known: Sequence[str], *, strict: bool = True) -> Ints:
+        """Each row's position among the levels that a model was trained on. Unless `strict`, a
+        gap or another level is -1."""
+        has_na = "NA" in known
+        labels = self.labels(name, na_is_label=has_na, as_spelled=True, allow_missing=not strict)
+        codes: Ints = np.append(match_levels(labels.names, known), -1)[labels.codes]
         complaint = f"was not seen in training, where the levels were {listing(known)}."
-        self.refuse_rows(name, codes < 0, "UNKNOWN_LEVEL", complaint)
+        self.refuse_rows(name, (codes < 0) & strict, "UNKNOWN_LEVEL", complaint)
         return codes
 
     def names_in(self, columns: Sequence[str]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """The audit's entry point: apply what the user said, then look for what would mislead a fit."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -37,11 +37,18 @@ class Audit:
     notes: tuple[Note, ...]
     cluster: str = ""
     """The column that names those units, if one does. It is no variable of a graph."""
-    indicators: tuple[str, ...] = ()
-    """The columns that `missing="indicator"` added to `table`, to be fitted with the rest."""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """For each column whose gaps `missing="indicator"` filled, the name of its indicator."""
+    imputed_share: float = 0.0
+    """Of the rows, those with a gap to impute."""
     dropped: tuple[gaps.Difference, ...] = ()
     donors: Callable[[], Iterator[dict[str, Ints]]] | None = None
     """If there are gaps to impute: for each imputation, the rows whose values fill each column."""
+
+    @property
+    def indicators(self) -> tuple[str, ...]:
+        """The columns that were added to `table`, to be fitted with the rest."""
+        return tuple(self.marks.values())
 
     @property
     def imputations(self) -> int:
@@ -66,13 +73,15 @@ def audit_table(
     labels: Sequence[str] = (),
     amounts: Sequence[str] = (),
     keep_gaps: bool = False,
+    fill: str = "",
 ) -> Audit:
     """Names are in the table's own spelling.
 
     `columns` are the covariates or, for a graph, all the variables. `amounts` are those of them
     that must stay numbers. `others` are any further columns that the fit reads, such as weights or
     instruments, and `labels` those that it only groups rows by. Only gaps in `columns` are ever
-    filled. With `keep_gaps` the fit handles those itself, so they are not refused.
+    filled. If the user does not say what to do about those, they are refused, unless the fit
+    handles them itself (`keep_gaps`) or has a default of its own (`fill`).
     """
     named = {
         option: {table.resolve(name, field=option) for name in getattr(options, option)}
@@ -91,6 +100,8 @@ def audit_table(
     fillable = [name for name in columns if name not in (*others, *labels, cluster)]
 
     audit = Audit(table, np.arange(len(table)), tuple(sorted(named["categorical"])), None, ())
+    policy = options.missing or (options.gaps if options.drop_missing else fill or "refuse")
+    keep_gaps = keep_gaps or policy != "refuse"
     audit, read = _drop_rows(audit, read, fillable, options.gaps, keep_gaps=keep_gaps)
     if cluster:
         audit = replace(audit, clusters=audit.table.labels(cluster).codes, cluster=cluster)
@@ -105,7 +116,7 @@ def audit_table(
         if view.outcome:
             refuse_leaks(view, named["baseline"])
     predictors = [one for name, one in read.items() if name != audit.cluster or name in columns]
-    return _fill_gaps(audit, predictors, view.treatment, options.gaps)
+    return _fill_gaps(audit, predictors, view.treatment, policy)
 
 
 def _drop_rows(
@@ -178,11 +189,12 @@ def _fill_gaps(audit: Audit, columns: list[Column], treatment: Column | None, po
     columns = [one.as_category() if one.name in audit.categorical else one for one in columns]
     if policy == "indicator":
         table, added, note = gaps.mark_gaps(audit.table, [one for one in columns if one.has_gaps])
-        return replace(audit, table=table, indicators=added, notes=(*audit.notes, note))
+        return replace(audit, table=table, marks=added, notes=(*audit.notes, note))
     rows = np.any([column.gaps for column in gappy], axis=0).sum()
     message = (
         f"{rows:,} of {len(audit.rows):,} rows had gaps in {listing(one.name for one in gappy)}, "
         "which were imputed. This assumes that the other columns explain why a value is missing."
     )
     donors = partial(impute, columns, treatment, audit.clusters)
-    return replace(audit, donors=donors, notes=(*audit.notes, Note("GAPS_IMPUTED", message)))
+    notes = (*audit.notes, Note("GAPS_IMPUTED", message))
+    return replace(audit, donors=donors, imputed_share=float(rows / len(audit.rows)), notes=notes)

@@ -4,6 +4,8 @@ An amount moves other columns smoothly, so neighbouring values have like means. 
 category holds every line as a special case, so reading one as such is safe, and needs no refusal.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
@@ -11,6 +13,7 @@ from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import SMOOTH, Likeness, cross
+from causecast_models.tables.audit.units import MANY_UNITS
 from causecast_models.tables.audit.view import View
 
 # These are judgements. docs/benchmarks/effects.md has the error rates that they lead to.
@@ -18,30 +21,40 @@ SHIFT = 1.0
 """In standard errors: the least change in an estimate that counts."""
 Z_EACH = 2.0
 Z_ANY = 5.0
-LEAST_CORRELATION = 0.02
+LEAST_CORRELATION = 0.05
 MOST_LEVELS = 200
 ROWS_PER_LEVEL = 10
 
 
 def find_categories(view: View, amounts: set[str], clusters: Ints | None) -> dict[str, Note]:
     """The covariates to read as categories, among those not known to be `amounts`."""
+    return {
+        one.name: _note(one, finding) for one, finding in judge_categories(view, amounts, clusters)
+    }
+
+
+def judge_categories(
+    view: View, amounts: set[str], clusters: Ints | None
+) -> Iterator[tuple[Column, str]]:
+    """Each such column, with the evidence."""
     judge = _shifts_estimate if view.treatment else _moves_another
-    screen, found = view.screen, {}
+    screen, most = view.screen, len(view) / 4
+    if not view.treatment:
+        most = min(most, MANY_UNITS)  # With more, it is an amount or an id.
     for column, screened in zip(view.covariates, screen.covariates, strict=True):
         if column.levels is not None or column.name in amounts or not screened.is_whole:
             continue
-        if not 3 <= len(screened.distinct[1]) <= len(view) / 4:
+        if not 3 <= len(screened.distinct[1]) <= most:
             continue
         if screen is not view and not (judge(screen, screened, None, 0) and column.is_whole):
             continue
         if evidence := judge(view, column, clusters, 1):
-            found[column.name] = _note(column, evidence)
-    return found
+            values = f"The {len(column.distinct[1]):,} values of {quote(column.name)}"
+            yield column, f"{values} act as labels, not amounts: {evidence}."
 
 
-def _note(column: Column, evidence: str) -> Note:
+def _note(column: Column, finding: str) -> Note:
     name, levels = quote(column.name), len(column.distinct[1])
-    finding = f"The {levels:,} values of {name} act as labels, not amounts: {evidence}."
     if levels > min(MOST_LEVELS, len(column.values) / ROWS_PER_LEVEL):
         raise InvalidInput(
             "MAY_BE_CATEGORIES",
@@ -61,7 +74,7 @@ def _shifts_estimate(view: View, column: Column, clusters: Ints | None, strictne
     counts = np.maximum(np.bincount(codes + 1), 1)
     for index, arm in enumerate(arms):
         z, smoothness = likeness.z[[index, -1]], likeness.smoothness[[index, -1]]
-        if z.min() < Z_EACH or np.average(smoothness, weights=z**2) > SMOOTH:
+        if (z.min() < Z_EACH and z[1] < Z_ANY) or np.average(smoothness, weights=z**2) > SMOOTH:
             continue
         own, other = np.bincount(codes + 1, arm), np.bincount(codes + 1, outcome)
         if (within := arm @ arm - own @ (own / counts)) < 0.1 * (arm @ arm):
@@ -77,11 +90,25 @@ def _shifts_estimate(view: View, column: Column, clusters: Ints | None, strictne
 
 def _moves_another(view: View, column: Column, clusters: Ints | None, strictness: int) -> str:
     (values, names), line = view.variables, column.features(1)
-    values = values - values @ line.T @ line / len(view)
-    likeness = _likeness(values, column.distinct[0], clusters)
-    is_material = likeness.correlation * values.var(axis=1) > LEAST_CORRELATION * strictness
+    rest = values - values @ line.T @ line / len(view)
+    likeness = _likeness(rest, column.distinct[0], clusters)
+    is_material = likeness.correlation * rest.var(axis=1) > LEAST_CORRELATION * strictness
     z = likeness.z * (likeness.is_rough & is_material)
-    return f"{quote(names[z.argmax()])} jumps from one to the next" if z.max() > Z_ANY else ""
+    for index in np.argsort(-z)[: np.sum(z > Z_ANY)]:
+        if _zigzags(values[index], column.distinct[0]):
+            return f"{quote(names[index])} jumps up and down from one to the next"
+    return ""
+
+
+def _zigzags(values: Floats, codes: Ints) -> bool:
+    """Whether the levels' means turn more often than a curve's do, as far as can be seen. A graph
+    or a network follows a bend by itself."""
+    counts = np.bincount(codes + 1)[1:]
+    means, squares = (np.bincount(codes + 1, one)[1:] / counts for one in (values, values**2))
+    variances = np.maximum(squares - means**2, np.average(squares - means**2, weights=counts))
+    z = np.diff(means) / np.sqrt((variances / counts)[1:] + (variances / counts)[:-1] + 1e-12)
+    turns = np.count_nonzero(np.diff(np.sign(z[np.abs(z) > Z_EACH])))
+    return bool(turns >= (1 if len(counts) <= 4 else 2))
 
 
 def _likeness(values: Floats, codes: Ints, clusters: Ints | None) -> Likeness:

@@ -87,7 +87,7 @@ def check_fillable(columns: Sequence[Column]) -> None:
             )
 
 
-def mark_gaps(table: Table, columns: Sequence[Column]) -> tuple[Table, tuple[str, ...], Note]:
+def mark_gaps(table: Table, columns: Sequence[Column]) -> tuple[Table, dict[str, str], Note]:
     """Fills each gap with the median or the commonest level, and adds a column that marks it."""
     filled, marks = {}, {}
     for column in columns:
@@ -104,4 +104,5 @@ def mark_gaps(table: Table, columns: Sequence[Column]) -> tuple[Table, tuple[str
         "sound if whoever chose the treatment did not know them either; otherwise use "
         "missing='impute'."
     )
-    return with_columns(table, filled | marks), tuple(marks), Note("GAPS_MARKED", message)
+    names = dict(zip(filled, marks, strict=True))
+    return with_columns(table, filled | marks), names, Note("GAPS_MARKED", message)

@@ -84,7 +84,8 @@ def _is_cut_from(coarse: Column, fine: Column) -> bool:
         return False
     ends = np.clip([cuts + 1 - ROWS_AT_CUT, cuts + ROWS_AT_CUT], 0, len(values) - 1)
     within = values - (np.bincount(codes, values) / np.bincount(codes))[codes]
-    return bool(np.median(values[ends[1]] - values[ends[0]]) < within.std())
+    are_steps = len(cuts) >= ROWS_AT_CUT and np.median(np.diff(values)[cuts]) < within.std() / 2
+    return bool(are_steps or np.median(values[ends[1]] - values[ends[0]]) < within.std())
 
 
 def _exact_parts(view: View, outcome: Floats) -> list[str]:

@@ -19,7 +19,7 @@ from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table, cells
 from causecast_models.tables.audit.columns import Column
-from causecast_models.tables.audit.duplicates import find_copies
+from causecast_models.tables.audit.duplicates import FINE_LEVELS, find_copies
 from causecast_models.tables.audit.groups import Likeness, cross
 from causecast_models.tables.audit.view import View
 
@@ -31,6 +31,7 @@ FEWEST_UNITS = 10
 MANY_UNITS = 50
 """A variable of a graph with more levels than this may be an id."""
 NEARLY_CONSTANT = 0.9
+MOSTLY_CONSTANT = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,16 @@ class Units:
     codes: Ints
     column: str
     """The column that names them, if one does."""
-    note: Note
+    finding: str
+
+    @property
+    def note(self) -> Note:
+        message = (
+            f"{self.finding}, so the {len(self.codes):,} rows were taken as "
+            f"{self.codes.max() + 1:,} clusters. Name the right column with cluster, or say "
+            "independent=True if each row is a unit of its own."
+        )
+        return Note("REPEATED_UNITS", message)
 
 
 @dataclass(frozen=True)
@@ -67,28 +77,18 @@ def find_units(table: Table, view: View, used: set[str]) -> Units | None:
                 break
         else:
             assert grouping
-            # Where two agree, a column of ids is the better name for the units.
-            inflation *= 1.1 if grouping.is_id else 1
-            if inflation > LEAST_INFLATION and (best is None or inflation > best[0]):
-                best = inflation, name, grouping
+            # A column of ids is the better name for units that a covariate also shows.
+            rank = inflation * (1 + grouping.is_id)
+            if inflation > LEAST_INFLATION and (best is None or rank > best[0]):
+                best = rank, name, grouping
     if best:
         _, name, grouping = best
         what = quote(name) if name else "every covariate"
         codes = _number(grouping.codes)
-        return _units(
-            codes, name * grouping.is_id, f"Rows that agree in {what} are not independent"
-        )
+        return Units(codes, name * grouping.is_id, f"Rows that agree in {what} are not independent")
     if (copies := find_copies(view)) is not None:
-        return _units(copies, "", "Far more rows are exact copies of others than chance would make")
+        return Units(copies, "", "Far more rows are exact copies of others than chance would make")
     return None
-
-
-def _units(codes: Ints, column: str, finding: str) -> Units:
-    message = (
-        f"{finding}, so the {len(codes):,} rows were taken as {codes.max() + 1:,} clusters. Name "
-        "the right column with cluster, or say independent=True if each row is a unit of its own."
-    )
-    return Units(codes, column, Note("REPEATED_UNITS", message))
 
 
 def _number(codes: Ints) -> Ints:
@@ -157,7 +157,7 @@ def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) 
         likeness = Likeness.of(np.array([arm, outcome, scores]), codes)
         if grouping.is_ordered and not likeness.is_rough[1]:
             continue
-        if not grouping.is_id and likeness.correlation[0] < NEARLY_CONSTANT:
+        if not grouping.is_id and likeness.correlation[0] < MOSTLY_CONSTANT:
             continue
         # Where the treatment varies within units, their own effects can still tie their rows.
         has_own_effects = likeness.z[2] > z + 1 and len(np.unique(codes)) > MANY_UNITS
@@ -178,7 +178,12 @@ def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float)
         by_column[other] = max(by_column[other], correlation * (other != name))
     second, first = sorted([0.0, *by_column.values()])[-2:]
     if not grouping.is_id:
-        # A measurement stands for its unit if another, unrelated one repeats with it.
-        is_fine = len(np.unique(grouping.codes)) > MANY_UNITS
-        second = float(is_fine and first > NEARLY_CONSTANT)
+        # A measurement stands for its unit if most of its values repeat, and another's with them.
+        sizes = np.bincount(grouping.codes + 1)[1:]
+        has_partner = any(
+            by_column.get(one.name, 0) > NEARLY_CONSTANT and len(one.distinct[1]) > FINE_LEVELS
+            for one in view.columns
+        )
+        is_repeated = np.median(sizes) > 1 or view.rows is not None
+        second = float(has_partner and is_repeated and len(sizes) > FINE_LEVELS)
     return 1 + (_rows_per_unit(grouping.codes) - 1) * first * second

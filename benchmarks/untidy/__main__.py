@@ -1,0 +1,168 @@
+"""How often the default study reads flawed tables rightly, and leaves sound ones alone."""
+
+import argparse
+import pkgutil
+import time
+from collections import Counter
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from benchmarks.matching_speed import COVARIATES, simulate
+from benchmarks.panels import DATA
+from benchmarks.untidy import tables
+from causecast_models.effects import StudyOptions, estimate_effect
+from causecast_models.errors import Refusal
+from causecast_models.tables import Table
+from causecast_models.tables.audit import TableOptions, audit_table
+
+REFUSALS = ("MISSING_CODES", "OUTCOME_AS_COVARIATE", "MAY_BE_CATEGORIES")
+
+
+def table(frame: pd.DataFrame) -> Table:
+    return Table(pa.Table.from_pandas(frame, preserve_index=False))
+
+
+def study(frame: pd.DataFrame, unused: tuple[str, ...] = (), **options):
+    covariates = tuple(name for name in frame if name not in ("t", "y", *unused))
+    options = {"treatment": "t", "outcome": "y", "covariates": covariates} | options
+    return estimate_effect(table(frame), StudyOptions(**options)).study
+
+
+def judge(case: tables.Flawed) -> str:
+    """A flaw matters if it moves the estimate by two standard errors or halves the error. An
+    answer is right within one standard error of the right reading's, with 80% of its error."""
+    try:
+        right = study(case.frame, case.unused, **case.right)
+    except Refusal:
+        return "unanswerable"
+    try:
+        naive = study(case.frame, case.unused, **case.naive)
+        is_near = abs(naive.estimate - right.estimate) <= 2 * right.std_error
+        if is_near and naive.std_error > right.std_error / 2:
+            return "harmless"
+    except Refusal:
+        pass
+    try:
+        shown = case.frame if case.column else case.frame.drop(columns=list(case.unused))
+        found = study(shown, case.unused)
+    except Refusal as refusal:
+        is_named = refusal.reason in REFUSALS and repr(case.column) in str(refusal)
+        return "named" if is_named else "wrong"
+    is_near = abs(found.estimate - right.estimate) <= right.std_error
+    return "right" if is_near and found.std_error >= 0.8 * right.std_error else "wrong"
+
+
+def flawed(seeds: range) -> None:
+    counts = {
+        kind.__name__: Counter(judge(kind(np.random.default_rng([0, seed]))) for seed in seeds)
+        for kind in tables.FLAWED
+    }
+    frame = pd.DataFrame(counts).T.fillna(0).astype(int)
+    frame = frame.reindex(
+        columns=["unanswerable", "harmless", "right", "named", "wrong"], fill_value=0
+    )
+    sound = frame.right + frame.named
+    print(frame.assign(share=(sound / (sound + frame.wrong)).round(3)).to_string())
+
+
+def reactions(frame: pd.DataFrame, **roles: str) -> list[str]:
+    columns = [name for name in frame if name not in roles.values()]
+    try:
+        return [
+            note.reason
+            for note in audit_table(table(frame), TableOptions(), columns, **roles).notes
+        ]
+    except Refusal as refusal:
+        return [refusal.reason]
+
+
+def clean(seeds: range) -> None:
+    counts = {}
+    for kind in tables.CLEAN:
+        frames = [kind(np.random.default_rng([1, seed])) for seed in seeds]
+        for fit, roles in (("study", {"treatment": "t", "outcome": "y"}), ("graph", {})):
+            found = Counter(reason for one in frames for reason in set(reactions(one, **roles)))
+            counts[kind.__name__, fit] = {"tables": len(frames), **found}
+    print(pd.DataFrame(counts).T.fillna(0).astype(int).to_string())
+
+
+def real(_: range) -> None:
+    """The refusals of real tables: as graphs of all columns, and in studies of random ones."""
+    import causaldata
+
+    frames = {}
+    for module in pkgutil.iter_modules(causaldata.__path__):
+        if module.ispkg:
+            frames[module.name] = import_module(f"causaldata.{module.name}").load_pandas().data
+    for folder in ("effects", "designs"):
+        frames |= {path.name: pd.read_csv(path) for path in sorted((DATA / folder).glob("*.csv*"))}
+    counts, refusals = Counter(), Counter()
+    for name, frame in frames.items():
+        for fit, columns, roles in _fits(frame):
+            counts[fit, "fits"] += 1
+            try:
+                audit = audit_table(table(frame), TableOptions(missing="impute"), columns, **roles)
+                counts.update((fit, note.reason) for note in audit.notes)
+            except Refusal as refusal:
+                counts[fit, refusal.reason] += 1
+                if refusal.reason in REFUSALS:
+                    refusals[f"{name}, {fit}: {str(refusal)[:110]}"] += 1
+    print(f"{len(frames)} tables, {sum(frame.shape[1] for frame in frames.values())} columns")
+    print(pd.Series(counts).sort_index().to_string(), *refusals.items(), sep="\n")
+
+
+def _fits(frame: pd.DataFrame):
+    random, sizes = np.random.default_rng(0), frame.nunique()
+    usable = [name for name in frame if frame[name].notna().mean() > 0.5 and sizes[name] > 1]
+    yield "graph", usable, {}
+    numbers = [name for name in usable if pd.api.types.is_numeric_dtype(frame[name])]
+    treatments = [name for name in usable if sizes[name] == 2]
+    for _ in range(10 * bool(treatments and len(numbers) > 2)):
+        treatment = str(random.choice(treatments))
+        outcome, *rest = (str(name) for name in random.permutation(numbers) if name != treatment)
+        yield "study", rest[:6], {"treatment": treatment, "outcome": outcome}
+
+
+def imputed(seeds: range) -> None:
+    for method in ("matching", "ipw", "aipw"):
+        frames = (tables.with_gaps(np.random.default_rng([2, seed])) for seed in seeds)
+        studies = [study(frame, method=method, missing="impute") for frame in frames]
+        estimates, errors = np.array([(one.estimate, one.std_error) for one in studies]).T
+        print(
+            f"{method}: coverage {np.mean([s.ci_low <= 1 <= s.ci_high for s in studies]):.3f}, "
+            f"bias {estimates.mean() - 1:+.3f}, spread {estimates.std():.3f}, "
+            f"error {errors.mean():.3f}"
+        )
+
+
+def speed(_: range) -> None:
+    """The best of five, in CPU seconds."""
+    data, options = simulate(1_000_000), StudyOptions("t", COVARIATES, "y")
+    jobs = (
+        lambda: audit_table(Table(data), options, COVARIATES, treatment="t", outcome="y"),
+        lambda: estimate_effect(Table(data), options),
+    )
+    times = np.full(2, np.inf)
+    for turn in range(10):
+        started = time.process_time()
+        jobs[turn % 2]()
+        times[turn % 2] = min(times[turn % 2], time.process_time() - started)
+    audit, whole = times
+    print(
+        f"The audit takes {audit:.3f} s of {whole:.3f} s, so it adds {audit / (whole - audit):.1%}"
+    )
+
+
+PARTS = {part.__name__: part for part in (flawed, clean, real, imputed, speed)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        PARTS[part](range(arguments.first_seed, arguments.first_seed + arguments.tables))
