@@ -43,7 +43,8 @@ class EffectModel(Reportable):
     def predict(self, rows: Rows, extrapolate: bool = False) -> "pd.DataFrame":
         """y0, y1, effect, ci_low, ci_high, propensity, supported, on a frame's own index.
 
-        One mapping, or a list of them, is answered in a single call with no upload.
+        One mapping, or a list of them, is answered in a single call with no upload. If a row has
+        a level that training did not see, a last column gives that `reason`.
         """
         effects = self._connection.effects
         return predict(
@@ -51,7 +52,12 @@ class EffectModel(Reportable):
             rows,
             (effects.PredictEffects, pb.PredictEffectsRequest),
             (effects.PredictEffectsInBulk, pb.PredictEffectsInBulkRequest),
-            lambda reply: to_frame(pb.EffectPrediction, reply.rows),
+            _to_predictions,
             name=self._name,
             extrapolate=extrapolate,
         )
+
+
+def _to_predictions(reply: pb.PredictEffectsResponse) -> "pd.DataFrame":
+    frame = to_frame(pb.EffectPrediction, reply.rows)
+    return frame if any(row.reason for row in reply.rows) else frame.drop(columns="reason")

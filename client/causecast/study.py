@@ -10,7 +10,7 @@ from causecast.records import to_frame
 from causecast.study_result import StudyResult
 from causecast.v1 import effects_pb2 as pb
 from causecast.v1.graphs_pb2 import AdjustedVariable
-from causecast.wording import contrast
+from causecast.wording import contrast, rounded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +30,7 @@ class Study(StudyResult, message=pb.Study):
         "balance": "Balance",
         "subgroups": "Subgroups",
         "methods": "All methods",
+        "dropped": "Dropped rows beside those kept",
     }
     _index: Any = None
 
@@ -44,8 +45,9 @@ class Study(StudyResult, message=pb.Study):
             f"{value:.{min(max(places, 2), 12)}f}"
             for value in (message.estimate, message.ci_low, message.ci_high, message.std_error)
         )
+        outcome = " = ".join(filter(None, (message.outcome, message.event_level)))
         return (
-            f"{message.estimand.upper()} of {contrast(self.to_dict())} on {message.outcome}: "
+            f"{message.estimand.upper()} of {contrast(self.to_dict())} on {outcome}: "
             f"{estimate} ({self.interval_name} {low} to {high}, SE {error})"
         )
 
@@ -63,8 +65,28 @@ class Study(StudyResult, message=pb.Study):
             return (
                 f"After adjustment, the two groups differ by at most {gap:.2f} standard deviations."
             )
-        change = self.change(message, message.outcome, is_chance=message.HasField("risk_ratio"))
-        return f"{AMONG[message.estimand]}, {self.treatment_label} {change}."
+        change = self.change(
+            message, message.outcome, is_chance=message.yes_or_no or message.HasField("risk_ratio")
+        )
+        among = "In this trial" if message.HasField("randomization") else AMONG[message.estimand]
+        verdict = f"{among}, {self.treatment_label} {change}."
+        if message.HasField("lift"):
+            verdict += f" That is a relative change of {self._lift}."
+        return verdict
+
+    @property
+    def _lift(self) -> str:
+        lift = self._message.lift
+        estimate, low, high = (
+            f"{'+' * (one > 0)}{rounded(100 * one, 25 * (lift.ci_high - lift.ci_low))}%"
+            for one in (lift.estimate, lift.ci_low, lift.ci_high)
+        )
+        return f"{estimate} ({low} to {high})"
+
+    def label(self, name: str) -> str:
+        """The outcome's comes with the level that counts as the event, if one was named."""
+        level = self._message.event_level if name == self._message.outcome else ""
+        return " = ".join(filter(None, (super().label(name), level)))
 
     @property
     def details(self) -> list[str]:
@@ -73,6 +95,12 @@ class Study(StudyResult, message=pb.Study):
             if ratio := record[name]:
                 figures = "{estimate:.3f} ({ci_low:.3f} to {ci_high:.3f})".format_map(ratio)
                 lines.append(f"{name.replace('_', ' ').capitalize()}: {figures}")
+        if record["lift"]:
+            lines.append(f"Relative lift: {self._lift}")
+        if record["randomization"] and record["method"] == "regression":
+            record["method"] = (
+                "Lin's regression" if record["balance"] else "the difference in means"
+            )
         templates = [
             "By {method}, on {treated_rows:,} treated and {control_rows:,} control rows "
             "(effectively {effective_treated_rows:,.0f} and {effective_control_rows:,.0f}).",
@@ -80,6 +108,19 @@ class Study(StudyResult, message=pb.Study):
             "{unmatched_rows:,}, with no weight {unused_rows:,}; {unsupported_share:.1%} lack "
             "overlap.",
         ]
+        if record["clusters"]:
+            templates.append("The errors allow for {clusters:,} clusters.")
+        if record["imputations"]:
+            templates.append("It pools {imputations} imputations of the missing values.")
+        if trial := record["randomization"]:
+            templates.append(
+                "{treated_share:.1%} were treated, against {planned_share:.1%} (p = "
+                "{size_p_value:.2g}).".format_map(trial)
+            )
+            if trial["balance_p_value"] is not None:
+                templates.append(
+                    f"Against balanced covariates, p = {trial['balance_p_value']:.2g}."
+                )
         if record["naive"] is not None:
             templates.append("The plain difference in means is {naive:.5g}.")
         if record["p_value"] is not None:

@@ -57,7 +57,8 @@ def _describe(study: Study, record: dict[str, Any]) -> None:
     if adjustment := record["adjustment"]:
         show_adjustment(adjustment)
         say()
-    show_table(record["balance"])
+    if record["balance"]:
+        show_table(record["balance"])
     _show_checks(record)
     say()
     say(f"Stored as {study.name}.")
@@ -70,6 +71,7 @@ def _show_checks(record: dict[str, Any]) -> None:
             "subgroups"
         ],
         "All methods": record["methods"],
+        Study.TABLES["dropped"]: record["dropped"],
         "A treatment with no effect": [record["placebo"]] if record["placebo"] else [],
     }
     show_tables(tables)

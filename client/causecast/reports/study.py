@@ -39,13 +39,17 @@ SIDE = {
     "ci_high": "High",
     "note": "Note",
 }
+DROPPED = {"column": "Column", "dropped": "Dropped", "kept": "Kept", "smd": "Difference"}
+RANDOMIZED = (
+    "It is causal if the treatment was assigned at random, and no rows were lost because of it."
+)
 MOST_COVARIATES = 40
 
 
 def summarise(study: Study) -> Summary:
     record = study.to_dict()
-    trust = UNCONFOUNDED
-    if not study.warnings:
+    trust = RANDOMIZED if record["randomization"] else UNCONFOUNDED
+    if not study.warnings and not record["randomization"]:
         trust = f"No check on balance or overlap failed. {trust}"
     if (record["e_value_ci"] or 1) > 1:
         trust += (
@@ -53,7 +57,8 @@ def summarise(study: Study) -> Summary:
             f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
         )
     title = f"The effect of {study.treatment_label} on {study.label(record['outcome'])}"
-    summary = summary_of(study, trust, Table(_balance_rows(study), BALANCE))
+    balance = _balance_rows(study)
+    summary = summary_of(study, trust, Table(balance, BALANCE) if balance else None)
     return replace(summary, title=title if record["outcome"] else study.headline)
 
 
@@ -69,7 +74,26 @@ def _balance_rows(study: Study) -> Rows:
 
 def _sections(study: Study) -> Iterator[Section]:
     record = study.to_dict()
-    if record["estimate"] is not None:
+    if record["randomization"] and record["estimate"] is not None:
+        yield Section(
+            "The estimate",
+            "Chance alone decided who was treated, so the two groups can be compared as they are."
+            + " Allowing for the covariates makes that more precise." * bool(record["balance"]),
+            [
+                intervals(
+                    [
+                        (
+                            study.treatment_label,
+                            *(record[n] for n in ("estimate", "ci_low", "ci_high")),
+                        )
+                    ],
+                    f"Change in {study.caption(record['outcome'])}",
+                    None,
+                    study.interval_name,
+                )
+            ],
+        )
+    elif record["estimate"] is not None:
         yield Section(
             "The estimate",
             "The plain difference compares the two groups as they are. The estimate compares rows "
@@ -94,12 +118,25 @@ def _sections(study: Study) -> Iterator[Section]:
             [_balance(balance)],
             Table(balance, BALANCE, folded="Every covariate's figures"),
         )
+    if dropped := record["dropped"]:
+        yield Section(
+            "Dropped rows",
+            f"{record['dropped_rows']:,} rows with missing values were left out. The table gives "
+            "their means beside those of the rest, and the difference in standard deviations.",
+            table=Table([row | {"column": study.label(row["column"])} for row in dropped], DROPPED),
+        )
+    if not record["randomization"]:
+        yield _overlap_section(record)
+    yield from _checks(study)
+
+
+def _overlap_section(record: dict[str, Any]) -> Section:
     counts = [
         f"{record[f'{how}_rows']:,} {how}"
         for how in ("dropped", "trimmed", "unmatched")
         if record[f"{how}_rows"]
     ]
-    yield Section(
+    return Section(
         "Overlap",
         "The chart shows each group's chance of treatment, given its covariates. An effect can be "
         "measured only where both groups have rows. Of the rows that the estimate is about, "
@@ -109,7 +146,6 @@ def _sections(study: Study) -> Iterator[Section]:
         + f" Left out: {listed(counts) or 'none'}.",
         [_overlap(record["overlap"])],
     )
-    yield from _checks(study)
 
 
 def _checks(study: Study) -> Iterator[Section]:

@@ -15,10 +15,12 @@ class EstimateEffectOptions(TypedDict, total=False):
 
     treated_level: object | None
     "Which of the treatment's two levels is treated."
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
-    "One of matching, ipw, entropy, regression, aipw and dml. Default: 'matching'."
+    "One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml."
     estimand: str | None
-    "One of att, ate, atc and, with ipw, ato. Default: 'att'."
+    "One of att (the default), ate (a trial's default), atc and, with ipw, ato."
     variance: str | None
     '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors. Default: \'full\'.'
     trim: float | None
@@ -31,6 +33,14 @@ class EstimateEffectOptions(TypedDict, total=False):
     'The column that identifies rows in row-level results. Without one they are numbered from 1.'
     checks: Names | None
     'Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway.'
+    level: float | None
+    'The level of every interval. Default: 0.95.'
+    outcome_model: str | None
+    "For a yes-or-no outcome: logistic (the default) or linear (a trial's default)."
+    randomized: bool | None
+    'The treatment was assigned at random, so no covariates are needed.'
+    treated_share: float | None
+    "The share that a trial planned to treat, against which its arms' sizes are checked."
     k: int | None
     'The number of matches for each row. Default: 1.'
     replace: bool | None
@@ -80,16 +90,21 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('dataset', 'dataset', 'table', 'datasets/{id}', None),
         Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
         Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
-        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
+        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
-        Option('method', 'options.method', 'choice', 'One of matching, ipw, entropy, regression, aipw and dml.', 'matching'),
-        Option('estimand', 'options.estimand', 'choice', 'One of att, ate, atc and, with ipw, ato.', 'att'),
+        Option('event_level', 'columns.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('method', 'options.method', 'choice', "One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml.", None),
+        Option('estimand', 'options.estimand', 'choice', "One of att (the default), ate (a trial's default), atc and, with ipw, ato.", None),
         Option('variance', 'options.variance', 'choice', '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors.', 'full'),
         Option('trim', 'options.trim', 'float', 'Drop rows whose score is within this of 0 or 1.', None),
         Option('weights', 'options.weights', 'text', 'A column of sampling weights. Not with matching.', None),
         Option('by', 'options.by', 'text', 'A column of subgroups, each of which gets a study of its own.', None),
         Option('id_column', 'options.id_column', 'text', 'The column that identifies rows in row-level results. Without one they are numbered from 1.', None),
         Option('checks', 'options.checks', 'list of text', 'Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway.', None),
+        Option('level', 'options.level', 'float', 'The level of every interval.', 0.95),
+        Option('outcome_model', 'options.outcome_model', 'choice', "For a yes-or-no outcome: logistic (the default) or linear (a trial's default).", None),
+        Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random, so no covariates are needed.', None),
+        Option('treated_share', 'options.treated_share', 'float', "The share that a trial planned to treat, against which its arms' sizes are checked.", None),
         Option('k', 'options.k', 'int', 'The number of matches for each row.', 1),
         Option('replace', 'options.replace', 'bool', 'A row may be the match of several others.', True),
         Option('distance', 'options.distance', 'choice', 'What rows are matched on: score, logit or mahalanobis.', 'score'),
@@ -121,6 +136,8 @@ class TrainEffectModelOptions(TypedDict, total=False):
     "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version."
     treated_level: object | None
     "Which of the treatment's two levels is treated."
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     na_values: Mapping[str, object] | None
     "Each column's codes for a missing value, such as 999. An empty list says that it has none."
     numeric: Names | None
@@ -147,8 +164,9 @@ TRAIN_EFFECT_MODEL = RequestOptions(
         Option('dataset', 'dataset', 'table', 'datasets/{id}', None),
         Option('treatment', 'columns.treatment', 'text', 'A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named.', None),
         Option('outcome', 'columns.outcome', 'text', 'The column that the treatment may change. Without one, a study gives balance alone.', None),
-        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
+        Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
+        Option('event_level', 'columns.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
         Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),

@@ -35,6 +35,7 @@ class Columns(_message.Message):
     CATEGORICAL_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     DROP_MISSING_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     """A column of 0 and 1, true and false, yes and no, or any two levels if the treated one is named."""
     outcome: _builtins.str
@@ -43,9 +44,11 @@ class Columns(_message.Message):
     """Which of the treatment's two levels is treated."""
     drop_missing: _builtins.bool
     """The same as in TableOptions, which replaces it."""
+    event_level: _builtins.str
+    """Which of the outcome's two levels is the event, if they are not yes and no."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The confounders: columns, or terms such as age^2, educ:re74 and re74==0."""
+        """The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -60,10 +63,11 @@ class Columns(_message.Message):
         categorical: _abc.Iterable[_builtins.str] | None = ...,
         treated_level: _builtins.str = ...,
         drop_missing: _builtins.bool = ...,
+        event_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["categorical", b"categorical", "covariates", b"covariates", "drop_missing", b"drop_missing", "outcome", b"outcome", "treated_level", b"treated_level", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categorical", b"categorical", "covariates", b"covariates", "drop_missing", b"drop_missing", "event_level", b"event_level", "outcome", b"outcome", "treated_level", b"treated_level", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -138,6 +142,10 @@ class StudyOptions(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     ID_COLUMN_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
+    OUTCOME_MODEL_FIELD_NUMBER: _builtins.int
+    RANDOMIZED_FIELD_NUMBER: _builtins.int
+    TREATED_SHARE_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     REPLACE_FIELD_NUMBER: _builtins.int
     DISTANCE_FIELD_NUMBER: _builtins.int
@@ -147,9 +155,9 @@ class StudyOptions(_message.Message):
     BIAS_CORRECTION_FIELD_NUMBER: _builtins.int
     TIE_TOLERANCE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """One of matching, ipw, entropy, regression, aipw and dml."""
+    """One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml."""
     estimand: _builtins.str
-    """One of att, ate, atc and, with ipw, ato."""
+    """One of att (the default), ate (a trial's default), atc and, with ipw, ato."""
     variance: _builtins.str
     """"full" allows for every model fitted on the way. The others reproduce R's standard errors."""
     trim: _builtins.float
@@ -162,6 +170,14 @@ class StudyOptions(_message.Message):
     """A column of subgroups, each of which gets a study of its own."""
     id_column: _builtins.str
     """The column that identifies rows in row-level results. Without one they are numbered from 1."""
+    level: _builtins.float
+    """The level of every interval."""
+    outcome_model: _builtins.str
+    """For a yes-or-no outcome: logistic (the default) or linear (a trial's default)."""
+    randomized: _builtins.bool
+    """The treatment was assigned at random, so no covariates are needed."""
+    treated_share: _builtins.float
+    """The share that a trial planned to treat, against which its arms' sizes are checked."""
     k: _builtins.int
     """The number of matches for each row."""
     replace: _builtins.bool
@@ -196,6 +212,10 @@ class StudyOptions(_message.Message):
         by: _builtins.str = ...,
         id_column: _builtins.str = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
+        level: _builtins.float | None = ...,
+        outcome_model: _builtins.str = ...,
+        randomized: _builtins.bool = ...,
+        treated_share: _builtins.float = ...,
         k: _builtins.int | None = ...,
         replace: _builtins.bool | None = ...,
         distance: _builtins.str = ...,
@@ -205,14 +225,16 @@ class StudyOptions(_message.Message):
         bias_correction: _builtins.bool = ...,
         tie_tolerance: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "caliper", b"caliper", "k", b"k", "replace", b"replace", "tie_tolerance", b"tie_tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "caliper", b"caliper", "k", b"k", "level", b"level", "replace", b"replace", "tie_tolerance", b"tie_tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "id_column", b"id_column", "k", b"k", "method", b"method", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "id_column", b"id_column", "k", b"k", "level", b"level", "method", b"method", "outcome_model", b"outcome_model", "randomized", b"randomized", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "treated_share", b"treated_share", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__caliper: _TypeAlias = _typing.Literal["caliper"]  # noqa: Y015
     _WhichOneofArgType__caliper: _TypeAlias = _typing.Literal["_caliper", b"_caliper"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
+    _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
     _WhichOneofReturnType__replace: _TypeAlias = _typing.Literal["replace"]  # noqa: Y015
     _WhichOneofArgType__replace: _TypeAlias = _typing.Literal["_replace", b"_replace"]  # noqa: Y015
     _WhichOneofReturnType__tie_tolerance: _TypeAlias = _typing.Literal["tie_tolerance"]  # noqa: Y015
@@ -221,6 +243,8 @@ class StudyOptions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__caliper) -> _WhichOneofReturnType__caliper | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__replace) -> _WhichOneofReturnType__replace | None: ...
     @_typing.overload
@@ -274,6 +298,13 @@ class Study(_message.Message):
     CAPTIONS_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     P_VALUE_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    IMPUTATIONS_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
+    RANDOMIZATION_FIELD_NUMBER: _builtins.int
+    LIFT_FIELD_NUMBER: _builtins.int
+    YES_OR_NO_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -319,6 +350,14 @@ class Study(_message.Message):
     """The level of every interval."""
     p_value: _builtins.float
     """Two-sided, against no effect."""
+    event_level: _builtins.str
+    """The outcome's level whose chance this is about, if one was named."""
+    clusters: _builtins.int
+    """How many clusters the errors allow for, whether named or found; 0 if rows are independent."""
+    imputations: _builtins.int
+    """How many imputations were pooled; 0 if nothing was imputed."""
+    yes_or_no: _builtins.bool
+    """The outcome is yes or no, so the estimate is a change in its chance."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -351,6 +390,18 @@ class Study(_message.Message):
 
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def dropped(self) -> _containers.RepeatedCompositeFieldContainer[Global___DroppedDifference]:
+        """How the dropped rows differ from those kept, largest first."""
+
+    @_builtins.property
+    def randomization(self) -> Global___Randomization:
+        """Set for a trial."""
+
+    @_builtins.property
+    def lift(self) -> Global___Interval:
+        """A trial's effect as a share of the control mean, if both means are clearly above zero."""
+
     def __init__(
         self,
         *,
@@ -394,10 +445,17 @@ class Study(_message.Message):
         captions: _studies_pb2.Captions | None = ...,
         level: _builtins.float = ...,
         p_value: _builtins.float | None = ...,
+        event_level: _builtins.str = ...,
+        clusters: _builtins.int = ...,
+        imputations: _builtins.int = ...,
+        dropped: _abc.Iterable[Global___DroppedDifference] | None = ...,
+        randomization: Global___Randomization | None = ...,
+        lift: Global___Interval | None = ...,
+        yes_or_no: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "lift", b"lift", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "level", b"level", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped", b"dropped", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "imputations", b"imputations", "level", b"level", "lift", b"lift", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings", "yes_or_no", b"yes_or_no"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -445,6 +503,72 @@ class Study(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__treated_mean) -> _WhichOneofReturnType__treated_mean | None: ...
 
 Global___Study: _TypeAlias = Study  # noqa: Y015
+
+@_typing.final
+class Randomization(_message.Message):
+    """Whether a trial's arms are what randomisation would give. Small p-values say that they are not."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TREATED_SHARE_FIELD_NUMBER: _builtins.int
+    PLANNED_SHARE_FIELD_NUMBER: _builtins.int
+    SIZE_P_VALUE_FIELD_NUMBER: _builtins.int
+    BALANCE_P_VALUE_FIELD_NUMBER: _builtins.int
+    treated_share: _builtins.float
+    """Of the rows or, if whole clusters were assigned, of those."""
+    planned_share: _builtins.float
+    """As given, or else the nearest usual split."""
+    size_p_value: _builtins.float
+    balance_p_value: _builtins.float
+    """Of all covariates' differences in means at once. Unset without covariates."""
+    def __init__(
+        self,
+        *,
+        treated_share: _builtins.float = ...,
+        planned_share: _builtins.float = ...,
+        size_p_value: _builtins.float = ...,
+        balance_p_value: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value", "balance_p_value", b"balance_p_value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value", "balance_p_value", b"balance_p_value", "planned_share", b"planned_share", "size_p_value", b"size_p_value", "treated_share", b"treated_share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__balance_p_value: _TypeAlias = _typing.Literal["balance_p_value"]  # noqa: Y015
+    _WhichOneofArgType__balance_p_value: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__balance_p_value) -> _WhichOneofReturnType__balance_p_value | None: ...
+
+Global___Randomization: _TypeAlias = Randomization  # noqa: Y015
+
+@_typing.final
+class DroppedDifference(_message.Message):
+    """A column's mean, or a level's share, in the rows that were dropped and in those kept."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    SMD_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    dropped: _builtins.float
+    kept: _builtins.float
+    smd: _builtins.float
+    """Their difference, in standard deviations of all rows."""
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        dropped: _builtins.float = ...,
+        kept: _builtins.float = ...,
+        smd: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "dropped", b"dropped", "kept", b"kept", "smd", b"smd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DroppedDifference: _TypeAlias = DroppedDifference  # noqa: Y015
 
 @_typing.final
 class ScoreBin(_message.Message):
@@ -879,6 +1003,7 @@ class EffectModel(_message.Message):
     HETEROGENEITY_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """models/{id}"""
     version: _builtins.int
@@ -887,6 +1012,8 @@ class EffectModel(_message.Message):
     rows: _builtins.int
     treated_level: _builtins.str
     """The treatment's level whose effects these are, if one was named."""
+    event_level: _builtins.str
+    """The outcome's level whose chance is predicted, if one was named."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The columns that a row must have."""
@@ -912,10 +1039,11 @@ class EffectModel(_message.Message):
         heterogeneity: Global___Heterogeneity | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         treated_level: _builtins.str = ...,
+        event_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["heterogeneity", b"heterogeneity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treated_level", b"treated_level", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "event_level", b"event_level", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treated_level", b"treated_level", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1096,6 +1224,7 @@ class EffectPrediction(_message.Message):
     CI_HIGH_FIELD_NUMBER: _builtins.int
     PROPENSITY_FIELD_NUMBER: _builtins.int
     SUPPORTED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
     y0: _builtins.float
     y1: _builtins.float
     effect: _builtins.float
@@ -1103,6 +1232,8 @@ class EffectPrediction(_message.Message):
     ci_high: _builtins.float
     propensity: _builtins.float
     supported: _builtins.bool
+    reason: _builtins.str
+    """Why the row is not supported, if it has a level that training did not see."""
     def __init__(
         self,
         *,
@@ -1113,10 +1244,11 @@ class EffectPrediction(_message.Message):
         ci_high: _builtins.float | None = ...,
         propensity: _builtins.float = ...,
         supported: _builtins.bool = ...,
+        reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_effect", b"_effect", "_y0", b"_y0", "_y1", b"_y1", "ci_high", b"ci_high", "ci_low", b"ci_low", "effect", b"effect", "y0", b"y0", "y1", b"y1"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_effect", b"_effect", "_y0", b"_y0", "_y1", b"_y1", "ci_high", b"ci_high", "ci_low", b"ci_low", "effect", b"effect", "propensity", b"propensity", "supported", b"supported", "y0", b"y0", "y1", b"y1"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_effect", b"_effect", "_y0", b"_y0", "_y1", b"_y1", "ci_high", b"ci_high", "ci_low", b"ci_low", "effect", b"effect", "propensity", b"propensity", "reason", b"reason", "supported", b"supported", "y0", b"y0", "y1", b"y1"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015

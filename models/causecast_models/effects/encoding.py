@@ -46,8 +46,35 @@ class Encoding:
                 )
         return cls(tuple(terms), levels)
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(factor.column for term in self.terms for factor in term))
+
+    @property
+    def sources(self) -> list[set[str]]:
+        """For each encoded column, the table's columns that it is made from."""
+        return [
+            {factor.column for factor in term}
+            for term in self.terms
+            for _ in range(prod(map(self._width, term)))
+        ]
+
     def encode(self, table: Table) -> tuple[tuple[str, ...], Floats]:
         """The columns' names, and [1 + column, row] with ones first."""
+        return self._encode(table, {n: table.codes(n, known) for n, known in self.levels.items()})
+
+    def encode_partly(self, table: Table) -> tuple[Floats, dict[str, Bools]]:
+        """[column, row] with NaN for a gap or an unseen level, and each category's unseen rows."""
+        codes = {name: table.codes(name, one, strict=False) for name, one in self.levels.items()}
+        gaps = {n: codes[n] < 0 if n in codes else table.missing(n) for n in self.columns}
+        matrix = self._encode(table, codes, allow_missing=True)[1][1:]
+        for column, names in zip(matrix, self.sources, strict=True):
+            column[np.any([gaps[name] for name in names], axis=0)] = np.nan
+        return matrix, {name: gaps[name] & ~table.missing(name) for name in codes}
+
+    def _encode(
+        self, table: Table, codes: dict[str, Ints], *, allow_missing: bool = False
+    ) -> tuple[tuple[str, ...], Floats]:
         width = sum(prod(map(self._width, term)) for term in self.terms)
         if width > MAX_COLUMNS or width * len(table) > MAX_CELLS:
             raise TooLarge(
@@ -56,12 +83,12 @@ class Encoding:
                 f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; merge levels or drop terms.",
                 field="covariates",
             )
-        codes = {name: table.codes(name, known) for name, known in self.levels.items()}
         names, matrix = [], np.empty((1 + width, len(table)))
         matrix[0] = 1
         with np.errstate(over="ignore", invalid="ignore"):
             for term in self.terms:
-                for parts in product(*(list(self._expand(f, table, codes)) for f in term)):
+                factors = (list(self._expand(f, table, codes, allow_missing)) for f in term)
+                for parts in product(*factors):
                     names.append(":".join(label for label, _ in parts))
                     matrix[len(names)] = column = reduce(np.multiply, (v for _, v in parts))
                     if not np.isfinite(column @ column):
@@ -72,11 +99,13 @@ class Encoding:
         return 1 if factor.operation else len(self.levels.get(factor.column, ("",)))
 
     def _expand(
-        self, factor: Factor, table: Table, codes: dict[str, Ints]
+        self, factor: Factor, table: Table, codes: dict[str, Ints], allow_missing: bool
     ) -> Iterator[tuple[str, Floats | Bools]]:
         name = factor.column
         if name not in codes:
-            yield str(factor), _transform(factor, table.numbers(name))
+            values = table.numbers(name, allow_missing=allow_missing)
+            values = np.nan_to_num(values, nan=1) if allow_missing else values
+            yield str(factor), _transform(factor, values, table)
         elif not factor.operation:
             labels = [f"{name}={level}" for level in self.levels[name]]
             yield from zip(labels, indicators(codes[name], len(labels)).T, strict=True)
@@ -87,9 +116,14 @@ class Encoding:
             raise invalid_term(factor, f"needs numbers, and {quote(name)} is a category")
 
 
-def _transform(factor: Factor, values: Floats) -> Floats | Bools:
+def _transform(factor: Factor, values: Floats, table: Table) -> Floats | Bools:
     if not factor.operation:
         return values
+    if factor.operation == "log":
+        values = values + float(factor.operand or 0)
+        complaint = f"has no {factor}. If zeros are the trouble, try log({factor.column}+1)."
+        table.refuse_rows(factor.column, values <= 0, "INVALID_TERM", complaint)
+        return np.log(values)
     try:
         operand = float(factor.operand)
     except ValueError:

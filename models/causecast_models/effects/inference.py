@@ -34,7 +34,8 @@ def sample_clusters(sample: Sample, weights: Floats) -> Clusters | None:
         raise Unanswerable(
             "TOO_FEW_CLUSTERS",
             f"There are {clusters} clusters, and one arm is in {fewest}. Clustered errors need "
-            f"{FEWEST_CLUSTERS}, with each arm in half as many.",
+            f"{FEWEST_CLUSTERS}, with each arm in half as many. If the rows do not depend on each "
+            "other, leave out cluster and say independent=True.",
             field="cluster",
         )
     return Clusters.of_arms(sample.clusters, weights, sample.arms)
@@ -44,8 +45,8 @@ def small_arm_variances(
     sample: Sample, weights: Floats, *, widen: bool = True
 ) -> tuple[Floats, list[Note]]:
     """[arm]: the variance to add to each arm's mean, and why. Without `widen`, it only warns."""
-    rare, heavy = _rare_event_variances(sample, weights), _heavy_tail_variances(sample, weights)
-    few = f"In one arm the outcome differs from its usual value under {FEW_EVENTS} times"
+    rare, few = _rare_event_variances(sample, weights)
+    heavy = _heavy_tail_variances(sample, weights)
     extreme = "One arm has extreme outcomes that the other is too small to rule out"
     notes = [
         Note(reason, f"{finding}{'; the interval is widened for that' * widen}.")
@@ -55,13 +56,13 @@ def small_arm_variances(
     return (rare + heavy) * widen, notes
 
 
-def _rare_event_variances(sample: Sample, weights: Floats) -> Floats:
+def _rare_event_variances(sample: Sample, weights: Floats) -> tuple[Floats, str]:
     """An event is an outcome other than its arm's median, such as a death or a claim among zeros.
 
     An arm with no events has a sample variance of zero, however few its n rows are. So an arm with
     few events gets enough variance for a 95% interval to reach 3 / n events (the rule of three).
     """
-    variances, is_used = np.zeros(len(sample.arms)), weights != 0
+    variances, is_used, finding = np.zeros(len(sample.arms)), weights != 0, ""
     for index, arm in enumerate(sample.arms):
         own, outcomes = (values.compress(arm & is_used) for values in (weights, sample.outcome))
         median = np.partition(outcomes, len(outcomes) // 2)[len(outcomes) // 2]
@@ -70,7 +71,14 @@ def _rare_event_variances(sample: Sample, weights: Floats) -> Floats:
         if is_rare and (share <= 0.5 or sample.has_binary_outcome):
             sizes = sample.outcome[sample.outcome != median] - median
             variances[index] = np.mean(sizes**2) * (3 / Z_95 / rows) ** 2
-    return variances
+            count = int(np.sum((outcomes != median) == (share <= 0.5)))
+            finding = f"In one arm the rows used have an unusual outcome only {count:,} times"
+            if count >= FEW_EVENTS:
+                finding = (
+                    f"One arm's weights are so uneven that its {count:,} rows with an unusual "
+                    f"outcome are worth fewer than {FEW_EVENTS}"
+                )
+    return variances, finding
 
 
 def _heavy_tail_variances(sample: Sample, weights: Floats) -> Floats:

@@ -6,7 +6,7 @@ share, and estimates. `Estimates.pool` then joins the estimates.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
@@ -16,11 +16,19 @@ from numpy.typing import NDArray
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.terms import Factor, Term, parse_term
-from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.errors import (
+    InvalidInput,
+    Unanswerable,
+    invalid_option,
+    listing,
+    quote,
+    unknown,
+)
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
 from causecast_models.tables.audit import Audit, TableOptions, audit_table
+from causecast_models.tables.names import match_levels
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,9 @@ class CovariateOptions(TableOptions):
     treatment: str = ""
     covariates: tuple[str, ...] = ()
     outcome: str = ""
+    _: KW_ONLY
+    event_level: str = ""
+    """Which of the outcome's two levels is the event."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,7 @@ class Selection:
     """The rows that were kept."""
     terms: Sequence[Term]
     audit: Audit
+    event_level: str = ""
 
     @property
     def rows(self) -> Ints:
@@ -106,7 +118,9 @@ class Selection:
         """`outcome` and `weights` name columns. `arrays` are the `treatment` and any
         fields that `kind` adds."""
         table = self.table
-        outcomes = read_outcome(table, outcome) if outcome else np.zeros(len(table))
+        outcomes = (
+            read_outcome(table, outcome, self.event_level) if outcome else np.zeros(len(table))
+        )
         encoding = Encoding.of(table, self.terms, self.audit.categorical)
         sample = kind(
             rows=self.rows,
@@ -124,12 +138,15 @@ def select_rows(
     options: CovariateOptions,
     roles: Mapping[str, str],
     shared: Mapping[str, Sequence[str]] | None = None,
+    *,
+    fill: str = "",
 ) -> Selection:
     """Checks the columns' names, and audits the table.
 
     Both mappings go from an option's name to the columns that it names. A column in `roles` may
     have no other use, and one in `shared` may also be a covariate. Empty names are skipped. The
-    audit judges the covariates against the roles called `treatment` and `outcome`.
+    audit judges the covariates against the roles called `treatment` and `outcome`. `fill` is what
+    to do about the covariates' gaps if the user does not say.
     """
     named = {
         option: [table.resolve(name, field=option) for name in filter(None, names)]
@@ -157,14 +174,35 @@ def select_rows(
         others=others,
         labels=labels,
         amounts=[factor.column for term in terms for factor in term if factor.operation],
+        fill=fill,
     )
     terms += [(Factor(name),) for name in audit.indicators]
-    return Selection(audit.table, terms, audit)
+    return Selection(audit.table, terms, audit, options.event_level)
 
 
-def read_outcome(table: Table, name: str) -> Floats:
-    advice = "An outcome is a number, or yes and no."
-    values = table.binary(name, advice) * 1.0 if table.is_categorical(name) else table.numbers(name)
+def read_level(table: Table, name: str, level: str, role: str, option: str) -> Bools:
+    """Which rows have this one of the column's two levels."""
+    labels = table.labels(name)
+    if len(labels.names) > 2:
+        raise InvalidInput(
+            "NOT_BINARY",
+            f"{quote(name)} has {len(labels.names):,} levels: {listing(labels.names)}. Keep only "
+            "the two to compare.",
+            field=role,
+        )
+    if (code := match_levels([level], labels.names)[0]) < 0:
+        raise unknown("level", level, labels.names, field=option)
+    return np.asarray(labels.codes == code)
+
+
+def read_outcome(table: Table, name: str, event_level: str = "") -> Floats:
+    if event_level:
+        values = read_level(table, name, event_level, "outcome", "event_level") * 1.0
+    elif table.is_categorical(name):
+        advice = "An outcome is a number, yes and no, or two words with one named as event_level."
+        values = table.binary(name, advice) * 1.0
+    else:
+        values = table.numbers(name)
     check_varies(values, name)
     table.refuse_rows(name, np.abs(values) > 1e100, "NOT_A_NUMBER", "is too large; rescale it.")
     return values

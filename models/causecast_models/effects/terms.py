@@ -1,4 +1,4 @@
-"""Covariate terms such as `age^2`, `educ:re74` and `re74==0`. They are parsed, never evaluated."""
+"""Covariate terms such as `age^2`, `log(pay)`, `educ:re74` and `re74==0`. None is evaluated."""
 
 import operator
 import re
@@ -25,10 +25,13 @@ MAX_LENGTH = 1_000
 class Factor:
     column: str
     operation: str = ""
-    """Nothing, `^` or a comparison."""
+    """Nothing, `^`, `log` or a comparison."""
     operand: str = ""
+    """For a logarithm, any number that is added first."""
 
     def __str__(self) -> str:
+        if self.operation == "log":
+            return f"log({self.column}{self.operand and '+'}{self.operand})"
         return f"{self.column}{self.operation}{self.operand}"
 
 
@@ -41,11 +44,22 @@ def parse_term(text: str, table: Table) -> Term:
     parts = [text] if table.has(text) else text.split(":")
     if len(parts) > MAX_FACTORS or len(text) > MAX_LENGTH:
         raise invalid_term(text, f"has over {MAX_FACTORS} factors or {MAX_LENGTH:,} characters")
-    return tuple(_parse_factor(part.strip(), table) for part in parts)
+    return tuple(factor for part in parts for factor in _parse_part(part.strip(), table))
 
 
 def invalid_term(term: object, complaint: str) -> InvalidInput:
     return InvalidInput("INVALID_TERM", f"The term {quote(term)} {complaint}.", field="covariates")
+
+
+def _parse_part(text: str, table: Table) -> list[Factor]:
+    """A power of a logarithm is that many factors."""
+    match = re.fullmatch(r"log(1p)?\((.+)\)(?:\s*\^\s*([1-9]))?", text)
+    if table.has(text) or not match:
+        return [_parse_factor(text, table)]
+    column, shift = match[2].strip(), "1" if match[1] else ""
+    if not (shift or table.has(column)) and (added := re.fullmatch(r"(.+)\+ *(\d*\.?\d+)", column)):
+        column, shift = added[1].strip(), added[2]
+    return [Factor(table.resolve(column, field="covariates"), "log", shift)] * int(match[3] or 1)
 
 
 def _parse_factor(text: str, table: Table) -> Factor:

@@ -102,6 +102,7 @@ def test_weighting(reference, name):
 def test_outcome_models(reference, name, estimand, method, entry, variance):
     answers, frame, options = reference(name)
     chosen = options | {"method": method, "estimand": estimand, "variance": variance}
+    chosen["outcome_model"] = "linear"
     if has_overlap(name, estimand):
         agrees(study(frame, **chosen), answers[entry][estimand], answers[entry][f"{estimand}_se"])
     else:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import wilcoxon
 
-from causecast_models.effects.binary.checks import rosenbaum_bounds
+from causecast_models.effects.binary.rosenbaum import rosenbaum_bounds
 from causecast_models.sensitivity import e_value
 from tests.harness import confounded, refused
 from tests.models.effects.studies import METHODS, findings, reasons, study
@@ -94,7 +94,7 @@ def test_clustered_intervals_cover_where_plain_ones_do_not(method):
         results = [study(in_schools(seed), method=method, **options) for seed in range(100)]
         return np.mean([r.ci_low <= 2 <= r.ci_high for r in results])
 
-    assert coverage() < 0.7
+    assert coverage(independent=True) < 0.7
     assert coverage(cluster="school") >= 0.89
 
 
@@ -193,7 +193,8 @@ def test_the_placebo_catches_a_design_that_leaves_confounding():
     random = np.random.default_rng(0)
     frame = confounded(rows=6000)
     frame["t"] = random.random(6000) < 1 / (1 + np.exp(-1.2 * frame.x))
-    result = study(frame.assign(y=3 * frame.x + frame.z), replace=False, checks=("placebo",))
+    frame["y"] = 3 * frame.x + frame.z + random.normal(size=6000) / 10
+    result = study(frame, replace=False, checks=("placebo",))
     assert reasons(result)[0] == "POOR_BALANCE"
     assert "PLACEBO_FAILED" in reasons(result)
 

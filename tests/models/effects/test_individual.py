@@ -57,8 +57,6 @@ def test_new_rows_are_encoded_as_in_training(model):
     only_c = NEW[NEW.group == "c"]
     alone = predict(model, only_c[["group", "z", "x"]].assign(group="C"))
     np.testing.assert_allclose(alone.effect, predict(model, NEW).effect[only_c.index])
-    with refused("UNKNOWN_LEVEL", "'d'", "row 2", "'group'"):
-        predict(model, NEW[:2].assign(group=["a", "d"]))
     with refused("UNKNOWN_COLUMN", "'z'"):
         predict(model, NEW.drop(columns="z"))
 
@@ -119,6 +117,37 @@ def test_a_rare_level_that_one_arm_lacks_has_no_effect():
     assert found.supported[20:].mean() > 0.9
 
 
-def test_a_row_with_an_empty_value_is_told_so(model):
-    with refused("MISSING_VALUES", "'x'"):
-        predict(model, NEW[:1].assign(x=None))
+def test_only_the_rows_with_an_unseen_level_are_unsupported(model):
+    rows = NEW[:3].assign(group=["a", "d", "b"])
+    found = predict(model, rows)
+    assert found.supported.tolist() == found.effect.notna().tolist() == [True, False, True]
+    assert found.reason.tolist() == ["", "'group' is 'd', which was not seen in training", ""]
+    assert predict(model, rows, extrapolate=True).effect.notna().all()
+
+
+def test_a_row_with_a_gap_gets_the_average_of_the_rows_that_it_could_be(model):
+    """The effect is 2 + x."""
+    found = predict(model, NEW[:50].assign(z=None, group=None))
+    assert np.abs(found.effect - 2 - NEW.x[:50]).mean() < 0.25
+    assert predict(model, NEW[:50].assign(x=None)).effect.mean() == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize("missing", ["", "indicator"])
+def test_it_trains_with_gaps_and_remembers_their_codes(missing):
+    frame = confounded(rows=700, slope=1)
+    frame["z"] = frame.z.mask(frame.index % 5 == 0, -99)
+    fitted = train(frame, na_values={"z": ["-99"]}, missing=missing)
+    assert (fitted.rows, fitted.columns) == (700, ["x", "z", "group"])
+    coded, blank = (predict(fitted, NEW.assign(z=z)) for z in (-99, None))
+    pd.testing.assert_frame_equal(coded, blank)
+    assert np.abs(blank.effect - 2 - NEW.x).mean() < 0.45
+    with refused("MISSING_VALUES", "'y'"):
+        train(confounded().assign(y=lambda f: f.y.mask(f.index < 3)))
+
+
+def test_repeated_visits_do_not_pass_for_differences_in_effect():
+    patients = confounded(rows=200).assign(patient=range(200))
+    visits = patients.loc[patients.index.repeat(8)]
+    fitted = train(visits.assign(y=visits.y + np.random.default_rng(1).normal(size=1600) / 3))
+    assert {"REPEATED_UNITS", "NO_HETEROGENEITY"} <= {note.reason for note in fitted.notes}
+    assert fitted.heterogeneity.average_std_error > 0.15

@@ -116,7 +116,7 @@ def test_bias_correction_is_exact_for_a_linear_outcome():
 
 def test_balance_after_matching_is_that_of_the_matched_rows():
     frame = confounded().assign(copy=lambda f: f.x)
-    result = study(frame, outcome="copy")
+    result = study(frame, outcome="copy", baseline=("x",))
     x = next(row for row in result.balance if row.covariate == "x")
     assert x.treated_after - x.control_after == pytest.approx(result.estimate)
     assert x.smd_after == pytest.approx(result.estimate / frame.x[frame.t == 1].std())

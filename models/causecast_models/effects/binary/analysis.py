@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causecast_models.arrays import DEFAULT_LEVEL, Ints
+from causecast_models.arrays import Ints
+from causecast_models.effects.binary.effect import Effect
 from causecast_models.effects.binary.estimands import POPULATIONS, target_weights
 from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem
@@ -17,7 +18,7 @@ from causecast_models.effects.sample import check_varies
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
-from causecast_models.stats.influence import Estimates, critical_value, p_value
+from causecast_models.stats.influence import Estimates, critical_value
 
 WIDE_CRITICAL_VALUE = 3
 """A 95% interval is this many standard errors to each side at about 3 degrees of freedom."""
@@ -29,33 +30,14 @@ class Analysis:
     """After trimming."""
     propensity: Propensity
     estimate: BinaryEstimate
-    means: Estimates
-    """The estimate's, clustered if the sample is."""
-    difference: Estimates
-    """Treated less control, with the variance that the options ask for."""
-    added_variance: float
-    """For rare events and heavy tails. It is taken as known, so its quantile is the normal's."""
-    level: float
+    effect: Effect
     unsupported_share: float
     unmatched_rows: int
     notes: tuple[Note, ...]
-
-    @property
-    def effect(self) -> float:
-        return float(self.difference.values[0])
-
-    @property
-    def std_error(self) -> float:
-        return float(np.sqrt(self.difference.std_errors[0] ** 2 + self.added_variance))
-
-    @property
-    def p_value(self) -> float:
-        return p_value(self.effect / (self.std_error + 1e-150), self.difference.freedoms[0])
-
-    @property
-    def half_width(self) -> float:
-        added = critical_value(self.level) * np.sqrt(self.added_variance)
-        return float(np.hypot(self.difference.margins(self.level)[0], added))
+    is_pooled: bool
+    """Whether the sample is one of several imputations."""
+    influences: tuple[Estimates, Estimates] | None
+    """What `EffectPool` then needs of matching."""
 
 
 def check_method(options: StudyOptions) -> None:
@@ -74,11 +56,16 @@ def check_method(options: StudyOptions) -> None:
             raise invalid_option(name, "applies only to method 'matching'")
 
 
-def analyse(sample: BinarySample, options: StudyOptions, progress: Progress) -> Analysis:
+def analyse(
+    sample: BinarySample, options: StudyOptions, progress: Progress, *, is_pooled: bool = False
+) -> Analysis:
     check_method(options)
+    if sample.clusters is not None and options.variance != "full":
+        complaint = "must be 'full' where rows repeat, as here, unless you say independent=True"
+        raise invalid_option("variance", complaint)
     if options.outcome:
         check_varies(sample.outcome, options.outcome)
-    estimand, notes = options.estimand, []
+    estimand, notes, whole = options.estimand, [], sample
     logistic = fit_propensity(sample, portion(progress, 0, 0.3))
     if options.trim:
         kept = np.flatnonzero(np.abs(logistic.scores - 0.5) <= 0.5 - options.trim)
@@ -101,7 +88,13 @@ def analyse(sample: BinarySample, options: StudyOptions, progress: Progress) -> 
         found = f"{unmatched:,} of {target.sum():,.0f} {POPULATIONS[estimand]} found no match"
         notes.append(_narrowed(found, estimand))
 
-    means = estimate.means.clustered(sample_clusters(sample, estimate.weights))
+    clusters = sample_clusters(sample, estimate.weights)
+    means, influences = estimate.means.clustered(clusters), None
+    if is_pooled and estimate.matching and options.variance == "full":
+        smooth = ESTIMATORS["ipw"].run(problem).means.clustered(clusters)
+        units = sample.rows if clusters is None else np.arange(means.influence.shape[1])
+        size = int((whole.rows if whole.clusters is None else whole.clusters).max()) + 1
+        influences = _spread_out(means, units, size), _spread_out(smooth, units, size)
     difference = means.against("control")
     if estimate.std_error is not None:
         difference = replace(difference, influence=np.array([[estimate.std_error]]))
@@ -117,14 +110,21 @@ def analyse(sample: BinarySample, options: StudyOptions, progress: Progress) -> 
         sample=sample,
         propensity=propensity,
         estimate=estimate,
-        means=means,
-        difference=difference,
-        added_variance=float(added.sum()),
-        level=DEFAULT_LEVEL,
+        effect=Effect(means, difference, float(added.sum()), options.level),
         unsupported_share=overlap[0],
         unmatched_rows=unmatched,
-        notes=(*overlap[1], *notes, *reasons),
+        # By chance, some of a trial's rows lie beyond the other arm's scores.
+        notes=(*overlap[1] * (not options.randomized), *notes, *reasons),
+        is_pooled=is_pooled,
+        influences=influences,
     )
+
+
+def _spread_out(means: Estimates, units: Ints, size: int) -> Estimates:
+    """With a place for every unit, since each imputation may trim others."""
+    influence = np.zeros((len(means.names), size))
+    influence[:, units] = means.influence
+    return replace(means, influence=influence)
 
 
 def _trim(sample: BinarySample, kept: Ints) -> BinarySample:

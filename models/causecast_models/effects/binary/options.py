@@ -2,11 +2,15 @@
 
 from dataclasses import asdict, dataclass
 
+from causecast_models.effects.designs import DesignOptions
 from causecast_models.effects.sample import CovariateOptions
 from causecast_models.errors import check_choice, invalid_option
 
 CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
 MOST_NEIGHBOURS = 100
+DEFAULTS = {"method": "matching", "estimand": "att", "outcome_model": "logistic"}
+TRIAL_DEFAULTS = {"method": "regression", "estimand": "ate", "outcome_model": "linear"}
+"""Lin's (2013) regression, which with no covariates is the difference in means."""
 
 
 @dataclass(frozen=True)
@@ -42,19 +46,27 @@ MATCHING_DEFAULTS = asdict(MatchingOptions())
 
 
 @dataclass(frozen=True)
-class StudyOptions(MatchingOptions, Columns):
-    method: str = "matching"
-    estimand: str = "att"
+class StudyOptions(MatchingOptions, Columns, DesignOptions):
+    method: str = ""
+    estimand: str = ""
+    outcome_model: str = ""
+    """These three are filled in from `DEFAULTS` or `TRIAL_DEFAULTS`."""
+    randomized: bool = False
+    treated_share: float = 0.0
     variance: str = "full"
     trim: float = 0.0
     """Drop rows whose score is within this of 0 or 1."""
-    weights: str = ""
     by: str = ""
     id_column: str = ""
     checks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name, default in (TRIAL_DEFAULTS if self.randomized else DEFAULTS).items():
+            object.__setattr__(self, name, getattr(self, name) or default)
+        check_choice("outcome_model", self.outcome_model, ("logistic", "linear"))
+        if self.treated_share and not (self.randomized and 0 < self.treated_share < 1):
+            raise invalid_option("treated_share", "is between 0 and 1, and needs randomized=True")
         check_choice("distance", self.distance, ("score", "logit", "mahalanobis"))
         check_choice("caliper_scale", self.caliper_scale, ("sd", "raw"))
         for check in self.checks:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from causecast_models.effects.binary.balance import Balance
 from causecast_models.notes import Note
+from causecast_models.tables.audit.gaps import Difference
 
 if TYPE_CHECKING:
     from causecast_models.graphs.adjustment import Adjustment
@@ -56,18 +57,27 @@ class ScoreBin:
 
 
 @dataclass(frozen=True)
+class Randomization:
+    treated_share: float
+    planned_share: float
+    size_p_value: float
+    balance_p_value: float | None
+
+
+@dataclass(frozen=True)
 class Study:
     """Without an outcome, only the counts, the balance and the warnings are set."""
 
     treatment: str
     treated_level: str
     outcome: str
+    event_level: str
     method: str
     estimand: str
     variance: str
     treated_rows: int
     control_rows: int
-    dropped_rows: int
+    clusters: int
     trimmed_rows: int
     unmatched_rows: int
     unused_rows: int
@@ -76,8 +86,12 @@ class Study:
     unsupported_share: float
     balance: tuple[Balance, ...]
     overlap: tuple[ScoreBin, ...]
-    warnings: tuple[Note, ...]
     level: float
+    randomization: Randomization | None
+    warnings: tuple[Note, ...] = ()
+    dropped_rows: int = 0
+    dropped: tuple[Difference, ...] = ()
+    imputations: int = 0
     estimate: float | None = None
     std_error: float | None = None
     p_value: float | None = None
@@ -88,6 +102,8 @@ class Study:
     control_mean: float | None = None
     risk_ratio: Interval | None = None
     odds_ratio: Interval | None = None
+    yes_or_no: bool = False
+    lift: Interval | None = None
     subgroups: tuple[SideEstimate, ...] = ()
     subgroup_p_value: float | None = None
     e_value: float | None = None

@@ -7,10 +7,9 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.effects.binary.options import Columns, StudyOptions
-from causecast_models.effects.sample import Reading, Sample, select_rows
-from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
+from causecast_models.effects.sample import Reading, Sample, Selection, read_level, select_rows
+from causecast_models.errors import Unanswerable
 from causecast_models.tables import Table
-from causecast_models.tables.names import locate
 
 ARMS = ("control", "treated")
 """The order of every pair in this package."""
@@ -44,25 +43,29 @@ class BinarySample(Sample):
         return self.strata, *super().groupings
 
 
-def read_sample(table: Table, columns: Columns) -> Reading[BinarySample]:
-    """A study's options add weights and strata to the plain columns."""
-    weights, by, exact = (
-        (columns.weights, columns.by, columns.exact)
-        if isinstance(columns, StudyOptions)
-        else ("", "", ())
-    )
+def select_columns(table: Table, columns: Columns, *, fill: str = "") -> Selection:
+    """A study's options add weights, subgroups and strata to the plain columns."""
+    study = _as_study(columns)
     roles = {"treatment": columns.treatment, "outcome": columns.outcome}
-    shared = {"weights": (weights,), "by": (by,), "exact": exact}
-    selection = select_rows(table, columns, roles, shared)
+    shared = {"weights": (study.weights,), "by": (study.by,), "exact": study.exact}
+    return select_rows(table, columns, roles, shared, fill=fill)
+
+
+def _as_study(columns: Columns) -> StudyOptions:
+    return columns if isinstance(columns, StudyOptions) else StudyOptions(columns.treatment)
+
+
+def read_sample(selection: Selection, columns: Columns) -> Reading[BinarySample]:
+    study = _as_study(columns)
     treated = read_treatment(selection.table, columns.treatment, columns.treated_level)
     strata = np.zeros(len(treated), np.int64)
-    for name in exact:
+    for name in study.exact:
         codes = selection.table.labels(name).codes
         strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
     return selection.read(
         BinarySample,
         outcome=columns.outcome,
-        weights=weights,
+        weights=study.weights,
         treatment=treated,
         strata=strata,
     )
@@ -71,16 +74,7 @@ def read_sample(table: Table, columns: Columns) -> Reading[BinarySample]:
 def read_treatment(table: Table, name: str, treated_level: str) -> Bools:
     if not treated_level:
         return _check_arms(table.binary(name, "Recode it, or name the treated_level."))
-    labels = table.labels(name)
-    if len(labels.names) > 2:
-        raise InvalidInput(
-            "NOT_BINARY",
-            f"{quote(name)} has {len(labels.names):,} levels: {listing(labels.names)}. Keep only "
-            "the two to compare.",
-            field="treatment",
-        )
-    (level,) = locate([treated_level], labels.names, "level", field="treated_level")
-    return _check_arms(labels.codes == level)
+    return _check_arms(read_level(table, name, treated_level, "treatment", "treated_level"))
 
 
 def _check_arms(is_treated: Bools) -> Bools:

@@ -43,15 +43,13 @@ def fit_ensemble(folds: Folds, progress: Progress) -> tuple[Ensemble, Residuals]
 def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels], Floats, Floats]:
     """Each fold's models, each arm's weights on them, and their outcomes, [fold, arm, row]."""
     x, y, arms = folds.features, folds.outcome, (~folds.treatment, folds.treatment)
-    kernels = [Kernel.tune(x[arm], y[arm]) for arm in arms]
+    kernels = [Kernel.tune(x[rows], y[rows]) for rows in map(folds.training_order, arms)]
     models, predictions = [], np.empty((FOLDS, 2, len(OUTCOME_LEARNERS), len(y)))
     for fold in range(FOLDS):
         progress("Learning outcomes", fold / FOLDS)
-        training = folds.fold != fold
-        parts = [
-            (x[training & arm], y[training & arm], np.ones(np.sum(training & arm))) for arm in arms
-        ]
-        both = np.c_[x, folds.treatment - 0.5][training], y[training], np.ones(training.sum())
+        *by_arm, rows = (folds.training_order((folds.fold != fold) & arm) for arm in (*arms, True))
+        parts = [(x[own], y[own], np.ones(len(own))) for own in by_arm]
+        both = np.c_[x, folds.treatment - 0.5][rows], y[rows], np.ones(len(rows))
         models.append(
             OutcomeModels(
                 tuple(

@@ -1,12 +1,12 @@
 """Whether predicted differences in effect are real, judged on rows that were held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
-from causecast_models.arrays import DEFAULT_LEVEL, Bools, Floats
+from causecast_models.arrays import DEFAULT_LEVEL, Bools, Floats, Ints
 from causecast_models.notes import Note
+from causecast_models.stats.clusters import Clusters
 from causecast_models.stats.influence import Estimates
 
 GROUPS = 5
@@ -56,12 +56,18 @@ class Residuals:
 
     treatment: Floats
     outcome: Floats
+    clusters: Ints | None = None
+    inflation: float = 1.0
+    """The factor on every variance, for values that were imputed."""
 
     def effect(self, rows: Bools | slice = np.s_[:]) -> Estimates:
         """The slope of one on the other (Robinson 1988). It weights rows by their overlap, which
         is more stable than inverse weighting."""
         treatment = self.treatment[rows]
-        return Estimates.mean("effect", treatment * self.outcome[rows], treatment**2 + 1e-300)
+        slope = Estimates.mean("effect", treatment * self.outcome[rows], treatment**2 + 1e-300)
+        if self.clusters is not None and np.ptp(self.clusters[rows]):
+            slope = slope.clustered(Clusters.of(self.clusters[rows]))
+        return replace(slope, influence=slope.influence * np.sqrt(self.inflation))
 
 
 def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneity:
@@ -78,8 +84,10 @@ def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneit
     overall = residuals.effect()
     average, average_error = overall.values.item(), overall.std_errors.item()
     contrast = residuals.treatment * (ranks - np.average(ranks, weights=weights))
-    trend = Residuals(contrast, residuals.outcome - average * residuals.treatment).effect()
-    p_value = float(ndtr(-trend.values / trend.std_errors)[0]) if trend.std_errors[0] else 1.0
+    rest = residuals.outcome - average * residuals.treatment
+    trend = replace(residuals, treatment=contrast, outcome=rest).effect()
+    tail = float(trend.p_values[0]) / 2
+    p_value = (tail if trend.values[0] > 0 else 1 - tail) if trend.std_errors[0] else 1.0
 
     steps = ((1 - ranks) * STEPS).astype(int)
     gains = np.cumsum([residuals.effect(steps == k).values for k in range(STEPS)]) / STEPS

@@ -1,24 +1,31 @@
 """Training an effect model, from the table to the stored model and its report."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.estimands import target_weights
 from causecast_models.effects.binary.options import Columns
+from causecast_models.effects.binary.other_designs import pointing_to_other_designs
 from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
-from causecast_models.effects.binary.sample import BinarySample, read_sample
+from causecast_models.effects.binary.sample import BinarySample, read_sample, select_columns
 from causecast_models.effects.individual.fitting import fit_ensemble
+from causecast_models.effects.individual.gaps import DRAWS, MOST_DONORS, Filler
 from causecast_models.effects.individual.heterogeneity import (
     Heterogeneity,
     Residuals,
     judge_heterogeneity,
 )
 from causecast_models.effects.individual.model import EffectModel
+from causecast_models.effects.inference import sample_clusters
 from causecast_models.effects.learning.folds import FOLDS, Folds
+from causecast_models.effects.sample import Reading, Selection
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
+from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
 
 # These are judgements, not tuned.
@@ -27,31 +34,38 @@ RANGE_MARGIN = 0.25
 FEWEST_PER_ARM = 50
 CALIBRATION_ROWS = 2_000
 LEAST_SUPPORTED = 0.1
+LEAST_INFORMATION = 0.4
 
 
 def train_effect_model(table: Table, columns: Columns, progress: Progress = silent) -> EffectModel:
     for option in ("outcome", "covariates"):
         if not getattr(columns, option):
             raise invalid_option(option, "must be given")
-    reading = read_sample(table, columns)
+    selection = select_columns(table, columns, fill="impute")
+    reading = read_sample(next(selection.imputations()), columns)
     sample = reading.sample
+    sample_clusters(sample, sample.sampling)
+    # One imputation is fitted as if it were data. At worst, its rows with gaps hold no information.
+    inflation = 1 / max(1 - selection.audit.imputed_share, LEAST_INFORMATION)
     if (fewest := min(arm.sum() for arm in sample.arms)) < FEWEST_PER_ARM:
         message = (
             f"One arm has {fewest} rows, and individual effects need {FEWEST_PER_ARM} in each."
         )
         raise Unanswerable("TOO_FEW_ROWS", f"{message} Estimate the average effect instead.")
     logistic = fit_propensity(sample, portion(progress, 0, 0.02))
-    judge_overlap(sample, logistic, target_weights(sample, logistic.scores, "ato"), "ato")
+    with pointing_to_other_designs(reading):
+        judge_overlap(sample, logistic, target_weights(sample, logistic.scores, "ato"), "ato")
 
     folds = Folds.of(sample, logistic.logits)
     ensemble, residuals = fit_ensemble(folds, portion(progress, 0.02, 0.65))
     support = _judge_support(folds.treatment - residuals.treatment)
-    report = _report(folds, residuals, portion(progress, 0.65, 1))
+    report = _report(folds, replace(residuals, inflation=inflation), portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
     return EffectModel(
         treatment=columns.treatment,
         treated_level=columns.treated_level,
         outcome=columns.outcome,
+        event_level=columns.event_level,
         is_binary=sample.has_binary_outcome,
         encoding=reading.encoding,
         centres=sample.design.centres,
@@ -62,7 +76,9 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         outcome_centre=folds.centre,
         outcome_spread=folds.spread,
         ensemble=ensemble,
-        median_variance=float(np.median(ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])),
+        filler=_filler(selection, reading, columns, folds.order),
+        median_variance=inflation
+        * float(np.median(ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])),
         average_variance=(report.average_std_error / folds.spread) ** 2 / 2,
         support=SUPPORT,
         range_margin=RANGE_MARGIN,
@@ -78,15 +94,30 @@ def _report(folds: Folds, residuals: Residuals, progress: Progress) -> Heterogen
     Cross-fitted predictions would make the folds' tests dependent, since each fold's model is
     trained on the others' rows. A constant effect would then be called varied one time in five.
     """
-    place_in_arm = np.where(
-        folds.treatment, np.cumsum(folds.treatment), np.cumsum(~folds.treatment)
-    )
-    is_training = place_in_arm % 2 == 0
+    is_training = make_folds(len(folds.arm), 2, strata=folds.arm, groups=folds.clusters) == 1
     half, _ = fit_ensemble(folds.take(is_training), progress)
     blocks = np.array_split(folds.features[~is_training], FOLDS)
     predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
     treatment, outcome = residuals.treatment[~is_training], residuals.outcome[~is_training]
-    return judge_heterogeneity(predicted, Residuals(treatment, folds.spread * outcome))
+    clusters = None if folds.clusters is None else folds.clusters[~is_training]
+    held_out = Residuals(treatment, folds.spread * outcome, clusters, residuals.inflation)
+    return judge_heterogeneity(predicted, held_out)
+
+
+def _filler(
+    selection: Selection, reading: Reading[BinarySample], columns: Columns, shuffled: Ints
+) -> Filler:
+    table, standardised = reading.table, reading.sample.design.matrix[1:]
+    codes = {table.resolve(name): tuple(map(str, one)) for name, one in columns.na_values.items()}
+    marks = dict(selection.audit.marks)
+    marked = [standardised[:, table.numbers(mark) == 1].mean(axis=1) for mark in marks.values()]
+    return Filler(
+        na_values={name: one for name, one in codes.items() if name in reading.encoding.columns},
+        marks=marks,
+        marked=np.reshape(marked, (len(marks), len(standardised))),
+        donors=standardised.take(shuffled[:MOST_DONORS], axis=1),
+        draws=DRAWS,
+    )
 
 
 def _shares_treated(sample: BinarySample) -> Floats:

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.learning import trees
+from causecast_models.effects.learning.folds import VALIDATION_STRIDE
 
 # These, and the number of leaves in `_boost`, are judgements. No search for them is on record.
 PARAMETERS: dict[str, object] = {
@@ -15,8 +16,6 @@ PARAMETERS: dict[str, object] = {
     "lambda_l2": 5,
     "max_bin": 63,
 }
-VALIDATION_STRIDE = 5
-"""One row in this many is held out, for early stopping."""
 PENALTIES = np.logspace(-2, 4, 13)
 
 

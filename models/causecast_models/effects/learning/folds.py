@@ -18,6 +18,8 @@ FOLDS = 5
 """As Chernozhukov et al. (2018) suggest."""
 FEWEST_PER_ARM = 25
 """A judgement, not tuned."""
+VALIDATION_STRIDE = 5
+"""A learner holds out one row in this many, for early stopping."""
 DIGITS = 6
 """Inputs are rounded, so that a change of units gives the learners the very same numbers."""
 
@@ -67,6 +69,7 @@ class Folds:
     spread: float
     sampling: Floats
     fold: Ints
+    clusters: Ints | None
 
     @classmethod
     def of(cls, sample: Sample, score: Floats) -> "Folds":
@@ -95,13 +98,32 @@ class Folds:
             spread=spread,
             sampling=sample.sampling[order].round(DIGITS + 3),
             fold=fold,
+            clusters=groups,
         )
 
     def take(self, rows: Bools) -> "Folds":
         """Some of the rows, in new folds."""
         names = ("order", "features", "treatment", "arm", "outcome", "sampling")
-        fold = make_folds(int(rows.sum()), FOLDS, strata=self.arm[rows])
-        return replace(self, fold=fold, **{name: getattr(self, name)[rows] for name in names})
+        groups = None if self.clusters is None else self.clusters[rows]
+        fold = make_folds(int(rows.sum()), FOLDS, strata=self.arm[rows], groups=groups)
+        parts = {name: getattr(self, name)[rows] for name in names}
+        return replace(self, fold=fold, clusters=groups, **parts)
+
+    def training_order(self, chosen: Bools) -> Ints:
+        """These rows, as a learner should get them. It tunes itself on the first rows and stops by
+        every fifth, so the first are of different clusters, and every fifth of ones set aside."""
+        rows = np.flatnonzero(chosen)
+        if self.clusters is None:
+            return rows
+        _, firsts, units = np.unique(self.clusters[rows], return_index=True, return_inverse=True)
+        by_unit = np.argsort(firsts[units], kind="stable")
+        starts = firsts[units][by_unit]
+        visits = np.arange(len(rows)) - np.searchsorted(starts, starts)
+        is_aside = np.arange(len(rows)) % VALIDATION_STRIDE == 0
+        ordered = np.empty_like(rows)
+        ordered[is_aside], count = rows[by_unit[: is_aside.sum()]], is_aside.sum()
+        ordered[~is_aside] = rows[by_unit[count:][np.argsort(visits[count:], kind="stable")]]
+        return ordered
 
     def cross_fit(
         self,
@@ -118,7 +140,7 @@ class Folds:
         models, predictions, weights = [], np.empty(len(self.fold)), self.sampling * weights
         for fold, values in enumerate(np.broadcast_to(target, (FOLDS, len(self.fold)))):
             progress("Cross-fitting", fold / FOLDS)
-            training, held_out = (self.fold != fold) & rows, self.fold == fold
+            training, held_out = self.training_order((self.fold != fold) & rows), self.fold == fold
             models.append(learn(self.features[training], values[training], weights[training]))
             predictions[held_out] = models[-1].predict(self.features[held_out])
         return tuple(models), predictions

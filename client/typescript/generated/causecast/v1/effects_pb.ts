@@ -20,7 +20,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/effects.proto.
  */
 export const file_causecast_v1_effects: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIuMBCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3Npbmc6Ioq1GB5lZmZlY3RzLmJpbmFyeS5vcHRpb25zLkNvbHVtbnMimAMKFUVzdGltYXRlRWZmZWN0UmVxdWVzdBIaCgdkYXRhc2V0GAEgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgCIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEisKB29wdGlvbnMYAyABKAsyGi5jYXVzZWNhc3QudjEuU3R1ZHlPcHRpb25zEhIKCnJlcXVlc3RfaWQYBCABKAkSKAoFZ3JhcGgYBSABKAsyGS5jYXVzZWNhc3QudjEuR3JhcGhTb3VyY2USMQoNdGFibGVfb3B0aW9ucxgGIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSEAoIb3V0Y29tZXMYByADKAkSKAoIY2FwdGlvbnMYCCABKAsyFi5jYXVzZWNhc3QudjEuQ2FwdGlvbnM6YZK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRg1Zm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmcgZm9ybWVyX2NsdXN0ZXIi8wMKDFN0dWR5T3B0aW9ucxIaCgZtZXRob2QYASABKAlCCqq1GAZjaG9pY2USHAoIZXN0aW1hbmQYAiABKAlCCqq1GAZjaG9pY2USHAoIdmFyaWFuY2UYAyABKAlCCqq1GAZjaG9pY2USDAoEdHJpbRgEIAEoARIjCgdjbHVzdGVyGAUgASgJQhKitRgOZm9ybWVyX2NsdXN0ZXISDwoHd2VpZ2h0cxgGIAEoCRIKCgJieRgHIAEoCRIRCglpZF9jb2x1bW4YCCABKAkSDgoGY2hlY2tzGAkgAygJEg4KAWsYCiABKAVIAIgBARIUCgdyZXBsYWNlGAsgASgISAGIAQESHAoIZGlzdGFuY2UYDCABKAlCCqq1GAZjaG9pY2USFAoHY2FsaXBlchgNIAEoAUgCiAEBEiEKDWNhbGlwZXJfc2NhbGUYDiABKAlCCqq1GAZjaG9pY2USDQoFZXhhY3QYDyADKAkSFwoPYmlhc19jb3JyZWN0aW9uGBAgASgIEhoKDXRpZV90b2xlcmFuY2UYESABKAFIA4gBATonirUYI2VmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuU3R1ZHlPcHRpb25zQgQKAl9rQgoKCF9yZXBsYWNlQgoKCF9jYWxpcGVyQhAKDl90aWVfdG9sZXJhbmNlIqUKCgVTdHVkeRIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIOCgZtZXRob2QYBSABKAkSEAoIZXN0aW1hbmQYBiABKAkSEAoIdmFyaWFuY2UYByABKAkSFQoIZXN0aW1hdGUYCCABKAFIAIgBARIWCglzdGRfZXJyb3IYCSABKAFIAYgBARITCgZjaV9sb3cYCiABKAFIAogBARIUCgdjaV9oaWdoGAsgASgBSAOIAQESEgoFbmFpdmUYDCABKAFIBIgBARIZCgx0cmVhdGVkX21lYW4YDSABKAFIBYgBARIZCgxjb250cm9sX21lYW4YDiABKAFIBogBARIqCgpyaXNrX3JhdGlvGA8gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEioKCm9kZHNfcmF0aW8YECABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSFAoMdHJlYXRlZF9yb3dzGBEgASgDEhQKDGNvbnRyb2xfcm93cxgSIAEoAxIUCgxkcm9wcGVkX3Jvd3MYEyABKAMSFAoMdHJpbW1lZF9yb3dzGBQgASgDEhYKDnVubWF0Y2hlZF9yb3dzGBUgASgDEhMKC3VudXNlZF9yb3dzGBYgASgDEh4KFmVmZmVjdGl2ZV90cmVhdGVkX3Jvd3MYFyABKAESHgoWZWZmZWN0aXZlX2NvbnRyb2xfcm93cxgYIAEoARIZChF1bnN1cHBvcnRlZF9zaGFyZRgZIAEoARImCgdiYWxhbmNlGBogAygLMhUuY2F1c2VjYXN0LnYxLkJhbGFuY2USJwoId2FybmluZ3MYGyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxItCglzdWJncm91cHMYHCADKAsyGi5jYXVzZWNhc3QudjEuU2lkZUVzdGltYXRlEh0KEHN1Ymdyb3VwX3BfdmFsdWUYHSABKAFIB4gBARIUCgdlX3ZhbHVlGB4gASgBSAiIAQESFwoKZV92YWx1ZV9jaRgfIAEoAUgJiAEBEioKCXJvc2VuYmF1bRggIAEoCzIXLmNhdXNlY2FzdC52MS5Sb3NlbmJhdW0SKwoHcGxhY2VibxghIAEoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSKwoHbWV0aG9kcxgiIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSLAoKYWRqdXN0bWVudBgjIAEoCzIYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50EicKB292ZXJsYXAYJCADKAsyFi5jYXVzZWNhc3QudjEuU2NvcmVCaW4SFQoNdHJlYXRlZF9sZXZlbBglIAEoCRIoCghjYXB0aW9ucxgmIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucxINCgVsZXZlbBgnIAEoARIUCgdwX3ZhbHVlGCggASgBSAqIAQFCCwoJX2VzdGltYXRlQgwKCl9zdGRfZXJyb3JCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIICgZfbmFpdmVCDwoNX3RyZWF0ZWRfbWVhbkIPCg1fY29udHJvbF9tZWFuQhMKEV9zdWJncm91cF9wX3ZhbHVlQgoKCF9lX3ZhbHVlQg0KC19lX3ZhbHVlX2NpQgoKCF9wX3ZhbHVlIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi0QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBQhEKD192YXJpYW5jZV9yYXRpbyLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkilAIKF1RyYWluRWZmZWN0TW9kZWxSZXF1ZXN0EhoKCG1vZGVsX2lkGAEgASgJQgiitRgEbmFtZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgDIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6UpK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRgmZm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmciJQoVR2V0RWZmZWN0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAki0AIKC0VmZmVjdE1vZGVsEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEQoJdHJlYXRtZW50GAMgASgJEg8KB291dGNvbWUYBCABKAkSDwoHY29sdW1ucxgFIAMoCRIMCgRyb3dzGAYgASgDEjkKCGxlYXJuZXJzGAcgAygLMicuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsLkxlYXJuZXJzRW50cnkSMgoNaGV0ZXJvZ2VuZWl0eRgIIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EicKCHdhcm5pbmdzGAkgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSFQoNdHJlYXRlZF9sZXZlbBgKIAEoCRovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmciywEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCEIFCgNfeTBCBQoDX3kxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaCJRChtQcmVkaWN0RWZmZWN0c0luQnVsa1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdkYXRhc2V0GAIgASgJEhMKC2V4dHJhcG9sYXRlGAMgASgIMtcGCg1FZmZlY3RTZXJ2aWNlEm0KDkVzdGltYXRlRWZmZWN0EiMuY2F1c2VjYXN0LnYxLkVzdGltYXRlRWZmZWN0UmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iF8pBFAoFU3R1ZHkSC0pvYk1ldGFkYXRhEkQKCEdldFN0dWR5Eh0uY2F1c2VjYXN0LnYxLkdldFN0dWR5UmVxdWVzdBoTLmNhdXNlY2FzdC52MS5TdHVkeSIEgLUYARJYCgtMaXN0U3R1ZGllcxIgLmNhdXNlY2FzdC52MS5MaXN0U3R1ZGllc1JlcXVlc3QaIS5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXNwb25zZSIEgLUYARJHCgtEZWxldGVTdHVkeRIgLmNhdXNlY2FzdC52MS5EZWxldGVTdHVkeVJlcXVlc3QaFi5nb29nbGUucHJvdG9idWYuRW1wdHkSUAoNUmVhZFN0dWR5Um93cxIiLmNhdXNlY2FzdC52MS5SZWFkU3R1ZHlSb3dzUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuayIEgLUYATABEncKEFRyYWluRWZmZWN0TW9kZWwSJS5jYXVzZWNhc3QudjEuVHJhaW5FZmZlY3RNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIh3KQRoKC0VmZmVjdE1vZGVsEgtKb2JNZXRhZGF0YRJWCg5HZXRFZmZlY3RNb2RlbBIjLmNhdXNlY2FzdC52MS5HZXRFZmZlY3RNb2RlbFJlcXVlc3QaGS5jYXVzZWNhc3QudjEuRWZmZWN0TW9kZWwiBIC1GAESYQoOUHJlZGljdEVmZmVjdHMSIy5jYXVzZWNhc3QudjEuUHJlZGljdEVmZmVjdHNSZXF1ZXN0GiQuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVzcG9uc2UiBIC1GAESaAoUUHJlZGljdEVmZmVjdHNJbkJ1bGsSKS5jYXVzZWNhc3QudjEuUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0Gh0uY2F1c2VjYXN0LnYxLlByZWRpY3Rpb25DaHVuayIEgLUYATABYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMCCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3NpbmcSHgoLZXZlbnRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZToiirUYHmVmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuQ29sdW1ucyKYAwoVRXN0aW1hdGVFZmZlY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRImCgdjb2x1bW5zGAIgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSKwoHb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCRIoCgVncmFwaBgFIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIxCg10YWJsZV9vcHRpb25zGAYgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9ucxIQCghvdXRjb21lcxgHIAMoCRIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9uczphkrUYJGRhdGFzZXQgdHJlYXRtZW50IG91dGNvbWUgY292YXJpYXRlc5q1GDVmb3JtZXJfY2F0ZWdvcmljYWwgZm9ybWVyX2Ryb3BfbWlzc2luZyBmb3JtZXJfY2x1c3RlciLfBAoMU3R1ZHlPcHRpb25zEhoKBm1ldGhvZBgBIAEoCUIKqrUYBmNob2ljZRIcCghlc3RpbWFuZBgCIAEoCUIKqrUYBmNob2ljZRIcCgh2YXJpYW5jZRgDIAEoCUIKqrUYBmNob2ljZRIMCgR0cmltGAQgASgBEiMKB2NsdXN0ZXIYBSABKAlCEqK1GA5mb3JtZXJfY2x1c3RlchIPCgd3ZWlnaHRzGAYgASgJEgoKAmJ5GAcgASgJEhEKCWlkX2NvbHVtbhgIIAEoCRIOCgZjaGVja3MYCSADKAkSEgoFbGV2ZWwYEiABKAFIAIgBARIhCg1vdXRjb21lX21vZGVsGBMgASgJQgqqtRgGY2hvaWNlEhIKCnJhbmRvbWl6ZWQYFCABKAgSFQoNdHJlYXRlZF9zaGFyZRgVIAEoARIOCgFrGAogASgFSAGIAQESFAoHcmVwbGFjZRgLIAEoCEgCiAEBEhwKCGRpc3RhbmNlGAwgASgJQgqqtRgGY2hvaWNlEhQKB2NhbGlwZXIYDSABKAFIA4gBARIhCg1jYWxpcGVyX3NjYWxlGA4gASgJQgqqtRgGY2hvaWNlEg0KBWV4YWN0GA8gAygJEhcKD2JpYXNfY29ycmVjdGlvbhgQIAEoCBIaCg10aWVfdG9sZXJhbmNlGBEgASgBSASIAQE6J4q1GCNlZmZlY3RzLmJpbmFyeS5vcHRpb25zLlN0dWR5T3B0aW9uc0IICgZfbGV2ZWxCBAoCX2tCCgoIX3JlcGxhY2VCCgoIX2NhbGlwZXJCEAoOX3RpZV90b2xlcmFuY2UigAwKBVN0dWR5EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIQCghlc3RpbWFuZBgGIAEoCRIQCgh2YXJpYW5jZRgHIAEoCRIVCghlc3RpbWF0ZRgIIAEoAUgAiAEBEhYKCXN0ZF9lcnJvchgJIAEoAUgBiAEBEhMKBmNpX2xvdxgKIAEoAUgCiAEBEhQKB2NpX2hpZ2gYCyABKAFIA4gBARISCgVuYWl2ZRgMIAEoAUgEiAEBEhkKDHRyZWF0ZWRfbWVhbhgNIAEoAUgFiAEBEhkKDGNvbnRyb2xfbWVhbhgOIAEoAUgGiAEBEioKCnJpc2tfcmF0aW8YDyABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSKgoKb2Rkc19yYXRpbxgQIAEoCzIWLmNhdXNlY2FzdC52MS5JbnRlcnZhbBIUCgx0cmVhdGVkX3Jvd3MYESABKAMSFAoMY29udHJvbF9yb3dzGBIgASgDEhQKDGRyb3BwZWRfcm93cxgTIAEoAxIUCgx0cmltbWVkX3Jvd3MYFCABKAMSFgoOdW5tYXRjaGVkX3Jvd3MYFSABKAMSEwoLdW51c2VkX3Jvd3MYFiABKAMSHgoWZWZmZWN0aXZlX3RyZWF0ZWRfcm93cxgXIAEoARIeChZlZmZlY3RpdmVfY29udHJvbF9yb3dzGBggASgBEhkKEXVuc3VwcG9ydGVkX3NoYXJlGBkgASgBEiYKB2JhbGFuY2UYGiADKAsyFS5jYXVzZWNhc3QudjEuQmFsYW5jZRInCgh3YXJuaW5ncxgbIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi0KCXN1Ymdyb3VwcxgcIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSHQoQc3ViZ3JvdXBfcF92YWx1ZRgdIAEoAUgHiAEBEhQKB2VfdmFsdWUYHiABKAFICIgBARIXCgplX3ZhbHVlX2NpGB8gASgBSAmIAQESKgoJcm9zZW5iYXVtGCAgASgLMhcuY2F1c2VjYXN0LnYxLlJvc2VuYmF1bRIrCgdwbGFjZWJvGCEgASgLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIrCgdtZXRob2RzGCIgAygLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIsCgphZGp1c3RtZW50GCMgASgLMhguY2F1c2VjYXN0LnYxLkFkanVzdG1lbnQSJwoHb3ZlcmxhcBgkIAMoCzIWLmNhdXNlY2FzdC52MS5TY29yZUJpbhIVCg10cmVhdGVkX2xldmVsGCUgASgJEigKCGNhcHRpb25zGCYgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEg0KBWxldmVsGCcgASgBEhQKB3BfdmFsdWUYKCABKAFICogBARITCgtldmVudF9sZXZlbBgpIAEoCRIQCghjbHVzdGVycxgqIAEoAxITCgtpbXB1dGF0aW9ucxgrIAEoBRIwCgdkcm9wcGVkGCwgAygLMh8uY2F1c2VjYXN0LnYxLkRyb3BwZWREaWZmZXJlbmNlEjIKDXJhbmRvbWl6YXRpb24YLSABKAsyGy5jYXVzZWNhc3QudjEuUmFuZG9taXphdGlvbhIkCgRsaWZ0GC4gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEhEKCXllc19vcl9ubxgvIAEoCEILCglfZXN0aW1hdGVCDAoKX3N0ZF9lcnJvckIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQggKBl9uYWl2ZUIPCg1fdHJlYXRlZF9tZWFuQg8KDV9jb250cm9sX21lYW5CEwoRX3N1Ymdyb3VwX3BfdmFsdWVCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2lCCgoIX3BfdmFsdWUihQEKDVJhbmRvbWl6YXRpb24SFQoNdHJlYXRlZF9zaGFyZRgBIAEoARIVCg1wbGFubmVkX3NoYXJlGAIgASgBEhQKDHNpemVfcF92YWx1ZRgDIAEoARIcCg9iYWxhbmNlX3BfdmFsdWUYBCABKAFIAIgBAUISChBfYmFsYW5jZV9wX3ZhbHVlIk8KEURyb3BwZWREaWZmZXJlbmNlEg4KBmNvbHVtbhgBIAEoCRIPCgdkcm9wcGVkGAIgASgBEgwKBGtlcHQYAyABKAESCwoDc21kGAQgASgBIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi0QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBQhEKD192YXJpYW5jZV9yYXRpbyLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkilAIKF1RyYWluRWZmZWN0TW9kZWxSZXF1ZXN0EhoKCG1vZGVsX2lkGAEgASgJQgiitRgEbmFtZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgDIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6UpK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRgmZm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmciJQoVR2V0RWZmZWN0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAki5QIKC0VmZmVjdE1vZGVsEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEQoJdHJlYXRtZW50GAMgASgJEg8KB291dGNvbWUYBCABKAkSDwoHY29sdW1ucxgFIAMoCRIMCgRyb3dzGAYgASgDEjkKCGxlYXJuZXJzGAcgAygLMicuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsLkxlYXJuZXJzRW50cnkSMgoNaGV0ZXJvZ2VuZWl0eRgIIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EicKCHdhcm5pbmdzGAkgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSFQoNdHJlYXRlZF9sZXZlbBgKIAEoCRITCgtldmVudF9sZXZlbBgLIAEoCRovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmci2wEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCBIOCgZyZWFzb24YCCABKAlCBQoDX3kwQgUKA195MUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giUQobUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHZGF0YXNldBgCIAEoCRITCgtleHRyYXBvbGF0ZRgDIAEoCDLXBgoNRWZmZWN0U2VydmljZRJtCg5Fc3RpbWF0ZUVmZmVjdBIjLmNhdXNlY2FzdC52MS5Fc3RpbWF0ZUVmZmVjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBVN0dWR5EgtKb2JNZXRhZGF0YRJECghHZXRTdHVkeRIdLmNhdXNlY2FzdC52MS5HZXRTdHVkeVJlcXVlc3QaEy5jYXVzZWNhc3QudjEuU3R1ZHkiBIC1GAESWAoLTGlzdFN0dWRpZXMSIC5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVzcG9uc2UiBIC1GAESRwoLRGVsZXRlU3R1ZHkSIC5jYXVzZWNhc3QudjEuRGVsZXRlU3R1ZHlSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5ElAKDVJlYWRTdHVkeVJvd3MSIi5jYXVzZWNhc3QudjEuUmVhZFN0dWR5Um93c1JlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmsiBIC1GAEwARJ3ChBUcmFpbkVmZmVjdE1vZGVsEiUuY2F1c2VjYXN0LnYxLlRyYWluRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIdykEaCgtFZmZlY3RNb2RlbBILSm9iTWV0YWRhdGESVgoOR2V0RWZmZWN0TW9kZWwSIy5jYXVzZWNhc3QudjEuR2V0RWZmZWN0TW9kZWxSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsIgSAtRgBEmEKDlByZWRpY3RFZmZlY3RzEiMuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVxdWVzdBokLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1Jlc3BvbnNlIgSAtRgBEmgKFFByZWRpY3RFZmZlY3RzSW5CdWxrEikuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBodLmNhdXNlY2FzdC52MS5QcmVkaWN0aW9uQ2h1bmsiBIC1GAEwAWIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * The part that each column of a table plays.
@@ -43,7 +43,7 @@ export type Columns = Message<"causecast.v1.Columns"> & {
   outcome: string;
 
   /**
-   * The confounders: columns, or terms such as age^2, educ:re74 and re74==0.
+   * The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0.
    *
    * @generated from field: repeated string covariates = 3;
    */
@@ -69,6 +69,13 @@ export type Columns = Message<"causecast.v1.Columns"> & {
    * @generated from field: bool drop_missing = 6;
    */
   dropMissing: boolean;
+
+  /**
+   * Which of the outcome's two levels is the event, if they are not yes and no.
+   *
+   * @generated from field: string event_level = 7;
+   */
+  eventLevel: string;
 };
 
 /**
@@ -147,14 +154,14 @@ export const EstimateEffectRequestSchema: GenMessage<EstimateEffectRequest> = /*
  */
 export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   /**
-   * One of matching, ipw, entropy, regression, aipw and dml.
+   * One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml.
    *
    * @generated from field: string method = 1;
    */
   method: string;
 
   /**
-   * One of att, ate, atc and, with ipw, ato.
+   * One of att (the default), ate (a trial's default), atc and, with ipw, ato.
    *
    * @generated from field: string estimand = 2;
    */
@@ -208,6 +215,34 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
    * @generated from field: repeated string checks = 9;
    */
   checks: string[];
+
+  /**
+   * The level of every interval.
+   *
+   * @generated from field: optional double level = 18;
+   */
+  level?: number;
+
+  /**
+   * For a yes-or-no outcome: logistic (the default) or linear (a trial's default).
+   *
+   * @generated from field: string outcome_model = 19;
+   */
+  outcomeModel: string;
+
+  /**
+   * The treatment was assigned at random, so no covariates are needed.
+   *
+   * @generated from field: bool randomized = 20;
+   */
+  randomized: boolean;
+
+  /**
+   * The share that a trial planned to treat, against which its arms' sizes are checked.
+   *
+   * @generated from field: double treated_share = 21;
+   */
+  treatedShare: number;
 
   /**
    * The number of matches for each row.
@@ -517,6 +552,55 @@ export type Study = Message<"causecast.v1.Study"> & {
    * @generated from field: optional double p_value = 40;
    */
   pValue?: number;
+
+  /**
+   * The outcome's level whose chance this is about, if one was named.
+   *
+   * @generated from field: string event_level = 41;
+   */
+  eventLevel: string;
+
+  /**
+   * How many clusters the errors allow for, whether named or found; 0 if rows are independent.
+   *
+   * @generated from field: int64 clusters = 42;
+   */
+  clusters: bigint;
+
+  /**
+   * How many imputations were pooled; 0 if nothing was imputed.
+   *
+   * @generated from field: int32 imputations = 43;
+   */
+  imputations: number;
+
+  /**
+   * How the dropped rows differ from those kept, largest first.
+   *
+   * @generated from field: repeated causecast.v1.DroppedDifference dropped = 44;
+   */
+  dropped: DroppedDifference[];
+
+  /**
+   * Set for a trial.
+   *
+   * @generated from field: causecast.v1.Randomization randomization = 45;
+   */
+  randomization?: Randomization;
+
+  /**
+   * A trial's effect as a share of the control mean, if both means are clearly above zero.
+   *
+   * @generated from field: causecast.v1.Interval lift = 46;
+   */
+  lift?: Interval;
+
+  /**
+   * The outcome is yes or no, so the estimate is a change in its chance.
+   *
+   * @generated from field: bool yes_or_no = 47;
+   */
+  yesOrNo: boolean;
 };
 
 /**
@@ -525,6 +609,82 @@ export type Study = Message<"causecast.v1.Study"> & {
  */
 export const StudySchema: GenMessage<Study> = /*@__PURE__*/
   messageDesc(file_causecast_v1_effects, 3);
+
+/**
+ * Whether a trial's arms are what randomisation would give. Small p-values say that they are not.
+ *
+ * @generated from message causecast.v1.Randomization
+ */
+export type Randomization = Message<"causecast.v1.Randomization"> & {
+  /**
+   * Of the rows or, if whole clusters were assigned, of those.
+   *
+   * @generated from field: double treated_share = 1;
+   */
+  treatedShare: number;
+
+  /**
+   * As given, or else the nearest usual split.
+   *
+   * @generated from field: double planned_share = 2;
+   */
+  plannedShare: number;
+
+  /**
+   * @generated from field: double size_p_value = 3;
+   */
+  sizePValue: number;
+
+  /**
+   * Of all covariates' differences in means at once. Unset without covariates.
+   *
+   * @generated from field: optional double balance_p_value = 4;
+   */
+  balancePValue?: number;
+};
+
+/**
+ * Describes the message causecast.v1.Randomization.
+ * Use `create(RandomizationSchema)` to create a new message.
+ */
+export const RandomizationSchema: GenMessage<Randomization> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 4);
+
+/**
+ * A column's mean, or a level's share, in the rows that were dropped and in those kept.
+ *
+ * @generated from message causecast.v1.DroppedDifference
+ */
+export type DroppedDifference = Message<"causecast.v1.DroppedDifference"> & {
+  /**
+   * @generated from field: string column = 1;
+   */
+  column: string;
+
+  /**
+   * @generated from field: double dropped = 2;
+   */
+  dropped: number;
+
+  /**
+   * @generated from field: double kept = 3;
+   */
+  kept: number;
+
+  /**
+   * Their difference, in standard deviations of all rows.
+   *
+   * @generated from field: double smd = 4;
+   */
+  smd: number;
+};
+
+/**
+ * Describes the message causecast.v1.DroppedDifference.
+ * Use `create(DroppedDifferenceSchema)` to create a new message.
+ */
+export const DroppedDifferenceSchema: GenMessage<DroppedDifference> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 5);
 
 /**
  * The rows whose propensity score lies in a range.
@@ -558,7 +718,7 @@ export type ScoreBin = Message<"causecast.v1.ScoreBin"> & {
  * Use `create(ScoreBinSchema)` to create a new message.
  */
 export const ScoreBinSchema: GenMessage<ScoreBin> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 4);
+  messageDesc(file_causecast_v1_effects, 6);
 
 /**
  * A figure and its interval.
@@ -587,7 +747,7 @@ export type Interval = Message<"causecast.v1.Interval"> & {
  * Use `create(IntervalSchema)` to create a new message.
  */
 export const IntervalSchema: GenMessage<Interval> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 5);
+  messageDesc(file_causecast_v1_effects, 7);
 
 /**
  * One covariate's means, and their standardised difference, before and after adjustment.
@@ -643,7 +803,7 @@ export type Balance = Message<"causecast.v1.Balance"> & {
  * Use `create(BalanceSchema)` to create a new message.
  */
 export const BalanceSchema: GenMessage<Balance> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 6);
+  messageDesc(file_causecast_v1_effects, 8);
 
 /**
  * A subgroup's estimate, another method's or a placebo's.
@@ -701,7 +861,7 @@ export type SideEstimate = Message<"causecast.v1.SideEstimate"> & {
  * Use `create(SideEstimateSchema)` to create a new message.
  */
 export const SideEstimateSchema: GenMessage<SideEstimate> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 7);
+  messageDesc(file_causecast_v1_effects, 9);
 
 /**
  * How much hidden bias a test of no effect on matched pairs withstands.
@@ -732,7 +892,7 @@ export type Rosenbaum = Message<"causecast.v1.Rosenbaum"> & {
  * Use `create(RosenbaumSchema)` to create a new message.
  */
 export const RosenbaumSchema: GenMessage<Rosenbaum> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 8);
+  messageDesc(file_causecast_v1_effects, 10);
 
 /**
  * The largest one-sided p-value that a bias of gamma allows.
@@ -756,7 +916,7 @@ export type RosenbaumBound = Message<"causecast.v1.RosenbaumBound"> & {
  * Use `create(RosenbaumBoundSchema)` to create a new message.
  */
 export const RosenbaumBoundSchema: GenMessage<RosenbaumBound> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 9);
+  messageDesc(file_causecast_v1_effects, 11);
 
 /**
  * Names a study.
@@ -775,7 +935,7 @@ export type GetStudyRequest = Message<"causecast.v1.GetStudyRequest"> & {
  * Use `create(GetStudyRequestSchema)` to create a new message.
  */
 export const GetStudyRequestSchema: GenMessage<GetStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 10);
+  messageDesc(file_causecast_v1_effects, 12);
 
 /**
  * Asks for one page of studies.
@@ -799,7 +959,7 @@ export type ListStudiesRequest = Message<"causecast.v1.ListStudiesRequest"> & {
  * Use `create(ListStudiesRequestSchema)` to create a new message.
  */
 export const ListStudiesRequestSchema: GenMessage<ListStudiesRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 11);
+  messageDesc(file_causecast_v1_effects, 13);
 
 /**
  * One page of studies.
@@ -823,7 +983,7 @@ export type ListStudiesResponse = Message<"causecast.v1.ListStudiesResponse"> & 
  * Use `create(ListStudiesResponseSchema)` to create a new message.
  */
 export const ListStudiesResponseSchema: GenMessage<ListStudiesResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 12);
+  messageDesc(file_causecast_v1_effects, 14);
 
 /**
  * Names a study to delete.
@@ -842,7 +1002,7 @@ export type DeleteStudyRequest = Message<"causecast.v1.DeleteStudyRequest"> & {
  * Use `create(DeleteStudyRequestSchema)` to create a new message.
  */
 export const DeleteStudyRequestSchema: GenMessage<DeleteStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 13);
+  messageDesc(file_causecast_v1_effects, 15);
 
 /**
  * Names a study's row-level results.
@@ -869,7 +1029,7 @@ export type ReadStudyRowsRequest = Message<"causecast.v1.ReadStudyRowsRequest"> 
  * Use `create(ReadStudyRowsRequestSchema)` to create a new message.
  */
 export const ReadStudyRowsRequestSchema: GenMessage<ReadStudyRowsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 14);
+  messageDesc(file_causecast_v1_effects, 16);
 
 /**
  * Describes an effect model to train.
@@ -915,7 +1075,7 @@ export type TrainEffectModelRequest = Message<"causecast.v1.TrainEffectModelRequ
  * Use `create(TrainEffectModelRequestSchema)` to create a new message.
  */
 export const TrainEffectModelRequestSchema: GenMessage<TrainEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 15);
+  messageDesc(file_causecast_v1_effects, 17);
 
 /**
  * Names an effect model.
@@ -934,7 +1094,7 @@ export type GetEffectModelRequest = Message<"causecast.v1.GetEffectModelRequest"
  * Use `create(GetEffectModelRequestSchema)` to create a new message.
  */
 export const GetEffectModelRequestSchema: GenMessage<GetEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 16);
+  messageDesc(file_causecast_v1_effects, 18);
 
 /**
  * A trained model of individual effects.
@@ -999,6 +1159,13 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
    * @generated from field: string treated_level = 10;
    */
   treatedLevel: string;
+
+  /**
+   * The outcome's level whose chance is predicted, if one was named.
+   *
+   * @generated from field: string event_level = 11;
+   */
+  eventLevel: string;
 };
 
 /**
@@ -1006,7 +1173,7 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
  * Use `create(EffectModelSchema)` to create a new message.
  */
 export const EffectModelSchema: GenMessage<EffectModel> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 17);
+  messageDesc(file_causecast_v1_effects, 19);
 
 /**
  * Whether predicted differences in effect are real, on held-out rows weighted by their overlap.
@@ -1047,7 +1214,7 @@ export type Heterogeneity = Message<"causecast.v1.Heterogeneity"> & {
  * Use `create(HeterogeneitySchema)` to create a new message.
  */
 export const HeterogeneitySchema: GenMessage<Heterogeneity> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 18);
+  messageDesc(file_causecast_v1_effects, 20);
 
 /**
  * A fifth of the rows, from the lowest predicted effects to the highest.
@@ -1091,7 +1258,7 @@ export type EffectGroup = Message<"causecast.v1.EffectGroup"> & {
  * Use `create(EffectGroupSchema)` to create a new message.
  */
 export const EffectGroupSchema: GenMessage<EffectGroup> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 19);
+  messageDesc(file_causecast_v1_effects, 21);
 
 /**
  * The gain for each row of the population from treating a share of it: the best, or any.
@@ -1120,7 +1287,7 @@ export type UpliftPoint = Message<"causecast.v1.UpliftPoint"> & {
  * Use `create(UpliftPointSchema)` to create a new message.
  */
 export const UpliftPointSchema: GenMessage<UpliftPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 20);
+  messageDesc(file_causecast_v1_effects, 22);
 
 /**
  * Asks for a few rows' effects.
@@ -1153,7 +1320,7 @@ export type PredictEffectsRequest = Message<"causecast.v1.PredictEffectsRequest"
  * Use `create(PredictEffectsRequestSchema)` to create a new message.
  */
 export const PredictEffectsRequestSchema: GenMessage<PredictEffectsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 21);
+  messageDesc(file_causecast_v1_effects, 23);
 
 /**
  * The predictions, in the order of the rows.
@@ -1187,7 +1354,7 @@ export type PredictEffectsResponse = Message<"causecast.v1.PredictEffectsRespons
  * Use `create(PredictEffectsResponseSchema)` to create a new message.
  */
 export const PredictEffectsResponseSchema: GenMessage<PredictEffectsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 22);
+  messageDesc(file_causecast_v1_effects, 24);
 
 /**
  * The average outcomes and effect among rows like this one. Unset if the data cannot give them.
@@ -1229,6 +1396,13 @@ export type EffectPrediction = Message<"causecast.v1.EffectPrediction"> & {
    * @generated from field: bool supported = 7;
    */
   supported: boolean;
+
+  /**
+   * Why the row is not supported, if it has a level that training did not see.
+   *
+   * @generated from field: string reason = 8;
+   */
+  reason: string;
 };
 
 /**
@@ -1236,7 +1410,7 @@ export type EffectPrediction = Message<"causecast.v1.EffectPrediction"> & {
  * Use `create(EffectPredictionSchema)` to create a new message.
  */
 export const EffectPredictionSchema: GenMessage<EffectPrediction> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 23);
+  messageDesc(file_causecast_v1_effects, 25);
 
 /**
  * Asks for a dataset's effects.
@@ -1267,7 +1441,7 @@ export type PredictEffectsInBulkRequest = Message<"causecast.v1.PredictEffectsIn
  * Use `create(PredictEffectsInBulkRequestSchema)` to create a new message.
  */
 export const PredictEffectsInBulkRequestSchema: GenMessage<PredictEffectsInBulkRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 24);
+  messageDesc(file_causecast_v1_effects, 26);
 
 /**
  * Estimates what a treatment did, from a table with one row for each unit.

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.matching.sets import Matching
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.propensity import LogisticPropensity, Propensity
 from causecast_models.effects.binary.sample import ARMS, BinarySample
 from causecast_models.effects.estimator import Estimate
-from causecast_models.effects.outcome_models import Mean
+from causecast_models.effects.outcome_models import LinearFit, Mean
+from causecast_models.effects.risk_models import fit_outcome
 from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
 
@@ -22,6 +23,10 @@ class Problem:
     """How much each row counts in the estimand's population."""
     options: StudyOptions
     progress: Progress
+
+    def fit_outcome(self, arm: Bools) -> LinearFit:
+        fit = LinearFit.of if self.options.outcome_model == "linear" else fit_outcome
+        return fit(self.sample, arm, self.sample.sampling, self.target)
 
 
 @dataclass(frozen=True)
