@@ -62,15 +62,12 @@ def covers(random: np.random.Generator, method: str = "auto", **world) -> dict[s
 
 
 def by_doubleml(frame: pd.DataFrame) -> float:
-    """With no cross-fitting, which is its fastest."""
+    """With linear models and two folds, which is its fastest."""
     from doubleml import DoubleMLAPOS, DoubleMLData
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     data = DoubleMLData(frame, "y", "t", list(frame.filter(like="x")))
-    model = DoubleMLAPOS(
-        data, LinearRegression(), LogisticRegression(), [0, 1, 2], draw_sample_splitting=False
-    )
-    model.set_sample_splitting((np.arange(len(frame)),) * 2)
+    model = DoubleMLAPOS(data, LinearRegression(), LogisticRegression(), [0, 1, 2], n_folds=2)
     return float(model.fit().causal_contrast(0).thetas[0])
 
 

@@ -38,15 +38,18 @@ def simulate(
     curvature: float = 0,
     sites: int = 0,
     events: bool = False,
+    steps: float = 0,
 ) -> pd.DataFrame:
     """The covariates' part in the effect follows the curve, so the outcome model is a little
-    wrong. `curvature` lets a square confound, and `sites` are given doses whole."""
+    wrong. `curvature` lets a square confound, and `sites` are given doses whole, and `steps` make
+    the outcome model very wrong."""
     x, site = random.normal(size=(columns, rows)), np.arange(rows) % (sites or rows)
     bend = curvature * (x[0] ** 2 - 1)
     dose = SHAPES[shape](random, 0.4 * x[0] - 0.3 * x[1] + 0.2 * x[2] + 0.2 * bend)[site]
     noise = (random.gamma(4, size=rows) - 4) / 2 * (1 + 0.2 * np.abs(x[1]))
     y = x[0] - 0.5 * x[1] + x[3] + bend + response(dose) * (1 + 0.2 * x[0]) + noise
     y += bool(sites) * random.normal(size=rows)[site]
+    y += steps * np.sign(x[0]) * np.cos(np.log1p(dose) * 3)
     if events:
         y = 1.0 * (random.logistic(size=rows) < x[0] + response(dose) / 2 - 3)
     return pd.DataFrame(
@@ -101,6 +104,7 @@ COVERAGE = {
     **{shape: partial(covers, shape=shape) for shape in SHAPES},
     "200 rows": partial(covers, rows=200),
     "curved confounding": partial(covers, curvature=1),
+    "wrong outcome model": partial(covers, steps=1),
     "100 clusters": partial(covers, sites=100),
     "events": partial(covers, events=True),
     "log-normal, textbook weights": partial(covers, method="ipw"),

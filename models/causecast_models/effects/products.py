@@ -11,7 +11,7 @@ from causecast_models.arrays import Floats
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import listing
 from causecast_models.notes import Note
-from causecast_models.stats.design import Design, Matrix, invert
+from causecast_models.stats.design import Design, invert
 
 # These three are judgements. The benchmarks check the coverage that they lead to.
 LARGEST_BIAS = 0.25
@@ -26,10 +26,14 @@ Pair = tuple[int, int]
 def additive_residuals(sample: Sample, treatment: Floats, weights: Floats) -> Floats:
     """Of the outcome, by least squares on the covariates and these columns, [column, row], which
     describe the treatment. Each is multiplied by the root of its row's weight."""
-    design = Matrix(np.vstack([sample.design.matrix, treatment]))
+    design, roots = sample.design, np.sqrt(weights)
     outcome = sample.outcome - sample.outcome.mean()
-    coefficients = invert(design.gram(weights)) @ design.project(weights * outcome)
-    return np.asarray(np.sqrt(weights) * (outcome - design.combine(coefficients)))
+    gram = np.zeros((len(design.matrix) + len(treatment) + 1,) * 2)
+    for rows in design.blocks():
+        block = np.vstack([design.matrix[:, rows], treatment[:, rows], outcome[rows]]) * roots[rows]
+        gram += block @ block.T
+    own, added = np.split(invert(gram[:-1, :-1]) @ gram[:-1, -1], [len(design.matrix)])
+    return np.asarray(roots * (outcome - own @ design.matrix - added @ treatment))
 
 
 def confounding_products(design: Design, of_treatment: Floats, of_outcome: Floats) -> list[Pair]:

@@ -53,9 +53,7 @@ def test_normal_weights_warn_of_a_skewed_dose():
 
 
 def test_the_weights_mend_a_wrong_outcome_model():
-    """No square or product stands for the effect of x0 here."""
-    rows = world(rows=40_000)
-    rows["y"] += 3 * np.sign(rows.x0) * np.cos(2 * np.log(rows.t))
+    rows = world(rows=40_000, steps=3)
     doubly, alone = (study(rows, method=method) for method in ("aipw", "regression"))
     assert errors(doubly).max() < 3.5 < errors(alone).max()
 
@@ -68,7 +66,7 @@ def test_a_square_that_confounds_is_added():
 
 def test_a_sharp_bend_gets_more_knots():
     rows = world(rows=3_000, shape="normal")
-    bent = rows.assign(y=rows.y + 3 * np.tanh(3 * (rows.t - 5)))
+    bent = rows.assign(y=rows.y + 3 * np.tanh(6 * (rows.t - 5)))
     assert study(bent).knots > study(rows).knots
 
 

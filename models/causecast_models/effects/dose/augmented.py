@@ -44,7 +44,7 @@ def fit_augmented(sample: Sample, doses: Doses, options: DoseOptions, progress: 
         scores = fit_scores(sample, doses)
     progress("Modelling the outcome", 0.6)
     model = OutcomeModel.of(sample, knots, sample.sampling * inside)
-    weights = scores.weights * inside
+    weights = model.weights * np.minimum(scores.ratios, _largest_ratios(model))
     heights = _heights(sample, model, weights * (options.method == "aipw"))
     return Curve(heights, partial(spline_basis, knots=knots), weights, scores.index, added)
 
@@ -94,6 +94,10 @@ class OutcomeModel:
             design, factors, offset, coefficients, sample.has_binary_outcome, weights, inverse
         )
 
+    @property
+    def spline(self) -> Matrix:
+        return Matrix(self.design.matrix[: len(self.factors)])
+
     def respond(self, linear: Floats) -> tuple[Floats, Floats]:
         """The mean outcome, and its derivative in the linear predictor."""
         if not self.is_logistic:
@@ -126,6 +130,13 @@ class OutcomeModel:
         return means, np.hstack([np.diag(totals[:, 0]), *products]) / len(sample.rows)
 
 
+def _largest_ratios(model: OutcomeModel) -> Floats:
+    """[row]: weights are truncated at the root of the number of rows that they average (Ionides
+    2008). Near a dose that is one over the spline's leverage there."""
+    spline = model.spline
+    return np.asarray(spline.quadratic(invert(spline.gram(model.weights))) ** -0.5)
+
+
 def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
     """The curve at its knots. With weights of zero it is the outcome model's alone.
 
@@ -136,7 +147,7 @@ def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
     """
     design, knots, count = model.design, len(model.factors), len(sample.rows)
     fitted, slopes = model.respond(design.combine(model.coefficients))
-    residuals, spline = sample.outcome - fitted, Matrix(design.matrix[:knots])
+    residuals, spline = sample.outcome - fitted, model.spline
     smoother = invert(spline.gram(weights))
     influence, gradient = model.standardise(sample)
     means = influence @ sample.sampling / count

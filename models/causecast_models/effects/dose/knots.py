@@ -27,9 +27,9 @@ def choose_knots(
     size = np.count_nonzero(weights) / _design_effect(sample, weights)
     count = min(math.ceil(KNOTS_PER_ROOT * size**0.2), (MOST_KNOTS + 1) // 2)
     knots = [_place(doses, one) for one in ([asked] if asked else [count, 2 * count - 1])]
-    bases = [spline_basis(knots[-1], one) for one in knots]  # Each is within the last one's span.
     finest = spline_columns(sample.treatment, knots[-1])
-    residuals = [additive_residuals(sample, basis.T @ finest, weights) for basis in bases]
+    coarser = [spline_basis(knots[-1], one).T @ finest for one in knots[:-1]]  # They are nested.
+    residuals = [additive_residuals(sample, one, weights) for one in (*coarser, finest)]
     penalty = 2 * math.log(math.log(max(size, math.e**math.e))) / size
     criteria = [
         np.log(one @ one + 1e-300) + penalty * len(placed)

@@ -27,9 +27,8 @@ class Scores:
     """x'b"""
     residuals: Floats
     """The expected z, less the index."""
-    weights: Floats
-    """P(dose) / P(dose | x), truncated at sqrt(n) so that their variance is finite (Ionides 2008),
-    times the sampling weights."""
+    ratios: Floats
+    """P(dose) / P(dose | x)"""
 
 
 def fit_scores(sample: Sample, doses: Doses) -> Scores:
@@ -45,7 +44,7 @@ def fit_scores(sample: Sample, doses: Doses) -> Scores:
         coefficients = coefficients + step
         index = design.combine(coefficients)
         spread = np.sqrt(max(1 - sampling @ index**2 / count, LEAST_VARIANCE))
-    return Scores(index, residuals, sampling * np.minimum(shares / chances, np.sqrt(count)))
+    return Scores(index, residuals, shares / chances)
 
 
 def _cut_points(doses: Doses, sampling: Floats) -> tuple[Floats, Floats, Floats]:

@@ -50,14 +50,14 @@ class Doses:
         return np.asarray((doses >= self.limits[0]) & (doses <= self.limits[1]))
 
     def grid(self) -> Floats:
-        """The doses to give if none are asked for: all, if few, or even steps through most."""
-        inner = self.ordered[self.is_inside(self.ordered)]
-        if len(distinct := inner[np.diff(inner, prepend=-np.inf) > 0]) <= GRID_POINTS:
-            return np.asarray(distinct)
+        """The doses to give if none are asked for: the usual ones if few, or even steps."""
         share = max(GRID_TAIL_SHARE, self.tail_share)
-        low, high = self.quantiles([share, 1 - share])
-        # Where few rows had any dose but the usual one, those are what the curve is about.
-        return np.linspace(*((low, high) if low < high else self.limits), GRID_POINTS)
+        # Where few rows had any but one or two doses, those few are what the curve is about.
+        for low, high in (self.quantiles([share, 1 - share]), self.limits):
+            inner = self.ordered[(self.ordered >= low) & (self.ordered <= high)]
+            if len(distinct := inner[np.diff(inner, prepend=-np.inf) > 0]) > 2:
+                break
+        return distinct if len(distinct) <= GRID_POINTS else np.linspace(low, high, GRID_POINTS)
 
     def support(self, doses: Floats, index: Floats, sampling: Floats) -> tuple[Bools, Floats]:
         """Whether each dose is supported, and the share of the population that lacks support.
