@@ -108,28 +108,24 @@ def _doubleml(frame: pd.DataFrame) -> float:
 
 
 COVERAGE = {
-    "instrument, strong": partial(covers, linear),
-    "instrument, weak": partial(covers, linear, f=1),
-    "instrument, five strong": partial(covers, linear, instruments=5),
-    "instrument, five weak": partial(covers, linear, instruments=5, f=1),
-    "instrument, 30 uneven clusters": partial(covers, linear, clusters=30, f=30),
-    "instrument, rare offer": partial(covers, offer, method="aipw", odds=0.05),
-    "instrument, aipw": partial(covers, offer, method="aipw"),
-    "instrument, aipw, few compliers": partial(covers, offer, method="aipw", compliers=0.03),
-    "instrument, aipw, wrong score": partial(
-        covers, offer, method="aipw", curved="offer", always=0
-    ),
-    "instrument, aipw, wrong outcome model": partial(
-        covers, offer, method="aipw", curved="outcome"
-    ),
+    "strong": partial(covers, linear),
+    "weak": partial(covers, linear, f=1),
+    "five strong": partial(covers, linear, instruments=5),
+    "five weak": partial(covers, linear, instruments=5, f=1),
+    "30 uneven clusters": partial(covers, linear, clusters=30, f=30),
+    "rare offer": partial(covers, offer, method="aipw", odds=0.05),
+    "aipw": partial(covers, offer, method="aipw"),
+    "aipw, few compliers": partial(covers, offer, method="aipw", compliers=0.03),
+    "aipw, wrong score": partial(covers, offer, method="aipw", curved="offer", always=0),
+    "aipw, wrong outcome model": partial(covers, offer, method="aipw", curved="outcome"),
 }
 SPEED = {
-    "instrument, 2sls": Race(
+    "2sls": Race(
         lambda rows: linear(np.random.default_rng(0), rows, f=rows / 10, covariates=20),
         lambda table: fit(table).estimate,
         {"linearmodels": _linearmodels},
     ),
-    "instrument, aipw": Race(
+    "aipw": Race(
         lambda rows: offer(np.random.default_rng(0), rows, covariates=20),
         lambda table: fit(table, method="aipw").estimate,
         {"DoubleML": _doubleml},

@@ -124,18 +124,18 @@ def _race(models: tuple[str, ...], **options: str) -> Race:
 
 WORLD = World()
 COVERAGE = {
-    "survival, ipw": partial(covers, WORLD, "ipw"),
-    "survival, ipw, tied times": partial(covers, replace(WORLD, is_rounded=True), "ipw"),
-    "survival, ipw, rare arm": partial(covers, replace(WORLD, odds=0.1), "ipw"),
-    "survival, ipw, rare event": partial(covers, replace(WORLD, rate=0.03), "ipw"),
-    "survival, ipw, 40 clusters": partial(covers, replace(WORLD, clusters=40), "ipw"),
-    "survival, aipw": partial(covers, WORLD, "aipw"),
-    "survival, aipw, 20 covariates": partial(covers, WORLD, "aipw", width=20),
-    "survival, aipw, wrong event model": partial(covers, replace(WORLD, curved="event"), "aipw"),
-    "survival, aipw, wrong weights": partial(covers, replace(WORLD, curved="weights"), "aipw"),
+    "ipw": partial(covers, WORLD, "ipw"),
+    "ipw, tied times": partial(covers, replace(WORLD, is_rounded=True), "ipw"),
+    "ipw, rare arm": partial(covers, replace(WORLD, odds=0.1), "ipw"),
+    "ipw, rare event": partial(covers, replace(WORLD, rate=0.03), "ipw"),
+    "ipw, 40 clusters": partial(covers, replace(WORLD, clusters=40), "ipw"),
+    "aipw": partial(covers, WORLD, "aipw"),
+    "aipw, 20 covariates": partial(covers, WORLD, "aipw", width=20),
+    "aipw, wrong event model": partial(covers, replace(WORLD, curved="event"), "aipw"),
+    "aipw, wrong weights": partial(covers, replace(WORLD, curved="weights"), "aipw"),
 }
 SPEED = {
-    "survival, independent censoring": _race((), censoring="independent"),
-    "survival, ipw": _race(("censored",)),
-    "survival, aipw": _race(("censored", "event"), method="aipw"),
+    "independent censoring": _race((), censoring="independent"),
+    "ipw": _race(("censored",)),
+    "aipw": _race(("censored", "event"), method="aipw"),
 }

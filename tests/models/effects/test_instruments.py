@@ -223,5 +223,5 @@ def test_a_graph_accepts_an_instrument_just_when_linear_algebra_does():
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["weak", "five weak", "aipw, wrong score"])
 def test_coverage(case):
-    covered = [COVERAGE[f"instrument, {case}"](rng(seed))["covered"] for seed in range(200)]
+    covered = [COVERAGE[case](rng(seed))["covered"] for seed in range(200)]
     assert np.mean(covered) >= 0.92

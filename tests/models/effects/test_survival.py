@@ -179,5 +179,5 @@ def test_refusals_name_their_cause():
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["ipw", "aipw, wrong weights"])
 def test_coverage(case):
-    runs = [COVERAGE[f"survival, {case}"](np.random.default_rng(seed)) for seed in range(200)]
+    runs = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(200)]
     assert pd.DataFrame(runs).filter(like="covered").mean().between(0.91, 0.985).all()

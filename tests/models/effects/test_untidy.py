@@ -142,7 +142,9 @@ def test_fixed_effects_point_to_the_panel_methods(categorical):
 
 @pytest.mark.parametrize("cluster", ["", "site"])
 def test_the_interval_at_one_less_the_p_value_just_reaches_zero(cluster):
-    frame = confounded().assign(y=lambda f: (f.index % 23 == 0) * (f.t | (f.index < 30)), site=np.arange(400) % 12)
+    frame = confounded().assign(
+        y=lambda f: (f.index % 23 == 0) * (f.t | (f.index < 30)), site=np.arange(400) % 12
+    )
     found = study(frame, cluster=cluster, method="ipw")
     assert "FEW_EVENTS" in reasons(found)
     edge = study(frame, cluster=cluster, method="ipw", level=1 - found.p_value)
