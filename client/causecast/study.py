@@ -83,11 +83,6 @@ class Study(StudyResult, message=pb.Study):
         )
         return f"{estimate} ({low} to {high})"
 
-    def label(self, name: str) -> str:
-        """The outcome's comes with the level that counts as the event, if one was named."""
-        level = self._message.event_level if name == self._message.outcome else ""
-        return " = ".join(filter(None, (super().label(name), level)))
-
     @property
     def details(self) -> list[str]:
         record, lines = self.to_dict(), []

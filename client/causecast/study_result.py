@@ -77,8 +77,11 @@ class StudyResult(Reportable):
         return [f"These terms confound, and were added to the covariates: {terms}."] * bool(terms)
 
     def label(self, name: str) -> str:
-        """What the caller calls a column or an arm."""
-        return self._captions.labels.get(name, name)
+        """What the caller calls a column or an arm. An outcome that has no label comes with the
+        level that counts as the event, if one was named."""
+        is_outcome = name == getattr(self._message, "outcome", None)
+        level = getattr(self._message, "event_level", "") if is_outcome else ""
+        return self._captions.labels.get(name, f"{name} = {level}" if level else name)
 
     def unit(self, column: str) -> str:
         return self._captions.units.get(column, "")

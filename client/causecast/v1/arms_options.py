@@ -17,6 +17,8 @@ class EstimateArmsOptions(TypedDict, total=False):
     'A column of sampling weights.'
     level: float | None
     'The level of every interval and band. Default: 0.95.'
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
     "One of aipw, ipw and regression. auto is aipw with any squares and products that confound or, in a trial, regression. Default: 'auto'."
     estimand: str | None
@@ -59,6 +61,7 @@ ESTIMATE_ARMS = RequestOptions(
         Option('covariates', 'design.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('control', 'options.control', 'value', 'The arm that the others are compared with.', None),
         Option('method', 'options.method', 'choice', 'One of aipw, ipw and regression. auto is aipw with any squares and products that confound or, in a trial, regression.', 'auto'),
         Option('estimand', 'options.estimand', 'choice', 'ate for all rows or, with ipw, ato for those that could have been in any arm.', 'ate'),

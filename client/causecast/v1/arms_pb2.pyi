@@ -133,6 +133,7 @@ class ArmsStudy(_message.Message):
     DROPPED_ROWS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -149,6 +150,8 @@ class ArmsStudy(_message.Message):
     """Of Wald's test that all arms have one mean."""
     dropped_rows: _builtins.int
     """For missing values."""
+    event_level: _builtins.str
+    """The outcome's level whose chance this is about, if one was named."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -190,10 +193,11 @@ class ArmsStudy(_message.Message):
         dropped_rows: _builtins.int = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
+        event_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "contrasts", b"contrasts", "control", b"control", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "level", b"level", "means", b"means", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "contrasts", b"contrasts", "control", b"control", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "event_level", b"event_level", "level", b"level", "means", b"means", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,6 +17,8 @@ class EstimateDoseResponseOptions(TypedDict, total=False):
     'A column of sampling weights.'
     level: float | None
     'The level of every interval and band. Default: 0.95.'
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     doses: float | Iterable[float] | None
     'Where to give the curve. Without them, at even steps through the usual doses.'
     method: str | None
@@ -63,6 +65,7 @@ ESTIMATE_DOSE_RESPONSE = RequestOptions(
         Option('covariates', 'design.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('doses', 'options.doses', 'list of float', 'Where to give the curve. Without them, at even steps through the usual doses.', None),
         Option('method', 'options.method', 'choice', "aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial).", 'aipw'),
         Option('knots', 'options.knots', 'int', "The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides.", None),

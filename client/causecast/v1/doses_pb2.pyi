@@ -147,6 +147,7 @@ class DoseStudy(_message.Message):
     HISTOGRAM_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -174,6 +175,8 @@ class DoseStudy(_message.Message):
     """How many equally weighted rows would be as precise."""
     dropped_rows: _builtins.int
     """For missing values."""
+    event_level: _builtins.str
+    """The outcome's level whose chance this is about, if one was named."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -227,10 +230,11 @@ class DoseStudy(_message.Message):
         histogram: _abc.Iterable[Global___DoseBin] | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
+        event_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "coefficients", b"coefficients", "create_time", b"create_time", "curve", b"curve", "dropped_rows", b"dropped_rows", "effective_rows", b"effective_rows", "estimate", b"estimate", "high_dose", b"high_dose", "histogram", b"histogram", "knots", b"knots", "level", b"level", "low_dose", b"low_dose", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "rows", b"rows", "std_error", b"std_error", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "coefficients", b"coefficients", "create_time", b"create_time", "curve", b"curve", "dropped_rows", b"dropped_rows", "effective_rows", b"effective_rows", "estimate", b"estimate", "event_level", b"event_level", "high_dose", b"high_dose", "histogram", b"histogram", "knots", b"knots", "level", b"level", "low_dose", b"low_dose", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "rows", b"rows", "std_error", b"std_error", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

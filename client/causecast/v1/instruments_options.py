@@ -17,6 +17,8 @@ class EstimateWithInstrumentOptions(TypedDict, total=False):
     'A column of sampling weights.'
     level: float | None
     'The level of every interval and band. Default: 0.95.'
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
     "2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument. Default: '2sls'."
     treated_level: object | None
@@ -57,6 +59,7 @@ ESTIMATE_WITH_INSTRUMENT = RequestOptions(
         Option('covariates', 'design.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('instruments', 'options.instruments', 'list of text', 'Columns or terms that move the treatment, and reach the outcome in no other way.', None),
         Option('method', 'options.method', 'choice', '2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument.', '2sls'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated, if it is not a number or yes and no.", None),

@@ -130,6 +130,7 @@ class DesignOptions(_message.Message):
     COVARIATES_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     """The column whose effect is wanted."""
     outcome: _builtins.str
@@ -138,6 +139,8 @@ class DesignOptions(_message.Message):
     """A column of sampling weights."""
     level: _builtins.float
     """The level of every interval and band."""
+    event_level: _builtins.str
+    """Which of the outcome's two levels is the event, if they are not yes and no."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The confounders: columns, or terms such as age^2, educ:re74 and re74==0."""
@@ -150,10 +153,11 @@ class DesignOptions(_message.Message):
         covariates: _abc.Iterable[_builtins.str] | None = ...,
         weights: _builtins.str = ...,
         level: _builtins.float | None = ...,
+        event_level: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "level", b"level"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "covariates", b"covariates", "level", b"level", "outcome", b"outcome", "treatment", b"treatment", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "covariates", b"covariates", "event_level", b"event_level", "level", b"level", "outcome", b"outcome", "treatment", b"treatment", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
     _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015

@@ -17,6 +17,8 @@ class EstimateSurvivalOptions(TypedDict, total=False):
     'A column of sampling weights.'
     level: float | None
     'The level of every interval and band. Default: 0.95.'
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
     "ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust. Default: 'ipw'."
     estimand: str | None
@@ -25,8 +27,6 @@ class EstimateSurvivalOptions(TypedDict, total=False):
     '"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone. Default: \'covariates\'.'
     treated_level: object | None
     "Which of the treatment's two levels is treated."
-    event_level: object | None
-    "Which of the event column's two levels is the event."
     randomized: bool | None
     'The treatment was assigned at random.'
     na_values: Mapping[str, object] | None
@@ -60,6 +60,7 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('covariates', 'design.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('time', 'options.time', 'text', 'The column of how long each row was followed, from the start of its treatment or of its control.', None),
         Option('event', 'options.event', 'text', 'The column that says whether follow-up ended in the event. If not, the row is censored.', None),
         Option('horizon', 'options.horizon', 'float', 'The time by which risks are compared, in the units of the time column.', None),
@@ -67,7 +68,6 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('estimand', 'options.estimand', 'choice', 'One of ate, att, atc and, with ipw, ato.', 'ate'),
         Option('censoring', 'options.censoring', 'choice', '"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone.', 'covariates'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
-        Option('event_level', 'options.event_level', 'value', "Which of the event column's two levels is the event.", None),
         Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random.', None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),

@@ -79,7 +79,6 @@ class SurvivalOptions(_message.Message):
     ESTIMAND_FIELD_NUMBER: _builtins.int
     CENSORING_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
-    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
     RANDOMIZED_FIELD_NUMBER: _builtins.int
     time: _builtins.str
     """The column of how long each row was followed, from the start of its treatment or of its control."""
@@ -95,8 +94,6 @@ class SurvivalOptions(_message.Message):
     """"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone."""
     treated_level: _builtins.str
     """Which of the treatment's two levels is treated."""
-    event_level: _builtins.str
-    """Which of the event column's two levels is the event."""
     randomized: _builtins.bool
     """The treatment was assigned at random."""
     def __init__(
@@ -109,12 +106,11 @@ class SurvivalOptions(_message.Message):
         estimand: _builtins.str = ...,
         censoring: _builtins.str = ...,
         treated_level: _builtins.str = ...,
-        event_level: _builtins.str = ...,
         randomized: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["censoring", b"censoring", "estimand", b"estimand", "event", b"event", "event_level", b"event_level", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["censoring", b"censoring", "estimand", b"estimand", "event", b"event", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

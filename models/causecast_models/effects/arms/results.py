@@ -39,6 +39,7 @@ class ArmMean:
 class ArmsStudy:
     treatment: str
     outcome: str
+    event_level: str
     control: str
     method: str
     estimand: str

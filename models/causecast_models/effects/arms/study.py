@@ -54,6 +54,7 @@ def estimate_arms(table: Table, options: ArmsOptions, progress: Progress = silen
     return ArmsStudy(
         treatment=options.treatment,
         outcome=options.outcome,
+        event_level=options.event_level,
         control=arms.names[0],
         method=options.estimator,
         estimand=options.estimand,

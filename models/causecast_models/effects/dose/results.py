@@ -61,6 +61,7 @@ class DoseBin:
 class DoseStudy:
     treatment: str
     outcome: str
+    event_level: str
     method: str
     randomized: bool
     binary_outcome: bool

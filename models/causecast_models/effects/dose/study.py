@@ -65,6 +65,7 @@ def estimate_dose_response(
     return DoseStudy(
         treatment=options.treatment,
         outcome=options.outcome,
+        event_level=options.event_level,
         method=options.method,
         randomized=options.randomized,
         binary_outcome=sample.has_binary_outcome,

@@ -25,6 +25,7 @@ class InstrumentStudy:
     treatment: str
     treated_level: str
     outcome: str
+    event_level: str
     instruments: tuple[str, ...]
     covariates: tuple[str, ...]
     method: str

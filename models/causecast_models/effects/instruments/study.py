@@ -93,6 +93,7 @@ def _describe(
         treatment=options.treatment,
         treated_level=options.treated_level,
         outcome=options.outcome,
+        event_level=options.event_level,
         instruments=options.instruments,
         covariates=options.covariates,
         method=options.method,

@@ -86,9 +86,19 @@ def _audit(table: Table, options: ImpactOptions, terms: list[Term]) -> Audit:
             raise invalid_option("covariates", f"include {quote(name)}, which is the {roles[name]}")
     # Rows repeat a unit by design, and covariates are read only before treatment.
     settled = replace(options, cluster="", independent=True, baseline=covariates)
-    others = [unit, time, *filter(None, [options.cluster])]
+    ids = [unit, time, *(table.resolve(one, field="cluster") for one in [options.cluster] if one)]
+    # A unit may be numbered 99, and a measurement of each unit has about as many values as units.
+    settled = replace(settled, na_values={**dict.fromkeys(ids, ()), **options.na_values})
+    sizes = {name: len(table.data[name].unique()) for name in (unit, *covariates) if covariates}
     return audit_table(
-        table, settled, covariates, treatment=treatment, outcome=outcome, others=others
+        table,
+        settled,
+        covariates,
+        treatment=treatment,
+        outcome=outcome,
+        others=ids,
+        amounts=[name for name in covariates if 4 * sizes[name] > sizes[unit]],
+        keep_outcome_gaps=True,
     )
 
 

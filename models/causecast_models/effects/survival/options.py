@@ -18,7 +18,6 @@ class SurvivalOptions(DesignOptions):
     estimand: str = "ate"
     censoring: str = "covariates"
     treated_level: str = ""
-    event_level: str = ""
     randomized: bool = False
 
     def __post_init__(self) -> None:

@@ -73,6 +73,7 @@ def audit_table(
     labels: Sequence[str] = (),
     amounts: Sequence[str] = (),
     keep_gaps: bool = False,
+    keep_outcome_gaps: bool = False,
     fill: str = "",
 ) -> Audit:
     """Names are in the table's own spelling.
@@ -81,7 +82,8 @@ def audit_table(
     that must stay numbers. `others` are any further columns that the fit reads, such as weights or
     instruments, and `labels` those that it only groups rows by. Only gaps in `columns` are ever
     filled. If the user does not say what to do about those, they are refused, unless the fit
-    handles them itself (`keep_gaps`) or has a default of its own (`fill`).
+    handles them itself (`keep_gaps`) or has a default of its own (`fill`). A panel also handles
+    the outcome's (`keep_outcome_gaps`).
     """
     named = {
         option: {table.resolve(name, field=option) for name in getattr(options, option)}
@@ -102,7 +104,8 @@ def audit_table(
     audit = Audit(table, np.arange(len(table)), tuple(sorted(named["categorical"])), None, ())
     policy = options.missing or (options.gaps if options.drop_missing else fill or "refuse")
     keep_gaps = keep_gaps or policy != "refuse"
-    audit, read = _drop_rows(audit, read, fillable, options.gaps, keep_gaps=keep_gaps)
+    kept_gaps = [*fillable * keep_gaps, *[outcome] * keep_outcome_gaps]
+    audit, read = _drop_rows(audit, read, fillable, options.gaps, kept_gaps)
     if cluster:
         audit = replace(audit, clusters=audit.table.labels(cluster).codes, cluster=cluster)
     view = View(tuple(read[name] for name in columns), read.get(treatment), read.get(outcome))
@@ -120,12 +123,12 @@ def audit_table(
 
 
 def _drop_rows(
-    audit: Audit, read: dict[str, Column], fillable: Sequence[str], policy: str, *, keep_gaps: bool
+    audit: Audit, read: dict[str, Column], fillable: Sequence[str], policy: str, kept: Sequence[str]
 ) -> tuple[Audit, dict[str, Column]]:
     gappy = [column for column in read.values() if column.has_gaps]
-    needed = [column for column in gappy if column.name not in fillable]
+    needed = [column for column in gappy if column.name not in (*fillable, *kept)]
     if policy == "refuse":
-        gaps.refuse_gaps(audit.table, [] if keep_gaps else gappy, needed)
+        gaps.refuse_gaps(audit.table, [one for one in gappy if one.name not in kept], needed)
     if not (lacking := gappy if policy == "drop" else needed):
         return audit, read
     is_dropped = np.any([column.gaps for column in lacking], axis=0)
