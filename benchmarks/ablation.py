@@ -39,7 +39,7 @@ VARIANTS = {
 def noisy(log: EventLog, noise: str, periods: slice, seed: int) -> EventLog:
     counts = log.counts.copy()
     counts[periods] = corrupt(counts[periods], *NOISE[noise], np.random.default_rng([7, seed]))
-    return replace(log, counts=counts)
+    return log.recounted(counts)
 
 
 def batcher(task: Task, log: EventLog, clean: EventLog, scales: Scales | None = None) -> Batcher:

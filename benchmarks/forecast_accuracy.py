@@ -51,10 +51,7 @@ def split(log: EventLog, test_from: str, validation: bool) -> tuple[EventLog, in
     cut = log.calendar.parse(test_from, "test_from") - log.first
     if not validation:
         return log, cut
-    earlier = replace(
-        log, counts=log.counts[:cut], confirmed=log.confirmed[:cut], last=log.first + cut - 1
-    )
-    return earlier, int(0.8 * cut)
+    return log.recounted(log.counts[:cut]), int(0.8 * cut)
 
 
 def measure(name: str, validation: bool, seed: int) -> dict[str, float]:
@@ -67,7 +64,8 @@ def measure(name: str, validation: bool, seed: int) -> dict[str, float]:
     seconds = time.perf_counter() - started
 
     live = LiveForecaster(model, log)
-    as_recorded = LiveForecaster(model, replace(log, confirmed=np.ones_like(log.confirmed)))
+    every = np.ones_like(log.confirmed)
+    as_recorded = LiveForecaster(model, replace(log, confirmed=every, quiet=every))
     origins = np.arange(cut - 1, live.last)
     rows = compare(model.task, as_recorded.features, origins, live.predicted(origins), cut)
     rows["lightgbm"] = lightgbm_forecast(as_recorded, cut)

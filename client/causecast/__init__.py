@@ -5,7 +5,8 @@ from causecast.client import Client, connect
 from causecast.dose_study import DoseStudy
 from causecast.effect_model import EffectModel
 from causecast.errors import DataWarning, Error, Note
-from causecast.forecaster import Appended, Backtest, Forecaster
+from causecast.feed import Appended, Feed
+from causecast.forecaster import Backtest, Forecaster
 from causecast.graph import Graph, GraphCheck
 from causecast.impact import Impact
 from causecast.instrument_study import InstrumentStudy
@@ -28,6 +29,7 @@ __all__ = [
     "DoseStudy",
     "EffectModel",
     "Error",
+    "Feed",
     "Forecaster",
     "Graph",
     "GraphCheck",

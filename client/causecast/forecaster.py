@@ -1,38 +1,26 @@
 """A trained forecaster, and the results of appending to and backtesting one."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
-from causecast.arguments import Date, Names, text, texts
+from causecast.arguments import Date, Names, text
 from causecast.connection import Connection, build
-from causecast.errors import Error, Note, to_notes, warn
+from causecast.errors import to_notes
+from causecast.feed import Feed
 from causecast.forecast_frames import answer_frame, place_names
 from causecast.impact import Impact, impact_in_log
 from causecast.interventions import InterventionQuestions
 from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
-from causecast.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True)
-class Appended:
-    events: int
-    duplicate: bool
-    """The batch had been applied before, and nothing changed."""
-    last_period: str
-    revision: int
-    warnings: list[Note]
-
-
-class Forecaster(InterventionQuestions, Reportable):
+class Forecaster(Feed, InterventionQuestions, Reportable):
     """Questions go to the model's current version, unless it was opened as `name@version`.
 
     Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
@@ -112,40 +100,6 @@ class Forecaster(InterventionQuestions, Reportable):
         """What `treatment` did in the log: the mean change in count per treated place-period."""
         options = {"carryover": carryover, "anticipation": anticipation, "level": level}
         return impact_in_log(self._connection, self._name, treatment, **options)
-
-    def append(
-        self,
-        events: TableLike | None = None,
-        batch_id: str | None = None,
-        *,
-        replace: Date | Iterable[Date] | None = None,
-        observed_until: Date | None = None,
-        quiet: Date | Iterable[Date] | None = None,
-        covariates: TableLike | list[TableLike] | None = None,
-    ) -> Appended:
-        """Add events, correct the periods in `replace`, or vouch for periods that had none."""
-        with Inputs(self._connection, for_job=False) as inputs:
-            request = build(
-                pb.AppendEventsRequest,
-                name=self._name,
-                events=inputs.name(events),
-                batch_id=text(batch_id) or uuid4().hex,
-                replace=texts(replace),
-                observed_until=text(observed_until),
-                quiet=texts(quiet),
-                covariates=inputs.names(covariates),
-            )
-            try:
-                reply = self._connection.call(self._connection.forecasts.AppendEvents, request)
-            except Error as error:
-                if error.code.name in ("DEADLINE_EXCEEDED", "UNAVAILABLE"):
-                    error.message += (
-                        f" It may have been applied: resend it with batch_id {request.batch_id!r}."
-                    )
-                raise
-        source, notes = reply.source, to_notes(reply.warnings)
-        warn(notes, stacklevel=2)
-        return Appended(reply.events, reply.duplicate, source.last_period, source.revision, notes)
 
     def retrain(self, train_until: Date | None = None) -> "Forecaster":
         """A new version, with the same options, from all the events so far."""

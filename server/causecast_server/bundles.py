@@ -29,8 +29,12 @@ class Bundle:
 
     @classmethod
     def of(cls, store: Store, version: Version, kind: str) -> "Bundle":
-        keys = filter(None, (version.file, version.event_file))
-        parts = tuple(np.frombuffer(store.files.read(key), np.uint8) for key in keys)
+        contents = [store.files.read(version.file)]
+        if version.event_log:
+            from causecast_server.forecasters.logs import read_log
+
+            contents.append(archive.dump(read_log(store, version)))
+        parts = tuple(np.frombuffer(content, np.uint8) for content in contents)
         return cls(version.model, kind, parts, store.event_logs.batches(version))
 
     def encode(self) -> bytes:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Unpack, overload
 from causecast.arguments import Date
 from causecast.calls.base import Calls, Results
 from causecast.connection import resource
+from causecast.feed import Feed
 from causecast.forecaster import Backtest, Forecaster
 from causecast.jobs import Job
 from causecast.uploads import TableLike
@@ -72,6 +73,10 @@ class ForecastCalls(Calls):
             method, RUN_BACKTEST, options, events=events, outcome=outcome, test_from=test_from
         )
         return job.wait_or_cancel()
+
+    def feed(self, name: str) -> Feed:
+        """A stored forecaster's log, for a program that only appends. This makes no call."""
+        return Feed(self._connection, resource("models", name))
 
     def forecaster(self, name: str) -> Forecaster:
         """A stored forecaster: `unrest` follows the current version, and `unrest@2` stays."""

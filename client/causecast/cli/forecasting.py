@@ -77,15 +77,19 @@ def append(
     observed_until: ObservedUntil = None,
     quiet: Quiet = None,
     covariates: Covariates = None,
+    interventions: Annotated[Text, Option(metavar="FILE", help="Spells of treatments.")] = None,
+    locations: Annotated[Text, Option(metavar="FILE", help="Regions and populations.")] = None,
 ) -> None:
     """Add events to a model's log. The next forecast uses them."""
-    result = run.client.forecaster(model).append(
+    result = run.client.feed(model).append(
         events,
         batch_id,
         replace=split(replace),
         observed_until=observed_until,
         quiet=split(quiet),
         covariates=[*(covariates or ())],
+        interventions=interventions,
+        locations=locations,
     )
     record = asdict(result) | {"warnings": note_records(result.warnings)}
     if run.deliver(record, [record], result.warnings):

@@ -18,7 +18,7 @@ class TrainForecasterOptions(TypedDict, total=False):
     edges: TableLike | None
     'A table of neighbours: source and target, undirected.'
     locations: TableLike | None
-    'A table of places: location, lat and lon. Without edges, each is joined to its four nearest.'
+    'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.'
     covariates: TableLike | list[TableLike] | None
     'Tables of numbers by date, location or both.'
     date_column: str | None
@@ -29,6 +29,8 @@ class TrainForecasterOptions(TypedDict, total=False):
     "The column of event types. Default: 'event_type'."
     count_column: str | None
     'The column of counts. By default one called count, if there is one.'
+    id_column: str | None
+    'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
     period: str | None
     'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
     timezone: str | None
@@ -45,6 +47,10 @@ class TrainForecasterOptions(TypedDict, total=False):
     'The column of latitudes, if it has an unusual name.'
     lon_column: str | None
     'The column of longitudes, if it has an unusual name.'
+    cumulative: bool | None
+    'The counts are running totals. If this is unset, counts that look so are refused.'
+    interventions: TableLike | None
+    'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
     treatments: Mapping[str, str | None] | Names | None
     'The event types whose effects are estimated. Unset means every other type, and empty none.'
     mediators: Names | None
@@ -76,14 +82,15 @@ TRAIN_FORECASTER = RequestOptions(
     ('events', 'outcome'),
     (
         Option('name', 'model_id', 'text', "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version.", None),
-        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count.', None),
+        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count. A blank count is unreported, and a negative one is a correction. Or wide, with a column for each place, date or type.', None),
         Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
-        Option('locations', 'source.locations', 'table', 'A table of places: location, lat and lon. Without edges, each is joined to its four nearest.', None),
+        Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
         Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
         Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
         Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
         Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
         Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
+        Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
         Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
         Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
         Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
@@ -92,6 +99,8 @@ TRAIN_FORECASTER = RequestOptions(
         Option('grid', 'source.grid', 'value', "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours.", None),
         Option('lat_column', 'source.lat', 'text', 'The column of latitudes, if it has an unusual name.', None),
         Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
+        Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
+        Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
         Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
@@ -115,7 +124,7 @@ class RunBacktestOptions(TypedDict, total=False):
     edges: TableLike | None
     'A table of neighbours: source and target, undirected.'
     locations: TableLike | None
-    'A table of places: location, lat and lon. Without edges, each is joined to its four nearest.'
+    'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.'
     covariates: TableLike | list[TableLike] | None
     'Tables of numbers by date, location or both.'
     date_column: str | None
@@ -126,6 +135,8 @@ class RunBacktestOptions(TypedDict, total=False):
     "The column of event types. Default: 'event_type'."
     count_column: str | None
     'The column of counts. By default one called count, if there is one.'
+    id_column: str | None
+    'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
     period: str | None
     'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
     timezone: str | None
@@ -142,6 +153,10 @@ class RunBacktestOptions(TypedDict, total=False):
     'The column of latitudes, if it has an unusual name.'
     lon_column: str | None
     'The column of longitudes, if it has an unusual name.'
+    cumulative: bool | None
+    'The counts are running totals. If this is unset, counts that look so are refused.'
+    interventions: TableLike | None
+    'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
     treatments: Mapping[str, str | None] | Names | None
     'The event types whose effects are estimated. Unset means every other type, and empty none.'
     mediators: Names | None
@@ -172,14 +187,15 @@ RUN_BACKTEST = RequestOptions(
     pb.RunBacktestRequest,
     ('events', 'outcome', 'test_from'),
     (
-        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count.', None),
+        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count. A blank count is unreported, and a negative one is a correction. Or wide, with a column for each place, date or type.', None),
         Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
-        Option('locations', 'source.locations', 'table', 'A table of places: location, lat and lon. Without edges, each is joined to its four nearest.', None),
+        Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
         Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
         Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
         Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
         Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
         Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
+        Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
         Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
         Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
         Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
@@ -188,6 +204,8 @@ RUN_BACKTEST = RequestOptions(
         Option('grid', 'source.grid', 'value', "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours.", None),
         Option('lat_column', 'source.lat', 'text', 'The column of latitudes, if it has an unusual name.', None),
         Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
+        Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
+        Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
         Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),

@@ -38,12 +38,18 @@ class EventSource(_message.Message):
     GRID_FIELD_NUMBER: _builtins.int
     LAT_FIELD_NUMBER: _builtins.int
     LON_FIELD_NUMBER: _builtins.int
+    CUMULATIVE_FIELD_NUMBER: _builtins.int
+    INTERVENTIONS_FIELD_NUMBER: _builtins.int
     events: _builtins.str
-    """The events: date, location, event_type and optionally count."""
+    """The events: date, location, event_type and optionally count. A blank count is unreported, and
+    a negative one is a correction. Or wide, with a column for each place, date or type.
+    """
     edges: _builtins.str
     """A table of neighbours: source and target, undirected."""
     locations: _builtins.str
-    """A table of places: location, lat and lon. Without edges, each is joined to its four nearest."""
+    """A table of places: location and any of lat, lon, population and columns of regions. Without
+    edges, each is joined to its four nearest.
+    """
     period: _builtins.str
     """Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log."""
     timezone: _builtins.str
@@ -60,6 +66,12 @@ class EventSource(_message.Message):
     """The column of latitudes, if it has an unusual name."""
     lon: _builtins.str
     """The column of longitudes, if it has an unusual name."""
+    cumulative: _builtins.bool
+    """The counts are running totals. If this is unset, counts that look so are refused."""
+    interventions: _builtins.str
+    """A table of treatments that stay on: treatment, location, start and end. The end is inclusive,
+    and blank if it has not come.
+    """
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Tables of numbers by date, location or both."""
@@ -86,12 +98,16 @@ class EventSource(_message.Message):
         grid: _builtins.str = ...,
         lat: _builtins.str = ...,
         lon: _builtins.str = ...,
+        cumulative: _builtins.bool | None = ...,
+        interventions: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative", "columns", b"columns", "cumulative", b"cumulative"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "covariates", b"covariates", "edges", b"edges", "events", b"events", "grid", b"grid", "lat", b"lat", "locations", b"locations", "lon", b"lon", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative", "columns", b"columns", "covariates", b"covariates", "cumulative", b"cumulative", "edges", b"edges", "events", b"events", "grid", b"grid", "interventions", b"interventions", "lat", b"lat", "locations", b"locations", "lon", b"lon", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__cumulative: _TypeAlias = _typing.Literal["cumulative"]  # noqa: Y015
+    _WhichOneofArgType__cumulative: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cumulative) -> _WhichOneofReturnType__cumulative | None: ...
 
 Global___EventSource: _TypeAlias = EventSource  # noqa: Y015
 
@@ -105,6 +121,7 @@ class EventColumns(_message.Message):
     LOCATION_FIELD_NUMBER: _builtins.int
     EVENT_TYPE_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     """The column of dates or times."""
     location: _builtins.str
@@ -113,6 +130,10 @@ class EventColumns(_message.Message):
     """The column of event types."""
     count: _builtins.str
     """The column of counts. By default one called count, if there is one."""
+    id: _builtins.str
+    """The column of event ids. Rows with one id count once, as the latest gives it, here and in
+    every append.
+    """
     def __init__(
         self,
         *,
@@ -120,10 +141,11 @@ class EventColumns(_message.Message):
         location: _builtins.str = ...,
         event_type: _builtins.str = ...,
         count: _builtins.str = ...,
+        id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "event_type", b"event_type", "location", b"location"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "event_type", b"event_type", "id", b"id", "location", b"location"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1422,13 +1444,23 @@ class AppendEventsRequest(_message.Message):
     OBSERVED_UNTIL_FIELD_NUMBER: _builtins.int
     QUIET_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
+    INTERVENTIONS_FIELD_NUMBER: _builtins.int
+    LOCATIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     events: _builtins.str
-    """datasets/{id}, with the columns that the model was trained on. Equal rows all count."""
+    """datasets/{id}, with the columns that the model was trained on. Equal rows all count, unless it
+    has an id_column or running totals.
+    """
     batch_id: _builtins.str
     """A batch sent again under its id counts once. Other content under a used id is refused."""
     observed_until: _builtins.str
     """The log is now complete up to and including this date. An earlier one takes back empty periods."""
+    interventions: _builtins.str
+    """datasets/{id}: spells of treatments. One with the same treatment, location and first period as
+    an earlier one takes its place, which is how to end it.
+    """
+    locations: _builtins.str
+    """datasets/{id}: the places' regions and populations, in place of the earlier ones."""
     @_builtins.property
     def replace(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Periods whose earlier events this batch replaces."""
@@ -1451,10 +1483,12 @@ class AppendEventsRequest(_message.Message):
         observed_until: _builtins.str = ...,
         quiet: _abc.Iterable[_builtins.str] | None = ...,
         covariates: _abc.Iterable[_builtins.str] | None = ...,
+        interventions: _builtins.str = ...,
+        locations: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariates", b"covariates", "events", b"events", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariates", b"covariates", "events", b"events", "interventions", b"interventions", "locations", b"locations", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,5 +11,8 @@ def read_options(message: forecasts_pb2.ForecasterOptions) -> ForecasterOptions:
     return to_options(ForecasterOptions, message)
 
 
-def read_sources(store: Store, source: forecasts_pb2.EventSource, outcome: str) -> Sources:
-    return to_options(Sources, source, store=store, outcome=outcome)
+def read_sources(
+    store: Store, source: forecasts_pb2.EventSource, options: forecasts_pb2.ForecasterOptions
+) -> Sources:
+    others = [*sorted(options.treatments.kinds), *options.mediators]
+    return to_options(Sources, source, store=store, outcome=options.outcome, other_types=others)

@@ -1,13 +1,12 @@
 """What the forecast service does without a job."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 from causecast.v1 import forecasts_pb2 as pb
 from causecast_models.progress import Progress
+from causecast_server.cache import SizedCache
 from causecast_server.forecasters import KIND
 from causecast_server.forecasters.appends import append
 from causecast_server.forecasters.descriptions import describe
@@ -15,8 +14,10 @@ from causecast_server.forecasters.library import Library
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 
-CACHED_ANSWERS = 64
-"""Only answers of one message are kept, so they hold about a megabyte each at most."""
+ANSWERS_SHARE = 32
+"""Answers get one part in this many of the cache's bytes. Only those of one message are kept."""
+BYTES_PER_ANSWER = 4_096
+"""What an answer and its key take beyond their content."""
 
 Question = (
     pb.ForecastRequest
@@ -28,13 +29,16 @@ Question = (
 
 
 class Forecasters:
-    def __init__(self, store: Store, cached_models: int) -> None:
-        self._store, self._library = store, Library(store, cached_models)
-        self._answers: OrderedDict[object, Any] = OrderedDict()
-        self._lock = threading.Lock()
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        self._store = store
+        self._library = Library(store, cache_bytes - cache_bytes // ANSWERS_SHARE)
+        self._answers = SizedCache[tuple[Version, Any]](cache_bytes // ANSWERS_SHARE)
 
     def describe(self, name: str) -> pb.Forecaster:
-        return describe(*self._library.open(name))
+        version, model, log = self._library.open(name)
+        description = describe(version, model, log)
+        self._library.keep(version, log)
+        return description
 
     def append(
         self, request: pb.AppendEventsRequest, progress: Progress
@@ -47,20 +51,15 @@ class Forecasters:
         )
 
     def _answer(self, version: Version, question: Question, progress: Progress) -> Iterator[Any]:
-        key = version, type(question), question.SerializeToString(deterministic=True)
-        with self._lock:
-            if key in self._answers:
-                self._answers.move_to_end(key)
-                return iter([self._answers[key]])
+        # The answer from a later revision or version takes the earlier one's place.
+        key = question.DESCRIPTOR.name, question.SerializeToString(deterministic=True)
+        if (held := self._answers.get(key)) and held[0] == version:
+            return iter([held[1]])
 
         from causecast_server.forecasters.answers import ANSWERS
 
-        parts = ANSWERS[type(question)](
-            self._library.live(version).watched_by(progress), version, question
-        )
+        parts = ANSWERS[type(question)](self._library.live(version, progress), version, question)
         if len(first := list(islice(parts, 2))) == 1:
-            with self._lock:
-                self._answers[key] = first[0]
-                if len(self._answers) > CACHED_ANSWERS:
-                    self._answers.popitem(last=False)
+            size = BYTES_PER_ANSWER + len(key[1]) + 2 * first[0].ByteSize()
+            self._answers.put(key, (version, first[0]), size)
         return chain(first, parts)

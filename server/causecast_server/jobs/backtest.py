@@ -13,7 +13,7 @@ from causecast_server.store.tables import encode_table
 def run(job: Job) -> None:
     request = RunBacktestRequest.FromString(job.request)
     sources, options = (
-        read_sources(job.store, request.source, request.options.outcome),
+        read_sources(job.store, request.source, request.options),
         read_options(request.options),
     )
     result = backtest(

@@ -14,7 +14,7 @@ from causecast_server.store.models import Version
 
 def run(job: Job) -> None:
     request, store = TrainForecasterRequest.FromString(job.request), job.store
-    sources = read_sources(store, request.source, request.options.outcome)
+    sources = read_sources(store, request.source, request.options)
     log, graph = sources.read()
     model = train_forecaster(log, graph, read_options(request.options), job.progress, job.spread)
     model = replace(model, notes=(*model.notes, *sources.notes))

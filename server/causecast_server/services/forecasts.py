@@ -26,7 +26,7 @@ class ForecastService(Service, ForecastServiceServicer):
     def _forecasters(self) -> "Forecasters":
         from causecast_server.forecasters.serving import Forecasters
 
-        return Forecasters(self._store, self._settings.cached_models)
+        return Forecasters(self._store, self._settings.cache_bytes)
 
     def TrainForecaster(
         self, request: pb.TrainForecasterRequest, context: ServicerContext

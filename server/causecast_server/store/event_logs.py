@@ -1,16 +1,16 @@
-"""Each forecaster's events: one file for the log as it stands, and the ids of its batches."""
+"""Each forecaster's events: a file, the changes since it was written, and its batches' ids."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from causecast_models.errors import quote
 from causecast_server.errors import AlreadyExists
 from causecast_server.store.database import Database, Transaction
 from causecast_server.store.models import Version
 from causecast_server.store.names import new_id
-from causecast_server.store.schema import batches, event_logs
+from causecast_server.store.schema import batches, event_logs, log_changes
 
 
 class Superseded(Exception):
@@ -37,8 +37,9 @@ class EventLogs:
         applied: Sequence[AppliedBatch] = (),
     ) -> str:
         log_id = new_id()
+        revisions = {"revision": len(applied), "file_revision": len(applied)}
         transaction.execute(
-            event_logs.insert().values(id=log_id, model=model_id, revision=len(applied), file=file)
+            event_logs.insert().values(id=log_id, model=model_id, file=file, **revisions)
         )
         for batch in applied:
             transaction.execute(batches.insert().values(event_log=log_id, **asdict(batch)))
@@ -74,31 +75,55 @@ class EventLogs:
             return int(batch.events)
         return None
 
-    def advance(
-        self, version: Version, log: bytes, batch_id: str, digest: str, events: int
-    ) -> Version:
-        """Store the next revision, unless the one that it builds on is no longer the latest."""
-        with self._database.transaction(log) as transaction:
-            following = replace(
-                version, revision=version.revision + 1, event_file=transaction.written[0]
-            )
-            change = event_logs.update().values(
-                revision=following.revision, file=following.event_file
-            )
-            is_latest = (
-                event_logs.c.id == version.event_log,
-                event_logs.c.revision == version.revision,
-            )
-            if not transaction.execute(change.where(*is_latest)).rowcount:
-                raise Superseded
+    def changes(self, version: Version, after: int) -> list[bytes]:
+        """Those that lead from revision `after` to this one."""
+        revision = log_changes.c.revision
+        query = select(log_changes.c.content).where(
+            log_changes.c.event_log == version.event_log,
+            revision > after,
+            revision <= version.revision,
+        )
+        found = [row.content for row in self._database.read(query.order_by(revision))]
+        if len(found) < version.revision - after:
+            # They went into a newer file, or were deleted. `Models.use` looks the name up again.
+            raise FileNotFoundError(version.event_file)
+        return found
+
+    def backlog(self, version: Version) -> int:
+        """The bytes in the changes since the file was written."""
+        query = select(func.sum(func.length(log_changes.c.content)))
+        (row,) = self._database.read(query.where(log_changes.c.event_log == version.event_log))
+        return int(row[0] or 0)
+
+    def add_change(self, version: Version, change: bytes, batch: AppliedBatch) -> Version:
+        """Store the next revision as what changed."""
+        with self._database.transaction() as transaction:
+            following = _advance(transaction, version, batch)
             transaction.execute(
-                batches.insert().values(
-                    event_log=version.event_log,
-                    id=batch_id,
-                    digest=digest,
-                    events=events,
-                    revision=following.revision,
+                log_changes.insert().values(
+                    event_log=version.event_log, revision=batch.revision, content=change
                 )
             )
-            transaction.discarded.append(version.event_file)
         return following
+
+    def rewrite(self, version: Version, log: bytes, batch: AppliedBatch) -> Version:
+        """Store the next revision whole, in place of the file and its changes."""
+        with self._database.transaction(log) as transaction:
+            transaction.discarded.append(version.event_file)
+            transaction.delete(log_changes, log_changes.c.event_log == version.event_log)
+            whole = replace(
+                version, event_file=transaction.written[0], file_revision=batch.revision
+            )
+            return _advance(transaction, whole, batch)
+
+
+def _advance(transaction: Transaction, version: Version, batch: AppliedBatch) -> Version:
+    """Unless the revision that the batch builds on is no longer the latest."""
+    change = event_logs.update().values(
+        revision=batch.revision, file=version.event_file, file_revision=version.file_revision
+    )
+    is_latest = event_logs.c.id == version.event_log, event_logs.c.revision == version.revision
+    if not transaction.execute(change.where(*is_latest)).rowcount:
+        raise Superseded
+    transaction.execute(batches.insert().values(event_log=version.event_log, **asdict(batch)))
+    return replace(version, revision=batch.revision)

@@ -13,7 +13,7 @@ from causecast_server.errors import AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import check_id, parse_model_name
-from causecast_server.store.schema import event_logs, model_versions, models
+from causecast_server.store.schema import event_logs, issued_forecasts, model_versions, models
 
 Result = TypeVar("Result")
 
@@ -25,6 +25,7 @@ _VERSION = (
         model_versions.c.event_log,
         event_logs.c.revision,
         event_logs.c.file.label("event_file"),
+        event_logs.c.file_revision,
         models.c.kind,
     )
     .select_from(
@@ -50,6 +51,8 @@ class Version:
     event_log: str = ""
     revision: int = 0
     event_file: str = ""
+    file_revision: int = 0
+    """The revision that `event_file` holds."""
 
 
 class Models:
@@ -127,18 +130,17 @@ class Models:
             transaction.execute(change.where(models.c.id == found.model))
 
     def delete(self, name: str) -> None:
-        """A log goes when the last version that reads it does."""
+        """A version takes its issued forecasts with it, and its log if no other reads that."""
         model_id, version = parse_model_name(name)
-        chosen = [model_versions.c.model == model_id]
         with self._database.deleting() as transaction:
             if self.describe(name).version == version:
                 raise InUse(
                     "VERSION_IN_USE",
                     f"Version {version} is current. Restore another first, or delete the model.",
                 )
-            if version is not None:
-                chosen.append(model_versions.c.version == version)
-            transaction.delete(model_versions, *chosen)
+            for table in (model_versions, issued_forecasts):
+                chosen = [] if version is None else [table.c.version == version]
+                transaction.delete(table, table.c.model == model_id, *chosen)
             read = select(model_versions.c.event_log).where(model_versions.c.model == model_id)
             transaction.delete(
                 event_logs, event_logs.c.model == model_id, event_logs.c.id.not_in(read)

@@ -71,6 +71,25 @@ event_logs = Table(
     Column("model", ForeignKey("models.id"), nullable=False),
     Column("revision", Integer, nullable=False),
     Column("file", String, nullable=False),
+    # The revision that the file holds. Each later one is in log_changes.
+    Column("file_revision", Integer, nullable=False, server_default="0"),
+)
+
+log_changes = Table(
+    "log_changes",
+    metadata,
+    Column("event_log", ForeignKey("event_logs.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+issued_forecasts = Table(
+    "issued_forecasts",
+    metadata,
+    Column("model", ForeignKey("models.id"), primary_key=True),
+    Column("origin", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("file", String, nullable=False),
 )
 
 batches = Table(

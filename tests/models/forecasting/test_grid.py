@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from causecast_models import archive
+from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.data.sources import Batch, Sources
+from causecast_models.forecasting.data.sources import Sources
 from tests.harness import refused, table
 
 POINTS = [(0.3, 10.0), (0.39, 10.09), (0.4, 10.1), (-0.05, 370 - 20.05), (0.6, 10.0)]
@@ -39,7 +40,6 @@ def test_cells_in_kilometres_are_square_where_the_events_are():
     ("points", "options", "reason", "word"),
     [
         (POINTS, {"outcome": "event"}, "UNKNOWN_COLUMN", "grid"),
-        (POINTS, {"grid": "1", "outcome": "theft"}, "UNKNOWN_COLUMN", "event_type_column"),
         (POINTS, {"grid": "3 miles"}, "INVALID_OPTION", "10km"),
         ([(1, 1), (0, 0)], {"grid": "1", "outcome": "event"}, "INVALID_COORDINATE", "row 2"),
         ([(120, 30)], {"grid": "1", "outcome": "event"}, "INVALID_COORDINATE", "90"),

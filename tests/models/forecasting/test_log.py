@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.events import EventColumns
-from causecast_models.forecasting.data.sources import Batch
 from causecast_models.forecasting.features.inputs import build_features
 from causecast_models.forecasting.features.task import settle_task
 from causecast_models.forecasting.options import ForecasterOptions
@@ -30,7 +30,7 @@ def totals(log):
 
 
 def apply(log, frame=None, **options):
-    return Batch(None if frame is None else table(frame), **options).apply(log, log.places)
+    return Batch(None if frame is None else table(frame), **options).apply(log, log.places)[:3]
 
 
 @pytest.mark.parametrize(
@@ -329,7 +329,7 @@ def test_bad_options_get_a_precise_error(town, options, reason, word):
         settle_task(*read(town.events), ForecasterOptions(**{"outcome": "unrest"} | options))
 
 
-@pytest.mark.parametrize("count", [-1, 0.5])
+@pytest.mark.parametrize("count", [2e9, 0.5])
 def test_counts_must_be_whole(count):
     with refused("INVALID_COUNT", "row 2"):
         read(events(["2024-01-01", "2024-01-02"], count=[1, count]))

@@ -1,6 +1,5 @@
 """What a treatment in an event log did."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -24,18 +23,15 @@ def study(bans, ratios, edges=None, silent=slice(0), treatment="ban", unreported
     crashes = np.random.default_rng(0).poisson(rates * ratios)
     counts_of = {"crash": crashes, "ban": bans}
     if unreported is not None:
-        counts_of[unreported[0]] = counts_of[unreported[0]] * ~unreported[1]
+        counts_of[unreported[0]] = np.where(unreported[1], np.nan, counts_of[unreported[0]])
     day, place = np.indices(bans.shape).reshape(2, -1)
     cells = {"date": np.datetime64("2024-01-01") + day, "location": NAMES[place]}
     events = pd.concat(
-        pd.DataFrame({**cells, "event_type": name, "count": counts.ravel().astype(int)})
+        pd.DataFrame({**cells, "event_type": name, "count": counts.ravel().astype(float)})
         for name, counts in counts_of.items()
     )
-    is_kept = (events["count"] > 0) & ~np.isin(np.tile(day, 2), np.arange(DAYS)[silent])
+    is_kept = (events["count"] != 0) & ~np.isin(np.tile(day, 2), np.arange(DAYS)[silent])
     log, graph = read(events[is_kept], edges)
-    if unreported is not None:
-        mask = unreported[1][..., None] & (np.array(log.types) == unreported[0])
-        log = replace(log, unreported=mask)
     task = settle_task(log, graph, ForecasterOptions("crash"))
     truth = np.sum(rates * (ratios - 1) * bans) / bans.sum()
     return log_impact(task, log, LogImpactOptions(treatment)), truth

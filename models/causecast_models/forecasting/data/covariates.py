@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
 
 import numpy as np
 
@@ -32,15 +34,17 @@ class Covariate:
 class Covariates:
     places: tuple[str, ...] = ()
     columns: tuple[Covariate, ...] = ()
+    """A name may come in several parts. Values in a later one replace earlier ones."""
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
+        return tuple(dict.fromkeys(column.name for column in self.columns))
 
-    def add(
-        self, table: Table, calendar: Calendar, keys: EventColumns, known_places: Sequence[str]
+    @classmethod
+    def read(
+        cls, table: Table, calendar: Calendar, keys: EventColumns, known_places: Sequence[str]
     ) -> "Covariates":
-        """Take in a table keyed by date, location or both. Its values replace earlier ones."""
+        """From a table keyed by date, location or both."""
         date, location = (
             next((table.resolve(name) for name in names if table.has(name)), None)
             for names in ((keys.date, "date"), (keys.location, "location"))
@@ -53,31 +57,45 @@ class Covariates:
                 f"of values. This table has {listing(table.names)}.",
                 field="covariates",
             )
-        places, times, where = self.places, *np.full((2, len(table)), EVERY)
+        places: tuple[str, ...] = ()
+        times, where = np.full((2, len(table)), EVERY)
         if date:
             times = table.dates(date, timezone=calendar.timezone).astype(np.int64)
         if location:
             labels = table.labels(location, any_text=True)
             locate(labels.names, known_places, "location", field="covariates")
-            places = extend(places, labels.names)
-            where = positions(labels.names, places)[labels.codes]
-
-        columns = {column.name: column for column in self.columns}
+            places, where = labels.names, labels.codes
+        _check_number(names)
+        columns = []
         for name in names:
             values = table.numbers(name, allow_missing=True)
             given = ~np.isnan(values)
-            if (at := positions([name], self.names)[0]) >= 0:
-                name = self.names[at]  # noqa: PLW2901
-            added = _average(Covariate(name, times[given], where[given], values[given]))
-            columns[name] = _join(columns[name], added) if name in columns else added
-        if len(columns) > MAX_COVARIATES:
-            raise TooLarge(
-                "TOO_MANY_COLUMNS", f"{len(columns)} covariates; the limit is {MAX_COVARIATES}."
-            )
-        return Covariates(places, tuple(columns.values()))
+            columns.append(_average(Covariate(name, times[given], where[given], values[given])))
+        return cls(places, tuple(columns))
+
+    def join(self, later: "Covariates") -> "Covariates":
+        """Parts are merged once one is half as long as the one before, so that a short part costs
+        little however long the rest (Bentley and Saxe 1980)."""
+        if not later.columns:
+            return self
+        places, names = extend(self.places, later.places), extend(self.names, later.names)
+        _check_number(names)
+        moved = np.append(positions(later.places, places), EVERY)
+        parts = {name: [one for one in self.columns if one.name == name] for name in names}
+        for column in later.columns:
+            own = parts[name := names[positions([column.name], names)[0]]]
+            where = moved[np.where(column.places == EVERY, -1, column.places)]
+            own.append(Covariate(name, column.times, where, column.values))
+            while len(own) > 1 and len(own[-2].values) <= 2 * len(own[-1].values):
+                own[-2:] = [_join(*own[-2:])]
+        return Covariates(places, tuple(chain.from_iterable(parts.values())))
+
+    def _column(self, name: str) -> Covariate:
+        parts = [column for column in self.columns if column.name == name]
+        return reduce(lambda later, earlier: _join(earlier, later), reversed(parts))
 
     def frequency(self, name: str) -> Frequency:
-        column = self.columns[self.names.index(name)]
+        column = self._column(name)
         varies = len(np.unique(column.values)) > 1
         return Frequency.of(np.unique(column.times[column.times != EVERY]), varies=varies)
 
@@ -92,7 +110,7 @@ class Covariates:
         frequency: Frequency,
     ) -> Floats:
         """[period, place]: the mean of the values in each period, or NaN."""
-        column = self.columns[self.names.index(name)]
+        column = self._column(name)
         at = np.append(positions(self.places, places), EVERY)
         where = at[np.where(column.places == EVERY, -1, column.places)]
         grid = np.full((len(span), len(places)), np.nan, np.float32)
@@ -119,6 +137,12 @@ def gaps_are_usual(grid: Floats) -> bool:
     """In a list of holidays or school days, the absence of a value is itself the information."""
     values = grid[~np.isnan(grid)]
     return bool(values.size < (1 if values.size and not np.ptp(values) else 0.75) * grid.size)
+
+
+def _check_number(names: Sequence[str]) -> None:
+    if len(names) > MAX_COVARIATES:
+        message = f"{len(names)} covariates; the limit is {MAX_COVARIATES}."
+        raise TooLarge("TOO_MANY_COLUMNS", message)
 
 
 def _cells(column: Covariate) -> Ints:

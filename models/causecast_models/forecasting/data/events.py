@@ -1,31 +1,48 @@
-"""A user's table of events, read and checked."""
+"""A user's table of events, long or wide, read and checked."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from causecast_models.arrays import Ints, Times
+from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import listing
-from causecast_models.forecasting.data.grid import LATITUDES, LONGITUDES, Grid
+from causecast_models.forecasting.data.grid import Grid, has_coordinates
+from causecast_models.forecasting.data.ids import NO_ID, read_ids
 from causecast_models.notes import Note
 from causecast_models.tables import Labels, Table
+from causecast_models.tables.names import fold
+from causecast_models.tables.periods import period_unit
 
 ONLY_TYPE = "event"
 MAX_COUNT = 10**9
+MAX_TOTAL = 10**13
+"""Times the most periods that a log may have, it still fits in 64 bits."""
+_DAY = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}([ T].*)?")
+_SUMS = ("total", "grand total", "sum", "all")
 
 
 @dataclass(frozen=True)
 class EventColumns:
     """The names of the columns. With `count` empty, a column called `count` is used if present.
 
-    With `event_type` empty all events are of one type. With a `grid`, coordinates give the place.
+    With a `grid`, coordinates give the place. The fields after it are settled at training.
     """
 
     date: str = "date"
     location: str = "location"
     event_type: str = "event_type"
     count: str = ""
+    id: str = ""
     grid: Grid | None = None
+    types: tuple[str, ...] = ()
+    """If there is no column of types: those that have a column of counts each, or the only one."""
+    likely_id: str = ""
+    """Without `id`, a column that looks like one. Its repeats are reported, and still count."""
+    ignored: tuple[str, ...] = ()
+    """The other columns of the training table."""
 
 
 @dataclass(frozen=True)
@@ -34,43 +51,134 @@ class Events:
     places: Labels
     types: Labels
     counts: Ints
+    """Negative for a correction, and 0 where `blank`."""
+    blank: Bools
+    ids: Ints
+
+    def __getitem__(self, rows: Ints | Bools) -> "Events":
+        places, types = (Labels(one.codes[rows], one.names) for one in (self.places, self.types))
+        return Events(
+            self.times[rows], places, types, self.counts[rows], self.blank[rows], self.ids[rows]
+        )
 
 
-def read_events(table: Table | None, columns: EventColumns, timezone: str) -> Events:
+def read_events(
+    table: Table | None, columns: EventColumns, timezone: str, *, cumulative: bool = False
+) -> Events:
     if table is None or len(table) == 0:
         nothing = np.zeros(0, np.int64)
         labels = Labels(nothing, ())
-        return Events(nothing.astype("datetime64[s]"), labels, labels, nothing)
-    return Events(
-        table.dates(columns.date, timezone=timezone),
-        columns.grid.places(table)
-        if columns.grid
-        else table.labels(columns.location, any_text=True),
-        table.labels(columns.event_type, any_text=True)
-        if columns.event_type
-        else Labels(np.zeros(len(table), np.int64), (ONLY_TYPE,)),
-        _counts(table, columns),
+        return Events(nothing.astype("M8[s]"), labels, labels, nothing, nothing > 0, nothing)
+
+    # Each of these is [row, column of counts], or can be broadcast to that.
+    of_dates, of_places = date_columns(table, columns), place_columns(table, columns)
+    of_types = [] if of_dates or of_places else type_columns(table, columns)
+    if of_dates:
+        times = _headers(table, of_dates).dates("header", timezone=timezone)[None]
+    else:
+        times = table.dates(columns.date, timezone=timezone)[:, None]
+    if of_places:
+        places = _across(_headers(table, of_places).labels("header", any_text=True))
+    elif columns.grid:
+        places = _down(columns.grid.places(table))
+    else:
+        places = _down(table.labels(columns.location, any_text=True))
+    if not columns.types or (columns.event_type and table.has(columns.event_type)):
+        types = _down(table.labels(columns.event_type, any_text=True))
+    else:
+        types = _across(Labels(np.arange(len(of_types) or 1), tuple(of_types or columns.types[:1])))
+    counts = _counts(table, of_dates or of_places or of_types, columns, cumulative=cumulative)
+    has_ids = columns.id or (columns.likely_id and table.has(columns.likely_id))
+    ids = _ids(table, columns.id or columns.likely_id, counts.shape[1]) if has_ids else NO_ID
+
+    def flat(values: Ints | Times | int) -> np.ndarray:
+        return np.broadcast_to(values, counts.shape).ravel()
+
+    blank = np.isnan(counts).ravel()
+    events = Events(
+        flat(times),
+        Labels(flat(places.codes), places.names),
+        Labels(flat(types.codes), types.names),
+        np.nan_to_num(counts).astype(np.int64).ravel(),
+        blank,
+        flat(ids),
     )
+    if not (of_dates or of_places):
+        return events
+    message = f"Each of {listing(of_dates or of_places, 3)} was read as one"
+    if not columns.ignored:
+        table.notes.append(
+            Note("WIDE_TABLE", f"{message} {'date' if of_dates else 'place'}'s counts.")
+        )
+    # A pivot table has no zeros: it leaves a blank where the long table had no row.
+    return events if (counts == 0).any() else events[~blank]
 
 
-def _counts(table: Table, columns: EventColumns) -> Ints:
-    if not columns.count and not table.has("count"):
-        named = [columns.date, columns.location, columns.event_type, *LATITUDES, *LONGITUDES]
-        named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
-        used = {table.resolve(name) for name in named if table.has(name)}
-        if others := [name for name in table.names if name not in used]:
-            message = (
-                "The events have no 'count' column, so each row counts once. If one of "
-                f"{listing(others)} holds counts, name it with count_column."
-            )
-            table.notes.append(Note("ROWS_COUNTED", message))
-        return np.ones(len(table), np.int64)
-    name = columns.count or "count"
-    counts = table.numbers(name)
-    table.refuse_rows(
-        name,
-        (counts < 0) | (counts > MAX_COUNT) | (counts != np.round(counts)),
-        "INVALID_COUNT",
-        f"is not a whole number from 0 to {MAX_COUNT:,}.",
-    )
-    return counts.astype(np.int64)
+def date_columns(table: Table, columns: EventColumns) -> list[str]:
+    """The columns of a table that has a row for each place, and a column for each date."""
+    if table.has(columns.date):
+        return []
+    return [name for name in table.names if _DAY.fullmatch(name) or period_unit(name)]
+
+
+def place_columns(table: Table, columns: EventColumns) -> list[str]:
+    """The columns of a table that has a row for each date, and a column for each place."""
+    long = (columns.location, columns.count or "count", *columns.types)
+    if (
+        not table.has(columns.date)
+        or has_coordinates(table)
+        or columns.grid
+        or any(map(table.has, long))
+    ):
+        return []
+    keys = [
+        table.resolve(name)
+        for name in (columns.date, columns.event_type)
+        if name and table.has(name)
+    ]
+    names = [name for name in table.names if name not in keys and fold(name) not in _SUMS]
+    is_one_row_each = table.data.select(keys).to_pandas().duplicated().mean() < 0.5
+    is_numeric = all(not table.is_categorical(n) or table.missing(n).all() for n in names)
+    return names if len(names) > 1 and is_one_row_each and is_numeric else []
+
+
+def type_columns(table: Table, columns: EventColumns) -> list[str]:
+    """The types that have a column of counts each."""
+    if columns.count or (columns.event_type and table.has(columns.event_type)):
+        return []
+    return [name for name in columns.types if table.has(name) and fold(name) != ONLY_TYPE]
+
+
+def _headers(table: Table, names: Sequence[str]) -> Table:
+    return Table(pa.table({"header": names}, metadata=table.data.schema.metadata), table.role)
+
+
+def _across(labels: Labels) -> Labels:
+    return Labels(labels.codes[None], labels.names)
+
+
+def _down(labels: Labels) -> Labels:
+    return Labels(labels.codes[:, None], labels.names)
+
+
+def _ids(table: Table, name: str, width: int) -> Ints:
+    """[row, column of counts]: a row's columns are separate events."""
+    ids = read_ids(table, name)[:, None]
+    return np.where(ids == NO_ID, NO_ID, ids ^ np.arange(width))
+
+
+def _counts(table: Table, names: list[str], columns: EventColumns, *, cumulative: bool) -> Floats:
+    """[row, column], NaN where blank."""
+    if not (names or columns.count or table.has("count") or cumulative or len(columns.types) > 1):
+        return np.ones((len(table), 1))
+    least, most = (0, MAX_TOTAL) if cumulative else (-MAX_COUNT, MAX_COUNT)
+    found = []
+    for name in names or [columns.count or "count"]:
+        found.append(counts := table.numbers(name, allow_missing=True))
+        table.refuse_rows(
+            name,
+            (counts < least) | (counts > most) | (counts % 1 > 0),
+            "INVALID_COUNT",
+            f"is not a whole number from {least:,} to {most:,}.",
+        )
+    return np.column_stack(found)

@@ -9,7 +9,13 @@ from scipy.sparse import csr_array
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, listing
-from causecast_models.forecasting.data.grid import Grid, has_coordinates, read_coordinates
+from causecast_models.forecasting.data.grid import (
+    LATITUDES,
+    LONGITUDES,
+    Grid,
+    has_coordinates,
+    read_coordinates,
+)
 from causecast_models.tables import Table
 from causecast_models.tables.names import absent, extend, positions
 
@@ -77,7 +83,9 @@ def read_graph(
         if locations is not None and has_coordinates(locations):
             return replace(graph, coordinates=_located(locations, key))
         return graph
-    return PlaceGraph() if locations is None else _from_coordinates(_located(locations, key))
+    if locations is None or not any(map(locations.has, (*LATITUDES, *LONGITUDES))):
+        return PlaceGraph(listed)
+    return _from_coordinates(_located(locations, key))
 
 
 def grid_graph(grid: Grid, places: Sequence[str]) -> PlaceGraph:

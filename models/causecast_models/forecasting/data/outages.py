@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from causecast_models.arrays import Bools, Floats
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import listing
+from causecast_models.notes import Note
 
 LOOKBACK = 8
 SMALLEST_USUAL_TOTAL = 10
@@ -37,6 +39,29 @@ def find_outages(totals: Floats, confirmed: Bools, cycle: int) -> Bools:
         else:
             peers.append(total)
     return outages
+
+
+def latest_outages(totals: Floats, confirmed: Bools, cycle: int, rows: Ints) -> Bools:
+    """`find_outages` for a run of rows, from only the periods that lead up to them."""
+    lead_in = 2 * LOOKBACK * cycle + MAX_LOW_RUN
+    span = slice(np.flatnonzero(totals[: rows[0]])[-lead_in:].min(initial=rows[0]), rows[-1] + 1)
+    return find_outages(totals[span], confirmed[span], cycle)[-len(rows) :]
+
+
+def outage_notes(labels: Sequence[str], outages: Bools) -> list[Note]:
+    message = (
+        f"The log all but stops in {listing(spans(labels, outages)[::-1], 4)}. Those periods count "
+        "as missing. If they really were quiet, say so with quiet."
+    )
+    return [Note("OUTAGE", message)] if outages.any() else []
+
+
+def unreported_notes(places: Sequence[str], period: str) -> list[Note]:
+    message = (
+        f"The count for {period} is unknown in {listing(places)}, and is not read as 0. Append it "
+        "when it comes. If there were no events, send a count of 0, or name the period in quiet."
+    )
+    return [Note("UNREPORTED", message)] if places else []
 
 
 def gone_silent(totals: Floats) -> Bools:

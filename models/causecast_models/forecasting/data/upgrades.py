@@ -6,5 +6,21 @@ from causecast_models.archive import Arrays, Tree, store_array
 
 
 def to_format_2(log: Tree, arrays: Arrays) -> None:
-    counts = arrays[log["counts"]] = arrays[log["counts"]].astype(np.int64)
-    log["unreported"] = store_array(arrays, np.zeros(counts.shape, bool))
+    """Format 1 did not tell a count of 0 from no row, and read both as 0. So all are stated."""
+    counts = arrays[key := log.pop("counts")]
+    arrays[key] = counts.astype(np.min_scalar_type(-int(counts.max(initial=0)) - 1))
+    log["cells"] = {
+        "base": {"values": key, "marks": store_array(arrays, np.ones(counts.shape, np.int8))},
+        "patches": {},
+        "totals": store_array(arrays, counts.sum(axis=(1, 2), dtype=np.float64)),
+    }
+    only_type = [] if log["columns"]["event_type"] else ["event"]
+    log["columns"] |= {"id": "", "types": only_type, "likely_id": "", "ignored": []}
+    no_spells = store_array(arrays, np.zeros((0, 4), np.int64))
+    log |= {
+        "cumulative": False,
+        "quiet": store_array(arrays, np.zeros(len(counts), bool)),
+        "ids": {"runs": []},
+        "spells": {"treatments": [], "places": [], "rows": no_spells},
+        "regions": {"places": [], "columns": {}, "population": store_array(arrays, np.zeros(0))},
+    }

@@ -7,24 +7,24 @@ import numpy as np
 from causecast_models.errors import listing, quote
 from causecast_models.forecasting.data.covariates import gaps_are_usual
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.data.outages import gone_silent, spans
+from causecast_models.forecasting.data.outages import gone_silent, outage_notes, unreported_notes
 from causecast_models.forecasting.features.task import Task
 from causecast_models.notes import Note
 from causecast_models.tables.names import absent
 
 
 def log_notes(task: Task, log: EventLog) -> list[Note]:
+    labels = log.calendar.labels(log.first + np.arange(len(log.outages)))
+    notes = outage_notes(labels, log.outages)
+    if not log.outages[-1]:
+        unknown = ~log.reported(task.places, task.types[task.outcome])[-1]
+        notes += unreported_notes(list(compress(task.places, unknown)), labels[-1])
+    return notes + unused_notes(task, log) + _silence_notes(task, log) + _covariate_notes(task, log)
+
+
+def unused_notes(task: Task, log: EventLog) -> list[Note]:
+    """What the log holds and the model does not read. These take no pass over its cells."""
     notes = []
-    if log.outages.any():
-        labels = log.calendar.labels(log.first + np.arange(len(log.outages)))
-        latest_first = spans(labels, log.outages)[::-1]
-        notes.append(
-            Note(
-                "OUTAGE",
-                f"The log all but stops in {listing(latest_first, 4)}. Those periods count as "
-                "missing. If they really were quiet, say so with quiet.",
-            )
-        )
     if log.has_open_period:
         notes.append(
             Note(
@@ -41,18 +41,20 @@ def log_notes(task: Task, log: EventLog) -> list[Note]:
         if new:
             message = f"These {kind} are new since training, and unused until a retraining"
             notes.append(Note(reason, f"{message}: {listing(new)}."))
-    return notes + _silence_notes(task, log) + _covariate_notes(task, log)
+    return notes
 
 
 def _silence_notes(task: Task, log: EventLog) -> list[Note]:
     """One place's or one type's feed can stop while the rest goes on."""
-    counts = log.select(task.places, task.types)
+    types = absent(task.types, log.spell_types)
+    counts = log.select(task.places, types)
     was_quiet = log.confirmed[: len(counts)] & ~counts.any(axis=(1, 2))
     counts = counts[~(log.outages | was_quiet)]
     if not len(counts):
         return []
-    is_silent = np.r_[gone_silent(counts.sum(axis=1)), gone_silent(counts.sum(axis=2))]
-    silent = list(compress((*task.types, *task.places), is_silent))
+    is_read = log.reported(task.places, task.types[task.outcome])[-1] | log.outages[-1]
+    is_silent = np.r_[gone_silent(counts.sum(axis=1)), gone_silent(counts.sum(axis=2)) & is_read]
+    silent = list(compress((*types, *task.places), is_silent))
     message = (
         f"Nothing has lately been recorded for {listing(silent)}, which is read as calm. If that "
         "feed stopped, send its events before relying on this."

@@ -1,0 +1,91 @@
+"""What was sent for each period, place and type. A change copies only the periods it touches."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+
+BLANK, NO_ROW, STATED = -1, 0, 1
+"""A cell's mark. A running total's is `STATED` plus the seconds from its period's start."""
+
+
+def narrow(values: Ints) -> Ints:
+    """In the smallest signed type that holds them: most counts need one byte."""
+    largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+    return values.astype(np.min_scalar_type(-largest - 1), copy=False)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Two arrays of one shape, whose last axes are [place, type]."""
+
+    values: Ints
+    marks: Ints
+
+    @classmethod
+    def empty(cls, *shape: int) -> "Block":
+        return cls(np.zeros(shape, np.int64), np.zeros(shape, np.int32))
+
+    def narrowed(self) -> "Block":
+        return Block(narrow(self.values), narrow(self.marks))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Any cell beyond the arrays' edges has no row, so new places and periods cost nothing."""
+
+    base: Block = field(default_factory=lambda: Block.empty(0, 0, 0))
+    """[period, place, type], shared between revisions."""
+    patches: dict[str, Block] = field(default_factory=dict)
+    """The periods that have changed since, by their row as text, which is what can be stored."""
+    totals: Floats = field(default_factory=lambda: np.zeros(0))
+    """[period]: the sum of its positive values."""
+
+    @classmethod
+    def of(cls, block: Block) -> "Cells":
+        return cls(block.narrowed(), {}, _totals(block.values))
+
+    def read(self, rows: Ints, places: Ints, types: int) -> Block:
+        """[row, place, type], as a copy. `rows` and `places` ascend."""
+        block = Block.empty(len(rows), len(places), types)
+        length, width, depth = self.base.values.shape
+        cells = np.ix_(held := rows[rows < length], among := places[places < width])
+        block.values[: len(held), : len(among), :depth] = self.base.values[cells]
+        block.marks[: len(held), : len(among), :depth] = self.base.marks[cells]
+        for at, row in enumerate(rows.tolist() if self.patches else ()):
+            if patch := self.patches.get(str(row)):
+                width, depth = patch.values.shape
+                among = places[places < width]
+                block.values[at, : len(among), :depth] = patch.values[among]
+                block.marks[at, : len(among), :depth] = patch.marks[among]
+        return block
+
+    def write(self, rows: Ints, places: Ints, block: Block, width: int) -> "Cells":
+        """With `block` at these rows and places, of `width` places in all."""
+        if not len(rows):
+            return self
+        length = max(len(self.totals), int(rows[-1]) + 1)
+        # Rewriting all is then no more than twice the work that led to it.
+        is_mostly_patched = 2 * (len(rows) + len(self.patches)) > length
+        copied = np.arange(length) if is_mostly_patched else rows
+        periods = self.read(copied, np.arange(width), block.values.shape[2])
+        cells = np.ix_(np.searchsorted(copied, rows), places)
+        periods.values[cells], periods.marks[cells] = block.values, block.marks
+        if is_mostly_patched:
+            return Cells.of(periods)
+        totals = np.pad(self.totals, (0, length - len(self.totals)))
+        totals[rows] = _totals(periods.values)
+        periods = periods.narrowed()
+        patches = zip(map(str, rows), map(Block, periods.values, periods.marks), strict=True)
+        return replace(self, patches=self.patches | dict(patches), totals=totals)
+
+    @cached_property
+    def nbytes(self) -> int:
+        blocks = (self.base, *self.patches.values())
+        return sum(block.values.nbytes + block.marks.nbytes for block in blocks)
+
+
+def _totals(values: Ints) -> Floats:
+    return np.asarray(values.sum(axis=(1, 2), dtype=np.float64, where=values > 0))

@@ -1,0 +1,125 @@
+"""What a feed's columns are for, settled from its training table. Limits here are judgements."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.forecasting.data.events import (
+    ONLY_TYPE,
+    EventColumns,
+    Events,
+    date_columns,
+    place_columns,
+    type_columns,
+)
+from causecast_models.forecasting.data.grid import LATITUDES, LONGITUDES
+from causecast_models.forecasting.data.ids import NO_ID, read_ids
+from causecast_models.notes import Note
+from causecast_models.tables import Table
+from causecast_models.tables.names import absent, extend, fold
+
+MIN_RISES = 40
+MAX_FALLS = 0.05
+"""For each rise. Counts fall about as often as they rise, and running totals only if corrected."""
+_ID = re.compile(r"(?i:(^|[\W_])(uu|gu|event|incident|record)?id($|[\W_])|eventid$)|[a-z]I[dD]$")
+
+
+def settle_columns(table: Table, columns: EventColumns, types: Sequence[str]) -> EventColumns:
+    """`types` are those that the user named, the outcome first."""
+    if columns.event_type == EventColumns.event_type and not table.has(columns.event_type):
+        outcome, *others = extend(types[:1], types[1:]) or ("",)
+        columns = replace(columns, types=(outcome,))
+        if fold(outcome) == ONLY_TYPE:
+            columns = replace(columns, event_type="", types=(ONLY_TYPE,))
+        elif type_columns(table, columns):
+            columns = replace(columns, types=(outcome, *filter(table.has, others)))
+        elif not _is_of_one_type(table, columns):
+            raise InvalidInput(
+                "UNKNOWN_COLUMN",
+                f"The events have no 'event_type' among {listing(table.names)}. Name it with "
+                "event_type_column, make the outcome a column of counts or, if all are of one "
+                f"type, make the outcome '{ONLY_TYPE}'.",
+                field="events",
+            )
+    ids = [name for name in _unused(table, columns) if _ID.search(name) and not columns.id]
+    likely_id = next((name for name in ids if _names_events(table, name, columns)), "")
+    return replace(columns, likely_id=likely_id)
+
+
+def count_notes(table: Table, columns: EventColumns) -> list[Note]:
+    """Ask about a new column that may hold the counts, if each row was counted once."""
+    if columns.count or table.has("count") or type_columns(table, columns):
+        return []
+    likely = [
+        name for name in absent(_unused(table, columns), columns.ignored) if _may_count(table, name)
+    ]
+    message = (
+        "The events have no 'count' column, so each row counts once. If one of "
+        f"{listing(likely)} holds counts, name it with count_column."
+    )
+    return [Note("ROWS_COUNTED", message)] if likely else []
+
+
+def refuse_running_totals(events: Events) -> None:
+    """Totals that are read as counts give forecasts thousands of times too high."""
+    if events.counts.max() < MIN_RISES:
+        return
+    stated = events[~events.blank]
+    order = np.lexsort((stated.times, stated.places.codes, stated.types.codes))
+    kinds, steps = stated.types.codes[order], np.diff(stated.counts[order])
+    follows = (np.diff(kinds) == 0) & (np.diff(stated.places.codes[order]) == 0)
+    follows &= np.diff(stated.times[order]) > np.timedelta64(0)
+    rises, falls = (
+        np.bincount(kinds[1:][follows & moved], minlength=len(events.types.names))
+        for moved in (steps > 0, steps < 0)
+    )
+    for kind in np.flatnonzero((rises >= MIN_RISES) & (falls <= MAX_FALLS * rises)):
+        raise InvalidInput(
+            "RUNNING_TOTALS",
+            f"The counts of {quote(events.types.names[kind])} look like running totals: they rise "
+            f"{rises[kind]:,} times and fall {falls[kind]:,}. If so, pass cumulative=True. If each "
+            "is its own period's count, pass cumulative=False.",
+            field="cumulative",
+        )
+
+
+def _unused(table: Table, columns: EventColumns) -> list[str]:
+    if date_columns(table, columns) or place_columns(table, columns):
+        return []
+    named = [columns.date, columns.location, columns.event_type, columns.count or "count"]
+    named += [columns.id, columns.likely_id, *type_columns(table, columns), *LATITUDES, *LONGITUDES]
+    named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
+    used = {table.resolve(name) for name in named if name and table.has(name)}
+    return [name for name in table.names if name not in used]
+
+
+def _is_of_one_type(table: Table, columns: EventColumns) -> bool:
+    """No column could be the types under another name, or the counts bear the outcome's."""
+    (outcome,) = columns.types
+    others = [name for name in _unused(table, columns) if not _ID.search(name)]
+    return bool(outcome) and (not others or fold(columns.count) == fold(outcome))
+
+
+def _names_events(table: Table, name: str, columns: EventColumns) -> bool:
+    """An event's id seldom appears on two dates, as a place's or a type's does."""
+    if not table.has(columns.date):
+        return False
+    ids = read_ids(table, name)
+    dated = (ids ^ read_ids(table, columns.date) * 31)[ids != NO_ID]
+    return bool(dated.size) and len(np.unique(ids[ids != NO_ID])) >= 0.9 * len(np.unique(dated))
+
+
+def _may_count(table: Table, name: str) -> bool:
+    """Whole numbers that, unlike serial numbers, often repeat."""
+    if _ID.search(name):
+        return False
+    try:
+        numbers = table.numbers(name, allow_missing=True)
+    except InvalidInput:
+        return False
+    numbers = numbers[~np.isnan(numbers)]
+    is_serial = len(numbers) > 20 and len(np.unique(numbers)) == len(numbers)
+    return bool(numbers.size and not is_serial and not (numbers % 1).any())
