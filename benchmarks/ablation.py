@@ -19,7 +19,7 @@ from causecast_models.forecasting.features.task import Task, settle_task
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.crossfit import cross_fit, ensemble, read_guidance
 from causecast_models.forecasting.nn.guidance import Guidance
-from causecast_models.forecasting.nn.guided_training import View, train_predictors
+from causecast_models.forecasting.nn.guided_training import View, refit_predictors, tune_predictor
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import corrupt, train_forecaster
@@ -82,12 +82,11 @@ def ablate(task: Task, log: EventLog, noise: str) -> list[dict[str, object]]:
             return shuffled(guidance, seed) if variant == "shuffled" else guidance
 
         chosen = replace(task, options=replace(task.options, gate=gate, bounds=bounds))
-        fit = train_predictors([View(replace(training, task=chosen), given(guidance))], silent)
+        views = [View(replace(training, task=chosen), given(guidance))]
+        networks = refit_predictors(views, tune_predictor(views, silent), silent)
         for kind, test in tests.items():
             view = View(test.batcher, given(test.guidance))
-            logits = torch.stack([view.predict(n, origins)[..., 0, 0] for n in fit.networks]).mean(
-                0
-            )
+            logits = torch.stack([view.predict(n, origins)[..., 0, 0] for n in networks]).mean(0)
             brier = np.mean(
                 (logits.sigmoid().numpy() - training.features.outcomes[origins + 1]) ** 2
             )

@@ -31,5 +31,6 @@ def read_panel(name: str) -> tuple[EventLog, PlaceGraph]:
     return Sources(events, edges).read()
 
 
-def read_frames(events: pd.DataFrame, edges: pd.DataFrame) -> tuple[EventLog, PlaceGraph]:
-    return Sources(Table(pa.table(events)), Table(pa.table(edges))).read()
+def read_frames(events: pd.DataFrame, edges: pd.DataFrame | None) -> tuple[EventLog, PlaceGraph]:
+    neighbours = None if edges is None else Table(pa.table(edges))
+    return Sources(Table(pa.table(events)), neighbours).read()

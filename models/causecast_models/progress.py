@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol, TypeVar
 
 Result = TypeVar("Result")
@@ -33,3 +34,16 @@ def silent(stage: str, fraction: float) -> None:
 def portion(progress: Progress, start: float, end: float) -> Progress:
     """The callback for a step that covers `start` to `end` of the whole."""
     return lambda stage, fraction: progress(stage, start + (end - start) * fraction)
+
+
+def shares(progress: Progress, tasks: int) -> list[Progress]:
+    """A callback for each of several tasks that may run at once. They report their mean."""
+    done = [0.0] * tasks
+    return [partial(_report_share, progress, done, task) for task in range(tasks)]
+
+
+def _report_share(
+    progress: Progress, done: list[float], task: int, stage: str, fraction: float
+) -> None:
+    done[task] = fraction
+    progress(stage, sum(done) / len(done))

@@ -1,20 +1,28 @@
-"""The one training loop: Adam, averaged weights and early stopping."""
+"""The one training loop: Adam, averaged weights and early stopping, repeatable on any cores."""
 
 import copy
-from collections.abc import Callable, Iterator
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from causecast_models.arrays import Ints, Weights
 from causecast_models.errors import Unanswerable
-from causecast_models.progress import Progress
+from causecast_models.progress import Progress, Result
 
 Network = TypeVar("Network", bound=nn.Module)
+
+_GLOBAL_GENERATOR = threading.RLock()
+_own_generator: ContextVar[torch.Generator | None] = ContextVar("generator", default=None)
 
 
 @dataclass(frozen=True)
@@ -82,13 +90,53 @@ def fit(
 @contextmanager
 def seeded(*seeds: int) -> Iterator[None]:
     """Fix initial weights, batches and dropout, leaving the caller's generator as it was."""
-    with torch.random.fork_rng():
+    with _GLOBAL_GENERATOR, torch.random.fork_rng():
         torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
         yield
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+@contextmanager
+def built(build: Callable[[], Network], *seeds: int) -> Iterator[Network]:
+    """Like `seeded`, for networks that train side by side in threads.
+
+    Torch draws initial weights from its global generator, so one thread builds at a time. Each
+    then carries on with a copy of that generator, which `generator` returns inside the block.
+    """
+    with seeded(*seeds):
+        network, own = build(), torch.Generator()
+        own.set_state(torch.get_rng_state())
+    token = _own_generator.set(own)
+    try:
+        yield network
+    finally:
+        _own_generator.reset(token)
+
+
+def generator() -> torch.Generator | None:
+    """What a network's noise is drawn from. None stands for torch's global generator."""
+    return _own_generator.get()
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Keep every sum on one thread, so that its rounding does not depend on the cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    """A `Spread` over this machine's cores. Torch releases the interpreter's lock as it computes.
+
+    There are more threads than cores, so that three networks keep two cores busy to the end.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(2 * (cores or 1) - 1) as threads:
+        return list(threads.map(lambda task: task(), tasks))
 
 
 def weights_of(network: nn.Module) -> Weights:
@@ -106,5 +154,5 @@ def restore(network: Network, weights: Weights) -> Network:
 
 def _batches(rows: Ints, size: int) -> Iterator[Ints]:
     while True:
-        shuffled = rows[torch.randperm(len(rows)).numpy()]
+        shuffled = rows[torch.randperm(len(rows), generator=generator()).numpy()]
         yield from np.array_split(shuffled, max(1, len(rows) // size))

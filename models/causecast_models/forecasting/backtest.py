@@ -12,8 +12,10 @@ from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import (
+    MODELS,
     Score,
     calibration,
+    columns_of,
     compare,
     no_gain_notes,
     score_forecasts,
@@ -48,7 +50,7 @@ def backtest(
     """Train before `test_from` and forecast the rest, refitting every so many periods if asked.
 
     A forecast is scored only if it could have been made: its model saw no period after the one
-    it was made in. Periods in an outage are not scored.
+    it was made in. Counts that were not reported are not scored.
     """
     cuts = _cuts(log, options, test_from, refit_every)
     tasks = []
@@ -64,12 +66,13 @@ def backtest(
             field="test_from",
         )
     scores = score_forecasts(predictions)
+    predictions = predictions.drop(columns=[c for m in MODELS[1:] for c in columns_of(m)[2:]])
     return Backtest(
         scores=scores,
         calibration=calibration(predictions.probability.to_numpy(), predictions.outcome.to_numpy()),
         predictions=predictions.sort_values(["date", "lead"], kind="stable", ignore_index=True),
         cuts=tuple(log.calendar.labels(cuts)),
-        notes=(*no_gain_notes(scores, "test"), *folds[-1][1]),
+        notes=(*no_gain_notes(predictions, scores, "test"), *folds[-1][1]),
     )
 
 

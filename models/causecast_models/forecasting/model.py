@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from causecast_models.arrays import Weights
+from causecast_models.arrays import Floats, Weights
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.features.inputs import Scales
@@ -25,6 +25,9 @@ class Forecaster:
     validation: tuple[Score, ...]
     notes: tuple[Note, ...]
     calibration: tuple[CalibrationBin, ...] = ()
+    held_out: Floats | None = None
+    """[origin, place, lead, 3] for the last origins of training: the network's logit and log mean,
+    and the trend's log mean, from fits that had not seen what followed."""
 
     @property
     def summaries(self) -> list[EffectSummary]:

@@ -1,4 +1,4 @@
-"""Scores of forecasts, beside two baselines: each place's rate, and a moving average."""
+"""Scores of forecasts, beside those of the baselines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,24 +9,28 @@ from scipy.special import xlogy
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.features.inputs import Features, moving_averages
+from causecast_models.forecasting.baselines import (
+    LAST_VALUE,
+    LEVELS,
+    MOVING_AVERAGE,
+    PLACE_RATE,
+    Baselines,
+    Summary,
+)
+from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
 from causecast_models.forecasting.nn.counts import CountForecast
 from causecast_models.notes import Note
 
-HALF_LIVES = (
-    1,
-    2,
-    3,
-    5,
-    7,
-    14,
-    28,
-    56,
-    112,
-)  # The baseline takes the best on the training periods.
+MODEL = "causecast"
+MODELS = (MODEL, PLACE_RATE, MOVING_AVERAGE, LAST_VALUE)
+# Judgements, not tuned.
 CALIBRATION_BINS = 10
-MODEL, PLACE_RATE, MOVING_AVERAGE = "causecast", "place_rate", "moving_average"
+LEAST_GAIN = 0.003
+ALMOST_CERTAIN = 0.95
+"""An outcome commoner than this is not judged by its probability."""
+LEAST_MEAN_COUNT = 1
+"""Nor are smaller counts by their quantiles, most of which are 0."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Score:
     average_precision: float | None
     calibration_error: float
     count_deviance: float
+    pinball: float | None
+    """The mean over the quantiles at `LEVELS`. Like `coverage`, format 1 did not record it."""
+    coverage: float | None
+    """The share of counts from the 5% quantile to the 95% one, inclusive."""
 
 
 @dataclass(frozen=True)
@@ -56,60 +64,50 @@ def compare(
 
     `date` and `location` are positions. The baselines are fitted on the periods before `limit`.
     """
-    places, parts = len(task.places), []
+    threshold, parts = task.options.threshold, []
+    baselines = Baselines(features, limit, threshold)
     for lead in range(1, task.horizon + 1):
-        scored = np.pad(features.observed, (0, lead))[origins + lead]
-        dates = origins[scored] + lead
-        forecast = CountForecast.of(predicted[scored, :, lead - 1], task.options.threshold)
+        rows, places = np.nonzero(np.pad(features.reported, ((0, lead), (0, 0)))[origins + lead])
+        dates = origins[rows] + lead
+        counts = CountForecast.of(predicted[rows, places, lead - 1], threshold)
+        ours = counts.probability, counts.mean(), *counts.quantiles(LEVELS).T
         columns = {
-            "date": np.repeat(dates, places),
-            "location": np.tile(np.arange(places), len(dates)),
-            "lead": np.full(len(dates) * places, lead),
-            "probability": forecast.probability,
-            "expected_count": forecast.mean(),
-            "outcome": features.outcomes[dates],
-            "count": features.outcome_counts[dates].astype(np.int64),
+            "date": dates,
+            "location": places,
+            "lead": np.full(len(dates), lead),
+            **dict(zip(columns_of(MODEL), ours, strict=True)),
+            "outcome": features.outcomes[dates, places],
+            "count": features.outcome_counts[dates, places].astype(np.int64),
         }
-        for name, (probability, mean) in _baselines(features, dates - lead, lead, limit).items():
-            columns |= {name: probability, f"{name}_count": mean}
-        parts.append(pd.DataFrame({name: values.ravel() for name, values in columns.items()}))
+        for name, one in baselines.at(origins, lead).items():
+            values = np.dstack([one.probability, one.mean, one.quantiles])[rows, places]
+            columns |= dict(zip(columns_of(name), values.T, strict=True))
+        parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
 
 
+def columns_of(model: str) -> list[str]:
+    """Where `compare` puts a model's probability, its expected count and its quantiles."""
+    quantiles = [f"q{level * 100:g}" for level in LEVELS]
+    if model == MODEL:
+        return ["probability", "expected_count", *quantiles]
+    return [model, *(f"{model}_{name}" for name in ("count", *quantiles))]
+
+
 def score_forecasts(compared: pd.DataFrame) -> tuple[Score, ...]:
-    columns = {MODEL: ["probability", "expected_count"]}
-    columns |= {name: [name, f"{name}_count"] for name in (PLACE_RATE, MOVING_AVERAGE)}
-    return tuple(
-        score(
-            model,
-            int(rows.lead.iloc[0]),
-            *(rows[c].to_numpy() for c in [*pair, "outcome", "count"]),
-        )
-        for _, rows in compared.groupby("lead")
-        for model, pair in columns.items()
-    )
+    scores = []
+    for _, rows in compared.groupby("lead"):
+        lead, happened = int(rows.lead.iloc[0]), (rows.outcome.to_numpy(), rows["count"].to_numpy())
+        for model in MODELS:
+            values = rows[columns_of(model)].to_numpy(np.float64)
+            forecast = Summary(values[:, 0], values[:, 1], values[:, 2:])
+            scores.append(score(model, lead, forecast, *happened))
+    return tuple(scores)
 
 
-def _baselines(features: Features, origins: Ints, lead: int, limit: int) -> dict[str, Floats]:
-    """Each place's probability and mean count, [2, origin, place], fitted before `limit`."""
-    observed = features.observed
-    fitted_on = np.flatnonzero(observed[:limit])
-    earlier = fitted_on[fitted_on >= lead] - lead
-    rates, averages = [], []
-    for values in (features.outcomes, features.outcome_counts):
-        mean = float(values[fitted_on].mean())
-        rate = (values[fitted_on].sum(axis=0) + mean) / (len(fitted_on) + 1)
-        rates.append(np.broadcast_to(rate, (len(origins), len(rate))))
-        smooth = moving_averages(values, observed, HALF_LIVES, mean, prior_periods=0.5)
-        errors = np.mean((smooth[earlier] - values[earlier + lead, :, None]) ** 2, axis=(0, 1))
-        averages.append(smooth[..., errors.argmin()][origins])
-    return {PLACE_RATE: np.stack(rates), MOVING_AVERAGE: np.stack(averages)}
-
-
-def score(
-    model: str, lead: int, probability: Floats, mean: Floats, outcomes: Bools, counts: Floats
-) -> Score:
-    p, mean = np.clip(probability.astype(np.float64), 1e-7, 1 - 1e-7), np.maximum(mean, 1e-7)
+def score(model: str, lead: int, forecast: Summary, outcomes: Bools, counts: Floats) -> Score:
+    p = np.clip(forecast.probability.astype(np.float64), 1e-7, 1 - 1e-7)
+    mean, quantiles = np.maximum(forecast.mean, 1e-7), forecast.quantiles
     has_both = 0 < outcomes.sum() < outcomes.size
     bins = calibration(p, outcomes)
     return Score(
@@ -122,7 +120,15 @@ def score(
         average_precision=_average_precision(p, outcomes) if has_both else None,
         calibration_error=float(np.average(abs(bins.forecast - bins.observed), weights=bins.rows)),
         count_deviance=float(2 * np.mean(xlogy(counts, counts / mean) - counts + mean)),
+        pinball=float(pinball(quantiles, counts, LEVELS).mean()),
+        coverage=float(np.mean((quantiles[:, 0] <= counts) & (counts <= quantiles[:, -1]))),
     )
+
+
+def pinball(quantiles: Floats | Ints, counts: Floats | Ints, levels: Sequence[float]) -> Floats:
+    """Each row's mean of (y - q)(level - [y < q]) over its quantiles q, [..., level]."""
+    errors = counts[..., None] - quantiles
+    return np.asarray(np.mean(errors * (np.asarray(levels) - (errors < 0)), axis=-1))
 
 
 def calibration(probability: Floats, outcomes: Bools) -> pd.DataFrame:
@@ -133,19 +139,22 @@ def calibration(probability: Floats, outcomes: Bools) -> pd.DataFrame:
     return bins.mean().assign(rows=bins.size()).reset_index(drop=True)
 
 
-def no_gain_notes(scores: Sequence[Score], period: str) -> list[Note]:
-    """Warn unless the model's Brier score is at least 0.3% below both baselines'."""
-    brier = pd.DataFrame(scores).groupby("model").brier.mean()
-    best = str(brier.drop(MODEL).idxmin())
-    if brier[MODEL] < 0.997 * brier[best]:
-        return []
-    return [
-        Note(
-            "NO_GAIN",
-            f"On the {period} periods the forecasts are no better than the "
-            f"{best.replace('_', ' ')} (Brier {brier[MODEL]:.4g} against {brier[best]:.4g}).",
-        )
-    ]
+def no_gain_notes(compared: pd.DataFrame, scores: Sequence[Score], period: str) -> list[Note]:
+    """Warn if the probabilities, or the counts, are hardly better than the best baseline's."""
+    means, failures = pd.DataFrame(scores).groupby("model")[["brier", "pinball"]].mean(), []
+    for column, what, name, is_judged in (
+        ("brier", "probabilities", "Brier score", compared.outcome.mean() <= ALMOST_CERTAIN),
+        ("pinball", "counts", "pinball loss", compared["count"].mean() >= LEAST_MEAN_COUNT),
+    ):
+        losses = means[column]
+        best = str(losses.drop(MODEL).idxmin())
+        if is_judged and losses[MODEL] >= (1 - LEAST_GAIN) * losses[best]:
+            failures.append(
+                f"the {what} are no better than the {best.replace('_', ' ')}'s ({name} "
+                f"{losses[MODEL]:.4g} against {losses[best]:.4g})"
+            )
+    message = f"On the {period} periods {', and '.join(failures)}."
+    return [Note("NO_GAIN", message)] if failures else []
 
 
 def _auc(probability: Floats, outcomes: Bools) -> float:

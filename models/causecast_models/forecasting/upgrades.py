@@ -10,8 +10,7 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
         "level_half_lives": [2, 7, 28, 112],
         "rate_half_lives": [1, 3, 7, 14, 28, 56, 112, 448],
         "treatment_half_life": 56,
-        "error_half_life": 14,
-        "break_half_life": 4,
+        "reads_growth": False,
         "prior_periods": 0.5,
         "years_for_seasons": 1.9,
         "surge_ratio": 1.5,
@@ -27,6 +26,9 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
         "head_scale": 0.3,
         "log_dispersion_offset": -1.5,
     }
+    model["held_out"] = None
+    for score in model["validation"]:
+        score |= {"pinball": None, "coverage": None}
     rename(model["task"], rhythms="frequencies")
     for weights in (*model["outcome_networks"], *model["predictors"]):
         weights["offset.coefficients"] = weights.pop("anchor.blends")

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from causecast_models.arrays import Bools, Floats, Ints, Weights
+from causecast_models.devices import best_device
 from causecast_models.networks.castle import Castle, acyclicity
 from causecast_models.networks.constraints import Constraints
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.progress import Progress
-from causecast_models.training import Fit, Schedule, best_device, fit, seeded, weights_of
+from causecast_models.training import Fit, Schedule, fit, seeded, weights_of
 
 PAPER_BATCH = 32
 """The paper's penalties go with a sum over this many rows, and ours with a mean."""

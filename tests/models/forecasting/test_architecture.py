@@ -18,6 +18,7 @@ from tests.models.forecasting.fitting import fit
 SIZES = {
     "window": 4,
     "years_for_seasons": 0.1,
+    "reads_growth": False,
     "hidden_size": 12,
     "temporal_size": 6,
     "embedding_size": 3,
@@ -26,8 +27,6 @@ SCALES = {
     "level_half_lives": (3, 9, 30, 90),
     "rate_half_lives": (2, 4, 8, 16, 32, 64, 128, 256),
     "treatment_half_life": 5,
-    "error_half_life": 5,
-    "break_half_life": 1,
     "prior_periods": 3.0,
     "surge_ratio": 1.1,
     "max_input_z": 1.0,
@@ -37,8 +36,8 @@ SCALES = {
     "gate_input_scale": 1.0,
     "main_effect_scale": 1.0,
     "head_scale": 1.0,
-    "log_dispersion_offset": 0.0,
 }
+TRAINING_ONLY = {"log_dispersion_offset": 0.0}
 
 
 def train(town):
@@ -63,7 +62,9 @@ def trained(town):
 
 def test_editing_every_default_moves_new_models_and_no_stored_one(town, trained, monkeypatch):
     stored, before = archive.dump(trained.model), answers(trained.model, trained.log)
-    defaults = {field.name: (SIZES | SCALES)[field.name] for field in fields(Architecture)}
+    defaults = {
+        field.name: (SIZES | SCALES | TRAINING_ONLY)[field.name] for field in fields(Architecture)
+    }
     monkeypatch.setattr(Architecture.__init__, "__defaults__", tuple(defaults.values()))
     for name, value in defaults.items():
         monkeypatch.setattr(Architecture, name, value)

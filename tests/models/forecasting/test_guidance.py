@@ -11,7 +11,7 @@ from causecast_models.forecasting.features.task import settle_task
 from causecast_models.forecasting.nn.batches import Targets
 from causecast_models.forecasting.nn.crossfit import cross_fit, read_guidance
 from causecast_models.forecasting.nn.guidance import Guidance, constraint_loss, guide
-from causecast_models.forecasting.nn.guided_training import View, train_predictors
+from causecast_models.forecasting.nn.guided_training import View, tune_predictor
 from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.train import prepare
@@ -75,10 +75,9 @@ def guidance(town):
 
 
 def trained(town, guidance, **options):
-    fit = train_predictors(
-        [View(batcher_for(town, bounds_weight=1.0, **options), guidance)], silent
-    )
-    return torch.sigmoid(torch.tensor(fit.validation[..., 0])).numpy()
+    view = View(batcher_for(town, bounds_weight=1.0, **options), guidance)
+    network = tune_predictor([view], silent).network
+    return torch.sigmoid(view.predict(network, np.arange(200, 239))[..., 0]).numpy()
 
 
 @pytest.mark.slow

@@ -6,9 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logit
-from scipy.stats import nbinom
+from scipy.stats import nbinom, poisson
 from sklearn import metrics
 
+from causecast_models.forecasting.baselines import LEVELS, Summary
 from causecast_models.forecasting.effects.last_layer import _NormalEquations
 from causecast_models.forecasting.effects.terms import logit_slope
 from causecast_models.forecasting.features.architecture import Architecture
@@ -44,7 +45,14 @@ def test_scores_equal_scikit_learns():
     probability = random.uniform(0.05, 0.95, 500).round(1).clip(0.05, 0.95)
     mean = -np.log1p(-probability)
     counts = random.poisson(mean)
-    ours = score("model", 1, probability, mean, counts > 0, counts)
+    quantiles = poisson.ppf(LEVELS, mean[:, None])
+    forecast = Summary(probability, mean, quantiles)
+    ours = score("model", 1, forecast, counts > 0, counts)
+    losses = [
+        metrics.mean_pinball_loss(counts, column, alpha=level)
+        for level, column in zip(LEVELS, quantiles.T, strict=True)
+    ]
+    assert ours.pinball == pytest.approx(np.mean(losses))
     assert ours.brier == pytest.approx(metrics.brier_score_loss(counts > 0, probability))
     assert ours.log_loss == pytest.approx(metrics.log_loss(counts > 0, probability))
     assert ours.auc == pytest.approx(metrics.roc_auc_score(counts > 0, probability))
@@ -52,7 +60,7 @@ def test_scores_equal_scikit_learns():
         metrics.average_precision_score(counts > 0, probability)
     )
     assert ours.count_deviance == pytest.approx(metrics.mean_poisson_deviance(counts, mean))
-    assert score("model", 1, probability, mean, counts < 0, counts).auc is None
+    assert score("model", 1, forecast, counts < 0, counts).auc is None
 
 
 def test_the_last_layers_posterior_equals_the_dense_one():

@@ -18,9 +18,9 @@ class Architecture:
     rate_half_lives: tuple[int, ...] = (1, 3, 7, 14, 28, 56, 112, 448)
     """Of the outcome's moving averages. The middle one stands for its current level."""
     treatment_half_life: int = 56
-    error_half_life: int = 14
-    break_half_life: int = 4
-    """Shorter than `error_half_life`, because the network also adapts to a new level."""
+    reads_growth: bool = True
+    """Stage 2 starts from the trend forecast and reads its terms. Otherwise it starts, as stage 1
+    does, from moving averages."""
     prior_periods: float = 0.5
     """The weight of the overall mean in a moving average, which keeps it from 0 and 1."""
     years_for_seasons: float = 1.9

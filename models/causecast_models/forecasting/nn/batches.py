@@ -1,6 +1,6 @@
 """Features cut into the tensors of one step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -29,6 +29,10 @@ class History:
     treatment_logits: Tensor
     context: Tensor
     """[batch, node, feature]: the season and the covariates."""
+    growth: Tensor | None = None
+    """[batch, node, term]: the trend forecast's terms, for a network that reads them."""
+    trend: Tensor | None = None
+    """[batch, node, lead, 2]: its log mean, and a log dispersion from the level's recent errors."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Targets:
     outcomes: Tensor
     counts: Tensor
     weights: Tensor
-    """[batch, 1, lead]: 0 for an outage, or a period that fitting may not see."""
+    """0 where nothing was reported, or in a period that fitting may not see."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,13 @@ class Batcher:
 
     def through(self, origins: Ints) -> History:
         """What stage 2 may know when it forecasts from the end of these periods."""
-        return self.history(origins, self.task.horizon)
+        history = self.history(origins, self.task.horizon)
+        if not self.task.architecture.reads_growth:
+            return history
+        growth, leads = self.features.growth, np.arange(1, self.task.horizon + 1)
+        noise = np.log(growth.level.dispersion[origins][..., None] * np.sqrt(leads))
+        trend = np.stack([self.features.trend(origins)[..., :-1], noise], axis=-1)
+        return replace(history, growth=self.tensor(growth.terms(origins)), trend=self.tensor(trend))
 
     def same_period(self, periods: Ints) -> SamePeriod:
         present = self.features.present[periods].astype(np.float32)
@@ -107,8 +117,10 @@ class Batcher:
         inside = np.minimum(dates, limit - 1)
         return Targets(
             self.tensor(self.features.outcomes[inside].swapaxes(1, 2)),
-            self.tensor(self.features.outcome_counts[inside].swapaxes(1, 2)),
-            self.tensor((self.features.observed[inside] & (dates < limit))[:, None]),
+            self.tensor(self.features.target_counts(inside).swapaxes(1, 2)),
+            self.tensor(
+                (self.features.reported[inside] & (dates < limit)[..., None]).swapaxes(1, 2)
+            ),
         )
 
     def chunks(self, periods: Ints) -> list[Ints]:

@@ -16,9 +16,9 @@ from causecast_models.forecasting.nn.guidance import Guidance, guide
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
-from causecast_models.progress import Progress, Spread, in_turn, portion
+from causecast_models.progress import Progress, Spread, in_turn, shares
 from causecast_models.stats.folds import block_length
-from causecast_models.training import Schedule, fit, seeded
+from causecast_models.training import Schedule, built, fit
 
 # Judgements that bound the training time.
 FOLDS = 3
@@ -56,9 +56,8 @@ def cross_fit(batcher: Batcher, progress: Progress, spread: Spread = in_turn) ->
     usable = np.flatnonzero(batcher.features.observed[: limit - 1])[1:]
     folds = np.cumsum(batcher.features.observed) // block % FOLDS
     tasks = []
-    for fold in range(FOLDS):
+    for fold, share in enumerate(shares(progress, FOLDS)):
         held_out = folds[usable] == fold
-        share = portion(progress, fold / FOLDS, (fold + 1) / FOLDS)
         tasks.append(partial(_train, batcher, fold, usable[~held_out], usable[held_out], share))
     return CrossFit(tuple(spread(tasks)), folds)
 
@@ -77,8 +76,8 @@ def _train(
         chunks = batcher.chunks(batcher.subsample(held_out))
         return sum(float(loss(network, periods)) * len(periods) for periods in chunks)
 
-    with seeded(task.options.seed, 1, fold):
-        network = PotentialOutcomeNetwork(task, batcher.before(training[:1]))
+    build = partial(PotentialOutcomeNetwork, task, batcher.before(training[:1]))
+    with built(build, task.options.seed, 1, fold) as network:
         network.offset.coefficients = fit_offset(
             batcher.features, training - 1, leads + 1, task.validation_from
         )

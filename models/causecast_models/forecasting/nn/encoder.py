@@ -8,6 +8,7 @@ from torch_geometric.nn import DenseGraphConv, GraphConv
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.features.architecture import Architecture
 from causecast_models.forecasting.nn.batches import History
+from causecast_models.training import generator
 
 DROPOUT = 0.2  # A judgement, not tuned.
 
@@ -29,7 +30,10 @@ class Encoder(nn.Module):
     def forward(self, history: History) -> Tensor:
         places = self.places.expand(len(history.recent), -1, -1)
         inputs = torch.cat([self.temporal(history.recent), _summaries(history), places], dim=-1)
-        state = functional.dropout(functional.elu(self.merge(inputs)), DROPOUT, self.training)
+        state = functional.elu(self.merge(inputs))
+        if self.training:
+            kept = torch.empty(state.shape).bernoulli_(1 - DROPOUT, generator=generator())
+            state = state * (kept / (1 - DROPOUT)).to(state.device)
         return state + functional.elu(self.given(state) + self.learned(state))
 
 
@@ -113,4 +117,4 @@ def _summaries(history: History) -> Tensor:
     parts = [history.levels.flatten(2), history.treatment_logits / 3, history.context]
     for averages in (history.rate_logits, history.log_means):
         parts += [averages[..., averages.shape[-1] // 2, None] / 3, averages.diff(dim=-1)]
-    return torch.cat(parts, dim=-1)
+    return torch.cat(parts if history.growth is None else [*parts, history.growth], dim=-1)

@@ -8,13 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.arrays import Ints
+from causecast_models.forecasting.nn.batches import Batcher, History
 from causecast_models.forecasting.nn.guidance import Guidance
 from causecast_models.forecasting.nn.offset import fit_offset
-from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
-from causecast_models.progress import Progress, Spread, in_turn, portion
-from causecast_models.training import Fit, Schedule, fit, seeded
+from causecast_models.forecasting.nn.predictor import (
+    Predictor,
+    guided_loss,
+    prediction_loss,
+    validation_loss,
+)
+from causecast_models.progress import Progress, Spread, in_turn, shares
+from causecast_models.training import Fit, Schedule, built, fit, generator
 
 # The validation periods choose among the weights. The other values are judgements.
 BOUNDS_WEIGHTS = (0.01, 0.1, 1.0)
@@ -30,48 +35,53 @@ class View:
     batcher: Batcher
     guidance: Guidance | None
 
-    def predict(self, network: Predictor, origins: Ints) -> Tensor:
+    def inputs(self, origins: Ints) -> tuple[History, Tensor | None]:
         effects = self.guidance and self.batcher.tensor(self.guidance.effects[origins])
-        predicted: Tensor = network(self.batcher.through(origins), effects)
+        return self.batcher.through(origins), effects
+
+    def predict(self, network: Predictor, origins: Ints) -> Tensor:
+        predicted: Tensor = network(*self.inputs(origins))
         return predicted
 
 
 @dataclass(frozen=True)
-class GuidedFit:
-    networks: tuple[Predictor, ...]
+class Tuned:
+    """The best network that was fitted before the validation periods, and what it settled."""
+
+    network: Predictor
     bounds_weight: float
-    validation: Floats
-    """[origin, place, lead, 3] from `validation_from - 1`, by a network fitted before it."""
+    steps: int
 
 
-def train_predictors(
-    views: Sequence[View], progress: Progress, spread: Spread = in_turn
-) -> GuidedFit:
+def tune_predictor(views: Sequence[View], progress: Progress, spread: Spread = in_turn) -> Tuned:
     """The first view is the clean one, and supplies the outcomes for all."""
-    clean = views[0]
-    task = clean.batcher.task
-    cut = task.validation_from
-
+    task = views[0].batcher.task
     weights: Sequence[float] = BOUNDS_WEIGHTS
     if not (task.options.bounds and task.treatments):
         weights = (0.0,)
     elif task.options.bounds_weight is not None:
         weights = (task.options.bounds_weight,)
-    runs = len(weights) + MEMBERS
-    shares = [portion(progress, run / runs, (run + 1) / runs) for run in range(runs)]
+    trials = spread(
+        [
+            partial(_train, views, mu, 0, task.validation_from, None, share)
+            for mu, share in zip(weights, shares(progress, len(weights)), strict=True)
+        ]
+    )
+    best, mu = min(zip(trials, weights, strict=True), key=lambda pair: pair[0].validation_loss)
+    return Tuned(best.network, mu, best.steps)
 
-    tried = spread([partial(_train, views, mu, 0, cut, None, shares.pop(0)) for mu in weights])
-    trials = dict(zip(weights, tried, strict=True))
-    mu = min(trials, key=lambda weight: trials[weight].validation_loss)
-    steps = round(trials[mu].steps * task.train_periods / cut)
+
+def refit_predictors(
+    views: Sequence[View], tuned: Tuned, progress: Progress, spread: Spread = in_turn
+) -> tuple[Predictor, ...]:
+    """The networks that are served: fitted as `tuned` was, on all the training periods."""
+    task = views[0].batcher.task
+    steps = round(tuned.steps * task.train_periods / task.validation_from)
     refits = [
-        partial(_train, views, mu, member, task.train_periods, steps, share)
-        for member, share in enumerate(shares)
+        partial(_train, views, tuned.bounds_weight, member, task.train_periods, steps, share)
+        for member, share in enumerate(shares(progress, MEMBERS))
     ]
-    members = [fitted.network for fitted in spread(refits)]
-    chunks = clean.batcher.chunks(np.arange(cut - 1, task.train_periods - 1))
-    validation = torch.cat([clean.predict(trials[mu].network, origins) for origins in chunks])
-    return GuidedFit(tuple(members), mu, validation.cpu().numpy())
+    return tuple(fitted.network for fitted in spread(refits))
 
 
 def _train(
@@ -84,26 +94,28 @@ def _train(
     training = np.arange(limit - 1)
 
     def loss(network: Predictor, origins: Ints) -> Tensor:
-        view = views[int(torch.randint(len(views), ()))]
+        view = views[int(torch.randint(len(views), (), generator=generator()))]
         predicted, targets = view.predict(network, origins), batcher.targets(origins, leads, limit)
         if not (mu and view.guidance):
             return prediction_loss(predicted, targets)
         lower, upper = view.guidance.lower[origins], view.guidance.upper[origins]
         return guided_loss(predicted, targets, batcher.tensor(lower), batcher.tensor(upper), mu)
 
-    def validate(network: Predictor) -> float:
-        total = 0.0
-        for origins in batcher.chunks(
-            batcher.subsample(np.arange(limit - 1, task.train_periods - 1))
-        ):
-            targets = batcher.targets(origins, leads, task.train_periods)
-            for view in views:
-                predicted = view.predict(network, origins)
-                total += len(origins) * float(prediction_loss(predicted, targets))
-        return total
+    held_out = batcher.subsample(np.arange(limit - 1, task.train_periods - 1))
+    checks = [
+        (view.inputs(origins), batcher.targets(origins, leads, task.train_periods))
+        for origins in (batcher.chunks(held_out) if steps is None else ())
+        for view in views
+    ]
 
-    with seeded(task.options.seed, 2, member):
-        network = Predictor(task, batcher.through(training[:1]))
+    def validate(network: Predictor) -> float:
+        return sum(
+            len(targets.counts) * float(validation_loss(network(*inputs), inputs[0], targets))
+            for inputs, targets in checks
+        )
+
+    build = partial(Predictor, task, batcher.through(training[:1]))
+    with built(build, task.options.seed, 2, member) as network:
         network.offset.coefficients = fit_offset(batcher.features, training, leads, limit)
         network.to(batcher.device)
         check, stage = None, "Fitting the forecaster"

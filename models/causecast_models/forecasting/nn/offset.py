@@ -1,4 +1,4 @@
-"""The offset of both networks: a regression of the outcome on its own moving averages."""
+"""The networks' offset: a regression of the outcome on its own moving averages."""
 
 import numpy as np
 import torch
@@ -38,12 +38,13 @@ def fit_offset(features: Features, origins: Ints, leads: Ints, limit: int) -> Te
     coefficients = np.zeros((2, features.rate_logits.shape[-1] + 1, len(leads)), np.float32)
     for column, lead in enumerate(leads):
         rows = origins[origins + lead < limit]
-        rows = rows[features.observed[rows + lead]]
+        seen = features.reported[rows + lead]
         coefficients[0, :, column] = _regress(
-            features.rate_logits[rows], features.outcomes[rows + lead], Logistic()
+            features.rate_logits[rows][seen], features.outcomes[rows + lead][seen], Logistic()
         )
+        counts = features.target_counts(rows + lead)[seen]
         coefficients[1, :, column] = _regress(
-            features.log_means[rows], features.outcome_counts[rows + lead], NegativeBinomial(0.5)
+            features.log_means[rows][seen], counts, NegativeBinomial(0.5)
         )
     return torch.from_numpy(coefficients)
 

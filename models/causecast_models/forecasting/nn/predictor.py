@@ -12,6 +12,7 @@ from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
 from causecast_models.forecasting.nn.guidance import EffectGate, constraint_loss, reweight
 from causecast_models.forecasting.nn.losses import outcome_loss, weighted_mean
 from causecast_models.forecasting.nn.offset import Offset
+from causecast_models.training import generator
 
 JITTER_SD = 0.35  # In standard deviations of the inputs. A judgement.
 
@@ -38,6 +39,8 @@ class Predictor(nn.Module):
     def forward(self, history: History, effects: Tensor | None) -> Tensor:
         log_dispersion = self.architecture.log_dispersion_offset
         offset = functional.pad(self.offset(history), (0, 1), value=log_dispersion)
+        if history.trend is not None:
+            offset[..., 1:] = history.trend
         if self.training:
             history = replace(history, levels=_jitter(history.levels))
         if self.gate is not None:
@@ -55,12 +58,20 @@ class Predictor(nn.Module):
 def _jitter(levels: Tensor) -> Tensor:
     """Add one random shift to all of a type's averages, which keeps their differences. Without
     it, slow averages identify the date and the network memorises the training outcomes."""
-    local, shared = torch.randn_like(levels[..., :1]), torch.randn_like(levels[:, :1, :, :1])
-    return levels + JITTER_SD * (local + shared)
+    batch, nodes, types, _ = levels.shape
+    local, shared = (torch.randn(batch, n, types, 1, generator=generator()) for n in (nodes, 1))
+    return levels + JITTER_SD * (local + shared).to(levels.device)
 
 
 def prediction_loss(predicted: Tensor, targets: Targets) -> Tensor:
     return outcome_loss(predicted[..., :2], predicted[..., 2], targets)
+
+
+def validation_loss(predicted: Tensor, history: History, targets: Targets) -> Tensor:
+    """With the trend's dispersion, not the network's. Serving sets its own, so a better one is no
+    reason to train on while the mean overfits."""
+    log_dispersion = (predicted if history.trend is None else history.trend)[..., -1]
+    return outcome_loss(predicted[..., :2], log_dispersion, targets)
 
 
 def guided_loss(

@@ -1,0 +1,134 @@
+"""Sample paths: joint draws of every place's coming counts.
+
+Each count keeps its forecast distribution, and a Gaussian copula joins them. Its correlations,
+between places and between leads, are those of the latest forecasts' errors.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import norm
+
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.forecasting.ensemble import MEMORY
+from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
+
+# Judgements, not tuned.
+MAX_SCORE = 3.0
+"""Errors are clipped here, in standard deviations, so that one does not decide a correlation."""
+MAX_SHARED = 0.9
+
+
+def paths(
+    live: LiveForecaster, n: int = 1000, locations: Sequence[str] = (), seed: int = 0
+) -> pd.DataFrame:
+    """`n` paths from the last complete period: one row for each path, date and place."""
+    places, leads = live.places(locations), np.arange(1, live.task.horizon + 1)
+    if n < 1 or seed < 0:
+        raise invalid_option(*(("n", "is 1 or more") if n < 1 else ("seed", "is 0 or more")))
+    if (rows := n * len(places) * len(leads)) > MAX_ROWS:
+        raise TooLarge(
+            "ANSWER_TOO_LARGE",
+            f"That is {rows:,} rows; the limit is {MAX_ROWS:,}. Ask for fewer paths or places.",
+            field="n",
+        )
+    counts = Sampler(live, np.array([live.last]), n, seed).draw(live.last, places)
+    keys = live.keys(live.last + leads, leads, places)
+    return pd.DataFrame(
+        {
+            "path": np.repeat(np.arange(n), len(places) * len(leads)),
+            **{name: np.tile(keys[name], n) for name in ("date", "location")},
+            "count": counts.T.ravel(),
+        }
+    )
+
+
+class Sampler:
+    """Draws from any of a run of origins. Places drawn in separate calls share their paths."""
+
+    def __init__(self, live: LiveForecaster, origins: Ints, n: int, seed: int = 0) -> None:
+        self.n, self.seed, self.horizon = n, seed, live.task.horizon
+        self.threshold = live.task.options.threshold
+        self.first = max(int(origins[0]) - self.horizon - MEMORY + 1, 0)
+        run = np.arange(self.first, origins[-1] + 1)
+        self.predicted = live.predicted(run)
+        dates = np.minimum(run[:, None] + np.arange(1, self.horizon + 1), live.last)
+        self.scores, self.resolved = _normal_scores(
+            CountForecast.of(self.predicted, self.threshold),
+            live.features.outcome_counts[dates].swapaxes(1, 2),
+            live.features.reported[dates].swapaxes(1, 2),
+        )
+        self._shared: dict[int, Floats] = {}
+
+    def forecast(self, origin: int, places: Ints) -> CountForecast:
+        """[place, lead]"""
+        return CountForecast.of(self.predicted[origin - self.first, places], self.threshold)
+
+    def draw(self, origin: int, places: Ints) -> Ints:
+        """[place, lead, path]. Each count's draws are its evenly spread quantiles, in the order of
+        its latent normal, so that even few paths agree with the forecast (Iman and Conover 1982)."""
+        order = self._latent(origin, places).argsort(axis=-1)
+        levels = (np.arange(self.n) + np.random.default_rng(self.seed).random()) / self.n
+        counts = np.empty(order.shape, np.int64)
+        np.put_along_axis(counts, order, self.forecast(origin, places).many_quantiles(levels), -1)
+        return counts
+
+    def _latent(self, origin: int, places: Ints) -> Floats:
+        """[place, lead, path]: the sum of three normal parts, of unit variance in all.
+
+        The first is a random combination of past origins' errors, and so has their correlations.
+        Small counts resolve only a share v of their latent variance, which weakens correlations
+        by v^2. The second part restores that much of the shock that all places share. The third is
+        independent.
+        """
+        stop = max(origin - self.horizon + 1 - self.first, 0)
+        known = slice(max(stop - MEMORY, 0), stop)
+        if origin not in self._shared:
+            self._shared[origin] = _shared_loadings(self.scores[known], self.resolved[known])
+        loadings, errors = self._shared[origin], self.scores[known][:, places]
+        resolved = self.resolved[known][:, places].sum(axis=0) / MEMORY
+        errors = errors * np.sqrt(resolved / (np.sum(errors**2, axis=0) + 1e-9))
+        restored = (1 - resolved**2) * np.sum(loadings**2, axis=1)
+
+        random = np.random.default_rng([self.seed, origin])
+        shock = loadings @ random.standard_normal((self.horizon, self.n))
+        latent = np.moveaxis(errors, 0, -1) @ random.standard_normal((len(errors), self.n))
+        latent += np.sqrt(1 - resolved**2)[..., None] * shock
+        rest = np.sqrt(np.maximum(1 - resolved - restored, 1e-6))
+        for row, place in enumerate(places):
+            own = np.random.default_rng([self.seed, origin, place + 1])
+            latent[row] += rest[row, :, None] * own.standard_normal(shock.shape)
+        return np.asarray(latent)
+
+
+def _normal_scores(forecast: CountForecast, counts: Floats, seen: Bools) -> tuple[Floats, Floats]:
+    """A count places its latent normal between two limits. Returns that truncated normal's mean,
+    and the share of the unit variance that the truncation removes. Both are 0 where unreported."""
+    least = norm.cdf(-MAX_SCORE)
+    below = np.clip(forecast.cdf(counts - 1), 1e-12, 1 - least)
+    upto = np.clip(forecast.cdf(counts), np.maximum(least, below + 1e-7), 1 - 1e-12)
+    low, high, mass = ndtri(below), ndtri(upto), upto - below
+    mean = (norm.pdf(low) - norm.pdf(high)) / mass
+    resolved = mean**2 - (low * norm.pdf(low) - high * norm.pdf(high)) / mass
+    return seen * mean, seen * np.clip(resolved, 0, 1)
+
+
+def _shared_loadings(scores: Floats, resolved: Floats) -> Floats:
+    """[lead, factor]: a square root of the latent covariance between any two different places.
+
+    From [origin, place, lead], by moments: two scores' covariance is that times both shares.
+    """
+
+    def across_places(values: Floats) -> Floats:
+        sums, rows = values.sum(axis=1), values.reshape(-1, values.shape[-1])
+        return np.asarray(sums.T @ sums - rows.T @ rows)
+
+    covariance = across_places(scores) / (across_places(resolved) + 1)
+    variances, directions = np.linalg.eigh(covariance)
+    loadings = directions * np.sqrt(variances.clip(0))
+    excess = np.sum(loadings**2, axis=1, keepdims=True) / MAX_SHARED
+    return np.asarray(loadings / np.sqrt(np.maximum(excess, 1)))
