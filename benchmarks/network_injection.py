@@ -70,7 +70,8 @@ def mlp(train: pd.DataFrame, target: str):
     """It holds out the same rows as the others."""
     variables = [Variable(name, train[name].to_numpy()) for name in sorted(train)]
     layout, at = Layout(tuple(map(Column.of, variables))), sorted(train).index(target)
-    seen, held = split_rows(layout.encode([v.values for v in variables]), variables[at], 0)
+    encoded = layout.encode([v.values for v in variables])
+    seen, held = (encoded[part] for part in split_rows(encoded, variables[at], 0))
 
     def predict(network: nn.Module, rows: np.ndarray) -> torch.Tensor:
         return network(torch.from_numpy(np.delete(rows, at, axis=1)))[:, 0]

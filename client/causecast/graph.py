@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from causecast.arguments import Names, settings, text, texts
 from causecast.channels import File
 from causecast.connection import Connection, build
-from causecast.errors import Error, to_notes
+from causecast.errors import Error, to_notes, warn
 from causecast.exports import save, save_rows
 from causecast.graph_options import GraphLike, graph_source
-from causecast.jobs import Job, start_on_table
+from causecast.jobs import Job, start_job
+from causecast.options import RequestOptions
 from causecast.records import to_answer, to_frame, to_record
 from causecast.reports import Reportable
-from causecast.uploads import TableLike
+from causecast.uploads import Inputs, TableLike
+from causecast.v1 import common_pb2
 from causecast.v1 import graphs_pb2 as pb
+from causecast.v1.graphs_options import CHECK_GRAPH, FIT_GRAPH, CheckGraphOptions, FitGraphOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,39 +86,43 @@ class Graph(Reportable):
         message = self._message
         open_edges = sum(edge.arrow in ("--", "o-o") for edge in message.edges)
         doubt = f", {open_edges:,} with no known direction" if open_edges else ""
+        if tentative := sum(edge.tentative for edge in message.edges):
+            doubt += f", {tentative:,} with a tentative direction"
         return f"{message.node_count:,} variables and {message.edge_count:,} edges{doubt}"
 
     @property
     def edges(self) -> "pd.DataFrame":
-        """source, target, directed, arrow, origin, confidence, direction_confidence"""
+        """source, target, directed, arrow, origin, confidence, direction_confidence, tentative"""
         return to_frame(pb.Edge, self._message.edges)
 
-    def fit(self, table: TableLike, *, categorical: Names | None = None) -> Self:
+    def fit(self, table: TableLike, **options: Unpack[FitGraphOptions]) -> Self:
         """Fit its parameters to a table, in place of any that it has."""
-        request = pb.FitGraphRequest(name=self.resource_name, categorical=texts(categorical))
-        return self._update(self._run(self._connection.graphs.FitGraph, request, table))
+        method, which = self._connection.graphs.FitGraph, {"name": self.resource_name}
+        return self._update(self._run(method, FIT_GRAPH, which, table, options))
 
-    def check(
-        self, table: TableLike, *, categorical: Names | None = None, alpha: float | None = None
-    ) -> GraphCheck:
+    def check(self, table: TableLike, **options: Unpack[CheckGraphOptions]) -> GraphCheck:
         """Test the independences that it implies. `alpha` is the chance of any false alarm."""
-        request = build(
-            pb.CheckGraphRequest,
-            graph=graph_source(self),
-            categorical=texts(categorical),
-            alpha=alpha,
-        )
-        return GraphCheck(self._run(self._connection.graphs.CheckGraph, request, table))
+        method, which = self._connection.graphs.CheckGraph, {"graph": graph_source(self)}
+        return GraphCheck(self._run(method, CHECK_GRAPH, which, table, options))
 
     def query(
-        self, target: str, *, given: Settings | None = None, do: Settings | None = None
+        self,
+        target: str,
+        *,
+        given: Settings | None = None,
+        do: Settings | None = None,
+        versus: Settings | None = None,
     ) -> "pd.DataFrame":
-        """variable, state, estimate, ci_low, ci_high: each state's probability, or the mean."""
+        """variable, state, estimate, ci_low, ci_high: each state's probability, or the mean.
+
+        `versus` sets the variables of `do` otherwise, and the answer is then the difference.
+        """
         request = pb.QueryGraphRequest(
             name=self.resource_name,
             target=text(target),
             given=settings(given, "given"),
             do=settings(do, "do"),
+            versus=settings(versus, "versus"),
         )
         return to_answer(
             pb.GraphEstimate, self._connection.call(self._connection.graphs.QueryGraph, request)
@@ -192,8 +199,29 @@ class Graph(Reportable):
             name=self.resource_name, format="bif" if suffix == ".bif" else "dot"
         )
         chunks = self._connection.stream(self._connection.graphs.ExportGraph, request)
-        return save(path, b"".join(chunk.data for chunk in chunks))
+        save(path, b"".join(chunk.data for chunk in chunks))
+        if suffix == ".bif" and any(e["arrow"] == "--" or e["tentative"] for e in record["edges"]):
+            message = (
+                "Some directions are not known. The file says so in comments, which causecast "
+                "reads and other programs do not: ask those no causal questions."
+            )
+            warn(
+                to_notes([common_pb2.Warning(reason="UNDIRECTED_EDGE", message=message)]),
+                stacklevel=3,
+            )
+        return None
 
-    def _run(self, method: Any, request: Any, table: TableLike) -> Any:
-        operation = start_on_table(self._connection, method, request, table)
+    def _run(
+        self,
+        method: Any,
+        kind: RequestOptions,
+        fields: Settings,
+        table: TableLike,
+        options: Settings,
+    ) -> Any:
+        kind.check(options)
+        with Inputs(self._connection) as inputs:
+            request = kind.to_request({**options, "dataset": table}, inputs)
+            request.MergeFrom(kind.request(**fields))
+            operation = start_job(self._connection, method, request)
         return Job(self._connection, operation, lambda message: message).wait_or_cancel()

@@ -1,9 +1,12 @@
 """How long work reports on itself, and shares itself out."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
 Result = TypeVar("Result")
@@ -29,6 +32,24 @@ def in_threads(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
 
 def silent(stage: str, fraction: float) -> None:
     """Ignore progress."""
+
+
+_check: ContextVar[Progress] = ContextVar("check", default=silent)
+
+
+def checkpoint() -> None:
+    """Stop here if the work is no longer wanted. For loops that have no progress to report."""
+    _check.get()("", 0)
+
+
+@contextmanager
+def checked_by(check: Progress) -> Iterator[None]:
+    """Within this, each `checkpoint` on the thread calls `check`, which may raise."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
 
 
 def portion(progress: Progress, start: float, end: float) -> Progress:

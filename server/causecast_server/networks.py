@@ -15,7 +15,7 @@ from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks.model import Network
 from causecast_models.networks.refinement import refined_graph
 from causecast_models.networks.what_if import what_if
-from causecast_models.progress import Progress
+from causecast_models.progress import Progress, checked_by
 from causecast_models.tables import Table
 from causecast_server.graphs import messages
 from causecast_server.messages import LARGEST_MESSAGE, as_messages
@@ -95,6 +95,5 @@ class Networks(Predictors[Network]):
 def _answer(
     model: Network, table: Table, do: Mapping[str, str], extrapolate: bool, progress: Progress
 ) -> pa.Table:
-    if do:
-        return what_if(model, table, do, extrapolate=extrapolate, progress=progress)
-    return model.predict(table, progress)
+    with checked_by(progress):
+        return what_if(model, table, do, extrapolate=extrapolate) if do else model.predict(table)

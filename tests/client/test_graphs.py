@@ -1,12 +1,15 @@
 import json
 
+import grpc
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 from causecast import DataWarning
-from tests.harness import confounded, refused
+from causecast.v1 import graphs_pb2 as pb
+from causecast.v1.graphs_pb2_grpc import GraphServiceStub
+from tests.harness import confounded, eventually, refused
 
 TRUTH = [(cause, end) for cause in ("x", "z", "group") for end in "ty"] + [("t", "y")]
 BIF = """variable rain { type discrete [ 2 ] { yes, no }; }
@@ -35,8 +38,8 @@ def test_from_a_table_and_a_file_of_knowledge_to_an_effect(cc, tmp_path):
     assert study.ci_low < 2 < study.ci_high
     assert list(study.adjusted_for.variable) == ["group", "x", "z"]
     with pytest.warns(DataWarning, match="learned from data"):
-        means = [graph.query("y", do={"t": t}).estimate[0] for t in (False, 1.0)]
-    assert means[1] - means[0] == pytest.approx(2, abs=0.1)
+        change = graph.query("y", do={"t": 1.0}, versus={"t": False})
+    assert change.ci_low[0] < 2 < change.ci_high[0] < change.ci_low[0] + 0.3
 
     with refused("GRAPH_EXISTS"):
         cc.learn_graph(frame, name="learned")
@@ -77,12 +80,25 @@ def test_an_export_comes_back_whole(cc, tmp_path, suffix):
     assert again.to_dict()["nodes"] == graph.to_dict()["nodes"]
 
 
+def test_an_open_direction_stays_open_through_any_export(cc, tmp_path):
+    smoking, noise = np.random.default_rng(0).random((2, 500)) < [[0.3], [0.2]]
+    frame = pd.DataFrame({"smoking": smoking, "cough": smoking ^ noise})
+    with pytest.warns(DataWarning, match="other programs"):
+        cc.learn_graph(frame).export(tmp_path / "graph.bif")
+    with refused("UNDIRECTED_EDGE"):
+        cc.import_graph(tmp_path / "graph.bif").query("cough", do={"smoking": True})
+    cc.import_graph("digraph { a -> b [tentative=true] }").export(tmp_path / "graph.csv")
+    assert cc.import_graph(tmp_path / "graph.csv").edges.tentative.all()
+
+
 def test_fitting_and_a_counterfactual(cc):
     x, noise = np.random.default_rng(0).normal(size=(2, 500))
     frame, graph = pd.DataFrame({"x": x, "y": 3 * x + noise}), cc.import_graph("x -> y")
     with refused("NOT_FITTED"):
         graph.query("y")
-    answer = graph.fit(frame).counterfactual(frame.iloc[0], do={"x": x[0] + 1})
+    answer = graph.fit(frame, na_values={"x": [999]}).counterfactual(
+        frame.iloc[0], do={"x": x[0] + 1}
+    )
     assert answer.ci_low[0] < frame.y[0] + 3 < answer.ci_high[0]
 
 
@@ -98,3 +114,14 @@ def test_the_commands(server, tmp_path):
     assert "rain    ->     wet" in graph("learn", rows, "--tiers", "rain<wet", "--name", "again")
     assert json.loads(graph("compare", "again", "lawn", "--json"))["f1"] == 1
     assert "No adjustment" in graph("adjustment", "lawn", "--treatment", "rain", "--outcome", "wet")
+
+
+def test_a_comparison_that_would_take_hours_stops_at_its_deadline(server):
+    names = [f"v{n}" for n in range(990)]
+    arcs = [pb.Edge(source=a, target=b) for n, a in enumerate(names) for b in names[n + 1 : n + 9]]
+    arcs += [pb.Edge(source="hidden", target=name) for name in names]
+    request = pb.CompareGraphsRequest(graph={"nodes": names}, truth={"edges": arcs})
+    with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError) as caught:
+        GraphServiceStub(channel).CompareGraphs(request, 3, [("x-request-id", "endless")])
+    assert caught.value.code().name == "DEADLINE_EXCEEDED"
+    eventually(lambda: "endless" in server.log)

@@ -4,16 +4,21 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-from causecast.arguments import Names, text, texts
+from causecast.arguments import text, texts
 from causecast.calls.base import Calls, Results
 from causecast.connection import build, resource
-from causecast.graph_options import GraphLike, graph_source
+from causecast.graph_options import GraphLike
 from causecast.jobs import Job
 from causecast.network import Direction, Network
 from causecast.records import to_answer
 from causecast.uploads import Dataset, Inputs, TableLike
 from causecast.v1 import networks_pb2 as pb
-from causecast.v1.networks_options import TRAIN_NETWORK, TrainNetworkOptions
+from causecast.v1.networks_options import (
+    RANK_PREDICTORS,
+    TRAIN_NETWORK,
+    RankPredictorsOptions,
+    TrainNetworkOptions,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,19 +57,20 @@ class NetworkCalls(Calls):
         target: str,
         graph: GraphLike,
         candidates: Iterable[str | Network],
-        categorical: Names | None = None,
+        **options: Unpack[RankPredictorsOptions],
     ) -> "pd.DataFrame":
         """name, score, loss, misfit, best first. Each is a network or a column of predictions."""
         several = [candidates] if isinstance(candidates, str | Network) else candidates
-        request = pb.RankPredictorsRequest(
-            graph=graph_source(graph),
-            target=text(target),
-            candidates=[
-                one.resource_name if isinstance(one, Network) else text(one) for one in several
-            ],
-            categorical=texts(categorical),
-        )
-        ranking: pd.DataFrame = self._run(self._connection.networks.RankPredictors, request, table)
+        names = [one.resource_name if isinstance(one, Network) else one for one in several]
+        ranking: pd.DataFrame = self._submit(
+            self._connection.networks.RankPredictors,
+            RANK_PREDICTORS,
+            options,
+            dataset=table,
+            graph=graph,
+            target=target,
+            candidates=names,
+        ).wait_or_cancel()
         return ranking
 
     def causal_direction(

@@ -9,13 +9,13 @@ from typer import Argument, Option
 from causecast.cli.flags import Flags
 from causecast.cli.groups import add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import DO, Categorical, File, Seed, Several, Text, assignments, split
+from causecast.cli.options import DO, File, Seed, Several, Text, assignments, split
 from causecast.cli.output import say, show_table
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.graph import Graph
 from causecast.records import to_rows
-from causecast.v1.graphs_options import LEARN_GRAPH
+from causecast.v1.graphs_options import CHECK_GRAPH, FIT_GRAPH, LEARN_GRAPH
 
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
 NewName = Annotated[Text, Option(help="The name to store it under.")]
@@ -81,26 +81,20 @@ def export(
 
 
 @graph.command()
-@command(FILES, ANSWER)
-def fit(run: Invocation, name: GraphName, table: File, categorical: Categorical = None) -> None:
+@command(Flags(FIT_GRAPH), FILES, ANSWER)
+def fit(run: Invocation, name: GraphName, table: File, **options: Any) -> None:
     """Fit a graph's parameters, so that it can answer queries."""
-    fitted = run.client.graph(name).fit(table, categorical=split(categorical))
+    fitted = run.client.graph(name).fit(table, **options)
     record = fitted.to_dict()
     if run.deliver(record, record["edges"], fitted.warnings):
         say(f"Fitted {fitted.name} to {record['rows']:,} rows.")
 
 
 @graph.command()
-@command(FILES, ANSWER)
-def check(
-    run: Invocation,
-    name: GraphName,
-    table: File,
-    categorical: Categorical = None,
-    alpha: Annotated[float, Option(help="The chance of any false alarm.")] = 0.05,
-) -> None:
+@command(Flags(CHECK_GRAPH), FILES, ANSWER)
+def check(run: Invocation, name: GraphName, table: File, **options: Any) -> None:
     """Test a graph against a table, and list the independences that fail."""
-    result = run.client.graph(name).check(table, categorical=split(categorical), alpha=alpha)
+    result = run.client.graph(name).check(table, **options)
     rows = to_rows(result.failures)
     if run.deliver(result.to_dict(), rows, result.warnings):
         say(result.headline, "bold")
@@ -116,14 +110,19 @@ def query(
     target: Annotated[str, Option(help="The variable to ask about.")],
     given: Annotated[Several, Option(metavar="NAME=VALUE", help="What is seen.")] = None,
     do: Annotated[Several, DO] = None,
+    versus: Annotated[
+        Several, Option(metavar="NAME=VALUE", help="Give the difference from forcing this instead.")
+    ] = None,
 ) -> None:
     """Give a variable's distribution, given what is seen or forced."""
     seen, forced = assignments(given, "--given"), assignments(do, "--do")
-    frame = run.client.graph(name).query(target, given=seen, do=forced)
+    other = assignments(versus, "--versus")
+    frame = run.client.graph(name).query(target, given=seen, do=forced, versus=other)
     terms = [*(f"do({k}={v})" for k, v in forced.items()), *(f"{k}={v}" for k, v in seen.items())]
     is_number = not frame.state.any()
     title = f"{'Mean' if is_number else 'Chances'} of {target}"
     title += f" given {', '.join(terms)}" if terms else ""
+    title += f", less that under do({', '.join(versus)})" if versus else ""
     columns = frame.drop(columns=["variable", *["state"] * is_number]).dropna(axis=1).columns
     run.deliver_frame(frame, title, list(columns))
 
@@ -211,5 +210,7 @@ def _show(run: Invocation, stored: Graph) -> None:
             columns += ["confidence", "direction_confidence"]
         if any(edge["origin"] not in ("", "data") for edge in edges):
             columns.append("origin")
+        if any(edge["tentative"] for edge in edges):
+            columns.append("tentative")
         run.show_rows(edges, columns)
     run.write_report(stored)

@@ -9,7 +9,6 @@ from causecast.cli.groups import resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import (
     DO,
-    Categorical,
     Extrapolate,
     File,
     ModelName,
@@ -22,10 +21,8 @@ from causecast.client import Client
 from causecast.exports import Rows
 from causecast.network import Network
 from causecast.records import to_rows
-from causecast.v1.networks_options import TRAIN_NETWORK
+from causecast.v1.networks_options import RANK_PREDICTORS, TRAIN_NETWORK
 
-Target = Annotated[str, Option(help="The column to predict.")]
-GRAPH = Option(help="A stored graph, a file, or edges as in 'a->y,b->y'.")
 Columns = Annotated[
     list[str], Option(metavar="COLUMNS", help="As in a,b or, for a block, 'emb_*'.")
 ]
@@ -80,23 +77,10 @@ def edges(
 
 
 @network.command()
-@command(FILES, ANSWER)
-def rank(
-    run: Invocation,
-    table: File,
-    target: Target,
-    graph: Annotated[str, GRAPH],
-    candidates: Annotated[list[str], Option(help="Columns of predictions, or models/NAME.")],
-    categorical: Categorical = None,
-) -> None:
+@command(Flags(RANK_PREDICTORS), FILES, ANSWER)
+def rank(run: Invocation, table: File, **options: Any) -> None:
     """Rank predictors by their loss, and by how well they keep to a graph."""
-    frame = run.client.rank_predictors(
-        table,
-        target=target,
-        graph=graph,
-        candidates=split(candidates) or (),
-        categorical=split(categorical),
-    )
+    frame = run.client.rank_predictors(table, **options)
     rows, notes = to_rows(frame), frame.attrs["warnings"]
     if run.deliver({"warnings": note_records(notes), "rows": rows}, rows, notes):
         run.show_rows(rows)

@@ -64,6 +64,8 @@ def _sections(graph: Graph) -> Iterator[Section]:
         "Causes are above their effects.",
         *dict.fromkeys(v for k, v in MEANINGS.items() if k in present),
     ]
+    if any(edge["tentative"] for edge in edges):
+        words.append("A dashed arrow may well point the other way.")
     if is_resampled := any(edge["confidence"] is not None for edge in edges):
         words.append("A bolder edge recurs in more resamples.")
     if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
@@ -89,7 +91,7 @@ def _link(edge: Mapping[str, Any]) -> Link:
         edge["arrow"],
         0.5 if edge["confidence"] is None else edge["confidence"] ** 2,
         ORANGE if edge["origin"] == "knowledge" else INK,
-        edge["origin"] in ("target", "connection"),
+        edge["tentative"] or edge["origin"] in ("target", "connection"),
     )
 
 
@@ -99,9 +101,11 @@ def _table(edges: list[dict[str, Any]]) -> Table:
         "arrow": "",
         "target": "To",
         "origin": "Origin",
+        "direction": "Direction",
         "confidence": "Confidence",
         "direction_confidence": "With this arrow",
     }
+    edges = [edge | {"direction": "tentative" * edge["tentative"]} for edge in edges]
     return Table(
         edges, {k: v for k, v in columns.items() if any(e[k] not in (None, "") for e in edges)}, 2
     )

@@ -126,6 +126,7 @@ class Edge(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     DIRECTION_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    TENTATIVE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     target: _builtins.str
     directed: _builtins.bool
@@ -140,6 +141,10 @@ class Edge(_message.Message):
     """The share of bootstrap resamples in which the two are adjacent."""
     direction_confidence: _builtins.float
     """The share in which they are joined by this very arrow."""
+    tentative: _builtins.bool
+    """The data barely favours this arc's direction, or only the model's form does. Questions treat
+    the direction as unknown.
+    """
     def __init__(
         self,
         *,
@@ -150,10 +155,11 @@ class Edge(_message.Message):
         origin: _builtins.str = ...,
         confidence: _builtins.float | None = ...,
         direction_confidence: _builtins.float | None = ...,
+        tentative: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_direction_confidence", b"_direction_confidence", "confidence", b"confidence", "direction_confidence", b"direction_confidence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_direction_confidence", b"_direction_confidence", "arrow", b"arrow", "confidence", b"confidence", "directed", b"directed", "direction_confidence", b"direction_confidence", "origin", b"origin", "source", b"source", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_direction_confidence", b"_direction_confidence", "arrow", b"arrow", "confidence", b"confidence", "directed", b"directed", "direction_confidence", b"direction_confidence", "origin", b"origin", "source", b"source", "target", b"target", "tentative", b"tentative"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
     _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
@@ -307,6 +313,7 @@ class LearningOptions(_message.Message):
     ALPHA_FIELD_NUMBER: _builtins.int
     BOOTSTRAP_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    LINEAR_FIELD_NUMBER: _builtins.int
     algorithm: _builtins.str
     """One of order, hc, tabu, mmhc, pc and fci."""
     score: _builtins.str
@@ -323,13 +330,15 @@ class LearningOptions(_message.Message):
     """How many resamples give each edge its confidence."""
     seed: _builtins.int
     """The same seed gives the same result."""
+    linear: _builtins.bool
+    """Take every relation between numbers to be a straight line, which is faster."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Use only these columns. By default, all that are not ids, dates or constant."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories."""
+        """The same as in TableOptions, which replaces it."""
 
     def __init__(
         self,
@@ -343,10 +352,11 @@ class LearningOptions(_message.Message):
         alpha: _builtins.float | None = ...,
         bootstrap: _builtins.int = ...,
         seed: _builtins.int = ...,
+        linear: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_edge_penalty", b"_edge_penalty", "_prior_rows", b"_prior_rows", "alpha", b"alpha", "edge_penalty", b"edge_penalty", "prior_rows", b"prior_rows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_edge_penalty", b"_edge_penalty", "_prior_rows", b"_prior_rows", "algorithm", b"algorithm", "alpha", b"alpha", "bootstrap", b"bootstrap", "categorical", b"categorical", "columns", b"columns", "edge_penalty", b"edge_penalty", "prior_rows", b"prior_rows", "score", b"score", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_edge_penalty", b"_edge_penalty", "_prior_rows", b"_prior_rows", "algorithm", b"algorithm", "alpha", b"alpha", "bootstrap", b"bootstrap", "categorical", b"categorical", "columns", b"columns", "edge_penalty", b"edge_penalty", "linear", b"linear", "prior_rows", b"prior_rows", "score", b"score", "seed", b"seed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -375,6 +385,7 @@ class LearnGraphRequest(_message.Message):
     GRAPH_ID_FIELD_NUMBER: _builtins.int
     REPLACE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}"""
     graph_id: _builtins.str
@@ -387,6 +398,8 @@ class LearnGraphRequest(_message.Message):
     def knowledge(self) -> Global___Knowledge: ...
     @_builtins.property
     def options(self) -> Global___LearningOptions: ...
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -396,10 +409,11 @@ class LearnGraphRequest(_message.Message):
         graph_id: _builtins.str = ...,
         replace: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["knowledge", b"knowledge", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["knowledge", b"knowledge", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph_id", b"graph_id", "knowledge", b"knowledge", "options", b"options", "replace", b"replace", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph_id", b"graph_id", "knowledge", b"knowledge", "options", b"options", "replace", b"replace", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -561,15 +575,19 @@ class FitGraphRequest(_message.Message):
     DATASET_FIELD_NUMBER: _builtins.int
     CATEGORICAL_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """graphs/{id}"""
     dataset: _builtins.str
     """datasets/{id}, with a column for each node."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories."""
+        """The same as in TableOptions, which replaces it."""
 
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -577,10 +595,11 @@ class FitGraphRequest(_message.Message):
         dataset: _builtins.str = ...,
         categorical: _abc.Iterable[_builtins.str] | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["categorical", b"categorical", "dataset", b"dataset", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categorical", b"categorical", "dataset", b"dataset", "name", b"name", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -597,6 +616,7 @@ class CheckGraphRequest(_message.Message):
     CATEGORICAL_FIELD_NUMBER: _builtins.int
     ALPHA_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}. Nodes that it lacks count as hidden."""
     alpha: _builtins.float
@@ -604,11 +624,15 @@ class CheckGraphRequest(_message.Message):
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
-    def graph(self) -> Global___GraphSource: ...
+    def graph(self) -> Global___GraphSource:
+        """The graph to test."""
+
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories."""
+        """The same as in TableOptions, which replaces it."""
 
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -617,10 +641,11 @@ class CheckGraphRequest(_message.Message):
         categorical: _abc.Iterable[_builtins.str] | None = ...,
         alpha: _builtins.float | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "graph", b"graph"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "graph", b"graph", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "categorical", b"categorical", "dataset", b"dataset", "graph", b"graph", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "categorical", b"categorical", "dataset", b"dataset", "graph", b"graph", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -744,10 +769,31 @@ class QueryGraphRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class VersusEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     GIVEN_FIELD_NUMBER: _builtins.int
     DO_FIELD_NUMBER: _builtins.int
+    VERSUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     target: _builtins.str
     @_builtins.property
@@ -758,6 +804,10 @@ class QueryGraphRequest(_message.Message):
     def do(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What is forced."""
 
+    @_builtins.property
+    def versus(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Other values for the same variables. The answer is then the difference: do less versus."""
+
     def __init__(
         self,
         *,
@@ -765,10 +815,11 @@ class QueryGraphRequest(_message.Message):
         target: _builtins.str = ...,
         given: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         do: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        versus: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["do", b"do", "given", b"given", "name", b"name", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["do", b"do", "given", b"given", "name", b"name", "target", b"target", "versus", b"versus"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

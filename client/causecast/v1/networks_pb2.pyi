@@ -32,6 +32,7 @@ class TrainNetworkRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     GRAPH_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
     new version.
@@ -48,6 +49,8 @@ class TrainNetworkRequest(_message.Message):
         predicted from all the others.
         """
 
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -56,10 +59,11 @@ class TrainNetworkRequest(_message.Message):
         options: Global___NetworkOptions | None = ...,
         graph: _graphs_pb2.GraphSource | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph", b"graph", "model_id", b"model_id", "options", b"options", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph", b"graph", "model_id", b"model_id", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -108,7 +112,7 @@ class NetworkOptions(_message.Message):
     target: _builtins.str
     """The column to predict. Numbers are regressed, and categories or two values classified."""
     drop_missing: _builtins.bool
-    """Drop rows with missing values, and report them, instead of refusing."""
+    """The same as in TableOptions, which replaces it."""
     partial: _builtins.bool
     """The graph rules out only the reverse of its paths, and all else stays permitted."""
     lowest: _builtins.float
@@ -133,7 +137,7 @@ class NetworkOptions(_message.Message):
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories."""
+        """The same as in TableOptions, which replaces it."""
 
     @_builtins.property
     def forbidden(self) -> _containers.RepeatedCompositeFieldContainer[_graphs_pb2.Edge]:
@@ -474,7 +478,8 @@ class PredictTargetResponse(_message.Message):
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fields of each row, in order. For a number: prediction, low, high. For classes:
         prediction, probability (with two) and p_{class}. With do: factual, prediction, effect, and its
-        95% limits ci_low and ci_high, which with over two classes end in _{class}. Last comes supported.
+        95% limits ci_low and ci_high, which with over two classes end in _{class}. Then comes supported
+        and, if some row has a level that training did not see, reason.
         """
 
     @_builtins.property
@@ -562,24 +567,29 @@ class RankPredictorsRequest(_message.Message):
     CANDIDATES_FIELD_NUMBER: _builtins.int
     CATEGORICAL_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}, with the target's parents, children and their parents. The target's own
     column is optional.
     """
     target: _builtins.str
-    """A number, or two classes."""
+    """The column to predict: a number, or two classes."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
-    def graph(self) -> _graphs_pb2.GraphSource: ...
+    def graph(self) -> _graphs_pb2.GraphSource:
+        """The graph that predictions should fit."""
+
     @_builtins.property
     def candidates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Columns of predictions, or of probabilities, made anywhere; or stored networks, as models/{id}."""
 
     @_builtins.property
     def categorical(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns of numbers that are categories."""
+        """The same as in TableOptions, which replaces it."""
 
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
     def __init__(
         self,
         *,
@@ -589,10 +599,11 @@ class RankPredictorsRequest(_message.Message):
         candidates: _abc.Iterable[_builtins.str] | None = ...,
         categorical: _abc.Iterable[_builtins.str] | None = ...,
         request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "categorical", b"categorical", "dataset", b"dataset", "graph", b"graph", "request_id", b"request_id", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "categorical", b"categorical", "dataset", b"dataset", "graph", b"graph", "request_id", b"request_id", "table_options", b"table_options", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -82,21 +82,19 @@ class _Backdoors:
         self.forbidden = set(np.flatnonzero(after_x | after_y).tolist())
         arcs[:, x] = False
         self._causal = set(np.flatnonzero(after_x & reachable(arcs.T, [y])).tolist()) - {x} | {y}
-        self._certain = reachable(graph.arcs, [x, y])
+        self._certain = reachable(graph.arcs & ~graph.tentative, [x, y])
         self._dags = representatives(graph, range(len(arcs)))
-        for dag in self._dags:
-            dag.remove_edges_from([(x, child) for child in dag[x] if child in self._causal])
+        self._dags.remove_arcs((x, child) for child in self._causal)
 
     def name(self, node: int) -> str:
         return self._graph.nodes[node] if node < len(self._graph.nodes) else "(hidden)"
 
     def are_blocked(self, by: set[int]) -> bool:
-        return all(nx.is_d_separator(dag, self.x, self.y, by) for dag in self._dags)
+        return self._dags.separate(self.x, self.y, by)
 
     def optimal_set(self) -> set[int]:
         """The O-set: the other parents of nodes on causal paths (Henckel and others 2022)."""
-        parents = {p for dag in self._dags for node in self._causal for p in dag.predecessors(node)}
-        return parents - self.forbidden
+        return self._dags.parents(self._causal) - self.forbidden
 
     def reject_descendants(self, users: set[int]) -> None:
         for node in sorted(users & self.forbidden):
@@ -104,11 +102,11 @@ class _Backdoors:
             verb = "is" if self._certain[node] else "may, through an undirected edge, be"
             if node in self._causal:
                 reason, what = "MEDIATOR", f"a mediator: {x} acts on {y} through it"
-            elif any(nx.has_path(dag, self.y, node) for dag in self._dags):
+            elif self.y in self._dags.ancestors([node]):
                 reason, what = "COLLIDER", f"a collider, or another effect of {y}"
             else:
                 reason, what = "POST_TREATMENT", f"an effect of {x}"
-                if any(set(dag.predecessors(node)) - self.forbidden for dag in self._dags):
+                if self._dags.parents([node]) - self.forbidden:
                     reason, what = "COLLIDER", f"a collider that {x} causes"
             message = f"{name} {verb} {what}. Adjusting for it can bias the estimate; leave it out."
             raise InvalidInput(reason, message, field="covariates")
@@ -116,8 +114,7 @@ class _Backdoors:
     def extend(self, users: set[int], usable: set[int]) -> set[int]:
         """Start from the usable ancestors of x and y, which are valid if any set is. Drop those
         that are not needed, and add the user's."""
-        chosen = {a for d in self._dags for end in (self.x, self.y) for a in nx.ancestors(d, end)}
-        chosen &= usable
+        chosen, optimal = self._dags.ancestors([self.x, self.y]) & usable, self.optimal_set()
         if not self.are_blocked(chosen):
             raise Unanswerable(
                 "UNDIRECTED_EDGE" if self._is_open_in_only_some(chosen) else "NOT_IDENTIFIABLE",
@@ -125,7 +122,7 @@ class _Backdoors:
                 f"{' under some direction of the undirected edges' * (len(self._dags) > 1)}.",
                 field="graph",
             )
-        for node in sorted(chosen - users, key=lambda node: (node in self.optimal_set(), node)):
+        for node in sorted(chosen - users, key=lambda node: (node in optimal, node)):
             if self.are_blocked(chosen - {node}):
                 chosen.remove(node)
         for node in sorted(users - chosen):
@@ -150,10 +147,10 @@ class _Backdoors:
         )
 
     def _is_open_in_only_some(self, by: set[int]) -> bool:
-        return any(nx.is_d_separator(dag, self.x, self.y, by) for dag in self._dags)
+        return len(self._dags.connecting(self.x, self.y, by)) < len(self._dags)
 
     def _open_path(self, given: set[int]) -> str:
-        dag = next(dag for dag in self._dags if not nx.is_d_separator(dag, self.x, self.y, given))
+        dag = self._dags[self._dags.connecting(self.x, self.y, given)[0]]
         path = _connecting_path(dag, self.x, self.y, given)
         steps = (
             f" {'->' if dag.has_edge(a, b) else '<-'} {self.name(b)}" for a, b in pairwise(path)
@@ -163,7 +160,7 @@ class _Backdoors:
 
 def _connecting_path(dag: Dag, x: int, y: int, given: set[int]) -> Sequence[int]:
     """A shortest d-connecting path, by Bayes ball. A state is (node, reached by an arrowhead)."""
-    opened = given.union(*(nx.ancestors(dag, node) for node in given))
+    opened = set[int]().union(*nx.bfs_layers(dag.reverse(copy=False), list(given)))
     paths, waiting = {(x, False): [x]}, deque([(x, False)])
     while (state := waiting.popleft())[0] != y:
         node, entered = state

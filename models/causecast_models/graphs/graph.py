@@ -9,6 +9,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import InvalidInput, TooLarge, check_choice, quote
+from causecast_models.progress import checkpoint
 from causecast_models.tables.names import find, loosen
 
 if TYPE_CHECKING:
@@ -42,6 +43,13 @@ class Edge:
     """The share of resamples in which the two are adjacent."""
     direction_confidence: float | None = None
     """The share in which they are joined by this very arrow."""
+    tentative: bool = False
+    """The data barely favours this arc's direction, so questions treat it as unknown."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it could point either way."""
+        return self.arrow == "--" or self.tentative
 
     def __str__(self) -> str:
         return f"{quote(self.source)} {self.arrow} {quote(self.target)}"
@@ -112,7 +120,15 @@ class Graph:
         return np.asarray((marks == TAIL) & (marks.T == TAIL))
 
     @property
+    def tentative(self) -> Bools:
+        found = np.zeros((len(self.nodes),) * 2, bool)
+        for ends, edge in zip(self.ends, self.edges, strict=True):
+            found[ends] |= edge.tentative and edge.arrow == "->"
+        return found
+
+    @property
     def ends(self) -> list[tuple[int, int]]:
+        checkpoint()
         index = {name: position for position, name in enumerate(self.nodes)}
         return [(index[edge.source], index[edge.target]) for edge in self.edges]
 
@@ -121,9 +137,11 @@ class Graph:
         return self.kind == "pag" or bool(self.hidden) or any(e.arrow == "<->" for e in self.edges)
 
     def has(self, name: str) -> bool:
+        checkpoint()
         return loosen(name) in map(loosen, self.nodes)
 
     def find(self, name: str, field: str = "graph") -> int:
+        checkpoint()
         return find(name, self.nodes, "node", field=field)
 
 
@@ -140,6 +158,7 @@ def reachable(arcs: Bools, starts: Iterable[int]) -> Bools:
     found[list(starts)] = True
     frontier = found.copy()
     while frontier.any():
+        checkpoint()
         frontier = arcs[frontier].any(axis=0) & ~found
         found |= frontier
     return found
@@ -149,6 +168,7 @@ def closure(arcs: Bools) -> Bools:
     """[i, j] says that arcs lead from i to j."""
     leads = arcs.copy()
     for middle in range(len(arcs)):
+        checkpoint()
         leads[leads[:, middle]] |= leads[middle]
     return leads
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing
-from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Edge, Graph, as_dag, reachable
+from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, reachable
 from causecast_models.graphs.orientation import colliders, extension, orientations
+from causecast_models.graphs.separation import Dags
 
 MOST_UNDIRECTED = 9  # Bounds time: all 2^9 orientations are tried.
 
 
 def possible_arcs(graph: Graph) -> Bools:
     marks = graph.marks
-    return np.asarray((marks > 0) & (marks.T != ARROW))
+    return np.asarray((marks > 0) & (marks.T != ARROW) | graph.tentative.T)
 
 
 def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) -> None:
@@ -27,7 +28,7 @@ def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) 
     for cause in causes:
         for step in np.flatnonzero(onward[cause] & leads_there).tolist():
             edge = _edge_between(graph, cause, step)
-            if edge.arrow == "--":
+            if edge.is_open:
                 raise undirected_edge(edge)
             if graph.kind == "pag" and not (edge.arrow == "->" and _is_visible(marks, cause, step)):
                 raise Unanswerable(
@@ -41,25 +42,25 @@ def check_one_class(graph: Graph, about: Iterable[int]) -> None:
     """In a partial graph, a direction matters if it decides a collider above these nodes."""
     if graph.kind != "partial":
         return
-    count, about = len(graph.nodes), list(about)
-    first, *others = (
-        colliders(nx.to_numpy_array(dag, range(count)) > 0) for dag in representatives(graph, about)
-    )
+    nodes = range(len(graph.nodes))
+    others = (colliders(nx.to_numpy_array(dag, nodes) > 0) for dag in representatives(graph, about))
+    first, undirected = next(others), graph.undirected
     for other in others:
-        for a, b in np.argwhere((first != other) & graph.undirected).tolist():
+        for a, b in np.argwhere((first != other) & undirected).tolist():
             raise undirected_edge(_edge_between(graph, a, b))
 
 
 def undirected_edge(edge: Edge) -> Unanswerable:
+    why = "the data barely favours" if edge.tentative else "is not known"
     return Unanswerable(
         "UNDIRECTED_EDGE",
-        f"The answer depends on the direction of {edge}, which is not known. If you know it, state "
-        "it as required.",
+        f"The answer depends on the direction of {edge}, which {why}. If you know it, state it "
+        "as required, or give tiers.",
         field="graph",
     )
 
 
-def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:
+def representatives(graph: Graph, about: Iterable[int]) -> Dags:
     """DAGs in all of which a d-separation among these nodes must hold, for the graph to imply it.
 
     One is enough for an equivalence class. Each `<->` becomes a latent node, numbered last.
@@ -77,15 +78,14 @@ def representatives(graph: Graph, about: Iterable[int]) -> list[Dag]:
                 "some of them.",
                 field="graph",
             )
-        choices = list(orientations(arcs, undirected))
+        choices = orientations(arcs, undirected)
     else:
         for source, target in np.argwhere((marks == ARROW) & (marks.T == CIRCLE)):
             arcs[source, target] = not reachable(arcs, [target])[source]
-        choices = [extension(arcs, undirected)]
+        choices = iter([extension(arcs, undirected)])
     confounded = [e for e, edge in zip(graph.ends, graph.edges, strict=True) if edge.arrow == "<->"]
-    dags = list(map(as_dag, choices))
-    for dag in dags:
-        dag.add_edges_from((u, end) for u, ends in enumerate(confounded, len(arcs)) for end in ends)
+    dags = Dags(arcs, choices, len(confounded))
+    dags.add_arcs((u, end) for u, ends in enumerate(confounded, len(arcs)) for end in ends)
     return dags
 
 

@@ -71,8 +71,7 @@ class _Paths:
         arcs[:, x] = False
         first_steps = [(x, step) for step in np.flatnonzero(reachable(arcs.T, [y])).tolist()]
         self._dags = representatives(graph, range(len(arcs)))
-        for dag in self._dags:
-            dag.remove_edges_from(first_steps)
+        self._dags.remove_arcs(first_steps)
 
     def names(self, nodes: set[int]) -> tuple[str, ...]:
         return tuple(self._graph.nodes[node] for node in sorted(nodes))
@@ -129,8 +128,8 @@ class _Paths:
             if more is None:
                 return None
             found |= more
-        is_valid = all(nx.is_d_separator(dag, self.y, chosen, found) for dag in self._dags)
+        is_valid = all(self._dags.separate(self.y, one, found) for one in chosen)
         return found if is_valid else None
 
     def _is_relevant(self, node: int, given: set[int]) -> bool:
-        return not any(nx.is_d_separator(dag, node, self.x, given) for dag in self._dags)
+        return len(self._dags.connecting(node, self.x, given)) == len(self._dags)

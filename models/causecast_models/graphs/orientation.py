@@ -6,6 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.graphs.graph import ARROW, TAIL, closure
+from causecast_models.progress import checkpoint
 
 
 class Pattern:
@@ -31,6 +32,7 @@ class Pattern:
         return not (self._banned[source, target] or self._precedes[target, source])
 
     def orient(self, source: int, target: int) -> bool:
+        checkpoint()
         if not self.allows(source, target):
             return False
         self.arcs[source, target] = True
@@ -49,6 +51,7 @@ class Pattern:
         while changed:
             changed = False
             for a, b in np.argwhere(self.undirected):
+                checkpoint()
                 if self.arcs[b, a]:
                     continue
                 if not self.allows(b, a) or (by_colliders and self._is_implied(a, b)):
@@ -88,6 +91,7 @@ def extension(arcs: Bools, undirected: Bools) -> Bools:
     dag, adjacent = arcs.copy(), arcs | arcs.T | undirected | np.eye(len(arcs), dtype=bool)
     left, children = np.ones(len(arcs), bool), arcs.sum(axis=1)
     while left.any():
+        checkpoint()
         sinks = np.flatnonzero(left & (children == 0))
         near = ((s, np.ix_(undirected[s] & left, adjacent[s] & left)) for s in sinks)
         sink = next((s for s, pairs in near if adjacent[pairs].all()), sinks[0])

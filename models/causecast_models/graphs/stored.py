@@ -1,7 +1,7 @@
 """A graph as it is kept: its structure, any parameters, and where they came from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,12 +9,20 @@ import numpy as np
 from causecast_models.archive import Upgrade
 from causecast_models.arrays import Bools
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
+from causecast_models.graphs.auditing import read_audited
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.graphs.upgrades import to_format_2
-from causecast_models.graphs.variables import FEWEST_ROWS, MOST_STATES, Variable, read_variables
+from causecast_models.graphs.variables import (
+    FEWEST_ROWS,
+    MOST_STATES,
+    Reading,
+    Variable,
+    read_variables,
+)
 from causecast_models.notes import Note
 from causecast_models.tables import Table
+from causecast_models.tables.audit import TableOptions
 from causecast_models.tables.names import match_levels
 
 
@@ -77,17 +85,21 @@ class StoredGraph:
                 raise InvalidInput("AMBIGUOUS_NODE", message, field="graph")
         return found
 
-    def read(
-        self, table: Table, categorical: Sequence[str], *, allow_absent: bool
-    ) -> tuple[dict[str, Variable], tuple[Note, ...]]:
+    def read(self, table: Table, options: TableOptions, *, allow_absent: bool) -> Reading:
         """The table's columns, under the names of the nodes, and with any states that they know."""
+        stated = {table.resolve(name, field="numeric") for name in options.numeric}
+        coded = [name for name in self.coded(table) if table.resolve(name) not in stated]
+        options = replace(options, categorical=(*options.categorical, *coded))
+        return read_audited(table, options, partial(self._read, allow_absent=allow_absent))[0]
+
+    def _read(self, table: Table, options: TableOptions, *, allow_absent: bool) -> Reading:
         columns = self.columns(table, allow_absent=allow_absent)
         known = {
             node: one for c, node in columns.items() if (one := self._as_known(table, c, node))
         }
         variables, notes = dict(known), list[Note]()
         if rest := [column for column, node in columns.items() if node not in known]:
-            reading = read_variables(table, rest, [*categorical, *self.coded(table)])
+            reading = read_variables(table, rest, options)
             reading.require([] if allow_absent else rest, "graph")
             variables |= {
                 columns[v.name]: replace(v, name=columns[v.name]) for v in reading.variables
@@ -97,7 +109,7 @@ class StoredGraph:
         if absent := [node for node in self.graph.nodes if node not in present]:
             message = f"The table lacks {listing(absent)}, which count as hidden."
             notes.append(Note("NODES_HIDDEN", message))
-        return variables, tuple(notes)
+        return Reading(tuple(variables.values()), {}, tuple(notes))
 
     def _as_known(self, table: Table, column: str, node: str) -> Variable | None:
         """The column coded with the node's fitted states, even those that this table lacks."""

@@ -5,6 +5,8 @@ from causecast_models.archive import Arrays, Tree, rename
 
 def to_format_2(graph: Tree, _: Arrays) -> None:
     """Rename fields, and store the constants that format 1 took from the code."""
+    for edge in graph["graph"]["edges"]:
+        edge["tentative"] = False
     for mechanism in graph["mechanisms"].values():
         _upgrade_mechanism(mechanism)
 

@@ -13,10 +13,12 @@ from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, listin
 from causecast_models.notes import Note
 from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Labels, Table
+from causecast_models.tables.audit import TableOptions
 
 # Judgements. States must fit a signed byte, and 7 codes allow for a seven-point rating scale.
 FEWEST_ROWS, MOST_STATES, MOST_CODES = 20, 100, 7
 MOST_COLUMNS, MOST_CELLS = 4_000, 500_000_000  # Bound memory.
+AS_IT_IS = TableOptions()
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Variable:
     values: NDArray[Any]
     """Positions in `states` with -1 for a gap or, without states, numbers with NaN for a gap."""
     states: tuple[str, ...] = ()
+    design_effect: float = 1
+    """How many rows count as one in fitting its mechanism."""
 
     @property
     def missing(self) -> Bools:
@@ -55,6 +59,12 @@ class Reading:
     set_aside: dict[str, str]
     """Columns that cannot be variables, each with the reason."""
     notes: tuple[Note, ...]
+    clusters: Ints | None = None
+    """[row]: each row's unit, if the audit found or was told that rows are dependent."""
+
+    @property
+    def by_name(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.variables}
 
     def require(self, names: Sequence[str], field: str) -> None:
         for name in self.set_aside.keys() & set(names):
@@ -65,17 +75,20 @@ class Reading:
 def read_variables(
     table: Table,
     columns: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    options: TableOptions = AS_IT_IS,
     *,
     codes_are_states: bool = True,
     without_copies: Collection[str] | None = None,
 ) -> Reading:
-    """All columns by default. A column of numbers that is named is never taken for an id.
+    """By default, all columns but `cluster`. One of numbers that is named is never taken for an id.
 
     Given `without_copies`, only one of any duplicate columns is kept: one named there, if any.
     """
     names = list(dict.fromkeys(table.resolve(n, field="columns") for n in columns or table.names))
-    declared = {table.resolve(name, field="categorical") for name in categorical}
+    if options.cluster and not columns:
+        names.remove(table.resolve(options.cluster, field="cluster"))
+    declared = {table.resolve(name, field="categorical") for name in options.categorical}
+    amounts = {table.resolve(name, field="numeric") for name in options.numeric}
     if len(table) < FEWEST_ROWS:
         message = f"The table has {len(table)} rows, and this needs {FEWEST_ROWS}."
         raise Unanswerable("TOO_FEW_ROWS", message)
@@ -87,12 +100,12 @@ def read_variables(
             variable = Variable(name, labels[name].codes, labels[name].names)
         else:
             variable = Variable(name, table.numbers(name, allow_missing=True))
-        if flaw := _flaw(variable, is_named=bool(columns)):
+        if flaw := _flaw(variable, is_named=bool(columns) or name in amounts):
             set_aside[name] = flaw
         else:
             variables.append(variable)
     variables = _with_codes_as_states(
-        variables, table, notes, MOST_CODES if codes_are_states else 2
+        variables, table, notes, MOST_CODES if codes_are_states and not amounts else 2
     )
     _check_size(variables, len(table))
     if without_copies is not None:

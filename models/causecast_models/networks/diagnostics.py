@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy.special import chdtrc, log_softmax
+from scipy.special import log_softmax
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing, quote
@@ -41,31 +41,10 @@ def residual_quantiles(trainer: Trainer, castle: Castle) -> Floats:
     return np.quantile(rows - castle(torch.from_numpy(rows)).numpy(), [0.005, 0.995], axis=0)
 
 
-def warnings(model: Network, rows: Floats) -> Iterator[Note]:
+def warnings(model: Network) -> Iterator[Note]:
     """Their thresholds are judgements."""
     if model.scores.loss > 0.99 * model.scores.baseline_loss:
         target = quote(model.column.name)
         yield Note("NO_SKILL", f"On held-out rows it predicts {target} no better than a constant.")
     if broken := [f"{v.statement} ({v.share:.0%})" for v in model.violations if v.share > 0.01]:
         yield Note("KNOWLEDGE_BROKEN", f"Some held-out rows break {listing(broken)}.")
-    if codes := list(_likely_codes(model, rows)):
-        message = (
-            f"The errors differ from one value of {listing(codes)} to the next, which biases a "
-            "what-if. If those are codes, name them in categorical."
-        )
-        yield Note("MAY_BE_CODES", message)
-
-
-def _likely_codes(model: Network, rows: Floats) -> Iterator[str]:
-    """Numeric inputs with few values that fail a chi-squared test of lack of fit: the mean
-    residual differs between their values, as a smooth curve cannot follow arbitrary codes."""
-    fitted = model.expect(rows) if model.column.states else model.outputs(rows, model.target)
-    errors = (rows[:, model.layout.block(model.target)] - fitted)[:, -1]
-    errors = errors - errors.mean()
-    for node in (n for n in model.inputs if not model.layout.columns[n].states):
-        levels, level = np.unique(rows[:, model.layout.block(node).start], return_inverse=True)
-        # The pooled variance is a floor, as errors are tiny where a rare class never occurs.
-        variances = np.maximum(np.bincount(level, errors**2), np.bincount(level) * errors.var())
-        chi2 = np.sum(np.bincount(level, errors) ** 2 / (variances + 1e-300))
-        if len(levels) <= 100 and chi2 > 0.05 * len(rows) and chdtrc(len(levels), chi2) < 1e-4:
-            yield model.layout.names[node]

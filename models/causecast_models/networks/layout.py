@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.errors import invalid_option, unknown
+from causecast_models.errors import invalid_option, quote, unknown
 from causecast_models.graphs.variables import Variable
+from causecast_models.progress import checkpoint
 from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Table
 from causecast_models.tables.names import match_levels
@@ -50,9 +52,16 @@ class Column:
     def read(self, table: Table) -> Floats | Ints:
         return table.codes(self.name, self.states) if self.states else table.numbers(self.name)
 
+    def read_any(self, table: Table) -> Floats | Ints:
+        """As `read`, with -1 for a level that was not seen in training."""
+        if not self.states:
+            return self.read(table)
+        labels = table.labels(self.name, na_is_label="NA" in self.states, as_spelled=True)
+        return np.asarray(match_levels(labels.names, self.states)[labels.codes])
+
     def covers(self, encoded: Floats) -> Bools:
         if self.states:
-            return np.ones(len(encoded), bool)
+            return np.asarray(encoded.any(axis=1))
         distance = np.abs(encoded[:, 0] * self.sd + self.mean - (self.low + self.high) / 2)
         return np.asarray(distance <= 0.50001 * (self.high - self.low))
 
@@ -80,12 +89,30 @@ class Layout:
     def encode(self, values: Sequence[Floats | Ints]) -> Floats:
         return np.hstack([column.encode(v) for column, v in zip(self.columns, values, strict=True)])
 
-    def read(self, table: Table, nodes: Iterable[int]) -> Floats:
-        """Only these variables are read. The rest stay zero, whatever the table holds."""
+    def read(self, table: Table, nodes: Iterable[int], *, allow_unseen: bool = False) -> Floats:
+        """Only these variables are read. The rest stay zero, whatever the table holds, and so
+        does an unseen level."""
         rows = np.zeros((len(table), self.width), np.float32)
         for node in nodes:
-            rows[:, self.block(node)] = self.columns[node].encode(self.columns[node].read(table))
+            checkpoint()
+            column = self.columns[node]
+            values = column.read_any(table) if allow_unseen else column.read(table)
+            rows[:, self.block(node)] = column.encode(values)
         return rows
+
+    def withhold_unseen(self, answer: pa.Table, rows: Floats, nodes: Iterable[int]) -> pa.Table:
+        """Rows with an unseen level lose their figures, and a last column says why."""
+        reasons = np.full(len(rows), "", object)
+        for node in nodes:
+            if (column := self.columns[node]).states:
+                unseen = ~column.covers(rows[:, self.block(node)])
+                reasons[unseen] = f"This level of {quote(column.name)} was not seen in training."
+        if not (unseen := reasons != "").any():
+            return answer
+        kept = pa.array(np.arange(len(rows)), mask=unseen)
+        figures = answer.drop_columns("supported").take(kept)
+        figures = figures.append_column("supported", answer["supported"])
+        return figures.append_column("reason", pa.array(reasons, pa.string()))
 
     def covers(self, rows: Floats, nodes: Iterable[int]) -> Bools:
         inside = [self.columns[node].covers(rows[:, self.block(node)]) for node in nodes]

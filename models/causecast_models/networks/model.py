@@ -16,7 +16,7 @@ from causecast_models.networks.castle import Castle
 from causecast_models.networks.constraints import Violation
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, silent
+from causecast_models.progress import Progress, checkpoint, silent
 from causecast_models.tables import Table
 from causecast_models.tables.names import loosen
 from causecast_models.training import restore, seeded
@@ -105,6 +105,7 @@ class Network:
         return [replace(self, weights=weights) for weights in self.refits]
 
     def outputs(self, rows: Floats, node: int) -> Floats:
+        checkpoint()
         return np.asarray(self._castle.predict(torch.from_numpy(rows), node), np.float64)
 
     def expect(self, rows: Floats) -> Floats:
@@ -114,7 +115,7 @@ class Network:
 
     def predict(self, table: Table, progress: Progress = silent) -> pa.Table:
         """Only the permitted inputs are read, so nothing else can change a bit of the answer."""
-        rows, column = self.layout.read(table, self.inputs), self.column
+        rows, column = self.layout.read(table, self.inputs, allow_unseen=True), self.column
         expected = np.concatenate([self.expect(block) for block in in_blocks(rows, progress)])
         if column.states:
             answer = {"prediction": pa.array(column.states).take(expected.argmax(axis=1))}
@@ -124,7 +125,8 @@ class Network:
         else:
             low, high = (expected[:, 0] + error for error in self.error_quantiles)
             answer = {"prediction": expected[:, 0], "low": low, "high": high}
-        return pa.table(answer | {"supported": self.layout.covers(rows, self.inputs)})
+        answer["supported"] = self.layout.covers(rows, self.inputs)
+        return self.layout.withhold_unseen(pa.table(answer), rows, self.inputs)
 
     def point_predictions(self, table: Table, target: str, progress: Progress = silent) -> Floats:
         """Each row's mean, or its probability of the positive class, for ranking predictors."""
@@ -132,8 +134,9 @@ class Network:
             raise invalid_option(
                 "candidates", f"must each predict {quote(target)}, a number or two classes"
             )
-        answer = self.predict(table, progress)
-        return np.asarray(answer["probability" if self.column.states else "prediction"])
+        blocks = in_blocks(self.layout.read(table, self.inputs), progress)
+        index = self.column.positive if self.column.states else 0
+        return np.concatenate([self.expect(block)[:, index] for block in blocks])
 
 
 def in_blocks(rows: Floats, progress: Progress, size: int = ROWS_PER_BLOCK) -> Iterator[Floats]:

@@ -4,15 +4,14 @@ from dataclasses import dataclass, field
 
 from causecast_models.errors import check_choice, invalid_option
 from causecast_models.graphs.graph import Edge
+from causecast_models.tables.audit import TableOptions
 
 
 @dataclass(frozen=True)
-class NetworkOptions:
+class NetworkOptions(TableOptions):
     target: str
     columns: tuple[str, ...] = ()
     """By default those of a full graph or, without one, all."""
-    categorical: tuple[str, ...] = ()
-    drop_missing: bool = False
     partial: bool = False
     """The graph rules out only the reverse of its paths, and all else stays permitted."""
     forbidden: tuple[Edge, ...] = ()
@@ -28,6 +27,7 @@ class NetworkOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.target:
             raise invalid_option("target", "must be given")
         for sign in self.signs.values():

@@ -31,7 +31,7 @@ def permissions(
     if options.partial and stored is None:
         raise invalid_option("partial", "needs a graph")
     graph, is_learned = (stored.graph, stored.is_learned) if stored else (None, False)
-    arcs = [e for e in graph.edges if e.arrow == "->"] if graph else []
+    arcs = [e for e in graph.edges if e.arrow == "->" and not e.tentative] if graph else []
     known = tuple(Edge(e.source, e.target) for e in arcs if {e.source, e.target} <= set(names))
     matrix = ~Rules.of(Knowledge(known, options.forbidden, options.tiers), names).banned
     guidance, notes = "partial" if graph or options.forbidden or options.tiers else "none", []

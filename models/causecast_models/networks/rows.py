@@ -1,49 +1,53 @@
 """A network's variables and rows, read from the user's table, checked and split."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, Unanswerable, quote
+from causecast_models.graphs.auditing import read_audited
 from causecast_models.graphs.graph import check_names
 from causecast_models.graphs.stored import StoredGraph
-from causecast_models.graphs.variables import Variable, read_variables
-from causecast_models.networks.layout import Layout
+from causecast_models.graphs.variables import Reading, Variable, read_variables
+from causecast_models.networks.layout import Column, Layout
 from causecast_models.networks.options import NetworkOptions
-from causecast_models.notes import Note
 from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
+from causecast_models.tables.audit import Audit, TableOptions
 
 MOST_VARIABLES, MOST_COLUMNS = 150, 1_000
-FEWEST_ROWS = 40
+FEWEST_ROWS, IMPUTATIONS = 40, 5  # Judgements.
 FOLDS = 5
 """One fold is held out."""
 
 
 def read_training_table(
     table: Table, options: NetworkOptions, stored: StoredGraph | None
-) -> tuple[list[Variable], int, list[Note]]:
-    """Variables in order of name, spelled as the graph spells them."""
+) -> tuple[Reading, int, int]:
+    """Variables in order of name, spelled as the graph spells them; the target's position; and
+    the number of rows. With gaps to impute, each row is there once for each imputation."""
     target = table.resolve(options.target, field="target")
     spelling = stored.columns(table, allow_absent=False) if stored else {}
     columns = [table.resolve(name, field="columns") for name in options.columns]
     if stored and not options.partial:
         stored.graph.find(options.target, "target")
         columns = columns or list(spelling)
-    categorical = [*options.categorical, *(stored.coded(table) if stored else ())]
-    reading = read_variables(
-        table, columns and [target, *columns], categorical, codes_are_states=False
-    )
-    reading.require([target, *columns], "target")
-    variables, notes = list(reading.variables), list(reading.notes)
-    if (gaps := np.any([variable.missing for variable in variables], axis=0)).any():
-        for variable in () if options.drop_missing else variables:
-            table.refuse_missing(variable.name, variable.missing)
-        message = f"{gaps.sum():,} of {len(table):,} rows had gaps and were dropped."
-        notes.append(Note("ROWS_DROPPED", message))
-        variables = [variable.take(~gaps) for variable in variables]
-    if len(variables[0].values) < FEWEST_ROWS:
+    amounts = {table.resolve(name, field="numeric") for name in options.numeric}
+    coded = [n for n in (stored.coded(table) if stored else ()) if table.resolve(n) not in amounts]
+
+    def read(rows: Table, how: TableOptions) -> Reading:
+        reading = read_variables(rows, columns and [target, *columns], how, codes_are_states=False)
+        reading.require([target, *columns], "target")
+        return reading
+
+    options = replace(options, categorical=(*options.categorical, *coded))
+    reading, audit = read_audited(table, options, read, target)
+    if any(variable.missing.any() for variable in reading.variables):
+        reading = _stacked(reading, audit)
+    variables = list(reading.variables)
+    if len(audit.rows) < FEWEST_ROWS:
         raise Unanswerable("TOO_FEW_ROWS", f"A network needs {FEWEST_ROWS} whole rows.")
     for variable in variables:
         if np.ptp(variable.values) == 0:
@@ -51,7 +55,19 @@ def read_training_table(
             raise Unanswerable("UNUSABLE_COLUMN", message)
     variables = [replace(v, name=spelling.get(v.name, v.name)) for v in variables]
     variables.sort(key=lambda v: v.name)
-    return variables, [v.name for v in variables].index(spelling.get(target, target)), notes
+    position = [v.name for v in variables].index(spelling.get(target, target))
+    return replace(reading, variables=tuple(variables)), position, len(audit.rows)
+
+
+def _stacked(reading: Reading, audit: Audit) -> Reading:
+    """The first few imputations, one below another."""
+    tables = list(islice(audit.completed(), IMPUTATIONS))
+    variables = []
+    for one in reading.variables:
+        values = np.concatenate([Column(one.name, one.states).read(table) for table in tables])
+        variables.append(replace(one, values=values))
+    units = np.arange(len(audit.rows)) if audit.clusters is None else audit.clusters
+    return replace(reading, variables=tuple(variables), clusters=np.tile(units, len(tables)))
 
 
 def check_size(layout: Layout) -> None:
@@ -65,30 +81,22 @@ def check_size(layout: Layout) -> None:
         )
 
 
-def split_rows(rows: Floats, target: Variable, seed: int) -> tuple[Floats, Floats]:
-    """Training and held-out rows, stratified by the target and independent of the rows' order.
-
-    Duplicates of a row stay together, or the held-out loss would reward memorising.
+def split_rows(
+    rows: Floats, target: Variable, seed: int, clusters: Ints | None = None
+) -> tuple[Ints, Ints]:
+    """The positions of training and held-out rows, stratified by the target and independent of
+    the rows' order. A cluster stays together, or the held-out loss would reward memorising.
     """
     ranked: Ints = np.lexsort(rows.T)
     shuffle = np.random.default_rng(seed).permutation(len(rows))
     order, originals = ranked[shuffle], np.empty_like(ranked)
-    originals[ranked] = ranked[_originals(rows[ranked])]
+    units = ranked if clusters is None else clusters[ranked]
+    _, firsts, unit = np.unique(units, return_index=True, return_inverse=True)
+    originals[ranked] = ranked[firsts[unit]]
     strata = target.values
     if not target.states:
         strata = np.searchsorted(np.quantile(strata, [0.2, 0.4, 0.6, 0.8]), strata)
     firsts = order[originals[order] == order]
     held = firsts[make_folds(len(firsts), FOLDS, strata=strata[firsts]) == FOLDS // 2]
     is_held = np.isin(originals[order], held)
-    return rows[order[~is_held]], rows[order[is_held]]
-
-
-def _originals(ranked: Floats) -> Ints:
-    """The position of each sorted row's first duplicate. Equal rows count as coincidences, not
-    duplicates, if they are over 5% of the table or if every column has few distinct values."""
-    positions, is_new = np.arange(len(ranked)), np.r_[True, np.diff(ranked, axis=0).any(axis=1)]
-    most_distinct = max(len(np.unique(column)) for column in ranked.T)
-    if most_distinct < max(is_new.sum(), FEWEST_ROWS) / 2:
-        return positions
-    firsts = np.maximum.accumulate(positions * is_new)
-    return np.where(np.bincount(firsts)[firsts] > len(ranked) / 20, positions, firsts)
+    return order[~is_held], order[is_held]

@@ -6,7 +6,7 @@ function of the target's parents could reach.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
@@ -17,13 +17,14 @@ from causecast_models.errors import Unanswerable, invalid_option, listing, quote
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.families import fit_family
 from causecast_models.graphs.stored import StoredGraph
-from causecast_models.graphs.variables import Variable
+from causecast_models.graphs.variables import AS_IT_IS, Variable
 from causecast_models.networks.direction.blocks import standardise
 from causecast_models.networks.layout import Column
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
+from causecast_models.tables.audit import TableOptions
 
 FOLDS, MOST_ROWS = 4, 20_000
 TIE, VARIANCE_FLOOR = 0.01, 0.02
@@ -45,11 +46,12 @@ def rank_predictors(
     stored: StoredGraph,
     target: str,
     predictions: Mapping[str, Floats],
-    categorical: Sequence[str] = (),
+    options: TableOptions = AS_IT_IS,
     progress: Progress = silent,
 ) -> tuple[tuple[Candidate, ...], tuple[Note, ...]]:
     """For a target of two classes, the predictions are probabilities of the positive one."""
-    variables, notes = stored.read(table, categorical, allow_absent=True)
+    reading = stored.read(table, replace(options, independent=True), allow_absent=True)
+    variables, notes = reading.by_name, reading.notes
     known, truth = variables.get(stored.graph.nodes[stored.graph.find(target, "target")]), None
     if known:
         table.refuse_missing(target, known.missing)

@@ -37,15 +37,17 @@ def train_network(
     spread: Spread = in_turn,
 ) -> Network:
     progress("Reading the table", 0)
-    variables, target, notes = read_training_table(table, options, graph)
+    reading, target, count = read_training_table(table, options, graph)
+    variables, clusters = reading.variables, reading.clusters
     columns = (Column.of(v, options.positive * (n == target)) for n, v in enumerate(variables))
     layout = Layout(tuple(columns))
     check_size(layout)
     allowed = permissions(layout.names, target, graph, options)
     constraints = Constraints(options, layout, target, allowed.matrix[:, target])
     encoded = layout.encode([v.values for v in variables])
-    rows, held_out = split_rows(encoded, variables[target], options.seed)
-    trainer = Trainer(layout, target, rows, held_out, constraints, options.seed)
+    fitted, held = split_rows(encoded, variables[target], options.seed, clusters)
+    held_out, units = encoded[held], None if clusters is None else clusters[fitted]
+    trainer = Trainer(layout, target, encoded[fitted], held_out, constraints, options.seed, units)
     extra = _new_rows(trainer, allowed) if options.augment else None
 
     is_full = allowed.guidance == "full"
@@ -71,8 +73,8 @@ def train_network(
         hidden_width=HIDDEN_WIDTH,
         weights=weights_of(castle),
         strengths=strengths,
-        rows=len(encoded),
-        held_out_rows=len(held_out),
+        rows=count,
+        held_out_rows=len(held_out) * count // len(encoded),
         scores=score(trainer, castle),
         error_quantiles=diagnostics.error_quantiles(trainer, castle),
         residual_quantiles=diagnostics.residual_quantiles(trainer, castle),
@@ -81,7 +83,7 @@ def train_network(
         refinement=points,
         augmented=is_augmented,
     )
-    return replace(model, notes=(*diagnostics.warnings(model, rows), *allowed.notes, *notes))
+    return replace(model, notes=(*diagnostics.warnings(model), *allowed.notes, *reading.notes))
 
 
 def _new_rows(trainer: Trainer, allowed: Permissions) -> Floats:

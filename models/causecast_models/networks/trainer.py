@@ -9,6 +9,8 @@ from torch import Tensor
 
 from causecast_models.arrays import Bools, Floats, Ints, Weights
 from causecast_models.devices import best_device
+
+from causecast_models.graphs.design_effect import bootstrap_rows
 from causecast_models.networks.castle import Castle, acyclicity
 from causecast_models.networks.constraints import Constraints
 from causecast_models.networks.layout import Column, Layout
@@ -52,6 +54,8 @@ class Trainer:
     held_out: Floats
     constraints: Constraints
     seed: int
+    clusters: Ints | None = None
+    """Those of the training rows."""
 
     @property
     def column(self) -> Column:
@@ -65,7 +69,7 @@ class Trainer:
     def refit(self, permitted: Bools, steps: int, number: int, progress: Progress) -> Weights:
         """A bootstrap refit. It has no shrinkage, which would hide the sampling variance."""
         random = np.random.default_rng([self.seed, number])
-        rows = random.choice(self.rows, len(self.rows))
+        rows = self.rows[bootstrap_rows(len(self.rows), self.clusters, random)]
         other = replace(self, rows=rows, seed=int(random.integers(2**31)))
         steps = min(steps, MOST_REFIT_STEPS)
         result = other.train(permitted, progress, stage="Bootstrapping", stop_at=steps)

@@ -48,7 +48,7 @@ def what_if(
     acting = [node for node in nodes if between[node]]
     parents = model.permitted[:, [*acting, *mediators, model.target]].any(axis=1)
     read = sorted({*mediators, *np.flatnonzero(parents).tolist()})
-    rows, is_set = layout.read(table, read), np.isin(layout.variable_of, nodes)
+    rows, is_set = layout.read(table, read, allow_unseen=True), np.isin(layout.variable_of, nodes)
     count = math.prod(len(layout.columns[node].states) or 1 for node in mediators)
     if count > MOST_BRANCHES:
         message = f"The categories on the way to {quote(column.name)} combine in {count:,} ways."
@@ -91,7 +91,7 @@ def what_if(
         answer[f"factual{suffix}"] = pa.array(before[:, index])
         for name, values in figures.items():
             answer[name + suffix] = pa.array(values[:, index], mask=withheld)
-    return pa.table(answer | {"supported": supported})
+    return layout.withhold_unseen(pa.table(answer | {"supported": supported}), rows, read)
 
 
 def _check_graph(model: Network) -> None:

@@ -13,7 +13,6 @@ from causecast_models.graphs.inference.queries import Answer, FittedGraph
 from causecast_models.graphs.inference.sampling import Noise, sample
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.notes import Note
-from causecast_models.progress import Progress
 from causecast_server.errors import NotFound
 from causecast_server.graphs.messages import describe, load_graph, read_source
 from causecast_server.messages import as_messages, to_options
@@ -40,10 +39,10 @@ class Answers:
         stored = self._open(request.name)
         return write_graph(stored.graph, stored.mechanisms, request.format)
 
-    def query(self, request: pb.QueryGraphRequest, progress: Progress) -> pb.GraphAnswer:
+    def query(self, request: pb.QueryGraphRequest) -> pb.GraphAnswer:
         stored = self._open(request.name)
         fitted = FittedGraph(stored.graph, stored.require_mechanisms())
-        answer = fitted.query(request.target, request.given, request.do, progress)
+        answer = fitted.query(request.target, request.given, request.do, versus=request.versus)
         return _message(request.name, answer, stored.caveats if request.do else ())
 
     def counterfactual(self, request: pb.QueryCounterfactualRequest) -> pb.GraphAnswer:
@@ -61,10 +60,10 @@ class Answers:
         graph, truth = (self._read(source).graph for source in (request.graph, request.truth))
         return pb.GraphComparison(**asdict(compare_graphs(graph, truth)))
 
-    def sample(self, request: pb.SampleGraphRequest, progress: Progress) -> memoryview:
+    def sample(self, request: pb.SampleGraphRequest) -> memoryview:
         mechanisms = self._open(request.name).require_mechanisms()
         noise = to_options(Noise, request.noise)
-        return encode_table(sample(mechanisms, request.rows, request.seed, noise, progress))
+        return encode_table(sample(mechanisms, request.rows, request.seed, noise))
 
     def _open(self, name: str) -> StoredGraph:
         return self._load(self._store, self._store.graphs.file(name))

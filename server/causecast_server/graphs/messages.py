@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from typing import Any
 
 from causecast.v1 import graphs_pb2 as pb
 from causecast_models import archive
@@ -9,7 +10,8 @@ from causecast_models.errors import invalid_option
 from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.stored import StoredGraph
-from causecast_server.messages import LARGEST_MESSAGE, as_messages
+from causecast_models.tables.audit import TableOptions
+from causecast_server.messages import LARGEST_MESSAGE, as_messages, to_options
 from causecast_server.store import Store
 
 
@@ -33,8 +35,17 @@ def read_source(
     return replace(stored, graph=replace(graph, hidden=tuple(sorted(hidden))))
 
 
+def table_options(request: Any) -> TableOptions:
+    """Those of a request that has no other options, and an older field `categorical`."""
+    categorical = [*request.categorical, *request.table_options.categorical]
+    return to_options(TableOptions, request.table_options, categorical=categorical)
+
+
 def read_edges(edges: Iterable[pb.Edge]) -> tuple[Edge, ...]:
-    return tuple(Edge(edge.source, edge.target, edge.arrow or "->") for edge in edges)
+    return tuple(
+        Edge(edge.source, edge.target, edge.arrow or "->", tentative=edge.tentative)
+        for edge in edges
+    )
 
 
 def describe(graph_id: str, stored: StoredGraph) -> pb.Graph:

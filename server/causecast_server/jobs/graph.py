@@ -25,7 +25,7 @@ def run(job: Job) -> None:
     stored = learn_graph(
         store.datasets.open(request.dataset, "table"),
         knowledge,
-        to_options(LearningOptions, request.options),
+        to_options(LearningOptions, request.options, request.table_options),
         job.progress,
         # Counting releases the interpreter's lock, so without a cluster threads share resamples.
         in_threads if job.spread is in_turn else job.spread,

@@ -11,7 +11,7 @@ from causecast_server.networks import KIND, describe
 
 def run(job: Job) -> None:
     request, store = TrainNetworkRequest.FromString(job.request), job.store
-    options = to_options(NetworkOptions, request.options)
+    options = to_options(NetworkOptions, request.options, request.table_options)
     graph = read_source(store, request.graph) if request.HasField("graph") else None
     table = store.datasets.open(request.dataset, "table")
     model = train_network(table, options, graph, job.progress, job.spread)

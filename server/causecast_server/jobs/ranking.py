@@ -2,7 +2,7 @@
 
 from causecast.v1.networks_pb2 import PredictorRanking, RankPredictorsRequest
 from causecast_models.networks.selection import rank_predictors
-from causecast_server.graphs.messages import read_source
+from causecast_server.graphs.messages import read_source, table_options
 from causecast_server.jobs.job import Job
 from causecast_server.messages import as_messages
 
@@ -20,6 +20,6 @@ def run(job: Job) -> None:
             predictions[name] = table.numbers(name)
     graph = read_source(store, request.graph)
     rows, notes = rank_predictors(
-        table, graph, request.target, predictions, request.categorical, job.progress
+        table, graph, request.target, predictions, table_options(request), job.progress
     )
     job.finish(PredictorRanking(rows=as_messages(rows), warnings=as_messages(notes)))

@@ -1,8 +1,8 @@
 """Causal graphs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.empty_pb2 import Empty
@@ -11,12 +11,21 @@ from grpc import ServicerContext
 from causecast.v1 import graphs_pb2 as pb
 from causecast.v1.common_pb2 import Chunk
 from causecast.v1.graphs_pb2_grpc import GraphServiceServicer
+from causecast_models.progress import checked_by
 from causecast_server.interceptors import while_wanted
 from causecast_server.messages import in_chunks
 from causecast_server.services.service import Service
 
 if TYPE_CHECKING:
     from causecast_server.graphs.answers import Answers
+
+Request, Reply = TypeVar("Request"), TypeVar("Reply")
+
+
+def _ask(answer: Callable[[Request], Reply], request: Request, context: ServicerContext) -> Reply:
+    """Its work stops at the next checkpoint after the deadline, or after the caller leaves."""
+    with checked_by(while_wanted(context)):
+        return answer(request)
 
 
 class GraphService(Service, GraphServiceServicer):
@@ -30,7 +39,7 @@ class GraphService(Service, GraphServiceServicer):
         return self._submit("graph", request, request.dataset)
 
     def ImportGraph(self, request: pb.ImportGraphRequest, context: ServicerContext) -> pb.Graph:
-        return self._answers.store(request)
+        return _ask(self._answers.store, request, context)
 
     def GetGraph(self, request: pb.GetGraphRequest, context: ServicerContext) -> pb.Graph:
         return self._store.graphs.describe(request.name)
@@ -50,7 +59,8 @@ class GraphService(Service, GraphServiceServicer):
     def ExportGraph(
         self, request: pb.ExportGraphRequest, context: ServicerContext
     ) -> Iterator[Chunk]:
-        return (Chunk(data=data) for data in in_chunks(self._answers.export(request)))
+        file = _ask(self._answers.export, request, context)
+        return (Chunk(data=data) for data in in_chunks(file))
 
     def FitGraph(self, request: pb.FitGraphRequest, context: ServicerContext) -> Operation:
         return self._submit("graph_fit", request, request.dataset)
@@ -59,25 +69,25 @@ class GraphService(Service, GraphServiceServicer):
         return self._submit("graph_check", request, request.dataset)
 
     def QueryGraph(self, request: pb.QueryGraphRequest, context: ServicerContext) -> pb.GraphAnswer:
-        return self._answers.query(request, while_wanted(context))
+        return _ask(self._answers.query, request, context)
 
     def QueryCounterfactual(
         self, request: pb.QueryCounterfactualRequest, context: ServicerContext
     ) -> pb.GraphAnswer:
-        return self._answers.counterfactual(request)
+        return _ask(self._answers.counterfactual, request, context)
 
     def QueryAdjustment(
         self, request: pb.QueryAdjustmentRequest, context: ServicerContext
     ) -> pb.Adjustment:
-        return self._answers.adjustment(request)
+        return _ask(self._answers.adjustment, request, context)
 
     def CompareGraphs(
         self, request: pb.CompareGraphsRequest, context: ServicerContext
     ) -> pb.GraphComparison:
-        return self._answers.compare(request)
+        return _ask(self._answers.compare, request, context)
 
     def SampleGraph(
         self, request: pb.SampleGraphRequest, context: ServicerContext
     ) -> Iterator[Chunk]:
-        rows = self._answers.sample(request, while_wanted(context))
+        rows = _ask(self._answers.sample, request, context)
         return (Chunk(data=data) for data in in_chunks(rows))

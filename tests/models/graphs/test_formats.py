@@ -1,4 +1,7 @@
 import gzip
+import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -6,7 +9,9 @@ import pytest
 from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.formats import read_graph, write_graph
 from causecast_models.graphs.graph import Edge, Graph
+from causecast_models.graphs.inference.queries import FittedGraph
 from tests.harness import refused
+from tests.models.graphs import worlds
 from tests.models.graphs.worlds import graph_of, spelled
 
 BIF = """// Rain wets the lawn.
@@ -54,11 +59,57 @@ def test_one_graph_in_every_spelling(text, encoding):
     [
         Graph.of([Edge('say "hi" \\', "node"), Edge("node", "é}", "--")], ["alone"], kind="cpdag"),
         graph_of("a -> b, a <-> b, u -> a", hidden="u"),
+        Graph.of([Edge("a", "b", tentative=True)]),
         graph_of("a o-> b, b -> c, c <-> d, a o-o e"),
     ],
 )
 def test_dot_keeps_everything(graph):
     assert read_graph(write_graph(graph, {}, "dot"))[0] == graph
+
+
+DOT = [
+    "digraph { age, bmi -> t; age, bmi -> y; t -> y }",
+    "digraph { a -> b, c -> d; u, v [latent=true]; u -> a }",
+    'digraph { a [label=<<b>x</b> -- <i>y</i>>]; <b> -> a; "c" + "d" -> a }',
+    'DiGraph /* x */ "a \\" b" // y\n{\n  # a -> z\n a -> b # b -> z\n °C -> b:p:n; -.5 -> b }',
+    'digraph { u [observed="no"]; v [latent=no]; node [latent=true]; w; v -> u -> x }',
+    "digraph { subgraph s { node [latent=true] a } b; subgraph s { c } -> b; {d {e}} -> f, g }",
+    'strict digraph { a -> b -> c; a -> b [style="bold,invis"] }',
+    "digraph { {edge [style=invis] c -> d} d -> e }",
+    "digraph { rankdir=LR a -> b c -> d [x=1][y=2;z=3] graph [bb=1] }",
+]
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+@pytest.mark.parametrize("text", DOT)
+def test_dot_is_read_as_graphviz_reads_it(text):
+    run = subprocess.run(
+        ["dot", "-Tdot_json"], input=text.encode(), capture_output=True, check=True
+    )
+    theirs, ours = json.loads(run.stdout), read_graph(text.encode())[0]
+    nodes = {one["_gvid"]: one for one in theirs["objects"][theirs["_subgraph_cnt"] :]}
+    assert set(ours.nodes) == {one["name"] for one in nodes.values()}
+    assert set(ours.hidden) == {
+        one["name"]
+        for one in nodes.values()
+        if one.get("latent") == "true" or one.get("observed") == "no"
+    }
+    assert {(edge.source, edge.target) for edge in ours.edges} == {
+        (nodes[edge["tail"]]["name"], nodes[edge["head"]]["name"])
+        for edge in theirs["edges"]
+        if "invis" not in edge.get("style", "")
+    }
+
+
+@pytest.mark.parametrize("edge", [Edge("v01", "v00", "--"), Edge("v00", "v01", tentative=True)])
+def test_bif_does_not_settle_a_direction(edge):
+    tables = worlds.random_tables(np.random.default_rng(0), np.eye(2, k=1, dtype=bool))
+    graph = Graph.of([edge], kind="cpdag")
+    again = FittedGraph(*read_graph(write_graph(graph, tables, "bif")))
+    assert again.graph == graph
+    for cause, effect in (graph.nodes, graph.nodes[::-1]):
+        with refused("UNDIRECTED_EDGE"):
+            again.query(effect, {}, {cause: "a"})
 
 
 @pytest.mark.parametrize(
@@ -68,6 +119,7 @@ def test_dot_keeps_everything(graph):
         (BIF % "(maybe) 1, 0, 0;", "INVALID_GRAPH_FILE", ["'maybe'"]),
         ("digraph { a -> b\n b -> }", "INVALID_GRAPH_FILE", ["Line 2"]),
         ("dag { a -> b -> c -> a }", "CYCLIC_GRAPH", ["'a' -> 'b' -> 'c' -> 'a'"]),
+        ("digraph { a [label=<<b>] }", "INVALID_GRAPH_FILE", ["Line 1"]),
         ("dag {" + "{" * 1000, "INVALID_GRAPH_FILE", ["nested"]),
         ("dag { s [selected] a -> s }", "INVALID_GRAPH_FILE", ["Selection on 's'"]),
         ("a,b\nx,y\n", "UNKNOWN_COLUMN", ["source and target"]),

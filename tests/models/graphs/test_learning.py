@@ -71,12 +71,6 @@ def test_mixed_columns_with_gaps(fork):
     assert [note.reason for note in learned.notes] == ["MISSING_AT_RANDOM"]
 
 
-def test_a_curve_is_reported(fork):
-    bent = fork.assign(d=fork.c + 0.3 * fork.c**2 + fork.e)[[*"abcd"]]
-    assert "NOT_LINEAR" in [note.reason for note in learn(bent).notes]
-    assert not learn(fork).notes
-
-
 def random_knowledge(random, algorithm):
     labels, by_score = names(6), algorithm not in ("pc", "fci")
 

@@ -125,3 +125,27 @@ def test_a_direction_that_a_user_left_open_is_not_guessed_and_a_far_root_can_be_
     assert fitted(graph_of("a -> b"), skewed).query("b", {"a": "20"}, {}).rows[
         0
     ].estimate == pytest.approx(20, abs=1)
+
+
+def test_a_contrast_is_the_difference_and_leaves_out_the_error_that_both_share():
+    random = np.random.default_rng(0)
+    z, x, noise = random.normal(size=(3, 2000))
+    frame = pd.DataFrame({"z": z, "x": x, "y": x + 20 * z + noise})
+    model = fitted(graph_of("x -> y, z -> y"), frame)
+    (one,), (change,) = (model.query("y", {}, {"x": "1"}, versus=v).rows for v in ({}, {"x": "0"}))
+    assert change.ci_low < 1 < change.ci_high
+    assert change.ci_high - change.ci_low == pytest.approx(2 * 1.96 / 2000**0.5, rel=0.4)
+    assert one.ci_high - one.ci_low > 1
+    with refused("INVALID_OPTION", "same variables"):
+        model.query("y", {}, {"x": "1"}, versus={"z": "0"})
+
+    flags = pd.DataFrame({"t": x > 0, "y": noise < 0.5 * (x > 0)})
+    risks, counts = flags.groupby("t").y.mean(), flags.t.value_counts()
+    row = (
+        fitted(graph_of("t -> y"), flags)
+        .query("y", {}, {"t": "true"}, versus={"t": "false"})
+        .rows[1]
+    )
+    assert row.estimate == pytest.approx(risks[True] - risks[False], abs=1e-3)
+    wald = 2 * 1.96 * np.sqrt(np.sum(risks * (1 - risks) / counts))
+    assert row.ci_high - row.ci_low == pytest.approx(wald, rel=0.15)

@@ -300,15 +300,34 @@ def test_copies_of_a_row_do_not_pass_for_skill():
     assert "NO_SKILL" in [note.reason for note in model.notes]
 
 
-def test_codes_that_were_read_as_numbers_are_reported():
+def test_numbered_regions_are_read_as_categories_and_a_new_one_spoils_only_its_row():
     random = np.random.default_rng(0)
     region, age, noise = *random.integers(30, size=(2, 2000)), random.normal(size=2000)
     y = random.normal(size=30)[region] + age / 10 + noise
-    (note,) = train(pd.DataFrame({"region": region, "age": age, "y": y})).notes
-    assert (note.reason, "'region'" in note.message, "'age'" in note.message) == (
-        "MAY_BE_CODES",
-        True,
-        False,
-    )
-    rare = train(pd.DataFrame({"region": region, "y": noise > 2.3}))
-    assert "MAY_BE_CODES" not in [note.reason for note in rare.notes]
+    frame = pd.DataFrame({"region": region, "age": age, "y": y})
+    model = train(frame, StoredGraph(graph_of("region -> y, age -> y")))
+    assert [(note.reason, "'region'" in note.message) for note in model.notes] == [
+        ("READ_AS_CATEGORY", True)
+    ]
+    assert model.scores.loss < 1.1
+    rows = table(pd.DataFrame({"region": [3, 77], "age": 9}))
+    for known, new in (
+        model.predict(rows).to_pylist(),
+        what_if(model, rows, {"age": "20"}).to_pylist(),
+    ):
+        assert (known["supported"], known["reason"]) == (True, "")
+        assert known["prediction"] == pytest.approx(y[region == 3].mean(), abs=1)
+        assert (new["supported"], new["prediction"]) == (False, None)
+        assert "'region'" in new["reason"]
+
+
+def test_a_patients_visits_stay_on_one_side_and_gaps_can_be_imputed():
+    random = np.random.default_rng(0)
+    patients = np.repeat(random.normal(size=(60, 4)), 8, axis=0)
+    frame = pd.DataFrame(patients + random.normal(size=(480, 4)) / 50, columns=[*"abcy"])
+    frame["patient"] = np.repeat(np.arange(60), 8)
+    frame.loc[::9, "a"] = 999
+    model = train(frame, cluster="patient", na_values={"a": ["999"]}, missing="impute")
+    assert (model.layout.names, model.rows, model.held_out_rows) == ([*"abcy"], 480, 96)
+    assert model.layout.columns[0].high < 5
+    assert model.scores.loss > 0.8 * model.scores.baseline_loss

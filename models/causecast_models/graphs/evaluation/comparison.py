@@ -11,6 +11,7 @@ from causecast_models.errors import InvalidInput
 from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Graph, closure
 from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.orientation import equivalence_class, extension
+from causecast_models.progress import checkpoint
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,18 @@ def _among(truth: Graph, nodes: list[int]) -> Ints:
         raise InvalidInput("UNKNOWN_NODE", message, field="truth")
     if len(nodes) == len(truth.nodes):
         return np.asarray(truth.marks[np.ix_(nodes, nodes)])
-    dag, kept = representatives(truth, nodes)[0], set(nodes)
-    above = {node: nx.ancestors(dag, node) for node in nodes}
+    dag, kept, above = representatives(truth, nodes)[0], set(nodes), {}
+    for node in nodes:
+        checkpoint()
+        above[node] = nx.ancestors(dag, node)
     # Only pairs in one district, with their parents, can be joined through hidden nodes.
     hidden = Dag((a, b) for a, b in dag.edges if a not in kept)
     near = {node: {node, *dag.predecessors(node)} for node in nodes}
     for district in nx.weakly_connected_components(hidden):
-        for node in district & kept:
-            near[node] = district.union(*map(dag.predecessors, district))
+        near |= dict.fromkeys(district & kept, district.union(*map(dag.predecessors, district)))
     marks = np.zeros((len(nodes),) * 2, np.int8)
     for (i, a), (j, b) in combinations(enumerate(nodes), 2):
+        checkpoint()
         is_near = a in near[b] or b in near[a] or near[a] & near[b] - kept
         if is_near and not nx.is_d_separator(dag, a, b, (above[a] | above[b]) & kept - {a, b}):
             marks[j, i] = TAIL if a in above[b] else ARROW

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import networkx as nx
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, invalid_option
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.identification import representatives
@@ -44,6 +45,7 @@ def check_graph(
     variables: Mapping[str, Variable],
     alpha: float = 0.05,
     progress: Progress = silent,
+    clusters: Ints | None = None,
 ) -> Verdict:
     """Nodes that are not among `variables` are hidden. `alpha` is the familywise error rate."""
     if not 0 < alpha < 1:
@@ -58,11 +60,13 @@ def check_graph(
         progress("Testing independences", len(results) / pairs)
         involved = [variables[graph.nodes[node]] for node in nodes]
         if (whole := complete_rows(involved)).sum() >= FEWEST_ROWS:
-            outcome = _test(involved, alpha / 10, random)
+            # The clusters go along as one more variable, so that they follow any choice of rows.
+            units = [] if clusters is None else [Variable("", clusters)]
+            test = partial(_test, alpha=alpha / 10, random=random, is_clustered=bool(units))
+            outcome = test([*involved, *units])
             # Keeping only whole rows may condition on a collider.
             if outcome[0] < alpha and not whole.all():
-                reweighted = reweight_complete_cases(involved, complete)
-                outcome = max(outcome, _test(reweighted, alpha / 10, random))
+                outcome = max(outcome, test(reweight_complete_cases([*involved, *units], complete)))
             x, y, *given = (one.name for one in involved)
             results.append(Independence(x, y, tuple(given), *outcome))
     failures, adjusted = [], 0.0
@@ -75,7 +79,8 @@ def check_graph(
 
 def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
     """Two nodes, and then a set that separates them: the later one's parents, if those are seen."""
-    (dag, *others), marks, usable = representatives(graph, seen), graph.marks, set(seen)
+    dags, marks, usable = representatives(graph, seen), graph.marks, set(seen)
+    dag = dags[0]
     place = {node: index for index, node in enumerate(nx.topological_sort(dag))}
     for x, y in combinations(sorted(seen, key=place.__getitem__), 2):
         if marks[x, y]:
@@ -83,22 +88,23 @@ def _implied(graph: Graph, seen: Sequence[int]) -> Iterator[list[int]]:
         given: set[int] | None = set(dag.predecessors(y))
         if given and not given <= usable:
             given = nx.find_minimal_d_separator(dag, x, y, restricted=usable - {x, y})
-        if given is not None and all(nx.is_d_separator(one, x, y, given) for one in others):
+        if given is not None and (len(dags) == 1 or dags.separate(x, y, given)):
             yield [*sorted((x, y)), *sorted(given)]
 
 
 def _test(
-    involved: Sequence[Variable], alpha: float, random: np.random.Generator
+    involved: Sequence[Variable], alpha: float, random: np.random.Generator, is_clustered: bool
 ) -> tuple[float, float]:
     """The p-value and the strength, for the first two given the rest. A p-value below `alpha`
     is confirmed by a slower test with fewer assumptions."""
     whole = complete_rows(involved)
     x, y, *given = involved if whole.all() else [one.take(whole) for one in involved]
+    clusters = given.pop().values if is_clustered else None
     if all(one.states for one in involved):
         return _test_states(x, y, given, alpha, random)
-    outcome = _test_residuals(x, y, given)
+    outcome = _test_residuals(x, y, given, clusters)
     if outcome[0] < alpha and not all(one.states for one in given):
-        return max(outcome, _test_residuals(x, y, given, finely=True))
+        return max(outcome, _test_residuals(x, y, given, clusters, finely=True))
     return outcome
 
 
@@ -127,10 +133,16 @@ def _test_states(
 
 
 def _test_residuals(
-    x: Variable, y: Variable, given: Sequence[Variable], *, finely: bool = False
+    x: Variable,
+    y: Variable,
+    given: Sequence[Variable],
+    clusters: Ints | None,
+    *,
+    finely: bool = False,
 ) -> tuple[float, float]:
     """The generalised covariance measure (Shah and Peters 2020). Features of x and of y are
     regressed on `given`; with R the products of their residuals, T = 1'R (R'R)^-1 R'1.
+    With clusters, each row of R is the sum over one of them.
 
     x and y may share a nonlinearity that splines miss, so `finely` adds step functions of each
     number, and hinges max(w'z - c, 0) along random directions w.
@@ -159,14 +171,18 @@ def _test_residuals(
     products = row_products(*np.split(residuals, [len(features[0])], axis=1))
     # Square times square is dropped: an interaction that the regression lacks would inflate it.
     products = products if x.states or y.states else products[:, :-1]
+    strength, spare = float(np.abs(products.mean(axis=0)).max()), rows - columns.shape[1]
+    if clusters is not None:
+        units = np.unique(clusters, return_inverse=True)[1]
+        products = np.column_stack([np.bincount(units, column) for column in products.T])
+        spare = min(spare, len(products) - 1)
     # Uncentred, so that a few extreme rows cannot make a small variance.
     values, vectors = np.linalg.eigh(products.T @ products)
     kept = values > 1e-9 * max(values[-1], 1)
     statistic = float(np.sum((products.sum(axis=0) @ vectors[:, kept]) ** 2 / values[kept]))
-    freedom, spare = int(kept.sum()), rows - columns.shape[1]
-    is_testable = freedom and spare > 0
-    p_value = fdtrc(freedom, spare, statistic * spare / rows / freedom) if is_testable else 1
-    return float(p_value), float(np.abs(products.mean(axis=0)).max())
+    if not (freedom := int(kept.sum())) or spare <= 0:
+        return 1, strength
+    return float(fdtrc(freedom, spare, statistic * spare / len(products) / freedom)), strength
 
 
 def _features(variable: Variable) -> Floats:

@@ -16,7 +16,10 @@ from causecast_models.tables.text import decode
 LIMITS = Limits(size=2**24, rows=100_000)
 
 _COMMENTS = r"(?:\s|//[^\n]*+|#[^\n]*+|/\*.*?\*/)*+"
-_BLOCK = re.compile(rf'(?is){_COMMENTS}(?:strict\s+)?(\w+)\b\s*+(?:"[^"]*"|[^\s{{,;]*)\s*+{{')
+_NAME = r'"(?:[^"\\]|\\.)*+"|[^\s{,;]*+'
+_BLOCK = re.compile(
+    rf"(?is){_COMMENTS}(?:strict\b{_COMMENTS})?(\w+)\b{_COMMENTS}(?:{_NAME}){_COMMENTS}{{"
+)
 
 
 def read_graph(data: bytes, sheet: str = "") -> tuple[Graph, dict[str, Mechanism]]:
@@ -37,5 +40,5 @@ def write_graph(graph: Graph, mechanisms: dict[str, Mechanism], form: str) -> by
         raise Unanswerable(
             "NOT_FITTED", "BIF holds probabilities. Fit the graph first, or use DOT."
         )
-    lines = write_bif(mechanisms) if form == "bif" else write_dot(graph)
+    lines = write_bif(graph, mechanisms) if form == "bif" else write_dot(graph)
     return "".join(f"{line}\n" for line in lines).encode()

@@ -1,5 +1,9 @@
-"""The Bayesian Interchange Format: a DAG of categories with their probabilities."""
+"""The Bayesian Interchange Format: a DAG of categories with their probabilities.
 
+BIF has no way to say that a direction is not known. A comment says so, which other programs skip.
+"""
+
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -15,8 +19,11 @@ from causecast_models.graphs.mechanisms.mechanism import (
     ProbabilityTable,
     check_table_size,
 )
+from causecast_models.progress import checkpoint
 
 _WORD = r'(?:[^\s,;(){}\[\]|"/]|/(?![/*]))+'
+_OPEN = "// The direction of this edge is not known, and is only chosen below: "
+_KIND = "// The graph with those edges undirected is of the kind: "
 
 
 def read_bif(text: str) -> tuple[Graph, dict[str, Mechanism]]:
@@ -45,11 +52,24 @@ def read_bif(text: str) -> tuple[Graph, dict[str, Mechanism]]:
             mechanisms[name] = Mechanism(tuple(parents), states[name], table=table)
     if bare := [name for name in states if name not in mechanisms]:
         raise InvalidInput("INVALID_GRAPH_FILE", f"No probabilities are given for {listing(bare)}.")
-    edges = [Edge(parent, name) for name, one in mechanisms.items() for parent in one.parents]
-    return Graph.of(edges, states), mechanisms
+    comments = set(text.splitlines())
+    arcs = (Edge(parent, name) for name, one in mechanisms.items() for parent in one.parents)
+    edges = [next((e for e in _openings(arc) if _comment(e) in comments), arc) for arc in arcs]
+    return Graph.of(edges, states, kind="cpdag" * (f"{_KIND}cpdag" in comments)), mechanisms
 
 
-def write_bif(mechanisms: dict[str, Mechanism]) -> Iterator[str]:
+def _openings(arc: Edge) -> list[Edge]:
+    a, b = arc.source, arc.target
+    return [Edge(a, b, "--"), Edge(b, a, "--"), Edge(a, b, tentative=True)]
+
+
+def _comment(edge: Edge) -> str:
+    return f"{_OPEN}{json.dumps(edge.source)} {edge.arrow} {json.dumps(edge.target)}"
+
+
+def write_bif(graph: Graph, mechanisms: dict[str, Mechanism]) -> Iterator[str]:
+    if comments := [_comment(edge) for edge in graph.edges if edge.is_open]:
+        yield from (*comments, _KIND + graph.kind)
     yield "network unknown {\n}"
     for name, one in mechanisms.items():
         yield f"variable {_spell(name)} {{"
@@ -63,6 +83,7 @@ def write_bif(mechanisms: dict[str, Mechanism]) -> Iterator[str]:
         given = f" | {_spell(*one.parents)}" if one.parents else ""
         yield f"probability ( {_spell(name)}{given} ) {{"
         for cell in np.ndindex(one.table.probabilities.shape[:-1]):
+            checkpoint()
             states = (mechanisms[p].states[s] for p, s in zip(one.parents, cell, strict=True))
             row = ", ".join(map(repr, one.table.probabilities[cell].tolist()))
             yield f"  ({_spell(*states)}) {row};" if cell else f"  table {row};"

@@ -1,6 +1,10 @@
-"""Graphviz's DOT, and dagitty's dialect of it."""
+"""Graphviz's DOT, and dagitty's dialect of it.
 
-from collections.abc import Iterator
+pydot is not used: it cannot read `a, b -> c`, nor dagitty's arrows.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import product
 
 from causecast_models.errors import InvalidInput, listing
@@ -10,6 +14,7 @@ from causecast_models.graphs.graph import (
     ARROW_BY_MARKS,
     CIRCLE,
     MOST_EDGES,
+    MOST_NODES,
     TAIL,
     Edge,
     Graph,
@@ -37,10 +42,22 @@ _STYLES = {
     "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
 }
 _HIDDEN = ("latent", "unobserved", "l", "u")
+_FALSE = ("false", "no", "0", "")
+_WORD = r"-?(?:[\w.]|[^\x00-\x7f\s←-⇿])+"
+"""Graphviz takes any character past ASCII for a letter. An arrow is surely a mistake."""
 
 Attributes = dict[str, str]
 Defaults = dict[str, Attributes]
 """For `node` and for `edge`."""
+
+
+@dataclass
+class _Subgraph:
+    """One that has a name may be opened again, and keeps all this."""
+
+    nodes: dict[str, None] = field(default_factory=dict)
+    defaults: Defaults = field(default_factory=dict)
+    children: dict[str, "_Subgraph"] = field(default_factory=dict)
 
 
 def read_dot(text: str) -> Graph:
@@ -53,89 +70,100 @@ def write_dot(graph: Graph) -> Iterator[str]:
     for node in graph.nodes:
         yield f"  {quoted(node)}{' [latent=true, style=dashed]' if node in graph.hidden else ''};"
     for edge in graph.edges:
-        yield f"  {quoted(edge.source)} -> {quoted(edge.target)}{_STYLES[edge.arrow]};"
+        style = " [tentative=true, style=dashed]" if edge.tentative else _STYLES[edge.arrow]
+        yield f"  {quoted(edge.source)} -> {quoted(edge.target)}{style};"
     yield "}"
 
 
 class _Reader:
     def __init__(self, text: str) -> None:
-        self._tokens = Tokens(text, "|".join([*_OPERATORS, r"[{}\[\];,=:]"]), r"-?[\w.]+")
+        punctuation = "|".join([*_OPERATORS, r"[{}\[\];,=:+]"])
+        self._tokens = tokens = Tokens(text, punctuation, _WORD, is_dot=True)
+        self._is_strict, self._heading = tokens.accept("strict"), tokens.expect(*HEADINGS)
         self._nodes: dict[str, Attributes] = {}
-        self._edges: list[Edge] = []
+        self._edges: dict[tuple[str, str, str, int], Attributes] = {}
+        """By their ends, operator and number. A strict graph merges those that repeat."""
         self._settings: Attributes = {}
 
     def read(self) -> Graph:
         tokens = self._tokens
-        tokens.accept("strict")
-        heading = tokens.expect(*HEADINGS)
         if not tokens.accept("{"):
             tokens.name()
             tokens.expect("{")
-        self._block({}, 0)
+        self._block(_Subgraph(), {}, 0)
         tokens.accept(";")
         if tokens:
             raise tokens.error("the file goes on after its graph")
-        hidden = [
-            name
-            for name, attributes in self._nodes.items()
-            if any(attributes.get(key, "false") != "false" for key in _HIDDEN)
-        ]
-        if selected := [
-            name for name, its in self._nodes.items() if its.keys() & {"selected", "s"}
-        ]:
+        nodes = self._nodes.items()
+        hidden = [n for n, its in nodes if _any(its, *_HIDDEN) or its.get("observed") in _FALSE[:3]]
+        if selected := [name for name, its in nodes if _any(its, "selected", "s")]:
             message = (
                 f"Selection on {listing(selected)} is not supported: rows are taken to be a "
                 "fair sample."
             )
             raise InvalidInput("INVALID_GRAPH_FILE", message, field="graph")
-        kind = "pag" if heading in ("mag", "pag") else self._settings.get("kind", "")
-        return Graph.of(self._edges, self._nodes, hidden, kind)
+        edges = [
+            self._edge(left, right, operator, attributes)
+            for (left, right, operator, _), attributes in self._edges.items()
+            if "invis" not in attributes.get("style", "")
+        ]
+        kind = "pag" if self._heading in ("mag", "pag") else self._settings.get("kind", "")
+        return Graph.of(edges, self._nodes, hidden, kind)
 
-    def _block(self, defaults: Defaults, depth: int) -> list[str]:
-        """The statements up to a closing brace. Returns the nodes that they name."""
-        tokens, named = self._tokens, []
+    def _block(self, graph: _Subgraph, outer: Defaults, depth: int) -> None:
+        """The statements up to a closing brace."""
+        tokens, own = self._tokens, graph.defaults
         if depth > DEEPEST:
             raise tokens.error(f"braces are nested over {DEEPEST} deep")
         while not tokens.accept("}"):
-            if kind := tokens.accept("graph", "node", "edge"):
-                defaults = defaults | {kind: defaults.get(kind, {}) | self._attributes()}
+            if kind := tokens.accept("node", "edge"):
+                own.setdefault(kind, {}).update(self._attributes())
+            elif tokens.accept("graph"):
+                self._settings |= self._attributes()
             elif not tokens.accept(";", ","):
-                named += self._statement(defaults, depth)
-        return list(dict.fromkeys(named))
+                defaults = {k: outer.get(k, {}) | own.get(k, {}) for k in ("node", "edge")}
+                self._statement(graph, defaults, depth)
 
-    def _statement(self, defaults: Defaults, depth: int) -> list[str]:
+    def _statement(self, graph: _Subgraph, defaults: Defaults, depth: int) -> None:
         tokens = self._tokens
-        groups, operators = [self._group(defaults, depth)], []
-        if len(groups[0]) == 1 and tokens.accept("="):
-            self._settings[groups[0][0]] = tokens.name()
-            return []
+        groups, operators = [self._group(graph, defaults, depth)], []
         while operator := tokens.accept(*_OPERATORS):
             operators.append(operator)
-            groups.append(self._group(defaults, depth))
+            groups.append(self._group(graph, defaults, depth))
         attributes = self._attributes()
-        named = [name for group in groups for name in group]
-        for name in named:
-            self._nodes.setdefault(name, dict(defaults.get("node", {}))).update(
-                {} if operators else attributes
-            )
+        for name in () if operators else groups[0]:
+            self._nodes[name] |= attributes
         for left, operator, right in zip(groups, operators, groups[1:], strict=False):
             if len(self._edges) + len(left) * len(right) > MOST_EDGES:
                 raise tokens.error(f"a graph has at most {MOST_EDGES:,} edges")
-            if (style := defaults.get("edge", {}) | attributes).get("style") != "invis":
-                marks = _marks(operator, style)
-                self._edges += [self._edge(a, b, marks) for a, b in product(left, right)]
-        return named
+            for a, b in product(left, right):
+                key = a, b, operator, 0 if self._is_strict else len(self._edges)
+                self._edges[key] = self._edges.get(key, defaults["edge"]) | attributes
 
-    def _group(self, defaults: Defaults, depth: int) -> list[str]:
-        tokens = self._tokens
-        if tokens.accept("subgraph"):
-            tokens.skip_past("{")
-        elif not tokens.accept("{"):
+    def _group(self, graph: _Subgraph, defaults: Defaults, depth: int) -> Collection[str]:
+        """The nodes of a subgraph, or of a list such as `a, b`. In dagitty's dialect a comma ends
+        the statement instead. A setting such as `rankdir=LR` has no nodes."""
+        tokens, names = self._tokens, dict[str, None]()
+        if opening := tokens.accept("subgraph", "{"):
+            inner = _Subgraph()
+            if opening == "subgraph" and not tokens.accept("{"):
+                inner = graph.children.setdefault(tokens.name(), inner)
+                tokens.expect("{")
+            self._block(inner, defaults, depth + 1)
+            graph.nodes |= inner.nodes
+            return inner.nodes
+        while not names or (self._heading in ("digraph", "graph") and tokens.accept(",")):
             name = tokens.name()
+            if not names and tokens.accept("="):
+                self._settings[name] = tokens.name()
+                break
             while tokens.accept(":"):
                 tokens.name()
-            return [name]
-        return self._block(defaults, depth + 1)
+            self._nodes.setdefault(name, dict(defaults["node"]))
+            if len(self._nodes) > MOST_NODES:
+                raise tokens.error(f"a graph has at most {MOST_NODES:,} nodes")
+            names[name] = graph.nodes[name] = None
+        return names
 
     def _attributes(self) -> Attributes:
         tokens, found = self._tokens, {}
@@ -146,12 +174,17 @@ class _Reader:
                     found[key] = tokens.name().lower() if tokens.accept("=") else "true"
         return found
 
-    def _edge(self, left: str, right: str, marks: tuple[int, int]) -> Edge:
+    def _edge(self, left: str, right: str, operator: str, attributes: Attributes) -> Edge:
+        marks, tentative = _marks(operator, attributes), _any(attributes, "tentative")
         if marks in ARROW_BY_MARKS:
-            return Edge(left, right, ARROW_BY_MARKS[marks])
+            return Edge(left, right, ARROW_BY_MARKS[marks], tentative=tentative)
         if marks[::-1] in ARROW_BY_MARKS:
-            return Edge(right, left, ARROW_BY_MARKS[marks[1], marks[0]])
+            return Edge(right, left, ARROW_BY_MARKS[marks[1], marks[0]], tentative=tentative)
         raise self._tokens.error("an edge with a circle and a tail is not supported")
+
+
+def _any(attributes: Attributes, *flags: str) -> bool:
+    return any(attributes.get(flag, "") not in _FALSE for flag in flags)
 
 
 def _marks(operator: str, attributes: Attributes) -> tuple[int, int]:

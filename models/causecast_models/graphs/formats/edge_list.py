@@ -36,7 +36,9 @@ def read_edge_list(table: Table) -> Graph:
         directed = iter(table.without(~is_edge).binary("directed"))
         arrows = ["->" if edge and next(directed) else "--" for edge in is_edge]
     origins, kinds = _text(table, "origin") or [""] * len(table), _text(table, "kind")
-    edges = [Edge(*row) for row in zip(sources, targets, arrows, origins, strict=True) if row[1]]
+    flags = [cell in ("true", "yes", "1") for cell in _text(table, "tentative")]
+    rows = zip(sources, targets, arrows, origins, flags or [False] * len(table), strict=True)
+    edges = [Edge(a, b, arrow, why, tentative=flag) for a, b, arrow, why, flag in rows if b]
     hidden = [name for name, origin in zip(sources, origins, strict=True) if origin == "hidden"]
     return Graph.of(edges, sources, hidden, kinds[0] if kinds else "")
 

@@ -1,11 +1,14 @@
 """The words and punctuation of a graph's text, with errors that give the line."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from causecast_models.errors import InvalidInput, quote
+from causecast_models.progress import checkpoint
 
 _SKIPPED = r"\s+|//[^\n]*|/\*.*?(?:\*/|\Z)|(?<![^\n])\#[^\n]*"
+_ANGLES = re.compile("[<>]")
 
 
 class Token(NamedTuple):
@@ -15,15 +18,13 @@ class Token(NamedTuple):
 
 
 class Tokens:
-    def __init__(self, text: str, punctuation: str, word: str) -> None:
+    def __init__(self, text: str, punctuation: str, word: str, *, is_dot: bool = False) -> None:
+        """In DOT, a `#` anywhere starts a comment, and <...> is a string, which may nest."""
         pattern = rf'{_SKIPPED}|"(?P<string>(?:[^"\\]|\\.)*+)(?:"|\\?\Z)'
-        pattern += rf"|(?P<mark>{punctuation})|(?P<word>{word})|(?P<stray>.)"
+        pattern += rf"|(?P<mark>{punctuation})|(?P<word>{word})"
+        pattern += r"|\#[^\n]*|(?P<html><)" if is_dot else ""
         self._text = text
-        self._tokens = (
-            Token(match.lastgroup, match[match.lastgroup], match.start())
-            for match in re.finditer(pattern, text, re.DOTALL)
-            if match.lastgroup
-        )
+        self._tokens = _scan(text, re.compile(rf"{pattern}|(?P<stray>.)", re.DOTALL))
         self._last = self._next = Token("", "", 0)
         self._advance()
 
@@ -43,8 +44,13 @@ class Tokens:
 
     def name(self) -> str:
         if self._next.kind == "string":
-            return re.sub(r'\\(["\\])', r"\1", self._advance().text.replace("\\\n", ""))
-        if self._next.kind == "word":
+            parts = [self._advance().text]
+            while self.accept("+"):
+                if self._next.kind != "string":
+                    raise self._unexpected("a quoted name")
+                parts.append(self._advance().text)
+            return re.sub(r'\\(?:(["\\])|\r?\n)', r"\1", "".join(parts))
+        if self._next.kind in ("word", "html"):
             return self._advance().text
         raise self._unexpected("a name")
 
@@ -66,6 +72,24 @@ class Tokens:
     def _advance(self) -> Token:
         self._last, self._next = self._next, next(self._tokens, Token("end", "", len(self._text)))
         return self._last
+
+
+def _scan(text: str, pattern: re.Pattern[str]) -> Iterator[Token]:
+    position = 0
+    while match := pattern.match(text, position):
+        checkpoint()
+        position, kind = match.end(), match.lastgroup
+        if kind == "html":
+            depth = 1
+            while depth and (angle := _ANGLES.search(text, position)):
+                checkpoint()
+                position, depth = angle.end(), depth + (1 if angle[0] == "<" else -1)
+            inside = text[match.end() : position - 1]
+            yield (
+                Token("stray", "<", match.start()) if depth else Token(kind, inside, match.start())
+            )
+        elif kind:
+            yield Token(kind, match[kind], match.start())
 
 
 def quoted(name: str) -> str:

@@ -9,10 +9,13 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
-from causecast_models.progress import Progress
+from causecast_models.progress import Progress, checkpoint
 
 MOST_CELLS, MOST_WORK = 2**24, 2**28  # Bound the cells of one factor, and of all together.
 DRAWS, FEWEST_DRAWS = 400, 40  # Judgements. With 40, one draw lies in each 2.5% tail.
+
+Cut = tuple[int | None, ...]
+"""The state of each parent that is fixed."""
 
 
 class Factor(NamedTuple):
@@ -31,44 +34,50 @@ def by_elimination(
     needed: Mapping[str, Mechanism],
     target: str,
     seen: Mapping[str, float],
-    forced: Mapping[str, float],
+    arms: Sequence[Mapping[str, float]],
     progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """The target's probabilities, and [draw, state] under draws of the tables, if they have any."""
-    fixed = {name: int(state) for name, state in {**seen, **forced}.items()}
-    tables = {}
-    for name, one in needed.items():
-        table = one.table
-        assert table
-        # Rows for other states of fixed parents are cut away before any is drawn.
-        index = tuple(fixed.get(parent, slice(None)) for parent in one.parents)
-        counts = None if table.counts is None else table.counts[index]
-        tables[name] = ProbabilityTable(table.probabilities[index], counts, table.prior_rows)
-    scopes = {n: tuple(v for v in (*one.parents, n) if v not in fixed) for n, one in needed.items()}
+    """The target's probabilities [arm, state] under each intervention, and [arm, draw, state]
+    under draws of the tables, if they have any. All arms force the same variables."""
+    fixed = [{name: int(state) for name, state in {**seen, **arm}.items()} for arm in arms]
+    # Rows for other states of fixed parents are cut away before any is drawn. Arms that keep the
+    # same rows share their draws.
+    cuts = [{n: tuple(map(arm.get, one.parents)) for n, one in needed.items()} for arm in fixed]
+    tables = {(n, cut): _cut(needed[n], cut) for arm in cuts for n, cut in arm.items()}
+    scopes = {n: tuple(v for v in (*m.parents, n) if v not in fixed[0]) for n, m in needed.items()}
     sizes = {name: len(one.states) for name, one in needed.items()}
     plan = _plan(list(scopes.values()), sizes, target)
 
-    def solve(values: Mapping[str, Floats]) -> Floats:
-        factors = [
-            Factor(scopes[name], value[..., fixed[name]] if name in fixed else value)
-            for name, value in values.items()
-        ]
-        weights = _eliminate(factors, plan.order)
-        if not (totals := weights.sum(axis=1, keepdims=True)).all():
+    def solve(values: Mapping[tuple[str, Cut], Floats]) -> Floats:
+        answers = []
+        for states, arm in zip(fixed, cuts, strict=True):
+            factors = [
+                Factor(scopes[n], values[n, cut][..., states[n]] if n in states else values[n, cut])
+                for n, cut in arm.items()
+            ]
+            answers.append(_eliminate(factors, plan.order, progress))
+        if not (totals := np.sum(answers, axis=2, keepdims=True)).all():
             raise Unanswerable("IMPOSSIBLE_EVIDENCE", "What is given cannot happen in this graph.")
-        return np.asarray(weights / totals)
+        return np.asarray(answers / totals)
 
-    best = solve({name: table.probabilities[None] for name, table in tables.items()})[0]
+    best = solve({key: table.probabilities[None] for key, table in tables.items()})[:, 0]
     work = plan.work + sum(table.probabilities.size for table in tables.values())
     count = min(DRAWS, MOST_WORK // work)
     if count < FEWEST_DRAWS or all(table.counts is None for table in tables.values()):
-        return best, np.zeros(0)
+        return best, np.zeros((len(arms), 0, sizes[target]))
     random, draws = np.random.default_rng(0), []
     step = 2 * max(1, min(FEWEST_DRAWS, 2**22 // plan.largest) // 2)  # Even, for the two priors.
     for done in range(0, count, step):
         progress("Drawing parameters", done / count)
-        draws.append(solve({name: table.draws(step, random) for name, table in tables.items()}))
-    return best, np.concatenate(draws)
+        draws.append(solve({key: table.draws(step, random) for key, table in tables.items()}))
+    return best, np.concatenate(draws, axis=1)
+
+
+def _cut(mechanism: Mechanism, states: Cut) -> ProbabilityTable:
+    table, index = mechanism.table, tuple(slice(None) if s is None else s for s in states)
+    assert table
+    counts = None if table.counts is None else table.counts[index]
+    return ProbabilityTable(table.probabilities[index], counts, table.prior_rows)
 
 
 def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
@@ -80,6 +89,7 @@ def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) 
     cells = {n: math.prod(sizes[m] for m in near) for n, near in around.items() if n != keep}
     order, steps = [], [sizes[keep]]
     while cells:
+        checkpoint()
         order.append(name := min(cells, key=lambda n: (cells[n], n)))
         steps.append(cells.pop(name))
         if steps[-1] > MOST_CELLS or sum(steps) > MOST_WORK:
@@ -95,9 +105,10 @@ def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) 
     return Plan(order, max(steps), sum(steps))
 
 
-def _eliminate(factors: Sequence[Factor], order: Sequence[str]) -> Floats:
+def _eliminate(factors: Sequence[Factor], order: Sequence[str], progress: Progress) -> Floats:
     """[draw, state] of the variable that is left, up to a constant for each draw."""
     for name in order:
+        progress("Eliminating variables", 0)
         product = _multiply([factor for factor in factors if name in factor.scope])
         scope = tuple(other for other in product.scope if other != name)
         summed = Factor(scope, product.values.sum(axis=1 + product.scope.index(name)))
@@ -109,6 +120,7 @@ def _multiply(factors: Sequence[Factor]) -> Factor:
     scope = tuple(sorted({name for factor in factors for name in factor.scope}))
     product = np.ones((1,) * (1 + len(scope)))
     for own, values in factors:
+        checkpoint()
         axes = [0, *(1 + own.index(name) for name in scope if name in own)]
         spare = [1 + axis for axis, name in enumerate(scope) if name not in own]
         product = product * np.expand_dims(values.transpose(axes), spare)

@@ -41,7 +41,7 @@ class Estimate:
     state: str
     """Empty for a number."""
     estimate: float
-    """The state's probability, or the number's mean."""
+    """The state's probability, or the number's mean; in a contrast, the difference in that."""
     ci_low: float | None = None
     ci_high: float | None = None
     factual: float | None = None
@@ -60,11 +60,20 @@ class FittedGraph:
     mechanisms: dict[str, Mechanism]
 
     def query(
-        self, target: str, given: Settings, do: Settings, progress: Progress = silent
+        self,
+        target: str,
+        given: Settings,
+        do: Settings,
+        progress: Progress = silent,
+        versus: Settings | None = None,
     ) -> Answer:
-        """P(target | given, do(...)), by the truncated factorisation."""
+        """P(target | given, do(...)), by the truncated factorisation. With `versus`, which sets
+        the same variables otherwise, it is that less P(target | given, do(versus))."""
         graph, seen, forced = self.graph, self._read(given, "given"), self._read(do, "do")
         target = graph.nodes[graph.find(target, "target")]
+        arms = [forced, self._read(versus, "versus")] if versus else [forced]
+        if arms[-1].keys() != forced.keys():
+            raise invalid_option("versus", "sets the same variables as do")
         for name in [*(seen.keys() & forced.keys()), *({target} & {*seen, *forced})]:
             raise invalid_option(
                 "given" if name in seen else "do", f"cannot name {quote(name)} too"
@@ -74,10 +83,11 @@ class FittedGraph:
         if forced or not any(edge.origin for edge in graph.edges):
             check_one_class(graph, map(graph.find, [target, *seen]))
         needed = self._ancestors([target, *seen], forced)
-        notes = _judge_overlap(unsupported_share(needed, forced)) if forced else []
+        notes = _judge_overlap(max(unsupported_share(needed, a) for a in arms)) if forced else []
         is_exact = all(one.table for one in needed.values())
         solve = by_elimination if is_exact else by_likelihood_weighting
-        best, draws = solve(needed, target, seen, forced, progress)
+        answers = solve(needed, target, seen, arms, progress)
+        best, draws = (one[0] - one[1] if versus else one[0] for one in answers)
         limits: Any = np.quantile(draws, [0.025, 0.975], axis=0).T.tolist() if len(draws) else []
         rows = tuple(
             Estimate(target, state, float(best[index]), *(limits[index] if limits else ()))
@@ -176,7 +186,7 @@ def _check_counterfactual(
         raise Unanswerable("NO_DESCENDANTS", f"Nothing in the graph depends on {listing(forced)}.")
     # Noise is additive in one direction only, so here even an edge far downstream must be known.
     for edge in graph.edges:
-        if edge.arrow == "--" and {edge.source, edge.target} & {*changed, *wanted}:
+        if edge.is_open and {edge.source, edge.target} & {*changed, *wanted}:
             raise undirected_edge(edge)
     mixtures = {name for name, one in changed.items() if one.mixture}
     if discrete := sorted(mixtures | {n for n in {*changed, *wanted} if mechanisms[n].states}):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from causecast_models.errors import TooLarge, invalid_option
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
-from causecast_models.progress import Progress, silent
+from causecast_models.progress import Progress, checkpoint, silent
 
 MOST_CELLS, ROWS_PER_BLOCK = 50_000_000, 20_000  # Bound memory.
 
@@ -90,6 +90,7 @@ def _corrupt(
     noise: Noise,
     random: np.random.Generator,
 ) -> pa.Array:
+    checkpoint()
     rows, labels = len(values), list(states)
     if merge:
         kept, gone = sorted(random.permutation(len(labels))[:2])

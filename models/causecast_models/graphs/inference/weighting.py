@@ -1,6 +1,6 @@
 """Approximate inference by likelihood weighting, for graphs with numbers in them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,45 @@ from causecast_models.stats.encoding import indicators
 
 # Judgements that trade time for Monte Carlo error, which the intervals include.
 PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
-FEWEST_EFFECTIVE = 500
+FEWEST_EFFECTIVE, BLOCKS = 500, 10
 
 
 def by_likelihood_weighting(
     needed: Mapping[str, Mechanism],
     target: str,
     seen: Mapping[str, float],
-    forced: Mapping[str, float],
+    arms: Sequence[Mapping[str, float]],
     progress: Progress,
 ) -> tuple[Floats, Floats]:
     """E[target | seen] = sum w y / sum w, where a particle's w is the likelihood of `seen`.
 
-    Returns that estimate, and [draw, state] under draws of the parameters. The draws use common
-    random numbers, and the estimate's own Monte Carlo error is then added to them.
+    Returns that estimate [arm, state] under each intervention, and [arm, draw, state] under draws
+    of the parameters. Arms and draws use common random numbers, and the estimate's own Monte
+    Carlo error is then added to the draws.
     """
+    answers = []
+    for forced in arms:
+        random = np.random.default_rng(BLOCKS)
+        answers.append(_weigh(needed, target, seen, forced, random, progress))
+    best, draws, blocks = map(np.array, zip(*answers, strict=True))
+    # Later arms take the first one's error, and that of their difference from it.
+    normals = random.standard_normal((len(arms), SIMULATED_DRAWS, 1))
+    blocks[1:] -= blocks[0]
+    errors = blocks.std(axis=1, ddof=1, keepdims=True) / np.sqrt(BLOCKS) * normals
+    errors[1:] += errors[0]
+    draws += errors
+    return best, draws.clip(0, 1) if needed[target].states else draws
+
+
+def _weigh(
+    needed: Mapping[str, Mechanism],
+    target: str,
+    seen: Mapping[str, float],
+    forced: Mapping[str, float],
+    drawing: np.random.Generator,
+    progress: Progress,
+) -> tuple[Floats, Floats, Floats]:
+    """The estimate, its draws, and the estimates from independent blocks of particles."""
     fixed = {**seen, **forced}
     # An observed variable whose parents are all fixed gives every particle the same weight.
     order = [(n, m) for n, m in in_causal_order(needed) if not {n, *m.parents} <= set(fixed)]
@@ -55,18 +79,16 @@ def by_likelihood_weighting(
     def mean(weights: Floats, results: Floats) -> Floats:
         return np.asarray(weights @ results / (weights.sum() + 1e-300))
 
-    blocks = [simulate(PARTICLES // 10, seed, None) for seed in range(10)]
+    blocks = [simulate(PARTICLES // BLOCKS, seed, None) for seed in range(BLOCKS)]
     weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
     if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < FEWEST_EFFECTIVE:
         message = "What is given is too rare in this graph to simulate. Condition on less."
         raise Unanswerable("RARE_EVIDENCE", message, field="given")
-    best, random = mean(weights, results), np.random.default_rng(10)
+    best = mean(weights, results)
     rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
-    draws = np.array([mean(*simulate(rows, 0, random)) for _ in range(SIMULATED_DRAWS)])
+    draws = np.array([mean(*simulate(rows, 0, drawing)) for _ in range(SIMULATED_DRAWS)])
     draws += best - mean(*simulate(rows, 0, None))
-    error = np.std([mean(*block) for block in blocks], axis=0, ddof=1) / np.sqrt(len(blocks))
-    draws += error * random.standard_normal((SIMULATED_DRAWS, 1))
-    return best, draws.clip(0, 1) if needed[target].states else draws
+    return best, draws, np.array([mean(*block) for block in blocks])
 
 
 def unsupported_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:

@@ -6,21 +6,13 @@ total of its cell eight bytes to a word and several words to an instruction.
 """
 
 import math
-from collections.abc import Callable
-from typing import TypeVar, cast
 
-import numba
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
+from causecast_models.stats.compiled import compiled
 
 BYTE = 255
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 def distinct_rows(codes: Ints) -> tuple[Ints, Ints]:

@@ -85,16 +85,19 @@ class _Neighbourhood:
             parents = list(self.parents)
             parents[target] ^= 1 << source
             parents[source] &= ~(1 << target)
-            if self._arcs[source, target] or not self._is_ancestor(target, source, parents):
+            if self._arcs[source, target] or not is_ancestor(
+                target, source, parents, self._earlier
+            ):
                 yield gain, tuple(parents)
 
-    def _is_ancestor(self, node: int, of: int, parents: list[int]) -> bool:
-        """Counting an earlier tier as an ancestor, which makes a broken tier a cycle."""
-        seen = frontier = 1 << of
-        while frontier and not seen >> node & 1:
-            above = 0
-            for one in members(frontier):
-                above |= parents[one] | self._earlier[one]
-            frontier = above & ~seen
-            seen |= above
-        return bool(seen >> node & 1)
+
+def is_ancestor(node: int, of: int, parents: list[int], earlier: list[int]) -> bool:
+    """Counting an earlier tier as an ancestor, which makes a broken tier a cycle."""
+    seen = frontier = 1 << of
+    while frontier and not seen >> node & 1:
+        above = 0
+        for one in members(frontier):
+            above |= parents[one] | earlier[one]
+        frontier = above & ~seen
+        seen |= above
+    return bool(seen >> node & 1)

@@ -4,16 +4,22 @@ Scoring each family on the rows that happen to have it would compare different s
 edges by chance.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from causecast_models.arrays import Bools, Floats
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.graphs.learning.scores import MOST_CELLS
+from causecast_models.graphs.mechanisms.families import fit_family
 from causecast_models.graphs.variables import Variable
 
 ROUNDS, SWEEPS = 6, 3  # Searches, and Gibbs sweeps after each. Judgements.
+CURVED_ROUNDS, STEPS, MOST_FITTED_ROWS = 3, 8, 3_000  # Judgements, for time.
 
 
 def impute_states(
@@ -80,6 +86,83 @@ def impute_columns(
                 noise = random.standard_normal(gaps[column].sum()) / np.sqrt(own)
                 columns[column, gaps[column]] += noise - weights @ columns[:, gaps[column]] / own
     return np.asarray(columns)
+
+
+def completed(variables: Sequence[Variable], columns: Floats) -> list[Variable]:
+    """The variables, with each gap filled by the seen value or state nearest to its imputed one."""
+    blocks = np.split(columns, np.cumsum([variable.width for variable in variables])[:-1])
+    filled = []
+    for variable, block in zip(variables, blocks, strict=True):
+        values, gaps = variable.values.copy(), variable.missing
+        if gaps.any():
+            seen, firsts = np.unique(values[~gaps], return_index=True)
+            values[gaps] = seen[KDTree(block[:, ~gaps][:, firsts].T).query(block[:, gaps].T)[1]]
+        filled.append(replace(variable, values=values))
+    return filled
+
+
+def impute_curves(
+    variables: Sequence[Variable],
+    start: Sequence[Variable],
+    search: Callable[[Sequence[Variable]], Bools],
+    random: np.random.Generator,
+) -> Sequence[Variable]:
+    """The same under curved mechanisms, by Metropolis steps: a gap's new value is drawn given its
+    parents, and kept by the ratio of its children's likelihoods."""
+    gaps = {n: np.flatnonzero(v.missing) for n, v in enumerate(variables) if v.missing.any()}
+    filled = [replace(one, values=one.values.copy()) for one in start]
+    for _ in range(CURVED_ROUNDS if gaps else 0):
+        dag = search(filled)
+        needed = {*gaps, *np.flatnonzero(dag[list(gaps)].any(axis=0)).tolist()}
+        fits = {n: _Family(filled, n, dag[:, n], ~variables[n].missing) for n in needed}
+        for node, rows in [*gaps.items()] * 2:
+            values, children = filled[node].values, [fits[n] for n in np.flatnonzero(dag[node])]
+            seen = np.unique(np.delete(values, rows))
+            predicted = fits[node].predict(rows)
+            fit = sum((child.log_likelihood(rows) for child in children), np.zeros(len(rows)))
+            for _ in range(STEPS if children else 1):
+                old, drawn = (
+                    values[rows],
+                    fits[node].fitted.sample(predicted, random.random(len(rows))),
+                )
+                values[rows] = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, drawn)]
+                new = sum(child.log_likelihood(rows) for child in children)
+                is_kept = new - fit > -random.exponential(size=len(rows))
+                values[rows], fit = (
+                    np.where(is_kept, values[rows], old),
+                    np.where(is_kept, new, fit),
+                )
+    return filled
+
+
+class _Family:
+    """A mechanism fitted to rows whose child was seen, over variables that change in place."""
+
+    def __init__(
+        self, variables: Sequence[Variable], child: int, parents: Bools, seen: Bools
+    ) -> None:
+        rows = np.flatnonzero(seen)[:: math.ceil(seen.sum() / MOST_FITTED_ROWS) or 1]
+        self._child, self._parents = variables[child], list(compress(variables, parents))
+        try:
+            self.fitted = fit_family(self._child.take(rows), [p.take(rows) for p in self._parents])[
+                0
+            ]
+        except (TooLarge, Unanswerable):
+            self.fitted, self._parents = fit_family(self._child, [])[0], []
+
+    def predict(self, rows: Ints) -> Floats:
+        return self.fitted.predict([parent.values[rows] for parent in self._parents], len(rows))
+
+    def log_likelihood(self, rows: Ints) -> Floats:
+        """A number's noise is taken to be Student's t with 8 degrees of freedom."""
+        predicted, values = self.predict(rows), self._child.values[rows]
+        if self._child.states:
+            return np.asarray(np.log(predicted[np.arange(len(rows)), values] + 1e-300))
+        assert self.fitted.regression
+        scale = predicted[:, 1] * (self.fitted.regression.residuals.std() + 1e-300)
+        return np.asarray(
+            -4.5 * np.log1p(((values - predicted[:, 0]) / scale) ** 2 / 6) - np.log(scale)
+        )
 
 
 def _precision(covariance: Floats, arcs: Bools) -> Floats:

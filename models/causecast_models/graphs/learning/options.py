@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from causecast_models.errors import InvalidInput, check_choice, invalid_option
 from causecast_models.graphs.knowledge import Knowledge
+from causecast_models.tables.audit import TableOptions
 
 BY_TESTS = ("pc", "fci")
 ALGORITHMS = ("order", "hc", "tabu", "mmhc", *BY_TESTS)
@@ -11,9 +12,8 @@ MOST_RESAMPLES = 1_000
 
 
 @dataclass(frozen=True)
-class LearningOptions:
+class LearningOptions(TableOptions):
     columns: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
     algorithm: str = "order"
     score: str = ""
     """`bdeu` or `bic`. By default BDeu, if every variable is a category and none is a target."""
@@ -23,10 +23,13 @@ class LearningOptions:
     """Minus the log prior odds of an edge, by default the log of the number of variables. Without
     it, chance edges grow with the square of that number."""
     alpha: float = 0.01
+    linear: bool = False
+    """Take every relation between numbers to be a straight line."""
     bootstrap: int = 0
     seed: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_choice("algorithm", self.algorithm, ALGORITHMS)
         if self.score:
             check_choice("score", self.score, ("bic", "bdeu"))

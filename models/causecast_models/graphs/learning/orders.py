@@ -69,7 +69,7 @@ class _Families:
             if family(child, fewer) < family(child, parents) - LEAST_GAIN:
                 break
             parents = fewer
-        return family(child, parents), parents
+        return self._score.refined(child, parents), parents
 
 
 class _Ordering:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -34,7 +34,8 @@ def column_masks(matrix: Bools) -> list[int]:
 
 
 class Statistics(Protocol):
-    rows: int
+    rows: float
+    """The effective number: the rows, divided by any design effect of clusters."""
 
     def fit(self, child: int, parents: int) -> tuple[float, float]:
         """The family's log likelihood, and the number of parameters that BIC penalises."""
@@ -45,13 +46,22 @@ class Statistics(Protocol):
     def test(self, x: int, y: int, given: Sequence[int]) -> float:
         """The p-value of their independence."""
 
+    def noise_gain(self, child: int, parents: int) -> float:
+        """What a truer distribution of the noise adds to `fit`. It is too slow for choosing
+        parents, and serves only to compare orderings."""
+        return 0
 
-class Counts:
+
+class Counts(Statistics):
     """For categories: multinomial families, and the G-squared test."""
 
-    def __init__(self, variables: Sequence[Variable], prior_rows: float = 0) -> None:
-        """With `prior_rows` the likelihood is BDeu's, which needs no further penalty."""
-        self.rows, self._prior_rows = len(variables[0].values), prior_rows
+    def __init__(
+        self, variables: Sequence[Variable], prior_rows: float = 0, design_effect: float = 1
+    ) -> None:
+        """With `prior_rows` the likelihood is BDeu's, which needs no further penalty. It takes no
+        design effect."""
+        self.rows, self._prior_rows = len(variables[0].values) / design_effect, prior_rows
+        self._design_effect = design_effect
         self._codes = np.stack([variable.values for variable in variables]).view(np.uint8)
         self._sizes = np.array([len(variable.states) for variable in variables])
         self._starts = np.r_[0, np.cumsum(self._sizes - 1)]
@@ -69,7 +79,8 @@ class Counts:
     def fit(self, child: int, parents: int) -> tuple[float, float]:
         family, prior, parameters = self._family(child, parents)
         counts = self._count(family)[1]
-        return counting.fit(counts.reshape(-1, self._sizes[child]), prior), parameters
+        fit = counting.fit(counts.reshape(-1, self._sizes[child]), prior)
+        return fit / self._design_effect, parameters
 
     def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
         family, prior, parameters = self._family(child, parents)
@@ -78,12 +89,12 @@ class Counts:
         cells, sizes = self._count(family)
         counts = counting.count_all(cells, sizes, *self._packed)
         fits = counting.fit_all(counts, sizes, self._sizes[child], self._starts, prior)
-        return fits, parameters * self._sizes
+        return fits / self._design_effect, parameters * self._sizes
 
     def test(self, x: int, y: int, given: Sequence[int]) -> float:
         nodes = np.array(given, np.int64)
         statistic, freedom = counting.g_squared(self._codes, self._sizes, x, y, nodes)
-        return float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
+        return float(chdtrc(freedom, max(statistic, 0) / self._design_effect)) if freedom else 1.0
 
     def _count(self, family: Ints) -> tuple[Ints, Ints]:
         """Each distinct row's cell, and the rows in each cell."""
@@ -98,15 +109,15 @@ class Counts:
         return family, self._prior_rows / cells, parameters
 
 
-class Covariances:
+class Covariances(Statistics):
     """For numbers, alone or with categories: linear Gaussian families, and Wilks's test.
 
     A category enters as its indicators: the degenerate Gaussian score of Andrews, Ramsey and
     Cooper (2019), under which equivalent graphs still score alike.
     """
 
-    def __init__(self, columns: Floats, widths: Sequence[int]) -> None:
-        self.rows, self._widths = columns.shape[1], np.array(widths)
+    def __init__(self, columns: Floats, widths: Sequence[int], design_effect: float = 1) -> None:
+        self.rows, self._widths = columns.shape[1] / design_effect, np.array(widths)
         centred = columns - columns.mean(axis=1, keepdims=True)
         norms = np.linalg.norm(centred, axis=1, keepdims=True)
         centred /= np.where(norms > 0, norms, 1)
@@ -169,6 +180,7 @@ class Score:
         self._statistics, self._per_edge = statistics, edge_penalty / discounts
         self._per_parameter = math.log(statistics.rows) / 2 / discounts
         self._families: list[dict[int, float]] = [{} for _ in discounts]
+        self._noise_gain = cache(statistics.noise_gain)
 
     def family(self, child: int, parents: int) -> float:
         known = self._families[child]
@@ -176,6 +188,13 @@ class Score:
             fit, parameters = self._statistics.fit(child, parents)
             known[parents] = float(fit - self._penalty(child, parameters, parents.bit_count()))
         return known[parents]
+
+    def refined(self, child: int, parents: int) -> float:
+        """The family's score, with the noise's own distribution."""
+        return self.family(child, parents) + self._noise_gain(child, parents)
+
+    def total(self, dag: Bools) -> float:
+        return round(sum(self.refined(*family) for family in enumerate(column_masks(dag))), 4)
 
     def gains(self, child: int, parents: int) -> Floats:
         """What each node would add as one more parent."""

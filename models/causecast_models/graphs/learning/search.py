@@ -10,12 +10,19 @@ import numpy as np
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.knowledge import Rules
+from causecast_models.graphs.learning.curves import Curves
 from causecast_models.graphs.learning.fci import fci
 from causecast_models.graphs.learning.greedy import TABU_STEPS, climb, starting_graph
-from causecast_models.graphs.learning.imputation import impute_columns, impute_states
+from causecast_models.graphs.learning.imputation import (
+    completed,
+    impute_columns,
+    impute_curves,
+    impute_states,
+)
 from causecast_models.graphs.learning.options import LearningOptions
 from causecast_models.graphs.learning.orders import search_orders
 from causecast_models.graphs.learning.pc import pc
+from causecast_models.graphs.learning.rivals import Rivals
 from causecast_models.graphs.learning.scores import (
     Counts,
     Covariances,
@@ -24,7 +31,7 @@ from causecast_models.graphs.learning.scores import (
     column_masks,
 )
 from causecast_models.graphs.learning.skeleton import Tests, max_min_skeleton
-from causecast_models.graphs.orientation import Pattern, equivalence_class
+from causecast_models.graphs.orientation import Pattern, equivalence_class, extension
 from causecast_models.graphs.variables import Variable
 from causecast_models.progress import Progress, portion
 
@@ -35,6 +42,8 @@ class Structure:
     kind: str
     origins: dict[str, Bools]
     """Pairs that are adjacent for another reason than the data."""
+    disputed: Bools
+    """[a, b]: whether a nearly as good graph has b -> a."""
 
 
 @dataclass(frozen=True)
@@ -42,34 +51,49 @@ class Search:
     options: LearningOptions
     rules: Rules
     connected: bool
+    design_effect: float = 1
+    weighs_directions: bool = True
 
     def run(
         self, variables: Sequence[Variable], random: np.random.Generator, progress: Progress
     ) -> Structure:
-        statistics = self._statistics(variables, random, portion(progress, 0, 0.1))
+        statistics, straight = self._statistics(variables, random, portion(progress, 0, 0.1))
         rules, progress = self.rules, portion(progress, 0.1, 1)
         tests, origins = Tests(statistics.test, self.options.alpha, progress), {}
         if self.options.algorithm == "fci":
-            return Structure(fci(tests, rules), "pag", {"knowledge": rules.adjacent})
+            marks = fci(tests, rules)
+            return Structure(
+                marks, "pag", {"knowledge": rules.adjacent}, np.zeros_like(marks, bool)
+            )
+        plain = replace(rules, discounts=np.ones(len(variables)))
+        score, ties = self._score(statistics, plain), list[Bools]()
+        rivals = Rivals(score, plain, None if straight is None else tests, progress)
         if self.options.algorithm == "pc":
             pattern, is_class = pc(tests, rules)
+            dag = extension(pattern.arcs, pattern.undirected)
         else:
-            pattern, is_class = self._by_score(statistics, tests, rules, progress), True
+            dag = self._by_score(score, tests, plain, progress)
+            if straight is not None:
+                # Curves may reverse arcs for their form alone, so lines' order stands unless it
+                # needs more edges.
+                found = [rivals.sparsest(one) for one in (rivals.reordered(dag, straight), dag)]
+                dag, *ties = (one for one in found if one.sum() == min(map(np.sum, found)))
+            pattern, is_class = equivalence_class(dag, rules.banned, rules.precedes), True
             if (rules.discounts > 1).any():
-                plain = replace(rules, discounts=np.ones(len(variables)))
-                pattern, origins["target"] = self._without_false_directions(
-                    pattern, self._by_score(statistics, tests, plain, progress)
-                )
+                favoured = self._by_score(self._score(statistics, rules), tests, rules, progress)
+                pattern, origins["target"] = self._without_false_directions(favoured, pattern)
                 is_class = False
         if self.connected:
             origins["connection"] = _connect(pattern, self._score(statistics, rules))
             is_class &= not origins["connection"].any()
         kind = "dag" if not pattern.undirected.any() else "cpdag" if is_class else "partial"
-        return Structure(pattern.marks, kind, origins | {"knowledge": rules.adjacent})
+        disputed = rivals.disputed(dag, ties) if self.weighs_directions else np.zeros_like(dag)
+        return Structure(pattern.marks, kind, origins | {"knowledge": rules.adjacent}, disputed)
 
     def _statistics(
         self, variables: Sequence[Variable], random: np.random.Generator, progress: Progress
-    ) -> Statistics:
+    ) -> tuple[Statistics, Bools | None]:
+        """The statistics and, if they are of curves, the DAG that straight lines gave."""
         dag = starting_graph(self.rules)
 
         def improve(statistics: Statistics) -> Bools:
@@ -80,20 +104,31 @@ class Search:
 
         if all(variable.states for variable in variables):
             filled = impute_states(variables, lambda filled: improve(Counts(filled)), random)
-            return Counts(filled, self.options.prior_rows if self.options.score == "bdeu" else 0)
+            prior_rows = self.options.prior_rows if self.options.score == "bdeu" else 0
+            return Counts(filled, prior_rows, self.design_effect), None
         widths = [variable.width for variable in variables]
         columns = impute_columns(variables, lambda c: improve(Covariances(c, widths)), random)
-        return Covariances(columns, widths)
+        lines = Covariances(columns, widths, self.design_effect)
+        if self.options.linear:
+            return lines, None
+        start, straight = completed(variables, columns), improve(lines)
+        if not (curves := Curves(start, self.design_effect)).bends(straight, self._edge_penalty):
+            return lines, None
+        if any(variable.missing.any() for variable in variables):
+            filled = impute_curves(variables, start, lambda f: improve(Curves(f)), random)
+            curves = Curves(filled, self.design_effect)
+        return curves, straight
+
+    @property
+    def _edge_penalty(self) -> float:
+        penalty = self.options.edge_penalty
+        return math.log(len(self.rules.banned)) if penalty is None else penalty
 
     def _score(self, statistics: Statistics, rules: Rules) -> Score:
-        penalty = self.options.edge_penalty
-        penalty = math.log(len(rules.banned)) if penalty is None else penalty
-        return Score(statistics, rules.discounts, penalty)
+        return Score(statistics, rules.discounts, self._edge_penalty)
 
-    def _by_score(
-        self, statistics: Statistics, tests: Tests, rules: Rules, progress: Progress
-    ) -> Pattern:
-        algorithm, score, allowed = self.options.algorithm, self._score(statistics, rules), rules
+    def _by_score(self, score: Score, tests: Tests, rules: Rules, progress: Progress) -> Bools:
+        algorithm, allowed = self.options.algorithm, rules
         if algorithm == "mmhc":
             near = max_min_skeleton(tests, rules) | rules.initial | rules.initial.T
             allowed = replace(rules, banned=rules.banned | ~near)
@@ -102,11 +137,13 @@ class Search:
             dag = climb(score, rules, dag, portion(progress, 0, 0.05))
             dag = search_orders(score, rules, dag, portion(progress, 0.05, 0.95))
             progress = portion(progress, 0.95, 1)
-        dag = climb(score, allowed, dag, progress, 0 if algorithm == "hc" else TABU_STEPS)
-        return equivalence_class(dag, rules.banned, rules.precedes)
+        climbed = climb(score, allowed, dag, progress, 0 if algorithm == "hc" else TABU_STEPS)
+        # A climb does not see the noise's distribution, so it may undo a better ordering.
+        return max(climbed, dag, key=score.total) if algorithm == "order" else climbed
 
-    def _without_false_directions(self, favoured: Pattern, plain: Pattern) -> tuple[Pattern, Bools]:
+    def _without_false_directions(self, dag: Bools, plain: Pattern) -> tuple[Pattern, Bools]:
         """A lower penalty pulls arcs into a target. Only directions found without it are kept."""
+        favoured = equivalence_class(dag, self.rules.banned, self.rules.precedes)
         pattern = Pattern(favoured.adjacent, self.rules.banned, self.rules.precedes)
         pattern.orient_all(favoured.arcs & (plain.arcs | self.rules.banned.T))
         pattern.complete(by_colliders=False)

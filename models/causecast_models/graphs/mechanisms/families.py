@@ -53,7 +53,7 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
         check_table_size(child.name, cells := math.prod(sizes))
         index = np.ravel_multi_index([v.values[complete] for v in (*parents, child)], sizes)
         counts = np.bincount(index, minlength=cells).reshape(sizes).astype(float)
-        table = ProbabilityTable.of(counts)
+        table = ProbabilityTable.of(counts / child.design_effect)
         fit = np.sum(counts * np.log(table.probabilities)) / max(complete.sum(), 1)
         return Mechanism(names, child.states, table=table), float(fit)
 
@@ -108,8 +108,8 @@ def _best(
     def fit(basis: Basis) -> Candidate:
         columns = basis([parent.values for parent in parents], rows)
         if child.states:
-            return fit_multinomial(basis, columns, child.values, outputs)
-        return fit_location_scale(basis, columns, child.values)
+            return fit_multinomial(basis, columns, child.values, outputs, child.design_effect)
+        return fit_location_scale(basis, columns, child.values, child.design_effect)
 
     most = min(MOST_COEFFICIENTS, rows / 5) / outputs
     eligible = [bases[0], *(basis for basis in bases[1:] if basis.width <= most)]
@@ -128,7 +128,8 @@ def _lack_of_fit(
         for index, values in ((n, p.values) for n, p in enumerate(parents) if not p.states):
             bins = np.searchsorted(knots := linear_knots(values, pieces), values, side="right")
             z_squared = np.bincount(bins, errors) ** 2 / (np.bincount(bins, errors**2) + 1e-300)
-            if len(knots) > 2 and chdtrc(len(knots), z_squared.sum()) < LACK_OF_FIT_ALPHA:
+            statistic = z_squared.sum() / child.design_effect
+            if len(knots) > 2 and chdtrc(len(knots), statistic) < LACK_OF_FIT_ALPHA:
                 levels, level = np.unique(values, return_inverse=True)
                 peak = np.abs(np.bincount(level, errors).cumsum()[:-1]).argmax()
                 jumps[index] = levels[peak : peak + 2]
@@ -150,7 +151,7 @@ def _fit_mixture(child: Variable, parents: Sequence[Variable]) -> Mixture | None
     codes = np.where(others, len(masses), np.searchsorted(masses, child.values))
     is_table = all(parent.states for parent in parents)
     rows = np.arange(0, len(codes), 1 if is_table else math.ceil(len(codes) / MOST_COMPONENT_ROWS))
-    picked = Variable(child.name, codes, states).take(rows)
+    picked = replace(child, values=codes, states=states).take(rows)
     component = fit_family(picked, [parent.take(rows) for parent in parents])[0]
     if not others.any():
         return Mixture(masses, component, None)

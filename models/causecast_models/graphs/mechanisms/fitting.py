@@ -1,12 +1,14 @@
 """Fitting each variable's mechanism, on the rows that hold it and its parents."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc
 
-from causecast_models.arrays import Bools
+from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing, quote
+from causecast_models.graphs.design_effect import of_means
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.families import fit_family, fit_mechanism
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
@@ -24,6 +26,7 @@ def fit_mechanisms(
     variables: Mapping[str, Variable],
     progress: Progress = silent,
     dag: Bools | None = None,
+    clusters: Ints | None = None,
 ) -> dict[str, Mechanism]:
     """Undirected edges take the directions of `dag` or, by default, of any equivalent DAG.
     Questions whose answers depend on that choice are refused later."""
@@ -39,8 +42,20 @@ def fit_mechanisms(
         progress("Fitting parameters", node / len(dag))
         family = [variables[graph.nodes[n]] for n in (node, *np.flatnonzero(dag[:, node]))]
         child, *parents = reweight_complete_cases(family, complete)
-        mechanisms[name] = fit_mechanism(child, parents)
+        mechanisms[name] = fitted = fit_mechanism(child, parents)
+        if clusters is not None:
+            child = replace(child, design_effect=_design_effect(fitted, family, clusters))
+            mechanisms[name] = fit_mechanism(child, parents)
     return mechanisms
+
+
+def _design_effect(fitted: Mechanism, family: Sequence[Variable], clusters: Ints) -> float:
+    """That of the residuals' mean. It is the most that Moulton's factor gives any coefficient."""
+    whole = complete_rows(family)
+    child, *parents = (variable.take(whole) for variable in family)
+    predicted = fitted.predict([parent.values for parent in parents], len(child.values))
+    means = predicted[:, 1:] if child.states else predicted[:, :1]
+    return of_means(child.embedded() - means.T, clusters[whole])
 
 
 def gap_notes(variables: Iterable[Variable]) -> list[Note]:

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, quote
 from causecast_models.graphs.mechanisms.basis import Basis, Support, Values
+from causecast_models.progress import checkpoint
 
 MOST_TABLE_CELLS = 2**20  # Bounds memory.
 JEFFREYS = 0.5  # The count that Jeffreys's prior adds to each cell.
@@ -48,6 +49,7 @@ class ProbabilityTable:
         """
         if self.counts is None:
             return self.probabilities[None]
+        checkpoint()
         own = self.probabilities * (self.counts.sum(axis=-1, keepdims=True) + self.prior_rows)
         which = np.arange(count) % 2 if count > 1 else random.integers(2, size=1)
         gammas = random.gamma(np.stack([own, self.counts + JEFFREYS])[which]) + 1e-300
@@ -113,6 +115,7 @@ class Mechanism:
 
     def predict(self, values: Values, rows: int, parameters: Parameters = None) -> Floats:
         """Each row's distribution: a category's probabilities, or a number's mean and scale."""
+        checkpoint()
         parameters = self.parameters() if parameters is None else parameters
         if self.mixture:
             return self.mixture.predict(values, rows, parameters)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,16 +23,19 @@ Candidate = tuple[float, Callable[[], Regression]]
 """The penalised log likelihood, and a call that adds the covariance, which is the costly part."""
 
 
-def fit_location_scale(basis: Basis, columns: Floats, values: Floats) -> Candidate:
+def fit_location_scale(
+    basis: Basis, columns: Floats, values: Floats, design_effect: float = 1
+) -> Candidate:
     """y = x'b + exp(x'g) e, by feasible weighted least squares. g stays 0 unless regressing
     |residual| on x (Glejser's test) gains more than BIC's penalty, as heavy tails alone would
     look like heteroskedasticity to the normal likelihood."""
     rows, width = columns.shape
-    plain = weighted = _WeightedFit(basis, columns, values, logs := np.zeros(width))
+    fit = partial(_WeightedFit, basis, columns, values, design_effect)
+    plain = weighted = fit(logs := np.zeros(width))
     sizes = np.abs(plain.residuals)
     explained = columns @ (plain.inverse @ (columns.T @ (sizes - sizes.mean())))
     threshold = (width - 1) * math.log(rows) * (sizes.var() + 1e-300) + 1e-9 * values.var()
-    if width > 1 and rows >= 10 * width and rows * explained.var() > threshold:
+    if width > 1 and rows >= 10 * width and rows * explained.var() > threshold * design_effect:
         for _ in range(4):
             sizes = np.abs(values - columns @ weighted.slopes)
             sizes = sizes / (sizes.mean() + 1e-300)
@@ -39,7 +43,7 @@ def fit_location_scale(basis: Basis, columns: Floats, values: Floats) -> Candida
                 # Fisher scoring for a gamma regression with a log link, in bounded steps.
                 step = plain.inverse @ (columns.T @ (sizes / _scales(columns, logs) - 1))
                 logs = logs + step / max(np.abs(columns @ step).max() / 2, 1)
-            weighted = _WeightedFit(basis, columns, values, logs)
+            weighted = fit(logs)
     best = max(plain, weighted, key=lambda one: one.likelihood)
     return best.likelihood, best.with_covariance
 
@@ -52,7 +56,10 @@ def _scales(columns: Floats, logs: Floats) -> Floats:
 class _WeightedFit:
     """Weighted least squares, given `logs`, the coefficients of the noise's log scale."""
 
-    def __init__(self, basis: Basis, columns: Floats, values: Floats, logs: Floats) -> None:
+    def __init__(
+        self, basis: Basis, columns: Floats, values: Floats, design_effect: float, logs: Floats
+    ) -> None:
+        self.design_effect = design_effect
         self.basis, self.columns, self.logs, self.values = basis, columns, logs, values
         (rows, width), scales = columns.shape, _scales(columns, logs)
         weighted = columns / scales[:, None]
@@ -62,7 +69,7 @@ class _WeightedFit:
         self.residuals = (values - columns @ self.slopes) / scales
         fit = -rows / 2 * math.log(self.residuals.var() + 1e-12 * values.var() + 1e-300)
         size = width + (width if logs.any() else 1)
-        self.likelihood: float = fit - (np.log(scales).sum() + PENALTY * size)
+        self.likelihood: float = fit - (np.log(scales).sum() + PENALTY * design_effect * size)
 
     def with_covariance(self) -> Regression:
         """The HC3 sandwich: the sum of the outer products of the rows' influence functions."""
@@ -78,6 +85,7 @@ class _WeightedFit:
         scale_score = np.abs(residuals) / (np.abs(residuals).mean() + 1e-300) - 1
         influence[:, :free, 1] = np.linalg.pinv(columns[:, :free]).T * scale_score[:, None]
         covariance = influence.reshape(rows, -1).T @ influence.reshape(rows, -1)
+        covariance *= self.design_effect
         # A direction with no data gets the ridge prior's large variance, where HC3 gives 0.
         covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.values.var()
         # The root is taken of the correlations, because the variances differ vastly in size.
@@ -88,13 +96,18 @@ class _WeightedFit:
         return Regression(self.basis, coefficients, root, means - means.mean())
 
 
-def fit_multinomial(basis: Basis, columns: Floats, codes: Ints, states: int) -> Candidate:
+def fit_multinomial(
+    basis: Basis, columns: Floats, codes: Ints, states: int, design_effect: float = 1
+) -> Candidate:
     """Multinomial logistic regression, with the Laplace approximation to its posterior."""
     target = indicators(codes, states).T
     fit = fit_glm(columns, target, Multinomial(), ridge=RIDGE, tolerance=0.02 / len(codes))
-    return -fit.loss - PENALTY * fit.coefficients[:, 1:].size, lambda: Regression(
-        basis, fit.coefficients, _root(np.linalg.inv(fit.information)), np.zeros(0)
-    )
+
+    def with_covariance() -> Regression:
+        root = _root(np.linalg.inv(fit.information) * design_effect)
+        return Regression(basis, fit.coefficients, root, np.zeros(0))
+
+    return -fit.loss - PENALTY * design_effect * fit.coefficients[:, 1:].size, with_covariance
 
 
 def _root(covariance: Floats) -> Floats:

@@ -1,0 +1,38 @@
+"""Running the shared audit on the columns that can be variables."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from causecast_models.errors import invalid_option
+from causecast_models.graphs.design_effect import check_clusters
+from causecast_models.graphs.variables import Reading
+from causecast_models.tables import Table
+from causecast_models.tables.audit import Audit, TableOptions, audit_table
+
+Read = Callable[[Table, TableOptions], Reading]
+
+
+def read_audited(
+    table: Table, options: TableOptions, read: Read, target: str = ""
+) -> tuple[Reading, Audit]:
+    """A first reading says which columns count, so that a gap in an id drops no row. The table is
+    read again if the audit changes anything. Without a `target` it is for a graph, which imputes
+    gaps itself."""
+    if options.gaps == "indicator":
+        raise invalid_option("missing", "is refuse, drop or impute here")
+    keep_gaps = not (target or options.drop_missing) and options.missing in ("", "impute")
+    blanked = audit_table(table, TableOptions(na_values=options.na_values), ()).table
+    reading = read(blanked, options)
+    names = {table.resolve(one.name): one for one in reading.variables}
+    known = {name for name, one in names.items() if len(one.states) > 2}
+    known |= {table.resolve(name, field="categorical") for name in options.categorical}
+    stated = replace(options, categorical=tuple(known), missing=options.missing * (not keep_gaps))
+    audit = audit_table(table, stated, list(names), outcome=target, keep_gaps=keep_gaps)
+    check_clusters(audit.clusters)
+    found = sorted(set(audit.categorical) - known)
+    if found or len(audit.rows) < len(table) or audit.cluster in names:
+        categorical = (*options.categorical, *found)
+        reading = read(
+            audit.table, replace(options, categorical=categorical, cluster=audit.cluster)
+        )
+    return replace(reading, notes=(*reading.notes, *audit.notes), clusters=audit.clusters), audit

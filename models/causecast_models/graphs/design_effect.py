@@ -1,0 +1,64 @@
+"""How much less a table says when its rows come in clusters."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.errors import Unanswerable
+from causecast_models.graphs.variables import Variable
+
+FEWEST_CLUSTERS = 10  # A judgement.
+
+
+def check_clusters(clusters: Ints | None) -> None:
+    if clusters is not None and (count := len(np.unique(clusters))) < FEWEST_CLUSTERS:
+        message = (
+            f"There are {count} clusters, and this needs {FEWEST_CLUSTERS}. With so few, make "
+            "their column a category instead."
+        )
+        raise Unanswerable("TOO_FEW_CLUSTERS", message, field="cluster")
+
+
+def bootstrap_rows(rows: int, clusters: Ints | None, random: np.random.Generator) -> Ints:
+    """The rows of one resample, in order. Clusters are drawn whole, whatever their labels."""
+    units = np.arange(rows)
+    if clusters is not None:
+        _, firsts, units = np.unique(clusters, return_index=True, return_inverse=True)
+        units = np.argsort(np.argsort(firsts))[units]
+    count = int(units.max()) + 1
+    times = np.bincount(random.integers(count, size=count), minlength=count)
+    return np.repeat(np.arange(rows), times[units])
+
+
+def of_associations(variables: Iterable[Variable], clusters: Ints | None) -> float:
+    """Moulton's (1986) factor 1 + (m - 1) r_x r_y, for the two variables whose intraclass
+    correlations r are highest. One factor serves every pair, so equivalent DAGs score alike."""
+    if clusters is None:
+        return 1
+    correlations = (
+        _intraclass(one.embedded()[:, ~one.missing], clusters[~one.missing]) for one in variables
+    )
+    second, first = sorted(correlations)[-2:]
+    return 1 + (_size(clusters) - 1) * first * second
+
+
+def of_means(columns: Floats, clusters: Ints) -> float:
+    """Kish's factor 1 + (m - 1) r, for the most clustered of these columns [column, row]."""
+    return 1 + (_size(clusters) - 1) * _intraclass(columns, clusters)
+
+
+def _size(clusters: Ints) -> float:
+    """m: the size of a random row's cluster, on average."""
+    sizes = np.bincount(clusters)
+    return float(sizes @ sizes / max(len(clusters), 1))
+
+
+def _intraclass(columns: Floats, clusters: Ints) -> float:
+    """The greatest of the columns' correlations between two rows of one cluster, from 0 to 1."""
+    pairs, greatest = len(clusters) * (_size(clusters) - 1), 0.0
+    for column in columns if pairs > 0 else ():
+        scaled = (column - column.mean()) / (column.std() + 1e-300)
+        sums = np.bincount(clusters, scaled)
+        greatest = max(greatest, float(sums @ sums - scaled @ scaled) / pairs)
+    return min(greatest, 1)
