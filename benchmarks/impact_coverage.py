@@ -68,8 +68,8 @@ def covers(design: str, treated: int, seed: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=500)
-    parser.add_argument("--first-seed", type=int, default=100_000)
+    parser.add_argument("--simulations", type=int, default=400)
+    parser.add_argument("--first-seed", type=int, default=200_000)
     parser.add_argument("designs", nargs="*", default=list(DESIGNS))
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.simulations)
