@@ -9,7 +9,6 @@ from torch import Tensor
 
 from causecast_models.arrays import Bools, Floats, Ints, Weights
 from causecast_models.devices import best_device
-
 from causecast_models.graphs.design_effect import bootstrap_rows
 from causecast_models.networks.castle import Castle, acyclicity
 from causecast_models.networks.constraints import Constraints

@@ -1,6 +1,5 @@
 """What a treatment in an event log did."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
