@@ -54,8 +54,10 @@ def _find_multiples(view: View) -> Ints | None:
             return None
     _, codes, counts = np.unique(_hashes(view).sum(0), return_inverse=True, return_counts=True)
     factor = np.gcd.reduce(counts)
-    # A balanced experiment has the same count everywhere.
-    if factor == 1 or len(counts) < FEWEST_COPIED or len(np.unique(counts)) == 1:
+    # A balanced experiment has the same count everywhere, in most of the cells that there can be.
+    cells = np.prod([float(len(column.distinct[1])) for column in view.columns])
+    is_balanced = len(np.unique(counts)) == 1 and len(counts) >= cells / 4
+    if factor == 1 or len(counts) < FEWEST_COPIED or is_balanced:
         return None
     return _in_sets(codes, np.full(len(counts), factor))
 
