@@ -224,7 +224,7 @@ def test_sigterm_stops_the_server_whichever_thread_is_handed_it(tmp_path):
 
 def test_a_killed_private_server_leaves_no_socket_folder():
     with causecast.connect() as cc:
-        folder = Path(cc.address.removeprefix("unix:")).parent
+        folder = Path(cc._connection.address.removeprefix("unix:")).parent
         children = psutil.Process().children()
         next(child for child in children if str(folder) in child.cmdline()).kill()
     assert not folder.exists()

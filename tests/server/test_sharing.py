@@ -14,7 +14,7 @@ from google.longrunning.operations_pb2_grpc import OperationsStub
 import causecast
 from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from causecast.v1.graphs_pb2 import SampleGraphRequest
+from causecast.v1.graphs_pb2 import LearnGraphRequest, SampleGraphRequest
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast_server.calls.dispatch import MOST_STALLED, MOST_WAITING, SPARE_THREADS
 from tests.harness import CONFOUNDED, Server, confounded, eventually
@@ -51,12 +51,14 @@ def silence():
 
 
 @pytest.fixture
-def endless(small):
+def endless(small, channel):
     """Starts a job that outlasts the test."""
     _, cc = small
+    dataset = cc.upload(confounded(rows=20_000))
 
     def start():
-        job = cc.learn_graph(confounded(rows=20_000), bootstrap=1000, wait=False)
+        request = LearnGraphRequest(dataset=dataset.name, options={"bootstrap": 1000})
+        job = cc.job(GraphServiceStub(channel).LearnGraph(request).name)
         cleanup.callback(job.cancel)
         eventually(lambda: job.refresh().state == "running")
         return job
