@@ -10,6 +10,7 @@ from causecast.errors import to_notes
 from causecast.jobs import Job, start_job
 from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
+from causecast.study_result import RESULTS
 from causecast.v1 import impacts_pb2 as pb
 from causecast.wording import rounded
 
@@ -166,3 +167,6 @@ def impact_in_log(connection: Connection, model: str, treatment: str, **options:
     request = pb.EstimateLogImpactRequest(name=model, options=asked)
     operation = start_job(connection, connection.impacts.EstimateLogImpact, request)
     return Job(connection, operation, lambda found: Impact(connection, found)).wait_or_cancel()
+
+
+RESULTS[pb.Impact] = Impact

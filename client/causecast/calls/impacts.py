@@ -1,18 +1,15 @@
 """What a past intervention did, from a table of units by periods."""
 
-from typing import ClassVar, Unpack
+from typing import Unpack
 
-from causecast.calls.base import Calls, Results
+from causecast.calls.base import Calls
 from causecast.impact import Impact
 from causecast.jobs import Job
 from causecast.uploads import TableLike
-from causecast.v1 import impacts_pb2
 from causecast.v1.impacts_options import ESTIMATE_IMPACT, EstimateImpactOptions
 
 
 class ImpactCalls(Calls):
-    _RESULTS: ClassVar[Results] = {impacts_pb2.Impact: Impact}
-
     def estimate_impact(
         self,
         table: TableLike,
