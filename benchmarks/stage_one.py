@@ -20,7 +20,7 @@ def fit_stage_one(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) 
         task=batcher.task,
         scales=batcher.features.scales,
         outcome_networks=tuple(map(weights_of, stage.networks)),
-        effects=estimate_effects(batcher, stage),
+        **estimate_effects(batcher, stage),
         predictors=(),
         bounds_weight=0,
         validation=(),

@@ -12,7 +12,8 @@ from benchmarks.panels import read_frames
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.scenarios import Intervention, rank, scenario
+from causecast_models.forecasting.serving.ranking import rank
+from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from causecast_models.simulation.city import TREATMENTS, City, Mechanism
 
 ACTIVE_WORLDS, INERT_WORLDS = 50, 22
@@ -69,7 +70,7 @@ def decisions(city: City, live: LiveForecaster, index: int, days: range) -> dict
         places = random.permutation(city.places)
         steps = [Intervention(name, place) for place in places[:8]]
         steps += [Intervention("rumour", place) for place in places[6:9]]
-        joint = scenario(live, steps, city.date(day), extrapolate=True).query("lead == 1")
+        joint = scenario(live, steps, city.date(day), extrapolate=True).rows.query("lead == 1")
         goal = "increase" if sign > 0 else "reduce"
         chosen = rank(live, name, 5, city.date(day), goal=goal).location
         truth = city.truth(name, np.array([day]))

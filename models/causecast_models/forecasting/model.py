@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from causecast_models.arrays import Floats, Weights
+from causecast_models.forecasting.effects.dynamics.model import Dynamics
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.features.inputs import Scales
@@ -28,6 +29,9 @@ class Forecaster:
     held_out: Floats | None = None
     """[origin, place, lead, 3] for the last origins of training: the network's logit and log mean,
     and the trend's log mean, from fits that had not seen what followed."""
+    dynamics: Dynamics | None = None
+    """None with no treatments, and in models stored in format 1."""
+    natural_course_error: float = 0.0
 
     @property
     def summaries(self) -> list[EffectSummary]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,13 @@ from causecast_models.devices import best_device
 from causecast_models.errors import listing
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.effects.treatment_effects import EffectStudy, TreatmentEffects
+from causecast_models.forecasting.effects.dynamics.averages import (
+    natural_course_error,
+    state_summaries,
+)
+from causecast_models.forecasting.effects.dynamics.fit import fit_dynamics
+from causecast_models.forecasting.effects.dynamics.history import History
+from causecast_models.forecasting.effects.treatment_effects import EffectStudy
 from causecast_models.forecasting.ensemble import MEMORY, lookback, members, serve
 from causecast_models.forecasting.features.inputs import Features, build_features
 from causecast_models.forecasting.features.task import Task, settle_task
@@ -36,7 +44,7 @@ from causecast_models.forecasting.scores import (
     score_forecasts,
 )
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, Spread, in_turn, portion, silent
+from causecast_models.progress import Progress, Spread, in_turn, portion, shares, silent
 from causecast_models.training import one_thread_each, side_by_side, weights_of
 
 NOISE = ((0.3, 0.0), (1.0, 0.0), (0.0, 0.3))
@@ -63,7 +71,11 @@ def _train(
     task = settle_task(log, graph, options)
     clean = prepare(task, log)
     stage_one = cross_fit(clean, portion(progress, 0.02, 0.45), spread) if task.treatments else None
-    effects = estimate_effects(clean, stage_one, portion(progress, 0.45, 0.55)) if stage_one else ()
+    causal = (
+        estimate_effects(clean, stage_one, portion(progress, 0.45, 0.55))
+        if stage_one
+        else {"effects": ()}
+    )
 
     progress = portion(progress, 0.55 if stage_one else 0.02, 1)
     views = [
@@ -84,7 +96,7 @@ def _train(
         task=task,
         scales=clean.features.scales,
         outcome_networks=tuple(map(weights_of, stage_one.networks)) if stage_one else (),
-        effects=effects,
+        **causal,
         predictors=tuple(map(weights_of, predictors)),
         bounds_weight=tuned.bounds_weight,
         validation=validation,
@@ -118,10 +130,24 @@ def prepare(task: Task, log: EventLog, fitted_before: int | None = None) -> Batc
 
 def estimate_effects(
     batcher: Batcher, stage_one: CrossFit, progress: Progress = silent
-) -> tuple[TreatmentEffects, ...]:
+) -> dict[str, Any]:
+    """The fields of `Forecaster` that concern treatments."""
+    task, features, (first, second) = batcher.task, batcher.features, shares(progress, 2)
     expected = stage_one.out_of_fold(batcher, read_expected)
     nuisances = stage_one.out_of_fold(batcher, read_nuisances)
-    return EffectStudy(batcher.task, batcher.features, expected, nuisances).run(progress)
+    study, history = EffectStudy(task, features, expected, nuisances), History.of(task, features)
+    fits: list[Any] = side_by_side(
+        [partial(study.run, first), partial(fit_dynamics, history, second)]
+    )
+    effects, dynamics = fits
+    return {
+        "effects": tuple(
+            replace(one, summaries=one.summaries or state_summaries(dynamics, history, at, second))
+            for at, one in enumerate(effects)
+        ),
+        "dynamics": dynamics,
+        "natural_course_error": natural_course_error(dynamics, history, second),
+    }
 
 
 def corrupt(counts: Floats, spurious: float, lost: float, random: np.random.Generator) -> Floats:

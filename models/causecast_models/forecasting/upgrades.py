@@ -2,6 +2,11 @@
 
 from causecast_models.archive import Arrays, Tree, rename
 
+_COUNT_EFFECTS = (
+    *("count_ate", "count_low", "count_high", "count_att", "count_att_low", "count_att_high"),
+    *("rate_ratio", "rate_ratio_low", "rate_ratio_high"),
+)
+
 
 def to_format_2(model: Tree, arrays: Arrays) -> None:
     """Record what were constants in the code of format 1, and rename fields and weights."""
@@ -26,13 +31,15 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
         "head_scale": 0.3,
         "log_dispersion_offset": -1.5,
     }
-    model["held_out"] = None
+    model |= {"held_out": None, "dynamics": None, "natural_course_error": 0.0}
     for score in model["validation"]:
         score |= {"pinball": None, "coverage": None}
     rename(model["task"], rhythms="frequencies")
     for weights in (*model["outcome_networks"], *model["predictors"]):
         weights["offset.coefficients"] = weights.pop("anchor.blends")
     for treatment in model["effects"]:
+        for summary in treatment["summaries"]:
+            summary.update(dict.fromkeys(_COUNT_EFFECTS), count_allowance=0.0)
         for lead in treatment["leads"]:
             rename(lead["scale"], centre="mean", spread="sd")
             for layer in ("probability", "count", "excess"):

@@ -4,8 +4,9 @@ Tension, which no log records, drives grievances and unrest. The authorities res
 they have seen, so every treatment is confounded. The coefficients are invented.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ TREATMENTS = ("crackdown", "dialogue", "rumour")
 TYPES = (*TREATMENTS, "unrest", "grievance", "traffic")
 START = np.datetime64("2022-01-03")
 BURN_IN = 60
+HURDLE_EXCESS = 0.4
+FREE = -1
+"""In a plan, a treatment that is forced neither off (0) nor on (1)."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,22 @@ class Mechanism:
     """A daily shock that stirs them, grievances, traffic and the next day's unrest."""
     surge: bool = False
     """Whether dialogue goes on all the time, and works only when it surges."""
+    feedback: tuple[float, float] = (0.7, 0.25)
+    """How strongly recent unrest feeds unrest, in its own district and next door."""
+    tension: float = 0.7
+    """How strongly the hidden tension does."""
+    fading: float = 0.0
+    """The share of an effect that is lost once the treatment has long been applied."""
+    spell_lengths: tuple[float, float, float] = (0, 0, 0)
+    """For a treatment that stays on, its spells' mean length. They start in reaction to events."""
+    fixed_lengths: bool = False
+    """Whether every spell has just that length, or may end on any day."""
+    size_spread: float = 0.0
+    """The standard deviation of the districts' log sizes, which multiply their unrest."""
+    risk_spread: float = 0.4
+    """That of their log risks. Unlike size, risk draws treatments and feeds further unrest."""
+    hurdle: bool = False
+    """Whether everything acts on the odds of any unrest, and nothing on how much there then is."""
     seed: int = 0
 
 
@@ -56,6 +76,10 @@ class _State:
     carryover: Floats
     talks: Floats
     """[..., district, day]: the last week's dialogue."""
+    wear: Floats
+    """[..., district, treatment]: how often it has lately been applied."""
+    age: Ints
+    """[..., district, treatment]: for how many days in a row."""
 
 
 class City:
@@ -67,16 +91,19 @@ class City:
         self._grid = np.stack(np.divmod(np.arange(size), mechanism.columns), axis=1)
         self._adjacent = np.abs(self._grid[:, None] - self._grid).sum(axis=-1) == 1
         self._averaging = self._adjacent / self._adjacent.sum(axis=0)
-        self._place_effects = 0.4 * random.standard_normal((3, size))
+        spreads = np.array([[mechanism.risk_spread], [0.4], [0.4]])
+        self._place_effects = spreads * random.standard_normal((3, size))
         self._response = 1 + mechanism.heterogeneity * random.uniform(-1.7, 1.7, (size, 3))
+        sizes = np.random.default_rng([mechanism.seed, 1]).standard_normal(size)
+        self._sizes = np.exp(mechanism.size_spread * sizes)
 
-        zeros = np.zeros(size)
-        state = _State(np.array([-BURN_IN]), zeros, zeros, zeros, zeros, np.ones((size, 7)))
+        zeros, never, talks = np.zeros(size), np.zeros((size, 3), int), np.ones((size, 7))
+        state = _State(np.array([-BURN_IN]), zeros, zeros, zeros, zeros, talks, never * 0.0, never)
         states, counts = [], []
         for _ in range(BURN_IN + mechanism.periods):
             states.append(state)
-            state, day = self._step(state, random)
-            counts.append(day)
+            state, day = self._step(state, random, random.poisson)
+            counts.append(np.stack(day, axis=-1))
         self.counts: Ints = np.stack(counts[BURN_IN:])
         """[day, district, type]"""
         kept = [*states[BURN_IN:], state]
@@ -136,66 +163,120 @@ class City:
 
         [scenario, district, treatment] -> [2, scenario, district], by replaying from `day`.
         """
-        on_day = (values[day] for values in self._states.values())
-        start = _State(*(np.broadcast_to(v, (draws, len(chosen), *v.shape)) for v in on_day))
-        arms = []
-        for applied in (False, True):
-            random = np.random.default_rng([self.mechanism.seed, day])
-            state, _ = self._step(start, random, (chosen, applied))
-            for _ in range(lead - 1):
-                state, _ = self._step(state, random)
-            arms.append(np.mean(1 - np.exp(-self._rate(state)), axis=0))
-        return np.stack(arms)
+        forced = np.stack([np.where(chosen, arm, FREE) for arm in (0, 1)])[:, :, None]
+        return self.follow(day, forced, lead, draws)[0, :, :, -1]
 
-    def _rate(self, state: _State) -> Floats:
-        weekend = 0.2 * (state.day % 7 >= 5)
-        autoregression = 0.7 * state.unrest + 0.25 * state.unrest @ self._averaging
+    def follow(self, day: int, forced: Ints, leads: int, draws: int = 200, seed: int = 0) -> Floats:
+        """The chance of unrest and its expected count, on each of the days after `day`.
+
+        [..., day, district, treatment] -> [2, ..., lead, district]. Every plan in `forced` is
+        replayed from `day` with the same random numbers.
+        """
+        plans = forced.reshape(-1, 1, *forced.shape[-3:])
+        on_day = (values[day] for values in self._states.values())
+        state = _State(*(np.broadcast_to(v, (draws, *v.shape)) for v in on_day))
+        random, outcomes = np.random.default_rng([self.mechanism.seed, day, seed]), []
+        poisson = partial(_poisson_quantiles, random)
+        for step in range(leads):
+            today = plans[:, :, step] if step < plans.shape[2] else np.array(FREE)
+            state, _ = self._step(state, random, poisson, today)
+            outcomes.append(np.mean(self._expected(state), axis=-2))
+        return np.stack(outcomes, axis=-2).reshape(2, *forced.shape[:-3], leads, -1)
+
+    def _expected(self, state: _State) -> tuple[Floats, Floats]:
+        """The day's chance of unrest, and its mean count."""
+        m, weekend = self.mechanism, 0.2 * (state.day % 7 >= 5)
+        own, nearby = m.feedback
+        autoregression = own * state.unrest + nearby * state.unrest @ self._averaging
         log_rate = (
             self._place_effects[0]
-            + 0.7 * state.tension
+            + m.tension * state.tension
             + autoregression
             + state.carryover
             + weekend
         )
-        return np.asarray(self.mechanism.base_rate * np.exp(np.minimum(log_rate, 3)))
+        rate = m.base_rate * self._sizes * np.exp(np.minimum(log_rate, 3))
+        if m.hurdle:
+            chance = rate**2 / (rate**2 + 0.5)
+            return chance, chance * (1 + HURDLE_EXCESS)
+        return -np.expm1(-rate), rate
 
     def _step(
-        self, state: _State, random: np.random.Generator, forced: tuple[Bools, bool] | None = None
-    ) -> tuple[_State, Ints]:
+        self,
+        state: _State,
+        random: np.random.Generator,
+        poisson: Callable[[Floats], Ints],
+        forced: Ints | int = FREE,
+    ) -> tuple[_State, list[Ints]]:
+        """The next day's state, and this day's count of each type."""
         m, shape = self.mechanism, state.tension.shape
         shock = m.shock * random.standard_normal(shape)
-        unrest = random.poisson(self._rate(state))
+        chance, rate = self._expected(state)
+        if m.hurdle:
+            unrest = (random.random(shape) < chance) * (1 + random.poisson(HURDLE_EXCESS, shape))
+        else:
+            unrest = poisson(rate)
         grievance = random.poisson(2 * np.exp(self._place_effects[1] + state.tension + shock))
         traffic = random.poisson(3 * np.exp(self._place_effects[2] + shock))
 
         alarm = m.confounding * (2.2 * state.unrest + 1.1 * state.grievance)
-        talks = random.poisson(3 * np.exp(np.tanh(alarm / 3)))
+        talks = poisson(3 * np.exp(np.tanh(alarm / 3)))
         needed = np.maximum(np.ceil(1.5 * state.talks.sum(axis=-1) / 7), 1).astype(int)
-        odds = np.stack([alarm - 0.6, 0.7 * alarm - 0.5, alarm - 0.3], axis=-1)
-        odds += (m.echo * (unrest > 0) + 2 * shock)[..., None] * np.equal(m.effects, 0)
-        treated = random.random((*shape, 3)) < expit(np.clip(odds, -3, 3))
+        reaction = (m.echo * (unrest > 0) + 2 * shock)[..., None] * np.equal(m.effects, 0)
+        treated = random.random((*shape, 3)) < self._propensities(state, alarm, reaction)
         if m.surge:
             treated[..., 1] = talks >= needed
-        if forced:
-            treated = np.where(forced[0], forced[1], treated)
+        treated = np.where(forced == FREE, treated, forced == 1)
         if m.surge:
             talks = np.where(
                 treated[..., 1], np.maximum(talks, needed), np.minimum(talks, needed - 1)
             )
 
         response = self._response * (1 + m.modification * np.tanh(2 * state.grievance))[..., None]
-        carryover = (treated * response) @ m.effects + (treated @ m.spillovers) @ self._averaging
-        noise = random.standard_normal(shape)
-        following = replace(
-            state,
+        dose = treated * (1 - m.fading * state.wear)
+        carryover = (dose * response) @ m.effects + (dose @ m.spillovers) @ self._averaging
+        noise, earlier_talks = random.standard_normal(shape), state.talks[..., 1:]
+        following = _State(
             day=state.day + 1,
             tension=0.96 * state.tension + 0.12 * (noise + noise @ self._averaging),
-            unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest) - 0.55),
+            unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest / self._sizes) - 0.55),
             grievance=0.8 * state.grievance + 0.2 * (np.log1p(grievance) - 1.05),
             carryover=m.persistence * state.carryover + carryover + shock * 0.7,
-            talks=np.concatenate([state.talks[..., 1:], talks[..., None]], axis=-1),
+            talks=np.concatenate(
+                [np.broadcast_to(earlier_talks, (*talks.shape, 6)), talks[..., None]], axis=-1
+            ),
+            wear=0.85 * state.wear + 0.15 * treated,
+            age=(state.age + 1) * treated,
         )
-        counts = np.concatenate([treated, np.stack([unrest, grievance, traffic], axis=-1)], axis=-1)
-        if m.surge:
-            counts[..., 1] = talks
-        return following, counts
+        crackdown, dialogue, rumour = np.moveaxis(treated, -1, 0).astype(int)
+        return following, [
+            crackdown,
+            talks if m.surge else dialogue,
+            rumour,
+            unrest,
+            grievance,
+            traffic,
+        ]
+
+    def _propensities(self, state: _State, alarm: Floats, reaction: Floats) -> Floats:
+        m, lengths = self.mechanism, np.array(self.mechanism.spell_lengths)
+        odds = np.stack([alarm - 0.6, 0.7 * alarm - 0.5, alarm - 0.3], axis=-1) + reaction
+        daily = expit(np.clip(odds, -3, 3))
+        if not lengths.any():
+            return np.asarray(daily)
+        ending = state.age >= lengths if m.fixed_lengths else 1 / np.maximum(lengths, 1)
+        spells = np.where(state.age > 0, 1 - ending, daily / np.maximum(lengths, 1))
+        return np.where(lengths > 0, spells, daily)
+
+
+def _poisson_quantiles(random: np.random.Generator, rates: Floats) -> Ints:
+    """[..., draw, district]: Poisson counts by inversion, so that all plans share the uniforms."""
+    left = np.broadcast_to(random.random(rates.shape[-2:]), rates.shape).ravel()
+    counts, rows, means = np.zeros(rates.size, int), np.arange(rates.size), rates.ravel()
+    log_mass, count = -means, 0
+    while rows.size:
+        left, count = left - np.exp(log_mass), count + 1
+        more = np.flatnonzero((left > 0) & (count < 10 * means + 20))
+        rows, left, means = rows[more], left[more], means[more]
+        counts[rows], log_mass = count, log_mass[more] + np.log(means / count)
+    return counts.reshape(rates.shape)

@@ -8,19 +8,22 @@ import pytest
 from scipy.special import expit
 
 from causecast_models.forecasting.effects.averages import Comparison, time_blocks
-from causecast_models.forecasting.serving.scenarios import (
-    Intervention,
-    rank,
-    ranking_notes,
-    scenario,
-)
-from causecast_models.forecasting.serving.what_if import treatment_notes, what_if
+from causecast_models.forecasting.serving import scenarios
+from causecast_models.forecasting.serving.contrasts import FIGURES
+from causecast_models.forecasting.serving.ranking import rank, ranking_notes
+from causecast_models.forecasting.serving.scenarios import Intervention
+from causecast_models.forecasting.serving.treatments import treatment_notes
+from causecast_models.forecasting.serving.what_if import what_if
 from causecast_models.simulation.city import TREATMENTS
 from tests.models.forecasting.fitting import as_events, fit, in_rows
 
 pytestmark = pytest.mark.slow
 
 TEST_DAYS = np.arange(720, 760)
+
+
+def scenario(*arguments):
+    return scenarios.scenario(*arguments).rows
 
 
 @pytest.mark.parametrize("treatment", TREATMENTS)
@@ -73,7 +76,7 @@ def test_a_scenario_of_one_intervention_is_its_what_if(live):
     alone = what_if(live, "crackdown", ["district-07"]).set_index("lead")
     joint = scenario(live, [Intervention("crackdown", "district-07")])
     there = joint[joint.treated].set_index("lead")
-    for column in ("p0", "p1", "count_change"):
+    for column in FIGURES:
         assert there[column].tolist() == pytest.approx(alone[column].tolist())
     elsewhere = joint[~joint.treated].groupby("lead").effect.sum()
     assert elsewhere.tolist() == pytest.approx(alone.spillover.tolist())
@@ -97,7 +100,7 @@ def test_ranking_agrees_with_trying_every_pair(city, live):
         return (
             scenario(live, [Intervention("dialogue", p) for p in places])
             .query("lead == 1")
-            .effect.sum()
+            .count_change.sum()
         )
 
     candidates = city.places[:7]

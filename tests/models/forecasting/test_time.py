@@ -9,7 +9,8 @@ from causecast_models.forecasting.backtest import backtest
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.scenarios import Intervention, rank, scenario
+from causecast_models.forecasting.serving.ranking import rank
+from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from causecast_models.forecasting.serving.what_if import what_if
 from tests.harness import refused
 from tests.models.forecasting.fitting import fit, read
@@ -39,7 +40,8 @@ def test_altering_events_changes_no_answer_up_to_their_date(town, original):
     questions = [
         lambda live, end: live.forecast(start, end),
         lambda live, end: what_if(live, "crackdown", start=start, end=end),
-        lambda live, end: scenario(live, both, at=end),
+        lambda live, end: scenario(live, both, at=end).rows,
+        lambda live, end: scenario(live, both, at=end, periods=5, leads=8).rows,
         lambda live, end: rank(live, "dialogue", at=end),
     ]
     for ask in questions:

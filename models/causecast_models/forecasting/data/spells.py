@@ -46,7 +46,7 @@ class Spells:
         return cls(treatments.names, named, np.unique(rows, axis=0))
 
     def join(self, later: "Spells") -> "Spells":
-        """A later spell with the same treatment, place and first period takes the earlier's place."""
+        """A later spell with the same treatment, place and first period replaces the earlier."""
         if not len(later.rows):
             return self
         treatments = extend(self.treatments, later.treatments)

@@ -112,8 +112,9 @@ class Tally:
             self.notes.append(Note("REPEATS_DROPPED", message))
         elif repeats and not self.log.cumulative:
             message = (
-                f"{repeats:,} rows repeat an id in {quote(columns.likely_id)}, and all were counted. "
-                f"If they are the same events, train with id_column={quote(columns.likely_id)}."
+                f"{repeats:,} rows repeat an id in {quote(columns.likely_id)}, and all were "
+                "counted. If they are the same events, train with "
+                f"id_column={quote(columns.likely_id)}."
             )
             self.notes.append(Note("REPEATED_IDS", message))
         if self.log.cumulative:
@@ -191,7 +192,8 @@ class Tally:
         if amounts.size:
             message = (
                 f"{amounts.size:,} negative corrections, of {-amounts.sum():,} events in all, were "
-                f"taken off the periods before them in {listing(self._places[at] for at in np.unique(places))}."
+                f"taken off the periods before them in "
+                f"{listing(self._places[at] for at in np.unique(places))}."
             )
             self.notes.append(Note("NEGATIVE_CORRECTIONS", message))
 

@@ -9,6 +9,7 @@ from causecast_models.stats.clusters import Clusters
 from causecast_models.stats.folds import block_length
 from causecast_models.stats.influence import Estimates
 
+WARM_UP = 7  # A judgement: the first periods have too little history to adjust for.
 SUPPORT = (0.02, 0.98)  # A judgement: it caps the inverse probability weights at 50.
 
 
@@ -22,9 +23,10 @@ def time_blocks(periods: int) -> Ints:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Outcomes, treatments and their fitted probabilities, [period, place]."""
+    """Outcomes, treatments and their fitted means, [period, place]."""
 
-    outcomes: Bools
+    outcomes: Bools | Floats
+    """Whether the outcome occurred, or its count."""
     treated: Bools
     propensity: Floats
     p0: Floats
@@ -33,12 +35,17 @@ class Comparison:
 
     @classmethod
     def from_history(
-        cls, outcomes: Bools, treated: Bools, propensity: Floats, risk: Floats, blocks: Ints
+        cls,
+        outcomes: Bools | Floats,
+        treated: Bools,
+        propensity: Floats,
+        risk: Floats,
+        blocks: Ints,
     ) -> "Comparison":
         """With one effect for all rows as the outcome model, around the expected `risk`."""
         residual = treated - propensity
         effect = np.sum(residual * (outcomes - risk)) / np.sum(residual**2)
-        shape = risk * (1 - risk)
+        shape = risk * (1 - risk) if outcomes.dtype == bool else risk
         effects = effect * shape / np.average(shape, weights=residual**2)
         p0 = risk - propensity * effects
         return cls(outcomes, treated, propensity, p0, p0 + effects, blocks)
@@ -51,6 +58,14 @@ class Comparison:
         )
         scores = self.p1 - self.p0 + correction * supported(self.propensity)
         return self._mean("ate", scores, np.ones(scores.shape))
+
+    def untreated_mean(self) -> Estimates:
+        weights = (
+            ~self.treated * supported(self.propensity) / (1 - np.clip(self.propensity, *SUPPORT))
+        )
+        return self._mean(
+            "p0", self.p0 + weights * (self.outcomes - self.p0), np.ones(weights.shape)
+        )
 
     def att(self) -> Estimates:
         e = np.minimum(self.propensity, SUPPORT[1])

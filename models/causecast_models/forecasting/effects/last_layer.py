@@ -68,13 +68,30 @@ class EffectLayer:
         )
         return np.asarray(terms.link_slope**2 * variance)
 
-    def spillover_mean(self, terms: Terms) -> Floats:
-        """The shift at a place when all of its neighbours are treated."""
-        return terms.link_slope * (terms.spillover @ self.spillover)
+    def draws(self, terms: Terms, normals: Floats) -> tuple[Floats, Floats]:
+        """[draw, period, place]: the effect, and the shift when all neighbours are treated.
 
-    def spillover_variance(self, terms: Terms) -> Floats:
-        spread = terms.spillover @ self.spillover_covariance
-        return np.asarray(terms.link_slope**2 * np.sum(spread * terms.spillover, axis=-1))
+        `normals` has a column for each term of both, and then for each place.
+        """
+        shared, beside, own = np.split(
+            normals, np.cumsum([len(self.effect), len(self.spillover)]), 1
+        )
+        root = _cholesky(self.covariance)
+        loadings = np.linalg.solve(root, self.place_covariance.T)
+        left = np.maximum(self.place_variance - np.sum(loadings**2, axis=0), 0)
+        by_place = (
+            self.by_place + shared @ loadings + own * np.sqrt(left + self.unexplained_variance)
+        )
+        effect = (
+            np.tensordot(self.effect + shared @ root.T, terms.effect, (1, 2)) + by_place[:, None]
+        )
+        slopes = self.spillover + beside @ _cholesky(self.spillover_covariance).T
+        spillover = np.tensordot(slopes, terms.spillover, (1, 2))
+        return terms.link_slope * effect, terms.link_slope * spillover
+
+
+def _cholesky(covariance: Floats) -> Floats:
+    return np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance)))
 
 
 @dataclass(frozen=True)
@@ -131,8 +148,8 @@ def fit_layer(
                 means, variances = posterior.mean[group], posterior.variances[group]
                 # A group's terms share the variance. The smooth basis is already normalised.
                 each = hyperprior / (1 if group.stop is None else max(len(means), 1))
-                prior[group] = _update_variance(means, variances, prior[group], each)
-            place_prior = _update_variance(
+                prior[group] = update_variance(means, variances, prior[group], each)
+            place_prior = update_variance(
                 posterior.place_effects, posterior.place_variances, place_prior, hyperprior
             )
         steps = (
@@ -215,7 +232,7 @@ class _NormalEquations:
         )
 
 
-def _update_variance(
+def update_variance(
     means: Floats, variances: Floats, prior: Floats | float, hyperprior: float
 ) -> float:
     """MacKay's update of a prior variance: sum(mean^2) / effective number of parameters.

@@ -8,6 +8,7 @@ from scipy.special import expit
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.effects.averages import (
     SUPPORT,
+    WARM_UP,
     Comparison,
     supported,
     time_blocks,
@@ -18,17 +19,22 @@ from causecast_models.forecasting.effects.patterns import (
     is_applied_jointly,
     pattern_checks,
 )
-from causecast_models.forecasting.effects.summary import EffectSummary, summarise, withheld
+from causecast_models.forecasting.effects.summary import (
+    Averages,
+    EffectSummary,
+    summarise,
+    withheld,
+)
 from causecast_models.forecasting.effects.terms import TermScale, for_probability, raw_terms
 from causecast_models.forecasting.features.inputs import Features
 from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.features.treatments import stays_on
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 from causecast_models.progress import Progress
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
 # Judgements, not tuned.
-WARM_UP = 7
 FEWEST_ROWS_PER_ARM = 30
 FEWEST_OUTCOMES = 5
 LEAST_ADJUSTED_OVERLAP = 0.5
@@ -56,7 +62,7 @@ class TreatmentEffects:
     is_comparable: bool
     """False if the same period's other events, or the neighbours' treatment, all but decide it."""
     leads: tuple[LeadEffect, ...]
-    """Empty if the treatment is too rare to estimate."""
+    """Empty if the treatment is too rare to estimate, or stays on and so is simulated."""
     summaries: tuple[EffectSummary, ...]
 
     def propensity(self, logits: Floats) -> Floats:
@@ -91,32 +97,35 @@ class EffectStudy:
         is_comparable = bool(kept >= LEAST_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
 
         treatment = task.treatments[index]
+        if stays_on(treated[: task.train_periods]):
+            return TreatmentEffects(calibration, is_comparable, (), ())
         if refusal := self._refusal(index, propensity):
             summaries = (withheld(treatment, lead, *refusal) for lead in range(1, task.horizon + 1))
             return TreatmentEffects(calibration, is_comparable, (), tuple(summaries))
 
-        def unadjusted(lead: int, periods: Ints) -> Comparison:
-            risk = expit(self.expected.outcomes[periods, :, lead, 0].astype(np.float64))
-            return Comparison.from_history(
-                self.features.outcomes[periods + lead],
-                treated[periods],
-                from_history[periods],
-                risk,
-                time_blocks(len(periods)),
-            )
+        def unadjusted(lead: int, periods: Ints) -> list[Comparison]:
+            """Of the outcome, and of its count."""
+            logit, log_mean = np.moveaxis(self.expected.outcomes[periods, :, lead], -1, 0)
+            rows, blocks = (treated[periods], from_history[periods]), time_blocks(len(periods))
+            return [
+                Comparison.from_history(values, *rows, expected.astype(np.float64), blocks)
+                for values, expected in (
+                    (self.features.outcomes[periods + lead], expit(logit)),
+                    (self.features.target_counts(periods + lead), np.exp(log_mean)),
+                )
+            ]
 
         placebo, leads, found = unadjusted(0, periods), [], []
         for lead in range(1, task.horizon + 1):
             done = index + (lead - 1) / task.horizon
             progress("Estimating effects", done / len(task.treatments))
             periods = self._periods(lead)
-            effect, comparison, model_error = self._lead(
+            effect, adjusted_rows, errors = self._lead(
                 index, lead, periods, propensity[periods], is_joint
             )
             leads.append(effect)
-            summary = summarise(
-                treatment, lead, comparison, unadjusted(lead, periods), placebo, model_error
-            )
+            scales = map(Averages, adjusted_rows, unadjusted(lead, periods), placebo, errors)
+            summary = summarise(treatment, lead, *scales)
             continuing = continuation(treated, from_history, periods) if lead > 1 else 0
             checks = pattern_checks(treatment.event_type, is_joint, continuing)
             found.append(replace(summary, checks=(*checks, *summary.checks)))
@@ -140,14 +149,14 @@ class EffectStudy:
             why = "history and the same period's events decide when it is applied"
             return times, "NO_OVERLAP", why
         risk = expit(self.expected.outcomes[periods, :, 1, 0][comparable])
-        if min(risk.sum(), (1 - risk).sum()) < FEWEST_OUTCOMES:
-            verb = "never" if risk.mean() < 0.5 else "always"
-            return times, "TOO_RARE", f"where it is applied, the outcome almost {verb} follows"
+        if risk.sum() < FEWEST_OUTCOMES:
+            return times, "TOO_RARE", "where it is applied, the outcome almost never follows"
         return None
 
     def _lead(
         self, index: int, lead: int, periods: Ints, propensity: Floats, is_joint: bool
-    ) -> tuple[LeadEffect, Comparison, Floats]:
+    ) -> tuple[LeadEffect, list[Comparison], list[Floats]]:
+        """With the adjusted comparison and the model's error, for the outcome and for its count."""
         features, graph = self.features, self.task.graph
         blocks = time_blocks(len(periods))
         risk = self.expected.outcomes[periods, :, lead, 0]
@@ -156,7 +165,7 @@ class EffectStudy:
         terms = scale.terms(raw, self.task)
         treated = features.applied[periods, :, index]
         outcomes = features.outcomes[periods + lead]
-        counts = features.outcome_counts[periods + lead]
+        counts = features.target_counts(periods + lead)
         arms = self.nuisances.arms[:, :, index, :, lead - 1][periods].astype(np.float64)
 
         def training_rows(target: Floats | Bools, arms: Floats, family: Family) -> TrainingRows:
@@ -179,7 +188,10 @@ class EffectStudy:
         dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))
         family = NegativeBinomial(dispersion)
         whole = training_rows(counts, arms[..., 1], family)
-        count, _ = fit_layer(whole, terms, graph, family, blocks)
+        count, fitted = fit_layer(whole, terms, graph, family, blocks)
+        shift = count.mean(terms)
+        means = np.exp(fitted - treated * shift), np.exp(fitted + ~treated * shift)
+        count_error = np.sqrt(count.variance(terms)) * (means[0] + means[1]) / 2
         beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
         excess, _ = fit_layer(beyond, terms, graph, family, blocks)
         terms = for_probability(terms, risk, self.task, dispersion, excess)
@@ -190,9 +202,12 @@ class EffectStudy:
         p0, p1 = expit(fitted - treated * shift), expit(fitted + ~treated * shift)
         model_error = np.sqrt(layer.variance(terms)) * (p0 * (1 - p0) + p1 * (1 - p1)) / 2
         variance = float(np.average((binary.baseline - risk) ** 2, weights=p0 * (1 - p0)))
-        comparison = Comparison(outcomes, treated, propensity, p0, p1, blocks)
+        comparisons = [
+            Comparison(outcomes, treated, propensity, p0, p1, blocks),
+            Comparison(counts, treated, propensity, *means, blocks),
+        ]
         effect = LeadEffect(scale, layer, count, excess, variance, dispersion)
-        return effect, comparison, model_error
+        return effect, comparisons, [model_error, count_error]
 
 
 def _calibrate(logits: Floats, treated: Bools) -> Floats:

@@ -127,11 +127,9 @@ def build_features(
     scaler = _Scaler(task, reported, scales or {}, fitted_before or task.train_periods)
     architecture = task.architecture
     half_lives = architecture.rate_half_lives
-    annual = log.calendar.span(task.train_periods) >= architecture.years_for_seasons
-    seasons = log.calendar.seasons(log.first + np.arange(len(counts)), annual=annual)
-    seasons, covariates = seasons.astype(np.float32), _covariates(task, log, scaler)
+    seasons, covariates = seasons_of(task, log, len(counts)), _covariates(task, log, scaler)
 
-    time_of_year = seasons[:, -4:] if annual else seasons[:, :0]
+    time_of_year = seasons[:, -4:] if _is_annual(task, log) else seasons[:, :0]
     growth = _growth(task, recorded, covariates, time_of_year, log.calendar.cycle, scaler)
     outcome_counts = np.where(reported, recorded, growth.level.cleaned)
     outcomes = outcome_counts >= task.options.threshold
@@ -172,6 +170,16 @@ def build_features(
         growth=growth,
         scales=scaler.scales,
     )
+
+
+def seasons_of(task: Task, log: EventLog, periods: int) -> Floats:
+    """[period, feature] from the log's first period."""
+    rows = log.first + np.arange(periods)
+    return log.calendar.seasons(rows, annual=_is_annual(task, log)).astype(np.float32)
+
+
+def _is_annual(task: Task, log: EventLog) -> bool:
+    return bool(log.calendar.span(task.train_periods) >= task.architecture.years_for_seasons)
 
 
 def _known_cells(task: Task, log: EventLog, periods: int) -> Bools:

@@ -10,6 +10,7 @@ from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.names import find
 
 KINDS = ("occurs", "surge")
+LEAST_PERSISTENCE = 0.5  # A judgement: spells that end at random then last over two periods.
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,23 @@ class Treatment:
         return (counts >= 1) & (counts >= surge * (1 - 1e-6))
 
 
+def stays_on(applied: Bools) -> bool:
+    """Whether a treatment comes in spells, from [period, place].
+
+    Once applied it is then far likelier to go on than, once lifted, to come straight back. Events
+    that merely bunch in hot places and times do both alike.
+    """
+    before, last, now = applied[:-2], applied[1:-1], applied[2:]
+    going_on = np.sum(last & now) / max(np.sum(last), 1)
+    coming_back = np.sum(before & ~last & now) / max(np.sum(before & ~last), 1)
+    return bool(going_on - coming_back > LEAST_PERSISTENCE and not applied.all())
+
+
 def choose_treatments(
     asked: Mapping[str, str] | None, types: Sequence[str], outcome: str, counts: Floats
 ) -> tuple[Treatment, ...]:
-    """With no kind given, a type that is usually absent `occurs`, and any other must `surge`."""
+    """With no kind given, a type `occurs` if it is usually absent, or is one event in each period
+    of a spell. Any other must `surge`."""
     if asked is None:
         asked = dict.fromkeys((name for name in types if name != outcome), "")
     chosen = {}
@@ -37,7 +51,9 @@ def choose_treatments(
         if types[index] == outcome:
             message = f"{quote(name)} is the outcome, so it cannot be a treatment too."
             raise InvalidInput("INVALID_OPTION", message, field="treatments")
-        inferred = "occurs" if np.mean(counts[..., index] > 0) < 0.5 else "surge"
+        present = counts[..., index] > 0
+        is_state = stays_on(present) and np.median(counts[..., index][present]) == 1
+        inferred = "occurs" if present.mean() < 0.5 or is_state else "surge"
         stated = KINDS[find(kind, KINDS, "treatment kind", field="treatments")] if kind else ""
         chosen[index] = Treatment(types[index], stated or inferred)
     return tuple(chosen[index] for index in sorted(chosen))

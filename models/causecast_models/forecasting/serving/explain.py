@@ -21,6 +21,10 @@ from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.tables.names import find
 
 USUAL, NEIGHBOURS, SEASON = "usual level", "neighbours", "season"
+PREDICTIVE = (
+    "These contributions are predictive, not causal: they say what the forecast leans on, and not "
+    "what would change if you acted."
+)
 # Judgements, not tuned.
 REFERENCE_PERIODS = 112
 STEPS = 16
@@ -105,7 +109,7 @@ class _Drivers:
         return parts
 
     def _integrated_gradients(self) -> dict[str, Floats]:
-        """What each number in the networks' history adds to their log mean, by the midpoint rule."""
+        """What each number in the history adds to the networks' log mean, by the midpoint rule."""
         networks, origin = self.live.networks, np.array([self.live.last])
         now, past = (networks.batcher.through(rows) for rows in (origin, self.reference))
         moves, points = {}, {}

@@ -70,7 +70,7 @@ class Sampler:
 
     def draw(self, origin: int, places: Ints) -> Ints:
         """[place, lead, path]. Each count's draws are its evenly spread quantiles, in the order of
-        its latent normal, so that even few paths agree with the forecast (Iman and Conover 1982)."""
+        its latent normal, so even few paths agree with the forecast (Iman and Conover 1982)."""
         order = self._latent(origin, places).argsort(axis=-1)
         levels = (np.arange(self.n) + np.random.default_rng(self.seed).random()) / self.n
         counts = np.empty(order.shape, np.int64)

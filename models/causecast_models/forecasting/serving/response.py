@@ -1,23 +1,31 @@
-"""How the outcome, here and next door, responds to one treatment."""
+"""How the outcome responds to one period of one treatment, from the last layer's posterior."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from causecast_models.arrays import Z_95, Bools, Floats, Ints
-from causecast_models.forecasting.effects.averages import supported
+from causecast_models.arrays import Z_95, Floats, Ints
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.effects.draws import standard_draws
+from causecast_models.forecasting.effects.dynamics.history import nearby
+from causecast_models.forecasting.effects.dynamics.simulate import FREE
 from causecast_models.forecasting.effects.terms import for_probability, logit_slope, raw_terms
+from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.live import LiveForecaster
 
-NEWTON_STEPS = 4
-LARGEST_DISPERSION = 0.1  # A judgement, checked by `benchmarks.what_if_accuracy`.
+LARGEST_DISPERSION = 0.1
+"""Overdispersion is the variance of a hidden factor on the rate. It is capped, as a large one
+reflects clustered events and not an uncertain risk. Checked by `benchmarks.what_if_accuracy`."""
 
 
 @dataclass(frozen=True)
-class Shifts:
-    """On one link scale, [period, place]."""
+class Response:
+    """Axes are [draw, logit or log count, period, place]."""
 
+    graph: PlaceGraph
+    propensity: Floats
+    """[period, place]"""
     baseline: Floats
     """The outcome when nothing is forced."""
     withheld: Floats
@@ -25,99 +33,82 @@ class Shifts:
     effect: Floats
     """What forcing it on adds to that."""
     spillover: Floats
-    """What one treated neighbour adds at a place."""
-
-
-@dataclass(frozen=True)
-class Response:
-    propensity: Floats
-    supported: Bools
-    logit: Shifts
-    log_count: Shifts
-    std_error: Floats
-    """Of `logit.effect`."""
-    spillover_std_error: Floats
-    risk_std_error: Floats
-    """Of `logit.baseline`: a place's real risk on the day is not quite what its history shows."""
-    allowance: float
+    """What a place gains when all of its neighbours are treated."""
+    hidden: Floats
+    """[draw, 1, 1]: the allowance for hidden confounding, as a change in probability."""
 
     @classmethod
-    def of(cls, live: LiveForecaster, treatment: int, periods: Ints, lead: int) -> "Response":
-        """The treatment must be one whose effects were estimated."""
-        effects, graph = live.model.effects[treatment], live.task.graph
-        fitted, expected = effects.leads[lead - 1], live.expected(periods)
+    def of(
+        cls,
+        live: LiveForecaster,
+        treatment: int,
+        periods: Ints,
+        expected: Expected,
+        lead: int,
+        draws: int,
+    ) -> "Response":
+        """The treatment must be one with a last layer. The first of the draws is the estimate."""
+        task, effects = live.task, live.model.effects[treatment]
+        fitted, summary = effects.leads[lead - 1], effects.summaries[lead - 1]
         logit, log_count = np.moveaxis(expected.outcomes[:, :, lead].astype(np.float64), -1, 0)
         propensity = effects.propensity(expected.propensity[..., treatment])
-        raw = raw_terms(live.task, live.features, periods, logit)
-        count_terms, threshold = fitted.scale.terms(raw, live.task), live.task.options.threshold
-        terms = for_probability(count_terms, logit, live.task, fitted.dispersion, fitted.excess)
-        neighbours = np.maximum(graph.degrees, 1)
+        count_terms = fitted.scale.terms(raw_terms(task, live.features, periods, logit), task)
+        terms = for_probability(count_terms, logit, task, fitted.dispersion, fitted.excess)
+
+        size, places = len(fitted.count.effect) + len(fitted.count.spillover), len(task.places)
+        normals = standard_draws(1 + size + 2 * places, task.options.seed, 5, treatment)[:draws]
+        hidden, layer, risk = np.split(normals, [1, 1 + size + places], axis=1)
+        hidden, risk = hidden[:, None] / Z_95, risk[:, None]
+        # A place's real risk on the day is not quite what its history shows.
+        risk = risk * np.sqrt(min(fitted.dispersion, LARGEST_DISPERSION))
+        baseline = logit + risk * logit_slope(logit, task.options.threshold), log_count + risk
 
         # The layer holds the period's other events fixed. Averaging a logistic curve over them
         # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.
         attenuation = 1 / (1 + fitted.same_period_variance * expit(logit) * expit(-logit))
-        effect = attenuation * fitted.probability.mean(terms)
-        count_effect = fitted.count.mean(count_terms)
-        return cls(
-            propensity=propensity,
-            supported=supported(propensity) & effects.is_comparable,
-            logit=Shifts(
-                logit,
-                withheld_shift(logit, effect, propensity),
-                effect,
-                attenuation * fitted.probability.spillover_mean(terms) / neighbours,
-            ),
-            log_count=Shifts(
-                log_count,
-                -np.log1p(propensity * np.expm1(count_effect)),
-                count_effect,
-                fitted.count.spillover_mean(count_terms) / neighbours,
-            ),
-            std_error=attenuation * np.sqrt(fitted.probability.variance(terms)),
-            spillover_std_error=attenuation
-            * np.sqrt(fitted.probability.spillover_variance(terms))
-            / neighbours,
-            risk_std_error=_risk_std_error(logit, threshold, fitted.dispersion),
-            allowance=effects.summaries[lead - 1].confounding_allowance,
+        effect, spillover = (attenuation * one for one in fitted.probability.draws(terms, layer))
+        count_effect, count_spillover = fitted.count.draws(count_terms, layer)
+        count_effect = count_effect + hidden * summary.count_allowance
+        withheld = (
+            withheld_shift(baseline[0], effect, propensity),
+            -np.log1p(propensity * np.expm1(count_effect)),
         )
+        both = baseline, withheld, (effect, count_effect), (spillover, count_spillover)
+        links = (np.stack(pair, axis=1) for pair in both)
+        return cls(task.graph, propensity, *links, hidden=hidden * summary.confounding_allowance)
 
-    def probabilities(self) -> tuple[Floats, Floats]:
-        off = self.logit.baseline + self.logit.withheld
-        return expit(off), expit(off + self.logit.effect)
+    def shifts(self, forced: Ints) -> tuple[Floats, Floats]:
+        """What forcing the treatment at some places, [place], adds everywhere: to the links, and
+        to the probability for the sake of hidden confounding."""
+        moved = (forced != FREE) * (forced - self.propensity)
+        own = (forced != FREE) * (self.withheld + forced * self.effect)
+        return own + self.spillover * nearby(self.graph, moved), self.hidden * moved
 
-    def interval(self) -> tuple[Floats, Floats]:
-        """95% limits of p1 - p0. On each side, three errors add in quadrature: the effect's, the
-        baseline risk's, and the allowance for same-period confounding."""
-
-        def change(effect_z: float, risk_z: float) -> Floats:
-            effect = self.logit.effect + effect_z * self.std_error
-            baseline = self.logit.baseline + risk_z * self.risk_std_error
-            off = baseline + withheld_shift(baseline, effect, self.propensity)
-            return np.asarray(expit(off + effect) - expit(off))
-
-        centre = change(0, 0)
-        moves = np.array([[change(z, 0), change(0, z)] for z in (-Z_95, Z_95)]) - centre
-        below, above = (
-            np.sqrt(np.sum(np.maximum(side, 0).max(axis=0) ** 2, axis=0) + self.allowance**2)
-            for side in (-moves, moves)
-        )
-        return np.maximum(centre - below, -1), np.minimum(centre + above, 1)
+    def alone(self) -> tuple[Floats, Floats]:
+        """`shifts` for each place by itself: its own outcomes, [draw, 2, arm, period, place], and
+        the summed change next door."""
+        own = [
+            outcomes(self.baseline + self.withheld + arm * self.effect, self.hidden * moved)
+            for arm, moved in enumerate((-self.propensity, 1 - self.propensity))
+        ]
+        senders, receivers = self.graph.links
+        shift = self.spillover[..., receivers] / self.graph.degrees[receivers]
+        off = self.baseline[..., receivers] - self.propensity[:, senders] * shift
+        changes = outcomes(off + shift, 0) - outcomes(off, 0)
+        return np.stack(own, axis=2), self.graph.sum_by_sender(changes)
 
 
-def _risk_std_error(logit: Floats, threshold: int, dispersion: float) -> Floats:
-    """Overdispersion is the variance of a hidden factor on the rate, here put on the logit scale.
-
-    It is capped, as a large one reflects clustered events rather than an uncertain risk.
-    """
-    return np.asarray(np.sqrt(min(dispersion, LARGEST_DISPERSION)) * logit_slope(logit, threshold))
+def outcomes(links: Floats, hidden: Floats | float) -> Floats:
+    """From a logit and a log count on axis 1, to a chance and a count."""
+    return np.stack([expit(links[:, 0]) + hidden, np.exp(links[:, 1])], axis=1)
 
 
 def withheld_shift(baseline: Floats, effect: Floats, propensity: Floats) -> Floats:
-    """The shift at which p0 and p1, mixed by the propensity, give the usual probability."""
-    target, shift = expit(baseline), -propensity * effect
-    for _ in range(NEWTON_STEPS):
-        p0, p1 = expit(baseline + shift), expit(baseline + shift + effect)
-        slope = (1 - propensity) * p0 * (1 - p0) + propensity * p1 * (1 - p1)
-        shift = shift - ((1 - propensity) * p0 + propensity * p1 - target) / (slope + 1e-12)
-        shift = np.clip(shift, np.minimum(-effect, 0), np.maximum(-effect, 0))
-    return np.asarray(shift)
+    """The shift at which p0 and p1, mixed by the propensity e, give the usual probability p.
+
+    With the odds ratio r, the untreated odds solve r(1 - p)o^2 + (1 - e + er - p - pr)o = p.
+    """
+    p, ratio = expit(baseline), np.exp(np.clip(effect, -30, 30))
+    a, b = ratio * expit(-baseline), 1 - propensity - p + (propensity - p) * ratio
+    root = (abs(b) + np.sqrt(b * b + 4 * a * p)) / 2
+    return np.asarray(np.log(np.where(b > 0, p / root, root / a)) - baseline)

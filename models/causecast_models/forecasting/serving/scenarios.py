@@ -1,192 +1,138 @@
-"""Several interventions at once, and choosing where to make them.
-
-Interventions add on the logit scale, so those that crowd one neighbourhood yield less together
-than the sum of their parts.
-"""
+"""A plan: several treatments at several places, for one period or many."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from causecast_models.arrays import Z_95, Bools, Floats, Ints
-from causecast_models.errors import InvalidInput, quote
-from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.arrays import Bools, Floats
+from causecast_models.errors import InvalidInput, invalid_option
+from causecast_models.forecasting.effects.dynamics.history import nearby
+from causecast_models.forecasting.effects.dynamics.simulate import FREE
+from causecast_models.forecasting.serving.contrasts import FIGURES, contrast
+from causecast_models.forecasting.serving.engine import MAX_LEADS, Engine
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.response import Response, Shifts
-from causecast_models.forecasting.serving.what_if import find_treatment, treatment_periods, what_if
+from causecast_models.forecasting.serving.treatments import (
+    find_treatment,
+    plan_notes,
+    treatment_notes,
+    treatment_periods,
+)
 from causecast_models.notes import Note
 from causecast_models.tables.names import find, locate
 
-GOALS = ("reduce", "increase")
+COMPARISONS = ("withheld", "usual")
 
 
 class Intervention(NamedTuple):
     treatment: str
     location: str
+    start: str = ""
+    end: str = ""
+    """Inclusive. By default, an intervention lasts as long as its plan."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    rows: pd.DataFrame
+    path: pd.DataFrame
+    """Sums over the places, at each lead."""
+    total: dict[str, float]
+    """Sums over all rows. Like `path`, it is NaN if any part of the plan has no number."""
+    notes: list[Note]
 
 
 def scenario(
     live: LiveForecaster,
     interventions: Sequence[Intervention],
     at: str = "",
+    periods: int = 1,
+    leads: int | None = None,
+    versus: str = "withheld",
     *,
     extrapolate: bool = False,
-) -> pd.DataFrame:
-    """Every place's outcome at each lead, with all the interventions withheld and all applied."""
+) -> Scenario:
+    """Every place's outcome at each lead: with the plan's treatments forced off, or left to run as
+    usual, and with them forced on. All else runs as usual."""
+    is_withheld = find(versus, COMPARISONS, "comparison", field="versus") == 0
+    origin, task = treatment_periods(live, at, at)[:1], live.task
+    plan = _read_plan(live, interventions, int(origin[0]), periods)
+    leads = len(plan) + task.horizon - 1 if leads is None else leads
+    treatments = np.flatnonzero(plan.any(axis=(0, 2))).tolist()
+    engine = Engine(live, treatments, origin, live.expected(origin), len(plan), leads)
+
+    names = [task.treatment_names[treatment] for treatment in treatments]
+    notes, treated = treatment_notes(live, names), plan.any(axis=(0, 1))
+    supported, estimable = np.ones((2, len(task.places)), bool)
+    for name, treatment in zip(names, treatments, strict=True):
+        chosen = plan[:, treatment]
+        extent = int(chosen.sum(axis=0).max()), int(chosen.sum(axis=1).max())
+        notes += plan_notes(live, name, *extent)
+        supported &= ~_reached(live, chosen.any(axis=0) & ~engine.supported(treatment, *extent)[0])
+        estimable &= engine.is_estimable(treatment) | ~_reached(live, chosen.any(axis=0))
+    has_totals = bool(np.all(estimable & (supported | extrapolate)))
+    estimable &= treated | bool(len(task.graph.pairs))
+
+    outcomes = _outcomes(engine, plan, is_withheld)
+    figures = pd.DataFrame({name: one.ravel() for name, one in contrast(outcomes).items()})
+    figures[~np.tile(estimable & (supported | extrapolate), leads)] = np.nan
+    by_lead = outcomes[..., estimable].sum(axis=-1) * (1 if has_totals else np.nan)
+    steps, places = np.arange(1, leads + 1), int(estimable.sum())
+    rows = {
+        "treatment_date": live.labels(origin)[0],
+        **live.keys(origin + steps, steps, np.arange(len(task.places))),
+        **{name: figures[name].to_numpy() for name in FIGURES},
+        "treated": np.tile(treated, leads),
+        "supported": np.tile(supported & estimable, leads),
+        "in_sample": origin[0] < task.train_periods,
+    }
+    path = {"date": live.labels(origin + steps), "lead": steps, **contrast(by_lead, places)}
+    total = {n: float(one) for n, one in contrast(by_lead.sum(axis=-1), places * leads).items()}
+    return Scenario(pd.DataFrame(rows), pd.DataFrame(path), total, list(dict.fromkeys(notes)))
+
+
+def _outcomes(engine: Engine, plan: Bools, is_withheld: bool) -> Floats:
+    """Without the treatments that have no estimate, whose rows get no number anyway."""
+    kept = [one for one in engine.treatments if engine.is_estimable(one)]
+    if not kept:
+        return np.full((2, 2, 2, engine.leads, plan.shape[-1]), np.nan)
+    plan = plan & np.isin(np.arange(plan.shape[1]), kept)[:, None]
+    arms = np.where(plan, np.reshape([0 if is_withheld else FREE, 1], (2, 1, 1, 1)), FREE)
+    return replace(engine, treatments=kept).evaluate(arms)
+
+
+def _read_plan(
+    live: LiveForecaster, interventions: Sequence[Intervention], origin: int, periods: int
+) -> Bools:
+    """[period, treatment, place], for as long as anything is forced."""
     if not interventions:
         raise InvalidInput(
             "INVALID_OPTION", "Name at least one treatment and place.", field="interventions"
         )
-    places, period = np.arange(len(live.task.places)), _period(live, at)
-    where = locate(
-        [one.location for one in interventions], live.task.places, "location", field="interventions"
-    )
-    chosen: dict[int, Bools] = {}
-    for one, place in zip(interventions, where, strict=True):
-        chosen.setdefault(find_treatment(live, one.treatment), places < 0)[place] = True
-
-    leads = np.arange(1, live.task.horizon + 1)
-    by_lead = pd.concat(
-        [_joint(live, chosen, period, lead, extrapolate) for lead in leads.tolist()]
-    )
-    keys = live.keys(period + leads, leads, places)
-    return pd.DataFrame(
-        {
-            "treatment_date": live.labels(period)[0],
-            **keys,
-            **{name: by_lead[name].to_numpy() for name in by_lead.columns},
-            "in_sample": period[0] < live.task.train_periods,
-        }
-    )
-
-
-def rank(
-    live: LiveForecaster,
-    treatment: str,
-    k: int = 5,
-    at: str = "",
-    lead: int = 1,
-    goal: str = "reduce",
-    locations: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Greedily, the `k` supported places whose treatment moves the summed probability furthest."""
-    if k < 1 or not 1 <= lead <= live.task.horizon:
-        raise InvalidInput(
-            "INVALID_OPTION",
-            f"k is 1 or more, and lead from 1 to the horizon, {live.task.horizon}.",
-            field="k" if k < 1 else "lead",
-        )
-    sign = (-1, 1)[find(goal, GOALS, "goal", field="goal")]
-    index, period, graph = find_treatment(live, treatment), _period(live, at), live.task.graph
-    date = live.labels(period)[0]
-    alone = what_if(live, treatment, start=date, end=date).query("lead == @lead")
-    is_open = alone.supported.to_numpy() & np.isin(np.arange(len(alone)), live.places(locations))
-
-    picks: list[int] = []
-    changes: list[float] = []
-    if is_open.any():
-        response = Response.of(live, index, period, lead)
-        chosen = np.zeros_like(is_open)
-        while len(picks) < k and is_open.any():
-            gains = np.where(is_open, sign * _next_change(graph, response, chosen), -np.inf)
-            if gains[best := int(gains.argmax())] <= 0:
-                break
-            picks.append(best)
-            changes.append(sign * gains[best])
-            chosen[best], is_open[best] = True, False
-    columns = ["treatment_date", "date", "location", "effect", "ci_low", "ci_high", "spillover"]
-    ranked = alone.iloc[picks][columns].reset_index(drop=True)
-    ranked.insert(0, "rank", np.arange(1, len(picks) + 1))
-    return ranked.assign(change=np.array(changes, float), total_change=np.cumsum(changes))
+    if not 1 <= periods <= MAX_LEADS:
+        raise invalid_option("periods", f"is from 1 to {MAX_LEADS:,}, not {periods}")
+    task, calendar, first = live.task, live.log.calendar, live.log.first + origin
+    names, spells = [one.location for one in interventions], []
+    places = locate(names, task.places, "location", field="interventions")
+    for one, place in zip(interventions, places, strict=True):
+        live.progress("Reading the plan", 0)
+        begin = calendar.parse(one.start, "start") - first if one.start else 0
+        stop = calendar.parse_end(one.end, "end") + 1 - first if one.end else begin + periods
+        if not 0 <= begin < stop <= MAX_LEADS:
+            raise InvalidInput(
+                "DATE_OUT_OF_RANGE",
+                f"An intervention starts on {calendar.label(first)} or later, and ends after its "
+                f"start and within {MAX_LEADS:,} periods. Use `at` to begin the plan earlier.",
+                field="interventions",
+            )
+        spells.append((begin, stop, find_treatment(live, one.treatment), place))
+    plan = np.zeros((max(one[1] for one in spells), len(task.treatments), len(task.places)), bool)
+    for begin, stop, treatment, place in spells:
+        plan[begin:stop, treatment, place] = True
+    return plan
 
 
-def ranking_notes(live: LiveForecaster, treatment: str, lead: int) -> list[Note]:
-    """A ranking always has a first place, even when all that it ranks is noise."""
-    summary = live.model.effects[find_treatment(live, treatment)].summaries[lead - 1]
-    intervals = (summary.ci_low, summary.ci_high), (summary.att_ci_low, summary.att_ci_high)
-    if any(low is not None and high is not None and low * high > 0 for low, high in intervals):
-        return []
-    message = (
-        f"The data shows no clear average effect of {quote(treatment)}, so this order may be noise."
-    )
-    return [Note("NO_CLEAR_EFFECT", message)]
-
-
-def _period(live: LiveForecaster, at: str) -> Ints:
-    return treatment_periods(live, at, at)[:1]
-
-
-def _joint(
-    live: LiveForecaster, chosen: dict[int, Bools], period: Ints, lead: int, extrapolate: bool
-) -> pd.DataFrame:
-    graph = live.task.graph
-    baseline = live.expected(period).outcomes[0, :, lead].astype(np.float64)
-    logits, log_counts = np.tile(baseline[:, 0], (2, 1)), np.tile(baseline[:, 1], (2, 1))
-    variance, allowance = np.zeros((2, len(baseline)))
-    supported, estimable = np.ones((2, len(baseline)), bool)
-    for treatment, places in chosen.items():
-        if not live.model.effects[treatment].leads:
-            estimable &= ~_reached(graph, places)
-            continue
-        response = Response.of(live, treatment, period, lead)
-        logits += _arms(graph, response, response.logit, places)
-        log_counts += _arms(graph, response, response.log_count, places)
-        variance += (places * response.std_error[0]) ** 2
-        variance += (_neighbour_sum(graph, places) * response.spillover_std_error[0]) ** 2
-        allowance += places * response.allowance**2
-        supported &= ~_reached(graph, places & ~response.supported[0])
-
-    treated = np.any(list(chosen.values()), axis=0)
-    if not len(graph.pairs):
-        estimable &= treated
-    p0, p1 = expit(logits)
-    slope = (p0 * (1 - p0) + p1 * (1 - p1)) / 2
-    margin = np.sqrt((Z_95 * slope) ** 2 * variance + allowance)
-    estimates = pd.DataFrame(
-        {
-            "p0": p0,
-            "p1": p1,
-            "effect": p1 - p0,
-            "ci_low": np.maximum(p1 - p0 - margin, -1),
-            "ci_high": np.minimum(p1 - p0 + margin, 1),
-            "count_change": np.exp(log_counts[1]) - np.exp(log_counts[0]),
-        }
-    )
-    estimates[~(estimable & (supported | extrapolate))] = np.nan
-    return estimates.assign(treated=treated, supported=supported & estimable)
-
-
-def _neighbour_sum(graph: PlaceGraph, values: Floats | Bools) -> Floats:
-    """The sum over each place's neighbours."""
-    senders, receivers = graph.links
-    return np.bincount(receivers, values[senders], len(values)).astype(float)
-
-
-def _reached(graph: PlaceGraph, places: Bools) -> Bools:
-    return places | (_neighbour_sum(graph, places) > 0)
-
-
-def _arms(graph: PlaceGraph, response: Response, shifts: Shifts, chosen: Bools) -> Floats:
-    """[2, place]: what withholding, and what applying, at the chosen places adds everywhere."""
-    spillover = shifts.spillover[0]
-    off = chosen * shifts.withheld[0] - spillover * _neighbour_sum(
-        graph, chosen * response.propensity[0]
-    )
-    return np.stack(
-        [off, off + chosen * shifts.effect[0] + spillover * _neighbour_sum(graph, chosen)]
-    )
-
-
-def _next_change(graph: PlaceGraph, response: Response, chosen: Bools) -> Floats:
-    """For each place, how the total over all places would move if it were chosen too."""
-    shifts, (senders, receivers) = response.logit, graph.links
-    off, on = shifts.baseline + _arms(graph, response, shifts, chosen)
-    now = expit(on) - expit(off)
-    own = expit(on + shifts.withheld[0] + shifts.effect[0]) - expit(off + shifts.withheld[0]) - now
-    spillover = shifts.spillover[0, receivers]
-    withheld = -response.propensity[0, senders] * spillover
-    nearby = expit(on[receivers] + withheld + spillover) - expit(off[receivers] + withheld)
-    return np.asarray(own + np.bincount(senders, nearby - now[receivers], len(chosen)))
+def _reached(live: LiveForecaster, places: Bools) -> Bools:
+    return places | (nearby(live.task.graph, places.astype(np.float32)) > 0)

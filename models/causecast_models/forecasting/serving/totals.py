@@ -7,6 +7,7 @@ import pandas as pd
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.forecasting.data.regions import RATE_PER
 from causecast_models.forecasting.serving.live import (
     QUANTILES,
     LiveForecaster,
@@ -76,20 +77,34 @@ def totals(
     )
 
 
+def with_rates(
+    live: LiveForecaster, frame: pd.DataFrame, groups: Mapping[str, Sequence[str]] | None
+) -> pd.DataFrame:
+    """Add the expected events for each `RATE_PER` people, where every part's population is
+    known."""
+    names, regions = frame.location.unique().tolist(), live.log.regions
+    if groups is None:
+        populations = regions.populations(names)
+    else:
+        populations = np.array([regions.populations(groups[name]).sum() for name in names])
+    people = frame.location.map(dict(zip(names, populations, strict=True)))
+    return frame.assign(rate=RATE_PER * frame.expected_count / people)
+
+
 def _summary(
     sampler: Sampler, origin: int, places: Ints, window: int, quantiles: Sequence[float]
 ) -> Floats:
     """[lead from `window`, column]: one group's probability, expected count and quantiles."""
 
     def windows(by_lead: Floats | Ints) -> Floats:
-        return np.lib.stride_tricks.sliding_window_view(by_lead, window, axis=0)  # type: ignore[arg-type]
+        return np.lib.stride_tricks.sliding_window_view(by_lead, window, axis=0)
 
     step = max(FORECASTS_PER_BLOCK // sampler.horizon, 1)
     blocks = np.split(places, range(step, len(places), step))
     drawn = windows(np.sum([sampler.draw(origin, b).sum(axis=0) for b in blocks], axis=0)).sum(-1)
     forecast = sampler.forecast(origin, places)
     mean = windows(forecast.mean().sum(axis=0)).sum(axis=-1)
-    # Paths cannot resolve a rare chance, but it lies between its likeliest part's and Markov's bound.
+    # Paths cannot resolve a rare chance. It lies between its likeliest part's and Markov's bound.
     least = windows(forecast.probability.max(axis=0)).max(axis=-1)
     share = np.minimum(np.mean(drawn >= sampler.threshold, axis=-1), mean / sampler.threshold)
     levels = np.quantile(drawn, quantiles, axis=-1, method="inverted_cdf")

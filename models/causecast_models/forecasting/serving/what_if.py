@@ -1,31 +1,22 @@
-"""One treatment, at one place at a time."""
+"""One treatment for one period, at one place at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from causecast_models.arrays import Z_95, Floats, Ints
-from causecast_models.errors import InvalidInput, Unanswerable
-from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.arrays import Ints
+from causecast_models.errors import TooLarge
 from causecast_models.forecasting.effects.averages import SUPPORT
+from causecast_models.forecasting.effects.draws import interval
+from causecast_models.forecasting.nn.nuisances import Expected
+from causecast_models.forecasting.serving.contrasts import FIGURES, contrast
+from causecast_models.forecasting.serving.engine import MAX_SIMULATED, Engine
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.response import Response
-from causecast_models.notes import Note
-from causecast_models.tables.names import find
+from causecast_models.forecasting.serving.treatments import find_treatment, treatment_periods
 
-ESTIMATES = (
-    "p0",
-    "p1",
-    "effect",
-    "ci_low",
-    "ci_high",
-    "spillover",
-    "spillover_low",
-    "spillover_high",
-    "count_change",
-)
+SPILLOVER = ("spillover", "spillover_low", "spillover_high")
+ROWS_PER_BATCH = 1_000  # Each has all of its draws in memory.
 
 
 def what_if(
@@ -40,94 +31,43 @@ def what_if(
     """One row for each treatment period, lead and place. What the data cannot say is NaN."""
     index, places = find_treatment(live, treatment), live.places(locations)
     periods, leads = treatment_periods(live, start, end), np.arange(1, live.task.horizon + 1)
-    by_lead = [_estimates(live, index, periods, lead, extrapolate) for lead in leads.tolist()]
+    size, dynamics = len(leads) * len(live.task.places), live.model.dynamics
+    if dynamics and dynamics.support[index].stays_on and size * len(periods) > MAX_SIMULATED:
+        message = f"A treatment that stays on is simulated, for up to {MAX_SIMULATED:,} rows."
+        raise TooLarge("ANSWER_TOO_LARGE", f"{message} Ask for fewer dates.", field="start")
+
+    whole, step, batches = live.expected(periods), max(ROWS_PER_BATCH // size, 1), []
+    for rows in (slice(first, first + step) for first in range(0, len(periods), step)):
+        expected = Expected(whole.outcomes[rows], whole.propensity[rows])
+        engine = Engine(live, [index], periods[rows], expected, 1, len(leads))
+        batches.append(_figures(engine, places, extrapolate))
     at, lead = np.repeat(periods, len(leads)), np.tile(leads, len(periods))
     return pd.DataFrame(
         {
             "treatment_date": live.keys(at, lead, places)["date"],
             **live.keys(at + lead, lead, places),
-            **{
-                name: np.stack([columns[name][:, places] for columns in by_lead], axis=1).ravel()
-                for name in by_lead[0]
-            },
+            **{name: np.concatenate([one[name] for one in batches]).ravel() for name in batches[0]},
             "in_sample": np.repeat(at < live.task.train_periods, len(places)),
         }
     )
 
 
-def find_treatment(live: LiveForecaster, name: str) -> int:
-    if not live.task.treatments:
-        raise Unanswerable(
-            "NO_TREATMENTS",
-            "This model has no treatments, so it only forecasts. Train one that has.",
-            field="treatment",
-        )
-    return find(name, live.task.treatment_names, "treatment", field="treatment")
-
-
-def treatment_periods(live: LiveForecaster, start: str, end: str) -> Ints:
-    following = live.last + 1
-    if end and live.log.calendar.parse(end, "end") > live.log.first + following:
-        raise InvalidInput(
-            "DATE_OUT_OF_RANGE",
-            f"A treatment can be set up to {live.log.calendar.label(live.log.last + 1)}, the "
-            "period after the log's last. To go further, append events.",
-            field="end",
-        )
-    return live.span(start, end, (following, following), "What-if answers")
-
-
-def treatment_notes(live: LiveForecaster, treatments: Iterable[str]) -> list[Note]:
-    """The checks that these treatments failed, which lead any answer about them."""
-    notes: dict[tuple[int, str], Note] = {}
-    indices = dict.fromkeys(find_treatment(live, name) for name in treatments)
-    for index in indices:
-        for summary in live.model.effects[index].summaries:
-            for check in summary.checks:
-                notes.setdefault((index, check.reason), check)
-    no_graph = Note(
-        "NO_NEIGHBOURS", "The model was given no edges or coordinates, so spillover is unknown."
+def _figures(engine: Engine, places: Ints, extrapolate: bool) -> dict[str, np.ndarray]:
+    """Each [origin, lead, place]."""
+    (treatment,), shape = engine.treatments, (len(engine.origins), engine.leads, len(places))
+    propensity, supported = (
+        np.broadcast_to(values[:, None, places], shape)
+        for values in (engine.propensity(treatment), engine.supported(treatment, 1))
     )
-    return [*notes.values(), *([no_graph] if indices and not len(live.task.graph.pairs) else [])]
-
-
-def _estimates(
-    live: LiveForecaster, treatment: int, periods: Ints, lead: int, extrapolate: bool
-) -> dict[str, np.ndarray]:
-    effects = live.model.effects[treatment]
-    if not effects.leads:
-        propensity = effects.propensity(live.expected(periods).propensity[..., treatment])
-        nothing = dict.fromkeys(ESTIMATES, np.full(propensity.shape, np.nan))
-        return nothing | {"propensity": propensity, "supported": np.zeros(propensity.shape, bool)}
-
-    response = Response.of(live, treatment, periods, lead)
-    p0, p1 = response.probabilities()
-    count = response.log_count
-    values = (
-        p0,
-        p1,
-        p1 - p0,
-        *response.interval(),
-        *(_spillover(live.task.graph, response, z) for z in (0, -Z_95, Z_95)),
-        np.exp(count.baseline + count.withheld) * np.expm1(count.effect),
-    )
-    known = dict.fromkeys(ESTIMATES, response.supported | extrapolate)
+    figures = dict.fromkeys((*FIGURES, *SPILLOVER), np.full(shape, np.nan))
+    if engine.is_estimable(treatment):
+        own, elsewhere = engine.each_alone(places)
+        figures |= contrast(own)
+        if len(engine.live.task.graph.pairs):
+            figures |= dict(zip(SPILLOVER, interval(elsewhere[:, 0]), strict=True))
+    known = dict.fromkeys(figures, supported | extrapolate)
     # The arm that nearly always happens is simply the forecast.
-    known["p0"] = known["p0"] | (response.propensity < SUPPORT[0])
-    known["p1"] = known["p1"] | (response.propensity > SUPPORT[1])
-    return {
-        **{n: np.where(known[n], v, np.nan) for n, v in zip(ESTIMATES, values, strict=True)},
-        "propensity": response.propensity,
-        "supported": response.supported,
-    }
-
-
-def _spillover(graph: PlaceGraph, response: Response, std_errors: float) -> Floats:
-    """The summed change in probability next door, [period, place], moved by so many errors."""
-    if not len(graph.pairs):
-        return np.full(response.propensity.shape, np.nan)
-    senders, receivers = graph.links
-    shift = (response.logit.spillover + std_errors * response.spillover_std_error)[:, receivers]
-    off = response.logit.baseline[:, receivers] - response.propensity[:, senders] * shift
-    changes = expit(off + shift) - expit(off)
-    return np.stack([np.bincount(senders, row, len(graph.places)) for row in changes])
+    known["p0"] = known["count0"] = known["p0"] | (propensity < SUPPORT[0])
+    known["p1"] = known["count1"] = known["p1"] | (propensity > SUPPORT[1])
+    figures = {name: np.where(known[name], values, np.nan) for name, values in figures.items()}
+    return figures | {"propensity": propensity, "supported": supported}

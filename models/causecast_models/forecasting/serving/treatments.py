@@ -1,0 +1,74 @@
+"""What every question about treatments needs: their names, the dates, and the failed checks."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from causecast_models.arrays import Ints
+from causecast_models.errors import InvalidInput, Unanswerable, quote
+from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.notes import Note
+from causecast_models.tables.names import find
+
+LARGEST_MISFIT = np.log(1.25)  # A judgement.
+
+
+def find_treatment(live: LiveForecaster, name: str) -> int:
+    if not live.task.treatments:
+        raise Unanswerable(
+            "NO_TREATMENTS",
+            "This model has no treatments, so it only forecasts. Train one that has.",
+            field="treatment",
+        )
+    return find(name, live.task.treatment_names, "treatment", field="treatment")
+
+
+def treatment_periods(live: LiveForecaster, start: str, end: str) -> Ints:
+    following = live.last + 1
+    if end and live.log.calendar.parse(end, "end") > live.log.first + following:
+        raise InvalidInput(
+            "DATE_OUT_OF_RANGE",
+            f"A treatment can be set up to {live.log.calendar.label(live.log.last + 1)}, the "
+            "period after the log's last. To go further, append events.",
+            field="end",
+        )
+    return live.span(start, end, (following, following), "What-if answers")
+
+
+def treatment_notes(live: LiveForecaster, treatments: Iterable[str]) -> list[Note]:
+    """The checks that these treatments failed, which lead any answer about them."""
+    notes: dict[tuple[int, str], Note] = {}
+    indices = dict.fromkeys(find_treatment(live, name) for name in treatments)
+    for index in indices:
+        for summary in live.model.effects[index].summaries:
+            for check in summary.checks:
+                notes.setdefault((index, check.reason), check)
+    no_graph = Note(
+        "NO_NEIGHBOURS", "The model was given no edges or coordinates, so spillover is unknown."
+    )
+    return [*notes.values(), *([no_graph] if indices and not len(live.task.graph.pairs) else [])]
+
+
+def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) -> list[Note]:
+    """How a plan that treats so many places at once, and for so many periods, strains the log."""
+    dynamics, index = live.model.dynamics, find_treatment(live, treatment)
+    if dynamics is None or (periods == 1 and not dynamics.support[index].stays_on):
+        return []
+    support, notes = dynamics.support[index], []
+    seen = (
+        f"In the log {quote(treatment)} lasts at most {support.longest:,} periods in a row, and "
+        f"is in at most {support.widest:,} places at once."
+    )
+    if periods > support.most_periods or places > support.most_places:
+        limits = f"{support.most_periods:,} periods and {support.most_places:,} places"
+        notes.append(Note("PLAN_UNSUPPORTED", f"{seen} A plan beyond {limits} is unsupported."))
+    elif periods > support.longest:
+        notes.append(Note("LONGER_THAN_SEEN", f"{seen} The rest of the plan rests on the model."))
+    if live.model.natural_course_error > LARGEST_MISFIT:
+        message = (
+            "With nothing forced, simulations of the training periods typically miss the recorded "
+            f"total by {np.expm1(live.model.natural_course_error):.0%}. Trust the rate ratios "
+            "more than the counts."
+        )
+        notes.append(Note("POOR_SIMULATION", message))
+    return notes
