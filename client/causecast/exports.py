@@ -14,6 +14,7 @@ from causecast.errors import Error
 Rows = Sequence[Mapping[str, Any]]
 
 FORMATS = (".csv", ".json", ".parquet")
+GEOJSON = ".geojson"
 _FORMULA = re.compile(r"(?![+-]?[\d.]+$)[=+\-@\t\r]")
 
 
@@ -26,12 +27,14 @@ def save(path: File, content: bytes) -> None:
 
 def to_json(document: object) -> str:
     """JSON has no infinity, so that becomes the text "Infinity", as in protobuf's own JSON."""
-    return json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=2)
+    constants = {"NaN": None, "Infinity": "Infinity", "-Infinity": "-Infinity"}
+    plain = json.loads(json.dumps(document, default=str), parse_constant=constants.get)
+    return json.dumps(plain, indent=2)
 
 
 def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] = ()) -> None:
     """JSON gets the whole document, and the other formats its rows or, with none, `columns`."""
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() in (".json", GEOJSON):
         save(path, f"{to_json(document)}\n".encode())
     elif path.suffix.lower() == ".parquet":
         import pyarrow as pa

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from causecast.arguments import Date, Names, text
+from causecast.channels import File
 from causecast.connection import Connection, build
 from causecast.errors import to_notes
 from causecast.feed import Feed
@@ -12,8 +13,9 @@ from causecast.forecast_frames import answer_frame, place_names
 from causecast.impact import Impact, impact_in_log
 from causecast.interventions import InterventionQuestions
 from causecast.jobs import Job, start_job
-from causecast.records import to_frame, to_record
-from causecast.reports import Reportable
+from causecast.records import to_frame, to_record, to_rows
+from causecast.reports import Report, Reportable
+from causecast.shapes import Shapes, feature_collection, geometries
 from causecast.v1 import forecasts_pb2 as pb
 
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable):
 
     @property
     def validation(self) -> "pd.DataFrame":
-        """Scores on the latest training periods, beside the place's rate and a moving average."""
+        """Scores on the latest training periods, beside three simple rules'."""
         return to_frame(pb.Score, self._message.validation)
 
     def forecast(
@@ -61,8 +63,14 @@ class Forecaster(Feed, InterventionQuestions, Reportable):
         *,
         locations: Names | None = None,
         quantiles: Sequence[float] | None = None,
+        by: str | None = None,
+        window: int | None = None,
     ) -> "pd.DataFrame":
-        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample"""
+        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
+
+        `by` totals the places: "all", or a column of the table of locations. `window` totals so
+        many periods, ending at each row's date. With a population there is also a `rate`.
+        """
         from causecast.frames import with_quantiles
 
         request = build(
@@ -72,10 +80,45 @@ class Forecaster(Feed, InterventionQuestions, Reportable):
             end=text(end),
             locations=place_names(locations),
             quantiles=quantiles,
+            by=text(by),
+            window=window,
         )
         parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         rows = [row for part in parts for row in part.rows]
-        return with_quantiles(answer_frame(pb.ForecastRow, parts), rows, parts[0].quantiles)
+        frame = answer_frame(pb.ForecastRow, parts)
+        rate = frame.pop("rate")
+        frame = with_quantiles(frame, rows, parts[0].quantiles)
+        return frame.assign(rate=rate) if rate.notna().any() else frame
+
+    def paths(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> "pd.DataFrame":
+        """path, date, location, count: joint draws of what comes next, to total as you like."""
+        request = build(
+            pb.SamplePathsRequest, name=self._name, n=n, locations=place_names(locations), seed=seed
+        )
+        parts = self._connection.stream(self._connection.forecasts.SamplePaths, request)
+        return answer_frame(pb.PathRow, parts)
+
+    def explain(self, location: object, lead: int = 1) -> "pd.DataFrame":
+        """driver, contribution: they add up to the expected count. They predict, and do not
+        cause."""
+        request = build(
+            pb.ExplainForecastRequest, name=self._name, location=text(location), lead=lead
+        )
+        reply = self._connection.call(self._connection.forecasts.ExplainForecast, request)
+        frame = answer_frame(pb.Contribution, [reply])
+        frame.attrs["note"] = reply.note
+        return frame
+
+    def performance(self, since: Date | None = None) -> "pd.DataFrame":
+        """Scores of the forecasts as they were issued, with the columns of `validation`.
+
+        `attrs["outside"]` lists the counts that fell outside their 90% range.
+        """
+        request = build(pb.GetPerformanceRequest, name=self._name, since=text(since))
+        reply = self._connection.call(self._connection.forecasts.GetPerformance, request)
+        frame = answer_frame(pb.Score, [reply])
+        frame.attrs["outside"] = [to_record(row) for row in reply.outside]
+        return frame
 
     def history(self, periods: int = 90, locations: Names | None = None) -> "pd.DataFrame":
         """date, location, count: the outcome lately, by default summed over all places."""
@@ -100,6 +143,21 @@ class Forecaster(Feed, InterventionQuestions, Reportable):
         """What `treatment` did in the log: the mean change in count per treated place-period."""
         options = {"carryover": carryover, "anticipation": anticipation, "level": level}
         return impact_in_log(self._connection, self._name, treatment, **options)
+
+    def report(
+        self,
+        path: File | None = None,
+        *,
+        shapes: Shapes | None = None,
+        plan: "pd.DataFrame | None" = None,
+    ) -> Report:
+        """One self-contained page. It maps GeoJSON `shapes`, and draws an answer of `scenario`."""
+        return self._report(path, shapes=shapes, plan=plan)
+
+    def geojson(self, answer: "pd.DataFrame", shapes: Shapes | None = None) -> dict[str, Any]:
+        """An answer's rows as features, with these shapes or else the places' coordinates."""
+        places = answer.location.unique().tolist()
+        return feature_collection(to_rows(answer), geometries(self.to_dict(), places, shapes))
 
     def retrain(self, train_until: Date | None = None) -> "Forecaster":
         """A new version, with the same options, from all the events so far."""

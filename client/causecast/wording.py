@@ -39,3 +39,24 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 def contrast(record: Mapping[str, Any]) -> str:
     """A treatment with the level that counts as having it, if one was named."""
     return " = ".join(filter(None, (record["treatment"], record["treated_level"])))
+
+
+def count(value: float, sign: str = "") -> str:
+    """An expected count, to three digits."""
+    places = 2 - math.floor(math.log10(max(abs(value), 1)))
+    return f"{round(value, places):{sign}z,.{max(places, 0)}f}"
+
+
+def event(options: Mapping[str, Any]) -> str:
+    """A forecaster's outcome, with its threshold."""
+    outcome = "an event" if options["outcome"] == "event" else options["outcome"]
+    threshold = options["threshold"]
+    return str(outcome) if threshold == 1 else f"{outcome} ({threshold:,} events or more)"
+
+
+def period_name(period: str) -> str:
+    return {"1d": "day", "1w": "week", "1mo": "month"}.get(period, f"period of {period}")
+
+
+def when(period: str, date: str) -> str:
+    return f"On {date}" if period == "1d" else f"In the {period_name(period)} from {date}"

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causecast_models.simulation.city import TREATMENTS, City, Mechanism
+from causecast_models.simulation.city import FREE, TREATMENTS, City, Mechanism
 from causecast_models.simulation.panels import shops
 from causecast_models.simulation.people import job_training, loans
 
-DAYS = 1_200
+DAYS, PLANNED = 1_200, 8
 
 
 def main() -> None:
@@ -18,7 +18,12 @@ def main() -> None:
     city = City(Mechanism(periods=DAYS))
     days = np.arange(0, DAYS, 10)
     truth = {name: city.truth(name, days, draws=10).effect.mean() for name in TREATMENTS}
+    forced = np.full((2, 14, len(city.places), len(TREATMENTS)), FREE)
+    forced[:, :, :PLANNED, TREATMENTS.index("dialogue")] = [[[0]], [[1]]]
+    without, with_plan = city.follow(DAYS, forced, leads=21)[1].sum(axis=(1, 2))
+    plan = {"places": " ".join(city.places[:PLANNED]), "change": with_plan - without}
     tables = {
+        "true_plan": pd.DataFrame([plan]),
         "events": city.events,
         "edges": city.edges,
         "true_effects": pd.DataFrame(truth.items(), columns=["treatment", "effect"]),

@@ -108,7 +108,7 @@ def test_appended_events_answer_as_if_they_had_always_been_there(cc, town, growi
 def test_a_bad_batch_changes_nothing(server, town, growing):
     before = server.files, growing.forecast()
     with refused("INVALID_COUNT"):
-        growing.append(on(town, 230).assign(count=-1), batch_id="retried")
+        growing.append(on(town, 230).assign(count=0.5), batch_id="retried")
     assert server.files == before[0]
     assert growing.forecast().equals(before[1])
     assert not growing.append(on(town, 230), batch_id="retried").duplicate
@@ -136,7 +136,7 @@ def test_a_backtest_scores_its_own_predictions_beside_the_baselines(cc, town):
     rows = result.predictions
     expected = [
         ((rows[c] - rows.outcome) ** 2).mean()
-        for c in ("probability", "place_rate", "moving_average")
+        for c in ("probability", "place_rate", "moving_average", "last_value")
     ]
     assert result.scores.brier.tolist() == pytest.approx(expected)
     assert result.calibration.rows.sum() == len(rows) == 40 * 9

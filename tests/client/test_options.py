@@ -11,7 +11,7 @@ import pytest
 import typer
 from google.protobuf.message import Message
 
-from causecast import Client, v1
+from causecast import Client, Graph, v1
 from causecast.cli import app
 from causecast.cli.flags import SYNTAX, Flags
 from causecast.options import CONVERTERS, UPLOADERS, RequestOptions
@@ -27,6 +27,7 @@ TABLES = {
 }
 TYPED = {"bool": True, "int": 77, "float": 0.77, "list of int": ["7"], "list of float": ["7"]}
 TYPED |= {form: ["a->b"] for form in ("list of Edge", "list of undirected")}
+DERIVED = {"other_types"}  # The server takes it from the treatments and the mediators.
 every_request = pytest.mark.parametrize("name", TABLES)
 
 
@@ -54,7 +55,8 @@ def test_python_and_a_command_take_every_option_of_the_contract(name):
     wanted = {leaf[0] for leaf in leaves(table.request())} - {*left_out, table.arguments[0]}
     (taken,) = (
         {*parameters, *typed.__annotations__}
-        for _, method in inspect.getmembers(Client, inspect.isfunction)
+        for owner in (Client, Graph)
+        for _, method in inspect.getmembers(owner, inspect.isfunction)
         if "options" in (parameters := inspect.signature(method).parameters)
         for typed in get_args(parameters["options"].annotation)
         if getattr(typed, "__name__", "") == f"{name}Options"
@@ -72,7 +74,7 @@ def test_the_dataclasses_have_no_other_options_and_the_same_defaults(name):
     for option, field, _, kind in found:
         if kind and option in shown:
             declared = {one.name: one.default for one in dataclasses.fields(kind)}
-            assert set(declared) <= in_contract
+            assert set(declared) - DERIVED <= in_contract
             if declared[field.name] is not dataclasses.MISSING:
                 assert shown[option] == (declared[field.name] or None), option
 

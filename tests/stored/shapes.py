@@ -11,11 +11,12 @@ from causecast_models import archive
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.forecasting.data.log import Change, EventLog
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.serving.monitoring import Issued
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks.model import Network
 from causecast_server.bundles import Bundle
 
-STORED = (Bundle, Change, EffectModel, EventLog, Forecaster, Network, StoredGraph)
+STORED = (Bundle, Change, EffectModel, EventLog, Forecaster, Issued, Network, StoredGraph)
 
 
 def recording(kind):

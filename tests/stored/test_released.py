@@ -50,7 +50,8 @@ def assert_as_released(question, found, expected):
     steady log its figures move a little, and their rows not at all."""
     name = question.partition("/")[2]
     if not (question.startswith("riots") and name in ("forecast", "what_if", "scenario", "rank")):
-        return assert_same(question, found, expected)
+        assert_same(question, found, expected)
+        return
     found, expected = pd.DataFrame(found), pd.DataFrame(expected)
     figures = [c for c in expected if expected[c].dtype == float or c in ("q5", "q50", "q95")]
     same = expected.columns.difference(figures)

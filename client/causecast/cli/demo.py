@@ -58,7 +58,16 @@ def _show_forecaster(client: Client, folder: Path) -> None:
 
     _heading("Where three dialogues tomorrow would help most")
     ranking = to_rows(model.rank("dialogue", 3))
-    show_table(ranking, ["location", "effect", "ci_low", "ci_high", "spillover"])
+    show_table(ranking, ["location", "effect", "ci_low", "ci_high", "spillover", "change"])
+
+    plan = _read(folder / "true_plan.csv")
+    places = plan[0]["places"].split()
+    total = model.scenario({"dialogue": places}, periods=14, leads=21).attrs["total"]
+    _heading(f"Two weeks of dialogue in {len(places)} districts: the change in events over three")
+    limits = {"ci_low": total["count_low"], "ci_high": total["count_high"]}
+    show_table(
+        [{"estimated": total["count_change"], **limits, "true": float(plan[0]["change"])}], places=1
+    )
 
 
 def _show_study(client: Client, folder: Path) -> None:

@@ -1,10 +1,11 @@
 """The commands that ask a forecaster what a treatment would do."""
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
+from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
 from causecast.cli.options import (
     Extrapolate,
     ModelName,
@@ -19,9 +20,13 @@ if TYPE_CHECKING:
 
 Treatment = Annotated[str, Option(help="One of the model's treatments.")]
 At = Annotated[Text, Option(metavar="DATE", help="When to act. By default, the next period.")]
+Periods = Annotated[int, Option(help="For how many periods to act.")]
+Leads = Annotated[int | None, Option(help="For how many periods to follow the outcome.")]
+COUNTS = ("count_change", "count_low", "count_high")
+DETAILS = ("count0", "count1", "rate_ratio", "rate_ratio_low", "rate_ratio_high")
 
 
-@command(ANSWER, REPORT)
+@command(PLACES_ANSWER, REPORT)
 def what_if(
     run: Invocation,
     model: ModelName,
@@ -38,7 +43,7 @@ def what_if(
         ["treatment_date", "lead", "supported"], ascending=[True, True, False], kind="stable"
     )
     title = f"Chance of {forecaster.outcome} without (p0) and with (p1) {treatment}{_when(frame)}"
-    run.deliver_frame(frame, title, worth_reading(frame, "propensity"))
+    run.deliver_frame(frame, title, worth_reading(frame, "propensity", *DETAILS), forecaster)
     if not run.as_json and (unsupported := int((~frame.supported).sum())):
         advice = (
             "their numbers are extrapolated"
@@ -66,13 +71,14 @@ def effects(
         "unsupported_share",
         "placebo_std_error",
         "e_value_ci",
+        *("count_att", "count_att_low", "count_att_high", "rate_ratio_low", "rate_ratio_high"),
     )
-    title = f"Effects on the chance of {forecaster.outcome}"
+    title = f"Effects on the chance, and the count, of {forecaster.outcome}"
     run.deliver_frame(frame, title, worth_reading(frame, *hidden))
     run.write_report(forecaster)
 
 
-@command(ANSWER)
+@command(PLACES_ANSWER, REPORT)
 def scenario(
     run: Invocation,
     model: ModelName,
@@ -80,9 +86,12 @@ def scenario(
         list[str], Argument(metavar="TREATMENT=PLACES...", help="As in dialogue=north,east.")
     ],
     at: At = None,
+    periods: Periods = 1,
+    leads: Leads = None,
+    versus: Annotated[str, Option(help="Compare with: withheld, or usual.")] = "withheld",
     extrapolate: Extrapolate = False,
 ) -> None:
-    """Give the change everywhere from several interventions at once."""
+    """Give the change everywhere from a plan of interventions."""
     chosen: dict[str, list[str]] = {}
     for item in interventions:
         treatment, _, places = item.partition("=")
@@ -90,36 +99,60 @@ def scenario(
             raise BadParameter(f"{item!r} is not TREATMENT=PLACES.")
         chosen.setdefault(treatment, []).extend(split([places]) or ())
     forecaster = run.client.forecaster(model)
-    frame = forecaster.scenario(chosen, at, extrapolate=extrapolate)
-    frame = frame.sort_values(["lead", "treated"], ascending=[True, False], kind="stable")
-    if not (run.as_json or run.output):
-        frame = frame[frame.treated | (frame.effect != 0)]
-    title = (
-        f"Chance of {forecaster.outcome} without (p0) and with (p1) the interventions{_when(frame)}"
+    plan = forecaster.scenario(
+        chosen, at, periods=periods, leads=leads, versus=versus, extrapolate=extrapolate
     )
-    run.deliver_frame(frame, title, worth_reading(frame))
-    for lead, rows in () if run.as_json else frame.groupby("lead"):
-        if rows.effect.notna().all():
-            places, events = rows.effect.sum(), rows.count_change.sum()
-            say(f"In all, at lead {lead}: {places:+.3f} places affected, {events:+.3f} events.")
+    frame = plan.sort_values(["lead", "treated"], ascending=[True, False], kind="stable")
+    title = f"{forecaster.outcome} without (0) and with (1) the plan{_when(frame)}"
+    if run.as_json or run.output:
+        run.deliver_frame(frame, title, (), forecaster)
+    elif periods == 1:
+        frame = frame[frame.treated | (frame.effect != 0)]
+        run.deliver_frame(frame, title, worth_reading(frame, *DETAILS))
+    else:
+        path = _as_frame(plan)
+        run.deliver_frame(path, f"{title}, in all places", ["date", *DETAILS[:2], *COUNTS])
+    if not (run.as_json or math.isnan((total := plan.attrs["total"])["effect"])):
+        say("In all: {:+,.2f} events ({:+,.2f} to {:+,.2f}),".format(*map(total.get, COUNTS)))
+        limits = "{ci_low:+,.2f} to {ci_high:+,.2f}".format_map(total)
+        say(f"and {total['effect']:+,.2f} place-periods affected ({limits}).")
+    run.write_report(forecaster, plan)
 
 
-@command(ANSWER)
+def _as_frame(plan: "pd.DataFrame") -> "pd.DataFrame":
+    """A plan's path, with the plan's source and warnings."""
+    path = type(plan)(plan.attrs["path"])
+    path.attrs = plan.attrs
+    return path
+
+
+@command(PLACES_ANSWER)
 def rank(
     run: Invocation,
     model: ModelName,
     treatment: Treatment,
     k: Annotated[int, Option("--k", "-k", help="How many places.")] = 5,
     at: At = None,
-    lead: Annotated[int, Option(help="The lead at which to judge.")] = 1,
+    periods: Periods = 1,
+    leads: Leads = None,
+    lead: Annotated[int | None, Option(help="Judge at this lead alone.")] = None,
     goal: Annotated[str, Option(help="reduce or increase the outcome.")] = "reduce",
     locations: Locations = None,
 ) -> None:
     """Choose where a few interventions help most, spillover included."""
     forecaster = run.client.forecaster(model)
-    frame = forecaster.rank(treatment, k, at=at, lead=lead, goal=goal, locations=split(locations))
+    frame = forecaster.rank(
+        treatment,
+        k,
+        at=at,
+        lead=lead,
+        periods=periods,
+        leads=leads,
+        goal=goal,
+        locations=split(locations),
+    )
     title = f"Where {treatment}{_when(frame)} does most to {goal} {forecaster.outcome}"
-    run.deliver_frame(frame, title, worth_reading(frame))
+    run.deliver_frame(frame, title, worth_reading(frame), forecaster)
 
 
 def _when(frame: "pd.DataFrame") -> str:

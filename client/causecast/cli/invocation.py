@@ -14,7 +14,8 @@ from causecast.cli.flags import Flags
 from causecast.cli.options import Text
 from causecast.cli.output import note_records, say, show_table, show_warnings
 from causecast.client import Client, connect
-from causecast.exports import FORMATS, Rows, save_rows, to_json
+from causecast.exports import FORMATS, GEOJSON, Rows, save_rows, to_json
+from causecast.forecaster import Forecaster
 from causecast.records import to_rows
 from causecast.reports import Reportable
 
@@ -42,6 +43,13 @@ _ADDRESS = Option(
     help="A running server. Without one, a private server is started.",
 )
 _OUTPUT = _file_option("--output", "-o", endings=FORMATS, summary="Write .csv, .json or .parquet.")
+_MAP_OUTPUT = _file_option(
+    "--output",
+    "-o",
+    endings=(*FORMATS, GEOJSON),
+    summary="Write .csv, .json, .parquet or .geojson.",
+)
+_SHAPES = Option(metavar="FILE", help="The places' shapes, as GeoJSON, for the map and .geojson.")
 _REPORT = _file_option(endings=[".html", ".htm"], summary="Write a page to hand on.")
 
 
@@ -62,10 +70,17 @@ def _answer(
 ) -> None: ...
 
 
+def _places_answer(
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    output: Annotated[Path | None, _MAP_OUTPUT] = None,
+    shapes: Annotated[Path | None, _SHAPES] = None,
+) -> None: ...
+
+
 def _report(report: Annotated[Path | None, _REPORT] = None) -> None: ...
 
 
-FILES, ANSWER, REPORT = _files, _answer, _report
+FILES, ANSWER, PLACES_ANSWER, REPORT = _files, _answer, _places_answer, _report
 
 
 @dataclass
@@ -78,6 +93,7 @@ class Invocation:
     as_json: bool = False
     output: Path | None = None
     report: Path | None = None
+    shapes: Path | None = None
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     @cached_property
@@ -110,10 +126,19 @@ class Invocation:
         if self.deliver(rows, rows):
             self.show_rows(rows, columns)
 
-    def deliver_frame(self, frame: "pd.DataFrame", title: str, columns: Sequence[str]) -> None:
-        """An answer: its warnings lead, and `columns` are those worth reading."""
+    def deliver_frame(
+        self,
+        frame: "pd.DataFrame",
+        title: str,
+        columns: Sequence[str],
+        model: Forecaster | None = None,
+    ) -> None:
+        """An answer: its warnings lead, and `columns` are those worth reading. GeoJSON needs the
+        `model`."""
         rows, about = to_rows(frame), frame.attrs
         document = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
+        if model and self.output and self.output.suffix.lower() == GEOJSON:
+            document = model.geojson(frame, self.shapes)
         if self.deliver(document, rows, about["warnings"], list(frame.columns)):
             source = about.get("graph") or "{model}@{version}".format_map(about)
             if "last_period" in about:
@@ -131,9 +156,12 @@ class Invocation:
         else:
             show_table(rows, columns)
 
-    def write_report(self, result: Reportable) -> None:
+    def write_report(self, result: Reportable, plan: "pd.DataFrame | None" = None) -> None:
         if self.report:
-            result.report(self.report)
+            if isinstance(result, Forecaster):
+                result.report(self.report, shapes=self.shapes, plan=plan)
+            else:
+                result.report(self.report)
             if not self.as_json:
                 say(f"Wrote the report to {self.report}.")
 

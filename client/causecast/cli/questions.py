@@ -2,24 +2,26 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
-from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
+from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
 from causecast.cli.options import (
     ModelName,
     Several,
     Text,
     split,
 )
+from causecast.cli.output import say, show_tables
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SCORES = ["model", "lead", "rows", "brier", "auc", "calibration_error", "pinball", "coverage"]
 Locations = Annotated[Several, Option(help="Only these places.")]
 Bound = Annotated[Text, Option(metavar="DATE", help="Inclusive. By default, what comes next.")]
 
 
-@command(ANSWER, REPORT)
+@command(PLACES_ANSWER, REPORT)
 def forecast(
     run: Invocation,
     model: ModelName,
@@ -27,18 +29,64 @@ def forecast(
     end: Bound = None,
     locations: Locations = None,
     quantiles: Annotated[Several, Option(help="Of the count, as in 0.1,0.9.")] = None,
+    by: Annotated[Text, Option(help="Total the places: all, or a column of the locations.")] = None,
+    window: Annotated[int, Option(help="Total so many periods, ending at each date.")] = 1,
 ) -> None:
-    """Forecast the outcome in each place."""
+    """Forecast the outcome in each place, or its totals."""
     try:
         levels = [float(level) for level in split(quantiles) or ()]
     except ValueError:
         raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
     forecaster = run.client.forecaster(model)
-    frame = forecaster.forecast(start, end, locations=split(locations), quantiles=levels)
-    frame = frame.sort_values(["date", "lead", "probability"], ascending=[True, True, False])
-    title = f"Forecast of {forecaster.outcome}"
-    run.deliver_frame(frame, title, worth_reading(frame))
+    frame = forecaster.forecast(
+        start, end, locations=split(locations), quantiles=levels, by=by, window=window
+    )
+    frame = frame.sort_values(["date", "lead", "expected_count"], ascending=[True, True, False])
+    title = f"Forecast of {forecaster.outcome}" + f", over {window} periods" * (window > 1)
+    run.deliver_frame(frame, title, worth_reading(frame), forecaster)
     run.write_report(forecaster)
+
+
+@command(ANSWER)
+def paths(
+    run: Invocation,
+    model: ModelName,
+    n: Annotated[int, Option("--n", "-n", help="How many paths.")] = 1000,
+    locations: Locations = None,
+    seed: Annotated[int, Option(help="The same seed gives the same paths.")] = 0,
+) -> None:
+    """Draw joint paths of the coming counts."""
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.paths(n, split(locations), seed)
+    run.deliver_frame(frame, f"Paths of {forecaster.outcome}", list(frame.columns))
+
+
+@command(ANSWER)
+def explain(
+    run: Invocation,
+    model: ModelName,
+    location: Annotated[str, Argument(metavar="PLACE", help="The place to explain.")],
+    lead: Annotated[int, Option(help="How many periods ahead.")] = 1,
+) -> None:
+    """Say why a place's forecast is high or low."""
+    frame = run.client.forecaster(model).explain(location, lead)
+    title = f"The {frame.contribution.sum():,.2f} events expected in {location}"
+    run.deliver_frame(frame, title, list(frame.columns))
+    if not run.as_json:
+        say(frame.attrs["note"])
+
+
+@command(ANSWER)
+def performance(
+    run: Invocation,
+    model: ModelName,
+    since: Annotated[Text, Option(metavar="DATE", help="Score only from this date on.")] = None,
+) -> None:
+    """Score the forecasts that were issued, and list counts outside their range."""
+    frame = run.client.forecaster(model).performance(since)
+    run.deliver_frame(frame, "Scores of the forecasts as issued", SCORES)
+    if not run.as_json:
+        show_tables({"The latest counts outside their 90% range": frame.attrs["outside"][:20]})
 
 
 def worth_reading(frame: "pd.DataFrame", *hidden: str) -> list[str]:

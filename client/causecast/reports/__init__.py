@@ -31,9 +31,12 @@ class Report(str):
 class Reportable:
     def report(self, path: File | None = None) -> Report:
         """One self-contained page. It is written to `path`, if given, and shows in a notebook."""
+        return self._report(path)
+
+    def _report(self, path: File | None, **extras: object) -> Report:
         from causecast.reports.page import render
 
-        page = Report(render("page.html", *self._report_module().compose(self)))
+        page = Report(render("page.html", *self._report_module().compose(self, **extras)))
         if path is not None:
             save(path, page.encode())
         return page

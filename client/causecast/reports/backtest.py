@@ -9,20 +9,25 @@ from causecast.exports import Rows
 from causecast.forecaster import Backtest
 from causecast.reports.charts import BLUE, GREY, canvas, chart
 from causecast.reports.page import Section, Summary, Table
+from causecast.wording import event, period_name
 
 NAMES = {
     "causecast": "this model",
     "place_rate": "each place's usual rate",
     "moving_average": "a moving average",
+    "last_value": "the last value",
 }
-SCORES = {
-    "model": "Forecast",
-    "lead": "Periods ahead",
-    "brier": "Brier",
-    "log_loss": "Log loss",
-    "auc": "AUC",
-    "calibration_error": "Calibration error",
+HEADINGS = {
+    "brier": {"brier": "Brier score"},
+    "pinball": {"pinball": "Pinball loss", "coverage": "Coverage"},
 }
+EXPLAINED = {
+    "brier": "The Brier score is the error in the chances: the mean squared gap between the chance "
+    "given and what happened, 1 or 0. Always saying 50% scores 0.25.",
+    "pinball": "The pinball loss is the error in the counts, in events. It punishes a range that "
+    "misses or is too wide. Coverage is the share of counts inside the 90% range.",
+}
+CERTAIN_BRIER = 0.02
 CAVEAT = (
     "It forecasts recorded events, which also depend on where people look for them. Acting on a "
     "forecast changes what is recorded next."
@@ -30,27 +35,46 @@ CAVEAT = (
 
 
 def comparison(scores: Rows) -> str:
-    """A clause that compares the model with the better baseline."""
-    brier = {name: fmean(row["brier"] for row in scores if row["model"] == name) for name in NAMES}
-    ours, baseline = brier.pop("causecast"), min(brier, key=brier.__getitem__)
-    gain = 1 - ours / brier[baseline] if brier[baseline] else 0
-    side = "below" if gain > 0 else "above"
-    return f"its error (the Brier score) was {abs(gain):.1%} {side} that of {NAMES[baseline]}"
+    """A clause that compares the model with the best baseline, on what there is to judge by."""
+    clauses = []
+    for column, what in _judged(scores).items():
+        losses = {
+            name: fmean(row[column] for row in scores if row["model"] == name)
+            for name in dict.fromkeys(row["model"] for row in scores)
+        }
+        ours, baseline = losses.pop("causecast"), min(losses, key=losses.__getitem__)
+        gain = 1 - ours / losses[baseline] if losses[baseline] else 0
+        side = "below" if gain > 0 else "above"
+        clauses.append(f"its error in {what} was {abs(gain):.1%} {side} that of {NAMES[baseline]}")
+    return ", and ".join(clauses)
+
+
+def _judged(scores: Rows) -> dict[str, str]:
+    """Chances say nothing where the outcome is all but certain."""
+    ours = [row for row in scores if row["model"] == "causecast"]
+    counts = {} if ours[0]["pinball"] is None else {"pinball": "the counts"}
+    is_certain = all(
+        row["brier"] < CERTAIN_BRIER and row["pinball"] and row["pinball"] > 1 for row in ours
+    )
+    return counts if is_certain else {"brier": "the chances"} | counts
 
 
 def score_table(scores: Rows) -> Table:
-    return Table([{**row, "model": NAMES[row["model"]].capitalize()} for row in scores], SCORES, 4)
+    columns = {"model": "Forecast", "lead": "Periods ahead"}
+    for column in _judged(scores):
+        columns |= HEADINGS[column]
+    return Table([{**row, "model": NAMES[row["model"]].capitalize()} for row in scores], columns, 4)
 
 
 def summarise(result: Backtest) -> Summary:
-    scores = result.to_dict()["scores"]
+    record = result.to_dict()
     return Summary(
-        title="A backtest",
-        answer=f"From {result.cuts[0]} on, {comparison(scores)}, the best simple rule.",
+        title=f"A backtest of {event(record)}, by {period_name(record['period'])}",
+        answer=f"From {result.cuts[0]} on, {comparison(record['scores'])}.",
         trust=f"Every forecast used only earlier events. {CAVEAT}",
         warnings=result.warnings,
         source=f"Over {len(result.cuts)} fit(s)",
-        table=score_table(scores),
+        table=score_table(record["scores"]),
     )
 
 
@@ -60,19 +84,21 @@ def compose(result: Backtest) -> tuple[Summary, list[Section]]:
 
 
 def accuracy(scores: Rows, bins: Rows) -> Iterator[Section]:
+    judged = _judged(scores)
+    points = [EXPLAINED[column] for column in judged]
     yield Section(
         "Against simple rules",
-        "The Brier score is the mean squared error of the forecast chances, and is the one to "
-        "judge by. A lower Brier score, log loss or calibration error is better. A higher AUC is "
-        "better, but AUC mostly rewards knowing which places are usually busy.",
+        "Lower errors are better. The model should beat each of these rules.",
         table=score_table(scores),
+        points=points,
     )
-    yield Section(
-        "Calibration",
-        "The forecasts are sorted into ten groups, from the lowest chances to the highest. Where "
-        "a group lies on the diagonal, events happened as often as was forecast.",
-        [_calibration(bins)],
-    )
+    if "brier" in judged and bins:
+        yield Section(
+            "Calibration",
+            "The forecasts are sorted into ten groups, from the lowest chances to the highest. "
+            "Where a group lies on the diagonal, events happened as often as was forecast.",
+            [_calibration(bins)],
+        )
 
 
 @chart

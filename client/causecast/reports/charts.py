@@ -4,22 +4,25 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
+from textwrap import fill
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from causecast.wording import printable
 
 BLUE, ORANGE, GREY, PALE, INK = "#1f6fb2", "#d9730d", "#8a94a1", "#e1e5ea", "#1c2430"
-WIDTH = 7.9
+WIDTH = 6.0
+"""Inches. A phone then shows the whole of a chart, with text that can still be read."""
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "causecast",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.color": INK,
     "axes.edgecolor": GREY,
@@ -50,7 +53,9 @@ def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
             figure = draw(*arguments, **options).figure
             assert isinstance(figure, Figure)
             no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(text := io.StringIO(), format="svg", metadata=no_metadata)
+            figure.savefig(
+                text := io.StringIO(), format="svg", bbox_inches="tight", metadata=no_metadata
+            )
         svg = text.getvalue()
         return Markup(svg[svg.index("<svg") :])
 
@@ -70,14 +75,23 @@ def rows_of(names: Sequence[object], quantity: str) -> Axes:
     """A canvas with a line for each name, the first at the top."""
     axes = canvas(0.95 + 0.27 * len(names))
     axes.set_yticks(range(len(names)), [label(name) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=label(quantity, 100))
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=fill(label(quantity, 100), 50))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     return axes
 
 
 def legend(axes: Axes) -> Axes:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderpad=0)
+    names = axes.get_legend_handles_labels()[1]
+    columns = len(names) if sum(len(name) + 7 for name in names) <= 64 else 1 + (len(names) > 2)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderpad=0)
+    return axes
+
+
+def whole_counts(axes: Axes) -> Axes:
+    axes.set(ylabel="Events", ylim=(0, None))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_formatter("{x:,.10g}")
     return axes
 
 
@@ -87,7 +101,8 @@ def bars(
 ) -> Axes:
     axes = rows_of(names, quantity)
     axes.bar_label(axes.barh(range(len(names)), values, 0.65, color=BLUE), fmt=form, padding=3)
-    axes.margins(x=0.1)
+    axes.margins(x=0.2)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(lambda value, _: form.format(value))
     return axes
 

@@ -50,18 +50,24 @@ class Summary:
     """For a notebook."""
 
 
-def render(template: str, summary: Summary, sections: Sequence[Section] = ()) -> str:
-    loader = PackageLoader("causecast.reports")
-    environment = Environment(
-        loader=loader,
+_LOADER = PackageLoader("causecast.reports")
+
+
+def environment() -> Environment:
+    templates = Environment(
+        loader=_LOADER,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = cell
-    script = loader.get_source(environment, "what_if.js")[0]
-    return environment.get_template(template).render(
+    templates.filters["cell"] = cell
+    return templates
+
+
+def render(template: str, summary: Summary, sections: Sequence[Section] = ()) -> str:
+    script = _LOADER.get_source(templates := environment(), "what_if.js")[0]
+    return templates.get_template(template).render(
         summary=summary,
         sections=sections,
         most_rows=MOST_ROWS,

@@ -439,6 +439,7 @@ class Forecaster(_message.Message):
     POSITIONS_FIELD_NUMBER: _builtins.int
     CELL_HEIGHT_FIELD_NUMBER: _builtins.int
     CELL_WIDTH_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -446,7 +447,9 @@ class Forecaster(_message.Message):
     graph: _builtins.str
     """Where neighbours come from: "edges", "coordinates", "grid" or "learned"."""
     validation_from: _builtins.str
-    """Scores on the training periods from this one on, by a network that stopped short of them."""
+    """Scores of the served forecast on the training periods from this one on, by fits that stopped
+    short of them.
+    """
     cell_height: _builtins.float
     """A grid cell's size in degrees of latitude, and of longitude. Zero without a grid."""
     cell_width: _builtins.float
@@ -476,6 +479,10 @@ class Forecaster(_message.Message):
     def positions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Position]:
         """Of the places whose position is known."""
 
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The columns of the table of locations, by which forecasts can be totalled."""
+
     def __init__(
         self,
         *,
@@ -496,10 +503,11 @@ class Forecaster(_message.Message):
         positions: _abc.Iterable[Global___Position] | None = ...,
         cell_height: _builtins.float = ...,
         cell_width: _builtins.float = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -699,7 +707,8 @@ Global___Score: _TypeAlias = Score  # noqa: Y015
 
 @_typing.final
 class TreatmentEffect(_message.Message):
-    """A treatment's average effect on the outcome's probability over the training periods.
+    """A treatment's average effect on the outcome's probability, and its count, over the training
+    periods. For one that stays on, it is the effect of being in force.
     A figure is unset where the data cannot give it; the checks say why.
     """
 
@@ -722,6 +731,15 @@ class TreatmentEffect(_message.Message):
     PLACEBO_STD_ERROR_FIELD_NUMBER: _builtins.int
     E_VALUE_FIELD_NUMBER: _builtins.int
     E_VALUE_CI_FIELD_NUMBER: _builtins.int
+    COUNT_ATE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_ATT_FIELD_NUMBER: _builtins.int
+    COUNT_ATT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_ATT_HIGH_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     kind: _builtins.str
@@ -749,6 +767,17 @@ class TreatmentEffect(_message.Message):
     explain away the estimate, and to bring its interval to zero.
     """
     e_value_ci: _builtins.float
+    count_ate: _builtins.float
+    """The same averages of the count, with 95% intervals. Unset in a model stored without them."""
+    count_low: _builtins.float
+    count_high: _builtins.float
+    count_att: _builtins.float
+    count_att_low: _builtins.float
+    count_att_high: _builtins.float
+    rate_ratio: _builtins.float
+    """The mean count with it over the mean without, for the ATE or, where that is withheld, the ATT."""
+    rate_ratio_low: _builtins.float
+    rate_ratio_high: _builtins.float
     @_builtins.property
     def checks(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]:
         """The checks that failed."""
@@ -773,11 +802,20 @@ class TreatmentEffect(_message.Message):
         placebo_std_error: _builtins.float | None = ...,
         e_value: _builtins.float | None = ...,
         e_value_ci: _builtins.float | None = ...,
+        count_ate: _builtins.float | None = ...,
+        count_low: _builtins.float | None = ...,
+        count_high: _builtins.float | None = ...,
+        count_att: _builtins.float | None = ...,
+        count_att_low: _builtins.float | None = ...,
+        count_att_high: _builtins.float | None = ...,
+        rate_ratio: _builtins.float | None = ...,
+        rate_ratio_low: _builtins.float | None = ...,
+        rate_ratio_high: _builtins.float | None = ...,
         checks: _abc.Iterable[_common_pb2.Warning] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "unsupported_share", b"unsupported_share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_low", b"_count_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_low", b"count_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "unsupported_share", b"unsupported_share"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "checks", b"checks", "ci_high", b"ci_high", "ci_low", b"ci_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "kind", b"kind", "lead", b"lead", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "treated", b"treated", "treatment", b"treatment", "unsupported_share", b"unsupported_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_low", b"_count_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "checks", b"checks", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_low", b"count_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "kind", b"kind", "lead", b"lead", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "treated", b"treated", "treatment", b"treatment", "unsupported_share", b"unsupported_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ate: _TypeAlias = _typing.Literal["ate"]  # noqa: Y015
     _WhichOneofArgType__ate: _TypeAlias = _typing.Literal["_ate", b"_ate"]  # noqa: Y015
@@ -791,6 +829,18 @@ class TreatmentEffect(_message.Message):
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
     _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
     _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    _WhichOneofReturnType__count_ate: _TypeAlias = _typing.Literal["count_ate"]  # noqa: Y015
+    _WhichOneofArgType__count_ate: _TypeAlias = _typing.Literal["_count_ate", b"_count_ate"]  # noqa: Y015
+    _WhichOneofReturnType__count_att: _TypeAlias = _typing.Literal["count_att"]  # noqa: Y015
+    _WhichOneofArgType__count_att: _TypeAlias = _typing.Literal["_count_att", b"_count_att"]  # noqa: Y015
+    _WhichOneofReturnType__count_att_high: _TypeAlias = _typing.Literal["count_att_high"]  # noqa: Y015
+    _WhichOneofArgType__count_att_high: _TypeAlias = _typing.Literal["_count_att_high", b"_count_att_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_att_low: _TypeAlias = _typing.Literal["count_att_low"]  # noqa: Y015
+    _WhichOneofArgType__count_att_low: _TypeAlias = _typing.Literal["_count_att_low", b"_count_att_low"]  # noqa: Y015
+    _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
+    _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
+    _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
     _WhichOneofReturnType__e_value: _TypeAlias = _typing.Literal["e_value"]  # noqa: Y015
     _WhichOneofArgType__e_value: _TypeAlias = _typing.Literal["_e_value", b"_e_value"]  # noqa: Y015
     _WhichOneofReturnType__e_value_ci: _TypeAlias = _typing.Literal["e_value_ci"]  # noqa: Y015
@@ -803,6 +853,12 @@ class TreatmentEffect(_message.Message):
     _WhichOneofArgType__placebo: _TypeAlias = _typing.Literal["_placebo", b"_placebo"]  # noqa: Y015
     _WhichOneofReturnType__placebo_std_error: _TypeAlias = _typing.Literal["placebo_std_error"]  # noqa: Y015
     _WhichOneofArgType__placebo_std_error: _TypeAlias = _typing.Literal["_placebo_std_error", b"_placebo_std_error"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio: _TypeAlias = _typing.Literal["rate_ratio"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio: _TypeAlias = _typing.Literal["_rate_ratio", b"_rate_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_high: _TypeAlias = _typing.Literal["rate_ratio_high"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_high: _TypeAlias = _typing.Literal["_rate_ratio_high", b"_rate_ratio_high"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_low: _TypeAlias = _typing.Literal["rate_ratio_low"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_low: _TypeAlias = _typing.Literal["_rate_ratio_low", b"_rate_ratio_low"]  # noqa: Y015
     _WhichOneofReturnType__unsupported_share: _TypeAlias = _typing.Literal["unsupported_share"]  # noqa: Y015
     _WhichOneofArgType__unsupported_share: _TypeAlias = _typing.Literal["_unsupported_share", b"_unsupported_share"]  # noqa: Y015
     @_typing.overload
@@ -818,6 +874,18 @@ class TreatmentEffect(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_ate) -> _WhichOneofReturnType__count_ate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_att) -> _WhichOneofReturnType__count_att | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_att_high) -> _WhichOneofReturnType__count_att_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_att_low) -> _WhichOneofReturnType__count_att_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__e_value) -> _WhichOneofReturnType__e_value | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__e_value_ci) -> _WhichOneofReturnType__e_value_ci | None: ...
@@ -829,6 +897,12 @@ class TreatmentEffect(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__placebo) -> _WhichOneofReturnType__placebo | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__placebo_std_error) -> _WhichOneofReturnType__placebo_std_error | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio) -> _WhichOneofReturnType__rate_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_high) -> _WhichOneofReturnType__rate_ratio_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_low) -> _WhichOneofReturnType__rate_ratio_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unsupported_share) -> _WhichOneofReturnType__unsupported_share | None: ...
 
@@ -845,10 +919,16 @@ class ForecastRequest(_message.Message):
     END_FIELD_NUMBER: _builtins.int
     LOCATIONS_FIELD_NUMBER: _builtins.int
     QUANTILES_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     start: _builtins.str
     """The dates wanted, inclusive. By default T + lead, for each lead."""
     end: _builtins.str
+    by: _builtins.str
+    """Total the places: "all", or a column of the table of locations. `locations` may then name regions."""
+    window: _builtins.int
+    """Total this many periods, which end at the row's date. 1 by default."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """By default all."""
@@ -865,12 +945,16 @@ class ForecastRequest(_message.Message):
         end: _builtins.str = ...,
         locations: _abc.Iterable[_builtins.str] | None = ...,
         quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        by: _builtins.str = ...,
+        window: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "locations", b"locations", "name", b"name", "quantiles", b"quantiles", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "end", b"end", "locations", b"locations", "name", b"name", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
+    _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window) -> _WhichOneofReturnType__window | None: ...
 
 Global___ForecastRequest: _TypeAlias = ForecastRequest  # noqa: Y015
 
@@ -923,6 +1007,7 @@ class ForecastRow(_message.Message):
     EXPECTED_COUNT_FIELD_NUMBER: _builtins.int
     QUANTILES_FIELD_NUMBER: _builtins.int
     IN_SAMPLE_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     location: _builtins.str
     lead: _builtins.int
@@ -930,6 +1015,8 @@ class ForecastRow(_message.Message):
     expected_count: _builtins.float
     in_sample: _builtins.bool
     """Training saw this date."""
+    rate: _builtins.float
+    """Expected events for each 100,000 people, where the population is known."""
     @_builtins.property
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
@@ -942,14 +1029,306 @@ class ForecastRow(_message.Message):
         expected_count: _builtins.float = ...,
         quantiles: _abc.Iterable[_builtins.int] | None = ...,
         in_sample: _builtins.bool = ...,
+        rate: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rate", b"_rate", "rate", b"rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["date", b"date", "expected_count", b"expected_count", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "probability", b"probability", "quantiles", b"quantiles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rate", b"_rate", "date", b"date", "expected_count", b"expected_count", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "probability", b"probability", "quantiles", b"quantiles", "rate", b"rate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__rate: _TypeAlias = _typing.Literal["rate"]  # noqa: Y015
+    _WhichOneofArgType__rate: _TypeAlias = _typing.Literal["_rate", b"_rate"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate) -> _WhichOneofReturnType__rate | None: ...
+
+Global___ForecastRow: _TypeAlias = ForecastRow  # noqa: Y015
+
+@_typing.final
+class SamplePathsRequest(_message.Message):
+    """Asks for sample paths from T on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    N_FIELD_NUMBER: _builtins.int
+    LOCATIONS_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    n: _builtins.int
+    """How many paths, 1,000 by default."""
+    seed: _builtins.int
+    """The same seed gives the same paths."""
+    @_builtins.property
+    def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """By default all."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        n: _builtins.int | None = ...,
+        locations: _abc.Iterable[_builtins.str] | None = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "n", b"n"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_n", b"_n", "locations", b"locations", "n", b"n", "name", b"name", "seed", b"seed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__n: _TypeAlias = _typing.Literal["n"]  # noqa: Y015
+    _WhichOneofArgType__n: _TypeAlias = _typing.Literal["_n", b"_n"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__n) -> _WhichOneofReturnType__n | None: ...
+
+Global___SamplePathsRequest: _TypeAlias = SamplePathsRequest  # noqa: Y015
+
+@_typing.final
+class SamplePathsResponse(_message.Message):
+    """Some of the paths."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PathRow]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___PathRow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForecastRow: _TypeAlias = ForecastRow  # noqa: Y015
+Global___SamplePathsResponse: _TypeAlias = SamplePathsResponse  # noqa: Y015
+
+@_typing.final
+class PathRow(_message.Message):
+    """One path's count for one place and period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    path: _builtins.int
+    date: _builtins.str
+    location: _builtins.str
+    count: _builtins.int
+    def __init__(
+        self,
+        *,
+        path: _builtins.int = ...,
+        date: _builtins.str = ...,
+        location: _builtins.str = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "location", b"location", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PathRow: _TypeAlias = PathRow  # noqa: Y015
+
+@_typing.final
+class ExplainForecastRequest(_message.Message):
+    """Asks why a place's forecast is what it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    LEAD_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    location: _builtins.str
+    lead: _builtins.int
+    """1 by default."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        location: _builtins.str = ...,
+        lead: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lead", b"_lead", "lead", b"lead"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lead", b"_lead", "lead", b"lead", "location", b"location", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lead: _TypeAlias = _typing.Literal["lead"]  # noqa: Y015
+    _WhichOneofArgType__lead: _TypeAlias = _typing.Literal["_lead", b"_lead"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lead) -> _WhichOneofReturnType__lead | None: ...
+
+Global___ExplainForecastRequest: _TypeAlias = ExplainForecastRequest  # noqa: Y015
+
+@_typing.final
+class ExplainForecastResponse(_message.Message):
+    """The usual level, and then the other drivers from the largest down."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    note: _builtins.str
+    """Says that the contributions are predictive, not causal."""
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contribution]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___Contribution] | None = ...,
+        note: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["note", b"note", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainForecastResponse: _TypeAlias = ExplainForecastResponse  # noqa: Y015
+
+@_typing.final
+class Contribution(_message.Message):
+    """What one driver adds to the expected count."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DRIVER_FIELD_NUMBER: _builtins.int
+    CONTRIBUTION_FIELD_NUMBER: _builtins.int
+    driver: _builtins.str
+    contribution: _builtins.float
+    def __init__(
+        self,
+        *,
+        driver: _builtins.str = ...,
+        contribution: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contribution", b"contribution", "driver", b"driver"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Contribution: _TypeAlias = Contribution  # noqa: Y015
+
+@_typing.final
+class GetPerformanceRequest(_message.Message):
+    """Asks how the issued forecasts have done."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    since: _builtins.str
+    """Score only the forecasts of this date and later ones."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        since: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPerformanceRequest: _TypeAlias = GetPerformanceRequest  # noqa: Y015
+
+@_typing.final
+class GetPerformanceResponse(_message.Message):
+    """The scores at each lead, beside the baselines'. There are none until a forecast date has passed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    OUTSIDE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]: ...
+    @_builtins.property
+    def outside(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnexpectedCount]:
+        """The latest counts, up to 1,000, that fell outside the 90% range last issued for them."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___Score] | None = ...,
+        outside: _abc.Iterable[Global___UnexpectedCount] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outside", b"outside", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPerformanceResponse: _TypeAlias = GetPerformanceResponse  # noqa: Y015
+
+@_typing.final
+class UnexpectedCount(_message.Message):
+    """A count outside its forecast range."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    LEAD_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    EXPECTED_COUNT_FIELD_NUMBER: _builtins.int
+    Q5_FIELD_NUMBER: _builtins.int
+    Q95_FIELD_NUMBER: _builtins.int
+    TAIL_PROBABILITY_FIELD_NUMBER: _builtins.int
+    date: _builtins.str
+    location: _builtins.str
+    lead: _builtins.int
+    count: _builtins.int
+    expected_count: _builtins.float
+    q5: _builtins.int
+    q95: _builtins.int
+    tail_probability: _builtins.float
+    """The forecast's chance of a count at least this far out, on its side."""
+    def __init__(
+        self,
+        *,
+        date: _builtins.str = ...,
+        location: _builtins.str = ...,
+        lead: _builtins.int = ...,
+        count: _builtins.int = ...,
+        expected_count: _builtins.float = ...,
+        q5: _builtins.int = ...,
+        q95: _builtins.int = ...,
+        tail_probability: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "expected_count", b"expected_count", "lead", b"lead", "location", b"location", "q5", b"q5", "q95", b"q95", "tail_probability", b"tail_probability"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnexpectedCount: _TypeAlias = UnexpectedCount  # noqa: Y015
 
 @_typing.final
 class WhatIfRequest(_message.Message):
@@ -1040,7 +1419,14 @@ class WhatIfRow(_message.Message):
     SPILLOVER_FIELD_NUMBER: _builtins.int
     SPILLOVER_LOW_FIELD_NUMBER: _builtins.int
     SPILLOVER_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT0_FIELD_NUMBER: _builtins.int
+    COUNT1_FIELD_NUMBER: _builtins.int
     COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
     PROPENSITY_FIELD_NUMBER: _builtins.int
     SUPPORTED_FIELD_NUMBER: _builtins.int
     IN_SAMPLE_FIELD_NUMBER: _builtins.int
@@ -1059,8 +1445,16 @@ class WhatIfRow(_message.Message):
     """The summed change in probability at all other places, with its 95% interval."""
     spillover_low: _builtins.float
     spillover_high: _builtins.float
+    count0: _builtins.float
+    """The expected count without and with, and their difference with its 95% interval."""
+    count1: _builtins.float
     count_change: _builtins.float
-    """The change in the expected count at this place."""
+    count_low: _builtins.float
+    count_high: _builtins.float
+    rate_ratio: _builtins.float
+    """count1 / count0, with its 95% interval."""
+    rate_ratio_low: _builtins.float
+    rate_ratio_high: _builtins.float
     propensity: _builtins.float
     """How likely the treatment is here anyway."""
     supported: _builtins.bool
@@ -1080,27 +1474,48 @@ class WhatIfRow(_message.Message):
         spillover: _builtins.float | None = ...,
         spillover_low: _builtins.float | None = ...,
         spillover_high: _builtins.float | None = ...,
+        count0: _builtins.float | None = ...,
+        count1: _builtins.float | None = ...,
         count_change: _builtins.float | None = ...,
+        count_low: _builtins.float | None = ...,
+        count_high: _builtins.float | None = ...,
+        rate_ratio: _builtins.float | None = ...,
+        rate_ratio_low: _builtins.float | None = ...,
+        rate_ratio_high: _builtins.float | None = ...,
         propensity: _builtins.float = ...,
         supported: _builtins.bool = ...,
         in_sample: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_change", b"_count_change", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "effect", b"effect", "p0", b"p0", "p1", b"p1", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_change", b"_count_change", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "propensity", b"propensity", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low", "supported", b"supported", "treatment_date", b"treatment_date"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "propensity", b"propensity", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low", "supported", b"supported", "treatment_date", b"treatment_date"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
     _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
     _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    _WhichOneofReturnType__count0: _TypeAlias = _typing.Literal["count0"]  # noqa: Y015
+    _WhichOneofArgType__count0: _TypeAlias = _typing.Literal["_count0", b"_count0"]  # noqa: Y015
+    _WhichOneofReturnType__count1: _TypeAlias = _typing.Literal["count1"]  # noqa: Y015
+    _WhichOneofArgType__count1: _TypeAlias = _typing.Literal["_count1", b"_count1"]  # noqa: Y015
     _WhichOneofReturnType__count_change: _TypeAlias = _typing.Literal["count_change"]  # noqa: Y015
     _WhichOneofArgType__count_change: _TypeAlias = _typing.Literal["_count_change", b"_count_change"]  # noqa: Y015
+    _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
+    _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
+    _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
     _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
     _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
     _WhichOneofReturnType__p0: _TypeAlias = _typing.Literal["p0"]  # noqa: Y015
     _WhichOneofArgType__p0: _TypeAlias = _typing.Literal["_p0", b"_p0"]  # noqa: Y015
     _WhichOneofReturnType__p1: _TypeAlias = _typing.Literal["p1"]  # noqa: Y015
     _WhichOneofArgType__p1: _TypeAlias = _typing.Literal["_p1", b"_p1"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio: _TypeAlias = _typing.Literal["rate_ratio"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio: _TypeAlias = _typing.Literal["_rate_ratio", b"_rate_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_high: _TypeAlias = _typing.Literal["rate_ratio_high"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_high: _TypeAlias = _typing.Literal["_rate_ratio_high", b"_rate_ratio_high"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_low: _TypeAlias = _typing.Literal["rate_ratio_low"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_low: _TypeAlias = _typing.Literal["_rate_ratio_low", b"_rate_ratio_low"]  # noqa: Y015
     _WhichOneofReturnType__spillover: _TypeAlias = _typing.Literal["spillover"]  # noqa: Y015
     _WhichOneofArgType__spillover: _TypeAlias = _typing.Literal["_spillover", b"_spillover"]  # noqa: Y015
     _WhichOneofReturnType__spillover_high: _TypeAlias = _typing.Literal["spillover_high"]  # noqa: Y015
@@ -1112,13 +1527,27 @@ class WhatIfRow(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count0) -> _WhichOneofReturnType__count0 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count1) -> _WhichOneofReturnType__count1 | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_change) -> _WhichOneofReturnType__count_change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p0) -> _WhichOneofReturnType__p0 | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p1) -> _WhichOneofReturnType__p1 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio) -> _WhichOneofReturnType__rate_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_high) -> _WhichOneofReturnType__rate_ratio_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_low) -> _WhichOneofReturnType__rate_ratio_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spillover) -> _WhichOneofReturnType__spillover | None: ...
     @_typing.overload
@@ -1136,17 +1565,25 @@ class Intervention(_message.Message):
 
     TREATMENT_FIELD_NUMBER: _builtins.int
     LOCATION_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     location: _builtins.str
+    start: _builtins.str
+    """Its first period. By default, the plan's."""
+    end: _builtins.str
+    """Its last. By default it lasts for the plan's number of periods."""
     def __init__(
         self,
         *,
         treatment: _builtins.str = ...,
         location: _builtins.str = ...,
+        start: _builtins.str = ...,
+        end: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["location", b"location", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "location", b"location", "start", b"start", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1162,10 +1599,19 @@ class RunScenarioRequest(_message.Message):
     INTERVENTIONS_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     EXTRAPOLATE_FIELD_NUMBER: _builtins.int
+    PERIODS_FIELD_NUMBER: _builtins.int
+    LEADS_FIELD_NUMBER: _builtins.int
+    VERSUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     at: _builtins.str
-    """The treatment date. By default, and at the latest, T + 1."""
+    """The plan's first period. By default, and at the latest, T + 1."""
     extrapolate: _builtins.bool
+    periods: _builtins.int
+    """For how many periods the treatments are forced, 1 by default. Afterwards they run as usual."""
+    leads: _builtins.int
+    """How many periods after `at` to follow. By default, to the horizon past the plan's last period."""
+    versus: _builtins.str
+    """What to compare with: "withheld", the default, or "usual", which forces nothing."""
     @_builtins.property
     def interventions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Intervention]: ...
     def __init__(
@@ -1175,12 +1621,22 @@ class RunScenarioRequest(_message.Message):
         interventions: _abc.Iterable[Global___Intervention] | None = ...,
         at: _builtins.str = ...,
         extrapolate: _builtins.bool = ...,
+        periods: _builtins.int | None = ...,
+        leads: _builtins.int | None = ...,
+        versus: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "_periods", b"_periods", "leads", b"leads", "periods", b"periods"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "extrapolate", b"extrapolate", "interventions", b"interventions", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "_periods", b"_periods", "at", b"at", "extrapolate", b"extrapolate", "interventions", b"interventions", "leads", b"leads", "name", b"name", "periods", b"periods", "versus", b"versus"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__leads: _TypeAlias = _typing.Literal["leads"]  # noqa: Y015
+    _WhichOneofArgType__leads: _TypeAlias = _typing.Literal["_leads", b"_leads"]  # noqa: Y015
+    _WhichOneofReturnType__periods: _TypeAlias = _typing.Literal["periods"]  # noqa: Y015
+    _WhichOneofArgType__periods: _TypeAlias = _typing.Literal["_periods", b"_periods"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__leads) -> _WhichOneofReturnType__leads | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__periods) -> _WhichOneofReturnType__periods | None: ...
 
 Global___RunScenarioRequest: _TypeAlias = RunScenarioRequest  # noqa: Y015
 
@@ -1193,26 +1649,155 @@ class RunScenarioResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScenarioRow]: ...
+    @_builtins.property
+    def total(self) -> Global___ScenarioTotal:
+        """In the first message: sums over all rows, and over each lead's. They have no figures if any
+        part of the plan is unsupported.
+        """
+
+    @_builtins.property
+    def path(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScenarioTotal]: ...
     def __init__(
         self,
         *,
         source: Global___AnswerSource | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___ScenarioRow] | None = ...,
+        total: Global___ScenarioTotal | None = ...,
+        path: _abc.Iterable[Global___ScenarioTotal] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "rows", b"rows", "source", b"source", "total", b"total", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunScenarioResponse: _TypeAlias = RunScenarioResponse  # noqa: Y015
+
+@_typing.final
+class ScenarioTotal(_message.Message):
+    """Sums of a scenario's rows. Summed chances are the place-periods in which the outcome is expected."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATE_FIELD_NUMBER: _builtins.int
+    LEAD_FIELD_NUMBER: _builtins.int
+    P0_FIELD_NUMBER: _builtins.int
+    P1_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT0_FIELD_NUMBER: _builtins.int
+    COUNT1_FIELD_NUMBER: _builtins.int
+    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
+    date: _builtins.str
+    """Like lead, unset in the sum over all leads."""
+    lead: _builtins.int
+    p0: _builtins.float
+    p1: _builtins.float
+    effect: _builtins.float
+    ci_low: _builtins.float
+    ci_high: _builtins.float
+    count0: _builtins.float
+    """The expected count without and with, and their difference with its 95% interval."""
+    count1: _builtins.float
+    count_change: _builtins.float
+    count_low: _builtins.float
+    count_high: _builtins.float
+    rate_ratio: _builtins.float
+    """count1 / count0, with its 95% interval."""
+    rate_ratio_low: _builtins.float
+    rate_ratio_high: _builtins.float
+    def __init__(
+        self,
+        *,
+        date: _builtins.str = ...,
+        lead: _builtins.int = ...,
+        p0: _builtins.float | None = ...,
+        p1: _builtins.float | None = ...,
+        effect: _builtins.float | None = ...,
+        ci_low: _builtins.float | None = ...,
+        ci_high: _builtins.float | None = ...,
+        count0: _builtins.float | None = ...,
+        count1: _builtins.float | None = ...,
+        count_change: _builtins.float | None = ...,
+        count_low: _builtins.float | None = ...,
+        count_high: _builtins.float | None = ...,
+        rate_ratio: _builtins.float | None = ...,
+        rate_ratio_low: _builtins.float | None = ...,
+        rate_ratio_high: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "lead", b"lead", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
+    _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
+    _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
+    _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    _WhichOneofReturnType__count0: _TypeAlias = _typing.Literal["count0"]  # noqa: Y015
+    _WhichOneofArgType__count0: _TypeAlias = _typing.Literal["_count0", b"_count0"]  # noqa: Y015
+    _WhichOneofReturnType__count1: _TypeAlias = _typing.Literal["count1"]  # noqa: Y015
+    _WhichOneofArgType__count1: _TypeAlias = _typing.Literal["_count1", b"_count1"]  # noqa: Y015
+    _WhichOneofReturnType__count_change: _TypeAlias = _typing.Literal["count_change"]  # noqa: Y015
+    _WhichOneofArgType__count_change: _TypeAlias = _typing.Literal["_count_change", b"_count_change"]  # noqa: Y015
+    _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
+    _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
+    _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
+    _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
+    _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
+    _WhichOneofReturnType__p0: _TypeAlias = _typing.Literal["p0"]  # noqa: Y015
+    _WhichOneofArgType__p0: _TypeAlias = _typing.Literal["_p0", b"_p0"]  # noqa: Y015
+    _WhichOneofReturnType__p1: _TypeAlias = _typing.Literal["p1"]  # noqa: Y015
+    _WhichOneofArgType__p1: _TypeAlias = _typing.Literal["_p1", b"_p1"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio: _TypeAlias = _typing.Literal["rate_ratio"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio: _TypeAlias = _typing.Literal["_rate_ratio", b"_rate_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_high: _TypeAlias = _typing.Literal["rate_ratio_high"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_high: _TypeAlias = _typing.Literal["_rate_ratio_high", b"_rate_ratio_high"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_low: _TypeAlias = _typing.Literal["rate_ratio_low"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_low: _TypeAlias = _typing.Literal["_rate_ratio_low", b"_rate_ratio_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_high) -> _WhichOneofReturnType__ci_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count0) -> _WhichOneofReturnType__count0 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count1) -> _WhichOneofReturnType__count1 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_change) -> _WhichOneofReturnType__count_change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p0) -> _WhichOneofReturnType__p0 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p1) -> _WhichOneofReturnType__p1 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio) -> _WhichOneofReturnType__rate_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_high) -> _WhichOneofReturnType__rate_ratio_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_low) -> _WhichOneofReturnType__rate_ratio_low | None: ...
+
+Global___ScenarioTotal: _TypeAlias = ScenarioTotal  # noqa: Y015
 
 @_typing.final
 class ScenarioRow(_message.Message):
@@ -1229,7 +1814,14 @@ class ScenarioRow(_message.Message):
     EFFECT_FIELD_NUMBER: _builtins.int
     CI_LOW_FIELD_NUMBER: _builtins.int
     CI_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT0_FIELD_NUMBER: _builtins.int
+    COUNT1_FIELD_NUMBER: _builtins.int
     COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
+    RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
     TREATED_FIELD_NUMBER: _builtins.int
     SUPPORTED_FIELD_NUMBER: _builtins.int
     IN_SAMPLE_FIELD_NUMBER: _builtins.int
@@ -1242,7 +1834,16 @@ class ScenarioRow(_message.Message):
     effect: _builtins.float
     ci_low: _builtins.float
     ci_high: _builtins.float
+    count0: _builtins.float
+    """The expected count without and with, and their difference with its 95% interval."""
+    count1: _builtins.float
     count_change: _builtins.float
+    count_low: _builtins.float
+    count_high: _builtins.float
+    rate_ratio: _builtins.float
+    """count1 / count0, with its 95% interval."""
+    rate_ratio_low: _builtins.float
+    rate_ratio_high: _builtins.float
     treated: _builtins.bool
     """An intervention is made at this place."""
     supported: _builtins.bool
@@ -1260,39 +1861,74 @@ class ScenarioRow(_message.Message):
         effect: _builtins.float | None = ...,
         ci_low: _builtins.float | None = ...,
         ci_high: _builtins.float | None = ...,
+        count0: _builtins.float | None = ...,
+        count1: _builtins.float | None = ...,
         count_change: _builtins.float | None = ...,
+        count_low: _builtins.float | None = ...,
+        count_high: _builtins.float | None = ...,
+        rate_ratio: _builtins.float | None = ...,
+        rate_ratio_low: _builtins.float | None = ...,
+        rate_ratio_high: _builtins.float | None = ...,
         treated: _builtins.bool = ...,
         supported: _builtins.bool = ...,
         in_sample: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_change", b"_count_change", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "effect", b"effect", "p0", b"p0", "p1", b"p1"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_change", b"_count_change", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "supported", b"supported", "treated", b"treated", "treatment_date", b"treatment_date"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "supported", b"supported", "treated", b"treated", "treatment_date", b"treatment_date"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
     _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
     _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    _WhichOneofReturnType__count0: _TypeAlias = _typing.Literal["count0"]  # noqa: Y015
+    _WhichOneofArgType__count0: _TypeAlias = _typing.Literal["_count0", b"_count0"]  # noqa: Y015
+    _WhichOneofReturnType__count1: _TypeAlias = _typing.Literal["count1"]  # noqa: Y015
+    _WhichOneofArgType__count1: _TypeAlias = _typing.Literal["_count1", b"_count1"]  # noqa: Y015
     _WhichOneofReturnType__count_change: _TypeAlias = _typing.Literal["count_change"]  # noqa: Y015
     _WhichOneofArgType__count_change: _TypeAlias = _typing.Literal["_count_change", b"_count_change"]  # noqa: Y015
+    _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
+    _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
+    _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
     _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
     _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
     _WhichOneofReturnType__p0: _TypeAlias = _typing.Literal["p0"]  # noqa: Y015
     _WhichOneofArgType__p0: _TypeAlias = _typing.Literal["_p0", b"_p0"]  # noqa: Y015
     _WhichOneofReturnType__p1: _TypeAlias = _typing.Literal["p1"]  # noqa: Y015
     _WhichOneofArgType__p1: _TypeAlias = _typing.Literal["_p1", b"_p1"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio: _TypeAlias = _typing.Literal["rate_ratio"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio: _TypeAlias = _typing.Literal["_rate_ratio", b"_rate_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_high: _TypeAlias = _typing.Literal["rate_ratio_high"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_high: _TypeAlias = _typing.Literal["_rate_ratio_high", b"_rate_ratio_high"]  # noqa: Y015
+    _WhichOneofReturnType__rate_ratio_low: _TypeAlias = _typing.Literal["rate_ratio_low"]  # noqa: Y015
+    _WhichOneofArgType__rate_ratio_low: _TypeAlias = _typing.Literal["_rate_ratio_low", b"_rate_ratio_low"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_high) -> _WhichOneofReturnType__ci_high | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count0) -> _WhichOneofReturnType__count0 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count1) -> _WhichOneofReturnType__count1 | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_change) -> _WhichOneofReturnType__count_change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p0) -> _WhichOneofReturnType__p0 | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p1) -> _WhichOneofReturnType__p1 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio) -> _WhichOneofReturnType__rate_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_high) -> _WhichOneofReturnType__rate_ratio_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_ratio_low) -> _WhichOneofReturnType__rate_ratio_low | None: ...
 
 Global___ScenarioRow: _TypeAlias = ScenarioRow  # noqa: Y015
 
@@ -1309,6 +1945,8 @@ class RankInterventionsRequest(_message.Message):
     LEAD_FIELD_NUMBER: _builtins.int
     GOAL_FIELD_NUMBER: _builtins.int
     LOCATIONS_FIELD_NUMBER: _builtins.int
+    PERIODS_FIELD_NUMBER: _builtins.int
+    LEADS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     treatment: _builtins.str
     k: _builtins.int
@@ -1316,9 +1954,13 @@ class RankInterventionsRequest(_message.Message):
     at: _builtins.str
     """The treatment date. By default, and at the latest, T + 1."""
     lead: _builtins.int
-    """1 by default."""
+    """Judge at this lead alone, instead of summing over leads."""
     goal: _builtins.str
     """"reduce", the default, or "increase": what helping means for this outcome."""
+    periods: _builtins.int
+    """For how many periods the treatment is applied, 1 by default."""
+    leads: _builtins.int
+    """How many periods to sum over. By default as many as the treatment lasts."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The candidates. By default all."""
@@ -1333,19 +1975,29 @@ class RankInterventionsRequest(_message.Message):
         lead: _builtins.int | None = ...,
         goal: _builtins.str = ...,
         locations: _abc.Iterable[_builtins.str] | None = ...,
+        periods: _builtins.int | None = ...,
+        leads: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "k", b"k", "lead", b"lead"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "k", b"k", "lead", b"lead", "leads", b"leads", "periods", b"periods"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "at", b"at", "goal", b"goal", "k", b"k", "lead", b"lead", "locations", b"locations", "name", b"name", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "at", b"at", "goal", b"goal", "k", b"k", "lead", b"lead", "leads", b"leads", "locations", b"locations", "name", b"name", "periods", b"periods", "treatment", b"treatment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__lead: _TypeAlias = _typing.Literal["lead"]  # noqa: Y015
     _WhichOneofArgType__lead: _TypeAlias = _typing.Literal["_lead", b"_lead"]  # noqa: Y015
+    _WhichOneofReturnType__leads: _TypeAlias = _typing.Literal["leads"]  # noqa: Y015
+    _WhichOneofArgType__leads: _TypeAlias = _typing.Literal["_leads", b"_leads"]  # noqa: Y015
+    _WhichOneofReturnType__periods: _TypeAlias = _typing.Literal["periods"]  # noqa: Y015
+    _WhichOneofArgType__periods: _TypeAlias = _typing.Literal["_periods", b"_periods"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lead) -> _WhichOneofReturnType__lead | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__leads) -> _WhichOneofReturnType__leads | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__periods) -> _WhichOneofReturnType__periods | None: ...
 
 Global___RankInterventionsRequest: _TypeAlias = RankInterventionsRequest  # noqa: Y015
 
@@ -1393,6 +2045,9 @@ class RankedIntervention(_message.Message):
     CI_LOW_FIELD_NUMBER: _builtins.int
     CI_HIGH_FIELD_NUMBER: _builtins.int
     SPILLOVER_FIELD_NUMBER: _builtins.int
+    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     TOTAL_CHANGE_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
@@ -1404,8 +2059,14 @@ class RankedIntervention(_message.Message):
     ci_low: _builtins.float
     ci_high: _builtins.float
     spillover: _builtins.float
+    count_change: _builtins.float
+    """The same for the count there."""
+    count_low: _builtins.float
+    count_high: _builtins.float
     change: _builtins.float
-    """What it adds, over all places, to those ranked above it, and the running total."""
+    """What it adds, over all places, to those ranked above it, and the running total. They are in
+    events or, with a threshold above 1, in summed probability.
+    """
     total_change: _builtins.float
     def __init__(
         self,
@@ -1418,12 +2079,15 @@ class RankedIntervention(_message.Message):
         ci_low: _builtins.float = ...,
         ci_high: _builtins.float = ...,
         spillover: _builtins.float | None = ...,
+        count_change: _builtins.float = ...,
+        count_low: _builtins.float = ...,
+        count_high: _builtins.float = ...,
         change: _builtins.float = ...,
         total_change: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "spillover", b"spillover"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "date", b"date", "effect", b"effect", "location", b"location", "rank", b"rank", "spillover", b"spillover", "total_change", b"total_change", "treatment_date", b"treatment_date"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "location", b"location", "rank", b"rank", "spillover", b"spillover", "total_change", b"total_change", "treatment_date", b"treatment_date"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__spillover: _TypeAlias = _typing.Literal["spillover"]  # noqa: Y015
     _WhichOneofArgType__spillover: _TypeAlias = _typing.Literal["_spillover", b"_spillover"]  # noqa: Y015
@@ -1577,8 +2241,15 @@ class Backtest(_message.Message):
     CALIBRATION_FIELD_NUMBER: _builtins.int
     CUTS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    PERIOD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """operations/{id}"""
+    outcome: _builtins.str
+    """What was forecast, and the length of a period."""
+    threshold: _builtins.int
+    period: _builtins.str
     @_builtins.property
     def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]: ...
     @_builtins.property
@@ -1597,10 +2268,13 @@ class Backtest(_message.Message):
         calibration: _abc.Iterable[Global___CalibrationBin] | None = ...,
         cuts: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        outcome: _builtins.str = ...,
+        threshold: _builtins.int = ...,
+        period: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cuts", b"cuts", "name", b"name", "scores", b"scores", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cuts", b"cuts", "name", b"name", "outcome", b"outcome", "period", b"period", "scores", b"scores", "threshold", b"threshold", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1691,6 +2365,12 @@ class BacktestRow(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     PLACE_RATE_FIELD_NUMBER: _builtins.int
     MOVING_AVERAGE_FIELD_NUMBER: _builtins.int
+    LAST_VALUE_FIELD_NUMBER: _builtins.int
+    Q5_FIELD_NUMBER: _builtins.int
+    Q25_FIELD_NUMBER: _builtins.int
+    Q50_FIELD_NUMBER: _builtins.int
+    Q75_FIELD_NUMBER: _builtins.int
+    Q95_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     location: _builtins.str
     lead: _builtins.int
@@ -1700,6 +2380,13 @@ class BacktestRow(_message.Message):
     count: _builtins.int
     place_rate: _builtins.float
     moving_average: _builtins.float
+    last_value: _builtins.float
+    q5: _builtins.int
+    """Quantiles of the count."""
+    q25: _builtins.int
+    q50: _builtins.int
+    q75: _builtins.int
+    q95: _builtins.int
     def __init__(
         self,
         *,
@@ -1712,10 +2399,16 @@ class BacktestRow(_message.Message):
         count: _builtins.int = ...,
         place_rate: _builtins.float = ...,
         moving_average: _builtins.float = ...,
+        last_value: _builtins.float = ...,
+        q5: _builtins.int = ...,
+        q25: _builtins.int = ...,
+        q50: _builtins.int = ...,
+        q75: _builtins.int = ...,
+        q95: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "expected_count", b"expected_count", "lead", b"lead", "location", b"location", "moving_average", b"moving_average", "outcome", b"outcome", "place_rate", b"place_rate", "probability", b"probability"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "expected_count", b"expected_count", "last_value", b"last_value", "lead", b"lead", "location", b"location", "moving_average", b"moving_average", "outcome", b"outcome", "place_rate", b"place_rate", "probability", b"probability", "q25", b"q25", "q5", b"q5", "q50", b"q50", "q75", b"q75", "q95", b"q95"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

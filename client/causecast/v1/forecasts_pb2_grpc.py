@@ -64,6 +64,21 @@ class ForecastServiceStub:
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.FromString,
                 _registered_method=True)
+        self.SamplePaths = channel.unary_stream(
+                '/causecast.v1.ForecastService/SamplePaths',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.SamplePathsRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.SamplePathsResponse.FromString,
+                _registered_method=True)
+        self.ExplainForecast = channel.unary_unary(
+                '/causecast.v1.ForecastService/ExplainForecast',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.ExplainForecastRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.ExplainForecastResponse.FromString,
+                _registered_method=True)
+        self.GetPerformance = channel.unary_unary(
+                '/causecast.v1.ForecastService/GetPerformance',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.FromString,
+                _registered_method=True)
         self.WhatIf = channel.unary_stream(
                 '/causecast.v1.ForecastService/WhatIf',
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.WhatIfRequest.SerializeToString,
@@ -138,6 +153,27 @@ class ForecastServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SamplePaths(self, request, context):
+        """Draws joint paths of the coming counts, which agree with Forecast.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainForecast(self, request, context):
+        """Splits a place's expected count among what predicts it. The parts are not causal effects.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPerformance(self, request, context):
+        """Scores the forecasts that the model's versions issued, against the events that have followed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WhatIf(self, request, context):
         """Forces one treatment on and off, at one place at a time, using only earlier events.
         """
@@ -146,7 +182,7 @@ class ForecastServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RunScenario(self, request, context):
-        """Forces several treatments at several places on and off together.
+        """Evaluates a plan: several treatments at several places, for one period or many.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,6 +243,21 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     servicer.ReadHistory,
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.SerializeToString,
+            ),
+            'SamplePaths': grpc.unary_stream_rpc_method_handler(
+                    servicer.SamplePaths,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.SamplePathsRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.SamplePathsResponse.SerializeToString,
+            ),
+            'ExplainForecast': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainForecast,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ExplainForecastRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.ExplainForecastResponse.SerializeToString,
+            ),
+            'GetPerformance': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPerformance,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.SerializeToString,
             ),
             'WhatIf': grpc.unary_stream_rpc_method_handler(
                     servicer.WhatIf,
@@ -378,6 +429,87 @@ class ForecastService:
             '/causecast.v1.ForecastService/ReadHistory',
             causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.SerializeToString,
             causecast_dot_v1_dot_forecasts__pb2.ReadHistoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SamplePaths(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/causecast.v1.ForecastService/SamplePaths',
+            causecast_dot_v1_dot_forecasts__pb2.SamplePathsRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.SamplePathsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainForecast(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.ForecastService/ExplainForecast',
+            causecast_dot_v1_dot_forecasts__pb2.ExplainForecastRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.ExplainForecastResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPerformance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.ForecastService/GetPerformance',
+            causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.FromString,
             options,
             channel_credentials,
             insecure,

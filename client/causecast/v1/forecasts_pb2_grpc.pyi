@@ -48,10 +48,16 @@ class ForecastServiceStub:
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
     ReadHistory: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]
     """Gives the recorded counts of the outcome."""
+    SamplePaths: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.SamplePathsRequest, _forecasts_pb2.SamplePathsResponse]
+    """Draws joint paths of the coming counts, which agree with Forecast."""
+    ExplainForecast: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.ExplainForecastRequest, _forecasts_pb2.ExplainForecastResponse]
+    """Splits a place's expected count among what predicts it. The parts are not causal effects."""
+    GetPerformance: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]
+    """Scores the forecasts that the model's versions issued, against the events that have followed."""
     WhatIf: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]
     """Forces one treatment on and off, at one place at a time, using only earlier events."""
     RunScenario: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]
-    """Forces several treatments at several places on and off together."""
+    """Evaluates a plan: several treatments at several places, for one period or many."""
     RankInterventions: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.RankInterventionsRequest, _forecasts_pb2.RankInterventionsResponse]
     """Chooses the supported places where a few interventions together do most."""
     AppendEvents: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.AppendEventsRequest, _forecasts_pb2.AppendEventsResponse]
@@ -80,10 +86,16 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
     ReadHistory: _aio.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]  # type: ignore[assignment]
     """Gives the recorded counts of the outcome."""
+    SamplePaths: _aio.UnaryStreamMultiCallable[_forecasts_pb2.SamplePathsRequest, _forecasts_pb2.SamplePathsResponse]  # type: ignore[assignment]
+    """Draws joint paths of the coming counts, which agree with Forecast."""
+    ExplainForecast: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.ExplainForecastRequest, _forecasts_pb2.ExplainForecastResponse]  # type: ignore[assignment]
+    """Splits a place's expected count among what predicts it. The parts are not causal effects."""
+    GetPerformance: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]  # type: ignore[assignment]
+    """Scores the forecasts that the model's versions issued, against the events that have followed."""
     WhatIf: _aio.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]  # type: ignore[assignment]
     """Forces one treatment on and off, at one place at a time, using only earlier events."""
     RunScenario: _aio.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]  # type: ignore[assignment]
-    """Forces several treatments at several places on and off together."""
+    """Evaluates a plan: several treatments at several places, for one period or many."""
     RankInterventions: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.RankInterventionsRequest, _forecasts_pb2.RankInterventionsResponse]  # type: ignore[assignment]
     """Chooses the supported places where a few interventions together do most."""
     AppendEvents: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.AppendEventsRequest, _forecasts_pb2.AppendEventsResponse]  # type: ignore[assignment]
@@ -141,6 +153,30 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         """Gives the recorded counts of the outcome."""
 
     @_abc_1.abstractmethod
+    def SamplePaths(
+        self,
+        request: _forecasts_pb2.SamplePathsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.SamplePathsResponse], _abc.AsyncIterator[_forecasts_pb2.SamplePathsResponse]]:
+        """Draws joint paths of the coming counts, which agree with Forecast."""
+
+    @_abc_1.abstractmethod
+    def ExplainForecast(
+        self,
+        request: _forecasts_pb2.ExplainForecastRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecasts_pb2.ExplainForecastResponse, _abc.Awaitable[_forecasts_pb2.ExplainForecastResponse]]:
+        """Splits a place's expected count among what predicts it. The parts are not causal effects."""
+
+    @_abc_1.abstractmethod
+    def GetPerformance(
+        self,
+        request: _forecasts_pb2.GetPerformanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecasts_pb2.GetPerformanceResponse, _abc.Awaitable[_forecasts_pb2.GetPerformanceResponse]]:
+        """Scores the forecasts that the model's versions issued, against the events that have followed."""
+
+    @_abc_1.abstractmethod
     def WhatIf(
         self,
         request: _forecasts_pb2.WhatIfRequest,
@@ -154,7 +190,7 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _forecasts_pb2.RunScenarioRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.RunScenarioResponse], _abc.AsyncIterator[_forecasts_pb2.RunScenarioResponse]]:
-        """Forces several treatments at several places on and off together."""
+        """Evaluates a plan: several treatments at several places, for one period or many."""
 
     @_abc_1.abstractmethod
     def RankInterventions(

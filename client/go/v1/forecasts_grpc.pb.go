@@ -28,9 +28,15 @@ type ForecastServiceClient interface {
 	Forecast(ctx context.Context, in *ForecastRequest, opts ...grpc.CallOption) (ForecastService_ForecastClient, error)
 	// Gives the recorded counts of the outcome.
 	ReadHistory(ctx context.Context, in *ReadHistoryRequest, opts ...grpc.CallOption) (ForecastService_ReadHistoryClient, error)
+	// Draws joint paths of the coming counts, which agree with Forecast.
+	SamplePaths(ctx context.Context, in *SamplePathsRequest, opts ...grpc.CallOption) (ForecastService_SamplePathsClient, error)
+	// Splits a place's expected count among what predicts it. The parts are not causal effects.
+	ExplainForecast(ctx context.Context, in *ExplainForecastRequest, opts ...grpc.CallOption) (*ExplainForecastResponse, error)
+	// Scores the forecasts that the model's versions issued, against the events that have followed.
+	GetPerformance(ctx context.Context, in *GetPerformanceRequest, opts ...grpc.CallOption) (*GetPerformanceResponse, error)
 	// Forces one treatment on and off, at one place at a time, using only earlier events.
 	WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error)
-	// Forces several treatments at several places on and off together.
+	// Evaluates a plan: several treatments at several places, for one period or many.
 	RunScenario(ctx context.Context, in *RunScenarioRequest, opts ...grpc.CallOption) (ForecastService_RunScenarioClient, error)
 	// Chooses the supported places where a few interventions together do most.
 	RankInterventions(ctx context.Context, in *RankInterventionsRequest, opts ...grpc.CallOption) (*RankInterventionsResponse, error)
@@ -141,8 +147,58 @@ func (x *forecastServiceReadHistoryClient) Recv() (*ReadHistoryResponse, error) 
 	return m, nil
 }
 
+func (c *forecastServiceClient) SamplePaths(ctx context.Context, in *SamplePathsRequest, opts ...grpc.CallOption) (ForecastService_SamplePathsClient, error) {
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/SamplePaths", opts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &forecastServiceSamplePathsClient{stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+type ForecastService_SamplePathsClient interface {
+	Recv() (*SamplePathsResponse, error)
+	grpc.ClientStream
+}
+
+type forecastServiceSamplePathsClient struct {
+	grpc.ClientStream
+}
+
+func (x *forecastServiceSamplePathsClient) Recv() (*SamplePathsResponse, error) {
+	m := new(SamplePathsResponse)
+	if err := x.ClientStream.RecvMsg(m); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (c *forecastServiceClient) ExplainForecast(ctx context.Context, in *ExplainForecastRequest, opts ...grpc.CallOption) (*ExplainForecastResponse, error) {
+	out := new(ExplainForecastResponse)
+	err := c.cc.Invoke(ctx, "/causecast.v1.ForecastService/ExplainForecast", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *forecastServiceClient) GetPerformance(ctx context.Context, in *GetPerformanceRequest, opts ...grpc.CallOption) (*GetPerformanceResponse, error) {
+	out := new(GetPerformanceResponse)
+	err := c.cc.Invoke(ctx, "/causecast.v1.ForecastService/GetPerformance", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *forecastServiceClient) WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/WhatIf", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/WhatIf", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +230,7 @@ func (x *forecastServiceWhatIfClient) Recv() (*WhatIfResponse, error) {
 }
 
 func (c *forecastServiceClient) RunScenario(ctx context.Context, in *RunScenarioRequest, opts ...grpc.CallOption) (ForecastService_RunScenarioClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/RunScenario", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/RunScenario", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -233,7 +289,7 @@ func (c *forecastServiceClient) RunBacktest(ctx context.Context, in *RunBacktest
 }
 
 func (c *forecastServiceClient) ReadBacktestPredictions(ctx context.Context, in *ReadBacktestPredictionsRequest, opts ...grpc.CallOption) (ForecastService_ReadBacktestPredictionsClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[5], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -278,9 +334,15 @@ type ForecastServiceServer interface {
 	Forecast(*ForecastRequest, ForecastService_ForecastServer) error
 	// Gives the recorded counts of the outcome.
 	ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error
+	// Draws joint paths of the coming counts, which agree with Forecast.
+	SamplePaths(*SamplePathsRequest, ForecastService_SamplePathsServer) error
+	// Splits a place's expected count among what predicts it. The parts are not causal effects.
+	ExplainForecast(context.Context, *ExplainForecastRequest) (*ExplainForecastResponse, error)
+	// Scores the forecasts that the model's versions issued, against the events that have followed.
+	GetPerformance(context.Context, *GetPerformanceRequest) (*GetPerformanceResponse, error)
 	// Forces one treatment on and off, at one place at a time, using only earlier events.
 	WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error
-	// Forces several treatments at several places on and off together.
+	// Evaluates a plan: several treatments at several places, for one period or many.
 	RunScenario(*RunScenarioRequest, ForecastService_RunScenarioServer) error
 	// Chooses the supported places where a few interventions together do most.
 	RankInterventions(context.Context, *RankInterventionsRequest) (*RankInterventionsResponse, error)
@@ -311,6 +373,15 @@ func (UnimplementedForecastServiceServer) Forecast(*ForecastRequest, ForecastSer
 }
 func (UnimplementedForecastServiceServer) ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error {
 	return status.Errorf(codes.Unimplemented, "method ReadHistory not implemented")
+}
+func (UnimplementedForecastServiceServer) SamplePaths(*SamplePathsRequest, ForecastService_SamplePathsServer) error {
+	return status.Errorf(codes.Unimplemented, "method SamplePaths not implemented")
+}
+func (UnimplementedForecastServiceServer) ExplainForecast(context.Context, *ExplainForecastRequest) (*ExplainForecastResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ExplainForecast not implemented")
+}
+func (UnimplementedForecastServiceServer) GetPerformance(context.Context, *GetPerformanceRequest) (*GetPerformanceResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method GetPerformance not implemented")
 }
 func (UnimplementedForecastServiceServer) WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error {
 	return status.Errorf(codes.Unimplemented, "method WhatIf not implemented")
@@ -437,6 +508,63 @@ type forecastServiceReadHistoryServer struct {
 
 func (x *forecastServiceReadHistoryServer) Send(m *ReadHistoryResponse) error {
 	return x.ServerStream.SendMsg(m)
+}
+
+func _ForecastService_SamplePaths_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SamplePathsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ForecastServiceServer).SamplePaths(m, &forecastServiceSamplePathsServer{stream})
+}
+
+type ForecastService_SamplePathsServer interface {
+	Send(*SamplePathsResponse) error
+	grpc.ServerStream
+}
+
+type forecastServiceSamplePathsServer struct {
+	grpc.ServerStream
+}
+
+func (x *forecastServiceSamplePathsServer) Send(m *SamplePathsResponse) error {
+	return x.ServerStream.SendMsg(m)
+}
+
+func _ForecastService_ExplainForecast_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainForecastRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ForecastServiceServer).ExplainForecast(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.ForecastService/ExplainForecast",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ForecastServiceServer).ExplainForecast(ctx, req.(*ExplainForecastRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ForecastService_GetPerformance_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPerformanceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ForecastServiceServer).GetPerformance(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.ForecastService/GetPerformance",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ForecastServiceServer).GetPerformance(ctx, req.(*GetPerformanceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _ForecastService_WhatIf_Handler(srv interface{}, stream grpc.ServerStream) error {
@@ -573,6 +701,14 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 			Handler:    _ForecastService_GetForecaster_Handler,
 		},
 		{
+			MethodName: "ExplainForecast",
+			Handler:    _ForecastService_ExplainForecast_Handler,
+		},
+		{
+			MethodName: "GetPerformance",
+			Handler:    _ForecastService_GetPerformance_Handler,
+		},
+		{
 			MethodName: "RankInterventions",
 			Handler:    _ForecastService_RankInterventions_Handler,
 		},
@@ -594,6 +730,11 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ReadHistory",
 			Handler:       _ForecastService_ReadHistory_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SamplePaths",
+			Handler:       _ForecastService_SamplePaths_Handler,
 			ServerStreams: true,
 		},
 		{

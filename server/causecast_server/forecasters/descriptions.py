@@ -32,7 +32,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
     grid, known = log.columns.grid, {fold(p): at for p, at in task.graph.coordinates.items()}
     effects = as_messages(model.summaries)
     for effect in effects:
-        del effect["confounding_allowance"]
+        del effect["confounding_allowance"], effect["count_allowance"]
     return forecasts_pb2.Forecaster(
         source=answer_source(version, log),
         options=forecasts_pb2.ForecasterOptions(**asdict(task.options) | resolved),
@@ -56,5 +56,6 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         ],
         cell_height=grid.lat_step if grid else 0,
         cell_width=grid.lon_step if grid else 0,
+        regions=list(log.regions.columns),
         warnings=as_messages((*model.notes, *log_notes(task, log))),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
+from google.protobuf.message import Message
 
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
@@ -15,8 +16,13 @@ Answers = dict[type, Callable[[LiveForecaster, Version, Any], Iterator[Any]]]
 """For each type of request, the function that gives its replies."""
 
 
+def given(request: Message) -> dict[str, Any]:
+    """The fields that are set, but for the model's name. The rest keep the library's defaults."""
+    return {field.name: value for field, value in request.ListFields() if field.name != "name"}
+
+
 def heading(live: LiveForecaster, version: Version, notes: Iterable[Note]) -> dict[str, Any]:
-    warnings = as_messages((*notes, *live.notes))
+    warnings = as_messages(dict.fromkeys((*notes, *live.notes)))
     return {"source": answer_source(version, live.log), "warnings": warnings}
 
 

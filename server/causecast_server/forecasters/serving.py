@@ -22,6 +22,8 @@ BYTES_PER_ANSWER = 4_096
 Question = (
     pb.ForecastRequest
     | pb.ReadHistoryRequest
+    | pb.SamplePathsRequest
+    | pb.ExplainForecastRequest
     | pb.WhatIfRequest
     | pb.RunScenarioRequest
     | pb.RankInterventionsRequest
@@ -45,6 +47,17 @@ class Forecasters:
     ) -> pb.AppendEventsResponse:
         return append(self._store, self._library, request, progress)
 
+    def performance(
+        self, request: pb.GetPerformanceRequest, progress: Progress
+    ) -> pb.GetPerformanceResponse:
+        from causecast_server.forecasters.monitoring import performance
+
+        def score(version: Version) -> pb.GetPerformanceResponse:
+            live = self._library.live(version, progress)
+            return performance(self._store, version, live, request)
+
+        return self._store.models.use(request.name, KIND, score)
+
     def answer(self, question: Question, progress: Progress) -> Iterator[Any]:
         return self._store.models.use(
             question.name, KIND, lambda version: self._answer(version, question, progress)
@@ -56,10 +69,14 @@ class Forecasters:
         if (held := self._answers.get(key)) and held[0] == version:
             return iter([held[1]])
 
+        from causecast_server.forecasters import monitoring
         from causecast_server.forecasters.answers import ANSWERS
 
-        parts = ANSWERS[type(question)](self._library.live(version, progress), version, question)
+        live = self._library.live(version, progress)
+        parts = ANSWERS[type(question)](live, version, question)
         if len(first := list(islice(parts, 2))) == 1:
             size = BYTES_PER_ANSWER + len(key[1]) + 2 * first[0].ByteSize()
             self._answers.put(key, (version, first[0]), size)
+        if isinstance(question, pb.ForecastRequest | pb.SamplePathsRequest):
+            monitoring.keep_issued(self._store, version, live)
         return chain(first, parts)

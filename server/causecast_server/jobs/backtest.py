@@ -16,14 +16,18 @@ def run(job: Job) -> None:
         read_sources(job.store, request.source, request.options),
         read_options(request.options),
     )
+    log, graph = sources.read()
     result = backtest(
-        *sources.read(), options, request.test_from, request.refit_every, job.progress, job.spread
+        log, graph, options, request.test_from, request.refit_every, job.progress, job.spread
     )
     response = Backtest(
         name=f"operations/{job.attempt.job}",
         scores=as_messages(result.scores),
         calibration=records(result.calibration),
         cuts=result.cuts,
+        outcome=options.outcome,
+        threshold=options.threshold,
+        period=str(log.calendar),
         warnings=as_messages((*result.notes, *sources.notes)),
     )
     with job.store.database.transaction(encode_table(pa.table(result.predictions))) as transaction:

@@ -55,6 +55,23 @@ class ForecastService(Service, ForecastServiceServicer):
     ) -> Iterator[pb.ReadHistoryResponse]:
         return self._forecasters.answer(request, while_wanted(context))
 
+    def SamplePaths(
+        self, request: pb.SamplePathsRequest, context: ServicerContext
+    ) -> Iterator[pb.SamplePathsResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
+    def ExplainForecast(
+        self, request: pb.ExplainForecastRequest, context: ServicerContext
+    ) -> pb.ExplainForecastResponse:
+        parts: Iterator[pb.ExplainForecastResponse]
+        parts = self._forecasters.answer(request, while_wanted(context))
+        return next(parts)
+
+    def GetPerformance(
+        self, request: pb.GetPerformanceRequest, context: ServicerContext
+    ) -> pb.GetPerformanceResponse:
+        return self._forecasters.performance(request, while_wanted(context))
+
     def WhatIf(
         self, request: pb.WhatIfRequest, context: ServicerContext
     ) -> Iterator[pb.WhatIfResponse]:

@@ -12,6 +12,7 @@ from causecast_server.store.engines import postgresql_engine, sqlite_engine
 from causecast_server.store.event_logs import EventLogs
 from causecast_server.store.files import Files, Folder
 from causecast_server.store.graphs import Graphs
+from causecast_server.store.issued_forecasts import IssuedForecasts
 from causecast_server.store.jobs import Jobs
 from causecast_server.store.models import Models
 from causecast_server.store.studies import Studies
@@ -50,6 +51,7 @@ class Store:
         self.graphs = Graphs(self.database)
         self.models = Models(self.database)
         self.event_logs = EventLogs(self.database)
+        self.issued_forecasts = IssuedForecasts(self.database)
         self.jobs = Jobs(self.database, settings)
 
     def tidy(self) -> None:

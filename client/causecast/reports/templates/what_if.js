@@ -1,53 +1,69 @@
 // Users' text only ever goes through textContent and Option, so it stays text.
 const element = (id) => document.getElementById(id);
-const { outcome, treatments } = JSON.parse(element("answers").textContent);
+const { outcome, byCount, treatments } = JSON.parse(element("answers").textContent);
 const percent = (value) => `${(100 * value).toFixed(1)}%`;
-const points = (value) => `${value < 0 ? "\u2212" : "+"}${Math.abs(100 * value).toFixed(1)}`;
+const events = (value) =>
+  value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
+const signed = (value, size) => `${value < 0 ? "\u2212" : "+"}${size(Math.abs(value))}`;
+const points = (value) => (100 * value).toFixed(1);
 const item = (textContent) => Object.assign(document.createElement("li"), { textContent });
+const BARS = {
+  count: { keys: ["count_change", "count_low", "count_high"], size: events, unit: "events" },
+  effect: { keys: ["effect", "ci_low", "ci_high"], size: points, unit: "points" },
+  spillover: { keys: ["spillover", "spillover_low", "spillover_high"], size: points, unit: "points" },
+};
 
-function offer(id, choices) {
+function offer(id, choices, text = (choice) => choice) {
   const select = element(id);
   const before = select.value;
-  select.replaceChildren(...[...new Set(choices)].map((choice) => new Option(choice, choice)));
+  select.replaceChildren(...[...new Set(choices)].map((one) => new Option(text(one), one)));
   if (choices.includes(before)) select.value = before;
   return select.value;
 }
 
-function draw(id, value, low, high, reach) {
+function draw(id, row, rows) {
   const bar = element(id);
+  const { keys, size, unit } = BARS[id];
+  const [value, low, high] = keys.map((key) => row[key]);
   bar.hidden = value === null;
   if (bar.hidden) return;
+  const shared = id === "count" ? keys : [...BARS.effect.keys, ...BARS.spillover.keys];
+  const reach = rows.reduce((most, one) => Math.max(most, ...shared.map((key) => Math.abs(one[key]))), 1e-6);
   const place = (x) => 50 + (48 * x) / reach;
   bar.querySelector(".point").style.left = `${place(value)}%`;
   bar.querySelector(".range").style.left = `${place(low)}%`;
   bar.querySelector(".range").style.width = `${place(high) - place(low)}%`;
   bar.querySelector("output").textContent =
-    `${points(value)} points (${points(low)} to ${points(high)})`;
+    `${signed(value, size)} ${unit} (${signed(low, size)} to ${signed(high, size)})`;
 }
 
 function show() {
   const name = offer("treatment", treatments.map((one) => one.name));
   const { rows, checks } = treatments.find((one) => one.name === name);
-  const place = offer("place", rows.map((row) => row.location));
+  const answered = new Set(rows.filter((row) => row.effect !== null).map((row) => row.location));
+  const marked = (one) => (answered.has(one) ? one : `${one} (no number)`);
+  const place = offer("place", rows.map((row) => row.location), marked);
   const date = offer("date", rows.map((row) => row.date));
   const row = rows.find((one) => one.location === place && one.date === date);
   element("checks").replaceChildren(...checks.map(item));
-  element("bars").hidden = !row || row.effect === null;
-  if (element("bars").hidden) {
-    element("verdict").textContent = row
-      ? `The data holds no comparable case of ${name} in ${place}, so there is no number.`
-      : `The effect of ${name} cannot be estimated.`;
+  element("bars").hidden = row.effect === null;
+  if (row.effect === null) {
+    element("verdict").textContent =
+      `The data holds no comparable case of ${name} in ${place}, so there is no number.`;
     return;
   }
-  const caveat = row.ci_low * row.ci_high <= 0 ? " The interval includes no change." : "";
+  const [, low, high] = BARS[byCount ? "count" : "effect"].keys.map((key) => row[key]);
+  const [what, withheld, applied] = byCount
+    ? ["expected count", events(row.count0), events(row.count1)]
+    : ["chance", percent(row.p0), percent(row.p1)];
   element("verdict").textContent =
-    `With ${name} in ${place}, the chance of ${outcome} there on ${date} goes from ` +
-    `${percent(row.p0)} to ${percent(row.p1)}.${caveat}`;
-  const limits = ["ci_low", "ci_high", "spillover_low", "spillover_high"];
-  const reach = Math.max(1e-6, ...rows.flatMap((one) => limits.map((key) => Math.abs(one[key]))));
-  draw("effect", row.effect, row.ci_low, row.ci_high, reach);
-  draw("spillover", row.spillover, row.spillover_low, row.spillover_high, reach);
+    `With ${name} in ${place} on ${row.treatment_date}, the ${what} of ${outcome} there on ${date} ` +
+    `is ${applied}, against ${withheld} if withheld.` +
+    (low * high <= 0 ? " The interval includes no change." : "");
+  Object.keys(BARS).forEach((id) => draw(id, row, rows));
 }
 
 element("what-if").addEventListener("change", show);
+// After Back, a browser may restore the menus once this script has run.
+addEventListener("pageshow", () => setTimeout(show));
 show();

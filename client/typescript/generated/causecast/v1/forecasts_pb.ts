@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/forecasts.proto.
  */
 export const file_causecast_v1_forecasts: GenFile = /*@__PURE__*/
-  fileDesc("ChxjYXVzZWNhc3QvdjEvZm9yZWNhc3RzLnByb3RvEgxjYXVzZWNhc3QudjEi4AMKC0V2ZW50U291cmNlEhkKBmV2ZW50cxgBIAEoCUIJqrUYBXRhYmxlEhgKBWVkZ2VzGAIgASgJQgmqtRgFdGFibGUSHAoJbG9jYXRpb25zGAMgASgJQgmqtRgFdGFibGUSHQoKY292YXJpYXRlcxgEIAMoCUIJqrUYBXRhYmxlEisKB2NvbHVtbnMYBSABKAsyGi5jYXVzZWNhc3QudjEuRXZlbnRDb2x1bW5zEg4KBnBlcmlvZBgGIAEoCRIQCgh0aW1lem9uZRgHIAEoCRISCgp3ZWVrX3N0YXJ0GAggASgJEiAKDm9ic2VydmVkX3VudGlsGAkgASgJQgiqtRgEZGF0ZRIXCgVxdWlldBgKIAMoCUIIqrUYBGRhdGUSFwoEZ3JpZBgLIAEoCUIJqrUYBXZhbHVlEhsKA2xhdBgMIAEoCUIOorUYCmxhdF9jb2x1bW4SGwoDbG9uGA0gASgJQg6itRgKbG9uX2NvbHVtbhIXCgpjdW11bGF0aXZlGA4gASgISACIAQESIAoNaW50ZXJ2ZW50aW9ucxgPIAEoCUIJqrUYBXRhYmxlOiSKtRggZm9yZWNhc3RpbmcuZGF0YS5zb3VyY2VzLlNvdXJjZXNCDQoLX2N1bXVsYXRpdmUi5QEKDEV2ZW50Q29sdW1ucxIdCgRkYXRlGAEgASgJQg+itRgLZGF0ZV9jb2x1bW4SJQoIbG9jYXRpb24YAiABKAlCE6K1GA9sb2NhdGlvbl9jb2x1bW4SKQoKZXZlbnRfdHlwZRgDIAEoCUIVorUYEWV2ZW50X3R5cGVfY29sdW1uEh8KBWNvdW50GAQgASgJQhCitRgMY291bnRfY29sdW1uEhkKAmlkGAUgASgJQg2itRgJaWRfY29sdW1uOiiKtRgkZm9yZWNhc3RpbmcuZGF0YS5ldmVudHMuRXZlbnRDb2x1bW5zItoDChFGb3JlY2FzdGVyT3B0aW9ucxIPCgdvdXRjb21lGAEgASgJEiwKCnRyZWF0bWVudHMYAiABKAsyGC5jYXVzZWNhc3QudjEuVHJlYXRtZW50cxIRCgltZWRpYXRvcnMYAyADKAkSEwoLa25vd25fYWhlYWQYBCADKAkSFAoHaG9yaXpvbhgFIAEoBUgAiAEBEhYKCXRocmVzaG9sZBgGIAEoBUgBiAEBEhkKDHN1cmdlX3dpbmRvdxgHIAEoBUgCiAEBEh0KC3RyYWluX3VudGlsGAggASgJQgiqtRgEZGF0ZRIRCgRnYXRlGAkgASgISAOIAQESEwoGYm91bmRzGAogASgISASIAQESGgoNYm91bmRzX3dlaWdodBgLIAEoAUgFiAEBEhoKEm5vaXNlX2F1Z21lbnRhdGlvbhgMIAEoCBIRCgRzZWVkGA0gASgFSAaIAQE6KYq1GCVmb3JlY2FzdGluZy5vcHRpb25zLkZvcmVjYXN0ZXJPcHRpb25zQgoKCF9ob3Jpem9uQgwKCl90aHJlc2hvbGRCDwoNX3N1cmdlX3dpbmRvd0IHCgVfZ2F0ZUIJCgdfYm91bmRzQhAKDl9ib3VuZHNfd2VpZ2h0QgcKBV9zZWVkIm4KClRyZWF0bWVudHMSMgoFa2luZHMYASADKAsyIy5jYXVzZWNhc3QudjEuVHJlYXRtZW50cy5LaW5kc0VudHJ5GiwKCktpbmRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK5AQoWVHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBIaCghtb2RlbF9pZBgBIAEoCUIIorUYBG5hbWUSKQoGc291cmNlGAIgASgLMhkuY2F1c2VjYXN0LnYxLkV2ZW50U291cmNlEjAKB29wdGlvbnMYAyABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCToSkrUYDmV2ZW50cyBvdXRjb21lIlEKGFJldHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhMKC3RyYWluX3VudGlsGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiJAoUR2V0Rm9yZWNhc3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCSJVCgxBbnN3ZXJTb3VyY2USDQoFbW9kZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBRIQCghyZXZpc2lvbhgDIAEoBRITCgtsYXN0X3BlcmlvZBgEIAEoCSKPBAoKRm9yZWNhc3RlchIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEjAKB29wdGlvbnMYAiABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSDgoGcGVyaW9kGAMgASgJEhAKCHRpbWV6b25lGAQgASgJEhQKDGZpcnN0X3BlcmlvZBgFIAEoCRIRCglsb2NhdGlvbnMYBiADKAkSEwoLZXZlbnRfdHlwZXMYByADKAkSEgoKY292YXJpYXRlcxgIIAMoCRINCgVncmFwaBgJIAEoCRIXCg92YWxpZGF0aW9uX2Zyb20YCiABKAkSJwoKdmFsaWRhdGlvbhgLIAMoCzITLmNhdXNlY2FzdC52MS5TY29yZRIuCgdlZmZlY3RzGAwgAygLMh0uY2F1c2VjYXN0LnYxLlRyZWF0bWVudEVmZmVjdBInCgh3YXJuaW5ncxgNIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEjEKC2NhbGlicmF0aW9uGA4gAygLMhwuY2F1c2VjYXN0LnYxLkNhbGlicmF0aW9uQmluEikKCXBvc2l0aW9ucxgPIAMoCzIWLmNhdXNlY2FzdC52MS5Qb3NpdGlvbhITCgtjZWxsX2hlaWdodBgQIAEoARISCgpjZWxsX3dpZHRoGBEgASgBIjYKCFBvc2l0aW9uEhAKCGxvY2F0aW9uGAEgASgJEgsKA2xhdBgCIAEoARILCgNsb24YAyABKAEiRgoSUmVhZEhpc3RvcnlSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHcGVyaW9kcxgCIAEoBRIRCglsb2NhdGlvbnMYAyADKAkikgEKE1JlYWRIaXN0b3J5UmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEiYKBHJvd3MYAyADKAsyGC5jYXVzZWNhc3QudjEuSGlzdG9yeVJvdyJKCgpIaXN0b3J5Um93EgwKBGRhdGUYASABKAkSEAoIbG9jYXRpb24YAiABKAkSEgoFY291bnQYAyABKAFIAIgBAUIICgZfY291bnQinAIKBVNjb3JlEg0KBW1vZGVsGAEgASgJEgwKBGxlYWQYAiABKAUSDAoEcm93cxgDIAEoAxINCgVicmllchgEIAEoARIQCghsb2dfbG9zcxgFIAEoARIQCgNhdWMYBiABKAFIAIgBARIeChFhdmVyYWdlX3ByZWNpc2lvbhgHIAEoAUgBiAEBEhkKEWNhbGlicmF0aW9uX2Vycm9yGAggASgBEhYKDmNvdW50X2RldmlhbmNlGAkgASgBEhQKB3BpbmJhbGwYCiABKAFIAogBARIVCghjb3ZlcmFnZRgLIAEoAUgDiAEBQgYKBF9hdWNCFAoSX2F2ZXJhZ2VfcHJlY2lzaW9uQgoKCF9waW5iYWxsQgsKCV9jb3ZlcmFnZSLiBAoPVHJlYXRtZW50RWZmZWN0EhEKCXRyZWF0bWVudBgBIAEoCRIMCgRraW5kGAIgASgJEgwKBGxlYWQYAyABKAUSDwoHdHJlYXRlZBgEIAEoAxISCgVuYWl2ZRgFIAEoAUgAiAEBEhAKA2F0ZRgGIAEoAUgBiAEBEhMKBmNpX2xvdxgHIAEoAUgCiAEBEhQKB2NpX2hpZ2gYCCABKAFIA4gBARIQCgNhdHQYCSABKAFIBIgBARIXCgphdHRfY2lfbG93GAogASgBSAWIAQESGAoLYXR0X2NpX2hpZ2gYCyABKAFIBogBARIeChF1bnN1cHBvcnRlZF9zaGFyZRgMIAEoAUgHiAEBEhkKDGhpc3Rvcnlfb25seRgNIAEoAUgIiAEBEhQKB3BsYWNlYm8YDiABKAFICYgBARIeChFwbGFjZWJvX3N0ZF9lcnJvchgPIAEoAUgKiAEBEhQKB2VfdmFsdWUYECABKAFIC4gBARIXCgplX3ZhbHVlX2NpGBEgASgBSAyIAQESJQoGY2hlY2tzGBIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmdCCAoGX25haXZlQgYKBF9hdGVCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIGCgRfYXR0Qg0KC19hdHRfY2lfbG93Qg4KDF9hdHRfY2lfaGlnaEIUChJfdW5zdXBwb3J0ZWRfc2hhcmVCDwoNX2hpc3Rvcnlfb25seUIKCghfcGxhY2Vib0IUChJfcGxhY2Vib19zdGRfZXJyb3JCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2kiYQoPRm9yZWNhc3RSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFc3RhcnQYAiABKAkSCwoDZW5kGAMgASgJEhEKCWxvY2F0aW9ucxgEIAMoCRIRCglxdWFudGlsZXMYBSADKAEiowEKEEZvcmVjYXN0UmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEicKBHJvd3MYAyADKAsyGS5jYXVzZWNhc3QudjEuRm9yZWNhc3RSb3cSEQoJcXVhbnRpbGVzGAQgAygBIo4BCgtGb3JlY2FzdFJvdxIMCgRkYXRlGAEgASgJEhAKCGxvY2F0aW9uGAIgASgJEgwKBGxlYWQYAyABKAUSEwoLcHJvYmFiaWxpdHkYBCABKAESFgoOZXhwZWN0ZWRfY291bnQYBSABKAESEQoJcXVhbnRpbGVzGAYgAygDEhEKCWluX3NhbXBsZRgHIAEoCCJ0Cg1XaGF0SWZSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJdHJlYXRtZW50GAIgASgJEhEKCWxvY2F0aW9ucxgDIAMoCRINCgVzdGFydBgEIAEoCRILCgNlbmQYBSABKAkSEwoLZXh0cmFwb2xhdGUYBiABKAgijAEKDldoYXRJZlJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIlCgRyb3dzGAMgAygLMhcuY2F1c2VjYXN0LnYxLldoYXRJZlJvdyLNAwoJV2hhdElmUm93EhYKDnRyZWF0bWVudF9kYXRlGAEgASgJEgwKBGRhdGUYAiABKAkSEAoIbG9jYXRpb24YAyABKAkSDAoEbGVhZBgEIAEoBRIPCgJwMBgFIAEoAUgAiAEBEg8KAnAxGAYgASgBSAGIAQESEwoGZWZmZWN0GAcgASgBSAKIAQESEwoGY2lfbG93GAggASgBSAOIAQESFAoHY2lfaGlnaBgJIAEoAUgEiAEBEhYKCXNwaWxsb3ZlchgKIAEoAUgFiAEBEhoKDXNwaWxsb3Zlcl9sb3cYCyABKAFIBogBARIbCg5zcGlsbG92ZXJfaGlnaBgMIAEoAUgHiAEBEhkKDGNvdW50X2NoYW5nZRgNIAEoAUgIiAEBEhIKCnByb3BlbnNpdHkYDiABKAESEQoJc3VwcG9ydGVkGA8gASgIEhEKCWluX3NhbXBsZRgQIAEoCEIFCgNfcDBCBQoDX3AxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIMCgpfc3BpbGxvdmVyQhAKDl9zcGlsbG92ZXJfbG93QhEKD19zcGlsbG92ZXJfaGlnaEIPCg1fY291bnRfY2hhbmdlIjMKDEludGVydmVudGlvbhIRCgl0cmVhdG1lbnQYASABKAkSEAoIbG9jYXRpb24YAiABKAkidgoSUnVuU2NlbmFyaW9SZXF1ZXN0EgwKBG5hbWUYASABKAkSMQoNaW50ZXJ2ZW50aW9ucxgCIAMoCzIaLmNhdXNlY2FzdC52MS5JbnRlcnZlbnRpb24SCgoCYXQYAyABKAkSEwoLZXh0cmFwb2xhdGUYBCABKAgikwEKE1J1blNjZW5hcmlvUmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEicKBHJvd3MYAyADKAsyGS5jYXVzZWNhc3QudjEuU2NlbmFyaW9Sb3ciyAIKC1NjZW5hcmlvUm93EhYKDnRyZWF0bWVudF9kYXRlGAEgASgJEgwKBGRhdGUYAiABKAkSEAoIbG9jYXRpb24YAyABKAkSDAoEbGVhZBgEIAEoBRIPCgJwMBgFIAEoAUgAiAEBEg8KAnAxGAYgASgBSAGIAQESEwoGZWZmZWN0GAcgASgBSAKIAQESEwoGY2lfbG93GAggASgBSAOIAQESFAoHY2lfaGlnaBgJIAEoAUgEiAEBEhkKDGNvdW50X2NoYW5nZRgKIAEoAUgFiAEBEg8KB3RyZWF0ZWQYCyABKAgSEQoJc3VwcG9ydGVkGAwgASgIEhEKCWluX3NhbXBsZRgNIAEoCEIFCgNfcDBCBQoDX3AxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIPCg1fY291bnRfY2hhbmdlIpoBChhSYW5rSW50ZXJ2ZW50aW9uc1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIRCgl0cmVhdG1lbnQYAiABKAkSDgoBaxgDIAEoBUgAiAEBEgoKAmF0GAQgASgJEhEKBGxlYWQYBSABKAVIAYgBARIMCgRnb2FsGAYgASgJEhEKCWxvY2F0aW9ucxgHIAMoCUIECgJfa0IHCgVfbGVhZCKgAQoZUmFua0ludGVydmVudGlvbnNSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSLgoEcm93cxgDIAMoCzIgLmNhdXNlY2FzdC52MS5SYW5rZWRJbnRlcnZlbnRpb24i1wEKElJhbmtlZEludGVydmVudGlvbhIMCgRyYW5rGAEgASgFEhYKDnRyZWF0bWVudF9kYXRlGAIgASgJEgwKBGRhdGUYAyABKAkSEAoIbG9jYXRpb24YBCABKAkSDgoGZWZmZWN0GAUgASgBEg4KBmNpX2xvdxgGIAEoARIPCgdjaV9oaWdoGAcgASgBEhYKCXNwaWxsb3ZlchgIIAEoAUgAiAEBEg4KBmNoYW5nZRgJIAEoARIUCgx0b3RhbF9jaGFuZ2UYCiABKAFCDAoKX3NwaWxsb3ZlciLnAQoTQXBwZW5kRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhkKBmV2ZW50cxgCIAEoCUIJqrUYBXRhYmxlEhAKCGJhdGNoX2lkGAMgASgJEg8KB3JlcGxhY2UYBCADKAkSFgoOb2JzZXJ2ZWRfdW50aWwYBSABKAkSDQoFcXVpZXQYBiADKAkSHQoKY292YXJpYXRlcxgHIAMoCUIJqrUYBXRhYmxlEiAKDWludGVydmVudGlvbnMYCCABKAlCCaq1GAV0YWJsZRIcCglsb2NhdGlvbnMYCSABKAlCCaq1GAV0YWJsZSKOAQoUQXBwZW5kRXZlbnRzUmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEg4KBmV2ZW50cxgDIAEoAxIRCglkdXBsaWNhdGUYBCABKAgi5AEKElJ1bkJhY2t0ZXN0UmVxdWVzdBIpCgZzb3VyY2UYASABKAsyGS5jYXVzZWNhc3QudjEuRXZlbnRTb3VyY2USMAoHb3B0aW9ucxgCIAEoCzIfLmNhdXNlY2FzdC52MS5Gb3JlY2FzdGVyT3B0aW9ucxIbCgl0ZXN0X2Zyb20YAyABKAlCCKq1GARkYXRlEhMKC3JlZml0X2V2ZXJ5GAQgASgFEhIKCnJlcXVlc3RfaWQYBSABKAk6K5K1GBhldmVudHMgb3V0Y29tZSB0ZXN0X2Zyb22atRgLdHJhaW5fdW50aWwipwEKCEJhY2t0ZXN0EgwKBG5hbWUYASABKAkSIwoGc2NvcmVzGAIgAygLMhMuY2F1c2VjYXN0LnYxLlNjb3JlEjEKC2NhbGlicmF0aW9uGAMgAygLMhwuY2F1c2VjYXN0LnYxLkNhbGlicmF0aW9uQmluEgwKBGN1dHMYBCADKAkSJwoId2FybmluZ3MYBSADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyJCCg5DYWxpYnJhdGlvbkJpbhIQCghmb3JlY2FzdBgBIAEoARIQCghvYnNlcnZlZBgCIAEoARIMCgRyb3dzGAMgASgDIi4KHlJlYWRCYWNrdGVzdFByZWRpY3Rpb25zUmVxdWVzdBIMCgRuYW1lGAEgASgJIkoKH1JlYWRCYWNrdGVzdFByZWRpY3Rpb25zUmVzcG9uc2USJwoEcm93cxgBIAMoCzIZLmNhdXNlY2FzdC52MS5CYWNrdGVzdFJvdyK0AQoLQmFja3Rlc3RSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIMCgRsZWFkGAMgASgFEhMKC3Byb2JhYmlsaXR5GAQgASgBEhYKDmV4cGVjdGVkX2NvdW50GAUgASgBEg8KB291dGNvbWUYBiABKAgSDQoFY291bnQYByABKAMSEgoKcGxhY2VfcmF0ZRgIIAEoARIWCg5tb3ZpbmdfYXZlcmFnZRgJIAEoATLdCAoPRm9yZWNhc3RTZXJ2aWNlEnQKD1RyYWluRm9yZWNhc3RlchIkLmNhdXNlY2FzdC52MS5UcmFpbkZvcmVjYXN0ZXJSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIcykEZCgpGb3JlY2FzdGVyEgtKb2JNZXRhZGF0YRJ4ChFSZXRyYWluRm9yZWNhc3RlchImLmNhdXNlY2FzdC52MS5SZXRyYWluRm9yZWNhc3RlclJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhzKQRkKCkZvcmVjYXN0ZXISC0pvYk1ldGFkYXRhElMKDUdldEZvcmVjYXN0ZXISIi5jYXVzZWNhc3QudjEuR2V0Rm9yZWNhc3RlclJlcXVlc3QaGC5jYXVzZWNhc3QudjEuRm9yZWNhc3RlciIEgLUYARJRCghGb3JlY2FzdBIdLmNhdXNlY2FzdC52MS5Gb3JlY2FzdFJlcXVlc3QaHi5jYXVzZWNhc3QudjEuRm9yZWNhc3RSZXNwb25zZSIEgLUYATABEloKC1JlYWRIaXN0b3J5EiAuY2F1c2VjYXN0LnYxLlJlYWRIaXN0b3J5UmVxdWVzdBohLmNhdXNlY2FzdC52MS5SZWFkSGlzdG9yeVJlc3BvbnNlIgSAtRgBMAESSwoGV2hhdElmEhsuY2F1c2VjYXN0LnYxLldoYXRJZlJlcXVlc3QaHC5jYXVzZWNhc3QudjEuV2hhdElmUmVzcG9uc2UiBIC1GAEwARJaCgtSdW5TY2VuYXJpbxIgLmNhdXNlY2FzdC52MS5SdW5TY2VuYXJpb1JlcXVlc3QaIS5jYXVzZWNhc3QudjEuUnVuU2NlbmFyaW9SZXNwb25zZSIEgLUYATABEmoKEVJhbmtJbnRlcnZlbnRpb25zEiYuY2F1c2VjYXN0LnYxLlJhbmtJbnRlcnZlbnRpb25zUmVxdWVzdBonLmNhdXNlY2FzdC52MS5SYW5rSW50ZXJ2ZW50aW9uc1Jlc3BvbnNlIgSAtRgBElUKDEFwcGVuZEV2ZW50cxIhLmNhdXNlY2FzdC52MS5BcHBlbmRFdmVudHNSZXF1ZXN0GiIuY2F1c2VjYXN0LnYxLkFwcGVuZEV2ZW50c1Jlc3BvbnNlEmoKC1J1bkJhY2t0ZXN0EiAuY2F1c2VjYXN0LnYxLlJ1bkJhY2t0ZXN0UmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iGspBFwoIQmFja3Rlc3QSC0pvYk1ldGFkYXRhEn4KF1JlYWRCYWNrdGVzdFByZWRpY3Rpb25zEiwuY2F1c2VjYXN0LnYxLlJlYWRCYWNrdGVzdFByZWRpY3Rpb25zUmVxdWVzdBotLmNhdXNlY2FzdC52MS5SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1Jlc3BvbnNlIgSAtRgBMAFiBnByb3RvMw", [file_causecast_v1_common, file_google_longrunning_operations]);
+  fileDesc("ChxjYXVzZWNhc3QvdjEvZm9yZWNhc3RzLnByb3RvEgxjYXVzZWNhc3QudjEi4AMKC0V2ZW50U291cmNlEhkKBmV2ZW50cxgBIAEoCUIJqrUYBXRhYmxlEhgKBWVkZ2VzGAIgASgJQgmqtRgFdGFibGUSHAoJbG9jYXRpb25zGAMgASgJQgmqtRgFdGFibGUSHQoKY292YXJpYXRlcxgEIAMoCUIJqrUYBXRhYmxlEisKB2NvbHVtbnMYBSABKAsyGi5jYXVzZWNhc3QudjEuRXZlbnRDb2x1bW5zEg4KBnBlcmlvZBgGIAEoCRIQCgh0aW1lem9uZRgHIAEoCRISCgp3ZWVrX3N0YXJ0GAggASgJEiAKDm9ic2VydmVkX3VudGlsGAkgASgJQgiqtRgEZGF0ZRIXCgVxdWlldBgKIAMoCUIIqrUYBGRhdGUSFwoEZ3JpZBgLIAEoCUIJqrUYBXZhbHVlEhsKA2xhdBgMIAEoCUIOorUYCmxhdF9jb2x1bW4SGwoDbG9uGA0gASgJQg6itRgKbG9uX2NvbHVtbhIXCgpjdW11bGF0aXZlGA4gASgISACIAQESIAoNaW50ZXJ2ZW50aW9ucxgPIAEoCUIJqrUYBXRhYmxlOiSKtRggZm9yZWNhc3RpbmcuZGF0YS5zb3VyY2VzLlNvdXJjZXNCDQoLX2N1bXVsYXRpdmUi5QEKDEV2ZW50Q29sdW1ucxIdCgRkYXRlGAEgASgJQg+itRgLZGF0ZV9jb2x1bW4SJQoIbG9jYXRpb24YAiABKAlCE6K1GA9sb2NhdGlvbl9jb2x1bW4SKQoKZXZlbnRfdHlwZRgDIAEoCUIVorUYEWV2ZW50X3R5cGVfY29sdW1uEh8KBWNvdW50GAQgASgJQhCitRgMY291bnRfY29sdW1uEhkKAmlkGAUgASgJQg2itRgJaWRfY29sdW1uOiiKtRgkZm9yZWNhc3RpbmcuZGF0YS5ldmVudHMuRXZlbnRDb2x1bW5zItoDChFGb3JlY2FzdGVyT3B0aW9ucxIPCgdvdXRjb21lGAEgASgJEiwKCnRyZWF0bWVudHMYAiABKAsyGC5jYXVzZWNhc3QudjEuVHJlYXRtZW50cxIRCgltZWRpYXRvcnMYAyADKAkSEwoLa25vd25fYWhlYWQYBCADKAkSFAoHaG9yaXpvbhgFIAEoBUgAiAEBEhYKCXRocmVzaG9sZBgGIAEoBUgBiAEBEhkKDHN1cmdlX3dpbmRvdxgHIAEoBUgCiAEBEh0KC3RyYWluX3VudGlsGAggASgJQgiqtRgEZGF0ZRIRCgRnYXRlGAkgASgISAOIAQESEwoGYm91bmRzGAogASgISASIAQESGgoNYm91bmRzX3dlaWdodBgLIAEoAUgFiAEBEhoKEm5vaXNlX2F1Z21lbnRhdGlvbhgMIAEoCBIRCgRzZWVkGA0gASgFSAaIAQE6KYq1GCVmb3JlY2FzdGluZy5vcHRpb25zLkZvcmVjYXN0ZXJPcHRpb25zQgoKCF9ob3Jpem9uQgwKCl90aHJlc2hvbGRCDwoNX3N1cmdlX3dpbmRvd0IHCgVfZ2F0ZUIJCgdfYm91bmRzQhAKDl9ib3VuZHNfd2VpZ2h0QgcKBV9zZWVkIm4KClRyZWF0bWVudHMSMgoFa2luZHMYASADKAsyIy5jYXVzZWNhc3QudjEuVHJlYXRtZW50cy5LaW5kc0VudHJ5GiwKCktpbmRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK5AQoWVHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBIaCghtb2RlbF9pZBgBIAEoCUIIorUYBG5hbWUSKQoGc291cmNlGAIgASgLMhkuY2F1c2VjYXN0LnYxLkV2ZW50U291cmNlEjAKB29wdGlvbnMYAyABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCToSkrUYDmV2ZW50cyBvdXRjb21lIlEKGFJldHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhMKC3RyYWluX3VudGlsGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiJAoUR2V0Rm9yZWNhc3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCSJVCgxBbnN3ZXJTb3VyY2USDQoFbW9kZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBRIQCghyZXZpc2lvbhgDIAEoBRITCgtsYXN0X3BlcmlvZBgEIAEoCSKgBAoKRm9yZWNhc3RlchIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEjAKB29wdGlvbnMYAiABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSDgoGcGVyaW9kGAMgASgJEhAKCHRpbWV6b25lGAQgASgJEhQKDGZpcnN0X3BlcmlvZBgFIAEoCRIRCglsb2NhdGlvbnMYBiADKAkSEwoLZXZlbnRfdHlwZXMYByADKAkSEgoKY292YXJpYXRlcxgIIAMoCRINCgVncmFwaBgJIAEoCRIXCg92YWxpZGF0aW9uX2Zyb20YCiABKAkSJwoKdmFsaWRhdGlvbhgLIAMoCzITLmNhdXNlY2FzdC52MS5TY29yZRIuCgdlZmZlY3RzGAwgAygLMh0uY2F1c2VjYXN0LnYxLlRyZWF0bWVudEVmZmVjdBInCgh3YXJuaW5ncxgNIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEjEKC2NhbGlicmF0aW9uGA4gAygLMhwuY2F1c2VjYXN0LnYxLkNhbGlicmF0aW9uQmluEikKCXBvc2l0aW9ucxgPIAMoCzIWLmNhdXNlY2FzdC52MS5Qb3NpdGlvbhITCgtjZWxsX2hlaWdodBgQIAEoARISCgpjZWxsX3dpZHRoGBEgASgBEg8KB3JlZ2lvbnMYEiADKAkiNgoIUG9zaXRpb24SEAoIbG9jYXRpb24YASABKAkSCwoDbGF0GAIgASgBEgsKA2xvbhgDIAEoASJGChJSZWFkSGlzdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdwZXJpb2RzGAIgASgFEhEKCWxvY2F0aW9ucxgDIAMoCSKSAQoTUmVhZEhpc3RvcnlSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSJgoEcm93cxgDIAMoCzIYLmNhdXNlY2FzdC52MS5IaXN0b3J5Um93IkoKCkhpc3RvcnlSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRISCgVjb3VudBgDIAEoAUgAiAEBQggKBl9jb3VudCKcAgoFU2NvcmUSDQoFbW9kZWwYASABKAkSDAoEbGVhZBgCIAEoBRIMCgRyb3dzGAMgASgDEg0KBWJyaWVyGAQgASgBEhAKCGxvZ19sb3NzGAUgASgBEhAKA2F1YxgGIAEoAUgAiAEBEh4KEWF2ZXJhZ2VfcHJlY2lzaW9uGAcgASgBSAGIAQESGQoRY2FsaWJyYXRpb25fZXJyb3IYCCABKAESFgoOY291bnRfZGV2aWFuY2UYCSABKAESFAoHcGluYmFsbBgKIAEoAUgCiAEBEhUKCGNvdmVyYWdlGAsgASgBSAOIAQFCBgoEX2F1Y0IUChJfYXZlcmFnZV9wcmVjaXNpb25CCgoIX3BpbmJhbGxCCwoJX2NvdmVyYWdlIuQHCg9UcmVhdG1lbnRFZmZlY3QSEQoJdHJlYXRtZW50GAEgASgJEgwKBGtpbmQYAiABKAkSDAoEbGVhZBgDIAEoBRIPCgd0cmVhdGVkGAQgASgDEhIKBW5haXZlGAUgASgBSACIAQESEAoDYXRlGAYgASgBSAGIAQESEwoGY2lfbG93GAcgASgBSAKIAQESFAoHY2lfaGlnaBgIIAEoAUgDiAEBEhAKA2F0dBgJIAEoAUgEiAEBEhcKCmF0dF9jaV9sb3cYCiABKAFIBYgBARIYCgthdHRfY2lfaGlnaBgLIAEoAUgGiAEBEh4KEXVuc3VwcG9ydGVkX3NoYXJlGAwgASgBSAeIAQESGQoMaGlzdG9yeV9vbmx5GA0gASgBSAiIAQESFAoHcGxhY2VibxgOIAEoAUgJiAEBEh4KEXBsYWNlYm9fc3RkX2Vycm9yGA8gASgBSAqIAQESFAoHZV92YWx1ZRgQIAEoAUgLiAEBEhcKCmVfdmFsdWVfY2kYESABKAFIDIgBARIWCgljb3VudF9hdGUYEyABKAFIDYgBARIWCgljb3VudF9sb3cYFCABKAFIDogBARIXCgpjb3VudF9oaWdoGBUgASgBSA+IAQESFgoJY291bnRfYXR0GBYgASgBSBCIAQESGgoNY291bnRfYXR0X2xvdxgXIAEoAUgRiAEBEhsKDmNvdW50X2F0dF9oaWdoGBggASgBSBKIAQESFwoKcmF0ZV9yYXRpbxgZIAEoAUgTiAEBEhsKDnJhdGVfcmF0aW9fbG93GBogASgBSBSIAQESHAoPcmF0ZV9yYXRpb19oaWdoGBsgASgBSBWIAQESJQoGY2hlY2tzGBIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmdCCAoGX25haXZlQgYKBF9hdGVCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIGCgRfYXR0Qg0KC19hdHRfY2lfbG93Qg4KDF9hdHRfY2lfaGlnaEIUChJfdW5zdXBwb3J0ZWRfc2hhcmVCDwoNX2hpc3Rvcnlfb25seUIKCghfcGxhY2Vib0IUChJfcGxhY2Vib19zdGRfZXJyb3JCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2lCDAoKX2NvdW50X2F0ZUIMCgpfY291bnRfbG93Qg0KC19jb3VudF9oaWdoQgwKCl9jb3VudF9hdHRCEAoOX2NvdW50X2F0dF9sb3dCEQoPX2NvdW50X2F0dF9oaWdoQg0KC19yYXRlX3JhdGlvQhEKD19yYXRlX3JhdGlvX2xvd0ISChBfcmF0ZV9yYXRpb19oaWdoIo0BCg9Gb3JlY2FzdFJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVzdGFydBgCIAEoCRILCgNlbmQYAyABKAkSEQoJbG9jYXRpb25zGAQgAygJEhEKCXF1YW50aWxlcxgFIAMoARIKCgJieRgGIAEoCRITCgZ3aW5kb3cYByABKAVIAIgBAUIJCgdfd2luZG93IqMBChBGb3JlY2FzdFJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLkZvcmVjYXN0Um93EhEKCXF1YW50aWxlcxgEIAMoASKqAQoLRm9yZWNhc3RSb3cSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIMCgRsZWFkGAMgASgFEhMKC3Byb2JhYmlsaXR5GAQgASgBEhYKDmV4cGVjdGVkX2NvdW50GAUgASgBEhEKCXF1YW50aWxlcxgGIAMoAxIRCglpbl9zYW1wbGUYByABKAgSEQoEcmF0ZRgIIAEoAUgAiAEBQgcKBV9yYXRlIlkKElNhbXBsZVBhdGhzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KAW4YAiABKAVIAIgBARIRCglsb2NhdGlvbnMYAyADKAkSDAoEc2VlZBgEIAEoBUIECgJfbiKPAQoTU2FtcGxlUGF0aHNSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSIwoEcm93cxgDIAMoCzIVLmNhdXNlY2FzdC52MS5QYXRoUm93IkYKB1BhdGhSb3cSDAoEcGF0aBgBIAEoBRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEg0KBWNvdW50GAQgASgDIlQKFkV4cGxhaW5Gb3JlY2FzdFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIRCgRsZWFkGAMgASgFSACIAQFCBwoFX2xlYWQipgEKF0V4cGxhaW5Gb3JlY2FzdFJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIoCgRyb3dzGAMgAygLMhouY2F1c2VjYXN0LnYxLkNvbnRyaWJ1dGlvbhIMCgRub3RlGAQgASgJIjQKDENvbnRyaWJ1dGlvbhIOCgZkcml2ZXIYASABKAkSFAoMY29udHJpYnV0aW9uGAIgASgBIjQKFUdldFBlcmZvcm1hbmNlUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBXNpbmNlGAIgASgJIsABChZHZXRQZXJmb3JtYW5jZVJlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIhCgRyb3dzGAMgAygLMhMuY2F1c2VjYXN0LnYxLlNjb3JlEi4KB291dHNpZGUYBCADKAsyHS5jYXVzZWNhc3QudjEuVW5leHBlY3RlZENvdW50IpkBCg9VbmV4cGVjdGVkQ291bnQSDAoEZGF0ZRgBIAEoCRIQCghsb2NhdGlvbhgCIAEoCRIMCgRsZWFkGAMgASgFEg0KBWNvdW50GAQgASgDEhYKDmV4cGVjdGVkX2NvdW50GAUgASgBEgoKAnE1GAYgASgDEgsKA3E5NRgHIAEoAxIYChB0YWlsX3Byb2JhYmlsaXR5GAggASgBInQKDVdoYXRJZlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIRCgl0cmVhdG1lbnQYAiABKAkSEQoJbG9jYXRpb25zGAMgAygJEg0KBXN0YXJ0GAQgASgJEgsKA2VuZBgFIAEoCRITCgtleHRyYXBvbGF0ZRgGIAEoCCKMAQoOV2hhdElmUmVzcG9uc2USKgoGc291cmNlGAEgASgLMhouY2F1c2VjYXN0LnYxLkFuc3dlclNvdXJjZRInCgh3YXJuaW5ncxgCIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEiUKBHJvd3MYAyADKAsyFy5jYXVzZWNhc3QudjEuV2hhdElmUm93IuUFCglXaGF0SWZSb3cSFgoOdHJlYXRtZW50X2RhdGUYASABKAkSDAoEZGF0ZRgCIAEoCRIQCghsb2NhdGlvbhgDIAEoCRIMCgRsZWFkGAQgASgFEg8KAnAwGAUgASgBSACIAQESDwoCcDEYBiABKAFIAYgBARITCgZlZmZlY3QYByABKAFIAogBARITCgZjaV9sb3cYCCABKAFIA4gBARIUCgdjaV9oaWdoGAkgASgBSASIAQESFgoJc3BpbGxvdmVyGAogASgBSAWIAQESGgoNc3BpbGxvdmVyX2xvdxgLIAEoAUgGiAEBEhsKDnNwaWxsb3Zlcl9oaWdoGAwgASgBSAeIAQESEwoGY291bnQwGBEgASgBSAiIAQESEwoGY291bnQxGBIgASgBSAmIAQESGQoMY291bnRfY2hhbmdlGA0gASgBSAqIAQESFgoJY291bnRfbG93GBMgASgBSAuIAQESFwoKY291bnRfaGlnaBgUIAEoAUgMiAEBEhcKCnJhdGVfcmF0aW8YFSABKAFIDYgBARIbCg5yYXRlX3JhdGlvX2xvdxgWIAEoAUgOiAEBEhwKD3JhdGVfcmF0aW9faGlnaBgXIAEoAUgPiAEBEhIKCnByb3BlbnNpdHkYDiABKAESEQoJc3VwcG9ydGVkGA8gASgIEhEKCWluX3NhbXBsZRgQIAEoCEIFCgNfcDBCBQoDX3AxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIMCgpfc3BpbGxvdmVyQhAKDl9zcGlsbG92ZXJfbG93QhEKD19zcGlsbG92ZXJfaGlnaEIJCgdfY291bnQwQgkKB19jb3VudDFCDwoNX2NvdW50X2NoYW5nZUIMCgpfY291bnRfbG93Qg0KC19jb3VudF9oaWdoQg0KC19yYXRlX3JhdGlvQhEKD19yYXRlX3JhdGlvX2xvd0ISChBfcmF0ZV9yYXRpb19oaWdoIk8KDEludGVydmVudGlvbhIRCgl0cmVhdG1lbnQYASABKAkSEAoIbG9jYXRpb24YAiABKAkSDQoFc3RhcnQYAyABKAkSCwoDZW5kGAQgASgJIsYBChJSdW5TY2VuYXJpb1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIxCg1pbnRlcnZlbnRpb25zGAIgAygLMhouY2F1c2VjYXN0LnYxLkludGVydmVudGlvbhIKCgJhdBgDIAEoCRITCgtleHRyYXBvbGF0ZRgEIAEoCBIUCgdwZXJpb2RzGAUgASgFSACIAQESEgoFbGVhZHMYBiABKAVIAYgBARIOCgZ2ZXJzdXMYByABKAlCCgoIX3BlcmlvZHNCCAoGX2xlYWRzIuoBChNSdW5TY2VuYXJpb1Jlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxInCgRyb3dzGAMgAygLMhkuY2F1c2VjYXN0LnYxLlNjZW5hcmlvUm93EioKBXRvdGFsGAQgASgLMhsuY2F1c2VjYXN0LnYxLlNjZW5hcmlvVG90YWwSKQoEcGF0aBgFIAMoCzIbLmNhdXNlY2FzdC52MS5TY2VuYXJpb1RvdGFsIoEECg1TY2VuYXJpb1RvdGFsEgwKBGRhdGUYASABKAkSDAoEbGVhZBgCIAEoBRIPCgJwMBgDIAEoAUgAiAEBEg8KAnAxGAQgASgBSAGIAQESEwoGZWZmZWN0GAUgASgBSAKIAQESEwoGY2lfbG93GAYgASgBSAOIAQESFAoHY2lfaGlnaBgHIAEoAUgEiAEBEhMKBmNvdW50MBgJIAEoAUgFiAEBEhMKBmNvdW50MRgKIAEoAUgGiAEBEhkKDGNvdW50X2NoYW5nZRgIIAEoAUgHiAEBEhYKCWNvdW50X2xvdxgLIAEoAUgIiAEBEhcKCmNvdW50X2hpZ2gYDCABKAFICYgBARIXCgpyYXRlX3JhdGlvGA0gASgBSAqIAQESGwoOcmF0ZV9yYXRpb19sb3cYDiABKAFIC4gBARIcCg9yYXRlX3JhdGlvX2hpZ2gYDyABKAFIDIgBAUIFCgNfcDBCBQoDX3AxQgkKB19lZmZlY3RCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIJCgdfY291bnQwQgkKB19jb3VudDFCDwoNX2NvdW50X2NoYW5nZUIMCgpfY291bnRfbG93Qg0KC19jb3VudF9oaWdoQg0KC19yYXRlX3JhdGlvQhEKD19yYXRlX3JhdGlvX2xvd0ISChBfcmF0ZV9yYXRpb19oaWdoIuAECgtTY2VuYXJpb1JvdxIWCg50cmVhdG1lbnRfZGF0ZRgBIAEoCRIMCgRkYXRlGAIgASgJEhAKCGxvY2F0aW9uGAMgASgJEgwKBGxlYWQYBCABKAUSDwoCcDAYBSABKAFIAIgBARIPCgJwMRgGIAEoAUgBiAEBEhMKBmVmZmVjdBgHIAEoAUgCiAEBEhMKBmNpX2xvdxgIIAEoAUgDiAEBEhQKB2NpX2hpZ2gYCSABKAFIBIgBARITCgZjb3VudDAYDiABKAFIBYgBARITCgZjb3VudDEYDyABKAFIBogBARIZCgxjb3VudF9jaGFuZ2UYCiABKAFIB4gBARIWCgljb3VudF9sb3cYECABKAFICIgBARIXCgpjb3VudF9oaWdoGBEgASgBSAmIAQESFwoKcmF0ZV9yYXRpbxgSIAEoAUgKiAEBEhsKDnJhdGVfcmF0aW9fbG93GBMgASgBSAuIAQESHAoPcmF0ZV9yYXRpb19oaWdoGBQgASgBSAyIAQESDwoHdHJlYXRlZBgLIAEoCBIRCglzdXBwb3J0ZWQYDCABKAgSEQoJaW5fc2FtcGxlGA0gASgIQgUKA19wMEIFCgNfcDFCCQoHX2VmZmVjdEIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQgkKB19jb3VudDBCCQoHX2NvdW50MUIPCg1fY291bnRfY2hhbmdlQgwKCl9jb3VudF9sb3dCDQoLX2NvdW50X2hpZ2hCDQoLX3JhdGVfcmF0aW9CEQoPX3JhdGVfcmF0aW9fbG93QhIKEF9yYXRlX3JhdGlvX2hpZ2gi2gEKGFJhbmtJbnRlcnZlbnRpb25zUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXRyZWF0bWVudBgCIAEoCRIOCgFrGAMgASgFSACIAQESCgoCYXQYBCABKAkSEQoEbGVhZBgFIAEoBUgBiAEBEgwKBGdvYWwYBiABKAkSEQoJbG9jYXRpb25zGAcgAygJEhQKB3BlcmlvZHMYCCABKAVIAogBARISCgVsZWFkcxgJIAEoBUgDiAEBQgQKAl9rQgcKBV9sZWFkQgoKCF9wZXJpb2RzQggKBl9sZWFkcyKgAQoZUmFua0ludGVydmVudGlvbnNSZXNwb25zZRIqCgZzb3VyY2UYASABKAsyGi5jYXVzZWNhc3QudjEuQW5zd2VyU291cmNlEicKCHdhcm5pbmdzGAIgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSLgoEcm93cxgDIAMoCzIgLmNhdXNlY2FzdC52MS5SYW5rZWRJbnRlcnZlbnRpb24ilAIKElJhbmtlZEludGVydmVudGlvbhIMCgRyYW5rGAEgASgFEhYKDnRyZWF0bWVudF9kYXRlGAIgASgJEgwKBGRhdGUYAyABKAkSEAoIbG9jYXRpb24YBCABKAkSDgoGZWZmZWN0GAUgASgBEg4KBmNpX2xvdxgGIAEoARIPCgdjaV9oaWdoGAcgASgBEhYKCXNwaWxsb3ZlchgIIAEoAUgAiAEBEhQKDGNvdW50X2NoYW5nZRgLIAEoARIRCgljb3VudF9sb3cYDCABKAESEgoKY291bnRfaGlnaBgNIAEoARIOCgZjaGFuZ2UYCSABKAESFAoMdG90YWxfY2hhbmdlGAogASgBQgwKCl9zcGlsbG92ZXIi5wEKE0FwcGVuZEV2ZW50c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIZCgZldmVudHMYAiABKAlCCaq1GAV0YWJsZRIQCghiYXRjaF9pZBgDIAEoCRIPCgdyZXBsYWNlGAQgAygJEhYKDm9ic2VydmVkX3VudGlsGAUgASgJEg0KBXF1aWV0GAYgAygJEh0KCmNvdmFyaWF0ZXMYByADKAlCCaq1GAV0YWJsZRIgCg1pbnRlcnZlbnRpb25zGAggASgJQgmqtRgFdGFibGUSHAoJbG9jYXRpb25zGAkgASgJQgmqtRgFdGFibGUijgEKFEFwcGVuZEV2ZW50c1Jlc3BvbnNlEioKBnNvdXJjZRgBIAEoCzIaLmNhdXNlY2FzdC52MS5BbnN3ZXJTb3VyY2USJwoId2FybmluZ3MYAiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIOCgZldmVudHMYAyABKAMSEQoJZHVwbGljYXRlGAQgASgIIuQBChJSdW5CYWNrdGVzdFJlcXVlc3QSKQoGc291cmNlGAEgASgLMhkuY2F1c2VjYXN0LnYxLkV2ZW50U291cmNlEjAKB29wdGlvbnMYAiABKAsyHy5jYXVzZWNhc3QudjEuRm9yZWNhc3Rlck9wdGlvbnMSGwoJdGVzdF9mcm9tGAMgASgJQgiqtRgEZGF0ZRITCgtyZWZpdF9ldmVyeRgEIAEoBRISCgpyZXF1ZXN0X2lkGAUgASgJOiuStRgYZXZlbnRzIG91dGNvbWUgdGVzdF9mcm9tmrUYC3RyYWluX3VudGlsItsBCghCYWNrdGVzdBIMCgRuYW1lGAEgASgJEiMKBnNjb3JlcxgCIAMoCzITLmNhdXNlY2FzdC52MS5TY29yZRIxCgtjYWxpYnJhdGlvbhgDIAMoCzIcLmNhdXNlY2FzdC52MS5DYWxpYnJhdGlvbkJpbhIMCgRjdXRzGAQgAygJEicKCHdhcm5pbmdzGAUgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSDwoHb3V0Y29tZRgGIAEoCRIRCgl0aHJlc2hvbGQYByABKAUSDgoGcGVyaW9kGAggASgJIkIKDkNhbGlicmF0aW9uQmluEhAKCGZvcmVjYXN0GAEgASgBEhAKCG9ic2VydmVkGAIgASgBEgwKBHJvd3MYAyABKAMiLgoeUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnNSZXF1ZXN0EgwKBG5hbWUYASABKAkiSgofUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnNSZXNwb25zZRInCgRyb3dzGAEgAygLMhkuY2F1c2VjYXN0LnYxLkJhY2t0ZXN0Um93IogCCgtCYWNrdGVzdFJvdxIMCgRkYXRlGAEgASgJEhAKCGxvY2F0aW9uGAIgASgJEgwKBGxlYWQYAyABKAUSEwoLcHJvYmFiaWxpdHkYBCABKAESFgoOZXhwZWN0ZWRfY291bnQYBSABKAESDwoHb3V0Y29tZRgGIAEoCBINCgVjb3VudBgHIAEoAxISCgpwbGFjZV9yYXRlGAggASgBEhYKDm1vdmluZ19hdmVyYWdlGAkgASgBEhIKCmxhc3RfdmFsdWUYCiABKAESCgoCcTUYCyABKAMSCwoDcTI1GAwgASgDEgsKA3E1MBgNIAEoAxILCgNxNzUYDiABKAMSCwoDcTk1GA8gASgDMoILCg9Gb3JlY2FzdFNlcnZpY2USdAoPVHJhaW5Gb3JlY2FzdGVyEiQuY2F1c2VjYXN0LnYxLlRyYWluRm9yZWNhc3RlclJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhzKQRkKCkZvcmVjYXN0ZXISC0pvYk1ldGFkYXRhEngKEVJldHJhaW5Gb3JlY2FzdGVyEiYuY2F1c2VjYXN0LnYxLlJldHJhaW5Gb3JlY2FzdGVyUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iHMpBGQoKRm9yZWNhc3RlchILSm9iTWV0YWRhdGESUwoNR2V0Rm9yZWNhc3RlchIiLmNhdXNlY2FzdC52MS5HZXRGb3JlY2FzdGVyUmVxdWVzdBoYLmNhdXNlY2FzdC52MS5Gb3JlY2FzdGVyIgSAtRgBElEKCEZvcmVjYXN0Eh0uY2F1c2VjYXN0LnYxLkZvcmVjYXN0UmVxdWVzdBoeLmNhdXNlY2FzdC52MS5Gb3JlY2FzdFJlc3BvbnNlIgSAtRgBMAESWgoLUmVhZEhpc3RvcnkSIC5jYXVzZWNhc3QudjEuUmVhZEhpc3RvcnlSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLlJlYWRIaXN0b3J5UmVzcG9uc2UiBIC1GAEwARJaCgtTYW1wbGVQYXRocxIgLmNhdXNlY2FzdC52MS5TYW1wbGVQYXRoc1JlcXVlc3QaIS5jYXVzZWNhc3QudjEuU2FtcGxlUGF0aHNSZXNwb25zZSIEgLUYATABEmQKD0V4cGxhaW5Gb3JlY2FzdBIkLmNhdXNlY2FzdC52MS5FeHBsYWluRm9yZWNhc3RSZXF1ZXN0GiUuY2F1c2VjYXN0LnYxLkV4cGxhaW5Gb3JlY2FzdFJlc3BvbnNlIgSAtRgBEmEKDkdldFBlcmZvcm1hbmNlEiMuY2F1c2VjYXN0LnYxLkdldFBlcmZvcm1hbmNlUmVxdWVzdBokLmNhdXNlY2FzdC52MS5HZXRQZXJmb3JtYW5jZVJlc3BvbnNlIgSAtRgBEksKBldoYXRJZhIbLmNhdXNlY2FzdC52MS5XaGF0SWZSZXF1ZXN0GhwuY2F1c2VjYXN0LnYxLldoYXRJZlJlc3BvbnNlIgSAtRgBMAESWgoLUnVuU2NlbmFyaW8SIC5jYXVzZWNhc3QudjEuUnVuU2NlbmFyaW9SZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLlJ1blNjZW5hcmlvUmVzcG9uc2UiBIC1GAEwARJqChFSYW5rSW50ZXJ2ZW50aW9ucxImLmNhdXNlY2FzdC52MS5SYW5rSW50ZXJ2ZW50aW9uc1JlcXVlc3QaJy5jYXVzZWNhc3QudjEuUmFua0ludGVydmVudGlvbnNSZXNwb25zZSIEgLUYARJVCgxBcHBlbmRFdmVudHMSIS5jYXVzZWNhc3QudjEuQXBwZW5kRXZlbnRzUmVxdWVzdBoiLmNhdXNlY2FzdC52MS5BcHBlbmRFdmVudHNSZXNwb25zZRJqCgtSdW5CYWNrdGVzdBIgLmNhdXNlY2FzdC52MS5SdW5CYWNrdGVzdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhrKQRcKCEJhY2t0ZXN0EgtKb2JNZXRhZGF0YRJ+ChdSZWFkQmFja3Rlc3RQcmVkaWN0aW9ucxIsLmNhdXNlY2FzdC52MS5SZWFkQmFja3Rlc3RQcmVkaWN0aW9uc1JlcXVlc3QaLS5jYXVzZWNhc3QudjEuUmVhZEJhY2t0ZXN0UHJlZGljdGlvbnNSZXNwb25zZSIEgLUYATABYgZwcm90bzM", [file_causecast_v1_common, file_google_longrunning_operations]);
 
 /**
  * The tables that a forecaster learns from, each as datasets/{id}, and how to read them.
@@ -500,7 +500,8 @@ export type Forecaster = Message<"causecast.v1.Forecaster"> & {
   graph: string;
 
   /**
-   * Scores on the training periods from this one on, by a network that stopped short of them.
+   * Scores of the served forecast on the training periods from this one on, by fits that stopped
+   * short of them.
    *
    * @generated from field: string validation_from = 10;
    */
@@ -546,6 +547,13 @@ export type Forecaster = Message<"causecast.v1.Forecaster"> & {
    * @generated from field: double cell_width = 17;
    */
   cellWidth: number;
+
+  /**
+   * The columns of the table of locations, by which forecasts can be totalled.
+   *
+   * @generated from field: repeated string regions = 18;
+   */
+  regions: string[];
 };
 
 /**
@@ -760,7 +768,8 @@ export const ScoreSchema: GenMessage<Score> = /*@__PURE__*/
   messageDesc(file_causecast_v1_forecasts, 13);
 
 /**
- * A treatment's average effect on the outcome's probability over the training periods.
+ * A treatment's average effect on the outcome's probability, and its count, over the training
+ * periods. For one that stays on, it is the effect of being in force.
  * A figure is unset where the data cannot give it; the checks say why.
  *
  * @generated from message causecast.v1.TreatmentEffect
@@ -867,6 +876,55 @@ export type TreatmentEffect = Message<"causecast.v1.TreatmentEffect"> & {
   eValueCi?: number;
 
   /**
+   * The same averages of the count, with 95% intervals. Unset in a model stored without them.
+   *
+   * @generated from field: optional double count_ate = 19;
+   */
+  countAte?: number;
+
+  /**
+   * @generated from field: optional double count_low = 20;
+   */
+  countLow?: number;
+
+  /**
+   * @generated from field: optional double count_high = 21;
+   */
+  countHigh?: number;
+
+  /**
+   * @generated from field: optional double count_att = 22;
+   */
+  countAtt?: number;
+
+  /**
+   * @generated from field: optional double count_att_low = 23;
+   */
+  countAttLow?: number;
+
+  /**
+   * @generated from field: optional double count_att_high = 24;
+   */
+  countAttHigh?: number;
+
+  /**
+   * The mean count with it over the mean without, for the ATE or, where that is withheld, the ATT.
+   *
+   * @generated from field: optional double rate_ratio = 25;
+   */
+  rateRatio?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_low = 26;
+   */
+  rateRatioLow?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_high = 27;
+   */
+  rateRatioHigh?: number;
+
+  /**
    * The checks that failed.
    *
    * @generated from field: repeated causecast.v1.Warning checks = 18;
@@ -917,6 +975,20 @@ export type ForecastRequest = Message<"causecast.v1.ForecastRequest"> & {
    * @generated from field: repeated double quantiles = 5;
    */
   quantiles: number[];
+
+  /**
+   * Total the places: "all", or a column of the table of locations. `locations` may then name regions.
+   *
+   * @generated from field: string by = 6;
+   */
+  by: string;
+
+  /**
+   * Total this many periods, which end at the row's date. 1 by default.
+   *
+   * @generated from field: optional int32 window = 7;
+   */
+  window?: number;
 };
 
 /**
@@ -1004,6 +1076,13 @@ export type ForecastRow = Message<"causecast.v1.ForecastRow"> & {
    * @generated from field: bool in_sample = 7;
    */
   inSample: boolean;
+
+  /**
+   * Expected events for each 100,000 people, where the population is known.
+   *
+   * @generated from field: optional double rate = 8;
+   */
+  rate?: number;
 };
 
 /**
@@ -1012,6 +1091,318 @@ export type ForecastRow = Message<"causecast.v1.ForecastRow"> & {
  */
 export const ForecastRowSchema: GenMessage<ForecastRow> = /*@__PURE__*/
   messageDesc(file_causecast_v1_forecasts, 17);
+
+/**
+ * Asks for sample paths from T on.
+ *
+ * @generated from message causecast.v1.SamplePathsRequest
+ */
+export type SamplePathsRequest = Message<"causecast.v1.SamplePathsRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * How many paths, 1,000 by default.
+   *
+   * @generated from field: optional int32 n = 2;
+   */
+  n?: number;
+
+  /**
+   * By default all.
+   *
+   * @generated from field: repeated string locations = 3;
+   */
+  locations: string[];
+
+  /**
+   * The same seed gives the same paths.
+   *
+   * @generated from field: int32 seed = 4;
+   */
+  seed: number;
+};
+
+/**
+ * Describes the message causecast.v1.SamplePathsRequest.
+ * Use `create(SamplePathsRequestSchema)` to create a new message.
+ */
+export const SamplePathsRequestSchema: GenMessage<SamplePathsRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 18);
+
+/**
+ * Some of the paths.
+ *
+ * @generated from message causecast.v1.SamplePathsResponse
+ */
+export type SamplePathsResponse = Message<"causecast.v1.SamplePathsResponse"> & {
+  /**
+   * @generated from field: causecast.v1.AnswerSource source = 1;
+   */
+  source?: AnswerSource;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 2;
+   */
+  warnings: Warning[];
+
+  /**
+   * @generated from field: repeated causecast.v1.PathRow rows = 3;
+   */
+  rows: PathRow[];
+};
+
+/**
+ * Describes the message causecast.v1.SamplePathsResponse.
+ * Use `create(SamplePathsResponseSchema)` to create a new message.
+ */
+export const SamplePathsResponseSchema: GenMessage<SamplePathsResponse> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 19);
+
+/**
+ * One path's count for one place and period.
+ *
+ * @generated from message causecast.v1.PathRow
+ */
+export type PathRow = Message<"causecast.v1.PathRow"> & {
+  /**
+   * @generated from field: int32 path = 1;
+   */
+  path: number;
+
+  /**
+   * @generated from field: string date = 2;
+   */
+  date: string;
+
+  /**
+   * @generated from field: string location = 3;
+   */
+  location: string;
+
+  /**
+   * @generated from field: int64 count = 4;
+   */
+  count: bigint;
+};
+
+/**
+ * Describes the message causecast.v1.PathRow.
+ * Use `create(PathRowSchema)` to create a new message.
+ */
+export const PathRowSchema: GenMessage<PathRow> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 20);
+
+/**
+ * Asks why a place's forecast is what it is.
+ *
+ * @generated from message causecast.v1.ExplainForecastRequest
+ */
+export type ExplainForecastRequest = Message<"causecast.v1.ExplainForecastRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string location = 2;
+   */
+  location: string;
+
+  /**
+   * 1 by default.
+   *
+   * @generated from field: optional int32 lead = 3;
+   */
+  lead?: number;
+};
+
+/**
+ * Describes the message causecast.v1.ExplainForecastRequest.
+ * Use `create(ExplainForecastRequestSchema)` to create a new message.
+ */
+export const ExplainForecastRequestSchema: GenMessage<ExplainForecastRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 21);
+
+/**
+ * The usual level, and then the other drivers from the largest down.
+ *
+ * @generated from message causecast.v1.ExplainForecastResponse
+ */
+export type ExplainForecastResponse = Message<"causecast.v1.ExplainForecastResponse"> & {
+  /**
+   * @generated from field: causecast.v1.AnswerSource source = 1;
+   */
+  source?: AnswerSource;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 2;
+   */
+  warnings: Warning[];
+
+  /**
+   * @generated from field: repeated causecast.v1.Contribution rows = 3;
+   */
+  rows: Contribution[];
+
+  /**
+   * Says that the contributions are predictive, not causal.
+   *
+   * @generated from field: string note = 4;
+   */
+  note: string;
+};
+
+/**
+ * Describes the message causecast.v1.ExplainForecastResponse.
+ * Use `create(ExplainForecastResponseSchema)` to create a new message.
+ */
+export const ExplainForecastResponseSchema: GenMessage<ExplainForecastResponse> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 22);
+
+/**
+ * What one driver adds to the expected count.
+ *
+ * @generated from message causecast.v1.Contribution
+ */
+export type Contribution = Message<"causecast.v1.Contribution"> & {
+  /**
+   * @generated from field: string driver = 1;
+   */
+  driver: string;
+
+  /**
+   * @generated from field: double contribution = 2;
+   */
+  contribution: number;
+};
+
+/**
+ * Describes the message causecast.v1.Contribution.
+ * Use `create(ContributionSchema)` to create a new message.
+ */
+export const ContributionSchema: GenMessage<Contribution> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 23);
+
+/**
+ * Asks how the issued forecasts have done.
+ *
+ * @generated from message causecast.v1.GetPerformanceRequest
+ */
+export type GetPerformanceRequest = Message<"causecast.v1.GetPerformanceRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Score only the forecasts of this date and later ones.
+   *
+   * @generated from field: string since = 2;
+   */
+  since: string;
+};
+
+/**
+ * Describes the message causecast.v1.GetPerformanceRequest.
+ * Use `create(GetPerformanceRequestSchema)` to create a new message.
+ */
+export const GetPerformanceRequestSchema: GenMessage<GetPerformanceRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 24);
+
+/**
+ * The scores at each lead, beside the baselines'. There are none until a forecast date has passed.
+ *
+ * @generated from message causecast.v1.GetPerformanceResponse
+ */
+export type GetPerformanceResponse = Message<"causecast.v1.GetPerformanceResponse"> & {
+  /**
+   * @generated from field: causecast.v1.AnswerSource source = 1;
+   */
+  source?: AnswerSource;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 2;
+   */
+  warnings: Warning[];
+
+  /**
+   * @generated from field: repeated causecast.v1.Score rows = 3;
+   */
+  rows: Score[];
+
+  /**
+   * The latest counts, up to 1,000, that fell outside the 90% range last issued for them.
+   *
+   * @generated from field: repeated causecast.v1.UnexpectedCount outside = 4;
+   */
+  outside: UnexpectedCount[];
+};
+
+/**
+ * Describes the message causecast.v1.GetPerformanceResponse.
+ * Use `create(GetPerformanceResponseSchema)` to create a new message.
+ */
+export const GetPerformanceResponseSchema: GenMessage<GetPerformanceResponse> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 25);
+
+/**
+ * A count outside its forecast range.
+ *
+ * @generated from message causecast.v1.UnexpectedCount
+ */
+export type UnexpectedCount = Message<"causecast.v1.UnexpectedCount"> & {
+  /**
+   * @generated from field: string date = 1;
+   */
+  date: string;
+
+  /**
+   * @generated from field: string location = 2;
+   */
+  location: string;
+
+  /**
+   * @generated from field: int32 lead = 3;
+   */
+  lead: number;
+
+  /**
+   * @generated from field: int64 count = 4;
+   */
+  count: bigint;
+
+  /**
+   * @generated from field: double expected_count = 5;
+   */
+  expectedCount: number;
+
+  /**
+   * @generated from field: int64 q5 = 6;
+   */
+  q5: bigint;
+
+  /**
+   * @generated from field: int64 q95 = 7;
+   */
+  q95: bigint;
+
+  /**
+   * The forecast's chance of a count at least this far out, on its side.
+   *
+   * @generated from field: double tail_probability = 8;
+   */
+  tailProbability: number;
+};
+
+/**
+ * Describes the message causecast.v1.UnexpectedCount.
+ * Use `create(UnexpectedCountSchema)` to create a new message.
+ */
+export const UnexpectedCountSchema: GenMessage<UnexpectedCount> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 26);
 
 /**
  * Asks what one treatment would do.
@@ -1061,7 +1452,7 @@ export type WhatIfRequest = Message<"causecast.v1.WhatIfRequest"> & {
  * Use `create(WhatIfRequestSchema)` to create a new message.
  */
 export const WhatIfRequestSchema: GenMessage<WhatIfRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 18);
+  messageDesc(file_causecast_v1_forecasts, 27);
 
 /**
  * Part of a what-if answer.
@@ -1090,7 +1481,7 @@ export type WhatIfResponse = Message<"causecast.v1.WhatIfResponse"> & {
  * Use `create(WhatIfResponseSchema)` to create a new message.
  */
 export const WhatIfResponseSchema: GenMessage<WhatIfResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 19);
+  messageDesc(file_causecast_v1_forecasts, 28);
 
 /**
  * The effect of treating one place for one period. Unset figures are those the data cannot give.
@@ -1165,11 +1556,48 @@ export type WhatIfRow = Message<"causecast.v1.WhatIfRow"> & {
   spilloverHigh?: number;
 
   /**
-   * The change in the expected count at this place.
+   * The expected count without and with, and their difference with its 95% interval.
    *
+   * @generated from field: optional double count0 = 17;
+   */
+  count0?: number;
+
+  /**
+   * @generated from field: optional double count1 = 18;
+   */
+  count1?: number;
+
+  /**
    * @generated from field: optional double count_change = 13;
    */
   countChange?: number;
+
+  /**
+   * @generated from field: optional double count_low = 19;
+   */
+  countLow?: number;
+
+  /**
+   * @generated from field: optional double count_high = 20;
+   */
+  countHigh?: number;
+
+  /**
+   * count1 / count0, with its 95% interval.
+   *
+   * @generated from field: optional double rate_ratio = 21;
+   */
+  rateRatio?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_low = 22;
+   */
+  rateRatioLow?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_high = 23;
+   */
+  rateRatioHigh?: number;
 
   /**
    * How likely the treatment is here anyway.
@@ -1194,7 +1622,7 @@ export type WhatIfRow = Message<"causecast.v1.WhatIfRow"> & {
  * Use `create(WhatIfRowSchema)` to create a new message.
  */
 export const WhatIfRowSchema: GenMessage<WhatIfRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 20);
+  messageDesc(file_causecast_v1_forecasts, 29);
 
 /**
  * One treatment at one place.
@@ -1211,6 +1639,20 @@ export type Intervention = Message<"causecast.v1.Intervention"> & {
    * @generated from field: string location = 2;
    */
   location: string;
+
+  /**
+   * Its first period. By default, the plan's.
+   *
+   * @generated from field: string start = 3;
+   */
+  start: string;
+
+  /**
+   * Its last. By default it lasts for the plan's number of periods.
+   *
+   * @generated from field: string end = 4;
+   */
+  end: string;
 };
 
 /**
@@ -1218,7 +1660,7 @@ export type Intervention = Message<"causecast.v1.Intervention"> & {
  * Use `create(InterventionSchema)` to create a new message.
  */
 export const InterventionSchema: GenMessage<Intervention> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 21);
+  messageDesc(file_causecast_v1_forecasts, 30);
 
 /**
  * Asks what several interventions would do together.
@@ -1237,7 +1679,7 @@ export type RunScenarioRequest = Message<"causecast.v1.RunScenarioRequest"> & {
   interventions: Intervention[];
 
   /**
-   * The treatment date. By default, and at the latest, T + 1.
+   * The plan's first period. By default, and at the latest, T + 1.
    *
    * @generated from field: string at = 3;
    */
@@ -1247,6 +1689,27 @@ export type RunScenarioRequest = Message<"causecast.v1.RunScenarioRequest"> & {
    * @generated from field: bool extrapolate = 4;
    */
   extrapolate: boolean;
+
+  /**
+   * For how many periods the treatments are forced, 1 by default. Afterwards they run as usual.
+   *
+   * @generated from field: optional int32 periods = 5;
+   */
+  periods?: number;
+
+  /**
+   * How many periods after `at` to follow. By default, to the horizon past the plan's last period.
+   *
+   * @generated from field: optional int32 leads = 6;
+   */
+  leads?: number;
+
+  /**
+   * What to compare with: "withheld", the default, or "usual", which forces nothing.
+   *
+   * @generated from field: string versus = 7;
+   */
+  versus: string;
 };
 
 /**
@@ -1254,7 +1717,7 @@ export type RunScenarioRequest = Message<"causecast.v1.RunScenarioRequest"> & {
  * Use `create(RunScenarioRequestSchema)` to create a new message.
  */
 export const RunScenarioRequestSchema: GenMessage<RunScenarioRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 22);
+  messageDesc(file_causecast_v1_forecasts, 31);
 
 /**
  * Part of a scenario's answer.
@@ -1276,6 +1739,19 @@ export type RunScenarioResponse = Message<"causecast.v1.RunScenarioResponse"> & 
    * @generated from field: repeated causecast.v1.ScenarioRow rows = 3;
    */
   rows: ScenarioRow[];
+
+  /**
+   * In the first message: sums over all rows, and over each lead's. They have no figures if any
+   * part of the plan is unsupported.
+   *
+   * @generated from field: causecast.v1.ScenarioTotal total = 4;
+   */
+  total?: ScenarioTotal;
+
+  /**
+   * @generated from field: repeated causecast.v1.ScenarioTotal path = 5;
+   */
+  path: ScenarioTotal[];
 };
 
 /**
@@ -1283,7 +1759,102 @@ export type RunScenarioResponse = Message<"causecast.v1.RunScenarioResponse"> & 
  * Use `create(RunScenarioResponseSchema)` to create a new message.
  */
 export const RunScenarioResponseSchema: GenMessage<RunScenarioResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 23);
+  messageDesc(file_causecast_v1_forecasts, 32);
+
+/**
+ * Sums of a scenario's rows. Summed chances are the place-periods in which the outcome is expected.
+ *
+ * @generated from message causecast.v1.ScenarioTotal
+ */
+export type ScenarioTotal = Message<"causecast.v1.ScenarioTotal"> & {
+  /**
+   * Like lead, unset in the sum over all leads.
+   *
+   * @generated from field: string date = 1;
+   */
+  date: string;
+
+  /**
+   * @generated from field: int32 lead = 2;
+   */
+  lead: number;
+
+  /**
+   * @generated from field: optional double p0 = 3;
+   */
+  p0?: number;
+
+  /**
+   * @generated from field: optional double p1 = 4;
+   */
+  p1?: number;
+
+  /**
+   * @generated from field: optional double effect = 5;
+   */
+  effect?: number;
+
+  /**
+   * @generated from field: optional double ci_low = 6;
+   */
+  ciLow?: number;
+
+  /**
+   * @generated from field: optional double ci_high = 7;
+   */
+  ciHigh?: number;
+
+  /**
+   * The expected count without and with, and their difference with its 95% interval.
+   *
+   * @generated from field: optional double count0 = 9;
+   */
+  count0?: number;
+
+  /**
+   * @generated from field: optional double count1 = 10;
+   */
+  count1?: number;
+
+  /**
+   * @generated from field: optional double count_change = 8;
+   */
+  countChange?: number;
+
+  /**
+   * @generated from field: optional double count_low = 11;
+   */
+  countLow?: number;
+
+  /**
+   * @generated from field: optional double count_high = 12;
+   */
+  countHigh?: number;
+
+  /**
+   * count1 / count0, with its 95% interval.
+   *
+   * @generated from field: optional double rate_ratio = 13;
+   */
+  rateRatio?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_low = 14;
+   */
+  rateRatioLow?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_high = 15;
+   */
+  rateRatioHigh?: number;
+};
+
+/**
+ * Describes the message causecast.v1.ScenarioTotal.
+ * Use `create(ScenarioTotalSchema)` to create a new message.
+ */
+export const ScenarioTotalSchema: GenMessage<ScenarioTotal> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_forecasts, 33);
 
 /**
  * One place's outcome with all of the interventions withheld, and with all applied.
@@ -1337,9 +1908,48 @@ export type ScenarioRow = Message<"causecast.v1.ScenarioRow"> & {
   ciHigh?: number;
 
   /**
+   * The expected count without and with, and their difference with its 95% interval.
+   *
+   * @generated from field: optional double count0 = 14;
+   */
+  count0?: number;
+
+  /**
+   * @generated from field: optional double count1 = 15;
+   */
+  count1?: number;
+
+  /**
    * @generated from field: optional double count_change = 10;
    */
   countChange?: number;
+
+  /**
+   * @generated from field: optional double count_low = 16;
+   */
+  countLow?: number;
+
+  /**
+   * @generated from field: optional double count_high = 17;
+   */
+  countHigh?: number;
+
+  /**
+   * count1 / count0, with its 95% interval.
+   *
+   * @generated from field: optional double rate_ratio = 18;
+   */
+  rateRatio?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_low = 19;
+   */
+  rateRatioLow?: number;
+
+  /**
+   * @generated from field: optional double rate_ratio_high = 20;
+   */
+  rateRatioHigh?: number;
 
   /**
    * An intervention is made at this place.
@@ -1366,7 +1976,7 @@ export type ScenarioRow = Message<"causecast.v1.ScenarioRow"> & {
  * Use `create(ScenarioRowSchema)` to create a new message.
  */
 export const ScenarioRowSchema: GenMessage<ScenarioRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 24);
+  messageDesc(file_causecast_v1_forecasts, 34);
 
 /**
  * Asks where to intervene.
@@ -1399,7 +2009,7 @@ export type RankInterventionsRequest = Message<"causecast.v1.RankInterventionsRe
   at: string;
 
   /**
-   * 1 by default.
+   * Judge at this lead alone, instead of summing over leads.
    *
    * @generated from field: optional int32 lead = 5;
    */
@@ -1418,6 +2028,20 @@ export type RankInterventionsRequest = Message<"causecast.v1.RankInterventionsRe
    * @generated from field: repeated string locations = 7;
    */
   locations: string[];
+
+  /**
+   * For how many periods the treatment is applied, 1 by default.
+   *
+   * @generated from field: optional int32 periods = 8;
+   */
+  periods?: number;
+
+  /**
+   * How many periods to sum over. By default as many as the treatment lasts.
+   *
+   * @generated from field: optional int32 leads = 9;
+   */
+  leads?: number;
 };
 
 /**
@@ -1425,7 +2049,7 @@ export type RankInterventionsRequest = Message<"causecast.v1.RankInterventionsRe
  * Use `create(RankInterventionsRequestSchema)` to create a new message.
  */
 export const RankInterventionsRequestSchema: GenMessage<RankInterventionsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 25);
+  messageDesc(file_causecast_v1_forecasts, 35);
 
 /**
  * The places chosen, best first. There are fewer than k if no more would help.
@@ -1454,7 +2078,7 @@ export type RankInterventionsResponse = Message<"causecast.v1.RankInterventionsR
  * Use `create(RankInterventionsResponseSchema)` to create a new message.
  */
 export const RankInterventionsResponseSchema: GenMessage<RankInterventionsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 26);
+  messageDesc(file_causecast_v1_forecasts, 36);
 
 /**
  * One chosen place.
@@ -1505,7 +2129,25 @@ export type RankedIntervention = Message<"causecast.v1.RankedIntervention"> & {
   spillover?: number;
 
   /**
-   * What it adds, over all places, to those ranked above it, and the running total.
+   * The same for the count there.
+   *
+   * @generated from field: double count_change = 11;
+   */
+  countChange: number;
+
+  /**
+   * @generated from field: double count_low = 12;
+   */
+  countLow: number;
+
+  /**
+   * @generated from field: double count_high = 13;
+   */
+  countHigh: number;
+
+  /**
+   * What it adds, over all places, to those ranked above it, and the running total. They are in
+   * events or, with a threshold above 1, in summed probability.
    *
    * @generated from field: double change = 9;
    */
@@ -1522,7 +2164,7 @@ export type RankedIntervention = Message<"causecast.v1.RankedIntervention"> & {
  * Use `create(RankedInterventionSchema)` to create a new message.
  */
 export const RankedInterventionSchema: GenMessage<RankedIntervention> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 27);
+  messageDesc(file_causecast_v1_forecasts, 37);
 
 /**
  * A batch of news for a forecaster's log.
@@ -1599,7 +2241,7 @@ export type AppendEventsRequest = Message<"causecast.v1.AppendEventsRequest"> & 
  * Use `create(AppendEventsRequestSchema)` to create a new message.
  */
 export const AppendEventsRequestSchema: GenMessage<AppendEventsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 28);
+  messageDesc(file_causecast_v1_forecasts, 38);
 
 /**
  * The state of the log after a batch.
@@ -1637,7 +2279,7 @@ export type AppendEventsResponse = Message<"causecast.v1.AppendEventsResponse"> 
  * Use `create(AppendEventsResponseSchema)` to create a new message.
  */
 export const AppendEventsResponseSchema: GenMessage<AppendEventsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 29);
+  messageDesc(file_causecast_v1_forecasts, 39);
 
 /**
  * Describes a backtest to run.
@@ -1682,7 +2324,7 @@ export type RunBacktestRequest = Message<"causecast.v1.RunBacktestRequest"> & {
  * Use `create(RunBacktestRequestSchema)` to create a new message.
  */
 export const RunBacktestRequestSchema: GenMessage<RunBacktestRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 30);
+  messageDesc(file_causecast_v1_forecasts, 40);
 
 /**
  * How forecasts of the past turned out.
@@ -1718,6 +2360,23 @@ export type Backtest = Message<"causecast.v1.Backtest"> & {
    * @generated from field: repeated causecast.v1.Warning warnings = 5;
    */
   warnings: Warning[];
+
+  /**
+   * What was forecast, and the length of a period.
+   *
+   * @generated from field: string outcome = 6;
+   */
+  outcome: string;
+
+  /**
+   * @generated from field: int32 threshold = 7;
+   */
+  threshold: number;
+
+  /**
+   * @generated from field: string period = 8;
+   */
+  period: string;
 };
 
 /**
@@ -1725,7 +2384,7 @@ export type Backtest = Message<"causecast.v1.Backtest"> & {
  * Use `create(BacktestSchema)` to create a new message.
  */
 export const BacktestSchema: GenMessage<Backtest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 31);
+  messageDesc(file_causecast_v1_forecasts, 41);
 
 /**
  * Forecasts of about the same size, and how often the outcome followed.
@@ -1754,7 +2413,7 @@ export type CalibrationBin = Message<"causecast.v1.CalibrationBin"> & {
  * Use `create(CalibrationBinSchema)` to create a new message.
  */
 export const CalibrationBinSchema: GenMessage<CalibrationBin> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 32);
+  messageDesc(file_causecast_v1_forecasts, 42);
 
 /**
  * Names a backtest.
@@ -1773,7 +2432,7 @@ export type ReadBacktestPredictionsRequest = Message<"causecast.v1.ReadBacktestP
  * Use `create(ReadBacktestPredictionsRequestSchema)` to create a new message.
  */
 export const ReadBacktestPredictionsRequestSchema: GenMessage<ReadBacktestPredictionsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 33);
+  messageDesc(file_causecast_v1_forecasts, 43);
 
 /**
  * Some of a backtest's forecasts.
@@ -1792,7 +2451,7 @@ export type ReadBacktestPredictionsResponse = Message<"causecast.v1.ReadBacktest
  * Use `create(ReadBacktestPredictionsResponseSchema)` to create a new message.
  */
 export const ReadBacktestPredictionsResponseSchema: GenMessage<ReadBacktestPredictionsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 34);
+  messageDesc(file_causecast_v1_forecasts, 44);
 
 /**
  * One forecast, what happened, and the baselines' probabilities.
@@ -1844,6 +2503,38 @@ export type BacktestRow = Message<"causecast.v1.BacktestRow"> & {
    * @generated from field: double moving_average = 9;
    */
   movingAverage: number;
+
+  /**
+   * @generated from field: double last_value = 10;
+   */
+  lastValue: number;
+
+  /**
+   * Quantiles of the count.
+   *
+   * @generated from field: int64 q5 = 11;
+   */
+  q5: bigint;
+
+  /**
+   * @generated from field: int64 q25 = 12;
+   */
+  q25: bigint;
+
+  /**
+   * @generated from field: int64 q50 = 13;
+   */
+  q50: bigint;
+
+  /**
+   * @generated from field: int64 q75 = 14;
+   */
+  q75: bigint;
+
+  /**
+   * @generated from field: int64 q95 = 15;
+   */
+  q95: bigint;
 };
 
 /**
@@ -1851,7 +2542,7 @@ export type BacktestRow = Message<"causecast.v1.BacktestRow"> & {
  * Use `create(BacktestRowSchema)` to create a new message.
  */
 export const BacktestRowSchema: GenMessage<BacktestRow> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_forecasts, 35);
+  messageDesc(file_causecast_v1_forecasts, 45);
 
 /**
  * Forecasts events by place, and says what would change if a treatment were applied.
@@ -1913,6 +2604,36 @@ export const ForecastService: GenService<{
     output: typeof ReadHistoryResponseSchema;
   },
   /**
+   * Draws joint paths of the coming counts, which agree with Forecast.
+   *
+   * @generated from rpc causecast.v1.ForecastService.SamplePaths
+   */
+  samplePaths: {
+    methodKind: "server_streaming";
+    input: typeof SamplePathsRequestSchema;
+    output: typeof SamplePathsResponseSchema;
+  },
+  /**
+   * Splits a place's expected count among what predicts it. The parts are not causal effects.
+   *
+   * @generated from rpc causecast.v1.ForecastService.ExplainForecast
+   */
+  explainForecast: {
+    methodKind: "unary";
+    input: typeof ExplainForecastRequestSchema;
+    output: typeof ExplainForecastResponseSchema;
+  },
+  /**
+   * Scores the forecasts that the model's versions issued, against the events that have followed.
+   *
+   * @generated from rpc causecast.v1.ForecastService.GetPerformance
+   */
+  getPerformance: {
+    methodKind: "unary";
+    input: typeof GetPerformanceRequestSchema;
+    output: typeof GetPerformanceResponseSchema;
+  },
+  /**
    * Forces one treatment on and off, at one place at a time, using only earlier events.
    *
    * @generated from rpc causecast.v1.ForecastService.WhatIf
@@ -1923,7 +2644,7 @@ export const ForecastService: GenService<{
     output: typeof WhatIfResponseSchema;
   },
   /**
-   * Forces several treatments at several places on and off together.
+   * Evaluates a plan: several treatments at several places, for one period or many.
    *
    * @generated from rpc causecast.v1.ForecastService.RunScenario
    */
