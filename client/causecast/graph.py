@@ -131,17 +131,36 @@ class Graph(Reportable):
     def counterfactual(
         self, row: Settings, *, do: Settings, targets: Names | None = None
     ) -> "pd.DataFrame":
-        """variable, estimate, ci_low, ci_high, factual: what this row's numbers would have been."""
+        """variable, estimate, ci_low, ci_high, factual: what this row's values would have been.
+
+        A category has a row for each `state`, with its probability.
+        """
         request = pb.QueryCounterfactualRequest(
             name=self.resource_name,
             row={name: value for name, value in settings(row, "row").items() if value},
             do=settings(do, "do"),
             targets=texts(targets),
         )
-        return to_answer(
-            pb.GraphEstimate,
-            self._connection.call(self._connection.graphs.QueryCounterfactual, request),
-        ).drop(columns="state")
+        reply = self._connection.call(self._connection.graphs.QueryCounterfactual, request)
+        frame = to_answer(pb.GraphEstimate, reply)
+        return frame if any(frame.state) else frame.drop(columns="state")
+
+    def diagnose(
+        self, observed: Settings, *, causes: Settings, given: Settings | None = None
+    ) -> "pd.DataFrame":
+        """cause, posterior, necessity, lower_bound, upper_bound: what explains `observed`.
+
+        `causes` gives each candidate's normal state, and `given` any other evidence. Necessity is
+        the chance that `observed` would not have happened, had that cause been normal.
+        """
+        request = pb.DiagnoseRequest(
+            name=self.resource_name,
+            observed=settings(observed, "observed"),
+            causes=settings(causes, "causes"),
+            given=settings(given, "given"),
+        )
+        reply = self._connection.call(self._connection.graphs.Diagnose, request)
+        return to_answer(pb.CandidateCause, reply)
 
     def adjustment(self, treatment: str, outcome: str, covariates: Names = ()) -> Adjustment:
         """What to adjust for, besides `covariates`, to estimate this effect."""

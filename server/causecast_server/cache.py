@@ -2,11 +2,14 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
+SMALL_SHARE = 8
+"""Graphs, networks and effect models each get one part in this many of `cache_bytes`. Forecasters,
+with their logs, get the rest."""
 BYTES_PER_OBJECT = 100
 """Roughly what Python takes for a short string or a small object."""
 
@@ -27,6 +30,11 @@ class SizedCache(Generic[Value]):
             self._entries.move_to_end(key)
             return self._entries[key][0]
 
+    def load(self, key: Hashable, read: Callable[[], Value]) -> Value:
+        if (value := self.get(key)) is None:
+            self.put(key, value := read(), size_of(value))
+        return value
+
     def put(self, key: Hashable, value: Value, size: int) -> None:
         with self._lock:
             self._held += size - self._entries.pop(key, (value, 0))[1]
@@ -45,6 +53,8 @@ def size_of(root: object) -> int:
         size += BYTES_PER_OBJECT
         if isinstance(own := getattr(item, "nbytes", None), int):
             size += own
+        elif isinstance(item, str | bytes):
+            size += len(item)
         elif isinstance(item, tuple | list) and item and isinstance(item[0], str):
             size += BYTES_PER_OBJECT * len(item)
         elif isinstance(item, tuple | list):

@@ -30,8 +30,8 @@ def describe(version: Version, model: EffectModel) -> pb.EffectModel:
 
 
 class EffectModels(Predictors[EffectModel]):
-    def __init__(self, store: Store, cached_models: int) -> None:
-        super().__init__(store, KIND, EffectModel, cached_models)
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        super().__init__(store, KIND, EffectModel, cache_bytes)
 
     def describe(self, name: str) -> pb.EffectModel:
         return describe(*self.open(name))

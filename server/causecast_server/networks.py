@@ -53,8 +53,8 @@ def describe(version: Version, model: Network) -> pb.Network:
 
 
 class Networks(Predictors[Network]):
-    def __init__(self, store: Store, cached_models: int) -> None:
-        super().__init__(store, KIND, Network, cached_models)
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        super().__init__(store, KIND, Network, cache_bytes)
         # Calls already run in parallel, and one thread makes answers independent of the core count.
         torch.set_num_threads(1)
 

@@ -1,7 +1,6 @@
 """What stored models that answer row by row share: loading them, and reading a request's rows."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from causecast_models.errors import InvalidInput, TooLarge, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table
 from causecast_models.tables.limits import MAX_COLUMNS
+from causecast_server.cache import SMALL_SHARE, SizedCache
 from causecast_server.messages import as_messages, in_chunks
 from causecast_server.store import Store
 from causecast_server.store.models import Version
@@ -24,10 +24,13 @@ Model = TypeVar("Model")
 
 
 class Predictors(Generic[Model]):
-    def __init__(self, store: Store, kind: str, model: type[Model], cached_models: int) -> None:
-        self._store, self._kind = store, kind
-        self._load = lru_cache(cached_models)(
-            lambda key: archive.load(model, store.files.read(key).to_pybytes())
+    def __init__(self, store: Store, kind: str, model: type[Model], cache_bytes: int) -> None:
+        self._store, self._kind, self._model = store, kind, model
+        self._models = SizedCache[Model](cache_bytes // SMALL_SHARE)
+
+    def _load(self, file: str) -> Model:
+        return self._models.load(
+            file, lambda: archive.load(self._model, self._store.files.read(file).to_pybytes())
         )
 
     def open(self, name: str) -> tuple[Version, Model]:

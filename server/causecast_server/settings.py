@@ -62,7 +62,6 @@ class Settings(BaseSettings):
     max_concurrent_uploads: PositiveInt = 32
     stall_seconds: PositiveFloat = 60
     max_queued_jobs: PositiveInt = 100
-    cached_models: PositiveInt = 8
     cache_bytes: PositiveInt = 2**31
 
     @property

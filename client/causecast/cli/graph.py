@@ -136,12 +136,32 @@ def counterfactual(
     do: Annotated[list[str], DO],
     targets: Annotated[Several, Option(help="By default, all that can change.")] = None,
 ) -> None:
-    """Give what one row's numbers would have been."""
+    """Give what one row's values would have been."""
     frame = run.client.graph(name).counterfactual(
         assignments(row, "--row"), do=assignments(do, "--do"), targets=split(targets)
     )
-    columns = ["variable", "factual", "estimate", "ci_low", "ci_high"]
-    run.deliver_frame(frame, f"The row, had {', '.join(do)}", columns)
+    columns = [*frame.columns.intersection(["variable", "state"]), "factual", "estimate"]
+    run.deliver_frame(frame, f"The row, had {', '.join(do)}", [*columns, "ci_low", "ci_high"])
+
+
+@graph.command()
+@command(ANSWER)
+def diagnose(
+    run: Invocation,
+    name: GraphName,
+    observed: Annotated[list[str], Option(metavar="NAME=STATE", help="What is to be explained.")],
+    causes: Annotated[list[str], Option(metavar="NAME=STATE", help="Each in its normal state.")],
+    given: Annotated[Several, Option(metavar="NAME=VALUE", help="Other evidence.")] = None,
+) -> None:
+    """Rank the causes of what was observed."""
+    frame = run.client.graph(name).diagnose(
+        assignments(observed, "--observed"),
+        causes=assignments(causes, "--causes"),
+        given=assignments(given, "--given"),
+    )
+    run.deliver_frame(frame, f"What explains {', '.join(observed)}", list(frame.dropna(axis=1)))
+    if not run.as_json:
+        say(frame.attrs["assumption"])
 
 
 @graph.command()

@@ -88,6 +88,11 @@ class GraphServiceStub:
                 request_serializer=causecast_dot_v1_dot_graphs__pb2.QueryCounterfactualRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_graphs__pb2.GraphAnswer.FromString,
                 _registered_method=True)
+        self.Diagnose = channel.unary_unary(
+                '/causecast.v1.GraphService/Diagnose',
+                request_serializer=causecast_dot_v1_dot_graphs__pb2.DiagnoseRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_graphs__pb2.Diagnosis.FromString,
+                _registered_method=True)
         self.QueryAdjustment = channel.unary_unary(
                 '/causecast.v1.GraphService/QueryAdjustment',
                 request_serializer=causecast_dot_v1_dot_graphs__pb2.QueryAdjustmentRequest.SerializeToString,
@@ -173,7 +178,14 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def QueryCounterfactual(self, request, context):
-        """Gives what one row's numbers would have been under an intervention.
+        """Gives what one row's values would have been under an intervention.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Diagnose(self, request, context):
+        """Ranks the candidate causes of what was observed by their probability of necessity.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -252,6 +264,11 @@ def add_GraphServiceServicer_to_server(servicer, server):
                     servicer.QueryCounterfactual,
                     request_deserializer=causecast_dot_v1_dot_graphs__pb2.QueryCounterfactualRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_graphs__pb2.GraphAnswer.SerializeToString,
+            ),
+            'Diagnose': grpc.unary_unary_rpc_method_handler(
+                    servicer.Diagnose,
+                    request_deserializer=causecast_dot_v1_dot_graphs__pb2.DiagnoseRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_graphs__pb2.Diagnosis.SerializeToString,
             ),
             'QueryAdjustment': grpc.unary_unary_rpc_method_handler(
                     servicer.QueryAdjustment,
@@ -540,6 +557,33 @@ class GraphService:
             '/causecast.v1.GraphService/QueryCounterfactual',
             causecast_dot_v1_dot_graphs__pb2.QueryCounterfactualRequest.SerializeToString,
             causecast_dot_v1_dot_graphs__pb2.GraphAnswer.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Diagnose(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.GraphService/Diagnose',
+            causecast_dot_v1_dot_graphs__pb2.DiagnoseRequest.SerializeToString,
+            causecast_dot_v1_dot_graphs__pb2.Diagnosis.FromString,
             options,
             channel_credentials,
             insecure,

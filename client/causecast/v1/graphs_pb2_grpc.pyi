@@ -55,7 +55,9 @@ class GraphServiceStub:
     QueryGraph: _grpc.UnaryUnaryMultiCallable[_graphs_pb2.QueryGraphRequest, _graphs_pb2.GraphAnswer]
     """Gives one variable's distribution, given what is seen and what is forced."""
     QueryCounterfactual: _grpc.UnaryUnaryMultiCallable[_graphs_pb2.QueryCounterfactualRequest, _graphs_pb2.GraphAnswer]
-    """Gives what one row's numbers would have been under an intervention."""
+    """Gives what one row's values would have been under an intervention."""
+    Diagnose: _grpc.UnaryUnaryMultiCallable[_graphs_pb2.DiagnoseRequest, _graphs_pb2.Diagnosis]
+    """Ranks the candidate causes of what was observed by their probability of necessity."""
     QueryAdjustment: _grpc.UnaryUnaryMultiCallable[_graphs_pb2.QueryAdjustmentRequest, _graphs_pb2.Adjustment]
     """Chooses what to adjust for."""
     CompareGraphs: _grpc.UnaryUnaryMultiCallable[_graphs_pb2.CompareGraphsRequest, _graphs_pb2.GraphComparison]
@@ -87,7 +89,9 @@ class GraphServiceAsyncStub(GraphServiceStub):
     QueryGraph: _aio.UnaryUnaryMultiCallable[_graphs_pb2.QueryGraphRequest, _graphs_pb2.GraphAnswer]  # type: ignore[assignment]
     """Gives one variable's distribution, given what is seen and what is forced."""
     QueryCounterfactual: _aio.UnaryUnaryMultiCallable[_graphs_pb2.QueryCounterfactualRequest, _graphs_pb2.GraphAnswer]  # type: ignore[assignment]
-    """Gives what one row's numbers would have been under an intervention."""
+    """Gives what one row's values would have been under an intervention."""
+    Diagnose: _aio.UnaryUnaryMultiCallable[_graphs_pb2.DiagnoseRequest, _graphs_pb2.Diagnosis]  # type: ignore[assignment]
+    """Ranks the candidate causes of what was observed by their probability of necessity."""
     QueryAdjustment: _aio.UnaryUnaryMultiCallable[_graphs_pb2.QueryAdjustmentRequest, _graphs_pb2.Adjustment]  # type: ignore[assignment]
     """Chooses what to adjust for."""
     CompareGraphs: _aio.UnaryUnaryMultiCallable[_graphs_pb2.CompareGraphsRequest, _graphs_pb2.GraphComparison]  # type: ignore[assignment]
@@ -176,7 +180,15 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graphs_pb2.QueryCounterfactualRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graphs_pb2.GraphAnswer, _abc.Awaitable[_graphs_pb2.GraphAnswer]]:
-        """Gives what one row's numbers would have been under an intervention."""
+        """Gives what one row's values would have been under an intervention."""
+
+    @_abc_1.abstractmethod
+    def Diagnose(
+        self,
+        request: _graphs_pb2.DiagnoseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graphs_pb2.Diagnosis, _abc.Awaitable[_graphs_pb2.Diagnosis]]:
+        """Ranks the candidate causes of what was observed by their probability of necessity."""
 
     @_abc_1.abstractmethod
     def QueryAdjustment(

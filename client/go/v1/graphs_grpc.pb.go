@@ -37,8 +37,10 @@ type GraphServiceClient interface {
 	CheckGraph(ctx context.Context, in *CheckGraphRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Gives one variable's distribution, given what is seen and what is forced.
 	QueryGraph(ctx context.Context, in *QueryGraphRequest, opts ...grpc.CallOption) (*GraphAnswer, error)
-	// Gives what one row's numbers would have been under an intervention.
+	// Gives what one row's values would have been under an intervention.
 	QueryCounterfactual(ctx context.Context, in *QueryCounterfactualRequest, opts ...grpc.CallOption) (*GraphAnswer, error)
+	// Ranks the candidate causes of what was observed by their probability of necessity.
+	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*Diagnosis, error)
 	// Chooses what to adjust for.
 	QueryAdjustment(ctx context.Context, in *QueryAdjustmentRequest, opts ...grpc.CallOption) (*Adjustment, error)
 	// Scores a graph against the true one.
@@ -168,6 +170,15 @@ func (c *graphServiceClient) QueryCounterfactual(ctx context.Context, in *QueryC
 	return out, nil
 }
 
+func (c *graphServiceClient) Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*Diagnosis, error) {
+	out := new(Diagnosis)
+	err := c.cc.Invoke(ctx, "/causecast.v1.GraphService/Diagnose", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *graphServiceClient) QueryAdjustment(ctx context.Context, in *QueryAdjustmentRequest, opts ...grpc.CallOption) (*Adjustment, error) {
 	out := new(Adjustment)
 	err := c.cc.Invoke(ctx, "/causecast.v1.GraphService/QueryAdjustment", in, out, opts...)
@@ -240,8 +251,10 @@ type GraphServiceServer interface {
 	CheckGraph(context.Context, *CheckGraphRequest) (*longrunning.Operation, error)
 	// Gives one variable's distribution, given what is seen and what is forced.
 	QueryGraph(context.Context, *QueryGraphRequest) (*GraphAnswer, error)
-	// Gives what one row's numbers would have been under an intervention.
+	// Gives what one row's values would have been under an intervention.
 	QueryCounterfactual(context.Context, *QueryCounterfactualRequest) (*GraphAnswer, error)
+	// Ranks the candidate causes of what was observed by their probability of necessity.
+	Diagnose(context.Context, *DiagnoseRequest) (*Diagnosis, error)
 	// Chooses what to adjust for.
 	QueryAdjustment(context.Context, *QueryAdjustmentRequest) (*Adjustment, error)
 	// Scores a graph against the true one.
@@ -284,6 +297,9 @@ func (UnimplementedGraphServiceServer) QueryGraph(context.Context, *QueryGraphRe
 }
 func (UnimplementedGraphServiceServer) QueryCounterfactual(context.Context, *QueryCounterfactualRequest) (*GraphAnswer, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method QueryCounterfactual not implemented")
+}
+func (UnimplementedGraphServiceServer) Diagnose(context.Context, *DiagnoseRequest) (*Diagnosis, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method Diagnose not implemented")
 }
 func (UnimplementedGraphServiceServer) QueryAdjustment(context.Context, *QueryAdjustmentRequest) (*Adjustment, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method QueryAdjustment not implemented")
@@ -490,6 +506,24 @@ func _GraphService_QueryCounterfactual_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _GraphService_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiagnoseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GraphServiceServer).Diagnose(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.GraphService/Diagnose",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GraphServiceServer).Diagnose(ctx, req.(*DiagnoseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _GraphService_QueryAdjustment_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(QueryAdjustmentRequest)
 	if err := dec(in); err != nil {
@@ -586,6 +620,10 @@ var _GraphService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "QueryCounterfactual",
 			Handler:    _GraphService_QueryCounterfactual_Handler,
+		},
+		{
+			MethodName: "Diagnose",
+			Handler:    _GraphService_Diagnose_Handler,
 		},
 		{
 			MethodName: "QueryAdjustment",

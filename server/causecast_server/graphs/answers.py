@@ -2,17 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from functools import lru_cache
 
 from causecast.v1 import graphs_pb2 as pb
 from causecast_models import archive
 from causecast_models.graphs.adjustment import choose_adjustment
 from causecast_models.graphs.evaluation.comparison import compare_graphs
 from causecast_models.graphs.formats import write_graph
+from causecast_models.graphs.inference.coupling import ASSUMPTION
 from causecast_models.graphs.inference.queries import Answer, FittedGraph
 from causecast_models.graphs.inference.sampling import Noise, sample
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.notes import Note
+from causecast_server.cache import SizedCache
 from causecast_server.errors import NotFound
 from causecast_server.graphs.messages import describe, load_graph, read_source
 from causecast_server.messages import as_messages, to_options
@@ -22,8 +23,8 @@ from causecast_server.store.tables import encode_table
 
 
 class Answers:
-    def __init__(self, store: Store, cached_models: int) -> None:
-        self._store, self._load = store, lru_cache(cached_models)(load_graph)
+    def __init__(self, store: Store, cache_bytes: int) -> None:
+        self._store, self._graphs = store, SizedCache[StoredGraph](cache_bytes)
 
     def store(self, request: pb.ImportGraphRequest) -> pb.Graph:
         stored, graphs = self._read(request.graph), self._store.graphs
@@ -51,6 +52,17 @@ class Answers:
         answer = fitted.counterfactual(request.row, request.do, request.targets)
         return _message(request.name, answer, stored.caveats)
 
+    def diagnose(self, request: pb.DiagnoseRequest) -> pb.Diagnosis:
+        stored = self._open(request.name)
+        fitted = FittedGraph(stored.graph, stored.require_mechanisms())
+        candidates, notes = fitted.diagnose(request.observed, request.causes, request.given)
+        return pb.Diagnosis(
+            graph=request.name,
+            rows=as_messages(candidates),
+            assumption=f"{ASSUMPTION} The bounds do not.",
+            warnings=as_messages((*stored.caveats, *notes)),
+        )
+
     def adjustment(self, request: pb.QueryAdjustmentRequest) -> pb.Adjustment:
         graph = self._read(request.graph).graph
         found = choose_adjustment(graph, request.treatment, request.outcome, request.covariates)
@@ -64,6 +76,9 @@ class Answers:
         mechanisms = self._open(request.name).require_mechanisms()
         noise = to_options(Noise, request.noise)
         return encode_table(sample(mechanisms, request.rows, request.seed, noise))
+
+    def _load(self, store: Store, file: str) -> StoredGraph:
+        return self._graphs.load(file, lambda: load_graph(store, file))
 
     def _open(self, name: str) -> StoredGraph:
         return self._load(self._store, self._store.graphs.file(name))

@@ -24,7 +24,7 @@ class EffectService(Service, EffectServiceServicer):
     def _models(self) -> "EffectModels":
         from causecast_server.effect_models import EffectModels
 
-        return EffectModels(self._store, self._settings.cached_models)
+        return EffectModels(self._store, self._settings.cache_bytes)
 
     def EstimateEffect(
         self, request: pb.EstimateEffectRequest, context: ServicerContext

@@ -9,6 +9,7 @@ from grpc import ServicerContext
 
 from causecast.v1 import forecasts_pb2 as pb
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceServicer
+from causecast_server.cache import SMALL_SHARE
 from causecast_server.errors import NotFound
 from causecast_server.forecasters import KIND
 from causecast_server.interceptors import while_wanted
@@ -26,7 +27,9 @@ class ForecastService(Service, ForecastServiceServicer):
     def _forecasters(self) -> "Forecasters":
         from causecast_server.forecasters.serving import Forecasters
 
-        return Forecasters(self._store, self._settings.cache_bytes)
+        return Forecasters(
+            self._store, self._settings.cache_bytes * (SMALL_SHARE - 3) // SMALL_SHARE
+        )
 
     def TrainForecaster(
         self, request: pb.TrainForecasterRequest, context: ServicerContext

@@ -12,6 +12,7 @@ from causecast.v1 import graphs_pb2 as pb
 from causecast.v1.common_pb2 import Chunk
 from causecast.v1.graphs_pb2_grpc import GraphServiceServicer
 from causecast_models.progress import checked_by
+from causecast_server.cache import SMALL_SHARE
 from causecast_server.interceptors import while_wanted
 from causecast_server.messages import in_chunks
 from causecast_server.services.service import Service
@@ -19,7 +20,8 @@ from causecast_server.services.service import Service
 if TYPE_CHECKING:
     from causecast_server.graphs.answers import Answers
 
-Request, Reply = TypeVar("Request"), TypeVar("Reply")
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
 
 
 def _ask(answer: Callable[[Request], Reply], request: Request, context: ServicerContext) -> Reply:
@@ -33,7 +35,7 @@ class GraphService(Service, GraphServiceServicer):
     def _answers(self) -> "Answers":
         from causecast_server.graphs.answers import Answers
 
-        return Answers(self._store, self._settings.cached_models)
+        return Answers(self._store, self._settings.cache_bytes // SMALL_SHARE)
 
     def LearnGraph(self, request: pb.LearnGraphRequest, context: ServicerContext) -> Operation:
         return self._submit("graph", request, request.dataset)
@@ -75,6 +77,9 @@ class GraphService(Service, GraphServiceServicer):
         self, request: pb.QueryCounterfactualRequest, context: ServicerContext
     ) -> pb.GraphAnswer:
         return _ask(self._answers.counterfactual, request, context)
+
+    def Diagnose(self, request: pb.DiagnoseRequest, context: ServicerContext) -> pb.Diagnosis:
+        return _ask(self._answers.diagnose, request, context)
 
     def QueryAdjustment(
         self, request: pb.QueryAdjustmentRequest, context: ServicerContext

@@ -23,7 +23,7 @@ class NetworkService(Service, NetworkServiceServicer):
     def _networks(self) -> "Networks":
         from causecast_server.networks import Networks
 
-        return Networks(self._store, self._settings.cached_models)
+        return Networks(self._store, self._settings.cache_bytes)
 
     def TrainNetwork(self, request: pb.TrainNetworkRequest, context: ServicerContext) -> Operation:
         self._store.models.check_name(request.model_id, "network")

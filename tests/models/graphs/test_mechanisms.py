@@ -79,8 +79,10 @@ def test_an_amount_that_is_often_zero_as_a_cause_and_as_a_mediator():
         ({"x": "1.5"}, expit(0.25) * 14.03),
     ):
         assert model.query("y", {}, do).rows[0].estimate == pytest.approx(truth, abs=0.5)
-    with refused("NOT_CONTINUOUS", "'spend'"):
-        model.counterfactual({"x": "0", "spend": "0", "y": "0"}, {"x": "1"})
+    # Of those who spent nothing at x = 0, this share would have spent at x = 1.
+    share = (expit(-0.5) - expit(-2)) / expit(2)
+    (row,) = model.counterfactual({"x": "0", "spend": "0", "y": "0"}, {"x": "1"}, ["y"]).rows
+    assert row.estimate == pytest.approx(13.5 * share, abs=0.5)  # They spend least, so not 14.03.
     drawn = sample(model.mechanisms, 10_000)["spend"].to_numpy()
     assert (drawn.min(), np.mean(drawn == 0)) == pytest.approx((0, np.mean(spend == 0)), abs=0.02)
 

@@ -93,8 +93,6 @@ def test_doing_seeing_and_imagining_in_a_known_model():
 
     (row,) = model.counterfactual({"z": "1", "x": "1", "y": "5"}, {"x": "2"}, ["y"]).rows
     assert (row.factual, row.estimate) == (5, pytest.approx(5 + 1.5, abs=0.06))
-    with refused("NOT_CONTINUOUS", "sick"):
-        model.counterfactual({"z": "1", "x": "1", "y": "5"}, {"x": "2"})
     with refused("MISSING_VALUES", "'z'"):
         model.counterfactual({"x": "1", "y": "5"}, {"x": "2"}, ["y"])
     with refused("OUTSIDE_THE_DATA"):

@@ -46,7 +46,7 @@ def by_elimination(
     tables = {(n, cut): _cut(needed[n], cut) for arm in cuts for n, cut in arm.items()}
     scopes = {n: tuple(v for v in (*m.parents, n) if v not in fixed[0]) for n, m in needed.items()}
     sizes = {name: len(one.states) for name, one in needed.items()}
-    plan = _plan(list(scopes.values()), sizes, target)
+    plan = plan_elimination(list(scopes.values()), sizes, target)
 
     def solve(values: Mapping[tuple[str, Cut], Floats]) -> Floats:
         answers = []
@@ -55,9 +55,9 @@ def by_elimination(
                 Factor(scopes[n], values[n, cut][..., states[n]] if n in states else values[n, cut])
                 for n, cut in arm.items()
             ]
-            answers.append(_eliminate(factors, plan.order, progress))
+            answers.append(eliminate(factors, plan.order, progress))
         if not (totals := np.sum(answers, axis=2, keepdims=True)).all():
-            raise Unanswerable("IMPOSSIBLE_EVIDENCE", "What is given cannot happen in this graph.")
+            raise impossible_evidence()
         return np.asarray(answers / totals)
 
     best = solve({key: table.probabilities[None] for key, table in tables.items()})[:, 0]
@@ -73,6 +73,10 @@ def by_elimination(
     return best, np.concatenate(draws, axis=1)
 
 
+def impossible_evidence() -> Unanswerable:
+    return Unanswerable("IMPOSSIBLE_EVIDENCE", "What is given cannot happen in this graph.")
+
+
 def _cut(mechanism: Mechanism, states: Cut) -> ProbabilityTable:
     table, index = mechanism.table, tuple(slice(None) if s is None else s for s in states)
     assert table
@@ -80,7 +84,7 @@ def _cut(mechanism: Mechanism, states: Cut) -> ProbabilityTable:
     return ProbabilityTable(table.probabilities[index], counts, table.prior_rows)
 
 
-def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
+def plan_elimination(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) -> Plan:
     """The min-weight heuristic: eliminate next the variable that makes the smallest factor."""
     around: dict[str, set[str]] = {}
     for scope in scopes:
@@ -105,7 +109,7 @@ def _plan(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], keep: str) 
     return Plan(order, max(steps), sum(steps))
 
 
-def _eliminate(factors: Sequence[Factor], order: Sequence[str], progress: Progress) -> Floats:
+def eliminate(factors: Sequence[Factor], order: Sequence[str], progress: Progress) -> Floats:
     """[draw, state] of the variable that is left, up to a constant for each draw."""
     for name in order:
         progress("Eliminating variables", 0)

@@ -1,7 +1,7 @@
 """What a fitted graph says of one variable: given evidence, an intervention, or one row."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,11 @@ from causecast_models.graphs.identification import (
     possible_arcs,
     undirected_edge,
 )
-from causecast_models.graphs.inference.elimination import DRAWS, by_elimination
-from causecast_models.graphs.inference.sampling import in_causal_order
+from causecast_models.graphs.inference.coupling import ASSUMPTION
+from causecast_models.graphs.inference.diagnosis import Candidate, judge_cause
+from causecast_models.graphs.inference.elimination import by_elimination
+from causecast_models.graphs.inference.sampling import ancestors
+from causecast_models.graphs.inference.twin import Twin
 from causecast_models.graphs.inference.weighting import by_likelihood_weighting, unsupported_share
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.notes import Note
@@ -82,7 +85,7 @@ class FittedGraph:
         # Without `do`, a learned graph answers for the table that it came from, in any orientation.
         if forced or not any(edge.origin for edge in graph.edges):
             check_one_class(graph, map(graph.find, [target, *seen]))
-        needed = self._ancestors([target, *seen], forced)
+        needed = ancestors(self.mechanisms, [target, *seen], forced)
         notes = _judge_overlap(max(unsupported_share(needed, a) for a in arms)) if forced else []
         is_exact = all(one.table for one in needed.values())
         solve = by_elimination if is_exact else by_likelihood_weighting
@@ -99,49 +102,88 @@ class FittedGraph:
         return Answer(rows, is_exact, tuple(notes))
 
     def counterfactual(self, row: Settings, do: Settings, targets: Iterable[str] = ()) -> Answer:
-        """What this row's values would have been, by abduction, action and prediction: each
-        variable keeps its scaled residual, so y' = mean' + (y - mean) scale' / scale.
-        By default it gives every variable that the intervention can reach.
+        """What this row's values would have been, by abduction, action and prediction.
+
+        By default it gives every variable that the intervention can reach. A row does not reveal
+        the noise of a category or a count, so those get their probabilities or their mean.
         """
         graph, forced = self.graph, self._read(do, "do")
         if not forced:
             raise invalid_option("do", "must set a variable")
-        reached = reachable(possible_arcs(graph), map(graph.find, forced))
-        downstream = {graph.nodes[node] for node in np.flatnonzero(reached)} - set(forced)
-        named = [graph.nodes[graph.find(name, "targets")] for name in targets]
-        wanted = named or sorted(downstream)
-        changed = {n: m for n, m in self._ancestors(wanted, forced).items() if n in downstream}
-        _check_counterfactual(graph, changed, forced, wanted, self.mechanisms)
+        named = list(dict.fromkeys(graph.nodes[graph.find(name, "targets")] for name in targets))
+        if not (wanted := named or sorted(self._downstream(forced))):
+            message = f"Nothing in the graph depends on {listing(forced)}."
+            raise Unanswerable("NO_DESCENDANTS", message)
+        changed = self._changed(forced, wanted)
         used = {*wanted, *changed, *(p for one in changed.values() for p in one.parents)}
         known = {name: value for name, value in row.items() if graph.has(name)}
         facts = self._read(known, "row", within_range=False)
         if lacking := sorted(used - set(facts)):
             raise InvalidInput("MISSING_VALUES", f"The row lacks {listing(lacking)}.", field="row")
 
-        def world(random: np.random.Generator | None) -> list[float]:
-            values = facts | forced
-            for name, one in in_causal_order(changed):
-                both = [np.array([values[parent], facts[parent]]) for parent in one.parents]
-                if not (random or one.in_support(both, 2)[0]):
-                    message = f"No row shows what {quote(name)} is when its causes are like these."
-                    raise Unanswerable("NO_OVERLAP", message, field="do")
-                after, before = one.predict(both, 2, one.parameters(random))
-                values[name] = after[0] + (facts[name] - before[0]) * after[1] / before[1]
-            return [values[name] for name in wanted]
+        # Given its parents, what lies further back says nothing about a variable's noise.
+        family = {n: changed.get(n) or replace(self.mechanisms[n], parents=()) for n in used}
+        twin = Twin(family, {name: facts[name] for name in used}, forced)
+        notes = _judge_overlap(twin.unsupported_share())
+        if any(one.states or one.mixture for one in changed.values()):
+            notes.append(Note("MONOTONE_COUPLING", ASSUMPTION))
+        values, is_exact = twin.distributions(wanted)
+        limits: Any = [()] * values.shape[1]
+        if len(values) > 1:
+            limits = np.quantile(values[1:], [0.025, 0.975], axis=0).T.tolist()
+        cells = [
+            (name, state, float(facts[name] == index) if state else facts[name])
+            for name in wanted
+            for index, state in enumerate(self.mechanisms[name].states or ("",))
+        ]
+        rows = (
+            replace(Estimate(name, state, estimate, *interval), factual=fact)
+            for (name, state, fact), estimate, interval in zip(
+                cells, values[0].tolist(), limits, strict=True
+            )
+        )
+        return Answer(tuple(rows), is_exact, tuple(notes))
 
-        random = np.random.default_rng(0)
-        lows, highs = np.quantile([world(random) for _ in range(DRAWS)], [0.025, 0.975], axis=0)
-        figures = zip(wanted, world(None), lows, highs, strict=True)
-        rows = (Estimate(name, "", mid, low, high, facts[name]) for name, mid, low, high in figures)
-        return Answer(tuple(rows), exact=True)
+    def diagnose(
+        self, observed: Settings, causes: Settings, given: Settings
+    ) -> tuple[list[Candidate], list[Note]]:
+        """The causes, each with its normal state, from the most necessary to the least.
 
-    def _ancestors(self, names: Iterable[str], forced: Mapping[str, float]) -> dict[str, Mechanism]:
-        found, waiting = {}, list(names)
-        while waiting:
-            if (name := waiting.pop()) not in found and name not in forced:
-                found[name] = self.mechanisms[name]
-                waiting += found[name].parents
-        return found
+        `observed` is what they are to explain, and `given` any other evidence.
+        """
+        graph, seen = self.graph, self._read(given, "given")
+        effects, normals = self._read(observed, "observed"), self._read(causes, "causes")
+        for option, named in (("observed", effects), ("causes", normals)):
+            if not named or not all(self.mechanisms[name].states for name in named):
+                raise invalid_option(option, "must name one or more categories, each with a state")
+        for name in effects.keys() & {*normals, *seen}:
+            raise invalid_option("observed", f"names {quote(name)}, so nothing else can")
+        check_one_class(graph, map(graph.find, [*effects, *normals, *seen]))
+        candidates, notes = [], []
+        for cause, normal in normals.items():
+            self._changed({cause: normal}, effects)
+            needed = ancestors(self.mechanisms, effects, {cause})
+            if any(one.table is None or one.table.counts is not None for one in needed.values()):
+                notes += _judge_overlap(unsupported_share(needed, {cause: normal}))
+            candidates.append(judge_cause(self.mechanisms, effects, seen, cause, int(normal)))
+        candidates.sort(key=lambda one: (-round(one.necessity, 12), -one.posterior, one.cause))
+        return candidates, notes[:1]
+
+    def _downstream(self, forced: Mapping[str, float]) -> set[str]:
+        reached = reachable(possible_arcs(self.graph), map(self.graph.find, forced))
+        return {self.graph.nodes[node] for node in np.flatnonzero(reached)} - set(forced)
+
+    def _changed(self, forced: Mapping[str, float], wanted: Iterable[str]) -> dict[str, Mechanism]:
+        """What lies between the intervention and these variables, which must all be directed.
+
+        Noise is kept in one direction only, so here even an edge far downstream must be known.
+        """
+        downstream, needed = self._downstream(forced), ancestors(self.mechanisms, wanted, forced)
+        changed = {name: one for name, one in needed.items() if name in downstream}
+        for edge in self.graph.edges:
+            if edge.is_open and {edge.source, edge.target} & {*changed, *wanted}:
+                raise undirected_edge(edge)
+        return changed
 
     def _read(
         self, settings: Settings, field: str, *, within_range: bool = True
@@ -173,26 +215,3 @@ def _judge_overlap(unseen: float) -> list[Note]:
         message += " Use more rows, fewer states or a more usual value."
         raise Unanswerable("NO_OVERLAP", message, field="do")
     return [Note("POOR_OVERLAP", message)] if unseen > POOR_OVERLAP else []
-
-
-def _check_counterfactual(
-    graph: Graph,
-    changed: Mapping[str, Mechanism],
-    forced: Mapping[str, float],
-    wanted: Iterable[str],
-    mechanisms: Mapping[str, Mechanism],
-) -> None:
-    if not wanted:
-        raise Unanswerable("NO_DESCENDANTS", f"Nothing in the graph depends on {listing(forced)}.")
-    # Noise is additive in one direction only, so here even an edge far downstream must be known.
-    for edge in graph.edges:
-        if edge.is_open and {edge.source, edge.target} & {*changed, *wanted}:
-            raise undirected_edge(edge)
-    mixtures = {name for name, one in changed.items() if one.mixture}
-    if discrete := sorted(mixtures | {n for n in {*changed, *wanted} if mechanisms[n].states}):
-        raise Unanswerable(
-            "NOT_CONTINUOUS",
-            "A row does not reveal the noise of a category, a small count or an amount that is "
-            f"often the same, so {listing(discrete)} cannot be followed. Name other targets, or "
-            "ask a do query.",
-        )

@@ -1,6 +1,6 @@
 """Drawing rows from a graph's mechanisms, clean or with the faults of real tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
@@ -41,6 +41,18 @@ CLEAN = Noise()
 def in_causal_order(mechanisms: Mapping[str, Mechanism]) -> Iterator[tuple[str, Mechanism]]:
     sorter = TopologicalSorter({name: mechanisms[name].parents for name in sorted(mechanisms)})
     return ((name, mechanisms[name]) for name in sorter.static_order() if name in mechanisms)
+
+
+def ancestors(
+    mechanisms: Mapping[str, Mechanism], names: Iterable[str], forced: Container[str]
+) -> dict[str, Mechanism]:
+    """These variables and their ancestors, up to those that are forced."""
+    found, waiting = {}, list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found and name not in forced:
+            found[name] = mechanisms[name]
+            waiting += found[name].parents
+    return found
 
 
 def sample(

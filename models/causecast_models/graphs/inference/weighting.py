@@ -82,13 +82,17 @@ def _weigh(
     blocks = [simulate(PARTICLES // BLOCKS, seed, None) for seed in range(BLOCKS)]
     weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
     if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < FEWEST_EFFECTIVE:
-        message = "What is given is too rare in this graph to simulate. Condition on less."
-        raise Unanswerable("RARE_EVIDENCE", message, field="given")
+        raise rare_evidence()
     best = mean(weights, results)
     rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
     draws = np.array([mean(*simulate(rows, 0, drawing)) for _ in range(SIMULATED_DRAWS)])
     draws += best - mean(*simulate(rows, 0, None))
     return best, draws, np.array([mean(*block) for block in blocks])
+
+
+def rare_evidence() -> Unanswerable:
+    message = "What is given is too rare in this graph to simulate. Condition on less."
+    return Unanswerable("RARE_EVIDENCE", message, field="given")
 
 
 def unsupported_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:

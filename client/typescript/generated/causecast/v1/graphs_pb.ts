@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/graphs.proto.
  */
 export const file_causecast_v1_graphs: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvZ3JhcGhzLnByb3RvEgxjYXVzZWNhc3QudjEimQIKBUdyYXBoEgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBGtpbmQYAyABKAkSIQoFbm9kZXMYBCADKAsyEi5jYXVzZWNhc3QudjEuTm9kZRIhCgVlZGdlcxgFIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEhIKCm5vZGVfY291bnQYBiABKAUSEgoKZWRnZV9jb3VudBgHIAEoBRIOCgZtZXRob2QYCCABKAkSDgoGZml0dGVkGAkgASgIEgwKBHJvd3MYCiABKAMSJwoId2FybmluZ3MYCyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyI0CgROb2RlEgwKBG5hbWUYASABKAkSDgoGc3RhdGVzGAIgAygJEg4KBmhpZGRlbhgDIAEoCCLOAQoERWRnZRIOCgZzb3VyY2UYASABKAkSDgoGdGFyZ2V0GAIgASgJEhAKCGRpcmVjdGVkGAMgASgIEg0KBWFycm93GAQgASgJEg4KBm9yaWdpbhgFIAEoCRIXCgpjb25maWRlbmNlGAYgASgBSACIAQESIQoUZGlyZWN0aW9uX2NvbmZpZGVuY2UYByABKAFIAYgBARIRCgl0ZW50YXRpdmUYCCABKAhCDQoLX2NvbmZpZGVuY2VCFwoVX2RpcmVjdGlvbl9jb25maWRlbmNlInoKC0dyYXBoU291cmNlEgwKBG5hbWUYASABKAkSDAoEZmlsZRgCIAEoDBIhCgVlZGdlcxgDIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEg4KBmhpZGRlbhgEIAMoCRINCgVub2RlcxgFIAMoCRINCgVzaGVldBgGIAEoCSKeAgoJS25vd2xlZGdlEiQKCHJlcXVpcmVkGAEgAygLMhIuY2F1c2VjYXN0LnYxLkVkZ2USNQoJZm9yYmlkZGVuGAIgAygLMhIuY2F1c2VjYXN0LnYxLkVkZ2VCDqq1GAp1bmRpcmVjdGVkEiEKBXRpZXJzGAMgAygLMhIuY2F1c2VjYXN0LnYxLlRpZXISIwoHaW5pdGlhbBgEIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEhEKCWNvbm5lY3RlZBgFIAEoCBIPCgd0YXJnZXRzGAYgAygJEhgKC3RhcmdldF9yYXRlGAcgASgBSACIAQE6Hoq1GBpncmFwaHMua25vd2xlZGdlLktub3dsZWRnZUIOCgxfdGFyZ2V0X3JhdGUiFQoEVGllchINCgVuYW1lcxgBIAMoCSLZAgoPTGVhcm5pbmdPcHRpb25zEg8KB2NvbHVtbnMYASADKAkSKwoLY2F0ZWdvcmljYWwYAiADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSHQoJYWxnb3JpdGhtGAMgASgJQgqqtRgGY2hvaWNlEhkKBXNjb3JlGAQgASgJQgqqtRgGY2hvaWNlEhcKCnByaW9yX3Jvd3MYBSABKAFIAIgBARIZCgxlZGdlX3BlbmFsdHkYBiABKAFIAYgBARISCgVhbHBoYRgHIAEoAUgCiAEBEhEKCWJvb3RzdHJhcBgIIAEoBRIMCgRzZWVkGAkgASgFEg4KBmxpbmVhchgKIAEoCDorirUYJ2dyYXBocy5sZWFybmluZy5vcHRpb25zLkxlYXJuaW5nT3B0aW9uc0INCgtfcHJpb3Jfcm93c0IPCg1fZWRnZV9wZW5hbHR5QggKBl9hbHBoYSKrAgoRTGVhcm5HcmFwaFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEioKCWtub3dsZWRnZRgCIAEoCzIXLmNhdXNlY2FzdC52MS5Lbm93bGVkZ2USLgoHb3B0aW9ucxgDIAEoCzIdLmNhdXNlY2FzdC52MS5MZWFybmluZ09wdGlvbnMSGgoIZ3JhcGhfaWQYBCABKAlCCKK1GARuYW1lEg8KB3JlcGxhY2UYBSABKAgSEgoKcmVxdWVzdF9pZBgGIAEoCRIxCg10YWJsZV9vcHRpb25zGAcgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9uczoqkrUYB2RhdGFzZXSatRgbZm9ybWVyX2NhdGVnb3JpY2FsIGJhc2VsaW5lImEKEkltcG9ydEdyYXBoUmVxdWVzdBIoCgVncmFwaBgBIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIQCghncmFwaF9pZBgCIAEoCRIPCgdyZXBsYWNlGAMgASgIIh8KD0dldEdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJIjoKEUxpc3RHcmFwaHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJIlIKEkxpc3RHcmFwaHNSZXNwb25zZRIjCgZncmFwaHMYASADKAsyEy5jYXVzZWNhc3QudjEuR3JhcGgSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKEkRlbGV0ZUdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJIjIKEkV4cG9ydEdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBmZvcm1hdBgCIAEoCSLgAQoPRml0R3JhcGhSZXF1ZXN0EgwKBG5hbWUYASABKAkSGgoHZGF0YXNldBgCIAEoCUIJqrUYBXRhYmxlEisKC2NhdGVnb3JpY2FsGAMgAygJQhaitRgSZm9ybWVyX2NhdGVnb3JpY2FsEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6L5K1GAdkYXRhc2V0mrUYIG5hbWUgZm9ybWVyX2NhdGVnb3JpY2FsIGJhc2VsaW5lIp0CChFDaGVja0dyYXBoUmVxdWVzdBIoCgVncmFwaBgBIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSKwoLY2F0ZWdvcmljYWwYAyADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSEgoFYWxwaGEYBCABKAFIAIgBARISCgpyZXF1ZXN0X2lkGAUgASgJEjEKDXRhYmxlX29wdGlvbnMYBiABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zOjCStRgHZGF0YXNldJq1GCFncmFwaCBmb3JtZXJfY2F0ZWdvcmljYWwgYmFzZWxpbmVCCAoGX2FscGhhIoIBCgpHcmFwaENoZWNrEg0KBXRlc3RzGAEgASgFEg4KBmZhaWxlZBgCIAEoBRIsCghmYWlsdXJlcxgDIAMoCzIaLmNhdXNlY2FzdC52MS5JbmRlcGVuZGVuY2USJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyJWCgxJbmRlcGVuZGVuY2USCQoBeBgBIAEoCRIJCgF5GAIgASgJEg0KBWdpdmVuGAMgAygJEg8KB3BfdmFsdWUYBCABKAESEAoIc3RyZW5ndGgYBSABKAEi5gIKEVF1ZXJ5R3JhcGhSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGdGFyZ2V0GAIgASgJEjkKBWdpdmVuGAMgAygLMiouY2F1c2VjYXN0LnYxLlF1ZXJ5R3JhcGhSZXF1ZXN0LkdpdmVuRW50cnkSMwoCZG8YBCADKAsyJy5jYXVzZWNhc3QudjEuUXVlcnlHcmFwaFJlcXVlc3QuRG9FbnRyeRI7CgZ2ZXJzdXMYBSADKAsyKy5jYXVzZWNhc3QudjEuUXVlcnlHcmFwaFJlcXVlc3QuVmVyc3VzRW50cnkaLAoKR2l2ZW5FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGikKB0RvRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARotCgtWZXJzdXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIpACChpRdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdBIMCgRuYW1lGAEgASgJEj4KA3JvdxgCIAMoCzIxLmNhdXNlY2FzdC52MS5RdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdC5Sb3dFbnRyeRI8CgJkbxgDIAMoCzIwLmNhdXNlY2FzdC52MS5RdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdC5Eb0VudHJ5Eg8KB3RhcmdldHMYBCADKAkaKgoIUm93RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARopCgdEb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEifwoLR3JhcGhBbnN3ZXISDQoFZ3JhcGgYASABKAkSKQoEcm93cxgCIAMoCzIbLmNhdXNlY2FzdC52MS5HcmFwaEVzdGltYXRlEg0KBWV4YWN0GAMgASgIEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcipgEKDUdyYXBoRXN0aW1hdGUSEAoIdmFyaWFibGUYASABKAkSDQoFc3RhdGUYAiABKAkSEAoIZXN0aW1hdGUYAyABKAESEwoGY2lfbG93GAQgASgBSACIAQESFAoHY2lfaGlnaBgFIAEoAUgBiAEBEhQKB2ZhY3R1YWwYBiABKAFIAogBAUIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQgoKCF9mYWN0dWFsInoKFlF1ZXJ5QWRqdXN0bWVudFJlcXVlc3QSKAoFZ3JhcGgYASABKAsyGS5jYXVzZWNhc3QudjEuR3JhcGhTb3VyY2USEQoJdHJlYXRtZW50GAIgASgJEg8KB291dGNvbWUYAyABKAkSEgoKY292YXJpYXRlcxgEIAMoCSJVCgpBZGp1c3RtZW50EjIKCmNvdmFyaWF0ZXMYASADKAsyHi5jYXVzZWNhc3QudjEuQWRqdXN0ZWRWYXJpYWJsZRITCgtleHBsYW5hdGlvbhgCIAEoCSIxChBBZGp1c3RlZFZhcmlhYmxlEhAKCHZhcmlhYmxlGAEgASgJEgsKA3doeRgCIAEoCSJqChRDb21wYXJlR3JhcGhzUmVxdWVzdBIoCgVncmFwaBgBIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIoCgV0cnV0aBgCIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZSLhAQoPR3JhcGhDb21wYXJpc29uEgsKA3NoZBgBIAEoBRIUCgx3ZWlnaHRlZF9zaGQYAiABKAESFgoJcHJlY2lzaW9uGAMgASgBSACIAQESEwoGcmVjYWxsGAQgASgBSAGIAQESDwoCZjEYBSABKAFIAogBARIQCgNic2YYBiABKAFIA4gBARIPCgdtaXNzaW5nGAcgASgFEg0KBWV4dHJhGAggASgFEhMKC21pc2RpcmVjdGVkGAkgASgFQgwKCl9wcmVjaXNpb25CCQoHX3JlY2FsbEIFCgNfZjFCBgoEX2JzZiJoChJTYW1wbGVHcmFwaFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIMCgRyb3dzGAIgASgFEgwKBHNlZWQYAyABKAUSKAoFbm9pc2UYBCABKAsyGS5jYXVzZWNhc3QudjEuU2FtcGxlTm9pc2UiTQoLU2FtcGxlTm9pc2USDwoHbWlzc2luZxgBIAEoARINCgV3cm9uZxgCIAEoARIOCgZtZXJnZWQYAyABKAESDgoGaGlkZGVuGAQgASgBMvEICgxHcmFwaFNlcnZpY2USZQoKTGVhcm5HcmFwaBIfLmNhdXNlY2FzdC52MS5MZWFybkdyYXBoUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iF8pBFAoFR3JhcGgSC0pvYk1ldGFkYXRhEkQKC0ltcG9ydEdyYXBoEiAuY2F1c2VjYXN0LnYxLkltcG9ydEdyYXBoUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5HcmFwaBJECghHZXRHcmFwaBIdLmNhdXNlY2FzdC52MS5HZXRHcmFwaFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuR3JhcGgiBIC1GAESVQoKTGlzdEdyYXBocxIfLmNhdXNlY2FzdC52MS5MaXN0R3JhcGhzUmVxdWVzdBogLmNhdXNlY2FzdC52MS5MaXN0R3JhcGhzUmVzcG9uc2UiBIC1GAESRwoLRGVsZXRlR3JhcGgSIC5jYXVzZWNhc3QudjEuRGVsZXRlR3JhcGhSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5EkwKC0V4cG9ydEdyYXBoEiAuY2F1c2VjYXN0LnYxLkV4cG9ydEdyYXBoUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuayIEgLUYATABEmEKCEZpdEdyYXBoEh0uY2F1c2VjYXN0LnYxLkZpdEdyYXBoUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iF8pBFAoFR3JhcGgSC0pvYk1ldGFkYXRhEmoKCkNoZWNrR3JhcGgSHy5jYXVzZWNhc3QudjEuQ2hlY2tHcmFwaFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhzKQRkKCkdyYXBoQ2hlY2sSC0pvYk1ldGFkYXRhEk4KClF1ZXJ5R3JhcGgSHy5jYXVzZWNhc3QudjEuUXVlcnlHcmFwaFJlcXVlc3QaGS5jYXVzZWNhc3QudjEuR3JhcGhBbnN3ZXIiBIC1GAESYAoTUXVlcnlDb3VudGVyZmFjdHVhbBIoLmNhdXNlY2FzdC52MS5RdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdBoZLmNhdXNlY2FzdC52MS5HcmFwaEFuc3dlciIEgLUYARJXCg9RdWVyeUFkanVzdG1lbnQSJC5jYXVzZWNhc3QudjEuUXVlcnlBZGp1c3RtZW50UmVxdWVzdBoYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50IgSAtRgBElgKDUNvbXBhcmVHcmFwaHMSIi5jYXVzZWNhc3QudjEuQ29tcGFyZUdyYXBoc1JlcXVlc3QaHS5jYXVzZWNhc3QudjEuR3JhcGhDb21wYXJpc29uIgSAtRgBEkwKC1NhbXBsZUdyYXBoEiAuY2F1c2VjYXN0LnYxLlNhbXBsZUdyYXBoUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuayIEgLUYATABYgZwcm90bzM", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvZ3JhcGhzLnByb3RvEgxjYXVzZWNhc3QudjEimQIKBUdyYXBoEgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBGtpbmQYAyABKAkSIQoFbm9kZXMYBCADKAsyEi5jYXVzZWNhc3QudjEuTm9kZRIhCgVlZGdlcxgFIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEhIKCm5vZGVfY291bnQYBiABKAUSEgoKZWRnZV9jb3VudBgHIAEoBRIOCgZtZXRob2QYCCABKAkSDgoGZml0dGVkGAkgASgIEgwKBHJvd3MYCiABKAMSJwoId2FybmluZ3MYCyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyI0CgROb2RlEgwKBG5hbWUYASABKAkSDgoGc3RhdGVzGAIgAygJEg4KBmhpZGRlbhgDIAEoCCLOAQoERWRnZRIOCgZzb3VyY2UYASABKAkSDgoGdGFyZ2V0GAIgASgJEhAKCGRpcmVjdGVkGAMgASgIEg0KBWFycm93GAQgASgJEg4KBm9yaWdpbhgFIAEoCRIXCgpjb25maWRlbmNlGAYgASgBSACIAQESIQoUZGlyZWN0aW9uX2NvbmZpZGVuY2UYByABKAFIAYgBARIRCgl0ZW50YXRpdmUYCCABKAhCDQoLX2NvbmZpZGVuY2VCFwoVX2RpcmVjdGlvbl9jb25maWRlbmNlInoKC0dyYXBoU291cmNlEgwKBG5hbWUYASABKAkSDAoEZmlsZRgCIAEoDBIhCgVlZGdlcxgDIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEg4KBmhpZGRlbhgEIAMoCRINCgVub2RlcxgFIAMoCRINCgVzaGVldBgGIAEoCSKeAgoJS25vd2xlZGdlEiQKCHJlcXVpcmVkGAEgAygLMhIuY2F1c2VjYXN0LnYxLkVkZ2USNQoJZm9yYmlkZGVuGAIgAygLMhIuY2F1c2VjYXN0LnYxLkVkZ2VCDqq1GAp1bmRpcmVjdGVkEiEKBXRpZXJzGAMgAygLMhIuY2F1c2VjYXN0LnYxLlRpZXISIwoHaW5pdGlhbBgEIAMoCzISLmNhdXNlY2FzdC52MS5FZGdlEhEKCWNvbm5lY3RlZBgFIAEoCBIPCgd0YXJnZXRzGAYgAygJEhgKC3RhcmdldF9yYXRlGAcgASgBSACIAQE6Hoq1GBpncmFwaHMua25vd2xlZGdlLktub3dsZWRnZUIOCgxfdGFyZ2V0X3JhdGUiFQoEVGllchINCgVuYW1lcxgBIAMoCSLZAgoPTGVhcm5pbmdPcHRpb25zEg8KB2NvbHVtbnMYASADKAkSKwoLY2F0ZWdvcmljYWwYAiADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSHQoJYWxnb3JpdGhtGAMgASgJQgqqtRgGY2hvaWNlEhkKBXNjb3JlGAQgASgJQgqqtRgGY2hvaWNlEhcKCnByaW9yX3Jvd3MYBSABKAFIAIgBARIZCgxlZGdlX3BlbmFsdHkYBiABKAFIAYgBARISCgVhbHBoYRgHIAEoAUgCiAEBEhEKCWJvb3RzdHJhcBgIIAEoBRIMCgRzZWVkGAkgASgFEg4KBmxpbmVhchgKIAEoCDorirUYJ2dyYXBocy5sZWFybmluZy5vcHRpb25zLkxlYXJuaW5nT3B0aW9uc0INCgtfcHJpb3Jfcm93c0IPCg1fZWRnZV9wZW5hbHR5QggKBl9hbHBoYSKrAgoRTGVhcm5HcmFwaFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEioKCWtub3dsZWRnZRgCIAEoCzIXLmNhdXNlY2FzdC52MS5Lbm93bGVkZ2USLgoHb3B0aW9ucxgDIAEoCzIdLmNhdXNlY2FzdC52MS5MZWFybmluZ09wdGlvbnMSGgoIZ3JhcGhfaWQYBCABKAlCCKK1GARuYW1lEg8KB3JlcGxhY2UYBSABKAgSEgoKcmVxdWVzdF9pZBgGIAEoCRIxCg10YWJsZV9vcHRpb25zGAcgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9uczoqkrUYB2RhdGFzZXSatRgbZm9ybWVyX2NhdGVnb3JpY2FsIGJhc2VsaW5lImEKEkltcG9ydEdyYXBoUmVxdWVzdBIoCgVncmFwaBgBIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIQCghncmFwaF9pZBgCIAEoCRIPCgdyZXBsYWNlGAMgASgIIh8KD0dldEdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJIjoKEUxpc3RHcmFwaHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJIlIKEkxpc3RHcmFwaHNSZXNwb25zZRIjCgZncmFwaHMYASADKAsyEy5jYXVzZWNhc3QudjEuR3JhcGgSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKEkRlbGV0ZUdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJIjIKEkV4cG9ydEdyYXBoUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBmZvcm1hdBgCIAEoCSLgAQoPRml0R3JhcGhSZXF1ZXN0EgwKBG5hbWUYASABKAkSGgoHZGF0YXNldBgCIAEoCUIJqrUYBXRhYmxlEisKC2NhdGVnb3JpY2FsGAMgAygJQhaitRgSZm9ybWVyX2NhdGVnb3JpY2FsEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6L5K1GAdkYXRhc2V0mrUYIG5hbWUgZm9ybWVyX2NhdGVnb3JpY2FsIGJhc2VsaW5lIp0CChFDaGVja0dyYXBoUmVxdWVzdBIoCgVncmFwaBgBIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSKwoLY2F0ZWdvcmljYWwYAyADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSEgoFYWxwaGEYBCABKAFIAIgBARISCgpyZXF1ZXN0X2lkGAUgASgJEjEKDXRhYmxlX29wdGlvbnMYBiABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zOjCStRgHZGF0YXNldJq1GCFncmFwaCBmb3JtZXJfY2F0ZWdvcmljYWwgYmFzZWxpbmVCCAoGX2FscGhhIoIBCgpHcmFwaENoZWNrEg0KBXRlc3RzGAEgASgFEg4KBmZhaWxlZBgCIAEoBRIsCghmYWlsdXJlcxgDIAMoCzIaLmNhdXNlY2FzdC52MS5JbmRlcGVuZGVuY2USJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyJWCgxJbmRlcGVuZGVuY2USCQoBeBgBIAEoCRIJCgF5GAIgASgJEg0KBWdpdmVuGAMgAygJEg8KB3BfdmFsdWUYBCABKAESEAoIc3RyZW5ndGgYBSABKAEi5gIKEVF1ZXJ5R3JhcGhSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGdGFyZ2V0GAIgASgJEjkKBWdpdmVuGAMgAygLMiouY2F1c2VjYXN0LnYxLlF1ZXJ5R3JhcGhSZXF1ZXN0LkdpdmVuRW50cnkSMwoCZG8YBCADKAsyJy5jYXVzZWNhc3QudjEuUXVlcnlHcmFwaFJlcXVlc3QuRG9FbnRyeRI7CgZ2ZXJzdXMYBSADKAsyKy5jYXVzZWNhc3QudjEuUXVlcnlHcmFwaFJlcXVlc3QuVmVyc3VzRW50cnkaLAoKR2l2ZW5FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGikKB0RvRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARotCgtWZXJzdXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIpACChpRdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdBIMCgRuYW1lGAEgASgJEj4KA3JvdxgCIAMoCzIxLmNhdXNlY2FzdC52MS5RdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdC5Sb3dFbnRyeRI8CgJkbxgDIAMoCzIwLmNhdXNlY2FzdC52MS5RdWVyeUNvdW50ZXJmYWN0dWFsUmVxdWVzdC5Eb0VudHJ5Eg8KB3RhcmdldHMYBCADKAkaKgoIUm93RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARopCgdEb0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi4AIKD0RpYWdub3NlUmVxdWVzdBIMCgRuYW1lGAEgASgJEj0KCG9ic2VydmVkGAIgAygLMisuY2F1c2VjYXN0LnYxLkRpYWdub3NlUmVxdWVzdC5PYnNlcnZlZEVudHJ5EjkKBmNhdXNlcxgDIAMoCzIpLmNhdXNlY2FzdC52MS5EaWFnbm9zZVJlcXVlc3QuQ2F1c2VzRW50cnkSNwoFZ2l2ZW4YBCADKAsyKC5jYXVzZWNhc3QudjEuRGlhZ25vc2VSZXF1ZXN0LkdpdmVuRW50cnkaLwoNT2JzZXJ2ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi0KC0NhdXNlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaLAoKR2l2ZW5FbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIoMBCglEaWFnbm9zaXMSDQoFZ3JhcGgYASABKAkSKgoEcm93cxgCIAMoCzIcLmNhdXNlY2FzdC52MS5DYW5kaWRhdGVDYXVzZRISCgphc3N1bXB0aW9uGAMgASgJEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmci0AEKDkNhbmRpZGF0ZUNhdXNlEg0KBWNhdXNlGAEgASgJEg4KBm5vcm1hbBgCIAEoCRIRCglwb3N0ZXJpb3IYAyABKAESEQoJbmVjZXNzaXR5GAQgASgBEhMKC2xvd2VyX2JvdW5kGAUgASgBEhMKC3VwcGVyX2JvdW5kGAYgASgBEhMKBmNpX2xvdxgHIAEoAUgAiAEBEhQKB2NpX2hpZ2gYCCABKAFIAYgBARINCgVleGFjdBgJIAEoCEIJCgdfY2lfbG93QgoKCF9jaV9oaWdoIn8KC0dyYXBoQW5zd2VyEg0KBWdyYXBoGAEgASgJEikKBHJvd3MYAiADKAsyGy5jYXVzZWNhc3QudjEuR3JhcGhFc3RpbWF0ZRINCgVleGFjdBgDIAEoCBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIqYBCg1HcmFwaEVzdGltYXRlEhAKCHZhcmlhYmxlGAEgASgJEg0KBXN0YXRlGAIgASgJEhAKCGVzdGltYXRlGAMgASgBEhMKBmNpX2xvdxgEIAEoAUgAiAEBEhQKB2NpX2hpZ2gYBSABKAFIAYgBARIUCgdmYWN0dWFsGAYgASgBSAKIAQFCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIKCghfZmFjdHVhbCJ6ChZRdWVyeUFkanVzdG1lbnRSZXF1ZXN0EigKBWdyYXBoGAEgASgLMhkuY2F1c2VjYXN0LnYxLkdyYXBoU291cmNlEhEKCXRyZWF0bWVudBgCIAEoCRIPCgdvdXRjb21lGAMgASgJEhIKCmNvdmFyaWF0ZXMYBCADKAkiVQoKQWRqdXN0bWVudBIyCgpjb3ZhcmlhdGVzGAEgAygLMh4uY2F1c2VjYXN0LnYxLkFkanVzdGVkVmFyaWFibGUSEwoLZXhwbGFuYXRpb24YAiABKAkiMQoQQWRqdXN0ZWRWYXJpYWJsZRIQCgh2YXJpYWJsZRgBIAEoCRILCgN3aHkYAiABKAkiagoUQ29tcGFyZUdyYXBoc1JlcXVlc3QSKAoFZ3JhcGgYASABKAsyGS5jYXVzZWNhc3QudjEuR3JhcGhTb3VyY2USKAoFdHJ1dGgYAiABKAsyGS5jYXVzZWNhc3QudjEuR3JhcGhTb3VyY2Ui4QEKD0dyYXBoQ29tcGFyaXNvbhILCgNzaGQYASABKAUSFAoMd2VpZ2h0ZWRfc2hkGAIgASgBEhYKCXByZWNpc2lvbhgDIAEoAUgAiAEBEhMKBnJlY2FsbBgEIAEoAUgBiAEBEg8KAmYxGAUgASgBSAKIAQESEAoDYnNmGAYgASgBSAOIAQESDwoHbWlzc2luZxgHIAEoBRINCgVleHRyYRgIIAEoBRITCgttaXNkaXJlY3RlZBgJIAEoBUIMCgpfcHJlY2lzaW9uQgkKB19yZWNhbGxCBQoDX2YxQgYKBF9ic2YiaAoSU2FtcGxlR3JhcGhSZXF1ZXN0EgwKBG5hbWUYASABKAkSDAoEcm93cxgCIAEoBRIMCgRzZWVkGAMgASgFEigKBW5vaXNlGAQgASgLMhkuY2F1c2VjYXN0LnYxLlNhbXBsZU5vaXNlIk0KC1NhbXBsZU5vaXNlEg8KB21pc3NpbmcYASABKAESDQoFd3JvbmcYAiABKAESDgoGbWVyZ2VkGAMgASgBEg4KBmhpZGRlbhgEIAEoATK7CQoMR3JhcGhTZXJ2aWNlEmUKCkxlYXJuR3JhcGgSHy5jYXVzZWNhc3QudjEuTGVhcm5HcmFwaFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBUdyYXBoEgtKb2JNZXRhZGF0YRJECgtJbXBvcnRHcmFwaBIgLmNhdXNlY2FzdC52MS5JbXBvcnRHcmFwaFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuR3JhcGgSRAoIR2V0R3JhcGgSHS5jYXVzZWNhc3QudjEuR2V0R3JhcGhSZXF1ZXN0GhMuY2F1c2VjYXN0LnYxLkdyYXBoIgSAtRgBElUKCkxpc3RHcmFwaHMSHy5jYXVzZWNhc3QudjEuTGlzdEdyYXBoc1JlcXVlc3QaIC5jYXVzZWNhc3QudjEuTGlzdEdyYXBoc1Jlc3BvbnNlIgSAtRgBEkcKC0RlbGV0ZUdyYXBoEiAuY2F1c2VjYXN0LnYxLkRlbGV0ZUdyYXBoUmVxdWVzdBoWLmdvb2dsZS5wcm90b2J1Zi5FbXB0eRJMCgtFeHBvcnRHcmFwaBIgLmNhdXNlY2FzdC52MS5FeHBvcnRHcmFwaFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmsiBIC1GAEwARJhCghGaXRHcmFwaBIdLmNhdXNlY2FzdC52MS5GaXRHcmFwaFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBUdyYXBoEgtKb2JNZXRhZGF0YRJqCgpDaGVja0dyYXBoEh8uY2F1c2VjYXN0LnYxLkNoZWNrR3JhcGhSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIcykEZCgpHcmFwaENoZWNrEgtKb2JNZXRhZGF0YRJOCgpRdWVyeUdyYXBoEh8uY2F1c2VjYXN0LnYxLlF1ZXJ5R3JhcGhSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkdyYXBoQW5zd2VyIgSAtRgBEmAKE1F1ZXJ5Q291bnRlcmZhY3R1YWwSKC5jYXVzZWNhc3QudjEuUXVlcnlDb3VudGVyZmFjdHVhbFJlcXVlc3QaGS5jYXVzZWNhc3QudjEuR3JhcGhBbnN3ZXIiBIC1GAESSAoIRGlhZ25vc2USHS5jYXVzZWNhc3QudjEuRGlhZ25vc2VSZXF1ZXN0GhcuY2F1c2VjYXN0LnYxLkRpYWdub3NpcyIEgLUYARJXCg9RdWVyeUFkanVzdG1lbnQSJC5jYXVzZWNhc3QudjEuUXVlcnlBZGp1c3RtZW50UmVxdWVzdBoYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50IgSAtRgBElgKDUNvbXBhcmVHcmFwaHMSIi5jYXVzZWNhc3QudjEuQ29tcGFyZUdyYXBoc1JlcXVlc3QaHS5jYXVzZWNhc3QudjEuR3JhcGhDb21wYXJpc29uIgSAtRgBEkwKC1NhbXBsZUdyYXBoEiAuY2F1c2VjYXN0LnYxLlNhbXBsZUdyYXBoUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuayIEgLUYATABYgZwcm90bzM", [file_causecast_v1_common, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
  * A stored graph.
@@ -888,6 +888,153 @@ export const QueryCounterfactualRequestSchema: GenMessage<QueryCounterfactualReq
   messageDesc(file_causecast_v1_graphs, 19);
 
 /**
+ * Asks what caused something.
+ *
+ * @generated from message causecast.v1.DiagnoseRequest
+ */
+export type DiagnoseRequest = Message<"causecast.v1.DiagnoseRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * What is to be explained: categories, each with the state that it was seen in.
+   *
+   * @generated from field: map<string, string> observed = 2;
+   */
+  observed: { [key: string]: string };
+
+  /**
+   * The candidates: categories, each with its normal state.
+   *
+   * @generated from field: map<string, string> causes = 3;
+   */
+  causes: { [key: string]: string };
+
+  /**
+   * Other evidence, which needs no explaining.
+   *
+   * @generated from field: map<string, string> given = 4;
+   */
+  given: { [key: string]: string };
+};
+
+/**
+ * Describes the message causecast.v1.DiagnoseRequest.
+ * Use `create(DiagnoseRequestSchema)` to create a new message.
+ */
+export const DiagnoseRequestSchema: GenMessage<DiagnoseRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_graphs, 20);
+
+/**
+ * The candidates, from the most necessary to the least.
+ *
+ * @generated from message causecast.v1.Diagnosis
+ */
+export type Diagnosis = Message<"causecast.v1.Diagnosis"> & {
+  /**
+   * graphs/{id}
+   *
+   * @generated from field: string graph = 1;
+   */
+  graph: string;
+
+  /**
+   * @generated from field: repeated causecast.v1.CandidateCause rows = 2;
+   */
+  rows: CandidateCause[];
+
+  /**
+   * What `necessity` rests on, and its bounds do not.
+   *
+   * @generated from field: string assumption = 3;
+   */
+  assumption: string;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 4;
+   */
+  warnings: Warning[];
+};
+
+/**
+ * Describes the message causecast.v1.Diagnosis.
+ * Use `create(DiagnosisSchema)` to create a new message.
+ */
+export const DiagnosisSchema: GenMessage<Diagnosis> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_graphs, 21);
+
+/**
+ * One candidate. Every chance is given all of the evidence.
+ *
+ * @generated from message causecast.v1.CandidateCause
+ */
+export type CandidateCause = Message<"causecast.v1.CandidateCause"> & {
+  /**
+   * @generated from field: string cause = 1;
+   */
+  cause: string;
+
+  /**
+   * @generated from field: string normal = 2;
+   */
+  normal: string;
+
+  /**
+   * The chance that it is not in its normal state.
+   *
+   * @generated from field: double posterior = 3;
+   */
+  posterior: number;
+
+  /**
+   * The chance that, had it been normal, something in `observed` would have been otherwise.
+   *
+   * @generated from field: double necessity = 4;
+   */
+  necessity: number;
+
+  /**
+   * The least and the most that necessity can be, under any coupling.
+   *
+   * @generated from field: double lower_bound = 5;
+   */
+  lowerBound: number;
+
+  /**
+   * @generated from field: double upper_bound = 6;
+   */
+  upperBound: number;
+
+  /**
+   * The 95% interval of necessity, if the parameters were fitted to a table.
+   *
+   * @generated from field: optional double ci_low = 7;
+   */
+  ciLow?: number;
+
+  /**
+   * @generated from field: optional double ci_high = 8;
+   */
+  ciHigh?: number;
+
+  /**
+   * False if it was simulated.
+   *
+   * @generated from field: bool exact = 9;
+   */
+  exact: boolean;
+};
+
+/**
+ * Describes the message causecast.v1.CandidateCause.
+ * Use `create(CandidateCauseSchema)` to create a new message.
+ */
+export const CandidateCauseSchema: GenMessage<CandidateCause> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_graphs, 22);
+
+/**
  * The answer to a query.
  *
  * @generated from message causecast.v1.GraphAnswer
@@ -923,7 +1070,7 @@ export type GraphAnswer = Message<"causecast.v1.GraphAnswer"> & {
  * Use `create(GraphAnswerSchema)` to create a new message.
  */
 export const GraphAnswerSchema: GenMessage<GraphAnswer> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 20);
+  messageDesc(file_causecast_v1_graphs, 23);
 
 /**
  * A state's probability, or a number's mean or counterfactual value.
@@ -974,7 +1121,7 @@ export type GraphEstimate = Message<"causecast.v1.GraphEstimate"> & {
  * Use `create(GraphEstimateSchema)` to create a new message.
  */
 export const GraphEstimateSchema: GenMessage<GraphEstimate> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 21);
+  messageDesc(file_causecast_v1_graphs, 24);
 
 /**
  * Asks what to adjust for.
@@ -1010,7 +1157,7 @@ export type QueryAdjustmentRequest = Message<"causecast.v1.QueryAdjustmentReques
  * Use `create(QueryAdjustmentRequestSchema)` to create a new message.
  */
 export const QueryAdjustmentRequestSchema: GenMessage<QueryAdjustmentRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 22);
+  messageDesc(file_causecast_v1_graphs, 25);
 
 /**
  * A valid adjustment set.
@@ -1034,7 +1181,7 @@ export type Adjustment = Message<"causecast.v1.Adjustment"> & {
  * Use `create(AdjustmentSchema)` to create a new message.
  */
 export const AdjustmentSchema: GenMessage<Adjustment> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 23);
+  messageDesc(file_causecast_v1_graphs, 26);
 
 /**
  * One member of an adjustment set.
@@ -1058,7 +1205,7 @@ export type AdjustedVariable = Message<"causecast.v1.AdjustedVariable"> & {
  * Use `create(AdjustedVariableSchema)` to create a new message.
  */
 export const AdjustedVariableSchema: GenMessage<AdjustedVariable> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 24);
+  messageDesc(file_causecast_v1_graphs, 27);
 
 /**
  * Gives a graph, and the truth to score it against.
@@ -1084,7 +1231,7 @@ export type CompareGraphsRequest = Message<"causecast.v1.CompareGraphsRequest"> 
  * Use `create(CompareGraphsRequestSchema)` to create a new message.
  */
 export const CompareGraphsRequestSchema: GenMessage<CompareGraphsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 25);
+  messageDesc(file_causecast_v1_graphs, 28);
 
 /**
  * How far a graph is from the truth. A share of nothing is unset.
@@ -1149,7 +1296,7 @@ export type GraphComparison = Message<"causecast.v1.GraphComparison"> & {
  * Use `create(GraphComparisonSchema)` to create a new message.
  */
 export const GraphComparisonSchema: GenMessage<GraphComparison> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 26);
+  messageDesc(file_causecast_v1_graphs, 29);
 
 /**
  * Asks for rows.
@@ -1183,7 +1330,7 @@ export type SampleGraphRequest = Message<"causecast.v1.SampleGraphRequest"> & {
  * Use `create(SampleGraphRequestSchema)` to create a new message.
  */
 export const SampleGraphRequestSchema: GenMessage<SampleGraphRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 27);
+  messageDesc(file_causecast_v1_graphs, 30);
 
 /**
  * The faults of real tables, each as a share.
@@ -1225,7 +1372,7 @@ export type SampleNoise = Message<"causecast.v1.SampleNoise"> & {
  * Use `create(SampleNoiseSchema)` to create a new message.
  */
 export const SampleNoiseSchema: GenMessage<SampleNoise> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_graphs, 28);
+  messageDesc(file_causecast_v1_graphs, 31);
 
 /**
  * Learns, stores and questions causal graphs.
@@ -1324,7 +1471,7 @@ export const GraphService: GenService<{
     output: typeof GraphAnswerSchema;
   },
   /**
-   * Gives what one row's numbers would have been under an intervention.
+   * Gives what one row's values would have been under an intervention.
    *
    * @generated from rpc causecast.v1.GraphService.QueryCounterfactual
    */
@@ -1332,6 +1479,16 @@ export const GraphService: GenService<{
     methodKind: "unary";
     input: typeof QueryCounterfactualRequestSchema;
     output: typeof GraphAnswerSchema;
+  },
+  /**
+   * Ranks the candidate causes of what was observed by their probability of necessity.
+   *
+   * @generated from rpc causecast.v1.GraphService.Diagnose
+   */
+  diagnose: {
+    methodKind: "unary";
+    input: typeof DiagnoseRequestSchema;
+    output: typeof DiagnosisSchema;
   },
   /**
    * Chooses what to adjust for.
