@@ -62,9 +62,12 @@ class Castle(nn.Module):
 
     def predict(self, x: Tensor, node: int) -> Tensor:
         """One variable's part of `forward`."""
-        hidden = x @ (self.first[:, node] * self.mask[:, node]) + self.first_bias[node]
         block = self.layout.block(node)
-        return self._shared(hidden) @ self.last[block].T + self.last_bias[block]
+        return self.features(x, node) @ self.last[block].T + self.last_bias[block]
+
+    def features(self, x: Tensor, node: int) -> Tensor:
+        """[row, hidden]: what that variable's last layer reads."""
+        return self._shared(x @ (self.first[:, node] * self.mask[:, node]) + self.first_bias[node])
 
     def strengths(self) -> Tensor:
         squares = self.membership @ (self.first * self.mask).square().sum(dim=-1)

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing, quote
 from causecast_models.networks.castle import Castle
+from causecast_models.networks.intervals import ErrorModel
 from causecast_models.networks.model import Network, Scores
 from causecast_models.networks.trainer import Trainer
 from causecast_models.notes import Note
@@ -25,14 +26,18 @@ def score(trainer: Trainer, castle: Castle) -> Scores:
     return Scores(loss, baseline, float(np.mean(outputs.argmax(axis=1) == truth.argmax(axis=1))))
 
 
-def error_quantiles(trainer: Trainer, castle: Castle) -> tuple[float, ...]:
-    if trainer.column.states:
+def error_quantiles(
+    trainer: Trainer, castle: Castle, model: ErrorModel | None
+) -> tuple[float, ...]:
+    if model is None:
         return ()
     outputs, truth = trainer.held_out_outputs(castle)
     errors = (truth - outputs)[:, 0] * trainer.column.sd
+    errors /= model.sd(castle, trainer.target, trainer.held_out)
     low, high = np.quantile(errors, [0.025, 0.975], method="weibull")
-    # Under 39 rows cannot give these quantiles, so an approximate t interval is the minimum.
-    least = np.sqrt(np.mean(errors**2)) * (1.96 + 4 / len(errors)) if len(errors) < 39 else 0
+    # Few rows give these quantiles badly, and they also stopped the training. An approximate t
+    # interval is then the minimum.
+    least = np.sqrt(np.mean(errors**2)) * (1.96 + 4 / len(errors)) if len(errors) < 100 else 0
     return float(min(low, -least)), float(max(high, least))
 
 

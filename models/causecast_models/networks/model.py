@@ -14,6 +14,7 @@ from causecast_models.errors import invalid_option, quote
 from causecast_models.networks import upgrades
 from causecast_models.networks.castle import Castle
 from causecast_models.networks.constraints import Violation
+from causecast_models.networks.intervals import ErrorModel
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, checkpoint, silent
@@ -70,7 +71,8 @@ class Network:
     held_out_rows: int
     scores: Scores
     error_quantiles: tuple[float, ...]
-    """The 2.5% and 97.5% quantiles of a numeric target's held-out errors."""
+    """The 2.5% and 97.5% quantiles of a numeric target's held-out errors, each over its own
+    standard deviation from `errors`."""
     residual_quantiles: Floats
     """[2, column]: the 0.5% and 99.5% quantiles of each standardised variable's residuals."""
     refits: tuple[Weights, ...] = ()
@@ -80,6 +82,8 @@ class Network:
     refinement: tuple[RefinementPoint, ...] = ()
     augmented: bool = False
     notes: tuple[Note, ...] = ()
+    errors: ErrorModel | None = None
+    """None for a class, and in format 1, where every row has the same interval."""
 
     def __post_init__(self) -> None:
         expected = Castle.weight_shapes(self.layout, self.hidden_width)
@@ -123,10 +127,16 @@ class Network:
                 answer["probability"] = expected[:, column.positive]
             answer |= {f"p_{state}": p for state, p in zip(column.states, expected.T, strict=True)}
         else:
-            low, high = (expected[:, 0] + error for error in self.error_quantiles)
+            sds = np.concatenate([self._error_sds(block) for block in in_blocks(rows, progress)])
+            low, high = (expected[:, 0] + error * sds for error in self.error_quantiles)
             answer = {"prediction": expected[:, 0], "low": low, "high": high}
         answer["supported"] = self.layout.covers(rows, self.inputs)
         return self.layout.withhold_unseen(pa.table(answer), rows, self.inputs)
+
+    def _error_sds(self, rows: Floats) -> Floats:
+        return (
+            self.errors.sd(self._castle, self.target, rows) if self.errors else np.ones(len(rows))
+        )
 
     def point_predictions(self, table: Table, target: str, progress: Progress = silent) -> Floats:
         """Each row's mean, or its probability of the positive class, for ranking predictors."""

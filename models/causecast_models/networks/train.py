@@ -14,10 +14,12 @@ from causecast_models.networks import augmentation, diagnostics
 from causecast_models.networks.castle import HIDDEN_WIDTH, Castle
 from causecast_models.networks.constraints import Constraints
 from causecast_models.networks.diagnostics import score
+from causecast_models.networks.intervals import fit_error_model
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.networks.model import Network, RefinementPoint
 from causecast_models.networks.options import NetworkOptions
 from causecast_models.networks.permissions import Permissions, permissions
+from causecast_models.networks.prior import penalty_factors
 from causecast_models.networks.refinement import for_refinement, strongest_dag, thresholds
 from causecast_models.networks.rows import check_size, read_training_table, split_rows
 from causecast_models.networks.trainer import Trainer
@@ -35,8 +37,13 @@ def train_network(
     graph: StoredGraph | None = None,
     progress: Progress = silent,
     spread: Spread = in_turn,
+    prior: StoredGraph | None = None,
 ) -> Network:
+    """A `graph` is certain, and rules inputs out. A `prior` only makes some likelier."""
     progress("Reading the table", 0)
+    if prior:
+        prior.columns(table, allow_absent=False)
+        prior.graph.find(options.target, "prior")
     reading, target, count = read_training_table(table, options, graph)
     variables, clusters = reading.variables, reading.clusters
     columns = (Column.of(v, options.positive * (n == target)) for n, v in enumerate(variables))
@@ -48,6 +55,8 @@ def train_network(
     fitted, held = split_rows(encoded, variables[target], options.seed, clusters)
     held_out, units = encoded[held], None if clusters is None else clusters[fitted]
     trainer = Trainer(layout, target, encoded[fitted], held_out, constraints, options.seed, units)
+    if prior:
+        trainer = replace(trainer, penalty_factors=penalty_factors(prior.graph, layout.names))
     extra = _new_rows(trainer, allowed) if options.augment else None
 
     is_full = allowed.guidance == "full"
@@ -65,18 +74,22 @@ def train_network(
     refits = tuple(spread(tasks)) if is_full else ()
     points = _refine(trainer, castle, strengths, refining, spread) if options.refine else ()
 
+    errors = (
+        None if trainer.column.states else fit_error_model(castle, target, trainer.rows, held_out)
+    )
     model = Network(
         layout=layout,
         target=target,
         permitted=allowed.matrix,
-        guidance=allowed.guidance,
+        guidance="prior" if prior and allowed.guidance == "none" else allowed.guidance,
         hidden_width=HIDDEN_WIDTH,
         weights=weights_of(castle),
         strengths=strengths,
         rows=count,
         held_out_rows=len(held_out) * count // len(encoded),
         scores=score(trainer, castle),
-        error_quantiles=diagnostics.error_quantiles(trainer, castle),
+        error_quantiles=diagnostics.error_quantiles(trainer, castle, errors),
+        errors=errors,
         residual_quantiles=diagnostics.residual_quantiles(trainer, castle),
         refits=refits,
         violations=constraints.violations(castle, torch.from_numpy(held_out)),

@@ -55,6 +55,8 @@ class Trainer:
     seed: int
     clusters: Ints | None = None
     """Those of the training rows."""
+    penalty_factors: Floats | None = None
+    """[input, variable], from a graph as a prior."""
 
     @property
     def column(self) -> Column:
@@ -88,7 +90,8 @@ class Trainer:
 
             sum_k w_k (e_k + sparsity sqrt(e_k) sum_i c log(1 + W[i, k] / c)) + (h^2 / 2 + h) / 32
 
-        plus the constraints' penalty. `extra` rows fill half of each batch. Training stops early
+        plus the constraints' penalty. A prior multiplies each term of the inner sum.
+        `extra` rows fill half of each batch. Training stops early
         on the held-out rows, unless `stop_at` fixes the number of steps.
         """
         device, may_cycle = best_device(), bool((permitted & permitted.T).any())
@@ -105,6 +108,10 @@ class Trainer:
         weights = torch.ones_like(validated)
         weights[self.target] = TARGET_WEIGHT
 
+        factors = torch.ones((), device=device)
+        if self.penalty_factors is not None:
+            factors = torch.from_numpy(self.penalty_factors).to(device)
+
         steps = 0 if start is None else 2 * WARM_UP
 
         def loss(network: Castle, batch: Ints) -> Tensor:
@@ -116,7 +123,7 @@ class Trainer:
             # As in the square-root lasso, a variable that is well predicted is penalised less.
             penalty = sparsity * min(1, steps / WARM_UP) * errors.detach().sqrt()
             sizes = LOG_PENALTY_SCALE * torch.log1p(strengths / LOG_PENALTY_SCALE)
-            total: Tensor = weights @ (errors + penalty * sizes.sum(dim=0))
+            total: Tensor = weights @ (errors + penalty * (factors * sizes).sum(dim=0))
             if may_cycle:
                 cyclic = acyclicity(strengths)
                 total += (cyclic**2 / 2 + cyclic) / PAPER_BATCH

@@ -96,7 +96,12 @@ def what_if(
 
 def _check_graph(model: Network) -> None:
     if model.guidance != "full":
-        had = {"none": "no graph", "partial": "a partial graph", "learned": "a learned graph"}
+        had = {
+            "none": "no graph",
+            "partial": "a partial graph",
+            "learned": "a learned graph",
+            "prior": "only a prior",
+        }
         raise Unanswerable(
             "NEEDS_FULL_GRAPH",
             f"This network has {had[model.guidance]}, so its inputs may not be causes. A what-if "
