@@ -8,6 +8,7 @@ from causecast.arguments import Date, Names, text
 from causecast.channels import File
 from causecast.connection import Connection, build
 from causecast.errors import to_notes
+from causecast.exports import Rows
 from causecast.feed import Feed
 from causecast.forecast_frames import answer_frame, place_names
 from causecast.impact import Impact, impact_in_log
@@ -55,6 +56,11 @@ class Forecaster(Feed, InterventionQuestions, Reportable):
     def validation(self) -> "pd.DataFrame":
         """Scores on the latest training periods, beside three simple rules'."""
         return to_frame(pb.Score, self._message.validation)
+
+    @property
+    def attention(self) -> "pd.DataFrame":
+        """source, prior, here, nearby, overruled: what the model attends to, from 0 to 1."""
+        return to_frame(pb.Attention, self._message.attention)
 
     def forecast(
         self,
@@ -186,3 +192,8 @@ class Backtest(Reportable):
 
     def __repr__(self) -> str:
         return "\n".join([*(f"Warning: {note}" for note in self.warnings), self.scores.to_string()])
+
+
+def most_attended(rows: Rows, most: int = 10) -> Rows:
+    """Any that overruled the user, and then the highest."""
+    return sorted(rows, key=lambda r: (-r["overruled"], -max(r["here"], r["nearby"] or 0)))[:most]

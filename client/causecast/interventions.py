@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from causecast.arguments import Date, Names, text, texts
 from causecast.connection import Connection, build
@@ -129,6 +129,7 @@ class InterventionQuestions:
 
 
 def _steps(plan: "Mapping[str, Names] | pd.DataFrame") -> list[pb.Intervention]:
+    rows: list[dict[str, Any]]
     if isinstance(plan, Mapping):
         rows = [
             {"treatment": t, "location": p} for t, places in plan.items() for p in texts(places)

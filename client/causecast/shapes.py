@@ -58,7 +58,8 @@ def rings(geometry: Geometry) -> Iterator[list[tuple[float, float]]]:
         for part in coordinates:
             yield from rings({"type": kind.removeprefix("Multi"), "coordinates": part})
     elif coordinates:
-        for ring in {"Point": [[coordinates]], "LineString": [coordinates]}.get(kind, coordinates):
+        nested = {"Point": [[coordinates]], "LineString": [coordinates]}
+        for ring in nested.get(kind) or coordinates:
             yield [(float(point[0]), float(point[1])) for point in ring]
 
 

@@ -8,8 +8,8 @@ from typer import Argument, BadParameter, Option
 from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import ModelName, Several, Text, split
-from causecast.cli.output import note_records, say, show_table
-from causecast.forecaster import Forecaster
+from causecast.cli.output import note_records, say, show_table, show_tables
+from causecast.forecaster import Forecaster, most_attended
 from causecast.records import to_rows
 from causecast.v1.forecasts_options import RUN_BACKTEST, TRAIN_FORECASTER
 
@@ -118,3 +118,4 @@ def _describe(model: Forecaster, record: dict[str, Any]) -> None:
     say()
     say(f"Validation, {record['validation_from']} to {until}")
     show_table(record["validation"], places=4)
+    show_tables({"What it attends to": most_attended(record["attention"])}, places=2)

@@ -136,7 +136,7 @@ class Invocation:
         """An answer: its warnings lead, and `columns` are those worth reading. GeoJSON needs the
         `model`."""
         rows, about = to_rows(frame), frame.attrs
-        document = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
+        document: object = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
         if model and self.output and self.output.suffix.lower() == GEOJSON:
             document = model.geojson(frame, self.shapes)
         if self.deliver(document, rows, about["warnings"], list(frame.columns)):

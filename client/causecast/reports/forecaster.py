@@ -1,6 +1,7 @@
 """A forecaster's report: what comes next, what acting would change, and how good it has been."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from causecast.errors import DataWarning
-from causecast.forecaster import Forecaster
+from causecast.forecaster import Forecaster, most_attended
 from causecast.records import to_rows
 from causecast.reports import plans
 from causecast.reports.backtest import CAVEAT, accuracy, comparison, score_table
@@ -57,6 +58,7 @@ def compose(
             _by_place(record, first, key, shapes),
             _history(model, forecast, total, str(first.location.iloc[0])),
             _drivers(model, str(first.location.iloc[0])),
+            *_attention(record),
             *plans.sections(model, first.location.tolist(), by_count, plan),
             *accuracy(record["validation"], record["calibration"]),
         ]
@@ -124,6 +126,18 @@ def _drivers(model: Forecaster, place: str) -> Section:
         f"expected. {drivers.attrs['note']}",
         [bars(others.driver.tolist(), others.contribution.tolist(), "Events added", form)],
     )
+
+
+def _attention(record: dict[str, Any]) -> Iterator[Section]:
+    if rows := most_attended(record["attention"]):
+        names = [row["source"] + " (overruled)" * row["overruled"] for row in rows]
+        start = "your graph" if record["options"]["knowledge"] else "the estimated effects"
+        yield Section(
+            "What it attends to",
+            f"The chance that each helps to forecast, here or next door. It starts from {start}, "
+            "and the data can overrule that. What helps to forecast need not be a cause.",
+            [bars(names, [max(r["here"], r["nearby"] or 0) for r in rows], "Attention", "{:.0%}")],
+        )
 
 
 @chart

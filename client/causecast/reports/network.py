@@ -18,6 +18,7 @@ from causecast.wording import listed
 GUIDANCE = {
     "none": "It was given no graph, so it may rely on effects of the target, and fail when their "
     "distribution changes.",
+    "prior": "Its graph was only a prior, so an input need not be a cause.",
     "partial": "Its graph is partial, so a permitted input need not be a cause.",
     "learned": "Its graph was learned from data, so a permitted input need not be a cause.",
     "full": "Its inputs are the target's causes, as far as your graph is right.",

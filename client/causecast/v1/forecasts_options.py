@@ -75,6 +75,10 @@ class TrainForecasterOptions(TypedDict, total=False):
     'Also train on copies of the log with spurious and lost events, for a noisy feed.'
     seed: int | None
     'The same seed gives the same result.'
+    knowledge: GraphLike | None
+    'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
+    causality_maps: bool | None
+    "Also read the causality maps of the types' recent levels."
 
 
 TRAIN_FORECASTER = RequestOptions(
@@ -114,6 +118,8 @@ TRAIN_FORECASTER = RequestOptions(
         Option('bounds_weight', 'options.bounds_weight', 'float', 'The weight of that penalty. By default it is chosen on the validation periods.', None),
         Option('noise_augmentation', 'options.noise_augmentation', 'bool', 'Also train on copies of the log with spurious and lost events, for a noisy feed.', None),
         Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
+        Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
+        Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
     ),
 )
 
@@ -179,6 +185,10 @@ class RunBacktestOptions(TypedDict, total=False):
     'Also train on copies of the log with spurious and lost events, for a noisy feed.'
     seed: int | None
     'The same seed gives the same result.'
+    knowledge: GraphLike | None
+    'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
+    causality_maps: bool | None
+    "Also read the causality maps of the types' recent levels."
     refit_every: int | None
     'Train again after every so many periods. By default, never.'
 
@@ -218,6 +228,8 @@ RUN_BACKTEST = RequestOptions(
         Option('bounds_weight', 'options.bounds_weight', 'float', 'The weight of that penalty. By default it is chosen on the validation periods.', None),
         Option('noise_augmentation', 'options.noise_augmentation', 'bool', 'Also train on copies of the log with spurious and lost events, for a noisy feed.', None),
         Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
+        Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
+        Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
         Option('test_from', 'test_from', 'date', 'The first period to forecast.', None),
         Option('refit_every', 'refit_every', 'int', 'Train again after every so many periods. By default, never.', None),
     ),

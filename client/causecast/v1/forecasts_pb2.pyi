@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from causecast.v1 import common_pb2 as _common_pb2
+from causecast.v1 import graphs_pb2 as _graphs_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -170,6 +171,8 @@ class ForecasterOptions(_message.Message):
     BOUNDS_WEIGHT_FIELD_NUMBER: _builtins.int
     NOISE_AUGMENTATION_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    KNOWLEDGE_FIELD_NUMBER: _builtins.int
+    CAUSALITY_MAPS_FIELD_NUMBER: _builtins.int
     outcome: _builtins.str
     """The event type to forecast."""
     horizon: _builtins.int
@@ -190,6 +193,8 @@ class ForecasterOptions(_message.Message):
     """Also train on copies of the log with spurious and lost events, for a noisy feed."""
     seed: _builtins.int
     """The same seed gives the same result."""
+    causality_maps: _builtins.bool
+    """Also read the causality maps of the types' recent levels."""
     @_builtins.property
     def treatments(self) -> Global___Treatments:
         """The event types whose effects are estimated. Unset means every other type, and empty none."""
@@ -201,6 +206,12 @@ class ForecasterOptions(_message.Message):
     @_builtins.property
     def known_ahead(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Covariates, such as holidays, whose value on the forecast date may be used."""
+
+    @_builtins.property
+    def knowledge(self) -> _graphs_pb2.GraphSource:
+        """What causes what, among the event types and covariates. It is a prior on what to attend to,
+        which the data can overrule, and it names the mediators.
+        """
 
     def __init__(
         self,
@@ -218,10 +229,12 @@ class ForecasterOptions(_message.Message):
         bounds_weight: _builtins.float | None = ...,
         noise_augmentation: _builtins.bool = ...,
         seed: _builtins.int | None = ...,
+        knowledge: _graphs_pb2.GraphSource | None = ...,
+        causality_maps: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "gate", b"gate", "horizon", b"horizon", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "treatments", b"treatments"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "gate", b"gate", "horizon", b"horizon", "knowledge", b"knowledge", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "treatments", b"treatments"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "gate", b"gate", "horizon", b"horizon", "known_ahead", b"known_ahead", "mediators", b"mediators", "noise_augmentation", b"noise_augmentation", "outcome", b"outcome", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "train_until", b"train_until", "treatments", b"treatments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "causality_maps", b"causality_maps", "gate", b"gate", "horizon", b"horizon", "knowledge", b"knowledge", "known_ahead", b"known_ahead", "mediators", b"mediators", "noise_augmentation", b"noise_augmentation", "outcome", b"outcome", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "train_until", b"train_until", "treatments", b"treatments"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__bounds: _TypeAlias = _typing.Literal["bounds"]  # noqa: Y015
     _WhichOneofArgType__bounds: _TypeAlias = _typing.Literal["_bounds", b"_bounds"]  # noqa: Y015
@@ -440,6 +453,7 @@ class Forecaster(_message.Message):
     CELL_HEIGHT_FIELD_NUMBER: _builtins.int
     CELL_WIDTH_FIELD_NUMBER: _builtins.int
     REGIONS_FIELD_NUMBER: _builtins.int
+    ATTENTION_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -483,6 +497,8 @@ class Forecaster(_message.Message):
     def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The columns of the table of locations, by which forecasts can be totalled."""
 
+    @_builtins.property
+    def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]: ...
     def __init__(
         self,
         *,
@@ -504,14 +520,55 @@ class Forecaster(_message.Message):
         cell_height: _builtins.float = ...,
         cell_width: _builtins.float = ...,
         regions: _abc.Iterable[_builtins.str] | None = ...,
+        attention: _abc.Iterable[Global___Attention] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Forecaster: _TypeAlias = Forecaster  # noqa: Y015
+
+@_typing.final
+class Attention(_message.Message):
+    """How far the forecaster attends to one event type or covariate. Each figure is a chance that it
+    helps to forecast the outcome.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    PRIOR_FIELD_NUMBER: _builtins.int
+    HERE_FIELD_NUMBER: _builtins.int
+    NEARBY_FIELD_NUMBER: _builtins.int
+    OVERRULED_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    prior: _builtins.float
+    """From the knowledge graph or, without one, from the estimated effects."""
+    here: _builtins.float
+    """Once the data is weighed: at the place itself, and next door."""
+    nearby: _builtins.float
+    overruled: _builtins.bool
+    """The data contradicts the knowledge graph."""
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        prior: _builtins.float = ...,
+        here: _builtins.float = ...,
+        nearby: _builtins.float | None = ...,
+        overruled: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_nearby", b"_nearby", "nearby", b"nearby"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nearby", b"_nearby", "here", b"here", "nearby", b"nearby", "overruled", b"overruled", "prior", b"prior", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__nearby: _TypeAlias = _typing.Literal["nearby"]  # noqa: Y015
+    _WhichOneofArgType__nearby: _TypeAlias = _typing.Literal["_nearby", b"_nearby"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__nearby) -> _WhichOneofReturnType__nearby | None: ...
+
+Global___Attention: _TypeAlias = Attention  # noqa: Y015
 
 @_typing.final
 class Position(_message.Message):

@@ -55,6 +55,8 @@ class TrainNetworkOptions(TypedDict, total=False):
     'Every row is a unit of its own, even where rows repeat.'
     baseline: Names | None
     'Covariates that were measured before the treatment, however like the outcome they are.'
+    prior: GraphLike | None
+    'A graph that may be wrong, such as a learned one. Its edges are likelier inputs, by their confidence, and the data can overrule it.'
 
 
 TRAIN_NETWORK = RequestOptions(
@@ -84,6 +86,7 @@ TRAIN_NETWORK = RequestOptions(
         Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
         Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
         Option('baseline', 'table_options.baseline', 'list of text', 'Covariates that were measured before the treatment, however like the outcome they are.', None),
+        Option('prior', 'prior', 'GraphSource', 'A graph that may be wrong, such as a learned one. Its edges are likelier inputs, by their confidence, and the data can overrule it.', None),
     ),
 )
 

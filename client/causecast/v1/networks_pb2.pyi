@@ -33,6 +33,7 @@ class TrainNetworkRequest(_message.Message):
     GRAPH_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
+    PRIOR_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
     new version.
@@ -51,6 +52,12 @@ class TrainNetworkRequest(_message.Message):
 
     @_builtins.property
     def table_options(self) -> _common_pb2.TableOptions: ...
+    @_builtins.property
+    def prior(self) -> _graphs_pb2.GraphSource:
+        """A graph that may be wrong, such as a learned one. Its edges are likelier inputs, by their
+        confidence, and the data can overrule it.
+        """
+
     def __init__(
         self,
         *,
@@ -60,10 +67,11 @@ class TrainNetworkRequest(_message.Message):
         graph: _graphs_pb2.GraphSource | None = ...,
         request_id: _builtins.str = ...,
         table_options: _common_pb2.TableOptions | None = ...,
+        prior: _graphs_pb2.GraphSource | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "options", b"options", "prior", b"prior", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph", b"graph", "model_id", b"model_id", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "graph", b"graph", "model_id", b"model_id", "options", b"options", "prior", b"prior", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -213,7 +221,7 @@ class Network(_message.Message):
     version: _builtins.int
     target: _builtins.str
     guidance: _builtins.str
-    """"none", "partial", "learned", or "full": the user's own DAG, which allows what-if."""
+    """"none", "prior", "partial", "learned", or "full": the user's own DAG, which allows what-if."""
     rows: _builtins.int
     held_out_rows: _builtins.int
     loss: _builtins.float

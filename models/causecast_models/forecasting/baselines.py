@@ -71,7 +71,7 @@ class Baselines:
         return Summary(1 - np.searchsorted(changes, needed) / len(changes), last, quantiles)
 
 
-def _dispersion(counts: Floats, means: Floats) -> float:
+def _dispersion(counts: np.ndarray, means: Floats) -> float:
     dispersion = 1.0
     for _ in range(3):
         z = z_score(counts, means, dispersion)

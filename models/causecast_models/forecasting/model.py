@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from causecast_models.arrays import Floats, Weights
 from causecast_models.forecasting.effects.dynamics.model import Dynamics
+from causecast_models.forecasting.effects.priors import Attended
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.features.inputs import Scales
@@ -32,6 +33,7 @@ class Forecaster:
     dynamics: Dynamics | None = None
     """None with no treatments, and in models stored in format 1."""
     natural_course_error: float = 0.0
+    attention: tuple[Attended, ...] = ()
 
     @property
     def summaries(self) -> list[EffectSummary]:

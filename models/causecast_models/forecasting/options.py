@@ -13,6 +13,15 @@ _RANGES = {
 
 
 @dataclass(frozen=True)
+class Link:
+    """An edge of the user's graph. Since causes act with a lag, the edges may form cycles."""
+
+    source: str
+    target: str
+    confidence: float = 1.0
+
+
+@dataclass(frozen=True)
 class ForecasterOptions:
     outcome: str
     treatments: dict[str, str] | None = None
@@ -31,6 +40,9 @@ class ForecasterOptions:
     """The mu of the constraint loss; chosen on the validation period if not given."""
     noise_augmentation: bool = False
     seed: int = 0
+    knowledge: tuple[Link, ...] = ()
+    """What causes what, among the event types and covariates: a prior that data can overrule."""
+    causality_maps: bool = False
 
     def __post_init__(self) -> None:
         if not self.outcome:

@@ -19,11 +19,18 @@ from causecast_models.forecasting.effects.dynamics.averages import (
 )
 from causecast_models.forecasting.effects.dynamics.fit import fit_dynamics
 from causecast_models.forecasting.effects.dynamics.history import History
+from causecast_models.forecasting.effects.priors import (
+    Attended,
+    attended,
+    attention_priors,
+    overruled_notes,
+)
 from causecast_models.forecasting.effects.treatment_effects import EffectStudy
 from causecast_models.forecasting.ensemble import MEMORY, lookback, members, serve
 from causecast_models.forecasting.features.inputs import Features, build_features
 from causecast_models.forecasting.features.task import Task, settle_task
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.nn.attention import fit_attention
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.crossfit import (
     CrossFit,
@@ -85,6 +92,24 @@ def _train(
     # Tuning sees features whose own regressions also stop before the validation periods.
     earlier = _with_noisy_copies(prepare(task, log, task.validation_from), log)
     trial = [replace(view, batcher=batcher) for view, batcher in zip(views, earlier, strict=True)]
+    attention: tuple[Attended, ...] = ()
+    if task.attends:
+        # The effects have seen the validation periods, so they give no prior to the trial.
+        priors = attention_priors(task, [s for one in causal["effects"] for s in one.summaries])
+        early, final = side_by_side(
+            [
+                partial(
+                    fit_attention,
+                    trial[0].batcher,
+                    task.validation_from,
+                    attention_priors(task),
+                    progress,
+                ),
+                partial(fit_attention, clean, task.train_periods, priors, progress),
+            ]
+        )
+        trial[0], views[0] = replace(trial[0], attention=early), replace(views[0], attention=final)
+        attention = tuple(attended(task, priors, final.chances))
     tuned = tune_predictor(trial, portion(progress, 0, 0.5), spread)
     compared, held_out = _validate(trial[0], tuned.network)
     del trial
@@ -102,7 +127,12 @@ def _train(
         validation=validation,
         calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
         held_out=held_out,
-        notes=(*no_gain_notes(compared, validation, "validation"), *_notes(task, clean.features)),
+        attention=attention,
+        notes=(
+            *no_gain_notes(compared, validation, "validation"),
+            *overruled_notes(attention),
+            *_notes(task, clean.features),
+        ),
     )
 
 

@@ -16,6 +16,7 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
         "rate_half_lives": [1, 3, 7, 14, 28, 56, 112, 448],
         "treatment_half_life": 56,
         "reads_growth": False,
+        "attends": False,
         "prior_periods": 0.5,
         "years_for_seasons": 1.9,
         "surge_ratio": 1.5,
@@ -31,7 +32,9 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
         "head_scale": 0.3,
         "log_dispersion_offset": -1.5,
     }
-    model |= {"held_out": None, "dynamics": None, "natural_course_error": 0.0}
+    model |= {"held_out": None, "dynamics": None, "natural_course_error": 0.0, "attention": []}
+    model["task"]["knowledge"] = []
+    model["task"]["options"] |= {"knowledge": [], "causality_maps": False}
     for score in model["validation"]:
         score |= {"pinball": None, "coverage": None}
     rename(model["task"], rhythms="frequencies")

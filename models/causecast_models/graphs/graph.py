@@ -51,6 +51,18 @@ class Edge:
         """Whether it could point either way."""
         return self.arrow == "--" or self.tentative
 
+    @property
+    def arcs(self) -> list[tuple[str, str, float]]:
+        """Each direction that it may have, with the confidence in it, for use as a prior."""
+        present = 1.0 if self.confidence is None else self.confidence
+        if self.arrow in ("->", "o->") and not self.tentative:
+            sure = present if self.direction_confidence is None else self.direction_confidence
+            shares = (present + sure) / 2, (present - sure) / 2
+        else:
+            shares = present / 2, present / 2
+        both = (self.source, self.target, shares[0]), (self.target, self.source, shares[1])
+        return [arc for arc in both if arc[2] > 0]
+
     def __str__(self) -> str:
         return f"{quote(self.source)} {self.arrow} {quote(self.target)}"
 

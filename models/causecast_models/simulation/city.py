@@ -166,6 +166,12 @@ class City:
         forced = np.stack([np.where(chosen, arm, FREE) for arm in (0, 1)])[:, :, None]
         return self.follow(day, forced, lead, draws)[0, :, :, -1]
 
+    @property
+    def risks(self) -> Floats:
+        """[day, district]: the true chance of unrest, given all that came before, hidden or not."""
+        states = _State(*(values[:-1] for values in self._states.values()))
+        return self._expected(states)[0]
+
     def follow(self, day: int, forced: Ints, leads: int, draws: int = 200, seed: int = 0) -> Floats:
         """The chance of unrest and its expected count, on each of the days after `day`.
 
@@ -212,6 +218,7 @@ class City:
         m, shape = self.mechanism, state.tension.shape
         shock = m.shock * random.standard_normal(shape)
         chance, rate = self._expected(state)
+        unrest: Ints
         if m.hurdle:
             unrest = (random.random(shape) < chance) * (1 + random.poisson(HURDLE_EXCESS, shape))
         else:

@@ -25,7 +25,7 @@ def _waves(random: np.random.Generator, shape: Shape) -> Floats:
         heights = random.lognormal(0.7, 0.8) * random.lognormal(0, 0.4, shape[1])
         distance = (weeks - peak - random.normal(0, 2, shape[1])) / random.uniform(2, 5)
         rates += heights / np.cosh(np.clip(distance, -50, 50)) ** 2
-    return np.log(rates)
+    return np.asarray(np.log(rates))
 
 
 def _trends(random: np.random.Generator, shape: Shape) -> Floats:
@@ -86,7 +86,7 @@ class Panel:
         pattern = PATTERNS[self.pattern](random, shape)
         sizes = random.normal(0, 0.7, self.places)
         noise = random.normal(0, random.uniform(0.04, 0.2), shape)
-        return random.poisson(self.mean * np.exp(pattern - pattern.mean(axis=0) + sizes + noise))
+        return np.asarray(random.poisson(self.mean * np.exp(pattern - pattern.mean(axis=0) + sizes + noise)))
 
     @property
     def locations(self) -> pd.DataFrame:

@@ -40,7 +40,7 @@ class Limits:
 
     def scratch(self) -> IO[bytes]:
         """A file that moves to disk once it is large. It has no name, so no crash can leave it."""
-        return SpooledTemporaryFile(BLOCK_BYTES, dir=self.folder and str(self.folder))
+        return SpooledTemporaryFile(BLOCK_BYTES, dir=str(self.folder) if self.folder else None)
 
 
 def size_of(file: IO[bytes]) -> int:

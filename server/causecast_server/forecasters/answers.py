@@ -46,7 +46,7 @@ def sample_paths(
 def explain_forecast(
     live: LiveForecaster, version: Version, request: pb.ExplainForecastRequest
 ) -> Iterator[pb.ExplainForecastResponse]:
-    rows = records(explain(live, **given(request) | {"location": request.location}))
+    rows = records(explain(live, **given(request, location=request.location)))
     first = heading(live, version, live.forecast_notes())
     yield pb.ExplainForecastResponse(**first, rows=rows, note=PREDICTIVE)
 

@@ -28,6 +28,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         "treatments": {"kinds": {one.event_type: one.kind for one in task.treatments}},
         "train_until": calendar.label(log.first + task.train_periods - 1),
         "bounds_weight": model.bounds_weight,
+        "knowledge": {"edges": as_messages(task.knowledge)} if task.knowledge else None,
     }
     grid, known = log.columns.grid, {fold(p): at for p, at in task.graph.coordinates.items()}
     effects = as_messages(model.summaries)
@@ -56,6 +57,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         ],
         cell_height=grid.lat_step if grid else 0,
         cell_width=grid.lon_step if grid else 0,
+        attention=as_messages(model.attention),
         regions=list(log.regions.columns),
         warnings=as_messages((*model.notes, *log_notes(task, log))),
     )

@@ -18,7 +18,7 @@ from causecast_server.store.models import Version
 def ask_what_if(
     live: LiveForecaster, version: Version, request: pb.WhatIfRequest
 ) -> Iterator[pb.WhatIfResponse]:
-    frame = what_if(live, **given(request) | {"treatment": request.treatment})
+    frame = what_if(live, **given(request, treatment=request.treatment))
     for part in parts(live, version, frame, treatment_notes(live, [request.treatment])):
         yield pb.WhatIfResponse(**part)
 
@@ -27,7 +27,7 @@ def run_scenario(
     live: LiveForecaster, version: Version, request: pb.RunScenarioRequest
 ) -> Iterator[pb.RunScenarioResponse]:
     steps = [Intervention(i.treatment, i.location, i.start, i.end) for i in request.interventions]
-    plan = scenario(live, **given(request) | {"interventions": steps})
+    plan = scenario(live, **given(request, interventions=steps))
     sums = {"total": records(pd.DataFrame([plan.total]))[0], "path": records(plan.path)}
     for part in parts(live, version, plan.rows, plan.notes):
         yield pb.RunScenarioResponse(**part, **sums)
@@ -37,7 +37,7 @@ def run_scenario(
 def rank_interventions(
     live: LiveForecaster, version: Version, request: pb.RankInterventionsRequest
 ) -> Iterator[pb.RankInterventionsResponse]:
-    frame = rank(live, **given(request) | {"treatment": request.treatment})
+    frame = rank(live, **given(request, treatment=request.treatment))
     notes = (
         *treatment_notes(live, [request.treatment]),
         *plan_notes(live, request.treatment, request.periods or 1, len(frame)),

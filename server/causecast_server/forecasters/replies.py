@@ -16,9 +16,10 @@ Answers = dict[type, Callable[[LiveForecaster, Version, Any], Iterator[Any]]]
 """For each type of request, the function that gives its replies."""
 
 
-def given(request: Message) -> dict[str, Any]:
+def given(request: Message, **required: object) -> dict[str, Any]:
     """The fields that are set, but for the model's name. The rest keep the library's defaults."""
-    return {field.name: value for field, value in request.ListFields() if field.name != "name"}
+    fields = {field.name: value for field, value in request.ListFields() if field.name != "name"}
+    return fields | required
 
 
 def heading(live: LiveForecaster, version: Version, notes: Iterable[Note]) -> dict[str, Any]:

@@ -42,9 +42,14 @@ def table_options(request: Any) -> TableOptions:
 
 
 def read_edges(edges: Iterable[pb.Edge]) -> tuple[Edge, ...]:
+    def share(edge: pb.Edge) -> float | None:
+        if not 0 <= edge.confidence <= 1:
+            raise invalid_option("confidence", "is from 0 to 1")
+        return edge.confidence if edge.HasField("confidence") else None
+
     return tuple(
-        Edge(edge.source, edge.target, edge.arrow or "->", tentative=edge.tentative)
-        for edge in edges
+        Edge(e.source, e.target, e.arrow or "->", confidence=share(e), tentative=e.tentative)
+        for e in edges
     )
 
 

@@ -14,7 +14,7 @@ def run(job: Job) -> None:
     request = RunBacktestRequest.FromString(job.request)
     sources, options = (
         read_sources(job.store, request.source, request.options),
-        read_options(request.options),
+        read_options(job.store, request.options),
     )
     log, graph = sources.read()
     result = backtest(

@@ -16,7 +16,8 @@ def run(job: Job) -> None:
     request, store = TrainForecasterRequest.FromString(job.request), job.store
     sources = read_sources(store, request.source, request.options)
     log, graph = sources.read()
-    model = train_forecaster(log, graph, read_options(request.options), job.progress, job.spread)
+    options = read_options(store, request.options)
+    model = train_forecaster(log, graph, options, job.progress, job.spread)
     model = replace(model, notes=(*model.notes, *sources.notes))
 
     model_id = request.model_id or job.attempt.job

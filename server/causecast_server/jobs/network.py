@@ -13,6 +13,7 @@ def run(job: Job) -> None:
     request, store = TrainNetworkRequest.FromString(job.request), job.store
     options = to_options(NetworkOptions, request.options, request.table_options)
     graph = read_source(store, request.graph) if request.HasField("graph") else None
+    prior = read_source(store, request.prior) if request.HasField("prior") else None
     table = store.datasets.open(request.dataset, "table")
-    model = train_network(table, options, graph, job.progress, job.spread)
+    model = train_network(table, options, graph, job.progress, job.spread, prior)
     job.publish_model(request.model_id, KIND, model, describe)

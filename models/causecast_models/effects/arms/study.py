@@ -120,7 +120,7 @@ def _fit_scores(
     scores = fit_scores(sample, options.estimand, progress)
     if options.randomized:
         return sample, scores, (), []
-    of_outcome = additive_residuals(sample, sample.members[1:], sample.sampling)
+    of_outcome = additive_residuals(sample, sample.members[1:].astype(float), sample.sampling)
     pairs = confounding_products(sample.design, scores.residuals, of_outcome)
     names = product_names(sample.design, pairs)
     if not pairs or options.method != "auto":

@@ -63,5 +63,5 @@ def _place(doses: Doses, count: int) -> Floats:
     low, high = doses.limits
     first = np.searchsorted(doses.ordered, low, "right") - 1
     ends = ndtri([first / (len(doses.ordered) - 1), 1 - doses.tail_share])
-    inner = doses.quantiles(ndtr(np.linspace(*ends, count)[1:-1]))
+    inner = doses.quantiles(ndtr(np.linspace(float(ends[0]), float(ends[1]), count)[1:-1]))
     return np.unique(np.r_[low, inner, high])

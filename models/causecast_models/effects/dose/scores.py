@@ -42,8 +42,8 @@ def fit_scores(sample: Sample, doses: Doses) -> Scores:
         if np.abs(step).max() < TOLERANCE:
             break
         coefficients = coefficients + step
-        index = design.combine(coefficients)
-        spread = np.sqrt(max(1 - sampling @ index**2 / count, LEAST_VARIANCE))
+        index = np.asarray(design.combine(coefficients))
+        spread = np.sqrt(max(float(1 - sampling @ index**2 / count), LEAST_VARIANCE))
     return Scores(index, residuals, shares / chances)
 
 

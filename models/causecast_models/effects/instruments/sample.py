@@ -40,7 +40,7 @@ class Problem:
 
     @property
     def has_one_binary_instrument(self) -> bool:
-        return self.instruments.is_binary.tolist() == [True]
+        return list(self.instruments.is_binary) == [True]
 
 
 def read_problem(

@@ -96,7 +96,7 @@ class Timing:
     @cached_property
     def lags(self) -> Ints:
         found = np.unique(np.concatenate([g.lags[g.affected | g.leading] for g in self.groups]))
-        return found[np.abs(found) <= MAX_LAG]
+        return np.asarray(found[np.abs(found) <= MAX_LAG])
 
     @cached_property
     def cohorts(self) -> Ints:

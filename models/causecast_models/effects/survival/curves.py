@@ -182,7 +182,7 @@ class Arm:
         """[cell]: the baseline of G."""
         steps = self.events.sets.steps
         hazards = self.censoring.baseline(steps, before=True) * self._shares_of_cells
-        return np.bincount(self._ends.searchsorted(steps), hazards, len(self._ends))
+        return np.asarray(np.bincount(self._ends.searchsorted(steps), hazards, len(self._ends)))
 
 
 @dataclass

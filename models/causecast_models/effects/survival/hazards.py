@@ -41,11 +41,11 @@ class RiskSets:
     def among_survivors(self, values: Floats) -> Floats:
         """[step]: the total over the rows that came through it."""
         totals = np.bincount(self.survived, values, len(self.steps) + 1)
-        return np.cumsum(totals[:0:-1])[::-1]
+        return np.asarray(np.cumsum(totals[:0:-1])[::-1])
 
     def among_failures(self, values: Floats) -> Floats:
         """[step]: the total over the rows that failed at it."""
-        return np.bincount(self.failure_steps, values[self.failures], len(self.steps))
+        return np.asarray(np.bincount(self.failure_steps, values[self.failures], len(self.steps)))
 
     def along_rows(self, if_survived: Floats, if_failed: Floats) -> Floats:
         """[row]: the total over its steps."""

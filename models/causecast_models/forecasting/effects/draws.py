@@ -23,7 +23,7 @@ def standard_draws(size: int, *seed: int) -> Floats:
     pairs = np.stack([axes, -axes], axis=1).reshape(DRAWS, size) * np.sqrt(PAIRS)
     draws = np.r_[np.zeros((1, size)), pairs]
     draws.flags.writeable = False
-    return draws
+    return np.asarray(draws)
 
 
 def interval(values: Floats) -> tuple[Floats, Floats, Floats]:

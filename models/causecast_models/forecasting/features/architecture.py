@@ -21,6 +21,8 @@ class Architecture:
     reads_growth: bool = True
     """Stage 2 starts from the trend forecast and reads its terms. Otherwise it starts, as stage 1
     does, from moving averages."""
+    attends: bool = True
+    """Stage 2 has knowledge attention, if there is more than the outcome to attend to."""
     prior_periods: float = 0.5
     """The weight of the overall mean in a moving average, which keeps it from 0 and 1."""
     years_for_seasons: float = 1.9

@@ -28,7 +28,7 @@ def calendar_factors(coefficients: Floats, covariates: Floats) -> Floats:
     periods, _, columns = covariates.shape
     slopes, weekly = coefficients[:columns], coefficients[columns:]
     logs = weekly[np.arange(periods) % len(weekly)] + np.sum(covariates * slopes.T, axis=-1)
-    return np.exp(np.clip(logs, -MAX_LOG_FACTOR, MAX_LOG_FACTOR), dtype=np.float64)
+    return np.asarray(np.exp(np.clip(logs, -MAX_LOG_FACTOR, MAX_LOG_FACTOR), dtype=np.float64))
 
 
 def fit_calendar(counts: Floats, reported: Bools, covariates: Floats, cycle: int) -> Floats:

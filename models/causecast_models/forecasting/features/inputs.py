@@ -186,7 +186,7 @@ def _known_cells(task: Task, log: EventLog, periods: int) -> Bools:
     """[period, place, type]: false in an outage, and where the place did not report the type."""
     known = np.empty((periods, len(task.places), len(task.types)), bool)
     known[:] = ~log.outages[:periods, None, None]
-    for name in compress(log.types, log.unreported.any(axis=(0, 1))):
+    for name in compress(log.types, np.ravel(log.unreported.any(axis=(0, 1)))):
         if name in task.types:
             known[..., task.types.index(name)] = log.reported(task.places, name)[:periods]
     return known

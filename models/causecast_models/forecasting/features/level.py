@@ -66,7 +66,8 @@ class _Bank:
     def __init__(self, places: int) -> None:
         self.decay = 0.5 ** (1 / HALF_LIVES[:, None])
         self.events, self.exposure, self.loss = np.zeros((3, len(HALF_LIVES), places))
-        self.rates = self.prior = np.full_like(self.events, PRIOR_EVENTS)
+        self.rates: Floats = np.full_like(self.events, PRIOR_EVENTS)
+        self.prior = self.rates
         self.rate, self.noise = self.rates[0], np.full(places, PRIOR_DISPERSION)
         self.excess, self.information = np.zeros((2, places))
         self.oddness, self.held, self.held_log = np.zeros((3, places))

@@ -10,8 +10,9 @@ from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.features.architecture import Architecture
+from causecast_models.forecasting.features.knowledge import descendants, spell_links
 from causecast_models.forecasting.features.treatments import Treatment, choose_treatments
-from causecast_models.forecasting.options import ForecasterOptions
+from causecast_models.forecasting.options import ForecasterOptions, Link
 from causecast_models.tables.names import extend, find, fold
 
 # Judgements, not tuned.
@@ -38,6 +39,7 @@ class Task:
     """Fitting sees rows 0 to `train_periods - 1` of the log, and nothing later."""
     validation_from: int
     """The first of the latest training periods, on which choices are made."""
+    knowledge: tuple[Link, ...] = ()
 
     @property
     def places(self) -> tuple[str, ...]:
@@ -54,6 +56,14 @@ class Task:
     @property
     def treatment_types(self) -> list[int]:
         return [self.types.index(name) for name in self.treatment_names]
+
+    @property
+    def attends(self) -> bool:
+        return self.architecture.attends and len(self.types) + len(self.covariates) > 1
+
+    def mediators_of(self, treatment: str) -> set[str]:
+        """Those that were named, and those that the user's graph shows."""
+        return {*self.mediators, *descendants(self.knowledge, treatment, self.types[self.outcome])}
 
     def covariate(self, log: EventLog, name: str, periods: int) -> Floats:
         """[period, place] from the log's first period, with NaN where no value was given."""
@@ -104,6 +114,7 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
         ),
         train_periods=periods,
         validation_from=int(np.flatnonzero(observed)[-held_out]),
+        knowledge=spell_links(options.knowledge, (*log.types, *names), outcome),
     )
 
 

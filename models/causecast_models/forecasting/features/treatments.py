@@ -33,8 +33,8 @@ def stays_on(applied: Bools) -> bool:
     that merely bunch in hot places and times do both alike.
     """
     before, last, now = applied[:-2], applied[1:-1], applied[2:]
-    going_on = np.sum(last & now) / max(np.sum(last), 1)
-    coming_back = np.sum(before & ~last & now) / max(np.sum(before & ~last), 1)
+    going_on = np.sum(last & now) / max(int(last.sum()), 1)
+    coming_back = np.sum(before & ~last & now) / max(int(np.sum(before & ~last)), 1)
     return bool(going_on - coming_back > LEAST_PERSISTENCE and not applied.all())
 
 

@@ -105,5 +105,5 @@ class CountForecast:
         return np.asarray(nbinom.sf(self.threshold - 1, self.shape, self.success))
 
 
-def _ratio(part: Floats, whole: Floats, if_none: Bools | int) -> Floats:
+def _ratio(part: Floats | float, whole: Floats, if_none: Bools | int) -> Floats:
     return np.where(whole > 1e-280, part / np.where(whole > 1e-280, whole, 1), if_none)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from causecast_models.arrays import Ints
+from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.nn.batches import Batcher, History
 from causecast_models.forecasting.nn.guidance import Guidance
 from causecast_models.forecasting.nn.offset import fit_offset
@@ -34,9 +35,10 @@ class View:
 
     batcher: Batcher
     guidance: Guidance | None
+    attention: Attention | None = None
 
     def inputs(self, origins: Ints) -> tuple[History, Tensor | None]:
-        effects = self.guidance and self.batcher.tensor(self.guidance.effects[origins])
+        effects = self.batcher.tensor(self.guidance.effects[origins]) if self.guidance else None
         return self.batcher.through(origins), effects
 
     def predict(self, network: Predictor, origins: Ints) -> Tensor:
@@ -117,6 +119,8 @@ def _train(
     build = partial(Predictor, task, batcher.through(training[:1]))
     with built(build, task.options.seed, 2, member) as network:
         network.offset.coefficients = fit_offset(batcher.features, training, leads, limit)
+        if network.attention and views[0].attention:
+            network.attention.load(views[0].attention)
         network.to(batcher.device)
         check, stage = None, "Fitting the forecaster"
         if steps is None:

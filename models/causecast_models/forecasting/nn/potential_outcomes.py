@@ -56,9 +56,10 @@ class PotentialOutcomeNetwork(nn.Module):
         treatments, types, leads = len(task.treatments), len(task.types), task.horizon
         mask = torch.ones(treatments, types, 6)  # As in `SamePeriod.events`.
         mask[range(treatments), task.treatment_types] = 0
-        mask[:, [name in task.mediators for name in task.types]] = 0
         covariate_mask = torch.ones(treatments, len(task.covariates), 2)
-        covariate_mask[:, [name in task.mediators for name in task.covariates]] = 0
+        for row, mediators in enumerate(map(task.mediators_of, task.treatment_names)):
+            mask[row, [name in mediators for name in task.types]] = 0
+            covariate_mask[row, [name in mediators for name in task.covariates]] = 0
         mask = torch.cat([mask.flatten(1), covariate_mask.flatten(1)], dim=1)
         self.register_buffer("mask", mask[..., None], persistent=False)
         inputs = mask.shape[1]

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.nn.attention import KnowledgeAttention
 from causecast_models.forecasting.nn.batches import History, Targets
+from causecast_models.forecasting.nn.causality_maps import CausalityMaps
 from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
 from causecast_models.forecasting.nn.guidance import EffectGate, constraint_loss, reweight
 from causecast_models.forecasting.nn.losses import outcome_loss, weighted_mean
@@ -35,14 +37,22 @@ class Predictor(nn.Module):
             self.gate = (
                 EffectGate(effects, len(task.types), sizes.gate_input_scale) if gated else None
             )
+            has_maps = task.options.causality_maps
+            self.maps = CausalityMaps(len(task.types), sizes.hidden_size) if has_maps else None
+        self.attention = KnowledgeAttention(task, example) if task.attends else None
 
     def forward(self, history: History, effects: Tensor | None) -> Tensor:
         log_dispersion = self.architecture.log_dispersion_offset
         offset = functional.pad(self.offset(history), (0, 1), value=log_dispersion)
         if history.trend is not None:
             offset[..., 1:] = history.trend
+        maps = 0 if self.maps is None else self.maps(history)
+        if self.attention is not None:
+            offset = offset + functional.pad(self.attention.attended_sum(history), (0, 1))
         if self.training:
             history = replace(history, levels=_jitter(history.levels))
+        if self.attention is not None:
+            history = self.attention(history)
         if self.gate is not None:
             rho = self.gate(effects)
             history = replace(
@@ -50,7 +60,7 @@ class Predictor(nn.Module):
                 recent=reweight(history.recent, rho[:, None]),
                 levels=reweight(history.levels, rho[..., None]),
             )
-        state = self.encoder(history)
+        state = self.encoder(history) + maps
         correction: Tensor = self.head(state + functional.elu(self.hidden(state)))
         return offset + correction.view_as(offset)
 

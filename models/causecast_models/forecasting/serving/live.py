@@ -116,7 +116,7 @@ class LiveForecaster:
         reported = self.features.reported[dates][:, places]
         if not locations:
             counts, names = counts.sum(axis=1, keepdims=True, where=reported), [""]
-            reported = reported.any(axis=1, keepdims=True)
+            reported = np.asarray(reported.any(axis=1, keepdims=True))
         counts = np.where(reported, counts, np.nan)
         when = np.repeat(self.labels(dates), len(names))
         return pd.DataFrame({"date": when, "location": names * len(dates), "count": counts.ravel()})

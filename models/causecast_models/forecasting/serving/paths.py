@@ -114,7 +114,7 @@ def _normal_scores(forecast: CountForecast, counts: Floats, seen: Bools) -> tupl
     low, high, mass = ndtri(below), ndtri(upto), upto - below
     mean = (norm.pdf(low) - norm.pdf(high)) / mass
     resolved = mean**2 - (low * norm.pdf(low) - high * norm.pdf(high)) / mass
-    return seen * mean, seen * np.clip(resolved, 0, 1)
+    return seen * mean, np.where(seen, np.clip(resolved, 0, 1), 0)
 
 
 def _shared_loadings(scores: Floats, resolved: Floats) -> Floats:

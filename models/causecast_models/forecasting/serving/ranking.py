@@ -137,4 +137,4 @@ class _Judge:
         for pair, places in zip(arms, plans, strict=True):
             pair[0, :, treatment, places], pair[1, :, treatment, places] = 0, 1
         outcomes = engine.evaluate(arms.reshape(-1, *shape[2:]))[0, self.scale, :, self.leads]
-        return np.diff(outcomes.sum(axis=(1, 2), dtype=np.float64).reshape(-1, 2))[:, 0]
+        return np.asarray(np.diff(outcomes.sum(axis=(1, 2), dtype=np.float64).reshape(-1, 2))[:, 0])

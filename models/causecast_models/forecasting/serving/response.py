@@ -74,8 +74,9 @@ class Response:
             -np.log1p(propensity * np.expm1(count_effect)),
         )
         both = baseline, withheld, (effect, count_effect), (spillover, count_spillover)
-        links = (np.stack(pair, axis=1) for pair in both)
-        return cls(task.graph, propensity, *links, hidden=hidden * summary.confounding_allowance)
+        usual, off, on, beside = (np.stack(pair, axis=1) for pair in both)
+        allowance = hidden * summary.confounding_allowance
+        return cls(task.graph, propensity, usual, off, on, beside, allowance)
 
     def shifts(self, forced: Ints) -> tuple[Floats, Floats]:
         """What forcing the treatment at some places, [place], adds everywhere: to the links, and

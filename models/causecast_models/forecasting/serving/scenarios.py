@@ -68,10 +68,11 @@ def scenario(
     supported, estimable = np.ones((2, len(task.places)), bool)
     for name, treatment in zip(names, treatments, strict=True):
         chosen = plan[:, treatment]
+        where = np.asarray(chosen.any(axis=0))
         extent = int(chosen.sum(axis=0).max()), int(chosen.sum(axis=1).max())
         notes += plan_notes(live, name, *extent)
-        supported &= ~_reached(live, chosen.any(axis=0) & ~engine.supported(treatment, *extent)[0])
-        estimable &= engine.is_estimable(treatment) | ~_reached(live, chosen.any(axis=0))
+        supported &= ~_reached(live, where & ~engine.supported(treatment, *extent)[0])
+        estimable &= engine.is_estimable(treatment) | ~_reached(live, where)
     has_totals = bool(np.all(estimable & (supported | extrapolate)))
     estimable &= treated | bool(len(task.graph.pairs))
 

@@ -55,11 +55,9 @@ def what_if(
 def _figures(engine: Engine, places: Ints, extrapolate: bool) -> dict[str, np.ndarray]:
     """Each [origin, lead, place]."""
     (treatment,), shape = engine.treatments, (len(engine.origins), engine.leads, len(places))
-    propensity, supported = (
-        np.broadcast_to(values[:, None, places], shape)
-        for values in (engine.propensity(treatment), engine.supported(treatment, 1))
-    )
-    figures = dict.fromkeys((*FIGURES, *SPILLOVER), np.full(shape, np.nan))
+    propensity = np.broadcast_to(engine.propensity(treatment)[:, None, places], shape)
+    supported = np.broadcast_to(engine.supported(treatment, 1)[:, None, places], shape)
+    figures: dict[str, np.ndarray] = dict.fromkeys((*FIGURES, *SPILLOVER), np.full(shape, np.nan))
     if engine.is_estimable(treatment):
         own, elsewhere = engine.each_alone(places)
         figures |= contrast(own)

@@ -120,7 +120,7 @@ def _gains(matrix: Floats, start: int, stop: int, outputs: int) -> Floats:
             logs[done] = _eliminate(part[count:, count:].copy(), 0, outputs, own)
         if done < count:
             _eliminate(part, done, done + 1, rest[done + 1 :])
-    return logs[0] - logs
+    return np.asarray(logs[0] - logs)
 
 
 @compiled

@@ -164,7 +164,7 @@ def _refuse_codes(
 ) -> None:
     rows = view.screen.rows
     screened = [*view.screen.columns, *(one if rows is None else one.take(rows) for one in others)]
-    findings, found = [], {}
+    findings, found = [], dict[str, str]()
     for column, sample in zip([*view.columns, *others], screened, strict=True):
         if column.name in (*settled, *found) or not (codes := find_codes(column, sample, clusters)):
             continue

@@ -130,7 +130,7 @@ class _Chain:
             return self._draw_number(values, design, weights, gaps)
         if len(column.levels) == 2:
             fit = fit_glm(design, values, Logistic(), weights=weights, ridge=0.5, tolerance=1e-7)
-            return (self.random.random(gaps.sum()) < fit.mean[gaps]) * 1.0
+            return np.asarray((self.random.random(gaps.sum()) < fit.mean[gaps]) * 1.0)
         return self._draw_level(values.astype(np.int64), design, weights, gaps)
 
     def _draw_number(self, values: Floats, design: Design, weights: Floats, gaps: Bools) -> Floats:
@@ -159,7 +159,7 @@ class _Chain:
         for block in np.array_split(features[:, gaps].T, 1 + gaps.sum() * len(totals) // 10**6):
             scores = block @ slopes + intercepts
             drawn.append(np.argmax(scores + self.random.gumbel(size=scores.shape), axis=1))
-        return np.concatenate(drawn) * 1.0
+        return np.asarray(np.concatenate(drawn) * 1.0)
 
 
 def _nearest(column: Column, wanted: Floats) -> Ints:

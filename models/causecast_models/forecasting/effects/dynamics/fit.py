@@ -61,7 +61,9 @@ def _fit_count(rows: Rows, index: int, outcome: OutcomeFit, progress: Progress) 
     """Its coefficients are the shared columns', this period's treatments' and the proxy term's."""
     task, width, proxy = rows.history.task, len(rows.columns), ProxyTerm(rows, *PROXY_SHARE)
     name = task.types[counted_types(task)[index]]
-    causes = np.flatnonzero([name in (one, *task.mediators) for one in task.treatment_names])
+    causes = np.flatnonzero(
+        [name in (one, *task.mediators_of(one)) for one in task.treatment_names]
+    )
     applied = single(rows.history.applied[:, rows.periods])
     design, ones = np.concatenate([rows.columns, applied, applied[:1]]), np.ones_like(applied[:1])
     likelihood = CountLikelihood(rows.history.counts[index, rows.periods], rows.counted)
@@ -69,7 +71,7 @@ def _fit_count(rows: Rows, index: int, outcome: OutcomeFit, progress: Progress) 
     def predict(shared: Floats, by_place: Floats) -> Floats:
         design[-1] = proxy.column(proxy.weights(shared, outcome.signal_effects))
         linear = np.tensordot(single(shared), design, 1) + single(by_place[:, 0])
-        return np.minimum(linear + proxy.mean * design[-1], LARGEST_LOG_MEAN)
+        return np.asarray(np.minimum(linear + proxy.mean * design[-1], LARGEST_LOG_MEAN))
 
     def linearise(shared: Floats, by_place: Floats) -> Linearised:
         mean = saturating(predict(shared, by_place), 0)

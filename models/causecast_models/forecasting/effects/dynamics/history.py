@@ -88,11 +88,12 @@ class History:
             given = self.covariates[np.minimum(at, len(self.covariates) - 1)]
             return np.moveaxis(np.where(is_known[:, None], given, recent), -1, 0)
 
+        mediators = [name for one in task.treatment_names for name in task.mediators_of(one)]
         shared = np.c_[np.ones(len(periods)), self.seasons[periods]].T[..., None]
         parts = [
             np.broadcast_to(shared, (len(shared), *shape)),
             covariates(periods)[is_ahead],
-            covariates(periods - 1)[~np.isin(task.covariates, task.mediators)],
+            covariates(periods - 1)[~np.isin(task.covariates, mediators)],
         ]
         return np.concatenate(parts, dtype=np.float32)
 

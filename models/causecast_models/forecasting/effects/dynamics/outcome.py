@@ -35,8 +35,10 @@ EFFECT_SD, LEAST_SD, DRIFT_SD = 1.5, 0.02, 0.03
 PLACE_SD = 3.0
 """So wide that places have fixed effects. If they were shrunk, a treatment that is usual where the
 outcome is usual would take the credit for the places' differences (Mundlak 1978)."""
-LAG_SHARE, NEARBY_SHARE, SPILLOVER_SD, MODIFIER_SD, RESPONSE_SD = 0.2, 0.05, 0.7, 0.1, 0.2
+LAG_SHARE, SPILLOVER_SD, MODIFIER_SD, RESPONSE_SD = 0.2, 0.7, 0.1, 0.2
 """As shares of the treatment's own effect."""
+FAST_LAGS = 3
+"""A treatment's slower averages are held near 0, as they pick up more bias than effect."""
 SATURATION_MEAN, SATURATION_SD = -3.0, 2.0
 """On the logit of its share of the most that the busiest place's mean allows."""
 PROXY_SHARE = 0.4, 0.25
@@ -107,13 +109,14 @@ class OutcomeRegression:
         yield Group(np.array([-1]), SATURATION_SD, is_learned=False)
         for index, kernel in enumerate(self.at_weights):
             yield Group(kernel[:1], EFFECT_SD, is_learned=False)
-            yield Group(kernel[1:LAGS], LEAST_SD, share=LAG_SHARE, of=kernel)
+            yield Group(kernel[1:FAST_LAGS], LEAST_SD, share=LAG_SHARE, of=kernel)
+            yield Group(kernel[FAST_LAGS:LAGS], LEAST_SD / 2, is_learned=False)
             yield Group(kernel[LAGS:], LEAST_SD, share=LAG_SHARE, of=kernel)
             yield Group(self.at_spillover[index], SPILLOVER_SD, is_learned=False)
             yield Group(self.at_modifiers[index], MODIFIER_SD)
-            # Next door, an effect need not follow the course that it takes at its own place.
+            # Next door, an effect follows nearly the course that it takes at its own place.
             beside = first + rows.lag_columns[:, 1, len(rows.scaling.usual) + index]
-            yield Group(beside, LEAST_SD, share=NEARBY_SHARE, of=kernel)
+            yield Group(beside, LEAST_SD / 10, is_learned=False)
 
     def _kernels(self, shared: Floats, by_place: Floats) -> Kernels:
         at = self.at_weights, self.at_spillover[:, 0], self.at_modifiers
@@ -176,7 +179,8 @@ class OutcomeRegression:
         """The columns that adjust for the other events of a treatment's own period."""
         task = self.rows.history.task
         names = [task.types[index] for index in counted_types(task)]
-        kept = ~np.isin(names, [task.treatment_names[treatment], *task.mediators])
+        name = task.treatment_names[treatment]
+        kept = ~np.isin(names, [name, *task.mediators_of(name)])
         return self.at_columns[self.rows.lag_columns[0, :, np.flatnonzero(kept)].ravel()]
 
 
