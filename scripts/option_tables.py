@@ -59,6 +59,7 @@ ANNOTATIONS = {
     "list of undirected": "Edges",
     "list of Tier": "Iterable[Names]",
     "map of text": "Mapping[str, object]",
+    "map of float": "Mapping[str, float]",
     "map of sign": "Mapping[str, str | int]",
     "map of Values": "Mapping[str, object]",
 }

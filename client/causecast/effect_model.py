@@ -1,13 +1,17 @@
 """A trained model of individual effects."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from causecast.connection import Connection
+from causecast.connection import Connection, build
 from causecast.errors import to_notes
+from causecast.jobs import run_on
+from causecast.policy import Evaluation, Policy
 from causecast.predictions import Rows, predict
 from causecast.records import to_frame, to_record
 from causecast.reports import Reportable
+from causecast.uploads import TableLike
 from causecast.v1 import effects_pb2 as pb
+from causecast.v1.effects_options import EVALUATE_EFFECT_MODEL, EvaluateEffectModelOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +27,7 @@ class EffectModel(Reportable):
         self.columns: list[str] = list(message.columns)
         self.heterogeneity_p_value: float = message.heterogeneity.p_value
         self.warnings = to_notes(message.warnings)
+        self.is_varied = all(note.reason != "NO_HETEROGENEITY" for note in self.warnings)
 
     def __repr__(self) -> str:
         return f"<EffectModel {self.name}@{self.version} of {self._message.treatment}>"
@@ -39,6 +44,29 @@ class EffectModel(Reportable):
     def uplift(self) -> "pd.DataFrame":
         """The gain from treating the rows with the highest predicted effects, or any."""
         return to_frame(pb.UpliftPoint, self._message.heterogeneity.uplift)
+
+    @property
+    def drivers(self) -> "pd.DataFrame":
+        """covariate, importance, p_value: what the effect varies with, on held-out rows."""
+        return to_frame(pb.EffectDriver, self._message.drivers)
+
+    def policy(self, cost: float = 0, budget: float = 1, goal: str = "increase") -> Policy:
+        """Whom to treat, at this cost for each row and for at most this share of the rows."""
+        options = build(pb.PolicyOptions, cost=cost, budget=budget, goal=goal)
+        request = pb.ChoosePolicyRequest(name=self._name, options=options)
+        reply = self._connection.call(self._connection.effects.ChoosePolicy, request)
+        return Policy(self.predict, reply, options)
+
+    def evaluate(
+        self, table: TableLike, **options: Unpack[EvaluateEffectModelOptions]
+    ) -> Evaluation:
+        """Judge the model, and a `policy`, on new rows whose treatment and outcome are known."""
+        method, which = self._connection.effects.EvaluateEffectModel, {"name": self._name}
+        reply = run_on(self._connection, method, EVALUATE_EFFECT_MODEL, which, table, options)
+        given = {name: one for name, one in options.items() if name in ("cost", "budget", "goal")}
+        return Evaluation(
+            reply, Policy(self.predict, reply.policy, build(pb.PolicyOptions, **given))
+        )
 
     def predict(self, rows: Rows, extrapolate: bool = False) -> "pd.DataFrame":
         """y0, y1, effect, ci_low, ci_high, propensity, supported, on a frame's own index.

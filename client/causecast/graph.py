@@ -11,11 +11,10 @@ from causecast.connection import Connection, build
 from causecast.errors import Error, to_notes, warn
 from causecast.exports import save, save_rows
 from causecast.graph_options import GraphLike, graph_source
-from causecast.jobs import Job, start_job
-from causecast.options import RequestOptions
+from causecast.jobs import run_on
 from causecast.records import to_answer, to_frame, to_record
 from causecast.reports import Reportable
-from causecast.uploads import Inputs, TableLike
+from causecast.uploads import TableLike
 from causecast.v1 import common_pb2
 from causecast.v1 import graphs_pb2 as pb
 from causecast.v1.graphs_options import CHECK_GRAPH, FIT_GRAPH, CheckGraphOptions, FitGraphOptions
@@ -98,12 +97,12 @@ class Graph(Reportable):
     def fit(self, table: TableLike, **options: Unpack[FitGraphOptions]) -> Self:
         """Fit its parameters to a table, in place of any that it has."""
         method, which = self._connection.graphs.FitGraph, {"name": self.resource_name}
-        return self._update(self._run(method, FIT_GRAPH, which, table, options))
+        return self._update(run_on(self._connection, method, FIT_GRAPH, which, table, options))
 
     def check(self, table: TableLike, **options: Unpack[CheckGraphOptions]) -> GraphCheck:
         """Test the independences that it implies. `alpha` is the chance of any false alarm."""
         method, which = self._connection.graphs.CheckGraph, {"graph": graph_source(self)}
-        return GraphCheck(self._run(method, CHECK_GRAPH, which, table, options))
+        return GraphCheck(run_on(self._connection, method, CHECK_GRAPH, which, table, options))
 
     def query(
         self,
@@ -229,18 +228,3 @@ class Graph(Reportable):
                 stacklevel=3,
             )
         return None
-
-    def _run(
-        self,
-        method: Any,
-        kind: RequestOptions,
-        fields: Settings,
-        table: TableLike,
-        options: Settings,
-    ) -> Any:
-        kind.check(options)
-        with Inputs(self._connection) as inputs:
-            request = kind.to_request({**options, "dataset": table}, inputs)
-            request.MergeFrom(kind.request(**fields))
-            operation = start_job(self._connection, method, request)
-        return Job(self._connection, operation, lambda message: message).wait_or_cancel()

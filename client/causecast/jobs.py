@@ -1,7 +1,7 @@
 """Work that is running on the server."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -12,6 +12,7 @@ from google.protobuf import descriptor_pool, message_factory
 
 from causecast.connection import Connection
 from causecast.errors import Error
+from causecast.options import RequestOptions
 from causecast.progress import progress_bar
 from causecast.uploads import Inputs, TableLike
 from causecast.v1.common_pb2 import JobMetadata
@@ -112,3 +113,20 @@ class Job(Generic[Result]):
         self.done: bool = operation.done
         self.error = Error.from_status(operation.error) if operation.HasField("error") else None
         self._response = operation.response
+
+
+def run_on(
+    connection: Connection,
+    method: Any,
+    kind: RequestOptions,
+    fields: Mapping[str, Any],
+    table: TableLike,
+    options: Mapping[str, object],
+) -> Any:
+    """Run a job of a stored resource, which `fields` name, on a table. Returns its message."""
+    kind.check(options)
+    with Inputs(connection) as inputs:
+        request = kind.to_request({**options, "dataset": table}, inputs)
+        request.MergeFrom(kind.request(**fields))
+        operation = start_job(connection, method, request)
+    return Job(connection, operation, lambda message: message).wait_or_cancel()

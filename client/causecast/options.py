@@ -91,6 +91,17 @@ UPLOADERS: dict[str, Callable[[Inputs, Any], object]] = {
     "table": lambda inputs, table: inputs.name(table),
     "list of table": lambda inputs, tables: inputs.names(tables),
 }
+
+
+def _numbers_by_name(values: Any, keyword: str) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in settings(values, keyword).items()}
+    except ValueError:
+        raise Error.invalid(
+            "INVALID_OPTION", f"{keyword} maps names to numbers.", keyword
+        ) from None
+
+
 CONVERTERS: dict[str, Callable[[Any, str], object]] = {
     **dict.fromkeys(["bool", "int", "float"], lambda value, _: value),
     **dict.fromkeys(["value", "date"], lambda value, _: text(value)),
@@ -104,6 +115,7 @@ CONVERTERS: dict[str, Callable[[Any, str], object]] = {
     "list of undirected": lambda value, keyword: list(to_edges(value, keyword, pair="--")),
     "list of Tier": lambda value, _: to_tiers(value),
     "map of text": settings,
+    "map of float": _numbers_by_name,
     "map of sign": _signs,
     "map of Values": _lists,
 }

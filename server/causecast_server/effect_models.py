@@ -7,7 +7,10 @@ from causecast.v1 import effects_pb2 as pb
 from causecast.v1.common_pb2 import PredictionChunk
 from causecast_models.effects.individual.ensemble import EFFECT_LEARNERS
 from causecast_models.effects.individual.model import EffectModel
+from causecast_models.effects.individual.policy import PolicyOptions
+from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
+from causecast_server.messages import as_messages, to_options
 from causecast_server.predictors import Predictors, heading, in_bulk, to_table
 from causecast_server.store import Store
 from causecast_server.store.models import Version
@@ -26,6 +29,7 @@ def describe(version: Version, model: EffectModel) -> pb.EffectModel:
         rows=model.rows,
         learners=dict(zip(EFFECT_LEARNERS, model.ensemble.effect_weights.tolist(), strict=True)),
         heterogeneity=pb.Heterogeneity(**asdict(model.heterogeneity)),
+        drivers=as_messages(model.drivers),
     )
 
 
@@ -35,6 +39,14 @@ class EffectModels(Predictors[EffectModel]):
 
     def describe(self, name: str) -> pb.EffectModel:
         return describe(*self.open(name))
+
+    def policy(self, request: pb.ChoosePolicyRequest) -> pb.Policy:
+        version, model = self.open(request.name)
+        if model.gains is None:
+            message = "This model was stored without its held-out rows' gains. Train it again, or "
+            raise Unanswerable("RETRAIN_NEEDED", f"{message}evaluate it on a new table.")
+        rule = model.gains.policy(to_options(PolicyOptions, request.options))
+        return pb.Policy(**heading(version, model.notes), **asdict(rule))
 
     def predict(self, request: pb.PredictEffectsRequest) -> pb.PredictEffectsResponse:
         version, model = self.open(request.name)

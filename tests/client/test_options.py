@@ -11,7 +11,7 @@ import pytest
 import typer
 from google.protobuf.message import Message
 
-from causecast import Client, Graph, v1
+from causecast import Client, EffectModel, Graph, v1
 from causecast.cli import app
 from causecast.cli.flags import SYNTAX, Flags
 from causecast.options import CONVERTERS, UPLOADERS, RequestOptions
@@ -26,6 +26,7 @@ TABLES = {
     if isinstance(table, RequestOptions)
 }
 TYPED = {"bool": True, "int": 77, "float": 0.77, "list of int": ["7"], "list of float": ["7"]}
+TYPED |= {"map of float": ["a=7"]}
 TYPED |= {form: ["a->b"] for form in ("list of Edge", "list of undirected")}
 DERIVED = {"other_types"}  # The server takes it from the treatments and the mediators.
 every_request = pytest.mark.parametrize("name", TABLES)
@@ -55,7 +56,7 @@ def test_python_and_a_command_take_every_option_of_the_contract(name):
     wanted = {leaf[0] for leaf in leaves(table.request())} - {*left_out, table.arguments[0]}
     (taken,) = (
         {*parameters, *typed.__annotations__}
-        for owner in (Client, Graph)
+        for owner in (Client, EffectModel, Graph)
         for _, method in inspect.getmembers(owner, inspect.isfunction)
         if "options" in (parameters := inspect.signature(method).parameters)
         for typed in get_args(parameters["options"].annotation)

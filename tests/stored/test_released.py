@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import causecast
-from tests.harness import Server
+from tests.harness import Server, refused
 from tests.stored import record
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.tar.xz"))
@@ -53,8 +53,14 @@ def assert_as_released(question, found, expected):
         assert_same(question, found, expected)
         return
     found, expected = pd.DataFrame(found), pd.DataFrame(expected)
-    figures = [c for c in expected if expected[c].dtype == float or c in ("q5", "q50", "q95")]
-    same = expected.columns.difference(figures)
+    if name == "rank":  # It now ranks by events, so only the best place's own effect compares.
+        found, expected = (
+            one[:1].drop(columns=["change", "total_change"]) for one in (found, expected)
+        )
+    figures = [c for c in expected if expected[c].dtype == float]
+    quantiles = expected.columns.intersection(["q5", "q50", "q95"])
+    assert ((found[quantiles] - expected[quantiles]).abs().mean() < 1).all(), question
+    same = expected.columns.difference([*figures, *quantiles])
     pd.testing.assert_frame_equal(found[same], expected[same])
     moves = (found[figures] - expected[figures]).abs().mean() / expected[figures].abs().mean()
     assert moves.fillna(0).max() < 0.15, (question, moves)
@@ -105,6 +111,16 @@ def test_a_forecaster_takes_appends_and_retrains(source, folder, old, answers):
     assert retrained.version == model.version + 1
     forecast = retrained.forecast().query("lead == 1").set_index("location").expected_count
     assert forecast.idxmax() == "north"
+
+
+def test_a_question_that_a_stored_model_cannot_answer_says_to_retrain(old):
+    with refused("RETRAIN_NEEDED", "Retrain"):
+        old.forecaster("riots@1").scenario({"patrol": "east"}, periods=5)
+    effects = old.forecaster("riots@1").effects()
+    assert effects.count_ate.isna().all()
+    assert "RETRAIN_NEEDED" in [note.reason for note in effects.attrs["warnings"]]
+    with refused("RETRAIN_NEEDED"):
+        old.effect_model("effects@1").policy()
 
 
 def test_stored_tables_and_graphs_serve_new_work(old, answers, recorded):

@@ -44,6 +44,8 @@ for command in (
     survival.survival,
     effect.train_effect_model,
     effect.predict,
+    effect.policy,
+    effect.evaluate,
     impact.impact,
     forecasting.train,
     questions.forecast,

@@ -40,6 +40,13 @@ def _treatments(values: list[str], _: str) -> object:
     return dict(item.partition("=")[::2] for item in split(values) or ())
 
 
+def _numbers_by_name(values: list[str], flag: str) -> object:
+    try:
+        return {name: float(value) for name, value in pairs(values, flag)}
+    except ValueError:
+        raise typer.BadParameter("write a number for each, as in age=2.", param_hint=flag) from None
+
+
 def _lists(values: list[str], flag: str) -> object:
     lists: dict[str, list[str]] = {}
     for name, value in pairs(values, flag):
@@ -65,6 +72,7 @@ SYNTAX = {
     "list of undirected": Syntax(parse=_items, metavar="EDGES", hint="As in 'a->b,b--c'."),
     "list of Tier": Syntax(parse=lambda values, _: split_tiers(values), hint="As in 'a<b,c<d'."),
     "map of text": Syntax(parse=assignments, metavar="NAME=VALUE"),
+    "map of float": Syntax(parse=_numbers_by_name, metavar="NAME=NUMBER"),
     "map of sign": Syntax(parse=assignments, metavar="NAME=SIGN", hint="As in income=+,debt=-."),
     "map of Values": Syntax(parse=_lists, metavar="NAME=VALUE", hint="Repeat a name for more."),
 }

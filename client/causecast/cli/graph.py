@@ -159,7 +159,9 @@ def diagnose(
         causes=assignments(causes, "--causes"),
         given=assignments(given, "--given"),
     )
-    run.deliver_frame(frame, f"What explains {', '.join(observed)}", list(frame.dropna(axis=1).columns))
+    run.deliver_frame(
+        frame, f"What explains {', '.join(observed)}", list(frame.dropna(axis=1).columns)
+    )
     if not run.as_json:
         say(frame.attrs["assumption"])
 

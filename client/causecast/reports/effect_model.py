@@ -1,15 +1,17 @@
 """The report of a model of individual effects."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from matplotlib.axes import Axes
 
 from causecast.effect_model import EffectModel
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, canvas, chart, intervals, legend
+from causecast.reports.charts import BLUE, GREY, bars, canvas, chart, intervals, legend
 from causecast.reports.page import Section, Summary, Table
-from causecast.wording import contrast
+from causecast.wording import contrast, rounded
 
+MOST_DRIVERS = 10
 GROUPS = {
     "quantile": "Fifth",
     "predicted": "Predicted",
@@ -26,20 +28,26 @@ def summarise(model: EffectModel) -> Summary:
         record["heterogeneity"]["groups"],
     )
     answer = f"There is no clear sign that the {effect} differs from row to row."
-    if groups and all(note.reason != "NO_HETEROGENEITY" for note in model.warnings):
+    if groups and model.is_varied:
         answer = (
             f"The {effect} differs from row to row: from about {groups[0]['observed']:,.4g} in the "
             f"fifth that the model ranks lowest to {groups[-1]['observed']:,.4g} in the highest."
         )
     return Summary(
         title=f"Who gains from {contrast(record)}",
-        answer=answer,
+        answer=f"{answer} {_average(record['heterogeneity'])}",
         trust="These figures come from rows that the model did not see. A prediction is an average "
         "among similar rows, and is causal only if the covariates include every common cause.",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, trained on {record['rows']:,} rows",
         table=Table(groups, GROUPS),
     )
+
+
+def _average(report: dict[str, Any]) -> str:
+    value, error = report["average"], report["average_std_error"]
+    mean, low, high = (rounded(value + z * error, error) for z in (0, -1.96, 1.96))
+    return f"On average it is {mean} (95% interval {low} to {high})."
 
 
 def compose(model: EffectModel) -> tuple[Summary, list[Section]]:
@@ -64,6 +72,15 @@ def _sections(model: EffectModel) -> Iterator[Section]:
         ],
         Table(groups, GROUPS, folded="The figures"),
     )
+    if not model.is_varied:
+        return
+    if clear := [one for one in record["drivers"][:MOST_DRIVERS] if one["p_value"] < 0.05]:
+        names, shares = ([one[key] for one in clear] for key in ("covariate", "importance"))
+        yield Section(
+            "What the effect varies with",
+            "These tell who gains more. Changing one of them need not change the effect.",
+            [bars(names, shares, "Share of the variation in the predicted effect", "{:.0%}")],
+        )
     yield Section(
         "What targeting gains",
         "How much the mean outcome of the whole population would change if a given share of it "

@@ -30,7 +30,9 @@ def draw_map(
     squeeze = max(math.cos(math.radians(points[:, 1].mean())), 0.15)
 
     def flat(ring: np.ndarray) -> np.ndarray:
-        return np.asarray(np.c_[(ring[:, 0] % 360 if spans_date_line else ring[:, 0]) * squeeze, -ring[:, 1]])
+        return np.asarray(
+            np.c_[(ring[:, 0] % 360 if spans_date_line else ring[:, 0]) * squeeze, -ring[:, 1]]
+        )
 
     corner, extent = flat(points).min(axis=0), np.ptp(flat(points), axis=0) + 1e-9
     scale = min((np.array([WIDTH, TALLEST]) - 2 * MARGIN) / extent)

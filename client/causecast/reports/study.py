@@ -84,7 +84,9 @@ def _sections(study: Study) -> Iterator[Section]:
                     [
                         (
                             study.treatment_label,
-                            *(record[n] for n in ("estimate", "ci_low", "ci_high")),
+                            record["estimate"],
+                            record["ci_low"],
+                            record["ci_high"],
                         )
                     ],
                     f"Change in {study.caption(record['outcome'])}",

@@ -49,8 +49,12 @@ class EstimateEffectOptions(TypedDict, total=False):
     "What rows are matched on: score, logit or mahalanobis. Default: 'score'."
     caliper: float | None
     'The furthest a match may be on the score, or on its logit if that is the distance.'
+    calipers: Mapping[str, float] | None
+    'The furthest a match may be on each of these numeric covariates.'
+    order: str | None
+    "Without replacement, which rows choose first: by score, the hardest to match, or as in the data. Default: 'score'."
     caliper_scale: str | None
-    "The caliper's unit: sd for standard deviations, or raw. Default: 'sd'."
+    "The calipers' unit: sd for standard deviations, or raw. Default: 'sd'."
     exact: Names | None
     'Columns on which matches must be equal.'
     bias_correction: bool | None
@@ -109,7 +113,9 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('replace', 'options.replace', 'bool', 'A row may be the match of several others.', True),
         Option('distance', 'options.distance', 'choice', 'What rows are matched on: score, logit or mahalanobis.', 'score'),
         Option('caliper', 'options.caliper', 'float', 'The furthest a match may be on the score, or on its logit if that is the distance.', None),
-        Option('caliper_scale', 'options.caliper_scale', 'choice', "The caliper's unit: sd for standard deviations, or raw.", 'sd'),
+        Option('calipers', 'options.calipers', 'map of float', 'The furthest a match may be on each of these numeric covariates.', None),
+        Option('order', 'options.order', 'choice', 'Without replacement, which rows choose first: by score, the hardest to match, or as in the data.', 'score'),
+        Option('caliper_scale', 'options.caliper_scale', 'choice', "The calipers' unit: sd for standard deviations, or raw.", 'sd'),
         Option('exact', 'options.exact', 'list of text', 'Columns on which matches must be equal.', None),
         Option('bias_correction', 'options.bias_correction', 'bool', 'Adjust by regression for the differences that matching leaves.', None),
         Option('tie_tolerance', 'options.tie_tolerance', 'float', 'Matches tie if their squared standardised distances are this close.', 1e-10),
@@ -167,6 +173,53 @@ TRAIN_EFFECT_MODEL = RequestOptions(
         Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
         Option('event_level', 'columns.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
+        Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
+        Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('missing', 'table_options.missing', 'choice', 'What to do about missing values: refuse, drop (the rows), impute or indicator.', None),
+        Option('drop_missing', 'table_options.drop_missing', 'bool', 'Drop rows with missing values, and report them. The same as missing "drop".', None),
+        Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
+        Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
+        Option('baseline', 'table_options.baseline', 'list of text', 'Covariates that were measured before the treatment, however like the outcome they are.', None),
+    ),
+)
+
+
+class EvaluateEffectModelOptions(TypedDict, total=False):
+    """The keyword options of EvaluateEffectModelRequest."""
+
+    cost: float | None
+    "Of treating one row, in the outcome's units."
+    budget: float | None
+    'The largest share of rows that may be treated. Default: 1.0.'
+    goal: str | None
+    "What benefit means for this outcome: increase or reduce. Default: 'increase'."
+    na_values: Mapping[str, object] | None
+    "Each column's codes for a missing value, such as 999. An empty list says that it has none."
+    numeric: Names | None
+    'Columns of whole numbers that are amounts, and never categories.'
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    missing: str | None
+    'What to do about missing values: refuse, drop (the rows), impute or indicator.'
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them. The same as missing "drop".'
+    cluster: str | None
+    "A column of groups whose rows are dependent, such as a patient's visits."
+    independent: bool | None
+    'Every row is a unit of its own, even where rows repeat.'
+    baseline: Names | None
+    'Covariates that were measured before the treatment, however like the outcome they are.'
+
+
+EVALUATE_EFFECT_MODEL = RequestOptions(
+    pb.EvaluateEffectModelRequest,
+    ('dataset',),
+    (
+        Option('dataset', 'dataset', 'table', 'datasets/{id}, with the treatment, the outcome and the covariates.', None),
+        Option('cost', 'options.cost', 'float', "Of treating one row, in the outcome's units.", None),
+        Option('budget', 'options.budget', 'float', 'The largest share of rows that may be treated.', 1.0),
+        Option('goal', 'options.goal', 'choice', 'What benefit means for this outcome: increase or reduce.', 'increase'),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
         Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),

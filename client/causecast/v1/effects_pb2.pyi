@@ -133,6 +133,26 @@ class StudyOptions(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CalipersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     METHOD_FIELD_NUMBER: _builtins.int
     ESTIMAND_FIELD_NUMBER: _builtins.int
     VARIANCE_FIELD_NUMBER: _builtins.int
@@ -150,6 +170,8 @@ class StudyOptions(_message.Message):
     REPLACE_FIELD_NUMBER: _builtins.int
     DISTANCE_FIELD_NUMBER: _builtins.int
     CALIPER_FIELD_NUMBER: _builtins.int
+    CALIPERS_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
     CALIPER_SCALE_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     BIAS_CORRECTION_FIELD_NUMBER: _builtins.int
@@ -186,8 +208,10 @@ class StudyOptions(_message.Message):
     """What rows are matched on: score, logit or mahalanobis."""
     caliper: _builtins.float
     """The furthest a match may be on the score, or on its logit if that is the distance."""
+    order: _builtins.str
+    """Without replacement, which rows choose first: by score, the hardest to match, or as in the data."""
     caliper_scale: _builtins.str
-    """The caliper's unit: sd for standard deviations, or raw."""
+    """The calipers' unit: sd for standard deviations, or raw."""
     bias_correction: _builtins.bool
     """Adjust by regression for the differences that matching leaves."""
     tie_tolerance: _builtins.float
@@ -195,6 +219,10 @@ class StudyOptions(_message.Message):
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway."""
+
+    @_builtins.property
+    def calipers(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The furthest a match may be on each of these numeric covariates."""
 
     @_builtins.property
     def exact(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -220,6 +248,8 @@ class StudyOptions(_message.Message):
         replace: _builtins.bool | None = ...,
         distance: _builtins.str = ...,
         caliper: _builtins.float | None = ...,
+        calipers: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        order: _builtins.str = ...,
         caliper_scale: _builtins.str = ...,
         exact: _abc.Iterable[_builtins.str] | None = ...,
         bias_correction: _builtins.bool = ...,
@@ -227,7 +257,7 @@ class StudyOptions(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "caliper", b"caliper", "k", b"k", "level", b"level", "replace", b"replace", "tie_tolerance", b"tie_tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "id_column", b"id_column", "k", b"k", "level", b"level", "method", b"method", "outcome_model", b"outcome_model", "randomized", b"randomized", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "treated_share", b"treated_share", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "calipers", b"calipers", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "id_column", b"id_column", "k", b"k", "level", b"level", "method", b"method", "order", b"order", "outcome_model", b"outcome_model", "randomized", b"randomized", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "treated_share", b"treated_share", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__caliper: _TypeAlias = _typing.Literal["caliper"]  # noqa: Y015
     _WhichOneofArgType__caliper: _TypeAlias = _typing.Literal["_caliper", b"_caliper"]  # noqa: Y015
@@ -1004,6 +1034,7 @@ class EffectModel(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    DRIVERS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """models/{id}"""
     version: _builtins.int
@@ -1026,6 +1057,10 @@ class EffectModel(_message.Message):
     def heterogeneity(self) -> Global___Heterogeneity: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___EffectDriver]:
+        """The most important first."""
+
     def __init__(
         self,
         *,
@@ -1040,14 +1075,222 @@ class EffectModel(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         treated_level: _builtins.str = ...,
         event_level: _builtins.str = ...,
+        drivers: _abc.Iterable[Global___EffectDriver] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["heterogeneity", b"heterogeneity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "event_level", b"event_level", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treated_level", b"treated_level", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "drivers", b"drivers", "event_level", b"event_level", "heterogeneity", b"heterogeneity", "learners", b"learners", "model", b"model", "outcome", b"outcome", "rows", b"rows", "treated_level", b"treated_level", "treatment", b"treatment", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EffectModel: _TypeAlias = EffectModel  # noqa: Y015
+
+@_typing.final
+class EffectDriver(_message.Message):
+    """How far the effect varies with one covariate, on held-out rows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COVARIATE_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
+    covariate: _builtins.str
+    importance: _builtins.float
+    """Its share of the variation in the predicted effect."""
+    p_value: _builtins.float
+    """Against that variation not showing in the outcomes, adjusted for the number of covariates."""
+    def __init__(
+        self,
+        *,
+        covariate: _builtins.str = ...,
+        importance: _builtins.float = ...,
+        p_value: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariate", b"covariate", "importance", b"importance", "p_value", b"p_value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EffectDriver: _TypeAlias = EffectDriver  # noqa: Y015
+
+@_typing.final
+class PolicyOptions(_message.Message):
+    """The rule is to treat the rows whose predicted benefit exceeds the cost, best first, within the
+    budget.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COST_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    GOAL_FIELD_NUMBER: _builtins.int
+    cost: _builtins.float
+    """Of treating one row, in the outcome's units."""
+    budget: _builtins.float
+    """The largest share of rows that may be treated."""
+    goal: _builtins.str
+    """What benefit means for this outcome: increase or reduce."""
+    def __init__(
+        self,
+        *,
+        cost: _builtins.float = ...,
+        budget: _builtins.float | None = ...,
+        goal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget", b"_budget", "budget", b"budget"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget", b"_budget", "budget", b"budget", "cost", b"cost", "goal", b"goal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__budget: _TypeAlias = _typing.Literal["budget"]  # noqa: Y015
+    _WhichOneofArgType__budget: _TypeAlias = _typing.Literal["_budget", b"_budget"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__budget) -> _WhichOneofReturnType__budget | None: ...
+
+Global___PolicyOptions: _TypeAlias = PolicyOptions  # noqa: Y015
+
+@_typing.final
+class ChoosePolicyRequest(_message.Message):
+    """Asks for a rule's value on the rows that training held out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def options(self) -> Global___PolicyOptions: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        options: Global___PolicyOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChoosePolicyRequest: _TypeAlias = ChoosePolicyRequest  # noqa: Y015
+
+@_typing.final
+class Policy(_message.Message):
+    """A rule's worth. A value is the mean benefit less cost for each row, over treating none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    VALUE_AT_RANDOM_FIELD_NUMBER: _builtins.int
+    VALUE_OF_ALL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    version: _builtins.int
+    share: _builtins.float
+    """Of the rows, those that it treats."""
+    value: _builtins.float
+    """With its 95% interval."""
+    ci_low: _builtins.float
+    ci_high: _builtins.float
+    value_at_random: _builtins.float
+    """Of treating the same share by lot, and of treating every row."""
+    value_of_all: _builtins.float
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.int = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        share: _builtins.float = ...,
+        value: _builtins.float = ...,
+        ci_low: _builtins.float = ...,
+        ci_high: _builtins.float = ...,
+        value_at_random: _builtins.float = ...,
+        value_of_all: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ci_high", b"ci_high", "ci_low", b"ci_low", "model", b"model", "share", b"share", "value", b"value", "value_at_random", b"value_at_random", "value_of_all", b"value_of_all", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Policy: _TypeAlias = Policy  # noqa: Y015
+
+@_typing.final
+class EvaluateEffectModelRequest(_message.Message):
+    """Describes an evaluation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DATASET_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """models/{id}"""
+    dataset: _builtins.str
+    """datasets/{id}, with the treatment, the outcome and the covariates."""
+    request_id: _builtins.str
+    """A repeat of a request with the same id returns the first one's operation."""
+    @_builtins.property
+    def options(self) -> Global___PolicyOptions: ...
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        dataset: _builtins.str = ...,
+        options: Global___PolicyOptions | None = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "name", b"name", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EvaluateEffectModelRequest: _TypeAlias = EvaluateEffectModelRequest  # noqa: Y015
+
+@_typing.final
+class EffectEvaluation(_message.Message):
+    """How a model did on a new table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    HETEROGENEITY_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
+    rows: _builtins.int
+    """Those that it gave an effect for."""
+    @_builtins.property
+    def heterogeneity(self) -> Global___Heterogeneity: ...
+    @_builtins.property
+    def policy(self) -> Global___Policy:
+        """It names the model, and holds the warnings."""
+
+    def __init__(
+        self,
+        *,
+        rows: _builtins.int = ...,
+        heterogeneity: Global___Heterogeneity | None = ...,
+        policy: Global___Policy | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["heterogeneity", b"heterogeneity", "policy", b"policy"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["heterogeneity", b"heterogeneity", "policy", b"policy", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EffectEvaluation: _TypeAlias = EffectEvaluation  # noqa: Y015
 
 @_typing.final
 class Heterogeneity(_message.Message):

@@ -83,6 +83,16 @@ class EffectServiceStub:
                 request_serializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_common__pb2.PredictionChunk.FromString,
                 _registered_method=True)
+        self.ChoosePolicy = channel.unary_unary(
+                '/causecast.v1.EffectService/ChoosePolicy',
+                request_serializer=causecast_dot_v1_dot_effects__pb2.ChoosePolicyRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_effects__pb2.Policy.FromString,
+                _registered_method=True)
+        self.EvaluateEffectModel = channel.unary_unary(
+                '/causecast.v1.EffectService/EvaluateEffectModel',
+                request_serializer=causecast_dot_v1_dot_effects__pb2.EvaluateEffectModelRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
 
 
 class EffectServiceServicer:
@@ -153,6 +163,20 @@ class EffectServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ChoosePolicy(self, request, context):
+        """Says how many to treat at a cost or within a budget, and that rule's value on held-out rows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EvaluateEffectModel(self, request, context):
+        """Judges a model, and a rule for whom to treat, on a table that it has not seen.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EffectServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -200,6 +224,16 @@ def add_EffectServiceServicer_to_server(servicer, server):
                     servicer.PredictEffectsInBulk,
                     request_deserializer=causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_common__pb2.PredictionChunk.SerializeToString,
+            ),
+            'ChoosePolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChoosePolicy,
+                    request_deserializer=causecast_dot_v1_dot_effects__pb2.ChoosePolicyRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_effects__pb2.Policy.SerializeToString,
+            ),
+            'EvaluateEffectModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.EvaluateEffectModel,
+                    request_deserializer=causecast_dot_v1_dot_effects__pb2.EvaluateEffectModelRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -446,6 +480,60 @@ class EffectService:
             '/causecast.v1.EffectService/PredictEffectsInBulk',
             causecast_dot_v1_dot_effects__pb2.PredictEffectsInBulkRequest.SerializeToString,
             causecast_dot_v1_dot_common__pb2.PredictionChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChoosePolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.EffectService/ChoosePolicy',
+            causecast_dot_v1_dot_effects__pb2.ChoosePolicyRequest.SerializeToString,
+            causecast_dot_v1_dot_effects__pb2.Policy.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EvaluateEffectModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.EffectService/EvaluateEffectModel',
+            causecast_dot_v1_dot_effects__pb2.EvaluateEffectModelRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,6 +56,10 @@ class EffectServiceStub:
     """Predicts the effects for up to 1,000 rows."""
     PredictEffectsInBulk: _grpc.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _common_pb2.PredictionChunk]
     """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
+    ChoosePolicy: _grpc.UnaryUnaryMultiCallable[_effects_pb2.ChoosePolicyRequest, _effects_pb2.Policy]
+    """Says how many to treat at a cost or within a budget, and that rule's value on held-out rows."""
+    EvaluateEffectModel: _grpc.UnaryUnaryMultiCallable[_effects_pb2.EvaluateEffectModelRequest, _operations_pb2.Operation]
+    """Judges a model, and a rule for whom to treat, on a table that it has not seen."""
 
 @_typing.type_check_only
 class EffectServiceAsyncStub(EffectServiceStub):
@@ -82,6 +86,10 @@ class EffectServiceAsyncStub(EffectServiceStub):
     """Predicts the effects for up to 1,000 rows."""
     PredictEffectsInBulk: _aio.UnaryStreamMultiCallable[_effects_pb2.PredictEffectsInBulkRequest, _common_pb2.PredictionChunk]  # type: ignore[assignment]
     """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
+    ChoosePolicy: _aio.UnaryUnaryMultiCallable[_effects_pb2.ChoosePolicyRequest, _effects_pb2.Policy]  # type: ignore[assignment]
+    """Says how many to treat at a cost or within a budget, and that rule's value on held-out rows."""
+    EvaluateEffectModel: _aio.UnaryUnaryMultiCallable[_effects_pb2.EvaluateEffectModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Judges a model, and a rule for whom to treat, on a table that it has not seen."""
 
 class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
     """Estimates what a treatment did, from a table with one row for each unit."""
@@ -159,5 +167,21 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_common_pb2.PredictionChunk], _abc.AsyncIterator[_common_pb2.PredictionChunk]]:
         """Predicts the effects for a dataset, as a table with the columns of EffectPrediction."""
+
+    @_abc_1.abstractmethod
+    def ChoosePolicy(
+        self,
+        request: _effects_pb2.ChoosePolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_effects_pb2.Policy, _abc.Awaitable[_effects_pb2.Policy]]:
+        """Says how many to treat at a cost or within a budget, and that rule's value on held-out rows."""
+
+    @_abc_1.abstractmethod
+    def EvaluateEffectModel(
+        self,
+        request: _effects_pb2.EvaluateEffectModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Judges a model, and a rule for whom to treat, on a table that it has not seen."""
 
 def add_EffectServiceServicer_to_server(servicer: EffectServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

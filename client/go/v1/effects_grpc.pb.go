@@ -38,6 +38,10 @@ type EffectServiceClient interface {
 	PredictEffects(ctx context.Context, in *PredictEffectsRequest, opts ...grpc.CallOption) (*PredictEffectsResponse, error)
 	// Predicts the effects for a dataset, as a table with the columns of EffectPrediction.
 	PredictEffectsInBulk(ctx context.Context, in *PredictEffectsInBulkRequest, opts ...grpc.CallOption) (EffectService_PredictEffectsInBulkClient, error)
+	// Says how many to treat at a cost or within a budget, and that rule's value on held-out rows.
+	ChoosePolicy(ctx context.Context, in *ChoosePolicyRequest, opts ...grpc.CallOption) (*Policy, error)
+	// Judges a model, and a rule for whom to treat, on a table that it has not seen.
+	EvaluateEffectModel(ctx context.Context, in *EvaluateEffectModelRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
 type effectServiceClient struct {
@@ -175,6 +179,24 @@ func (x *effectServicePredictEffectsInBulkClient) Recv() (*PredictionChunk, erro
 	return m, nil
 }
 
+func (c *effectServiceClient) ChoosePolicy(ctx context.Context, in *ChoosePolicyRequest, opts ...grpc.CallOption) (*Policy, error) {
+	out := new(Policy)
+	err := c.cc.Invoke(ctx, "/causecast.v1.EffectService/ChoosePolicy", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *effectServiceClient) EvaluateEffectModel(ctx context.Context, in *EvaluateEffectModelRequest, opts ...grpc.CallOption) (*longrunning.Operation, error) {
+	out := new(longrunning.Operation)
+	err := c.cc.Invoke(ctx, "/causecast.v1.EffectService/EvaluateEffectModel", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // EffectServiceServer is the server API for EffectService service.
 // All implementations must embed UnimplementedEffectServiceServer
 // for forward compatibility
@@ -198,6 +220,10 @@ type EffectServiceServer interface {
 	PredictEffects(context.Context, *PredictEffectsRequest) (*PredictEffectsResponse, error)
 	// Predicts the effects for a dataset, as a table with the columns of EffectPrediction.
 	PredictEffectsInBulk(*PredictEffectsInBulkRequest, EffectService_PredictEffectsInBulkServer) error
+	// Says how many to treat at a cost or within a budget, and that rule's value on held-out rows.
+	ChoosePolicy(context.Context, *ChoosePolicyRequest) (*Policy, error)
+	// Judges a model, and a rule for whom to treat, on a table that it has not seen.
+	EvaluateEffectModel(context.Context, *EvaluateEffectModelRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedEffectServiceServer()
 }
 
@@ -231,6 +257,12 @@ func (UnimplementedEffectServiceServer) PredictEffects(context.Context, *Predict
 }
 func (UnimplementedEffectServiceServer) PredictEffectsInBulk(*PredictEffectsInBulkRequest, EffectService_PredictEffectsInBulkServer) error {
 	return status.Errorf(codes.Unimplemented, "method PredictEffectsInBulk not implemented")
+}
+func (UnimplementedEffectServiceServer) ChoosePolicy(context.Context, *ChoosePolicyRequest) (*Policy, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ChoosePolicy not implemented")
+}
+func (UnimplementedEffectServiceServer) EvaluateEffectModel(context.Context, *EvaluateEffectModelRequest) (*longrunning.Operation, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method EvaluateEffectModel not implemented")
 }
 func (UnimplementedEffectServiceServer) mustEmbedUnimplementedEffectServiceServer() {}
 
@@ -413,6 +445,42 @@ func (x *effectServicePredictEffectsInBulkServer) Send(m *PredictionChunk) error
 	return x.ServerStream.SendMsg(m)
 }
 
+func _EffectService_ChoosePolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChoosePolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EffectServiceServer).ChoosePolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.EffectService/ChoosePolicy",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EffectServiceServer).ChoosePolicy(ctx, req.(*ChoosePolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EffectService_EvaluateEffectModel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EvaluateEffectModelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EffectServiceServer).EvaluateEffectModel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.EffectService/EvaluateEffectModel",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EffectServiceServer).EvaluateEffectModel(ctx, req.(*EvaluateEffectModelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _EffectService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "causecast.v1.EffectService",
 	HandlerType: (*EffectServiceServer)(nil),
@@ -444,6 +512,14 @@ var _EffectService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PredictEffects",
 			Handler:    _EffectService_PredictEffects_Handler,
+		},
+		{
+			MethodName: "ChoosePolicy",
+			Handler:    _EffectService_ChoosePolicy_Handler,
+		},
+		{
+			MethodName: "EvaluateEffectModel",
+			Handler:    _EffectService_EvaluateEffectModel_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -79,9 +79,12 @@ def _read(castle: Castle, target: int, rows: Floats, columns: Ints) -> tuple[Flo
 def _noise_terms(values: Floats) -> Floats:
     """Two terms for each value, which let the noise rise on either side, and a constant."""
     squashed = np.arcsinh(values)
-    return np.asarray(np.c_[
-        np.stack([squashed, np.abs(squashed)], -1).reshape(len(values), -1), np.ones(len(values))
-    ])
+    return np.asarray(
+        np.c_[
+            np.stack([squashed, np.abs(squashed)], -1).reshape(len(values), -1),
+            np.ones(len(values)),
+        ]
+    )
 
 
 def _fit_noise(terms: Floats, squares: Floats) -> Floats:

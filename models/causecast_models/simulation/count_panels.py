@@ -86,7 +86,9 @@ class Panel:
         pattern = PATTERNS[self.pattern](random, shape)
         sizes = random.normal(0, 0.7, self.places)
         noise = random.normal(0, random.uniform(0.04, 0.2), shape)
-        return np.asarray(random.poisson(self.mean * np.exp(pattern - pattern.mean(axis=0) + sizes + noise)))
+        return np.asarray(
+            random.poisson(self.mean * np.exp(pattern - pattern.mean(axis=0) + sizes + noise))
+        )
 
     @property
     def locations(self) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def level_panel(
     rng = np.random.default_rng(seed)
     lags, treated = _timing(starts, controls, periods, length)
     time, is_treated = np.arange(periods)[:, None], treated.any(axis=0)
-    x = rng.normal(size=treated.shape[1]) + 0.5 * is_treated
+    x = np.asarray(rng.normal(size=treated.shape[1]) + 0.5 * is_treated)
     untreated = (
         rng.normal(0, 2, len(x))
         + rng.normal(size=(periods, 1)).cumsum(axis=0)

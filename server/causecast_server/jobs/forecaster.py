@@ -27,4 +27,4 @@ def run(job: Job) -> None:
         log_id = store.event_logs.create(transaction, model_id, log_file)
         version = Version(model_id, number, model_file, log_id, 0, log_file)
         store.models.add(transaction, version)
-        job.publish(transaction, describe(version, model, log), made=f"models/{model_id}")
+        job.publish(transaction, describe(version, model, log), made=version.name)

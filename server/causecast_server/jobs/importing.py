@@ -39,7 +39,7 @@ def run(job: Job) -> None:
         store.models.add(transaction, version)
         model = Model(name=f"models/{model_id}", kind=bundle.kind, version=version.version)
         model.versions.add(version=version.version).create_time.GetCurrentTime()
-        job.publish(transaction, model, made=model.name)
+        job.publish(transaction, model, made=version.name)
 
 
 def _try_forecaster(bundle: Bundle) -> None:

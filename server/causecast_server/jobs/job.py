@@ -81,7 +81,7 @@ class Job:
         with self.store.database.transaction(archive.dump(model)) as transaction:
             number = models.reserve(transaction, model_id, kind)
             models.add(transaction, version := Version(model_id, number, transaction.written[0]))
-            self.publish(transaction, describe(version, model), made=f"models/{model_id}")
+            self.publish(transaction, describe(version, model), made=version.name)
 
     def finish(self, response: Message, about: str = "") -> None:
         """For a job that stores nothing but its answer, which is deleted with what it is about."""

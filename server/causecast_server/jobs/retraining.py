@@ -31,4 +31,4 @@ def run(job: Job) -> None:
         number = store.models.reserve(transaction, old.model, KIND)
         version = replace(old, version=number, file=transaction.written[0])
         store.models.add(transaction, version)
-        job.publish(transaction, describe(version, model, log), made=name)
+        job.publish(transaction, describe(version, model, log), made=version.name)

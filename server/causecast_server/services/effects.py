@@ -63,6 +63,15 @@ class EffectService(Service, EffectServiceServicer):
     ) -> pb.EffectModel:
         return self._models.describe(request.name)
 
+    def ChoosePolicy(self, request: pb.ChoosePolicyRequest, context: ServicerContext) -> pb.Policy:
+        return self._models.policy(request)
+
+    def EvaluateEffectModel(
+        self, request: pb.EvaluateEffectModelRequest, context: ServicerContext
+    ) -> Operation:
+        self._store.models.resolve(request.name, "effect_model")
+        return self._submit("effect_evaluation", request, request.dataset)
+
     def PredictEffects(
         self, request: pb.PredictEffectsRequest, context: ServicerContext
     ) -> pb.PredictEffectsResponse:

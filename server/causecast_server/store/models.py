@@ -54,6 +54,10 @@ class Version:
     file_revision: int = 0
     """The revision that `event_file` holds."""
 
+    @property
+    def name(self) -> str:
+        return f"models/{self.model}@{self.version}"
+
 
 class Models:
     def __init__(self, database: Database) -> None:
@@ -147,7 +151,7 @@ class Models:
             )
             if version is None:
                 transaction.delete(models, models.c.id == model_id)
-                forget_jobs(transaction, name)
+            forget_jobs(transaction, name)
 
     def _describe(self, row: Record) -> Model:
         model = Model(name=f"models/{row.id}", kind=row.kind, version=row.current_version)

@@ -76,7 +76,7 @@ def analyse(
 
     target = target_weights(sample, logistic.scores, estimand)
     # A caliper or exact matching gives up the rows without a match, so only the rest are judged.
-    may_drop_rows = bool(options.caliper or options.exact)
+    may_drop_rows = bool(options.caliper or options.calipers or options.exact)
     overlap = None if may_drop_rows else judge_overlap(sample, logistic, target, estimand)
     problem = Problem(sample, logistic, target, options, portion(progress, 0.4, 1))
     estimate = ESTIMATORS[options.method].run(problem)

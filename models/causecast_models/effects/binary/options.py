@@ -1,6 +1,6 @@
 """What a user may choose about a study."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from causecast_models.effects.designs import DesignOptions
 from causecast_models.effects.sample import CovariateOptions
@@ -34,7 +34,10 @@ class MatchingOptions:
     distance: str = "score"
     caliper: float | None = None
     """In standard deviations of the score, or of its logit if that is the distance."""
+    calipers: dict[str, float] = field(default_factory=dict)
+    """On covariates, in their standard deviations."""
     caliper_scale: str = "sd"
+    order: str = "score"
     exact: tuple[str, ...] = ()
     bias_correction: bool = False
     tie_tolerance: float = 1e-10
@@ -69,6 +72,11 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
             raise invalid_option("treated_share", "is between 0 and 1, and needs randomized=True")
         check_choice("distance", self.distance, ("score", "logit", "mahalanobis"))
         check_choice("caliper_scale", self.caliper_scale, ("sd", "raw"))
+        check_choice("order", self.order, ("score", "data"))
+        if self.order == "data" and self.replace:
+            raise invalid_option("order", "matters only with replace=False")
+        if not all(width > 0 for width in self.calipers.values()):
+            raise invalid_option("calipers", "must be above 0")
         for check in self.checks:
             check_choice("checks", check, CHECKS)
         if not 1 <= self.k <= MOST_NEIGHBOURS:

@@ -35,7 +35,9 @@ class Doses:
 
     def quantiles(self, shares: Floats | list[float]) -> Floats:
         """Doses that some row had."""
-        return np.asarray(self.ordered[np.rint(np.multiply(shares, len(self.ordered) - 1)).astype(int)])
+        return np.asarray(
+            self.ordered[np.rint(np.multiply(shares, len(self.ordered) - 1)).astype(int)]
+        )
 
     @property
     def tail_share(self) -> float:

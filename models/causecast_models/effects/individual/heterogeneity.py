@@ -69,6 +69,12 @@ class Residuals:
             slope = slope.clustered(Clusters.of(self.clusters[rows]))
         return replace(slope, influence=slope.influence * np.sqrt(self.inflation))
 
+    def rising_p_value(self) -> float:
+        """One-sided, against a slope of 0 or less."""
+        slope = self.effect()
+        tail = float(slope.p_values[0]) / 2
+        return (tail if slope.values[0] > 0 else 1 - tail) if slope.std_errors[0] else 1.0
+
 
 def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneity:
     """Observed effects in groups sorted by the predicted effect, and a test of their trend."""
@@ -85,9 +91,7 @@ def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneit
     average, average_error = overall.values.item(), overall.std_errors.item()
     contrast = residuals.treatment * (ranks - np.average(ranks, weights=weights))
     rest = residuals.outcome - average * residuals.treatment
-    trend = replace(residuals, treatment=contrast, outcome=rest).effect()
-    tail = float(trend.p_values[0]) / 2
-    p_value = (tail if trend.values[0] > 0 else 1 - tail) if trend.std_errors[0] else 1.0
+    p_value = replace(residuals, treatment=contrast, outcome=rest).rising_p_value()
 
     steps = ((1 - ranks) * STEPS).astype(int)
     gains = np.cumsum([residuals.effect(steps == k).values for k in range(STEPS)]) / STEPS

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from causecast_models.arrays import Z_95, Bools, Floats
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.individual import upgrades
+from causecast_models.effects.individual.drivers import Driver
 from causecast_models.effects.individual.ensemble import Ensemble
 from causecast_models.effects.individual.gaps import Filler
 from causecast_models.effects.individual.heterogeneity import Heterogeneity
+from causecast_models.effects.individual.policy import Gains
 from causecast_models.effects.learning.folds import Layout
 from causecast_models.effects.learning.smooth import ROWS_PER_BLOCK
 from causecast_models.errors import InvalidInput, quote
@@ -50,6 +52,11 @@ class EffectModel:
     range_margin: float
     """A covariate may pass the range seen in training by this share of that range."""
     heterogeneity: Heterogeneity
+    gains: Gains | None
+    """None in format 1, which also has no `drivers` and no `sketch`."""
+    drivers: tuple[Driver, ...]
+    sketch: Floats
+    """Hashes of some training rows, so that the model is never evaluated on them."""
     rows: int
     notes: tuple[Note, ...]
 

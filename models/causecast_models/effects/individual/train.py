@@ -11,6 +11,8 @@ from causecast_models.effects.binary.other_designs import pointing_to_other_desi
 from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import BinarySample, read_sample, select_columns
+from causecast_models.effects.individual.drivers import MOST_PREDICTIONS, Driver, find_drivers
+from causecast_models.effects.individual.evaluation import row_keys, sketch
 from causecast_models.effects.individual.fitting import fit_ensemble
 from causecast_models.effects.individual.gaps import DRAWS, MOST_DONORS, Filler
 from causecast_models.effects.individual.heterogeneity import (
@@ -19,6 +21,7 @@ from causecast_models.effects.individual.heterogeneity import (
     judge_heterogeneity,
 )
 from causecast_models.effects.individual.model import EffectModel
+from causecast_models.effects.individual.policy import Gains
 from causecast_models.effects.inference import sample_clusters
 from causecast_models.effects.learning.folds import FOLDS, Folds
 from causecast_models.effects.sample import Reading, Selection
@@ -34,7 +37,6 @@ RANGE_MARGIN = 0.25
 FEWEST_PER_ARM = 50
 CALIBRATION_ROWS = 2_000
 LEAST_SUPPORTED = 0.1
-LEAST_INFORMATION = 0.4
 
 
 def train_effect_model(table: Table, columns: Columns, progress: Progress = silent) -> EffectModel:
@@ -45,8 +47,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     reading = read_sample(next(selection.imputations()), columns)
     sample = reading.sample
     sample_clusters(sample, sample.sampling)
-    # One imputation is fitted as if it were data. At worst, its rows with gaps hold no information.
-    inflation = 1 / max(1 - selection.audit.imputed_share, LEAST_INFORMATION)
+    inflation = selection.audit.variance_inflation
     if (fewest := min(arm.sum() for arm in sample.arms)) < FEWEST_PER_ARM:
         message = (
             f"One arm has {fewest} rows, and individual effects need {FEWEST_PER_ARM} in each."
@@ -59,8 +60,12 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     folds = Folds.of(sample, logistic.logits)
     ensemble, residuals = fit_ensemble(folds, portion(progress, 0.02, 0.65))
     support = _judge_support(folds.treatment - residuals.treatment)
-    report = _report(folds, replace(residuals, inflation=inflation), portion(progress, 0.65, 1))
+    residuals = replace(residuals, inflation=inflation)
+    report, gains, drivers = _report(reading, folds, residuals, portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
+    covariates = [
+        name for name in reading.encoding.columns if name not in selection.audit.indicators
+    ]
     return EffectModel(
         treatment=columns.treatment,
         treated_level=columns.treated_level,
@@ -83,25 +88,39 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         support=SUPPORT,
         range_margin=RANGE_MARGIN,
         heterogeneity=report,
+        gains=gains,
+        drivers=drivers,
+        sketch=sketch(row_keys(reading.table, covariates, columns.outcome)),
         rows=len(sample.rows),
         notes=(*report.notes, *support, *reading.notes),
     )
 
 
-def _report(folds: Folds, residuals: Residuals, progress: Progress) -> Heterogeneity:
+def _report(
+    reading: Reading[BinarySample], folds: Folds, residuals: Residuals, progress: Progress
+) -> tuple[Heterogeneity, Gains, tuple[Driver, ...]]:
     """Judge a second ensemble, fitted on half of the rows, on the other half.
 
     Cross-fitted predictions would make the folds' tests dependent, since each fold's model is
     trained on the others' rows. A constant effect would then be called varied one time in five.
     """
     is_training = make_folds(len(folds.arm), 2, strata=folds.arm, groups=folds.clusters) == 1
-    half, _ = fit_ensemble(folds.take(is_training), progress)
+    half, _ = fit_ensemble(folds.take(is_training), portion(progress, 0, 0.8))
     blocks = np.array_split(folds.features[~is_training], FOLDS)
     predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
     treatment, outcome = residuals.treatment[~is_training], residuals.outcome[~is_training]
     clusters = None if folds.clusters is None else folds.clusters[~is_training]
     held_out = Residuals(treatment, folds.spread * outcome, clusters, residuals.inflation)
-    return judge_heterogeneity(predicted, held_out)
+    encoding = reading.encoding
+    drivers = find_drivers(
+        lambda columns: half.estimate(folds.layout.arrange(columns))[2],
+        reading.sample.design.matrix[1:, folds.order[~is_training][:MOST_PREDICTIONS]],
+        {name: np.array([name in one for one in encoding.sources]) for name in encoding.columns},
+        held_out,
+        portion(progress, 0.8, 1),
+    )
+    gains = Gains.of(predicted, folds.treatment[~is_training], held_out, SUPPORT)
+    return judge_heterogeneity(predicted, held_out), gains, drivers
 
 
 def _filler(

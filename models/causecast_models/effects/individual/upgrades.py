@@ -8,6 +8,7 @@ from causecast_models.archive import Arrays, Tree, rename, store_array
 def to_format_2(tree: Tree, arrays: Arrays) -> None:
     """Format 1 took its limits and its rounding from the code, and could not fill gaps."""
     tree.update(support=[0.02, 0.98], range_margin=0.25, event_level="")
+    tree.update(gains=None, drivers=[], sketch=store_array(arrays, np.empty(0)))
     marked, donors = (store_array(arrays, np.empty((0, 0))) for _ in range(2))
     tree["filler"] = {"na_values": {}, "marks": {}, "marked": marked, "donors": donors, "draws": 0}
     tree["layout"]["digits"] = 6

@@ -76,9 +76,12 @@ class KnowledgeAttention(nn.Module):
     @property
     def sources(self) -> Ints:
         """The source of each of `columns`, but for the controls at the end."""
-        return np.asarray(np.r_[
-            np.repeat(np.arange(2 * self.types), LAGS + LEVELS), 2 * self.types + self.covariates
-        ])
+        return np.asarray(
+            np.r_[
+                np.repeat(np.arange(2 * self.types), LAGS + LEVELS),
+                2 * self.types + self.covariates,
+            ]
+        )
 
     def columns(self, history: History) -> Tensor:
         """[batch, node, column]"""
@@ -88,7 +91,9 @@ class KnowledgeAttention(nn.Module):
     def attended_sum(self, history: History) -> Tensor:
         """[batch, node, lead, 2], to add to the offset."""
         here, rest = self._parts(history)
-        own, beside, others = torch.split(self.values.flatten(1), [*here.shape[-1:] * 2, rest.shape[-1]])
+        own, beside, others = torch.split(
+            self.values.flatten(1), [*here.shape[-1:] * 2, rest.shape[-1]]
+        )
         added = here @ own + self._nearby(here @ beside) + rest @ others
         return torch.unflatten(added, -1, (-1, 2))
 
@@ -183,7 +188,9 @@ class _Rows:
     blocks: Ints
     family: Family
 
-    def regress(self, groups: Sequence[Ints], priors: Floats, controls: Ints) -> tuple[Floats, Floats]:
+    def regress(
+        self, groups: Sequence[Ints], priors: Floats, controls: Ints
+    ) -> tuple[Floats, Floats]:
         """The controls are partialled out, and move only to make room for the chosen groups. With
         none chosen the offset therefore stays as it is."""
         size = self.design.shape[-1]

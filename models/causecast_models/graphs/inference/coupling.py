@@ -85,4 +85,6 @@ def _follow_mixture(
         return np.asarray(sizes[now])
     kept = follow(part, before[:, 1:3], after[:, 1:3], values, uniforms)
     amounts = np.where(was == len(masses), kept, part.sample(after[:, 1:3], within))
-    return np.where(now == len(masses), amounts.clip(part.observed_range[0], part.observed_range[1]), sizes[now])
+    return np.where(
+        now == len(masses), amounts.clip(part.observed_range[0], part.observed_range[1]), sizes[now]
+    )

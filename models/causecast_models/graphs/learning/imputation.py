@@ -116,7 +116,10 @@ def impute_curves(
         needed = {*gaps, *np.flatnonzero(dag[list(gaps)].any(axis=0)).tolist()}
         fits = {n: _Family(filled, n, dag[:, n], ~variables[n].missing) for n in needed}
         for node, rows in [*gaps.items()] * 2:
-            values, children = filled[node].values, [fits[int(n)] for n in np.flatnonzero(dag[node])]
+            values, children = (
+                filled[node].values,
+                [fits[int(n)] for n in np.flatnonzero(dag[node])],
+            )
             seen = np.unique(np.delete(values, rows))
             predicted = fits[node].predict(rows)
             fit = sum((child.log_likelihood(rows) for child in children), np.zeros(len(rows)))

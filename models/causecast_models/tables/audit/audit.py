@@ -20,6 +20,7 @@ from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
 from causecast_models.tables.table import Table
 
+LEAST_INFORMATION = 0.4  # A judgement.
 FEWEST_ROWS = 20
 """In a smaller table no check has the evidence to act on."""
 
@@ -54,6 +55,11 @@ class Audit:
     def imputations(self) -> int:
         """How many tables `completed` gives."""
         return IMPUTATIONS if self.donors else 1
+
+    @property
+    def variance_inflation(self) -> float:
+        """For a fit that takes one imputation as data. At worst, rows with gaps say nothing."""
+        return 1 / max(1 - self.imputed_share, LEAST_INFORMATION)
 
     def completed(self) -> Iterator[Table]:
         """`table` once or, if it has gaps to impute, each of its seeded imputations."""

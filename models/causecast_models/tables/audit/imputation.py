@@ -38,7 +38,7 @@ def impute(
     order, leverage = _canonical_order(columns, treatment)
     columns = [_canonical(column.take(order), leverage) for column in columns]
     units = np.arange(len(order)) if clusters is None else _by_appearance(clusters[order])
-    arms = np.zeros(len(order), np.int64)
+    arms: Ints = np.zeros(len(order), np.int64)
     if treatment and len(treatment.distinct[1]) <= MOST_ARMS:
         arms = _by_appearance(treatment.distinct[0][order])
     gappy = sorted(

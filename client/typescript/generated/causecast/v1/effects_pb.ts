@@ -20,7 +20,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/effects.proto.
  */
 export const file_causecast_v1_effects: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMCCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3NpbmcSHgoLZXZlbnRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZToiirUYHmVmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuQ29sdW1ucyKYAwoVRXN0aW1hdGVFZmZlY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRImCgdjb2x1bW5zGAIgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSKwoHb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCRIoCgVncmFwaBgFIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIxCg10YWJsZV9vcHRpb25zGAYgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9ucxIQCghvdXRjb21lcxgHIAMoCRIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9uczphkrUYJGRhdGFzZXQgdHJlYXRtZW50IG91dGNvbWUgY292YXJpYXRlc5q1GDVmb3JtZXJfY2F0ZWdvcmljYWwgZm9ybWVyX2Ryb3BfbWlzc2luZyBmb3JtZXJfY2x1c3RlciLfBAoMU3R1ZHlPcHRpb25zEhoKBm1ldGhvZBgBIAEoCUIKqrUYBmNob2ljZRIcCghlc3RpbWFuZBgCIAEoCUIKqrUYBmNob2ljZRIcCgh2YXJpYW5jZRgDIAEoCUIKqrUYBmNob2ljZRIMCgR0cmltGAQgASgBEiMKB2NsdXN0ZXIYBSABKAlCEqK1GA5mb3JtZXJfY2x1c3RlchIPCgd3ZWlnaHRzGAYgASgJEgoKAmJ5GAcgASgJEhEKCWlkX2NvbHVtbhgIIAEoCRIOCgZjaGVja3MYCSADKAkSEgoFbGV2ZWwYEiABKAFIAIgBARIhCg1vdXRjb21lX21vZGVsGBMgASgJQgqqtRgGY2hvaWNlEhIKCnJhbmRvbWl6ZWQYFCABKAgSFQoNdHJlYXRlZF9zaGFyZRgVIAEoARIOCgFrGAogASgFSAGIAQESFAoHcmVwbGFjZRgLIAEoCEgCiAEBEhwKCGRpc3RhbmNlGAwgASgJQgqqtRgGY2hvaWNlEhQKB2NhbGlwZXIYDSABKAFIA4gBARIhCg1jYWxpcGVyX3NjYWxlGA4gASgJQgqqtRgGY2hvaWNlEg0KBWV4YWN0GA8gAygJEhcKD2JpYXNfY29ycmVjdGlvbhgQIAEoCBIaCg10aWVfdG9sZXJhbmNlGBEgASgBSASIAQE6J4q1GCNlZmZlY3RzLmJpbmFyeS5vcHRpb25zLlN0dWR5T3B0aW9uc0IICgZfbGV2ZWxCBAoCX2tCCgoIX3JlcGxhY2VCCgoIX2NhbGlwZXJCEAoOX3RpZV90b2xlcmFuY2UigAwKBVN0dWR5EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIQCghlc3RpbWFuZBgGIAEoCRIQCgh2YXJpYW5jZRgHIAEoCRIVCghlc3RpbWF0ZRgIIAEoAUgAiAEBEhYKCXN0ZF9lcnJvchgJIAEoAUgBiAEBEhMKBmNpX2xvdxgKIAEoAUgCiAEBEhQKB2NpX2hpZ2gYCyABKAFIA4gBARISCgVuYWl2ZRgMIAEoAUgEiAEBEhkKDHRyZWF0ZWRfbWVhbhgNIAEoAUgFiAEBEhkKDGNvbnRyb2xfbWVhbhgOIAEoAUgGiAEBEioKCnJpc2tfcmF0aW8YDyABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSKgoKb2Rkc19yYXRpbxgQIAEoCzIWLmNhdXNlY2FzdC52MS5JbnRlcnZhbBIUCgx0cmVhdGVkX3Jvd3MYESABKAMSFAoMY29udHJvbF9yb3dzGBIgASgDEhQKDGRyb3BwZWRfcm93cxgTIAEoAxIUCgx0cmltbWVkX3Jvd3MYFCABKAMSFgoOdW5tYXRjaGVkX3Jvd3MYFSABKAMSEwoLdW51c2VkX3Jvd3MYFiABKAMSHgoWZWZmZWN0aXZlX3RyZWF0ZWRfcm93cxgXIAEoARIeChZlZmZlY3RpdmVfY29udHJvbF9yb3dzGBggASgBEhkKEXVuc3VwcG9ydGVkX3NoYXJlGBkgASgBEiYKB2JhbGFuY2UYGiADKAsyFS5jYXVzZWNhc3QudjEuQmFsYW5jZRInCgh3YXJuaW5ncxgbIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi0KCXN1Ymdyb3VwcxgcIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSHQoQc3ViZ3JvdXBfcF92YWx1ZRgdIAEoAUgHiAEBEhQKB2VfdmFsdWUYHiABKAFICIgBARIXCgplX3ZhbHVlX2NpGB8gASgBSAmIAQESKgoJcm9zZW5iYXVtGCAgASgLMhcuY2F1c2VjYXN0LnYxLlJvc2VuYmF1bRIrCgdwbGFjZWJvGCEgASgLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIrCgdtZXRob2RzGCIgAygLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIsCgphZGp1c3RtZW50GCMgASgLMhguY2F1c2VjYXN0LnYxLkFkanVzdG1lbnQSJwoHb3ZlcmxhcBgkIAMoCzIWLmNhdXNlY2FzdC52MS5TY29yZUJpbhIVCg10cmVhdGVkX2xldmVsGCUgASgJEigKCGNhcHRpb25zGCYgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEg0KBWxldmVsGCcgASgBEhQKB3BfdmFsdWUYKCABKAFICogBARITCgtldmVudF9sZXZlbBgpIAEoCRIQCghjbHVzdGVycxgqIAEoAxITCgtpbXB1dGF0aW9ucxgrIAEoBRIwCgdkcm9wcGVkGCwgAygLMh8uY2F1c2VjYXN0LnYxLkRyb3BwZWREaWZmZXJlbmNlEjIKDXJhbmRvbWl6YXRpb24YLSABKAsyGy5jYXVzZWNhc3QudjEuUmFuZG9taXphdGlvbhIkCgRsaWZ0GC4gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEhEKCXllc19vcl9ubxgvIAEoCEILCglfZXN0aW1hdGVCDAoKX3N0ZF9lcnJvckIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQggKBl9uYWl2ZUIPCg1fdHJlYXRlZF9tZWFuQg8KDV9jb250cm9sX21lYW5CEwoRX3N1Ymdyb3VwX3BfdmFsdWVCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2lCCgoIX3BfdmFsdWUihQEKDVJhbmRvbWl6YXRpb24SFQoNdHJlYXRlZF9zaGFyZRgBIAEoARIVCg1wbGFubmVkX3NoYXJlGAIgASgBEhQKDHNpemVfcF92YWx1ZRgDIAEoARIcCg9iYWxhbmNlX3BfdmFsdWUYBCABKAFIAIgBAUISChBfYmFsYW5jZV9wX3ZhbHVlIk8KEURyb3BwZWREaWZmZXJlbmNlEg4KBmNvbHVtbhgBIAEoCRIPCgdkcm9wcGVkGAIgASgBEgwKBGtlcHQYAyABKAESCwoDc21kGAQgASgBIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi0QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBQhEKD192YXJpYW5jZV9yYXRpbyLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkilAIKF1RyYWluRWZmZWN0TW9kZWxSZXF1ZXN0EhoKCG1vZGVsX2lkGAEgASgJQgiitRgEbmFtZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgDIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6UpK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRgmZm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmciJQoVR2V0RWZmZWN0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAki5QIKC0VmZmVjdE1vZGVsEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEQoJdHJlYXRtZW50GAMgASgJEg8KB291dGNvbWUYBCABKAkSDwoHY29sdW1ucxgFIAMoCRIMCgRyb3dzGAYgASgDEjkKCGxlYXJuZXJzGAcgAygLMicuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsLkxlYXJuZXJzRW50cnkSMgoNaGV0ZXJvZ2VuZWl0eRgIIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EicKCHdhcm5pbmdzGAkgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSFQoNdHJlYXRlZF9sZXZlbBgKIAEoCRITCgtldmVudF9sZXZlbBgLIAEoCRovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmci2wEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCBIOCgZyZWFzb24YCCABKAlCBQoDX3kwQgUKA195MUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giUQobUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHZGF0YXNldBgCIAEoCRITCgtleHRyYXBvbGF0ZRgDIAEoCDLXBgoNRWZmZWN0U2VydmljZRJtCg5Fc3RpbWF0ZUVmZmVjdBIjLmNhdXNlY2FzdC52MS5Fc3RpbWF0ZUVmZmVjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIhfKQRQKBVN0dWR5EgtKb2JNZXRhZGF0YRJECghHZXRTdHVkeRIdLmNhdXNlY2FzdC52MS5HZXRTdHVkeVJlcXVlc3QaEy5jYXVzZWNhc3QudjEuU3R1ZHkiBIC1GAESWAoLTGlzdFN0dWRpZXMSIC5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVzcG9uc2UiBIC1GAESRwoLRGVsZXRlU3R1ZHkSIC5jYXVzZWNhc3QudjEuRGVsZXRlU3R1ZHlSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5ElAKDVJlYWRTdHVkeVJvd3MSIi5jYXVzZWNhc3QudjEuUmVhZFN0dWR5Um93c1JlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmsiBIC1GAEwARJ3ChBUcmFpbkVmZmVjdE1vZGVsEiUuY2F1c2VjYXN0LnYxLlRyYWluRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIdykEaCgtFZmZlY3RNb2RlbBILSm9iTWV0YWRhdGESVgoOR2V0RWZmZWN0TW9kZWwSIy5jYXVzZWNhc3QudjEuR2V0RWZmZWN0TW9kZWxSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsIgSAtRgBEmEKDlByZWRpY3RFZmZlY3RzEiMuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVxdWVzdBokLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1Jlc3BvbnNlIgSAtRgBEmgKFFByZWRpY3RFZmZlY3RzSW5CdWxrEikuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBodLmNhdXNlY2FzdC52MS5QcmVkaWN0aW9uQ2h1bmsiBIC1GAEwAWIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMCCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3NpbmcSHgoLZXZlbnRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZToiirUYHmVmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuQ29sdW1ucyKYAwoVRXN0aW1hdGVFZmZlY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRImCgdjb2x1bW5zGAIgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSKwoHb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCRIoCgVncmFwaBgFIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIxCg10YWJsZV9vcHRpb25zGAYgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9ucxIQCghvdXRjb21lcxgHIAMoCRIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9uczphkrUYJGRhdGFzZXQgdHJlYXRtZW50IG91dGNvbWUgY292YXJpYXRlc5q1GDVmb3JtZXJfY2F0ZWdvcmljYWwgZm9ybWVyX2Ryb3BfbWlzc2luZyBmb3JtZXJfY2x1c3RlciLnBQoMU3R1ZHlPcHRpb25zEhoKBm1ldGhvZBgBIAEoCUIKqrUYBmNob2ljZRIcCghlc3RpbWFuZBgCIAEoCUIKqrUYBmNob2ljZRIcCgh2YXJpYW5jZRgDIAEoCUIKqrUYBmNob2ljZRIMCgR0cmltGAQgASgBEiMKB2NsdXN0ZXIYBSABKAlCEqK1GA5mb3JtZXJfY2x1c3RlchIPCgd3ZWlnaHRzGAYgASgJEgoKAmJ5GAcgASgJEhEKCWlkX2NvbHVtbhgIIAEoCRIOCgZjaGVja3MYCSADKAkSEgoFbGV2ZWwYEiABKAFIAIgBARIhCg1vdXRjb21lX21vZGVsGBMgASgJQgqqtRgGY2hvaWNlEhIKCnJhbmRvbWl6ZWQYFCABKAgSFQoNdHJlYXRlZF9zaGFyZRgVIAEoARIOCgFrGAogASgFSAGIAQESFAoHcmVwbGFjZRgLIAEoCEgCiAEBEhwKCGRpc3RhbmNlGAwgASgJQgqqtRgGY2hvaWNlEhQKB2NhbGlwZXIYDSABKAFIA4gBARI6CghjYWxpcGVycxgWIAMoCzIoLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMuQ2FsaXBlcnNFbnRyeRIZCgVvcmRlchgXIAEoCUIKqrUYBmNob2ljZRIhCg1jYWxpcGVyX3NjYWxlGA4gASgJQgqqtRgGY2hvaWNlEg0KBWV4YWN0GA8gAygJEhcKD2JpYXNfY29ycmVjdGlvbhgQIAEoCBIaCg10aWVfdG9sZXJhbmNlGBEgASgBSASIAQEaLwoNQ2FsaXBlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBOieKtRgjZWZmZWN0cy5iaW5hcnkub3B0aW9ucy5TdHVkeU9wdGlvbnNCCAoGX2xldmVsQgQKAl9rQgoKCF9yZXBsYWNlQgoKCF9jYWxpcGVyQhAKDl90aWVfdG9sZXJhbmNlIoAMCgVTdHVkeRIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIOCgZtZXRob2QYBSABKAkSEAoIZXN0aW1hbmQYBiABKAkSEAoIdmFyaWFuY2UYByABKAkSFQoIZXN0aW1hdGUYCCABKAFIAIgBARIWCglzdGRfZXJyb3IYCSABKAFIAYgBARITCgZjaV9sb3cYCiABKAFIAogBARIUCgdjaV9oaWdoGAsgASgBSAOIAQESEgoFbmFpdmUYDCABKAFIBIgBARIZCgx0cmVhdGVkX21lYW4YDSABKAFIBYgBARIZCgxjb250cm9sX21lYW4YDiABKAFIBogBARIqCgpyaXNrX3JhdGlvGA8gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEioKCm9kZHNfcmF0aW8YECABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSFAoMdHJlYXRlZF9yb3dzGBEgASgDEhQKDGNvbnRyb2xfcm93cxgSIAEoAxIUCgxkcm9wcGVkX3Jvd3MYEyABKAMSFAoMdHJpbW1lZF9yb3dzGBQgASgDEhYKDnVubWF0Y2hlZF9yb3dzGBUgASgDEhMKC3VudXNlZF9yb3dzGBYgASgDEh4KFmVmZmVjdGl2ZV90cmVhdGVkX3Jvd3MYFyABKAESHgoWZWZmZWN0aXZlX2NvbnRyb2xfcm93cxgYIAEoARIZChF1bnN1cHBvcnRlZF9zaGFyZRgZIAEoARImCgdiYWxhbmNlGBogAygLMhUuY2F1c2VjYXN0LnYxLkJhbGFuY2USJwoId2FybmluZ3MYGyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxItCglzdWJncm91cHMYHCADKAsyGi5jYXVzZWNhc3QudjEuU2lkZUVzdGltYXRlEh0KEHN1Ymdyb3VwX3BfdmFsdWUYHSABKAFIB4gBARIUCgdlX3ZhbHVlGB4gASgBSAiIAQESFwoKZV92YWx1ZV9jaRgfIAEoAUgJiAEBEioKCXJvc2VuYmF1bRggIAEoCzIXLmNhdXNlY2FzdC52MS5Sb3NlbmJhdW0SKwoHcGxhY2VibxghIAEoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSKwoHbWV0aG9kcxgiIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSLAoKYWRqdXN0bWVudBgjIAEoCzIYLmNhdXNlY2FzdC52MS5BZGp1c3RtZW50EicKB292ZXJsYXAYJCADKAsyFi5jYXVzZWNhc3QudjEuU2NvcmVCaW4SFQoNdHJlYXRlZF9sZXZlbBglIAEoCRIoCghjYXB0aW9ucxgmIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucxINCgVsZXZlbBgnIAEoARIUCgdwX3ZhbHVlGCggASgBSAqIAQESEwoLZXZlbnRfbGV2ZWwYKSABKAkSEAoIY2x1c3RlcnMYKiABKAMSEwoLaW1wdXRhdGlvbnMYKyABKAUSMAoHZHJvcHBlZBgsIAMoCzIfLmNhdXNlY2FzdC52MS5Ecm9wcGVkRGlmZmVyZW5jZRIyCg1yYW5kb21pemF0aW9uGC0gASgLMhsuY2F1c2VjYXN0LnYxLlJhbmRvbWl6YXRpb24SJAoEbGlmdBguIAEoCzIWLmNhdXNlY2FzdC52MS5JbnRlcnZhbBIRCgl5ZXNfb3Jfbm8YLyABKAhCCwoJX2VzdGltYXRlQgwKCl9zdGRfZXJyb3JCCQoHX2NpX2xvd0IKCghfY2lfaGlnaEIICgZfbmFpdmVCDwoNX3RyZWF0ZWRfbWVhbkIPCg1fY29udHJvbF9tZWFuQhMKEV9zdWJncm91cF9wX3ZhbHVlQgoKCF9lX3ZhbHVlQg0KC19lX3ZhbHVlX2NpQgoKCF9wX3ZhbHVlIoUBCg1SYW5kb21pemF0aW9uEhUKDXRyZWF0ZWRfc2hhcmUYASABKAESFQoNcGxhbm5lZF9zaGFyZRgCIAEoARIUCgxzaXplX3BfdmFsdWUYAyABKAESHAoPYmFsYW5jZV9wX3ZhbHVlGAQgASgBSACIAQFCEgoQX2JhbGFuY2VfcF92YWx1ZSJPChFEcm9wcGVkRGlmZmVyZW5jZRIOCgZjb2x1bW4YASABKAkSDwoHZHJvcHBlZBgCIAEoARIMCgRrZXB0GAMgASgBEgsKA3NtZBgEIAEoASJRCghTY29yZUJpbhILCgNsb3cYASABKAESDAoEaGlnaBgCIAEoARIUCgxjb250cm9sX3Jvd3MYAyABKAMSFAoMdHJlYXRlZF9yb3dzGAQgASgDIj0KCEludGVydmFsEhAKCGVzdGltYXRlGAEgASgBEg4KBmNpX2xvdxgCIAEoARIPCgdjaV9oaWdoGAMgASgBItEBCgdCYWxhbmNlEhEKCWNvdmFyaWF0ZRgBIAEoCRIWCg50cmVhdGVkX2JlZm9yZRgCIAEoARIWCg5jb250cm9sX2JlZm9yZRgDIAEoARISCgpzbWRfYmVmb3JlGAQgASgBEhUKDXRyZWF0ZWRfYWZ0ZXIYBSABKAESFQoNY29udHJvbF9hZnRlchgGIAEoARIRCglzbWRfYWZ0ZXIYByABKAESGwoOdmFyaWFuY2VfcmF0aW8YCCABKAFIAIgBAUIRCg9fdmFyaWFuY2VfcmF0aW8i7wEKDFNpZGVFc3RpbWF0ZRINCgVsYWJlbBgBIAEoCRIMCgRyb3dzGAIgASgDEhUKCGVzdGltYXRlGAMgASgBSACIAQESFgoJc3RkX2Vycm9yGAQgASgBSAGIAQESEwoGY2lfbG93GAUgASgBSAKIAQESFAoHY2lfaGlnaBgGIAEoAUgDiAEBEhgKC2xhcmdlc3Rfc21kGAcgASgBSASIAQESDAoEbm90ZRgIIAEoCUILCglfZXN0aW1hdGVCDAoKX3N0ZF9lcnJvckIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQg4KDF9sYXJnZXN0X3NtZCJgCglSb3NlbmJhdW0SDQoFcGFpcnMYASABKAMSFgoOY3JpdGljYWxfZ2FtbWEYAiABKAESLAoGYm91bmRzGAMgAygLMhwuY2F1c2VjYXN0LnYxLlJvc2VuYmF1bUJvdW5kIjAKDlJvc2VuYmF1bUJvdW5kEg0KBWdhbW1hGAEgASgBEg8KB3BfdmFsdWUYAiABKAEiHwoPR2V0U3R1ZHlSZXF1ZXN0EgwKBG5hbWUYASABKAkiOwoSTGlzdFN0dWRpZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJIlQKE0xpc3RTdHVkaWVzUmVzcG9uc2USJAoHc3R1ZGllcxgBIAMoCzITLmNhdXNlY2FzdC52MS5TdHVkeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIgoSRGVsZXRlU3R1ZHlSZXF1ZXN0EgwKBG5hbWUYASABKAkiMgoUUmVhZFN0dWR5Um93c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIMCgRwYXJ0GAIgASgJIpQCChdUcmFpbkVmZmVjdE1vZGVsUmVxdWVzdBIaCghtb2RlbF9pZBgBIAEoCUIIorUYBG5hbWUSGgoHZGF0YXNldBgCIAEoCUIJqrUYBXRhYmxlEiYKB2NvbHVtbnMYAyABKAsyFS5jYXVzZWNhc3QudjEuQ29sdW1ucxISCgpyZXF1ZXN0X2lkGAQgASgJEjEKDXRhYmxlX29wdGlvbnMYBSABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zOlKStRgkZGF0YXNldCB0cmVhdG1lbnQgb3V0Y29tZSBjb3ZhcmlhdGVzmrUYJmZvcm1lcl9jYXRlZ29yaWNhbCBmb3JtZXJfZHJvcF9taXNzaW5nIiUKFUdldEVmZmVjdE1vZGVsUmVxdWVzdBIMCgRuYW1lGAEgASgJIpIDCgtFZmZlY3RNb2RlbBINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg8KB2NvbHVtbnMYBSADKAkSDAoEcm93cxgGIAEoAxI5CghsZWFybmVycxgHIAMoCzInLmNhdXNlY2FzdC52MS5FZmZlY3RNb2RlbC5MZWFybmVyc0VudHJ5EjIKDWhldGVyb2dlbmVpdHkYCCABKAsyGy5jYXVzZWNhc3QudjEuSGV0ZXJvZ2VuZWl0eRInCgh3YXJuaW5ncxgJIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEhUKDXRyZWF0ZWRfbGV2ZWwYCiABKAkSEwoLZXZlbnRfbGV2ZWwYCyABKAkSKwoHZHJpdmVycxgMIAMoCzIaLmNhdXNlY2FzdC52MS5FZmZlY3REcml2ZXIaLwoNTGVhcm5lcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBIkYKDEVmZmVjdERyaXZlchIRCgljb3ZhcmlhdGUYASABKAkSEgoKaW1wb3J0YW5jZRgCIAEoARIPCgdwX3ZhbHVlGAMgASgBIoQBCg1Qb2xpY3lPcHRpb25zEgwKBGNvc3QYASABKAESEwoGYnVkZ2V0GAIgASgBSACIAQESGAoEZ29hbBgDIAEoCUIKqrUYBmNob2ljZTorirUYJ2VmZmVjdHMuaW5kaXZpZHVhbC5wb2xpY3kuUG9saWN5T3B0aW9uc0IJCgdfYnVkZ2V0IlEKE0Nob29zZVBvbGljeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIsCgdvcHRpb25zGAIgASgLMhsuY2F1c2VjYXN0LnYxLlBvbGljeU9wdGlvbnMivwEKBlBvbGljeRINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEicKCHdhcm5pbmdzGAMgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSDQoFc2hhcmUYBCABKAESDQoFdmFsdWUYBSABKAESDgoGY2lfbG93GAYgASgBEg8KB2NpX2hpZ2gYByABKAESFwoPdmFsdWVfYXRfcmFuZG9tGAggASgBEhQKDHZhbHVlX29mX2FsbBgJIAEoASLQAQoaRXZhbHVhdGVFZmZlY3RNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSLAoHb3B0aW9ucxgDIAEoCzIbLmNhdXNlY2FzdC52MS5Qb2xpY3lPcHRpb25zEjEKDXRhYmxlX29wdGlvbnMYBCABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zEhIKCnJlcXVlc3RfaWQYBSABKAk6E5K1GAdkYXRhc2V0mrUYBG5hbWUiegoQRWZmZWN0RXZhbHVhdGlvbhIMCgRyb3dzGAEgASgDEjIKDWhldGVyb2dlbmVpdHkYAiABKAsyGy5jYXVzZWNhc3QudjEuSGV0ZXJvZ2VuZWl0eRIkCgZwb2xpY3kYAyABKAsyFC5jYXVzZWNhc3QudjEuUG9saWN5IqIBCg1IZXRlcm9nZW5laXR5Eg8KB2F2ZXJhZ2UYASABKAESGQoRYXZlcmFnZV9zdGRfZXJyb3IYAiABKAESDwoHcF92YWx1ZRgDIAEoARIpCgZncm91cHMYBCADKAsyGS5jYXVzZWNhc3QudjEuRWZmZWN0R3JvdXASKQoGdXBsaWZ0GAUgAygLMhkuY2F1c2VjYXN0LnYxLlVwbGlmdFBvaW50InMKC0VmZmVjdEdyb3VwEhAKCHF1YW50aWxlGAEgASgFEgwKBHJvd3MYAiABKAMSEQoJcHJlZGljdGVkGAMgASgBEhAKCG9ic2VydmVkGAQgASgBEg4KBmNpX2xvdxgFIAEoARIPCgdjaV9oaWdoGAYgASgBIj4KC1VwbGlmdFBvaW50Eg0KBXNoYXJlGAEgASgBEhAKCHRhcmdldGVkGAIgASgBEg4KBnJhbmRvbRgDIAEoASJhChVQcmVkaWN0RWZmZWN0c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIlCgRyb3dzGAIgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBITCgtleHRyYXBvbGF0ZRgDIAEoCCKPAQoWUHJlZGljdEVmZmVjdHNSZXNwb25zZRINCgVtb2RlbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgFEiwKBHJvd3MYAyADKAsyHi5jYXVzZWNhc3QudjEuRWZmZWN0UHJlZGljdGlvbhInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nItsBChBFZmZlY3RQcmVkaWN0aW9uEg8KAnkwGAEgASgBSACIAQESDwoCeTEYAiABKAFIAYgBARITCgZlZmZlY3QYAyABKAFIAogBARITCgZjaV9sb3cYBCABKAFIA4gBARIUCgdjaV9oaWdoGAUgASgBSASIAQESEgoKcHJvcGVuc2l0eRgGIAEoARIRCglzdXBwb3J0ZWQYByABKAgSDgoGcmVhc29uGAggASgJQgUKA195MEIFCgNfeTFCCQoHX2VmZmVjdEIJCgdfY2lfbG93QgoKCF9jaV9oaWdoIlEKG1ByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB2RhdGFzZXQYAiABKAkSEwoLZXh0cmFwb2xhdGUYAyABKAgyqwgKDUVmZmVjdFNlcnZpY2USbQoORXN0aW1hdGVFZmZlY3QSIy5jYXVzZWNhc3QudjEuRXN0aW1hdGVFZmZlY3RSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIXykEUCgVTdHVkeRILSm9iTWV0YWRhdGESRAoIR2V0U3R1ZHkSHS5jYXVzZWNhc3QudjEuR2V0U3R1ZHlSZXF1ZXN0GhMuY2F1c2VjYXN0LnYxLlN0dWR5IgSAtRgBElgKC0xpc3RTdHVkaWVzEiAuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVxdWVzdBohLmNhdXNlY2FzdC52MS5MaXN0U3R1ZGllc1Jlc3BvbnNlIgSAtRgBEkcKC0RlbGV0ZVN0dWR5EiAuY2F1c2VjYXN0LnYxLkRlbGV0ZVN0dWR5UmVxdWVzdBoWLmdvb2dsZS5wcm90b2J1Zi5FbXB0eRJQCg1SZWFkU3R1ZHlSb3dzEiIuY2F1c2VjYXN0LnYxLlJlYWRTdHVkeVJvd3NSZXF1ZXN0GhMuY2F1c2VjYXN0LnYxLkNodW5rIgSAtRgBMAESdwoQVHJhaW5FZmZlY3RNb2RlbBIlLmNhdXNlY2FzdC52MS5UcmFpbkVmZmVjdE1vZGVsUmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iHcpBGgoLRWZmZWN0TW9kZWwSC0pvYk1ldGFkYXRhElYKDkdldEVmZmVjdE1vZGVsEiMuY2F1c2VjYXN0LnYxLkdldEVmZmVjdE1vZGVsUmVxdWVzdBoZLmNhdXNlY2FzdC52MS5FZmZlY3RNb2RlbCIEgLUYARJhCg5QcmVkaWN0RWZmZWN0cxIjLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1JlcXVlc3QaJC5jYXVzZWNhc3QudjEuUHJlZGljdEVmZmVjdHNSZXNwb25zZSIEgLUYARJoChRQcmVkaWN0RWZmZWN0c0luQnVsaxIpLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c0luQnVsa1JlcXVlc3QaHS5jYXVzZWNhc3QudjEuUHJlZGljdGlvbkNodW5rIgSAtRgBMAESTQoMQ2hvb3NlUG9saWN5EiEuY2F1c2VjYXN0LnYxLkNob29zZVBvbGljeVJlcXVlc3QaFC5jYXVzZWNhc3QudjEuUG9saWN5IgSAtRgBEoIBChNFdmFsdWF0ZUVmZmVjdE1vZGVsEiguY2F1c2VjYXN0LnYxLkV2YWx1YXRlRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIiykEfChBFZmZlY3RFdmFsdWF0aW9uEgtKb2JNZXRhZGF0YWIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * The part that each column of a table plays.
@@ -273,7 +273,21 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   caliper?: number;
 
   /**
-   * The caliper's unit: sd for standard deviations, or raw.
+   * The furthest a match may be on each of these numeric covariates.
+   *
+   * @generated from field: map<string, double> calipers = 22;
+   */
+  calipers: { [key: string]: number };
+
+  /**
+   * Without replacement, which rows choose first: by score, the hardest to match, or as in the data.
+   *
+   * @generated from field: string order = 23;
+   */
+  order: string;
+
+  /**
+   * The calipers' unit: sd for standard deviations, or raw.
    *
    * @generated from field: string caliper_scale = 14;
    */
@@ -1166,6 +1180,13 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
    * @generated from field: string event_level = 11;
    */
   eventLevel: string;
+
+  /**
+   * The most important first.
+   *
+   * @generated from field: repeated causecast.v1.EffectDriver drivers = 12;
+   */
+  drivers: EffectDriver[];
 };
 
 /**
@@ -1174,6 +1195,242 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
  */
 export const EffectModelSchema: GenMessage<EffectModel> = /*@__PURE__*/
   messageDesc(file_causecast_v1_effects, 19);
+
+/**
+ * How far the effect varies with one covariate, on held-out rows.
+ *
+ * @generated from message causecast.v1.EffectDriver
+ */
+export type EffectDriver = Message<"causecast.v1.EffectDriver"> & {
+  /**
+   * @generated from field: string covariate = 1;
+   */
+  covariate: string;
+
+  /**
+   * Its share of the variation in the predicted effect.
+   *
+   * @generated from field: double importance = 2;
+   */
+  importance: number;
+
+  /**
+   * Against that variation not showing in the outcomes, adjusted for the number of covariates.
+   *
+   * @generated from field: double p_value = 3;
+   */
+  pValue: number;
+};
+
+/**
+ * Describes the message causecast.v1.EffectDriver.
+ * Use `create(EffectDriverSchema)` to create a new message.
+ */
+export const EffectDriverSchema: GenMessage<EffectDriver> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 20);
+
+/**
+ * The rule is to treat the rows whose predicted benefit exceeds the cost, best first, within the
+ * budget.
+ *
+ * @generated from message causecast.v1.PolicyOptions
+ */
+export type PolicyOptions = Message<"causecast.v1.PolicyOptions"> & {
+  /**
+   * Of treating one row, in the outcome's units.
+   *
+   * @generated from field: double cost = 1;
+   */
+  cost: number;
+
+  /**
+   * The largest share of rows that may be treated.
+   *
+   * @generated from field: optional double budget = 2;
+   */
+  budget?: number;
+
+  /**
+   * What benefit means for this outcome: increase or reduce.
+   *
+   * @generated from field: string goal = 3;
+   */
+  goal: string;
+};
+
+/**
+ * Describes the message causecast.v1.PolicyOptions.
+ * Use `create(PolicyOptionsSchema)` to create a new message.
+ */
+export const PolicyOptionsSchema: GenMessage<PolicyOptions> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 21);
+
+/**
+ * Asks for a rule's value on the rows that training held out.
+ *
+ * @generated from message causecast.v1.ChoosePolicyRequest
+ */
+export type ChoosePolicyRequest = Message<"causecast.v1.ChoosePolicyRequest"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: causecast.v1.PolicyOptions options = 2;
+   */
+  options?: PolicyOptions;
+};
+
+/**
+ * Describes the message causecast.v1.ChoosePolicyRequest.
+ * Use `create(ChoosePolicyRequestSchema)` to create a new message.
+ */
+export const ChoosePolicyRequestSchema: GenMessage<ChoosePolicyRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 22);
+
+/**
+ * A rule's worth. A value is the mean benefit less cost for each row, over treating none.
+ *
+ * @generated from message causecast.v1.Policy
+ */
+export type Policy = Message<"causecast.v1.Policy"> & {
+  /**
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * @generated from field: int32 version = 2;
+   */
+  version: number;
+
+  /**
+   * @generated from field: repeated causecast.v1.Warning warnings = 3;
+   */
+  warnings: Warning[];
+
+  /**
+   * Of the rows, those that it treats.
+   *
+   * @generated from field: double share = 4;
+   */
+  share: number;
+
+  /**
+   * With its 95% interval.
+   *
+   * @generated from field: double value = 5;
+   */
+  value: number;
+
+  /**
+   * @generated from field: double ci_low = 6;
+   */
+  ciLow: number;
+
+  /**
+   * @generated from field: double ci_high = 7;
+   */
+  ciHigh: number;
+
+  /**
+   * Of treating the same share by lot, and of treating every row.
+   *
+   * @generated from field: double value_at_random = 8;
+   */
+  valueAtRandom: number;
+
+  /**
+   * @generated from field: double value_of_all = 9;
+   */
+  valueOfAll: number;
+};
+
+/**
+ * Describes the message causecast.v1.Policy.
+ * Use `create(PolicySchema)` to create a new message.
+ */
+export const PolicySchema: GenMessage<Policy> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 23);
+
+/**
+ * Describes an evaluation.
+ *
+ * @generated from message causecast.v1.EvaluateEffectModelRequest
+ */
+export type EvaluateEffectModelRequest = Message<"causecast.v1.EvaluateEffectModelRequest"> & {
+  /**
+   * models/{id}
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * datasets/{id}, with the treatment, the outcome and the covariates.
+   *
+   * @generated from field: string dataset = 2;
+   */
+  dataset: string;
+
+  /**
+   * @generated from field: causecast.v1.PolicyOptions options = 3;
+   */
+  options?: PolicyOptions;
+
+  /**
+   * @generated from field: causecast.v1.TableOptions table_options = 4;
+   */
+  tableOptions?: TableOptions;
+
+  /**
+   * A repeat of a request with the same id returns the first one's operation.
+   *
+   * @generated from field: string request_id = 5;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message causecast.v1.EvaluateEffectModelRequest.
+ * Use `create(EvaluateEffectModelRequestSchema)` to create a new message.
+ */
+export const EvaluateEffectModelRequestSchema: GenMessage<EvaluateEffectModelRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 24);
+
+/**
+ * How a model did on a new table.
+ *
+ * @generated from message causecast.v1.EffectEvaluation
+ */
+export type EffectEvaluation = Message<"causecast.v1.EffectEvaluation"> & {
+  /**
+   * Those that it gave an effect for.
+   *
+   * @generated from field: int64 rows = 1;
+   */
+  rows: bigint;
+
+  /**
+   * @generated from field: causecast.v1.Heterogeneity heterogeneity = 2;
+   */
+  heterogeneity?: Heterogeneity;
+
+  /**
+   * It names the model, and holds the warnings.
+   *
+   * @generated from field: causecast.v1.Policy policy = 3;
+   */
+  policy?: Policy;
+};
+
+/**
+ * Describes the message causecast.v1.EffectEvaluation.
+ * Use `create(EffectEvaluationSchema)` to create a new message.
+ */
+export const EffectEvaluationSchema: GenMessage<EffectEvaluation> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 25);
 
 /**
  * Whether predicted differences in effect are real, on held-out rows weighted by their overlap.
@@ -1214,7 +1471,7 @@ export type Heterogeneity = Message<"causecast.v1.Heterogeneity"> & {
  * Use `create(HeterogeneitySchema)` to create a new message.
  */
 export const HeterogeneitySchema: GenMessage<Heterogeneity> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 20);
+  messageDesc(file_causecast_v1_effects, 26);
 
 /**
  * A fifth of the rows, from the lowest predicted effects to the highest.
@@ -1258,7 +1515,7 @@ export type EffectGroup = Message<"causecast.v1.EffectGroup"> & {
  * Use `create(EffectGroupSchema)` to create a new message.
  */
 export const EffectGroupSchema: GenMessage<EffectGroup> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 21);
+  messageDesc(file_causecast_v1_effects, 27);
 
 /**
  * The gain for each row of the population from treating a share of it: the best, or any.
@@ -1287,7 +1544,7 @@ export type UpliftPoint = Message<"causecast.v1.UpliftPoint"> & {
  * Use `create(UpliftPointSchema)` to create a new message.
  */
 export const UpliftPointSchema: GenMessage<UpliftPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 22);
+  messageDesc(file_causecast_v1_effects, 28);
 
 /**
  * Asks for a few rows' effects.
@@ -1320,7 +1577,7 @@ export type PredictEffectsRequest = Message<"causecast.v1.PredictEffectsRequest"
  * Use `create(PredictEffectsRequestSchema)` to create a new message.
  */
 export const PredictEffectsRequestSchema: GenMessage<PredictEffectsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 23);
+  messageDesc(file_causecast_v1_effects, 29);
 
 /**
  * The predictions, in the order of the rows.
@@ -1354,7 +1611,7 @@ export type PredictEffectsResponse = Message<"causecast.v1.PredictEffectsRespons
  * Use `create(PredictEffectsResponseSchema)` to create a new message.
  */
 export const PredictEffectsResponseSchema: GenMessage<PredictEffectsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 24);
+  messageDesc(file_causecast_v1_effects, 30);
 
 /**
  * The average outcomes and effect among rows like this one. Unset if the data cannot give them.
@@ -1410,7 +1667,7 @@ export type EffectPrediction = Message<"causecast.v1.EffectPrediction"> & {
  * Use `create(EffectPredictionSchema)` to create a new message.
  */
 export const EffectPredictionSchema: GenMessage<EffectPrediction> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 25);
+  messageDesc(file_causecast_v1_effects, 31);
 
 /**
  * Asks for a dataset's effects.
@@ -1441,7 +1698,7 @@ export type PredictEffectsInBulkRequest = Message<"causecast.v1.PredictEffectsIn
  * Use `create(PredictEffectsInBulkRequestSchema)` to create a new message.
  */
 export const PredictEffectsInBulkRequestSchema: GenMessage<PredictEffectsInBulkRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 26);
+  messageDesc(file_causecast_v1_effects, 32);
 
 /**
  * Estimates what a treatment did, from a table with one row for each unit.
@@ -1539,6 +1796,26 @@ export const EffectService: GenService<{
     methodKind: "server_streaming";
     input: typeof PredictEffectsInBulkRequestSchema;
     output: typeof PredictionChunkSchema;
+  },
+  /**
+   * Says how many to treat at a cost or within a budget, and that rule's value on held-out rows.
+   *
+   * @generated from rpc causecast.v1.EffectService.ChoosePolicy
+   */
+  choosePolicy: {
+    methodKind: "unary";
+    input: typeof ChoosePolicyRequestSchema;
+    output: typeof PolicySchema;
+  },
+  /**
+   * Judges a model, and a rule for whom to treat, on a table that it has not seen.
+   *
+   * @generated from rpc causecast.v1.EffectService.EvaluateEffectModel
+   */
+  evaluateEffectModel: {
+    methodKind: "unary";
+    input: typeof EvaluateEffectModelRequestSchema;
+    output: typeof OperationSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_causecast_v1_effects, 0);

@@ -11,12 +11,14 @@ from causecast_models.progress import portion
 def estimate(problem: Problem) -> BinaryEstimate:
     # LightGBM takes a second to import, which the other estimators should not pay.
     from causecast_models.effects.learning.boosting import boost_propensity, boost_regression
+    from causecast_models.effects.learning.calibration import calibrate
     from causecast_models.effects.learning.folds import Folds
 
     sample, target = problem.sample, problem.target
     folds = Folds.of(sample, problem.propensity.logits)
     step = portion(problem.progress, 0, 1 / 3)
     logits = folds.restore(folds.cross_fit(boost_propensity, folds.treatment * 1.0, step)[1])
+    logits = calibrate(logits, sample.treated, sample.sampling)
     weights, _ = inverse_weights(sample, logits, problem.options.estimand)
 
     means = []

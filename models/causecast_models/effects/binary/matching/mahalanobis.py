@@ -1,7 +1,7 @@
 """Matching on all covariates at once. Identical rows are compared once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,9 +29,13 @@ class Whitened:
     positions: Floats
     """[group]: the standardised score, to which the caliper and the strata apply."""
     caliper: float
+    limited: Floats
+    """[covariate, group]: those with a caliper of their own, in units of it."""
 
     @classmethod
-    def of(cls, sample: BinarySample, positions: Floats, caliper: float) -> "Whitened":
+    def of(
+        cls, sample: BinarySample, positions: Floats, caliper: float, widths: dict[int, float]
+    ) -> "Whitened":
         """By the covariance within arms, pooled, as in MatchIt."""
         columns = sample.design.matrix[1:]
         keys = np.vstack([sample.strata, sample.treated, columns]).T
@@ -42,7 +46,12 @@ class Whitened:
         values, vectors = np.linalg.eigh(scatter / (len(groups) - 2))
         kept = values > 1e-11 * values[-1]
         points = columns[:, firsts].T @ (vectors[:, kept] / np.sqrt(values[kept]))
-        return cls(groups, points, positions[firsts], caliper)
+        limited = columns[np.ix_(list(widths), firsts)] / np.array([*widths.values()])[:, None]
+        return cls(groups, points, positions[firsts], caliper, limited)
+
+    def on_score(self) -> "Whitened":
+        """With the score's own distance. A covariate's caliper rules out a sorted search."""
+        return replace(self, points=self.positions[:, None])
 
     def members(self, rows: Ints) -> Ints:
         """The groups of these rows, in order of position."""
@@ -53,8 +62,8 @@ class Whitened:
         if rows * pool > MOST_COMPARISONS:
             raise TooLarge(
                 "TOO_MANY_ROWS",
-                f"Mahalanobis matching would compare {rows:,} rows with {pool:,}; the limit is "
-                f"{MOST_COMPARISONS:,} pairs. Match on the score.",
+                f"This matching would compare {rows:,} rows with {pool:,}; the limit is "
+                f"{MOST_COMPARISONS:,} pairs. Match on the score, with no calipers on covariates.",
                 field="distance",
             )
 
@@ -62,7 +71,11 @@ class Whitened:
         """Squared, [group, pool group], and infinite beyond the caliper."""
         own = self.points[groups]
         squares: Floats = np.sum(own * own, axis=1)[:, None] + pool.norms - 2 * own @ pool.points.T
+        if own.shape[1] == 1:  # Scores lie too close together for that sum's rounding.
+            squares = np.where(np.isinf(squares), np.inf, (own - pool.points.T) ** 2)
         squares[np.abs(self.positions[groups, None] - pool.positions) > self.caliper] = np.inf
+        for values in self.limited:
+            squares[np.abs(values[groups, None] - values[pool.groups]) > 1 + 1e-9] = np.inf
         return squares
 
 

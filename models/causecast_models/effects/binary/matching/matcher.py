@@ -24,6 +24,7 @@ from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
 from causecast_models.effects.ordering import shuffled_order, tie_groups
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress
+from causecast_models.tables.names import find
 
 
 def match(
@@ -34,9 +35,11 @@ def match(
             "replace", "must be true for the ATE, in which every row needs a match"
         )
     positions, caliper = _score_positions(sample, propensity, options)
-    whitened = (
-        Whitened.of(sample, positions, caliper) if options.distance == "mahalanobis" else None
-    )
+    whitened = None
+    if options.distance == "mahalanobis" or options.calipers:
+        whitened = Whitened.of(sample, positions, caliper, _covariate_calipers(sample, options))
+        if options.distance != "mahalanobis":
+            whitened = whitened.on_score()
     if not options.replace:
         matching = _without_replacement(
             sample, propensity, options, positions, caliper, whitened, progress
@@ -57,7 +60,7 @@ def match(
             "NO_OVERLAP",
             f"Only {matching.target.sum():.0f} rows found a match. Widen the caliper, or match "
             "exactly on fewer columns.",
-            field="caliper" if options.caliper else "exact",
+            field="caliper" if options.caliper else "calipers" if options.calipers else "exact",
         )
     return matching
 
@@ -76,6 +79,19 @@ def _score_positions(
         spread if options.caliper_scale == "raw" and options.caliper else 1
     )
     return positions + 3 * width * sample.strata, min(caliper, width)
+
+
+def _covariate_calipers(sample: BinarySample, options: StudyOptions) -> dict[int, float]:
+    """By column of the design, in its standardised units. R's standard deviation divides by n -
+    1."""
+    design, rows, widths = sample.design, len(sample.rows), {}
+    for name, width in options.calipers.items():
+        column = find(name, design.names, "numeric covariate", field="calipers")
+        is_raw = options.caliper_scale == "raw"
+        widths[column] = width / (
+            (design.spreads[column] or 1) if is_raw else np.sqrt(1 - 1 / rows)
+        )
+    return widths
 
 
 def _directions(
@@ -130,12 +146,13 @@ def _without_replacement(
     whitened: Whitened | None,
     progress: Progress,
 ) -> Matching:
-    """The rows that are hardest to match choose first."""
+    """The rows that are hardest to match choose first or, as an option, the first in the table."""
     ties, shuffled = tie_groups(positions), shuffled_order(sample, propensity.logits)
     ((rows, pool),) = _directions(
         sample, shuffled[np.argsort(ties[shuffled], kind="stable")], options
     )
     rows = rows[::-1] if options.estimand == "att" else rows
+    rows = np.sort(rows) if options.order == "data" else rows
     if whitened:
         take, groups = nearest_free_by_distance(whitened, rows, pool), whitened.groups
     else:

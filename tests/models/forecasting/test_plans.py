@@ -1,0 +1,155 @@
+"""Plans that stay on, and effects on counts, against known truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import poisson
+
+from causecast_models.forecasting.effects.draws import interval, standard_draws
+from causecast_models.forecasting.serving.contrasts import FIGURES
+from causecast_models.forecasting.serving.ranking import rank
+from causecast_models.forecasting.serving.response import withheld_shift
+from causecast_models.forecasting.serving.scenarios import Intervention, scenario
+from causecast_models.forecasting.serving.what_if import what_if
+from causecast_models.simulation.city import FREE, TREATMENTS
+from tests.harness import refused
+from tests.models.forecasting.fitting import as_events, fit
+
+slow = pytest.mark.slow
+
+
+def plan(treatment, places):
+    return [Intervention(treatment, str(place)) for place in places]
+
+
+def test_the_draws_give_a_normal_interval():
+    estimate, low, high = interval(3 + standard_draws(5, 0) @ np.array([3, 0, 4, 0, 0]))
+    assert (estimate, low, high) == pytest.approx((3, 3 - 1.96 * 5, 3 + 1.96 * 5), abs=0.001)
+
+
+def test_both_arms_mix_to_the_usual_chance():
+    baseline, effect, share = np.random.default_rng(0).uniform([-12, -6, 0], [12, 6, 1], (999, 3)).T
+    off = baseline + withheld_shift(baseline, effect, share)
+    mixed = (1 - share) * expit(off) + share * expit(off + effect)
+    assert mixed == pytest.approx(expit(baseline), rel=1e-6)
+
+
+@slow
+@pytest.mark.parametrize("treatment", TREATMENTS)
+def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
+    forced = np.full((2, 14, 20, 3), FREE)
+    forced[:, :, :8, TREATMENTS.index(treatment)] = [[[0]], [[1]]]
+    chance, count = np.diff(city.follow(740, forced, 21).sum(axis=(2, 3)))[:, 0]
+    answer = scenario(live, plan(treatment, city.places[:8]), city.date(740), 14, 21)
+    total = answer.total
+    assert total["ci_low"] < chance < total["ci_high"]
+    assert total["count_low"] < count < total["count_high"]
+    assert (total["ci_low"] * total["ci_high"] > 0) == (treatment != "rumour")
+    for name in ("effect", "count_change"):
+        assert answer.rows[name].sum() == pytest.approx(total[name], abs=1e-3)
+        assert answer.path[name].sum() == pytest.approx(total[name], abs=1e-3)
+
+
+@slow
+def test_a_plans_first_lead_is_that_of_its_first_period(city, live):
+    steps = plan("dialogue", city.places[:3])
+    long, short = (
+        scenario(live, steps, periods=n, leads=3).rows.query("lead == 1") for n in (9, 1)
+    )
+    pd.testing.assert_frame_equal(long[list(FIGURES)], short[list(FIGURES)])
+
+
+@slow
+def test_business_as_usual_lies_between_withholding_and_applying(city, live):
+    steps = plan("dialogue", city.places[:8])
+    withheld, usual = (
+        scenario(live, steps, "", 10, 12, one).total for one in ("withheld", "usual")
+    )
+    assert (
+        withheld["count0"] > usual["count0"] > usual["count1"] == pytest.approx(withheld["count1"])
+    )
+
+
+@slow
+def test_an_intervention_acts_only_after_its_own_start(city, live):
+    later = Intervention("dialogue", city.places[0], city.date(764), city.date(766))
+    path = scenario(live, [later]).path
+    assert (path.count_change[:4] == 0).all()
+    assert (path.count_change[4:7] < -0.05).all()
+    with refused("DATE_OUT_OF_RANGE"):
+        scenario(live, [later._replace(start=city.date(700))])
+
+
+@pytest.fixture(scope="module")
+def curfews():
+    """Spells of 30 days, at random times, halve riots. The last place never has one."""
+    random, curfew = np.random.default_rng(0), np.zeros((600, 24), bool)
+    for place in range(23):
+        for start in np.arange(8) * 75 + random.integers(0, 40, 8):
+            curfew[start : start + 30, place] = True
+    riot = random.poisson(0.8 * 0.5 ** np.roll(curfew, 1, axis=0))
+    return fit(as_events(curfew=curfew, unrest=riot), bounds_weight=0.1)
+
+
+@slow
+def test_a_treatment_that_stays_on_is_judged_by_its_starts(curfews):
+    (summary,) = curfews.model.summaries
+    assert summary.ate == pytest.approx(np.exp(-0.8) - np.exp(-0.4), abs=0.025)
+    assert summary.count_low < -0.4 < summary.count_high < -0.3
+    assert not summary.checks
+    answer = what_if(curfews, "curfew").set_index("location")
+    assert answer.index[~answer.supported].tolist() == ["23"]
+    alone, joint = answer.loc["5"], scenario(curfews, plan("curfew", [5])).rows.query("treated")
+    assert joint[list(FIGURES)].iloc[0].tolist() == pytest.approx(
+        alone[list(FIGURES)].tolist(), abs=1e-5
+    )
+
+
+@slow
+def test_a_plan_far_longer_than_any_spell_has_no_number(curfews):
+    month = scenario(curfews, plan("curfew", [1, 2]), periods=30, leads=30)
+    assert month.total["count_change"] == pytest.approx(-0.4 * 60, rel=0.2)
+    year = scenario(curfews, plan("curfew", [1, 2]), periods=200)
+    assert np.isnan(year.total["effect"])
+    assert year.rows.effect.isna().all()
+    assert "PLAN_UNSUPPORTED" in [note.reason for note in year.notes]
+    assert scenario(curfews, plan("curfew", [1]), periods=200, extrapolate=True).total["effect"] < 0
+    assert rank(curfews, "curfew", periods=200).empty
+
+
+def patrols(means, ratio, **options):
+    random = np.random.default_rng(0)
+    patrol = random.random((365, len(means))) < 0.25
+    calls = random.poisson(means * ratio ** np.roll(patrol, 1, axis=0))
+    return fit(as_events(patrol=patrol, unrest=calls), bounds_weight=0.1, **options)
+
+
+@slow
+def test_a_ranking_goes_where_most_events_are_averted():
+    live = patrols(np.array([0.3, 0.5, 1, 2, 5, 20, 40, 80]), 0.5)
+    ranked = rank(live, "patrol", 3)
+    assert ranked.location.tolist() == ["7", "6", "5"]
+    assert ranked.total_change.iloc[-1] == pytest.approx(-70, rel=0.1)
+    week = rank(live, "patrol", 3, periods=7)
+    assert week.total_change.iloc[-1] == pytest.approx(-490, rel=0.1)
+    total = scenario(live, plan("patrol", week.location), periods=7).total
+    assert week.total_change.iloc[-1] == pytest.approx(total["count_change"], rel=1e-4)
+    answer = what_if(live, "patrol")
+    assert (answer.p0 + answer.ci_high <= 1).all()
+
+
+@slow
+def test_an_outcome_that_always_occurs_has_an_effect_on_its_count():
+    (summary,) = patrols(np.full(8, 40), 0.5).model.summaries
+    assert summary.count_low < -20 < summary.count_high < -19
+    assert summary.rate_ratio_low < 0.5 < summary.rate_ratio_high
+
+
+@slow
+def test_a_high_threshold_does_not_understate_the_effect():
+    live = patrols(np.full(8, 40), 0.8, threshold=40)
+    truth = poisson.sf(39, 32) - poisson.sf(39, 40)
+    assert what_if(live, "patrol", start="2024-10-01").effect.mean() == pytest.approx(
+        truth, abs=0.04
+    )
