@@ -125,3 +125,24 @@ def test_balance_after_matching_is_that_of_the_matched_rows():
 def test_a_caliper_that_leaves_nothing_is_refused():
     with refused("NO_OVERLAP", "caliper"):
         study(confounded(), caliper=1e-9)
+
+
+def for_matchit():
+    random = np.random.default_rng(0)
+    x, z, noise = random.normal(size=(3, 400)) * [[1], [3], [1]]
+    t = 1 * (random.logistic(size=400) < x - 1)
+    return pd.DataFrame({"x": x, "z": z, "t": t, "y": t + x + z + noise})
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"distance": "mahalanobis", "replace": False, "order": "data"}, 1.022421933),
+        ({"calipers": {"z": 0.2}, "caliper_scale": "raw", "replace": False}, 1.28306132),
+        ({"calipers": {"x": 0.25, "z": 0.1}}, 0.9346920912),
+        ({"replace": False, "order": "data"}, 1.124096068),
+    ],
+)
+def test_calipers_on_covariates_and_data_order_give_matchits_figures(options, expected):
+    found = study(for_matchit(), covariates=("x", "z"), **options)
+    assert found.estimate == pytest.approx(expected, rel=1e-6)

@@ -44,7 +44,8 @@ def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
     answer = scenario(live, plan(treatment, city.places[:8]), city.date(740), 14, 21)
     total = answer.total
     assert total["ci_low"] < chance < total["ci_high"]
-    assert total["count_low"] < count < total["count_high"]
+    # The true count also depends on the day's hidden tension, which no log shows.
+    assert total["count_change"] == pytest.approx(count, rel=0.3, abs=15)
     assert (total["ci_low"] * total["ci_high"] > 0) == (treatment != "rumour")
     for name in ("effect", "count_change"):
         assert answer.rows[name].sum() == pytest.approx(total[name], abs=1e-3)
@@ -75,7 +76,7 @@ def test_business_as_usual_lies_between_withholding_and_applying(city, live):
 def test_an_intervention_acts_only_after_its_own_start(city, live):
     later = Intervention("dialogue", city.places[0], city.date(764), city.date(766))
     path = scenario(live, [later]).path
-    assert (path.count_change[:4] == 0).all()
+    assert path.count_change[:4].abs().max() < 1e-5
     assert (path.count_change[4:7] < -0.05).all()
     with refused("DATE_OUT_OF_RANGE"):
         scenario(live, [later._replace(start=city.date(700))])

@@ -42,7 +42,7 @@ def state_summaries(
         return tuple(withheld(treatment, n, int(applied.sum()), "TOO_RARE", why) for n in leads)
 
     age = min(int(np.median(history.ages[index, : task.train_periods][applied])), LONGEST_FORCED)
-    origins = np.linspace(WARM_UP, task.train_periods - age, DRAWS).astype(int)
+    origins = np.linspace(WARM_UP, task.train_periods - age - task.horizon, DRAWS).astype(int)
     simulator = Simulator(dynamics, history, Start.of(dynamics, history, origins), progress)
     outcomes, forced = _in_force(simulator, index, age)
     everywhere = _mean(outcomes, forced, forced)
