@@ -82,6 +82,13 @@ def measure(address: str, echo_address: str) -> None:
             "New what-if": what_if,
         }
     )
+    with causecast.connect(address) as client:
+        model, times = client.forecaster("m"), []
+        for first in range(5):
+            started = time.perf_counter()
+            model.scenario({"theft": model.locations[first : first + 8]}, periods=14, leads=21)
+            times.append(time.perf_counter() - started)
+    found["A plan of 14 periods, followed for 21"] = statistics.median(times)
     for name, seconds in found.items():
         print(f"{name}: {seconds * 1000:.2f} ms, {seconds / found['Bare echo']:.1f} echoes")
 

@@ -11,21 +11,12 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 import causecast
-from causecast.v1 import (
-    datasets_pb2,
-    effects_pb2,
-    forecasts_pb2,
-    graphs_pb2,
-    models_pb2,
-    networks_pb2,
-)
+from causecast.v1 import datasets_pb2
 from causecast_models.simulation.city import City, Mechanism
+from causecast_models.simulation.panels import level_panel
+from tests.contract import METHODS
 from tests.harness import CONFOUNDED, confounded
 
-FILES = datasets_pb2, effects_pb2, forecasts_pb2, graphs_pb2, models_pb2, networks_pb2, operations
-METHODS = {
-    m.name: m for f in FILES for s in f.DESCRIPTOR.services_by_name.values() for m in s.methods
-}
 TEXTS = [
     "",
     " ",
@@ -63,6 +54,8 @@ TEXTS = [
     "%s",
     "'; --",
 ]
+KINDS = ("Dataset", "Study", "Graph", "Model", "Operation")
+PANEL = {"unit": "unit", "time": "time", "treatment": "treated", "outcome": "y"}
 NUMBERS = [0, -1, 1, 2, 29, 10**6, 2**31 - 1, -(2**31)]
 REALS = [0.0, -1.0, 1e-300, 0.49, 1.0, 1e300, float("nan"), float("inf")]
 CODES = {code.value[0]: code.name for code in grpc.StatusCode}
@@ -74,7 +67,8 @@ def send_malformed(address, forecaster, count, seed=0):
     # Too short to train on, so that a mistake which is accepted costs no time.
     events = City(Mechanism(rows=2, columns=2, periods=30)).events
     with causecast.connect(address) as cc, grpc.insecure_channel(address) as channel:
-        requests = _good_requests(cc, forecaster, events)
+        requests = good_requests(cc, forecaster, events)
+        assert requests.keys() == METHODS.keys()
         for turn in range(count):
             if turn % 5 < 2:
                 name, frame = chance.choice(
@@ -110,7 +104,7 @@ def send_malformed(address, forecaster, count, seed=0):
     return statuses
 
 
-def _good_requests(cc, forecaster, events):
+def good_requests(cc, forecaster, events):
     table, log = cc.upload(confounded(rows=120)).name, cc.upload(events).name
     study = cc.estimate_effect(table, **CONFOUNDED).name
     uplift = f"models/{cc.train_effect_model(confounded(), **CONFOUNDED).name}"
@@ -127,7 +121,48 @@ def _good_requests(cc, forecaster, events):
     # Too short to train on, likewise.
     few, source, forced = cc.upload(confounded(rows=30)).name, {"name": graph}, {"x": "0.5"}
     row, edge = {"x": 0, "z": 0, "t": 1, "y": 1, "group": "a"}, {"source": "x", "target": "y"}
+    rich = confounded(rows=120).assign(time=lambda f: f.y.abs(), event=1)
+    roles = {"treatment": "t", "outcome": "y", "covariates": ["x"]}
+    designed, panel = cc.upload(rich).name, cc.upload(level_panel([6] * 3, controls=8).rows).name
     return {
+        "EstimateArms": {
+            "dataset": designed,
+            "design": roles | {"treatment": "group"},
+            "options": {"control": "a"},
+        },
+        "EstimateDoseResponse": {"dataset": designed, "design": roles | {"treatment": "z"}},
+        "EstimateWithInstrument": {
+            "dataset": designed,
+            "design": roles,
+            "options": {"instruments": ["z"]},
+        },
+        "EstimateSurvival": {
+            "dataset": designed,
+            "design": roles | {"outcome": ""},
+            "options": {"time": "time", "event": "event", "horizon": 1},
+        },
+        "EstimateImpact": {"dataset": panel, "options": PANEL | {"method": "did"}},
+        "EstimateLogImpact": {"name": model, "options": {"treatment": "dialogue"}},
+        "ChoosePolicy": {"name": uplift, "options": {"cost": 1}},
+        "EvaluateEffectModel": {"name": uplift, "dataset": few},
+        "SamplePaths": {"name": model, "n": 5},
+        "ExplainForecast": {"name": model, "location": "district-01"},
+        "GetPerformance": {"name": model},
+        "Diagnose": {"name": graph, "observed": {"t": "1"}, "causes": {"group": "a"}},
+        "PredictTargetInBulk": {"name": network, "dataset": few},
+        "FitGraph": {"name": cc.import_graph("x -> y").resource_name, "dataset": table},
+        "RetrainForecaster": {"name": f"models/{scratch.name}", "train_until": "2022-01-20"},
+        "ReadBacktestPredictions": {"name": cc.jobs()[-1].name},
+        "UploadDataset": {"header": {}},
+        "GetDataset": {"name": table},
+        **{name: {"name": study} for name in ("GetStudy", "GetStoredStudy")},
+        **{name: {"name": model} for name in ("GetForecaster", "GetModel")},
+        "GetEffectModel": {"name": uplift},
+        "GetNetwork": {"name": network},
+        "GetGraph": source,
+        **{name: {} for name in ("ListStudies", "ListStoredStudies", "ListGraphs", "ListModels")},
+        **{f"Delete{kind}": {"name": f"{kind.lower()}s/absent"} for kind in KINDS},
+        **{f"{verb}Operation": {"name": "operations/absent"} for verb in ("Get", "Cancel")},
         "DescribeDataset": {"dataset": table},
         "LearnGraph": {"dataset": table, "knowledge": {"required": [edge]}, "options": {}},
         "ImportGraph": {"graph": {"edges": [edge]}},
@@ -184,7 +219,10 @@ def _spoil(message, chance):
     field = chance.choice(message.DESCRIPTOR.fields)
     current = getattr(message, field.name)
     if field.message_type and field.message_type.GetOptions().map_entry:
-        current[chance.choice(TEXTS)] = chance.choice(TEXTS)
+        key, kind = chance.choice([*TEXTS, "x"]), field.message_type.fields_by_name["value"]
+        if kind.message_type:
+            return _spoil(current[key], chance)
+        current[key] = chance.choice(TEXTS if kind.type == kind.TYPE_STRING else REALS)
         return dict(current)
     if field.message_type:
         return _spoil((current or [current.add()])[0] if field.is_repeated else current, chance)
@@ -192,6 +230,7 @@ def _spoil(message, chance):
         FieldDescriptor.TYPE_STRING: TEXTS,
         FieldDescriptor.TYPE_BYTES: [b"", b"\xff"],
         FieldDescriptor.TYPE_DOUBLE: REALS,
+        FieldDescriptor.TYPE_ENUM: [0, 1],
         FieldDescriptor.TYPE_BOOL: [True, False],
     }
     value = chance.choice(choices.get(field.type, NUMBERS))

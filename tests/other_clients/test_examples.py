@@ -5,25 +5,17 @@ import os
 import secrets
 import shutil
 import subprocess
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import causecast
+from tests.contract import OWN_METHODS
 from tests.harness import Server
 from tests.other_clients.go_modules import go_application
 
 HERE = Path(__file__).parent
 CLIENTS = HERE.parents[1] / "client"
-METHODS = [
-    method
-    for proto in sorted((HERE.parents[1] / "proto").rglob("*.proto"))
-    for service in import_module(
-        f"causecast.v1.{proto.stem}_pb2"
-    ).DESCRIPTOR.services_by_name.values()
-    for method in service.methods
-]
 TOKEN = secrets.token_hex(16)
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
@@ -66,7 +58,7 @@ def test_typescript(guarded, arguments):
 def reached_every_call(output):
     """Each line is a method and the status number that an empty request got."""
     statuses = dict(line.split() for line in output.splitlines())
-    assert statuses.keys() == {method.full_name for method in METHODS}
+    assert statuses.keys() == {method.full_name for method in OWN_METHODS}
     assert set(statuses.values()) <= {"0", "3", "5"}  # OK, INVALID_ARGUMENT, NOT_FOUND
 
 
@@ -84,7 +76,7 @@ def test_another_module_imports_the_go_client(guarded, arguments, tmp_path):
     application = go_application(tmp_path, CLIENTS / "go")
     shutil.copytree(CLIENTS / "go" / "example", application / "example")
     shutil.copy(HERE / "every_call.go", application)
-    services = dict.fromkeys(method.containing_service for method in METHODS)
+    services = dict.fromkeys(method.containing_service for method in OWN_METHODS)
     entries = [f'"{s.full_name}": causecast.New{s.name}Client,' for s in services]
     (application / "services.go").write_text(
         'package main\nimport causecast "causecast/v1"\n'
