@@ -58,7 +58,8 @@ def test_answers_have_the_documented_columns(served, town):
     assert forecast.attrs["version"] == 1
     assert " ".join(served.what_if("dialogue", "DISTRICT-02")) == (
         "treatment_date date location lead p0 p1 effect ci_low ci_high spillover spillover_low "
-        "spillover_high count_change propensity supported in_sample"
+        "spillover_high count_change propensity supported in_sample count0 count1 count_low "
+        "count_high rate_ratio rate_ratio_low rate_ratio_high"
     )
     assert {"treatment", "naive", "ate", "ci_low", "ci_high", "att"} <= set(served.effects())
     assert len(served.scenario({"dialogue": town.places[:2], "crackdown": "district-09"})) == 18
@@ -106,11 +107,11 @@ def test_appended_events_answer_as_if_they_had_always_been_there(cc, town, growi
 
 
 def test_a_bad_batch_changes_nothing(server, town, growing):
-    before = server.files, growing.forecast()
+    forecast, files = growing.forecast(), server.files
     with refused("INVALID_COUNT"):
         growing.append(on(town, 230).assign(count=0.5), batch_id="retried")
-    assert server.files == before[0]
-    assert growing.forecast().equals(before[1])
+    assert server.files == files
+    assert growing.forecast().equals(forecast)
     assert not growing.append(on(town, 230), batch_id="retried").duplicate
 
 

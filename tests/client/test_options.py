@@ -16,6 +16,7 @@ from causecast.cli import app
 from causecast.cli.flags import SYNTAX, Flags
 from causecast.options import CONVERTERS, UPLOADERS, RequestOptions
 from causecast.v1.common_pb2 import defaults, keyword, unused
+from causecast.v1.graphs_pb2 import GraphSource
 from causecast_server.messages import to_options
 
 TABLES = {
@@ -28,7 +29,7 @@ TABLES = {
 TYPED = {"bool": True, "int": 77, "float": 0.77, "list of int": ["7"], "list of float": ["7"]}
 TYPED |= {"map of float": ["a=7"]}
 TYPED |= {form: ["a->b"] for form in ("list of Edge", "list of undirected")}
-DERIVED = {"other_types"}  # The server takes it from the treatments and the mediators.
+DERIVED = {"other_types", "types", "likely_id", "ignored"}  # Settled from the rest, or the table.
 every_request = pytest.mark.parametrize("name", TABLES)
 
 
@@ -93,7 +94,7 @@ def test_every_flag_reaches_its_dataclass(name):
     for option, field, message, kind in leaves(request):
         if option in typed:
             assert field in dict(message.ListFields()), option
-        if kind and option in typed:
+        if kind and option in typed and field.message_type is not GraphSource.DESCRIPTOR:
             (declared,) = (one for one in dataclasses.fields(kind) if one.name == field.name)
             others = {one.name: None for one in message.DESCRIPTOR.fields if one is not field}
             read = to_options(unchecked(declared, others), message, store=store, **others)

@@ -1476,17 +1476,17 @@ class WhatIfRow(_message.Message):
     SPILLOVER_FIELD_NUMBER: _builtins.int
     SPILLOVER_LOW_FIELD_NUMBER: _builtins.int
     SPILLOVER_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    PROPENSITY_FIELD_NUMBER: _builtins.int
+    SUPPORTED_FIELD_NUMBER: _builtins.int
+    IN_SAMPLE_FIELD_NUMBER: _builtins.int
     COUNT0_FIELD_NUMBER: _builtins.int
     COUNT1_FIELD_NUMBER: _builtins.int
-    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
     COUNT_LOW_FIELD_NUMBER: _builtins.int
     COUNT_HIGH_FIELD_NUMBER: _builtins.int
     RATE_RATIO_FIELD_NUMBER: _builtins.int
     RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
     RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
-    PROPENSITY_FIELD_NUMBER: _builtins.int
-    SUPPORTED_FIELD_NUMBER: _builtins.int
-    IN_SAMPLE_FIELD_NUMBER: _builtins.int
     treatment_date: _builtins.str
     date: _builtins.str
     """treatment_date + lead."""
@@ -1502,20 +1502,21 @@ class WhatIfRow(_message.Message):
     """The summed change in probability at all other places, with its 95% interval."""
     spillover_low: _builtins.float
     spillover_high: _builtins.float
-    count0: _builtins.float
-    """The expected count without and with, and their difference with its 95% interval."""
-    count1: _builtins.float
     count_change: _builtins.float
+    """The change in the expected count at this place."""
+    propensity: _builtins.float
+    """How likely the treatment is here anyway."""
+    supported: _builtins.bool
+    in_sample: _builtins.bool
+    count0: _builtins.float
+    """The expected count without and with, and the 95% interval of count_change."""
+    count1: _builtins.float
     count_low: _builtins.float
     count_high: _builtins.float
     rate_ratio: _builtins.float
     """count1 / count0, with its 95% interval."""
     rate_ratio_low: _builtins.float
     rate_ratio_high: _builtins.float
-    propensity: _builtins.float
-    """How likely the treatment is here anyway."""
-    supported: _builtins.bool
-    in_sample: _builtins.bool
     def __init__(
         self,
         *,
@@ -1531,17 +1532,17 @@ class WhatIfRow(_message.Message):
         spillover: _builtins.float | None = ...,
         spillover_low: _builtins.float | None = ...,
         spillover_high: _builtins.float | None = ...,
+        count_change: _builtins.float | None = ...,
+        propensity: _builtins.float = ...,
+        supported: _builtins.bool = ...,
+        in_sample: _builtins.bool = ...,
         count0: _builtins.float | None = ...,
         count1: _builtins.float | None = ...,
-        count_change: _builtins.float | None = ...,
         count_low: _builtins.float | None = ...,
         count_high: _builtins.float | None = ...,
         rate_ratio: _builtins.float | None = ...,
         rate_ratio_low: _builtins.float | None = ...,
         rate_ratio_high: _builtins.float | None = ...,
-        propensity: _builtins.float = ...,
-        supported: _builtins.bool = ...,
-        in_sample: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -1871,17 +1872,17 @@ class ScenarioRow(_message.Message):
     EFFECT_FIELD_NUMBER: _builtins.int
     CI_LOW_FIELD_NUMBER: _builtins.int
     CI_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    TREATED_FIELD_NUMBER: _builtins.int
+    SUPPORTED_FIELD_NUMBER: _builtins.int
+    IN_SAMPLE_FIELD_NUMBER: _builtins.int
     COUNT0_FIELD_NUMBER: _builtins.int
     COUNT1_FIELD_NUMBER: _builtins.int
-    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
     COUNT_LOW_FIELD_NUMBER: _builtins.int
     COUNT_HIGH_FIELD_NUMBER: _builtins.int
     RATE_RATIO_FIELD_NUMBER: _builtins.int
     RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
     RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
-    TREATED_FIELD_NUMBER: _builtins.int
-    SUPPORTED_FIELD_NUMBER: _builtins.int
-    IN_SAMPLE_FIELD_NUMBER: _builtins.int
     treatment_date: _builtins.str
     date: _builtins.str
     location: _builtins.str
@@ -1891,21 +1892,22 @@ class ScenarioRow(_message.Message):
     effect: _builtins.float
     ci_low: _builtins.float
     ci_high: _builtins.float
-    count0: _builtins.float
-    """The expected count without and with, and their difference with its 95% interval."""
-    count1: _builtins.float
     count_change: _builtins.float
+    """The change in the expected count at this place."""
+    treated: _builtins.bool
+    """An intervention is made at this place."""
+    supported: _builtins.bool
+    """Every intervention that reaches this place is supported."""
+    in_sample: _builtins.bool
+    count0: _builtins.float
+    """The expected count without and with, and the 95% interval of count_change."""
+    count1: _builtins.float
     count_low: _builtins.float
     count_high: _builtins.float
     rate_ratio: _builtins.float
     """count1 / count0, with its 95% interval."""
     rate_ratio_low: _builtins.float
     rate_ratio_high: _builtins.float
-    treated: _builtins.bool
-    """An intervention is made at this place."""
-    supported: _builtins.bool
-    """Every intervention that reaches this place is supported."""
-    in_sample: _builtins.bool
     def __init__(
         self,
         *,
@@ -1918,17 +1920,17 @@ class ScenarioRow(_message.Message):
         effect: _builtins.float | None = ...,
         ci_low: _builtins.float | None = ...,
         ci_high: _builtins.float | None = ...,
+        count_change: _builtins.float | None = ...,
+        treated: _builtins.bool = ...,
+        supported: _builtins.bool = ...,
+        in_sample: _builtins.bool = ...,
         count0: _builtins.float | None = ...,
         count1: _builtins.float | None = ...,
-        count_change: _builtins.float | None = ...,
         count_low: _builtins.float | None = ...,
         count_high: _builtins.float | None = ...,
         rate_ratio: _builtins.float | None = ...,
         rate_ratio_low: _builtins.float | None = ...,
         rate_ratio_high: _builtins.float | None = ...,
-        treated: _builtins.bool = ...,
-        supported: _builtins.bool = ...,
-        in_sample: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -2102,11 +2104,11 @@ class RankedIntervention(_message.Message):
     CI_LOW_FIELD_NUMBER: _builtins.int
     CI_HIGH_FIELD_NUMBER: _builtins.int
     SPILLOVER_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    TOTAL_CHANGE_FIELD_NUMBER: _builtins.int
     COUNT_CHANGE_FIELD_NUMBER: _builtins.int
     COUNT_LOW_FIELD_NUMBER: _builtins.int
     COUNT_HIGH_FIELD_NUMBER: _builtins.int
-    CHANGE_FIELD_NUMBER: _builtins.int
-    TOTAL_CHANGE_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
     treatment_date: _builtins.str
     date: _builtins.str
@@ -2116,15 +2118,15 @@ class RankedIntervention(_message.Message):
     ci_low: _builtins.float
     ci_high: _builtins.float
     spillover: _builtins.float
-    count_change: _builtins.float
-    """The same for the count there."""
-    count_low: _builtins.float
-    count_high: _builtins.float
     change: _builtins.float
     """What it adds, over all places, to those ranked above it, and the running total. They are in
     events or, with a threshold above 1, in summed probability.
     """
     total_change: _builtins.float
+    count_change: _builtins.float
+    """Its effect on the count there, with the 95% interval."""
+    count_low: _builtins.float
+    count_high: _builtins.float
     def __init__(
         self,
         *,
@@ -2136,11 +2138,11 @@ class RankedIntervention(_message.Message):
         ci_low: _builtins.float = ...,
         ci_high: _builtins.float = ...,
         spillover: _builtins.float | None = ...,
+        change: _builtins.float = ...,
+        total_change: _builtins.float = ...,
         count_change: _builtins.float = ...,
         count_low: _builtins.float = ...,
         count_high: _builtins.float = ...,
-        change: _builtins.float = ...,
-        total_change: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "spillover", b"spillover"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

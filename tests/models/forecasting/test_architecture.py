@@ -19,6 +19,7 @@ SIZES = {
     "window": 4,
     "years_for_seasons": 0.1,
     "reads_growth": False,
+    "attends": False,
     "hidden_size": 12,
     "temporal_size": 6,
     "embedding_size": 3,
@@ -57,7 +58,10 @@ def edited(model, **values):
 
 @pytest.fixture(scope="module")
 def trained(town):
-    return train(town)
+    """With heads that are not zero, as they are if training stops at once."""
+    live = train(town)
+    heads = tuple(one | {"head.weight": one["head.weight"] + 0.01} for one in live.model.predictors)
+    return LiveForecaster(replace(live.model, predictors=heads), live.log)
 
 
 def test_editing_every_default_moves_new_models_and_no_stored_one(town, trained, monkeypatch):

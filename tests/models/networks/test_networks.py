@@ -75,7 +75,7 @@ def test_an_input_that_is_not_permitted_changes_no_bit_even_after_storing(inject
 def test_a_stored_network_keeps_its_own_sizes_and_settings(injected):
     rows = table(world(1, 50))
     weights = weights_of(Castle(injected.layout, injected.permitted, 5))
-    narrow = replace(injected, hidden_width=5, weights=weights, refits=())
+    narrow = replace(injected, hidden_width=5, weights=weights, refits=(), errors=None)
     assert archive.load(Network, archive.dump(narrow)).predict(rows).equals(narrow.predict(rows))
 
     margins = []

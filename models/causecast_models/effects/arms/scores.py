@@ -59,7 +59,8 @@ def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
             field="covariates",
         )
     scores = np.maximum(fit.mean, 1e-100)
-    residuals, own = np.asarray(members - scores), np.sum(members * scores, axis=0)
+    residuals: Floats = members - scores
+    own = np.sum(members * scores, axis=0)
     target, slopes = sample.sampling, -residuals
     if estimand == "ato":
         tilt = 1 / np.sum(1 / scores, axis=0)

@@ -1,6 +1,6 @@
 """Judging a stored effect model on a table that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,9 @@ def evaluate(
 ) -> Evaluation:
     """The table's own propensity and mean outcome are fitted afresh, as it may be a trial."""
     categorical = (*options.categorical, *(set(model.encoding.levels) & set(model.columns)))
+    codes = {**model.filler.na_values, **options.na_values}
     columns = Columns(
-        **vars(options)
-        | {"categorical": categorical, "na_values": model.filler.na_values | options.na_values},
+        **vars(replace(options, categorical=categorical, na_values=codes)),
         treatment=model.treatment,
         treated_level=model.treated_level,
         outcome=model.outcome,

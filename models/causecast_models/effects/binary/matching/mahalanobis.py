@@ -46,7 +46,7 @@ class Whitened:
         values, vectors = np.linalg.eigh(scatter / (len(groups) - 2))
         kept = values > 1e-11 * values[-1]
         points = columns[:, firsts].T @ (vectors[:, kept] / np.sqrt(values[kept]))
-        limited = columns[np.ix_(list(widths), firsts)] / np.array([*widths.values()])[:, None]
+        limited = columns[[*widths]][:, firsts] / np.array([*widths.values()])[:, None]
         return cls(groups, points, positions[firsts], caliper, limited)
 
     def on_score(self) -> "Whitened":
