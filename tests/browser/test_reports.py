@@ -4,9 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import confounded
+from tests.models.forecasting.fitting import as_events
 
 NASTY = "</script><img src=x onerror=alert(1)>$x^$"
 
@@ -29,8 +30,8 @@ def visit(browser, tmp_path):
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
-    def opened(result):
-        result.report(file := tmp_path / "report.html")
+    def opened(result, **options):
+        result.report(file := tmp_path / "report.html", **options)
         page.goto(file.as_uri())
         assert page.locator("img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -64,33 +65,77 @@ def test_a_study_leads_with_its_answer_and_its_warnings(cc, visit):
     assert headings(blind) == ["Balance", "Overlap", "For the analyst"]
 
 
-def test_the_reader_picks_a_treatment_and_a_place(cc, town, visit):
-    names = {"district-01": NASTY, "district-02": "=1+1"}
+NAMES = {"district-01": NASTY, "district-02": "=1+1"}
+
+
+@pytest.fixture(scope="module")
+def model(cc, town):
     events, places = (
-        town.events.replace(names),
-        town.events[["location"]].drop_duplicates().replace(names),
+        town.events.replace(NAMES),
+        town.events[["location"]].drop_duplicates().replace(NAMES),
     )
     places["lat"], places["lon"] = np.divmod(np.arange(9), 3)
-    model = cc.train_forecaster(
+    return cc.train_forecaster(
         events, outcome="unrest", locations=places, treatments=["dialogue", "rumour"]
     )
+
+
+def test_the_reader_picks_a_treatment_and_a_place(model, visit):
     page = visit(model)
     assert model.forecast().nlargest(1, "probability").location.iloc[0] in page.inner_text(
         "header .answer"
     )
-    assert "Latitude" in page.locator("figure").first.text_content()
+    tips = page.locator("figure circle title").all_text_contents()
+    assert {tip.partition(". ")[2].rpartition(": ")[0] for tip in tips} == set(model.locations)
     assert {"Calibration", "Against simple rules", "History, and what comes next"} < set(
         headings(page)
     )
     for treatment in model.treatments:
         page.select_option("#treatment", treatment)
-        for row in model.what_if(treatment, list(names.values())).itertuples():
+        for row in model.what_if(treatment, list(NAMES.values())).itertuples():
             page.select_option("#place", row.location)
             assert f"{treatment} in {row.location}" in page.inner_text("#verdict")
             assert page.is_visible("#bars") == row.supported
             for bar in ("effect", "spillover") * row.supported:
                 shown = page.inner_text(f"#{bar} output").replace("\N{MINUS SIGN}", "-").split()[0]
                 assert float(shown) == pytest.approx(100 * getattr(row, bar), abs=0.06)
+
+
+def test_after_back_the_menus_and_the_figures_agree(model, visit, tmp_path):
+    page = visit(model)
+    page.select_option("#treatment", "rumour")
+    page.select_option("#place", "district-07")
+    (other := tmp_path / "other.html").write_text("<p>Elsewhere</p>")
+    page.goto(other.as_uri())
+    page.go_back()
+    chosen = "{} in {}".format(*map(page.input_value, ("#treatment", "#place")))
+    expect(page.locator("#verdict")).to_contain_text(chosen)
+
+
+@pytest.mark.parametrize(("width", "medium"), [(390, "screen"), (718, "print")])
+def test_every_chart_is_whole_on_a_phone_and_on_paper(model, visit, width, medium):
+    """718 pixels is A4 less its margins."""
+    page = visit(model)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=medium)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    for svg in page.locator("figure svg").all():
+        box = svg.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= width
+    mark = page.locator(".point").first
+    assert mark.evaluate("one => getComputedStyle(one).printColorAdjust") == "exact"
+
+
+def test_busy_counts_lead_with_counts_on_the_users_own_shapes(cc, visit):
+    counts = np.random.default_rng(0).poisson([30, 900, 200], (80, 3))
+    model = cc.train_forecaster(as_events(calls=counts), outcome="calls")
+    features = [
+        {"id": n, "geometry": {"type": "Polygon", "coordinates": [[[n, 0], [n + 1, 0], [n, 1]]]}}
+        for n in range(3)
+    ]
+    page = visit(model, shapes={"features": features})
+    assert "highest in 1 (" in page.inner_text("header .answer")
+    assert page.locator("figure path title").last.text_content().startswith("1. 1: ")
 
 
 def test_a_graph_marks_knowledge_and_a_network_has_its_curve(cc, visit):

@@ -75,7 +75,7 @@ def rows_of(names: Sequence[object], quantity: str) -> Axes:
     """A canvas with a line for each name, the first at the top."""
     axes = canvas(0.95 + 0.27 * len(names))
     axes.set_yticks(range(len(names)), [label(name) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=fill(label(quantity, 100), 50))
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=fill(label(quantity, 100), 58))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     return axes
@@ -102,8 +102,8 @@ def bars(
     axes = rows_of(names, quantity)
     axes.bar_label(axes.barh(range(len(names)), values, 0.65, color=BLUE), fmt=form, padding=3)
     axes.margins(x=0.2)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.xaxis.set_major_formatter(lambda value, _: form.format(value))
+    axes.set_xticks([])
+    axes.spines["bottom"].set_visible(False)
     return axes
 
 

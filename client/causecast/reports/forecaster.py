@@ -76,10 +76,11 @@ def _answer(
         places = listed([f"{row['location']} ({row['probability']:.0%})" for row in top])
         return f"{date}, {what} is most likely in {places}."
     places = listed([f"{row['location']} ({count(row['expected_count'])})" for row in top])
+    low, high = (count(whole[name]).partition(".")[0] for name in ("q5", "q95"))
     return (
-        f"{date}, expect a count of about {count(whole['expected_count'])} for "
-        f"{record['options']['outcome']} in all (90% range {whole['q5']:,} to {whole['q95']:,}), "
-        f"most of all in {places}."
+        f"{date}, the count of {record['options']['outcome']} is expected to be about "
+        f"{count(whole['expected_count'])} in all (90% range {low} to {high}), "
+        f"and highest in {places}."
     )
 
 
