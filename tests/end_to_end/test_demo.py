@@ -12,7 +12,10 @@ def test_the_demo_recovers_its_own_truth(tmp_path):
         row = re.search(rf"^{treatment} +(-?\d.*)", output, re.MULTILINE)[1]
         naive, estimated, _, _, true = map(float, row.split())
         assert abs(estimated - true) < 0.02 < 0.1 < abs(naive - true)
+    plan = re.search(r"^Two weeks.*\n.*\n(.*)", output, re.MULTILINE)[1]
+    _, low, high, true = map(float, plan.split())
+    assert low < true < high < 0
     assert "riskiest places" in output
     assert "smd_after" in output
-    assert len(list((tmp_path / "files").iterdir())) == 5
+    assert len(list((tmp_path / "files").iterdir())) == 6
     assert not (tmp_path / "home").exists()

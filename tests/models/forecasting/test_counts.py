@@ -18,7 +18,9 @@ def test_counts_follow_a_change_of_level_since_training():
     events = as_events(unrest=np.random.default_rng(0).poisson(means))
     live = fit(events, threshold=50, train_until="2024-10-26")
     forecast = live.forecast()
-    assert forecast.expected_count.tolist() == pytest.approx(means[-1], rel=0.15)
+    # Soon after a break one forecast rests on few counts, so the last twenty are averaged.
+    lately = live.forecast("2025-03-07").groupby("location").expected_count.mean()
+    assert lately.tolist() == pytest.approx(means[-1], rel=0.1)
     assert forecast.probability[:4].tolist() == pytest.approx([1, 1, 1, 0], abs=0.1)
     assert live.forecast("2024-01-05")[-9:].reset_index(drop=True).equals(forecast)
 

@@ -37,11 +37,21 @@ def test_what_if_finds_the_true_effects(city, live, treatment, lead):
     assert answer.effect.mean() == pytest.approx(truth.effect.mean(), abs=0.03)
     assert answer.spillover.mean() == pytest.approx(truth.spillover.mean(), abs=0.06)
     assert answer.spillover_low.mean() < truth.spillover.mean() < answer.spillover_high.mean()
-    assert answer.p0.mean() == pytest.approx(truth.p0.mean(), abs=0.04)
     covered = (answer.ci_low.to_numpy() <= truth.effect) & (
         truth.effect <= answer.ci_high.to_numpy()
     )
     assert covered.mean() >= 0.85
+
+
+@pytest.mark.parametrize("treatment", TREATMENTS)
+@pytest.mark.parametrize("lead", [1, 2])
+def test_the_risk_if_withheld_is_the_true_one(city, live, treatment, lead):
+    """Over enough days for the hidden tension, which no model can see, to average out."""
+    days = np.arange(600, 760, 4)
+    answer = what_if(live, treatment, start=city.date(600), end=city.date(759))
+    answer = answer[answer.treatment_date.isin(map(city.date, days)) & (answer.lead == lead)]
+    truth = city.truth(treatment, days, lead, draws=20)
+    assert answer.p0.mean() == pytest.approx(truth.p0.mean(), abs=0.025)
 
 
 def test_the_change_in_count_is_the_true_one(city, live):

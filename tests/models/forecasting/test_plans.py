@@ -40,12 +40,14 @@ def test_both_arms_mix_to_the_usual_chance():
 def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
     forced = np.full((2, 14, 20, 3), FREE)
     forced[:, :, :8, TREATMENTS.index(treatment)] = [[[0]], [[1]]]
-    chance, count = np.diff(city.follow(740, forced, 21).sum(axis=(2, 3)))[:, 0]
-    answer = scenario(live, plan(treatment, city.places[:8]), city.date(740), 14, 21)
-    total = answer.total
-    assert total["ci_low"] < chance < total["ci_high"]
-    # The true count also depends on the day's hidden tension, which no log shows.
-    assert total["count_change"] == pytest.approx(count, rel=0.3, abs=15)
+    steps, days = plan(treatment, city.places[:8]), (600, 720, 740, 755)
+    truth = np.mean([np.diff(city.follow(day, forced, 21)[0].sum(axis=(1, 2))) for day in days])
+    *_, answer = answers = [scenario(live, steps, city.date(day), 14, 21) for day in days]
+    mean, total = pd.DataFrame(one.total for one in answers).mean(), answer.total
+    assert mean.ci_low < truth < mean.ci_high
+    if treatment != "rumour":
+        repeated = 14 * scenario(live, steps, leads=1).total["effect"]
+        assert abs(mean.effect - truth) < abs(repeated - truth) / 2
     assert (total["ci_low"] * total["ci_high"] > 0) == (treatment != "rumour")
     for name in ("effect", "count_change"):
         assert answer.rows[name].sum() == pytest.approx(total[name], abs=1e-3)
