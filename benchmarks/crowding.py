@@ -22,7 +22,7 @@ from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from tests.harness import Server, confounded
 from tests.heavy import call, heavy_requests
 
-WAITING, STALLED, CALLS, SETTLE_SECONDS = 100, 8, 1_500, 15
+WAITING, STALLED, CALLS, SETTLE_SECONDS = 100, 8, 1_500, 25
 
 
 def probe(address: str, model: str) -> tuple[float, float, int]:
@@ -67,15 +67,12 @@ def main() -> None:
             dataset=cc.upload(confounded(rows=200_000)).name, options={"bootstrap": 1000}
         )
         wait = WaitOperationRequest(name=GraphServiceStub(channel).LearnGraph(endless).name)
-        held = [
-            call(channel, "WaitOperation")(iter([wait.SerializeToString()])) for _ in range(WAITING)
-        ]
-        held += [call(channel, "UploadDataset")(stalled()) for _ in range(STALLED)]
-        for item in requests.items():
+        held = [call(channel, "UploadDataset")(stalled()) for _ in range(STALLED)]
+        for item in [*requests.items(), *[("WaitOperation", wait.SerializeToString())] * WAITING]:
             threading.Thread(target=keep_calling, args=item, daemon=True).start()
         time.sleep(SETTLE_SECONDS)
         busy = prober.apply(probe, arguments)
-        print(f"Still held at the end: {sum(not one.done() for one in held)} of {len(held)}")
+        print(f"Uploads still stalled at the end: {sum(not one.done() for one in held)} of {len(held)}")
         done.set()
     for name, figures in (("Idle", idle), ("Crowded", busy)):
         print("{}: median {:.1f} ms, p99 {:.1f} ms, {} errors".format(name, *figures))

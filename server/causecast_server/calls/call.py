@@ -19,7 +19,8 @@ class Call:
     def __init__(self, method: str, context: grpc.ServicerContext) -> None:
         self.method, self.context = method, context
         self.stalled_since: float | None = None
-        self.is_long = False
+        self.seconds = 0.0
+        """Of computing, up to the last checkpoint."""
         self.when_long: Callable[[], None] = lambda: None
         """Called at each checkpoint of a long call. It may raise, to end the work here."""
         self._thread = threading.get_ident()
@@ -36,9 +37,13 @@ class Call:
         if threading.get_ident() == self._thread:
             now = time.thread_time()
             self._first_checkpoint = self._first_checkpoint or now
-            self.is_long = now - self._first_checkpoint > LONG_SECONDS
+            self.seconds = now - self._first_checkpoint
         if self.is_long:
             self.when_long()
+
+    @property
+    def is_long(self) -> bool:
+        return self.seconds > LONG_SECONDS
 
     @contextmanager
     def on_caller(self) -> Iterator[None]:

@@ -19,8 +19,8 @@ MOST_WAITING = 512
 MOST_STALLED = 128
 SPARE_THREADS = 64
 """For new calls and refusals, when every other thread is in use."""
-BUSY_SECONDS = 2
-"""For so long after a quick call, more are expected."""
+GRACE_SECONDS = 1.0
+"""A call that ends within this much computing does not wait for the background to start."""
 
 Answer = Callable[[bytes], Iterator[bytes]]
 
@@ -41,7 +41,6 @@ class Dispatcher:
         self.open_calls = Slots(busy + MOST_STALLED, "calls", patience=0)
         self.threads = busy + MOST_STALLED + SPARE_THREADS
         self._background = None if private else Background()
-        self._last_quick = -float("inf")
         self._moved: deque[int] = deque(maxlen=64)
         threading.Thread(target=self._sweep, args=[settings.stall_seconds], daemon=True).start()
 
@@ -69,7 +68,7 @@ class Dispatcher:
 
     def _answer_here(self, call: Call, request: bytes, answer: Answer) -> Iterator[bytes]:
         """A call can move only until its first reply is sent, so replies are held back until it
-        has ended or is known to stay."""
+        has ended. Those of a long call are sent as they come, by the background."""
         call.when_long = lambda: self._place_long(call)
         early = []
         with self._calls.held(call):
@@ -79,20 +78,19 @@ class Dispatcher:
                 if len(early) > 1:
                     call.checkpoint()
                     if call.is_long:
+                        if self._background:
+                            raise _Move
                         break
         call.when_long = lambda: None
-        if not call.is_long:
-            self._last_quick = time.monotonic()
         return chain(early, replies)
 
     def _place_long(self, call: Call) -> None:
-        """It stays while it is in no one's way, which spares it starting again."""
-        if self._background:
-            is_busy = time.monotonic() < self._last_quick + BUSY_SECONDS
-            if not self._long.take(call) or (
-                is_busy and self._background.is_ready_for(call.method)
-            ):
-                raise _Move
+        if self._background and (
+            self._background.is_ready_for(call.method)
+            or call.seconds > GRACE_SECONDS
+            or not self._long.take(call)
+        ):
+            raise _Move
 
     def _sweep(self, stall_seconds: float) -> None:
         while True:
