@@ -58,7 +58,7 @@ class Container:
         else:
             self.command = ["weed", *service["command"]]
         self.env |= service.get("environment", {})
-        self.env["PATH"] = f"{Path(sys.executable).parent}:{PROGRAMS}/bin:/usr/bin:/bin"
+        self.env["PATH"] = f"{Path(sys.executable).parent}:{PROGRAMS.resolve()}/bin:/usr/bin:/bin"
         self.env |= {k: v for k, v in os.environ.items() if k in ("PYTHONPATH", "OMP_NUM_THREADS")}
         # With one network for all, a server listens on its published port.
         for port in service.get("ports", ()):

@@ -27,7 +27,8 @@ def test_replicas_share_everything_and_keep_nothing_locally(cluster, town):
         assert model.append(town.events[len(early) :], "b").duplicate
         assert (model.forecast().date > before.date).all()
 
-        assert len(cluster.s3.glob("causecast/files/*-*")) == 5
+        # Two of them are the forecasts as issued.
+        assert len(cluster.s3.glob("causecast/files/*-*")) == 7
         assert not [*first.home.iterdir(), *second.home.iterdir()]
         other.delete_model("shared")
         other.delete_study(study.name)

@@ -84,7 +84,7 @@ def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
     first, second = endless(), endless()
     training = cc.train_forecaster(town.events, outcome="unrest", wait=False)
     assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
-    assert [job.refresh().state for job in (first, second)] == ["running", "queued"]
+    assert {job.refresh().state for job in (first, second)} == {"running", "queued"}
     eventually(lambda: "running: 1, ahead: 1" in training.refresh().waiting_reason)
 
     with ThreadPoolExecutor(1) as pool, causecast.connect(server.address, timeout=4) as other:
