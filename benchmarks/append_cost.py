@@ -15,22 +15,23 @@ import psutil
 import causecast
 from tests.harness import Server
 
-PLACES, TYPES, TRAINING = 50, 10, 60
-FIRST = pd.Timestamp("1890-01-01")
+TYPES, TRAINING = 10, 60
+SHAPES = (50, 100), (500, 5_000)
+"""Places and days."""
+FIRST = pd.Timestamp("2010-01-01")
 
 
-def log_of(cells: int) -> pd.DataFrame:
+def log_of(places: int, days: int) -> pd.DataFrame:
     """One cell in twenty holds an event."""
-    days = cells // (PLACES * TYPES)
-    day, place, kind = np.nonzero(np.random.default_rng(0).random((days, PLACES, TYPES)) < 0.05)
+    day, place, kind = np.nonzero(np.random.default_rng(0).random((days, places, TYPES)) < 0.05)
     dates = FIRST + pd.to_timedelta(day, unit="D")
     return pd.DataFrame(
         {"date": dates, "location": place, "event_type": np.char.add("t", kind.astype(str))}
     )
 
 
-def measure(cells: int, rounds: int) -> float:
-    events = log_of(cells)
+def measure(places: int, days: int, rounds: int) -> float:
+    events, cells = log_of(places, days), places * days * TYPES
     with (
         tempfile.TemporaryDirectory() as home,
         Server(Path(home)) as server,
@@ -75,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200)
     rounds = parser.parse_args().rounds
-    small, large = (measure(cells, rounds) for cells in (50_000, 25_000_000))
+    small, large = (measure(*shape, rounds) for shape in SHAPES)
     print(f"Ratio: {large / small:.2f}")
 
 
