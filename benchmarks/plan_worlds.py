@@ -59,12 +59,18 @@ def cases(city: City) -> Iterator[Case]:
 
 
 def true_totals(
-    city: City, treatment: int, day: int, plans: list[np.ndarray], draws: int, seed: int = 0
+    city: City,
+    treatment: int,
+    day: int,
+    plans: list[np.ndarray],
+    draws: int,
+    seed: int = 0,
+    lengths: tuple[int, int] = (PERIODS, LEADS),
 ) -> np.ndarray:
     """[2, plan]: what treating each plan's places changes in place-days with unrest, and in
-    events."""
-    forced = np.full((len(plans), 2, PERIODS, len(city.places), len(TREATMENTS)), FREE)
+    events. `lengths` are the periods treated and followed."""
+    forced = np.full((len(plans), 2, lengths[0], len(city.places), len(TREATMENTS)), FREE)
     for arms, places in zip(forced, plans, strict=True):
         arms[0, :, places, treatment], arms[1, :, places, treatment] = 0, 1
-    totals = city.follow(day, forced, LEADS, draws, seed).sum(axis=(-1, -2))
+    totals = city.follow(day, forced, lengths[1], draws, seed).sum(axis=(-1, -2))
     return totals[..., 1] - totals[..., 0]

@@ -3,12 +3,14 @@
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.panels import read_frames
+from benchmarks.plan_worlds import true_totals
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.live import LiveForecaster
@@ -73,11 +75,9 @@ def decisions(city: City, live: LiveForecaster, index: int, days: range) -> dict
         joint = scenario(live, steps, city.date(day), extrapolate=True).rows.query("lead == 1")
         goal = "increase" if sign > 0 else "reduce"
         chosen = rank(live, name, 5, city.date(day), goal=goal).location
-        truth = city.truth(name, np.array([day]))
-        best = truth.location[(sign * (truth.effect + truth.spillover)).nlargest(5).index]
-        gains = [
-            true_change(city, day, [Intervention(name, p) for p in top]) for top in (chosen, best)
-        ]
+        events = partial(true_totals, city, index, day, draws=40, lengths=(1, 1))
+        best = np.argsort(-sign * events(list(np.arange(len(places))[:, None]))[1])[:5]
+        gains = events([np.array([city.places.index(place) for place in chosen]), best])[1]
         totals += [joint.effect.sum(), true_change(city, day, steps), *gains]
     return {
         "scenario_error": abs(totals[0] / totals[1] - 1),
