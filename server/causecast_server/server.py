@@ -21,6 +21,8 @@ from causecast_server.store.jobs import Holder
 from causecast_server.store.names import new_id
 
 GRACE_SECONDS = 5
+PRIVATE_GRACE_SECONDS = 0.5
+"""Its user has left. With none at all, gRPC may print an error in that user's process."""
 OPTIONS = [
     # Otherwise a second server on the same port starts too, and takes some of the calls.
     ("grpc.so_reuseport", 0),
@@ -50,7 +52,9 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
         if settings.metrics_listen:
             metrics = serving_metrics(settings.metrics_listen, lambda: readiness.problem)
             where += f", with metrics on {cleanup.enter_context(metrics)}"
-        cleanup.callback(lambda: server.stop(0 if private else GRACE_SECONDS).wait())
+        cleanup.callback(
+            lambda: server.stop(PRIVATE_GRACE_SECONDS if private else GRACE_SECONDS).wait()
+        )
         scheduler = Scheduler(store, settings, Holder(new_id(), private), runner)
         cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
         cleanup.callback(readiness.stop)
