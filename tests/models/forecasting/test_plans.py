@@ -110,6 +110,13 @@ def test_a_treatment_that_stays_on_is_judged_by_its_starts(curfews):
 
 
 @slow
+@pytest.mark.parametrize("leads", [14, 15])
+def test_a_plan_says_when_its_rows_include_a_spell_that_runs_on(curfews, leads):
+    notes = scenario(curfews, plan("curfew", [1]), periods=14, leads=leads).notes
+    assert ("SPELL_CONTINUES" in [note.reason for note in notes]) == (leads > 14)
+
+
+@slow
 def test_a_plan_far_longer_than_any_spell_has_no_number(curfews):
     month = scenario(curfews, plan("curfew", [1, 2]), periods=30, leads=30)
     assert month.total["count_change"] == pytest.approx(-0.4 * 60, rel=0.2)

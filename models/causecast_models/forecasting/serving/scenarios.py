@@ -17,6 +17,7 @@ from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.serving.treatments import (
     find_treatment,
     plan_notes,
+    spell_notes,
     treatment_notes,
     treatment_periods,
 )
@@ -71,6 +72,7 @@ def scenario(
         where = np.asarray(chosen.any(axis=0))
         extent = int(chosen.sum(axis=0).max()), int(chosen.sum(axis=1).max())
         notes += plan_notes(live, name, *extent)
+        notes += [] if chosen[leads - 1 :].any() else spell_notes(live, name)
         supported &= ~_reached(live, where & ~engine.supported(treatment, *extent)[0])
         estimable &= engine.is_estimable(treatment) | ~_reached(live, where)
     has_totals = bool(np.all(estimable & (supported | extrapolate)))

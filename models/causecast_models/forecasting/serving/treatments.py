@@ -72,3 +72,16 @@ def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) 
         )
         notes.append(Note("POOR_SIMULATION", message))
     return notes
+
+
+def spell_notes(live: LiveForecaster, treatment: str) -> list[Note]:
+    """For a plan that is followed past this treatment's last forced period."""
+    dynamics = live.model.dynamics
+    if dynamics is None or not dynamics.support[find_treatment(live, treatment)].stays_on:
+        return []
+    message = (
+        f"After the plan, {quote(treatment)} stays on for as long as it usually does in the log, "
+        "and the later rows include that. For the plan's own periods alone, ask for as many leads "
+        "as periods."
+    )
+    return [Note("SPELL_CONTINUES", message)]
