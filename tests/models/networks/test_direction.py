@@ -77,8 +77,9 @@ def test_unpaired_or_too_few_rows_are_refused():
         causal_direction(x, y[1:])
     with refused("TOO_FEW_ROWS", "100"):
         causal_direction(x[:50], y[:50])
-    with refused("INVALID_OPTION", "at most 10"):
-        causal_direction(x, y, subsets=11)
+    for subsets in (-1, 11):
+        with refused("INVALID_OPTION", "from 1 to 10"):
+            causal_direction(x, y, subsets=subsets)
 
 
 def test_a_block_too_wide_to_reduce_gets_no_confident_answer():

@@ -136,8 +136,9 @@ def _check(x: Floats, y: Floats, expected: str, subsets: int, fewest: int) -> No
         raise invalid_option("y", "shares a column with x")
     if len(x) < fewest:
         raise Unanswerable("TOO_FEW_ROWS", f"There are {len(x)} rows, and this needs {fewest}.")
-    if not 0 <= subsets <= (most := min(len(x), MOST_ROWS) // fewest):
-        raise invalid_option("subsets", f"is at most {most:,} here, as each needs {fewest} rows")
+    most = min(len(x), MOST_ROWS) // fewest
+    if not 0 <= subsets <= most:
+        raise invalid_option("subsets", f"is from 1 to {most:,} here, as each needs {fewest} rows")
 
 
 def _shuffled(x: Floats, y: Floats) -> Ints:
