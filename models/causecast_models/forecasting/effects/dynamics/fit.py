@@ -1,6 +1,7 @@
 """Fitting the dynamics: one regression for each type's next period."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -31,7 +32,7 @@ from causecast_models.forecasting.effects.dynamics.proxy import ProxyTerm
 from causecast_models.forecasting.effects.dynamics.rows import CountLikelihood, Rows, single
 from causecast_models.forecasting.effects.dynamics.support import Support
 from causecast_models.forecasting.features.treatments import stays_on
-from causecast_models.progress import Progress, portion
+from causecast_models.progress import Progress, in_threads, portion
 from causecast_models.stats.families import LARGEST_LOG_MEAN
 
 # Judgements, not tuned.
@@ -46,11 +47,16 @@ def fit_dynamics(history: History, progress: Progress) -> Dynamics:
     rows = Rows.of(history)
     outcome = OutcomeRegression(rows).fit(portion(progress, 0, 0.4))
     progress = portion(progress, 0.4, 1)
-    others = [_fit_count(rows, i, outcome, progress) for i in range(1, len(history.counts))]
+    others = in_threads(
+        [partial(_fit_count, rows, i, outcome, progress) for i in range(1, len(history.counts))]
+    )
+    treatments = in_threads(
+        [partial(_fit_treatment, rows, i, progress) for i in range(len(history.applied))]
+    )
     return Dynamics(
         scaling=rows.scaling,
         counts=(outcome.equation, *others),
-        treatments=tuple(_fit_treatment(rows, i, progress) for i in range(len(history.applied))),
+        treatments=tuple(treatments),
         kernels=outcome.kernels,
         occurrence=_fit_occurrence(rows, outcome, progress),
         support=tuple(Support.of(history, index) for index in range(len(history.applied))),

@@ -17,8 +17,8 @@ from causecast_models.progress import Progress
 
 # Solver limits: judgements.
 MAX_STEPS, LONGEST_STEP, VARIANCE_UPDATES = 30, 3.0, 3
-TOLERANCE = 0.5
-"""Of a step's squared length in posterior standard deviations, summed over all coefficients."""
+TOLERANCE = 0.004
+"""Of a step's squared length in posterior standard deviations, for each shared coefficient."""
 EXCLUDED = 1e-12
 """The prior variance of a coefficient that is in no group."""
 
@@ -96,6 +96,7 @@ def fit_mixed(
     prior, place_prior = np.full(len(shared), EXCLUDED), place_sds**2
     for group in groups:
         prior[group.columns] = group.variance(shared)
+    length, damping = np.inf, 1.0
     for _ in range(MAX_STEPS):
         progress("Learning the dynamics", 0)
         model = linearise(shared, by_place)
@@ -107,9 +108,12 @@ def fit_mixed(
         change = np.tensordot(steps[0].astype(np.float32), model.design, 1)
         change = change + np.sum(model.loadings * steps[1].T[:, None], axis=0)
         largest = float(np.abs(change[model.information > 0]).max(initial=0))
-        share = LONGEST_STEP / max(largest, LONGEST_STEP)  # A whole step can overshoot.
+        # A whole step can overshoot, and steps that grow are going round in a cycle.
+        previous, length = length, float(np.sum(model.information * change**2))
+        damping = damping / 2 if length > previous else min(damping * 1.25, 1)
+        share = damping * LONGEST_STEP / max(largest, LONGEST_STEP)
         shared, by_place = shared + share * steps[0], by_place + share * steps[1]
-        if share == 1 and np.sum(model.information * change**2) < TOLERANCE:
+        if largest <= LONGEST_STEP and length < TOLERANCE * len(shared):
             break
     return replace(posterior, shared=shared, by_place=by_place)
 
@@ -152,7 +156,7 @@ class _NormalEquations:
         hessian = (rows @ rows.T).astype(np.float64)
         # Single precision can leave collinear columns with a negative eigenvalue.
         hessian += np.diag(1e-5 * np.diag(hessian))
-        cross = np.stack([np.einsum("ktp,tp->pk", design, one) for one in loadings], axis=1)
+        cross = np.einsum("qtp,ktp->pqk", loadings, design, optimize=len(loadings) > 1)
         blocks = np.einsum("qtp,rtp->pqr", loadings, loadings, dtype=np.float64)
         score = model.design.reshape(len(design), -1) @ model.score.ravel().astype(np.float32)
         place_score = np.einsum("qtp,tp->pq", model.loadings, model.score)
