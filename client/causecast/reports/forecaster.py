@@ -96,7 +96,7 @@ def _by_place(
     names = [f"{rank}. {place}" for rank, place in enumerate(places[:HIGHEST], 1)]
     text = f"{quantity} in the next period, with the {len(names)} highest places named."
     if found:
-        text += " The map's numbers are the bars'. Point at a place for its name."
+        text += " Numbers on the map are ranks. Point at a place for its name."
     if found and (missing := [place for place in places if place not in found]):
         text += f" The map lacks {listed(missing)}."
     figures = [draw_map(places, values, found, form), bars(names, values[:HIGHEST], quantity, form)]
