@@ -72,7 +72,10 @@ def main() -> None:
             threading.Thread(target=keep_calling, args=item, daemon=True).start()
         time.sleep(SETTLE_SECONDS)
         busy = prober.apply(probe, arguments)
-        print(f"Uploads still stalled at the end: {sum(not one.done() for one in held)} of {len(held)}")
+        print(
+            f"Uploads still stalled at the end: {sum(not one.done() for one in held)} of "
+            f"{len(held)}"
+        )
         done.set()
     for name, figures in (("Idle", idle), ("Crowded", busy)):
         print("{}: median {:.1f} ms, p99 {:.1f} ms, {} errors".format(name, *figures))

@@ -1,7 +1,4 @@
-"""How near learned graphs come to random ones over numbers, with straight or curved relations.
-
-To measure another release, put its `models` first on PYTHONPATH.
-"""
+"""How near learned graphs come to random ones over numbers, with straight or curved relations."""
 
 import argparse
 import time

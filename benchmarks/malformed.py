@@ -1,4 +1,4 @@
-"""1,000 seeded malformed requests and files. Exits with 1 unless each gets a specific status."""
+"""Seeded malformed requests and files. Exits with 1 unless each gets a specific status."""
 
 import argparse
 import sys
