@@ -76,25 +76,12 @@ class Container:
             sandbox += ["--ro-bind" if target == "/certs" else "--bind", source, target]
         if not self.service.get("read_only"):
             (scratch := self.folder / f"{self.name}-tmp").mkdir(exist_ok=True)
-            sandbox += [
-                "--bind",
-                scratch,
-                "/tmp",
-                "--ro-bind",
-                PROGRAMS.resolve(),
-                PROGRAMS.resolve(),
-            ]
-        sandbox += [
-            "--dev",
-            "/dev",
-            "--bind",
-            "/proc",
-            "/proc",
-            "--remount-ro",
-            "/",
-            "--chdir",
-            "/",
-        ]
+            sandbox += ["--bind", scratch, "/tmp"]
+            # The checkout and its programs may themselves be under /tmp.
+            for needed in (DOCKER.parent, sys.prefix, PROGRAMS.resolve()):
+                sandbox += ["--ro-bind", needed, needed]
+        sandbox += ["--dev", "/dev", "--bind", "/proc", "/proc"]
+        sandbox += ["--remount-ro", "/", "--chdir", "/"]
         with (self.folder / f"{self.name}.log").open("a") as log:
             return subprocess.Popen(
                 [*sandbox, *(command or self.command)], env=self.env, stdout=log, stderr=log
