@@ -91,6 +91,13 @@ def test_another_applications_tables_are_left_alone(database, tmp_path):
     ]
 
 
+def test_a_database_with_no_encoding_gives_text_back(cluster, tmp_path):
+    url = make_url(cluster.env["CAUSECAST_DATABASE_URL"])
+    ask(url, "CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    with serve(tmp_path, url.set(database="plain")) as server:
+        assert runs_a_study(server)
+
+
 def test_options_in_the_url_are_kept(database, tmp_path):
     ask(database, "CREATE SCHEMA risk")
     with serve(tmp_path, database.set(query={"options": "-csearch_path=risk"})):

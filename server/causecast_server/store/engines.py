@@ -39,7 +39,8 @@ def postgresql_engine(url: str) -> Engine:
     engine = create_engine(
         address.set(query={"connect_timeout": "5", **address.query}),
         # A prepared statement lives on one connection, which PgBouncer does not keep for us.
-        connect_args={"prepare_threshold": None},
+        # A database made in the C locale has no encoding, and would give text back as bytes.
+        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
         pool_pre_ping=True,
         max_overflow=15,
         hide_parameters=True,
