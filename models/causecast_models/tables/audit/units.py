@@ -19,7 +19,7 @@ from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table, cells
 from causecast_models.tables.audit.columns import Column
-from causecast_models.tables.audit.duplicates import FINE_LEVELS, find_copies
+from causecast_models.tables.audit.duplicates import FINE_LEVELS, LARGEST_OVER_MEDIAN, find_copies
 from causecast_models.tables.audit.groups import Likeness, cross
 from causecast_models.tables.audit.view import View
 
@@ -32,6 +32,8 @@ MANY_UNITS = 50
 """A variable of a graph with more levels than this may be an id."""
 NEARLY_CONSTANT = 0.9
 MOSTLY_CONSTANT = 0.5
+LARGE_SHARE = 0.25
+"""Numbers that move a column smoothly are an id only if they hold this much of one's variance."""
 
 
 @dataclass(frozen=True)
@@ -171,12 +173,16 @@ def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) 
 
 def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float) -> float:
     values, names = view.variables
-    likeness = Likeness.of(values, grouping.codes)
+    codes = _without_heaps(grouping.codes)
+    likeness = Likeness.of(values, codes)
     counts = (likeness.z > z) & (likeness.is_rough | (not grouping.is_ordered))
     by_column = dict.fromkeys(names, 0.0)
     for other, correlation in zip(names, likeness.correlation * counts, strict=True):
         by_column[other] = max(by_column[other], correlation * (other != name))
     second, first = sorted([0.0, *by_column.values()])[-2:]
+    is_smooth = (likeness.z > z) & ~counts & (np.array(names) != name)
+    if is_smooth.any() and first < LARGE_SHARE:
+        return 1.0  # It is an amount, such as a pulse, with a few odd values.
     if not grouping.is_id:
         # A measurement stands for its unit if most of its values repeat, and another's with them.
         sizes = np.bincount(grouping.codes + 1)[1:]
@@ -186,4 +192,11 @@ def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float)
         )
         is_repeated = np.median(sizes) > 1 or view.rows is not None
         second = float(has_partner and is_repeated and len(sizes) > FINE_LEVELS)
-    return 1 + (_rows_per_unit(grouping.codes) - 1) * first * second
+    return 1 + (_rows_per_unit(codes) - 1) * first * second
+
+
+def _without_heaps(codes: Ints) -> Ints:
+    """A value far commoner than other repeated ones, such as a top code, is no sign of a unit."""
+    sizes = np.bincount(codes + 1)
+    is_heap = sizes > LARGEST_OVER_MEDIAN * np.median(sizes[1:][sizes[1:] > 1])
+    return np.where(is_heap[codes + 1], -1, codes)
