@@ -4,6 +4,7 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.tables.audit.categories import ROWS_PER_LEVEL
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.view import View
 
@@ -27,15 +28,25 @@ def refuse_leaks(view: View, baseline: set[str]) -> None:
     for column in view.covariates:
         if column.name in baseline or not len(column.known):
             continue
-        # Words can stand for an outcome of two values; only numbers can for one of many.
-        if column.levels is not None and len(column.levels) != 2:
+        # With few rows to a level, any column could be put in the outcome's order.
+        if len(column.levels or ()) > max(len(view) / ROWS_PER_LEVEL, 2):
             continue
         if abs(correlations.get(column.name, np.inf)) < SCREEN_CORRELATION * len(view):
             continue
-        if evidence := describe_copy(column, view.outcome, view.treatment):
+        if evidence := describe_copy(_in_order_of(column, outcome), view.outcome, view.treatment):
             raise _refusal([column.name], f"{quote(column.name)} {evidence} the outcome {name}")
     if view.treatment and (parts := [n for n in _exact_parts(view, outcome) if n not in baseline]):
         raise _refusal(parts, f"The outcome {name} is a weighted sum of the covariates")
+
+
+def _in_order_of(column: Column, outcome: Floats) -> Column:
+    """Words have no order, so bands such as "low" and "high" take that of their mean outcomes."""
+    if column.levels is None:
+        return column
+    codes = column.distinct[0] + 1
+    means = np.bincount(codes, outcome) / np.maximum(np.bincount(codes), 1)
+    ranks = means.argsort().argsort()
+    return Column(column.name, np.where(column.gaps, np.nan, ranks[codes]))
 
 
 def _refusal(names: list[str], finding: str) -> InvalidInput:
