@@ -65,6 +65,10 @@ def coded_outcome(random):
     return _with_codes(random, "y", [[99], [999], [-99], [-999], [9999], [99.9], [-9], [98, 99]])
 
 
+def zero_for_a_measurement(random):
+    return _with_codes(random, "bmi", [[0]])
+
+
 def coded_rating(random):
     codes = [[9], [99], [-9], [8, 9], [77, 99], [-7, -8, -9], [999]]
     return _with_codes(random, "rating", codes, lambda n: {"rating": random.integers(1, 6, n)})
@@ -146,6 +150,7 @@ def outcome_as_covariate(random):
 FLAWED = (
     coded_age,
     coded_outcome,
+    zero_for_a_measurement,
     coded_rating,
     coded_income,
     numbered_sites,

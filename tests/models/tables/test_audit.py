@@ -31,6 +31,7 @@ def audit(frame, roles=True, unused=(), **options):
         (RANDOM.integers(0, 2, 600), [9] * 10),
         (RANDOM.lognormal(10, 1, 600).round(-3), [-99] * 5),
         (RANDOM.lognormal(10, 1, 600).round(), [9999] * 30),
+        (np.arange(600) % 5 + 1, [8] * 40),
     ],
 )
 def test_codes_are_named(values, codes):
@@ -63,6 +64,7 @@ def test_clean_tables_pass_without_a_word(kind):
         lambda f: np.exp(-f.y),
         lambda f: f.y.round(),
         lambda f: np.where(f.y > 1, "high", "low"),
+        lambda f: pd.qcut(f.y, 4, ["poor", "fair", "good", "excellent"]).astype(str),
         lambda f: f.y + 3 * f.z,
     ],
 )
@@ -95,6 +97,37 @@ def test_a_graph_s_copied_rows_are_clusters(rows, copies, is_discrete):
     assert audit(frame, roles=False).clusters is None
     clusters = audit(frame.loc[frame.index.repeat(copies)], roles=False).clusters
     assert (np.bincount(clusters) == copies).all()
+
+
+@pytest.mark.parametrize("kind", ["top code", "odd values"])
+def test_a_graph_s_heaped_amount_is_no_id(kind):
+    random = np.random.default_rng(3)
+    size, odd, noise = (
+        random.normal(size=4_000),
+        np.arange(4_000) < 60,
+        random.normal(size=(3, 4_000)),
+    )
+    frame = pd.DataFrame((size + noise).T).add_prefix("x")
+    if kind == "top code":
+        frame["amount"] = np.minimum(1e5 * np.exp(size), 250_000).round()
+    else:
+        frame["amount"] = np.where(odd, 0, (110 + 20 * size).round())
+        frame[["a", "b"]] = random.normal(size=(4_000, 2)) - 3 * odd[:, None]
+    assert audit(frame, roles=False).clusters is None
+
+
+def test_a_zero_that_misleads_is_named():
+    frame = confounded(rows=2_000)
+    frame["x"] = (30 + 4 * frame.x).mask(frame.index % 7 == 0, 0)
+    with refused("MISSING_CODES", "na_values={'x': [0]}", "'x==0'"):
+        audit(frame)
+    assert audit(frame, na_values={"x": []}).notes == ()
+    assert audit(frame.assign(y=frame.t + frame.x / 10 + RANDOM.normal(size=2_000))).notes == ()
+
+
+def test_a_numbering_may_start_at_a_code():
+    states = np.repeat([8, *range(12, 56)], 50)
+    assert audit(pd.DataFrame({"state": states}), roles=False).notes == ()
 
 
 def test_a_unit_s_own_gap_is_filled_once_for_all_of_its_rows():

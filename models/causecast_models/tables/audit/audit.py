@@ -14,7 +14,12 @@ from causecast_models.tables.audit.categories import find_categories
 from causecast_models.tables.audit.columns import Column, with_columns
 from causecast_models.tables.audit.imputation import IMPUTATIONS, impute
 from causecast_models.tables.audit.leakage import refuse_leaks
-from causecast_models.tables.audit.missing_codes import blank_codes, describe_codes, find_codes
+from causecast_models.tables.audit.missing_codes import (
+    blank_codes,
+    describe_codes,
+    find_codes,
+    refuse_coded_zeros,
+)
 from causecast_models.tables.audit.options import TableOptions
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
@@ -124,6 +129,8 @@ def audit_table(
         _refuse_codes(view, [read[name] for name in others], audit.clusters, settled, codes)
         if view.outcome:
             refuse_leaks(view, named["baseline"])
+        if view.outcome and view.treatment:
+            refuse_coded_zeros(view, {*settled, *amounts, *named["numeric"], *audit.categorical})
     predictors = [one for name, one in read.items() if name != audit.cluster or name in columns]
     return _fill_gaps(audit, predictors, view.treatment, policy)
 

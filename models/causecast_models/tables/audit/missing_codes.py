@@ -11,13 +11,14 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import cross
+from causecast_models.tables.audit.view import View
 from causecast_models.tables.names import fold
 from causecast_models.tables.table import Table
 
 _CODE = re.compile(
-    r"-?9+[5-9]|-?(7{2,}|8{2,}|6{3,}|9{3,}0)|-?9{2,}\.9*[7-9]|9|-[1-9]|-999\.25|-32768|32767|65535"
+    r"[7-9]|-?9+[5-9]|-?(7{2,}|8{2,}|6{3,}|9{3,}0)|-?9{2,}\.9*[7-9]|-[1-9]|-999\.25|-32768|32767|65535"
 )
-"""Runs of one digit, survey codes such as 97 to 99 and -1 to -9, and integer types' limits."""
+"""Runs of one digit, survey codes such as 7 to 9, 97 to 99 and -1 to -9, and integers' limits."""
 
 # These are judgements. docs/benchmarks/effects.md has the error rates that they lead to.
 GAP = 12
@@ -28,6 +29,10 @@ REMOTE = 5
 SPIKE = 5
 MANY_VALUES = 20
 MOST_CODES = 6
+ZERO_DEVIATIONS = 3.5
+"""Zero is this many standard deviations below a weight or a blood pressure, but not an income."""
+ZERO_SHIFT = 1.0
+"""In standard errors: the least change in an estimate for which a zero is questioned."""
 
 
 def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[float]:
@@ -44,6 +49,33 @@ def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[
         firsts = np.unique(cross(column.distinct[0], clusters), return_index=True)[1]
         known = column.take(firsts).known
     return _find(*np.unique(known, return_counts=True))
+
+
+def refuse_coded_zeros(view: View, settled: set[str]) -> None:
+    """Zero often stands for a measurement that was not taken, and as often is real. So it is
+    questioned only if it is far below the rest, and an indicator for it would move the estimate."""
+    for column, screened in zip(view.covariates, view.screen.covariates, strict=True):
+        if column.name in settled or not _has_remote_zero(screened):
+            continue
+        if view.shift_by((column.values == 0) * 1.0) > ZERO_SHIFT:
+            name, term = quote(column.name), quote(f"{column.name}==0")
+            raise InvalidInput(
+                "MISSING_CODES",
+                f"{describe_codes(column, [0])} A line through those zeros misleads. If they are "
+                f"missing values, say na_values={{{name}: [0]}}; if they are real, add the "
+                f"covariate {term}, or keep the line with na_values={{{name}: []}}.",
+                field="na_values",
+            )
+
+
+def _has_remote_zero(column: Column) -> bool:
+    if column.levels is not None or column.known.min(initial=1) != 0:
+        return False
+    values, counts = np.unique(column.known, return_counts=True)
+    rest = column.known[column.known > 0]
+    if len(values) <= MANY_VALUES or rest.mean() < ZERO_DEVIATIONS * rest.std():
+        return False
+    return _gap(0, counts[0], -values[1:], counts[1:]) > GAP
 
 
 def describe_codes(column: Column, codes: list[float]) -> str:
@@ -88,8 +120,8 @@ def _count_outlying(values: Floats, counts: Ints, sign: int) -> int:
     """How many of the first of these falling values are codes that stand apart from the rest."""
     for count in range(min(MOST_CODES, len(values) - 2), 0, -1):
         codes, rest, rows = sign * values[:count], values[count:], int(counts[:count].sum())
-        # Beside a 9, which means "not stated", 7 and 8 mean "refused" and "does not know".
-        if all(_is_code(code) or (code in (7, 8) and codes[0] == 9) for code in codes):
+        # One digit is a code only above a scale. Below one, it is where a numbering starts.
+        if all(_is_code(code) and (sign > 0 or not 0 < code < 10) for code in codes):
             is_repeated = rows > 1 or abs(codes[0]) > 900
             if is_repeated and _gap(values[count - 1], rows, rest, counts[count:]) > GAP:
                 return count

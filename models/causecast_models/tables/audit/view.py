@@ -83,6 +83,13 @@ class View:
         arms, outcome = left[:-1], left[-1]
         return arms, outcome - outcome @ arms.T @ invert(arms @ arms.T) @ arms
 
+    def shift_by(self, added: Floats) -> float:
+        """How far one more covariate, [row], would move the estimate, in standard errors."""
+        (arms, outcome), added = self.residuals, added - added.mean()
+        added = added - self.slopes(added) @ self.matrix
+        bias = (arms @ added) * (outcome @ added) / max(added @ added, 1e-12)
+        return float(np.max(np.abs(bias) / (np.linalg.norm(arms * outcome, axis=1) + 1e-12)))
+
     @cached_property
     def variables(self) -> tuple[Floats, list[str]]:
         """[feature, row] for every column, and each feature's column: for a fit with no roles."""
