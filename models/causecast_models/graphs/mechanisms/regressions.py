@@ -63,7 +63,10 @@ class _WeightedFit:
         self.basis, self.columns, self.logs, self.values = basis, columns, logs, values
         (rows, width), scales = columns.shape, _scales(columns, logs)
         weighted = columns / scales[:, None]
-        self.inverse = np.linalg.inv(weighted.T @ weighted + 1e-8 * np.eye(width))
+        gram = weighted.T @ weighted
+        # Rounding would lose a fixed ridge beside many rows, or large weights.
+        self.ridge = max(1e-8, 1e-13 * float(gram.trace()))
+        self.inverse = np.linalg.inv(gram + self.ridge * np.eye(width))
         self.slopes = self.inverse @ (weighted.T @ ((values - values.mean()) / scales))
         self.slopes[0] += values.mean()
         self.residuals = (values - columns @ self.slopes) / scales
@@ -87,7 +90,7 @@ class _WeightedFit:
         covariance = influence.reshape(rows, -1).T @ influence.reshape(rows, -1)
         covariance *= self.design_effect
         # A direction with no data gets the ridge prior's large variance, where HC3 gives 0.
-        covariance[::2, ::2] += 1e-16 * inverse @ inverse * self.values.var()
+        covariance[::2, ::2] += self.ridge**2 * inverse @ inverse * self.values.var()
         # The root is taken of the correlations, because the variances differ vastly in size.
         sds = np.sqrt(np.diag(covariance)) + 1e-150
         root = sds[:, None] * _root(covariance / np.outer(sds, sds))
