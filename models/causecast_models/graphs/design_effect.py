@@ -1,6 +1,6 @@
 """How much less a table says when its rows come in clusters."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,16 +31,17 @@ def bootstrap_rows(rows: int, clusters: Ints | None, random: np.random.Generator
     return np.repeat(np.arange(rows), times[units])
 
 
-def of_associations(variables: Iterable[Variable], clusters: Ints | None) -> float:
-    """Moulton's (1986) factor 1 + (m - 1) r_x r_y, for the two variables whose intraclass
-    correlations r are highest. One factor serves every pair, so equivalent DAGs score alike."""
+def of_associations(variables: Sequence[Variable], clusters: Ints | None) -> tuple[float, Floats]:
+    """Moulton's (1986) factor 1 + (m - 1) r_x r_y, for intraclass correlations r. Returns the least
+    of any pair's, and [x, y]: each pair's as a multiple of that."""
     if clusters is None:
-        return 1
-    correlations = (
+        return 1, np.ones((len(variables), len(variables)))
+    correlations = [
         _intraclass(one.embedded()[:, ~one.missing], clusters[~one.missing]) for one in variables
-    )
-    second, first = sorted(correlations)[-2:]
-    return 1 + (_size(clusters) - 1) * first * second
+    ]
+    factors = 1 + (_size(clusters) - 1) * np.outer(correlations, correlations)
+    least = float(factors[np.triu_indices(len(variables), 1)].min())
+    return least, factors / least
 
 
 def of_means(columns: Floats, clusters: Ints) -> float:

@@ -87,6 +87,30 @@ def test_repeated_rows_make_no_edges(as_states):
     assert not pairs(learn(frame))
 
 
+@pytest.mark.parametrize("algorithm", ["order", "pc"])
+def test_columns_of_a_region_hide_no_edge_between_those_of_a_person(algorithm):
+    random, region = np.random.default_rng(0), np.arange(3_000) % 30
+    frame = pd.DataFrame(random.normal(size=(30, 4))[region], columns=[*"abcd"])
+    x, y, z = random.normal(size=(3, 3_000))
+    frame = frame.assign(x=x, y=y + 0.2 * x, z=z + 0.2 * frame.a, region=region)
+    assert pairs(learn(frame, cluster="region", algorithm=algorithm)) == {"xy", "az"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_few_rows_copied_many_times_give_the_same_answer(seed):
+    graph = graph_of("a -> y, b -> y, c -> y")
+    once = pd.DataFrame(np.random.default_rng(seed).normal(size=(30, 4)), columns=[*"abcy"])
+
+    def answer(copies):
+        frame = table(pd.concat([once.eval("y = y + a")] * copies).reset_index())
+        read = StoredGraph(graph).read(frame, TableOptions(cluster="index"), allow_absent=False)
+        model = FittedGraph(graph, fit_mechanisms(graph, read.by_name, clusters=read.clusters))
+        (row,) = model.query("y", {}, {"a": "0"}).rows
+        return row.estimate, row.ci_low, row.ci_high
+
+    assert answer(100) == pytest.approx(answer(1), abs=0.2)
+
+
 def test_clusters_widen_intervals_and_calm_a_check():
     random = np.random.default_rng(0)
     once = pd.DataFrame(random.normal(size=(300, 6)), columns=[*"xyabcd"]).eval("y = y + x")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,8 @@ class Curves:
         self._variables = [variable.take(np.arange(0, count, step)) for variable in variables]
         self.rows = min(count / design_effect, len(self._variables[0].values))
         self._cost = math.log(self.rows) / self.rows
+        widths = [variable.width for variable in variables]
+        self.edge_parameters: Ints = np.outer(widths, widths)
 
         blocks, self._responses = list[Floats](), list[list[Response]]()
         for variable in self._variables:
@@ -133,21 +135,22 @@ class Curves:
             totals.append(fit.penalised + self.rows * gain)
         return max(totals) - self._best(child, parents).penalised
 
-    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+    def test(self, x: int, y: int, given: Sequence[int], excess: float = 1) -> float:
         """The generalised covariance measure (Shah and Peters 2020), between each one's residuals
         and the other's, and between each one's residuals and curves of the other's. Bonferroni's
         rule joins the three p-values."""
         (a, a_curves), (b, b_curves) = (self._features(end, mask_of(given)) for end in (x, y))
-        curved = min(self._p_value(a, b_curves), self._p_value(a_curves, b)) * 2
-        return min(self._p_value(a, b) / (1 - CURVED_SHARE), curved / CURVED_SHARE, 1)
+        p_value = partial(self._p_value, self.rows / excess)
+        curved = min(p_value(a, b_curves), p_value(a_curves, b)) * 2
+        return min(p_value(a, b) / (1 - CURVED_SHARE), curved / CURVED_SHARE, 1)
 
-    def _p_value(self, a: Floats, b: Floats) -> float:
+    def _p_value(self, rows: float, a: Floats, b: Floats) -> float:
         if not (len(a) and len(b)):
             return 1
         products = row_products(a.T, b.T)
         means = products.mean(axis=0)
         moments = products.T @ products / len(products) + RIDGE * np.eye(len(means))
-        return float(chdtrc(len(means), self.rows * means @ np.linalg.solve(moments, means)))
+        return float(chdtrc(len(means), rows * means @ np.linalg.solve(moments, means)))
 
     def _residual_features(self, node: int, given: int) -> tuple[Floats, Floats]:
         """The scaled residuals z and, for a number, centred curves in z: a bowl and two waves."""

@@ -48,7 +48,7 @@ def learn_graph(
     _check_count(names, reading.notes)
     options = _with_score(options, reading, knowledge)
     rules, clusters = Rules.of(knowledge, names), reading.clusters
-    search = Search(options, rules, knowledge.connected, of_associations(variables, clusters))
+    search = Search(options, rules, knowledge.connected, *of_associations(variables, clusters))
 
     share = 1 / (1 + options.bootstrap)
     found = search.run(variables, np.random.default_rng(options.seed), portion(progress, 0, share))

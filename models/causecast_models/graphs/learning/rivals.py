@@ -15,7 +15,7 @@ from itertools import chain
 import networkx as nx
 import numpy as np
 
-from causecast_models.arrays import Bools
+from causecast_models.arrays import Bools, Floats
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.knowledge import Rules
 from causecast_models.graphs.learning.greedy import LEAST_GAIN, Parents, climb, is_ancestor, to_arcs
@@ -32,9 +32,13 @@ DEPTH, MOST_PER_ARC = 4, 30  # Reversals in a row, and DAGs reached from one. Th
 
 
 class Rivals:
-    def __init__(self, score: Score, rules: Rules, tests: Tests | None, progress: Progress) -> None:
+    def __init__(
+        self, score: Score, rules: Rules, tests: Tests | None, excess: Floats, progress: Progress
+    ) -> None:
         """`tests` are for a score with curves. An additive model can miss a dependence that runs
-        against the causal direction, so a parent is then dropped only if a test agrees."""
+        against the causal direction, so a parent is then dropped only if a test agrees.
+        `excess` is [a, b]: what clusters divide the evidence on that pair by."""
+        self._excess = excess
         self._score, self._rules, self._tests, self._progress = score, rules, tests, progress
         self._banned, self._joined, self._earlier = map(
             column_masks, (rules.banned, rules.adjacent, rules.precedes)
@@ -106,7 +110,7 @@ class Rivals:
         all_a, all_b = both & ~self._banned[a], both & ~self._banned[b]
         new = self._pruned(a, all_a | 1 << b), self._pruned(b, all_b)
         form = pair(all_a | 1 << b, all_b) - pair(all_a, all_b | 1 << a) if self._tests else 0
-        return pair(*new) - pair(of_a, of_b) - form, *new
+        return (pair(*new) - pair(of_a, of_b) - form) / self._excess[a, b], *new
 
     def _prune(self, child: int, parents: int) -> int:
         family, tests = self._score.family, self._tests

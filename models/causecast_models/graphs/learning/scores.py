@@ -36,6 +36,8 @@ def column_masks(matrix: Bools) -> list[int]:
 class Statistics(Protocol):
     rows: float
     """The effective number: the rows, divided by any design effect of clusters."""
+    edge_parameters: Ints
+    """[a, b]: the parameters of that edge, if it were the only one."""
 
     def fit(self, child: int, parents: int) -> tuple[float, float]:
         """The family's log likelihood, and the number of parameters that BIC penalises."""
@@ -43,8 +45,8 @@ class Statistics(Protocol):
     def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
         """The same, with each node in turn as one more parent."""
 
-    def test(self, x: int, y: int, given: Sequence[int]) -> float:
-        """The p-value of their independence."""
+    def test(self, x: int, y: int, given: Sequence[int], excess: float = 1) -> float:
+        """The p-value of their independence, if their design effect is `excess` times as large."""
 
     def noise_gain(self, child: int, parents: int) -> float:
         """What a truer distribution of the noise adds to `fit`. It is too slow for choosing
@@ -65,6 +67,7 @@ class Counts(Statistics):
         self._codes = np.stack([variable.values for variable in variables]).view(np.uint8)
         self._sizes = np.array([len(variable.states) for variable in variables])
         self._starts = np.r_[0, np.cumsum(self._sizes - 1)]
+        self.edge_parameters = np.outer(self._sizes - 1, self._sizes - 1)
 
     @cached_property
     def _distinct(self) -> tuple[Ints, Ints]:
@@ -91,10 +94,11 @@ class Counts(Statistics):
         fits = counting.fit_all(counts, sizes, self._sizes[child], self._starts, prior)
         return fits / self._design_effect, parameters * self._sizes
 
-    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+    def test(self, x: int, y: int, given: Sequence[int], excess: float = 1) -> float:
         nodes = np.array(given, np.int64)
         statistic, freedom = counting.g_squared(self._codes, self._sizes, x, y, nodes)
-        return float(chdtrc(freedom, max(statistic, 0) / self._design_effect)) if freedom else 1.0
+        statistic = max(statistic, 0) / self._design_effect / excess
+        return float(chdtrc(freedom, statistic)) if freedom else 1.0
 
     def _count(self, family: Ints) -> tuple[Ints, Ints]:
         """Each distinct row's cell, and the rows in each cell."""
@@ -118,6 +122,7 @@ class Covariances(Statistics):
 
     def __init__(self, columns: Floats, widths: Sequence[int], design_effect: float = 1) -> None:
         self.rows, self._widths = columns.shape[1] / design_effect, np.array(widths)
+        self.edge_parameters = np.outer(widths, widths)
         centred = columns - columns.mean(axis=1, keepdims=True)
         norms = np.linalg.norm(centred, axis=1, keepdims=True)
         centred /= np.where(norms > 0, norms, 1)
@@ -145,13 +150,13 @@ class Covariances(Statistics):
             )
         return fits, parameters + self._widths[child] * self._widths
 
-    def test(self, x: int, y: int, given: Sequence[int]) -> float:
+    def test(self, x: int, y: int, given: Sequence[int], excess: float = 1) -> float:
         both, with_x, with_y, neither = (
             self._log_determinant(self._columns([*given, *ends]))
             for ends in ((x, y), (x,), (y,), ())
         )
         a, b = self._widths[x], self._widths[y]
-        rows = self.rows - 1 - self._widths[list(given)].sum() - (a + b + 1) / 2
+        rows = self.rows / excess - 1 - self._widths[list(given)].sum() - (a + b + 1) / 2
         return float(chdtrc(a * b, max(rows, 0) * max(with_x + with_y - both - neither, 0)))
 
     def _columns(self, nodes: Sequence[int]) -> Ints:
@@ -173,11 +178,15 @@ class Covariances(Statistics):
 
 
 class Score:
-    """Each family's fit - (parameters log(rows) / 2 + edge_penalty parents) / discount, cached.
+    """Each family's fit - (parameters log(rows) / 2 + its edges' penalties) / discount, cached.
     Gains are rounded, so that floating-point error does not break ties."""
 
-    def __init__(self, statistics: Statistics, discounts: Floats, edge_penalty: float) -> None:
-        self._statistics, self._per_edge = statistics, edge_penalty / discounts
+    def __init__(
+        self, statistics: Statistics, discounts: Floats, edge_penalty: Floats | float
+    ) -> None:
+        """`edge_penalty` is one for all, or [child, parent]."""
+        self._statistics = statistics
+        self._per_edge = edge_penalty / np.outer(discounts, np.ones_like(discounts))
         self._per_parameter = math.log(statistics.rows) / 2 / discounts
         self._families: list[dict[int, float]] = [{} for _ in discounts]
         self._noise_gain = cache(statistics.noise_gain)
@@ -186,7 +195,7 @@ class Score:
         known = self._families[child]
         if parents not in known:
             fit, parameters = self._statistics.fit(child, parents)
-            known[parents] = float(fit - self._penalty(child, parameters, parents.bit_count()))
+            known[parents] = float(fit - self._penalty(child, parameters, parents))
         return known[parents]
 
     def refined(self, child: int, parents: int) -> float:
@@ -199,10 +208,11 @@ class Score:
     def gains(self, child: int, parents: int) -> Floats:
         """What each node would add as one more parent."""
         fits, parameters = self._statistics.fit_with_each(child, parents)
-        gains = fits - self._penalty(child, parameters, parents.bit_count() + 1)
+        gains = fits - self._penalty(child, parameters, parents) - self._per_edge[child]
         gains -= self.family(child, parents)
         gains[members(parents | 1 << child)] = -np.inf
         return np.asarray(gains.round(5))
 
-    def _penalty(self, child: int, parameters: Floats | float, edges: int) -> Floats:
-        return np.asarray(self._per_parameter[child] * parameters + self._per_edge[child] * edges)
+    def _penalty(self, child: int, parameters: Floats | float, parents: int) -> Floats:
+        edges = sum(self._per_edge[child, parent] for parent in members(parents))
+        return np.asarray(self._per_parameter[child] * parameters + edges)

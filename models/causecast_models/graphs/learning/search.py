@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import networkx as nx
 import numpy as np
 
-from causecast_models.arrays import Bools, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.knowledge import Rules
 from causecast_models.graphs.learning.curves import Curves
@@ -35,6 +35,8 @@ from causecast_models.graphs.orientation import Pattern, equivalence_class, exte
 from causecast_models.graphs.variables import Variable
 from causecast_models.progress import Progress, portion
 
+UNEVEN_PRICES = 2  # A judgement.
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -51,7 +53,10 @@ class Search:
     options: LearningOptions
     rules: Rules
     connected: bool
-    design_effect: float = 1
+    design_effect: float
+    """What clusters divide the rows by, for every pair of variables."""
+    excess: Floats
+    """[a, b]: the further factor for this pair, as when both are constant within clusters."""
     weighs_directions: bool = True
 
     def run(
@@ -59,7 +64,11 @@ class Search:
     ) -> Structure:
         statistics, straight = self._statistics(variables, random, portion(progress, 0, 0.1))
         rules, progress = self.rules, portion(progress, 0.1, 1)
-        tests, origins = Tests(statistics.test, self.options.alpha, progress), {}
+
+        def test(x: int, y: int, given: Sequence[int]) -> float:
+            return statistics.test(x, y, given, self.excess[x, y])
+
+        tests, origins = Tests(test, self.options.alpha, progress), {}
         if self.options.algorithm == "fci":
             marks = fci(tests, rules)
             return Structure(
@@ -67,7 +76,7 @@ class Search:
             )
         plain = replace(rules, discounts=np.ones(len(variables)))
         score, ties = self._score(statistics, plain), list[Bools]()
-        rivals = Rivals(score, plain, None if straight is None else tests, progress)
+        rivals = Rivals(score, plain, None if straight is None else tests, self.excess, progress)
         if self.options.algorithm == "pc":
             pattern, is_class = pc(tests, rules)
             dag = extension(pattern.arcs, pattern.undirected)
@@ -125,19 +134,24 @@ class Search:
         return math.log(len(self.rules.banned)) if penalty is None else penalty
 
     def _score(self, statistics: Statistics, rules: Rules) -> Score:
-        return Score(statistics, rules.discounts, self._edge_penalty)
+        """An edge's whole price is multiplied by its pair's excess. That depends only on which
+        pairs are adjacent, so equivalent DAGs still score alike."""
+        per_parameter = np.log(np.maximum(statistics.rows / self.excess, math.e)) / 2
+        price = self._edge_penalty + per_parameter * statistics.edge_parameters
+        return Score(statistics, rules.discounts, self._edge_penalty + (self.excess - 1) * price)
 
     def _by_score(self, score: Score, tests: Tests, rules: Rules, progress: Progress) -> Bools:
-        algorithm, allowed = self.options.algorithm, rules
-        if algorithm == "mmhc":
+        algorithm = self.options.algorithm
+        # Where edges differ in price, cheap false ones would stand in for a dear true one.
+        if algorithm == "mmhc" or self.excess.max() > UNEVEN_PRICES:
             near = max_min_skeleton(tests, rules) | rules.initial | rules.initial.T
-            allowed = replace(rules, banned=rules.banned | ~near)
+            rules = replace(rules, banned=rules.banned | ~near)
         dag = starting_graph(rules)
         if algorithm == "order":
             dag = climb(score, rules, dag, portion(progress, 0, 0.05))
             dag = search_orders(score, rules, dag, portion(progress, 0.05, 0.95))
             progress = portion(progress, 0.95, 1)
-        climbed = climb(score, allowed, dag, progress, 0 if algorithm == "hc" else TABU_STEPS)
+        climbed = climb(score, rules, dag, progress, 0 if algorithm == "hc" else TABU_STEPS)
         # A climb does not see the noise's distribution, so it may undo a better ordering.
         return max(climbed, dag, key=score.total) if algorithm == "order" else climbed
 
