@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.variables import Variable
 
@@ -39,17 +40,28 @@ def of_associations(variables: Sequence[Variable], clusters: Ints | None) -> tup
     correlations = [
         _intraclass(one.embedded()[:, ~one.missing], clusters[~one.missing]) for one in variables
     ]
-    factors = 1 + (_size(clusters) - 1) * np.outer(correlations, correlations)
+    factors = 1 + (mean_size(clusters) - 1) * np.outer(correlations, correlations)
     least = float(factors[np.triu_indices(len(variables), 1)].min())
     return least, factors / least
 
 
 def of_means(columns: Floats, clusters: Ints) -> float:
     """Kish's factor 1 + (m - 1) r, for the most clustered of these columns [column, row]."""
-    return 1 + (_size(clusters) - 1) * _intraclass(columns, clusters)
+    return 1 + (mean_size(clusters) - 1) * _intraclass(columns, clusters)
 
 
-def _size(clusters: Ints) -> float:
+def constant_within(columns: Floats, clusters: Ints) -> Bools:
+    """Which of these columns [column, row] describe whole clusters."""
+    _, firsts, units = np.unique(clusters, return_index=True, return_inverse=True)
+    return np.asarray(np.all(columns == columns[:, firsts[units]], axis=1))
+
+
+def student_ratio(freedom: int) -> float:
+    """How much wider Student's 95% interval is than the normal one."""
+    return float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
+
+
+def mean_size(clusters: Ints) -> float:
     """m: the size of a random row's cluster, on average."""
     sizes = np.bincount(clusters)
     return float(sizes @ sizes / max(len(clusters), 1))
@@ -57,7 +69,7 @@ def _size(clusters: Ints) -> float:
 
 def _intraclass(columns: Floats, clusters: Ints) -> float:
     """The greatest of the columns' correlations between two rows of one cluster, from 0 to 1."""
-    pairs, greatest = len(clusters) * (_size(clusters) - 1), 0.0
+    pairs, greatest = len(clusters) * (mean_size(clusters) - 1), 0.0
     for column in columns if pairs > 0 else ():
         scaled = (column - column.mean()) / (column.std() + 1e-300)
         sums = np.bincount(clusters, scaled)

@@ -29,6 +29,8 @@ class Variable:
     states: tuple[str, ...] = ()
     design_effect: float = 1
     """How many rows count as one in fitting its mechanism."""
+    clusters: Ints | None = None
+    """[row]: each row's unit, if the rows of its mechanism are dependent."""
 
     @property
     def missing(self) -> Bools:
@@ -39,7 +41,8 @@ class Variable:
         return max(len(self.states) - 1, 1)
 
     def take(self, rows: Ints | Bools) -> "Variable":
-        return replace(self, values=self.values[rows])
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, values=self.values[rows], clusters=clusters)
 
     def embedded(self) -> Floats:
         """[column, row]: the number, or an indicator for each state but the first."""

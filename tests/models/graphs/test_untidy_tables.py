@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.formula.api import ols
 
 from causecast_models.graphs.evaluation.implications import check_graph
 from causecast_models.graphs.inference.queries import FittedGraph
@@ -109,6 +110,34 @@ def test_a_few_rows_copied_many_times_give_the_same_answer(seed):
         return row.estimate, row.ci_low, row.ci_high
 
     assert answer(100) == pytest.approx(answer(1), abs=0.2)
+
+
+def slope_among_regions(seed, per_region, curve=0.0):
+    """The effect of moving a from -0.5 to 0.5, which is 1, in 30 regions that also move y."""
+    random, region = np.random.default_rng(seed), np.arange(900) % 30
+    a, b = random.normal(size=(2, 30))[:, region] if per_region else random.normal(size=(2, 900))
+    y = a + curve * a**2 + b + random.normal(size=30)[region] + random.normal(size=900)
+    frame = pd.DataFrame({"a": a, "b": b, "y": y, "region": region})
+    graph = graph_of("a -> y, b -> y")
+    options = TableOptions(cluster="region", numeric=("a", "b"))
+    read = StoredGraph(graph).read(table(frame), options, allow_absent=False)
+    model = FittedGraph(graph, fit_mechanisms(graph, read.by_name, clusters=read.clusters))
+    return frame, model.query("y", {}, {"a": "0.5"}, versus={"a": "-0.5"}).rows[0]
+
+
+@pytest.mark.parametrize("curve", [0, 1.5])
+def test_a_regions_own_effect_is_not_taken_for_a_curve_in_its_columns(curve):
+    rows = [slope_among_regions(seed, per_region=True, curve=curve)[1] for seed in range(30)]
+    assert np.mean([row.ci_low < 1 < row.ci_high for row in rows]) > 0.85
+    assert np.median([row.ci_high - row.ci_low for row in rows]) < 1.2
+
+
+@pytest.mark.parametrize("per_region", [False, True])
+def test_a_clustered_interval_is_as_wide_as_statsmodels_gives(per_region):
+    frame, row = slope_among_regions(0, per_region)
+    fit = ols("y ~ a + b", frame).fit(cov_type="cluster", cov_kwds={"groups": frame.region})
+    assert row.estimate == pytest.approx(fit.params["a"], abs=0.01)
+    assert row.ci_high - row.ci_low == pytest.approx(2 * 2.045 * fit.bse["a"], rel=0.3)
 
 
 def test_clusters_widen_intervals_and_calm_a_check():

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable, quote
+from causecast_models.graphs.design_effect import constant_within
 from causecast_models.graphs.mechanisms.basis import SHAPES, Basis, Support, linear_knots
 from causecast_models.graphs.mechanisms.mechanism import (
     Mechanism,
@@ -102,17 +103,24 @@ def _coefficients(parents: Sequence[Variable], outputs: int = 1) -> int:
 def _best(
     child: Variable, parents: Sequence[Variable], bases: Sequence[Basis]
 ) -> tuple[float, Regression]:
-    """By penalised likelihood. A basis after the first needs five rows for each coefficient."""
+    """By penalised likelihood. A basis after the first needs five rows for each coefficient, and
+    five clusters for each slope of a column that is constant within clusters."""
     rows, outputs = len(child.values), len(child.states) or 1
+    values = [parent.values for parent in parents]
 
     def fit(basis: Basis) -> Candidate:
-        columns = basis([parent.values for parent in parents], rows)
-        if child.states:
-            return fit_multinomial(basis, columns, child.values, outputs, child.design_effect)
-        return fit_location_scale(basis, columns, child.values, child.design_effect)
+        regress = fit_multinomial if child.states else fit_location_scale
+        return regress(basis, basis(values, rows), child)
 
-    most = min(MOST_COEFFICIENTS, rows / 5) / outputs
-    eligible = [bases[0], *(basis for basis in bases[1:] if basis.width <= most)]
+    def is_affordable(basis: Basis) -> bool:
+        if basis.width * outputs > min(MOST_COEFFICIENTS, rows / 5):
+            return False
+        if child.clusters is None:
+            return True
+        slopes = int(constant_within(basis(values, rows).T[1:], child.clusters).sum())
+        return slopes * outputs <= len(np.unique(child.clusters)) / 5
+
+    eligible = [bases[0], *filter(is_affordable, bases[1:])]
     likelihood, with_covariance = max(map(fit, eligible), key=lambda one: round(one[0], 6))
     return likelihood, with_covariance()
 

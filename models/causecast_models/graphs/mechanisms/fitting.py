@@ -1,5 +1,6 @@
 """Fitting each variable's mechanism, on the rows that hold it and its parents."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,12 @@ from scipy.special import chdtrc
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing, quote
-from causecast_models.graphs.design_effect import of_means
+from causecast_models.graphs.design_effect import (
+    constant_within,
+    mean_size,
+    of_means,
+    student_ratio,
+)
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.families import fit_family, fit_mechanism
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
@@ -19,6 +25,7 @@ from causecast_models.progress import Progress, silent
 
 # Judgements: the missingness model's most predictors, and a floor that caps weights at 50.
 MOST_PREDICTORS, LEAST_PROBABILITY = 3, 0.02
+LEAST_FREEDOM = 4  # A judgement. Below it, Student's t grows without bound.
 
 
 def fit_mechanisms(
@@ -41,21 +48,31 @@ def fit_mechanisms(
     for node, name in enumerate(graph.nodes):
         progress("Fitting parameters", node / len(dag))
         family = [variables[graph.nodes[n]] for n in (node, *np.flatnonzero(dag[:, node]))]
+        family[0] = replace(family[0], clusters=clusters)
         child, *parents = reweight_complete_cases(family, complete)
-        mechanisms[name] = fitted = fit_mechanism(child, parents)
         if clusters is not None:
-            child = replace(child, design_effect=_design_effect(fitted, family, clusters))
-            mechanisms[name] = fit_mechanism(child, parents)
+            # The first fit counts each cluster as one row. A looser one would absorb the clusters'
+            # own effects, and leave residuals that look independent.
+            stiff = fit_mechanism(replace(child, design_effect=mean_size(clusters)), parents)
+            child = replace(child, design_effect=_design_effect(stiff, family, clusters))
+        mechanisms[name] = fit_mechanism(child, parents)
     return mechanisms
 
 
 def _design_effect(fitted: Mechanism, family: Sequence[Variable], clusters: Ints) -> float:
-    """That of the residuals' mean. It is the most that Moulton's factor gives any coefficient."""
+    """That of the residuals' mean. It is the most that Moulton's factor gives any coefficient.
+    It is raised for the degrees of freedom that the fit takes from the clusters."""
     whole = complete_rows(family)
     child, *parents = (variable.take(whole) for variable in family)
     predicted = fitted.predict([parent.values for parent in parents], len(child.values))
     means = predicted[:, 1:] if child.states else predicted[:, :1]
-    return of_means(child.embedded() - means.T, clusters[whole])
+    clusters = clusters[whole]
+    widths = [p.width for p in parents if constant_within(p.values[None], clusters)[0]]
+    used = math.prod(width + 1 for width in widths) if fitted.table else 1 + sum(widths)
+    count = len(np.unique(clusters))
+    freedom = max(count - used, LEAST_FREEDOM)
+    factor = of_means(child.embedded() - means.T, clusters)
+    return factor * max(count / freedom, 1) * student_ratio(freedom) ** 2
 
 
 def gap_notes(variables: Iterable[Variable]) -> list[Note]:
