@@ -10,7 +10,7 @@ from causecast_models.effects.panel import ImpactOptions
 from causecast_models.effects.panel.comparable import comparable
 from causecast_models.effects.panel.impact import ESTIMATORS
 from causecast_models.effects.panel.inference import summarise
-from causecast_models.effects.panel.reading import read_panel
+from causecast_models.effects.panel.reading import read_panel, select_panel
 from causecast_models.effects.panel.tabulation import effects
 from causecast_models.effects.panel.timing import OVERALL, Timing
 from causecast_models.progress import silent
@@ -59,7 +59,7 @@ def covers(design: str, treated: int, seed: int) -> bool:
     starts, simulate, settings, chosen = DESIGNS[design]
     rows, truth = simulate(np.resize(starts, treated), **settings, seed=seed)
     options = ImpactOptions("unit", "time", "treated", "y", **chosen)
-    panel = read_panel(Table(pa.Table.from_pandas(rows)), options, [])
+    panel = read_panel(select_panel(Table(pa.Table.from_pandas(rows)), options), options, [])
     timing = Timing.of(comparable(panel, options.method, options, []), options)
     summaries = summarise(timing, ESTIMATORS[options.method](timing, silent))
     (effect,) = effects(summaries, [OVERALL], options.level)

@@ -1,10 +1,15 @@
 """The options that the designs share, and the figures that each gives for an estimate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from causecast_models.effects.sample import CovariateOptions
+from numpy.typing import NDArray
+
+from causecast_models.effects.sample import AnySample, CovariateOptions, Selection, select_rows
 from causecast_models.errors import invalid_option
 from causecast_models.stats.influence import Estimates
+from causecast_models.tables import Table
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,16 @@ class DesignOptions(CovariateOptions):
             raise invalid_option("treatment", "must be given")
         if not 0.5 <= self.level <= 0.9999:
             raise invalid_option("level", "is from 0.5 to 0.9999, as in 0.95")
+
+    def select_rows(self, table: Table, **shared: Sequence[str]) -> Selection:
+        """For a design with a treatment and an outcome. `shared` are any further options, with the
+        columns that they name."""
+        roles = {"treatment": self.treatment, "outcome": self.outcome}
+        return select_rows(table, self, roles, {**shared, "weights": (self.weights,)})
+
+    def read(self, completed: Selection, kind: type[AnySample], **own: NDArray[Any]) -> AnySample:
+        """`own` are the `treatment` and any fields that `kind` adds."""
+        return completed.read(kind, outcome=self.outcome, weights=self.weights, **own).sample
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,4 @@
-"""The rows that a design analyses, read from the user's table and checked.
-
-A design calls `select_rows`, which audits the table. For each of the selection's `imputations` it
-reads its own columns (a treatment, an instrument), calls `Selection.read` for what all designs
-share, and estimates. `Estimates.pool` then joins the estimates.
-"""
+"""The rows that a design analyses, read from the user's table and checked."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -103,6 +98,11 @@ class Selection:
     def rows(self) -> Ints:
         return self.audit.rows
 
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the audit found, and what was assumed in reading the columns so far."""
+        return (*self.audit.notes, *dict.fromkeys(self.table.notes))
+
     def imputations(self) -> Iterator["Selection"]:
         """This selection or, if it has gaps to impute, a completed one for each imputation."""
         return (replace(self, table=table) for table in self.audit.completed())
@@ -130,7 +130,7 @@ class Selection:
             sampling=_read_weights(table, weights) if weights else np.ones(len(table)),
             **arrays,
         )
-        return Reading(sample, encoding, table, (*self.audit.notes, *dict.fromkeys(table.notes)))
+        return Reading(sample, encoding, table, self.notes)
 
 
 def select_rows(

@@ -2,6 +2,9 @@
 
 from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.results import ArmsStudy
-from causecast_models.effects.arms.study import estimate_arms
+from causecast_models.effects.arms.study import ArmsDesign
 
-__all__ = ["ArmsOptions", "ArmsStudy", "estimate_arms"]
+DESIGN = ArmsDesign
+estimate_arms = DESIGN.estimate
+
+__all__ = ["DESIGN", "ArmsOptions", "ArmsStudy", "estimate_arms"]

@@ -1,7 +1,6 @@
 """A study of several arms, from the table to the contrasts and the evidence for trusting them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -20,96 +19,93 @@ from causecast_models.effects.products import (
     product_names,
     with_products,
 )
-from causecast_models.effects.sample import Selection, select_rows
+from causecast_models.effects.sample import Selection
+from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, portion, silent
+from causecast_models.progress import Progress, portion
 from causecast_models.stats.influence import Estimates
-from causecast_models.tables import Table
-from causecast_models.tables.labels import Labels
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """Of one completed table."""
-
-    means: Estimates
-    contrasts: Estimates
-    is_binary: bool
-    arms: list[dict[str, Any]]
+class ArmRows:
     """The fields of `ArmMean` that describe an arm's rows."""
+
+    naive: float
+    rows: int
+    effective_rows: float
+    unsupported_share: float
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    arms: tuple[ArmRows, ...]
     balance: tuple[Imbalance, ...]
     added_terms: tuple[str, ...]
-    notes: tuple[Note, ...]
 
 
-def estimate_arms(table: Table, options: ArmsOptions, progress: Progress = silent) -> ArmsStudy:
-    progress("Reading the table", 0)
-    roles = {"treatment": options.treatment, "outcome": options.outcome}
-    selection = select_rows(table, options, roles, {"weights": (options.weights,)})
-    arms = read_arms(selection.table, options.treatment, options.control)
-    analyses = [_analyse(one, arms, options, progress) for one in selection.imputations()]
-    first, level = analyses[0], options.level
-    means = Estimates.pool([one.means for one in analyses])
-    contrasts = Estimates.pool([one.contrasts for one in analyses])
-    return ArmsStudy(
-        treatment=options.treatment,
-        outcome=options.outcome,
-        event_level=options.event_level,
-        control=arms.names[0],
-        method=options.estimator,
-        estimand=options.estimand,
-        randomized=options.randomized,
-        binary_outcome=first.is_binary,
-        level=level,
-        p_value=contrasts.joint_p_value,
-        contrasts=_contrasts(contrasts, means if first.is_binary else None, level),
-        means=_means(means, first, level),
-        balance=first.balance,
-        added_terms=first.added_terms,
-        dropped_rows=len(table) - len(selection.rows),
-        warnings=first.notes,
-    )
+class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
+    Options = ArmsOptions
 
+    def select(self) -> Selection:
+        selection = self.options.select_rows(self.table)
+        self._arms = read_arms(selection.table, self.options.treatment, self.options.control)
+        return selection
 
-def _analyse(
-    selection: Selection, arms: Labels, options: ArmsOptions, progress: Progress
-) -> Analysis:
-    reading = selection.read(
-        ArmsSample, outcome=options.outcome, weights=options.weights, treatment=arms.codes
-    )
-    sample, scores, added, notes = _fit_scores(reading.sample, options, portion(progress, 0.1, 0.7))
-    unsupported, doubts = judge_overlap(sample, arms.names, scores, options)
-    progress("Estimating each arm's mean", 0.7)
-    is_full = options.variance == "full"
-    estimate = estimate_means(sample, arms.names, scores, options.estimator, enlarge=is_full)
+    def read(self, completed: Selection) -> ArmsSample:
+        return self.options.read(completed, ArmsSample, treatment=self._arms.codes)
 
-    by_row = estimate.means.clustered(sample_clusters(sample, scores.weights))
-    hidden, reasons = small_arm_variances(sample, scores.weights, widen=is_full)
-    identity = np.eye(len(hidden))
-    differences = identity[1:] - identity[0]
-    means = by_row.condensed(arms.names, identity).with_variance(hidden)
-    freedom = by_row.condensed(arms.names[1:], differences).freedom
-    contrasts = replace(means.against(arms.names[0]), freedom=freedom)
-    if not is_full:
-        means, contrasts = (replace(one, freedom=by_row.freedom) for one in (means, contrasts))
+    def analyse(self, sample: ArmsSample, progress: Progress) -> Analysis[Diagnostics]:
+        options, names = self.options, self._arms.names
+        sample, scores, added, notes = _fit_scores(sample, options, portion(progress, 0, 0.7))
+        unsupported, doubts = judge_overlap(sample, names, scores, options)
+        progress("Estimating each arm's mean", 0.7)
+        is_full = options.variance == "full"
+        estimate = estimate_means(sample, names, scores, options.estimator, enlarge=is_full)
 
-    # A logistic model is no weighted mean of the outcomes, so the scores' weights stand for it.
-    weights = scores.weights if sample.has_binary_outcome else estimate.weights
-    balance = measure_balance(sample, weights)
-    sizes = [effective_size(weights * arm) for arm in sample.arms]
-    doubts += judge_weights(balance, dict(zip(arms.names, sizes, strict=True)), options.estimator)
-    described = [
-        {
-            "naive": float(np.average(sample.outcome, weights=sample.sampling * arm)),
-            "rows": int(arm.sum()),
-            "effective_rows": size,
-            "unsupported_share": share,
+        by_row = estimate.means.clustered(sample_clusters(sample, scores.weights))
+        hidden, reasons = small_arm_variances(sample, scores.weights, widen=is_full)
+        identity = np.eye(len(hidden))
+        means = by_row.condensed(names, identity).with_variance(hidden)
+        freedom = by_row.condensed(names[1:], identity[1:] - identity[0]).freedom
+        contrasts = replace(means.against(names[0]), freedom=freedom)
+        if not is_full:
+            means, contrasts = (replace(one, freedom=by_row.freedom) for one in (means, contrasts))
+
+        # A logistic model is no weighted mean of the outcomes, so the scores' weights stand for it.
+        weights = scores.weights if sample.has_binary_outcome else estimate.weights
+        arms = tuple(
+            ArmRows(
+                float(np.average(sample.outcome, weights=sample.sampling * arm)),
+                int(arm.sum()),
+                effective_size(weights * arm),
+                share,
+            )
+            for arm, share in zip(sample.arms, unsupported.tolist(), strict=True)
+        )
+        return Analysis(
+            {"means": means, "contrasts": contrasts},
+            Diagnostics(arms, measure_balance(sample, weights), added),
+            (*doubts, *notes, *reasons),
+        )
+
+    def conclude(self, pooled: Analysis[Diagnostics], sample: ArmsSample) -> ArmsStudy:
+        means, contrasts = pooled.estimates["means"], pooled.estimates["contrasts"]
+        found, is_binary, level = pooled.diagnostics, sample.has_binary_outcome, self.options.level
+        sizes = {
+            name: arm.effective_rows for name, arm in zip(means.names, found.arms, strict=True)
         }
-        for arm, size, share in zip(sample.arms, sizes, unsupported.tolist(), strict=True)
-    ]
-    warnings = (*doubts, *notes, *reasons, *reading.notes)
-    is_binary = sample.has_binary_outcome
-    return Analysis(means, contrasts, is_binary, described, balance, added, warnings)
+        return self.result(
+            ArmsStudy,
+            control=means.names[0],
+            method=self.options.estimator,
+            binary_outcome=is_binary,
+            p_value=contrasts.joint_p_value,
+            contrasts=_contrasts(contrasts, means if is_binary else None, level),
+            means=_means(means, found.arms, level, is_risk=is_binary),
+            balance=found.balance,
+            added_terms=found.added_terms,
+            warnings=tuple(judge_weights(found.balance, sizes, self.options.estimator)),
+        )
 
 
 def _fit_scores(
@@ -147,8 +143,10 @@ def _contrasts(contrasts: Estimates, risks: Estimates | None, level: float) -> t
     )
 
 
-def _means(means: Estimates, first: Analysis, level: float) -> tuple[ArmMean, ...]:
+def _means(
+    means: Estimates, arms: tuple[ArmRows, ...], level: float, *, is_risk: bool
+) -> tuple[ArmMean, ...]:
     raw = np.array([means.values, *means.interval(level)])
-    values, lows, highs = (np.clip(raw, 0, 1) if first.is_binary else raw).tolist()
+    values, lows, highs = (np.clip(raw, 0, 1) if is_risk else raw).tolist()
     columns = means.names, values, means.std_errors.tolist(), lows, highs
-    return tuple(ArmMean(*row, **arm) for *row, arm in zip(*columns, first.arms, strict=True))
+    return tuple(ArmMean(*row, **vars(arm)) for *row, arm in zip(*columns, arms, strict=True))

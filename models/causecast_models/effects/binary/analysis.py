@@ -25,7 +25,7 @@ WIDE_CRITICAL_VALUE = 3
 
 
 @dataclass(frozen=True)
-class Analysis:
+class BinaryAnalysis:
     sample: BinarySample
     """After trimming."""
     propensity: Propensity
@@ -58,7 +58,7 @@ def check_method(options: StudyOptions) -> None:
 
 def analyse(
     sample: BinarySample, options: StudyOptions, progress: Progress, *, is_pooled: bool = False
-) -> Analysis:
+) -> BinaryAnalysis:
     check_method(options)
     if sample.clusters is not None and options.variance != "full":
         complaint = "must be 'full' where rows repeat, as here, unless you say independent=True"
@@ -106,7 +106,7 @@ def analyse(
         if options.outcome
         else (np.zeros(2), [])
     )
-    return Analysis(
+    return BinaryAnalysis(
         sample=sample,
         propensity=propensity,
         estimate=estimate,

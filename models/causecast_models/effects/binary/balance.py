@@ -63,22 +63,25 @@ def measure_balance(sample: BinarySample, weights: Floats, estimand: str) -> tup
     )
 
 
-def judge_balance(balance: tuple[Balance, ...], effective_rows: float) -> list[Note]:
+def judge_balance(
+    balance: tuple[Balance, ...], effective_rows: float, *, has_methods: bool = True
+) -> list[Note]:
+    """`has_methods` says whether the design has the binary study's other methods to advise."""
     notes = []
     if poor := [row for row in balance if abs(row.smd_after) > POOR_BALANCE]:
         worst = max(poor, key=lambda row: abs(row.smd_after))
         message = (
             f"After adjustment the arms still differ by over {POOR_BALANCE} standard deviations in "
             f"{len(poor)} of {len(balance)} covariates, most in {quote(worst.covariate)} "
-            f"({worst.smd_after:+.2f}). Try adding terms, or method 'entropy'."
-        )
+            f"({worst.smd_after:+.2f}). Try adding terms"
+        ) + (", or method 'entropy'." if has_methods else ".")
         notes.append(Note("POOR_BALANCE", message))
     ratios = {row.covariate: max(r, 1 / r) for row in balance if (r := row.variance_ratio)}
     if ratios and ratios[name := max(ratios, key=ratios.__getitem__)] > POOR_VARIANCE_RATIO:
         message = (
             f"After adjustment {quote(name)} varies {ratios[name]:.1f} times as much in one arm as "
-            "in the other. Try adding its square, or method 'dml'."
-        )
+            "in the other. Try adding its square"
+        ) + (", or method 'dml'." if has_methods else ".")
         notes.append(Note("UNEQUAL_SPREAD", message))
     if effective_rows < FEW_EFFECTIVE_ROWS:
         message = (

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
-from causecast_models.effects.binary.analysis import Analysis, analyse
+from causecast_models.effects.binary.analysis import BinaryAnalysis, analyse
 from causecast_models.effects.binary.balance import Balance, judge_balance, measure_balance
 from causecast_models.effects.binary.effect import EffectPool
 from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
-from causecast_models.effects.binary.pooling import average, usual_notes
 from causecast_models.effects.binary.results import Rosenbaum, SideEstimate, Study
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.inference import effective_size
 from causecast_models.effects.ordering import shuffled_order
+from causecast_models.effects.pooling import average, usual_notes
 from causecast_models.effects.sample import Reading
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option
 from causecast_models.notes import Note
@@ -64,7 +64,9 @@ class Checks:
         self._methods: defaultdict[str, _Side] = defaultdict(_Side)
         self._subgroups: defaultdict[str, _Side] = defaultdict(_Side)
 
-    def add(self, analysis: Analysis, reading: Reading[BinarySample], progress: Progress) -> None:
+    def add(
+        self, analysis: BinaryAnalysis, reading: Reading[BinarySample], progress: Progress
+    ) -> None:
         options, self._is_pooled = self._options, analysis.is_pooled
         if "rosenbaum" in options.checks:
             # It needs scipy, which a plain study should not wait for.
@@ -96,7 +98,7 @@ class Checks:
         p_value = None if study.clusters else self._equal_effects(subgroups)
         return replace(study, methods=methods, subgroups=subgroups, subgroup_p_value=p_value)
 
-    def _add_placebo(self, analysis: Analysis, progress: Progress) -> None:
+    def _add_placebo(self, analysis: BinaryAnalysis, progress: Progress) -> None:
         """A made-up treatment among the controls, given with the real one's propensity.
 
         It is confounded as the real one is and has no effect, so the method should find none. Each

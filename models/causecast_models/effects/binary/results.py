@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from causecast_models.effects.binary.balance import Balance
 from causecast_models.notes import Note
 from causecast_models.tables.audit.gaps import Difference
@@ -112,13 +110,3 @@ class Study:
     placebo: SideEstimate | None = None
     methods: tuple[SideEstimate, ...] = ()
     adjustment: "Adjustment | None" = None
-
-
-@dataclass(frozen=True)
-class Findings:
-    study: Study
-    rows: pa.Table
-    """id, treated, propensity, weight: one for each row that was analysed. With no ids, `row`
-    counts from 1 in place of `id`."""
-    matches: pa.Table | None
-    """id, match_id, share"""

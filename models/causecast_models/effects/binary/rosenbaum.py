@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.binary.analysis import Analysis
+from causecast_models.effects.binary.analysis import BinaryAnalysis
 from causecast_models.effects.binary.matching.matcher import match
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.binary.results import Rosenbaum, RosenbaumBound
@@ -18,7 +18,7 @@ from causecast_models.progress import Progress
 GAMMAS = (1, 1.1, 1.25, 1.5, 2, 3, 5)
 
 
-def rosenbaum(analysis: Analysis, options: StudyOptions, progress: Progress) -> Rosenbaum:
+def rosenbaum(analysis: BinaryAnalysis, options: StudyOptions, progress: Progress) -> Rosenbaum:
     """Bounds on Wilcoxon's signed-rank test (Rosenbaum 2002), which needs pairs with no row in
     common. A study that has none gets its own: 1:1 on the logit, in a caliper of 0.2."""
     sample, matching = analysis.sample, analysis.estimate.matching

@@ -1,124 +1,115 @@
 """A study, from the table to the estimate and the evidence for trusting it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.binary.analysis import Analysis, analyse, check_method
+from causecast_models.effects.binary.analysis import BinaryAnalysis, analyse, check_method
 from causecast_models.effects.binary.balance import judge_balance, measure_balance
 from causecast_models.effects.binary.checks import Checks
 from causecast_models.effects.binary.effect import Effect, EffectPool
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.other_designs import pointing_to_other_designs
-from causecast_models.effects.binary.pooling import RowPool, average, usual_notes
-from causecast_models.effects.binary.results import Findings, Interval, ScoreBin, Study
+from causecast_models.effects.binary.pooling import RowPool
+from causecast_models.effects.binary.results import Interval, ScoreBin, Study
 from causecast_models.effects.binary.sample import BinarySample, read_sample, select_columns
 from causecast_models.effects.binary.trials import check_randomization, judge_randomization
 from causecast_models.effects.inference import effective_size
-from causecast_models.effects.sample import Selection
+from causecast_models.effects.sample import Reading, Selection
+from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import invalid_option
-from causecast_models.progress import Progress, portion, silent
+from causecast_models.progress import Progress, portion
 from causecast_models.sensitivity import e_value
 from causecast_models.stats.influence import Estimates
-from causecast_models.tables import Table
-
-if TYPE_CHECKING:
-    from causecast_models.graphs.stored import StoredGraph
 
 SCORE_BINS = 25
 
 
-def estimate_effect(
-    table: Table,
-    options: StudyOptions,
-    progress: Progress = silent,
-    graph: "StoredGraph | None" = None,
-) -> Findings:
-    check_method(options)
-    progress("Reading the table", 0)
-    adjustment = None
-    if graph:
-        from causecast_models.effects.binary.by_graph import adjust_by_graph
+class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Study, Study]):
+    """Its parts are `rows` (id, treated, propensity, weight) and, for matching, `matches` (id,
+    match_id, share). With no ids, `row` counts from 1 in place of `id`."""
 
-        options, adjustment = adjust_by_graph(table, options, graph)
-    elif not (options.covariates or options.randomized):
-        complaint = "must be given, or a graph that chooses them; for a trial, say randomized=True"
-        raise invalid_option("covariates", complaint)
-    ids = table.identifiers(options.id_column) if options.id_column else None
-    # In a trial, marking a covariate's gaps costs no bias (Zhao and Ding 2024).
-    selection = select_columns(table, options, fill="indicator" if options.randomized else "")
-    found = _study(selection, options, len(table), portion(progress, 0.1, 1))
-    study = found.study
-    if graph:
-        study = replace(study, adjustment=adjustment, warnings=(*study.warnings, *graph.caveats))
-    matches = None if found.matches is None else _name_rows(found.matches, ids)
-    return Findings(study, _name_rows(found.rows, ids), matches)
+    Options = StudyOptions
 
+    def select(self) -> Selection:
+        table, self._adjustment = self.table, None
+        check_method(self.options)
+        if self.graph:
+            from causecast_models.effects.binary.by_graph import adjust_by_graph
 
-def _study(selection: Selection, options: StudyOptions, rows: int, progress: Progress) -> Findings:
-    """Analyses the table, or each of its imputations in turn, and pools what they give."""
-    count, end = selection.audit.imputations, 0.35 if options.checks or options.by else 1
-    designs, notes, top = [], [], 0.0
-    effects, checks, row_pool = EffectPool(), Checks(options), RowPool(rows * (count > 1))
-    for index, completed in enumerate(selection.imputations()):
-        step = portion(progress, index / count, (index + 1) / count)
-        reading = read_sample(completed, options)
-        with pointing_to_other_designs(reading):
-            analysis = analyse(reading.sample, options, portion(step, 0, end), is_pooled=count > 1)
-        top = top or np.ceil(analysis.propensity.scores.max() * 20) / 20
-        designs.append(_describe_design(analysis, options, len(reading.sample.rows), top))
-        notes.append(analysis.notes)
-        effects.add(analysis.effect, analysis.influences)
-        checks.add(analysis, reading, portion(step, end, 1))
-        by_row = _row_results(analysis)
-        if count > 1:
-            row_pool.add(*by_row)
+            self.options, self._adjustment = adjust_by_graph(table, self.options, self.graph)
+        elif not (self.options.covariates or self.options.randomized):
+            complaint = "must be given, or a graph that chooses them; for a trial, say"
+            raise invalid_option("covariates", f"{complaint} randomized=True")
+        options = self.options
+        self._ids = table.identifiers(options.id_column) if options.id_column else None
+        self._effects, self._checks, self._top_score = EffectPool(), Checks(options), 0.0
+        # In a trial, marking a covariate's gaps costs no bias (Zhao and Ding 2024).
+        selection = select_columns(table, options, fill="indicator" if options.randomized else "")
+        self._rows = RowPool(len(table), selection.audit.imputations)
+        return selection
 
-    study, audit = average(designs), selection.audit
-    study = replace(study, imputations=count * (count > 1), dropped=audit.dropped)
-    study = replace(study, dropped_rows=rows - len(selection.rows))
-    if study.randomization:
-        warnings = judge_randomization(study.randomization, options)
-    else:
-        effective_rows = min(study.effective_control_rows, study.effective_treated_rows)
-        warnings = judge_balance(study.balance, effective_rows)
-    study = replace(study, warnings=(*warnings, *usual_notes(notes), *reading.notes))
-    if options.outcome:
-        study = checks.finish(_add_effect(study, effects.result(), analysis.sample))
-    return Findings(study, *(row_pool.result() if count > 1 else by_row))
+    def read(self, completed: Selection) -> Reading[BinarySample]:
+        return read_sample(completed, self.options)
 
+    def analyse(self, data: Reading[BinarySample], progress: Progress) -> Analysis[Study]:
+        """The effect goes to an `EffectPool`, since Rubin's rules alone do not suit matching."""
+        options, is_pooled = self.options, self.selection.audit.imputations > 1
+        end = 0.35 if options.checks or options.by else 1
+        with pointing_to_other_designs(data):
+            analysis = analyse(data.sample, options, portion(progress, 0, end), is_pooled=is_pooled)
+        self._analysed = analysis.sample
+        self._effects.add(analysis.effect, analysis.influences)
+        self._checks.add(analysis, data, portion(progress, end, 1))
+        self._rows.add(*_row_results(analysis))
+        return Analysis({}, self._describe(analysis), analysis.notes)
 
-def _describe_design(analysis: Analysis, options: StudyOptions, rows: int, top: float) -> Study:
-    sample, weights = analysis.sample, analysis.estimate.weights
-    controls, treated = (effective_size(weights * arm) for arm in sample.arms)
-    return Study(
-        treatment=options.treatment,
-        treated_level=options.treated_level,
-        outcome=options.outcome,
-        event_level=options.event_level,
-        method=options.method,
-        estimand=options.estimand,
-        variance=options.variance,
-        level=options.level,
-        treated_rows=int(sample.treated.sum()),
-        control_rows=int((~sample.treated).sum()),
-        clusters=0 if sample.clusters is None else len(np.unique(sample.clusters)),
-        trimmed_rows=rows - len(sample.rows),
-        unmatched_rows=analysis.unmatched_rows,
-        unused_rows=int(np.sum(weights == 0)),
-        effective_treated_rows=treated,
-        effective_control_rows=controls,
-        unsupported_share=analysis.unsupported_share,
-        balance=measure_balance(sample, weights, options.estimand),
-        overlap=_score_bins(analysis, top),
-        randomization=check_randomization(sample, options) if options.randomized else None,
-    )
+    def conclude(self, pooled: Analysis[Study], data: Reading[BinarySample]) -> Study:
+        found, audit = pooled.diagnostics, self.selection.audit
+        if found.randomization:
+            warnings = judge_randomization(found.randomization, self.options)
+        else:
+            effective_rows = min(found.effective_control_rows, found.effective_treated_rows)
+            warnings = judge_balance(found.balance, effective_rows)
+        found = replace(
+            found,
+            imputations=audit.imputations * (audit.imputations > 1),
+            dropped=audit.dropped,
+            adjustment=self._adjustment,
+            warnings=tuple(warnings),
+        )
+        if not self.options.outcome:
+            return found
+        return self._checks.finish(_add_effect(found, self._effects.result(), self._analysed))
+
+    def parts(self) -> dict[str, pa.Table]:
+        parts = zip(("rows", "matches"), self._rows.result(), strict=True)
+        return {name: _name_rows(part, self._ids) for name, part in parts if part is not None}
+
+    def _describe(self, analysis: BinaryAnalysis) -> Study:
+        sample, weights, options = analysis.sample, analysis.estimate.weights, self.options
+        controls, treated = (effective_size(weights * arm) for arm in sample.arms)
+        self._top_score = self._top_score or np.ceil(analysis.propensity.scores.max() * 20) / 20
+        return self.result(
+            Study,
+            treated_rows=int(sample.treated.sum()),
+            control_rows=int((~sample.treated).sum()),
+            clusters=0 if sample.clusters is None else len(np.unique(sample.clusters)),
+            trimmed_rows=len(self.selection.rows) - len(sample.rows),
+            unmatched_rows=analysis.unmatched_rows,
+            unused_rows=int(np.sum(weights == 0)),
+            effective_treated_rows=treated,
+            effective_control_rows=controls,
+            unsupported_share=analysis.unsupported_share,
+            balance=measure_balance(sample, weights, options.estimand),
+            overlap=_score_bins(analysis, self._top_score),
+            randomization=check_randomization(sample, options) if options.randomized else None,
+        )
 
 
-def _score_bins(analysis: Analysis, top: float) -> tuple[ScoreBin, ...]:
+def _score_bins(analysis: BinaryAnalysis, top: float) -> tuple[ScoreBin, ...]:
     bins = np.minimum(analysis.propensity.scores * (SCORE_BINS / top), SCORE_BINS - 1)
     cells = 2 * bins.astype(np.int8) + analysis.sample.treated
     counts = np.bincount(cells, minlength=2 * SCORE_BINS).reshape(-1, 2)
@@ -183,7 +174,7 @@ def _e_values(
     return point, limit
 
 
-def _row_results(analysis: Analysis) -> tuple[pa.Table, pa.Table | None]:
+def _row_results(analysis: BinaryAnalysis) -> tuple[pa.Table, pa.Table | None]:
     """With rows named by their positions in the user's table."""
     sample, estimate = analysis.sample, analysis.estimate
     columns = {"treated": sample.treated, "propensity": analysis.propensity.scores}

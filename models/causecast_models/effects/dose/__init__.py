@@ -2,6 +2,9 @@
 
 from causecast_models.effects.dose.options import DoseOptions
 from causecast_models.effects.dose.results import DoseStudy
-from causecast_models.effects.dose.study import estimate_dose_response
+from causecast_models.effects.dose.study import DoseDesign
 
-__all__ = ["DoseOptions", "DoseStudy", "estimate_dose_response"]
+DESIGN = DoseDesign
+estimate_dose_response = DESIGN.estimate
+
+__all__ = ["DESIGN", "DoseOptions", "DoseStudy", "estimate_dose_response"]

@@ -1,11 +1,12 @@
 """A dose-response study, from the table to the curve and the evidence for trusting it."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.designs import figures
+from causecast_models.effects.designs import Imbalance, figures
 from causecast_models.effects.dose import checks
 from causecast_models.effects.dose.augmented import fit_augmented
 from causecast_models.effects.dose.options import DoseOptions
@@ -13,11 +14,11 @@ from causecast_models.effects.dose.results import Coefficient, Curve, DoseStudy,
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.dose.weighting import fit_weighted, in_raw_powers
 from causecast_models.effects.inference import effective_size, sample_clusters
-from causecast_models.effects.sample import Sample, select_rows
+from causecast_models.effects.sample import Sample, Selection
+from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import Unanswerable, listing, quote
-from causecast_models.progress import Progress, silent
+from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
-from causecast_models.tables import Table
 
 
 @dataclass(frozen=True)
@@ -35,61 +36,62 @@ class Layout:
     """The supported doses of the default grid, over which flatness is tested."""
 
 
-def estimate_dose_response(
-    table: Table, options: DoseOptions, progress: Progress = silent
-) -> DoseStudy:
-    progress("Reading the table", 0)
-    roles = {"treatment": options.treatment, "outcome": options.outcome}
-    selection = select_rows(table, options, roles, {"weights": (options.weights,)})
-    values, doses = checks.read_doses(selection.table, options.treatment)
-    layout, imputations = None, []
-    for one in selection.imputations():
-        reading = one.read(
-            Sample, outcome=options.outcome, weights=options.weights, treatment=values
-        )
-        sample = reading.sample
-        if options.method == "ipw":
-            curve = fit_weighted(sample, options)
-        else:
-            curve = fit_augmented(sample, doses, options, progress)
-        layout = layout or _lay_out(sample, curve, doses, options)
-        imputations.append(_summaries(sample, curve, layout, options))
-    assert layout
+@dataclass(frozen=True)
+class Diagnostics:
+    knots: int
+    effective_rows: float
+    balance: tuple[Imbalance, ...]
+    added_terms: tuple[str, ...]
 
-    heights, changes, overall, departures, powers = map(
-        Estimates.pool, zip(*imputations, strict=True)
-    )
-    points = _points(layout, heights, changes, options.level, is_risk=sample.has_binary_outcome)
-    balance = checks.measure_balance(sample, curve.weights)
-    flatness = {"p_value": min(float(departures.adjusted_p_values.min()), 1)}
-    return DoseStudy(
-        treatment=options.treatment,
-        outcome=options.outcome,
-        event_level=options.event_level,
-        method=options.method,
-        randomized=options.randomized,
-        binary_outcome=sample.has_binary_outcome,
-        level=options.level,
-        curve=points,
-        low_dose=float(layout.ends[0]),
-        high_dose=float(layout.ends[1]),
-        **figures(overall, options.level)[0] | flatness,
-        knots=0 if options.method == "ipw" else len(curve.coefficients.names),
-        coefficients=tuple(
-            Coefficient(power, **one) for power, one in enumerate(figures(powers, options.level))
-        ),
-        rows=len(values),
-        effective_rows=effective_size(curve.weights),
-        dropped_rows=len(table) - len(values),
-        balance=balance,
-        added_terms=curve.added_terms,
-        histogram=doses.histogram(),
-        warnings=(
-            *curve.notes,
-            *checks.judge_curve(points, balance, options.method),
-            *reading.notes,
-        ),
-    )
+
+class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
+    Options = DoseOptions
+    _layout: Layout | None = None
+    """The first imputation's, so that all give the curve at the same doses."""
+
+    def select(self) -> Selection:
+        selection = self.options.select_rows(self.table)
+        self._values, self._doses = checks.read_doses(selection.table, self.options.treatment)
+        return selection
+
+    def read(self, completed: Selection) -> Sample:
+        return self.options.read(completed, Sample, treatment=self._values)
+
+    def analyse(self, sample: Sample, progress: Progress) -> Analysis[Diagnostics]:
+        options = self.options
+        if options.method == "ipw":
+            curve, knots = fit_weighted(sample, options), 0
+        else:
+            curve = fit_augmented(sample, self._doses, options, progress)
+            knots = len(curve.coefficients.names)
+        self._layout = self._layout or _lay_out(sample, curve, self._doses, options)
+        balance = checks.measure_balance(sample, curve.weights)
+        found = Diagnostics(knots, effective_size(curve.weights), balance, curve.added_terms)
+        return Analysis(_summaries(sample, curve, self._layout, options), found, curve.notes)
+
+    def conclude(self, pooled: Analysis[Diagnostics], sample: Sample) -> DoseStudy:
+        assert self._layout
+        heights, changes, overall, departures, powers = pooled.estimates.values()
+        layout, level, is_risk = self._layout, self.options.level, sample.has_binary_outcome
+        points = _points(layout, heights, changes, level, is_risk=is_risk)
+        flatness = {"p_value": min(float(departures.adjusted_p_values.min()), 1)}
+        return self.result(
+            DoseStudy,
+            **vars(pooled.diagnostics),
+            **figures(overall, level)[0] | flatness,
+            binary_outcome=is_risk,
+            curve=points,
+            low_dose=float(layout.ends[0]),
+            high_dose=float(layout.ends[1]),
+            coefficients=tuple(
+                Coefficient(power, **one) for power, one in enumerate(figures(powers, level))
+            ),
+            rows=len(sample.rows),
+            histogram=self._doses.histogram(),
+            warnings=tuple(
+                checks.judge_curve(points, pooled.diagnostics.balance, self.options.method)
+            ),
+        )
 
 
 def _lay_out(sample: Sample, curve: Curve, doses: Doses, options: DoseOptions) -> Layout:
@@ -115,21 +117,27 @@ def _lay_out(sample: Sample, curve: Curve, doses: Doses, options: DoseOptions) -
 
 def _summaries(
     sample: Sample, curve: Curve, layout: Layout, options: DoseOptions
-) -> list[Estimates]:
+) -> dict[str, Estimates]:
     """The curve's heights, their changes from the lower end, that of the higher end, the
     departures from flatness, and a polynomial's coefficients."""
     heights, ends, tested = map(curve.basis, (layout.shown, layout.ends, layout.tested))
     is_polynomial = options.method == "ipw"
     powers = in_raw_powers(sample.treatment, options.degree) if is_polynomial else ends[:0]
-    parts = [heights, heights - ends[0], ends[1:] - ends[0], tested - tested.mean(axis=0), powers]
-    weights = np.vstack(parts)
+    parts = {
+        "heights": heights,
+        "changes": heights - ends[0],
+        "overall": ends[1:] - ends[0],
+        "departures": tested - tested.mean(axis=0),
+        "powers": powers,
+    }
+    weights = np.vstack(list(parts.values()))
     estimates = curve.coefficients.clustered(sample_clusters(sample, curve.weights))
     joint = estimates.condensed(tuple(map(str, range(len(weights)))), weights)
     if not is_polynomial:
         hidden = weights * np.sqrt(checks.rare_event_variances(sample, curve))
         joint = replace(joint, influence=np.hstack([joint.influence, hidden]))
-    names = np.split(np.arange(len(weights)), np.cumsum([len(part) for part in parts])[:-1])
-    return [joint.select(*map(str, part)) for part in names]
+    names = iter(joint.names)
+    return {name: joint.select(*islice(names, len(part))) for name, part in parts.items()}
 
 
 def _points(

@@ -2,6 +2,9 @@
 
 from causecast_models.effects.instruments.options import InstrumentOptions
 from causecast_models.effects.instruments.results import InstrumentStudy
-from causecast_models.effects.instruments.study import estimate_with_instrument
+from causecast_models.effects.instruments.study import InstrumentDesign
 
-__all__ = ["InstrumentOptions", "InstrumentStudy", "estimate_with_instrument"]
+DESIGN = InstrumentDesign
+estimate_with_instrument = DESIGN.estimate
+
+__all__ = ["DESIGN", "InstrumentOptions", "InstrumentStudy", "estimate_with_instrument"]

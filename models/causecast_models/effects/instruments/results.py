@@ -48,5 +48,5 @@ class InstrumentStudy:
     has_binary_outcome: bool
     rows: int
     dropped_rows: int
-    warnings: tuple[Note, ...]
-    graph_explanation: str = ""
+    graph_explanation: str
+    warnings: tuple[Note, ...] = ()

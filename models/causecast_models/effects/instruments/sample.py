@@ -10,9 +10,15 @@ from causecast_models.effects.binary.sample import read_treatment
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.instruments.options import InstrumentOptions
 from causecast_models.effects.sample import Sample, Selection
-from causecast_models.effects.terms import Term
-from causecast_models.errors import TooLarge, Unanswerable, listing, quote
-from causecast_models.notes import Note
+from causecast_models.effects.terms import Term, parse_term
+from causecast_models.errors import (
+    InvalidInput,
+    TooLarge,
+    Unanswerable,
+    invalid_option,
+    listing,
+    quote,
+)
 from causecast_models.stats.design import Design, invert
 from causecast_models.tables import Table
 
@@ -31,7 +37,6 @@ class Problem:
     residuals: Floats
     """[2 + instrument, row]: the outcome, the treatment and the instruments, each less its
     regression on the covariates, and times the root of the row's weight."""
-    notes: tuple[Note, ...]
 
     @property
     def is_encouraged(self) -> Bools:
@@ -43,15 +48,25 @@ class Problem:
         return list(self.instruments.is_binary) == [True]
 
 
+def parse_instruments(table: Table, options: InstrumentOptions) -> list[Term]:
+    if not options.instruments:
+        raise invalid_option("instruments", "must be given, or a graph that finds them")
+    try:
+        terms = {parse_term(text, table): text for text in options.instruments}
+    except InvalidInput as error:
+        raise InvalidInput(error.reason, str(error), field="instruments") from None
+    for covariate in options.covariates:
+        if both := terms.get(parse_term(covariate, table)):
+            raise invalid_option("instruments", f"and covariates both name {quote(both)}")
+    return list(terms)
+
+
 def read_problem(
     selection: Selection, terms: Sequence[Term], options: InstrumentOptions
 ) -> Problem:
     table = selection.table
     treatment = _read_treatment(table, options)
-    reading = selection.read(
-        Sample, outcome=options.outcome, weights=options.weights, treatment=treatment
-    )
-    sample = reading.sample
+    sample = options.read(selection, Sample, treatment=treatment)
     given = Design.of(*Encoding.of(table, terms, selection.audit.categorical).encode(table))
     if (count := len(given.names)) > MOST_INSTRUMENTS or count * len(table) > MOST_CELLS:
         raise TooLarge(
@@ -95,7 +110,7 @@ def read_problem(
         given.is_binary[kept],
     )
     residuals = residuals[[0, 1, *(2 + index for index in kept)]]
-    return Problem(sample, instruments, residuals, reading.notes)
+    return Problem(sample, instruments, residuals)
 
 
 def _read_treatment(table: Table, options: InstrumentOptions) -> Floats:

@@ -17,14 +17,15 @@ from causecast_models.effects.panel.fit import Fit
 from causecast_models.effects.panel.imputation import impute
 from causecast_models.effects.panel.inference import Summaries, summarise
 from causecast_models.effects.panel.options import IMPUTING, ImpactOptions
-from causecast_models.effects.panel.reading import read_panel
+from causecast_models.effects.panel.reading import read_panel, select_panel
 from causecast_models.effects.panel.results import ControlValue, Effect, Impact
 from causecast_models.effects.panel.synthetic import synthetic
 from causecast_models.effects.panel.timing import AFTERMATH, OVERALL, TREND, Timing
+from causecast_models.effects.sample import Selection
+from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import Unanswerable
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
-from causecast_models.tables import Table
 
 ESTIMATORS: dict[str, Callable[[Timing, Progress], Fit]] = {
     "did": difference_in_differences,
@@ -37,10 +38,24 @@ MOST_LISTED = 500
 """Weights or placebos in a result."""
 
 
-def estimate_impact(table: Table, options: ImpactOptions, progress: Progress = silent) -> Impact:
-    notes: list[Note] = []
-    panel = settle_gaps(read_panel(table, options, notes), options, notes)
-    return panel_impact(panel, options, notes, progress)
+class PanelDesign(StudyDesign[ImpactOptions, Panel, Impact, Impact]):
+    """A panel's covariates are never imputed, so its one analysis is the result."""
+
+    Options = ImpactOptions
+
+    def select(self) -> Selection:
+        self._notes: list[Note] = []
+        return select_panel(self.table, self.options)
+
+    def read(self, completed: Selection) -> Panel:
+        panel = read_panel(completed, self.options, self._notes)
+        return settle_gaps(panel, self.options, self._notes)
+
+    def analyse(self, panel: Panel, progress: Progress) -> Analysis[Impact]:
+        return Analysis({}, panel_impact(panel, self.options, self._notes, progress))
+
+    def conclude(self, pooled: Analysis[Impact], panel: Panel) -> Impact:
+        return pooled.diagnostics
 
 
 def panel_impact(

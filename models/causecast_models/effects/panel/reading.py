@@ -12,12 +12,13 @@ from causecast_models.arrays import Ints
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size
 from causecast_models.effects.panel.options import ImpactOptions
-from causecast_models.effects.terms import Term, parse_term
+from causecast_models.effects.sample import Selection
+from causecast_models.effects.terms import parse_term
 from causecast_models.errors import InvalidInput, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
-from causecast_models.tables.audit import Audit, audit_table
+from causecast_models.tables.audit import audit_table
 from causecast_models.tables.periods import period_unit
 
 UNEVEN_STEP = 1.5
@@ -28,11 +29,8 @@ _TWO_YEARS = re.compile(r"\D*(?P<first>\d{4})[-/\u2013](?P<second>\d\d|\d{4})")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
-def read_panel(table: Table, options: ImpactOptions, notes: list[Note]) -> Panel:
-    terms = [parse_term(text, table) for text in options.covariates]
-    audit = _audit(table, options, terms)
-    table = audit.table
-    notes += audit.notes
+def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) -> Panel:
+    table, terms, audit = selection.table, selection.terms, selection.audit
     if not len(table):
         raise InvalidInput("EMPTY_TABLE", "The table has no rows.")
     unit, units = _codes(table, options.unit)
@@ -69,11 +67,11 @@ def read_panel(table: Table, options: ImpactOptions, notes: list[Note]) -> Panel
         is_fixed = np.array_equal(fixed[:, unit], columns)
         covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
         panel = replace(panel, covariates=covariates)
-    notes += dict.fromkeys(table.notes)
     return panel
 
 
-def _audit(table: Table, options: ImpactOptions, terms: list[Term]) -> Audit:
+def select_panel(table: Table, options: ImpactOptions) -> Selection:
+    terms = [parse_term(text, table) for text in options.covariates]
     roles: dict[str, str] = {}
     for role in ("unit", "time", "treatment", "outcome"):
         name = table.resolve(getattr(options, role), field=role)
@@ -90,7 +88,7 @@ def _audit(table: Table, options: ImpactOptions, terms: list[Term]) -> Audit:
     # A unit may be numbered 99, and a measurement of each unit has about as many values as units.
     settled = replace(settled, na_values={**dict.fromkeys(ids, ()), **options.na_values})
     sizes = {name: len(table.data[name].unique()) for name in (unit, *covariates) if covariates}
-    return audit_table(
+    audit = audit_table(
         table,
         settled,
         covariates,
@@ -100,6 +98,7 @@ def _audit(table: Table, options: ImpactOptions, terms: list[Term]) -> Audit:
         amounts=[name for name in covariates if 4 * sizes[name] > sizes[unit]],
         keep_outcome_gaps=True,
     )
+    return Selection(audit.table, terms, audit)
 
 
 def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:

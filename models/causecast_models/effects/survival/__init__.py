@@ -2,6 +2,9 @@
 
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.effects.survival.results import SurvivalStudy
-from causecast_models.effects.survival.study import estimate_survival
+from causecast_models.effects.survival.study import SurvivalDesign
 
-__all__ = ["SurvivalOptions", "SurvivalStudy", "estimate_survival"]
+DESIGN = SurvivalDesign
+estimate_survival = DESIGN.estimate
+
+__all__ = ["DESIGN", "SurvivalOptions", "SurvivalStudy", "estimate_survival"]

@@ -1,6 +1,6 @@
 """Both arms' curves on one sample: weight, model the hazards, judge the follow-up, estimate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,15 +23,11 @@ from causecast_models.stats.influence import Estimates
 OUTPUTS = (*(f"risk at {time}" for time in TIMES), "restricted mean")
 
 
-@dataclass(frozen=True)
-class Analysis:
-    estimates: Estimates
-    """Each of `OUTPUTS` for the controls, for the treated, and for their difference."""
-    weights: Floats
-    notes: tuple[Note, ...]
-
-
-def analyse(sample: SurvivalSample, options: SurvivalOptions, progress: Progress) -> Analysis:
+def estimate_curves(
+    sample: SurvivalSample, options: SurvivalOptions, progress: Progress
+) -> tuple[Estimates, Floats, list[Note]]:
+    """Each of `OUTPUTS` for the controls, the treated and their difference; the rows' weights; and
+    any warnings."""
     propensity = fit_propensity(sample, portion(progress, 0, 0.2))
     target = target_weights(sample, propensity.scores, options.estimand)
     notes = judge_overlap(sample, propensity, target, options.estimand)[1]
@@ -66,7 +62,7 @@ def analyse(sample: SurvivalSample, options: SurvivalOptions, progress: Progress
     each = np.eye(len(OUTPUTS))
     contrasts = np.vstack([np.eye(len(names)), np.hstack([-each, each])])
     estimates = arms.condensed((*names, *OUTPUTS), contrasts)
-    return Analysis(estimates.with_variance(abs(contrasts) @ added.ravel()), weights, tuple(notes))
+    return estimates.with_variance(abs(contrasts) @ added.ravel()), weights, notes
 
 
 def _orthonormal(design: Design) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools
 from causecast_models.effects.binary.sample import BinarySample, read_treatment
-from causecast_models.effects.sample import Reading, Selection
+from causecast_models.effects.sample import Selection
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.tables import Table
@@ -35,7 +35,7 @@ class SurvivalSample(BinarySample):
         return slice(0, controls), slice(controls, len(self.rows))
 
 
-def read_sample(selection: Selection, options: SurvivalOptions) -> Reading[SurvivalSample]:
+def read_sample(selection: Selection, options: SurvivalOptions) -> SurvivalSample:
     """Rows are put in order of arm and then time, so that risk sets are runs of memory."""
     table = selection.table
     treated = read_treatment(table, options.treatment, options.treated_level)
@@ -51,16 +51,12 @@ def read_sample(selection: Selection, options: SurvivalOptions) -> Reading[Survi
         message = f"No row has the event by time {options.horizon:g}. Choose a later horizon."
         raise Unanswerable("NO_EVENTS", message, field="horizon")
 
-    reading = selection.read(
-        SurvivalSample,
-        weights=options.weights,
-        treatment=treated,
-        strata=np.zeros(len(table), np.int64),
-        had_event=had_event,
+    strata = np.zeros(len(table), np.int64)
+    sample = options.read(
+        selection, SurvivalSample, treatment=treated, strata=strata, had_event=had_event
     )
-    np.minimum(times, 1, out=reading.sample.outcome)
-    ordered = reading.sample.take(np.argsort(reading.sample.outcome + 2 * treated))
-    return Reading(ordered, reading.encoding, reading.table, reading.notes)
+    np.minimum(times, 1, out=sample.outcome)
+    return sample.take(np.argsort(sample.outcome + 2 * treated))
 
 
 def _read_event(table: Table, options: SurvivalOptions) -> Bools:

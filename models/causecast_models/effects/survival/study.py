@@ -1,16 +1,17 @@
 """A study of the time to an event, from the table to the curves and the evidence for them."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.binary.balance import judge_balance, measure_balance
+from causecast_models.effects.binary.balance import Balance, judge_balance, measure_balance
 from causecast_models.effects.binary.sample import ARMS
 from causecast_models.effects.designs import figures
 from causecast_models.effects.inference import effective_size
-from causecast_models.effects.sample import select_rows
-from causecast_models.effects.survival.analysis import OUTPUTS, analyse
+from causecast_models.effects.sample import Selection, select_rows
+from causecast_models.effects.study import Analysis, StudyDesign
+from causecast_models.effects.survival.analysis import OUTPUTS, estimate_curves
 from causecast_models.effects.survival.curves import TIMES
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.effects.survival.results import (
@@ -21,9 +22,8 @@ from causecast_models.effects.survival.results import (
 )
 from causecast_models.effects.survival.sample import SurvivalSample, read_sample
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, portion, silent
+from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
-from causecast_models.tables import Table
 
 UNADJUSTED = Note(
     "NO_COVARIATES",
@@ -32,56 +32,54 @@ UNADJUSTED = Note(
 )
 
 
-def estimate_survival(
-    table: Table, options: SurvivalOptions, progress: Progress = silent
-) -> SurvivalStudy:
-    progress("Reading the table", 0)
-    for role in ("time", "event"):
-        table.resolve(getattr(options, role), field=role)
-    roles = {"treatment": options.treatment, "outcome": options.time, "event": options.event}
-    selection = select_rows(table, options, roles, {"weights": (options.weights,)})
-    imputed = []
-    for completed in selection.imputations():
-        reading = read_sample(completed, options)
-        analysis = analyse(reading.sample, options, portion(progress, 0.1, 1))
-        imputed.append(analysis.estimates)
-    estimates, sample, horizon = Estimates.pool(imputed), reading.sample, options.horizon
+@dataclass(frozen=True)
+class Diagnostics:
+    follow_up: tuple[ArmFollowUp, ...]
+    balance: tuple[Balance, ...]
 
-    control, treated, _ = estimates.values.reshape(3, -1).tolist()
-    differences = estimates.select(*OUTPUTS[-2:]).linear(OUTPUTS[-2:], np.diag([1, horizon]))
-    risk, mean = figures(differences, options.level)
-    follow_up = _follow_up(sample, analysis.weights)
-    balance = measure_balance(sample, analysis.weights, options.estimand)
-    # The advice on balance names methods that only a plain outcome has.
-    unbalanced = [
-        replace(note, message=note.message.partition(", or method")[0].removesuffix(".") + ".")
-        for note in judge_balance(balance, min(arm.effective_rows for arm in follow_up))
-    ]
-    unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
-    return SurvivalStudy(
-        treatment=options.treatment,
-        treated_level=options.treated_level,
-        outcome=options.event,
-        event_level=options.event_level,
-        time=options.time,
-        horizon=horizon,
-        method=options.method,
-        estimand=options.estimand,
-        censoring=options.censoring,
-        randomized=options.randomized,
-        level=options.level,
-        **risk,
-        treated_risk=treated[-2],
-        control_risk=control[-2],
-        restricted_mean=RestrictedMean(
-            **mean, treated=horizon * treated[-1], control=horizon * control[-1]
-        ),
-        curve=_curve(sample, estimates, options),
-        follow_up=follow_up,
-        dropped_rows=len(table) - len(sample.rows),
-        balance=balance,
-        warnings=(*unadjusted, *unbalanced, *analysis.notes, *reading.notes),
-    )
+
+class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, SurvivalStudy]):
+    Options = SurvivalOptions
+
+    def select(self) -> Selection:
+        options = self.options
+        for role in ("time", "event"):
+            self.table.resolve(getattr(options, role), field=role)
+        roles = {"treatment": options.treatment, "outcome": options.time, "event": options.event}
+        return select_rows(self.table, options, roles, {"weights": (options.weights,)})
+
+    def read(self, completed: Selection) -> SurvivalSample:
+        return read_sample(completed, self.options)
+
+    def analyse(self, sample: SurvivalSample, progress: Progress) -> Analysis[Diagnostics]:
+        curves, weights, notes = estimate_curves(sample, self.options, progress)
+        balance = measure_balance(sample, weights, self.options.estimand)
+        return Analysis(
+            {"curves": curves}, Diagnostics(_follow_up(sample, weights), balance), notes
+        )
+
+    def conclude(self, pooled: Analysis[Diagnostics], sample: SurvivalSample) -> SurvivalStudy:
+        curves, found, options = pooled.estimates["curves"], pooled.diagnostics, self.options
+        control, treated, _ = curves.values.reshape(3, -1).tolist()
+        horizon = options.horizon
+        differences = curves.select(*OUTPUTS[-2:]).linear(OUTPUTS[-2:], np.diag([1, horizon]))
+        risk, mean = figures(differences, options.level)
+        effective_rows = min(arm.effective_rows for arm in found.follow_up)
+        unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
+        unbalanced = judge_balance(found.balance, effective_rows, has_methods=False)
+        return self.result(
+            SurvivalStudy,
+            **risk,
+            **vars(found),
+            outcome=options.event,
+            treated_risk=treated[-2],
+            control_risk=control[-2],
+            restricted_mean=RestrictedMean(
+                **mean, treated=horizon * treated[-1], control=horizon * control[-1]
+            ),
+            curve=_curve(sample, curves, options),
+            warnings=(*unadjusted, *unbalanced),
+        )
 
 
 def _follow_up(sample: SurvivalSample, weights: Floats) -> tuple[ArmFollowUp, ...]:
