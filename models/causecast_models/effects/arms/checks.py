@@ -16,8 +16,8 @@ from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note
 
 RARE_SCORE = 0.1
-"""A row whose score is below this share of the arm's average hardly ever gets that arm. Any other
-lacks a counterpart only because the arm is small. A judgement, not tuned."""
+"""A row violates positivity if its chance of an arm is below this share of the average chance.
+Other rows may lie outside the arm's range just because the arm is small. A judgement, not tuned."""
 
 
 def judge_overlap(

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
+from causecast_models.effects.binary.sample import FEWEST_PER_ARM
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.stats.encoding import indicators
@@ -13,9 +14,8 @@ from causecast_models.tables import Table
 from causecast_models.tables.labels import Labels
 from causecast_models.tables.names import locate
 
-# These two are judgements, not tuned.
-MOST_ARMS = 30
-FEWEST_PER_ARM = 5
+MAX_ARMS = 30
+"""Each arm has a model of its own, and more levels are usually an amount. A judgement."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ def read_arms(table: Table, name: str, control: str) -> Labels:
     """The control comes first, and then the other arms by name or by number."""
     labels = table.labels(name)
     sizes = np.bincount(labels.codes)
-    if not 2 <= len(sizes) <= MOST_ARMS:
-        advice = " For an amount, use estimate_dose_response." * (len(sizes) > MOST_ARMS)
-        message = f"A study compares 2 to {MOST_ARMS} arms, and {quote(name)} has {len(sizes):,}."
+    if not 2 <= len(sizes) <= MAX_ARMS:
+        advice = " For an amount, use estimate_dose_response." * (len(sizes) > MAX_ARMS)
+        message = f"A study compares 2 to {MAX_ARMS} arms, and {quote(name)} has {len(sizes):,}."
         raise InvalidInput("NOT_ARMS", message + advice, field="treatment")
     if not control:
         raise invalid_option("control", f"must name one of the arms: {listing(labels.names)}")

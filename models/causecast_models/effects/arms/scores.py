@@ -11,7 +11,7 @@ from causecast_models.progress import Progress
 from causecast_models.stats.families import Multinomial
 from causecast_models.stats.glm import GlmFit, fit_glm
 
-MOST_COEFFICIENTS = 2_000
+MAX_COEFFICIENTS = 2_000
 """Each step of the fit solves a system of this size."""
 
 
@@ -37,11 +37,11 @@ class Scores:
 def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
     """Overlap weights (Li and Li 2019) tilt the population by 1 / sum(1 / p)."""
     members = sample.members
-    if (size := len(members) * sample.design.basis.shape[1]) > MOST_COEFFICIENTS:
+    if (size := len(members) * sample.design.basis.shape[1]) > MAX_COEFFICIENTS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
             f"The arms and covariates make {size:,} coefficients, and the limit is "
-            f"{MOST_COEFFICIENTS:,}. Merge levels or drop terms.",
+            f"{MAX_COEFFICIENTS:,}. Merge levels or drop terms.",
             field="covariates",
         )
     fit = fit_glm(

@@ -6,6 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.effects.binary.balance import POOR_BALANCE
+from causecast_models.effects.binary.overlap import WARN_SHARE
 from causecast_models.effects.designs import Imbalance
 from causecast_models.effects.dose.results import Curve, Point
 from causecast_models.effects.dose.support import Doses
@@ -15,10 +16,8 @@ from causecast_models.notes import Note
 from causecast_models.stats.design import Matrix, invert
 from causecast_models.tables import Table
 
-# These two are judgements, not tuned.
-FEWEST_ROWS = 50
-WARN_SHARE = 0.1
-"""Twice a binary study's, since a dose has only its neighbours to span the population."""
+MIN_ROWS = 50
+"""Ten for each knot of the smallest default spline."""
 
 
 def read_doses(table: Table, name: str) -> tuple[Floats, Doses]:
@@ -27,8 +26,8 @@ def read_doses(table: Table, name: str) -> tuple[Floats, Doses]:
         raise InvalidInput("NOT_A_NUMBER", message, field="treatment")
     values = table.numbers(name)
     table.refuse_rows(name, np.abs(values) > 1e100, "NOT_A_NUMBER", "is too large; rescale it.")
-    if len(values) < FEWEST_ROWS:
-        message = f"A curve needs {FEWEST_ROWS} rows, and there are {len(values)}."
+    if len(values) < MIN_ROWS:
+        message = f"A curve needs {MIN_ROWS} rows, and there are {len(values)}."
         raise Unanswerable("TOO_FEW_ROWS", message, field="treatment")
     doses = Doses.of(values)
     low, high = doses.limits
@@ -73,7 +72,8 @@ def judge_curve(
             f"{result} for {len(lacking)} of {len(points)} doses ({shown}), which many rows like "
             "these hardly ever get. For those doses, study only the rows that could get them.",
         )
-    if thin := [one for one in points if one.supported and one.unsupported_share > WARN_SHARE]:
+    # Twice a binary study's limit, since only the rows near a dose can span the population.
+    if thin := [one for one in points if one.supported and one.unsupported_share > 2 * WARN_SHARE]:
         worst = max(thin, key=lambda point: point.unsupported_share)
         yield Note(
             "POOR_OVERLAP",

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.dose.options import MOST_KNOTS
+from causecast_models.effects.dose.options import MAX_KNOTS
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.products import additive_residuals
 from causecast_models.effects.sample import Sample
@@ -25,7 +25,7 @@ def choose_knots(
     favours that. Akaike's did so by chance too often, which lowered the coverage.
     """
     size = np.count_nonzero(weights) / _design_effect(sample, weights)
-    count = min(math.ceil(KNOTS_PER_ROOT * size**0.2), (MOST_KNOTS + 1) // 2)
+    count = min(math.ceil(KNOTS_PER_ROOT * size**0.2), (MAX_KNOTS + 1) // 2)
     knots = [_place(doses, one) for one in ([asked] if asked else [count, 2 * count - 1])]
     finest = spline_columns(sample.treatment, knots[-1])
     coarser = [spline_basis(knots[-1], one).T @ finest for one in knots[:-1]]  # They are nested.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from causecast_models.effects.designs import DesignOptions
 from causecast_models.errors import check_choice, invalid_option
 
-# These three are judgements: a band takes 50,000 draws for each dose, and a knot a column.
-MOST_DOSES = 200
-MOST_KNOTS = 25
-HIGHEST_DEGREE = 5
+# Judgements that bound the work: the band takes 50,000 draws for each dose.
+MAX_DOSES = 200
+MAX_KNOTS = 25
+MAX_DEGREE = 5
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class DoseOptions(DesignOptions):
             raise invalid_option("outcome", "must be given")
         if not (self.covariates or self.randomized):
             raise invalid_option("covariates", "must be given, unless the dose was randomized")
-        if len(self.doses) > MOST_DOSES or not all(map(math.isfinite, self.doses)):
-            raise invalid_option("doses", f"are up to {MOST_DOSES} numbers")
-        if self.knots and (self.method == "ipw" or not 2 <= self.knots <= MOST_KNOTS):
-            raise invalid_option("knots", f"is from 2 to {MOST_KNOTS}, and not for method 'ipw'")
-        if not 1 <= self.degree <= HIGHEST_DEGREE:
-            raise invalid_option("degree", f"is from 1 to {HIGHEST_DEGREE}")
+        if len(self.doses) > MAX_DOSES or not all(map(math.isfinite, self.doses)):
+            raise invalid_option("doses", f"are up to {MAX_DOSES} numbers")
+        if self.knots and (self.method == "ipw" or not 2 <= self.knots <= MAX_KNOTS):
+            raise invalid_option("knots", f"is from 2 to {MAX_KNOTS}, and not for method 'ipw'")
+        if not 1 <= self.degree <= MAX_DEGREE:
+            raise invalid_option("degree", f"is from 1 to {MAX_DEGREE}")
         if self.degree != DoseOptions.degree and self.method != "ipw":
             raise invalid_option("degree", "applies only to method 'ipw'; the others have knots")

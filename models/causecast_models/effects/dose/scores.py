@@ -18,7 +18,7 @@ from causecast_models.stats.design import invert
 MAX_STEPS = 50
 TOLERANCE = 1e-3
 """On the coefficients of orthonormal columns, so in standard deviations of z."""
-LEAST_VARIANCE = 1e-4
+MIN_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def fit_scores(sample: Sample, doses: Doses) -> Scores:
             break
         coefficients = coefficients + step
         index = np.asarray(design.combine(coefficients))
-        spread = np.sqrt(max(float(1 - sampling @ index**2 / count), LEAST_VARIANCE))
+        spread = np.sqrt(max(float(1 - sampling @ index**2 / count), MIN_VARIANCE))
     return Scores(index, residuals, shares / chances)
 
 

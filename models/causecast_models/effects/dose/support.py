@@ -1,4 +1,4 @@
-"""The doses at which the data can speak for the whole population."""
+"""Positivity: the doses that rows of every kind have some chance of getting."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +11,15 @@ from causecast_models.effects.dose.results import DoseBin
 
 # These are judgements. The benchmarks check the coverage that they lead to.
 TAIL_SHARE = 0.01
-FEWEST_NEAR = 5
-"""Rows within `NEAR` of a dose, and rows in each tail."""
-NEAR = 0.1
-"""A share of the range between the tails."""
-NEIGHBOUR_SHARE = 0.1
-FEWEST_NEIGHBOURS = 30
+"""The share of rows at each end of the doses that no model is fitted to."""
+BANDWIDTH = 0.1
+"""A dose's neighbourhood, as a share of the doses' range and of the rows."""
+MIN_NEAR = 5
+"""Rows within the bandwidth of a dose, and rows in each tail."""
+MIN_NEIGHBOURS = 30
 GRID_POINTS = 25
 GRID_TAIL_SHARE = 0.05
+"""The default grid runs from the 5th to the 95th percentile."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Doses:
 
     @property
     def tail_share(self) -> float:
-        return max(TAIL_SHARE, (FEWEST_NEAR - 1) / (len(self.ordered) - 1))
+        return max(TAIL_SHARE, (MIN_NEAR - 1) / (len(self.ordered) - 1))
 
     @cached_property
     def limits(self) -> Floats:
@@ -54,7 +55,7 @@ class Doses:
     def grid(self) -> Floats:
         """The doses to give if none are asked for: the usual ones if few, or even steps."""
         share = max(GRID_TAIL_SHARE, self.tail_share)
-        # Where few rows had any but one or two doses, those few are what the curve is about.
+        # If 90% of the rows share one or two doses, the grid widens to take in the others.
         for low, high in (self.quantiles([share, 1 - share]), self.limits):
             inner = self.ordered[(self.ordered >= low) & (self.ordered <= high)]
             if len(distinct := inner[np.diff(inner, prepend=-np.inf) > 0]) > 2:
@@ -67,12 +68,12 @@ class Doses:
         A row lacks it if its expected dose, `index`, is outside the range of those of the rows
         whose doses are nearest in rank. A dose also needs some rows close to it in size.
         """
-        reach = NEAR * np.ptp(self.limits) * (1 + 1e-9)
+        reach = BANDWIDTH * np.ptp(self.limits) * (1 + 1e-9)
         nearby = np.diff(self._spans(doses - reach, doses + reach), axis=0)[0]
-        is_had = self.is_inside(doses) & (nearby >= FEWEST_NEAR)
+        is_had = self.is_inside(doses) & (nearby >= MIN_NEAR)
 
         count = len(self.ordered)
-        size = min(max(int(NEIGHBOUR_SHARE * count), FEWEST_NEIGHBOURS), count)
+        size = min(max(int(BANDWIDTH * count), MIN_NEIGHBOURS), count)
         starts = np.clip((self._spans(doses, doses).sum(axis=0) - size) // 2, 0, count - size)
         spans = self._spans(self.ordered[starts], self.ordered[starts + size - 1])
         by_dose, shares = index[self.order], np.zeros(len(doses))

@@ -16,7 +16,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.design import Matrix, invert
 from causecast_models.stats.influence import Estimates
 
-LARGEST_SKEWNESS = 1
+MAX_SKEWNESS = 1
 """Of the dose's residuals. A common rule of thumb for "highly skewed"."""
 
 
@@ -79,4 +79,4 @@ def _judge_normality(fit: _Normal) -> tuple[Note, ...]:
         f"The dose is too skewed ({skewness:.1f}) for this method, so the curve may be biased and "
         "its band too narrow. Use method 'aipw', which assumes no normal density."
     )
-    return (Note("SKEWED_DOSE", message),) if abs(skewness) > LARGEST_SKEWNESS else ()
+    return (Note("SKEWED_DOSE", message),) if abs(skewness) > MAX_SKEWNESS else ()

@@ -18,7 +18,7 @@ from causecast_models.errors import Unanswerable
 from causecast_models.stats.design import invert
 from causecast_models.stats.influence import Estimates
 
-LARGEST_FREEDOM = 1e9
+MAX_FREEDOM = 1e9
 """Stands for infinity, which the F distribution's functions do not take."""
 
 
@@ -45,7 +45,7 @@ class AndersonRubin:
         scales = np.outer(sizes, errors[0])
         covariance = stages.covariance / np.outer(scales, scales)
         np.fill_diagonal(covariance, (errors / scales).ravel() ** 2)
-        freedom = min(float(stages.freedoms.min()), LARGEST_FREEDOM)
+        freedom = min(float(stages.freedoms.min()), MAX_FREEDOM)
         if is_clustered:
             if (left := freedom - values.shape[1] + 1) < 1:
                 message = f"{values.shape[1]} instruments are too many for so few clusters."

@@ -12,7 +12,7 @@ from causecast_models.effects.binary.overlap import judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
 from causecast_models.effects.inference import effective_size, sample_clusters
-from causecast_models.effects.instruments.sample import LEAST_RESIDUAL_SHARE, Problem
+from causecast_models.effects.instruments.sample import MIN_RESIDUAL_SHARE, Problem
 from causecast_models.effects.outcome_models import ROWS_PER_TERM
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable, invalid_option, quote
@@ -57,7 +57,7 @@ def two_stage(problem: Problem, progress: Progress) -> Fit:
     stages = Estimates(_stage_names(problem), slopes.ravel(), errors.reshape(-1, rows))
     influence = first * (outcome - value * treatment) / (first @ first)
     effect = Estimates(("effect",), np.array([value]), influence[None])
-    effect, stages = _with_units(sides, weights, (effect, covariates + 1), (stages, terms))
+    effect, stages = _finite_sample(sides, weights, (effect, covariates + 1), (stages, terms))
     return Fit(effect, stages)
 
 
@@ -88,7 +88,7 @@ def doubly_robust(problem: Problem, progress: Progress) -> Fit:
     stages = both.linear(_stage_names(problem), np.eye(2) / np.ptp(problem.instruments.matrix[1]))
     _check_relevance(stages.values[1] ** 2 / sample.treatment.var())
     effect = replace(stages.over(stages.names[1]), names=("effect",))
-    effect, stages = _with_units(sides, first.weights, (effect, 0), (stages, 0))
+    effect, stages = _finite_sample(sides, first.weights, (effect, 0), (stages, 0))
     return Fit(effect, stages, tuple(notes))
 
 
@@ -101,7 +101,7 @@ def _stage_names(problem: Problem) -> tuple[str, ...]:
 
 
 def _check_relevance(explained_share: float) -> None:
-    if explained_share < LEAST_RESIDUAL_SHARE**2:
+    if explained_share < MIN_RESIDUAL_SHARE**2:
         message = "The treatment does not move with the instruments at all, so they tell nothing."
         raise Unanswerable("IRRELEVANT_INSTRUMENT", message, field="instruments")
 
@@ -125,12 +125,12 @@ def _sides(sample: Sample, is_high: Bools) -> BinarySample:
     )
 
 
-def _with_units(
+def _finite_sample(
     sides: BinarySample, weights: Floats, *parts: tuple[Estimates, int]
 ) -> list[Estimates]:
-    """Clusters, and the corrections for the coefficients fitted, as Stata and fixest make them.
+    """Each of the estimates, clustered and corrected for its number of coefficients as in Stata.
 
-    If few rows carry one side of the comparison, their number sets the degrees of freedom.
+    If one side's effective sample size is small, that sets the degrees of freedom.
     """
     rows, clusters = len(weights), sample_clusters(sides, weights)
     smaller = min(effective_size(weights * arm) for arm in sides.arms)

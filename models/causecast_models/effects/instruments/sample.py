@@ -22,10 +22,10 @@ from causecast_models.errors import (
 from causecast_models.stats.design import Design, invert
 from causecast_models.tables import Table
 
-MOST_INSTRUMENTS = 200
-MOST_CELLS = 50_000_000
+MAX_INSTRUMENTS = 200
+MAX_CELLS = 50_000_000
 """Of instruments by rows. Each costs about 40 bytes."""
-LEAST_RESIDUAL_SHARE = 1e-9
+MIN_RESIDUAL_SHARE = 1e-9
 """A column with less of its variance left than this is collinear, but for rounding."""
 
 
@@ -68,11 +68,11 @@ def read_problem(
     treatment = _read_treatment(table, options)
     sample = options.read(selection, Sample, treatment=treatment)
     given = Design.of(*Encoding.of(table, terms, selection.audit.categorical).encode(table))
-    if (count := len(given.names)) > MOST_INSTRUMENTS or count * len(table) > MOST_CELLS:
+    if (count := len(given.names)) > MAX_INSTRUMENTS or count * len(table) > MAX_CELLS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
             f"The instruments make {count:,} columns of {len(table):,} rows. The limits are "
-            f"{MOST_INSTRUMENTS} columns and {MOST_CELLS:,} cells.",
+            f"{MAX_INSTRUMENTS} columns and {MAX_CELLS:,} cells.",
             field="instruments",
         )
 
@@ -90,7 +90,7 @@ def read_problem(
     residuals *= np.sqrt(sample.sampling)
 
     squares = residuals @ residuals.T
-    floors = LEAST_RESIDUAL_SHARE * totals
+    floors = MIN_RESIDUAL_SHARE * totals
     for index, name in enumerate((options.outcome, options.treatment)):
         if squares[index, index] <= floors[index]:
             message = f"{quote(name)} does not vary among rows with the same covariates."

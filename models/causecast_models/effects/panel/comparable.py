@@ -11,7 +11,7 @@ from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note
 
-FEWEST_CONTROLS = 2
+MIN_CONTROLS = 2
 """One control shows nothing of how controls vary."""
 
 
@@ -61,7 +61,7 @@ def comparable(panel: Panel, method: str, options: ImpactOptions, notes: list[No
         raise Unanswerable(
             "TOO_FEW_CONTROLS",
             "No treated period can be compared. That takes an untreated period of the same unit, "
-            f"and at least {FEWEST_CONTROLS} {'clusters' if options.cluster else 'units'} that "
+            f"and at least {MIN_CONTROLS} {'clusters' if options.cluster else 'units'} that "
             "were untreated at the time. Add such units or periods to the table.",
         )
     return panel
@@ -85,7 +85,7 @@ def _staggered(panel: Panel, method: str, options: ImpactOptions, notes: list[No
         )
     panel = _without_history(panel, panel.starts <= options.anticipation, notes)
     for start in np.unique(panel.starts)[::-1].tolist():
-        if panel.count_clusters(panel.starts >= start) >= FEWEST_CONTROLS:
+        if panel.count_clusters(panel.starts >= start) >= MIN_CONTROLS:
             break
     else:
         return panel.before(0)
@@ -114,7 +114,7 @@ def _linked_cells(panel: Panel, options: ImpactOptions, notes: list[Note]) -> Pa
 
     untreated = Timing.untreated_cells(panel, options)
     controls = np.count_nonzero(panel.sum_by_cluster(untreated), axis=1)
-    untreated[controls < FEWEST_CONTROLS] = False
+    untreated[controls < MIN_CONTROLS] = False
     periods, units = np.nonzero(untreated)
     links = (np.ones(len(units), bool), (periods, len(panel.times) + units))
     _, parts = connected_components(coo_array(links, shape=(sum(untreated.shape),) * 2))

@@ -29,6 +29,8 @@ class Panel:
     covariates: Floats | None = None
     """[period, column, unit], with one period if none varies in time. Column 0 holds ones."""
     cluster_names: tuple[str, ...] = ()
+    covariate_names: tuple[str, ...] = ()
+    """Of the columns after the first."""
 
     @cached_property
     def starts(self) -> Ints:
@@ -54,6 +56,7 @@ class Panel:
             None if self.clusters is None else self.clusters[units],
             None if self.covariates is None else self.covariates.take(units, axis=2),
             self.cluster_names,
+            self.covariate_names,
         )
 
     def without(self, units: Bools) -> "Panel":

@@ -30,7 +30,7 @@ from causecast_models.stats.glm import fit_glm
 
 UNITS_PER_COLUMN = 5
 """The smallest cohort, for each column of the design, whose propensity is fitted. A judgement."""
-LARGEST_PROPENSITY = 0.999
+MAX_PROPENSITY = 0.999
 """R's did gives no estimate beyond the same bound."""
 
 
@@ -146,7 +146,7 @@ def _adjust(
         members = np.zeros(len(controls))
         members[cohort.units] = 1
         logit = fit_glm(design, members, Logistic(), weights=members + controls, tolerance=1e-16)
-        if logit.mean[cohort.units].max() > LARGEST_PROPENSITY:
+        if logit.mean[cohort.units].max() > MAX_PROPENSITY:
             raise _no_overlap(timing, cohort)
         odds = controls * np.exp(logit.linear * controls)
     odds = weights = odds / odds.sum()

@@ -19,7 +19,7 @@ from causecast_models.effects.panel.inference import Summaries, summarise
 from causecast_models.effects.panel.options import IMPUTING, ImpactOptions
 from causecast_models.effects.panel.reading import read_panel, select_panel
 from causecast_models.effects.panel.results import ControlValue, Effect, Impact
-from causecast_models.effects.panel.synthetic import synthetic
+from causecast_models.effects.panel.synthetic import MAX_DONORS, synthetic
 from causecast_models.effects.panel.timing import AFTERMATH, OVERALL, TREND, Timing
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
@@ -34,8 +34,6 @@ ESTIMATORS: dict[str, Callable[[Timing, Progress], Fit]] = {
     "counts": partial(impute, counts=True),
     "imputation": partial(impute, counts=False),
 }
-MOST_LISTED = 500
-"""Weights or placebos in a result."""
 
 
 class PanelDesign(StudyDesign[ImpactOptions, Panel, Impact, Impact]):
@@ -96,7 +94,7 @@ def panel_impact(
         placebo_p_value=checks.rank_p_value(overall.estimate, [one.value for one in placebos])
         if placebos
         else None,
-        placebos=placebos[:MOST_LISTED],
+        placebos=placebos[:MAX_DONORS],
         by_period=tabulation.event_study(timing, summaries),
         by_cohort=tabulation.cohorts(timing, summaries),
         path=tabulation.path(timing, fit, summaries),

@@ -18,7 +18,7 @@ from causecast_models.effects.panel.timing import OVERALL, Timing
 from causecast_models.stats.clusters import LEAST_RESIDUAL_SHARE
 from causecast_models.stats.influence import Estimates
 
-FEWEST_TREATED = 3
+MIN_TREATED = 3
 NEGLIGIBLE_LEVERAGE = 0.0501
 """Where no cluster is more than a twentieth of its side, the correction is under 3% of the error.
 It is then left out, so that the error is the usual large-sample one."""
@@ -115,7 +115,7 @@ def _error(timing: Timing, fit: Fit, totals: _Totals, row: int) -> _Error:
     own, influence = by_cluster(totals.sums[row]) - shares * total, by_cluster(fit.influence[row])
     freedom, unseen = math.inf, 0.0
     if timing.options.variance == "corrected" and totals.cells[row]:
-        if 0 < np.count_nonzero(shares) < FEWEST_TREATED:
+        if 0 < np.count_nonzero(shares) < MIN_TREATED:
             # Each placebo will bring its own comparison's noise. Only what two share is needed.
             shared = influence @ influence * (1 - shares @ shares)
             return _Error(influence, float(shared), freedom, shares)

@@ -4,8 +4,8 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 
-NEWTON_STEPS = 25
-SMALLEST_NEWTON_RIDGE = 1e-8
+MAX_NEWTON_STEPS = 25
+MIN_NEWTON_RIDGE = 1e-8
 """As a share of the matrix's sum of squares. Below it, Newton's steps lose half their digits."""
 
 
@@ -23,7 +23,7 @@ def simplex_weights(matrix: Floats, target: Floats, ridge: float) -> Floats:
     if scale == 0:
         return np.full(errors.shape[1], 1 / errors.shape[1])
     errors, ridge, candidates = errors / np.sqrt(scale), ridge / scale, errors.shape[1]
-    is_dense = ridge > SMALLEST_NEWTON_RIDGE * candidates and candidates > len(errors)
+    is_dense = ridge > MIN_NEWTON_RIDGE * candidates and candidates > len(errors)
     if not is_dense or (weights := _newton(errors, ridge)) is None:
         system = np.vstack([errors, np.sqrt(ridge) * np.eye(candidates), np.ones(candidates)])
         weights, _ = nnls(system, np.r_[np.zeros(len(system) - 1), 1], maxiter=50 * candidates)
@@ -39,7 +39,7 @@ def _newton(errors: Floats, ridge: float) -> Floats | None:
     """
     system = np.vstack([errors, np.ones(errors.shape[1])])
     identity, support = np.eye(len(system)), np.ones(errors.shape[1], bool)
-    for _ in range(NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         used = system[:, support]
         scores = np.linalg.solve(used @ used.T + ridge * identity, identity[-1]) @ system
         if np.array_equal(scores > 0, support):

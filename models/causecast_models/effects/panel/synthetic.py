@@ -21,8 +21,8 @@ from causecast_models.progress import Progress, portion
 
 MAX_DONORS = 500
 """Every donor is refitted as a placebo, so time grows with their number cubed."""
-FEWEST_DONORS = 3
-FEWEST_PERIODS = 3
+MIN_DONORS = 3
+MIN_PERIODS = 3
 TIE_BREAK = 1e-6
 """The paper's ridge where none is wanted, in units of noise. It makes the solution unique."""
 
@@ -112,13 +112,13 @@ def _check_size(timing: Timing, donors: int) -> None:
             "Keep those most like the treated units, or use method 'did'.",
             field="method",
         )
-    if donors < FEWEST_DONORS:
-        message = f"A synthetic control needs {FEWEST_DONORS} controls or more. Use method 'did'."
+    if donors < MIN_DONORS:
+        message = f"A synthetic control needs {MIN_DONORS} controls or more. Use method 'did'."
         raise Unanswerable("TOO_FEW_CONTROLS", message, field="method")
-    if (history := int((first := timing.groups[0]).untreated.sum())) < FEWEST_PERIODS:
+    if (history := int((first := timing.groups[0]).untreated.sum())) < MIN_PERIODS:
         raise Unanswerable(
             "TOO_FEW_PERIODS",
-            f"A synthetic control needs {FEWEST_PERIODS} periods before treatment, and the units "
+            f"A synthetic control needs {MIN_PERIODS} periods before treatment, and the units "
             f"first treated in {timing.panel.times[first.start]} have {history}. Use method 'did'.",
             field="method",
         )

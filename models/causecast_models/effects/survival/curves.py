@@ -28,7 +28,7 @@ TIMES = np.arange(1, 21) / 20
 """Where the curve is given, as shares of the horizon."""
 CENSORING_QUANTILES = np.arange(1, 10) / 10
 """Further ends of cells, so that none holds much over a tenth of the censoring."""
-LARGEST_HAZARD = 300.0
+MAX_HAZARD = 300.0
 """A guard against overflow, on a row's cumulative hazard."""
 ROWS_PER_BLOCK = 1_024
 """The arrays of a block, [cell, row], then stay in the processor's cache."""
@@ -64,7 +64,7 @@ class Arm:
         """The second term. Writes its residuals to `influence`, [output, row of the arm]."""
         term, events, cells = self._empty_term(), self.events, np.arange(len(self._ends))[:, None]
         last_cells = self._ends.searchsorted(self.times)
-        last_hazards = np.minimum(events.ratios * events.baseline(self.times), LARGEST_HAZARD)
+        last_hazards = np.minimum(events.ratios * events.baseline(self.times), MAX_HAZARD)
         last_spans = self.times - self._starts[last_cells] + self._imputed(self._ends[last_cells])
         last_heights = np.exp(last_hazards) * ~self.had_event
         for rows in _blocks(len(self.times)):
@@ -72,7 +72,7 @@ class Arm:
             stays, enters = cells < last_cells[rows], cells <= last_cells[rows]
             heights = np.where(stays, 1 / survival, last_heights[rows])
             censored = np.outer(self._censoring_hazards, self.censoring.ratios[rows])
-            inverses = np.exp(np.minimum(censored, LARGEST_HAZARD)) * enters
+            inverses = np.exp(np.minimum(censored, MAX_HAZARD)) * enters
             before = _shifted(heights, 1)
             steps = (heights - before) * inverses
             integrals = self._running @ steps
@@ -118,7 +118,7 @@ class Arm:
         if not self.events.has_covariates:
             ratios = ratios[:1]
         ends, means = (
-            np.exp(np.maximum(np.outer(-hazards, ratios), -LARGEST_HAZARD))
+            np.exp(np.maximum(np.outer(-hazards, ratios), -MAX_HAZARD))
             for hazards in (self._hazards, self._mean_hazards)
         )
         return ends, means * self._widths[:, None]

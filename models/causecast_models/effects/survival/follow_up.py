@@ -2,16 +2,15 @@
 
 import numpy as np
 
+from causecast_models.effects.binary.overlap import REFUSE_SHARE, WARN_SHARE
+from causecast_models.effects.inference import FEW_EVENTS
 from causecast_models.effects.survival.curves import Arm
 from causecast_models.errors import Unanswerable
 from causecast_models.notes import Note
 
-# These are judgements, not tuned. The shares are those that overlap is judged by.
+# Chances of staying uncensored, whose inverses are weights of 20 and 100. Judgements, not tuned.
 SLIM_CHANCE = 0.05
 NO_CHANCE = 0.01
-WARN_SHARE = 0.05
-REFUSE_SHARE = 0.25
-FEW_AT_RISK = 10
 
 
 def judge_follow_up(arm: Arm, name: str, horizon: float) -> list[Note]:
@@ -37,7 +36,7 @@ def judge_follow_up(arm: Arm, name: str, horizon: float) -> list[Note]:
             "followed to the horizon, so the estimate leans on the few like them that were."
         )
         return [Note("HEAVY_CENSORING", f"{finding} {advice}")]
-    if (left := np.count_nonzero(arm.times == 1)) < FEW_AT_RISK:
+    if (left := np.count_nonzero(arm.times == 1)) < FEW_EVENTS:
         finding = f"Only {left} {name} rows are still followed at the horizon."
         return [Note("FEW_AT_RISK", f"{finding} {advice}")]
     return []

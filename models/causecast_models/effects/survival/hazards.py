@@ -16,7 +16,7 @@ from causecast_models.stats.design import Matrix
 PRIOR_VARIANCE = 2.0
 """Of a row's log hazard ratio, shared among the coefficients. It steadies a model with few failures
 and fades as they grow. A judgement, not tuned."""
-LARGEST_LOG_RATIO = 50.0
+MAX_LOG_RATIO = 50.0
 """A guard against overflow."""
 
 
@@ -96,7 +96,7 @@ class HazardModel:
     @classmethod
     def fit(cls, sets: RiskSets, design: Matrix, weights: Floats) -> "HazardModel":
         """`design` has orthonormal columns with no intercept, and may have none at all."""
-        weights = weights * (weights.sum() / (weights @ weights))  # As many as they are worth.
+        weights = weights * (weights.sum() / (weights @ weights))  # They sum to the effective size.
         start = np.zeros(len(design.matrix))
         if not (len(start) and len(sets.steps)):
             return cls(sets, design, weights, start)
@@ -156,7 +156,7 @@ class HazardModel:
         return total
 
     def _log_ratios(self, design: Matrix) -> Floats:
-        return np.clip(design.combine(self.coefficients), -LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+        return np.clip(design.combine(self.coefficients), -MAX_LOG_RATIO, MAX_LOG_RATIO)
 
     @cached_property
     def _cumulative(self) -> Floats:
