@@ -148,3 +148,10 @@ def test_comparisons_give_the_published_figures(learned, shd, weighted, f1, bsf)
 def test_a_truth_with_hidden_nodes_is_judged_among_the_rest():
     truth = graph_of("a -> b, u -> b, u -> c, d -> c, c -> m, m -> e")
     assert compare_graphs(graph_of("a o-> b, b <-> c, d o-> c, c -> e"), truth).shd == 0
+
+
+def test_a_numbered_node_of_dot_is_named_by_its_label():
+    text = 'digraph { 0 [label="Age"]; n1 [label=pay]; b [label="A caption"]; 0 -> n1 -> b -> 2 }'
+    assert spelled(read_graph(text.encode())[0]) == {"Age -> pay", "pay -> b", "b -> 2"}
+    with refused("INVALID_GRAPH_FILE", "'age'"):
+        read_graph(b"digraph { 0 [label=age]; 1 [label=age]; 0 -> 1 }")

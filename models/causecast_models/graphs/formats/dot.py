@@ -3,6 +3,8 @@
 pydot is not used: it cannot read `a, b -> c`, nor dagitty's arrows.
 """
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -21,7 +23,7 @@ from causecast_models.graphs.graph import (
 )
 
 HEADINGS = ("digraph", "graph", "dag", "pdag", "mag", "pag")
-DEEPEST = 20  # Bounds the parser's recursion.
+MAX_DEPTH = 20  # Bounds the parser's recursion.
 
 _OPERATORS = {
     "<->": (ARROW, ARROW),
@@ -42,6 +44,7 @@ _STYLES = {
     "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
 }
 _HIDDEN = ("latent", "unobserved", "l", "u")
+_NUMBERED = re.compile(r"(n|node_?)?\d+", re.IGNORECASE)
 _FALSE = ("false", "no", "0", "")
 _WORD = r"-?(?:[\w.]|[^\x00-\x7f\s←-⇿])+"
 """Graphviz takes any character past ASCII for a letter. An arrow is surely a mistake."""
@@ -94,7 +97,8 @@ class _Reader:
         tokens.accept(";")
         if tokens:
             raise tokens.error("the file goes on after its graph")
-        nodes = self._nodes.items()
+        names = self._names()
+        nodes = [(names[node], attributes) for node, attributes in self._nodes.items()]
         hidden = [n for n, its in nodes if _any(its, *_HIDDEN) or its.get("observed") in _FALSE[:3]]
         if selected := [name for name, its in nodes if _any(its, "selected", "s")]:
             message = (
@@ -103,18 +107,30 @@ class _Reader:
             )
             raise InvalidInput("INVALID_GRAPH_FILE", message, field="graph")
         edges = [
-            self._edge(left, right, operator, attributes)
+            self._edge(names[left], names[right], operator, attributes)
             for (left, right, operator, _), attributes in self._edges.items()
             if "invis" not in attributes.get("style", "")
         ]
         kind = "pag" if self._heading in ("mag", "pag") else self._settings.get("kind", "")
-        return Graph.of(edges, self._nodes, hidden, kind)
+        return Graph.of(edges, names.values(), hidden, kind)
+
+    def _names(self) -> dict[str, str]:
+        """Programs number their nodes, as `0` or `n0`, and give the variable's name as the label.
+        Any other node's label is only a caption."""
+        names = {}
+        for node, attributes in self._nodes.items():
+            label = attributes.get("label", "").replace("\\N", node).strip()
+            names[node] = label if label and _NUMBERED.fullmatch(node) else node
+        if repeated := [name for name, uses in Counter(names.values()).items() if uses > 1]:
+            message = f"Several nodes are labelled {listing(repeated)}. Give each its own label."
+            raise InvalidInput("INVALID_GRAPH_FILE", message, field="graph")
+        return names
 
     def _block(self, graph: _Subgraph, outer: Defaults, depth: int) -> None:
         """The statements up to a closing brace."""
         tokens, own = self._tokens, graph.defaults
-        if depth > DEEPEST:
-            raise tokens.error(f"braces are nested over {DEEPEST} deep")
+        if depth > MAX_DEPTH:
+            raise tokens.error(f"braces are nested over {MAX_DEPTH} deep")
         while not tokens.accept("}"):
             if kind := tokens.accept("node", "edge"):
                 own.setdefault(kind, {}).update(self._attributes())
@@ -171,7 +187,8 @@ class _Reader:
             while not tokens.accept("]"):
                 if not tokens.accept(",", ";"):
                     key = tokens.name().lower()
-                    found[key] = tokens.name().lower() if tokens.accept("=") else "true"
+                    value = tokens.name() if tokens.accept("=") else "true"
+                    found[key] = value if key == "label" else value.lower()
         return found
 
     def _edge(self, left: str, right: str, operator: str, attributes: Attributes) -> Edge:
