@@ -4,6 +4,7 @@ import pytest
 
 from causecast_models import archive
 from causecast_models.forecasting.data.batches import Batch
+from causecast_models.forecasting.data.grid import Grid
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.sources import Sources
 from tests.harness import refused, table
@@ -48,3 +49,12 @@ def test_cells_in_kilometres_are_square_where_the_events_are():
 def test_what_cannot_be_binned_is_named(points, options, reason, word):
     with refused(reason, word):
         Sources(raw(points), **options).read()
+
+
+def test_cells_meet_at_longitude_180_and_are_neighbours_across_it():
+    points = {"lat": -17.0, "lon": [179.9, 179.999, -179.999, -179.9]}
+    grid = Grid.of("10km", table(points))
+    places = grid.places(table(points))
+    longitudes = grid.centres(places.names)[places.codes, 1] % 360
+    assert np.diff(longitudes) == pytest.approx(grid.lon_step, rel=0.01)
+    assert len(grid.neighbours(places.names)) == 3

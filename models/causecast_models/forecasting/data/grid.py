@@ -45,17 +45,20 @@ class Grid:
 
     @classmethod
     def of(cls, size: str, events: Table, lat: str = "", lon: str = "") -> "Grid":
-        """Cells in metres are square at the events' median latitude."""
+        """Cells in metres are square at the events' median latitude. Near longitude 180 their
+        width is rounded, so that the cells from the east and from the west meet there."""
         match = re.fullmatch(r"(\d{1,6}\.?\d*|\.\d+) ?(deg|km|m|)", size.strip().lower())
         step = float(match[1]) * DEGREES[match[2]] if match else 0
         if not match or not 1e-4 <= step <= 30:
             raise invalid_option(
                 "grid", "is a size such as '10km', '500m' or '0.5deg', from 12m to 30deg"
             )
-        middle = min(abs(round(float(np.median(read_coordinates(events, lat, lon)[:, 0])))), 80)
-        return cls(
-            step, step / math.cos(math.radians(middle)) if "m" in match[2] else step, lat, lon
-        )
+        latitudes, longitudes = read_coordinates(events, lat, lon).T
+        middle = min(abs(round(float(np.median(latitudes)))), 80)
+        width = step / math.cos(math.radians(middle)) if "m" in match[2] else step
+        if np.abs(longitudes).max() > 180 - max(10, width):
+            width = 180 / round(180 / width)
+        return cls(step, width, lat, lon)
 
     def places(self, events: Table) -> Labels:
         points = read_coordinates(events, self.lat_column, self.lon_column)
@@ -90,7 +93,9 @@ class Grid:
         from scipy.spatial import KDTree
 
         cells = np.floor(self.centres(places) / self._steps)
-        return np.asarray(KDTree(cells).query_pairs(1.5, output_type="ndarray"))
+        around = round(360 / self.lon_step)
+        tree = KDTree(np.c_[cells[:, 0], cells[:, 1] % around], boxsize=np.array([0.0, around]))
+        return np.asarray(tree.query_pairs(1.5, output_type="ndarray"))
 
     @property
     def _steps(self) -> Floats:
