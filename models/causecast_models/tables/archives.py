@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import IO, Any
 
 import pyarrow as pa
@@ -25,15 +24,18 @@ DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ\0": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-MOST_FILES = 50_000
-MOST_INDEX_BYTES = 2**24
+MAX_FILES = 50_000
+MAX_INDEX_BYTES = 2**24
 """An archive's list of files is held in memory. Both limits are judgements, not tuned."""
+_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json)")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 _NO_TABLE = re.compile(
     r"(?i)(^|/)(\.[^./]|__MACOSX/|_temporary/|_SUCCESS|_(common_)?metadata$|_committed|_started)"
-    r"|(^|/)(readme|licen[cs]e)[^/]*$|\.(md|pdf|html?|docx?|rtf|png|jpe?g|do|sps|sas|r|py)$"
+    r"|(^|/)((read_?me|licen[cs]e)([-_. ][^/]*\.txt|\.txt|\.rst)?)$"
+    r"|(^|/)(thumbs\.db|desktop\.ini|~\$[^/]*)$"
+    r"|\.(md|pdf|html?|docx?|rtf|png|jpe?g|do|sps|sas|r|py)$"
 )
-"""Hidden files, the markers that Spark writes, and the documents and code sent with data."""
+"""Hidden and system files, Spark's markers, and the documents and code sent with data."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,15 @@ def list_tables(file: IO[bytes], wanted: str, limits: Limits) -> list[Member] | 
     """An archive's one table, or its Parquet files. None if the file is no archive."""
     if (members := _members(file)) is None:
         return None
-    if len(members) > MOST_FILES:
-        raise TooLarge("FILE_TOO_LARGE", f"The archive has more than {MOST_FILES:,} files.")
-    if any({"_delta_log", ".hoodie"} & set(PurePosixPath(m.name).parts) for m in members):
+    if len(members) > MAX_FILES:
+        raise TooLarge("FILE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
+    if any(_TABLE_LOG.search(member.name) for member in members):
         raise InvalidInput(
             "UNREADABLE_FILE",
-            "This is a Delta Lake or Hudi table, whose files also hold rows that were deleted. "
-            "Export it as plain Parquet.",
+            "This is a Delta Lake, Hudi or Iceberg table, whose files also hold rows that were "
+            "deleted. Export it as plain Parquet.",
         )
-    tables = [member for member in members if not _NO_TABLE.search(member.name)]
+    tables = [m for m in members if m.name == wanted or not _NO_TABLE.search(m.name)]
     if not tables:
         raise InvalidInput("EMPTY_TABLE", "The archive or folder holds no table.")
     names = [member.name for member in tables]
@@ -105,8 +107,8 @@ def _members(file: IO[bytes]) -> list[Member] | None:
     bounded: Any = _BoundedReads(file)
     if re.match(rb"ustar(\x0000|  \0)", start[257:]):
         tar = tarfile.TarFile(fileobj=bounded)
-        if len(entries := list(islice(tar, 2 * MOST_FILES + 1))) > 2 * MOST_FILES:
-            raise TooLarge("FILE_TOO_LARGE", f"The archive has more than {MOST_FILES:,} files.")
+        if len(entries := list(islice(tar, 2 * MAX_FILES + 1))) > 2 * MAX_FILES:
+            raise TooLarge("FILE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
         return [Member(e.name, e.size, partial(tar.extractfile, e)) for e in entries if e.isfile()]
     if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return None
@@ -135,6 +137,6 @@ class _BoundedReads:
         return getattr(self._file, name)
 
     def read(self, size: int = -1) -> bytes:
-        if size > MOST_INDEX_BYTES:
+        if size > MAX_INDEX_BYTES:
             raise TooLarge("FILE_TOO_LARGE", "The archive's list of files is too long.")
         return self._file.read(size)

@@ -19,7 +19,7 @@ from causecast_models.tables.delimited import read_delimited
 from causecast_models.tables.json_lines import JSON_START, read_json
 from causecast_models.tables.limits import MAX_HEADER_BYTES, Limits, as_buffer, size_of
 from causecast_models.tables.spelling import CELLS, Spelling
-from causecast_models.tables.text import UNICODE, open_text
+from causecast_models.tables.text import UNICODE, check_encoding, open_text
 from causecast_models.tables.workbook import read_sheet
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -49,6 +49,7 @@ def read_batches(
     options `decimal`, `date_order` and `date_format`.
     """
     stated = Spelling(**spelling)
+    check_encoding(encoding)
     with refusing_damage(), ExitStack() as cleanup:
         reader = _Reader(encoding, stated.decimal, limits, cleanup)
         batches, delimiter, form = reader.read(file, sheet)

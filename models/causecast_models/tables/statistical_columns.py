@@ -9,31 +9,56 @@ import json
 import re
 import resource
 import sys
-from datetime import date, timedelta
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyreadstat
 
 CELLS_PER_BATCH = 8_000_000
 """Each cell is a Python object for a moment, so this is about 400 MB."""
-STATA_PERIODS = {"tw": 52, "tm": 12, "tq": 4, "th": 2}
-"""How many make a year. Stata counts them from 1960, and pyreadstat leaves them as numbers."""
+STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
+SAS_MOMENTS = (
+    r"(DATETIME|DATEAMPM|MDYAMPM|NLDATM[A-Z]*|EURDFDT|DT(DATE|MONYY|WKDATX|YEAR|YYQC)"
+    r"|([BE]|IS)8601D[TNZX])[\d.]*$"
+)
+SAS_DAYS = (
+    r"((DDMMYY|MMDDYY|YYMMDD|YYMM|MMYY|YYQR?)[BCDNPS]?|DATE|MONYY|YYMON|JULIAN|YEAR|WEEK[UVW]"
+    r"|W(EEK|ORD)DAT[EX]|NLDATE[A-Z]*|EURDF(DD|DE|MY|WDX|WKX)|([BE]|IS)8601DA)[\d.]*$"
+)
+FAMILIES = {
+    "dta": [("%t[cC]", "1960", "ms", "s"), ("%t?d", "1960", "D", "D")],
+    "sav": [
+        ("DATETIME|YMDHMS", "1582-10-14", "s", "s"),
+        ("[AEJS]?DATE|MOYR|QYR|WKYR", "1582-10-14", "s", "D"),
+    ],
+    "sas7bdat": [(SAS_MOMENTS, "1960", "s", "s"), (SAS_DAYS, "1960", "D", "D")],
+}
+"""How a display format begins, the epoch and unit of its numbers, and the unit that it shows.
+pyreadstat converts only a few formats, by their exact spelling, so its conversion is not used."""
+TIME_OF_DAY = r"(D?TIME|HHMM|TOD|([BE]|IS)8601TM)(AMPM)?[\d.]*$|%t[cC][Hh][Hh][^CYyNnDd]*$"
 
 
-def period_start(number: float, per_year: int) -> date:
-    years, period = divmod(int(number), per_year)
-    if per_year == 52:
-        return date(1960 + years, 1, 1) + timedelta(weeks=period)
-    return date(1960 + years, 1 + period * 12 // per_year, 1)
-
-
-def to_array(cells: list[Any], name: str, meta: Any) -> pa.Array:
-    display = re.match(r"%-?(t[wmqh])", meta.original_variable_types.get(name) or "")
-    if display and meta.readstat_variable_types[name] != "string":
-        per_year = STATA_PERIODS[display[1]]
-        cells = [None if c is None or c != c else period_start(c, per_year) for c in cells]
-    return pa.array(cells, from_pandas=True)
+def to_array(cells: list[Any], display: str, kind: str) -> pa.Array:
+    values = pa.array(cells, from_pandas=True)
+    if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return values
+    display, gaps = display.replace("%-", "%"), np.asarray(values.is_null())
+    numbers = np.asarray(values.fill_null(0), np.float64)
+    if re.match(TIME_OF_DAY, display):
+        seconds = numbers / (1000 if kind == "dta" else 1)
+        return pa.array((seconds.round() % 86_400).astype(np.int32), pa.time32("s"), mask=gaps)
+    if display.startswith("%tw"):  # Every year has 52 weeks.
+        years, weeks = np.divmod(numbers.astype(np.int64), 52)
+        return pa.array((np.datetime64("1960") + years).astype("M8[D]") + 7 * weeks, mask=gaps)
+    if months := STATA_MONTHS.get(display[:3]):
+        starts = np.datetime64("1960-01") + months * numbers.astype(np.int64)
+        return pa.array(starts.astype("M8[D]"), mask=gaps)
+    for pattern, epoch, unit, shown in FAMILIES.get(kind, FAMILIES["sas7bdat"]):
+        if re.match(pattern, display):
+            times = np.datetime64(epoch) + np.floor(numbers).astype(f"m8[{unit}]")
+            return pa.array(times.astype(f"M8[{shown}]"), mask=gaps)
+    return values
 
 
 def to_field(name: str, kind: pa.DataType, meta: Any) -> pa.Field:
@@ -44,7 +69,7 @@ def to_field(name: str, kind: pa.DataType, meta: Any) -> pa.Field:
 
 
 def main(
-    kind: str, encoding: str, most_rows: int, most_columns: int, most_bytes: int, memory: int
+    kind: str, encoding: str, max_rows: int, max_columns: int, max_bytes: int, memory: int
 ) -> None:
     """It stops just past a limit, for the caller to refuse what was written."""
     with contextlib.suppress(ValueError, OSError):
@@ -56,14 +81,14 @@ def main(
         return reader(sys.stdin.buffer, encoding=encoding or None, output_format="dict", **options)
 
     _, meta = read(metadataonly=True)
-    names = meta.column_names
-    step = CELLS_PER_BATCH // len(names) if len(names) <= most_columns else 1
+    names, displays = meta.column_names, meta.original_variable_types
+    step = CELLS_PER_BATCH // len(names) if len(names) <= max_columns else 1
     parts, rows, size = [], 0, 0
-    while rows <= most_rows and size <= most_bytes:
-        columns, _ = read(row_offset=rows, row_limit=step)
-        parts.append(pa.table({name: to_array(columns[name], name, meta) for name in names}))
+    while rows <= max_rows and size <= max_bytes:
+        columns, _ = read(row_offset=rows, row_limit=step, disable_datetime_conversion=True)
+        parts.append(pa.table({n: to_array(columns[n], displays[n] or "", kind) for n in names}))
         rows, size = rows + len(parts[-1]), size + parts[-1].nbytes
-        if len(parts[-1]) < step or len(names) > most_columns:
+        if len(parts[-1]) < step or len(names) > max_columns:
             break
     # A column that is all missing in one part has no type there.
     table = pa.concat_tables(parts, promote_options="permissive")

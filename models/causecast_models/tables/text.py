@@ -16,14 +16,21 @@ _BETWEEN_WORDS = re.compile(
 """The ASCII between two accented words. A byte just after a high one may be half a character."""
 
 
+def check_encoding(name: str) -> None:
+    try:
+        b"\n".decode(name or "utf-8", "ignore")
+    except (LookupError, ValueError):
+        raise invalid_option(
+            "encoding", f"is a code page such as 'cp1251' or 'mac_roman', not {quote(name)}"
+        ) from None
+
+
 def open_text(file: IO[bytes], encoding: str = "") -> io.TextIOWrapper:
     """Unicode, or else text in `encoding` or the likeliest code page, with "\\n" ending lines."""
     import chardet
 
     found = chardet.detect(_sample(file), include_encodings=UNICODE + WINDOWS, compat_names=False)
     detected = found["encoding"] or "utf-8"
-    if encoding and not chardet.registry.lookup_encoding(encoding):
-        raise invalid_option("encoding", f"is a code page such as 'cp1251', not {quote(encoding)}")
     is_unicode = found["encoding"] in UNICODE
     file.seek(0)
     return io.TextIOWrapper(file, detected if is_unicode else encoding or detected)
