@@ -7,13 +7,17 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, quote
-from causecast_models.tables.cells import distinct_text, whole_as_integers
-from causecast_models.tables.periods import full_years, period_unit, respell
-from causecast_models.tables.spelling import Spelling
+from causecast_models.tables.periods import (
+    ISO_DAY,
+    full_years,
+    infer_format,
+    last_moments,
+    period_unit,
+    respell,
+)
 from causecast_models.tables.zones import replace_abbreviations
 
 _SHORT_YEAR = re.compile(r"(\d\d?[./]\d\d?[./-]|\d\d?[- ][A-Za-z]{3,9}[- ])(\d\d)((?:[T ,].*)?)")
@@ -27,39 +31,13 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UTC = {"Z", "UTC", "GMT", "+00", "+0000", "+00:00"}
 
 
-def read_times(values: pa.ChunkedArray, column: str, spelling: Spelling, timezone: str) -> Times:
-    """A column without gaps as clock times in `timezone`."""
-    if pa.types.is_timestamp(values.type) and values.type.tz:
-        # Through pandas, as Arrow knows of no daylight saving after 2037.
-        zoned = values.to_pandas().dt.tz_convert(timezone) if timezone else values.to_pandas()
-        return cast(Times, zoned.dt.tz_localize(None).to_numpy().astype("datetime64[s]"))
-    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-        return np.asarray(values).astype("datetime64[s]")
-    if pa.types.is_temporal(values.type):  # A time of day, or a duration.
-        return np.full(len(values), "NaT", "datetime64[s]")
-    texts, indices = distinct_text(whole_as_integers(values))
-    texts = respell(texts, column, spelling.date_format) or texts
-    times = parse_dates(texts, column=column, date_order=spelling.date_order, timezone=timezone)
-    return cast(Times, times[np.asarray(indices)])
-
-
-def as_written(values: pa.ChunkedArray, column: str, spelling: Spelling) -> pa.Array:
-    """The distinct dates as text, with periods and bare numbers in ISO 8601."""
-    texts, _ = distinct_text(whole_as_integers(values).drop_null())
-    return pa.array(respell(texts, column, spelling.date_format) or texts, pa.large_string())
-
-
-def parse_dates(values: list[str], *, column: str, date_order: str, timezone: str) -> Times:
+def parse_dates(values: list[str], column: str, date_order: str, timezone: str) -> Times:
     """Clock times in `timezone`; NaT stands for a value that is no date.
 
     A value without an offset is taken to be in that zone already.
     """
-    # dateutil would read GMT-0500 as POSIX does, five hours east.
-    values = [
-        re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", v)).strip() for v in values
-    ]
-    values = _with_centuries(replace_abbreviations(values, column, timezone))
-    text = pd.Series(_year_first(values, column, date_order), dtype="str")
+    values = _with_centuries(replace_abbreviations(list(map(_plain, values)), column, timezone))
+    text = pd.Series(_year_first(values, date_order), dtype="str")
     offsets = text.str.extract(_OFFSET, expand=False)
     if not timezone and (foreign := text[offsets.notna() & ~offsets.isin(_UTC)]).size:
         raise InvalidInput(
@@ -78,6 +56,11 @@ def parse_dates(values: list[str], *, column: str, date_order: str, timezone: st
     return cast(Times, clock.to_numpy().astype("datetime64[s]"))
 
 
+def _plain(value: str) -> str:
+    # dateutil would read GMT-0500 as POSIX does, five hours east.
+    return re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", value)).strip()
+
+
 def _with_centuries(values: list[str]) -> list[str]:
     matches = [_SHORT_YEAR.fullmatch(value) for value in values]
     years = iter(full_years([int(match[2]) for match in matches if match]))
@@ -87,16 +70,15 @@ def _with_centuries(values: list[str]) -> list[str]:
     ]
 
 
-def _year_first(values: list[str], column: str, date_order: str) -> list[str | None]:
+def _year_first(values: list[str], date_order: str) -> list[str | None]:
     """Rewrite `31/01/2024` as `2024-01-31`, and blank what is not a whole date."""
     matches = [_YEAR_LAST.fullmatch(value) for value in values]
-    day_first = (date_order or _infer_order([m for m in matches if m], column)) == "dmy"
     rewritten: list[str | None] = []
     for value, match in zip(values, matches, strict=True):
         text = value
         if match:
             first, second, year, rest = match.groups()
-            day, month = (first, second) if day_first else (second, first)
+            day, month = (first, second) if date_order == "dmy" else (second, first)
             text = f"{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
         rewritten.append(text if _is_whole_date(text) else None)
     return rewritten
@@ -120,38 +102,44 @@ def _is_whole_date(value: str) -> bool:
     return bool(_MONTH_NAMED.fullmatch(value))
 
 
-def _infer_order(matches: list[re.Match[str]], column: str) -> str:
+def infer_order(values: list[str], column: str, recalled: str = "") -> str:
+    """`dmy` or `mdy`, as the values show or else as `recalled`. Empty if it makes no difference."""
+    matches = [m for value in values if (m := _YEAR_LAST.fullmatch(_plain(value)))]
     day_first = any(int(match[1]) > 12 for match in matches)
     month_first = any(int(match[2]) > 12 for match in matches)
     ambiguous = [match[0] for match in matches if int(match[1]) != int(match[2])]
-    if day_first == month_first and ambiguous:
+    if day_first != month_first:
+        return "dmy" if day_first else "mdy"
+    if ambiguous and not recalled:
         raise InvalidInput(
             "AMBIGUOUS_DATE",
             f"In {quote(column)}, {quote(ambiguous[0])} could be day first or month first. Write "
             "dates as YYYY-MM-DD, or give the option date_order 'dmy' or 'mdy'.",
             field="date_order",
         )
-    return "dmy" if day_first else "mdy"
+    return recalled
 
 
 def parse_date(
-    value: str, *, option: str, timezone: str = "UTC", periods: bool = False
+    value: str, *, option: str, timezone: str = "UTC", date_format: str = "", days: int = 1
 ) -> np.datetime64:
-    """One date given as an option. With `periods`, `2020Q1` and the like give their first day."""
+    """One date given as an option, perhaps in the `date_format` of the table that it is about.
+
+    A period such as `2020Q1` gives its first day, unless it is clearly longer than `days`.
+    """
     # The usual spelling skips the full reader, which takes longer than a whole what-if.
-    if re.fullmatch(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", value):
+    if ISO_DAY.fullmatch(text := value.strip()):
         with suppress(ValueError):
-            return np.datetime64(value, "s")
-    if (
-        periods
-        and period_unit(value.strip())
-        and not re.fullmatch(r"(?i)[a-z]+\W*\d\d", value.strip())
-    ):
-        value = "".join(respell([value.strip()], option, "") or []) or value
-    times = [
-        parse_dates([value], column=option, date_order=order, timezone=timezone)[0]
-        for order in ("dmy", "mdy")
-    ]
+            return np.datetime64(text, "s")
+    is_plain_period = period_unit(text) and not re.fullmatch(r"(?i)[a-z]{3,}\W*\d\d", text)
+    if is_plain_period or (date_format and respell([text], date_format)[0]):
+        date_format = infer_format([text], option, date_format)
+        (text,) = respell([text], date_format)
+        day = np.array([text[:10]], "M8[D]")
+        if last_moments(day, date_format) - day > np.timedelta64(days + 3, "D"):
+            message = f"{option} is {quote(value)}, which spans several periods. Name one, as in"
+            raise InvalidInput("INVALID_DATE", f"{message} {text:.10}.", field=option)
+    times = [parse_dates([text], option, order, timezone)[0] for order in ("dmy", "mdy")]
     if len(readings := {time for time in times if not np.isnat(time)}) > 1:
         message = f"{option} is {quote(value)}, which could be day or month first. Use YYYY-MM-DD."
         raise InvalidInput("AMBIGUOUS_DATE", message, field=option)

@@ -71,7 +71,10 @@ def _summarise(table: Table, name: str, kind: str) -> tuple[int, str]:
         commonest = np.argsort(-np.bincount(labels.codes), kind="stable")
         return len(labels.names), listing((labels.names[code] for code in commonest), 4)
     if kind == "date":
-        times = np.unique(table.dates(name, timezone=table.timezone(name)))
+        from causecast_models.tables.date_column import DateColumn
+
+        column = DateColumn(table, name)
+        times = np.unique(column.times(column.timezone))
         first, last = (str(time).removesuffix("T00:00:00") for time in times[[0, -1]])
         return len(times), f"{first} to {last}"
     numbers = table.numbers(name)

@@ -1,160 +1,285 @@
-"""Weeks, months, quarters and years as text, and dates and times written as bare numbers.
+"""The formats in which a column writes its periods, and dates written as bare numbers.
 
-A period is read as its first day. One spelling must fit most of a column, so a stray `2024` among
+A period is read as its first day. One format must fit most of a column, so a stray `2024` among
 days is an error, not the first of January.
 """
 
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 
 import numpy as np
+from epiweeks import Week
 
+from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, quote
 
-YEARS_AHEAD = 10
+MAX_YEARS_AHEAD = 10
 """How far into the future a two-digit year may lie. A judgement, not tuned."""
 EXCEL_DAYS = (29_221, 58_440)
 UNIX_SECONDS = (315_532_800, 2_840_140_800)
 """1980 to 2059: where a bare number is taken for a spreadsheet's date, or a Unix time."""
+WEEK_SYSTEMS = ("week", "mmwr", "week52")
+"""ISO 8601's weeks, the CDC's, and Stata's, whose 52nd takes the year's spare days."""
+NUMBER = re.compile(r"-?\d+([.,]\d+)?(e\+?\d+)?", re.I)
+ISO_DAY = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[012])", r"(?:[012]\d|3[01])"
+_MONTHS_IN = {"month": 1, "quarter": 3, "half": 6, "year": 12, "fiscal": 12}
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {key: n for n, name in enumerate(_NAMES.split(), 1) for key in (name, name[:3], name[:4])}
 _NAME = f"(?P<name>{'|'.join(_MONTHS)})"
-_PERIODS = {
-    "week": [r"(?P<year>\d{4})[-/ ]?W(?P<week>\d\d?)", r"W(?P<week>\d\d?)[-/ ](?P<year>\d{4})"],
-    "quarter": [
-        r"(?P<year>\d{4})[-/:_ ]?Q(?P<quarter>[1-4])",
-        r"Q(?P<quarter>[1-4])[-/ ]?(?P<year>\d{4})",
-    ],
+_YEAR, _SHORT, _PART = r"(?P<year>\d{4})", r"'?(?P<year>\d\d)", r"(?P<part>\d\d?)"
+_RECENT = r"(?P<year>(?:19|20)\d\d)"
+_NEXT = r"[-/\u2013](?P<next>\d\d|\d{4})"
+_FISCAL = [rf"FY ?'?(?P<year>\d\d|\d{{4}})(?:{_NEXT})?", rf"[a-z ]*{_YEAR}{_NEXT}"]
+_BARE = [rf"{_YEAR}[-/ ]{_PART}", rf"{_RECENT}(?P<part>\d\d)", rf"{_PART}[-/.]{_RECENT}"]
+"""A year and a number within it: a month, unless something says otherwise."""
+_COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[012])(?:[012]\d|3[01])(\d\d){0,3}")
+_NUMBERED = re.compile(r"(?P<word>(?:[^\W\d]+[-_ .]*?)?)(?P<number>(?<![^\W\d])-\d+|\d+)")
+
+
+def _lettered(letter: str, *years: str) -> list[str]:
+    """Such as `2020Q1` and `Q1 2020`."""
+    part = f"(?:{letter}){_PART}"
+    return [p for y in years for p in (f"{y}[-/:_ ]?{part}", rf"{part}(?:[-/ ]|(?=\d{{4}}$)){y}")]
+
+
+_SPELLINGS = {
+    "day": [rf"{_YEAR}-?W(?P<part>\d\d)-?(?P<weekday>[1-7])"],
+    "week": _lettered("W|Wk ?|Week ?", _YEAR),
+    "quarter": _lettered("Q|Qtr ?|Quarter ?", _YEAR, _SHORT, *_FISCAL),
+    "half": _lettered("H", _YEAR, *_FISCAL),
     "month": [
-        r"(?P<year>\d{4})(?:[-/]|[- ]?M)(?P<month>\d\d?)",
-        r"(?P<month>\d\d?)[-/.](?P<year>\d{4})",
-        rf"(?P<year>{_YEAR})(?P<month>{_MONTH})(?:\.0)?",
-        rf"{_NAME}\.?[-/ ]?(?P<year>\d{{4}})",
-        rf"(?P<year>\d{{4}})[-/ ]{_NAME}",
-        rf"{_NAME}[-/ ]?'?(?P<short>\d\d)",
+        *_lettered("M", _YEAR),
+        *(rf"{_NAME}\.?[-/ ]?{year}" for year in (_YEAR, _SHORT)),
+        rf"{_YEAR}[-/ ]{_NAME}",
     ],
-    "year": [r"(?P<year>1[5-9]\d\d|2[01]\d\d)(?:\.0)?"],
-    "day": [r"(?P<year>\d{4})-?W(?P<week>\d\d)-?(?P<weekday>[1-7])"],
+    "year": [r"(?P<year>1[5-9]\d\d|2[01]\d\d)"],
+    "bare": _BARE,
+    "fiscal": _FISCAL,
 }
-_SPELLINGS = [(unit, re.compile(p, re.I)) for unit, group in _PERIODS.items() for p in group]
-_NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.I)
-_COMPACT = re.compile(rf"{_YEAR}{_MONTH}{_DAY}(\d\d){{0,3}}")
+_PATTERNS = {unit: [re.compile(p, re.I) for p in group] for unit, group in _SPELLINGS.items()}
 
 
 def period_unit(value: str) -> str:
-    """`day`, `week`, `month`, `quarter` or `year` if the text names a period, or else empty."""
-    return _match(value)[0]
+    """The key of `_SPELLINGS` under which the text names a period, or else empty."""
+    return next((unit for unit in _PATTERNS if _parts(value, unit)), "")
 
 
-def _match(value: str) -> tuple[str, dict[str, str]]:
-    for unit, pattern in _SPELLINGS:
-        if match := pattern.fullmatch(value):
-            return unit, {key: part for key, part in match.groupdict().items() if part}
-    return "", {}
+def last_moments(starts: Times, date_format: str) -> Times:
+    """The last second of each day, or of each period that is written in this format."""
+    if "%" in date_format and not re.search("%[djuwaAxcVUW]", date_format):
+        date_format = "month" if re.search("%[mbB]", date_format) else "year"
+    following = starts.astype("M8[D]") + (7 if _is_weekly(date_format) else 1)
+    if date_format in _MONTHS_IN:
+        following = starts.astype("M8[M]") + _MONTHS_IN[date_format]
+    return np.asarray(following.astype("M8[s]") - 1)
 
 
-def respell(values: list[str], column: str, date_format: str) -> list[str] | None:
-    """ISO 8601 text, empty for a value that does not fit. None if these are ordinary dates."""
-    if date_format:
-        return _by_format(values, date_format)
+def infer_format(values: list[str], column: str, recalled: str = "") -> str:
+    """The format of a column's distinct values, which is empty for ordinary dates.
+
+    `recalled` is that of an earlier table from the same source. It holds if these values fit it.
+    """
     sample = values[:: max(len(values) // 500, 1)]
-    numbers = [value for value in sample if _NUMBER.fullmatch(value)]
-    units = [unit for unit in map(period_unit, sample) if unit]
-    unit = max(sorted(set(units)), key=units.count, default="")
-    if 2 * units.count(unit) > len(sample) and not _are_week_codes(values):
-        return _period_starts(values, unit, column)
-    if 2 * len(numbers) <= len(sample) or _most(lambda v: len(v) == 8, numbers):
-        return None
-    is_compact = _most(_COMPACT.fullmatch, numbers)
-    if is_compact and _most(lambda value: len(value) > 10, numbers):
-        return [f"{value[:8]}T{value[8:]}" if value.isdigit() else "" for value in values]
-    if _most(lambda value: EXCEL_DAYS[0] <= _number(value) <= EXCEL_DAYS[1], numbers):
-        return _each(lambda value: _from_excel(value, *EXCEL_DAYS), values)
-    in_range = _most(lambda value: UNIX_SECONDS[0] <= _seconds(value) <= UNIX_SECONDS[1], numbers)
-    if in_range and not all(map(_COMPACT.fullmatch, numbers)):
-        return _each(lambda value: _from_unix(value, *UNIX_SECONDS), values)
-    raise _ambiguous(column, numbers[0], "'excel', 'unix', or a pattern such as '%y%m%d' or '%G%V'")
+    if _most(ISO_DAY.fullmatch, sample) or not values:
+        return ""
+    fits = recalled and _most(bool, respell(sample, recalled))
+    if fits and not (_is_weekly(recalled) and _are_months(values)):
+        return recalled
+    if all(_parts(value, "fiscal") for value in sample) and (
+        len(values) > 1 or not _most(bool, respell(values, "month"))
+    ):
+        return "fiscal"
+    units = list(map(period_unit, sample))
+    unit = max(sorted(set(units)), key=units.count)
+    if not unit or 2 * units.count(unit) <= len(sample):
+        return _format_of_numbers(sample, column)
+    if unit == "bare":
+        return _format_of_bare(values, column)
+    if unit == "month":
+        _refuse_days_without_years(values, column)
+    return _week_system(values, column, WEEK_SYSTEMS[:2]) if unit == "week" else unit
+
+
+def respell(values: list[str], date_format: str) -> list[str]:
+    """As ISO 8601 text or, for the format `number`, as digits. Empty where a value does not fit."""
+    if date_format in _READERS:
+        return _each(_READERS[date_format], values)
+    if "%" in date_format:
+        texts = _each(partial(_by_pattern, date_format), values)
+        if "%y" not in date_format:
+            return texts
+        years = iter(full_years([int(text[2:4]) for text in texts if text]))
+        return [text and f"{next(years)}{text[4:]}" for text in texts]
+    if date_format == "number":
+        return [m["number"] if (m := _NUMBERED.fullmatch(value)) else "" for value in values]
+    if not date_format:
+        return values
+    unit = "week" if date_format in WEEK_SYSTEMS else date_format
+    has_parts = unit not in ("year", "fiscal", "day")
+    found = {v: _parts(v, unit) or (_parts(v, "bare") if has_parts else {}) for v in values}
+    short = [parts for parts in found.values() if len(parts.get("year", "")) == 2]
+    for parts, year in zip(short, full_years([int(p["year"]) for p in short]), strict=True):
+        parts["year"] = str(year)
+    return _each(lambda value: _start(found[value], date_format), values)
 
 
 def full_years(short: Sequence[int]) -> list[int]:
     """Two-digit years in the century that keeps them closest together, and not far ahead."""
     now, distinct = datetime.now(UTC).year, np.unique(short)
     latest = min(
-        range(now + YEARS_AHEAD, now - 1, -1),
+        range(now + MAX_YEARS_AHEAD, now - 1, -1),
         key=lambda last: int(np.ptp((last - distinct) % 100)) if len(distinct) else 0,
     )
     return [latest - (latest - year) % 100 for year in short]
 
 
-def _are_week_codes(values: list[str]) -> bool:
-    """202305 is not May if 202313 is in the same column."""
-    return any(re.fullmatch(rf"{_YEAR}(1[3-9]|[2-5]\d)", value) for value in values)
+def ambiguous(column: str, value: str, choices: str) -> InvalidInput:
+    return InvalidInput(
+        "AMBIGUOUS_DATE",
+        f"In {quote(column)}, {quote(value)} could be read as a date in several ways. Write dates "
+        f"as YYYY-MM-DD, or give the option date_format: {choices}.",
+        field="date_format",
+    )
 
 
-def _period_starts(values: list[str], unit: str, column: str) -> list[str]:
-    found = zip(values, map(_match, values), strict=True)
-    matches = {value: parts for value, (its_unit, parts) in found if its_unit == unit}
-    short = {value: parts for value, parts in matches.items() if "short" in parts}
-    if short:
-        years = np.array(full_years([int(parts["short"]) for parts in short.values()]))
+def _parts(value: str, unit: str) -> dict[str, str]:
+    for pattern in _PATTERNS[unit]:
+        if match := pattern.fullmatch(value):
+            parts = {key: part for key, part in match.groupdict().items() if part}
+            if "next" not in parts or (int(parts["next"]) - int(parts["year"])) % 100 == 1:
+                return parts
+    return {}
+
+
+def _start(parts: dict[str, str], date_format: str) -> date:
+    """A fiscal year's real start is not written, so it is read as the calendar year it names."""
+    year = int(parts["year"])
+    part = _MONTHS[parts["name"].lower()] if "name" in parts else int(parts.get("part", 1))
+    if date_format == "mmwr":
+        return Week(year, part).startdate()
+    if date_format == "week52" and 1 <= part <= 52:
+        return date(year, 1, 1) + timedelta(weeks=part - 1)
+    if date_format in ("week", "day"):
+        return date.fromisocalendar(year, part, int(parts.get("weekday", 1)))
+    return date(year, (part - 1) * _MONTHS_IN.get(date_format, 1) + 1, 1)
+
+
+def _bare_numbers(values: list[str]) -> np.ndarray:
+    """[value, 2]: the year and the number within it, of those that are written so."""
+    found = filter(None, (_parts(value, "bare") for value in values))
+    return np.array([(int(parts["year"]), int(parts["part"])) for parts in found]).reshape(-1, 2)
+
+
+def _are_months(values: list[str]) -> bool:
+    """They run from a 12th part into the next year, and never have a 13th."""
+    years, parts = _bare_numbers(values).T
+    return bool(parts.max(initial=0) == 12 and years[parts == 12].min() < years.max())
+
+
+def _format_of_bare(values: list[str], column: str) -> str:
+    """The column's name decides what 202305 is or, failing that, the largest part."""
+    parts = _bare_numbers(values)[:, 1]
+    if re.search("(?i)week|wk|mmwr", column) or (np.sum(parts > 13) > 1 and parts.max() <= 53):
+        return _week_system(values, column, WEEK_SYSTEMS)
+    if re.search("(?i)quarter|qtr", column) and parts.max() <= 4:
+        return "quarter"
+    if parts.max() > 12 and NUMBER.fullmatch(values[0]) and "month" not in column.lower():
+        raise ambiguous(column, values[0], "'week', 'mmwr', or a pattern such as '%y%m%d'")
+    return "month"
+
+
+def _week_system(values: list[str], column: str, systems: Sequence[str]) -> str:
+    """The first system in which every week exists. Where the letter W does not suggest ISO weeks,
+    one in which no week is skipped comes first."""
+    if re.search("(?i)mmwr|epi", column):
+        return "mmwr"
+    starts = {system: respell(values, system) for system in systems}
+    valid = [system for system in systems if all(starts[system])]
+    for system in valid if "week52" in systems else ():
+        if (np.diff(np.unique(np.array(starts[system], "M8[D]"))).astype(int) < 14).all():
+            return system
+    return valid[0] if valid else "week"
+
+
+def _refuse_days_without_years(values: list[str], column: str) -> None:
+    """Jan-23 may be a day with no year. It is a month if that leaves no more gaps."""
+    found = {value: _parts(value, "month") for value in values}
+    if short := {value: p for value, p in found.items() if len(p.get("year", "")) == 2}:
+        days = np.array([int(parts["year"]) for parts in short.values()])
         months = np.array([_MONTHS[parts["name"].lower()] for parts in short.values()])
-        # Jan-23 may be a day with no year. It is a month if that leaves no more gaps.
-        days = years % 100
+        years = np.array(full_years(days.tolist()))
         is_closer = np.ptp(30.5 * months + days) < np.ptp(12 * years + months)
         if is_closer and days.min() >= 1 and days.max() <= 31:
-            raise _ambiguous(column, next(iter(short)), "such as '%b-%y', if it holds a year")
-        for parts, year in zip(short.values(), years, strict=True):
-            parts["year"] = str(year)
-    return _each(lambda value: _start(matches.get(value, {"year": "0"})), values)
+            raise ambiguous(column, next(iter(short)), "such as '%b-%y', if it holds a year")
 
 
-def _start(parts: dict[str, str]) -> date:
-    year = int(parts["year"])
-    if "week" in parts:
-        return date.fromisocalendar(year, int(parts["week"]), int(parts.get("weekday", 1)))
-    if "name" in parts:
-        return date(year, _MONTHS[parts["name"].lower()], 1)
-    return date(year, int(parts.get("month", 3 * int(parts.get("quarter", 1)) - 2)), 1)
+def _format_of_numbers(values: list[str], column: str) -> str:
+    numbers = [value for value in values if NUMBER.fullmatch(value)]
+    if 2 * len(numbers) <= len(values):
+        words = {match and match["word"] for match in map(_NUMBERED.fullmatch, values)}
+        return "number" if len(words) == 1 and None not in words else ""
+    is_compact = _most(_COMPACT.fullmatch, numbers)
+    if is_compact and not _most(lambda value: len(value) == 10, numbers):
+        return "compact" if _most(lambda value: len(value) > 10, numbers) else ""
+    if all(re.fullmatch(r"\d{1,4}(19|20)\d\d", value) for value in numbers):
+        patterns = {6: ["%m%Y"], 7: ["%d%m%Y", "%m%d%Y"], 8: ["%d%m%Y", "%m%d%Y"]}
+        fitting = [p for p in patterns.get(max(map(len, numbers)), ()) if all(respell(numbers, p))]
+        if len(fitting) > 1:
+            raise ambiguous(column, numbers[0], "'%d%m%Y' or '%m%d%Y'")
+        if fitting:
+            return fitting[0]
+    for guess in ("likely excel", "likely unix"):
+        if _most(bool, respell(numbers, guess)) and not all(map(_COMPACT.fullmatch, numbers)):
+            return guess
+    return "" if _most(lambda value: len(value) == 8, numbers) else "number"
 
 
-def _by_format(values: list[str], date_format: str) -> list[str]:
-    if date_format in ("excel", "unix"):
-        return _each(_from_excel if date_format == "excel" else _from_unix, values)
-    # strptime ignores a week that has no weekday.
-    has_weekday = re.search("%[uwaAd]", date_format) or not re.search("%[VUW]", date_format)
-    weekday, pattern = ("", "") if has_weekday else (" 7" if "%U" in date_format else " 1", " %u")
-    texts = _each(lambda value: datetime.strptime(value + weekday, date_format + pattern), values)
-    if "%y" not in date_format:
-        return texts
-    years = iter(full_years([int(text[2:4]) for text in texts if text]))
-    return [text and f"{next(years)}{text[4:]}" for text in texts]
+def _is_weekly(date_format: str) -> bool:
+    names_week = re.search("%[VUW]", date_format) and not re.search("%[uwaAd]", date_format)
+    return bool(names_week) or date_format in WEEK_SYSTEMS
+
+
+def _by_pattern(pattern: str, value: str) -> date:
+    if value.isdigit() and re.fullmatch("%[dmy](%[dmyYHM])+", pattern):
+        value = value.zfill(len(date(2000, 1, 1).strftime(pattern)))  # A leading 0 may be lost.
+    if not _is_weekly(pattern):
+        moment = datetime.strptime(value, pattern)
+        return moment if re.search("%[HIMSXc]", pattern) else moment.date()
+    # strptime needs a weekday, and rolls a week that the year lacks over into the next year.
+    start = datetime.strptime(f"{value} {7 if '%U' in pattern else 1}", f"{pattern} %u")
+    named = datetime.strptime(value, re.sub("%[VUW]", "%M", pattern.replace("%G", "%Y"))).year
+    if (start.isocalendar().year if "%V" in pattern else start.year) > named:
+        raise ValueError(value)
+    return start.date()
 
 
 def _from_excel(value: str, least: float = 61, most: float = np.inf) -> date:
     """Days since 30 December 1899. Before day 61, Excel counts a 29 February that never was."""
-    if not least <= (days := _number(value)) <= most:
+    if not least <= (days := float(value.replace(",", "."))) <= most:
         raise ValueError(value)
     moment = datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))
     return moment.date() if days.is_integer() else moment
 
 
 def _from_unix(value: str, least: float = -np.inf, most: float = np.inf) -> date:
-    if not least <= (seconds := _seconds(value)) <= most:
+    """From seconds, or from milliseconds, microseconds or nanoseconds, told apart by their size."""
+    number = float(value.replace(",", "."))
+    seconds = next((n for n in (number, number / 1e3, number / 1e6) if abs(n) < 1e10), number / 1e9)
+    if not least <= seconds <= most:
         raise ValueError(value)
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds // 1)
 
 
-def _seconds(value: str) -> float:
-    """From seconds, or from milliseconds, microseconds or nanoseconds, told apart by their size."""
-    number = _number(value)
-    return next((n for n in (number, number / 1e3, number / 1e6) if abs(n) < 1e10), number / 1e9)
-
-
-def _number(value: str) -> float:
-    return float(value.replace(",", "."))
+_READERS: dict[str, Callable[[str], date]] = {
+    "excel": _from_excel,
+    "unix": _from_unix,
+    "likely excel": lambda value: _from_excel(value, *EXCEL_DAYS),
+    "likely unix": lambda value: _from_unix(value, *UNIX_SECONDS),
+    "compact": lambda value: datetime.fromisoformat(f"{value[:8]}T{value[8:]}"),
+}
 
 
 def _most(test: Callable[[str], object], values: list[str]) -> bool:
@@ -166,15 +291,6 @@ def _each(read: Callable[[str], date], values: list[str]) -> list[str]:
     for value in values:
         try:
             texts.append(read(value).isoformat())
-        except (ValueError, OverflowError, re.error):
+        except (KeyError, ValueError, OverflowError, re.error):
             texts.append("")
     return texts
-
-
-def _ambiguous(column: str, value: str, choices: str) -> InvalidInput:
-    return InvalidInput(
-        "AMBIGUOUS_DATE",
-        f"In {quote(column)}, {quote(value)} could be read as a date in several ways. Write dates "
-        f"as YYYY-MM-DD, or give the option date_format: {choices}.",
-        field="date_format",
-    )

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from causecast_models.errors import check_choice, invalid_option
+from causecast_models.errors import check_choice, invalid_option, listing
 
 CELLS = "cells"
+DATE_FORMATS = ("excel", "unix", "week", "mmwr", "week52", "month", "quarter", "fiscal", "number")
 UNTYPED = b"causecast.mixed"
 """Field metadata on a typed file's column of text that may stand for numbers."""
 VARIABLE_LABEL = b"causecast.label"
@@ -26,14 +27,15 @@ class Spelling:
     form: str = ""
     """What kind of file it was, in words."""
     date_format: str = ""
-    """`excel`, `unix` or a strptime pattern, if the user stated it."""
+    """One of `DATE_FORMATS` or a strptime pattern, if the user stated it."""
 
     def __post_init__(self) -> None:
         for option, allowed in (("decimal", (".", ",")), ("date_order", ("dmy", "mdy"))):
             if value := getattr(self, option):
                 check_choice(option, value, allowed)
-        if not re.fullmatch(r"|excel|unix|(?=.{,64}$).*%[YyG].*", self.date_format):
-            complaint = "is 'excel', 'unix' or a strptime pattern with a year, such as '%y%m%d'"
+        is_pattern = re.fullmatch(r"(?=.{,64}$).*%[YyG].*", self.date_format)
+        if not (is_pattern or self.date_format in ("", *DATE_FORMATS)):
+            complaint = f"is {listing(DATE_FORMATS, 9)} or a pattern with a year, such as '%y%m%d'"
             raise invalid_option("date_format", complaint)
 
     def metadata(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causecast_models.arrays import Bools, Floats, Ints, Times
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
 from causecast_models.tables import cells
@@ -37,7 +37,7 @@ class Table:
         """What was understood in a way that the user should hear about."""
         self.remembered: dict[tuple[str, type], Any] = {}
         """Columns that were read with `remember`, so that their text is parsed only once."""
-        self._spelling = Spelling.of(data)
+        self.spelling = Spelling.of(data)
         self._original_rows: Ints | None = None
 
     @classmethod
@@ -55,7 +55,7 @@ class Table:
 
     @property
     def form(self) -> str:
-        return self._spelling.form
+        return self.spelling.form
 
     def resolve(self, name: str, *, field: str = "") -> str:
         """The column's own spelling of `name`."""
@@ -79,14 +79,19 @@ class Table:
         rest._original_rows = np.flatnonzero(~rows) if earlier is None else earlier[~rows]
         return rest
 
+    def with_column(self, name: str, values: pa.ChunkedArray) -> "Table":
+        wider = Table(self.data.append_column(name, values), self.role)
+        wider.notes, wider._original_rows = self.notes, self._original_rows
+        return wider
+
     def missing(self, name: str) -> Bools:
-        return np.asarray(pc.is_null(self._values(name), nan_is_null=True))
+        return np.asarray(pc.is_null(self.values(name), nan_is_null=True))
 
     def is_categorical(self, name: str) -> bool:
         """Text is categorical, unless it comes from a text file and is mostly numbers."""
         if self.is_declared_categorical(name):
             return True
-        values = self._values(name)
+        values = self.values(name)
         return is_text(values) and (not self._is_untyped(name) or cells.is_mostly_words(values))
 
     def is_temporal(self, name: str) -> bool:
@@ -97,7 +102,7 @@ class Table:
         if labels := self.value_labels(name):
             return are_categories(values, labels)
         # In a text file, a dictionary is only a way to store the cells.
-        return pa.types.is_dictionary(values.type) and not self._spelling.delimiter
+        return pa.types.is_dictionary(values.type) and not self.spelling.delimiter
 
     def is_boolean(self, name: str) -> bool:
         return bool(pa.types.is_boolean(self.data[self.resolve(name)].type))
@@ -105,15 +110,18 @@ class Table:
     def spells_na(self, name: str) -> bool:
         """Whether a text file's column holds `NA`, which may be a gap or a name."""
         values = cells.decoded(self.data[self.resolve(name)])
-        return bool(self._spelling.delimiter) and pc.index(values, "NA").as_py() >= 0
+        return bool(self.spelling.delimiter) and pc.index(values, "NA").as_py() >= 0
 
-    def numbers(self, name: str, *, allow_missing: bool = False, remember: bool = False) -> Floats:
+    def numbers(
+        self, name: str, *, allow_missing: bool = False, remember: bool = False, decimal: str = ""
+    ) -> Floats:
+        """`decimal` is the mark of an earlier table, for a column that reads both ways."""
         if (known := self.remembered.get((name, float))) is not None:
             return np.array(known)
-        name, values = self.resolve(name), self._values(name)
+        name, values = self.resolve(name), self.values(name)
         if is_text(values):
-            infer = partial(infer_decimal, self.data, self._spelling.delimiter, name)
-            numbers = parse_numbers(values, infer, self._spelling.decimal)
+            infer = partial(infer_decimal, self.data, self.spelling.delimiter, name)
+            numbers = parse_numbers(values, lambda v: decimal or infer(v), self.spelling.decimal)
             is_bare = lacks_percent_sign(values) & (np.nan_to_num(numbers) != 0)
             complaint = "has no % sign, as others have. Write them all one way."
             self.refuse_rows(name, is_bare, "AMBIGUOUS_NUMBER", complaint)
@@ -154,7 +162,7 @@ class Table:
         if is_plain and (name, Labels) in self.remembered:
             known: Labels = self.remembered[name, Labels]
             return known
-        values = self._values(name, any_text=any_text)
+        values = self.values(name, any_text=any_text)
         if na_is_label and self.spells_na(name):
             values = pc.if_else(pc.equal(cells.decoded(self.data[name]), "NA"), "NA", values)
         if value_labels := self.value_labels(name):
@@ -196,7 +204,7 @@ class Table:
         """0 and 1, true and false, or yes and no. Labelled codes count as their labels if those
         say yes or no, and otherwise as numbers."""
         is_reversed = fold(self.value_labels(name).get(1, "")) in CONTROLS
-        if not (is_text(self._values(name)) or is_reversed):
+        if not (is_text(self.values(name)) or is_reversed):
             numbers = self.numbers(name)
             if np.all((numbers == 0) | (numbers == 1)):
                 return np.asarray(numbers == 1)
@@ -213,45 +221,12 @@ class Table:
 
     def identifiers(self, name: str) -> pa.ChunkedArray:
         """A column with a different value in every row."""
-        values = self._values(self.resolve(name, field="id_column"), any_text=True)
+        values = self.values(self.resolve(name, field="id_column"), any_text=True)
         self.refuse_missing(name, np.asarray(values.is_null()))
         if pc.count_distinct(values).as_py() < len(self):
             codes = np.asarray(values.combine_chunks().dictionary_encode().indices)
             self.refuse_rows(name, np.bincount(codes)[codes] > 1, "DUPLICATE_ID", "is not unique.")
         return values
-
-    def dates(self, name: str, *, timezone: str = "") -> Times:
-        """Clock times in `timezone`, to the second."""
-        from causecast_models.tables.dates import read_times
-
-        name, values = self.resolve(name), self._values(name)
-        self.refuse_missing(name, self.missing(name))
-        times = read_times(values, name, self._spelling, timezone)
-        complaint = "is not a date like 2024-01-31. Correct it, or give the option date_format."
-        if date_format := self._spelling.date_format:
-            complaint = f"does not fit the date_format {quote(date_format)}."
-        self.refuse_rows(name, np.isnat(times), "INVALID_DATE", complaint)
-        return times
-
-    def has_only_days(self, name: str) -> bool:
-        """Whether a column of dates is written with no time of day."""
-        if pa.types.is_temporal((values := self._values(name)).type):
-            return bool(pa.types.is_date(values.type))
-        return not pc.any(pc.match_substring_regex(self._as_written(name), r":|\dT\d")).as_py()
-
-    def timezone(self, name: str) -> str:
-        """The zone that a typed column of times carries, or UTC if its text says so throughout."""
-        if pa.types.is_temporal((values := self._values(name)).type):
-            return str(getattr(values.type, "tz", None) or "")
-        is_utc = pc.match_substring_regex(
-            self._as_written(name), r"[\dMm] ?(Z|UTC|GMT|\+00(:?00)?)$|^$"
-        )
-        return "UTC" if pc.all(is_utc).as_py() else ""
-
-    def _as_written(self, name: str) -> pa.Array:
-        from causecast_models.tables.dates import as_written
-
-        return as_written(self._values(name), self.resolve(name), self._spelling)
 
     def refuse_rows(self, name: str, bad: Bools, reason: str, complaint: str) -> None:
         """Raise if any row is `bad`, quoting the first. Rows count from 1, below the header."""
@@ -279,7 +254,8 @@ class Table:
                 field=name,
             )
 
-    def _values(self, name: str, *, any_text: bool = False) -> pa.ChunkedArray:
+    def values(self, name: str, *, any_text: bool = False) -> pa.ChunkedArray:
+        """The cells as plain numbers, text or dates, with each gap made null."""
         values = cells.decoded(self.data[self.resolve(name)])
         if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
             return values
@@ -297,7 +273,7 @@ class Table:
 
     def _is_untyped(self, name: str) -> bool:
         """Whether its text may stand for numbers: a file's cells, or a frame's mixed column."""
-        return bool(self._spelling.delimiter) or UNTYPED in self._marks(name)
+        return bool(self.spelling.delimiter) or UNTYPED in self._marks(name)
 
     def _marks(self, name: str) -> dict[bytes, bytes]:
         return self.data.schema.field(self.resolve(name)).metadata or {}

@@ -24,7 +24,7 @@ from causecast_models.tables import delimited, json_lines
 from causecast_models.tables.description import describe_columns
 from causecast_models.tables.limits import Limits
 from tests.harness import refused
-from tests.models.tables.test_reading import read, workbook
+from tests.models.tables.test_reading import dates, read, workbook
 
 CSV = b"place,n\nnorth,1\nsouth,2\n"
 TABLE = pa.table({"place": ["north", "south"], "n": [1, 2]})
@@ -129,6 +129,17 @@ def test_an_archive_of_several_tables_needs_a_name():
         read(zipped({"a": parquet(TABLE), "b": parquet(TABLE.drop("place"))}))
     with refused("UNREADABLE_FILE", "Delta"):
         read(zipped({"a.parquet": parquet(TABLE), "_delta_log/0.json": b"{}"}))
+    with refused("UNREADABLE_FILE", "Iceberg"):
+        read(zipped({"t/data/a.parquet": parquet(TABLE), "t/metadata/v1.metadata.json": b"{}"}))
+
+
+def test_only_documents_and_system_files_are_passed_over():
+    with refused("AMBIGUOUS_FILE", "licenses.csv"):
+        read(zipped({"licenses.csv": CSV, "codebook.csv": CSV}))
+    others = dict.fromkeys(
+        ["LICENSE", "README.txt", "Thumbs.db", "d/desktop.ini", "~$a.xlsx"], b"?"
+    )
+    assert read(zipped({"license.csv": b"x,y\n1,2\n"} | others)).names == ["x", "y"]
 
 
 def test_partitions_are_read_as_a_text_files_cells_are():
@@ -185,7 +196,7 @@ def test_unusual_types_are_read_or_named_and_never_stop_the_rest(write):
     for name in ("half", "money", "wide"):
         assert table.numbers(name).tolist() == [1.5, 2]
     assert texts(table, "key") == [str(key), ""]
-    assert table.dates("quarter")[1] == np.datetime64("2020-04-01")
+    assert dates(table, "quarter")[1] == np.datetime64("2020-04-01")
     described = {column.name: column for column in describe_columns(table)}
     assert "list<" in described["lists"].problem
     assert described["blob"].type == "unusable"
@@ -217,6 +228,8 @@ def test_a_named_code_page_settles_all_but_unicode():
         assert texts(table, "place") == ["Tromsø"]
     with refused("INVALID_OPTION", "rot13"):
         read(CSV, encoding="rot13")
+    with refused("INVALID_OPTION", "'mac_roman'"):
+        read(CSV, encoding="x-mac-roman")
 
 
 @pytest.mark.parametrize(("row", "size"), [(0, 150_000), (0, 6_000_000), (150, 2_400_000)])

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causecast_models.tables import Table, read_table
+from causecast_models.tables.date_column import DateColumn
 from causecast_models.tables.dates import parse_date, parse_dates
 from causecast_models.tables.description import describe_columns
 from causecast_models.tables.limits import Limits
@@ -48,6 +49,10 @@ def workbook(**sheets):
 
 def read(content, **options):
     return Table(read_table(content.encode() if isinstance(content, str) else content, **options))
+
+
+def dates(table, name, timezone=""):
+    return DateColumn(table, name).times(timezone)
 
 
 def column(*values, delimiter=";", **options):
@@ -102,7 +107,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert [places.names[code] for code in places.codes] == ["007", "NA", "007"]
     assert [kinds.names[code] for code in kinds.codes] == ["café", "tea", "tea"]
     assert table.numbers("amount").tolist() == [1234.5, 0.25, 12]
-    assert table.dates("day")[0] == np.datetime64("2024-01-31")
+    assert dates(table, "day")[0] == np.datetime64("2024-01-31")
     assert table.is_categorical("kind")
     assert not table.is_categorical("amount")
 
@@ -149,7 +154,7 @@ def test_a_saved_column_of_interval_categories_is_refused_with_a_reason():
     ],
 )
 def test_spellings_of_dates(values):
-    assert column(*values).dates("v").astype("M8[m]").astype(str).tolist() == [
+    assert dates(column(*values), "v").astype("M8[m]").astype(str).tolist() == [
         "2024-01-31T00:00",
         "2024-02-01T00:00",
     ]
@@ -157,15 +162,15 @@ def test_spellings_of_dates(values):
 
 def test_dates_that_read_both_ways_need_the_option():
     with refused("AMBIGUOUS_DATE", "03/04/2020", "date_order"):
-        column("03/04/2020", "05/04/2020").dates("v")
-    assert column("03/04/2020", date_order="dmy").dates("v")[0] == np.datetime64("2020-04-03")
-    assert column("03/04/2020", date_order="mdy").dates("v")[0] == np.datetime64("2020-03-04")
+        dates(column("03/04/2020", "05/04/2020"), "v")
+    assert dates(column("03/04/2020", date_order="dmy"), "v")[0] == np.datetime64("2020-04-03")
+    assert dates(column("03/04/2020", date_order="mdy"), "v")[0] == np.datetime64("2020-03-04")
 
 
 @pytest.mark.parametrize("value", ["2024-13-01", "2024-02-30", "March", "now", "45000", "2024"])
 def test_a_value_that_is_no_whole_date_is_named(value):
     with refused("INVALID_DATE", "row 2", value):
-        column("2024-01-01", value).dates("v")
+        dates(column("2024-01-01", value), "v")
 
 
 @given(st.from_regex(r"\A(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]([T ][0-2][0-9]:[0-6]0(:[056]0)?)?\Z"))
@@ -180,12 +185,12 @@ def test_a_date_as_an_option_reads_as_it_does_in_a_column(value):
 
 def test_offsets_move_to_the_stated_zone():
     times = column("2024-01-31T23:30:00-05:00", "2024-01-31 08:00")
-    assert times.dates("v", timezone="Africa/Lagos").astype("M8[m]").astype(str).tolist() == [
+    assert dates(times, "v", "Africa/Lagos").astype("M8[m]").astype(str).tolist() == [
         "2024-02-01T05:30",
         "2024-01-31T08:00",
     ]
     with refused("AMBIGUOUS_TIMEZONE", "timezone"):
-        times.dates("v")
+        dates(times, "v")
 
 
 @pytest.mark.parametrize(
@@ -198,9 +203,7 @@ def test_offsets_move_to_the_stated_zone():
     ],
 )
 def test_spellings_of_offsets(value):
-    assert column(value).dates("v", timezone="America/New_York")[0] == np.datetime64(
-        "2024-01-31T23"
-    )
+    assert dates(column(value), "v", "America/New_York")[0] == np.datetime64("2024-01-31T23")
 
 
 def test_long_codes_in_a_float_column_keep_their_digits():
@@ -277,7 +280,7 @@ def test_a_small_file_cannot_unpack_past_the_limit():
 
 def test_a_zoned_column_keeps_its_own_clock():
     times = pd.to_datetime(["2024-01-31"]).tz_localize("Asia/Tokyo")
-    assert Table(pa.table({"v": times})).dates("v")[0] == np.datetime64("2024-01-31")
+    assert dates(Table(pa.table({"v": times})), "v")[0] == np.datetime64("2024-01-31")
 
 
 def test_a_workbook_with_several_tables_needs_a_sheet():
@@ -332,7 +335,7 @@ def test_negatives_as_accounts_write_them():
 
 def test_json_keeps_offsets_gaps_and_the_line_of_a_fault():
     table = read('{"at": "2024-01-31T23:30:00-05:00"}\n{"at": "2024-02-01T12:00:00Z", "v": 1}\n')
-    assert table.dates("at", timezone="America/New_York")[0] == np.datetime64("2024-01-31T23:30")
+    assert dates(table, "at", "America/New_York")[0] == np.datetime64("2024-01-31T23:30")
     assert table.missing("v").tolist() == [True, False]
     with refused("UNREADABLE_FILE", "Line 2"):
         read('{"a": 1}\n{"a": \n')

@@ -10,7 +10,7 @@ import pytest
 from causecast_models.tables.limits import Limits
 from tests.harness import refused
 from tests.models.tables.test_formats import texts
-from tests.models.tables.test_reading import read
+from tests.models.tables.test_reading import dates, read
 
 FRAME = pd.DataFrame(
     {
@@ -73,7 +73,7 @@ def test_statas_dates_and_periods_are_dates():
     pd.DataFrame(dict.fromkeys(kinds, days)).to_stata(sink := io.BytesIO(), convert_dates=kinds)
     table = read(sink.getvalue())
     for kind in kinds:
-        assert (table.dates(kind) == days).all()
+        assert (dates(table, kind) == days).all()
 
 
 def test_a_transport_file_is_read_within_the_limits(tmp_path):
@@ -83,6 +83,28 @@ def test_a_transport_file_is_read_within_the_limits(tmp_path):
         read(content, limits=Limits(rows=3))
 
 
-def test_a_file_that_is_cut_short_is_refused(tmp_path):
-    with refused("UNREADABLE_FILE", "SPSS"):
-        read(written(tmp_path, "sav", FRAME)[:-30])
+@pytest.mark.parametrize(
+    ("kind", "display", "number", "expected"),
+    [
+        ("dta", "%tcCCYY-NN-DD_HH:MM:SS", 2_024_875_800_000, "2024-03-01T01:30"),
+        ("dta", "%-tdMon_dd,_CCYY", 23_436, "2024-03-01"),
+        ("dta", "%dD_m_Y", 23_436, "2024-03-01"),
+        ("dta", "%twCCYY_WW", 64 * 52 + 51, "2024-12-23"),
+        ("xport", "MONYY7.", 23_436, "2024-03-01"),
+        ("xport", "YYQ6.", 23_436, "2024-03-01"),
+        ("xport", "E8601DT19.", 2_024_875_800, "2024-03-01T01:30"),
+        *(("sav", name, 13_928_630_400, "2024-03-01") for name in ("MOYR8", "QYR8", "WKYR10")),
+        ("sav", "DATETIME20", 13_928_635_800, "2024-03-01T01:30"),
+    ],
+)
+def test_dates_are_read_by_their_formats_family(tmp_path, kind, display, number, expected):
+    frame = pd.DataFrame({"when": [float(number), None], "n": [1, 2]})
+    table = read(written(tmp_path, kind, frame, variable_format={"when": display}))
+    assert table.missing("when").tolist() == [False, True]
+    assert dates(table.without(table.missing("when")), "when")[0] == np.datetime64(expected)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("sav", "SPSS"), ("dta", "Stata"), ("xport", "SAS")])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, kind, name):
+    with refused("UNREADABLE_FILE", name, "cut short"):
+        read(written(tmp_path, kind, FRAME[["arm", "age"]])[:-30])

@@ -1,6 +1,5 @@
 """From a table with one row for each unit and period to a `Panel`."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -19,14 +18,10 @@ from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
 from causecast_models.tables.audit import audit_table
-from causecast_models.tables.periods import period_unit
+from causecast_models.tables.date_column import DateColumn, date_parts
 
 UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
-_NUMBERED_PERIOD = re.compile(r"(?P<year>\d{4})[- ]?[QWMH](?P<part>\d\d?)", re.IGNORECASE)
-_COUNTED_PERIOD = re.compile(r"(?P<word>[^\W\d]+[- .]*)(?P<number>\d+)")
-_TWO_YEARS = re.compile(r"\D*(?P<first>\d{4})[-/\u2013](?P<second>\d\d|\d{4})")
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
 def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) -> Panel:
@@ -72,19 +67,20 @@ def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) 
 
 def select_panel(table: Table, options: ImpactOptions) -> Selection:
     terms = [parse_term(text, table) for text in options.covariates]
+    times = date_parts(table, options.time) or [options.time]
     roles: dict[str, str] = {}
     for role in ("unit", "time", "treatment", "outcome"):
-        name = table.resolve(getattr(options, role), field=role)
+        name = table.resolve(times[0] if role == "time" else getattr(options, role), field=role)
         if roles.setdefault(name, role) != role:
             raise invalid_option(role, f"names {quote(name)}, which is already the {roles[name]}")
-    unit, time, treatment, outcome = roles
+    unit, _, treatment, outcome = roles
     covariates = tuple(dict.fromkeys(factor.column for term in terms for factor in term))
     for name in (treatment, outcome):
         if name in covariates:
             raise invalid_option("covariates", f"include {quote(name)}, which is the {roles[name]}")
     # Rows repeat a unit by design, and covariates are read only before treatment.
     settled = replace(options, cluster="", independent=True, baseline=covariates)
-    ids = [unit, time, *(table.resolve(one, field="cluster") for one in [options.cluster] if one)]
+    ids = [unit, *times, *(table.resolve(one, field="cluster") for one in [options.cluster] if one)]
     # A unit may be numbered 99, and a measurement of each unit has about as many values as units.
     settled = replace(settled, na_values={**dict.fromkeys(ids, ()), **options.na_values})
     sizes = {name: len(table.data[name].unique()) for name in (unit, *covariates) if covariates}
@@ -114,49 +110,17 @@ def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:
 
 
 def _periods(table: Table, name: str, notes: list[Note]) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's period, and the periods' labels: numbers, dates, or numbered labels."""
-    codes, distinct = _codes(table, name)
-    texts = list(map(str, distinct))
-    if (moments := _numbered(texts)) is None:
-        moments = np.empty(len(texts), "datetime64[s]")
-        moments[codes] = table.dates(name)
-        has_clock = (moments != moments.astype("datetime64[D]")).any()
-        texts = np.datetime_as_string(moments, "s" if has_clock else "D").tolist()
-    moments, firsts, ranks = np.unique(moments, return_index=True, return_inverse=True)
-    labels = tuple(texts[first] for first in firsts)
-
-    steps = np.diff(moments).astype(float)
-    if steps.size and steps.max() > UNEVEN_STEP * steps.min() and not _is_packed_date(labels):
+    """Each row's period, and the periods' labels in time order."""
+    codes, labels, moments = DateColumn(table, name).periods()
+    steps = np.diff(moments)
+    if steps.size and steps.max() > UNEVEN_STEP * steps.min():
         longest = int(steps.argmax())
         message = (
             f"The periods are unevenly spaced: nothing lies between {labels[longest]} and "
             f"{labels[longest + 1]}. Each period in the table counts as one step."
         )
         notes.append(Note("UNEVEN_PERIODS", message))
-    return ranks[codes], labels
-
-
-def _numbered(texts: list[str]) -> NDArray[Any] | None:
-    """The positions in time of labels like 7, 2024Q1, Week 7 or 2023/24. None for any others."""
-
-    def parts(pattern: re.Pattern[str]) -> NDArray[Any]:
-        matches = [pattern.fullmatch(text) for text in texts]
-        return np.array([one.groups() for one in matches if one] if all(matches) else []).T
-
-    if all(map(_NUMBER.fullmatch, texts)):
-        return np.array([float(text.replace(",", ".")) for text in texts])
-    if (found := parts(_NUMBERED_PERIOD).astype(int)).size:
-        return np.asarray(found[0] * found[1].max() + found[1])
-    if (found := parts(_TWO_YEARS).astype(int)).size and not any((found[0] + 1 - found[1]) % 100):
-        return np.asarray(found[0])
-    if (found := parts(_COUNTED_PERIOD)).size and len(set(found[0])) == 1:
-        return None if period_unit(texts[0]) else found[1].astype(float)  # Jan-99 is a date.
-    return None
-
-
-def _is_packed_date(labels: tuple[str, ...]) -> bool:
-    """Numbers such as 202412 and 20241231 leap at a year's end, though time does not."""
-    return all(re.fullmatch(r"(19|20)\d\d[01]\d(\d\d)?", label) for label in labels)
+    return codes, labels
 
 
 def _refuse_conflicts(table: Table, panel: Panel, cells: Ints) -> None:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.forecasting.data.counting import periods_consulted
 from causecast_models.forecasting.data.covariates import Covariates
-from causecast_models.forecasting.data.events import Events, read_events
+from causecast_models.forecasting.data.events import Events, dates_of, read_events
 from causecast_models.forecasting.data.extent import refuse_stray_batch
 from causecast_models.forecasting.data.layout import count_notes
 from causecast_models.forecasting.data.log import Change, EventLog
@@ -26,6 +27,7 @@ from causecast_models.forecasting.data.tally import Tally
 from causecast_models.notes import Note
 from causecast_models.tables import Table
 from causecast_models.tables.names import extend
+from causecast_models.tables.periods import last_moments
 
 
 class Applied(NamedTuple):
@@ -50,11 +52,9 @@ class Batch:
         """`places` are those that the model knows, which may include some with no events."""
         if all(isinstance(given, Sequence | None) and not given for given in vars(self).values()):
             raise InvalidInput("EMPTY_BATCH", "Send events, covariates, or word of a period.")
-        events = read_events(
-            self.events, log.columns, log.calendar.timezone, cumulative=log.cumulative
-        )
+        events = read_events(self.events, log.columns, log.calendar, cumulative=log.cumulative)
         if self.events is not None and events.times.size:
-            _check_times_of_day(self.events, log)
+            _refuse_longer_periods(self.events, events.times, log)
             self.events.notes += count_notes(self.events, log.columns)
         refuse_stray_batch(log, events.times, self.observed_until)
         after, added, notes, change = self.count(log, events, places)
@@ -85,16 +85,22 @@ class Batch:
         return Applied(log.changed(change), tally.events, tally.notes, change)
 
 
-def _check_times_of_day(events: Table, log: EventLog) -> None:
-    """A whole day's events would otherwise land in its first hour."""
-    date = log.columns.date
-    if log.calendar.unit == "h" and events.has(date) and events.has_only_days(date):
-        raise InvalidInput(
-            "INVALID_DATE",
-            f"The batch has only dates, and this log has periods of {quote(log.calendar)}. Give "
-            "each event its time, even if that is 00:00.",
-            field="events",
-        )
+def _refuse_longer_periods(table: Table, times: Times, log: EventLog) -> None:
+    """A whole day's events would otherwise land in its first hour, or a month's in one week."""
+    calendar, column = log.calendar, dates_of(table, log.columns, log.calendar.date_format)
+    ends = last_moments(times, column.date_format)
+    is_week_in_month = calendar.unit == "mo" and ends[0] - times[0] < np.timedelta64(7, "D")
+    if calendar.is_numbered or is_week_in_month or not column.has_only_days:
+        return
+    if calendar.unit == "h":
+        problem, advice = "has only dates", "Give each event its time, even if that is 00:00."
+    elif (overlaps := calendar.period_of(ends) != calendar.period_of(times)).any():
+        problem = f"has a period from {times[overlaps][0]!s:.10} to {ends[overlaps][0]!s:.10}"
+        advice = "Write each period as its first day, or give the option date_format."
+    else:
+        return
+    message = f"The batch {problem}, and this log has periods of {quote(calendar)}. {advice}"
+    raise InvalidInput("INVALID_DATE", message, field="events")
 
 
 def _new_period_notes(before: EventLog, log: EventLog) -> list[Note]:

@@ -13,6 +13,7 @@ from causecast_models.forecasting.data.events import EventColumns
 from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.tables import Table
+from causecast_models.tables.date_column import date_parts
 from causecast_models.tables.names import extend, locate, positions
 
 MAX_COVARIATES = 50
@@ -45,22 +46,20 @@ class Covariates:
         cls, table: Table, calendar: Calendar, keys: EventColumns, known_places: Sequence[str]
     ) -> "Covariates":
         """From a table keyed by date, location or both."""
-        date, location = (
-            next((table.resolve(name) for name in names if table.has(name)), None)
-            for names in ((keys.date, "date"), (keys.location, "location"))
-        )
-        names = [name for name in table.names if name not in (date, location)]
+        date = next((name for name in (keys.date, "date") if date_parts(table, name)), "")
+        location = next((table.resolve(n) for n in (keys.location, "location") if table.has(n)), "")
+        names = [name for name in table.names if name not in (*date_parts(table, date), location)]
         if not names or not (date or location):
             raise InvalidInput(
                 "UNKNOWN_COLUMN",
-                f"Covariates need a {quote(keys.date)} or {quote(keys.location)} column, and one "
-                f"of values. This table has {listing(table.names)}.",
+                f"Covariates need a {quote(keys.date)} or {quote(keys.location or 'location')} "
+                f"column, and one of values. This table has {listing(table.names)}.",
                 field="covariates",
             )
         places: tuple[str, ...] = ()
         times, where = np.full((2, len(table)), EVERY)
         if date:
-            times = table.dates(date, timezone=calendar.timezone).astype(np.int64)
+            times = calendar.read(table, date).astype(np.int64)
         if location:
             labels = table.labels(location, any_text=True)
             locate(labels.names, known_places, "location", field="covariates")

@@ -11,12 +11,14 @@ from causecast_models.arrays import Bools, Floats, Ints, Times
 from causecast_models.errors import listing
 from causecast_models.forecasting.data.grid import Grid, has_coordinates
 from causecast_models.forecasting.data.ids import NO_ID, read_ids
+from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.notes import Note
 from causecast_models.tables import Labels, Table
+from causecast_models.tables.date_column import DateColumn, date_parts
 from causecast_models.tables.names import fold
 from causecast_models.tables.periods import period_unit
 
-ONLY_TYPE = "event"
+ONLY_TYPE, ONLY_PLACE = "event", "all"
 MAX_COUNT = 10**9
 MAX_TOTAL = 10**13
 """Times the most periods that a log may have, it still fits in 64 bits."""
@@ -28,6 +30,7 @@ _SUMS = ("total", "grand total", "sum", "all")
 class EventColumns:
     """The names of the columns. With `count` empty, a column called `count` is used if present.
 
+    `date` may name several columns, as in `year,week`. A single series has an empty `location`.
     With a `grid`, coordinates give the place. The fields after it are settled at training.
     """
 
@@ -43,6 +46,8 @@ class EventColumns:
     """Without `id`, a column that looks like one. Its repeats are reported, and still count."""
     ignored: tuple[str, ...] = ()
     """The other columns of the training table."""
+    decimal: str = ""
+    """The training table's decimal mark, if it was stated or shown."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Events:
 
 
 def read_events(
-    table: Table | None, columns: EventColumns, timezone: str, *, cumulative: bool = False
+    table: Table | None, columns: EventColumns, calendar: Calendar, *, cumulative: bool = False
 ) -> Events:
     if table is None or len(table) == 0:
         nothing = np.zeros(0, np.int64)
@@ -74,13 +79,15 @@ def read_events(
     of_dates, of_places = date_columns(table, columns), place_columns(table, columns)
     of_types = [] if of_dates or of_places else type_columns(table, columns)
     if of_dates:
-        times = _headers(table, of_dates).dates("header", timezone=timezone)[None]
+        times = calendar.read(_headers(table, of_dates), "header")[None]
     else:
-        times = table.dates(columns.date, timezone=timezone)[:, None]
+        times = calendar.read(table, date_name(table, columns))[:, None]
     if of_places:
         places = _across(_headers(table, of_places).labels("header", any_text=True))
     elif columns.grid:
         places = _down(columns.grid.places(table))
+    elif not columns.location:
+        places = _across(Labels(np.zeros(1, np.int64), (ONLY_PLACE,)))
     else:
         places = _down(table.labels(columns.location, any_text=True))
     if not columns.types or (columns.event_type and table.has(columns.event_type)):
@@ -114,9 +121,21 @@ def read_events(
     return events if (counts == 0).any() else events[~blank]
 
 
+def date_name(table: Table, columns: EventColumns) -> str:
+    """A log whose dates come in parts also takes tables with a plain `date`."""
+    return "date" if table.has("date") and not date_parts(table, columns.date) else columns.date
+
+
+def dates_of(table: Table, columns: EventColumns, date_format: str = "") -> DateColumn:
+    """The events' dates, whether they are a column or the headers of a wide table."""
+    if names := date_columns(table, columns):
+        return DateColumn(_headers(table, names), "header", date_format)
+    return DateColumn(table, date_name(table, columns), date_format)
+
+
 def date_columns(table: Table, columns: EventColumns) -> list[str]:
     """The columns of a table that has a row for each place, and a column for each date."""
-    if table.has(columns.date):
+    if date_parts(table, date_name(table, columns)):
         return []
     return [name for name in table.names if _DAY.fullmatch(name) or period_unit(name)]
 
@@ -125,17 +144,14 @@ def place_columns(table: Table, columns: EventColumns) -> list[str]:
     """The columns of a table that has a row for each date, and a column for each place."""
     long = (columns.location, columns.count or "count", *columns.types)
     if (
-        not table.has(columns.date)
+        not (keys := date_parts(table, date_name(table, columns)))
+        or not columns.location
         or has_coordinates(table)
         or columns.grid
         or any(map(table.has, long))
     ):
         return []
-    keys = [
-        table.resolve(name)
-        for name in (columns.date, columns.event_type)
-        if name and table.has(name)
-    ]
+    keys += [table.resolve(name) for name in [columns.event_type] if name and table.has(name)]
     names = [name for name in table.names if name not in keys and fold(name) not in _SUMS]
     is_one_row_each = table.data.select(keys).to_pandas().duplicated().mean() < 0.5
     is_numeric = all(not table.is_categorical(n) or table.missing(n).all() for n in names)
@@ -174,7 +190,7 @@ def _counts(table: Table, names: list[str], columns: EventColumns, *, cumulative
     least, most = (0, MAX_TOTAL) if cumulative else (-MAX_COUNT, MAX_COUNT)
     found = []
     for name in names or [columns.count or "count"]:
-        found.append(counts := table.numbers(name, allow_missing=True))
+        found.append(counts := table.numbers(name, allow_missing=True, decimal=columns.decimal))
         table.refuse_rows(
             name,
             (counts < least) | (counts > most) | (counts % 1 > 0),

@@ -107,7 +107,7 @@ def check_size(log: EventLog, periods: int, places: int, types: int) -> None:
 
 
 def _resolution(calendar: Calendar, times: Times, fewest_months: int = 3) -> int:
-    if (times == calendar.start(calendar.period_of(times))).all():
+    if (times == calendar.first_moments(times)).all():
         return WHOLE_PERIOD
     # Monthly totals are as often dated on the month's last day, or its 15th, as on its first.
     if calendar.unit == "mo" and fewest_months <= len(np.unique(times)) == len(

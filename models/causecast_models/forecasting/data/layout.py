@@ -12,6 +12,7 @@ from causecast_models.forecasting.data.events import (
     EventColumns,
     Events,
     date_columns,
+    date_name,
     place_columns,
     type_columns,
 )
@@ -19,7 +20,10 @@ from causecast_models.forecasting.data.grid import LATITUDES, LONGITUDES
 from causecast_models.forecasting.data.ids import NO_ID, read_ids
 from causecast_models.notes import Note
 from causecast_models.tables import Table
+from causecast_models.tables.cells import is_text, sample
+from causecast_models.tables.date_column import date_parts, find_dates, with_clock
 from causecast_models.tables.names import absent, extend, fold
+from causecast_models.tables.numbers import decimal_mark
 
 MIN_RISES = 40
 MAX_FALLS = 0.05
@@ -27,8 +31,12 @@ MAX_FALLS = 0.05
 _ID = re.compile(r"(?i:(^|[\W_])(uu|gu|event|incident|record)?id($|[\W_])|eventid$)|[a-z]I[dD]$")
 
 
-def settle_columns(table: Table, columns: EventColumns, types: Sequence[str]) -> EventColumns:
+def settle_columns(
+    table: Table, columns: EventColumns, types: Sequence[str], *, is_hourly: bool = False
+) -> EventColumns:
     """`types` are those that the user named, the outcome first."""
+    if not date_columns(table, columns):
+        columns = replace(columns, date=_settle_date(table, columns.date, is_hourly=is_hourly))
     if columns.event_type == EventColumns.event_type and not table.has(columns.event_type):
         outcome, *others = extend(types[:1], types[1:]) or ("",)
         columns = replace(columns, types=(outcome,))
@@ -46,7 +54,13 @@ def settle_columns(table: Table, columns: EventColumns, types: Sequence[str]) ->
             )
     ids = [name for name in _unused(table, columns) if _ID.search(name) and not columns.id]
     likely_id = next((name for name in ids if _names_events(table, name, columns)), "")
-    return replace(columns, likely_id=likely_id)
+    columns = replace(columns, likely_id=likely_id)
+    if _is_one_series(table, columns):
+        columns = replace(columns, location="")
+    counts = [*filter(table.has, [columns.count or "count"]), *type_columns(table, columns)]
+    texts = filter(is_text, map(table.values, counts))
+    shown = next(filter(None, (decimal_mark(sample(text)) for text in texts)), "")
+    return replace(columns, decimal=table.spelling.decimal or shown)
 
 
 def count_notes(table: Table, columns: EventColumns) -> list[Note]:
@@ -86,10 +100,35 @@ def refuse_running_totals(events: Events) -> None:
         )
 
 
+def _settle_date(table: Table, name: str, *, is_hourly: bool) -> str:
+    """Complete the name of the dates: `week` may need the year, and `date` the hour."""
+    found = find_dates(table)
+    if table.has(name) and found.endswith(f",{table.resolve(name)}"):
+        name = found
+    elif name == EventColumns.date and not table.has(name):
+        name = found or name
+    return with_clock(table, name) if is_hourly and date_parts(table, name) else name
+
+
+def _is_one_series(table: Table, columns: EventColumns) -> bool:
+    """It has no `location`, and no other column that could be the places under another name."""
+    if columns.location != EventColumns.location or table.has(columns.location) or columns.grid:
+        return False
+    dates = date_parts(table, columns.date)
+    if not dates or place_columns(table, columns):
+        return False
+    keys = [*dates, *map(table.resolve, filter(table.has, filter(None, [columns.event_type])))]
+    dates_repeat = table.data.select(keys).to_pandas().duplicated().any()
+    has_counts = table.has(columns.count or "count") or type_columns(table, columns)
+    varying = [name for name in _unused(table, columns) if len(table.data[name].unique()) > 1]
+    return not varying or bool(has_counts and not dates_repeat)
+
+
 def _unused(table: Table, columns: EventColumns) -> list[str]:
     if date_columns(table, columns) or place_columns(table, columns):
         return []
-    named = [columns.date, columns.location, columns.event_type, columns.count or "count"]
+    named = date_parts(table, date_name(table, columns))
+    named += [columns.location, columns.event_type, columns.count or "count"]
     named += [columns.id, columns.likely_id, *type_columns(table, columns), *LATITUDES, *LONGITUDES]
     named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
     used = {table.resolve(name) for name in named if name and table.has(name)}
@@ -105,10 +144,10 @@ def _is_of_one_type(table: Table, columns: EventColumns) -> bool:
 
 def _names_events(table: Table, name: str, columns: EventColumns) -> bool:
     """An event's id seldom appears on two dates, as a place's or a type's does."""
-    if not table.has(columns.date):
+    if not (dates := date_parts(table, columns.date)):
         return False
     ids = read_ids(table, name)
-    dated = (ids ^ read_ids(table, columns.date) * 31)[ids != NO_ID]
+    dated = (ids ^ read_ids(table, dates[-1]) * 31)[ids != NO_ID]
     return bool(dated.size) and len(np.unique(ids[ids != NO_ID])) >= 0.9 * len(np.unique(dated))
 
 

@@ -18,7 +18,7 @@ from causecast_models.forecasting.data.outages import find_outages
 from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.forecasting.data.regions import Regions
 from causecast_models.forecasting.data.spells import Spells
-from causecast_models.forecasting.data.upgrades import to_format_2
+from causecast_models.forecasting.data.upgrades import to_format_2, to_format_3
 from causecast_models.tables.names import positions
 
 MAX_PERIODS = 100_000
@@ -52,7 +52,7 @@ class Change:
 class EventLog:
     """It keeps what was sent, and works out the counts from that when they are first needed."""
 
-    UPGRADES = (to_format_2,)
+    UPGRADES = (to_format_2, to_format_3)
 
     calendar: Calendar
     columns: EventColumns

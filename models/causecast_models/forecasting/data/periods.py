@@ -1,13 +1,15 @@
 """Time cut into numbered periods, each labelled by its start."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import available_timezones
 
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints, Times
 from causecast_models.errors import InvalidInput, invalid_option, quote
+from causecast_models.tables import Table
+from causecast_models.tables.date_column import DateColumn
 from causecast_models.tables.dates import parse_date
 from causecast_models.tables.names import find
 
@@ -15,7 +17,14 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 HOUR, DAY, WEEK, YEAR = 3_600, 86_400, 604_800, 31_556_952
 _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK}
 _EPOCH_WEEKDAY = 3
-_MONTH = re.compile(r"\d{4}\W(\d{1,2}|[A-Za-z]+)|[A-Za-z]+\W+\d{4}")
+_UNITS = {
+    **dict.fromkeys(("h", "hour"), (1, "h")),
+    **dict.fromkeys(("d", "day"), (1, "d")),
+    **dict.fromkeys(("w", "week"), (1, "w")),
+    **dict.fromkeys(("mo", "month"), (1, "mo")),
+    **dict.fromkeys(("q", "quarter"), (3, "mo")),
+    **dict.fromkeys(("y", "year"), (12, "mo")),
+}
 
 
 @dataclass(frozen=True)
@@ -26,36 +35,103 @@ class Calendar:
     unit: str
     timezone: str = ""
     week_start: int = 0
+    month_start: int = 0
+    """The month, from 0, in which a period of several months begins."""
+    has_52_weeks: bool = False
+    """Weeks count from each 1 January, and the 52nd takes the spare days, as in Stata."""
+    date_format: str = ""
+    date_order: str = ""
+    """How the training table wrote its dates. With the format `number`, periods have no dates, and
+    are labelled by their numbers."""
 
     @classmethod
-    def choose(cls, times: Times, period: str, timezone: str, week_start: str) -> "Calendar":
+    def for_column(cls, column: DateColumn, period: str, timezone: str) -> "Calendar":
+        """One that can read the column. Numbered periods are days, unless its name says more."""
+        if column.date_format == "number" and not period:
+            period = "".join(re.findall("hour|week|month|quarter|year", column.name.lower())[:1])
+        return cls(
+            *parse_period(period or "1d"),
+            timezone or column.timezone,
+            date_format=column.date_format,
+            date_order=column.date_order,
+        )
+
+    def fitted(self, times: Times, period: str, week_start: str) -> "Calendar":
         """Fill in what the user left open from the spacing of the log's own times."""
-        days = np.unique(times.astype("datetime64[D]"))
+        if self.is_numbered:
+            return self
+        distinct = np.unique(times)
+        days, months = np.unique(distinct.astype("M8[D]")), np.unique(distinct.astype("M8[M]"))
         weekdays = (days.astype(int) + _EPOCH_WEEKDAY) % 7
-        weekly = len(days) > 1 and np.ptp(weekdays) == 0 and len(days) == len(np.unique(times))
-        if not period:
-            monthly = 2 < len(np.unique(times)) == len(np.unique(times.astype("datetime64[M]")))
-            period = "1w" if weekly else "1mo" if monthly else _daily(days)
+        is_dated = len(distinct) == len(days) > 1
+        weekly = is_dated and np.ptp(weekdays) == 0
+        in_52_weeks = self.date_format == "week52" or bool(
+            is_dated
+            and not weekly
+            and np.median(np.diff(days).astype(int)) == 7
+            and (Calendar(1, "w", has_52_weeks=True).first_moments(days) == days).all()
+        )
+        monthly = 2 < len(distinct) == len(months)
+        step = int(np.gcd.reduce([*np.diff(months).astype(int), 12])) if monthly else 0
+        period = period or (
+            "1w" if weekly or in_52_weeks else f"{step}mo" if step else _daily(days)
+        )
+        length, unit = parse_period(period)
         first_day = int(weekdays[0]) if weekly else 0
         if week_start:
             first_day = find(week_start, WEEKDAYS, "weekday", field="week_start")
-        return cls(*_parse_period(period), timezone, first_day)
+        # A quarter or a year is dated by its first day or its last.
+        begins = days + int(((days + 1).astype("M8[M]") == days + 1).all())
+        is_aligned = step and not step % length and (begins.astype("M8[M]") == begins).all()
+        return replace(
+            self,
+            length=length,
+            unit=unit,
+            week_start=first_day,
+            month_start=int(begins[0].astype("M8[M]").astype(int) % length) if is_aligned else 0,
+            has_52_weeks=in_52_weeks and unit == "w",
+        )
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.date_format == "number"
+
+    def column(self, table: Table, name: str) -> DateColumn:
+        """A later table's dates, to be read as the training table's were."""
+        return DateColumn(table, name, self.date_format, self.date_order)
+
+    def read(self, table: Table, name: str) -> Times:
+        column = self.column(table, name)
+        return self.start(column.numbers()) if self.is_numbered else column.times(self.timezone)
 
     def __str__(self) -> str:
         return f"{self.length}{self.unit}"
 
     def period_of(self, times: Times | np.datetime64) -> Ints:
         if self.unit == "mo":
-            return np.asarray(times, "datetime64[M]").astype(np.int64) // self.length
-        return (np.asarray(times, "datetime64[s]").astype(np.int64) - self._shift) // self._seconds
+            return (np.asarray(times, "M8[M]").astype(np.int64) - self.month_start) // self.length
+        if self.has_52_weeks:
+            years = np.asarray(times, "M8[Y]")
+            weeks = (np.asarray(times, "M8[D]") - years).astype(np.int64) // 7
+            return np.asarray((52 * years.astype(np.int64) + weeks.clip(max=51)) // self.length)
+        return (np.asarray(times, "M8[s]").astype(np.int64) - self._shift) // self._seconds
 
     def start(self, periods: Ints | int) -> Times:
         numbers = np.asarray(periods, np.int64)
         if self.unit == "mo":
-            return (numbers * self.length).astype("datetime64[M]").astype("datetime64[s]")
-        return (numbers * self._seconds + self._shift).astype("datetime64[s]")
+            return (numbers * self.length + self.month_start).astype("M8[M]").astype("M8[s]")
+        if self.has_52_weeks:
+            years, weeks = np.divmod(numbers * self.length, 52)
+            return np.asarray(years.astype("M8[Y]") + weeks * np.timedelta64(WEEK, "s"))
+        return (numbers * self._seconds + self._shift).astype("M8[s]")
+
+    def first_moments(self, times: Times | np.datetime64) -> Times:
+        """The start of the period that holds each time."""
+        return self.start(self.period_of(times))
 
     def labels(self, periods: Ints) -> list[str]:
+        if self.is_numbered:
+            return list(map(str, periods))
         start = self.start(periods)
         labels: list[str] = np.datetime_as_string(start, "m" if self.unit == "h" else "D").tolist()
         return labels
@@ -76,16 +152,16 @@ class Calendar:
         return range(self.parse(date, option), self.parse_end(date, option) + 1)
 
     def moment_after(self, date: str, option: str, *, times_matter: bool = False) -> np.datetime64:
-        """Where an inclusive bound stops. A date includes its whole day, and so does a written
-        midnight, as Python prints dates, unless the periods or the log have times of day."""
+        """The first moment after an inclusive bound. A date includes its whole day. So does a
+        midnight, which is how Python prints dates, unless the log has times of day."""
         time = self._time(date, option)
-        is_moment = ":" in date and (times_matter or self.unit == "h")
+        is_moment = self.is_numbered or (":" in date and (times_matter or self.unit == "h"))
         is_day = time == time.astype("datetime64[D]") and not is_moment
         return time + np.timedelta64(DAY if is_day else 1, "s")
 
     def is_label(self, date: str, option: str) -> bool:
         time = self._time(date, option)
-        return bool(self.start(self.period_of(time)) == time)
+        return bool(self.first_moments(time) == time)
 
     def parse_until(self, date: str, option: str) -> int:
         """The period that `date` labels or, failing that, the last one that ends within it."""
@@ -114,11 +190,16 @@ class Calendar:
         return np.hstack(columns)
 
     def _time(self, date: str, option: str) -> np.datetime64:
-        time = parse_date(date, option=option, timezone=self.timezone)
-        if self.unit != "mo" and _MONTH.fullmatch(date.strip()):
-            message = f"{option} is {quote(date)}, a whole month. Name days, such as {time!s:.10}."
-            raise InvalidInput("INVALID_DATE", message, field=option)
-        return time
+        if not self.is_numbered:
+            return parse_date(
+                date,
+                option=option,
+                timezone=self.timezone,
+                date_format=self.date_format,
+                days=round(self.span(1) * YEAR / DAY),
+            )
+        column = DateColumn(Table.of_text({option: date}, "request"), option)
+        return np.datetime64(self.start(column.numbers())[0], "s")
 
     @property
     def _seconds(self) -> int:
@@ -153,14 +234,15 @@ def _daily(days: Times) -> str:
     return "1d"
 
 
-def _parse_period(text: str) -> tuple[int, str]:
-    match = re.fullmatch(r"([1-9]\d?)? ?(h|d|w|mo)(?:ours?|ays?|eeks?|nths?)?", text.lower())
-    length, unit = (int(match[1] or 1), match[2]) if match else (0, "")
+def parse_period(text: str) -> tuple[int, str]:
+    match = re.fullmatch(rf"([1-9]\d?)? ?({'|'.join(_UNITS)})s?", text.lower())
+    months, unit = _UNITS[match[2]] if match else (0, "")
+    length = months * int(match[1] or 1) if match else 0
     if not match or (unit == "h" and 24 % length):
         raise invalid_option(
             "period",
-            f"is a number of hours that divides a day, or of days, weeks or months, "
-            f"such as '6h', '1d', '1w' or '1mo', not {quote(text)}",
+            "is a number of hours that divides a day, or of days, weeks, months, quarters or "
+            f"years, such as '6h', '1d', '1w', '1mo', '1q' or '1y', not {quote(text)}",
         )
     if (length, unit) == (24, "h"):
         return 1, "d"

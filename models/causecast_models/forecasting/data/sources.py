@@ -7,7 +7,7 @@ import numpy as np
 
 from causecast_models.errors import InvalidInput, invalid_option, listing, quote
 from causecast_models.forecasting.data.batches import Batch
-from causecast_models.forecasting.data.events import EventColumns, read_events
+from causecast_models.forecasting.data.events import EventColumns, dates_of, read_events
 from causecast_models.forecasting.data.extent import empty_log
 from causecast_models.forecasting.data.graph import PlaceGraph, grid_graph, read_graph
 from causecast_models.forecasting.data.grid import Grid, has_coordinates
@@ -17,7 +17,7 @@ from causecast_models.forecasting.data.layout import (
     settle_columns,
 )
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.data.periods import Calendar, check_timezone
+from causecast_models.forecasting.data.periods import Calendar, check_timezone, parse_period
 from causecast_models.notes import Note
 from causecast_models.tables import Table
 from causecast_models.tables.names import fold
@@ -50,10 +50,8 @@ class Sources:
         if len(table := self.events) == 0:
             raise InvalidInput("EMPTY_TABLE", "The events have no rows.", field="events")
         columns, cumulative = self._settle_columns(), bool(self.cumulative)
-        timezone = self.timezone or (
-            table.timezone(columns.date) if table.has(columns.date) else ""
-        )
-        events = read_events(table, columns, timezone, cumulative=cumulative)
+        calendar = Calendar.for_column(dates_of(table, columns), self.period, self.timezone)
+        events = read_events(table, columns, calendar, cumulative=cumulative)
         if events.blank.all():
             raise InvalidInput("MISSING_VALUES", "Every count is blank.", field="events")
         if self.cumulative is None:
@@ -64,7 +62,7 @@ class Sources:
         else:
             graph = read_graph(self.edges, self.locations, events.places.names, columns.location)
 
-        calendar = Calendar.choose(events.times, self.period, timezone, self.week_start)
+        calendar = calendar.fitted(events.times, self.period, self.week_start)
         columns = replace(columns, ignored=tuple(table.names))
         batch = Batch(
             covariates=self.covariates,
@@ -78,7 +76,7 @@ class Sources:
         _check_spacing(log)
         if fold(self.outcome) in map(fold, log.spell_types):
             raise invalid_option("interventions", f"name the outcome, {quote(self.outcome)}")
-        table.notes += notes + _unreported_notes(log)
+        table.notes += notes + _unreported_notes(log) + _week_notes(log)
         return log, graph
 
     def _settle_columns(self) -> EventColumns:
@@ -92,7 +90,8 @@ class Sources:
         elif not events.has(columns.location) and has_coordinates(events):
             message = "The events have coordinates and no location. Give a grid, such as '10km'."
             raise InvalidInput("UNKNOWN_COLUMN", message, field="grid")
-        return settle_columns(events, columns, (self.outcome, *self.other_types))
+        types, (_, unit) = (self.outcome, *self.other_types), parse_period(self.period or "1d")
+        return settle_columns(events, columns, types, is_hourly=unit == "h")
 
     @property
     def notes(self) -> list[Note]:
@@ -111,6 +110,15 @@ def _check_spacing(log: EventLog) -> None:
             "Choose a longer period.",
             field="period",
         )
+
+
+def _week_notes(log: EventLog) -> list[Note]:
+    is_assumed = "," in log.columns.date and "iso" not in log.columns.date.lower()
+    message = (
+        f"{quote(log.columns.date)} were read as ISO weeks, which begin on Monday. For the CDC's "
+        "weeks, which begin on Sunday, give the option date_format 'mmwr'."
+    )
+    return [Note("ISO_WEEKS", message)] if is_assumed and log.calendar.date_format == "week" else []
 
 
 def _unreported_notes(log: EventLog) -> list[Note]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
-from causecast_models.forecasting.data.periods import DAY, Calendar
-from causecast_models.tables import Table
+from causecast_models.forecasting.data.periods import Calendar
+from causecast_models.tables import Labels, Table
 from causecast_models.tables.names import extend, locate, positions
+from causecast_models.tables.periods import last_moments
 
 ONGOING = 2**62
 
@@ -27,17 +28,19 @@ class Spells:
         """A spell covers every period that it touches. Its end is inclusive and, if blank, has not
         come yet."""
         treatments = table.labels("treatment", any_text=True)
-        places = table.labels(location if table.has(location) else "location", any_text=True)
+        places = Labels(np.zeros(len(table), np.int64), tuple(known))
+        if location or table.has("location"):
+            places = table.labels(location if table.has(location) else "location", any_text=True)
         named = tuple(
             known[at] for at in locate(places.names, known, "location", field="interventions")
         )
-        starts = table.dates("start", timezone=calendar.timezone)
+        starts = calendar.read(table, "start")
         lasts, is_open = np.full(len(table), ONGOING), table.missing("end")
         if not is_open.all():
             ended = table.without(is_open)
-            ends = ended.dates("end", timezone=calendar.timezone)
-            if ended.has_only_days("end") or calendar.unit != "h":
-                ends = ends.astype("datetime64[D]") + np.timedelta64(DAY - 1, "s")
+            ends, written = calendar.read(ended, "end"), calendar.column(ended, "end")
+            if (written.has_only_days or calendar.unit != "h") and not calendar.is_numbered:
+                ends = last_moments(ends, written.date_format)
             ended.refuse_rows(
                 "end", ends < starts[~is_open], "INVALID_DATE", "is before its start."
             )

@@ -24,3 +24,10 @@ def to_format_2(log: Tree, arrays: Arrays) -> None:
         "spells": {"treatments": [], "places": [], "rows": no_spells},
         "regions": {"places": [], "columns": {}, "population": store_array(arrays, np.zeros(0))},
     }
+
+
+def to_format_3(log: Tree, arrays: Arrays) -> None:
+    """Format 2 did not record how its training table was read."""
+    log["calendar"] |= {"month_start": 0, "has_52_weeks": False}
+    log["calendar"] |= {"date_format": "", "date_order": ""}
+    log["columns"]["decimal"] = ""

@@ -52,12 +52,26 @@ def test_order_labels_and_units_change_nothing(rows, method):
         lambda t: f"{2010 + t}/{2011 + t}",
         lambda t: f"Jan-{(95 + t) % 100:02}",
         lambda t: 202007 + t + 88 * (t > 5),
+        lambda t: 202547 + t + 47 * (t > 6),
+        lambda t: f"{(t + 6) % 12 + 1:02}.{2021 + (t > 5)}",
+        lambda t: int(f"{(t + 6) % 12 + 1}{2021 + (t > 5)}"),
+        lambda t: f"FY{(95 + t) % 100:02}",
+        lambda t: f"Q{t % 4 + 1} {2020 + t // 4}",
+        lambda t: f"{2020 + t // 2}H{t % 2 + 1}",
+        lambda t: 2020 + t / 4,
+        lambda t: t - 5,
+        lambda t: f"t{t}",
     ],
 )
 def test_times_are_read_in_order_however_they_are_written(rows, spell):
     impact = impact_of(rows.assign(time=rows.time.map(spell)), method="did")
     assert impact.estimate == pytest.approx(impact_of(rows, method="did").estimate)
     assert "UNEVEN_PERIODS" not in reasons(impact)
+
+
+def test_times_may_come_in_parts(rows):
+    parts = rows.assign(year=2020 + rows.time // 4, quarter=rows.time % 4 + 1).drop(columns="time")
+    assert figures(impact_of(parts, time="year,quarter")) == pytest.approx(figures(impact_of(rows)))
 
 
 def test_a_skipped_period_is_noted(rows):
