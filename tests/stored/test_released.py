@@ -1,10 +1,10 @@
 """What a release stored must open, answer as it did, and take new work."""
 
 import json
-import sqlite3
 import tarfile
-from contextlib import closing
-from pathlib import Path
+from contextlib import ExitStack
+from fnmatch import fnmatch
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -13,98 +13,114 @@ import causecast
 from tests.harness import Server, refused
 from tests.stored import record
 
-RELEASES = sorted(Path(__file__).with_name("releases").glob("*.tar.xz"))
+RELEASES = ("5a2f045", "9d52fa2")
+ADDED_IN_9D52FA2 = ("visits", "attacks", "calls")
+CORRECTED = {}
+"""The answers that a corrected fault has moved since the last release, which the changelog lists.
+Each key is a pattern for `release/subject/question`, and its value names the columns that moved."""
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
 
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name.partition(".")[0])
-def folder(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(request.param) as archive:
-        archive.extractall(folder, filter="data")
-    # A study's rows are kept for a week, which the recording has outlived.
-    with closing(sqlite3.connect(folder / "home" / "causecast.db")) as database, database:
-        database.execute("UPDATE study_rows SET expires = 1e12")
-    return folder
+class Release:
+    """A release's home folder, served by today's code."""
+
+    def __init__(self, name, folder, client):
+        self.name, self.folder, self.cc = name, folder, client
+        self.answers = json.loads((folder / "answers.json").read_text())
+        if name != RELEASES[-1]:
+            # The last release corrected how these forecasters follow a level and rank places. Its
+            # answers from this store replace the first ones, and add the questions that it added.
+            with tarfile.open(record.RELEASES / f"{RELEASES[-1]}.tar.xz") as archive:
+                later = json.load(archive.extractfile(f"./answers-from-{name}.json"))
+            moved = ("forecast", "what_if", "scenario", "rank")
+            self.answers = later | self.answers
+            self.answers |= {key: one for key, one in later.items() if key.endswith(moved)}
+
+    def assert_answers(self, subject, questions):
+        """An answer may gain columns. The tolerance is for float32 networks on another CPU."""
+        recorded = {
+            key.partition("/")[2]: columns
+            for key, columns in self.answers.items()
+            if key.startswith(f"{subject}/")
+        }
+        assert recorded
+        for question, columns in recorded.items():
+            found, key = (
+                record.as_columns(questions[question]()),
+                f"{self.name}/{subject}/{question}",
+            )
+            moved = {
+                one for some, names in CORRECTED.items() if fnmatch(key, some) for one in names
+            }
+            for column in columns.keys() - moved:
+                close = [
+                    pytest.approx(value, rel=1e-4, abs=1e-5) if isinstance(value, float) else value
+                    for value in columns[column]
+                ]
+                assert found[column] == close, (key, column)
 
 
 @pytest.fixture(scope="module")
-def recorded(folder):
-    return json.loads((folder / "answers.json").read_text())
+def open_release(tmp_path_factory):
+    """Each is served once. The tests that change a store come after those that question it."""
+    with ExitStack() as stack:
+
+        @cache
+        def serve(name):
+            folder = tmp_path_factory.mktemp("release")
+            record.unpack(record.RELEASES / f"{name}.tar.xz", folder)
+            server = stack.enter_context(Server(folder / "home"))
+            return Release(name, folder, stack.enter_context(causecast.connect(server.address)))
+
+        yield serve
 
 
-@pytest.fixture(scope="module")
-def old(folder):
-    with Server(folder / "home") as server, causecast.connect(server.address) as client:
-        yield client
+@pytest.fixture
+def release(request, open_release):
+    return open_release(request.param)
 
 
-@pytest.fixture(scope="module")
-def answers(old):
-    return record.ask(old)
+def in_each_release(argument, values, slow=()):
+    cases = [
+        pytest.param(name, value, marks=[pytest.mark.slow] * (value in slow))
+        for name in RELEASES
+        for value in values
+        if name != "5a2f045" or value not in ADDED_IN_9D52FA2
+    ]
+    return pytest.mark.parametrize(("release", argument), cases, indirect=["release"])
 
 
-def assert_as_released(question, found, expected):
-    """The forecaster's way of following the level was corrected, as the changelog says. On this
-    steady log its figures move a little, and their rows not at all."""
-    name = question.partition("/")[2]
-    if not (question.startswith("riots") and name in ("forecast", "what_if", "scenario", "rank")):
-        assert_same(question, found, expected)
-        return
-    found, expected = pd.DataFrame(found), pd.DataFrame(expected)
-    if name == "rank":  # It now ranks by events, as the changelog says.
-        assert len(found) == len(expected)
-        assert found.change.is_monotonic_increasing
-        return
-    figures = [c for c in expected if expected[c].dtype == float]
-    quantiles = expected.columns.intersection(["q5", "q50", "q95"])
-    assert ((found[quantiles] - expected[quantiles]).abs().mean() < 1).all(), question
-    same = expected.columns.difference([*figures, *quantiles])
-    pd.testing.assert_frame_equal(found[same], expected[same])
-    sizes = expected[figures].abs().mean()
-    if "ci_low" in expected:  # A limit may lie near zero, so it is judged by the interval's width.
-        sizes[["ci_low", "ci_high"]] = (expected.ci_high - expected.ci_low).mean()
-    moves = (found[figures] - expected[figures]).abs().mean() / sizes
-    assert moves.fillna(0).max() < 0.15, (question, moves)
+@in_each_release("subject", record.SUBJECTS)
+def test_a_home_folder_answers_as_it_did(release, subject):
+    release.assert_answers(subject, record.questions(release.cc, subject))
 
 
-def assert_same(question, found, expected):
-    """An answer may gain columns. The tolerance is for float32 networks on another CPU."""
-    for column, values in expected.items():
-        close = [
-            pytest.approx(value, rel=1e-4, abs=1e-5) if isinstance(value, float) else value
-            for value in values
-        ]
-        assert found[column] == close, (question, column)
+@in_each_release("name", record.EXPORTED)
+def test_an_export_answers_as_its_home_did(release, name, tmp_path):
+    """It is imported as the release wrote it, and then again as today's code writes it."""
+    cc = release.cc
+    cc.import_model(release.folder / f"{name}.causecast", f"{name}-copy")
+    cc.export_model(f"{name}-copy", tmp_path / "again.causecast")
+    cc.import_model(tmp_path / "again.causecast", f"{name}-again")
+    questions = record.of_model(cc, name, f"{name}-again")
+    if "performance" in questions:  # Issued forecasts stay in the home that issued them.
+        questions["performance"] = cc.forecaster(name).performance
+    release.assert_answers(name, questions)
 
 
-@pytest.mark.parametrize(
-    "subject", ["datasets", "studies", "graphs", *record.EXPORTED, "riots@1", "effects@1"]
-)
-def test_a_home_folder_answers_as_it_did(subject, recorded, answers):
-    questions = [question for question in recorded if question.startswith(f"{subject}/")]
-    assert questions
-    for question in questions:
-        assert_as_released(question, answers[question], recorded[question])
+@pytest.mark.parametrize("release", RELEASES, indirect=True)
+def test_every_stored_study_has_a_verdict_and_a_report(release):
+    for study in release.cc.studies():
+        assert study.verdict.split()[0] in str(study.report())
 
 
-@pytest.mark.parametrize("name", record.EXPORTED)
-def test_an_export_answers_as_its_home_does(name, folder, old, answers, tmp_path):
-    old.import_model(folder / f"{name}.causecast", f"{name}-copy")
-    old.export_model(f"{name}-copy", tmp_path / "again.causecast")
-    old.import_model(tmp_path / "again.causecast", f"{name}-again")
-    for copy in (f"{name}-copy", f"{name}-again"):
-        for question, frame in record.ask_model(old, name, copy).items():
-            assert_same(question, record.as_columns(frame), answers[f"{name}/{question}"])
-
-
-@pytest.mark.parametrize("source", ["home", "export"])
-def test_a_forecaster_takes_appends_and_retrains(source, folder, old, answers):
-    name = "riots"
+@in_each_release("source", ["home", "export"], slow=["export"])
+def test_a_forecaster_takes_appends_and_retrains(release, source):
+    cc, name = release.cc, "riots"
     if source == "export":
-        name = old.import_model(folder / "riots.causecast", "moved").name.removeprefix("models/")
-    model = old.forecaster(name)
+        name = cc.import_model(release.folder / "riots.causecast", "moved").name
+    model = cc.forecaster(name)
     assert model.append(record.batch(190, 199), "second").duplicate
 
     day = pd.DataFrame({"date": ["2023-07-21"], "location": "east", "event_type": "riot"})
@@ -116,21 +132,34 @@ def test_a_forecaster_takes_appends_and_retrains(source, folder, old, answers):
     assert forecast.idxmax() == "north"
 
 
-def test_a_question_that_a_stored_model_cannot_answer_says_to_retrain(old):
+@pytest.mark.parametrize("release", ["9d52fa2"], indirect=True)
+def test_a_raw_log_still_knows_its_ids_and_its_grid(release):
+    model = release.cc.forecaster("calls")
+    before = model.history(400, model.locations)
+    model.append(record.calls()[860:], "a third time")
+    pd.testing.assert_frame_equal(model.history(400, model.locations), before)
+
+
+@pytest.mark.parametrize("release", ["5a2f045"], indirect=True)
+def test_a_question_that_a_stored_model_cannot_answer_says_to_retrain(release):
+    cc = release.cc
     with refused("RETRAIN_NEEDED", "Retrain"):
-        old.forecaster("riots@1").scenario({"patrol": "east"}, periods=5)
-    effects = old.forecaster("riots@1").effects()
+        cc.forecaster("riots@1").scenario({"patrol": "east"}, periods=5)
+    effects = cc.forecaster("riots@1").effects()
     assert effects.count_ate.isna().all()
     assert "RETRAIN_NEEDED" in [note.reason for note in effects.attrs["warnings"]]
     with refused("RETRAIN_NEEDED"):
-        old.effect_model("effects@1").policy()
+        cc.effect_model("effects@1").policy()
 
 
-def test_stored_tables_and_graphs_serve_new_work(old, answers, recorded):
-    study = old.estimate_effect("datasets/people", method="aipw", estimand="ate", **record.ROLES)
-    assert study.estimate == pytest.approx(recorded["studies/estimates"]["estimate"][0])
-    assert old.train_effect_model("datasets/people", name="effects", **record.ROLES).version == 3
-    network = old.train_network(
-        "datasets/people", target="y", name="price", graph=old.graph("fitted")
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES, indirect=True)
+def test_stored_tables_and_graphs_serve_new_work(release):
+    cc = release.cc
+    study = cc.estimate_effect("datasets/people", method="aipw", estimand="ate", **record.ROLES)
+    assert study.estimate == pytest.approx(release.answers["studies/estimates"]["estimate"][0])
+    assert cc.train_effect_model("datasets/people", name="effects", **record.ROLES).version == 3
+    network = cc.train_network(
+        "datasets/people", target="y", name="price", graph=cc.graph("fitted")
     )
     assert (network.version, sorted(network.inputs)) == (2, ["t", "x", "z"])
