@@ -13,13 +13,13 @@ import torch
 
 from benchmarks.forecast_accuracy import split
 from benchmarks.panels import PANELS, read_panel
+from causecast_models.forecasting.components.features import Preprocessor
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.features.inputs import Scales, build_features
-from causecast_models.forecasting.features.task import Task, settle_task
+from causecast_models.forecasting.inputs.task import Task, settle_task
 from causecast_models.forecasting.nn.batches import Batcher
-from causecast_models.forecasting.nn.crossfit import cross_fit, ensemble, read_guidance
 from causecast_models.forecasting.nn.guidance import Guidance
-from causecast_models.forecasting.nn.guided_training import View, refit_predictors, tune_predictor
+from causecast_models.forecasting.nn.stage_one import StageOne, read_guidance
+from causecast_models.forecasting.nn.stage_two import StageTwo, View
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import corrupt, train_forecaster
@@ -42,10 +42,12 @@ def noisy(log: EventLog, noise: str, periods: slice, seed: int) -> EventLog:
     return log.recounted(counts)
 
 
-def batcher(task: Task, log: EventLog, clean: EventLog, scales: Scales | None = None) -> Batcher:
-    truth = build_features(task, clean)
+def batcher(
+    task: Task, log: EventLog, clean: EventLog, fitted: Preprocessor | None = None
+) -> Batcher:
+    truth = Preprocessor().predict(task, clean)
     features = replace(
-        build_features(task, log, scales),
+        (fitted or Preprocessor()).predict(task, log),
         outcomes=truth.outcomes,
         outcome_counts=truth.outcome_counts,
     )
@@ -64,16 +66,14 @@ def ablate(task: Task, log: EventLog, noise: str) -> list[dict[str, object]]:
     cut, seed = task.train_periods, task.options.seed
     history = noisy(log, noise, slice(cut), seed)
     training = batcher(task, history, log)
-    stage_one = cross_fit(training, silent)
+    stage_one = StageOne.fit(training, silent)
     guidance, tests = stage_one.out_of_fold(training, read_guidance), {}
     periods = np.arange(len(log.counts))
     for kind in NOISE if noise == "clean" else ("clean", noise):
         test = batcher(
-            task, noisy(history, kind, slice(cut, None), seed), log, training.features.scales
+            task, noisy(history, kind, slice(cut, None), seed), log, training.features.preprocessor
         )
-        tests[kind] = View(
-            test, ensemble([read_guidance(n, test, periods) for n in stage_one.networks])
-        )
+        tests[kind] = View(test, stage_one.predict(test, periods, read_guidance))
 
     rows, origins = [], periods[cut - 1 : -1]
     for variant, (gate, bounds) in VARIANTS.items():
@@ -83,10 +83,10 @@ def ablate(task: Task, log: EventLog, noise: str) -> list[dict[str, object]]:
 
         chosen = replace(task, options=replace(task.options, gate=gate, bounds=bounds))
         views = [View(replace(training, task=chosen), given(guidance))]
-        networks = refit_predictors(views, tune_predictor(views, silent), silent)
+        stage_two = StageTwo.tune(views, silent).fit(views, silent)
         for kind, test in tests.items():
             view = View(test.batcher, given(test.guidance))
-            logits = torch.stack([view.predict(n, origins)[..., 0, 0] for n in networks]).mean(0)
+            logits = stage_two.predict(*view.inputs(origins))[..., 0, 0]
             brier = np.mean(
                 (logits.sigmoid().numpy() - training.features.outcomes[origins + 1]) ** 2
             )
@@ -97,7 +97,7 @@ def ablate(task: Task, log: EventLog, noise: str) -> list[dict[str, object]]:
 def whole_model(task: Task, log: EventLog, augmented: bool) -> list[dict[str, object]]:
     options = replace(task.options, noise_augmentation=augmented, bounds_weight=None)
     model, cut = train_forecaster(log, task.graph, options), task.train_periods
-    outcomes, rows = build_features(task, log).outcomes[cut:], []
+    outcomes, rows = model.preprocessor.predict(task, log).outcomes[cut:], []
     for kind in NOISE:
         live = LiveForecaster(model, noisy(log, kind, slice(cut, None), options.seed))
         logits = live.predicted(np.arange(cut - 1, live.last))[..., 0, 0]

@@ -15,9 +15,9 @@ import pandas as pd
 
 from benchmarks.count_peers import LEADS, LEVELS, last_value, quantile_lightgbm
 from benchmarks.panels import DATA, read_frames
+from causecast_models.forecasting.components.counts import CountForecast
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.nn.counts import CountForecast
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import pinball
 from causecast_models.forecasting.serving.live import LiveForecaster

@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.panels import read_frames
 from causecast_models.forecasting import train
-from causecast_models.forecasting.nn.attention import Attention, fit_attention
+from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.options import ForecasterOptions, Link
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.simulation.city import TREATMENTS, City, Mechanism
@@ -50,7 +50,7 @@ def world(seed: int) -> tuple[City, pd.DataFrame, np.ndarray]:
 
 def shuffled(seed: int, *arguments: object) -> Attention:
     """The same attention given to other types, with no attended sum."""
-    found = fit_attention(*arguments)
+    found = Attention.fit(*arguments)
     task, chances = arguments[0].task, found.chances.reshape(2, -1).copy()
     others = np.delete(np.arange(len(task.types)), task.outcome)
     chances[:, others] = chances[:, np.random.default_rng(seed).permutation(others)]
@@ -69,11 +69,14 @@ def measure(variants: list[str], folder: Path | None, seed: int) -> dict[str, fl
     priors, mix = train.attention_priors, np.random.default_rng(seed).permutation(20)
     controls = {
         "shuffled_prior": {"attention_priors": lambda *given: priors(*given)[mix]},
-        "shuffled": {"fit_attention": partial(shuffled, seed)},
-        "unattended": {"fit_attention": lambda *given: _flat(fit_attention(*given))},
+        "shuffled": {"Attention": Mock(fit=partial(shuffled, seed))},
+        "unattended": {"Attention": Mock(fit=lambda *given: _flat(Attention.fit(*given)))},
     }
     # Stage 1 is the same for every variant, so it is fitted once.
-    once = {name: _once(getattr(train, name)) for name in ("cross_fit", "estimate_effects")}
+    once = {
+        "StageOne": Mock(fit=_once(train.StageOne.fit)),
+        "estimate_effects": _once(train.estimate_effects),
+    }
     distances = {}
     for variant in variants:
         links = tuple(Link(name, "unrest") for name in causes.get(variant, ()))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.features.inputs import Features, moving_averages
-from causecast_models.forecasting.features.level import dispersion_from, dispersion_moments, z_score
-from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.components.counts import CountForecast
+from causecast_models.forecasting.components.dispersion import Dispersion
+from causecast_models.forecasting.components.features import Features
+from causecast_models.forecasting.inputs.averages import MovingAverages
 
 PLACE_RATE, MOVING_AVERAGE, LAST_VALUE = "place_rate", "moving_average", "last_value"
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -35,7 +36,8 @@ class Baselines:
         for values in (features.outcomes, features.outcome_counts):
             mean = (values[:limit][seen].sum() + 0.5) / (seen.sum() + 1)
             self.rates.append((np.sum(values[:limit] * seen, axis=0) + mean) / (seen.sum(0) + 1))
-            self.averages.append(moving_averages(values, features.reported, HALF_LIVES, mean, 0.5))
+            bank = MovingAverages(HALF_LIVES, values.shape[1:])
+            self.averages.append(bank.follow(values, features.reported, mean, 0.5))
         periods = np.arange(len(features.reported))[:, None]
         latest = np.maximum.accumulate(periods * features.reported, axis=0)
         self.last = np.take_along_axis(features.outcome_counts, latest, axis=0)
@@ -74,7 +76,5 @@ class Baselines:
 def _dispersion(counts: np.ndarray, means: Floats) -> float:
     dispersion = 1.0
     for _ in range(3):
-        z = z_score(counts, means, dispersion)
-        information, excess = dispersion_moments(z, means, dispersion)
-        dispersion = float(dispersion_from(excess.sum(), information.sum()))
+        dispersion = Dispersion().update(counts, means, dispersion)
     return dispersion

@@ -1,38 +1,38 @@
 """A trained forecaster: everything that is stored, and nothing that changes with new events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from causecast_models.arrays import Floats, Weights
+from causecast_models.arrays import Weights
+from causecast_models.forecasting.components.ensemble import Ensemble
+from causecast_models.forecasting.components.features import Preprocessor
 from causecast_models.forecasting.effects.dynamics.model import Dynamics
 from causecast_models.forecasting.effects.priors import Attended
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
-from causecast_models.forecasting.features.inputs import Scales
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.scores import CalibrationBin, Score
-from causecast_models.forecasting.upgrades import to_format_2
+from causecast_models.forecasting.upgrades import to_format_2, to_format_3
 from causecast_models.notes import Note
 
 
 @dataclass(frozen=True)
 class Forecaster:
-    UPGRADES = (to_format_2,)
+    UPGRADES = (to_format_2, to_format_3)
 
     task: Task
-    scales: Scales
+    preprocessor: Preprocessor
     outcome_networks: tuple[Weights, ...]
+    """Stage 1. Networks are held as weights, so that reading a model does not load torch."""
     effects: tuple[TreatmentEffects, ...]
     predictors: tuple[Weights, ...]
+    """Stage 2."""
     bounds_weight: float
     validation: tuple[Score, ...]
     notes: tuple[Note, ...]
     calibration: tuple[CalibrationBin, ...] = ()
-    held_out: Floats | None = None
-    """[origin, place, lead, 3] for the last origins of training: the network's logit and log mean,
-    and the trend's log mean, from fits that had not seen what followed."""
+    ensemble: Ensemble = field(default_factory=Ensemble)
     dynamics: Dynamics | None = None
     """None with no treatments, and in models stored in format 1."""
-    natural_course_error: float = 0.0
     attention: tuple[Attended, ...] = ()
 
     @property

@@ -17,9 +17,9 @@ from causecast_models.forecasting.baselines import (
     Baselines,
     Summary,
 )
-from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.features.task import Task
-from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.components.counts import CountForecast
+from causecast_models.forecasting.components.features import Features
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.notes import Note
 
 MODEL = "causecast"

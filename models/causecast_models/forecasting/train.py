@@ -1,6 +1,6 @@
 """Training a forecaster, from the log to the stored model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,36 +11,30 @@ import pandas as pd
 from causecast_models.arrays import Floats
 from causecast_models.devices import best_device
 from causecast_models.errors import listing
+from causecast_models.forecasting.components.ensemble import Ensemble
+from causecast_models.forecasting.components.features import Features, Preprocessor
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.effects.dynamics.averages import (
-    natural_course_error,
-    state_summaries,
-)
-from causecast_models.forecasting.effects.dynamics.fit import fit_dynamics
-from causecast_models.forecasting.effects.dynamics.history import History
+from causecast_models.forecasting.effects.dynamics.model import Dynamics
+from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.forecasting.effects.priors import (
     Attended,
     attended,
     attention_priors,
     overruled_notes,
 )
-from causecast_models.forecasting.effects.treatment_effects import EffectStudy
-from causecast_models.forecasting.ensemble import MEMORY, lookback, members, serve
-from causecast_models.forecasting.features.inputs import Features, build_features
-from causecast_models.forecasting.features.task import Task, settle_task
+from causecast_models.forecasting.effects.treatment_effects import EffectStudy, TreatmentEffects
+from causecast_models.forecasting.inputs.task import Task, settle_task
 from causecast_models.forecasting.model import Forecaster
-from causecast_models.forecasting.nn.attention import fit_attention
+from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.nn.batches import Batcher
-from causecast_models.forecasting.nn.crossfit import (
-    CrossFit,
-    cross_fit,
+from causecast_models.forecasting.nn.stage_one import (
+    StageOne,
     read_expected,
     read_guidance,
     read_nuisances,
 )
-from causecast_models.forecasting.nn.guided_training import View, refit_predictors, tune_predictor
-from causecast_models.forecasting.nn.predictor import Predictor
+from causecast_models.forecasting.nn.stage_two import StageTwo, View
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import (
     ALMOST_CERTAIN,
@@ -76,108 +70,117 @@ def _train(
 ) -> Forecaster:
     progress("Preparing features", 0)
     task = settle_task(log, graph, options)
-    clean = prepare(task, log)
-    stage_one = cross_fit(clean, portion(progress, 0.02, 0.45), spread) if task.treatments else None
-    causal = (
-        estimate_effects(clean, stage_one, portion(progress, 0.45, 0.55))
-        if stage_one
-        else {"effects": ()}
-    )
+    batcher = prepare(task, log)
 
-    progress = portion(progress, 0.55 if stage_one else 0.02, 1)
-    views = [
-        View(batcher, stage_one.out_of_fold(batcher, read_guidance) if stage_one else None)
-        for batcher in _with_noisy_copies(clean, log)
-    ]
-    # Tuning sees features whose own regressions also stop before the validation periods.
-    earlier = _with_noisy_copies(prepare(task, log, task.validation_from), log)
-    trial = [replace(view, batcher=batcher) for view, batcher in zip(views, earlier, strict=True)]
-    attention: tuple[Attended, ...] = ()
-    if task.attends:
-        # The effects have seen the validation periods, so they give no prior to the trial.
-        priors = attention_priors(task, [s for one in causal["effects"] for s in one.summaries])
-        early, final = side_by_side(
-            [
-                partial(
-                    fit_attention,
-                    trial[0].batcher,
-                    task.validation_from,
-                    attention_priors(task),
-                    progress,
-                ),
-                partial(fit_attention, clean, task.train_periods, priors, progress),
-            ]
-        )
-        trial[0], views[0] = replace(trial[0], attention=early), replace(views[0], attention=final)
-        attention = tuple(attended(task, priors, final.chances))
-    tuned = tune_predictor(trial, portion(progress, 0, 0.5), spread)
-    compared, held_out = _validate(trial[0], tuned.network)
+    # What each treatment does.
+    stage_one = StageOne.fit(batcher, portion(progress, 0.02, 0.45), spread)
+    effects, dynamics = estimate_effects(batcher, stage_one, portion(progress, 0.45, 0.55))
+    progress = portion(progress, 0.55 if task.treatments else 0.02, 1)
+    views = _guided_views(batcher, log, stage_one)
+
+    # A trial forecaster, which has not seen the validation periods, is tuned and scored on them.
+    trial = _before_validation(views, log, progress)
+    tuned = StageTwo.tune(trial, portion(progress, 0, 0.5), spread)
+    compared, ensemble = _validate(trial[0], tuned)
     del trial
-    predictors = refit_predictors(views, tuned, portion(progress, 0.5, 1), spread)
+
+    # The forecaster that is served.
+    views[0], attention = _attend(
+        views[0], task.train_periods, effects, portion(progress, 0.5, 0.5)
+    )
+    stage_two = tuned.fit(views, portion(progress, 0.5, 1), spread)
 
     validation = score_forecasts(compared)
     bins = calibration(compared.probability.to_numpy(), compared.outcome.to_numpy())
     return Forecaster(
         task=task,
-        scales=clean.features.scales,
-        outcome_networks=tuple(map(weights_of, stage_one.networks)) if stage_one else (),
-        **causal,
-        predictors=tuple(map(weights_of, predictors)),
-        bounds_weight=tuned.bounds_weight,
+        preprocessor=batcher.features.preprocessor,
+        outcome_networks=tuple(map(weights_of, stage_one.networks)),
+        effects=effects,
+        dynamics=dynamics,
+        attention=attention,
+        predictors=tuple(map(weights_of, stage_two.networks)),
+        bounds_weight=stage_two.bounds_weight,
+        ensemble=ensemble,
         validation=validation,
         calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
-        held_out=held_out,
-        attention=attention,
         notes=(
             *no_gain_notes(compared, validation, "validation"),
             *overruled_notes(attention),
-            *_notes(task, clean.features),
+            *_notes(task, batcher.features),
         ),
     )
-
-
-def _validate(view: View, network: Predictor) -> tuple[pd.DataFrame, Floats]:
-    """Serve the validation periods as a model trained before them would have. Returns its
-    forecasts beside the baselines', and `Forecaster.held_out`."""
-    task, features = view.batcher.task, view.batcher.features
-    first = task.validation_from - 1
-    run = np.arange(max(first - lookback(task.horizon), 0), task.train_periods - 1)
-    outputs = np.concatenate(
-        [view.predict(network, o).cpu().numpy() for o in view.batcher.chunks(run)]
-    )
-    scored, kept = run >= first, run >= max(first, run[-1] - MEMORY)
-    predicted = serve(task, features, run, outputs).predicted[scored]
-    compared = compare(task, features, run[scored], predicted, task.validation_from)
-    return compared, members(features, run[kept], outputs[kept])[..., :3].astype(np.float32)
 
 
 def prepare(task: Task, log: EventLog, fitted_before: int | None = None) -> Batcher:
-    """Training is handed no period after `train_until`, so it cannot see one."""
-    counts = log.select(task.places, task.types)[: task.train_periods]
-    features = build_features(task, log, counts=counts, fitted_before=fitted_before)
-    return Batcher(task, features, best_device())
+    return Batcher(task, Preprocessor().fit(task, log, fitted_before), best_device())
 
 
 def estimate_effects(
-    batcher: Batcher, stage_one: CrossFit, progress: Progress = silent
-) -> dict[str, Any]:
-    """The fields of `Forecaster` that concern treatments."""
-    task, features, (first, second) = batcher.task, batcher.features, shares(progress, 2)
+    batcher: Batcher, stage_one: StageOne, progress: Progress = silent
+) -> tuple[tuple[TreatmentEffects, ...], Dynamics | None]:
+    """Of one period's treatment, and of plans. A treatment that stays on has only the latter."""
+    task, features = batcher.task, batcher.features
+    if not task.treatments:
+        return (), None
     expected = stage_one.out_of_fold(batcher, read_expected)
-    nuisances = stage_one.out_of_fold(batcher, read_nuisances)
-    study, history = EffectStudy(task, features, expected, nuisances), History.of(task, features)
-    fits: list[Any] = side_by_side(
-        [partial(study.run, first), partial(fit_dynamics, history, second)]
+    study = EffectStudy(task, features, expected, stage_one.out_of_fold(batcher, read_nuisances))
+    history, (last, *others) = (
+        Signals.of(task, features),
+        shares(progress, 1 + len(task.treatments)),
     )
+
+    def fit_effects() -> list[TreatmentEffects]:
+        return [TreatmentEffects.fit(study, index, share) for index, share in enumerate(others)]
+
+    fits: list[Any] = side_by_side([fit_effects, partial(Dynamics.fit, history, last)])
     effects, dynamics = fits
-    return {
-        "effects": tuple(
-            replace(one, summaries=one.summaries or state_summaries(dynamics, history, at, second))
-            for at, one in enumerate(effects)
-        ),
-        "dynamics": dynamics,
-        "natural_course_error": natural_course_error(dynamics, history, second),
-    }
+    return tuple(
+        replace(one, summaries=one.summaries or dynamics.summaries(history, index, last))
+        for index, one in enumerate(effects)
+    ), dynamics
+
+
+def _guided_views(clean: Batcher, log: EventLog, stage_one: StageOne) -> list[View]:
+    return [
+        View(one, stage_one.out_of_fold(one, read_guidance) if stage_one.networks else None)
+        for one in _with_noisy_copies(clean, log)
+    ]
+
+
+def _before_validation(views: Sequence[View], log: EventLog, progress: Progress) -> list[View]:
+    """The same views, with features and attention that are fitted before the validation periods.
+    The effects have seen those periods, so they give this attention no prior."""
+    task = views[0].batcher.task
+    batchers = _with_noisy_copies(prepare(task, log, task.validation_from), log)
+    clean, *noisy = (replace(view, batcher=one) for view, one in zip(views, batchers, strict=True))
+    return [_attend(clean, task.validation_from, (), progress)[0], *noisy]
+
+
+def _attend(
+    view: View, limit: int, effects: Sequence[TreatmentEffects], progress: Progress
+) -> tuple[View, tuple[Attended, ...]]:
+    task = view.batcher.task
+    if not task.attends:
+        return view, ()
+    priors = attention_priors(task, [summary for one in effects for summary in one.summaries])
+    attention = Attention.fit(view.batcher, limit, priors, progress)
+    return replace(view, attention=attention), tuple(attended(task, priors, attention.chances))
+
+
+def _validate(view: View, tuned: StageTwo) -> tuple[pd.DataFrame, Ensemble]:
+    """Serve the validation periods as a model trained before them would have. Returns its
+    forecasts beside the baselines', and the ensemble that remembers its errors."""
+    task, features, ensemble = view.batcher.task, view.batcher.features, Ensemble()
+    first = task.validation_from - 1
+    run = np.arange(max(first - ensemble.lookback(task.horizon), 0), task.train_periods - 1)
+    outputs = np.concatenate(
+        [tuned.predict(*view.inputs(origins)).cpu().numpy() for origins in view.batcher.chunks(run)]
+    )
+    scored = run >= first
+    predicted = ensemble.predict(task, features, run, outputs).predicted[scored]
+    compared = compare(task, features, run[scored], predicted, task.validation_from)
+    return compared, ensemble.fit(features, run[scored], outputs[scored])
 
 
 def corrupt(counts: Floats, spurious: float, lost: float, random: np.random.Generator) -> Floats:
@@ -194,7 +197,7 @@ def _with_noisy_copies(clean: Batcher, log: EventLog) -> Iterator[Batcher]:
         random = np.random.default_rng(task.options.seed)
         for spurious, lost in NOISE:
             noisy = corrupt(counts, spurious, lost, random)
-            yield replace(clean, features=build_features(task, log, clean.features.scales, noisy))
+            yield replace(clean, features=clean.features.preprocessor.predict(task, log, noisy))
 
 
 def _notes(task: Task, features: Features) -> Iterator[Note]:

@@ -47,3 +47,69 @@ def to_format_2(model: Tree, arrays: Arrays) -> None:
             rename(lead["scale"], centre="mean", spread="sd")
             for layer in ("probability", "count", "excess"):
                 rename(lead[layer], remainder="unexplained_variance")
+
+
+def to_format_3(model: Tree, arrays: Arrays) -> None:
+    """Gather the fitted parts into components, with what were constants in the code of format 2."""
+    scales = model.pop("scales")
+    model["preprocessor"] = {
+        "scales": scales,
+        "calendar": {
+            "coefficients": scales.pop("calendar", None),
+            "min_window": 7,
+            "covariate_prior_sd": 0.5,
+            "max_log_factor": 8,
+        },
+        "level": {
+            "half_lives": [0.01, 0.5, 1, 2, 4, 8, 16, 32, 128],
+            "error_half_life": 16,
+            "outlier_z": [3.0, 4.5],
+            "confirming_z": 2.0,
+            "max_shared_change": 0.4,
+            "tail": 4.0,
+            "max_reset_half_life": 8,
+            "prior_events": 0.5,
+            "dispersion": {"prior": 0.3, "prior_weight": 0.05, "max_z": 3.0},
+        },
+        "trend": {
+            "coefficients": scales.pop("trend", None),
+            "compared": [0, 2, 4, 6, 8],
+            "lags": [0, 1, 2, 4],
+            "saturation": 2.0,
+            "season_scale": 0.5,
+            "constant": 0.3,
+            "half_busy": 20.0,
+            "prior_sd": 0.3,
+            "intraclass_correlation": 0.2,
+            "extra_dispersion": 0.05,
+            "tail": 3.0,
+        },
+    }
+    model["ensemble"] = {
+        "held_out": model.pop("held_out"),
+        "half_life": 11,
+        "memory": 52,
+        "intraclass_correlation": 0.2,
+        "half_busy": 5,
+        "class_rates": [0.1, 3, 100],
+        "class_width": 1.7,
+        "mean_prior": [-2, 0, -5],
+        "logit_prior": [8, 0, 0],
+        "shift_sd": 0.25,
+        "log_dispersion_prior": [-2, 3],
+        "tail": 4.0,
+        "inflation": 1.35,
+        "drift_margin": 0.6,
+        "outlier_variance": 0.1,
+        "max_outlier_variance": 0.4,
+        "max_logit": 12.0,
+    }
+    lags = {"lag_half_lives": [1, 3, 10, 40], "lag_memory": 400, "covariate_window": 7}
+    model["task"]["architecture"] |= lags
+    error = model.pop("natural_course_error")
+    if equations := model["dynamics"]:
+        model["dynamics"] = {
+            "support": equations.pop("support"),
+            "equations": equations | {"level_window": 42, "level_half_life": 7, "level_z": 3.0},
+            "natural_course_error": error,
+        }

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from causecast_models import archive
-from causecast_models.forecasting.features.architecture import Architecture
+from causecast_models.forecasting.inputs.architecture import Architecture
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.serving.what_if import what_if
@@ -39,6 +39,7 @@ SCALES = {
     "head_scale": 1.0,
 }
 TRAINING_ONLY = {"log_dispersion_offset": 0.0}
+LAGS = {"lag_half_lives": (2, 4, 8, 16), "lag_memory": 5, "covariate_window": 2}
 
 
 def train(town):
@@ -67,7 +68,8 @@ def trained(town):
 def test_editing_every_default_moves_new_models_and_no_stored_one(town, trained, monkeypatch):
     stored, before = archive.dump(trained.model), answers(trained.model, trained.log)
     defaults = {
-        field.name: (SIZES | SCALES | TRAINING_ONLY)[field.name] for field in fields(Architecture)
+        field.name: (SIZES | SCALES | TRAINING_ONLY | LAGS)[field.name]
+        for field in fields(Architecture)
     }
     monkeypatch.setattr(Architecture.__init__, "__defaults__", tuple(defaults.values()))
     for name, value in defaults.items():

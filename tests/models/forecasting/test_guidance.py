@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from causecast_models.forecasting.features.task import settle_task
+from causecast_models.forecasting.inputs.task import settle_task
 from causecast_models.forecasting.nn.batches import Targets
-from causecast_models.forecasting.nn.crossfit import cross_fit, read_guidance
 from causecast_models.forecasting.nn.guidance import Guidance, constraint_loss, guide
-from causecast_models.forecasting.nn.guided_training import View, tune_predictor
 from causecast_models.forecasting.nn.predictor import Predictor, guided_loss, prediction_loss
+from causecast_models.forecasting.nn.stage_one import StageOne, read_guidance
+from causecast_models.forecasting.nn.stage_two import StageTwo, View
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.train import prepare
 from causecast_models.progress import silent
@@ -71,13 +71,13 @@ def test_the_encoder_receives_features_gated_by_4_5_and_4_6(town):
 @pytest.fixture(scope="module")
 def guidance(town):
     batcher = batcher_for(town)
-    return cross_fit(batcher, silent).out_of_fold(batcher, read_guidance)
+    return StageOne.fit(batcher, silent).out_of_fold(batcher, read_guidance)
 
 
 def trained(town, guidance, **options):
     view = View(batcher_for(town, bounds_weight=1.0, **options), guidance)
-    network = tune_predictor([view], silent).network
-    return torch.sigmoid(view.predict(network, np.arange(200, 239))[..., 0]).numpy()
+    tuned = StageTwo.tune([view], silent)
+    return torch.sigmoid(tuned.predict(*view.inputs(np.arange(200, 239)))[..., 0]).numpy()
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit
 
 from causecast_models import archive
-from causecast_models.forecasting.features.knowledge import descendants
+from causecast_models.forecasting.inputs.knowledge import descendants
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nn.causality_maps import causality_map
 from causecast_models.forecasting.options import Link

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causecast_models.forecasting.components.features import Preprocessor
 from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.events import EventColumns
-from causecast_models.forecasting.features.inputs import build_features
-from causecast_models.forecasting.features.task import settle_task
+from causecast_models.forecasting.inputs.task import settle_task
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.health import log_notes
 from tests.harness import refused, table
@@ -147,7 +147,7 @@ def test_closed_sundays_and_sparse_logs_have_no_outages():
 
 def features_of(frame, covariates=(), **options):
     log, graph = read(frame, covariates=covariates)
-    return build_features(settle_task(log, graph, ForecasterOptions("x", **options)), log)
+    return Preprocessor().predict(settle_task(log, graph, ForecasterOptions("x", **options)), log)
 
 
 def test_an_outage_does_not_read_as_calm():
@@ -234,7 +234,7 @@ def test_special_dates_stay_special_however_regular_or_many():
     school = pd.DataFrame({"date": dates[dates.day_of_week < 6], "open": 1})
     log, graph = read(events(dates, np.arange(len(dates)) % 3), covariates=[matches, school])
     task = settle_task(log, graph, ForecasterOptions("x", known_ahead=("crowd", "open")))
-    listed = build_features(task, log).covariates[: len(dates), 0, :, 1] > 0
+    listed = Preprocessor().predict(task, log).covariates[: len(dates), 0, :, 1] > 0
     assert listed.T.tolist() == [list(dates.isin(frame.date)) for frame in (matches, school)]
     assert not log_notes(task, log)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causecast_models.forecasting.features.task import settle_task
+from causecast_models.forecasting.inputs.task import settle_task
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.impact import LogImpactOptions, log_impact
 from tests.harness import refused

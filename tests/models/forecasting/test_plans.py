@@ -7,9 +7,9 @@ from scipy.special import expit
 from scipy.stats import poisson
 
 from causecast_models.forecasting.effects.draws import interval, standard_draws
+from causecast_models.forecasting.effects.response import withheld_shift
 from causecast_models.forecasting.serving.contrasts import FIGURES
 from causecast_models.forecasting.serving.ranking import rank
-from causecast_models.forecasting.serving.response import withheld_shift
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from causecast_models.forecasting.serving.what_if import what_if
 from causecast_models.simulation.city import FREE, TREATMENTS

@@ -9,8 +9,8 @@ from scipy.special import expit
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.errors import listing
 from causecast_models.forecasting.effects.summary import EffectSummary
-from causecast_models.forecasting.features.knowledge import CAUSE, NO_CAUSE, prior_chances
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.knowledge import CAUSE, NO_CAUSE, prior_chances
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.notes import Note
 
 # Judgements, not tuned.

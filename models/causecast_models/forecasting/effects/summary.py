@@ -8,7 +8,7 @@ import numpy as np
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.errors import quote
 from causecast_models.forecasting.effects.averages import SUPPORT, Comparison, supported
-from causecast_models.forecasting.features.treatments import Treatment
+from causecast_models.forecasting.inputs.treatments import Treatment
 from causecast_models.notes import Note
 from causecast_models.sensitivity import e_value
 from causecast_models.stats.influence import Estimates

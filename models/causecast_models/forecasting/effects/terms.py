@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import betaincinv, betaln, expit, xlogy
 
 from causecast_models.arrays import Floats, Ints
+from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.effects.last_layer import EffectLayer, Terms
-from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 
 RISKS = np.linspace(-10, 10, 401)  # The logits at which the link's slope is tabulated.
 
@@ -72,8 +72,7 @@ def raw_terms(task: Task, features: Features, periods: Ints, risk: Floats) -> Fl
     """[period, place, term]: the risk, each type's recent level, and the covariates."""
     origins = periods - 1
     covariates = features.covariates[origins].sum(axis=-1)
-    for name in task.known_ahead:
-        index = task.covariates.index(name)
+    for index in task.known_ahead_columns:
         covariates[..., index] = features.covariates[periods, :, index].sum(axis=-1)
     levels = features.levels[..., 1][origins]
     return np.concatenate([risk[..., None], levels, covariates], axis=-1)

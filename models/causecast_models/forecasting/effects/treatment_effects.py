@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.effects.averages import (
     SUPPORT,
     WARM_UP,
@@ -13,12 +14,13 @@ from causecast_models.forecasting.effects.averages import (
     supported,
     time_blocks,
 )
-from causecast_models.forecasting.effects.last_layer import EffectLayer, TrainingRows, fit_layer
+from causecast_models.forecasting.effects.last_layer import TrainingRows, fit_layer
 from causecast_models.forecasting.effects.patterns import (
     continuation,
     is_applied_jointly,
     pattern_checks,
 )
+from causecast_models.forecasting.effects.response import LeadEffect, Response
 from causecast_models.forecasting.effects.summary import (
     Averages,
     EffectSummary,
@@ -26,9 +28,8 @@ from causecast_models.forecasting.effects.summary import (
     withheld,
 )
 from causecast_models.forecasting.effects.terms import TermScale, for_probability, raw_terms
-from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.features.task import Task
-from causecast_models.forecasting.features.treatments import stays_on
+from causecast_models.forecasting.inputs.task import Task
+from causecast_models.forecasting.inputs.treatments import stays_on
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 from causecast_models.progress import Progress
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
@@ -41,21 +42,6 @@ LEAST_ADJUSTED_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
-class LeadEffect:
-    """One treatment's effect at one lead."""
-
-    scale: TermScale
-    probability: EffectLayer
-    count: EffectLayer
-    excess: EffectLayer
-    """On the count beyond the threshold, where it is reached."""
-    same_period_variance: float
-    """The variance that the treatment period's other events add to the outcome's logit."""
-    dispersion: float
-    """Of the negative binomial: the count's variance is mean + dispersion * mean^2."""
-
-
-@dataclass(frozen=True)
 class TreatmentEffects:
     calibration: Floats
     """The intercept and slope that correct the propensity from history."""
@@ -65,25 +51,42 @@ class TreatmentEffects:
     """Empty if the treatment is too rare to estimate, or stays on and so is simulated."""
     summaries: tuple[EffectSummary, ...]
 
+    @classmethod
+    def fit(cls, study: "EffectStudy", treatment: int, progress: Progress) -> "TreatmentEffects":
+        progress("Estimating effects", 0)
+        return study.estimate(treatment, progress)
+
+    def predict(
+        self,
+        task: Task,
+        features: Features,
+        periods: Ints,
+        expected: Expected,
+        lead: int,
+        draws: int,
+    ) -> Response:
+        """For treatment in these periods, of which stage 1 gave `expected`. It needs `leads`."""
+        summary, links = self.summaries[lead - 1], expected.outcomes[:, :, lead].astype(np.float64)
+        logits = expected.propensity[..., task.treatment_names.index(summary.treatment)]
+        raw = raw_terms(task, features, periods, links[..., 0])
+        return self.leads[lead - 1].respond(
+            task, raw, links, self.propensity(logits), summary, draws
+        )
+
     def propensity(self, logits: Floats) -> Floats:
         return _calibrated(logits, self.calibration)
 
 
 @dataclass(frozen=True)
 class EffectStudy:
+    """The training periods, with stage 1's out-of-fold outputs for them."""
+
     task: Task
     features: Features
     expected: Expected
     nuisances: Nuisances
 
-    def run(self, progress: Progress) -> tuple[TreatmentEffects, ...]:
-        found = []
-        for index in range(len(self.task.treatments)):
-            progress("Estimating effects", index / len(self.task.treatments))
-            found.append(self._treatment(index, progress))
-        return tuple(found)
-
-    def _treatment(self, index: int, progress: Progress) -> TreatmentEffects:
+    def estimate(self, index: int, progress: Progress) -> TreatmentEffects:
         task, periods = self.task, self._periods(0)
         treated = self.features.applied[..., index]
         history = self.expected.propensity[..., index]
@@ -117,8 +120,7 @@ class EffectStudy:
 
         placebo, leads, found = unadjusted(0, periods), [], []
         for lead in range(1, task.horizon + 1):
-            done = index + (lead - 1) / task.horizon
-            progress("Estimating effects", done / len(task.treatments))
+            progress("Estimating effects", (lead - 1) / task.horizon)
             periods = self._periods(lead)
             effect, adjusted_rows, errors = self._lead(
                 index, lead, periods, propensity[periods], is_joint

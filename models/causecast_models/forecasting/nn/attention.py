@@ -18,9 +18,9 @@ import torch
 from torch import Tensor, nn
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import Batcher, History
-from causecast_models.forecasting.nn.offset import Offset, fit_offset
+from causecast_models.forecasting.nn.offset import Offset
 from causecast_models.progress import Progress
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.folds import block_length
@@ -43,6 +43,15 @@ class Attention:
     values: Floats
     """[column, lead, 2]: for the logit and the log mean, already times the attention."""
 
+    @classmethod
+    def fit(cls, batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> "Attention":
+        """From the outcomes before `limit`, and each type's and covariate's prior chance.
+        `KnowledgeAttention` applies it.
+
+        Every lead and link has its own regression, and a source gets its highest chance in any.
+        """
+        return cls(*_fit(batcher, limit, priors, progress))
+
 
 class KnowledgeAttention(nn.Module):
     """History in, and the same with each input times its attention out."""
@@ -55,7 +64,7 @@ class KnowledgeAttention(nn.Module):
     def __init__(self, task: Task, example: History) -> None:
         super().__init__()
         self.types, self.treatments = len(task.types), task.treatment_types
-        ahead = [task.covariates.index(name) for name in task.known_ahead]
+        ahead = task.known_ahead_columns
         self.covariates = np.repeat(
             [*range(len(task.covariates)), *ahead * task.horizon], 2
         ).astype(int)
@@ -125,18 +134,14 @@ class KnowledgeAttention(nn.Module):
         return torch.zeros_like(values).index_add(1, receivers, values[:, senders] * self.shares)
 
 
-def fit_attention(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> Attention:
-    """From the outcomes before `limit`, and each type's and covariate's prior chance.
-
-    Every lead and link has its own regression, and a source gets its highest chance in any.
-    """
+def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tuple[Floats, Floats]:
     task, features, leads = batcher.task, batcher.features, np.arange(1, batcher.task.horizon + 1)
     layer = KnowledgeAttention(task, batcher.through(leads[:1])).to(batcher.device)
     origins = np.arange(WARM_UP, limit - 1)
     most = max(MAX_CELLS // (len(task.places) * len(layer.values)), 32)
     history = batcher.through(origins := origins[:: -(-len(origins) // most)])
     offset = Offset(len(task.architecture.rate_half_lives), task.horizon)
-    offset.coefficients = fit_offset(features, np.arange(limit - 1), leads, limit)
+    offset.fit(features, np.arange(limit - 1), leads, limit)
     logits = offset.to(batcher.device)(history)[..., 0].cpu().numpy()
     assert history.trend is not None
     trend, design = history.trend.cpu().numpy(), layer.columns(history).cpu().numpy()
@@ -174,7 +179,7 @@ def fit_attention(batcher: Batcher, limit: int, priors: Floats, progress: Progre
         ):
             found, values[:, at, link] = rows.regress(groups, priors[is_open], controls)
             chances[is_open] = np.maximum(chances[is_open], found)
-    return Attention(chances, values)
+    return chances, values
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.components.features import Features
+from causecast_models.forecasting.inputs.task import Task
 
 # Judgements that trade speed against memory and noise.
 ROWS_PER_STEP = 1_024
@@ -70,7 +70,7 @@ class Batcher:
         features = self.features
         window = np.maximum(origins[:, None] + np.arange(1 - self.task.architecture.window, 1), 0)
         shape = len(origins), len(self.task.places), -1
-        ahead = [self.task.covariates.index(name) for name in self.task.known_ahead]
+        ahead = self.task.known_ahead_columns
         context = [np.repeat(features.seasons[origins, None], shape[1], axis=1)]
         if self.task.covariates:
             context.append(features.covariates[origins].reshape(shape))
@@ -97,7 +97,8 @@ class Batcher:
         growth, leads = self.features.growth, np.arange(1, self.task.horizon + 1)
         noise = np.log(growth.level.dispersion[origins][..., None] * np.sqrt(leads))
         trend = np.stack([self.features.trend(origins)[..., :-1], noise], axis=-1)
-        return replace(history, growth=self.tensor(growth.terms(origins)), trend=self.tensor(trend))
+        terms = self.features.preprocessor.trend.terms(growth.level, origins)
+        return replace(history, growth=self.tensor(terms), trend=self.tensor(trend))
 
     def same_period(self, periods: Ints) -> SamePeriod:
         present = self.features.present[periods].astype(np.float32)

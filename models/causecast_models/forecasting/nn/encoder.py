@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch_geometric.nn import DenseGraphConv, GraphConv
 
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.features.architecture import Architecture
+from causecast_models.forecasting.inputs.architecture import Architecture
 from causecast_models.forecasting.nn.batches import History
 from causecast_models.training import generator
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from causecast_models.forecasting.components.counts import LOG_DISPERSIONS
 from causecast_models.forecasting.nn.batches import Targets
-from causecast_models.forecasting.nn.counts import LOG_DISPERSIONS
 from causecast_models.stats.families import LARGEST_LOG_MEAN
 
 COUNT_WEIGHT = 0.5  # A judgement: the probability matters more than the count.

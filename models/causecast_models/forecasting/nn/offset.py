@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.features.inputs import Features
+from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.nn.batches import History
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
@@ -31,22 +31,21 @@ class Offset(nn.Module):
         intercepts, slopes = self.coefficients[:, 0], self.coefficients[:, 1:]
         return torch.einsum("bnak,kal->bnlk", averages, slopes) + intercepts.T
 
-
-def fit_offset(features: Features, origins: Ints, leads: Ints, limit: int) -> Tensor:
-    """Regress the outcomes before `limit` on the averages at `origins`."""
-    origins = origins[:: 1 + len(origins) * features.outcomes.shape[1] // MAX_ROWS]
-    coefficients = np.zeros((2, features.rate_logits.shape[-1] + 1, len(leads)), np.float32)
-    for column, lead in enumerate(leads):
-        rows = origins[origins + lead < limit]
-        seen = features.reported[rows + lead]
-        coefficients[0, :, column] = _regress(
-            features.rate_logits[rows][seen], features.outcomes[rows + lead][seen], Logistic()
-        )
-        counts = features.target_counts(rows + lead)[seen]
-        coefficients[1, :, column] = _regress(
-            features.log_means[rows][seen], counts, NegativeBinomial(0.5)
-        )
-    return torch.from_numpy(coefficients)
+    def fit(self, features: Features, origins: Ints, leads: Ints, limit: int) -> None:
+        """Regress the outcomes before `limit` on the averages at `origins`."""
+        origins = origins[:: 1 + len(origins) * features.outcomes.shape[1] // MAX_ROWS]
+        for column, lead in enumerate(leads):
+            rows = origins[origins + lead < limit]
+            seen, counts = features.reported[rows + lead], features.target_counts(rows + lead)
+            both = (
+                _regress(
+                    features.rate_logits[rows][seen],
+                    features.outcomes[rows + lead][seen],
+                    Logistic(),
+                ),
+                _regress(features.log_means[rows][seen], counts[seen], NegativeBinomial(0.5)),
+            )
+            self.coefficients[..., column] = torch.from_numpy(np.stack(both).astype(np.float32))
 
 
 def _regress(averages: Floats, target: Floats | Bools, family: Family) -> Floats:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import History, SamePeriod, Targets
 from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
 from causecast_models.forecasting.nn.losses import imbalance, outcome_loss, weighted_mean

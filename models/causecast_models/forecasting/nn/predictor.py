@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.attention import KnowledgeAttention
 from causecast_models.forecasting.nn.batches import History, Targets
 from causecast_models.forecasting.nn.causality_maps import CausalityMaps

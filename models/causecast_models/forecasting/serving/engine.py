@@ -19,12 +19,12 @@ from causecast_models.errors import TooLarge, Unanswerable, invalid_option
 from causecast_models.forecasting.effects.averages import supported
 from causecast_models.forecasting.effects.draws import DRAWS
 from causecast_models.forecasting.effects.dynamics.alone import each_alone
-from causecast_models.forecasting.effects.dynamics.history import History
-from causecast_models.forecasting.effects.dynamics.simulate import Simulator, Start
-from causecast_models.forecasting.features.inputs import seasons_of
+from causecast_models.forecasting.effects.dynamics.signals import Signals
+from causecast_models.forecasting.effects.dynamics.simulate import Simulator
+from causecast_models.forecasting.effects.response import Response, outcomes
+from causecast_models.forecasting.inputs.observations import seasons_of
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.response import Response, outcomes
 
 # Limits that bound an answer's time and memory.
 MAX_LEADS = 1_000
@@ -125,11 +125,9 @@ class Engine:
 
     def _responses(self, lead: int) -> list[Response]:
         self.live.progress("Evaluating", 0)
-        draws = 1 if self.paths else 1 + DRAWS
-        return [
-            Response.of(self.live, treatment, self.origins, self.expected, lead, draws)
-            for treatment in self.treatments
-        ]
+        live, draws = self.live, 1 if self.paths else 1 + DRAWS
+        given = live.task, live.features, self.origins, self.expected, lead, draws
+        return [live.model.effects[treatment].predict(*given) for treatment in self.treatments]
 
     def _direct(self, arms: Ints, lead: int) -> Floats:
         """[draw, 2, arm, place]. Treatments add on the link scales."""
@@ -145,11 +143,8 @@ class Engine:
         live, dynamics = self.live, self.live.model.dynamics
         assert dynamics is not None
         seasons = seasons_of(live.task, live.log, live.last + 2 + self.leads)
-        history = History.of(live.task, live.features, seasons)
-        return [
-            Simulator(dynamics, history, Start.following(dynamics, history, at), live.progress)
-            for at in self.origins.tolist()
-        ]
+        history = Signals.of(live.task, live.features, seasons)
+        return [dynamics.predict(history, at, live.progress) for at in self.origins.tolist()]
 
     def _simulate(self, simulator: Simulator, arms: Ints) -> Floats:
         if self.paths:

@@ -15,8 +15,7 @@ from scipy.special import exprel
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import invalid_option
-from causecast_models.forecasting.features.trend import OWN_TERMS, SHARED_TERMS
-from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.components.counts import CountForecast
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.tables.names import find
 
@@ -65,7 +64,8 @@ class _Drivers:
         self.types = [f"recent {name}" for name in task.types]
         self.outcome = self.types[task.outcome]
         self.covariates = [f"covariate {name}" for name in task.covariates]
-        self.ahead = [task.covariates.index(name) for name in task.known_ahead]
+        self.ahead = task.known_ahead_columns
+        self.trend = live.features.preprocessor.trend
         self.names = [*self.types, NEIGHBOURS, SEASON, *self.covariates]
         self.reference = np.arange(max(live.last + 1 - REFERENCE_PERIODS, 0), live.last + 1)
 
@@ -74,7 +74,9 @@ class _Drivers:
         level, date = features.growth.level, last + self.lead
         values = features.covariates[:, place, self.ahead]
         unusual = values[date] - values[self.reference].mean(axis=0)
-        slopes, weekly = np.split(features.scales["calendar"][:, place], [unusual.size])
+        slopes, weekly = (
+            one[:, place] for one in features.preprocessor.calendar.split(unusual.size)
+        )
         effects = np.sum(unusual * slopes.reshape(unusual.shape), axis=-1)
         return [
             (self.outcome, np.log(level.rate[last, place] / level.averages[last, place, -1])),
@@ -83,10 +85,11 @@ class _Drivers:
         ]
 
     def of_trend(self) -> Parts:
-        features = self.live.features
-        design = features.growth.design(np.array([self.live.last]))[0, self.place]
-        terms = (design * features.scales["trend"][:, self.lead - 1]).reshape(2, -1).sum(axis=0)
-        own, shared, season = np.split(terms[:-1], [OWN_TERMS, OWN_TERMS + SHARED_TERMS])
+        trend = self.trend
+        assert trend.coefficients is not None
+        design = trend.design(self.live.features.growth, np.array([self.live.last]))[0, self.place]
+        terms = (design * trend.coefficients[:, self.lead - 1]).reshape(2, -1).sum(axis=0)
+        own, shared, season = np.split(terms[:-1], np.cumsum([trend.own_terms, trend.shared_terms]))
         return [(self.outcome, own.sum()), (NEIGHBOURS, shared.sum()), (SEASON, season.sum())]
 
     def of_network(self) -> Parts:
@@ -100,7 +103,8 @@ class _Drivers:
             "recent": self.types,
             "levels": self.types,
             "treatment_logits": [self.types[index] for index in task.treatment_types],
-            "growth": [self.outcome] * OWN_TERMS + [NEIGHBOURS] * SHARED_TERMS,
+            "growth": [self.outcome] * self.trend.own_terms
+            + [NEIGHBOURS] * self.trend.shared_terms,
         }
         for name, values in shares.items():
             own = values[self.place]
@@ -119,7 +123,7 @@ class _Drivers:
                 left = (torch.arange(STEPS) + 0.5).view(-1, *[1] * moves[name].ndim) / STEPS
                 points[name] = (value - left * moves[name]).requires_grad_()
         effects = networks.effects(origin)
-        predicted = networks.predict(replace(now, **points), effects)
+        predicted = networks.stage_two.predict(replace(now, **points), effects)
         gradients = torch.autograd.grad(
             predicted[:, self.place, self.lead - 1, 1].mean(), list(points.values())
         )

@@ -8,7 +8,7 @@ from causecast_models.errors import listing, quote
 from causecast_models.forecasting.data.covariates import gaps_are_usual
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.outages import gone_silent, outage_notes, unreported_notes
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.notes import Note
 from causecast_models.tables.names import absent
 

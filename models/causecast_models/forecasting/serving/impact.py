@@ -13,7 +13,7 @@ from causecast_models.effects.panel.impact import panel_impact
 from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import find

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +10,10 @@ import pandas as pd
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option, listing, quote
+from causecast_models.forecasting.components.counts import CountForecast
+from causecast_models.forecasting.components.ensemble import Served
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.ensemble import MEMORY, Served, lookback, serve
-from causecast_models.forecasting.features.inputs import build_features
 from causecast_models.forecasting.model import Forecaster
-from causecast_models.forecasting.nn.counts import CountForecast
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.health import log_notes
 from causecast_models.forecasting.serving.networks import Networks
@@ -32,11 +32,17 @@ NOTED_RATIO = 1.5
 class LiveForecaster:
     """Periods are rows of the log here, counted from its first."""
 
-    def __init__(self, model: Forecaster, log: EventLog) -> None:
+    def __init__(
+        self, model: Forecaster, log: EventLog, earlier: "LiveForecaster | None" = None
+    ) -> None:
+        """Given the same model reading an `earlier` revision of the log, only what the new periods
+        change is worked out."""
         self.model, self.log, self.task = model, log, model.task
-        self.features = build_features(self.task, log, model.scales)
+        self.features = model.preprocessor.predict(
+            self.task, log, earlier=earlier.features if earlier else None
+        )
         self.last = log.last - log.first
-        self.networks = Networks(model, self.features)
+        self.networks = Networks(model, self.features, earlier.networks if earlier else None)
         self.progress: Progress = silent
         self._blocks: dict[tuple[int, int], Served] = {}
         """The latest ones, which most questions need, by stage and number."""
@@ -179,10 +185,11 @@ class LiveForecaster:
     def _serve(self, stage: int, origins: Ints) -> Served:
         """Origins are served in fixed blocks, so that an answer does not depend, even in its last
         bit, on what else was asked for."""
+        memory = self.model.ensemble.memory
         blocks, rows, parts = *np.divmod(origins, ORIGINS_PER_BLOCK), []
         for block in np.unique(blocks).tolist():
             served = self._blocks.get((stage, block)) or self._serve_block(stage, block)
-            if block >= (self.last - MEMORY - self.task.horizon) // ORIGINS_PER_BLOCK:
+            if block >= (self.last - memory - self.task.horizon) // ORIGINS_PER_BLOCK:
                 self._blocks[stage, block] = served
             parts.append([values[rows[blocks == block]] for values in vars(served).values()])
         return Served(*map(np.concatenate, zip(*parts, strict=True)))
@@ -190,12 +197,14 @@ class LiveForecaster:
     def _serve_block(self, stage: int, block: int) -> Served:
         first = block * ORIGINS_PER_BLOCK
         stop = min(first + ORIGINS_PER_BLOCK, self.last + 1)
-        run = np.arange(max(first - lookback(self.task.horizon + 1), 0), stop)
+        ensemble = self.model.ensemble
+        run = np.arange(max(first - ensemble.lookback(self.task.horizon + 1), 0), stop)
         if stage == 1:
-            network, held_out = self.networks.expected(run + 1, self.progress).outcomes, None
+            network = self.networks.expected(run + 1, self.progress).outcomes
+            ensemble = replace(ensemble, held_out=None)
         else:
-            network, held_out = self.networks.predicted(run, self.progress), self.model.held_out
-        served = serve(self.task, self.features, run, network, held_out)
+            network = self.networks.predicted(run, self.progress)
+        served = ensemble.predict(self.task, self.features, run, network)
         return Served(*(values[first - stop :].copy() for values in vars(served).values()))
 
 

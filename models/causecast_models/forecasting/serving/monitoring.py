@@ -8,7 +8,7 @@ import pandas as pd
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing
-from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.components.counts import CountForecast
 from causecast_models.forecasting.scores import Score, compare, no_gain_notes, score_forecasts
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.notes import Note

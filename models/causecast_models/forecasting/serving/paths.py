@@ -13,14 +13,15 @@ from scipy.stats import norm
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, invalid_option
-from causecast_models.forecasting.ensemble import MEMORY
-from causecast_models.forecasting.nn.counts import CountForecast
+from causecast_models.forecasting.components.counts import CountForecast
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 
 # Judgements, not tuned.
 MAX_SCORE = 3.0
 """Errors are clipped here, in standard deviations, so that one does not decide a correlation."""
 MAX_SHARED = 0.9
+MEMORY = 52
+"""The origins whose errors give the correlations."""
 
 
 def paths(

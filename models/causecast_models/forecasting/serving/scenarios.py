@@ -9,7 +9,7 @@ import pandas as pd
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import InvalidInput, invalid_option
-from causecast_models.forecasting.effects.dynamics.history import nearby
+from causecast_models.forecasting.effects.dynamics.signals import nearby
 from causecast_models.forecasting.effects.dynamics.simulate import FREE
 from causecast_models.forecasting.serving.contrasts import FIGURES, contrast
 from causecast_models.forecasting.serving.engine import MAX_LEADS, Engine

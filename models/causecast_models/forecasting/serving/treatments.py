@@ -10,7 +10,7 @@ from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
 from causecast_models.tables.names import find
 
-LARGEST_MISFIT = np.log(1.25)  # A judgement.
+MAX_MISFIT = np.log(1.25)  # A judgement.
 
 
 def find_treatment(live: LiveForecaster, name: str) -> int:
@@ -64,10 +64,10 @@ def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) 
         notes.append(Note("PLAN_UNSUPPORTED", f"{seen} A plan beyond {limits} is unsupported."))
     elif periods > support.longest:
         notes.append(Note("LONGER_THAN_SEEN", f"{seen} The rest of the plan rests on the model."))
-    if live.model.natural_course_error > LARGEST_MISFIT:
+    if dynamics.natural_course_error > MAX_MISFIT:
         message = (
             "With nothing forced, simulations of the training periods typically miss the recorded "
-            f"total by {np.expm1(live.model.natural_course_error):.0%}. Trust the rate ratios "
+            f"total by {np.expm1(dynamics.natural_course_error):.0%}. Trust the rate ratios "
             "more than the counts."
         )
         notes.append(Note("POOR_SIMULATION", message))

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.effects.dynamics.simulate import FREE
-from causecast_models.forecasting.features.task import Task
+from causecast_models.forecasting.inputs.task import Task
 
 NEAR = 3
 """Places within so many edges are never treated together. An effect crosses one edge a period, so

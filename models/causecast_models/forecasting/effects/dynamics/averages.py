@@ -9,10 +9,10 @@ from causecast_models.errors import quote
 from causecast_models.forecasting.effects.averages import WARM_UP
 from causecast_models.forecasting.effects.draws import DRAWS, interval
 from causecast_models.forecasting.effects.dynamics.alone import far_apart
-from causecast_models.forecasting.effects.dynamics.history import History
-from causecast_models.forecasting.effects.dynamics.model import Dynamics
+from causecast_models.forecasting.effects.dynamics.equations import Equations
+from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.forecasting.effects.dynamics.simulate import FREE, Simulator, Start
-from causecast_models.forecasting.effects.dynamics.support import FEWEST_STARTS
+from causecast_models.forecasting.effects.dynamics.support import FEWEST_STARTS, Support
 from causecast_models.forecasting.effects.patterns import pattern_checks
 from causecast_models.forecasting.effects.summary import EffectSummary, e_values, withheld
 from causecast_models.notes import Note
@@ -24,14 +24,14 @@ CHECKED_ORIGINS, CHECKED_LEADS, CHECKED_PATHS = 12, 14, 4
 
 
 def state_summaries(
-    dynamics: Dynamics, history: History, index: int, progress: Progress
+    equations: Equations, support: Support, history: Signals, index: int, progress: Progress
 ) -> tuple[EffectSummary, ...]:
     """For a treatment that stays on, the effect of its being in force.
 
     From a sample of training periods it is forced on, and off, for the median age of its spells.
     Leads count from the last of those periods.
     """
-    task, support = history.task, dynamics.support[index]
+    task = history.task
     treatment, leads = task.treatments[index], range(1, task.horizon + 1)
     applied = history.applied[index, : task.train_periods]
     if support.starts < FEWEST_STARTS:
@@ -43,8 +43,8 @@ def state_summaries(
 
     age = min(int(np.median(history.ages[index, : task.train_periods][applied])), LONGEST_FORCED)
     origins = np.linspace(WARM_UP, task.train_periods - age - task.horizon, DRAWS).astype(int)
-    simulator = Simulator(dynamics, history, Start.of(dynamics, history, origins), progress)
-    outcomes, forced = _in_force(simulator, index, age)
+    simulator = Simulator(equations, history, Start.of(equations, history, origins), progress)
+    outcomes, forced = _in_force(simulator, index, age, support.is_joint)
     everywhere = _mean(outcomes, forced, forced)
     treated = _mean(outcomes, forced, forced & applied[origins + age - 1])
     has_ate = support.places.mean() >= 0.75
@@ -74,7 +74,7 @@ def state_summaries(
     return tuple(summaries)
 
 
-def natural_course_error(dynamics: Dynamics, history: History, progress: Progress) -> float:
+def natural_course_error(equations: Equations, history: Signals, progress: Progress) -> float:
     """Simulate with nothing forced, and compare the total with what happened.
 
     Returns the median size of the log ratio, beyond a Poisson count's own noise.
@@ -84,10 +84,10 @@ def natural_course_error(dynamics: Dynamics, history: History, progress: Progres
     first, last = task.train_periods // 3, task.train_periods - 1 - CHECKED_LEADS
     for origin in np.linspace(first, last, CHECKED_ORIGINS).astype(int).tolist():
         start, dates = (
-            Start.following(dynamics, history, origin),
+            Start.following(equations, history, origin),
             origin + 1 + np.arange(CHECKED_LEADS),
         )
-        means = Simulator(dynamics, history, start, progress).estimate(
+        means = Simulator(equations, history, start, progress).estimate(
             free, CHECKED_LEADS, CHECKED_PATHS
         )
         seen = history.reported[dates]
@@ -96,12 +96,13 @@ def natural_course_error(dynamics: Dynamics, history: History, progress: Progres
     return float(np.median(errors))
 
 
-def _in_force(simulator: Simulator, treatment: int, periods: int) -> tuple[Floats, Bools]:
+def _in_force(
+    simulator: Simulator, treatment: int, periods: int, is_joint: bool
+) -> tuple[Floats, Bools]:
     """[at the mode or drawn, origin, chance or count, arm, lead, place], and where the treatment
     was forced, [origin, place]. Each origin has its own draw, and treats no two neighbours unless
     the treatment always does."""
     task, places = simulator.history.task, np.arange(len(simulator.history.task.places))
-    is_joint = simulator.dynamics.support[treatment].is_joint
     groups = [np.isin(places, one) for one in far_apart(task.graph, places, 0 if is_joint else 1)]
     forced = np.array(groups)[np.arange(DRAWS) % len(groups)]
     arms = np.full((DRAWS, 2, periods, len(task.treatments), len(places)), FREE, np.int8)

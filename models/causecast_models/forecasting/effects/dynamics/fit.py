@@ -7,20 +7,19 @@ import numpy as np
 from scipy.special import expit, logit
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.effects.dynamics.history import History, counted_types
+from causecast_models.forecasting.effects.dynamics.equations import (
+    CountEquation,
+    Equation,
+    Equations,
+    TreatmentEquation,
+    occurrence_columns,
+    saturating,
+)
 from causecast_models.forecasting.effects.dynamics.mixed import (
     Group,
     Linearised,
     Posterior,
     fit_mixed,
-)
-from causecast_models.forecasting.effects.dynamics.model import (
-    CountEquation,
-    Dynamics,
-    Equation,
-    TreatmentEquation,
-    occurrence_columns,
-    saturating,
 )
 from causecast_models.forecasting.effects.dynamics.outcome import (
     EFFECT_SD,
@@ -30,8 +29,8 @@ from causecast_models.forecasting.effects.dynamics.outcome import (
 )
 from causecast_models.forecasting.effects.dynamics.proxy import ProxyTerm
 from causecast_models.forecasting.effects.dynamics.rows import CountLikelihood, Rows, single
-from causecast_models.forecasting.effects.dynamics.support import Support
-from causecast_models.forecasting.features.treatments import stays_on
+from causecast_models.forecasting.effects.dynamics.signals import Signals, counted_types
+from causecast_models.forecasting.inputs.treatments import stays_on
 from causecast_models.progress import Progress, in_threads, portion
 from causecast_models.stats.families import LARGEST_LOG_MEAN
 
@@ -43,7 +42,7 @@ PROXY_SHARE = 0.7, 0.3
 """The prior mean and standard deviation of `ProxyTerm`'s share, in another type's equation."""
 
 
-def fit_dynamics(history: History, progress: Progress) -> Dynamics:
+def fit_equations(history: Signals, progress: Progress) -> Equations:
     rows = Rows.of(history)
     outcome = OutcomeRegression(rows).fit(portion(progress, 0, 0.4))
     progress = portion(progress, 0.4, 1)
@@ -53,13 +52,12 @@ def fit_dynamics(history: History, progress: Progress) -> Dynamics:
     treatments = in_threads(
         [partial(_fit_treatment, rows, i, progress) for i in range(len(history.applied))]
     )
-    return Dynamics(
+    return Equations(
         scaling=rows.scaling,
         counts=(outcome.equation, *others),
         treatments=tuple(treatments),
         kernels=outcome.kernels,
         occurrence=_fit_occurrence(rows, outcome, progress),
-        support=tuple(Support.of(history, index) for index in range(len(history.applied))),
     )
 
 

@@ -10,23 +10,22 @@ from scipy.special import expit
 from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.forecasting.effects.averages import time_blocks
 from causecast_models.forecasting.effects.draws import standard_draws
-from causecast_models.forecasting.effects.dynamics.history import LAGS, counted_types, nearby
-from causecast_models.forecasting.effects.dynamics.mixed import (
-    Group,
-    Linearised,
-    Posterior,
-    fit_mixed,
-)
-from causecast_models.forecasting.effects.dynamics.model import (
-    KERNEL_TERMS,
+from causecast_models.forecasting.effects.dynamics.equations import (
     CountEquation,
     Equation,
     Kernels,
     kernel_terms,
     saturating,
 )
+from causecast_models.forecasting.effects.dynamics.mixed import (
+    Group,
+    Linearised,
+    Posterior,
+    fit_mixed,
+)
 from causecast_models.forecasting.effects.dynamics.proxy import ProxyTerm
 from causecast_models.forecasting.effects.dynamics.rows import CountLikelihood, Rows, single
+from causecast_models.forecasting.effects.dynamics.signals import counted_types, nearby
 from causecast_models.progress import Progress
 
 # Priors' standard deviations: judgements, checked by `benchmarks.plan_accuracy --development`.
@@ -63,7 +62,8 @@ class OutcomeRegression:
         self.largest_saturation = min(1, 1 / np.exp(rows.log_means(self.likelihood.counts).max()))
 
         count, drift = len(self.treatments), _drift_terms(len(rows.periods))
-        sizes = count * (KERNEL_TERMS + 1), count * len(self.modifiers), len(rows.columns)
+        kernel = len(self._kernel_terms[0][0])
+        sizes = count * (kernel + 1), count * len(self.modifiers), len(rows.columns)
         ends = np.cumsum([*sizes, len(drift)])
         main, modifiers, self.at_columns, self.at_drift, _ = np.split(np.arange(ends[-1]), ends)
         self.at_weights, self.at_spillover = np.split(main.reshape(count, -1), [-1], axis=1)
@@ -110,8 +110,8 @@ class OutcomeRegression:
         for index, kernel in enumerate(self.at_weights):
             yield Group(kernel[:1], EFFECT_SD, is_learned=False)
             yield Group(kernel[1:FAST_LAGS], LEAST_SD, share=LAG_SHARE, of=kernel)
-            yield Group(kernel[FAST_LAGS:LAGS], LEAST_SD / 2, is_learned=False)
-            yield Group(kernel[LAGS:], LEAST_SD, share=LAG_SHARE, of=kernel)
+            yield Group(kernel[FAST_LAGS : len(rows.lags)], LEAST_SD / 2, is_learned=False)
+            yield Group(kernel[len(rows.lags) :], LEAST_SD, share=LAG_SHARE, of=kernel)
             yield Group(self.at_spillover[index], SPILLOVER_SD, is_learned=False)
             yield Group(self.at_modifiers[index], MODIFIER_SD)
             # Next door, an effect follows nearly the course that it takes at its own place.

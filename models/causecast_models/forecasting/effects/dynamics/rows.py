@@ -9,14 +9,14 @@ from scipy.optimize import nnls
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.effects.averages import WARM_UP
-from causecast_models.forecasting.effects.dynamics.history import LAGS, History
-from causecast_models.forecasting.effects.dynamics.mixed import Group
-from causecast_models.forecasting.effects.dynamics.model import (
+from causecast_models.forecasting.effects.dynamics.equations import (
     MODIFIER_LAG,
     Scaling,
     count_variance,
     signal_moments,
 )
+from causecast_models.forecasting.effects.dynamics.mixed import Group
+from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.stats.families import NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
@@ -33,7 +33,7 @@ MAX_RATIO = 10
 class Rows:
     """Axes are [..., period, place]."""
 
-    history: History
+    history: Signals
     periods: Ints
     scaling: Scaling
     lags: Floats
@@ -41,9 +41,10 @@ class Rows:
     columns: Floats
 
     @classmethod
-    def of(cls, history: History) -> "Rows":
+    def of(cls, history: Signals) -> "Rows":
         last, signals = history.task.train_periods, len(history.counts) + len(history.applied)
-        most = max(MAX_CELLS // (2 * LAGS * signals * len(history.task.places)), FEWEST_PERIODS)
+        width = 2 * (1 + len(history.task.architecture.lag_half_lives)) * signals
+        most = max(MAX_CELLS // (width * len(history.task.places)), FEWEST_PERIODS)
         periods = np.arange(max(WARM_UP, last - most), last)
         usual = np.log1p(history.counts[:, periods]).mean(axis=1)
         lags = history.lags(periods, usual)[..., None, :, :]
@@ -63,7 +64,7 @@ class Rows:
 
     @property
     def intercept(self) -> int:
-        return self.lag_columns.size + LAGS
+        return self.lag_columns.size + len(self.lags)
 
     def groups(self, first: int = 0) -> Iterator[Group]:
         """Priors for all but the treatments' lags, where `columns` begin at column `first`."""

@@ -12,21 +12,20 @@ from scipy.special import expit, ndtr
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effects.draws import DRAWS
-from causecast_models.forecasting.effects.dynamics.history import History, advance, with_neighbours
-from causecast_models.forecasting.effects.dynamics.model import (
-    Dynamics,
+from causecast_models.forecasting.effects.dynamics.equations import (
+    Equations,
     combine,
     count_variance,
     occurrence_columns,
 )
+from causecast_models.forecasting.effects.dynamics.signals import Signals, with_neighbours
+from causecast_models.forecasting.inputs.averages import decay
 from causecast_models.progress import Progress
 
 FREE = -1
 """In an arm, a treatment that is forced neither off (0) nor on (1)."""
 CELLS_PER_BATCH = 500_000
 """Of the lags, which then stay in the processor's cache."""
-# Judgements, not tuned.
-LEVEL_WINDOW, LEVEL_HALF_LIFE, LEVEL_Z = 42, 7, 3.0
 _ESTIMATE = np.array([0])
 
 
@@ -42,34 +41,35 @@ class Start:
     """Added to the outcome's linear predictor."""
 
     @classmethod
-    def of(cls, dynamics: Dynamics, history: History, origins: Ints) -> "Start":
-        lags = history.lags(origins, dynamics.scaling.usual)
+    def of(cls, equations: Equations, history: Signals, origins: Ints) -> "Start":
+        lags = history.lags(origins, equations.scaling.usual)
         level = np.zeros(lags.shape[-2:], np.float32)
         return cls(origins, lags, history.ages[:, origins - 1], level)
 
     @classmethod
-    def following(cls, dynamics: Dynamics, history: History, origin: int) -> "Start":
+    def following(cls, equations: Equations, history: Signals, origin: int) -> "Start":
         """With the level corrected where recent counts clearly differ from the model's: first
         over all places, then at each. The log ratio is shrunk as by James and Stein."""
-        periods = np.arange(max(origin - LEVEL_WINDOW, 1), origin + 1)
-        lags, count = history.lags(periods, dynamics.scaling.usual), dynamics.counts[0]
+        periods = np.arange(max(origin - equations.level_window, 1), origin + 1)
+        lags, count = history.lags(periods, equations.scaling.usual), equations.counts[0]
         past, periods = lags[..., None, :-1, :], periods[:-1]
         level = np.zeros((1, lags.shape[-1]), np.float32)
         if periods.size:
-            columns = dynamics.scaling.columns(past, history.context(periods, periods)[:, None])
-            linear = dynamics.outcome(_ESTIMATE, history.task.graph, past, columns)[0][0]
-            recency = 0.5 ** ((origin - periods[:, None]) / LEVEL_HALF_LIFE)
+            columns = equations.scaling.columns(past, history.context(periods, periods)[:, None])
+            linear = equations.outcome(_ESTIMATE, history.task.graph, past, columns)[0][0]
+            recency = decay(equations.level_half_life, 1.0 * (origin - periods[:, None]))
             weights, counts = history.reported[periods] * recency, history.counts[0, periods]
+            limit = equations.level_z
             for axis in (None, 0):
                 mean = count.mean(linear + level)
                 variance = count_variance(mean, count.saturation, count.dispersion) + 1e-9
                 # Each count's pull is bounded, so that one burst is no new level.
-                errors = np.clip((counts - mean) / np.sqrt(variance), -LEVEL_Z, LEVEL_Z)
+                errors = np.clip((counts - mean) / np.sqrt(variance), -limit, limit)
                 z = np.sum(weights * errors, axis) / np.sqrt(np.sum(weights**2, axis) + 1e-9)
                 ratio = (np.sum(weights * counts, axis) + 0.5) / (
                     np.sum(weights * mean, axis) + 0.5
                 )
-                level += np.log(ratio) * np.maximum(1 - (LEVEL_Z / (abs(z) + 1e-9)) ** 2, 0)
+                level += np.log(ratio) * np.maximum(1 - (limit / (abs(z) + 1e-9)) ** 2, 0)
         return cls(np.array([origin]), lags[..., -1:, :], history.ages[:, [origin - 1]], level)
 
 
@@ -78,8 +78,8 @@ class Simulator:
     """`arms` are [path or 1, arm, period, treatment, place], and all is free after their last
     period. Outcomes are [path or draw, chance or count, arm, lead, place], from lead 1."""
 
-    dynamics: Dynamics
-    history: History
+    equations: Equations
+    history: Signals
     start: Start
     progress: Progress
 
@@ -107,7 +107,7 @@ class Simulator:
         return np.concatenate([self._run(arms, leads, paths, draws[paths]) for paths in batches])
 
     def _run(self, arms: Ints, leads: int, paths: Ints, draws: Ints) -> Floats:
-        model, task, start = self.dynamics, self.history.task, self.start
+        model, task, start = self.equations, self.history.task, self.start
         arms, own = arms[paths % len(arms)], paths % len(start.origins)
         lags, ages = start.lags[..., own, None, :], start.ages[:, own, None]
         origins, level = start.origins[own], start.level[own, None]
@@ -133,14 +133,14 @@ class Simulator:
                 ages = (ages + 1) * (signals[len(model.counts) :] > 0.5)
                 if not step:  # Until now, the arms were alike.
                     lags = np.repeat(lags, arms.shape[1], axis=-2)
-                advance(lags, with_neighbours(task.graph, signals))
+                self.history.advance(lags, with_neighbours(task.graph, signals))
         return outcomes
 
     def _signals(
         self, draws: Ints, columns: Floats, ages: Ints, mean: Floats, forced: Ints, noise: Floats
     ) -> Floats:
         """[signal, path, arm, place]: one period's, given the outcome's mean."""
-        model, counted = self.dynamics, len(self.dynamics.counts)
+        model, counted = self.equations, len(self.equations.counts)
         signals = np.empty((len(noise), *forced[:, :, 0].shape), np.float32)
         for index, equation in enumerate(model.treatments):
             chance, z = equation.chance(draws, columns, ages[index]), noise[counted + index]

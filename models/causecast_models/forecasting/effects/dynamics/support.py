@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Bools
-from causecast_models.forecasting.effects.dynamics.history import History
+from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.forecasting.effects.patterns import is_applied_jointly
-from causecast_models.forecasting.features.treatments import stays_on
+from causecast_models.forecasting.inputs.treatments import stays_on
 
 # Judgements, not tuned.
 FEWEST_STARTS = 6
@@ -36,7 +36,7 @@ class Support:
     places: Bools
 
     @classmethod
-    def of(cls, history: History, treatment: int) -> "Support":
+    def of(cls, history: Signals, treatment: int) -> "Support":
         task = history.task
         applied = history.applied[treatment, : task.train_periods]
         begun, changes = applied[1:] & ~applied[:-1], np.sum(applied[1:] != applied[:-1], axis=0)

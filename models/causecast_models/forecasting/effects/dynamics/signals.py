@@ -6,20 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.features.inputs import Features
-from causecast_models.forecasting.features.task import Task
-
-HALF_LIVES = (1, 3, 10, 40)
-"""A judgement. Stored coefficients refer to these, so a change needs a field in `Architecture`."""
-LAGS = 1 + len(HALF_LIVES)
-MEMORY = 10 * HALF_LIVES[-1]
-COVARIATE_WINDOW = 7
-_RATES = (1 - 0.5 ** (1 / np.array(HALF_LIVES))).astype(np.float32)
+from causecast_models.forecasting.inputs.averages import accumulate, decay
+from causecast_models.forecasting.inputs.task import Task
 
 
 @dataclass(frozen=True)
-class History:
+class Signals:
     """A signal is a counted type's log(1 + count), or whether a treatment is applied.
 
     Its `lags` before a period are [lag, own or neighbours', signal, ..., place]: the last value,
@@ -38,8 +32,8 @@ class History:
     """[period, feature], for as far as is to be simulated."""
 
     @classmethod
-    def of(cls, task: Task, features: Features, seasons: Floats | None = None) -> "History":
-        types, (mean, sd) = counted_types(task), features.scales["recent"]
+    def of(cls, task: Task, features: Features, seasons: Floats | None = None) -> "Signals":
+        types, (mean, sd) = counted_types(task), features.preprocessor.scales["recent"]
         counts = np.expm1(features.recent[..., types] * sd[types] + mean[types]).clip(0)
         counts[..., 0] = features.outcome_counts
         latest = np.maximum.accumulate(features.reported * np.arange(len(counts))[:, None])
@@ -61,16 +55,28 @@ class History:
     def lags(self, periods: Ints, usual: Floats) -> Floats:
         """Before each of these periods, which are in order. Counted signals are centred on their
         `usual` values, [counted type, place]."""
-        run = slice(max(periods[0] - MEMORY, 0), periods[-1])
+        sizes = self.task.architecture
+        run = slice(max(periods[0] - sizes.lag_memory, 0), periods[-1])
         signals = np.r_[np.log1p(self.counts[:, run]) - usual[:, None], self.applied[:, run]]
         signals = with_neighbours(self.task.graph, signals.astype(np.float32))
-        state = np.zeros((LAGS, *signals.shape[:2], signals.shape[-1]), np.float32)
+        shape = 1 + len(sizes.lag_half_lives), *signals.shape[:2], signals.shape[-1]
+        state = np.zeros(shape, np.float32)
         lags, period = np.empty((*state.shape[:3], len(periods), state.shape[-1]), np.float32), 0
         for row, wanted in enumerate(periods - run.start):
             for earlier in range(period, wanted):
-                advance(state, signals[:, :, earlier])
+                self.advance(state, signals[:, :, earlier])
             lags[..., row, :], period = state, wanted
         return lags
+
+    def advance(self, lags: Floats, signals: Floats) -> None:
+        """Move `lags` on by one period, in place."""
+        for averages, kept in zip(lags[1:], self._decays, strict=True):
+            accumulate(averages, (1 - kept) * lags[0], kept)
+        lags[0] = signals
+
+    @cached_property
+    def _decays(self) -> Floats:
+        return decay(self.task.architecture.lag_half_lives).astype(np.float32)
 
     def context(self, periods: Ints, origins: Ints) -> Floats:
         """[term, period, place]: a constant, each period's season and covariates known ahead,
@@ -79,7 +85,7 @@ class History:
         Of those not known ahead, nothing from `origins` on is used: their recent mean stands in.
         """
         task, shape = self.task, (len(periods), len(self.task.places))
-        window = np.maximum(origins[:, None] - 1 - np.arange(COVARIATE_WINDOW), 0)
+        window = np.maximum(origins[:, None] - 1 - np.arange(task.architecture.covariate_window), 0)
         recent = self.covariates[window].mean(axis=1)
         is_ahead = np.isin(task.covariates, task.known_ahead)
 
@@ -103,13 +109,6 @@ def counted_types(task: Task) -> list[int]:
     kinds = dict(zip(task.treatment_types, task.treatments, strict=True))
     others = (index for index in range(len(task.types)) if index != task.outcome)
     return [task.outcome, *(i for i in others if i not in kinds or kinds[i].kind == "surge")]
-
-
-def advance(lags: Floats, signals: Floats) -> None:
-    """Move `lags` on by one period, in place."""
-    for lag, rate in enumerate(_RATES, 1):
-        lags[lag] += rate * (lags[0] - lags[lag])
-    lags[0] = signals
 
 
 def nearby(graph: PlaceGraph, values: Floats) -> Floats:

@@ -43,3 +43,9 @@ class Architecture:
     effects must converge before training stops, while a treatment's own head should learn last."""
     head_scale: float = 0.3
     log_dispersion_offset: float = -1.5
+    lag_half_lives: tuple[int, ...] = (1, 3, 10, 40)
+    """Of the moving averages that the dynamics regress on."""
+    lag_memory: int = 400
+    """Those averages start this many periods back."""
+    covariate_window: int = 7
+    """The dynamics hold a covariate that is not known ahead at its mean over so many periods."""

@@ -8,13 +8,14 @@ from scipy.special import expit
 from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.effects.draws import standard_draws
-from causecast_models.forecasting.effects.dynamics.history import nearby
+from causecast_models.forecasting.effects.dynamics.signals import nearby
 from causecast_models.forecasting.effects.dynamics.simulate import FREE
-from causecast_models.forecasting.effects.terms import for_probability, logit_slope, raw_terms
-from causecast_models.forecasting.nn.nuisances import Expected
-from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.forecasting.effects.last_layer import EffectLayer
+from causecast_models.forecasting.effects.summary import EffectSummary
+from causecast_models.forecasting.effects.terms import TermScale, for_probability, logit_slope
+from causecast_models.forecasting.inputs.task import Task
 
-LARGEST_DISPERSION = 0.1
+MAX_DISPERSION = 0.1
 """Overdispersion is the variance of a hidden factor on the rate. It is capped, as a large one
 reflects clustered events and not an uncertain risk. Checked by `benchmarks.what_if_accuracy`."""
 
@@ -37,47 +38,6 @@ class Response:
     hidden: Floats
     """[draw, 1, 1]: the allowance for hidden confounding, as a change in probability."""
 
-    @classmethod
-    def of(
-        cls,
-        live: LiveForecaster,
-        treatment: int,
-        periods: Ints,
-        expected: Expected,
-        lead: int,
-        draws: int,
-    ) -> "Response":
-        """The treatment must be one with a last layer. The first of the draws is the estimate."""
-        task, effects = live.task, live.model.effects[treatment]
-        fitted, summary = effects.leads[lead - 1], effects.summaries[lead - 1]
-        logit, log_count = np.moveaxis(expected.outcomes[:, :, lead].astype(np.float64), -1, 0)
-        propensity = effects.propensity(expected.propensity[..., treatment])
-        count_terms = fitted.scale.terms(raw_terms(task, live.features, periods, logit), task)
-        terms = for_probability(count_terms, logit, task, fitted.dispersion, fitted.excess)
-
-        size, places = len(fitted.count.effect) + len(fitted.count.spillover), len(task.places)
-        normals = standard_draws(1 + size + 2 * places, task.options.seed, 5, treatment)[:draws]
-        hidden, layer, risk = np.split(normals, [1, 1 + size + places], axis=1)
-        hidden, risk = hidden[:, None] / Z_95, risk[:, None]
-        # A place's real risk on the day is not quite what its history shows.
-        risk = risk * np.sqrt(min(fitted.dispersion, LARGEST_DISPERSION))
-        baseline = logit + risk * logit_slope(logit, task.options.threshold), log_count + risk
-
-        # The layer holds the period's other events fixed. Averaging a logistic curve over them
-        # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.
-        attenuation = 1 / (1 + fitted.same_period_variance * expit(logit) * expit(-logit))
-        effect, spillover = (attenuation * one for one in fitted.probability.draws(terms, layer))
-        count_effect, count_spillover = fitted.count.draws(count_terms, layer)
-        count_effect = count_effect + hidden * summary.count_allowance
-        withheld = (
-            withheld_shift(baseline[0], effect, propensity),
-            -np.log1p(propensity * np.expm1(count_effect)),
-        )
-        both = baseline, withheld, (effect, count_effect), (spillover, count_spillover)
-        usual, off, on, beside = (np.stack(pair, axis=1) for pair in both)
-        allowance = hidden * summary.confounding_allowance
-        return cls(task.graph, propensity, usual, off, on, beside, allowance)
-
     def shifts(self, forced: Ints) -> tuple[Floats, Floats]:
         """What forcing the treatment at some places, [place], adds everywhere: to the links, and
         to the probability for the sake of hidden confounding."""
@@ -97,6 +57,60 @@ class Response:
         off = self.baseline[..., receivers] - self.propensity[:, senders] * shift
         changes = outcomes(off + shift, 0) - outcomes(off, 0)
         return np.stack(own, axis=2), self.graph.sum_by_sender(changes)
+
+
+@dataclass(frozen=True)
+class LeadEffect:
+    """One treatment's effect at one lead."""
+
+    scale: TermScale
+    probability: EffectLayer
+    count: EffectLayer
+    excess: EffectLayer
+    """On the count beyond the threshold, where it is reached."""
+    same_period_variance: float
+    """The variance that the treatment period's other events add to the outcome's logit."""
+    dispersion: float
+    """Of the negative binomial: the count's variance is mean + dispersion * mean^2."""
+
+    def respond(
+        self,
+        task: Task,
+        raw: Floats,
+        expected: Floats,
+        propensity: Floats,
+        summary: EffectSummary,
+        draws: int,
+    ) -> Response:
+        """From `raw_terms`, and the logit and log mean that history gives, [period, place, 2]. The
+        first of the draws is the estimate."""
+        logit, log_count = np.moveaxis(expected, -1, 0)
+        count_terms = self.scale.terms(raw, task)
+        terms = for_probability(count_terms, logit, task, self.dispersion, self.excess)
+
+        size, places = len(self.count.effect) + len(self.count.spillover), len(task.places)
+        seed = task.options.seed, 5, task.treatment_names.index(summary.treatment)
+        normals = standard_draws(1 + size + 2 * places, *seed)[:draws]
+        hidden, layer, risk = np.split(normals, [1, 1 + size + places], axis=1)
+        hidden, risk = hidden[:, None] / Z_95, risk[:, None]
+        # A place's real risk on the day is not quite what its history shows.
+        risk = risk * np.sqrt(min(self.dispersion, MAX_DISPERSION))
+        baseline = logit + risk * logit_slope(logit, task.options.threshold), log_count + risk
+
+        # The layer holds the period's other events fixed. Averaging a logistic curve over them
+        # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.
+        attenuation = 1 / (1 + self.same_period_variance * expit(logit) * expit(-logit))
+        effect, spillover = (attenuation * one for one in self.probability.draws(terms, layer))
+        count_effect, count_spillover = self.count.draws(count_terms, layer)
+        count_effect = count_effect + hidden * summary.count_allowance
+        withheld = (
+            withheld_shift(baseline[0], effect, propensity),
+            -np.log1p(propensity * np.expm1(count_effect)),
+        )
+        both = baseline, withheld, (effect, count_effect), (spillover, count_spillover)
+        usual, off, on, beside = (np.stack(pair, axis=1) for pair in both)
+        allowance = hidden * summary.confounding_allowance
+        return Response(task.graph, propensity, usual, off, on, beside, allowance)
 
 
 def outcomes(links: Floats, hidden: Floats | float) -> Floats:

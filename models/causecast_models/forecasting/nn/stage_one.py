@@ -1,4 +1,4 @@
-"""Cross-fitting stage 1: each period's outputs come from a network that did not train on it."""
+"""Stage 1, cross-fitted: each period's outputs come from a network that did not train on it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,56 +10,70 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Floats, Ints, Weights
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.guidance import Guidance, guide
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
-from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.progress import Progress, Spread, in_turn, shares
 from causecast_models.stats.folds import block_length
-from causecast_models.training import Schedule, built, fit
+from causecast_models.training import Schedule, built, fit, restore
 
 # Judgements that bound the training time.
 FOLDS = 3
 MAX_STEPS = 700
 
 Rows = TypeVar("Rows", Expected, Nuisances, Guidance)
+Reader = Callable[[PotentialOutcomeNetwork, Batcher, Ints], Rows]
 
 
 @dataclass(frozen=True)
-class CrossFit:
+class StageOne:
     networks: tuple[PotentialOutcomeNetwork, ...]
-    folds: Ints
-    """[period]: the network that did not train on it."""
+    """One for each fold, or none if there are no treatments."""
 
-    def out_of_fold(
-        self, batcher: Batcher, read: Callable[[PotentialOutcomeNetwork, Batcher, Ints], Rows]
-    ) -> Rows:
+    @classmethod
+    def fit(cls, batcher: Batcher, progress: Progress, spread: Spread = in_turn) -> "StageOne":
+        """No network trains on the validation periods, whose outcomes would leak into stage 2."""
+        if not batcher.task.treatments:
+            return cls(())
+        usable = np.flatnonzero(batcher.features.observed[: batcher.task.validation_from - 1])[1:]
+        folds, tasks = _folds(batcher)[usable], []
+        for fold, share in enumerate(shares(progress, FOLDS)):
+            training, held_out = usable[folds != fold], usable[folds == fold]
+            tasks.append(partial(_train, batcher, fold, training, held_out, share))
+        return cls(tuple(spread(tasks)))
+
+    @classmethod
+    def restore(cls, batcher: Batcher, weights: Sequence[Weights]) -> "StageOne":
+        build = partial(PotentialOutcomeNetwork, batcher.task, batcher.before(np.array([0])))
+        return cls(tuple(restore(build(), one) for one in weights))
+
+    def predict(self, batcher: Batcher, periods: Ints, read: Reader[Rows]) -> Rows:
+        """The networks' mean of `read`, for periods that none of them trained on."""
+        parts = [read(network, batcher, periods) for network in self.networks]
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return type(parts[0])(*(np.mean(column, axis=0) for column in columns))
+
+    def out_of_fold(self, batcher: Batcher, read: Reader[Rows]) -> Rows:
         """`read` for every training period, each from the network that held it out."""
         whole: dict[str, Floats] = {}
+        folds = _folds(batcher)
         for fold, network in enumerate(self.networks):
-            for periods in batcher.chunks(np.flatnonzero(self.folds == fold)):
+            for periods in batcher.chunks(np.flatnonzero(folds == fold)):
                 part = read(network, batcher, periods)
                 for name in vars(part):
                     values: Floats = getattr(part, name)
                     if name not in whole:
-                        whole[name] = np.empty((len(self.folds), *values.shape[1:]), np.float32)
+                        whole[name] = np.empty((len(folds), *values.shape[1:]), np.float32)
                     whole[name][periods] = values
         return type(part)(**whole)
 
 
-def cross_fit(batcher: Batcher, progress: Progress, spread: Spread = in_turn) -> CrossFit:
-    """No network trains on the validation periods, whose outcomes would leak into stage 2."""
-    limit = batcher.task.validation_from
-    block = block_length(limit, fewest=4 * FOLDS, longest=10)
-    usable = np.flatnonzero(batcher.features.observed[: limit - 1])[1:]
-    folds = np.cumsum(batcher.features.observed) // block % FOLDS
-    tasks = []
-    for fold, share in enumerate(shares(progress, FOLDS)):
-        held_out = folds[usable] == fold
-        tasks.append(partial(_train, batcher, fold, usable[~held_out], usable[held_out], share))
-    return CrossFit(tuple(spread(tasks)), folds)
+def _folds(batcher: Batcher) -> Ints:
+    """[period]: the network that does not train on it. Blocks of periods are dealt in turn."""
+    block = block_length(batcher.task.validation_from, fewest=4 * FOLDS, longest=10)
+    return np.cumsum(batcher.features.observed) // block % FOLDS
 
 
 def _train(
@@ -78,9 +92,7 @@ def _train(
 
     build = partial(PotentialOutcomeNetwork, task, batcher.before(training[:1]))
     with built(build, task.options.seed, 1, fold) as network:
-        network.offset.coefficients = fit_offset(
-            batcher.features, training - 1, leads + 1, task.validation_from
-        )
+        network.offset.fit(batcher.features, training - 1, leads + 1, task.validation_from)
         network.to(batcher.device)
         schedule, stage = Schedule(batcher.batch_size, MAX_STEPS), "Learning potential outcomes"
         fitted = fit(network, loss, training, schedule, validate, stage=stage, progress=progress)
@@ -103,8 +115,3 @@ def read_guidance(network: PotentialOutcomeNetwork, batcher: Batcher, periods: I
     period = batcher.same_period(periods)
     adjusted = network.adjust(network(batcher.before(periods)), period)
     return guide(torch.sigmoid(adjusted.exposed(period.exposure)[..., 0]).cpu().numpy())
-
-
-def ensemble(parts: Sequence[Rows]) -> Rows:
-    """The networks' mean, for periods that none of them trained on."""
-    return type(parts[0])(*(np.mean([vars(p)[k] for p in parts], axis=0) for k in vars(parts[0])))

@@ -9,9 +9,9 @@ from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
 from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.features.architecture import Architecture
-from causecast_models.forecasting.features.knowledge import descendants, spell_links
-from causecast_models.forecasting.features.treatments import Treatment, choose_treatments
+from causecast_models.forecasting.inputs.architecture import Architecture
+from causecast_models.forecasting.inputs.knowledge import descendants, spell_links
+from causecast_models.forecasting.inputs.treatments import Treatment, choose_treatments
 from causecast_models.forecasting.options import ForecasterOptions, Link
 from causecast_models.tables.names import extend, find, fold
 
@@ -56,6 +56,10 @@ class Task:
     @property
     def treatment_types(self) -> list[int]:
         return [self.types.index(name) for name in self.treatment_names]
+
+    @property
+    def known_ahead_columns(self) -> list[int]:
+        return [self.covariates.index(name) for name in self.known_ahead]
 
     @property
     def attends(self) -> bool:

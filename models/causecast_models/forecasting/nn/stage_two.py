@@ -1,4 +1,4 @@
-"""Training stage 2: choose on the latest periods, then refit with them included."""
+"""Stage 2: tune on the latest periods, then refit with them included."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from causecast_models.arrays import Ints
+from causecast_models.arrays import Ints, Weights
 from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.nn.batches import Batcher, History
 from causecast_models.forecasting.nn.guidance import Guidance
-from causecast_models.forecasting.nn.offset import fit_offset
 from causecast_models.forecasting.nn.predictor import (
     Predictor,
     guided_loss,
@@ -20,7 +19,7 @@ from causecast_models.forecasting.nn.predictor import (
     validation_loss,
 )
 from causecast_models.progress import Progress, Spread, in_turn, shares
-from causecast_models.training import Fit, Schedule, built, fit, generator
+from causecast_models.training import Fit, Schedule, built, fit, generator, restore
 
 # The validation periods choose among the weights. The other values are judgements.
 BOUNDS_WEIGHTS = (0.01, 0.1, 1.0)
@@ -41,49 +40,55 @@ class View:
         effects = self.batcher.tensor(self.guidance.effects[origins]) if self.guidance else None
         return self.batcher.through(origins), effects
 
-    def predict(self, network: Predictor, origins: Ints) -> Tensor:
-        predicted: Tensor = network(*self.inputs(origins))
-        return predicted
-
 
 @dataclass(frozen=True)
-class Tuned:
-    """The best network that was fitted before the validation periods, and what it settled."""
+class StageTwo:
+    networks: tuple[Predictor, ...]
+    bounds_weight: float = 0.0
+    steps: int = 0
+    """For how long they trained."""
 
-    network: Predictor
-    bounds_weight: float
-    steps: int
+    @classmethod
+    def tune(
+        cls, views: Sequence[View], progress: Progress, spread: Spread = in_turn
+    ) -> "StageTwo":
+        """The best network that is fitted before the validation periods, with what it settled.
+        The first view is the clean one, and supplies the outcomes for all."""
+        task = views[0].batcher.task
+        weights: Sequence[float] = BOUNDS_WEIGHTS
+        if not (task.options.bounds and task.treatments):
+            weights = (0.0,)
+        elif task.options.bounds_weight is not None:
+            weights = (task.options.bounds_weight,)
+        trials = spread(
+            [
+                partial(_train, views, mu, 0, task.validation_from, None, share)
+                for mu, share in zip(weights, shares(progress, len(weights)), strict=True)
+            ]
+        )
+        best, mu = min(zip(trials, weights, strict=True), key=lambda pair: pair[0].validation_loss)
+        return cls((best.network,), mu, best.steps)
 
-
-def tune_predictor(views: Sequence[View], progress: Progress, spread: Spread = in_turn) -> Tuned:
-    """The first view is the clean one, and supplies the outcomes for all."""
-    task = views[0].batcher.task
-    weights: Sequence[float] = BOUNDS_WEIGHTS
-    if not (task.options.bounds and task.treatments):
-        weights = (0.0,)
-    elif task.options.bounds_weight is not None:
-        weights = (task.options.bounds_weight,)
-    trials = spread(
-        [
-            partial(_train, views, mu, 0, task.validation_from, None, share)
-            for mu, share in zip(weights, shares(progress, len(weights)), strict=True)
+    def fit(
+        self, views: Sequence[View], progress: Progress, spread: Spread = in_turn
+    ) -> "StageTwo":
+        """The networks that are served: fitted as this one was, on all the training periods."""
+        task = views[0].batcher.task
+        steps = round(self.steps * task.train_periods / task.validation_from)
+        refits = [
+            partial(_train, views, self.bounds_weight, member, task.train_periods, steps, share)
+            for member, share in enumerate(shares(progress, MEMBERS))
         ]
-    )
-    best, mu = min(zip(trials, weights, strict=True), key=lambda pair: pair[0].validation_loss)
-    return Tuned(best.network, mu, best.steps)
+        return StageTwo(tuple(one.network for one in spread(refits)), self.bounds_weight, steps)
 
+    @classmethod
+    def restore(cls, batcher: Batcher, weights: Sequence[Weights]) -> "StageTwo":
+        build = partial(Predictor, batcher.task, batcher.through(np.array([0])))
+        return cls(tuple(restore(build(), one) for one in weights))
 
-def refit_predictors(
-    views: Sequence[View], tuned: Tuned, progress: Progress, spread: Spread = in_turn
-) -> tuple[Predictor, ...]:
-    """The networks that are served: fitted as `tuned` was, on all the training periods."""
-    task = views[0].batcher.task
-    steps = round(tuned.steps * task.train_periods / task.validation_from)
-    refits = [
-        partial(_train, views, tuned.bounds_weight, member, task.train_periods, steps, share)
-        for member, share in enumerate(shares(progress, MEMBERS))
-    ]
-    return tuple(fitted.network for fitted in spread(refits))
+    def predict(self, history: History, effects: Tensor | None) -> Tensor:
+        """The networks' mean, [batch, node, lead, 3]."""
+        return torch.stack([network(history, effects) for network in self.networks]).mean(dim=0)
 
 
 def _train(
@@ -97,7 +102,7 @@ def _train(
 
     def loss(network: Predictor, origins: Ints) -> Tensor:
         view = views[int(torch.randint(len(views), (), generator=generator()))]
-        predicted, targets = view.predict(network, origins), batcher.targets(origins, leads, limit)
+        predicted, targets = network(*view.inputs(origins)), batcher.targets(origins, leads, limit)
         if not (mu and view.guidance):
             return prediction_loss(predicted, targets)
         lower, upper = view.guidance.lower[origins], view.guidance.upper[origins]
@@ -118,7 +123,7 @@ def _train(
 
     build = partial(Predictor, task, batcher.through(training[:1]))
     with built(build, task.options.seed, 2, member) as network:
-        network.offset.coefficients = fit_offset(batcher.features, training, leads, limit)
+        network.offset.fit(batcher.features, training, leads, limit)
         if network.attention and views[0].attention:
             network.attention.load(views[0].attention)
         network.to(batcher.device)

@@ -1,1 +1,0 @@
-"""The forecasting task, and the inputs that the networks read from the log."""

@@ -1,0 +1,1 @@
+"""The forecasting task, and the log as arrays. Nothing here is a model."""
