@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import polygamma
 
 from causecast_models.forecasting.components.calendar import CalendarFactors
 from causecast_models.forecasting.components.dispersion import Dispersion
@@ -32,13 +33,13 @@ def test_moving_averages_equal_pandas(seed, window):
 
 
 @pytest.mark.parametrize("dispersion", [0.02, 0.2])
-def test_the_dispersion_is_the_true_one(dispersion):
+def test_the_dispersion_is_the_variance_of_the_hidden_log_rate(dispersion):
     random, estimate = np.random.default_rng(0), 1.0
     means = random.uniform(20, 200, 20_000)
     counts = random.negative_binomial(1 / dispersion, 1 / (1 + dispersion * means))
     for _ in range(5):
         estimate = Dispersion().update(counts, means, estimate)
-    assert estimate == pytest.approx(dispersion, rel=0.12)
+    assert estimate == pytest.approx(polygamma(1, 1 / dispersion), rel=0.05)
 
 
 def level_of(counts, reported=None, **settings):
@@ -132,5 +133,5 @@ def test_settled_periods_are_not_worked_out_again(panel):
 @pytest.mark.parametrize("name", [one.name for one in fields(LevelFilter)])
 def test_the_level_comes_from_each_stored_constant(panel, name):
     counts, value = panel[0]["y"], getattr(LevelFilter(), name)
-    other = Dispersion(prior=1) if name == "dispersion" else np.multiply(value, 0.3).tolist()
+    other = Dispersion(prior=1) if name == "dispersion" else np.multiply(value, 9).tolist()
     assert not np.array_equal(level_of(counts, **{name: other}).rate, level_of(counts).rate)

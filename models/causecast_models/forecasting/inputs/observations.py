@@ -27,7 +27,7 @@ class Observations:
         """Of every complete period. `counts` stands in for the log's, to cut or corrupt them."""
         if counts is None:
             counts = log.select(task.places, task.types)
-            outcome = log.exact(task.places, task.types[task.outcome])
+            outcome: np.ndarray = log.exact(task.places, task.types[task.outcome])
         else:
             outcome = counts[..., task.outcome]
         known = np.empty(counts.shape, bool)

@@ -12,6 +12,7 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option, listing, quote
 from causecast_models.forecasting.components.counts import CountForecast
 from causecast_models.forecasting.components.ensemble import Served
+from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nn.nuisances import Expected
@@ -31,6 +32,9 @@ NOTED_RATIO = 1.5
 
 class LiveForecaster:
     """Periods are rows of the log here, counted from its first."""
+
+    features: Features
+    networks: Networks
 
     def __init__(
         self, model: Forecaster, log: EventLog, earlier: "LiveForecaster | None" = None
