@@ -133,5 +133,6 @@ def test_settled_periods_are_not_worked_out_again(panel):
 @pytest.mark.parametrize("name", [one.name for one in fields(LevelFilter)])
 def test_the_level_comes_from_each_stored_constant(panel, name):
     counts, value = panel[0]["y"], getattr(LevelFilter(), name)
-    other = Dispersion(prior=1) if name == "dispersion" else np.multiply(value, 9).tolist()
+    others = {"dispersion": Dispersion(prior=1), "confirming_z": 20}
+    other = others.get(name) or np.multiply(value, 0.3).tolist()
     assert not np.array_equal(level_of(counts, **{name: other}).rate, level_of(counts).rate)
