@@ -43,3 +43,26 @@ class Clusters:
         shown = np.min(1 - 2 * by_arm + np.sum(by_arm**2, axis=1, keepdims=True), axis=0)
         freedom = np.clip(variances.sum() ** 2 / (variances @ variances), 1, fewest - 1)
         return cls(codes, 1 / np.clip(shown, LEAST_RESIDUAL_SHARE, 1 - 1 / fewest), float(freedom))
+
+
+def design_effect(scores: Floats, codes: Ints, independent: float | None = None) -> float:
+    """The factor, at least 1, by which clusters raise the variance of a sum of scores.
+
+    `scores` are [row] or [row, column], with mean zero; several columns' variances are added up.
+    `independent` is the variance if rows were independent: by default, their sum of squares.
+    """
+    totals = (np.bincount(codes, column) for column in scores.reshape(len(scores), -1).T)
+    independent = float(np.vdot(scores, scores)) if independent is None else independent
+    return max(float(sum(one @ one for one in totals)) / (independent + 1e-300), 1.0)
+
+
+def moulton_factor(codes: Ints, correlation: Floats | float) -> Floats:
+    """The design effect 1 + (m - 1) r that an intraclass correlation r of the scores implies. For
+    a slope, r is the product of its two variables' correlations (Moulton 1986)."""
+    return np.asarray(1 + (mean_cluster_size(codes) - 1) * correlation)
+
+
+def mean_cluster_size(codes: Ints) -> float:
+    """m: the size of a random row's cluster, on average. A row of code -1 stands alone."""
+    sizes = np.bincount(codes + 1)[1:]
+    return float(1 + sizes @ (sizes - 1) / max(len(codes), 1))
