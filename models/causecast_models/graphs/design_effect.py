@@ -8,6 +8,7 @@ from scipy.special import ndtri, stdtrit
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.variables import Variable
+from causecast_models.stats.clusters import mean_cluster_size, moulton_factor
 
 FEWEST_CLUSTERS = 10  # A judgement.
 
@@ -40,14 +41,14 @@ def of_associations(variables: Sequence[Variable], clusters: Ints | None) -> tup
     correlations = [
         _intraclass(one.embedded()[:, ~one.missing], clusters[~one.missing]) for one in variables
     ]
-    factors = 1 + (mean_size(clusters) - 1) * np.outer(correlations, correlations)
+    factors = moulton_factor(clusters, np.outer(correlations, correlations))
     least = float(factors[np.triu_indices(len(variables), 1)].min())
     return least, factors / least
 
 
 def of_means(columns: Floats, clusters: Ints) -> float:
     """Kish's factor 1 + (m - 1) r, for the most clustered of these columns [column, row]."""
-    return 1 + (mean_size(clusters) - 1) * _intraclass(columns, clusters)
+    return float(moulton_factor(clusters, _intraclass(columns, clusters)))
 
 
 def constant_within(columns: Floats, clusters: Ints) -> Bools:
@@ -61,15 +62,9 @@ def student_ratio(freedom: int) -> float:
     return float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
 
 
-def mean_size(clusters: Ints) -> float:
-    """m: the size of a random row's cluster, on average."""
-    sizes = np.bincount(clusters)
-    return float(sizes @ sizes / max(len(clusters), 1))
-
-
 def _intraclass(columns: Floats, clusters: Ints) -> float:
     """The greatest of the columns' correlations between two rows of one cluster, from 0 to 1."""
-    pairs, greatest = len(clusters) * (mean_size(clusters) - 1), 0.0
+    pairs, greatest = len(clusters) * (mean_cluster_size(clusters) - 1), 0.0
     for column in columns if pairs > 0 else ():
         scaled = (column - column.mean()) / (column.std() + 1e-300)
         sums = np.bincount(clusters, scaled)

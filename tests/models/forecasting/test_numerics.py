@@ -11,7 +11,6 @@ from sklearn import metrics
 
 from causecast_models.forecasting.baselines import LEVELS, Summary
 from causecast_models.forecasting.components.counts import CountForecast
-from causecast_models.forecasting.effects.last_layer import _NormalEquations
 from causecast_models.forecasting.effects.terms import logit_slope
 from causecast_models.forecasting.inputs.architecture import Architecture
 from causecast_models.forecasting.nn import encoder
@@ -61,27 +60,6 @@ def test_scores_equal_scikit_learns():
     )
     assert ours.count_deviance == pytest.approx(metrics.mean_poisson_deviance(counts, mean))
     assert score("model", 1, forecast, counts < 0, counts).auc is None
-
-
-def test_the_last_layers_posterior_equals_the_dense_one():
-    random = np.random.default_rng(0)
-    design, smooth = random.normal(size=(30, 5, 4)), random.normal(size=(5, 2))
-    residual, working = random.normal(size=(2, 30, 5))
-    information, prior = random.random((30, 5)), random.random(6)
-    posterior = _NormalEquations.of(design, residual, smooth, information, working).solve(
-        prior, 0.3
-    )
-
-    columns = [design, residual[..., None] * smooth, residual[..., None] * np.eye(5)]
-    rows = np.concatenate(columns, axis=-1).reshape(150, -1)
-    precision = np.diag(1 / np.r_[prior, np.full(5, 0.3)])
-    covariance = np.linalg.inv(rows.T @ (rows * information.reshape(-1, 1)) + precision)
-    assert np.r_[posterior.mean, posterior.place_effects] == pytest.approx(
-        covariance @ rows.T @ working.ravel()
-    )
-    assert np.r_[posterior.variances, posterior.place_variances] == pytest.approx(
-        np.diag(covariance)
-    )
 
 
 def test_the_sparse_graph_layer_equals_the_dense_one(town):

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from causecast_models.arrays import Z_95, Floats
+from causecast_models.stats.mixed import Posterior
 
 PAIRS = 64
 """Of draws. With the design in `standard_draws`, a limit is then within a tenth of its margin."""
@@ -24,6 +25,11 @@ def standard_draws(size: int, *seed: int) -> Floats:
     draws = np.r_[np.zeros((1, size)), pairs]
     draws.flags.writeable = False
     return np.asarray(draws)
+
+
+def posterior_draws(posterior: Posterior, *seed: int) -> tuple[Floats, Floats]:
+    """[1 + draw, coefficient] and [1 + draw, random effect, place]."""
+    return posterior.draws(standard_draws(len(posterior.shared) + posterior.by_place.size, *seed))
 
 
 def interval(values: Floats) -> tuple[Floats, Floats, Floats]:

@@ -11,21 +11,22 @@ modifiers from the place's history, plus two random effects: an independent one 
 and one that is smooth over the graph. Each group's prior variance is fitted by empirical Bayes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.families import Family
+from causecast_models.stats.mixed import Group, Linearised, MixedModel
 
-# Priors on the link scale, and solver limits: judgements, checked by `benchmarks.worlds`.
+# Priors on the link scale: judgements, checked by `benchmarks.worlds`.
 FIXED_SD = 1.5
 EXCESS_SD = 0.7
 MIN_PRIOR_SD = 0.05
 RELATIVE_PRIOR_SD = 0.3
-VARIANCE_UPDATES = 6
-MAX_STEPS, LONGEST_STEP, TOLERANCE = 25, 3.0, 0.01
 SMOOTH_TERMS = 64
 LEADING_TERMS = 2
 RISK_TERMS = 2
@@ -44,6 +45,19 @@ class Terms:
 
 
 @dataclass(frozen=True)
+class TrainingRows:
+    """The training rows of one treatment and lead, [period, place]."""
+
+    target: Floats | Bools
+    baseline: Floats
+    controls: Sequence[Floats]
+    """These absorb what the baseline gets wrong."""
+    treatment_residual: Floats
+    exposure_residual: Floats
+    counted: Bools | bool = True
+
+
+@dataclass(frozen=True)
 class EffectLayer:
     """The posterior, on the link scale."""
 
@@ -58,7 +72,48 @@ class EffectLayer:
     unexplained_variance: float
     """The variance from modifiers that are not among the terms, taken to match those that are."""
 
-    def mean(self, terms: Terms) -> Floats:
+    @classmethod
+    def fit(
+        cls, data: TrainingRows, terms: Terms, graph: PlaceGraph, family: Family, blocks: Ints
+    ) -> tuple["EffectLayer", Floats]:
+        """The Laplace posterior, and the fitted value of each row."""
+        residual, smooth = terms.link_slope * data.treatment_residual, _smooth_basis(graph)
+        effects, spillovers = terms.effect.shape[-1], terms.spillover.shape[-1]
+        spill = slice(effects, effects + spillovers)
+        design = np.empty((spill.stop + len(data.controls), *residual.shape), np.float32)
+        design[:effects], design[spill] = (
+            np.moveaxis(x, -1, 0) for x in (terms.effect, terms.spillover)
+        )
+        design[:effects] *= residual.astype(np.float32)
+        design[spill] *= (terms.link_slope * data.exposure_residual).astype(np.float32)
+        np.stack(data.controls, out=design[spill.stop :])
+        plain = Linearised(design, residual[None], residual, residual)
+
+        def linearise(shared: Floats, by_place: Floats) -> Linearised:
+            linear = data.baseline + plain.combine(shared, by_place)
+            score, information = (data.counted * one for one in family.scores(linear, data.target))
+            return plain._replace(score=score, information=information)
+
+        start = np.zeros(len(design) + smooth.shape[1]), np.zeros((len(smooth), 1))
+        found = _priors(effects, spillovers, len(design), smooth).fit(linearise, start)
+        at_mode = linearise(found.shared, found.by_place)
+        independent = float(np.sum(at_mode.information * residual**2))
+        inflation = design_effect(np.sum(at_mode.score * residual, axis=1), blocks, independent)
+        covariance = inflation * found.covariance
+        layer = cls(
+            effect=found.shared[:effects],
+            by_place=found.by_place[:, 0],
+            spillover=found.shared[spill],
+            covariance=covariance[:effects, :effects],
+            place_covariance=-found.coupling[:, 0] @ covariance[:, :effects],
+            place_variance=inflation * found.place_variances[:, 0],
+            spillover_covariance=covariance[spill, spill],
+            unexplained_variance=float(found.prior[LEADING_TERMS + RISK_TERMS : effects].sum()),
+        )
+        return layer, data.baseline + plain.combine(found.shared, found.by_place)
+
+    def predict(self, terms: Terms) -> Floats:
+        """[period, place]: the effect's posterior mean."""
         return terms.link_slope * (terms.effect @ self.effect + self.by_place)
 
     def variance(self, terms: Terms) -> Floats:
@@ -94,150 +149,26 @@ def _cholesky(covariance: Floats) -> Floats:
     return np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance)))
 
 
-@dataclass(frozen=True)
-class TrainingRows:
-    """The training rows of one treatment and lead, [period, place]."""
+def _priors(effects: int, spillovers: int, columns: int, smooth: Floats) -> MixedModel:
+    """The design's columns are the effect's terms, the spillover's, and the controls."""
 
-    target: Floats | Bools
-    baseline: Floats
-    controls: Floats
-    """[..., term]: these absorb what the baseline gets wrong."""
-    treatment_residual: Floats
-    exposure_residual: Floats
-    counted: Bools | bool = True
+    def varying(at: Ints, sharing: int = 1) -> Group:
+        """Large effects vary more than small ones (Cox 1984). So many terms share the variance."""
+        scale = max(sharing, 1) ** -0.5
+        return Group(at, scale * MIN_PRIOR_SD, share=scale * RELATIVE_PRIOR_SD, of=[0])
 
-
-def fit_layer(
-    data: TrainingRows, terms: Terms, graph: PlaceGraph, family: Family, blocks: Ints
-) -> tuple[EffectLayer, Floats]:
-    """The Laplace posterior, and the fitted value of each row."""
-    treatment_residual = terms.link_slope * data.treatment_residual
-    parts = [
-        treatment_residual[..., None] * terms.effect,
-        (terms.link_slope * data.exposure_residual)[..., None] * terms.spillover,
-        data.controls,
-    ]
-    design = np.concatenate(parts, axis=-1, dtype=np.float64)
-    effects, spillovers = terms.effect.shape[-1], terms.spillover.shape[-1]
-    smooth = _smooth_basis(graph)
-    dense = design.shape[-1]
-    history = slice(LEADING_TERMS + RISK_TERMS, effects)
+    risk, history = np.split(np.arange(LEADING_TERMS, effects), [RISK_TERMS])
+    beside = effects + np.arange(1, spillovers)
     groups = [
-        slice(LEADING_TERMS, history.start),
-        history,
-        slice(effects + 1, effects + spillovers),
-        slice(dense, None),
+        Group(np.r_[0, effects, effects + spillovers : columns], FIXED_SD, is_learned=False),
+        Group([1], EXCESS_SD, is_learned=False),
+        *(varying(at, len(at)) for at in (risk, history, beside)),
+        varying(columns + np.arange(smooth.shape[1])),
     ]
-    prior = np.full(dense + smooth.shape[1], FIXED_SD**2)
-    prior[1] = EXCESS_SD**2
-    for group in groups:
-        prior[group] = MIN_PRIOR_SD**2
-    place_prior = MIN_PRIOR_SD**2
-
-    shared, by_place = np.zeros(dense), np.zeros(len(smooth))
-    fitted = data.baseline.astype(np.float64)
-    for _ in range(MAX_STEPS):
-        gradient, information = data.counted * np.stack(family.scores(fitted, data.target))
-        working = gradient + information * (fitted - data.baseline)
-        system = _NormalEquations.of(design, treatment_residual, smooth, information, working)
-        for _ in range(VARIANCE_UPDATES):
-            posterior = system.solve(prior, place_prior)
-            # Large effects vary more than small ones (Cox 1984).
-            hyperprior = MIN_PRIOR_SD**2 + (RELATIVE_PRIOR_SD * posterior.mean[0]) ** 2
-            for group in groups:
-                means, variances = posterior.mean[group], posterior.variances[group]
-                # A group's terms share the variance. The smooth basis is already normalised.
-                each = hyperprior / (1 if group.stop is None else max(len(means), 1))
-                prior[group] = update_variance(means, variances, prior[group], each)
-            place_prior = update_variance(
-                posterior.place_effects, posterior.place_variances, place_prior, hyperprior
-            )
-        steps = (
-            posterior.mean[:dense] - shared,
-            posterior.place_effects + smooth @ posterior.mean[dense:] - by_place,
-        )
-        change = design @ steps[0] + treatment_residual * steps[1]
-        largest = float(np.abs(change).max())
-        share = LONGEST_STEP / max(largest, LONGEST_STEP)  # A whole Newton step can overshoot.
-        shared, by_place = shared + share * steps[0], by_place + share * steps[1]
-        fitted += share * change
-        if largest < TOLERANCE:
-            break
-
-    inflation = _design_effect(gradient, information, treatment_residual, blocks)
-    loadings = np.c_[np.zeros((len(smooth), dense)), smooth] - posterior.coupling
-    covariance = inflation * posterior.covariance
-    spill = slice(effects, effects + spillovers)
-    layer = EffectLayer(
-        effect=shared[:effects],
-        by_place=by_place,
-        spillover=shared[spill],
-        covariance=covariance[:effects, :effects],
-        place_covariance=loadings @ covariance[:, :effects],
-        place_variance=np.sum(loadings @ covariance * loadings, axis=1)
-        + inflation / (system.diagonal + 1 / place_prior),
-        spillover_covariance=covariance[spill, spill],
-        unexplained_variance=float(prior[history].sum()),
+    limits = {"tolerance": np.inf, "max_last_change": 0.01}
+    return MixedModel(
+        groups, [varying(np.array([0]))], smooth[:, None], variance_updates=6, **limits
     )
-    return layer, fitted
-
-
-@dataclass(frozen=True)
-class _Posterior:
-    mean: Floats
-    covariance: Floats
-    variances: Floats
-    place_effects: Floats
-    place_variances: Floats
-    coupling: Floats
-
-
-@dataclass(frozen=True)
-class _NormalEquations:
-    """The normal equations. The places' block is diagonal, so the cost is linear in places."""
-
-    hessian: Floats
-    cross: Floats
-    diagonal: Floats
-    right: Floats
-    place_right: Floats
-
-    @classmethod
-    def of(
-        cls,
-        design: Floats,
-        treatment_residual: Floats,
-        smooth: Floats,
-        information: Floats,
-        working: Floats,
-    ) -> "_NormalEquations":
-        rows = design.reshape(-1, design.shape[-1])
-        diagonal = np.sum(information * treatment_residual**2, axis=0)
-        by_place = np.einsum("tp,tpk->pk", information * treatment_residual, design)
-        cross = np.c_[by_place, diagonal[:, None] * smooth]
-        top = np.c_[rows.T @ (rows * information.reshape(-1, 1)), by_place.T @ smooth]
-        place_right = np.sum(working * treatment_residual, axis=0)
-        right = np.r_[rows.T @ working.ravel(), smooth.T @ place_right]
-        return cls(np.r_[top, smooth.T @ cross], cross, diagonal, right, place_right)
-
-    def solve(self, prior: Floats, place_prior: float) -> _Posterior:
-        place_precision = self.diagonal + 1 / place_prior
-        coupling = self.cross / place_precision[:, None]
-        covariance = np.linalg.inv(self.hessian + np.diag(1 / prior) - self.cross.T @ coupling)
-        mean = covariance @ (self.right - coupling.T @ self.place_right)
-        place_effects = self.place_right / place_precision - coupling @ mean
-        place_variances = 1 / place_precision + np.sum(coupling @ covariance * coupling, axis=1)
-        return _Posterior(
-            mean, covariance, np.diag(covariance), place_effects, place_variances, coupling
-        )
-
-
-def update_variance(
-    means: Floats, variances: Floats, prior: Floats | float, hyperprior: float
-) -> float:
-    """MacKay's update of a prior variance: sum(mean^2) / effective number of parameters.
-    One pseudo-observation of variance `hyperprior` keeps it from collapsing to zero."""
-    return float((means @ means + hyperprior) / (np.sum(1 - variances / prior) + 1))
 
 
 def _smooth_basis(graph: PlaceGraph) -> Floats:
@@ -250,13 +181,3 @@ def _smooth_basis(graph: PlaceGraph) -> Floats:
     for _ in range(2):
         basis = basis + graph.average(basis[None])[0]
     return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
-
-
-def _design_effect(
-    gradient: Floats, information: Floats, treatment_residual: Floats, blocks: Ints
-) -> float:
-    """How much more the effect's score varies between blocks of time than independence says."""
-    by_block = np.bincount(blocks, np.sum(gradient * treatment_residual, axis=1))
-    return max(
-        1.0, float(by_block @ by_block / (np.sum(information * treatment_residual**2) + 1e-9))
-    )

@@ -48,7 +48,7 @@ def for_probability(
     becomes a term, as it is independent evidence of where the effect is large.
     """
     effect, threshold = terms.effect.copy(), task.options.threshold
-    effect[..., 1] = excess.mean(terms) - excess.effect[0]
+    effect[..., 1] = excess.predict(terms) - excess.effect[0]
     cap = task.architecture.max_link_slope * np.sqrt(threshold)
     return Terms(effect, terms.spillover, np.minimum(logit_slope(risk, threshold, dispersion), cap))
 

@@ -14,7 +14,7 @@ from causecast_models.forecasting.effects.averages import (
     supported,
     time_blocks,
 )
-from causecast_models.forecasting.effects.last_layer import TrainingRows, fit_layer
+from causecast_models.forecasting.effects.last_layer import EffectLayer, TrainingRows
 from causecast_models.forecasting.effects.patterns import (
     continuation,
     is_applied_jointly,
@@ -182,7 +182,7 @@ class EffectStudy:
             return TrainingRows(
                 target,
                 baseline,
-                np.stack(controls, axis=-1),
+                controls,
                 treated - expected,
                 (graph.average(treated.astype(np.float64)) - nearby) * (not is_joint),
             )
@@ -190,17 +190,17 @@ class EffectStudy:
         dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))
         family = NegativeBinomial(dispersion)
         whole = training_rows(counts, arms[..., 1], family)
-        count, fitted = fit_layer(whole, terms, graph, family, blocks)
-        shift = count.mean(terms)
+        count, fitted = EffectLayer.fit(whole, terms, graph, family, blocks)
+        shift = count.predict(terms)
         means = np.exp(fitted - treated * shift), np.exp(fitted + ~treated * shift)
         count_error = np.sqrt(count.variance(terms)) * (means[0] + means[1]) / 2
         beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
-        excess, _ = fit_layer(beyond, terms, graph, family, blocks)
+        excess, _ = EffectLayer.fit(beyond, terms, graph, family, blocks)
         terms = for_probability(terms, risk, self.task, dispersion, excess)
         binary = training_rows(outcomes, arms[..., 0], Logistic())
-        layer, fitted = fit_layer(binary, terms, graph, Logistic(), blocks)
+        layer, fitted = EffectLayer.fit(binary, terms, graph, Logistic(), blocks)
 
-        shift = layer.mean(terms)
+        shift = layer.predict(terms)
         p0, p1 = expit(fitted - treated * shift), expit(fitted + ~treated * shift)
         model_error = np.sqrt(layer.variance(terms)) * (p0 * (1 - p0) + p1 * (1 - p1)) / 2
         variance = float(np.average((binary.baseline - risk) ** 2, weights=p0 * (1 - p0)))

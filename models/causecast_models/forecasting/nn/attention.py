@@ -22,6 +22,7 @@ from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import Batcher, History
 from causecast_models.forecasting.nn.offset import Offset
 from causecast_models.progress import Progress
+from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.folds import block_length
 from causecast_models.stats.selection import select_groups
@@ -153,7 +154,9 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
     is_open[types : 2 * types] = len(task.graph.pairs) > 0
     groups = [np.flatnonzero(sources == source) for source in np.flatnonzero(is_open)]
     controls = np.arange(len(sources), design.shape[-1])
-    blocks = origins // block_length(limit, fewest=16, longest=14)
+    blocks = np.unique(origins // block_length(limit, fewest=16, longest=14), return_inverse=True)[
+        1
+    ]
 
     chances, values = np.zeros(len(priors)), np.zeros(layer.values.shape, np.float32)
     chances[task.outcome] = 1
@@ -212,10 +215,12 @@ class _Rows:
             by_origin = np.einsum("op,opc->oc", score.astype(np.float32), self.design) @ partial
             information = partial.T @ information @ partial
             # Places move together, and errors last, so rows say less than if they were independent.
-            by_block = np.add.reduceat(by_origin, np.flatnonzero(np.diff(self.blocks, prepend=-1)))
-            at = np.concatenate(groups)
-            spread = len(by_block) * by_block.var(axis=0, ddof=1)[at].sum()
-            inflation = max(spread / (np.diag(information)[at].sum() + 1e-9), 1)
+            at, sizes = np.concatenate(groups), np.bincount(self.blocks)
+            centred = by_origin[:, at] - by_origin[:, at].sum(0) / (
+                len(sizes) * sizes[self.blocks, None]
+            )
+            independent = np.diag(information)[at].sum() * (1 - 1 / len(sizes))
+            inflation = design_effect(centred, self.blocks, independent)
             total = by_origin.sum(axis=0) + information @ _without(coefficients, controls)
             chances, means = select_groups(
                 information / inflation, total / inflation, groups, priors, SLAB_SD

@@ -11,7 +11,6 @@ from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.graphs.design_effect import (
     constant_within,
-    mean_size,
     of_means,
     student_ratio,
 )
@@ -22,6 +21,7 @@ from causecast_models.graphs.orientation import extension
 from causecast_models.graphs.variables import Variable, complete_rows
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
+from causecast_models.stats.clusters import mean_cluster_size
 
 # Judgements: the missingness model's most predictors, and a floor that caps weights at 50.
 MOST_PREDICTORS, LEAST_PROBABILITY = 3, 0.02
@@ -53,7 +53,9 @@ def fit_mechanisms(
         if clusters is not None:
             # The first fit counts each cluster as one row. A looser one would absorb the clusters'
             # own effects, and leave residuals that look independent.
-            stiff = fit_mechanism(replace(child, design_effect=mean_size(clusters)), parents)
+            stiff = fit_mechanism(
+                replace(child, design_effect=mean_cluster_size(clusters)), parents
+            )
             child = replace(child, design_effect=_design_effect(stiff, family, clusters))
         mechanisms[name] = fit_mechanism(child, parents)
     return mechanisms

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.effects.draws import posterior_draws
 from causecast_models.forecasting.effects.dynamics.equations import (
     CountEquation,
     Equation,
@@ -15,15 +16,10 @@ from causecast_models.forecasting.effects.dynamics.equations import (
     occurrence_columns,
     saturating,
 )
-from causecast_models.forecasting.effects.dynamics.mixed import (
-    Group,
-    Linearised,
-    Posterior,
-    fit_mixed,
-)
 from causecast_models.forecasting.effects.dynamics.outcome import (
     EFFECT_SD,
     PLACE_SD,
+    STAGE,
     OutcomeFit,
     OutcomeRegression,
 )
@@ -33,6 +29,12 @@ from causecast_models.forecasting.effects.dynamics.signals import Signals, count
 from causecast_models.forecasting.inputs.treatments import stays_on
 from causecast_models.progress import Progress, in_threads, portion
 from causecast_models.stats.families import LARGEST_LOG_MEAN
+from causecast_models.stats.mixed import (
+    Group,
+    Linearised,
+    MixedModel,
+    Posterior,
+)
 
 # Judgements, not tuned.
 PRIOR_SPELLS = 3
@@ -82,11 +84,13 @@ def _fit_count(rows: Rows, index: int, outcome: OutcomeFit, progress: Progress) 
         return Linearised(design, ones, *likelihood.derivatives(mean, 0))
 
     groups = [*rows.groups(), *rows.treatment_groups(), Group(width + causes, EFFECT_SD, False)]
-    groups.append(Group(np.array([-1]), proxy.sd, is_learned=False))
+    groups.append(Group([-1], proxy.sd, is_learned=False))
     start = rows.start(len(design), rows.intercept, rows.log_means(likelihood.counts))
-    posterior = fit_mixed(linearise, start, groups, np.array([PLACE_SD]), progress)
+    posterior = _with_intercepts(groups, PLACE_SD).fit(
+        linearise, start, lambda _: progress(STAGE, 0)
+    )
     linear = predict(posterior.shared, posterior.by_place)
-    shared, by_place = posterior.draws(task.options.seed, 1, index)
+    shared, by_place = posterior_draws(posterior, task.options.seed, 1, index)
     weights = proxy.weights(posterior.shared, outcome.signal_effects)
     coefficients = proxy.folded(shared[:, :width], shared[:, -1], weights)
     return CountEquation(
@@ -132,7 +136,7 @@ def _fit_occurrence(rows: Rows, outcome: OutcomeFit, progress: Progress) -> Equa
     options = rows.history.task.options
     design = occurrence_columns(outcome.equation, options.threshold, outcome.linear, outcome.doses)
     occurred = rows.history.counts[0, rows.periods] >= options.threshold
-    doses = [Group(np.array([column]), DOSE_SD) for column in range(3, len(design))]
+    doses = [Group([column], DOSE_SD) for column in range(3, len(design))]
     groups = [Group(np.arange(3), OCCURRENCE_SD, is_learned=False), *doses]
     posterior = _fit_logistic(
         design, occurred, rows.counted, design[0], groups, OCCURRENCE_PLACE_SD, progress
@@ -149,7 +153,6 @@ def _fit_logistic(
     place_sd: float,
     progress: Progress,
 ) -> Posterior:
-    """With an intercept for each place."""
     ones = np.ones_like(design[:1])
 
     def linearise(shared: Floats, by_place: Floats) -> Linearised:
@@ -159,9 +162,13 @@ def _fit_logistic(
         )
 
     start = np.zeros(len(design)), np.zeros((target.shape[1], 1))
-    return fit_mixed(linearise, start, groups, np.array([place_sd]), progress)
+    return _with_intercepts(groups, place_sd).fit(linearise, start, lambda _: progress(STAGE, 0))
+
+
+def _with_intercepts(groups: Sequence[Group], place_sd: float) -> MixedModel:
+    return MixedModel(groups, [Group([0], place_sd, is_learned=False)])
 
 
 def _equation(posterior: Posterior, *seed: int, offset: float = 0) -> Equation:
-    shared, by_place = posterior.draws(*seed)
+    shared, by_place = posterior_draws(posterior, *seed)
     return Equation(single(shared), single(by_place[:, 0] + offset))

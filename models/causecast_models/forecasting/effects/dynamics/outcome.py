@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.forecasting.effects.averages import time_blocks
-from causecast_models.forecasting.effects.draws import standard_draws
+from causecast_models.forecasting.effects.draws import posterior_draws, standard_draws
 from causecast_models.forecasting.effects.dynamics.equations import (
     CountEquation,
     Equation,
@@ -17,19 +17,20 @@ from causecast_models.forecasting.effects.dynamics.equations import (
     kernel_terms,
     saturating,
 )
-from causecast_models.forecasting.effects.dynamics.mixed import (
-    Group,
-    Linearised,
-    Posterior,
-    fit_mixed,
-)
 from causecast_models.forecasting.effects.dynamics.proxy import ProxyTerm
 from causecast_models.forecasting.effects.dynamics.rows import CountLikelihood, Rows, single
 from causecast_models.forecasting.effects.dynamics.signals import counted_types, nearby
 from causecast_models.progress import Progress
+from causecast_models.stats.clusters import design_effect
+from causecast_models.stats.mixed import (
+    Group,
+    Linearised,
+    MixedModel,
+    Posterior,
+)
 
 # Priors' standard deviations: judgements, checked by `benchmarks.plan_accuracy --development`.
-EFFECT_SD, LEAST_SD, DRIFT_SD = 1.5, 0.02, 0.03
+EFFECT_SD, MIN_SD, DRIFT_SD = 1.5, 0.02, 0.03
 """On the link scale."""
 PLACE_SD = 3.0
 """So wide that places have fixed effects. If they were shrunk, a treatment that is usual where the
@@ -45,7 +46,8 @@ PROXY_SHARE = 0.4, 0.25
 LEVEL_SHARE = 0.25
 """A place's hidden level is taken to be uncertain by this share of the variation that its
 history does show."""
-DRIFT_SPACING, MOST_DRIFT_TERMS = 28, 48
+DRIFT_SPACING, MAX_DRIFT_TERMS = 28, 48
+STAGE = "Learning the dynamics"
 _ESTIMATE = np.array([0])
 
 
@@ -76,12 +78,15 @@ class OutcomeRegression:
         means = rows.log_means(self.likelihood.counts)
         shared, by_place = rows.start(len(self.design), self.at_columns[rows.intercept], means)
         start = shared, np.pad(by_place, ((0, 0), (0, count)))
-        sds = np.r_[PLACE_SD, np.full(count, RESPONSE_SD)]
-        posterior = fit_mixed(self._linearise, start, list(self._groups()), sds, progress)
+        responses = (Group([1 + index], RESPONSE_SD) for index in range(count))
+        model = MixedModel(
+            list(self._groups()), [Group([0], PLACE_SD, is_learned=False), *responses]
+        )
+        posterior = model.fit(self._linearise, start, lambda _: progress(STAGE, 0))
         linear, doses, _ = self._predict(posterior.shared, posterior.by_place)
         saturation = self._saturation(posterior.shared)
 
-        shared, by_place = posterior.given(-1).draws(rows.history.task.options.seed, 0)
+        shared, by_place = posterior_draws(posterior.given(-1), rows.history.task.options.seed, 0)
         self._widen(shared, posterior)
         # Forecasts have the drift's mean. `Start.following` finds where it stands now.
         shared[:, self.at_columns[rows.intercept]] += shared[:, self.at_drift].mean(axis=1)
@@ -105,18 +110,18 @@ class OutcomeRegression:
         rows, first = self.rows, self.at_columns[0]
         yield from rows.groups(first)
         yield Group(self.at_drift, DRIFT_SD)
-        yield Group(np.array([-2]), self.proxy.sd, is_learned=False)
-        yield Group(np.array([-1]), SATURATION_SD, is_learned=False)
+        yield Group([-2], self.proxy.sd, is_learned=False)
+        yield Group([-1], SATURATION_SD, is_learned=False)
         for index, kernel in enumerate(self.at_weights):
             yield Group(kernel[:1], EFFECT_SD, is_learned=False)
-            yield Group(kernel[1:FAST_LAGS], LEAST_SD, share=LAG_SHARE, of=kernel)
-            yield Group(kernel[FAST_LAGS : len(rows.lags)], LEAST_SD / 2, is_learned=False)
-            yield Group(kernel[len(rows.lags) :], LEAST_SD, share=LAG_SHARE, of=kernel)
+            yield Group(kernel[1:FAST_LAGS], MIN_SD, share=LAG_SHARE, of=kernel)
+            yield Group(kernel[FAST_LAGS : len(rows.lags)], MIN_SD / 2, is_learned=False)
+            yield Group(kernel[len(rows.lags) :], MIN_SD, share=LAG_SHARE, of=kernel)
             yield Group(self.at_spillover[index], SPILLOVER_SD, is_learned=False)
             yield Group(self.at_modifiers[index], MODIFIER_SD)
             # Next door, an effect follows nearly the course that it takes at its own place.
             beside = first + rows.lag_columns[:, 1, len(rows.scaling.usual) + index]
-            yield Group(beside, LEAST_SD / 10, is_learned=False)
+            yield Group(beside, MIN_SD / 10, is_learned=False)
 
     def _kernels(self, shared: Floats, by_place: Floats) -> Kernels:
         at = self.at_weights, self.at_spillover[:, 0], self.at_modifiers
@@ -170,7 +175,7 @@ class OutcomeRegression:
         hidden = standard_draws(len(self.at_weights), self.rows.history.task.options.seed, 0, 2)
         for index, kernel in enumerate(self.at_weights):
             at = np.r_[kernel, self.at_spillover[index]]
-            inflation = _design_effect(model, posterior, kernel, blocks)
+            inflation = _design_effect_of_sum(model, posterior, kernel, blocks)
             draws[:, at] += (np.sqrt(inflation) - 1) * (draws[:, at] - draws[0, at])
             bias = _removed_bias(posterior, kernel, self._same_period(index))
             draws[:, kernel[0]] += bias / Z_95 * hidden[:, index]
@@ -196,18 +201,19 @@ class OutcomeFit:
 
 def _drift_terms(periods: int) -> Floats:
     """[term, period]: tents, which add up to a line through evenly spaced knots."""
-    knots = int(np.clip(periods // DRIFT_SPACING + 1, 2, MOST_DRIFT_TERMS))
+    knots = int(np.clip(periods // DRIFT_SPACING + 1, 2, MAX_DRIFT_TERMS))
     return np.maximum(1 - abs(np.linspace(0, knots - 1, periods) - np.arange(knots)[:, None]), 0)
 
 
-def _design_effect(model: Linearised, posterior: Posterior, summed: Ints, blocks: Ints) -> float:
+def _design_effect_of_sum(
+    model: Linearised, posterior: Posterior, summed: Ints, blocks: Ints
+) -> float:
     """How much more these coefficients' sum varies between blocks of time than if rows were
     independent."""
     direction = posterior.covariance[summed].sum(axis=0)
-    leverage = np.tensordot(single(direction), model.design, 1)
-    leverage -= np.sum(model.loadings * (posterior.coupling @ direction).T[:, None], axis=0)
-    by_block = np.bincount(blocks, np.sum(model.score * leverage, axis=1))
-    return max(1.0, float(by_block @ by_block / (np.sum(model.information * leverage**2) + 1e-12)))
+    leverage = model.combine(direction, -posterior.coupling @ direction)
+    independent = float(np.sum(model.information * leverage**2))
+    return design_effect(np.sum(model.score * leverage, axis=1), blocks, independent)
 
 
 def _removed_bias(posterior: Posterior, summed: Ints, dropped: Ints) -> float:

@@ -15,10 +15,10 @@ from causecast_models.forecasting.effects.dynamics.equations import (
     count_variance,
     signal_moments,
 )
-from causecast_models.forecasting.effects.dynamics.mixed import Group
 from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.stats.families import NegativeBinomial
 from causecast_models.stats.glm import fit_glm
+from causecast_models.stats.mixed import Group
 
 MAX_CELLS = 30_000_000
 """Of the lags. A larger log is fitted on its latest periods, which bounds time and memory."""
@@ -72,7 +72,7 @@ class Rows:
             yield Group(first + own, OWN_SD)
             yield Group(first + nearby, NEARBY_SD)
         yield Group(first + np.arange(self.lag_columns.size, self.intercept), NEARBY_SD)
-        yield Group(first + np.array([self.intercept]), INTERCEPT_SD, is_learned=False)
+        yield Group([first + self.intercept], INTERCEPT_SD, is_learned=False)
         yield Group(first + np.arange(self.intercept + 1, len(self.columns)), CONTEXT_SD)
 
     def treatment_groups(self, own: int = -1) -> Iterator[Group]:
