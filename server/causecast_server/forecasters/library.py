@@ -31,6 +31,8 @@ class Revision:
     number: int
     log: EventLog
     readers: dict[str, "LiveForecaster"] = field(default_factory=dict)
+    earlier: dict[str, "LiveForecaster"] = field(default_factory=dict)
+    """The last readers of an earlier revision, until new ones have carried on from them."""
 
 
 class Library:
@@ -57,7 +59,9 @@ class Library:
             if version.file not in revision.readers:
                 # Calls run side by side, and one thread gives the same bits on every machine size.
                 torch.set_num_threads(1)
-                revision.readers[version.file] = LiveForecaster(self._model(version), revision.log)
+                earlier = revision.earlier.pop(version.file, None)
+                model = earlier.model if earlier else self._model(version)
+                revision.readers[version.file] = LiveForecaster(model, revision.log, earlier)
                 self._keep(version, revision)
         return revision.readers[version.file].watched_by(progress)
 
@@ -97,6 +101,8 @@ class Library:
             return revision
 
     def _keep(self, version: Version, revision: Revision) -> None:
+        if (held := self._logs.get(version.event_log)) and held.number < revision.number:
+            revision.earlier.update(held.readers or held.earlier)
         size = size_of(revision)
         with self._lock:
             held = self._logs.get(version.event_log)
