@@ -25,6 +25,7 @@ from causecast_models.forecasting.effects.response import Response, outcomes
 from causecast_models.forecasting.inputs.observations import seasons_of
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.forecasting.serving.support import out_of_range
 
 # Limits that bound an answer's time and memory.
 MAX_LEADS = 1_000
@@ -76,6 +77,9 @@ class Engine:
     def supported(self, treatment: int, periods: int, places: int = 1) -> Bools:
         """[origin, place]: whether the log holds cases like treating there, for so many periods
         and in a plan of so many places."""
+        return self._has_cases(treatment, periods, places) & self._is_in_range
+
+    def _has_cases(self, treatment: int, periods: int, places: int) -> Bools:
         model, overlaps = self.live.model, supported(self.propensity(treatment))
         effects = model.effects[treatment]
         if not self.is_estimable(treatment):
@@ -116,6 +120,12 @@ class Engine:
             parts.append([one[..., self._direct_leads :, :] for one in joined])
         own, elsewhere = (np.concatenate(one, axis=-2) for one in zip(*parts, strict=True))
         return own, elsewhere
+
+    @cached_property
+    def _is_in_range(self) -> Bools:
+        """[origin, place]: whether the covariates known ahead are like those of training."""
+        is_far = out_of_range(self.live.task, self.live.log)
+        return ~np.array([is_far[at : at + self.leads + 1].any(axis=0) for at in self.origins])
 
     @cached_property
     def _direct_leads(self) -> int:

@@ -9,6 +9,7 @@ from causecast_models.forecasting.data.covariates import gaps_are_usual
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.outages import gone_silent, outage_notes, unreported_notes
 from causecast_models.forecasting.inputs.task import Task
+from causecast_models.forecasting.serving.support import range_notes
 from causecast_models.notes import Note
 from causecast_models.tables.names import absent
 
@@ -19,7 +20,8 @@ def log_notes(task: Task, log: EventLog) -> list[Note]:
     if not log.outages[-1]:
         unknown = ~log.reported(task.places, task.types[task.outcome])[-1]
         notes += unreported_notes(list(compress(task.places, unknown)), labels[-1])
-    return notes + unused_notes(task, log) + _silence_notes(task, log) + _covariate_notes(task, log)
+    notes += unused_notes(task, log) + _silence_notes(task, log) + _covariate_notes(task, log)
+    return [*range_notes(task, log), *notes]
 
 
 def unused_notes(task: Task, log: EventLog) -> list[Note]:
