@@ -72,7 +72,7 @@ class DateColumn:
         self._clock = parts.pop() if has_clock else ""
         self.name, self._recalled = ",".join(parts), (date_format, date_order)
         if len(parts) > 1:
-            texts = (whole_as_integers(table.values(p)).cast(pa.string()) for p in parts)
+            texts = (_plain_text(table.values(part)) for part in parts)
             table = table.with_column(self.name, pc.binary_join_element_wise(*texts, "-"))
         self._table, self._values = table, table.values(self.name)
         self._texts, self._codes = _distinct(self._values)
@@ -168,7 +168,7 @@ class DateColumn:
 
     def _times_of_day(self) -> np.ndarray:
         """From hours such as `7` or `24:00`, which count from midnight, or times of day."""
-        texts, codes = distinct_text(whole_as_integers(self._table.values(self._clock)))
+        texts, codes = distinct_text(_plain_text(self._table.values(self._clock)))
         hours = [re.fullmatch(r"([01]?\d|2[0-4])(:00)*", text) for text in texts]
         written = [
             f"1970-01-{1 + int(hour[1]) // 24:02} {int(hour[1]) % 24:02}:00" if hour
@@ -193,11 +193,17 @@ def _named(table: Table, pattern: str) -> str:
     return next((name for name in table.names if re.fullmatch(pattern, loosen(name))), "")
 
 
+def _plain_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A spreadsheet may save 2023 as 2023.0."""
+    text = whole_as_integers(values).cast(pa.string())
+    return pc.replace_substring_regex(text, r"^(\d+)[.,]0$", r"\1")
+
+
 def _distinct(values: pa.ChunkedArray) -> tuple[list[str], Ints]:
     """The distinct values as text, and each row's position among them. Typed dates need none."""
     if pa.types.is_temporal(values.type):
         return [], np.zeros(len(values), np.int64)
     encoded = whole_as_integers(values).combine_chunks().dictionary_encode()
-    texts = encoded.dictionary.cast(pa.large_string()).to_pylist()
-    # A spreadsheet saves 2023 as 2023.0.
-    return [re.sub(r"^(\d+)\.0$", r"\1", text) for text in texts], np.asarray(encoded.indices)
+    return _plain_text(pa.chunked_array([encoded.dictionary])).to_pylist(), np.asarray(
+        encoded.indices
+    )

@@ -284,3 +284,56 @@ def test_a_change_is_as_small_as_its_batch_and_leaves_the_log_as_it_was():
     assert change.cells.values.size == 1
     assert after.cells.base is log.cells.base
     assert (log.totals[0], after.totals[0]) == (2500, 2505)
+
+
+def test_running_totals_are_judged_by_each_periods_sum():
+    parts = pd.concat([long(WIDE * share) for share in (9, 3, 1)]).sort_index(kind="stable")
+    assert (known(read(parts)[0]) == 13 * COUNTS).all()
+    with refused("RUNNING_TOTALS"):
+        read(pd.concat([long(WIDE.cumsum() * share) for share in (1, 3)]))
+
+
+@pytest.mark.parametrize("scale", [1e-5, 1 / 7, 1e7 + 0.01])
+@pytest.mark.parametrize("cumulative", [False, True])
+def test_amounts_of_any_size_are_stored_and_appended_as_counts_are(scale, cumulative):
+    amounts = (WIDE + 1) * scale
+    frame = long(amounts.cumsum() if cumulative else amounts).sort_values(["date", "location"])
+    log, _ = read(frame[:90], cumulative=cumulative)
+    log, _, notes = append(archive.load(EventLog, archive.dump(log)), frame[90:-1])
+    assert (log.is_amount("Cases"), list(notes)) == (True, ["UNREPORTED"])
+    expected = (expecting(c39=np.nan) + 1) * scale
+    np.testing.assert_allclose(known(log), expected, rtol=1e-7)
+
+
+def test_a_list_of_sales_has_empty_periods_and_ignores_its_order():
+    random = np.random.default_rng(0)
+    sales = long(WIDE.clip(upper=3)).pipe(lambda rows: rows.loc[rows.index.repeat(rows.cases)])
+    sales = sales.assign(cases=random.gamma(9, 50, len(sales)).round(2))
+    log, notes = read(sales)
+    assert notes == {}
+    assert ((known(log) > 0) == (COUNTS > 0)).all()
+    assert (known(read(sales[::-1])[0]) == known(log)).all()
+
+
+def test_counts_stay_whole_beside_amounts_and_whole_amounts_can_be_named():
+    log, _ = read(long(WIDE).assign(price=1.5), other_types=["price"])
+    assert (log.is_amount("cases"), log.exact(PLACES, "cases").dtype) == (False, np.int64)
+    log, _ = read(long(WIDE[:39]), amounts=["cases"])
+    assert known(append(log, long(WIDE[39:] + 0.5))[0])[39].tolist() == list(COUNTS[39] + 0.5)
+    with refused("NEGATIVE_AMOUNTS", "'cases'"):
+        read(long(WIDE - WIDE.mean()))
+
+
+def test_a_place_that_is_busy_from_its_first_row_had_not_joined_before():
+    frame = long(WIDE.assign(c=0)).query("location == 'a'")
+    log, _, _ = append(read(frame)[0], long(WIDE.assign(c=1))[-41:].query("date == date.max()"))
+    np.testing.assert_equal(known(log)[-2:, 1:], [[np.nan, 0], [COUNTS[39, 1], 1]])
+
+
+def test_regions_can_be_crossed():
+    places = pd.DataFrame({"location": PLACES, "state": [*"xxy"], "kind": ["shop", "bar", "bar"]})
+    regions = read(long(WIDE), locations=places)[0].regions
+    expected = {"x / bar": ["b"], "x / shop": ["a"], "y / bar": ["c"]}
+    assert regions.groups("State, kind", PLACES) == expected
+    with refused("UNKNOWN_COLUMN", "'size'"):
+        regions.groups("state,size", PLACES)

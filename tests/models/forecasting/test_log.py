@@ -140,6 +140,27 @@ def test_silence_in_a_busy_log_is_an_outage_unless_confirmed():
     assert apply(read(busy())[0], events(["2024-05-09"], count=50))[0].outages.sum() == 7
 
 
+def test_written_zeros_are_doubted_for_a_week_and_then_believed():
+    frame = busy()
+    log, _ = read(frame.assign(count=np.where(frame.date > "2024-03-31", 0, 50)))
+    assert np.flatnonzero(log.outages).tolist() == list(range(91, 98))
+
+
+@pytest.mark.parametrize("has_zeros", [True, False])
+def test_the_end_of_a_season_is_no_outage_and_a_gap_at_its_peak_is(has_zeros):
+    weeks = np.arange(200)
+    counts = np.random.default_rng(0).poisson(500 * np.exp(-(((weeks % 52 - 9) / 4) ** 2)))
+    frame = events(pd.date_range("2020-01-06", periods=200, freq="7D"), counts).drop(index=113)
+    log, _ = read(frame if has_zeros else frame[frame["count"] > 0])
+    assert np.flatnonzero(log.outages).tolist() == [113]
+
+
+def test_a_closure_that_comes_every_year_is_an_outage_only_once():
+    frame = events(days("2021-01-01", "2024-01-31"), 50)
+    log, _ = read(frame[frame.date.dt.strftime("%m-%d") != "12-25"])
+    assert log.calendar.labels(log.first + np.flatnonzero(log.outages)) == ["2021-12-25"]
+
+
 def test_closed_sundays_and_sparse_logs_have_no_outages():
     assert not read(busy(without=days("2024-01-07", "2024-05-01")[::7]))[0].outages.any()
     assert not read(busy(without=["2024-03-04"]).assign(count=2))[0].outages.any()
@@ -330,9 +351,9 @@ def test_bad_options_get_a_precise_error(town, options, reason, word):
 
 
 @pytest.mark.parametrize("count", [2e9, 0.5])
-def test_counts_must_be_whole(count):
-    with refused("INVALID_COUNT", "row 2"):
-        read(events(["2024-01-01", "2024-01-02"], count=[1, count]))
+def test_a_log_of_counts_takes_no_amounts(count):
+    with refused("INVALID_COUNT", "amounts=['x']"):
+        apply(read(busy())[0], events(["2024-05-02"], count))
 
 
 def test_one_odd_date_does_not_make_a_weekly_log_daily():

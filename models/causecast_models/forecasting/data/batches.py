@@ -8,15 +8,15 @@ import numpy as np
 
 from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.forecasting.data.amounts import refuse_new_amounts
 from causecast_models.forecasting.data.counting import periods_consulted
 from causecast_models.forecasting.data.covariates import Covariates
 from causecast_models.forecasting.data.events import Events, dates_of, read_events
-from causecast_models.forecasting.data.extent import refuse_stray_batch
+from causecast_models.forecasting.data.extent import refuse_stray_batch, refuse_stray_reports
 from causecast_models.forecasting.data.layout import count_notes
 from causecast_models.forecasting.data.log import Change, EventLog
 from causecast_models.forecasting.data.outages import (
-    SMALLEST_USUAL_TOTAL,
-    latest_outages,
+    MIN_USUAL_TOTAL,
     outage_notes,
     spans,
     unreported_notes,
@@ -56,6 +56,7 @@ class Batch:
         if self.events is not None and events.times.size:
             _refuse_longer_periods(self.events, events.times, log)
             self.events.notes += count_notes(self.events, log.columns)
+        refuse_new_amounts(events, list(log.columns.amounts), cumulative=log.cumulative)
         refuse_stray_batch(log, events.times, self.observed_until)
         after, added, notes, change = self.count(log, events, places)
         tables = (self.events, self.interventions, self.locations, *self.covariates)
@@ -65,7 +66,8 @@ class Batch:
     def count(self, log: EventLog, events: Events, places: Sequence[str]) -> Applied:
         """Take in the events, which have been read, and the other tables."""
         calendar, location = log.calendar, log.columns.location
-        spells, covariates = Spells(), Covariates()
+        spells, covariates, expected = Spells(), Covariates(), places if log.periods else ()
+        refuse_stray_reports(log, events)
         if self.covariates or self.interventions:
             places = extend(extend(log.places, places), events.places.names)
         if self.interventions:
@@ -79,6 +81,7 @@ class Batch:
             observed_until=self.observed_until,
             replacing=self.replace,
             quiet=self.quiet,
+            expected=expected,
         )
         regions = Regions.read(self.locations, location) if self.locations else None
         change = replace(tally.change, covariates=covariates, regions=regions)
@@ -109,11 +112,12 @@ def _new_period_notes(before: EventLog, log: EventLog) -> list[Note]:
     if not rows.size:
         return []
     labels, totals, cycle = log.calendar.labels(log.first + rows), log.totals, log.calendar.cycle
-    outages = latest_outages(totals, log.confirmed, cycle, rows)
+    outages = log.outages_in(rows, totals / log.units.max(initial=0).clip(1e-12))
     if log.cumulative:
         outages &= totals[rows] == 0
+    is_excused = log.cells.is_stated(log.periods) | log.confirmed | log.awaiting
     notes = outage_notes(labels, outages)
-    if (is_empty := ~((totals[rows] > 0) | log.confirmed[rows] | outages)).any():
+    if (is_empty := ~(is_excused[rows] | outages)).any():
         empty = listing(spans(labels, is_empty), 4)
         message = f"Nothing was sent for {empty}, which is taken to have been quiet."
         notes.append(Note("TAKEN_AS_QUIET", message))
@@ -123,7 +127,7 @@ def _new_period_notes(before: EventLog, log: EventLog) -> list[Note]:
     # Only a place that has just fallen silent, or sent a blank, needs its history read.
     pair = np.arange(max(rows[-1] - 1, 0), rows[-1] + 1)
     sent = log.cells.read(pair, np.arange(len(log.places)), len(log.types))
-    was_busy = sent.values[0].sum(axis=1) >= SMALLEST_USUAL_TOTAL
+    was_busy = sent.values[0] @ (1 / log.units) >= MIN_USUAL_TOTAL
     suspects = np.flatnonzero(
         (was_busy & ~sent.marks[-1].any(axis=1)) | (sent.marks[-1] < 0).any(axis=1)
     )

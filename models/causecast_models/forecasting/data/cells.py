@@ -4,29 +4,35 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 
 BLANK, NO_ROW, STATED = -1, 0, 1
 """A cell's mark. A running total's is `STATED` plus the seconds from its period's start."""
 
 
 def narrow(values: Ints) -> Ints:
-    """In the smallest signed type that holds them: most counts need one byte."""
+    """In the smallest signed type that holds them: most counts need one byte. Amounts are kept to
+    12 significant digits, so that their sums do not depend on the order of the rows."""
+    if values.dtype.kind == "f":
+        scale = 10 ** (11 - np.floor(np.log10(abs(values).clip(1))))
+        return np.asarray(np.round(values * scale) / scale)
     largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
     return values.astype(np.min_scalar_type(-largest - 1), copy=False)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Two arrays of one shape, whose last axes are [place, type]."""
+    """Two arrays of one shape, whose last axes are [place, type]. Values are floats in a log that
+    has amounts."""
 
     values: Ints
     marks: Ints
 
     @classmethod
-    def empty(cls, *shape: int) -> "Block":
-        return cls(np.zeros(shape, np.int64), np.zeros(shape, np.int32))
+    def empty(cls, *shape: int, dtype: DTypeLike = np.int64) -> "Block":
+        return cls(np.zeros(shape, dtype), np.zeros(shape, np.int32))
 
     def narrowed(self) -> "Block":
         return Block(narrow(self.values), narrow(self.marks))
@@ -49,7 +55,9 @@ class Cells:
 
     def read(self, rows: Ints, places: Ints, types: int) -> Block:
         """[row, place, type], as a copy. `rows` and `places` ascend."""
-        block = Block.empty(len(rows), len(places), types)
+        block = Block.empty(
+            len(rows), len(places), types, dtype=np.result_type(np.int64, self.base.values)
+        )
         length, width, depth = self.base.values.shape
         cells = np.ix_(held := rows[rows < length], among := places[places < width])
         block.values[: len(held), : len(among), :depth] = self.base.values[cells]
@@ -80,6 +88,15 @@ class Cells:
         periods = periods.narrowed()
         patches = zip(map(str, rows), map(Block, periods.values, periods.marks), strict=True)
         return replace(self, patches=self.patches | dict(patches), totals=totals)
+
+    def is_stated(self, periods: int) -> Bools:
+        """[period]: some count was sent for it, if only a 0."""
+        stated = np.zeros(max(periods, len(self.totals)), bool)
+        stated[: len(self.totals)] = self.totals > 0
+        for row in np.flatnonzero(self.totals == 0).tolist():
+            patch = self.patches.get(str(row))
+            stated[row] = ((patch.marks if patch else self.base.marks[row : row + 1]) > 0).any()
+        return stated[:periods]
 
     @cached_property
     def nbytes(self) -> int:

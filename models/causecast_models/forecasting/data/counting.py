@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causecast_models.arrays import Bools, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.data.cells import BLANK, NO_ROW, STATED, Block
-from causecast_models.forecasting.data.outages import LOOKBACK, MAX_LOW_RUN, SMALLEST_USUAL_TOTAL
+from causecast_models.forecasting.data.outages import LOOKBACK, MAX_LOW_RUN, MIN_USUAL_TOTAL
 
 MAX_MISSING_PEERS = 3
 MAX_OPENING_RATIO = 3
 """A first running total that is over this many times every count soon after holds older events."""
-SMALLEST_RESTART = 3
+MIN_RESTART = 3
 
 
 class Counted(NamedTuple):
@@ -23,19 +23,22 @@ class Counted(NamedTuple):
     """[period, place]: in any type."""
 
 
-def count(sent: Block, quiet: Bools, cycle: int, *, cumulative: bool) -> Counted:
-    """`quiet` is [period]: the user said that a place with no row had no events. Uses up `sent`."""
+def count(sent: Block, quiet: Bools, cycle: int, units: Floats, *, cumulative: bool) -> Counted:
+    """`quiet` is [period]: a place with no row had no events. `units` is [type]: how much counts
+    as one event. `sent` is overwritten."""
     counts, unreported = sent.values, sent.marks == BLANK
     if cumulative:
         for place, kind in np.argwhere((sent.marks >= STATED).any(axis=0)):
             series = np.s_[:, place, kind]
-            counts[series], unreported[series] = _increments(counts[series], sent.marks[series])
+            counts[series], unreported[series] = _increments(
+                counts[series], sent.marks[series], MIN_USUAL_TOTAL * units[kind]
+            )
     for place, kind in np.argwhere((counts < 0).any(axis=0)):
         series = np.s_[:, place, kind]
-        counts[series], lost = _take_back(counts[series])
+        counts[series], lost = _take_back(counts[series], MIN_USUAL_TOTAL * units[kind])
         unreported[series] |= lost
     has_row = np.asarray((sent.marks != NO_ROW).any(axis=2))
-    by_place = counts.sum(axis=2)
+    by_place = counts.sum(axis=2) if (units == 1).all() else counts @ (1 / units)
     is_known = has_row | (by_place > 0) | quiet[:, None]
     is_stated = is_known & ~unreported.any(axis=2)
     unreported |= _did_not_report(by_place, is_known, is_stated, cycle)[..., None]
@@ -49,10 +52,10 @@ def periods_consulted(cycle: int) -> int:
 
 def is_restart(totals: Ints, earlier: Ints) -> Bools:
     """A running total that falls by over half was reset, as at a new year, and not corrected."""
-    return (2 * totals < earlier) & (earlier - totals >= SMALLEST_RESTART)
+    return (2 * totals < earlier) & (earlier - totals >= MIN_RESTART)
 
 
-def _increments(totals: Ints, marks: Ints) -> tuple[Ints, Bools]:
+def _increments(totals: Ints, marks: Ints, busy: float) -> tuple[Ints, Bools]:
     """One series' counts, negative where its running total was corrected, and which are unknown."""
     counts, unreported = np.zeros_like(totals), marks == BLANK
     at = np.flatnonzero(marks >= STATED)
@@ -64,30 +67,32 @@ def _increments(totals: Ints, marks: Ints) -> tuple[Ints, Bools]:
 
     stated = totals[at]
     rises = np.diff(stated, prepend=0)
-    # One that leaps and falls back has not restarted, so the two before it must both be higher.
+    # A restart must be below both earlier totals: a fall after one high total only corrects it.
     padded = np.r_[stated[0], stated[0], stated]
     starts = [0, *np.flatnonzero(is_restart(stated, np.minimum(padded[:-2], padded[1:-1])))]
     rises[starts] = 0
     for start in starts:
         nearby = rises[max(start - LOOKBACK, 0) : start + LOOKBACK + 1].max()
-        if stated[start] <= MAX_OPENING_RATIO * nearby + SMALLEST_USUAL_TOTAL:
+        if stated[start] <= MAX_OPENING_RATIO * nearby + busy:
             counts[at[start]] = stated[start]
         else:
             unreported[at[start] if start else 0 : at[start] + 1] = True
     counts[at] += rises
 
-    # After missed reports, a rise covers them too. A small one may just have waited for an event.
+    # A rise after missed reports is shared among them, unless it is so small that they may have
+    # been left out for having no events.
     lengths, blanks = np.diff(at), np.diff(np.cumsum(unreported)[at])
-    is_shared = (blanks > 0) | (rises[1:] >= SMALLEST_USUAL_TOTAL * lengths)
+    is_shared = (blanks > 0) | (rises[1:] >= busy * lengths)
     for gap in np.flatnonzero(is_shared & (lengths > 1) & (rises[1:] >= 0)):
         if gap + 1 not in starts:
             span, length = slice(at[gap] + 1, at[gap + 1] + 1), lengths[gap]
-            counts[span] = np.diff(rises[gap + 1] * np.arange(length + 1) // length)
+            so_far = rises[gap + 1] * np.arange(length + 1) / length
+            counts[span] = np.diff(so_far.astype(counts.dtype))
             unreported[span] = False
     return counts, unreported
 
 
-def _take_back(counts: Ints) -> tuple[Ints, Bools]:
+def _take_back(counts: Ints, busy: float) -> tuple[Ints, Bools]:
     """Take each negative count off the periods before it, latest first.
 
     In a busy series, a period that loses most of its count held events all the same, and how many
@@ -97,7 +102,7 @@ def _take_back(counts: Ints) -> tuple[Ints, Bools]:
     corrected = np.diff(totals.clip(0), prepend=0)
     lost = (counts < 0) | (2 * corrected < counts)
     earlier = counts[(np.flatnonzero(lost)[:, None] - 1 - np.arange(LOOKBACK)).clip(0)]
-    lost[lost.copy()] = np.median(earlier, axis=1) >= SMALLEST_USUAL_TOTAL
+    lost[lost.copy()] = np.median(earlier, axis=1) >= busy
     return corrected, lost
 
 
@@ -105,7 +110,7 @@ def _longest_silence(cycle: int) -> int:
     return max(MAX_LOW_RUN, 2 * cycle)
 
 
-def _did_not_report(totals: Ints, is_known: Bools, is_stated: Bools, cycle: int) -> Bools:
+def _did_not_report(totals: Ints | Floats, is_known: Bools, is_stated: Bools, cycle: int) -> Bools:
     """[period, place]: the place has no row, and is too busy to have had no events.
 
     That is so if, in the eight periods at the same point of the week before it fell silent, it
@@ -113,7 +118,7 @@ def _did_not_report(totals: Ints, is_known: Bools, is_stated: Bools, cycle: int)
     that lasts is a closure, and so is one that follows a count of 0.
     """
     silent = np.zeros(totals.shape, bool)
-    suspects = np.flatnonzero((totals >= SMALLEST_USUAL_TOTAL).any(axis=0) & ~is_known.all(axis=0))
+    suspects = np.flatnonzero((totals >= MIN_USUAL_TOTAL).any(axis=0) & ~is_known.all(axis=0))
     totals, is_known, is_stated = totals[:, suspects], is_known[:, suspects], is_stated[:, suspects]
     periods = np.arange(len(totals), dtype=np.int32)[:, None]
     latest = np.maximum.accumulate(np.where(is_known, periods, -1), axis=0)
@@ -125,7 +130,7 @@ def _did_not_report(totals: Ints, is_known: Bools, is_stated: Bools, cycle: int)
     is_busy = (totals[heard, place] > 0) | ~is_stated[heard, place]
     for _ in range(LOOKBACK):
         reported = (peer >= 0) & is_stated[peer.clip(0), place]
-        is_busy &= ~reported | (totals[peer.clip(0), place] >= SMALLEST_USUAL_TOTAL)
+        is_busy &= ~reported | (totals[peer.clip(0), place] >= MIN_USUAL_TOTAL)
         peer, missing = peer - cycle, missing + ~reported
     silent[period, suspects[place]] = is_busy & (missing <= MAX_MISSING_PEERS)
     return silent

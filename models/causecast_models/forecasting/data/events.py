@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,12 @@ from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.notes import Note
 from causecast_models.tables import Labels, Table
 from causecast_models.tables.date_column import DateColumn, date_parts
-from causecast_models.tables.names import fold
+from causecast_models.tables.names import absent, fold
 from causecast_models.tables.periods import period_unit
 
 ONLY_TYPE, ONLY_PLACE = "event", "all"
-MAX_COUNT = 10**9
-MAX_TOTAL = 10**13
-"""Times the most periods that a log may have, it still fits in 64 bits."""
+MAX_VALUE = 10**15
+"""Below 2^53, so that a float holds any whole number up to it."""
 _DAY = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}([ T].*)?")
 _SUMS = ("total", "grand total", "sum", "all")
 
@@ -39,6 +38,7 @@ class EventColumns:
     event_type: str = "event_type"
     count: str = ""
     id: str = ""
+    reported: str = ""
     grid: Grid | None = None
     types: tuple[str, ...] = ()
     """If there is no column of types: those that have a column of counts each, or the only one."""
@@ -48,6 +48,8 @@ class EventColumns:
     """The other columns of the training table."""
     decimal: str = ""
     """The training table's decimal mark, if it was stated or shown."""
+    amounts: dict[str, float] = field(default_factory=dict)
+    """The types that are amounts and not counts, each with how much of it is like one event."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,17 @@ class Events:
     times: Times
     places: Labels
     types: Labels
-    counts: Ints
+    counts: Floats
     """Negative for a correction, and 0 where `blank`."""
     blank: Bools
     ids: Ints
+    reported: Times
+    """NaT where it is not given."""
 
     def __getitem__(self, rows: Ints | Bools) -> "Events":
         places, types = (Labels(one.codes[rows], one.names) for one in (self.places, self.types))
-        return Events(
-            self.times[rows], places, types, self.counts[rows], self.blank[rows], self.ids[rows]
-        )
+        others = (self.counts[rows], self.blank[rows], self.ids[rows], self.reported[rows])
+        return Events(self.times[rows], places, types, *others)
 
 
 def read_events(
@@ -73,7 +76,8 @@ def read_events(
     if table is None or len(table) == 0:
         nothing = np.zeros(0, np.int64)
         labels = Labels(nothing, ())
-        return Events(nothing.astype("M8[s]"), labels, labels, nothing, nothing > 0, nothing)
+        never = nothing.astype("M8[s]")
+        return Events(never, labels, labels, nothing * 1.0, nothing > 0, nothing, never)
 
     # Each of these is [row, column of counts], or can be broadcast to that.
     of_dates, of_places = date_columns(table, columns), place_columns(table, columns)
@@ -98,7 +102,7 @@ def read_events(
     has_ids = columns.id or (columns.likely_id and table.has(columns.likely_id))
     ids = _ids(table, columns.id or columns.likely_id, counts.shape[1]) if has_ids else NO_ID
 
-    def flat(values: Ints | Times | int) -> np.ndarray:
+    def flat(values: Ints | Times | np.datetime64 | int) -> np.ndarray:
         return np.broadcast_to(values, counts.shape).ravel()
 
     blank = np.isnan(counts).ravel()
@@ -106,9 +110,10 @@ def read_events(
         flat(times),
         Labels(flat(places.codes), places.names),
         Labels(flat(types.codes), types.names),
-        np.nan_to_num(counts).astype(np.int64).ravel(),
+        np.nan_to_num(counts).ravel(),
         blank,
         flat(ids),
+        flat(_reported(table, columns.reported, calendar, times)),
     )
     if not (of_dates or of_places):
         return events
@@ -153,6 +158,7 @@ def place_columns(table: Table, columns: EventColumns) -> list[str]:
         return []
     keys += [table.resolve(name) for name in [columns.event_type] if name and table.has(name)]
     names = [name for name in table.names if name not in keys and fold(name) not in _SUMS]
+    names = list(absent(names, [columns.reported]))
     is_one_row_each = table.data.select(keys).to_pandas().duplicated().mean() < 0.5
     is_numeric = all(not table.is_categorical(n) or table.missing(n).all() for n in names)
     return names if len(names) > 1 and is_one_row_each and is_numeric else []
@@ -183,18 +189,26 @@ def _ids(table: Table, name: str, width: int) -> Ints:
     return np.where(ids == NO_ID, NO_ID, ids ^ np.arange(width))
 
 
+def _reported(table: Table, name: str, calendar: Calendar, times: Times) -> Times | np.datetime64:
+    """[row, 1]. A batch may leave the column out, and a row its cell."""
+    if not (name and table.has(name)) or (is_blank := table.missing(name)).all():
+        return np.datetime64("NaT", "s")
+    reported = np.full((len(table), 1), "NaT", "M8[s]")
+    reported[~is_blank, 0] = calendar.read(table.without(is_blank), name)
+    is_early = calendar.period_of(reported) < calendar.period_of(times)
+    complaint = "is before the period that it reports on."
+    table.refuse_rows(name, is_early.all(axis=1) & ~is_blank, "INVALID_DATE", complaint)
+    return reported
+
+
 def _counts(table: Table, names: list[str], columns: EventColumns, *, cumulative: bool) -> Floats:
     """[row, column], NaN where blank."""
     if not (names or columns.count or table.has("count") or cumulative or len(columns.types) > 1):
         return np.ones((len(table), 1))
-    least, most = (0, MAX_TOTAL) if cumulative else (-MAX_COUNT, MAX_COUNT)
+    least = 0 if cumulative else -MAX_VALUE
     found = []
     for name in names or [columns.count or "count"]:
         found.append(counts := table.numbers(name, allow_missing=True, decimal=columns.decimal))
-        table.refuse_rows(
-            name,
-            (counts < least) | (counts > most) | (counts % 1 > 0),
-            "INVALID_COUNT",
-            f"is not a whole number from {least:,} to {most:,}.",
-        )
+        complaint = f"is not from {least:.0g} to {MAX_VALUE:.0g}."
+        table.refuse_rows(name, (counts < least) | (counts > MAX_VALUE), "INVALID_COUNT", complaint)
     return np.column_stack(found)

@@ -6,9 +6,11 @@ import numpy as np
 
 from causecast_models.arrays import Ints, Times
 from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
-from causecast_models.forecasting.data.events import EventColumns
+from causecast_models.forecasting.data.cells import Block, Cells
+from causecast_models.forecasting.data.events import EventColumns, Events
 from causecast_models.forecasting.data.log import MAX_PERIODS, EventLog
 from causecast_models.forecasting.data.periods import DAY, HOUR, Calendar
+from causecast_models.forecasting.data.reports import MAX_DELAY
 
 MAX_CELLS = 50_000_000
 MAX_TYPES = 100
@@ -17,17 +19,33 @@ WHOLE_PERIOD = 2**62
 
 
 def empty_log(
-    calendar: Calendar, columns: EventColumns, times: Times, *, cumulative: bool
+    calendar: Calendar, columns: EventColumns, events: Events, *, cumulative: bool
 ) -> EventLog:
-    """A log that is ready for events at these times."""
-    periods = calendar.period_of(times)
+    """A log that is ready for these events."""
+    periods = calendar.period_of(times := events.times)
     _refuse_stray_dates(calendar, np.unique(periods))
     resolution, first = _resolution(calendar, times), int(periods.min())
     # A log that starts within a period would make that period look quiet. Running totals keep it,
     # as the next period's count is measured from it.
     if resolution != WHOLE_PERIOD and times.min() != calendar.start(first) and not cumulative:
         first += 1
-    return EventLog(calendar, columns, first, first - 1, resolution, cumulative)
+    cells = Cells(Block.empty(0, 0, 0, dtype=np.float64 if columns.amounts else np.int64))
+    reported = np.unique(events.reported[~np.isnat(events.reported)])
+    latest = reported[np.diff(calendar.period_of(reported), append=WHOLE_PERIOD) > 0]
+    seconds = (latest - calendar.first_moments(latest)).astype(np.int64)
+    closing = int(np.quantile(seconds, 0.25, method="lower")) if seconds.size else 0
+    return EventLog(
+        calendar, columns, first, first - 1, resolution, cumulative, cells=cells, closing=closing
+    )
+
+
+def last_reported(log: EventLog, reported: Times) -> int:
+    """The last period whose reports are all in, by the dates of these reports."""
+    if np.isnat(reported).all():
+        return log.last
+    latest = np.nanmax(reported)
+    is_open = latest - log.calendar.first_moments(latest) < np.timedelta64(log.closing, "s")
+    return int(log.calendar.period_of(latest)) - int(is_open)
 
 
 def last_complete(log: EventLog, times: Times, observed_until: str) -> int:
@@ -93,6 +111,19 @@ def refuse_stray_batch(log: EventLog, times: Times, observed_until: str) -> None
             f"The batch leaps from {before} to {after} with nothing between. Correct the "
             "date or, if it is right, pass it as observed_until.",
         )
+
+
+def refuse_stray_reports(log: EventLog, events: Events) -> None:
+    """The latest report sets the present, so a mistyped year would end all nowcasts."""
+    if not np.isnat(reported := events.reported).all():
+        latest = max(log.last, int(log.calendar.period_of(events.times.max())))
+        if log.calendar.period_of(np.nanmax(reported)) > latest + MAX_DELAY:
+            raise InvalidInput(
+                "DATE_OUT_OF_RANGE",
+                f"A report is dated {np.nanmax(reported)!s:.10}, over {MAX_DELAY} periods after "
+                f"the last event in {log.calendar.label(latest)}. Correct it, or leave it blank.",
+                field="reported_column",
+            )
 
 
 def check_size(log: EventLog, periods: int, places: int, types: int) -> None:

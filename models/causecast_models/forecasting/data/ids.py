@@ -34,7 +34,7 @@ def is_last(keys: Ints) -> Bools:
 
 @dataclass(frozen=True)
 class Entries:
-    """Where each id was counted, and for how much."""
+    """Counts in cells of the log, each under a key: an event's id, or when it was reported."""
 
     keys: Ints
     rows: Ints
@@ -43,12 +43,16 @@ class Entries:
     counts: Ints
 
     @classmethod
-    def merged(cls, parts: Sequence["Entries"]) -> "Entries":
-        """In order of key. An id's last entry stands."""
+    def joined(cls, parts: Sequence["Entries"]) -> "Entries":
         nothing = np.zeros(0, np.int8)
-        joined = cls(
+        return cls(
             *(np.concatenate([nothing, *(getattr(p, f.name) for p in parts)]) for f in fields(cls))
         )
+
+    @classmethod
+    def merged(cls, parts: Sequence["Entries"]) -> "Entries":
+        """In order of key. An id's last entry stands."""
+        joined = cls.joined(parts)
         firsts = np.unique(joined.keys[::-1], return_index=True)[1]
         return joined[len(joined) - 1 - firsts]
 

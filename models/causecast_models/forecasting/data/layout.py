@@ -35,6 +35,8 @@ def settle_columns(
     table: Table, columns: EventColumns, types: Sequence[str], *, is_hourly: bool = False
 ) -> EventColumns:
     """`types` are those that the user named, the outcome first."""
+    if columns.reported:
+        table.resolve(columns.reported, field="reported_column")
     if not date_columns(table, columns):
         columns = replace(columns, date=_settle_date(table, columns.date, is_hourly=is_hourly))
     if columns.event_type == EventColumns.event_type and not table.has(columns.event_type):
@@ -78,14 +80,17 @@ def count_notes(table: Table, columns: EventColumns) -> list[Note]:
 
 
 def refuse_running_totals(events: Events) -> None:
-    """Totals that are read as counts give forecasts thousands of times too high."""
-    if events.counts.max() < MIN_RISES:
+    """Totals that are read as counts give forecasts thousands of times too high. The rows for one
+    place and date are summed first."""
+    if events.counts.max() <= 1:
         return
     stated = events[~events.blank]
-    order = np.lexsort((stated.times, stated.places.codes, stated.types.codes))
-    kinds, steps = stated.types.codes[order], np.diff(stated.counts[order])
-    follows = (np.diff(kinds) == 0) & (np.diff(stated.places.codes[order]) == 0)
-    follows &= np.diff(stated.times[order]) > np.timedelta64(0)
+    keys = (stated.types.codes, stated.places.codes, stated.times.astype(np.int64))
+    order = np.lexsort(keys[::-1])
+    cells = np.array(keys)[:, order]
+    firsts = np.flatnonzero(np.diff(cells, prepend=-1).any(axis=0))
+    (kinds, places, _), sums = cells[:, firsts], np.add.reduceat(stated.counts[order], firsts)
+    follows, steps = (np.diff(kinds) == 0) & (np.diff(places) == 0), np.diff(sums)
     rises, falls = (
         np.bincount(kinds[1:][follows & moved], minlength=len(events.types.names))
         for moved in (steps > 0, steps < 0)
@@ -117,7 +122,10 @@ def _is_one_series(table: Table, columns: EventColumns) -> bool:
     dates = date_parts(table, columns.date)
     if not dates or place_columns(table, columns):
         return False
-    keys = [*dates, *map(table.resolve, filter(table.has, filter(None, [columns.event_type])))]
+    keys = [
+        *dates,
+        *(table.resolve(n) for n in (columns.event_type, columns.reported) if n and table.has(n)),
+    ]
     dates_repeat = table.data.select(keys).to_pandas().duplicated().any()
     has_counts = table.has(columns.count or "count") or type_columns(table, columns)
     varying = [name for name in _unused(table, columns) if len(table.data[name].unique()) > 1]
@@ -128,7 +136,7 @@ def _unused(table: Table, columns: EventColumns) -> list[str]:
     if date_columns(table, columns) or place_columns(table, columns):
         return []
     named = date_parts(table, date_name(table, columns))
-    named += [columns.location, columns.event_type, columns.count or "count"]
+    named += [columns.reported, columns.location, columns.event_type, columns.count or "count"]
     named += [columns.id, columns.likely_id, *type_columns(table, columns), *LATITUDES, *LONGITUDES]
     named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
     used = {table.resolve(name) for name in named if name and table.has(name)}

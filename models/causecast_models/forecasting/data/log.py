@@ -1,4 +1,4 @@
-"""The event log: counts by period, place and type, and how far they can be trusted."""
+"""The event log: counts and amounts by period, place and type, and how far they can be trusted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.data.cells import STATED, Block, Cells
+from causecast_models.forecasting.data.cells import NO_ROW, Block, Cells
 from causecast_models.forecasting.data.counting import Counted, count
 from causecast_models.forecasting.data.covariates import Covariates
 from causecast_models.forecasting.data.events import EventColumns
@@ -17,8 +17,13 @@ from causecast_models.forecasting.data.ids import Entries, EventIds
 from causecast_models.forecasting.data.outages import find_outages
 from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.forecasting.data.regions import Regions
+from causecast_models.forecasting.data.reports import Reports
 from causecast_models.forecasting.data.spells import Spells
-from causecast_models.forecasting.data.upgrades import to_format_2, to_format_3
+from causecast_models.forecasting.data.upgrades import (
+    change_to_format_2,
+    to_format_2,
+    to_format_3,
+)
 from causecast_models.tables.names import positions
 
 MAX_PERIODS = 100_000
@@ -28,6 +33,8 @@ MAX_PERIODS = 100_000
 class Change:
     """What one batch did to a log, and no larger than it. It holds results and not the batch, so
     that a later release rebuilds the same log from it."""
+
+    UPGRADES = (change_to_format_2,)
 
     new_places: tuple[str, ...]
     new_types: tuple[str, ...]
@@ -46,6 +53,8 @@ class Change:
     covariates: Covariates = field(default_factory=Covariates)
     spells: Spells = field(default_factory=Spells)
     regions: Regions | None = None
+    reports: Reports = field(default_factory=Reports)
+    newcomers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,11 @@ class EventLog:
     covariates: Covariates = field(default_factory=Covariates)
     spells: Spells = field(default_factory=Spells)
     regions: Regions = field(default_factory=Regions)
+    reports: Reports = field(default_factory=Reports)
+    closing: int = 0
+    """The seconds into a period at which its last reports are usually dated."""
+    newcomers: tuple[str, ...] = ()
+    """Places that were busy from their first row on. Before it they had not joined the feed."""
 
     def changed(self, change: Change) -> "EventLog":
         """The next revision, which shares with this one all that stays the same."""
@@ -100,18 +114,63 @@ class EventLog:
             covariates=self.covariates.join(change.covariates),
             spells=self.spells.join(change.spells),
             regions=change.regions or self.regions,
+            reports=self.reports.join(
+                change.reports,
+                is_cut=change.last < self.last and bool(change.reports.vintages.size),
+            ),
+            newcomers=(*self.newcomers, *change.newcomers),
         )
 
     def recounted(self, counts: Ints) -> "EventLog":
         """With these [period, place, type] counts, all reported. Fewer periods cut the log."""
+        values = counts.astype(np.result_type(np.int64, self.cells.base.values))
+        marks = np.broadcast_to(counts.any(axis=(1, 2), keepdims=True), counts.shape)
+        cut = self._cut(Block(values, marks.astype(np.int8)))
+        return replace(cut, cumulative=False, reports=Reports(), newcomers=())
+
+    def as_known(self, row: int) -> "EventLog":
+        """The log as it stood when `row` was its last complete period."""
+        if row >= self.last - self.first:
+            return self
+        block = self.cells.read(np.arange(row + 1), np.arange(len(self.places)), len(self.types))
+        late = self.reports.late
+        late = late[(late.keys > row) & (late.rows <= row)]
+        np.subtract.at(block.values, cells := (late.rows, late.places, late.types), late.counts)
+        block.marks[cells] = np.where(abs(block.values[cells]) < 1e-9, NO_ROW, block.marks[cells])
+        return replace(self._cut(block), reports=self.reports.until(row))
+
+    def _cut(self, block: Block) -> "EventLog":
+        periods = len(block.values)
         return replace(
             self,
-            cells=Cells.of(Block(counts.astype(np.int64), np.full(counts.shape, STATED))),
-            cumulative=False,
-            confirmed=self.confirmed[: len(counts)],
-            quiet=self.quiet[: len(counts)],
-            last=min(self.last, self.first + len(counts) - 1),
+            cells=Cells.of(block),
+            confirmed=self.confirmed[:periods],
+            quiet=self.quiet[:periods],
+            last=min(self.last, self.first + periods - 1),
         )
+
+    def is_amount(self, event_type: str) -> bool:
+        """Whether it is measured, as revenue and rates are, and not counted."""
+        return bool(positions([event_type], list(self.columns.amounts))[0] >= 0)
+
+    def unit(self, event_type: str) -> float:
+        """How much of it is like one event, which for a count is 1."""
+        amounts = self.columns.amounts
+        return float([*amounts.values(), 1][positions([event_type], list(amounts))[0]])
+
+    @property
+    def units(self) -> Floats:
+        """[type]"""
+        return np.array(list(map(self.unit, self.types)))
+
+    @property
+    def has_late_reports(self) -> bool:
+        return self.reports.reach > 0
+
+    @cached_property
+    def awaiting(self) -> Bools:
+        """[period]: most of its events are yet to be reported, so a low count is no outage."""
+        return self.reports.is_early(self.totals)
 
     @property
     def periods(self) -> int:
@@ -134,7 +193,7 @@ class EventLog:
 
     @property
     def counts(self) -> Ints:
-        """[period, place, type]. Read `reported` too."""
+        """[period, place, type], as floats if any type is an amount. Read `reported` too."""
         return self._whole[0].counts
 
     @property
@@ -152,8 +211,9 @@ class EventLog:
         return self._take(self.counts, places, types).astype(np.float32)
 
     def exact(self, places: Sequence[str], event_type: str) -> Ints:
-        """[period, place]: one type's counts, which `select` rounds past 16,777,216."""
-        return self._take(self.counts, places, [event_type])[..., 0].astype(np.int64)
+        """[period, place]: one type's counts, or an amount's floats, which `select` rounds."""
+        values = self._take(self.counts, places, [event_type])[..., 0]
+        return values.astype(np.float64 if self.is_amount(event_type) else np.int64)
 
     def reported(self, places: Sequence[str], event_type: str) -> Bools:
         """[period, place] over the complete periods: false in an outage, and where the place did
@@ -166,17 +226,27 @@ class EventLog:
         was_empty = self.confirmed[rows] & (self.totals[rows] == 0)
         return count(
             self.cells.read(rows, places, len(self.types)),
-            self.quiet[rows] | was_empty,
+            self.quiet[rows] | was_empty | self.awaiting[rows],
             self.calendar.cycle,
+            self.units,
             cumulative=self.cumulative,
         )
+
+    def outages_in(self, rows: Ints, totals: Floats) -> Bools:
+        """For a run of rows, given each period's number of events."""
+        if not rows.size:
+            return np.zeros(0, bool)
+        written, excused = self.cells.is_stated(self.periods), self.confirmed | self.awaiting
+        return find_outages(totals, excused, written, self.calendar, rows)
 
     @cached_property
     def _whole(self) -> tuple[Counted, Bools]:
         whole = self.part(np.arange(self.periods), np.arange(len(self.places)))
         complete = self.last - self.first + 1
-        totals = whole.counts[:complete].sum(axis=(1, 2), dtype=np.float64)
-        outages = find_outages(totals, self.confirmed[:complete], self.calendar.cycle)
+        totals = whole.counts[:complete].sum(axis=1, dtype=np.float64) @ (1 / self.units)
+        outages = self.outages_in(np.arange(complete), totals)
+        for place in positions(self.newcomers, self.places):
+            whole.unreported[: self.listed_from[place], place] = True
         whole.unreported[np.flatnonzero(outages)] = False
         span = range(self.first, self.first + self.periods)
         for name in self.spells.treatments:

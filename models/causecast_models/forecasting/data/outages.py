@@ -7,45 +7,82 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import listing
+from causecast_models.forecasting.data.periods import DAY, YEAR, Calendar
 from causecast_models.notes import Note
 
 LOOKBACK = 8
-SMALLEST_USUAL_TOTAL = 10
+MIN_USUAL_TOTAL = 10
 OUTAGE_SHARE = 0.05
 MAX_LOW_RUN = 14
 MAX_MISSED_EVENTS = 40
 """In a sparse log, silence is an outage once this many events would usually have come."""
 
 
-def find_outages(totals: Floats, confirmed: Bools, cycle: int) -> Bools:
-    """Mark periods whose total over all places is at most 5% of a usual low.
+def find_outages(
+    totals: Floats, confirmed: Bools, written: Bools, calendar: Calendar, rows: Ints
+) -> Bools:
+    """Mark those of a run of `rows` whose total over all places is at most 5% of a usual low.
 
     The usual low is the second smallest of the last eight totals at the same point of the week,
-    so a log that is empty every Sunday has no outages. Only earlier periods count, and later
-    events change no verdict. Low totals that last become the new level; zeros never do.
+    or where a steady fall is heading. So a log that is empty every Sunday has no outages, and nor
+    has one that fell as far at this time last year. Later events change no verdict.
+
+    A low total that lasts becomes the new level, and silence never does. Zeros that were `written`
+    are evidence: they are doubted only just after a busy period, and for a week or two periods.
     """
+    cycle = calendar.cycle
+    lead_in = np.flatnonzero(totals[: rows[0]])[-(2 * LOOKBACK * cycle + MAX_LOW_RUN) :]
+    span = np.arange(lead_in.min(initial=rows[0]), rows[-1] + 1)
+    is_expected = confirmed[span] | _fell_last_year(totals, span, calendar)
     recent: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=LOOKBACK))
-    outages = np.zeros(len(totals), bool)
-    run, missed = 0, 0.0
-    for period, total in enumerate(totals.tolist()):
-        peers = recent[period % cycle]
+    outages = np.zeros(len(span), bool)
+    run, missed, latest = 0, 0.0, deque([0.0], maxlen=max(2, cycle))
+    for at, (total, is_written) in enumerate(
+        zip(totals[span].tolist(), written[span], strict=True)
+    ):
+        peers = recent[at % cycle]
         ordered = sorted(peers) if len(peers) > 2 else [0, 0]
-        is_low = ordered[1] >= SMALLEST_USUAL_TOTAL and total <= OUTAGE_SHARE * ordered[1]
+        low = ordered[1]
+        if low and peers[-3] > peers[-2] > peers[-1]:
+            low = min(low, peers[-1] ** 2 / peers[-2])
+        is_low = low >= MIN_USUAL_TOTAL and total <= OUTAGE_SHARE * low
         run = run + 1 if is_low else 0
-        missed = 0 if total or confirmed[period] else missed + ordered[len(ordered) // 2]
-        is_out = missed >= MAX_MISSED_EVENTS or (is_low and (total == 0 or run <= MAX_LOW_RUN))
-        if is_out and not confirmed[period]:
-            outages[period] = True
+        if total or is_written or is_expected[at]:
+            missed = 0
+        else:  # The tail of a wave is expected to stay as low as it has become.
+            missed += min(ordered[len(ordered) // 2], max(latest))
+        if total:
+            is_out = is_low and run <= MAX_LOW_RUN
+        elif is_written:
+            is_out = is_low and run <= max(2, cycle) and peers[-1] >= MAX_MISSED_EVENTS
         else:
+            is_out = is_low or missed >= MAX_MISSED_EVENTS
+        outages[at] = is_out and not is_expected[at]
+        if not outages[at]:
             peers.append(total)
-    return outages
+            latest.extend([total] if total else [])
+    return outages[-len(rows) :]
 
 
-def latest_outages(totals: Floats, confirmed: Bools, cycle: int, rows: Ints) -> Bools:
-    """`find_outages` for a run of rows, from only the periods that lead up to them."""
-    lead_in = 2 * LOOKBACK * cycle + MAX_LOW_RUN
-    span = slice(np.flatnonzero(totals[: rows[0]])[-lead_in:].min(initial=rows[0]), rows[-1] + 1)
-    return find_outages(totals[span], confirmed[span], cycle)[-len(rows) :]
+def _fell_last_year(totals: Floats, rows: Ints, calendar: Calendar) -> Bools:
+    """Whether the log was all but empty a year before each row: on the same weekday or date or,
+    as seasons shift, within two periods of a week."""
+    cycle, per_day = calendar.cycle, DAY / YEAR / calendar.span(1)
+    year = round(364 * per_day)
+    shift = round(14 * per_day) if cycle == 1 else 0
+    lags = {
+        year,
+        round(365 * per_day),
+        round(366 * per_day),
+        *range(year - shift, year + shift + 1),
+    }
+    fell = np.zeros(len(rows), bool)
+    for lag in filter(lambda lag: lag > 2, lags):
+        then, before = totals[(rows - lag).clip(0)], totals[(rows - lag - cycle).clip(0)]
+        # On another weekday, an empty period after an empty one is only the weekly pattern.
+        is_comparable = (rows >= lag + cycle) & ((before > 0) | (lag % cycle == 0))
+        fell |= is_comparable & (then <= OUTAGE_SHARE * before)
+    return fell
 
 
 def outage_notes(labels: Sequence[str], outages: Bools) -> list[Note]:

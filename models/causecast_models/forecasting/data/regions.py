@@ -13,9 +13,10 @@ from causecast_models.tables import Table
 from causecast_models.tables.names import absent, find, fold, loosen, positions
 
 ALL, NO_REGION = "all", "(none)"
+CROSSING = " / "
 RATE_PER = 100_000
 MAX_COLUMNS = 20
-LONGEST_NAME = 200
+MAX_NAME_LENGTH = 200
 """Longer text, such as a shape's outline, names no region."""
 
 
@@ -45,7 +46,7 @@ class Regions:
                 and len(columns) < MAX_COLUMNS
             ):
                 labels = locations.labels(name, any_text=True, allow_missing=True)
-                if labels.names and max(map(len, labels.names)) <= LONGEST_NAME:
+                if labels.names and max(map(len, labels.names)) <= MAX_NAME_LENGTH:
                     columns[name] = tuple(
                         np.array([*labels.names, NO_REGION])[labels.codes[rows]].tolist()
                     )
@@ -54,19 +55,9 @@ class Regions:
     def groups(
         self, by: str, places: Sequence[str], only: Sequence[str] = ()
     ) -> dict[str, list[str]]:
-        """The `places` in each region of the column `by`, or in `ALL`. `only` names some of those
+        """The `places` in each region of `by`, which `regions_of` reads. `only` names some of those
         regions or, failing that, the places to total."""
-        if fold(by) == ALL:
-            regions = [ALL] * len(places)
-        elif loosen(by) in map(loosen, names := list(self.columns)):
-            column = (*self.columns[names[find(by, names, "column", field="by")]], NO_REGION)
-            regions = [column[at] for at in positions(places, self.places)]
-        else:
-            others = f"or one of {listing(names)}" if names else "as no locations gave regions"
-            message = (
-                f"by is {quote(by)}, which is no column of the locations. Use 'all', {others}."
-            )
-            raise InvalidInput("UNKNOWN_COLUMN", message, field="by")
+        regions = list(map(CROSSING.join, self.regions_of(by, places)))
         keys = places if absent(only, regions) else regions
         if unknown := absent(only, keys):
             message = (
@@ -78,6 +69,24 @@ class Regions:
             if at >= 0 or not only:
                 groups.setdefault(region, []).append(place)
         return dict(sorted(groups.items(), key=lambda group: fold(group[0])))
+
+    def regions_of(self, by: str, places: Sequence[str]) -> list[tuple[str, ...]]:
+        """Each place's regions in `ALL`, one column, or several crossed, as in `state,industry`."""
+        columns = [(*self.columns[name], NO_REGION) for name in self.columns_of(by)]
+        rows = positions(places, self.places)
+        return [tuple(column[at] for column in columns) or (ALL,) for at in rows]
+
+    def columns_of(self, by: str) -> list[str]:
+        if fold(by) == ALL:
+            return []
+        names = list(self.columns)
+        known = set(map(loosen, names))
+        wanted = [by] if loosen(by) in known else by.split(",")
+        for name in (name for name in wanted if loosen(name) not in known):
+            others = f"or any of {listing(names)}" if names else "as no locations gave regions"
+            message = f"by is {quote(name)}, which is no column of the locations. Use 'all',"
+            raise InvalidInput("UNKNOWN_COLUMN", f"{message} {others}.", field="by")
+        return list(dict.fromkeys(names[find(n, names, "column", field="by")] for n in wanted))
 
     def populations(self, places: Sequence[str]) -> Floats:
         return np.asarray(np.append(self.population, np.nan)[positions(places, self.places)])

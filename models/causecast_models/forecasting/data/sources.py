@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causecast_models.errors import InvalidInput, invalid_option, listing, quote
+from causecast_models.forecasting.data.amounts import find_amounts
 from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.events import EventColumns, dates_of, read_events
 from causecast_models.forecasting.data.extent import empty_log
@@ -33,6 +34,8 @@ class Sources:
     columns: EventColumns = EventColumns()  # noqa: RUF009
     cumulative: bool | None = None
     """If it is not said, counts that look like running totals are refused."""
+    amounts: Sequence[str] = ()
+    """Types to treat as amounts, besides those with fractions."""
     period: str = ""
     timezone: str = ""
     week_start: str = ""
@@ -63,7 +66,9 @@ class Sources:
             graph = read_graph(self.edges, self.locations, events.places.names, columns.location)
 
         calendar = calendar.fitted(events.times, self.period, self.week_start)
-        columns = replace(columns, ignored=tuple(table.names))
+        periods = calendar.period_of(events.times)
+        amounts = find_amounts(events, periods, self.amounts, cumulative=cumulative)
+        columns = replace(columns, ignored=tuple(table.names), amounts=amounts)
         batch = Batch(
             covariates=self.covariates,
             observed_until=self.observed_until,
@@ -71,7 +76,7 @@ class Sources:
             interventions=self.interventions,
             locations=self.locations,
         )
-        empty = empty_log(calendar, columns, events.times, cumulative=cumulative)
+        empty = empty_log(calendar, columns, events, cumulative=cumulative)
         log, _, notes, _ = batch.count(empty, events, graph.places)
         _check_spacing(log)
         if fold(self.outcome) in map(fold, log.spell_types):
@@ -81,6 +86,8 @@ class Sources:
 
     def _settle_columns(self) -> EventColumns:
         columns, events = self.columns, self.events
+        if self.cumulative and columns.reported:
+            raise invalid_option("reported_column", "is for counts, not for running totals")
         if self.grid:
             if self.edges is not None or self.locations is not None:
                 raise invalid_option(
@@ -122,7 +129,8 @@ def _week_notes(log: EventLog) -> list[Note]:
 
 
 def _unreported_notes(log: EventLog) -> list[Note]:
-    missing = log.unreported[: log.last - log.first + 1].any(axis=2).sum(axis=0)
+    unreported = np.asarray(log.unreported[: log.last - log.first + 1].any(axis=2))
+    missing = np.sum(unreported & (np.arange(len(unreported))[:, None] >= log.listed_from), axis=0)
     worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
     message = (
         f"{missing.sum():,} counts in the training table are unknown, in "

@@ -9,10 +9,17 @@ from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.forecasting.data.cells import BLANK, NO_ROW, STATED, Block, narrow
 from causecast_models.forecasting.data.counting import is_restart, periods_consulted
+from causecast_models.forecasting.data.delays import dated_reports, revisions
 from causecast_models.forecasting.data.events import Events
-from causecast_models.forecasting.data.extent import check_size, last_complete, named_rows
+from causecast_models.forecasting.data.extent import (
+    check_size,
+    last_complete,
+    last_reported,
+    named_rows,
+)
 from causecast_models.forecasting.data.ids import NO_ID, Entries, is_last
 from causecast_models.forecasting.data.log import MAX_PERIODS, Change, EventLog, resized
+from causecast_models.forecasting.data.outages import LOOKBACK, MIN_USUAL_TOTAL
 from causecast_models.forecasting.data.spells import Spells
 from causecast_models.notes import Note
 from causecast_models.tables.names import absent, positions
@@ -30,18 +37,23 @@ class Tally:
         observed_until: str = "",
         replacing: Sequence[str] = (),
         quiet: Sequence[str] = (),
+        expected: Sequence[str] = (),
     ) -> None:
+        """`expected` are places whose lack of rows so far was read as a lack of events."""
         self.log, self.events = log, 0
         self.notes: list[Note] = []
         self._places = _extended(log.places, events.places.names, spells.places)
         self._types = _extended(log.types, events.types.names, spells.treatments)
         last = last_complete(log, events.times, observed_until)
+        now = last_reported(log, events.reported)
+        if now == max(last, log.last) + 1 and not observed_until:
+            last = now  # Often none of the latest period's events has been reported yet.
         sent = Entries(
             events.ids,
             log.calendar.period_of(events.times) - log.first,
             positions(events.places.names, self._places)[events.places.codes],
             positions(events.types.names, self._types)[events.types.codes],
-            events.counts,
+            events.counts.astype(np.result_type(np.int64, log.cells.base.values)),
         )
         reach = max(log.periods, last - log.first + 1, int(sent.rows.max(initial=-1)) + 1)
         check_size(log, reach, len(self._places), len(self._types))
@@ -83,12 +95,17 @@ class Tally:
             log.listed_from, np.full(len(self._places) - len(log.places), MAX_PERIODS)
         )
         np.minimum.at(listed_from, sent.places, sent.rows)
+        cells, now = cells.narrowed(), max(now, last) - log.first
+        if log.columns.reported:
+            reports = dated_reports(log, sent[kept], events.reported[kept], undone, emptied, now)
+        else:
+            reports = revisions(log, rows, places, cells.values, complete - 1)
         self.change = Change(
             new_places=self._places[len(log.places) :],
             new_types=self._types[len(log.types) :],
             rows=rows,
             places=places,
-            cells=cells.narrowed(),
+            cells=cells,
             listed_from=listed_from[places],
             periods=max(complete, reached + 1),
             last=last,
@@ -96,7 +113,21 @@ class Tally:
             quiet=named_rows(log, quiet, "quiet", complete),
             ids=ids,
             spells=spells,
+            reports=reports,
+            newcomers=self._newcomers(cells, listed_from[places], expected),
         )
+
+    def _newcomers(self, cells: Block, starts: Ints, expected: Sequence[str]) -> tuple[str, ...]:
+        """New places with a row in each of their first periods, and too many events in them for
+        the periods before to have had none."""
+        found, units = [], np.array(list(map(self.log.unit, self._types)))
+        for at in np.flatnonzero((self._where >= len(self.log.places)) & (starts > 0)):
+            first = np.arange(starts[at], min(starts[at] + LOOKBACK, self._rows.max(initial=0) + 1))
+            rows = np.isin(self._rows, first)
+            has_rows = cells.marks[rows, at].any(axis=1).sum() == len(first)
+            if has_rows and np.sum(cells.values[rows, at] / units) >= MIN_USUAL_TOTAL:
+                found.append(self._places[self._where[at]])
+        return absent(found, expected)
 
     def _match_ids(self, sent: Entries, emptied: Ints) -> tuple[Entries, Entries]:
         """The earlier events that these take the place of, and what the log's ids must record."""
@@ -140,7 +171,7 @@ class Tally:
         np.add.at(values, at, sent.counts)
         # A period is unknown if any part of it is, until a later batch gives a count for it.
         marks[at], marks[at[events.blank]] = STATED, BLANK
-        self.events = int(sent.counts.sum()) - int(undone.counts.sum())
+        self.events = round(sent.counts.sum() - undone.counts.sum())
         self._note_corrections(sent.counts[sent.counts < 0], sent.places[sent.counts < 0])
 
     def _set_totals(self, cells: Block, sent: Entries, events: Events) -> None:
@@ -167,7 +198,7 @@ class Tally:
             self._compare_totals(cells)
 
     def _compare_totals(self, cells: Block) -> None:
-        """Set the new totals among their neighbours in time, to see what they add and take back."""
+        """Compare the new totals with those before and after, to report events and corrections."""
         start = max(self._rows[0] - periods_consulted(self.log.calendar.cycle), 0)
         span = np.arange(start, max(self.log.periods, self._rows[-1] + 1))
         nearby = self.log.cells.read(span, self._where, len(self._types))
@@ -191,8 +222,8 @@ class Tally:
     def _note_corrections(self, amounts: Ints, places: Ints) -> None:
         if amounts.size:
             message = (
-                f"{amounts.size:,} negative corrections, of {-amounts.sum():,} events in all, were "
-                f"taken off the periods before them in "
+                f"{amounts.size:,} negative corrections, of {-amounts.sum():,.0f} events in all, "
+                f"were taken off the periods before them in "
                 f"{listing(self._places[at] for at in np.unique(places))}."
             )
             self.notes.append(Note("NEGATIVE_CORRECTIONS", message))
