@@ -277,6 +277,23 @@ def test_any_batches_add_up_and_their_stored_changes_rebuild_the_log():
         assert (one.totals == one.counts.sum(axis=(1, 2))).all()
 
 
+def test_counting_only_the_new_periods_gives_what_counting_all_does():
+    random = np.random.default_rng(3)
+    spells = pd.DataFrame(
+        [("ban", "a", WEEKS[30], None)], columns=["treatment", "location", "start", "end"]
+    )
+    log, _ = read(long(WIDE), interventions=spells)
+    for week in range(1, 60):
+        batch = long(WIDE[-1:]).assign(date=WEEKS[-1] + pd.Timedelta(weeks=week))
+        if week % 20 == 0:
+            batch = batch.assign(date=WEEKS[week // 2], cases=[-5000, 1, 1])
+        log, _, _ = append(log, batch[random.random(3) < 0.7], observed_until=str(batch.date[0]))
+        if random.random() < 0.7:
+            afresh = archive.load(EventLog, archive.dump(log))
+            for name in ("counts", "unreported", "outages"):
+                assert (getattr(log, name) == getattr(afresh, name)).all(), (week, name)
+
+
 def test_a_change_is_as_small_as_its_batch_and_leaves_the_log_as_it_was():
     wide = pd.DataFrame(5, WEEKS.rename("date"), [f"p{n}" for n in range(500)])
     log, _ = read(long(wide))

@@ -19,8 +19,8 @@ class Counted(NamedTuple):
 
     counts: Ints
     unreported: Bools
-    has_row: Bools
-    """[period, place]: in any type."""
+    is_corrected: bool
+    """Some count was negative."""
 
 
 def count(sent: Block, quiet: Bools, cycle: int, units: Floats, *, cumulative: bool) -> Counted:
@@ -33,7 +33,7 @@ def count(sent: Block, quiet: Bools, cycle: int, units: Floats, *, cumulative: b
             counts[series], unreported[series] = _increments(
                 counts[series], sent.marks[series], MIN_USUAL_TOTAL * units[kind]
             )
-    for place, kind in np.argwhere((counts < 0).any(axis=0)):
+    for place, kind in (negative := np.argwhere((counts < 0).any(axis=0))):
         series = np.s_[:, place, kind]
         counts[series], lost = _take_back(counts[series], MIN_USUAL_TOTAL * units[kind])
         unreported[series] |= lost
@@ -42,7 +42,7 @@ def count(sent: Block, quiet: Bools, cycle: int, units: Floats, *, cumulative: b
     is_known = has_row | (by_place > 0) | quiet[:, None]
     is_stated = is_known & ~unreported.any(axis=2)
     unreported |= _did_not_report(by_place, is_known, is_stated, cycle)[..., None]
-    return Counted(counts, unreported, has_row)
+    return Counted(counts, unreported, bool(negative.size))
 
 
 def periods_consulted(cycle: int) -> int:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.data.cells import NO_ROW, Block, Cells
-from causecast_models.forecasting.data.counting import Counted, count
+from causecast_models.forecasting.data.counting import Counted, count, periods_consulted
 from causecast_models.forecasting.data.covariates import Covariates
 from causecast_models.forecasting.data.events import EventColumns
 from causecast_models.forecasting.data.ids import Entries, EventIds
@@ -57,6 +57,15 @@ class Change:
     newcomers: tuple[str, ...] = ()
 
 
+class _Rows(NamedTuple):
+    """What has been worked out for a run of periods."""
+
+    counts: Ints
+    unreported: Bools
+    events: Floats
+    """[period]: over all places and types, with amounts in their units."""
+
+
 @dataclass(frozen=True)
 class EventLog:
     """It keeps what was sent, and works out the counts from that when they are first needed."""
@@ -101,7 +110,7 @@ class EventLog:
             resized(marks, change.periods) for marks in (self.confirmed, self.quiet)
         )
         confirmed[change.confirmed] = confirmed[change.quiet] = quiet[change.quiet] = True
-        return replace(
+        later = replace(
             self,
             last=change.last,
             places=places,
@@ -120,6 +129,14 @@ class EventLog:
             ),
             newcomers=(*self.newcomers, *change.newcomers),
         )
+        # Most batches change only the latest periods, so the others need not be counted again.
+        done = vars(self).get("_rows") or vars(self).get("_unchanged")
+        is_local = not (self.cumulative or change.new_places or change.new_types)
+        if done and is_local and not (len(change.spells.rows) or self.has_late_reports):
+            touched = np.r_[change.rows, change.confirmed, change.quiet, change.periods]
+            kept = min(int(touched.min()), self.last - self.first + 1)
+            vars(later)["_unchanged"] = _Rows._make(values[:kept] for values in done)
+        return later
 
     def recounted(self, counts: Ints) -> "EventLog":
         """With these [period, place, type] counts, all reported. Fewer periods cut the log."""
@@ -194,17 +211,17 @@ class EventLog:
     @property
     def counts(self) -> Ints:
         """[period, place, type], as floats if any type is an amount. Read `reported` too."""
-        return self._whole[0].counts
+        return self._rows.counts
 
-    @property
+    @cached_property
     def unreported(self) -> Bools:
         """[period, place, type]: the count is unknown, though the feed as a whole went on."""
-        return self._whole[0].unreported
+        return self._rows.unreported & ~resized(self.outages, self.periods)[:, None, None]
 
-    @property
+    @cached_property
     def outages(self) -> Bools:
         """[period] over the complete periods: the feed stopped, so the counts are missing."""
-        return self._whole[1]
+        return self.outages_in(np.arange(self.last - self.first + 1), self._rows.events)
 
     def select(self, places: Sequence[str], types: Sequence[str]) -> Floats:
         """[period, place, type] over the complete periods, with zeros for names never seen."""
@@ -218,7 +235,7 @@ class EventLog:
     def reported(self, places: Sequence[str], event_type: str) -> Bools:
         """[period, place] over the complete periods: false in an outage, and where the place did
         not report this type. The count there is unknown, whatever `select` gives."""
-        unreported: Bools = self._take(self.unreported, places, [event_type])[..., 0]
+        unreported: Bools = self._take(self._rows.unreported, places, [event_type])[..., 0]
         return ~(unreported | self.outages[:, None])
 
     def part(self, rows: Ints, places: Ints) -> Counted:
@@ -240,27 +257,33 @@ class EventLog:
         return find_outages(totals, excused, written, self.calendar, rows)
 
     @cached_property
-    def _whole(self) -> tuple[Counted, Bools]:
-        whole = self.part(np.arange(self.periods), np.arange(len(self.places)))
-        complete = self.last - self.first + 1
-        totals = whole.counts[:complete].sum(axis=1, dtype=np.float64) @ (1 / self.units)
-        outages = self.outages_in(np.arange(complete), totals)
+    def _rows(self) -> _Rows:
+        unchanged: _Rows | None = vars(self).pop("_unchanged", None)
+        start = len(unchanged.events) if unchanged and not self.has_late_reports else 0
+        rows = np.arange(max(start - periods_consulted(self.calendar.cycle), 0), self.periods)
+        counts, unreported, is_corrected = self.part(rows, places := np.arange(len(self.places)))
+        if start and is_corrected:  # A negative count may be taken off any earlier period.
+            start, rows = 0, np.arange(self.periods)
+            counts, unreported, _ = self.part(rows, places)
+        events = counts.sum(axis=1, dtype=np.float64) @ (1 / self.units)
         for place in positions(self.newcomers, self.places):
-            whole.unreported[: self.listed_from[place], place] = True
-        whole.unreported[np.flatnonzero(outages)] = False
-        span = range(self.first, self.first + self.periods)
+            unreported[rows < self.listed_from[place], place] = True
+        span = range(self.first + self.periods - len(rows), self.first + self.periods)
         for name in self.spells.treatments:
             series = np.s_[..., positions([name], self.types)[0]]
-            is_on = self.spells.is_on(name, self.places, span)
-            whole.counts[series] = np.maximum(whole.counts[series], is_on)
-            whole.unreported[series] = False
-        return whole, outages
+            counts[series] = np.maximum(counts[series], self.spells.is_on(name, self.places, span))
+            unreported[series] = False
+        latest = _Rows(counts, unreported, events)
+        if not (unchanged and start):
+            return latest
+        parts = zip(unchanged, latest, strict=True)
+        return _Rows._make(np.concatenate([old, new[rows >= start]]) for old, new in parts)
 
     def _take(
         self, cells: NDArray[Any], places: Sequence[str], types: Sequence[str]
     ) -> NDArray[Any]:
         rows, columns = positions(places, self.places), positions(types, self.types)
-        taken = np.ascontiguousarray(cells[: self.last - self.first + 1, rows[:, None], columns])
+        taken = cells[: self.last - self.first + 1].take(columns, axis=2).take(rows, axis=1)
         taken[:, rows < 0] = taken[:, :, columns < 0] = 0
         return taken
 

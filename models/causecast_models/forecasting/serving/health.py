@@ -48,10 +48,12 @@ def unused_notes(task: Task, log: EventLog) -> list[Note]:
 
 def _silence_notes(task: Task, log: EventLog) -> list[Note]:
     """One place's or one type's feed can stop while the rest goes on."""
-    types = absent(task.types, log.spell_types)
+    types, latest = absent(task.types, log.spell_types), log.counts[log.last - log.first]
+    if latest.any(axis=0).all() and latest.any(axis=1).all():
+        return []
     counts = log.select(task.places, types)
     was_quiet = log.confirmed[: len(counts)] & ~counts.any(axis=(1, 2))
-    counts = counts[~(log.outages | was_quiet)]
+    counts = counts[~(log.outages | was_quiet | log.awaiting[: len(counts)])]
     if not len(counts):
         return []
     is_read = log.reported(task.places, task.types[task.outcome])[-1] | log.outages[-1]
