@@ -89,9 +89,12 @@ def fit(
 
 @contextmanager
 def seeded(*seeds: int) -> Iterator[None]:
-    """Fix initial weights, batches and dropout, leaving the caller's generator as it was."""
-    with _GLOBAL_GENERATOR, torch.random.fork_rng():
-        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+    """Fix initial weights, batches and dropout, leaving the caller's generator as it was.
+
+    All noise is drawn on the CPU. A bare `fork_rng()` would initialise every GPU, in use or not.
+    """
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
         yield
 
 

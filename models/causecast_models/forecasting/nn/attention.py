@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn import SimpleConv
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.inputs.task import Task
@@ -60,7 +61,6 @@ class KnowledgeAttention(nn.Module):
     chances: Tensor
     values: Tensor
     links: Tensor
-    shares: Tensor
 
     def __init__(self, task: Task, example: History) -> None:
         super().__init__()
@@ -70,10 +70,9 @@ class KnowledgeAttention(nn.Module):
             [*range(len(task.covariates)), *ahead * task.horizon], 2
         ).astype(int)
         """The covariate in each of the context's last columns."""
-        links = np.stack(task.graph.links)
-        shares = 1 / task.graph.degrees[links[1], None].astype(np.float32)
-        self.register_buffer("links", torch.from_numpy(links), persistent=False)
-        self.register_buffer("shares", torch.from_numpy(shares), persistent=False)
+        self.nearby = SimpleConv(aggr="mean")
+        links = torch.from_numpy(np.stack(task.graph.links)).to(example.recent.device)
+        self.register_buffer("links", links, persistent=False)
         self.register_buffer("chances", torch.ones(2 * self.types + len(task.covariates)))
         self.register_buffer(
             "values", torch.zeros(self.columns(example).shape[-1], task.horizon, 2)
@@ -96,7 +95,7 @@ class KnowledgeAttention(nn.Module):
     def columns(self, history: History) -> Tensor:
         """[batch, node, column]"""
         here, rest = self._parts(history)
-        return torch.cat([here, self._nearby(here), rest], dim=-1)
+        return torch.cat([here, self.nearby(here, self.links), rest], dim=-1)
 
     def attended_sum(self, history: History) -> Tensor:
         """[batch, node, lead, 2], to add to the offset."""
@@ -104,7 +103,7 @@ class KnowledgeAttention(nn.Module):
         own, beside, others = torch.split(
             self.values.flatten(1), [*here.shape[-1:] * 2, rest.shape[-1]]
         )
-        added = here @ own + self._nearby(here @ beside) + rest @ others
+        added = here @ own + self.nearby(here @ beside, self.links) + rest @ others
         return torch.unflatten(added, -1, (-1, 2))
 
     def forward(self, history: History) -> History:
@@ -129,10 +128,6 @@ class KnowledgeAttention(nn.Module):
         covariates = history.context[..., history.context.shape[-1] - len(self.covariates) :]
         controls = history.rate_logits, history.log_means, torch.ones_like(here[..., :1, 0])
         return here.flatten(2), torch.cat([covariates, *controls], dim=-1)
-
-    def _nearby(self, values: Tensor) -> Tensor:
-        senders, receivers = self.links
-        return torch.zeros_like(values).index_add(1, receivers, values[:, senders] * self.shares)
 
 
 def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tuple[Floats, Floats]:

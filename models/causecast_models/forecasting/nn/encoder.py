@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import DenseGraphConv, GraphConv
+from torch_geometric.utils import to_dense_adj
 
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.inputs.architecture import Architecture
@@ -68,13 +69,10 @@ class GivenGraph(nn.Module):
 
     def __init__(self, graph: PlaceGraph, sizes: Architecture) -> None:
         super().__init__()
-        edges = torch.stack([torch.from_numpy(end) for end in graph.links])
+        edges, layer = torch.stack([torch.from_numpy(end) for end in graph.links]), GraphConv
         if (places := len(graph.places)) <= sizes.max_dense_places:
-            self.layer = DenseGraphConv(sizes.hidden_size, sizes.hidden_size)
-            adjacency = torch.zeros(places, places).index_put_(tuple(edges), torch.ones(()))
-            edges = adjacency / adjacency.sum(dim=1, keepdim=True).clamp(min=1)
-        else:
-            self.layer = GraphConv(sizes.hidden_size, sizes.hidden_size, aggr="mean")
+            edges, layer = to_dense_adj(edges, max_num_nodes=places)[0], DenseGraphConv
+        self.layer = layer(sizes.hidden_size, sizes.hidden_size, aggr="mean")
         self.register_buffer("edges", edges, persistent=False)
 
     def forward(self, state: Tensor) -> Tensor:
