@@ -1,4 +1,4 @@
-"""Writes `causecast/v1/NAME_options.py`, from which Python and the command line take their options.
+"""Writes `causecast/transport/generated/NAME.py`: the options of Python and the command line.
 
 To add an option:
 1. Add a field to the options message in the .proto. Its comment is the help, without the default.
@@ -33,12 +33,11 @@ from contract import Contract, Field, Message
 HEADING = '"""Generated from proto/ by `make protos`."""'
 IMPORTS = """
 from collections.abc import Iterable, Mapping
-from typing import TypedDict
 
 from causecast.arguments import Date, Names
-from causecast.graph_options import Edges, GraphLike
-from causecast.options import Option, RequestOptions
-from causecast.uploads import TableLike"""
+from causecast.transport.graph_options import Edges, GraphLike
+from causecast.transport.options import Option, RequestOptions
+from causecast.transport.uploads import FileOptions, TableLike"""
 ANNOTATIONS = {
     "bool": "bool",
     "int": "int",
@@ -91,7 +90,7 @@ def modules(contract: Contract) -> Iterator[tuple[str, str]]:
             lines = [HEADING, IMPORTS, f"from causecast.v1 import {stem}_pb2 as pb"]
             for request in requests:
                 lines += _declarations(contract, request)
-            yield f"{stem}_options.py", "\n".join(lines) + "\n"
+            yield f"{stem}.py", "\n".join(lines) + "\n"
 
 
 def stated_defaults(contract: Contract, message: Message) -> dict[str, object]:
@@ -101,23 +100,39 @@ def stated_defaults(contract: Contract, message: Message) -> dict[str, object]:
     return {one.name: one.default for one in dataclasses.fields(kind) if _is_stated(one.default)}
 
 
+def signature(contract: Contract, request: Message) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The Python method's own parameters, and those of them that may be left out."""
+    marked = contract.marks(request)["signature"].split()
+    optional = tuple(name[:-1] for name in marked if name.endswith("?"))
+    return tuple(name.removesuffix("?") for name in marked), optional
+
+
+def options_of(contract: Contract, request: Message) -> list[Option]:
+    unused = contract.marks(request).get("unused", "").split()
+    return [one for one in _options(contract, request) if one.keyword not in unused]
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"\B(?=[A-Z])", "_", name).lower()
+
+
 def _declarations(contract: Contract, request: Message) -> Iterator[str]:
-    marks, name = contract.marks(request), request.name.removesuffix("Request")
-    arguments, unused = tuple(marks["signature"].split()), marks.get("unused", "").split()
-    options = [one for one in _options(contract, request) if one.keyword not in unused]
+    name = request.name.removesuffix("Request")
+    arguments, optional = signature(contract, request)
+    options = options_of(contract, request)
     keywords = [one.keyword for one in options]
     for keyword in (*arguments, *keywords):
         if (count := keywords.count(keyword)) != 1:
             sys.exit(f"{request.name} has {count} options called {keyword}.")
 
-    yield f"\n\nclass {name}Options(TypedDict, total=False):"
+    yield f"\n\nclass {name}Options(FileOptions, total=False):"
     yield f'    """The keyword options of {request.name}."""\n'
     for one in options:
         if one.keyword not in arguments:
             default = "" if one.default is None else f" Default: {one.default!r}."
             yield f"    {one.keyword}: {ANNOTATIONS[one.form]} | None\n    {one.help + default!r}"
-    yield f"\n\n{re.sub(r'(?<=.)(?=[A-Z])', '_', name).upper()} = RequestOptions("
-    yield f"    pb.{request.name},\n    {arguments!r},\n    ("
+    yield f"\n\n{snake_case(name).upper()} = RequestOptions("
+    yield f"    pb.{request.name},\n    {arguments!r},\n    {optional!r},\n    ("
     yield from (f"        Option{tuple(one)!r}," for one in options)
     yield "    ),\n)"
 

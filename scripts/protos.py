@@ -1,13 +1,13 @@
 """Regenerate the stubs, the option tables and the API reference, or check them and the contract.
 
-To add an option, see `option_tables.py`.
+To add an option, see `option_tables.py`, and for a design of study `design_calls.py`.
 
 To add an RPC:
 1. Declare it in its service, with `option (read_only) = true` if a read-only token may call it.
 2. Write its handler in `causecast_server/services/`. A job's handler returns
    `self._submit(KIND, request, request.dataset)`, and `causecast_server/jobs/KIND.py` has its
    `run(job)`.
-3. Write its method in `causecast/calls/`, and list a job's result in that class's `_RESULTS`.
+3. Write its method in `causecast/calls/`, and a job's result in `causecast/results/`.
 4. Write its command in `causecast/cli/`. List a top-level command in `cli/__init__.py`.
 
 To add a service, write `proto/causecast/v1/NAME.proto`, with one service, and a subclass of
@@ -24,6 +24,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import design_calls
 from api_reference import pages
 from contract import Contract
 from option_tables import HEADING, modules
@@ -78,7 +79,14 @@ def every_stub(contract: Contract) -> str:
     services = {Path(file.name).stem: s.name for file in contract.files for s in file.service}
     lines = [HEADING, "", "import grpc", ""]
     lines += [f"from causecast.v1.{file}_pb2_grpc import {s}Stub" for file, s in services.items()]
-    lines += ["", "", "class Stubs:", "    def __init__(self, channel: grpc.Channel) -> None:"]
+    lines += [
+        "",
+        f"SERVICES = {services!r}",
+        "",
+        "",
+        "class Stubs:",
+        "    def __init__(self, channel: grpc.Channel) -> None:",
+    ]
     lines += [f"        self.{file} = {s}Stub(channel)" for file, s in services.items()]
     return "\n".join(lines) + "\n"
 
@@ -91,8 +99,7 @@ def python(tree: Path, out: Path) -> Path:
     protoc(tree, *arguments)
     stubs = out / "causecast" / "v1"
     (stubs / "__init__.py").write_text(f"{HEADING}\n")
-    for name, text in (*modules(described(tree)), ("stubs.py", every_stub(described(tree)))):
-        (stubs / name).write_text(text)
+    (stubs / "stubs.py").write_text(every_stub(described(tree)))
     for file in described(tree).files:
         if not file.service:
             for unused in stubs.glob(f"{Path(file.name).stem}_pb2_grpc.*"):
@@ -101,6 +108,17 @@ def python(tree: Path, out: Path) -> Path:
     for hints in stubs.glob("*.pyi"):
         hints.write_text(hints.read_text().replace("operations_pb2 as", "operations_proto_pb2 as"))
     return stubs
+
+
+def options(tree: Path, out: Path) -> Path:
+    for name, text in (("__init__.py", f"{HEADING}\n"), *modules(described(tree))):
+        (out / name).write_text(text)
+    return out
+
+
+def calls(tree: Path, out: Path) -> Path:
+    (out / "__init__.py").write_text(design_calls.module(described(tree)))
+    return out
 
 
 def typescript(tree: Path, out: Path) -> Path:
@@ -132,6 +150,8 @@ def reference(tree: Path, out: Path) -> Path:
 
 GENERATED = {
     python: "client/causecast/v1",
+    options: "client/causecast/transport/generated",
+    calls: "client/causecast/calls/generated",
     typescript: "client/typescript/generated",
     go: "client/go/v1",
     reference: "docs/api",

@@ -1,6 +1,7 @@
 """Arguments as Python users write them, turned into what messages hold."""
 
 import datetime
+import os
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from causecast.errors import Error
 
 Date = str | datetime.date
+File = str | os.PathLike[str]
 Names = str | Iterable[object]
 
 

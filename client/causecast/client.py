@@ -4,21 +4,21 @@ import os
 import sys
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
+from causecast.arguments import File
 from causecast.calls.datasets import DatasetCalls
-from causecast.calls.designs import DesignCalls
-from causecast.calls.effects import EffectCalls
+from causecast.calls.effect_models import EffectModelCalls
 from causecast.calls.forecasts import ForecastCalls
+from causecast.calls.generated import DesignCalls
 from causecast.calls.graphs import GraphCalls
-from causecast.calls.impacts import ImpactCalls
-from causecast.calls.instruments import InstrumentCalls
 from causecast.calls.models import ModelCalls
 from causecast.calls.networks import NetworkCalls
-from causecast.calls.survival import SurvivalCalls
-from causecast.channels import File, Security, open_channel
-from causecast.connection import Connection
-from causecast.local import LocalServer
+from causecast.transport.channels import Security, open_channel
+from causecast.transport.connection import Connection
+from causecast.transport.local import LocalServer
+from causecast.transport.uploads import FILE_OPTIONS
 
 
 def connect(
@@ -49,13 +49,14 @@ def connect(
     def setting(name: str) -> str:
         return os.environ.get(f"CAUSECAST_{name.upper()}", "")
 
-    progress = sys.stderr.isatty() if progress is None else progress
-    spelling = {
-        "decimal": decimal,
-        "date_order": date_order,
-        "date_format": date_format,
-        "encoding": encoding,
-    }
+    open_connection = partial(
+        Connection,
+        timeout=timeout,
+        progress=sys.stderr.isatty() if progress is None else progress,
+        file_options=dict(
+            zip(FILE_OPTIONS, (decimal, date_order, date_format, encoding), strict=True)
+        ),
+    )
     if address := address or ("" if home else setting("address")):
         if tls is None and setting("tls"):
             tls = setting("tls").lower() not in ("0", "false", "no", "off")
@@ -64,29 +65,11 @@ def connect(
             address, Security(tls, *(file or setting(name) for name, file in files.items()))
         )
         token = (token or setting("token")).strip()
-        return Client(
-            Connection(
-                address,
-                channel,
-                token=token,
-                timeout=timeout,
-                retry_for=retry_for,
-                progress=progress,
-                spelling=spelling,
-            )
-        )
+        return Client(open_connection(address, channel, token=token, retry_for=retry_for))
 
     server = LocalServer(home)
     channel = open_channel(server.address, Security())
-    connection = Connection(
-        server.address,
-        channel,
-        token="",
-        timeout=timeout,
-        retry_for=0,
-        progress=progress,
-        spelling=spelling,
-    )
+    connection = open_connection(server.address, channel, token="", retry_for=0)
 
     def stop() -> None:
         channel.close()  # First, or gRPC prints that the server has gone away.
@@ -97,16 +80,7 @@ def connect(
 
 
 class Client(
-    DatasetCalls,
-    DesignCalls,
-    EffectCalls,
-    ForecastCalls,
-    GraphCalls,
-    ImpactCalls,
-    InstrumentCalls,
-    ModelCalls,
-    NetworkCalls,
-    SurvivalCalls,
+    DatasetCalls, DesignCalls, EffectModelCalls, ForecastCalls, GraphCalls, ModelCalls, NetworkCalls
 ):
     def __init__(
         self, connection: Connection, stop_server: Callable[[], object] | None = None

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from causecast.channels import File
+from causecast.arguments import File
 from causecast.errors import Error
 
 Rows = Sequence[Mapping[str, Any]]

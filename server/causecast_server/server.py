@@ -14,7 +14,7 @@ from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.metrics import serving_metrics
 from causecast_server.readiness import Readiness
-from causecast_server.services import services
+from causecast_server.services import NAMES, add_services
 from causecast_server.settings import Settings, split_address
 from causecast_server.store import Store
 from causecast_server.store.jobs import Holder
@@ -46,8 +46,7 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
     )
     where = _bind(server, settings)
     store = Store(settings)
-    names = tuple(name for name, _, _ in services())
-    readiness = Readiness(store, names)
+    readiness = Readiness(store, NAMES)
     with ExitStack() as cleanup:
         if settings.metrics_listen:
             metrics = serving_metrics(settings.metrics_listen, lambda: readiness.problem)
@@ -59,11 +58,10 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
         cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
         cleanup.callback(readiness.stop)
 
-        for _, service, add in services():
-            add(service(store, scheduler, settings), server)
+        add_services(server, store, scheduler, settings)
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)
         reflection.enable_server_reflection(
-            (*names, health.SERVICE_NAME, reflection.SERVICE_NAME), server
+            (*NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME), server
         )
         server.start()
         yield where

@@ -1,6 +1,6 @@
 """A new request gets its options from a .proto and a dataclass, and nothing else."""
 
-import sys
+import runpy
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -53,14 +53,13 @@ def generate(tmp_path, monkeypatch):
     def generate(proto):
         protos.stage(tree := tmp_path / "proto")
         (tree / "causecast/v1/trial.proto").write_text(proto)
-        module = dict(protos.modules(protos.described(tree)))["trial_options.py"]
+        module = dict(protos.modules(protos.described(tree)))["trial.py"]
         protos.protoc(tree, f"--python_out={tmp_path}")
-        (tmp_path / "causecast/v1/trial_options.py").write_text(module)
         monkeypatch.setattr(v1, "__path__", [*v1.__path__, str(tmp_path / "causecast/v1")])
-        return import_module("causecast.v1.trial_options").TRIAL
+        (tmp_path / "trial.py").write_text(module)
+        return runpy.run_path(tmp_path / "trial.py")["TRIAL"]
 
-    yield generate
-    sys.modules.pop("causecast.v1.trial_options", None)
+    return generate
 
 
 def test_nested_lists_and_maps_arrive_from_python_and_from_flags(generate):

@@ -11,18 +11,18 @@ import pytest
 import typer
 from google.protobuf.message import Message
 
-from causecast import Client, EffectModel, Graph, v1
+from causecast import Client, EffectModel, Graph
 from causecast.cli import app
 from causecast.cli.flags import SYNTAX, Flags
-from causecast.options import CONVERTERS, UPLOADERS, RequestOptions
+from causecast.transport import generated
+from causecast.transport.options import CONVERTERS, UPLOADERS, RequestOptions
 from causecast.v1.common_pb2 import defaults, keyword, unused
 from causecast.v1.graphs_pb2 import GraphSource
 from causecast_server.messages import to_options
 
 TABLES = {
     table.request.__name__.removesuffix("Request"): table
-    for module in pkgutil.iter_modules(v1.__path__, "causecast.v1.")
-    if module.name.endswith("_options")
+    for module in pkgutil.iter_modules(generated.__path__, f"{generated.__name__}.")
     for table in vars(import_module(module.name)).values()
     if isinstance(table, RequestOptions)
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from causecast import StudyGroup
-from causecast.study import Study
+from causecast.results.study import Study
 from causecast.v1 import effects_pb2 as pb
 from tests.harness import confounded, refused
 

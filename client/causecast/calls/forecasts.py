@@ -1,29 +1,24 @@
 """Training and backtesting forecasters."""
 
-from typing import ClassVar, Literal, Unpack, overload
+from typing import Literal, Unpack, overload
 
 from causecast.arguments import Date
-from causecast.calls.base import Calls, Results
-from causecast.connection import resource
-from causecast.feed import Feed
-from causecast.forecaster import Backtest, Forecaster
-from causecast.jobs import Job
-from causecast.uploads import TableLike
-from causecast.v1 import forecasts_pb2
-from causecast.v1.forecasts_options import (
+from causecast.calls.base import Calls
+from causecast.results.feed import Feed
+from causecast.results.forecaster import Backtest, Forecaster
+from causecast.transport.connection import resource
+from causecast.transport.generated.forecasts import (
     RUN_BACKTEST,
     TRAIN_FORECASTER,
     RunBacktestOptions,
     TrainForecasterOptions,
 )
+from causecast.transport.jobs import Job
+from causecast.transport.uploads import TableLike
+from causecast.v1 import forecasts_pb2
 
 
 class ForecastCalls(Calls):
-    _RESULTS: ClassVar[Results] = {
-        forecasts_pb2.Forecaster: Forecaster,
-        forecasts_pb2.Backtest: Backtest,
-    }
-
     @overload
     def train_forecaster(
         self,

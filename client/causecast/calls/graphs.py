@@ -1,27 +1,21 @@
 """Learning, importing and listing causal graphs."""
 
-from typing import ClassVar, Unpack
+from typing import Unpack
 from uuid import uuid4
 
-from causecast.arguments import Names, text
-from causecast.calls.base import Calls, Results
-from causecast.channels import File
-from causecast.connection import build, resource
+from causecast.arguments import File, Names, text
+from causecast.calls.base import Calls
 from causecast.errors import Error
-from causecast.graph import Graph, GraphCheck
-from causecast.graph_options import GraphLike, graph_source, read_knowledge
-from causecast.jobs import Job
-from causecast.uploads import Inputs, TableLike
+from causecast.results.graph import Graph
+from causecast.transport.connection import build, resource
+from causecast.transport.generated.graphs import LEARN_GRAPH, LearnGraphOptions
+from causecast.transport.graph_options import GraphLike, graph_source, read_knowledge
+from causecast.transport.jobs import Job
+from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1 import graphs_pb2 as pb
-from causecast.v1.graphs_options import LEARN_GRAPH, LearnGraphOptions
 
 
 class GraphCalls(Calls):
-    _RESULTS: ClassVar[Results] = {
-        pb.Graph: Graph,
-        pb.GraphCheck: lambda _, message: GraphCheck(message),
-    }
-
     def learn_graph(
         self,
         table: TableLike,
@@ -38,7 +32,7 @@ class GraphCalls(Calls):
         if filed.get("tiers") and options.get("tiers"):
             message = "Give tiers in the file or here, not both."
             raise Error.invalid("INVALID_OPTION", message, "tiers")
-        with Inputs(self._connection) as inputs:
+        with Inputs(self._connection, options) as inputs:
             request = LEARN_GRAPH.to_request(filed, inputs)
             request.MergeFrom(LEARN_GRAPH.to_request({**options, "dataset": table}, inputs))
             job: Job[Graph] = self._start(self._connection.graphs.LearnGraph, request)

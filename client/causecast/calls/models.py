@@ -1,21 +1,20 @@
 """Models' names and versions, whatever their kind."""
 
-from typing import ClassVar
 from uuid import uuid4
 
-from causecast.arguments import text
-from causecast.calls.base import Calls, Results
-from causecast.channels import File
-from causecast.connection import resource
+from causecast.arguments import File, text
+from causecast.calls.base import Calls
 from causecast.exports import save
-from causecast.model import Model
-from causecast.uploads import content, send
+from causecast.results.model import Model
+from causecast.results.result import RESULTS
+from causecast.transport.connection import resource
+from causecast.transport.uploads import content, send
 from causecast.v1 import models_pb2
+
+RESULTS[models_pb2.Model] = lambda _, message: Model.of(message)
 
 
 class ModelCalls(Calls):
-    _RESULTS: ClassVar[Results] = {models_pb2.Model: lambda _, message: Model.of(message)}
-
     def model(self, name: str) -> Model:
         request = models_pb2.GetModelRequest(name=resource("models", name))
         return Model.of(self._connection.call(self._connection.models.GetModel, request))

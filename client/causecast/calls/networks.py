@@ -2,35 +2,32 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from causecast.arguments import text, texts
-from causecast.calls.base import Calls, Results
-from causecast.connection import build, resource
-from causecast.graph_options import GraphLike
-from causecast.jobs import Job
-from causecast.network import Direction, Network
-from causecast.records import to_answer
-from causecast.uploads import Dataset, Inputs, TableLike
-from causecast.v1 import networks_pb2 as pb
-from causecast.v1.networks_options import (
+from causecast.calls.base import Calls
+from causecast.results.network import Direction, Network
+from causecast.results.result import RESULTS
+from causecast.transport.connection import build, resource
+from causecast.transport.generated.networks import (
     RANK_PREDICTORS,
     TRAIN_NETWORK,
     RankPredictorsOptions,
     TrainNetworkOptions,
 )
+from causecast.transport.graph_options import GraphLike
+from causecast.transport.jobs import Job
+from causecast.transport.records import to_answer
+from causecast.transport.uploads import Dataset, Inputs, TableLike
+from causecast.v1 import networks_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
 
+RESULTS[pb.PredictorRanking] = lambda _, message: to_answer(pb.RankedPredictor, message)
+
 
 class NetworkCalls(Calls):
-    _RESULTS: ClassVar[Results] = {
-        pb.Network: Network,
-        pb.Direction: lambda _, message: Direction(message),
-        pb.PredictorRanking: lambda _, message: to_answer(pb.RankedPredictor, message),
-    }
-
     def train_network(
         self,
         table: TableLike,
@@ -103,7 +100,7 @@ class NetworkCalls(Calls):
                 elif isinstance(given, str | os.PathLike | Dataset):
                     block.dataset = inputs.name(given)
                 else:
-                    from causecast.frames import as_table
+                    from causecast.transport.frames import as_table
 
                     block.dataset = inputs.name(as_table(given))
             job: Job[Direction] = self._start(self._connection.networks.JudgeDirection, request)

@@ -1,23 +1,23 @@
 """Running a study of any design, and finding the stored ones."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from causecast.calls.base import Calls, Results
-from causecast.connection import resource
-from causecast.options import RequestOptions
-from causecast.study_result import RESULTS, to_result
+from causecast.calls.base import Calls
+from causecast.results.result import to_result
+from causecast.results.study import Study
+from causecast.transport.connection import resource
+from causecast.transport.options import RequestOptions
+from causecast.transport.records import unpack
 from causecast.v1 import effects_pb2, studies_pb2
 
 
 class StudyCalls(Calls):
-    _RESULTS: ClassVar[Results] = RESULTS
-
     def study(self, name: str) -> Any:
         """A stored study, as the call that made it returned it."""
         request = studies_pb2.GetStoredStudyRequest(name=resource("studies", name))
         stored = self._connection.call(self._connection.studies.GetStoredStudy, request)
-        return to_result(self._connection, stored.result)
+        return to_result(self._connection, unpack(stored.result))
 
     def studies(self) -> list[Any]:
         method = self._connection.studies.ListStoredStudies
@@ -29,9 +29,12 @@ class StudyCalls(Calls):
         self._connection.delete(self._connection.effects.DeleteStudy, request)
 
     def _study(
-        self, method: Any, table: RequestOptions, options: Mapping[str, object], **arguments: object
+        self, method: Any, kind: RequestOptions, options: Mapping[str, object], **arguments: object
     ) -> Any:
-        """Run a design, as `_submit` starts one. A list of outcomes gives a `StudyGroup`."""
-        if isinstance(arguments.get("outcome"), list):
+        """Run any design. Where it takes a list of outcomes, that gives a `StudyGroup`."""
+        if isinstance(arguments.get("outcome"), list) and "outcomes" in kind.keywords():
             arguments["outcomes"] = arguments.pop("outcome")
-        return self._submit(method, table, options, **arguments).wait_or_cancel()
+        study = self._submit(method, kind, options, **arguments).wait_or_cancel()
+        if isinstance(study, Study) and not options.get("id_column"):
+            return study.labelled_by(arguments["dataset"])
+        return study

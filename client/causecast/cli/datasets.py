@@ -10,8 +10,8 @@ from causecast.cli.invocation import ANSWER, FILES, Invocation, command
 from causecast.cli.options import File, Name, Text
 from causecast.cli.output import note_records, say
 from causecast.client import Client
-from causecast.records import to_rows
-from causecast.uploads import Dataset
+from causecast.transport.records import to_rows
+from causecast.transport.uploads import Dataset
 
 
 def _row(dataset: Dataset) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from typer import BadParameter, Option
 
 from causecast.cli.output import say, show_table, show_warnings
 from causecast.client import Client, connect
-from causecast.local import server_command
-from causecast.records import to_rows
+from causecast.transport.local import server_command
+from causecast.transport.records import to_rows
 
 FILES = ("events.csv", "edges.csv", "locations.csv", "training.csv", "loans.csv", "shops.csv")
 

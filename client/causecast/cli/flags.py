@@ -1,6 +1,6 @@
 """A command's flags, from the table of its request's options."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from causecast.cli.options import assignments, pairs, split, split_tiers
-from causecast.options import Option, RequestOptions
+from causecast.transport.options import Option, RequestOptions
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,15 @@ SYNTAX = {
 class Flags:
     """A group for `command`, which passes these options on as the Python method takes them.
 
-    The method's arguments are required flags, apart from the table and those named `optional`.
+    The method's arguments are required flags, apart from the table and the optional ones.
     """
 
-    def __init__(self, table: RequestOptions, optional: Collection[str] = ()) -> None:
+    def __init__(self, table: RequestOptions) -> None:
         self._options = [one for one in table.options if one.keyword != table.arguments[0]]
         self._options.sort(key=lambda one: one.keyword not in table.arguments)
-        required = set(table.arguments) - set(optional)
+        required = set(table.arguments) - set(table.optional)
+        if "outcomes" in table.keywords():
+            required.discard("outcome")
         self.__signature__ = Signature(
             [_parameter(one, one.keyword in required) for one in self._options]
         )

@@ -9,9 +9,9 @@ from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import ModelName, Several, Text, split
 from causecast.cli.output import note_records, say, show_table, show_tables
-from causecast.forecaster import Forecaster, most_attended
-from causecast.records import to_rows
-from causecast.v1.forecasts_options import RUN_BACKTEST, TRAIN_FORECASTER
+from causecast.results.forecaster import Forecaster, most_attended
+from causecast.transport.generated.forecasts import RUN_BACKTEST, TRAIN_FORECASTER
+from causecast.transport.records import to_rows
 
 Events = Annotated[
     str, Argument(metavar="EVENTS", help="A table of date, location, event_type, count.")

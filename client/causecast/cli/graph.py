@@ -1,6 +1,5 @@
 """The commands on causal graphs."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,9 +12,9 @@ from causecast.cli.options import DO, File, Seed, Several, Text, assignments, sp
 from causecast.cli.output import say, show_table
 from causecast.client import Client
 from causecast.exports import Rows
-from causecast.graph import Graph
-from causecast.records import to_rows
-from causecast.v1.graphs_options import CHECK_GRAPH, FIT_GRAPH, LEARN_GRAPH
+from causecast.results.graph import Graph
+from causecast.transport.generated.graphs import CHECK_GRAPH, FIT_GRAPH, LEARN_GRAPH
+from causecast.transport.records import to_rows
 
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
 NewName = Annotated[Text, Option(help="The name to store it under.")]
@@ -178,8 +177,10 @@ def adjustment(
     """Say what to adjust for, and why."""
     found = run.client.graph(name).adjustment(treatment, outcome, split(covariates) or ())
     rows = [{"variable": variable, "why": why} for variable, why in found.covariates.items()]
-    if run.deliver(record := {"covariates": rows, "explanation": found.explanation}, rows):
-        show_adjustment(record)
+    if run.deliver({"covariates": rows, "explanation": found.explanation}, rows):
+        say(found.explanation)
+        if rows:
+            show_table(rows)
 
 
 @graph.command()
@@ -212,12 +213,6 @@ def compare(
     scores = run.client.graph(name).compare(truth)
     if run.deliver(scores, [scores]):
         show_table([scores])
-
-
-def show_adjustment(record: Mapping[str, Any]) -> None:
-    say(record["explanation"])
-    if record["covariates"]:
-        show_table(record["covariates"])
 
 
 def _show(run: Invocation, stored: Graph) -> None:

@@ -1,24 +1,12 @@
-"""The commands that ask what a past intervention did."""
+"""The command that asks what a treatment in a forecaster's log did."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from causecast.cli.flags import Flags
-from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import File, ModelName
-from causecast.cli.output import say, show_table
-from causecast.impact import Impact
-from causecast.v1.impacts_options import ESTIMATE_IMPACT
-
-NEAREST_PERIODS = 12
-"""The event study is printed this far each way. The JSON and the report have all of it."""
-
-
-@command(Flags(ESTIMATE_IMPACT), FILES, ANSWER, REPORT)
-def impact(run: Invocation, table: File, **options: Any) -> None:
-    """Estimate what an intervention did, from units followed over time."""
-    show_impact(run.client.estimate_impact(table, **options), run)
+from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
+from causecast.cli.options import ModelName
+from causecast.cli.studies import show
 
 
 @command(ANSWER, REPORT)
@@ -38,22 +26,4 @@ def log_impact(
     found = run.client.forecaster(model).impact(
         treatment, carryover=carryover, anticipation=anticipation, level=level
     )
-    show_impact(found, run)
-
-
-def show_impact(found: Impact, run: Invocation) -> None:
-    record = found.to_dict()
-    if run.deliver(record, record["path"], found.warnings):
-        say(found.verdict, "bold")
-        for line in (*found.evidence, found.in_total, found.design):
-            say(line)
-        say()
-        say("By period since treatment began, with a band that holds in all periods", "bold")
-        show_table(
-            [row for row in record["by_period"] if abs(row["period"]) <= NEAREST_PERIODS],
-            ["period", "units", "estimate", "band_low", "band_high"],
-        )
-        if found.name:
-            say()
-            say(f"Stored as {found.name}.")
-    run.write_report(found)
+    show(found, run)

@@ -15,9 +15,10 @@ from causecast.cli.options import Text
 from causecast.cli.output import note_records, say, show_table, show_warnings
 from causecast.client import Client, connect
 from causecast.exports import FORMATS, GEOJSON, Rows, save_rows, to_json
-from causecast.forecaster import Forecaster
-from causecast.records import to_rows
-from causecast.reports import Reportable
+from causecast.results.forecaster import Forecaster
+from causecast.results.result import Reportable
+from causecast.transport.records import to_rows
+from causecast.transport.uploads import FILE_OPTIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +50,7 @@ _MAP_OUTPUT = _file_option(
     endings=(*FORMATS, GEOJSON),
     summary="Write .csv, .json, .parquet or .geojson.",
 )
+_DATE_FORMAT = Option(help="excel, unix, mmwr, week, fiscal, number, or a pattern such as %y%m%d.")
 _SHAPES = Option(metavar="FILE", help="The places' shapes, as GeoJSON, for the map and .geojson.")
 _REPORT = _file_option(endings=[".html", ".htm"], summary="Write a page to hand on.")
 
@@ -59,7 +61,7 @@ def _server(address: Annotated[Text, _ADDRESS] = None) -> None: ...
 def _files(
     decimal: Annotated[Text, Option(help="'.' or ',', if numbers read both ways.")] = None,
     date_order: Annotated[Text, Option(help="dmy or mdy, if dates read both ways.")] = None,
-    date_format: Annotated[Text, Option(help="excel, unix or a pattern such as %y%m%d.")] = None,
+    date_format: Annotated[Text, _DATE_FORMAT] = None,
     encoding: Annotated[Text, Option(help="Such as cp1251, if the text is not Unicode.")] = None,
 ) -> None: ...
 
@@ -98,13 +100,8 @@ class Invocation:
 
     @cached_property
     def client(self) -> Client:
-        spelling: dict[str, Any] = {
-            "decimal": self.decimal,
-            "date_order": self.date_order,
-            "date_format": self.date_format,
-            "encoding": self.encoding,
-        }
-        return self.cleanup.enter_context(connect(self.address, **spelling))
+        file_options = {name: getattr(self, name) for name in FILE_OPTIONS}
+        return self.cleanup.enter_context(connect(self.address, **file_options))
 
     def deliver(
         self,

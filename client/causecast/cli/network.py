@@ -19,9 +19,9 @@ from causecast.cli.options import (
 from causecast.cli.output import note_records, say, show_table, show_tables
 from causecast.client import Client
 from causecast.exports import Rows
-from causecast.network import Network
-from causecast.records import to_rows
-from causecast.v1.networks_options import RANK_PREDICTORS, TRAIN_NETWORK
+from causecast.results.network import Network
+from causecast.transport.generated.networks import RANK_PREDICTORS, TRAIN_NETWORK
+from causecast.transport.records import to_rows
 
 Columns = Annotated[
     list[str], Option(metavar="COLUMNS", help="As in a,b or, for a block, 'emb_*'.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from causecast.cli.effect import show_effect_model
+from causecast.cli.effect_models import show_effect_model
 from causecast.cli.forecasting import show_forecaster
 from causecast.cli.groups import MOMENT, add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
@@ -17,7 +17,7 @@ from causecast.cli.options import (
 from causecast.cli.output import say
 from causecast.client import Client
 from causecast.exports import Rows
-from causecast.jobs import Job
+from causecast.transport.jobs import Job
 
 
 def _model_rows(client: Client) -> Rows:

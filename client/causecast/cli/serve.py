@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from causecast.cli.options import Several, Text
-from causecast.local import server_command
+from causecast.transport.local import server_command
 
 SHARED_HEAPS = {"MALLOC_ARENA_MAX": "2", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 """glibc and Arrow otherwise give threads heaps of their own, each of which keeps its own peak."""

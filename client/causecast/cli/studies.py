@@ -1,34 +1,29 @@
 """Printing a study of any design, and the commands that list, show and delete them."""
 
-from functools import singledispatch
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import BadParameter, Option
 
 from causecast.cli.groups import add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
 from causecast.cli.options import Name
-from causecast.cli.output import say, show_table, show_tables
+from causecast.cli.output import say, show_tables
 from causecast.client import Client
 from causecast.exports import Rows
-from causecast.records import to_rows
-from causecast.study import Study
+from causecast.results.study import Study
+from causecast.results.study_result import StudyResult
+from causecast.transport.records import to_rows
 
 
-@singledispatch
-def show(study: Any, run: Invocation) -> None:
-    """Print a `StudyResult`. A design that prints in its own way registers its function."""
-    record = study.to_dict()
-    summary = {name: value for name, value in record.items() if not isinstance(value, list | dict)}
-    summary["warnings"] = " ".join(study.warnings)
-    rows = record[next(iter(study.TABLES))] if study.TABLES else [summary]
-    if run.deliver(record, rows, study.warnings):
+def show(study: StudyResult, run: Invocation) -> None:
+    if run.deliver(study.to_dict(), study.saved_rows(), study.warnings):
         say(study.headline, "bold")
         for line in study.details:
             say(line)
         show_tables(study.printed_tables())
-        say()
-        say(f"Stored as {study.name}.")
+        if study.name:
+            say()
+            say(f"Stored as {study.name}.")
     run.write_report(study)
 
 
@@ -61,6 +56,4 @@ def study_rows(
     """Give each row's score and weight."""
     if not isinstance(study := run.client.study(name), Study):
         raise BadParameter("only a study of one binary treatment keeps its rows.")
-    rows = to_rows(study.matches() if matches else study.rows())
-    if run.deliver(rows, rows):
-        say(f"Wrote {len(rows):,} rows to {run.output}.") if run.output else show_table(rows)
+    run.deliver_rows(to_rows(study.matches() if matches else study.rows()))

@@ -1,6 +1,5 @@
 """The report of a study of several arms."""
 
-from causecast.arms_study import ArmsStudy
 from causecast.exports import Rows
 from causecast.reports.charts import intervals
 from causecast.reports.page import Section, Summary, Table
@@ -11,6 +10,7 @@ from causecast.reports.study_result import (
     imbalance_sections,
     summary_of,
 )
+from causecast.results.arms_study import ArmsStudy
 
 CONTRASTS = {"arm": "Arm", **FIGURES, "adjusted_p_value": "Adjusted"}
 MEANS = {

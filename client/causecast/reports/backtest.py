@@ -6,9 +6,9 @@ from statistics import fmean
 from matplotlib.axes import Axes
 
 from causecast.exports import Rows
-from causecast.forecaster import Backtest
 from causecast.reports.charts import BLUE, GREY, canvas, chart
 from causecast.reports.page import Section, Summary, Table
+from causecast.results.forecaster import Backtest
 from causecast.wording import event, period_name
 
 NAMES = {

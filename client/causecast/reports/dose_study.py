@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from causecast.dose_study import DoseStudy
 from causecast.reports.charts import BLUE, GREY, PALE, canvas, chart, label, legend
 from causecast.reports.page import Section, Summary, Table
 from causecast.reports.study_result import assumption, for_analyst, imbalance_sections, summary_of
+from causecast.results.dose_study import DoseStudy
 
 CURVE = {
     "dose": "Dose",

@@ -5,10 +5,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from causecast.effect_model import EffectModel
 from causecast.exports import Rows
 from causecast.reports.charts import BLUE, GREY, bars, canvas, chart, intervals, legend
 from causecast.reports.page import Section, Summary, Table
+from causecast.results.effect_model import EffectModel
 from causecast.wording import contrast, rounded
 
 MOST_DRIVERS = 10

@@ -9,14 +9,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from causecast.errors import DataWarning
-from causecast.forecaster import Forecaster, most_attended
-from causecast.records import to_rows
 from causecast.reports import plans
 from causecast.reports.backtest import CAVEAT, accuracy, comparison, score_table
 from causecast.reports.charts import BLUE, ORANGE, bars, canvas, chart, label, legend, whole_counts
 from causecast.reports.maps import draw_map
 from causecast.reports.page import Section, Summary, Table
-from causecast.shapes import Shapes, geometries
+from causecast.results.forecaster import Forecaster, most_attended
+from causecast.results.shapes import Shapes, geometries
+from causecast.transport.records import to_rows
 from causecast.wording import count, event, listed, when
 
 HIGHEST, DRIVERS = 12, 6

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from causecast.graph import Graph
 from causecast.reports.charts import INK, ORANGE
 from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
 from causecast.reports.page import Section, Summary, Table
+from causecast.results.graph import Graph
 
 MEANINGS = {
     "--": "A plain line has no known direction.",

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from causecast.exports import Rows
-from causecast.impact import FAILED_CHECKS, Impact
 from causecast.reports.charts import BLUE, GREY, ORANGE, PALE, bars, canvas, chart, label, legend
 from causecast.reports.page import Section, Summary, Table
+from causecast.results.impact import FAILED_CHECKS, Impact
 
 LIMITS = {"estimate": "Estimate", "ci_low": "Low", "ci_high": "High"}
 EVENT_STUDY = {
@@ -40,7 +40,7 @@ def summarise(impact: Impact) -> Summary:
         trust += " With so few treated, the interval takes them to be as noisy as the controls."
     model = "{model}@{version}, revision {revision}".format_map(record)
     return Summary(
-        title=f"What {record['treatment']} did to {record['outcome']}",
+        title=f"What {impact.label(impact.treatment)} did to {impact.label(impact.outcome)}",
         answer=impact.verdict,
         trust=trust,
         warnings=impact.warnings,
@@ -54,7 +54,7 @@ def compose(impact: Impact) -> tuple[Summary, list[Section]]:
 
 
 def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
-    outcome, level = record["outcome"], f"{100 * record['level']:g}%"
+    outcome, level = impact.caption(impact.outcome), f"{100 * record['level']:g}%"
     step = _step(record["path"])
     smoothing = f"Each point is the mean of {step} rows of the table. " * (step > 1)
     yield Section(

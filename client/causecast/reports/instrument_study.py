@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from causecast.instrument_study import InstrumentStudy
 from causecast.reports.charts import intervals
 from causecast.reports.page import Section, Summary, Table
 from causecast.reports.study_result import for_analyst, summary_of
+from causecast.results.instrument_study import InstrumentStudy
 
 
 def summarise(study: InstrumentStudy) -> Summary:

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from causecast.reports.page import environment
-from causecast.shapes import Geometry, rings
+from causecast.results.shapes import Geometry, rings
 
 WIDTH, TALLEST, MARGIN = 576, 440, 24
 NUMBERED, STEPS = 5, 5

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from causecast.errors import Error
 from causecast.exports import Rows
-from causecast.network import Network
-from causecast.records import to_rows
 from causecast.reports.charts import BLUE, GREY, INK, bars, canvas, chart, legend
 from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
 from causecast.reports.page import Section, Summary, Table
+from causecast.results.network import Network
+from causecast.transport.records import to_rows
 from causecast.wording import listed
 
 GUIDANCE = {

@@ -7,8 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from causecast.errors import Error
-from causecast.forecaster import Forecaster
-from causecast.records import to_rows
 from causecast.reports.charts import (
     BLUE,
     GREY,
@@ -20,6 +18,8 @@ from causecast.reports.charts import (
     whole_counts,
 )
 from causecast.reports.page import Section, Table
+from causecast.results.forecaster import Forecaster
+from causecast.transport.records import to_rows
 from causecast.wording import count, listed
 
 MOST_CHOICES = 20_000

@@ -21,7 +21,7 @@ from causecast.reports.charts import (
 )
 from causecast.reports.page import Section, Summary, Table
 from causecast.reports.study_result import UNCONFOUNDED, for_analyst, summary_of
-from causecast.study import Study
+from causecast.results.study import Study
 from causecast.wording import listed
 
 BALANCE = {

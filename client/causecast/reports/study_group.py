@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from causecast.reports.page import Section, Summary, Table
 from causecast.reports.study_result import FIGURES, summary_of
-from causecast.study_group import StudyGroup
+from causecast.results.study_group import StudyGroup
 
 
 def summarise(group: StudyGroup) -> Summary:

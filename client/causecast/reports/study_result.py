@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from causecast.exports import Rows
 from causecast.reports.charts import BLUE, GREY, ORANGE, PALE, chart, legend, rows_of
 from causecast.reports.page import Section, Summary, Table
-from causecast.study_result import StudyResult
+from causecast.results.study_result import StudyResult
 
 UNCONFOUNDED = (
     "It is causal only if the covariates include every common cause of the treatment and the "

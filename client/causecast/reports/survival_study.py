@@ -9,7 +9,7 @@ from causecast.reports.charts import BLUE, GREY, ORANGE, canvas, chart, label, l
 from causecast.reports.page import Section, Summary, Table
 from causecast.reports.study import BALANCE
 from causecast.reports.study_result import UNCONFOUNDED, for_analyst, summary_of
-from causecast.survival_study import CENSORING, SurvivalStudy
+from causecast.results.survival_study import CENSORING, SurvivalStudy
 
 FOLLOW_UP = {
     "arm": "Group",

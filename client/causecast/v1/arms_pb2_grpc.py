@@ -48,7 +48,9 @@ class ArmsServiceServicer:
     """
 
     def EstimateArms(self, request, context):
-        """Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+        """Compares several treatments with a control, from a table. Each arm of `treatment` is set
+        against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+        their number.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

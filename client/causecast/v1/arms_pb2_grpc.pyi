@@ -35,7 +35,10 @@ class ArmsServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ArmsServiceAsyncStub: ...
     EstimateArms: _grpc.UnaryUnaryMultiCallable[_arms_pb2.EstimateArmsRequest, _operations_pb2.Operation]
-    """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+    """Compares several treatments with a control, from a table. Each arm of `treatment` is set
+    against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+    their number.
+    """
 
 @_typing.type_check_only
 class ArmsServiceAsyncStub(ArmsServiceStub):
@@ -43,7 +46,10 @@ class ArmsServiceAsyncStub(ArmsServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateArms: _aio.UnaryUnaryMultiCallable[_arms_pb2.EstimateArmsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+    """Compares several treatments with a control, from a table. Each arm of `treatment` is set
+    against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+    their number.
+    """
 
 class ArmsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Compares several treatments with one control, from a table with one row for each unit."""
@@ -54,6 +60,9 @@ class ArmsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _arms_pb2.EstimateArmsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+        """Compares several treatments with a control, from a table. Each arm of `treatment` is set
+        against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+        their number.
+        """
 
 def add_ArmsServiceServicer_to_server(servicer: ArmsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

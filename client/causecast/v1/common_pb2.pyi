@@ -269,6 +269,9 @@ class JobMetadata(_message.Message):
 Global___JobMetadata: _TypeAlias = JobMetadata  # noqa: Y015
 
 READ_ONLY_FIELD_NUMBER: _builtins.int
+DESIGN_FIELD_NUMBER: _builtins.int
+JOB_FIELD_NUMBER: _builtins.int
+COMMAND_FIELD_NUMBER: _builtins.int
 DEFAULTS_FIELD_NUMBER: _builtins.int
 SIGNATURE_FIELD_NUMBER: _builtins.int
 UNUSED_FIELD_NUMBER: _builtins.int
@@ -279,10 +282,20 @@ read_only: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptio
 The standard idempotency_level is not used, because setting it on a released call is a
 breaking change.
 """
+design: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
+"""The call runs a study: this is the folder of causecast_models.effects that has its DESIGN.
+Its handler, job, Python method and command are then derived; see scripts/design_calls.py.
+"""
+job: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
+"""That study's kind of job."""
+command: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
+"""That study's command."""
 defaults: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The dataclass in causecast_models that holds the defaults and the checks of these fields."""
 signature: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
-"""The keywords that the Python method for this request names in its signature, table first."""
+"""The keywords that the Python method for this request names in its signature, table first.
+One that ends in "?" may be left out.
+"""
 unused: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The keywords of shared messages that have no part in this request."""
 keyword: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _builtins.str]

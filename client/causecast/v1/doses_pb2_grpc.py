@@ -48,7 +48,9 @@ class DoseServiceServicer:
     """
 
     def EstimateDoseResponse(self, request, context):
-        """Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+        """Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+        `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+        get. A list of outcomes gives a study of each, with p-values adjusted for their number.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

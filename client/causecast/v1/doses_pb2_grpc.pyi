@@ -35,7 +35,10 @@ class DoseServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DoseServiceAsyncStub: ...
     EstimateDoseResponse: _grpc.UnaryUnaryMultiCallable[_doses_pb2.EstimateDoseResponseRequest, _operations_pb2.Operation]
-    """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+    """Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+    `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+    get. A list of outcomes gives a study of each, with p-values adjusted for their number.
+    """
 
 @_typing.type_check_only
 class DoseServiceAsyncStub(DoseServiceStub):
@@ -43,7 +46,10 @@ class DoseServiceAsyncStub(DoseServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateDoseResponse: _aio.UnaryUnaryMultiCallable[_doses_pb2.EstimateDoseResponseRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+    """Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+    `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+    get. A list of outcomes gives a study of each, with p-values adjusted for their number.
+    """
 
 class DoseServiceServicer(metaclass=_abc_1.ABCMeta):
     """Estimates how an outcome depends on the amount of a treatment, from one row for each unit."""
@@ -54,6 +60,9 @@ class DoseServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _doses_pb2.EstimateDoseResponseRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs a study and stores it. With `outcomes`, the response is a StudyGroup."""
+        """Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+        `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+        get. A list of outcomes gives a study of each, with p-values adjusted for their number.
+        """
 
 def add_DoseServiceServicer_to_server(servicer: DoseServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -100,7 +100,10 @@ class EffectServiceServicer:
     """
 
     def EstimateEffect(self, request, context):
-        """Runs a study and stores it.
+        """Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+        With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+        chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+        gives a study of each, with p-values adjusted for their number.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,11 @@ class EffectServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> EffectServiceAsyncStub: ...
     EstimateEffect: _grpc.UnaryUnaryMultiCallable[_effects_pb2.EstimateEffectRequest, _operations_pb2.Operation]
-    """Runs a study and stores it."""
+    """Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+    With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+    chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+    gives a study of each, with p-values adjusted for their number.
+    """
     GetStudy: _grpc.UnaryUnaryMultiCallable[_effects_pb2.GetStudyRequest, _effects_pb2.Study]
     """Returns a stored study of one binary treatment. StudyService returns those of any design."""
     ListStudies: _grpc.UnaryUnaryMultiCallable[_effects_pb2.ListStudiesRequest, _effects_pb2.ListStudiesResponse]
@@ -67,7 +71,11 @@ class EffectServiceAsyncStub(EffectServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateEffect: _aio.UnaryUnaryMultiCallable[_effects_pb2.EstimateEffectRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs a study and stores it."""
+    """Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+    With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+    chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+    gives a study of each, with p-values adjusted for their number.
+    """
     GetStudy: _aio.UnaryUnaryMultiCallable[_effects_pb2.GetStudyRequest, _effects_pb2.Study]  # type: ignore[assignment]
     """Returns a stored study of one binary treatment. StudyService returns those of any design."""
     ListStudies: _aio.UnaryUnaryMultiCallable[_effects_pb2.ListStudiesRequest, _effects_pb2.ListStudiesResponse]  # type: ignore[assignment]
@@ -100,7 +108,11 @@ class EffectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _effects_pb2.EstimateEffectRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs a study and stores it."""
+        """Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+        With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+        chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+        gives a study of each, with p-values adjusted for their number.
+        """
 
     @_abc_1.abstractmethod
     def GetStudy(

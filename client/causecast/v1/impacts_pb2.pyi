@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from causecast.v1 import common_pb2 as _common_pb2
+from causecast.v1 import studies_pb2 as _studies_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -30,6 +31,7 @@ class EstimateImpactRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}, with one row for each unit and period."""
     request_id: _builtins.str
@@ -38,6 +40,8 @@ class EstimateImpactRequest(_message.Message):
     def options(self) -> Global___ImpactOptions: ...
     @_builtins.property
     def table_options(self) -> _common_pb2.TableOptions: ...
+    @_builtins.property
+    def captions(self) -> _studies_pb2.Captions: ...
     def __init__(
         self,
         *,
@@ -45,10 +49,11 @@ class EstimateImpactRequest(_message.Message):
         options: Global___ImpactOptions | None = ...,
         request_id: _builtins.str = ...,
         table_options: _common_pb2.TableOptions | None = ...,
+        captions: _studies_pb2.Captions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -244,6 +249,7 @@ class Impact(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}. An answer about a forecaster's log is not stored, and has no name."""
     treatment: _builtins.str
@@ -322,6 +328,8 @@ class Impact(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def captions(self) -> _studies_pb2.Captions: ...
     def __init__(
         self,
         *,
@@ -358,10 +366,11 @@ class Impact(_message.Message):
         model: _builtins.str = ...,
         version: _builtins.int = ...,
         revision: _builtins.int = ...,
+        captions: _studies_pb2.Captions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "create_time", b"create_time", "placebo_p_value", b"placebo_p_value", "pre_trend", b"pre_trend", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "captions", b"captions", "create_time", b"create_time", "placebo_p_value", b"placebo_p_value", "pre_trend", b"pre_trend", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "by_cohort", b"by_cohort", "by_period", b"by_period", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_units", b"control_units", "counterfactual_mean", b"counterfactual_mean", "create_time", b"create_time", "estimate", b"estimate", "inference", b"inference", "level", b"level", "method", b"method", "model", b"model", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "path", b"path", "periods", b"periods", "placebo_p_value", b"placebo_p_value", "placebos", b"placebos", "pre_trend", b"pre_trend", "reason", b"reason", "revision", b"revision", "std_error", b"std_error", "time_weights", b"time_weights", "total", b"total", "treated_periods", b"treated_periods", "treated_units", b"treated_units", "treatment", b"treatment", "unit_weights", b"unit_weights", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "by_cohort", b"by_cohort", "by_period", b"by_period", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_units", b"control_units", "counterfactual_mean", b"counterfactual_mean", "create_time", b"create_time", "estimate", b"estimate", "inference", b"inference", "level", b"level", "method", b"method", "model", b"model", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "path", b"path", "periods", b"periods", "placebo_p_value", b"placebo_p_value", "placebos", b"placebos", "pre_trend", b"pre_trend", "reason", b"reason", "revision", b"revision", "std_error", b"std_error", "time_weights", b"time_weights", "total", b"total", "treated_periods", b"treated_periods", "treated_units", b"treated_units", "treatment", b"treatment", "unit_weights", b"unit_weights", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__breakdown_trend: _TypeAlias = _typing.Literal["breakdown_trend"]  # noqa: Y015
     _WhichOneofArgType__breakdown_trend: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend"]  # noqa: Y015

@@ -53,7 +53,9 @@ class ImpactServiceServicer:
     """
 
     def EstimateImpact(self, request, context):
-        """Runs an impact study on a table of units by periods, and stores it among the studies.
+        """Estimates what an intervention did, from units followed over time. The table has a row for each
+        `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+        which and why.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

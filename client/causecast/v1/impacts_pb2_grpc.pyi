@@ -35,7 +35,10 @@ class ImpactServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ImpactServiceAsyncStub: ...
     EstimateImpact: _grpc.UnaryUnaryMultiCallable[_impacts_pb2.EstimateImpactRequest, _operations_pb2.Operation]
-    """Runs an impact study on a table of units by periods, and stores it among the studies."""
+    """Estimates what an intervention did, from units followed over time. The table has a row for each
+    `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+    which and why.
+    """
     EstimateLogImpact: _grpc.UnaryUnaryMultiCallable[_impacts_pb2.EstimateLogImpactRequest, _operations_pb2.Operation]
     """Estimates what a type of event in a forecaster's log did to the count of its outcome."""
 
@@ -45,7 +48,10 @@ class ImpactServiceAsyncStub(ImpactServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateImpact: _aio.UnaryUnaryMultiCallable[_impacts_pb2.EstimateImpactRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs an impact study on a table of units by periods, and stores it among the studies."""
+    """Estimates what an intervention did, from units followed over time. The table has a row for each
+    `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+    which and why.
+    """
     EstimateLogImpact: _aio.UnaryUnaryMultiCallable[_impacts_pb2.EstimateLogImpactRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Estimates what a type of event in a forecaster's log did to the count of its outcome."""
 
@@ -58,7 +64,10 @@ class ImpactServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _impacts_pb2.EstimateImpactRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs an impact study on a table of units by periods, and stores it among the studies."""
+        """Estimates what an intervention did, from units followed over time. The table has a row for each
+        `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+        which and why.
+        """
 
     @_abc_1.abstractmethod
     def EstimateLogImpact(

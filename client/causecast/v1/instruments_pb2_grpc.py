@@ -48,7 +48,10 @@ class InstrumentServiceServicer:
     """
 
     def EstimateWithInstrument(self, request, context):
-        """Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup.
+        """Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+        as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+        `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+        with p-values adjusted for their number.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,7 +35,11 @@ class InstrumentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> InstrumentServiceAsyncStub: ...
     EstimateWithInstrument: _grpc.UnaryUnaryMultiCallable[_instruments_pb2.EstimateWithInstrumentRequest, _operations_pb2.Operation]
-    """Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup."""
+    """Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+    as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+    `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+    with p-values adjusted for their number.
+    """
 
 @_typing.type_check_only
 class InstrumentServiceAsyncStub(InstrumentServiceStub):
@@ -43,7 +47,11 @@ class InstrumentServiceAsyncStub(InstrumentServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateWithInstrument: _aio.UnaryUnaryMultiCallable[_instruments_pb2.EstimateWithInstrumentRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup."""
+    """Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+    as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+    `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+    with p-values adjusted for their number.
+    """
 
 class InstrumentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Estimates what a treatment did when it has hidden common causes with the outcome."""
@@ -54,6 +62,10 @@ class InstrumentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _instruments_pb2.EstimateWithInstrumentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup."""
+        """Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+        as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+        `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+        with p-values adjusted for their number.
+        """
 
 def add_InstrumentServiceServicer_to_server(servicer: InstrumentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

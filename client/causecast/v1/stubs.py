@@ -15,6 +15,8 @@ from causecast.v1.models_pb2_grpc import ModelServiceStub
 from causecast.v1.networks_pb2_grpc import NetworkServiceStub
 from causecast.v1.survival_pb2_grpc import SurvivalServiceStub
 
+SERVICES = {'studies': 'StudyService', 'arms': 'ArmsService', 'datasets': 'DatasetService', 'doses': 'DoseService', 'graphs': 'GraphService', 'effects': 'EffectService', 'forecasts': 'ForecastService', 'impacts': 'ImpactService', 'instruments': 'InstrumentService', 'models': 'ModelService', 'networks': 'NetworkService', 'survival': 'SurvivalService'}
+
 
 class Stubs:
     def __init__(self, channel: grpc.Channel) -> None:

@@ -48,7 +48,9 @@ class SurvivalServiceServicer:
     """
 
     def EstimateSurvival(self, request, context):
-        """Runs a study of the time to an event and stores it.
+        """Estimates what a treatment did to the time until an event. `time` is how long each row was
+        followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+        censored. Both the treatment and the censoring may depend on `covariates`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,7 +35,10 @@ class SurvivalServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SurvivalServiceAsyncStub: ...
     EstimateSurvival: _grpc.UnaryUnaryMultiCallable[_survival_pb2.EstimateSurvivalRequest, _operations_pb2.Operation]
-    """Runs a study of the time to an event and stores it."""
+    """Estimates what a treatment did to the time until an event. `time` is how long each row was
+    followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+    censored. Both the treatment and the censoring may depend on `covariates`.
+    """
 
 @_typing.type_check_only
 class SurvivalServiceAsyncStub(SurvivalServiceStub):
@@ -43,7 +46,10 @@ class SurvivalServiceAsyncStub(SurvivalServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateSurvival: _aio.UnaryUnaryMultiCallable[_survival_pb2.EstimateSurvivalRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs a study of the time to an event and stores it."""
+    """Estimates what a treatment did to the time until an event. `time` is how long each row was
+    followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+    censored. Both the treatment and the censoring may depend on `covariates`.
+    """
 
 class SurvivalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Estimates what a treatment did to the time until an event, when some rows are censored."""
@@ -54,6 +60,9 @@ class SurvivalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _survival_pb2.EstimateSurvivalRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs a study of the time to an event and stores it."""
+        """Estimates what a treatment did to the time until an event. `time` is how long each row was
+        followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+        censored. Both the treatment and the censoring may depend on `covariates`.
+        """
 
 def add_SurvivalServiceServicer_to_server(servicer: SurvivalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

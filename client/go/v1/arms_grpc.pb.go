@@ -18,7 +18,9 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type ArmsServiceClient interface {
-	// Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+	// Compares several treatments with a control, from a table. Each arm of `treatment` is set
+	// against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+	// their number.
 	EstimateArms(ctx context.Context, in *EstimateArmsRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
@@ -43,7 +45,9 @@ func (c *armsServiceClient) EstimateArms(ctx context.Context, in *EstimateArmsRe
 // All implementations must embed UnimplementedArmsServiceServer
 // for forward compatibility
 type ArmsServiceServer interface {
-	// Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+	// Compares several treatments with a control, from a table. Each arm of `treatment` is set
+	// against the arm `control`. A list of outcomes gives a study of each, with p-values adjusted for
+	// their number.
 	EstimateArms(context.Context, *EstimateArmsRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedArmsServiceServer()
 }

@@ -18,7 +18,9 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type DoseServiceClient interface {
-	// Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+	// Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+	// `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+	// get. A list of outcomes gives a study of each, with p-values adjusted for their number.
 	EstimateDoseResponse(ctx context.Context, in *EstimateDoseResponseRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
@@ -43,7 +45,9 @@ func (c *doseServiceClient) EstimateDoseResponse(ctx context.Context, in *Estima
 // All implementations must embed UnimplementedDoseServiceServer
 // for forward compatibility
 type DoseServiceServer interface {
-	// Runs a study and stores it. With `outcomes`, the response is a StudyGroup.
+	// Estimates how an outcome depends on a treatment's amount, from a table. It gives the mean
+	// `outcome` if every row had each of `doses`, and no number for a dose that such rows hardly ever
+	// get. A list of outcomes gives a study of each, with p-values adjusted for their number.
 	EstimateDoseResponse(context.Context, *EstimateDoseResponseRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedDoseServiceServer()
 }

@@ -19,7 +19,10 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type EffectServiceClient interface {
-	// Runs a study and stores it.
+	// Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+	// With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+	// chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+	// gives a study of each, with p-values adjusted for their number.
 	EstimateEffect(ctx context.Context, in *EstimateEffectRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Returns a stored study of one binary treatment. StudyService returns those of any design.
 	GetStudy(ctx context.Context, in *GetStudyRequest, opts ...grpc.CallOption) (*Study, error)
@@ -201,7 +204,10 @@ func (c *effectServiceClient) EvaluateEffectModel(ctx context.Context, in *Evalu
 // All implementations must embed UnimplementedEffectServiceServer
 // for forward compatibility
 type EffectServiceServer interface {
-	// Runs a study and stores it.
+	// Estimates what a treatment did, from a table. It compares rows that are alike in `covariates`.
+	// With no `outcome` the study gives balance alone, so a design can be settled blind. A `graph`
+	// chooses the covariates, and rejects any given that would bias the estimate. A list of outcomes
+	// gives a study of each, with p-values adjusted for their number.
 	EstimateEffect(context.Context, *EstimateEffectRequest) (*longrunning.Operation, error)
 	// Returns a stored study of one binary treatment. StudyService returns those of any design.
 	GetStudy(context.Context, *GetStudyRequest) (*Study, error)

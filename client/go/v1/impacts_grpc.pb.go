@@ -18,7 +18,9 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type ImpactServiceClient interface {
-	// Runs an impact study on a table of units by periods, and stores it among the studies.
+	// Estimates what an intervention did, from units followed over time. The table has a row for each
+	// `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+	// which and why.
 	EstimateImpact(ctx context.Context, in *EstimateImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Estimates what a type of event in a forecaster's log did to the count of its outcome.
 	EstimateLogImpact(ctx context.Context, in *EstimateLogImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
@@ -54,7 +56,9 @@ func (c *impactServiceClient) EstimateLogImpact(ctx context.Context, in *Estimat
 // All implementations must embed UnimplementedImpactServiceServer
 // for forward compatibility
 type ImpactServiceServer interface {
-	// Runs an impact study on a table of units by periods, and stores it among the studies.
+	// Estimates what an intervention did, from units followed over time. The table has a row for each
+	// `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
+	// which and why.
 	EstimateImpact(context.Context, *EstimateImpactRequest) (*longrunning.Operation, error)
 	// Estimates what a type of event in a forecaster's log did to the count of its outcome.
 	EstimateLogImpact(context.Context, *EstimateLogImpactRequest) (*longrunning.Operation, error)

@@ -18,7 +18,10 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type InstrumentServiceClient interface {
-	// Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup.
+	// Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+	// as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+	// `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+	// with p-values adjusted for their number.
 	EstimateWithInstrument(ctx context.Context, in *EstimateWithInstrumentRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
@@ -43,7 +46,10 @@ func (c *instrumentServiceClient) EstimateWithInstrument(ctx context.Context, in
 // All implementations must embed UnimplementedInstrumentServiceServer
 // for forward compatibility
 type InstrumentServiceServer interface {
-	// Runs a study with instruments and stores it. With several outcomes it gives a StudyGroup.
+	// Estimates what a treatment did, from instruments that moved it. An instrument must be as good
+	// as random among rows alike in `covariates`, and reach the outcome only through the treatment. A
+	// `graph` finds such columns, or checks those given. A list of outcomes gives a study of each,
+	// with p-values adjusted for their number.
 	EstimateWithInstrument(context.Context, *EstimateWithInstrumentRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedInstrumentServiceServer()
 }

@@ -18,7 +18,9 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type SurvivalServiceClient interface {
-	// Runs a study of the time to an event and stores it.
+	// Estimates what a treatment did to the time until an event. `time` is how long each row was
+	// followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+	// censored. Both the treatment and the censoring may depend on `covariates`.
 	EstimateSurvival(ctx context.Context, in *EstimateSurvivalRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
@@ -43,7 +45,9 @@ func (c *survivalServiceClient) EstimateSurvival(ctx context.Context, in *Estima
 // All implementations must embed UnimplementedSurvivalServiceServer
 // for forward compatibility
 type SurvivalServiceServer interface {
-	// Runs a study of the time to an event and stores it.
+	// Estimates what a treatment did to the time until an event. `time` is how long each row was
+	// followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
+	// censored. Both the treatment and the censoring may depend on `covariates`.
 	EstimateSurvival(context.Context, *EstimateSurvivalRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedSurvivalServiceServer()
 }

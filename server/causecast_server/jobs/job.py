@@ -56,6 +56,7 @@ class Reporter:
 class Job:
     store: Store
     attempt: Attempt
+    kind: str
     request: bytes
     progress: Reporter
     spread: Spread
@@ -97,7 +98,7 @@ def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True)
         if not may_run:
             raise Aborted("WORKER_MISCONFIGURED", "Start each Dask worker with --nthreads 1.")
         record = store.jobs.get(attempt.job)
-        job = Job(store, attempt, record.request, Reporter(attempt), spread)
+        job = Job(store, attempt, record.kind, record.request, Reporter(attempt), spread)
         job.progress("Starting", 0)
         importlib.import_module(module_of(record.kind)).run(job)
     except Exception as error:

@@ -30,7 +30,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     # While the server starts. Arrow would otherwise load pandas in the middle of the first job.
-    for module in (module_of("study"), "pandas"):
+    for module in (module_of("study"), "causecast_models.effects.binary", "pandas"):
         importlib.import_module(module)
     while True:
         try:

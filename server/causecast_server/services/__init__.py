@@ -1,25 +1,33 @@
-"""One module for each gRPC service. A handler converts, calls and converts back."""
+"""The handlers of each gRPC service, in a module named like its .proto file. A handler converts,
+calls and converts back. A call that runs a design of study needs none."""
 
-import importlib
-import pkgutil
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 
 import grpc
+from google.longrunning.operations_pb2_grpc import add_OperationsServicer_to_server
 
+from causecast_server.contract import DESIGNS, SERVICES
+from causecast_server.jobs.scheduler import Scheduler
+from causecast_server.services.operations import OperationService
 from causecast_server.services.service import Service
+from causecast_server.settings import Settings
+from causecast_server.store import Store
 
-Adder = Callable[[Any, grpc.Server], None]
+NAMES = (*(service.full_name for service in SERVICES.values()), "google.longrunning.Operations")
 
 
-def services() -> Iterator[tuple[str, type[Service], Adder]]:
-    """Each service in this folder: its full name, its class, and what adds it to a server."""
-    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-        importlib.import_module(module.name)
-    for service in Service.__subclasses__():
-        servicer = service.__bases__[-1]
-        generated, name = sys.modules[servicer.__module__], servicer.__name__
-        package = servicer.__module__.rpartition(".")[0]
-        add = getattr(generated, f"add_{name}_to_server")
-        yield f"{package}.{name.removesuffix('Servicer')}", service, add
+def add_services(
+    server: grpc.Server, store: Store, scheduler: Scheduler, settings: Settings
+) -> None:
+    add_OperationsServicer_to_server(OperationService(store, scheduler, settings), server)
+    for file, declared in SERVICES.items():
+        module = f"{__name__}.{file}"
+        kind = getattr(import_module(module), declared.name) if find_spec(module) else Service
+        service = kind(store, scheduler, settings)
+        for job, design in DESIGNS.items():
+            if design.method.containing_service is declared:
+                setattr(service, design.method.name, partial(service.start_study, job))
+        generated = import_module(f"causecast.v1.{file}_pb2_grpc")
+        getattr(generated, f"add_{declared.name}Servicer_to_server")(service, server)

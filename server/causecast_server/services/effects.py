@@ -26,11 +26,6 @@ class EffectService(Service, EffectServiceServicer):
 
         return EffectModels(self._store, self._settings.cache_bytes)
 
-    def EstimateEffect(
-        self, request: pb.EstimateEffectRequest, context: ServicerContext
-    ) -> Operation:
-        return self._submit("study", request, request.dataset)
-
     def GetStudy(self, request: pb.GetStudyRequest, context: ServicerContext) -> pb.Study:
         return self._store.studies.get(request.name)
 

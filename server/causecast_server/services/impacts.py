@@ -10,11 +10,6 @@ from causecast_server.services.service import Service
 
 
 class ImpactService(Service, ImpactServiceServicer):
-    def EstimateImpact(
-        self, request: pb.EstimateImpactRequest, context: ServicerContext
-    ) -> Operation:
-        return self._submit("impact", request, request.dataset)
-
     def EstimateLogImpact(
         self, request: pb.EstimateLogImpactRequest, context: ServicerContext
     ) -> Operation:

@@ -4,6 +4,7 @@ from typing import cast
 
 from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.message import Message
+from grpc import ServicerContext
 
 from causecast.v1.common_pb2 import JobMetadata
 from causecast_server.jobs.scheduler import JobRequest, Scheduler
@@ -17,6 +18,10 @@ from causecast_server.store.jobs import QUEUED, SUCCEEDED
 class Service:
     def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
         self._store, self._scheduler, self._settings = store, scheduler, settings
+
+    def start_study(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
+        """The handler of every call that the contract marks with a `design`."""
+        return self._submit(kind, request)
 
     def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
         """Queue a job. Until it ends, it holds these datasets and the request's tables."""

@@ -1,0 +1,188 @@
+"""A trained forecaster, and the results of appending to and backtesting one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from causecast.arguments import Date, File, Names, text
+from causecast.exports import Rows
+from causecast.results.feed import Feed
+from causecast.results.forecast_frames import answer_frame, place_names
+from causecast.results.impact import Impact, impact_in_log
+from causecast.results.interventions import InterventionQuestions
+from causecast.results.result import Report, Reportable, run_job
+from causecast.results.shapes import Shapes, feature_collection, geometries
+from causecast.transport.connection import Connection, build
+from causecast.transport.records import to_frame, to_record, to_rows
+from causecast.v1 import forecasts_pb2 as pb
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster):
+    """Questions go to the model's current version, unless it was opened as `name@version`.
+
+    Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
+    """
+
+    def __init__(self, connection: Connection, message: pb.Forecaster, name: str = "") -> None:
+        Reportable.__init__(self, connection, message)
+        self._name = name or message.source.model
+        self.name: str = message.source.model.removeprefix("models/")
+        self.version: int = message.source.version
+        self.outcome: str = message.options.outcome
+        self.treatments: dict[str, str] = dict(sorted(message.options.treatments.kinds.items()))
+        self.locations: list[str] = list(message.locations)
+
+    def __repr__(self) -> str:
+        return f"<Forecaster {self.name}@{self.version} of {self.outcome}>"
+
+    def pinned(self) -> "Forecaster":
+        """The version that answers now, which this one then keeps, with its log as it stands."""
+        current = self._current()
+        return Forecaster(
+            self._connection, current, f"{current.source.model}@{current.source.version}"
+        )
+
+    @property
+    def validation(self) -> "pd.DataFrame":
+        """Scores on the latest training periods, beside three simple rules'."""
+        return to_frame(pb.Score, self._message.validation)
+
+    @property
+    def attention(self) -> "pd.DataFrame":
+        """source, prior, here, nearby, overruled: what the model attends to, from 0 to 1."""
+        return to_frame(pb.Attention, self._message.attention)
+
+    def forecast(
+        self,
+        start: Date | None = None,
+        end: Date | None = None,
+        *,
+        locations: Names | None = None,
+        quantiles: Sequence[float] | None = None,
+        by: str | None = None,
+        window: int | None = None,
+    ) -> "pd.DataFrame":
+        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
+
+        `by` totals the places: "all", or a column of the table of locations. `window` totals so
+        many periods, ending at each row's date. With a population there is also a `rate`.
+        """
+        from causecast.transport.frames import with_quantiles
+
+        request = build(
+            pb.ForecastRequest,
+            name=self._name,
+            start=text(start),
+            end=text(end),
+            locations=place_names(locations),
+            quantiles=quantiles,
+            by=text(by),
+            window=window,
+        )
+        parts = self._connection.stream(self._connection.forecasts.Forecast, request)
+        rows = [row for part in parts for row in part.rows]
+        frame = answer_frame(pb.ForecastRow, parts)
+        rate = frame.pop("rate")
+        frame = with_quantiles(frame, rows, parts[0].quantiles)
+        return frame.assign(rate=rate) if rate.notna().any() else frame
+
+    def paths(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> "pd.DataFrame":
+        """path, date, location, count: joint draws of what comes next, to total as you like."""
+        request = build(
+            pb.SamplePathsRequest, name=self._name, n=n, locations=place_names(locations), seed=seed
+        )
+        parts = self._connection.stream(self._connection.forecasts.SamplePaths, request)
+        return answer_frame(pb.PathRow, parts)
+
+    def explain(self, location: object, lead: int = 1) -> "pd.DataFrame":
+        """driver, contribution: they add up to the expected count. They predict, and do not
+        cause."""
+        request = build(
+            pb.ExplainForecastRequest, name=self._name, location=text(location), lead=lead
+        )
+        reply = self._connection.call(self._connection.forecasts.ExplainForecast, request)
+        frame = answer_frame(pb.Contribution, [reply])
+        frame.attrs["note"] = reply.note
+        return frame
+
+    def performance(self, since: Date | None = None) -> "pd.DataFrame":
+        """Scores of the forecasts as they were issued, with the columns of `validation`.
+
+        `attrs["outside"]` lists the counts that fell outside their 90% range.
+        """
+        request = build(pb.GetPerformanceRequest, name=self._name, since=text(since))
+        reply = self._connection.call(self._connection.forecasts.GetPerformance, request)
+        frame = answer_frame(pb.Score, [reply])
+        frame.attrs["outside"] = [to_record(row) for row in reply.outside]
+        return frame
+
+    def history(self, periods: int = 90, locations: Names | None = None) -> "pd.DataFrame":
+        """date, location, count: the outcome lately, by default summed over all places."""
+        request = build(
+            pb.ReadHistoryRequest,
+            name=self._name,
+            periods=periods,
+            locations=place_names(locations),
+        )
+        return answer_frame(
+            pb.HistoryRow, self._connection.stream(self._connection.forecasts.ReadHistory, request)
+        )
+
+    def impact(
+        self,
+        treatment: str,
+        *,
+        carryover: int | None = None,
+        anticipation: int | None = None,
+        level: float | None = None,
+    ) -> Impact:
+        """What `treatment` did in the log: the mean change in count per treated place-period."""
+        options = {"carryover": carryover, "anticipation": anticipation, "level": level}
+        return impact_in_log(self._connection, self._name, treatment, **options)
+
+    def report(
+        self,
+        path: File | None = None,
+        *,
+        shapes: Shapes | None = None,
+        plan: "pd.DataFrame | None" = None,
+    ) -> Report:
+        """One self-contained page. It maps GeoJSON `shapes`, and draws an answer of `scenario`."""
+        return self._report(path, shapes=shapes, plan=plan)
+
+    def geojson(self, answer: "pd.DataFrame", shapes: Shapes | None = None) -> dict[str, Any]:
+        """An answer's rows as features, with these shapes or else the places' coordinates."""
+        places = answer.location.unique().tolist()
+        return feature_collection(to_rows(answer), geometries(self.to_dict(), places, shapes))
+
+    def retrain(self, train_until: Date | None = None) -> "Forecaster":
+        """A new version, with the same options, from all the events so far."""
+        request = pb.RetrainForecasterRequest(name=self._name, train_until=text(train_until))
+        method = self._connection.forecasts.RetrainForecaster
+        return cast(Forecaster, run_job(self._connection, method, request))
+
+
+class Backtest(Reportable, message=pb.Backtest):
+    def __init__(self, connection: Connection, message: pb.Backtest) -> None:
+        super().__init__(connection, message)
+        self.scores = to_frame(pb.Score, message.scores)
+        self.calibration = to_frame(pb.CalibrationBin, message.calibration)
+        self.cuts: list[str] = list(message.cuts)
+        request = pb.ReadBacktestPredictionsRequest(name=message.name)
+        self._parts = connection.stream(connection.forecasts.ReadBacktestPredictions, request)
+
+    @cached_property
+    def predictions(self) -> "pd.DataFrame":
+        return to_frame(pb.BacktestRow, (row for part in self._parts for row in part.rows))
+
+    @property
+    def headline(self) -> str:
+        return self.scores.to_string()
+
+
+def most_attended(rows: Rows, most: int = 10) -> Rows:
+    """Any that overruled the user, and then the highest."""
+    return sorted(rows, key=lambda r: (-r["overruled"], -max(r["here"], r["nearby"] or 0)))[:most]

@@ -1,0 +1,143 @@
+"""The result of `estimate_impact`, and of a forecaster's `impact`."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
+
+from causecast.arguments import text
+from causecast.exports import Rows
+from causecast.results.result import run_job
+from causecast.results.study_result import StudyResult
+from causecast.transport.connection import Connection, build
+from causecast.v1 import impacts_pb2 as pb
+from causecast.wording import rounded
+
+METHODS = {
+    "did": "difference in differences",
+    "synthetic": "synthetic control",
+    "sdid": "synthetic difference in differences",
+    "counts": "the count model",
+    "imputation": "imputation",
+}
+FAILED_CHECKS = {"PRE_TREND", "PLACEBO_FAILED", "POOR_FIT"}
+MAX_PRINTED_PERIOD = 12
+"""The event study is printed this far each way. The JSON and the report have all of it."""
+
+
+class Impact(StudyResult, message=pb.Impact):
+    """`path` has the outcome with and without treatment at each time, and `by_period` is the event
+    study, in which treatment begins at 0."""
+
+    TABLES: ClassVar[Mapping[str, str]] = {
+        "path": "With and without",
+        "by_period": "By period since treatment began, with a band that holds in all periods",
+        "by_cohort": "By when treatment began",
+        "placebos": "Each control in the treated unit's place",
+        "unit_weights": "The controls' weights",
+        "time_weights": "The periods' weights",
+    }
+
+    @property
+    def headline(self) -> str:
+        message = self._message
+        return (
+            f"Impact of {message.treatment} on {message.outcome}: {self._with_interval(message)}, "
+            f"by {METHODS[message.method]}"
+        )
+
+    @property
+    def verdict(self) -> str:
+        """The answer in plain words, which claim a cause only if no check failed."""
+        message = self._message
+        treatment, outcome = self.label(message.treatment), self.label(message.outcome)
+        error, unit = message.std_error, self.unit(message.outcome)
+        if message.ci_low <= 0 <= message.ci_high:
+            return (
+                f"There is no clear sign that {treatment} changed {outcome}: the estimate is "
+                f"{self._with_interval(message)}."
+            )
+        least, most = sorted((abs(message.ci_low), abs(message.ci_high)))
+        size = (
+            f"by {rounded(abs(message.estimate), error)} {unit}".rstrip()
+            + " a period in each treated unit "
+            f"({self.interval_name} {rounded(least, error)} to {rounded(most, error)})"
+        )
+        if any(note.reason in FAILED_CHECKS for note in self.warnings):
+            return (
+                f"With {treatment}, {outcome} was {'higher' if message.estimate > 0 else 'lower'} "
+                f"{size}. But the treated units already differed from their comparison, so that "
+                "may not be its effect."
+            )
+        verb = "raised" if message.estimate > 0 else "lowered"
+        return f"On average, {treatment} {verb} {outcome} {size}."
+
+    @property
+    def evidence(self) -> list[str]:
+        """What the checks found, a sentence each, with the trend before treatment first."""
+        message, found = self._message, []
+        if message.HasField("pre_trend"):
+            found.append(
+                "Before treatment, the gap between the treated units and their comparison moved "
+                f"by {self._with_interval(message.pre_trend)} a period."
+            )
+        else:
+            found.append("There are too few periods before treatment to check the trend.")
+        if message.HasField("breakdown_trend"):
+            found.append(
+                f"A drift of {message.breakdown_trend:+.2g} a period, from the start of treatment, "
+                "would bring the interval to zero."
+            )
+        if message.HasField("backdated"):
+            found.append(
+                "With treatment backdated to before it began, the method finds "
+                f"{self._with_interval(message.backdated)}, where there should be nothing."
+            )
+        if message.HasField("placebo_p_value"):
+            found.append(
+                "With each control put in the treated one's place, "
+                f"{message.placebo_p_value:.1%} of all the estimates are as large as this."
+            )
+        return found
+
+    @property
+    def design(self) -> str:
+        message = self._message
+        return (
+            f"The method is {METHODS[message.method]}. {message.reason} Of "
+            f"{message.treated_units + message.control_units:,} units in {message.periods:,} "
+            f"periods, {message.treated_units:,} had the treatment at some time."
+        )
+
+    @property
+    def in_total(self) -> str:
+        message = self._message
+        return (
+            f"Summed over {message.treated_periods:,} treated unit-periods, the change is "
+            f"{self._with_interval(message.total)}. Without treatment, their mean would have been "
+            f"about {rounded(message.counterfactual_mean, message.std_error)}."
+        )
+
+    @property
+    def details(self) -> list[str]:
+        return [self.verdict, *self.evidence, self.in_total, self.design]
+
+    def printed_tables(self) -> dict[str, Rows]:
+        shown = ("period", "units", "estimate", "band_low", "band_high")
+        rows = [
+            {name: row[name] for name in shown}
+            for row in self.to_dict()["by_period"]
+            if abs(row["period"]) <= MAX_PRINTED_PERIOD
+        ]
+        return {self.TABLES["by_period"]: rows}
+
+    def _with_interval(self, effect: pb.Impact | pb.ImpactEffect) -> str:
+        estimate, low, high = (
+            rounded(value, effect.std_error)
+            for value in (effect.estimate, effect.ci_low, effect.ci_high)
+        )
+        return f"{estimate} ({self.interval_name} {low} to {high})"
+
+
+def impact_in_log(connection: Connection, model: str, treatment: str, **options: Any) -> Impact:
+    asked = build(pb.LogImpactOptions, treatment=text(treatment), **options)
+    request = pb.EstimateLogImpactRequest(name=model, options=asked)
+    return cast(Impact, run_job(connection, connection.impacts.EstimateLogImpact, request))

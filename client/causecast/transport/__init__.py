@@ -1,0 +1,1 @@
+"""How a call reaches a server: channels, retries, uploads, jobs and the private server."""

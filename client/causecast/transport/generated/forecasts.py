@@ -1,0 +1,237 @@
+"""Generated from proto/ by `make protos`."""
+
+from collections.abc import Iterable, Mapping
+
+from causecast.arguments import Date, Names
+from causecast.transport.graph_options import Edges, GraphLike
+from causecast.transport.options import Option, RequestOptions
+from causecast.transport.uploads import FileOptions, TableLike
+from causecast.v1 import forecasts_pb2 as pb
+
+
+class TrainForecasterOptions(FileOptions, total=False):
+    """The keyword options of TrainForecasterRequest."""
+
+    name: str | None
+    "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version."
+    edges: TableLike | None
+    'A table of neighbours: source and target, undirected.'
+    locations: TableLike | None
+    'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.'
+    covariates: TableLike | list[TableLike] | None
+    'Tables of numbers by date, location or both.'
+    date_column: str | None
+    "The column of dates or times. Default: 'date'."
+    location_column: str | None
+    "The column of places. Default: 'location'."
+    event_type_column: str | None
+    "The column of event types. Default: 'event_type'."
+    count_column: str | None
+    'The column of counts. By default one called count, if there is one.'
+    id_column: str | None
+    'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
+    period: str | None
+    'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
+    timezone: str | None
+    'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.'
+    week_start: str | None
+    'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.'
+    observed_until: Date | None
+    'The log is complete up to and including this date. By default, its last event decides.'
+    quiet: Date | Iterable[Date] | None
+    'Periods that look like outages and really were quiet.'
+    grid: object | None
+    "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours."
+    lat_column: str | None
+    'The column of latitudes, if it has an unusual name.'
+    lon_column: str | None
+    'The column of longitudes, if it has an unusual name.'
+    cumulative: bool | None
+    'The counts are running totals. If this is unset, counts that look so are refused.'
+    interventions: TableLike | None
+    'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
+    treatments: Mapping[str, str | None] | Names | None
+    'The event types whose effects are estimated. Unset means every other type, and empty none.'
+    mediators: Names | None
+    'Types and covariates through which treatments act in their own period: not adjusted for.'
+    known_ahead: Names | None
+    'Covariates, such as holidays, whose value on the forecast date may be used.'
+    horizon: int | None
+    'How many periods ahead to forecast. Default: 1.'
+    threshold: int | None
+    'The outcome is at least this many events. Default: 1.'
+    surge_window: int | None
+    'A surge is 50% above the mean of this many preceding periods. Default: 7.'
+    train_until: Date | None
+    'The last period that training may see. By default the last complete one.'
+    gate: bool | None
+    'Reweight the inputs by a gate on the estimated effects. Default: True.'
+    bounds: bool | None
+    'Penalise forecasts outside the range of the potential outcomes. Default: True.'
+    bounds_weight: float | None
+    'The weight of that penalty. By default it is chosen on the validation periods.'
+    noise_augmentation: bool | None
+    'Also train on copies of the log with spurious and lost events, for a noisy feed.'
+    seed: int | None
+    'The same seed gives the same result.'
+    knowledge: GraphLike | None
+    'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
+    causality_maps: bool | None
+    "Also read the causality maps of the types' recent levels."
+
+
+TRAIN_FORECASTER = RequestOptions(
+    pb.TrainForecasterRequest,
+    ('events', 'outcome'),
+    (),
+    (
+        Option('name', 'model_id', 'text', "The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a new version.", None),
+        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count. A blank count is unreported, and a negative one is a correction. Or wide, with a column for each place, date or type.', None),
+        Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
+        Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
+        Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
+        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
+        Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
+        Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
+        Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
+        Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
+        Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
+        Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
+        Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
+        Option('observed_until', 'source.observed_until', 'date', 'The log is complete up to and including this date. By default, its last event decides.', None),
+        Option('quiet', 'source.quiet', 'list of date', 'Periods that look like outages and really were quiet.', None),
+        Option('grid', 'source.grid', 'value', "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours.", None),
+        Option('lat_column', 'source.lat', 'text', 'The column of latitudes, if it has an unusual name.', None),
+        Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
+        Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
+        Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
+        Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
+        Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
+        Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
+        Option('known_ahead', 'options.known_ahead', 'list of text', 'Covariates, such as holidays, whose value on the forecast date may be used.', None),
+        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast.', 1),
+        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events.', 1),
+        Option('surge_window', 'options.surge_window', 'int', 'A surge is 50% above the mean of this many preceding periods.', 7),
+        Option('train_until', 'options.train_until', 'date', 'The last period that training may see. By default the last complete one.', None),
+        Option('gate', 'options.gate', 'bool', 'Reweight the inputs by a gate on the estimated effects.', True),
+        Option('bounds', 'options.bounds', 'bool', 'Penalise forecasts outside the range of the potential outcomes.', True),
+        Option('bounds_weight', 'options.bounds_weight', 'float', 'The weight of that penalty. By default it is chosen on the validation periods.', None),
+        Option('noise_augmentation', 'options.noise_augmentation', 'bool', 'Also train on copies of the log with spurious and lost events, for a noisy feed.', None),
+        Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
+        Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
+        Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
+    ),
+)
+
+
+class RunBacktestOptions(FileOptions, total=False):
+    """The keyword options of RunBacktestRequest."""
+
+    edges: TableLike | None
+    'A table of neighbours: source and target, undirected.'
+    locations: TableLike | None
+    'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.'
+    covariates: TableLike | list[TableLike] | None
+    'Tables of numbers by date, location or both.'
+    date_column: str | None
+    "The column of dates or times. Default: 'date'."
+    location_column: str | None
+    "The column of places. Default: 'location'."
+    event_type_column: str | None
+    "The column of event types. Default: 'event_type'."
+    count_column: str | None
+    'The column of counts. By default one called count, if there is one.'
+    id_column: str | None
+    'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
+    period: str | None
+    'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
+    timezone: str | None
+    'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.'
+    week_start: str | None
+    'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.'
+    observed_until: Date | None
+    'The log is complete up to and including this date. By default, its last event decides.'
+    quiet: Date | Iterable[Date] | None
+    'Periods that look like outages and really were quiet.'
+    grid: object | None
+    "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours."
+    lat_column: str | None
+    'The column of latitudes, if it has an unusual name.'
+    lon_column: str | None
+    'The column of longitudes, if it has an unusual name.'
+    cumulative: bool | None
+    'The counts are running totals. If this is unset, counts that look so are refused.'
+    interventions: TableLike | None
+    'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
+    treatments: Mapping[str, str | None] | Names | None
+    'The event types whose effects are estimated. Unset means every other type, and empty none.'
+    mediators: Names | None
+    'Types and covariates through which treatments act in their own period: not adjusted for.'
+    known_ahead: Names | None
+    'Covariates, such as holidays, whose value on the forecast date may be used.'
+    horizon: int | None
+    'How many periods ahead to forecast. Default: 1.'
+    threshold: int | None
+    'The outcome is at least this many events. Default: 1.'
+    surge_window: int | None
+    'A surge is 50% above the mean of this many preceding periods. Default: 7.'
+    gate: bool | None
+    'Reweight the inputs by a gate on the estimated effects. Default: True.'
+    bounds: bool | None
+    'Penalise forecasts outside the range of the potential outcomes. Default: True.'
+    bounds_weight: float | None
+    'The weight of that penalty. By default it is chosen on the validation periods.'
+    noise_augmentation: bool | None
+    'Also train on copies of the log with spurious and lost events, for a noisy feed.'
+    seed: int | None
+    'The same seed gives the same result.'
+    knowledge: GraphLike | None
+    'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
+    causality_maps: bool | None
+    "Also read the causality maps of the types' recent levels."
+    refit_every: int | None
+    'Train again after every so many periods. By default, never.'
+
+
+RUN_BACKTEST = RequestOptions(
+    pb.RunBacktestRequest,
+    ('events', 'outcome', 'test_from'),
+    (),
+    (
+        Option('events', 'source.events', 'table', 'The events: date, location, event_type and optionally count. A blank count is unreported, and a negative one is a correction. Or wide, with a column for each place, date or type.', None),
+        Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
+        Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
+        Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
+        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
+        Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
+        Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
+        Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
+        Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
+        Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
+        Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
+        Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
+        Option('observed_until', 'source.observed_until', 'date', 'The log is complete up to and including this date. By default, its last event decides.', None),
+        Option('quiet', 'source.quiet', 'list of date', 'Periods that look like outages and really were quiet.', None),
+        Option('grid', 'source.grid', 'value', "Bin the events' coordinates to cells of this size, such as 10km, 500m or 0.5deg. The cells with events are the places, and those that touch are neighbours.", None),
+        Option('lat_column', 'source.lat', 'text', 'The column of latitudes, if it has an unusual name.', None),
+        Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
+        Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
+        Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
+        Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
+        Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
+        Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
+        Option('known_ahead', 'options.known_ahead', 'list of text', 'Covariates, such as holidays, whose value on the forecast date may be used.', None),
+        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast.', 1),
+        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events.', 1),
+        Option('surge_window', 'options.surge_window', 'int', 'A surge is 50% above the mean of this many preceding periods.', 7),
+        Option('gate', 'options.gate', 'bool', 'Reweight the inputs by a gate on the estimated effects.', True),
+        Option('bounds', 'options.bounds', 'bool', 'Penalise forecasts outside the range of the potential outcomes.', True),
+        Option('bounds_weight', 'options.bounds_weight', 'float', 'The weight of that penalty. By default it is chosen on the validation periods.', None),
+        Option('noise_augmentation', 'options.noise_augmentation', 'bool', 'Also train on copies of the log with spurious and lost events, for a noisy feed.', None),
+        Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
+        Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
+        Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
+        Option('test_from', 'test_from', 'date', 'The first period to forecast.', None),
+        Option('refit_every', 'refit_every', 'int', 'Train again after every so many periods. By default, never.', None),
+    ),
+)

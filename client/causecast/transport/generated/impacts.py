@@ -1,0 +1,82 @@
+"""Generated from proto/ by `make protos`."""
+
+from collections.abc import Iterable, Mapping
+
+from causecast.arguments import Date, Names
+from causecast.transport.graph_options import Edges, GraphLike
+from causecast.transport.options import Option, RequestOptions
+from causecast.transport.uploads import FileOptions, TableLike
+from causecast.v1 import impacts_pb2 as pb
+
+
+class EstimateImpactOptions(FileOptions, total=False):
+    """The keyword options of EstimateImpactRequest."""
+
+    method: str | None
+    "One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data. Default: 'auto'."
+    controls: str | None
+    "With did: never for the units never treated, or not_yet to add those treated later. Default: 'never'."
+    covariates: Names | None
+    "With did: columns or terms on which the units' trends may depend."
+    adjustment: str | None
+    "How did adjusts for covariates: dr (doubly robust), regression or ipw. Default: 'dr'."
+    anticipation: int | None
+    'The number of periods before treatment in which units may already react to it.'
+    carryover: int | None
+    'The number of periods after a spell of treatment in which it may still act.'
+    base_period: str | None
+    "With did: universal compares every period with the last before treatment. With varying, each earlier period is compared with the one before it. Default: 'universal'."
+    unbalanced: str | None
+    "If some units lack some periods: refuse, drop those units, or keep what they have. Default: 'refuse'."
+    variance: str | None
+    "corrected allows for few treated units. With did, analytic reproduces the errors of R's did. Default: 'corrected'."
+    level: float | None
+    'The level of every interval and band. Default: 0.95.'
+    na_values: Mapping[str, object] | None
+    "Each column's codes for a missing value, such as 999. An empty list says that it has none."
+    numeric: Names | None
+    'Columns of whole numbers that are amounts, and never categories.'
+    categorical: Names | None
+    'Columns of numbers that are categories. Text columns always are.'
+    missing: str | None
+    'What to do about missing values: refuse, drop (the rows), impute or indicator.'
+    drop_missing: bool | None
+    'Drop rows with missing values, and report them. The same as missing "drop".'
+    cluster: str | None
+    "A column of groups whose rows are dependent, such as a patient's visits."
+    labels: Mapping[str, object] | None
+    "What to call a column or an arm, as in 'gain=weight gain'."
+    units: Mapping[str, object] | None
+    'The unit of a column, as in gain=kg.'
+
+
+ESTIMATE_IMPACT = RequestOptions(
+    pb.EstimateImpactRequest,
+    ('dataset', 'unit', 'time', 'treatment', 'outcome'),
+    (),
+    (
+        Option('dataset', 'dataset', 'table', 'datasets/{id}, with one row for each unit and period.', None),
+        Option('unit', 'options.unit', 'text', 'The column that names each unit, such as a state or a shop.', None),
+        Option('time', 'options.time', 'text', 'The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7.', None),
+        Option('treatment', 'options.treatment', 'text', 'A column that is 1, true or yes in the periods in which a unit is treated.', None),
+        Option('outcome', 'options.outcome', 'text', 'The column that the treatment may change.', None),
+        Option('method', 'options.method', 'choice', 'One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data.', 'auto'),
+        Option('controls', 'options.controls', 'choice', 'With did: never for the units never treated, or not_yet to add those treated later.', 'never'),
+        Option('covariates', 'options.covariates', 'list of text', "With did: columns or terms on which the units' trends may depend.", None),
+        Option('adjustment', 'options.adjustment', 'choice', 'How did adjusts for covariates: dr (doubly robust), regression or ipw.', 'dr'),
+        Option('anticipation', 'options.anticipation', 'int', 'The number of periods before treatment in which units may already react to it.', None),
+        Option('carryover', 'options.carryover', 'int', 'The number of periods after a spell of treatment in which it may still act.', None),
+        Option('base_period', 'options.base_period', 'choice', 'With did: universal compares every period with the last before treatment. With varying, each earlier period is compared with the one before it.', 'universal'),
+        Option('unbalanced', 'options.unbalanced', 'choice', 'If some units lack some periods: refuse, drop those units, or keep what they have.', 'refuse'),
+        Option('variance', 'options.variance', 'choice', "corrected allows for few treated units. With did, analytic reproduces the errors of R's did.", 'corrected'),
+        Option('level', 'options.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
+        Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
+        Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),
+        Option('missing', 'table_options.missing', 'choice', 'What to do about missing values: refuse, drop (the rows), impute or indicator.', None),
+        Option('drop_missing', 'table_options.drop_missing', 'bool', 'Drop rows with missing values, and report them. The same as missing "drop".', None),
+        Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
+        Option('labels', 'captions.labels', 'map of text', "What to call a column or an arm, as in 'gain=weight gain'.", None),
+        Option('units', 'captions.units', 'map of text', 'The unit of a column, as in gain=kg.', None),
+    ),
+)

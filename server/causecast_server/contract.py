@@ -1,0 +1,44 @@
+"""What the contract declares: the services, and the calls that run a design of study."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from google.longrunning.operations_proto_pb2 import operation_info
+from google.protobuf import descriptor_pool
+from google.protobuf.message_factory import GetMessageClass
+
+from causecast.v1 import common_pb2, stubs
+
+_POOL = descriptor_pool.Default()
+SERVICES = {
+    file: _POOL.FindServiceByName(f"causecast.v1.{name}") for file, name in stubs.SERVICES.items()
+}
+"""Each service's descriptor, by the name of its .proto file."""
+
+
+@dataclass(frozen=True)
+class Design:
+    method: Any
+    """Its RPC's descriptor."""
+
+    @property
+    def folder(self) -> str:
+        return str(self.method.GetOptions().Extensions[common_pb2.design])
+
+    @property
+    def request(self) -> Any:
+        return GetMessageClass(self.method.input_type)
+
+    @property
+    def result(self) -> Any:
+        name = self.method.GetOptions().Extensions[operation_info].response_type
+        return GetMessageClass(_POOL.FindMessageTypeByName(f"causecast.v1.{name}"))
+
+
+DESIGNS = {
+    kind: Design(method)
+    for service in SERVICES.values()
+    for method in service.methods
+    if (kind := method.GetOptions().Extensions[common_pb2.job])
+}
+"""By their kind of job."""
