@@ -23,6 +23,7 @@ from causecast.cli import (
     serve,
     studies,
 )
+from causecast.cli.invocation import Command
 from causecast.errors import DataWarning, Error
 from causecast.wording import printable
 
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
+_COMMANDS: tuple[Command, ...] = (
     demo.demo,
     *designs.commands,
     effect_models.train_effect_model,
@@ -55,7 +56,8 @@ for command in (
     forecasting.backtest,
     network.direction,
     serve.serve,
-):
+)
+for command in _COMMANDS:
     app.command(short_help=command.__doc__)(command)
 for group in (
     graph.graph,

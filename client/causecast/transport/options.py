@@ -1,6 +1,6 @@
 """Keyword options, turned into a request by the tables that are generated from the contract."""
 
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ def _fields(option: Option, value: Any) -> dict[str, Any]:
 
 def _name(value: Any, keyword: str) -> str:
     """A column's label may be a number or a tuple. Dates may be spread over several columns."""
-    if isinstance(value, str | tuple) or not isinstance(value, Sized):
+    if isinstance(value, str | tuple) or not isinstance(value, Collection):
         return text(value)
     if keyword not in ("date_column", "time"):
         raise TypeError("it takes one name")

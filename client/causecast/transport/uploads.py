@@ -94,7 +94,7 @@ class Inputs:
     ) -> None:
         """Of the call's `options`, this takes the `FileOptions`."""
         self._connection, self._for_job = connection, for_job
-        self._file_options = {
+        self._file_options: dict[str, Any] = {
             name: options.get(name) or connection.file_options[name] for name in FILE_OPTIONS
         }
         self._uploaded: list[str] = []
