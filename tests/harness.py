@@ -29,7 +29,9 @@ class Server:
 
     def __init__(self, home, *, env=None, prefix=(), **settings):
         self.home, self._log = home, tempfile.NamedTemporaryFile("a")  # noqa: SIM115
-        settings = {"listen": "127.0.0.1:0", "home": home, "drain_seconds": 0} | settings
+        # At their usual low priority, workers starve on a busy machine.
+        usual = {"listen": "127.0.0.1:0", "home": home, "drain_seconds": 0, "niceness": 0}
+        settings = usual | settings
         self.process = subprocess.Popen(
             [*prefix, *COMMAND, "serve"],
             stdout=subprocess.PIPE,

@@ -49,6 +49,7 @@ class Settings(BaseSettings):
 
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     workers: PositiveInt = 2
+    niceness: int = Field(default=10, ge=0, le=19)
     express_seconds: PositiveFloat = 20
     worker_memory_bytes: PositiveInt | None = None
     max_attempts: PositiveInt = 3

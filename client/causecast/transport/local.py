@@ -17,6 +17,8 @@ NO_CLUSTER = dict.fromkeys(
     ("CAUSECAST_DATABASE_URL", "CAUSECAST_FILES_URL", "CAUSECAST_DASK_SCHEDULER"), ""
 )
 """A home that the caller names holds all of the state, whatever the environment says."""
+FULL_PRIORITY = {"CAUSECAST_NICENESS": "0"}
+"""A private server's only user is waiting for its jobs, which a busy machine would starve."""
 
 
 def server_command(module: str = "causecast_server") -> list[str]:
@@ -48,7 +50,9 @@ class LocalServer:
             [*command, "--private", folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ({**NO_CLUSTER, "CAUSECAST_HOME": os.fspath(home)} if home else {}),
+            env=FULL_PRIORITY
+            | os.environ
+            | ({**NO_CLUSTER, "CAUSECAST_HOME": os.fspath(home)} if home else {}),
             start_new_session=True,
         )
         assert self._process.stdout

@@ -32,8 +32,8 @@ logger = logging.getLogger(__name__)
 class Background:
     """It starts when first needed, and ends with this process, as every private server does."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, niceness: int) -> None:
+        self._niceness, self._lock = niceness, threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._channel: grpc.Channel | None = None
         self._ready: dict[str, bool] = {}
@@ -88,7 +88,7 @@ class Background:
                     stdout=subprocess.PIPE,
                     start_new_session=True,
                 )
-                lower_priority(self._process.pid)
+                lower_priority(self._process.pid, self._niceness)
                 if not (self._process.stdout and b"listening" in self._process.stdout.readline()):
                     raise OSError("The server for long calls did not start.")
                 self._channel = grpc.insecure_channel(f"unix:{folder}/socket", OPTIONS)

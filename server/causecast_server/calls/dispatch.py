@@ -40,7 +40,7 @@ class Dispatcher:
         busy = settings.max_concurrent_calls + settings.max_concurrent_uploads + MOST_WAITING
         self.open_calls = Slots(busy + MOST_STALLED, "calls", patience=0)
         self.threads = busy + MOST_STALLED + SPARE_THREADS
-        self._background = None if private else Background()
+        self._background = None if private else Background(settings.niceness)
         self._moved: deque[int] = deque(maxlen=64)
         threading.Thread(target=self._sweep, args=[settings.stall_seconds], daemon=True).start()
 

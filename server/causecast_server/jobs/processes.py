@@ -70,7 +70,7 @@ class Worker:
         assert self._process.stdin and self._process.stdout  # noqa: PT018
         self._orders, self._answers = self._process.stdin, self._process.stdout
         self._runner, self._is_busy = runner, False
-        lower_priority(self._process.pid)
+        lower_priority(self._process.pid, settings.niceness)
 
     @property
     def is_alive(self) -> bool:
