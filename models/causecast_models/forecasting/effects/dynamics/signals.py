@@ -8,7 +8,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.inputs.averages import accumulate, decay
+from causecast_models.forecasting.inputs.averages import decay
 from causecast_models.forecasting.inputs.task import Task
 
 
@@ -69,14 +69,18 @@ class Signals:
         return lags
 
     def advance(self, lags: Floats, signals: Floats) -> None:
-        """Move `lags` on by one period, in place."""
-        for averages, kept in zip(lags[1:], self._decays, strict=True):
-            accumulate(averages, (1 - kept) * lags[0], kept)
+        """Move `lags` on by one period, in place. The averages start from 0, and need no weights.
+
+        A plan's effect is a small difference of these single-precision sums, so another order of
+        the operations would move stored models' answers.
+        """
+        for lag, rate in enumerate(self._rates, 1):
+            lags[lag] += rate * (lags[0] - lags[lag])
         lags[0] = signals
 
     @cached_property
-    def _decays(self) -> Floats:
-        return decay(self.task.architecture.lag_half_lives).astype(np.float32)
+    def _rates(self) -> Floats:
+        return (1 - decay(self.task.architecture.lag_half_lives)).astype(np.float32)
 
     def context(self, periods: Ints, origins: Ints) -> Floats:
         """[term, period, place]: a constant, each period's season and covariates known ahead,
