@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from statsmodels.formula.api import ols
 
 from causecast_models.graphs.evaluation.implications import check_graph
@@ -140,9 +141,11 @@ def test_a_clustered_interval_is_as_wide_as_statsmodels_gives(per_region):
     assert row.ci_high - row.ci_low == pytest.approx(2 * 2.045 * fit.bse["a"], rel=0.3)
 
 
-def test_clusters_widen_intervals_and_calm_a_check():
+@pytest.mark.parametrize("is_binary", [True, False])
+def test_clusters_widen_intervals_and_calm_a_check(is_binary):
     random = np.random.default_rng(0)
-    once = pd.DataFrame(random.normal(size=(300, 6)), columns=[*"xyabcd"]).eval("y = y + x")
+    once = pd.DataFrame(random.normal(size=(300, 6)), columns=[*"xyabcd"])
+    once = (once.assign(x=(once.x > 0) * 1) if is_binary else once).eval("y = y + x")
     frame, graph = pd.concat([once] * 9).reset_index(), graph_of("x -> y", nodes="abcd")
 
     def judge(rows, **options):
@@ -153,10 +156,13 @@ def test_clusters_widen_intervals_and_calm_a_check():
         return row.ci_high - row.ci_low, len(verdict.failures)
 
     width = judge(once)[0]
-    assert judge(frame, cluster="index") == (pytest.approx(width, rel=0.5), 0)
+    assert judge(frame, cluster="index") == (pytest.approx(width, rel=0.05), 0)
     naive, false_alarms = judge(frame, independent=True)
-    assert naive < width
     assert false_alarms
+    if is_binary:  # With a number for x, copies taken as independent would also fit a wilder curve.
+        mean = sm.OLS(once.y[once.x == 1], np.ones(once.x.sum())).fit()
+        assert width == pytest.approx(np.ptp(mean.conf_int().to_numpy()), rel=0.15)  # 100 draws.
+        assert naive == pytest.approx(width / 3, rel=0.1)
 
 
 def test_codes_for_gaps_and_for_hospitals():
