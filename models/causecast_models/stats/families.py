@@ -80,6 +80,18 @@ class NegativeBinomial(Family):
 
 
 @dataclass(frozen=True)
+class Gamma(NegativeBinomial):
+    """A log link, with variance mean^2."""
+
+    def evaluate(self, linear: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:
+        linear = np.clip(linear, -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        return (mean := np.exp(linear)), target / mean + linear
+
+    def derivatives(self, mean: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:
+        return target / mean - 1, np.ones_like(mean)
+
+
+@dataclass(frozen=True)
 class Multinomial(Family):
     """Softmax regression. Targets, means and linear predictors are [class, row].
 

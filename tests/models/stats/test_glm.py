@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 from causecast_models.stats.design import Design, Matrix
 from causecast_models.stats.encoding import indicators
-from causecast_models.stats.families import Logistic, Multinomial, NegativeBinomial
+from causecast_models.stats.families import Gamma, Logistic, Multinomial, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
 FAMILIES = [
@@ -91,3 +91,10 @@ def test_separation_and_a_far_start_end_finite():
     assert_allclose(separated.mean, x[:, 1] > 0, atol=1e-6)
     far = fit_glm(x, 1e4 * y, NegativeBinomial(), offset=np.full(len(y), -10.0))
     assert far.mean.sum() == pytest.approx(1e4 * y.sum())
+
+
+def test_gamma_regression():
+    x = world(Logistic())[0]
+    y = np.random.default_rng(0).gamma(2, np.exp(x @ [1, 0.8, -0.4]))
+    oracle = sm.GLM(y, x, sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-12)
+    assert_allclose(fit_glm(x, y, Gamma()).coefficients, oracle.params, atol=1e-5)

@@ -14,11 +14,11 @@ from causecast_models.graphs.mechanisms.basis import Basis
 from causecast_models.graphs.mechanisms.mechanism import Regression
 from causecast_models.graphs.variables import Variable
 from causecast_models.stats.encoding import indicators
-from causecast_models.stats.families import Multinomial
+from causecast_models.stats.families import Gamma, Multinomial
 from causecast_models.stats.glm import fit_glm
 
 RESIDUAL_BINS = 1_000  # Bounds the size of a stored mechanism.
-RIDGE = 0.01  # A normal prior with sd 10, which keeps separated log odds finite. A judgement.
+RIDGE = 0.01  # A normal prior with sd 10, which keeps coefficients finite. A judgement.
 PENALTY = 1.5
 """Taken off the log likelihood for each coefficient. A judgement, near AIC's 1: too stiff a shape
 gives confident wrong answers, and too loose a shape only wider intervals."""
@@ -42,10 +42,7 @@ def fit_location_scale(basis: Basis, columns: Floats, child: Variable) -> Candid
         for _ in range(4):
             sizes = np.abs(values - columns @ weighted.slopes)
             sizes = sizes / (sizes.mean() + 1e-300)
-            for _ in range(4):
-                # Fisher scoring for a gamma regression with a log link, in bounded steps.
-                step = plain.inverse @ (columns.T @ (sizes / _scales(columns, logs) - 1))
-                logs = logs + step / max(np.abs(columns @ step).max() / 2, 1)
+            logs = fit_glm(columns, sizes, Gamma(), ridge=RIDGE, tolerance=1e-6).coefficients
             weighted = fit(logs)
     best = max(plain, weighted, key=lambda one: one.likelihood)
     return best.likelihood, best.with_covariance
