@@ -1,12 +1,16 @@
 """An order of rows that the data decides, so that folds and tie-breaks ignore the file's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.sample import Sample
 
 SAME_SCORE = 1e-11
 """Identical rows' fitted scores differ by rounding error, which is far below this."""
+MAX_DIAGNOSTIC_ROWS = 5_000
+"""Of each arm. A standardised difference then has a standard error of 0.02."""
 
 
 def tie_groups(values: Floats) -> Ints:
@@ -15,6 +19,19 @@ def tie_groups(values: Floats) -> Ints:
     groups = np.empty(len(values), np.int64)
     groups[order] = np.cumsum(np.diff(values[order], prepend=values[order[0]]) > SAME_SCORE)
     return groups
+
+
+def thin(key: Floats, groups: Sequence[Bools]) -> list[Ints]:
+    """The rows of each group or, if it has too many for a diagnostic, rows that are evenly spaced
+    in `key`. So the choice ignores the table's order, if rows that tie in `key` are alike."""
+    if all(np.count_nonzero(group) <= MAX_DIAGNOSTIC_ROWS for group in groups):
+        return [np.flatnonzero(group) for group in groups]
+    # Sorting whole numbers that end in the row's position is several times quicker than argsort.
+    bits = len(key).bit_length()
+    levels = (key - key.min()) * (2.0 ** (62 - bits) / (np.ptp(key) or 1))
+    order = np.sort(levels.astype(np.int64) << bits | np.arange(len(key))) & (1 << bits) - 1
+    members = (order.compress(group[order]) for group in groups)
+    return [rows[:: -(-len(rows) // MAX_DIAGNOSTIC_ROWS) or 1] for rows in members]
 
 
 def shuffled_order(sample: Sample, score: Floats) -> Ints:

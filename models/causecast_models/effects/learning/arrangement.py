@@ -77,6 +77,8 @@ class Arrangement:
     folds: tuple[slice, ...]
     covariates: Floats
     """[column, row]"""
+    columns: Ints
+    """Their positions among the design's named columns."""
     key: Floats
     """One number that stands for a row's covariates."""
     arm: Ints
@@ -88,7 +90,8 @@ class Arrangement:
         """Sorts rows, or whole clusters, by arm and covariates, and deals them to the folds in
         turn. The outcome and `others` order only rows that are alike in everything else."""
         matrix, rows = sample.design.matrix[1:], len(sample.rows)
-        covariates = Columns.of(matrix, None, sample.outcome).arrange(matrix)
+        columns = Columns.of(matrix, None, sample.outcome)
+        covariates = columns.arrange(matrix)
         covariates = covariates if len(covariates) else np.zeros((1, rows), np.float32)
         key = np.zeros(rows)
         for column, factor in zip(covariates, _factors(len(covariates)), strict=True):
@@ -116,7 +119,7 @@ class Arrangement:
             column[:] = column[order]
         clusters = None if sample.clusters is None else sample.clusters[order]
         folds = tuple(slice(*pair) for pair in pairwise(ends))
-        return cls(order, folds, covariates, key[order], arm[order], clusters)
+        return cls(order, folds, covariates, columns.kept, key[order], arm[order], clusters)
 
     def design_effect(self, residuals: Floats) -> float:
         """How far clusters inflate the variance of a covariate's slope, on average."""

@@ -14,7 +14,7 @@ from causecast_models.arrays import Floats, Ints
 
 MAX_BINS = 256
 """As in LightGBM. A step's threshold is then within 0.2% of the rows."""
-ROWS_PER_BIN = 40
+ROWS_PER_BIN = 60
 
 
 class Factor(NamedTuple):
@@ -84,13 +84,13 @@ class Inputs:
 
     def evaluate(self, terms: list[Term]) -> Floats:
         """[term, row]"""
-        matrix = np.ones((len(terms), len(self)), np.float32)
+        matrix = np.empty((len(terms), len(self)), np.float32)
         known: dict[Factor, Floats] = {}
         for values, term in zip(matrix, terms, strict=True):
-            for factor in term:
-                if factor not in known:
-                    known[factor] = self._factor(factor)
-                values *= known[factor]  # noqa: PLW2901
+            known |= {one: self._factor(one) for one in term if one not in known}
+            values[:] = known[term[0]] if term else 1
+            for factor in term[1:]:
+                np.multiply(values, known[factor], out=values)
         return matrix
 
     def _factor(self, factor: Factor) -> Floats:

@@ -3,16 +3,16 @@
 Arrays go in and come out in the sample's own order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.learning.arrangement import FOLDS, Arrangement, Columns, single
-from causecast_models.effects.learning.basis import Bins, Inputs, combine
+from causecast_models.effects.learning.basis import Bins, Factor, Inputs, combine
 from causecast_models.effects.learning.response import Response
 from causecast_models.effects.learning.ridge import Ridge
 from causecast_models.effects.learning.search import Model, Roles, search
@@ -23,8 +23,11 @@ from causecast_models.stats.families import Family, Logistic
 SEARCHES = 5
 """Each chooses terms without the fifth of the rows that it predicts (Chernozhukov et al. 2018)."""
 MAX_CROSS_SEARCH_ROWS = 10_000
-"""With more, one search serves all folds: a row then has too little say in it to matter."""
-MAX_SEARCH_ROWS = 60_000
+"""With more, a row has too little say in the terms to matter. Two searches then take half of the
+rows each, and their predictions are averaged."""
+BIAS_FACTOR = 0.45
+"""The bias over the searches' disagreement, on the tables of `benchmarks.confounded`."""
+MAX_SEARCH_ROWS = 40_000
 """With more, terms are chosen on a subsample, and their coefficients fitted on all rows."""
 
 
@@ -35,6 +38,11 @@ class _Part(NamedTuple):
     folds: Sequence[slice]
     coefficients: Floats
     covariance: Floats
+
+    def held(self, inputs: Inputs) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Each of those folds, with its terms' values and its coefficients."""
+        pieces = self.model.pieces(inputs, self.folds)
+        return zip(self.folds, pieces, self.coefficients, strict=True)
 
 
 @dataclass(frozen=True)
@@ -62,25 +70,46 @@ class Regression:
         """How far sum(totals * predict(treatment)) moves with each row's target. Times the row's
         residual, that is its influence through the fitted coefficients."""
         inputs, totals = self._under(treatment), totals[self.arrangement.order]
-        weights = np.zeros(len(totals))
+        weights, folds = np.zeros(len(totals)), self.arrangement.folds
         for part in self.parts:
             gradient = np.zeros(len(part.covariance))
-            for rows, coefficients in zip(part.folds, part.coefficients, strict=True):
-                matrix = part.model.evaluate(inputs.take(rows))
+            for rows, matrix, coefficients in part.held(inputs):
                 wanted = self.response.take(rows)._replace(weights=totals[rows])
                 slopes = wanted.derivatives(combine(coefficients, matrix))[1]
                 gradient += matrix @ slopes.astype(np.float32)
-            for rows in _blocks(len(totals)):
-                matrix = part.model.evaluate(self.inputs.take(rows))
+            for rows, matrix in zip(folds, part.model.pieces(self.inputs, folds), strict=True):
                 weights[rows] += combine(part.covariance @ gradient, matrix)
-        return self.arrangement.restore(weights * self.response.weights)
+        return self.arrangement.restore(weights * self.response.weights / self._repeats)
+
+    @property
+    def bias(self) -> float:
+        """The likely size of the bias that terms too weak to be found leave in an effect.
+
+        A doubly robust estimate errs by the product of its two models' errors. The searches'
+        disagreement shows this one's, and the treatment's is taken to be as large beside its noise.
+        """
+        rows = slice(None, None, len(self.inputs) // MAX_CROSS_SEARCH_ROWS + 1)
+        inputs, response = self.inputs.take(rows), self.response.take(rows)
+        linear = (combine(one.coefficients[0], one.model.evaluate(inputs)) for one in self.parts)
+        means = np.array([response.mean(one) for one in linear])
+        error = np.average(means.std(axis=0, ddof=1), weights=response.weights)
+        variance = error**2 * (len(means) - 1)  # As in the jackknife, for searches that share rows.
+        noise = np.average((response.values - means.mean(axis=0)) ** 2, weights=response.weights)
+        return float(
+            BIAS_FACTOR * abs(response.scale) * variance / np.sqrt(noise + error**2 + 1e-30)
+        )
 
     def _linear(self, treatment: ArrayLike | None) -> Floats:
-        inputs, linear = self._under(treatment), np.empty(len(self.inputs))
+        inputs, linear = self._under(treatment), np.zeros(len(self.inputs))
         for part in self.parts:
-            for rows, coefficients in zip(part.folds, part.coefficients, strict=True):
-                linear[rows] = combine(coefficients, part.model.evaluate(inputs.take(rows)))
-        return linear
+            for rows, matrix, coefficients in part.held(inputs):
+                linear[rows] += combine(coefficients, matrix)
+        return linear / self._repeats
+
+    @property
+    def _repeats(self) -> float:
+        """How many searches predict each row."""
+        return sum(len(part.folds) for part in self.parts) / FOLDS
 
     def _under(self, treatment: ArrayLike | None) -> Inputs:
         if treatment is None or not len(self.treatments.kept):
@@ -124,6 +153,21 @@ class Learner:
         """The mean of a treatment that is an amount. As for `logits`, it is not cross-fitted."""
         return self._fit_all(self._response(amounts, rows, None, 0.0))
 
+    def components(self, target: Floats) -> dict[tuple[int, ...], Floats]:
+        """A fit of `target` on all rows, less its mean, as a sum of parts. Each part's key has the
+        positions of the design's columns on which it depends."""
+        response = self._response(target, True, None, 0.0)
+        model = self._search(self.covariates, response, Roles(0, 0), response.weights > 0)
+        # A term in the plain model's sum is put down to the covariate that counts most in that.
+        leading = model.basis.terms[np.abs(model.index).argmax()] or (Factor(0),)
+        columns = [*self.arrangement.columns, *self.arrangement.columns[leading[0].column :][:1]]
+        values = model.evaluate(self.covariates) * model.learned.coefficients[:, None]
+        parts: dict[tuple[int, ...], Floats] = {}
+        for term, one in zip(model.basis.terms[1:], values[1:] * response.scale, strict=True):
+            key = tuple(sorted({int(columns[factor.column]) for factor in term if columns}))
+            parts[key] = parts.get(key, 0) + one
+        return {key: self.arrangement.restore(one) for key, one in parts.items()}
+
     def regress(
         self,
         target: Floats,
@@ -148,18 +192,22 @@ class Learner:
         columns, bins = (*leading, *given), (*_bins(leading), *_bins(given))
         inputs = Inputs((*columns, *self.covariates.columns), (*bins, *self.covariates.bins))
         roles, folds = Roles(len(leading), len(given)), self.arrangement.folds
-        count = SEARCHES if len(target) <= MAX_CROSS_SEARCH_ROWS else 1
-        pairs, shares = [], np.linspace(0, 1, 11)
+        is_large = len(target) > MAX_CROSS_SEARCH_ROWS
+        count, pairs, shares = 2 if is_large else SEARCHES, [], np.linspace(0, 1, 11)
         losses = np.zeros(len(shares))
         for index in range(count):
             progress("Learning the outcome's model", index / count)
-            held = folds[index * FOLDS // count : (index + 1) * FOLDS // count]
+            turned = [*folds[(start := index * FOLDS // count) :], *folds[:start]]
             is_used = response.weights > 0
-            is_used[held[0].start : held[-1].stop] &= count == 1
-            model = self._search(inputs, response, roles, is_used, self.arrangement.arm)
-            pairs.append(pair := _refit(model, inputs, response, folds, held))
-            losses += _blend_losses(*pair, inputs, response, shares)
-        share = shares[losses.argmin()]
+            for fold in turned[: FOLDS // count]:
+                is_used[fold] = False
+            model = self._search(inputs, response, roles, is_used)
+            pairs.append(
+                _refit(model, inputs, response, turned, FOLDS if is_large else FOLDS // count)
+            )
+            losses += _blend_losses(*pairs[-1], inputs, response, shares, FOLDS // count)
+        # Shrinking leaves confounding behind, so go as far from the plain model as costs no fit.
+        share = shares[losses <= losses[0]].max()
         parts = tuple(
             plain._replace(
                 coefficients=(1 - share) * plain.coefficients + share * learned.coefficients,
@@ -192,26 +240,21 @@ class Learner:
 
     def _fit_all(self, response: Response) -> Floats:
         """Every row's linear predictor, from one fit."""
-        inputs, blocks = self.covariates, _blocks(len(response.values))
+        inputs, blocks = self.covariates, self.arrangement.folds
         is_used = response.weights > 0
-        model = self._search(inputs, response, Roles(0, 0), is_used, np.zeros(len(is_used), int))
+        model = self._search(inputs, response, Roles(0, 0), is_used)
         fit = model.learned
-        sums = [
-            response.take(rows).normal_equations(
-                model.evaluate(inputs.take(rows)), fit.coefficients
-            )
-            for rows in blocks
-        ]
+        pieces = zip(blocks, model.pieces(inputs, blocks), strict=True)
+        sums = [response.take(rows).normal_equations(one, fit.coefficients) for rows, one in pieces]
         coefficients = _newton_step(fit, *_total(sums))
         # In double precision, so that equal rows' scores differ by far less than unequal ones'.
-        linear = np.concatenate([coefficients @ model.evaluate(inputs.take(one)) for one in blocks])
+        linear = np.concatenate([coefficients @ one for one in model.pieces(inputs, blocks)])
         return self.arrangement.restore(response.target_linear(linear))
 
-    def _search(
-        self, inputs: Inputs, response: Response, roles: Roles, is_used: Bools, arm: Ints
-    ) -> Model:
+    def _search(self, inputs: Inputs, response: Response, roles: Roles, is_used: Bools) -> Model:
         """A subsample draws evenly from each arm and each class, so that it keeps rare ones. An
         offset undoes that for the classes, as in a case-control study."""
+        arm = self.arrangement.arm * (roles.treatments > 0)
         is_yes = (response.values == 1) & (response.family == Logistic())
         cells = np.where(is_used, 2 * arm + is_yes + 1, 0)
         sizes = np.bincount(cells, minlength=2 * arm.max() + 3)[1:]
@@ -236,13 +279,6 @@ def _bins(columns: Floats) -> tuple[Bins, ...]:
     return tuple(Bins.of(one) for one in columns)
 
 
-def _blocks(rows: int) -> list[slice]:
-    return [
-        slice(start, start + MAX_CROSS_SEARCH_ROWS)
-        for start in range(0, rows, MAX_CROSS_SEARCH_ROWS)
-    ]
-
-
 def _total(sums: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     scores, grams = zip(*sums, strict=True)
     return np.sum(scores, axis=0), np.sum(grams, axis=0)
@@ -254,36 +290,41 @@ def _newton_step(fit: Ridge, score: Floats, gram: Floats) -> Floats:
 
 
 def _refit(
-    model: Model, inputs: Inputs, response: Response, folds: Sequence[slice], held: Sequence[slice]
+    model: Model, inputs: Inputs, response: Response, folds: Sequence[slice], count: int
 ) -> tuple[_Part, _Part]:
-    """The plain model and the learned one. For each held fold, one Newton step takes the search's
-    coefficients to those of all the other folds."""
+    """The plain model and the learned one. For each of the first `count` folds, one Newton step
+    takes the search's coefficients to those of all the other folds."""
     fits = [model.plain, model.learned][: 1 + (len(model.basis.terms) > len(model.index))]
     sums: list[list[tuple[Floats, Floats]]] = [[] for _ in fits]
-    others = [slice(0, held[0].start), slice(held[-1].stop, folds[-1].stop)]
-    for rows in (*held, *others):
+    for rows, matrix in zip(folds, model.pieces(inputs, folds), strict=True):
         checkpoint()
-        matrix, own = model.evaluate(inputs.take(rows)), response.take(rows)
+        own = response.take(rows)
         for fit, parts in zip(fits, sums, strict=True):
             parts.append(own.normal_equations(matrix[: len(fit.groups)], fit.coefficients))
     refits = []
     for fit, parts in zip(fits, sums, strict=True):
         score, gram = _total(parts)
-        steps = [_newton_step(fit, score - own[0], gram - own[1]) for own in parts[: len(held)]]
+        steps = [_newton_step(fit, score - own[0], gram - own[1]) for own in parts[:count]]
         padding = (0, len(model.basis.terms) - len(fit.groups))
         covariance = np.pad(np.linalg.inv(gram + np.diag(fit.penalties)), padding)
-        refits.append(_Part(model, held, np.pad(steps, ((0, 0), padding)), covariance))
+        refits.append(_Part(model, folds[:count], np.pad(steps, ((0, 0), padding)), covariance))
     return refits[0], refits[-1]
 
 
 def _blend_losses(
-    plain: _Part, learned: _Part, inputs: Inputs, response: Response, shares: Floats
+    plain: _Part, learned: _Part, inputs: Inputs, response: Response, shares: Floats, count: int
 ) -> Floats:
-    """The held-out loss of the plain model moved by each share toward the learned one."""
+    """On the first `count` folds, the loss of the plain model moved toward the learned one."""
     losses = np.zeros(len(shares))
     if plain is not learned:
-        for rows, *pair in zip(plain.folds, plain.coefficients, learned.coefficients, strict=True):
-            start, end = combine(np.array(pair), plain.model.evaluate(inputs.take(rows)))
+        plain, learned = (
+            one._replace(folds=one.folds[:count], coefficients=one.coefficients[:count])
+            for one in (plain, learned)
+        )
+        for (rows, matrix, first), last in zip(
+            plain.held(inputs), learned.coefficients, strict=True
+        ):
+            start, end = combine(np.array([first, last]), matrix)
             own = response.take(rows)
             losses += [own.loss(start + share * (end - start)) for share in shares]
     return losses

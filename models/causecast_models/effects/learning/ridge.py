@@ -43,6 +43,11 @@ class Ridge:
         return self.dispersion / self.variances
 
     @property
+    def shares(self) -> Floats:
+        """How far the data, rather than its prior, decides each coefficient."""
+        return np.maximum(1 - self.penalties * np.diag(self.covariance), 1e-9)
+
+    @property
     def statistics(self) -> Floats:
         """Each coefficient over its standard error, squared."""
         return np.asarray(self.coefficients**2 / (self.dispersion * np.diag(self.covariance)))
@@ -55,7 +60,7 @@ class Ridge:
             loss = response.loss(linear)
             for _ in range(2 if response.family else 2 * steps):
                 self._solve(start, score, gram)
-                shares = np.maximum(1 - self.penalties * np.diag(self.covariance), 1e-9)
+                shares = self.shares
                 if not response.family:
                     step, rows = self.coefficients - start, len(linear)
                     squares = 2 * loss - step @ (2 * score - gram @ step)
@@ -93,7 +98,6 @@ class Ridge:
         self.coefficients = start + self.covariance @ (score - self.penalties * start)
 
     def _learn_variances(self, shares: Floats, rows: int) -> None:
-        """`shares` are how far the data, rather than its prior, decides each coefficient."""
         squares, precisions = self.coefficients**2, 1 / self.variances
         sizes, fitted, decided, total = (
             np.bincount(self.groups, one)[self.groups]

@@ -13,6 +13,9 @@ from scipy.sparse import csc_array
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.learning.basis import Inputs
 
+FLOOR = 1e-4
+"""Of a factor's variance, so that rounding error in single precision never looks like a gain."""
+
 
 class Gains(NamedTuple):
     """[column, parent]: how far the best new factor would lower the sum of squares."""
@@ -49,25 +52,25 @@ class Screen:
 
     def gains(self, parents: Floats, scores: Floats, information: Floats) -> Gains:
         """For [parent, row], given each row's score and information."""
-        weighted = parents * parents * information.astype(np.float32)
-        sums = self.members @ np.vstack([parents * scores.astype(np.float32), weighted]).T
-        residuals, sizes = np.hsplit(sums.astype(np.float64), 2)
-        sizes += 1e-9
+        both = np.empty((len(scores), 2, len(parents)), np.float32)
+        np.multiply(parents.T, scores.astype(np.float32)[:, None], out=both[:, 0])
+        np.multiply(np.square(parents.T), information.astype(np.float32)[:, None], out=both[:, 1])
+        sums = (self.members @ both.reshape(len(scores), -1)).reshape(-1, 2, len(parents))
         # Take out what the parent explains by itself, and centre the scores under its weights.
-        size = self._total(sizes)
-        residuals -= sizes * (self._total(residuals) / size)
-        places = self.scores - self._total(sizes * self.scores) / size
-        spread = self._total(sizes * places**2) + 1e-6 * size
-        slope = self._total(residuals * places)
+        total, size = sums[: self.starts[1]].sum(axis=0) + 1e-9
+        sizes, residuals = sums[:, 1] / size, (sums[:, 0] - sums[:, 1] * (total / size)) / size**0.5
+        places = self.scores - self._total(sizes * self.scores)
+        moments, slopes = sizes * places, residuals * places
+        spread, slope = self._total(moments * places) + 1e-6, self._total(slopes)
 
         below, residual_below = self._running(sizes), self._running(residuals)
-        by_step = residual_below**2 / (below * (1 - below / size) + 1e-4 * size)
+        by_step = residual_below**2 / (np.abs(below * (1 - below)) + FLOOR)
         # A hinge's sum, product with the line, and square, over the bins up to its knot.
-        first, second = self._running(sizes * places), self._running(sizes * places**2)
+        first, second = self._running(moments), self._running(moments * places)
         total, product = first - places * below, second - places * first
-        unexplained = product - places * total - total**2 / size - product**2 / spread
-        fitted = self._running(residuals * places) - places * residual_below
-        by_hinge = (fitted - product * slope / spread) ** 2 / (np.abs(unexplained) + 1e-4 * size)
+        unexplained = product - places * total - total**2 - product**2 / spread
+        fitted = self._running(slopes) - places * residual_below
+        by_hinge = (fitted - product * slope / spread) ** 2 / (np.abs(unexplained) + FLOOR)
         best = np.maximum(by_step, by_hinge + slope**2 / spread)
         return Gains(np.maximum.reduceat(best, self.starts[:-1]), by_step, by_hinge, self.starts)
 
@@ -77,6 +80,6 @@ class Screen:
 
     def _running(self, values: Floats) -> Floats:
         """The sum over that column's bins up to this one."""
-        totals = np.cumsum(values, axis=0)
-        before = totals[self.starts[:-1]] - values[self.starts[:-1]]
-        return np.asarray(totals - np.repeat(before, np.diff(self.starts), axis=0))
+        restarted = values.copy()
+        restarted[self.starts[1:-1]] -= np.add.reduceat(values, self.starts[:-1])[:-1]
+        return np.cumsum(restarted, axis=0, out=restarted)

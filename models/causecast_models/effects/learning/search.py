@@ -5,7 +5,10 @@ term and one more factor, adds the best in turn, refits, and drops what is no lo
 must gain more than the best of as many useless ones would, so a right plain model is left alone.
 """
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,7 @@ MAX_ROUNDS = 10
 MAX_ADDED_PER_ROUND = 15
 MAX_PARENTS = 48
 MAX_LEADS = 20
+MAX_CELLS = 4_000_000
 MAX_FACTORS = 3
 """Besides a treatment."""
 KNOT_COST = 3.0
@@ -30,6 +34,8 @@ MOVE_COST = 4.0
 """What a change to a chosen term must gain, which is the usual test at 5%."""
 KEEP_SHARE = 0.8
 """A chosen term stays while it gains this share of its cost, so that none goes in and out."""
+MIN_CURVE_SHARE = 0.05
+"""A curve that is shrunk to less than this share of itself is not worth its time."""
 LINES, CURVES = 1, 2
 """Groups of terms that share a prior."""
 
@@ -85,6 +91,16 @@ class Model:
     curve in it fits causes that multiply rather than add."""
     index_bins: Bins
 
+    def pieces(self, inputs: Inputs, blocks: Sequence[slice]) -> Iterator[Floats]:
+        """[term, row], for each block of rows in turn. Only small tables are held whole."""
+        if len(inputs) * len(self.basis.terms) <= MAX_CELLS:
+            matrix = self.evaluate(inputs)
+            return (matrix[:, rows] for rows in blocks)
+        for factor in chain(*self.basis.terms):
+            if factor.is_ranked and factor.column < len(inputs.columns):
+                inputs.scores(factor.column)  # Found once, and shared by every block and pass.
+        return (self.evaluate(inputs.take(rows)) for rows in blocks)
+
     def evaluate(self, inputs: Inputs) -> Floats:
         """[term, row]"""
         plain, added = np.split(np.arange(len(self.basis.terms)), [len(self.index)])
@@ -110,8 +126,11 @@ def search(
     basis, matrix = Basis.of(list(groups), inputs)
     plain = Ridge.start(np.array(list(groups.values())))
     plain.fit(matrix, response, steps=5)
+    kept = np.flatnonzero((plain.groups != CURVES) | (plain.shares > MIN_CURVE_SHARE))
+    basis, matrix, plain = basis.take(kept), matrix[kept], plain.take(kept)
+    plain.fit(matrix, response, steps=1)
 
-    index = plain.coefficients * [bool(one) and one[0].column >= sum(roles) for one in groups]
+    index = plain.coefficients * [bool(one) and one[0].column >= sum(roles) for one in basis.terms]
     index = index / (combine(index, matrix).std() or 1)
     values = _index(index, matrix)
     inputs = inputs.extend(values, bins := Bins.of(values))
@@ -179,18 +198,19 @@ class _Search:
         basis, matrix = Basis.of(list(costs), self.inputs)
         scores, information = self.response.derivatives(combine(self.fit.coefficients, self.matrix))
         roots = np.sqrt(information + 1e-12).astype(np.float32)
-        residuals, known, new = (
-            scores.astype(np.float32) / roots,
-            self.matrix * roots,
-            matrix * roots,
+        residuals, new = scores.astype(np.float32) / roots, matrix * roots
+        # Each candidate counts for what is left of it after a ridge regression on the terms so far.
+        shared = ((new * roots) @ self.matrix.T).astype(np.float64)
+        if self.response.family:  # The rows' weights have moved since the last step.
+            gram = self.response.normal_equations(self.matrix, self.fit.coefficients)[1]
+            self.fit.covariance = np.linalg.inv(gram + np.diag(self.fit.penalties))
+        slopes, floor = shared @ self.fit.covariance, 100 * JITTER * information.sum()
+        sizes = np.einsum("ij,ij->i", new, new) - np.einsum("ij,ij->i", slopes, shared)
+        sizes = np.maximum(sizes, 0) + floor
+        pending = (
+            self.matrix @ scores.astype(np.float32) - self.fit.penalties * self.fit.coefficients
         )
-        # What is left of each candidate after its ridge regression on the terms so far.
-        slopes = (new @ known.T) @ self.fit.covariance
-        new -= slopes.astype(np.float32) @ known
-        priors = slopes * np.sqrt(self.fit.penalties)
-        sizes = np.einsum("ij,ij->i", new, new) + np.einsum("ij,ij->i", priors, priors)
-        sizes += 100 * JITTER * information.sum()
-        sums = new @ residuals + slopes @ (self.fit.penalties * self.fit.coefficients)
+        sums = new @ residuals - slopes @ pending
 
         limits = np.array(list(costs.values()))
         chosen: list[int] = []
@@ -203,11 +223,15 @@ class _Search:
                 break
             if not is_checked[best]:
                 is_checked[best] = True
-                inflation[best] = max(self._sandwich(new[best], residuals) / dispersion, 1)
+                left = new[best] - roots * combine(slopes[best], self.matrix)
+                inflation[best] = max(self._sandwich(left, residuals) / dispersion, 1)
                 continue
-            products = new @ new[best] + priors @ priors[best] - directions[:, best] @ directions
+            products = new @ new[best] - slopes @ shared[best] - directions[:, best] @ directions
             direction, step = products / np.sqrt(sizes[best]), sums[best] / np.sqrt(sizes[best])
-            sums, sizes = sums - step * direction, np.maximum(sizes - direction**2, 1e-3)
+            direction = np.clip(
+                direction, -np.sqrt(sizes), np.sqrt(sizes)
+            )  # But for rounding, it is.
+            sums, sizes = sums - step * direction, np.maximum(sizes - direction**2, floor)
             directions, limits[best] = np.vstack([directions, direction]), np.inf
             chosen.append(best)
         if chosen:
@@ -248,7 +272,7 @@ class _Search:
         rivals = len(self.inputs.bins) * (
             1 if len(factors) < 2 else min(len(self.inputs.bins), MAX_PARENTS)
         )
-        return float(2 * np.log(rivals) + KNOT_COST + max(len(term) - 1, 0))
+        return 2 * math.log(rivals) + KNOT_COST + max(len(term) - 1, 0)
 
     def _parents(self) -> list[Term]:
         """The strongest terms, and what is left of them without one factor."""
