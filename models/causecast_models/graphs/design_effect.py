@@ -10,13 +10,13 @@ from causecast_models.errors import Unanswerable
 from causecast_models.graphs.variables import Variable
 from causecast_models.stats.clusters import mean_cluster_size, moulton_factor
 
-FEWEST_CLUSTERS = 10  # A judgement.
+MIN_CLUSTERS = 10  # A judgement.
 
 
 def check_clusters(clusters: Ints | None) -> None:
-    if clusters is not None and (count := len(np.unique(clusters))) < FEWEST_CLUSTERS:
+    if clusters is not None and (count := len(np.unique(clusters))) < MIN_CLUSTERS:
         message = (
-            f"There are {count} clusters, and this needs {FEWEST_CLUSTERS}. With so few, make "
+            f"There are {count} clusters, and this needs {MIN_CLUSTERS}. With so few, make "
             "their column a category instead."
         )
         raise Unanswerable("TOO_FEW_CLUSTERS", message, field="cluster")

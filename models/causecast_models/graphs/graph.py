@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 else:
     Dag = nx.DiGraph
 
-MOST_NODES, MOST_EDGES, LONGEST_NAME = 1_000, 10_000, 150  # Bound the size of a reply.
+MOST_NODES, MOST_EDGES, MAX_NAME_LENGTH = 1_000, 10_000, 150  # Bound the size of a reply.
 
 TAIL, ARROW, CIRCLE = 1, 2, 3
 ARROWS = {
@@ -196,8 +196,10 @@ def _check_size(names: Sequence[str], edges: Sequence[Edge]) -> None:
 
 def check_names(names: Iterable[str]) -> None:
     for name in names:
-        if not 0 < len(name.encode()) <= LONGEST_NAME:
-            message = f"A node's name is 1 to {LONGEST_NAME} bytes long, and {quote(name)} is not."
+        if not 0 < len(name.encode()) <= MAX_NAME_LENGTH:
+            message = (
+                f"A node's name is 1 to {MAX_NAME_LENGTH} bytes long, and {quote(name)} is not."
+            )
             raise InvalidInput("INVALID_NAME", message, field="graph")
 
 

@@ -11,7 +11,7 @@ from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, reac
 from causecast_models.graphs.orientation import colliders, extension, orientations
 from causecast_models.graphs.separation import Dags
 
-MOST_UNDIRECTED = 9  # Bounds time: all 2^9 orientations are tried.
+MAX_UNDIRECTED = 9  # Bounds time: all 2^9 orientations are tried.
 
 
 def possible_arcs(graph: Graph) -> Bools:
@@ -70,11 +70,11 @@ def representatives(graph: Graph, about: Iterable[int]) -> Dags:
     if graph.kind == "partial":
         matters = reachable(possible_arcs(graph).T, about)
         undirected &= np.outer(matters, matters)
-        if undirected.sum() > 2 * MOST_UNDIRECTED:
+        if undirected.sum() > 2 * MAX_UNDIRECTED:
             names = [graph.nodes[node] for node in np.flatnonzero(undirected.any(axis=0))]
             raise Unanswerable(
                 "UNDIRECTED_EDGE",
-                f"Over {MOST_UNDIRECTED} edges among {listing(names)} have no direction. State "
+                f"Over {MAX_UNDIRECTED} edges among {listing(names)} have no direction. State "
                 "some of them.",
                 field="graph",
             )

@@ -14,8 +14,8 @@ from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.graphs.upgrades import to_format_2
 from causecast_models.graphs.variables import (
-    FEWEST_ROWS,
-    MOST_STATES,
+    MAX_STATES,
+    MIN_ROWS,
     Reading,
     Variable,
     read_variables,
@@ -114,7 +114,7 @@ class StoredGraph:
     def _as_known(self, table: Table, column: str, node: str) -> Variable | None:
         """The column coded with the node's fitted states, even those that this table lacks."""
         states = self.mechanisms[node].states if self.mechanisms else ()
-        if not 0 < len(states) <= MOST_STATES or len(table) < FEWEST_ROWS:
+        if not 0 < len(states) <= MAX_STATES or len(table) < MIN_ROWS:
             return None
         labels = table.labels(
             column, na_is_label="NA" in states, as_spelled=True, allow_missing=True

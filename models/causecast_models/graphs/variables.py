@@ -16,8 +16,8 @@ from causecast_models.tables import Labels, Table
 from causecast_models.tables.audit import TableOptions
 
 # Judgements. States must fit a signed byte, and 7 codes allow for a seven-point rating scale.
-FEWEST_ROWS, MOST_STATES, MOST_CODES = 20, 100, 7
-MOST_COLUMNS, MOST_CELLS = 4_000, 500_000_000  # Bound memory.
+MIN_ROWS, MAX_STATES, MAX_CODES = 20, 100, 7
+MAX_COLUMNS, MAX_CELLS = 4_000, 500_000_000  # Bound memory.
 AS_IT_IS = TableOptions()
 
 
@@ -92,8 +92,8 @@ def read_variables(
         names.remove(table.resolve(options.cluster, field="cluster"))
     declared = {table.resolve(name, field="categorical") for name in options.categorical}
     amounts = {table.resolve(name, field="numeric") for name in options.numeric}
-    if len(table) < FEWEST_ROWS:
-        message = f"The table has {len(table)} rows, and this needs {FEWEST_ROWS}."
+    if len(table) < MIN_ROWS:
+        message = f"The table has {len(table)} rows, and this needs {MIN_ROWS}."
         raise Unanswerable("TOO_FEW_ROWS", message)
     variables, set_aside = [], {n: "holds dates" for n in names if table.is_temporal(n)}
     usable = [name for name in names if name not in set_aside]
@@ -108,7 +108,7 @@ def read_variables(
         else:
             variables.append(variable)
     variables = _with_codes_as_states(
-        variables, table, notes, MOST_CODES if codes_are_states and not amounts else 2
+        variables, table, notes, MAX_CODES if codes_are_states and not amounts else 2
     )
     _check_size(variables, len(table))
     if without_copies is not None:
@@ -153,18 +153,18 @@ def _read_labels(
 
 def _flaw(variable: Variable, *, is_named: bool) -> str:
     known = variable.values[~variable.missing]
-    if len(known) < FEWEST_ROWS // 2:
+    if len(known) < MIN_ROWS // 2:
         return "is empty, or nearly"
     if known.min() == known.max():
         return "is constant"
     if (states := len(variable.states)) > max(len(known) // 2, 10):
         return "looks like an id"
-    if states > MOST_STATES:
-        return f"has over {MOST_STATES} categories"
+    if states > MAX_STATES:
+        return f"has over {MAX_STATES} categories"
     if not (states or is_named) and (known == known.round()).all():
         is_serial = np.ptp(known) < 1.5 * len(known) and len(np.unique(known)) == len(known)
         is_called_so = re.search(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$", variable.name)
-        if is_serial or (is_called_so and len(np.unique(known)) > MOST_CODES):
+        if is_serial or (is_called_so and len(np.unique(known)) > MAX_CODES):
             return "looks like an id"
     return "" if states or np.abs(known).max() < 1e100 else "holds numbers beyond 1e100"
 
@@ -215,22 +215,22 @@ def _is_copy(a: Variable, b: Variable) -> bool:
         both = (x >= 0) & (y >= 0) if a.states else ~np.isnan(x + y)
         x, y = x[both].astype(float), y[both].astype(float)
         if a.states:
-            if len(np.unique(x * MOST_STATES + y)) > len(a.states):
+            if len(np.unique(x * MAX_STATES + y)) > len(a.states):
                 return False
         elif len(x) and np.mean((x - x.mean()) * (y - y.mean())) ** 2 < 0.9999 * x.var() * y.var():
             return False
     # Two rare flags may agree by chance, because either is set in so few rows.
     rare = min(len(v) - np.unique(v, return_counts=True)[1].max(initial=0) for v in (x, y))
-    return bool(rare >= FEWEST_ROWS // 2)
+    return bool(rare >= MIN_ROWS // 2)
 
 
 def _check_size(variables: Sequence[Variable], rows: int) -> None:
     width = sum(variable.width for variable in variables)
-    if width * rows > MOST_CELLS or width > MOST_COLUMNS:
+    if width * rows > MAX_CELLS or width > MAX_COLUMNS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
             f"With one for each category there are {width:,} columns of {rows:,} rows. The limits "
-            f"are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells; choose fewer, or merge "
+            f"are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; choose fewer, or merge "
             "categories.",
             field="columns",
         )

@@ -7,7 +7,7 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.graphs.graph import as_dag
 from causecast_models.networks.layout import Layout
 
-MOST_ROWS = NEW_ROWS = 3_000
+MAX_ROWS = NEW_ROWS = 3_000
 BANDWIDTH_FACTOR = 0.3
 """Narrows Silverman's bandwidth, which would blur a regression curve. A judgement."""
 

@@ -17,9 +17,9 @@ from causecast_models.networks.castle import Castle
 from causecast_models.stats.selection import select_groups
 
 # Judgements, checked by `benchmarks.network_prior`.
-MOST_ROWS, STEPS = 10_000, 6
+MAX_ROWS, STEPS = 10_000, 6
 SLAB_SD, PRIOR_CHANCE = 0.7, 0.2
-LARGEST_SQUARE = 12
+MAX_SQUARE = 12
 """Of a standardised error, in the noise's regression, so that no single row decides it."""
 
 
@@ -45,7 +45,7 @@ class ErrorModel:
 
 def fit_error_model(castle: Castle, target: int, fitted: Floats, held_out: Floats) -> ErrorModel:
     columns = np.flatnonzero(castle.mask[:, target, 0].numpy())
-    rows, block = fitted[:MOST_ROWS], castle.layout.block(target)
+    rows, block = fitted[:MAX_ROWS], castle.layout.block(target)
     values, features = _read(castle, target, rows, columns)
     squares = (rows[:, block][:, 0] - values[:, 0]) ** 2 + 1e-12
     # Errors on the rows that were fitted are too small, by about one factor.
@@ -94,7 +94,7 @@ def _fit_noise(terms: Floats, squares: Floats) -> Floats:
     information = centred.T @ centred
     for _ in range(STEPS):
         ratios = squares / np.exp(centred @ slopes)
-        ratios = np.minimum(ratios / ratios.mean(), LARGEST_SQUARE)
+        ratios = np.minimum(ratios / ratios.mean(), MAX_SQUARE)
         dispersion = max(ratios.var(), 2)  # That of normal errors.
         score = centred.T @ ratios + information @ slopes
         priors = np.full(len(groups), PRIOR_CHANCE)

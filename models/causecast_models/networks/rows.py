@@ -17,8 +17,8 @@ from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
 from causecast_models.tables.audit import Audit, TableOptions
 
-MOST_VARIABLES, MOST_COLUMNS = 150, 1_000
-FEWEST_ROWS, IMPUTATIONS = 40, 5  # Judgements.
+MAX_VARIABLES, MAX_COLUMNS = 150, 1_000
+MIN_ROWS, IMPUTATIONS = 40, 5  # Judgements.
 FOLDS = 5
 """One fold is held out."""
 
@@ -47,8 +47,8 @@ def read_training_table(
     if any(variable.missing.any() for variable in reading.variables):
         reading = _stacked(reading, audit)
     variables = list(reading.variables)
-    if len(audit.rows) < FEWEST_ROWS:
-        raise Unanswerable("TOO_FEW_ROWS", f"A network needs {FEWEST_ROWS} whole rows.")
+    if len(audit.rows) < MIN_ROWS:
+        raise Unanswerable("TOO_FEW_ROWS", f"A network needs {MIN_ROWS} whole rows.")
     for variable in variables:
         if np.ptp(variable.values) == 0:
             message = f"{quote(variable.name)} is constant in the whole rows."
@@ -72,10 +72,10 @@ def _stacked(reading: Reading, audit: Audit) -> Reading:
 
 def check_size(layout: Layout) -> None:
     check_names(layout.names)
-    if len(layout.names) > MOST_VARIABLES or layout.width > MOST_COLUMNS:
+    if len(layout.names) > MAX_VARIABLES or layout.width > MAX_COLUMNS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
-            f"A network takes {MOST_VARIABLES} variables, and {MOST_COLUMNS:,} columns with one "
+            f"A network takes {MAX_VARIABLES} variables, and {MAX_COLUMNS:,} columns with one "
             "for each category. Choose fewer.",
             field="columns",
         )

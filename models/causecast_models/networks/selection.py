@@ -26,7 +26,7 @@ from causecast_models.stats.folds import make_folds
 from causecast_models.tables import Table
 from causecast_models.tables.audit import TableOptions
 
-FOLDS, MOST_ROWS = 4, 20_000
+FOLDS, MAX_ROWS = 4, 20_000
 TIE, VARIANCE_FLOOR = 0.01, 0.02
 """Judgements. Without the floor, an exactly explained candidate would score without bound."""
 
@@ -127,7 +127,7 @@ def _target_misfit(
         return 0
     if values.min() >= 0 and values.max() <= 1:
         values = logit(values.clip(1e-3, 1 - 1e-3))
-    rows = np.random.default_rng(0).permutation(len(values))[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(len(values))[:MAX_ROWS]
     residuals = standardise(values[rows, None])[:, 0]
     variances = []
     for known in (parents, [*parents, *others]):

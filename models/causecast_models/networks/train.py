@@ -102,8 +102,8 @@ def train_network(
 def _new_rows(trainer: Trainer, allowed: Permissions) -> Floats:
     if allowed.guidance not in ("full", "learned") or (allowed.matrix & allowed.matrix.T).any():
         raise invalid_option("augment", "needs a full graph with every edge directed")
-    if len(trainer.rows) > augmentation.MOST_ROWS:
-        raise invalid_option("augment", f"is for up to {augmentation.MOST_ROWS:,} training rows")
+    if len(trainer.rows) > augmentation.MAX_ROWS:
+        raise invalid_option("augment", f"is for up to {augmentation.MAX_ROWS:,} training rows")
     random = np.random.default_rng(trainer.seed)
     return augmentation.augment(trainer.rows, trainer.layout, allowed.matrix, random)
 

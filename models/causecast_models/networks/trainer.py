@@ -29,8 +29,8 @@ DAG_SPARSITY_FACTOR = 0.05
 WARM_UP = 200
 """The penalty rises over these steps, so that no input is pruned before its curve is learned.
 Early stopping starts after twice as many."""
-MOST_CHECKED_ROWS = 2_000
-MOST_REFIT_STEPS = 1_500
+MAX_CHECKED_ROWS = 2_000
+MAX_REFIT_STEPS = 1_500
 
 
 def schedule_for(rows: int) -> Schedule:
@@ -72,7 +72,7 @@ class Trainer:
         random = np.random.default_rng([self.seed, number])
         rows = self.rows[bootstrap_rows(len(self.rows), self.clusters, random)]
         other = replace(self, rows=rows, seed=int(random.integers(2**31)))
-        steps = min(steps, MOST_REFIT_STEPS)
+        steps = min(steps, MAX_REFIT_STEPS)
         result = other.train(permitted, progress, stage="Bootstrapping", stop_at=steps)
         return weights_of(result.network)
 
@@ -96,7 +96,7 @@ class Trainer:
         """
         device, may_cycle = best_device(), bool((permitted & permitted.T).any())
         rows = torch.from_numpy(self.rows).to(device)
-        checked = torch.from_numpy(self.held_out[:MOST_CHECKED_ROWS]).to(device)
+        checked = torch.from_numpy(self.held_out[:MAX_CHECKED_ROWS]).to(device)
         more = None if extra is None else torch.from_numpy(extra).to(device)
         # The penalty acts as a prior, so it weakens as the rows grow in number.
         sparsity = SPARSITY * min(1, np.sqrt(50 / len(rows)))

@@ -17,7 +17,7 @@ from causecast_models.stats.influence import critical_value
 from causecast_models.tables import Table
 from causecast_models.tables.names import find
 
-MOST_BRANCHES = 1_024
+MAX_BRANCHES = 1_024
 
 
 def what_if(
@@ -50,9 +50,9 @@ def what_if(
     read = sorted({*mediators, *np.flatnonzero(parents).tolist()})
     rows, is_set = layout.read(table, read, allow_unseen=True), np.isin(layout.variable_of, nodes)
     count = math.prod(len(layout.columns[node].states) or 1 for node in mediators)
-    if count > MOST_BRANCHES:
+    if count > MAX_BRANCHES:
         message = f"The categories on the way to {quote(column.name)} combine in {count:,} ways."
-        raise TooLarge("QUERY_TOO_LARGE", f"{message} The limit is {MOST_BRANCHES:,}.", field="do")
+        raise TooLarge("QUERY_TOO_LARGE", f"{message} The limit is {MAX_BRANCHES:,}.", field="do")
 
     def counterfactuals(network: Network, facts: Floats) -> Iterator[tuple[Floats, Floats]]:
         return _counterfactuals(network, mediators, facts, np.where(is_set, forced, facts))

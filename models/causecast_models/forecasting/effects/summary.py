@@ -17,7 +17,7 @@ from causecast_models.stats.influence import Estimates
 WARN_UNSUPPORTED = 0.05
 WITHHOLD_UNSUPPORTED = 0.25
 CHECK_Z = 2.6
-SMALLEST_CONCERN = 0.01
+MIN_CONCERN = 0.01
 """Of a probability, or as a share of the mean count."""
 USUAL_OUTCOME = 0.9
 """An outcome commoner than this is checked by its count, as its probability can hardly move."""
@@ -207,7 +207,7 @@ def _normal(average: Estimates) -> tuple[float, float]:
 
 def _confounding_checks(name: str, lead: int, averages: Averages, unit: float) -> list[Note]:
     def is_significant(value: float, std_error: float) -> bool:
-        return abs(value) > max(CHECK_Z * std_error, SMALLEST_CONCERN * unit)
+        return abs(value) > max(CHECK_Z * std_error, MIN_CONCERN * unit)
 
     checks, (placebo, placebo_error) = [], averages.placebo
     if is_significant(placebo, placebo_error):

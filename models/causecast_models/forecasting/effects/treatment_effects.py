@@ -36,9 +36,9 @@ from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
 # Judgements, not tuned.
-FEWEST_ROWS_PER_ARM = 30
-FEWEST_OUTCOMES = 5
-LEAST_ADJUSTED_OVERLAP = 0.5
+MIN_ROWS_PER_ARM = 30
+MIN_OUTCOMES = 5
+MIN_ADJUSTED_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class EffectStudy:
         overlap = supported(from_history[periods])
         kept = np.sum(overlap & supported(propensity[periods]))
         is_joint = is_applied_jointly(treated[periods], task.graph)
-        is_comparable = bool(kept >= LEAST_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
+        is_comparable = bool(kept >= MIN_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
 
         treatment = task.treatments[index]
         if stays_on(treated[: task.train_periods]):
@@ -143,15 +143,15 @@ class EffectStudy:
         periods = self._periods(self.task.horizon)
         treated = self.features.applied[periods, :, index]
         times = int(treated.sum())
-        if min(times, treated.size - times) < FEWEST_ROWS_PER_ARM:
+        if min(times, treated.size - times) < MIN_ROWS_PER_ARM:
             applied = f"it was applied in {times:,} of {treated.size:,} place-periods"
-            return times, "TOO_RARE", f"{applied}, and each side needs {FEWEST_ROWS_PER_ARM}"
+            return times, "TOO_RARE", f"{applied}, and each side needs {MIN_ROWS_PER_ARM}"
         comparable = treated & (propensity[periods] <= SUPPORT[1])
-        if comparable.sum() < FEWEST_ROWS_PER_ARM:
+        if comparable.sum() < MIN_ROWS_PER_ARM:
             why = "history and the same period's events decide when it is applied"
             return times, "NO_OVERLAP", why
         risk = expit(self.expected.outcomes[periods, :, 1, 0][comparable])
-        if risk.sum() < FEWEST_OUTCOMES:
+        if risk.sum() < MIN_OUTCOMES:
             return times, "TOO_RARE", "where it is applied, the outcome almost never follows"
         return None
 

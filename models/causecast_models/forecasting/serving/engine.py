@@ -89,7 +89,7 @@ class Engine:
         support = model.dynamics.support[treatment]
         is_whole = support.is_joint and places == len(support.places)
         is_separable = effects.is_comparable if effects.leads else not support.is_joint
-        is_like = periods <= support.most_periods and places <= support.most_places
+        is_like = periods <= support.max_periods and places <= support.max_places
         # A long plan meets all kinds of day, so one day's propensity matters only if most are bad.
         overlaps |= not effects.leads or effects.summaries[0].ate is not None
         return np.asarray(overlaps & support.places & ((is_whole or is_separable) and is_like))

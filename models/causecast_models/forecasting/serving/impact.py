@@ -18,7 +18,7 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import find
 
-LEAST_KEPT = 0.8
+MIN_KEPT = 0.8
 """Neighbours are barred as controls if this share of treated cells can still be compared. A
 judgement, not tuned."""
 
@@ -75,7 +75,7 @@ def _bar_neighbours(task: Task, panel: Panel, options: ImpactOptions, notes: lis
     if not is_exposed.any():
         return panel
     barred = replace(panel, observed=panel.observed & ~is_exposed)
-    if _comparable_cells(barred, options) >= LEAST_KEPT * _comparable_cells(panel, options):
+    if _comparable_cells(barred, options) >= MIN_KEPT * _comparable_cells(panel, options):
         message = (
             f"{int(is_exposed.sum()):,} place-periods next to a treated place were not used as "
             "controls, in case the effect spills over."

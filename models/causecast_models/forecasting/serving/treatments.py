@@ -59,8 +59,8 @@ def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) 
         f"In the log {quote(treatment)} lasts at most {support.longest:,} periods in a row, and "
         f"is in at most {support.widest:,} places at once."
     )
-    if periods > support.most_periods or places > support.most_places:
-        limits = f"{support.most_periods:,} periods and {support.most_places:,} places"
+    if periods > support.max_periods or places > support.max_places:
+        limits = f"{support.max_periods:,} periods and {support.max_places:,} places"
         notes.append(Note("PLAN_UNSUPPORTED", f"{seen} A plan beyond {limits} is unsupported."))
     elif periods > support.longest:
         notes.append(Note("LONGER_THAN_SEEN", f"{seen} The rest of the plan rests on the model."))

@@ -16,11 +16,11 @@ from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.learning import counting
 from causecast_models.graphs.mechanisms.basis import Basis, row_products
 from causecast_models.graphs.mechanisms.fitting import reweight_complete_cases
-from causecast_models.graphs.variables import FEWEST_ROWS, Variable, complete_rows
+from causecast_models.graphs.variables import MIN_ROWS, Variable, complete_rows
 from causecast_models.progress import Progress, silent
 from causecast_models.stats.encoding import indicators
 
-MOST_TESTS, PERMUTATIONS, MOST_HINGES, MOST_STEPS = 50_000, 150, 300, 300  # Judgements, for time.
+MAX_TESTS, PERMUTATIONS, MAX_HINGES, MAX_STEPS = 50_000, 150, 300, 300  # Judgements, for time.
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ def check_graph(
     if not 0 < alpha < 1:
         raise invalid_option("alpha", "is between 0 and 1")
     seen = [node for node, name in enumerate(graph.nodes) if name in variables]
-    if (pairs := len(seen) * (len(seen) - 1) // 2) > MOST_TESTS:
-        raise TooLarge("GRAPH_TOO_LARGE", f"This would take over {MOST_TESTS:,} tests.")
+    if (pairs := len(seen) * (len(seen) - 1) // 2) > MAX_TESTS:
+        raise TooLarge("GRAPH_TOO_LARGE", f"This would take over {MAX_TESTS:,} tests.")
     results: list[Independence] = []
     random = np.random.default_rng(0)
     complete = [one for one in variables.values() if not one.missing.any()]
     for nodes in _implied(graph, seen):
         progress("Testing independences", len(results) / pairs)
         involved = [variables[graph.nodes[node]] for node in nodes]
-        if (whole := complete_rows(involved)).sum() >= FEWEST_ROWS:
+        if (whole := complete_rows(involved)).sum() >= MIN_ROWS:
             # The clusters go along as one more variable, so that they follow any choice of rows.
             units = [] if clusters is None else [Variable("", clusters)]
             test = partial(_test, alpha=alpha / 10, random=random, is_clustered=bool(units))
@@ -152,13 +152,13 @@ def _test_residuals(
     basis = basis if basis.width < rows / 10 else Basis.of(given, "linear")
     columns = basis([one.values for one in given], rows)
     for one in (numbers := [one for one in given if not one.states]) * finely:
-        most = min(rows / 10, MOST_STEPS) / len(numbers)
+        most = min(rows / 10, MAX_STEPS) / len(numbers)
         steps = int(min(2 * np.sqrt(rows), most, 2e7 / rows))
         ranks = np.searchsorted(np.sort(one.values), one.values) * steps // rows
         columns = np.hstack([columns, indicators(ranks, steps, drop_first=True)])
     if finely and len(numbers) > 1:
         scores = np.column_stack([_features(one)[0] for one in numbers])
-        count, random = int(min(rows / 10, MOST_HINGES, 2e7 / rows)), np.random.default_rng(0)
+        count, random = int(min(rows / 10, MAX_HINGES, 2e7 / rows)), np.random.default_rng(0)
         projections = scores @ random.normal(size=(len(numbers), count))
         knots = projections[random.integers(rows, size=count), range(count)]
         columns = np.hstack([columns, np.maximum(projections - knots, 0)])

@@ -11,8 +11,8 @@ from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
 from causecast_models.progress import Progress, checkpoint
 
-MOST_CELLS, MOST_WORK = 2**24, 2**28  # Bound the cells of one factor, and of all together.
-DRAWS, FEWEST_DRAWS = 400, 40  # Judgements. With 40, one draw lies in each 2.5% tail.
+MAX_CELLS, MAX_WORK = 2**24, 2**28  # Bound the cells of one factor, and of all together.
+DRAWS, MIN_DRAWS = 400, 40  # Judgements. With 40, one draw lies in each 2.5% tail.
 
 Cut = tuple[int | None, ...]
 """The state of each parent that is fixed."""
@@ -62,11 +62,11 @@ def by_elimination(
 
     best = solve({key: table.probabilities[None] for key, table in tables.items()})[:, 0]
     work = plan.work + sum(table.probabilities.size for table in tables.values())
-    count = min(DRAWS, MOST_WORK // work)
-    if count < FEWEST_DRAWS or all(table.counts is None for table in tables.values()):
+    count = min(DRAWS, MAX_WORK // work)
+    if count < MIN_DRAWS or all(table.counts is None for table in tables.values()):
         return best, np.zeros((len(arms), 0, sizes[target]))
     random, draws = np.random.default_rng(0), []
-    step = 2 * max(1, min(FEWEST_DRAWS, 2**22 // plan.largest) // 2)  # Even, for the two priors.
+    step = 2 * max(1, min(MIN_DRAWS, 2**22 // plan.largest) // 2)  # Even, for the two priors.
     for done in range(0, count, step):
         progress("Drawing parameters", done / count)
         draws.append(solve({key: table.draws(step, random) for key, table in tables.items()}))
@@ -96,10 +96,10 @@ def plan_elimination(scopes: Sequence[Sequence[str]], sizes: Mapping[str, int], 
         checkpoint()
         order.append(name := min(cells, key=lambda n: (cells[n], n)))
         steps.append(cells.pop(name))
-        if steps[-1] > MOST_CELLS or sum(steps) > MOST_WORK:
+        if steps[-1] > MAX_CELLS or sum(steps) > MAX_WORK:
             raise TooLarge(
                 "QUERY_TOO_LARGE",
-                f"An exact answer needs a table of over {MOST_CELLS:,} cells, or {MOST_WORK:,} in "
+                f"An exact answer needs a table of over {MAX_CELLS:,} cells, or {MAX_WORK:,} in "
                 "all. Condition on fewer variables, or draw a sample and count in it.",
             )
         for other in (near := around.pop(name) - {name}):

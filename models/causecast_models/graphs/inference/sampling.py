@@ -13,7 +13,7 @@ from causecast_models.errors import TooLarge, invalid_option
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import Progress, checkpoint, silent
 
-MOST_CELLS, ROWS_PER_BLOCK = 50_000_000, 20_000  # Bound memory.
+MAX_CELLS, ROWS_PER_BLOCK = 50_000_000, 20_000  # Bound memory.
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def sample(
     """Ancestral sampling, with columns by name. Under one seed, noise changes the same rows."""
     if rows < 1 or seed < 0:
         raise invalid_option(*(("rows", "is 1 or more") if rows < 1 else ("seed", "is 0 or more")))
-    if rows * len(mechanisms) > MOST_CELLS:
-        raise TooLarge("TOO_MANY_ROWS", f"A sample has at most {MOST_CELLS:,} cells.", field="rows")
+    if rows * len(mechanisms) > MAX_CELLS:
+        raise TooLarge("TOO_MANY_ROWS", f"A sample has at most {MAX_CELLS:,} cells.", field="rows")
     random, values = np.random.default_rng(seed), dict[str, NDArray[Any]]()
     for name, one in in_causal_order(mechanisms):
         progress("Sampling", len(values) / len(mechanisms))

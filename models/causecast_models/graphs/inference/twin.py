@@ -17,22 +17,22 @@ from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge
 from causecast_models.graphs.inference.coupling import follow, is_ordered, joint
 from causecast_models.graphs.inference.elimination import (
-    FEWEST_DRAWS,
-    MOST_CELLS,
+    MAX_CELLS,
+    MIN_DRAWS,
     Factor,
     eliminate,
     impossible_evidence,
     plan_elimination,
 )
 from causecast_models.graphs.inference.sampling import ancestors, in_causal_order
-from causecast_models.graphs.inference.weighting import FEWEST_EFFECTIVE, rare_evidence
+from causecast_models.graphs.inference.weighting import MIN_EFFECTIVE_PARTICLES, rare_evidence
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import silent
 from causecast_models.stats.encoding import indicators
 
 # Judgements that trade time for Monte Carlo error.
 PARTICLES, PARTICLES_PER_DRAW, DRAWS, QUICK_DRAWS = 100_000, 2_000, 100, 400
-MOST_DRAWN_WORK = 2**25
+MAX_DRAWN_WORK = 2**25
 
 Values = Mapping[str, float]
 Particles = Mapping[str, NDArray[Any]]
@@ -164,8 +164,8 @@ class _Question:
             return np.asarray((weights if keep else weights[:, 1]) / totals)
 
         answers = [solve({name: table.probabilities[None] for name, table in tables.items()})]
-        count = min(DRAWS, MOST_DRAWN_WORK // plan.work, MOST_CELLS // plan.largest) // 2 * 2
-        if count >= FEWEST_DRAWS and self.with_draws:
+        count = min(DRAWS, MAX_DRAWN_WORK // plan.work, MAX_CELLS // plan.largest) // 2 * 2
+        if count >= MIN_DRAWS and self.with_draws:
             random = np.random.default_rng(0)
             answers.append(solve({name: one.draws(count, random) for name, one in tables.items()}))
         return np.concatenate(answers)
@@ -204,7 +204,7 @@ class _Question:
             ), effective
 
         best, effective = mean(1 if self.is_determined else PARTICLES, None)
-        if not self.is_determined and effective < FEWEST_EFFECTIVE:
+        if not self.is_determined and effective < MIN_EFFECTIVE_PARTICLES:
             raise rare_evidence()
         if not self.with_draws:
             return best[None]

@@ -15,7 +15,7 @@ from causecast_models.stats.encoding import indicators
 
 # Judgements that trade time for Monte Carlo error, which the intervals include.
 PARTICLES, PARTICLES_PER_DRAW, SIMULATED_DRAWS = 100_000, 2_000, 100
-FEWEST_EFFECTIVE, BLOCKS = 500, 10
+MIN_EFFECTIVE_PARTICLES, BLOCKS = 500, 10
 
 
 def by_likelihood_weighting(
@@ -81,7 +81,7 @@ def _weigh(
 
     blocks = [simulate(PARTICLES // BLOCKS, seed, None) for seed in range(BLOCKS)]
     weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < FEWEST_EFFECTIVE:
+    if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < MIN_EFFECTIVE_PARTICLES:
         raise rare_evidence()
     best = mean(weights, results)
     rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))

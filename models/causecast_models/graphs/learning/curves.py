@@ -23,7 +23,7 @@ from causecast_models.graphs.mechanisms.basis import row_products
 from causecast_models.graphs.variables import Variable
 
 # All of these are judgements. The first three bound time and memory.
-MOST_CELLS, MOST_COLUMNS, MOST_DENSITY_ROWS = 4 * 10**7, 3_000, 5_000
+MAX_CELLS, MAX_COLUMNS, MAX_DENSITY_ROWS = 4 * 10**7, 3_000, 5_000
 ROWS_PER_COLUMN = 10
 BIN_WIDTH = 0.25
 """Of the residuals' histogram, in mean absolute residuals."""
@@ -49,10 +49,10 @@ class Curves:
     def __init__(self, variables: Sequence[Variable], design_effect: float = 1) -> None:
         """`variables` have no gaps. Rows past a limit are thinned evenly."""
         numbers = sum(not variable.states for variable in variables)
-        levels = LEVELS - (15 * numbers > MOST_COLUMNS)
+        levels = LEVELS - (15 * numbers > MAX_COLUMNS)
         width = sum(v.width if v.states else 4 * levels for v in variables)
         count = len(variables[0].values)
-        step = math.ceil(count * width / MOST_CELLS)
+        step = math.ceil(count * width / MAX_CELLS)
         self._variables = [variable.take(np.arange(0, count, step)) for variable in variables]
         self.rows = min(count / design_effect, len(self._variables[0].values))
         self._cost = math.log(self.rows) / self.rows
@@ -78,7 +78,7 @@ class Curves:
         self._gram = self._columns @ self._columns.T / self._columns.shape[1]
         self._gram += RIDGE * np.eye(len(self._gram))
         self._fits = lru_cache(None)(self._fit_each_scale)
-        self._features = lru_cache(MOST_CELLS // 8 // count + 2)(self._residual_features)
+        self._features = lru_cache(MAX_CELLS // 8 // count + 2)(self._residual_features)
 
     def bends(self, dag: Bools, edge_penalty: float) -> bool:
         """Whether a curve or a log improves on a family of this DAG, as it is or with one more
@@ -122,7 +122,7 @@ class Curves:
         """What the log likelihood gains if the noise need not be normal. Without it, a curve in
         the wrong direction would win wherever the noise is skewed or the child is a category."""
         fits, variable = self._fits(child, parents), self._variables[child]
-        rows = slice(None, None, math.ceil(len(variable.values) / MOST_DENSITY_ROWS))
+        rows = slice(None, None, math.ceil(len(variable.values) / MAX_DENSITY_ROWS))
         totals = []
         for fit, response in zip(fits, self._responses[child], strict=True):
             residuals = self._residuals(child, fit, rows)

@@ -18,7 +18,7 @@ from causecast_models.graphs.learning.skeleton import (
 )
 from causecast_models.graphs.orientation import Pattern
 
-LARGEST_SET, SETS_PER_PAIR = 4, 2_000
+MAX_SET_SIZE, SETS_PER_PAIR = 4, 2_000
 """Judgements that bound the search of Possible-D-SEP, which is otherwise exponential."""
 
 
@@ -28,7 +28,7 @@ def fci(tests: Tests, rules: Rules) -> Ints:
     for x, near in enumerate(neighbours(first.adjacent)):
         far = first.possible_separators(x)
         for y in near:
-            sets = subsets([node for node in far if node != y], LARGEST_SET)
+            sets = subsets([node for node in far if node != y], MAX_SET_SIZE)
             few = islice(sets, SETS_PER_PAIR)
             if adjacent[x, y] and not rules.adjacent[x, y] and tests.separates(x, y, few):
                 adjacent[x, y] = adjacent[y, x] = False

@@ -12,7 +12,7 @@ from causecast_models.graphs.learning.scores import Score, column_masks, members
 from causecast_models.graphs.orientation import extension
 from causecast_models.progress import Progress
 
-LEAST_GAIN = 1e-4  # Above the rounding in `Score.gains`.
+MIN_GAIN = 1e-4  # Above the rounding in `Score.gains`.
 TABU_STEPS = 60
 """How many graphs are remembered, and how many steps may pass without a new best. A judgement."""
 
@@ -41,7 +41,7 @@ def climb(score: Score, rules: Rules, start: Bools, progress: Progress, patience
     for step in range(100 * len(start) + 1_000):
         progress("Searching", step / (step + len(start)))
         gain, parents = next((m for m in walk.moves() if m[1] not in recent), (-np.inf, best))
-        is_record = total + gain > best_total + LEAST_GAIN
+        is_record = total + gain > best_total + MIN_GAIN
         if gain == -np.inf or (not is_record and stalled >= patience):
             break
         walk.go(parents)

@@ -14,12 +14,12 @@ from scipy.spatial import KDTree
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, Unanswerable
-from causecast_models.graphs.learning.scores import MOST_CELLS
+from causecast_models.graphs.learning.scores import MAX_CELLS
 from causecast_models.graphs.mechanisms.families import fit_family
 from causecast_models.graphs.variables import Variable
 
 ROUNDS, SWEEPS = 6, 3  # Searches, and Gibbs sweeps after each. Judgements.
-CURVED_ROUNDS, STEPS, MOST_FITTED_ROWS = 3, 8, 3_000  # Judgements, for time.
+CURVED_ROUNDS, STEPS, MAX_FITTED_ROWS = 3, 8, 3_000  # Judgements, for time.
 
 
 def impute_states(
@@ -39,9 +39,7 @@ def impute_states(
     for _ in range(ROUNDS):
         dag = search(filled)
         families = [np.r_[np.flatnonzero(column), child] for child, column in enumerate(dag.T)]
-        families = [
-            f if sizes[f[:-1]].prod(dtype=float) <= MOST_CELLS else f[-1:] for f in families
-        ]
+        families = [f if sizes[f[:-1]].prod(dtype=float) <= MAX_CELLS else f[-1:] for f in families]
         for _ in range(SWEEPS):
             tables = []
             for child, family in enumerate(families):
@@ -144,7 +142,7 @@ class _Family:
     def __init__(
         self, variables: Sequence[Variable], child: int, parents: Bools, seen: Bools
     ) -> None:
-        rows = np.flatnonzero(seen)[:: math.ceil(seen.sum() / MOST_FITTED_ROWS) or 1]
+        rows = np.flatnonzero(seen)[:: math.ceil(seen.sum() / MAX_FITTED_ROWS) or 1]
         self._child, self._parents = variables[child], list(compress(variables, parents))
         try:
             self.fitted = fit_family(self._child.take(rows), [p.take(rows) for p in self._parents])[

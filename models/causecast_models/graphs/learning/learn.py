@@ -22,7 +22,7 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, silent
 from causecast_models.tables import Table
 
-MOST_VARIABLES = 500  # Bounds time.
+MAX_VARIABLES = 500  # Bounds time.
 NO_KNOWLEDGE, DEFAULTS = Knowledge(), LearningOptions()
 
 
@@ -82,8 +82,8 @@ def _check_count(names: Sequence[str], notes: Sequence[Note]) -> None:
     if len(names) < 2:
         message = " ".join(["A graph needs two usable columns.", *(n.message for n in notes)])
         raise Unanswerable("TOO_FEW_COLUMNS", message, field="columns")
-    if len(names) > MOST_VARIABLES:
-        message = f"A graph is learned from at most {MOST_VARIABLES} columns. Choose some."
+    if len(names) > MAX_VARIABLES:
+        message = f"A graph is learned from at most {MAX_VARIABLES} columns. Choose some."
         raise TooLarge("TOO_MANY_COLUMNS", message, field="columns")
     check_names(names)
 

@@ -8,7 +8,7 @@ from causecast_models.tables.audit import TableOptions
 
 BY_TESTS = ("pc", "fci")
 ALGORITHMS = ("order", "hc", "tabu", "mmhc", *BY_TESTS)
-MOST_RESAMPLES = 1_000
+MAX_RESAMPLES = 1_000
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class LearningOptions(TableOptions):
             raise invalid_option("prior_rows", "is from 0.001 to 1,000,000")
         if self.edge_penalty is not None and not 0 <= self.edge_penalty <= 1e6:
             raise invalid_option("edge_penalty", "is from 0 to 1,000,000")
-        if not 0 <= self.bootstrap <= MOST_RESAMPLES:
-            raise invalid_option("bootstrap", f"is from 0 to {MOST_RESAMPLES:,} resamples")
+        if not 0 <= self.bootstrap <= MAX_RESAMPLES:
+            raise invalid_option("bootstrap", f"is from 0 to {MAX_RESAMPLES:,} resamples")
         if self.seed < 0:
             raise invalid_option("seed", "is 0 or more")
         if self.algorithm in BY_TESTS and (self.score or self.edge_penalty is not None):

@@ -15,7 +15,7 @@ import numpy as np
 from causecast_models.arrays import Bools
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.greedy import LEAST_GAIN, to_arcs
+from causecast_models.graphs.learning.greedy import MIN_GAIN, to_arcs
 from causecast_models.graphs.learning.scores import Score, column_masks, mask_of, members
 from causecast_models.progress import Progress
 
@@ -58,7 +58,7 @@ class _Families:
 
     def _rank(self, child: int, parents: int) -> list[int]:
         gains = self._score.gains(child, parents)
-        useful = np.flatnonzero((gains > LEAST_GAIN) & ~self._banned[:, child])
+        useful = np.flatnonzero((gains > MIN_GAIN) & ~self._banned[:, child])
         return [1 << node for node in useful[np.argsort(-gains[useful], kind="stable")].tolist()]
 
     def _shrink(self, child: int, parents: int, forced: int) -> tuple[float, int]:
@@ -66,7 +66,7 @@ class _Families:
         while spare := members(parents & ~forced):
             without_one = (parents ^ 1 << one for one in spare)
             fewer = max(without_one, key=lambda mask: round(family(child, mask), 5))
-            if family(child, fewer) < family(child, parents) - LEAST_GAIN:
+            if family(child, fewer) < family(child, parents) - MIN_GAIN:
                 break
             parents = fewer
         return self._score.refined(child, parents), parents
@@ -103,7 +103,7 @@ class _Ordering:
     def best_place(self, node: int) -> int | None:
         """Where it would score most, if that is more than here."""
         here, (low, high) = self.order.index(node), self.span(node)
-        bit, best_gain, best_place = 1 << node, LEAST_GAIN, None
+        bit, best_gain, best_place = 1 << node, MIN_GAIN, None
         for places in (range(here - 1, low - 1, -1), range(here + 1, high + 1)):
             own, before, gain = self.families[node], self.before[node], 0.0
             for place in places:
@@ -116,7 +116,7 @@ class _Ordering:
                 if (theirs := self.families[other]).consulted & bit:
                     gain += self._best(other, self.before[other] ^ bit).score - theirs.score
                 if gain > best_gain:
-                    best_gain, best_place = gain + LEAST_GAIN, place
+                    best_gain, best_place = gain + MIN_GAIN, place
         return best_place
 
     def move(self, node: int, place: int) -> int:
@@ -163,7 +163,7 @@ def search_orders(
         ordering.optimise(
             random.permutation(members(touched)).tolist(), progress, done / len(centres)
         )
-        if ordering.score < previous - LEAST_GAIN:
+        if ordering.score < previous - MIN_GAIN:
             ordering.order, ordering.before, ordering.families = kept
     ordering.optimise(range(count), progress, 1)
     return to_arcs([family.parents for family in ordering.families])

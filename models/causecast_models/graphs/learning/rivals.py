@@ -18,7 +18,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats
 from causecast_models.graphs.graph import as_dag
 from causecast_models.graphs.knowledge import Rules
-from causecast_models.graphs.learning.greedy import LEAST_GAIN, Parents, climb, is_ancestor, to_arcs
+from causecast_models.graphs.learning.greedy import MIN_GAIN, Parents, climb, is_ancestor, to_arcs
 from causecast_models.graphs.learning.scores import Score, column_masks, members
 from causecast_models.graphs.learning.skeleton import Tests
 from causecast_models.graphs.orientation import colliders, equivalence_class
@@ -28,7 +28,7 @@ MARGIN = math.log(20)
 """A Bayes factor of 20 is where strong evidence begins (Kass and Raftery 1995)."""
 ALPHA = 1e-3
 """About the level at which the score itself adds an edge, with 20 variables and 1,000 rows."""
-DEPTH, MOST_PER_ARC = 4, 30  # Reversals in a row, and DAGs reached from one. They bound time.
+DEPTH, MAX_DAGS_PER_ARC = 4, 30  # Reversals in a row, and DAGs reached from one. They bound time.
 
 
 class Rivals:
@@ -51,7 +51,7 @@ class Rivals:
         best: Parents | None = tuple(column_masks(dag))
         while best:
             current = best
-            better = (one for gain, one in self._around(current) if gain > LEAST_GAIN)
+            better = (one for gain, one in self._around(current) if gain > MIN_GAIN)
             best = next((one for one in better if _edges(one) < _edges(current)), None)
         return to_arcs(current)
 
@@ -84,7 +84,7 @@ class Rivals:
             waiting = [(0.0, start, [first], 1)]
             for total, parents, arcs, depth in waiting:
                 for a, b in arcs:
-                    if len(waiting) > MOST_PER_ARC or not self._may_reverse(parents, a, b):
+                    if len(waiting) > MAX_DAGS_PER_ARC or not self._may_reverse(parents, a, b):
                         continue
                     gain, of_a, of_b = self._reversed(a, b, parents[a], parents[b])
                     changed = list(parents)

@@ -12,7 +12,7 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.graphs.learning import counting
 from causecast_models.graphs.variables import Variable
 
-MOST_CELLS = 2**14
+MAX_CELLS = 2**14
 """A family with more combinations of states gains no further parent. It bounds time."""
 RIDGE = 1e-9  # Keeps the correlations of collinear columns invertible.
 
@@ -87,7 +87,7 @@ class Counts(Statistics):
 
     def fit_with_each(self, child: int, parents: int) -> tuple[Floats, Floats]:
         family, prior, parameters = self._family(child, parents)
-        if self._sizes[family].prod(dtype=float) > MOST_CELLS:
+        if self._sizes[family].prod(dtype=float) > MAX_CELLS:
             return np.full(len(self._sizes), -np.inf), np.zeros(len(self._sizes))
         cells, sizes = self._count(family)
         counts = counting.count_all(cells, sizes, *self._packed)

@@ -10,7 +10,7 @@ from causecast_models.errors import TooLarge
 from causecast_models.graphs.knowledge import Rules
 from causecast_models.progress import Progress
 
-MOST_TESTS = 2_000_000  # Bounds time and memory.
+MAX_TESTS = 2_000_000  # Bounds time and memory.
 
 Given = tuple[int, ...]
 
@@ -28,10 +28,10 @@ class Tests:
     def p_value(self, x: int, y: int, given: Iterable[int]) -> float:
         key = (*(pair := (min(x, y), max(x, y))), tuple(sorted(given)))
         if key not in self._known:
-            if (done := len(self._known)) >= MOST_TESTS:
+            if (done := len(self._known)) >= MAX_TESTS:
                 raise TooLarge(
                     "GRAPH_TOO_DENSE",
-                    f"The search has passed {MOST_TESTS:,} tests. Lower alpha, choose fewer "
+                    f"The search has passed {MAX_TESTS:,} tests. Lower alpha, choose fewer "
                     "columns, or use the default algorithm.",
                 )
             self._progress("Testing independences", done / (done + 20_000))

@@ -13,7 +13,7 @@ from causecast_models.stats.splines import quantile_knots, spline_basis
 # All of these are judgements.
 COARSE_KNOTS = (0.01, 0.25, 0.5, 0.75, 0.99)
 FINE_KNOTS = (0.002, *COARSE_KNOTS, 0.06, 0.15, 0.375, 0.625, 0.85, 0.94, 0.998)
-LEAST_SKEW, MOST_CODES = 0.75, 30
+MIN_SKEW, MAX_CODES = 0.75, 30
 LEVELS = 4
 
 
@@ -48,7 +48,7 @@ def terms(values: Floats, levels: int) -> list[Floats]:
     blocks = [values[None], np.stack([x, x**2])]
     blocks.append(spline_basis(x, quantile_knots(x, COARSE_KNOTS)).T)
     distinct, codes = np.unique(x, return_inverse=True)
-    if len(distinct) <= MOST_CODES:
+    if len(distinct) <= MAX_CODES:
         blocks.append(indicators(codes, len(distinct)).T)
     elif levels == LEVELS:
         blocks.append(spline_basis(x, quantile_knots(x, FINE_KNOTS)).T)
@@ -73,7 +73,7 @@ def orthonormal(block: Floats, to: Floats | None = None) -> Floats:
 def _logs(values: Floats) -> Floats | None:
     """Zeros are shifted by the least positive value."""
     scaled = (values - values.mean()) / (values.std() or 1)
-    if values.min() < 0 or np.mean(scaled**3) < LEAST_SKEW:
+    if values.min() < 0 or np.mean(scaled**3) < MIN_SKEW:
         return None
     return np.asarray(np.log(values + (0 if values.min() else values[values > 0].min())))
 

@@ -17,7 +17,7 @@ SHAPES = ("linear", "quadratic", "spline", "flexible")
 # All of these are judgements. The last three bound time and memory.
 KNOT_QUANTILES = (0.01, 0.12, 0.35, 0.65, 0.88, 0.99)
 POINT_MASS_SHARE = 0.05
-MOST_LEVELS, MOST_SUPPORT_COLUMNS, MOST_SUPPORT_CELLS = 60, 300, 10**7
+MAX_LEVELS, MAX_SUPPORT_COLUMNS, MAX_SUPPORT_CELLS = 60, 300, 10**7
 
 Values = Sequence[NDArray[Any]]
 """One array for each parent: positions of states, or numbers."""
@@ -90,7 +90,7 @@ def linear_knots(values: Floats, pieces: int) -> Floats:
     """Quantiles that are closer in the tails, and a knot on and beside each point mass. If there
     are few distinct values, each is a knot, because they may be codes for categories."""
     levels, counts = np.unique(values, return_counts=True)
-    if len(levels) <= min(2 * pieces, MOST_LEVELS):
+    if len(levels) <= min(2 * pieces, MAX_LEVELS):
         return levels
     even = np.linspace(0, 1, pieces + 1)
     shares = 0.3 * even + 0.7 * np.sin(even * np.pi / 2) ** 2
@@ -112,7 +112,7 @@ class Support:
     @classmethod
     def of(cls, parents: Sequence[Variable]) -> "Support":
         rows, basis = len(parents[0].values), Basis.of(parents, "quadratic")
-        if basis.width > min(rows / 10, MOST_SUPPORT_COLUMNS, MOST_SUPPORT_CELLS / rows):
+        if basis.width > min(rows / 10, MAX_SUPPORT_COLUMNS, MAX_SUPPORT_CELLS / rows):
             basis = Basis.of(parents, "linear")
         columns = basis([parent.values for parent in parents], rows)
         gram = columns.T @ columns

@@ -23,13 +23,13 @@ from causecast_models.graphs.mechanisms.regressions import (
     fit_location_scale,
     fit_multinomial,
 )
-from causecast_models.graphs.variables import FEWEST_ROWS, Variable, complete_rows
+from causecast_models.graphs.variables import MIN_ROWS, Variable, complete_rows
 
 # All of these are judgements. The first four bound time; rows past a limit are thinned evenly.
-MOST_COEFFICIENTS, MOST_PIECEWISE_CELLS = 600, 2 * 10**7
-MOST_ROWS, MOST_COMPONENT_ROWS = 200_000, 20_000
-FEWEST_PIECES, MOST_PIECES, LACK_OF_FIT_ALPHA = 8, 40, 1e-3
-MASS_SHARE, LEAST_SHARE, MOST_MASSES = 0.15, 0.01, 8
+MAX_COEFFICIENTS, MAX_PIECEWISE_CELLS = 600, 2 * 10**7
+MAX_ROWS, MAX_COMPONENT_ROWS = 200_000, 20_000
+MIN_PIECES, MAX_PIECES, LACK_OF_FIT_ALPHA = 8, 40, 1e-3
+MASS_SHARE, MIN_SHARE, MAX_MASSES = 0.15, 0.01, 8
 """If one value of a number has the first share, each value with the second is a point mass."""
 
 
@@ -59,21 +59,21 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
         return Mechanism(names, child.states, table=table), float(fit)
 
     child, parents = _complete_cases(child, parents)
-    if _coefficients(parents, len(child.states) or 1) > MOST_COEFFICIENTS:
-        message = f"{quote(child.name)} would need over {MOST_COEFFICIENTS} coefficients."
+    if _coefficients(parents, len(child.states) or 1) > MAX_COEFFICIENTS:
+        message = f"{quote(child.name)} would need over {MAX_COEFFICIENTS} coefficients."
         raise TooLarge("TABLE_TOO_LARGE", message)
     rows, shapes = len(child.values), SHAPES if parents else SHAPES[:1]
     likelihood, regression = _best(child, parents, [Basis.of(parents, shape) for shape in shapes])
-    pieces = int(np.clip(2 * np.cbrt(rows), FEWEST_PIECES, MOST_PIECES))
+    pieces = int(np.clip(2 * np.cbrt(rows), MIN_PIECES, MAX_PIECES))
     mechanism = Mechanism(names, child.states, None, regression)
     if jumps := _lack_of_fit(mechanism, child, parents, pieces):
         knot_sets = [
             {n: np.union1d(linear_knots(parents[n].values, count), jumps[n]) for n in jumps}
-            for count in sorted({FEWEST_PIECES, pieces})
+            for count in sorted({MIN_PIECES, pieces})
         ]
         kept = dict.fromkeys(["linear", regression.basis.shape])
         bases = [Basis.of(parents, shape, knots) for knots in knot_sets for shape in kept]
-        most = MOST_PIECEWISE_CELLS / rows / (len(child.states) or 1)
+        most = MAX_PIECEWISE_CELLS / rows / (len(child.states) or 1)
         bases = [regression.basis, *(basis for basis in bases if basis.width <= most)]
         likelihood, regression = _best(child, parents, bases)
     mechanism = Mechanism(names, child.states, None, regression)
@@ -89,7 +89,7 @@ def _complete_cases(
     child: Variable, parents: Sequence[Variable]
 ) -> tuple[Variable, list[Variable]]:
     rows = np.flatnonzero(complete_rows([child, *parents]))
-    rows = rows[:: max(1, math.ceil(len(rows) / MOST_ROWS))]
+    rows = rows[:: max(1, math.ceil(len(rows) / MAX_ROWS))]
     if len(rows) < _coefficients(parents) + 9:
         message = f"Only {len(rows):,} rows hold {quote(child.name)} and all its parents."
         raise Unanswerable("TOO_FEW_ROWS", message)
@@ -113,7 +113,7 @@ def _best(
         return regress(basis, basis(values, rows), child)
 
     def is_affordable(basis: Basis) -> bool:
-        if basis.width * outputs > min(MOST_COEFFICIENTS, rows / 5):
+        if basis.width * outputs > min(MAX_COEFFICIENTS, rows / 5):
             return False
         if child.clusters is None:
             return True
@@ -147,18 +147,18 @@ def _lack_of_fit(
 def _fit_mixture(child: Variable, parents: Sequence[Variable]) -> Mixture | None:
     """None unless one value is common. If few rows are left over, every value is a point mass."""
     levels, counts = np.unique(child.values, return_counts=True)
-    if counts.max() < max(MASS_SHARE * counts.sum(), FEWEST_ROWS // 2):
+    if counts.max() < max(MASS_SHARE * counts.sum(), MIN_ROWS // 2):
         return None
-    commonest = np.argsort(-counts, kind="stable")[:MOST_MASSES]
-    masses = levels[np.sort(commonest[counts[commonest] >= max(LEAST_SHARE * counts.sum(), 5)])]
-    if (others := ~np.isin(child.values, masses)).sum() < FEWEST_ROWS:
+    commonest = np.argsort(-counts, kind="stable")[:MAX_MASSES]
+    masses = levels[np.sort(commonest[counts[commonest] >= max(MIN_SHARE * counts.sum(), 5)])]
+    if (others := ~np.isin(child.values, masses)).sum() < MIN_ROWS:
         masses, others = levels, np.zeros_like(others)
     states = tuple(map(str, range(len(masses) + others.any())))
-    if len(masses) > 2 * MOST_MASSES or _coefficients(parents, len(states)) > MOST_COEFFICIENTS:
+    if len(masses) > 2 * MAX_MASSES or _coefficients(parents, len(states)) > MAX_COEFFICIENTS:
         return None
     codes = np.where(others, len(masses), np.searchsorted(masses, child.values))
     is_table = all(parent.states for parent in parents)
-    rows = np.arange(0, len(codes), 1 if is_table else math.ceil(len(codes) / MOST_COMPONENT_ROWS))
+    rows = np.arange(0, len(codes), 1 if is_table else math.ceil(len(codes) / MAX_COMPONENT_ROWS))
     picked = replace(child, values=codes, states=states).take(rows)
     component = fit_family(picked, [parent.take(rows) for parent in parents])[0]
     if not others.any():

@@ -24,8 +24,8 @@ from causecast_models.progress import Progress, silent
 from causecast_models.stats.clusters import mean_cluster_size
 
 # Judgements: the missingness model's most predictors, and a floor that caps weights at 50.
-MOST_PREDICTORS, LEAST_PROBABILITY = 3, 0.02
-LEAST_FREEDOM = 4  # A judgement. Below it, Student's t grows without bound.
+MAX_PREDICTORS, MIN_PROBABILITY = 3, 0.02
+MIN_FREEDOM = 4  # A judgement. Below it, Student's t grows without bound.
 
 
 def fit_mechanisms(
@@ -72,7 +72,7 @@ def _design_effect(fitted: Mechanism, family: Sequence[Variable], clusters: Ints
     widths = [p.width for p in parents if constant_within(p.values[None], clusters)[0]]
     used = math.prod(width + 1 for width in widths) if fitted.table else 1 + sum(widths)
     count = len(np.unique(clusters))
-    freedom = max(count - used, LEAST_FREEDOM)
+    freedom = max(count - used, MIN_FREEDOM)
     factor = of_means(child.embedded() - means.T, clusters)
     return factor * max(count / freedom, 1) * student_ratio(freedom) ** 2
 
@@ -96,13 +96,13 @@ def reweight_complete_cases(family: list[Variable], complete: Sequence[Variable]
     if whole.all() or not whole.any():
         return family
     p_values = [_association_p_value(whole, variable) for variable in complete]
-    strongest = np.argsort(p_values)[:MOST_PREDICTORS]
+    strongest = np.argsort(p_values)[:MAX_PREDICTORS]
     predictors = [complete[n] for n in strongest if p_values[n] < 0.01 / len(complete)]
     if not predictors:
         return family
     model = fit_family(Variable("", whole.astype(np.int8), ("no", "yes")), predictors)[0]
     chances = model.predict([one.values for one in predictors], len(whole))[whole, 1]
-    weights = 1 / np.maximum(chances, LEAST_PROBABILITY)
+    weights = 1 / np.maximum(chances, MIN_PROBABILITY)
     size = int(weights.sum() ** 2 / (weights @ weights))
     order = np.argsort(family[0].values[whole], kind="stable")
     picks = np.searchsorted(weights[order].cumsum(), (np.arange(size) + 0.5) * weights.sum() / size)

@@ -12,7 +12,7 @@ from causecast_models.errors import TooLarge, quote
 from causecast_models.graphs.mechanisms.basis import Basis, Support, Values
 from causecast_models.progress import checkpoint
 
-MOST_TABLE_CELLS = 2**20  # Bounds memory.
+MAX_TABLE_CELLS = 2**20  # Bounds memory.
 JEFFREYS = 0.5  # The count that Jeffreys's prior adds to each cell.
 
 Parameters = Any
@@ -20,8 +20,8 @@ Parameters = Any
 
 
 def check_table_size(name: str, cells: int) -> None:
-    if cells > MOST_TABLE_CELLS:
-        message = f"its parents have over {MOST_TABLE_CELLS:,} combinations of states."
+    if cells > MAX_TABLE_CELLS:
+        message = f"its parents have over {MAX_TABLE_CELLS:,} combinations of states."
         raise TooLarge("TABLE_TOO_LARGE", f"{quote(name)} and {message}")
 
 

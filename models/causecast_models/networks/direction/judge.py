@@ -23,10 +23,10 @@ from causecast_models.tables import Table
 from causecast_models.tables.names import fold
 
 # Judgements.
-MOST_ROWS, FEWEST_PAIRS, VIEWS = 20_000, 20, 8
+MAX_ROWS, MIN_PAIRS, VIEWS = 20_000, 20, 8
 ALPHA = 0.01
 """The level of the test of independence."""
-LEAST_EXPLAINED = 0.5
+MIN_EXPLAINED = 0.5
 """Where the principal components explain less of a block's variance, the answer is shrunk."""
 
 
@@ -63,8 +63,8 @@ def causal_direction(
 ) -> Direction:
     """By default there are up to ten subsets, each of a hundred rows or more."""
     is_single = x.shape[1] == y.shape[1] == 1
-    _check(x, y, expected, subsets, FEWEST_PAIRS if is_single else ROWS)
-    rows, rotated = _shuffled(x, y)[:MOST_ROWS], (x.shape[1] > WIDTH, y.shape[1] > WIDTH)
+    _check(x, y, expected, subsets, MIN_PAIRS if is_single else ROWS)
+    rows, rotated = _shuffled(x, y)[:MAX_ROWS], (x.shape[1] > WIDTH, y.shape[1] > WIDTH)
     whole = [standardise(_sort_columns(block[rows])) for block in (x, y)]
     x, y = map(leading_components, whole)
     pairs = zip((x, y), whole, strict=True)
@@ -84,7 +84,7 @@ def causal_direction(
             p = p if len(part) == len(rows) else independence_p_value(a, b)
         else:
             answer = ncinet_probabilities(a, b, rotated)
-            answer += (1 / 3 - answer) * max(1 - explained / LEAST_EXPLAINED, 0)
+            answer += (1 / 3 - answer) * max(1 - explained / MIN_EXPLAINED, 0)
         # The probability of any link is a half at p = ALPHA, and falls as p rises. It has a floor
         # in small samples, which cannot rule a link out.
         linked = max(ALPHA**2 / (ALPHA**2 + p**2), min(10 / len(part), 0.45))
@@ -136,7 +136,7 @@ def _check(x: Floats, y: Floats, expected: str, subsets: int, fewest: int) -> No
         raise invalid_option("y", "shares a column with x")
     if len(x) < fewest:
         raise Unanswerable("TOO_FEW_ROWS", f"There are {len(x)} rows, and this needs {fewest}.")
-    most = min(len(x), MOST_ROWS) // fewest
+    most = min(len(x), MAX_ROWS) // fewest
     if not 0 <= subsets <= most:
         raise invalid_option("subsets", f"is from 1 to {most:,} here, as each needs {fewest} rows")
 
@@ -154,7 +154,7 @@ def _sort_columns(block: Floats) -> Floats:
 
 
 def _warnings(answer: Floats, p_value: float, explained: float, is_single: bool) -> Iterator[Note]:
-    if explained < LEAST_EXPLAINED:
+    if explained < MIN_EXPLAINED:
         yield Note(
             "TOO_WIDE",
             f"The {WIDTH} principal components that are read hold only {explained:.0%} of a "

@@ -12,14 +12,14 @@ from causecast_models.forecasting.effects.dynamics.alone import far_apart
 from causecast_models.forecasting.effects.dynamics.equations import Equations
 from causecast_models.forecasting.effects.dynamics.signals import Signals
 from causecast_models.forecasting.effects.dynamics.simulate import FREE, Simulator, Start
-from causecast_models.forecasting.effects.dynamics.support import FEWEST_STARTS, Support
+from causecast_models.forecasting.effects.dynamics.support import MIN_STARTS, Support
 from causecast_models.forecasting.effects.patterns import pattern_checks
 from causecast_models.forecasting.effects.summary import EffectSummary, e_values, withheld
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
 
 # Judgements, not tuned.
-LONGEST_FORCED = 14
+MAX_FORCED_PERIODS = 14
 CHECKED_ORIGINS, CHECKED_LEADS, CHECKED_PATHS = 12, 14, 4
 
 
@@ -34,14 +34,16 @@ def state_summaries(
     task = history.task
     treatment, leads = task.treatments[index], range(1, task.horizon + 1)
     applied = history.applied[index, : task.train_periods]
-    if support.starts < FEWEST_STARTS:
+    if support.starts < MIN_STARTS:
         why = (
-            f"it stays on, and began in only {support.starts} periods of the {FEWEST_STARTS} "
+            f"it stays on, and began in only {support.starts} periods of the {MIN_STARTS} "
             "needed. impact measures what it did"
         )
         return tuple(withheld(treatment, n, int(applied.sum()), "TOO_RARE", why) for n in leads)
 
-    age = min(int(np.median(history.ages[index, : task.train_periods][applied])), LONGEST_FORCED)
+    age = min(
+        int(np.median(history.ages[index, : task.train_periods][applied])), MAX_FORCED_PERIODS
+    )
     origins = np.linspace(WARM_UP, task.train_periods - age - task.horizon, DRAWS).astype(int)
     simulator = Simulator(equations, history, Start.of(equations, history, origins), progress)
     outcomes, forced = _in_force(simulator, index, age, support.is_joint)

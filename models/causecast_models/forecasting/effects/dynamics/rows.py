@@ -22,7 +22,7 @@ from causecast_models.stats.mixed import Group
 
 MAX_CELLS = 30_000_000
 """Of the lags. A larger log is fitted on its latest periods, which bounds time and memory."""
-FEWEST_PERIODS = 100
+MIN_PERIODS = 100
 # Priors' standard deviations, on the link scale: judgements, checked by `benchmarks.plan_accuracy`.
 INTERCEPT_SD, CONTEXT_SD, OWN_SD, NEARBY_SD, TREATMENT_SD = 10.0, 0.3, 0.3, 0.1, 0.02
 MAX_RATIO = 10
@@ -44,7 +44,7 @@ class Rows:
     def of(cls, history: Signals) -> "Rows":
         last, signals = history.task.train_periods, len(history.counts) + len(history.applied)
         width = 2 * (1 + len(history.task.architecture.lag_half_lives)) * signals
-        most = max(MAX_CELLS // (width * len(history.task.places)), FEWEST_PERIODS)
+        most = max(MAX_CELLS // (width * len(history.task.places)), MIN_PERIODS)
         periods = np.arange(max(WARM_UP, last - most), last)
         usual = np.log1p(history.counts[:, periods]).mean(axis=1)
         lags = history.lags(periods, usual)[..., None, :, :]

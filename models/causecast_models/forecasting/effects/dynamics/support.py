@@ -14,7 +14,7 @@ from causecast_models.forecasting.effects.patterns import is_applied_jointly
 from causecast_models.forecasting.inputs.treatments import stays_on
 
 # Judgements, not tuned.
-FEWEST_STARTS = 6
+MIN_STARTS = 6
 MISSED_STARTS = 7
 """A place with no start, where the average place has this many, is evidently never treated."""
 STRETCH = 2
@@ -50,9 +50,9 @@ class Support:
         )
 
     @property
-    def most_periods(self) -> int:
+    def max_periods(self) -> int:
         return max(STRETCH * self.longest, 0 if self.stays_on else REPEATS)
 
     @property
-    def most_places(self) -> int:
+    def max_places(self) -> int:
         return STRETCH * self.widest
