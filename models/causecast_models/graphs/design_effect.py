@@ -1,4 +1,4 @@
-"""How much less a table says when its rows come in clusters."""
+"""Design effects and the bootstrap for a graph's variables, when rows come in clusters."""
 
 from collections.abc import Sequence
 
@@ -34,8 +34,8 @@ def bootstrap_rows(rows: int, clusters: Ints | None, random: np.random.Generator
 
 
 def of_associations(variables: Sequence[Variable], clusters: Ints | None) -> tuple[float, Floats]:
-    """Moulton's (1986) factor 1 + (m - 1) r_x r_y, for intraclass correlations r. Returns the least
-    of any pair's, and [x, y]: each pair's as a multiple of that."""
+    """Moulton's (1986) factor 1 + (m - 1) r_x r_y, for intraclass correlations r. Returns the
+    smallest factor of any pair, and [x, y]: each pair's factor divided by it."""
     if clusters is None:
         return 1, np.ones((len(variables), len(variables)))
     correlations = [
@@ -52,7 +52,7 @@ def of_means(columns: Floats, clusters: Ints) -> float:
 
 
 def constant_within(columns: Floats, clusters: Ints) -> Bools:
-    """Which of these columns [column, row] describe whole clusters."""
+    """Which of these columns [column, row] are constant within every cluster."""
     _, firsts, units = np.unique(clusters, return_index=True, return_inverse=True)
     return np.asarray(np.all(columns == columns[:, firsts[units]], axis=1))
 

@@ -1,4 +1,4 @@
-"""Which directions follow from the colliders and from knowledge, and which stay open."""
+"""Orienting edges from colliders and from knowledge: Meek's rules, CPDAGs and extensions."""
 
 from collections.abc import Iterator
 

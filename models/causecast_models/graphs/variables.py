@@ -28,7 +28,7 @@ class Variable:
     """Positions in `states` with -1 for a gap or, without states, numbers with NaN for a gap."""
     states: tuple[str, ...] = ()
     design_effect: float = 1
-    """How many rows count as one in fitting its mechanism."""
+    """The factor by which clusters raise the variance of its mechanism's coefficients."""
     clusters: Ints | None = None
     """[row]: each row's unit, if the rows of its mechanism are dependent."""
 

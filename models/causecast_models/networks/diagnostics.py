@@ -35,8 +35,8 @@ def error_quantiles(
     errors = (truth - outputs)[:, 0] * trainer.column.sd
     errors /= model.sd(castle, trainer.target, trainer.held_out)
     low, high = np.quantile(errors, [0.025, 0.975], method="weibull")
-    # Few rows give these quantiles badly, and they also stopped the training. An approximate t
-    # interval is then the minimum.
+    # Few held-out rows estimate these quantiles badly, and early stopping has used them too.
+    # So the interval is at least an approximate t interval.
     least = np.sqrt(np.mean(errors**2)) * (1.96 + 4 / len(errors)) if len(errors) < 100 else 0
     return float(min(low, -least)), float(max(high, least))
 

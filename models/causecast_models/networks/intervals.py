@@ -1,7 +1,7 @@
 """Each prediction's own interval, from three variances that add up.
 
 - The noise, whose log is a sparse regression on the prediction and the inputs.
-- What the rows leave unknown of the last layer, by Laplace's approximation.
+- The posterior variance of the last layer, by Laplace's approximation.
 - Past an input's training range, a slope that may differ by as much as the input's usual one.
 
 The held-out errors, over that standard deviation, then give the interval's two multiples.
@@ -20,7 +20,7 @@ from causecast_models.stats.selection import select_groups
 MAX_ROWS, STEPS = 10_000, 6
 SLAB_SD, PRIOR_CHANCE = 0.7, 0.2
 MAX_SQUARE = 12
-"""Of a standardised error, in the noise's regression, so that no single row decides it."""
+"""Squared standardised errors are winsorised here, so that no row decides the noise's fit."""
 
 
 @dataclass(frozen=True)

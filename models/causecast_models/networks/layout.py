@@ -101,7 +101,7 @@ class Layout:
         return rows
 
     def withhold_unseen(self, answer: pa.Table, rows: Floats, nodes: Iterable[int]) -> pa.Table:
-        """Rows with an unseen level lose their figures, and a last column says why."""
+        """Rows with an unseen level get NaN, and a last column says why."""
         reasons = np.full(len(rows), "", object)
         for node in nodes:
             if (column := self.columns[node]).states:

@@ -4,6 +4,9 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 
+KNOT_QUANTILES = (0.01, 0.12, 0.35, 0.65, 0.88, 0.99)
+"""A judgement: six knots, with the outer ones far enough out to follow the tails."""
+
 
 def spline_basis(values: Floats, knots: Floats, *, cubic: bool = True) -> Floats:
     """[row, knot]: the splines that are 1 at one knot and 0 at the others.
@@ -23,7 +26,9 @@ def spline_basis(values: Floats, knots: Floats, *, cubic: bool = True) -> Floats
     return basis
 
 
-def quantile_knots(values: Floats, quantiles: Floats | tuple[float, ...]) -> Floats:
+def quantile_knots(
+    values: Floats, quantiles: Floats | tuple[float, ...] = KNOT_QUANTILES
+) -> Floats:
     """Distinct observed values at these quantiles, or two that span the values if all tie."""
     knots = np.unique(np.quantile(values, quantiles, method="nearest"))
     return knots if len(knots) > 1 else knots[0] + np.array([0, np.ptp(values) or 1])

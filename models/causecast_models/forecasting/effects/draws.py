@@ -8,7 +8,7 @@ from causecast_models.arrays import Z_95, Floats
 from causecast_models.stats.mixed import Posterior
 
 PAIRS = 64
-"""Of draws. With the design in `standard_draws`, a limit is then within a tenth of its margin."""
+"""Antithetic pairs of draws. A limit's Monte Carlo error is then under a tenth of its margin."""
 DRAWS = 2 * PAIRS
 
 

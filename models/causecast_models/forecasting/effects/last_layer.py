@@ -51,7 +51,7 @@ class TrainingRows:
     target: Floats | Bools
     baseline: Floats
     controls: Sequence[Floats]
-    """These absorb what the baseline gets wrong."""
+    """Regressors that absorb the baseline's errors."""
     treatment_residual: Floats
     exposure_residual: Floats
     counted: Bools | bool = True

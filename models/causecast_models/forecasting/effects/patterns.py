@@ -22,7 +22,7 @@ def is_applied_jointly(treated: Bools, graph: PlaceGraph) -> bool:
 
 
 def continuation(treated: Bools, propensity: Floats, periods: Ints) -> float:
-    """How much applying it raises the chance that it is applied in the next period too."""
+    """The effect of treatment on the chance of treatment in the next period."""
     residual, following = treated[periods] - propensity[periods], treated[periods + 1]
     return float(np.sum(residual * (following - propensity[periods])) / np.sum(residual**2))
 

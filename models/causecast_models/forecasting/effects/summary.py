@@ -115,7 +115,7 @@ class Averages:
 
     @property
     def main(self) -> Interval:
-        """The ATE or, where that is withheld, the ATT. All that follows concerns it."""
+        """The ATE or, where that is withheld, the ATT. The properties below refer to it."""
         return self.ate if self.has_ate else self.att
 
     @cached_property

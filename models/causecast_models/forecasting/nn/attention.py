@@ -209,7 +209,7 @@ class _Rows:
             partial[controls] -= np.linalg.solve(among + ridge, information[controls])
             by_origin = np.einsum("op,opc->oc", score.astype(np.float32), self.design) @ partial
             information = partial.T @ information @ partial
-            # Places move together, and errors last, so rows say less than if they were independent.
+            # Errors are correlated across places and over time, hence a design effect.
             at, sizes = np.concatenate(groups), np.bincount(self.blocks)
             centred = by_origin[:, at] - by_origin[:, at].sum(0) / (
                 len(sizes) * sizes[self.blocks, None]

@@ -169,7 +169,7 @@ def _test_residuals(
     sd = residuals.std(axis=0)
     residuals = np.where(sd > 1e-6 * stacked.std(axis=0), residuals, 0) / (sd + 1e-300)
     products = row_products(*np.split(residuals, [len(features[0])], axis=1))
-    # Square times square is dropped: an interaction that the regression lacks would inflate it.
+    # The product of both squares is dropped, as an unmodelled interaction would inflate it.
     products = products if x.states or y.states else products[:, :-1]
     strength, spare = float(np.abs(products.mean(axis=0)).max()), rows - columns.shape[1]
     if clusters is not None:

@@ -14,15 +14,15 @@ class Candidate:
     cause: str
     normal: str
     posterior: float
-    """That it is not in its normal state."""
+    """The probability that the cause is not in its normal state."""
     necessity: float
-    """That what was observed would not have been, had it been normal."""
+    """The probability that the observation would not have occurred, had the cause been normal."""
     lower_bound: float
     upper_bound: float
-    """Of `necessity`, whatever the coupling."""
+    """Bounds on `necessity` that hold under any coupling."""
     ci_low: float | None
     ci_high: float | None
-    """Of `necessity`, if the parameters were fitted."""
+    """The 95% interval of `necessity`, if the parameters were fitted."""
     exact: bool
 
 

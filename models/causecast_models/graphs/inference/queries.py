@@ -176,7 +176,7 @@ class FittedGraph:
     def _changed(self, forced: Mapping[str, float], wanted: Iterable[str]) -> dict[str, Mechanism]:
         """What lies between the intervention and these variables, which must all be directed.
 
-        Noise is kept in one direction only, so here even an edge far downstream must be known.
+        Abduction depends on an edge's direction, so even one far downstream must be oriented.
         """
         downstream, needed = self._downstream(forced), ancestors(self.mechanisms, wanted, forced)
         changed = {name: one for name, one in needed.items() if name in downstream}

@@ -17,6 +17,7 @@ from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge
 from causecast_models.graphs.inference.coupling import follow, is_ordered, joint
 from causecast_models.graphs.inference.elimination import (
+    DRAWS,
     MAX_CELLS,
     MIN_DRAWS,
     Factor,
@@ -25,14 +26,18 @@ from causecast_models.graphs.inference.elimination import (
     plan_elimination,
 )
 from causecast_models.graphs.inference.sampling import ancestors, in_causal_order
-from causecast_models.graphs.inference.weighting import MIN_EFFECTIVE_PARTICLES, rare_evidence
+from causecast_models.graphs.inference.weighting import (
+    MIN_EFFECTIVE_PARTICLES,
+    PARTICLES,
+    PARTICLES_PER_DRAW,
+    SIMULATED_DRAWS,
+    rare_evidence,
+)
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import silent
 from causecast_models.stats.encoding import indicators
 
-# Judgements that trade time for Monte Carlo error.
-PARTICLES, PARTICLES_PER_DRAW, DRAWS, QUICK_DRAWS = 100_000, 2_000, 100, 400
-MAX_DRAWN_WORK = 2**25
+MAX_DRAWN_WORK = 2**25  # Bounds the time spent on draws of the parameters.
 
 Values = Mapping[str, float]
 Particles = Mapping[str, NDArray[Any]]
@@ -47,7 +52,7 @@ class Twin:
     with_draws: bool = True
 
     def chance(self, states: Values) -> tuple[Floats, bool]:
-        """That all of these variables would have had these states, and whether that is exact."""
+        """The counterfactual probability of all these states, and whether it is exact."""
         twin = self._pruned(states)
         if (exact := twin.by_elimination(states)) is not None:
             return exact, True
@@ -77,7 +82,7 @@ class Twin:
         return question.simulate(columns), question.is_determined
 
     def unsupported_share(self) -> float:
-        """How often a changed variable's parents would be unlike any row's."""
+        """The share of particles in which a changed variable's parents are outside its support."""
         question = self._pruned(dict.fromkeys(self.changed, 0))
         weights, values = question.particles(PARTICLES_PER_DRAW, None)
         is_seen = np.ones(len(weights), bool)
@@ -164,7 +169,9 @@ class _Question:
             return np.asarray((weights if keep else weights[:, 1]) / totals)
 
         answers = [solve({name: table.probabilities[None] for name, table in tables.items()})]
-        count = min(DRAWS, MAX_DRAWN_WORK // plan.work, MAX_CELLS // plan.largest) // 2 * 2
+        count = (
+            min(SIMULATED_DRAWS, MAX_DRAWN_WORK // plan.work, MAX_CELLS // plan.largest) // 2 * 2
+        )
         if count >= MIN_DRAWS and self.with_draws:
             random = np.random.default_rng(0)
             answers.append(solve({name: one.draws(count, random) for name, one in tables.items()}))
@@ -209,7 +216,7 @@ class _Question:
         if not self.with_draws:
             return best[None]
         rows = min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5)
-        size, count = (1, QUICK_DRAWS) if self.is_determined else (int(rows), DRAWS)
+        size, count = (1, DRAWS) if self.is_determined else (int(rows), SIMULATED_DRAWS)
         error, drawing = best - mean(size, None)[0], np.random.default_rng(0)
         return np.array([best, *(mean(size, drawing)[0] + error for _ in range(count))])
 

@@ -36,7 +36,7 @@ def by_likelihood_weighting(
         random = np.random.default_rng(BLOCKS)
         answers.append(_weigh(needed, target, seen, forced, random, progress))
     best, draws, blocks = map(np.array, zip(*answers, strict=True))
-    # Later arms take the first one's error, and that of their difference from it.
+    # A later arm's Monte Carlo error is the first arm's plus that of their difference.
     normals = random.standard_normal((len(arms), SIMULATED_DRAWS, 1))
     blocks[1:] -= blocks[0]
     errors = blocks.std(axis=1, ddof=1, keepdims=True) / np.sqrt(BLOCKS) * normals

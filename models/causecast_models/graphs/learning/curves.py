@@ -28,7 +28,7 @@ ROWS_PER_COLUMN = 10
 BIN_WIDTH = 0.25
 """Of the residuals' histogram, in mean absolute residuals."""
 CURVED_SHARE = 0.2
-"""The part of a test's level that is spent on curves."""
+"""The share of a test's significance level that Bonferroni's rule gives the nonlinear tests."""
 
 
 class Fit(NamedTuple):
@@ -82,7 +82,7 @@ class Curves:
 
     def bends(self, dag: Bools, edge_penalty: float) -> bool:
         """Whether a curve or a log improves on a family of this DAG, as it is or with one more
-        parent. It must gain the price of an edge, as there are as many chances for it."""
+        parent. It must gain an edge's penalty, since as many are tested as edges."""
         lines = self._bounds[:, 1] - self._bounds[:, 0]
         for child, parents in enumerate(column_masks(dag)):
             output, given = self._outputs[child][0], members(parents)
@@ -153,7 +153,7 @@ class Curves:
         return float(chdtrc(len(means), rows * means @ np.linalg.solve(moments, means)))
 
     def _residual_features(self, node: int, given: int) -> tuple[Floats, Floats]:
-        """The scaled residuals z and, for a number, centred curves in z: a bowl and two waves."""
+        """The scaled residuals z and, for a number, centred nonlinear functions of z."""
         z = self._residuals(node, self._best(node, given), slice(None))
         z /= z.std(axis=1, keepdims=True) + 1e-6
         if self._variables[node].states:

@@ -90,7 +90,7 @@ class _Ordering:
         return self.families[node].parents | mask_of(children)
 
     def span(self, node: int) -> tuple[int, int]:
-        """The first and last places that the rules leave it."""
+        """The first and last positions in the order that the rules allow this node."""
         low = high = self.order.index(node)
         if not (bound := self._bound[node]):
             return 0, len(self.order) - 1
@@ -101,7 +101,7 @@ class _Ordering:
         return low, high
 
     def best_place(self, node: int) -> int | None:
-        """Where it would score most, if that is more than here."""
+        """The position with the highest score, if that beats its present one."""
         here, (low, high) = self.order.index(node), self.span(node)
         bit, best_gain, best_place = 1 << node, MIN_GAIN, None
         for places in (range(here - 1, low - 1, -1), range(here + 1, high + 1)):
@@ -133,7 +133,7 @@ class _Ordering:
         return touched
 
     def optimise(self, nodes: Iterable[int], progress: Progress, share: float) -> None:
-        """Move these to their best places, and then those that a move disturbs."""
+        """Move these nodes to their best positions, and then any whose arcs changed."""
         waiting = dict.fromkeys(nodes)
         while waiting:
             progress("Searching", share)

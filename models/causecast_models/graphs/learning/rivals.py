@@ -37,7 +37,7 @@ class Rivals:
     ) -> None:
         """`tests` are for a score with curves. An additive model can miss a dependence that runs
         against the causal direction, so a parent is then dropped only if a test agrees.
-        `excess` is [a, b]: what clusters divide the evidence on that pair by."""
+        `excess` is [a, b]: that pair's design effect, relative to the smallest."""
         self._excess = excess
         self._score, self._rules, self._tests, self._progress = score, rules, tests, progress
         self._banned, self._joined, self._earlier = map(

@@ -49,7 +49,7 @@ class Statistics(Protocol):
         """The p-value of their independence, if their design effect is `excess` times as large."""
 
     def noise_gain(self, child: int, parents: int) -> float:
-        """What a truer distribution of the noise adds to `fit`. It is too slow for choosing
+        """The gain in `fit` from a nonparametric noise density. It is too slow for choosing
         parents, and serves only to compare orderings."""
         return 0
 

@@ -35,7 +35,7 @@ from causecast_models.graphs.orientation import Pattern, equivalence_class, exte
 from causecast_models.graphs.variables import Variable
 from causecast_models.progress import Progress, portion
 
-UNEVEN_PRICES = 2  # A judgement.
+MAX_PENALTY_RATIO = 2  # Edges' penalties count as unequal beyond this. A judgement.
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Search:
     rules: Rules
     connected: bool
     design_effect: float
-    """What clusters divide the rows by, for every pair of variables."""
+    """The smallest design effect of any pair of variables."""
     excess: Floats
-    """[a, b]: the further factor for this pair, as when both are constant within clusters."""
+    """[a, b]: this pair's design effect over that one. It is large if both describe clusters."""
     weighs_directions: bool = True
 
     def run(
@@ -83,8 +83,8 @@ class Search:
         else:
             dag = self._by_score(score, tests, plain, progress)
             if straight is not None:
-                # Curves may reverse arcs for their form alone, so lines' order stands unless it
-                # needs more edges.
+                # A spline's functional form can favour the wrong direction, so the linear
+                # model's ordering is kept unless it needs more edges.
                 found = [rivals.sparsest(one) for one in (rivals.reordered(dag, straight), dag)]
                 dag, *ties = (one for one in found if one.sum() == min(map(np.sum, found)))
             pattern, is_class = equivalence_class(dag, rules.banned, rules.precedes), True
@@ -134,7 +134,7 @@ class Search:
         return math.log(len(self.rules.banned)) if penalty is None else penalty
 
     def _score(self, statistics: Statistics, rules: Rules) -> Score:
-        """An edge's whole price is multiplied by its pair's excess. That depends only on which
+        """An edge's penalty is multiplied by its pair's `excess`. That depends only on which
         pairs are adjacent, so equivalent DAGs still score alike."""
         per_parameter = np.log(np.maximum(statistics.rows / self.excess, math.e)) / 2
         price = self._edge_penalty + per_parameter * statistics.edge_parameters
@@ -142,8 +142,8 @@ class Search:
 
     def _by_score(self, score: Score, tests: Tests, rules: Rules, progress: Progress) -> Bools:
         algorithm = self.options.algorithm
-        # Where edges differ in price, cheap false ones would stand in for a dear true one.
-        if algorithm == "mmhc" or self.excess.max() > UNEVEN_PRICES:
+        # With unequal penalties, several false edges could replace one true edge.
+        if algorithm == "mmhc" or self.excess.max() > MAX_PENALTY_RATIO:
             near = max_min_skeleton(tests, rules) | rules.initial | rules.initial.T
             rules = replace(rules, banned=rules.banned | ~near)
         dag = starting_graph(rules)
@@ -152,7 +152,7 @@ class Search:
             dag = search_orders(score, rules, dag, portion(progress, 0.05, 0.95))
             progress = portion(progress, 0.95, 1)
         climbed = climb(score, rules, dag, progress, 0 if algorithm == "hc" else TABU_STEPS)
-        # A climb does not see the noise's distribution, so it may undo a better ordering.
+        # Hill climbing assumes normal noise, so it may undo a better ordering.
         return max(climbed, dag, key=score.total) if algorithm == "order" else climbed
 
     def _without_false_directions(self, dag: Bools, plain: Pattern) -> tuple[Pattern, Bools]:

@@ -14,8 +14,7 @@ from causecast_models.stats.encoding import indicators
 from causecast_models.stats.splines import quantile_knots, spline_basis
 
 SHAPES = ("linear", "quadratic", "spline", "flexible")
-# All of these are judgements. The last three bound time and memory.
-KNOT_QUANTILES = (0.01, 0.12, 0.35, 0.65, 0.88, 0.99)
+# These are judgements. The last three bound time and memory.
 POINT_MASS_SHARE = 0.05
 MAX_LEVELS, MAX_SUPPORT_COLUMNS, MAX_SUPPORT_CELLS = 60, 300, 10**7
 
@@ -83,7 +82,7 @@ def row_products(a: Floats, b: Floats) -> Floats:
 
 
 def _cubic_knots(variable: Variable) -> Floats:
-    return np.zeros(0) if variable.states else quantile_knots(variable.values, KNOT_QUANTILES)
+    return np.zeros(0) if variable.states else quantile_knots(variable.values)
 
 
 def linear_knots(values: Floats, pieces: int) -> Floats:

@@ -30,7 +30,7 @@ MAX_COEFFICIENTS, MAX_PIECEWISE_CELLS = 600, 2 * 10**7
 MAX_ROWS, MAX_COMPONENT_ROWS = 200_000, 20_000
 MIN_PIECES, MAX_PIECES, LACK_OF_FIT_ALPHA = 8, 40, 1e-3
 MASS_SHARE, MIN_SHARE, MAX_MASSES = 0.15, 0.01, 8
-"""If one value of a number has the first share, each value with the second is a point mass."""
+"""If a number's commonest value has `MASS_SHARE`, each value with `MIN_SHARE` is a point mass."""
 
 
 def fit_mechanism(child: Variable, parents: Sequence[Variable]) -> Mechanism:

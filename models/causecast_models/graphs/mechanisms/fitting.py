@@ -51,8 +51,8 @@ def fit_mechanisms(
         family[0] = replace(family[0], clusters=clusters)
         child, *parents = reweight_complete_cases(family, complete)
         if clusters is not None:
-            # The first fit counts each cluster as one row. A looser one would absorb the clusters'
-            # own effects, and leave residuals that look independent.
+            # The first fit weighs each cluster as one row. A more flexible one would absorb the
+            # cluster effects, and leave residuals that look independent.
             stiff = fit_mechanism(
                 replace(child, design_effect=mean_cluster_size(clusters)), parents
             )
@@ -62,8 +62,8 @@ def fit_mechanisms(
 
 
 def _design_effect(fitted: Mechanism, family: Sequence[Variable], clusters: Ints) -> float:
-    """That of the residuals' mean. It is the most that Moulton's factor gives any coefficient.
-    It is raised for the degrees of freedom that the fit takes from the clusters."""
+    """The design effect of the residuals' mean, which bounds that of any coefficient. It is
+    raised for the degrees of freedom that the fit takes from the clusters."""
     whole = complete_rows(family)
     child, *parents = (variable.take(whole) for variable in family)
     predicted = fitted.predict([parent.values for parent in parents], len(child.values))

@@ -20,8 +20,8 @@ from causecast_models.stats.glm import fit_glm
 RESIDUAL_BINS = 1_000  # Bounds the size of a stored mechanism.
 RIDGE = 0.01  # A normal prior with sd 10, which keeps coefficients finite. A judgement.
 PENALTY = 1.5
-"""Taken off the log likelihood for each coefficient. A judgement, near AIC's 1: too stiff a shape
-gives confident wrong answers, and too loose a shape only wider intervals."""
+"""Taken off the log likelihood for each coefficient. A judgement, near AIC's 1: underfitting
+gives confident wrong answers, and overfitting only wider intervals."""
 
 Candidate = tuple[float, Callable[[], Regression]]
 """The penalised log likelihood, and a call that adds the covariance, which is the costly part."""

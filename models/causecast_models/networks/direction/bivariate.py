@@ -7,8 +7,6 @@ from causecast_models.arrays import Floats
 from causecast_models.networks.direction.dependence import independence_p_value
 from causecast_models.stats.splines import quantile_knots, spline_basis
 
-KNOT_QUANTILES = (0.01, 0.12, 0.35, 0.65, 0.88, 0.99)
-"""As for a graph's spline mechanisms."""
 CONFIDENCE = 0.65
 """About this method's accuracy on the Tuebingen pairs (`benchmarks/direction_pairs.py`)."""
 
@@ -33,7 +31,7 @@ def regression_error(x: Floats, y: Floats) -> float:
 
 
 def _noise_p_value(x: Floats, y: Floats) -> float:
-    noise = _residuals(spline_basis(x, quantile_knots(x, KNOT_QUANTILES)), y)
+    noise = _residuals(spline_basis(x, quantile_knots(x)), y)
     is_exact = noise.std() < 1e-9 * y.std()
     return 1.0 if is_exact else independence_p_value(x[:, None], noise[:, None])
 

@@ -80,7 +80,7 @@ def causal_direction(
         if is_single:
             forward = forward_probability(a[:, 0], b[:, 0])
             answer = np.array([forward, 1 - forward, 0])
-            # Unlike NCINet it has no `none` of its own, so a subset needs its own test.
+            # Unlike NCINet, this method cannot answer `none`, so each subset is tested.
             p = p if len(part) == len(rows) else independence_p_value(a, b)
         else:
             answer = ncinet_probabilities(a, b, rotated)

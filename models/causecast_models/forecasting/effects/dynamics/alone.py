@@ -1,4 +1,4 @@
-"""Each place's treatment on its own, from one simulation of many places that lie far apart."""
+"""The effect of treating each place alone. Places that lie far apart share one simulation."""
 
 from collections.abc import Callable, Iterator
 

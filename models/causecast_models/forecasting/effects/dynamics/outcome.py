@@ -34,7 +34,7 @@ EFFECT_SD, MIN_SD, DRIFT_SD = 1.5, 0.02, 0.03
 """On the link scale."""
 PLACE_SD = 3.0
 """So wide that places have fixed effects. If they were shrunk, a treatment that is usual where the
-outcome is usual would take the credit for the places' differences (Mundlak 1978)."""
+outcome is usual would be confounded with the places' differences (Mundlak 1978)."""
 LAG_SHARE, SPILLOVER_SD, MODIFIER_SD, RESPONSE_SD = 0.2, 0.7, 0.1, 0.2
 """As shares of the treatment's own effect."""
 FAST_LAGS = 3
@@ -169,7 +169,7 @@ class OutcomeRegression:
         return [(terms, nearby(self.graph, terms)) for terms in own]
 
     def _widen(self, draws: Floats, posterior: Posterior) -> None:
-        """Add to the draws, in place, two errors that the likelihood does not show."""
+        """Widen the draws in place, for the design effect and for hidden confounding."""
         model = self._linearise(posterior.shared, posterior.by_place)
         blocks = time_blocks(len(self.rows.periods))
         hidden = standard_draws(len(self.at_weights), self.rows.history.task.options.seed, 0, 2)
@@ -200,7 +200,7 @@ class OutcomeFit:
 
 
 def _drift_terms(periods: int) -> Floats:
-    """[term, period]: tents, which add up to a line through evenly spaced knots."""
+    """[term, period]: a linear B-spline basis on evenly spaced knots."""
     knots = int(np.clip(periods // DRIFT_SPACING + 1, 2, MAX_DRIFT_TERMS))
     return np.maximum(1 - abs(np.linspace(0, knots - 1, periods) - np.arange(knots)[:, None]), 0)
 
@@ -208,8 +208,7 @@ def _drift_terms(periods: int) -> Floats:
 def _design_effect_of_sum(
     model: Linearised, posterior: Posterior, summed: Ints, blocks: Ints
 ) -> float:
-    """How much more these coefficients' sum varies between blocks of time than if rows were
-    independent."""
+    """The design effect of these coefficients' sum, with blocks of time for clusters."""
     direction = posterior.covariance[summed].sum(axis=0)
     leverage = model.combine(direction, -posterior.coupling @ direction)
     independent = float(np.sum(model.information * leverage**2))

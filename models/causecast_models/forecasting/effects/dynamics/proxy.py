@@ -1,8 +1,8 @@
-"""Telling events that feed events from events that only reveal a hidden level.
+"""Separating state dependence from unobserved heterogeneity (Heckman 1981).
 
-Past counts predict for both reasons. Where they only reveal, a change that a treatment made must
-not be carried forward. So each count's equation has a term that takes back a share of what its own
-coefficients would pass on from the treatments' effects. All treatments inform that one share.
+Past counts predict future ones both because events cause events, and because they are a proxy for
+a hidden level. Only the first carries a treatment's effect forward. So each count's equation has a
+term that cancels a share of what its lag coefficients would carry. All treatments inform the share.
 """
 
 from dataclasses import dataclass

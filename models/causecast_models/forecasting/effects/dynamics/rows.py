@@ -26,7 +26,7 @@ MIN_PERIODS = 100
 # Priors' standard deviations, on the link scale: judgements, checked by `benchmarks.plan_accuracy`.
 INTERCEPT_SD, CONTEXT_SD, OWN_SD, NEARBY_SD, TREATMENT_SD = 10.0, 0.3, 0.3, 0.1, 0.02
 MAX_RATIO = 10
-"""A count is fitted as at most this many times its mean plus 1, so a backlog decides nothing."""
+"""A count is winsorised at this many times its mean plus 1, which bounds a backlog's influence."""
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Start:
 
     @classmethod
     def following(cls, equations: Equations, history: Signals, origin: int) -> "Start":
-        """With the level corrected where recent counts clearly differ from the model's: first
+        """With an intercept correction where recent counts clearly differ from the model's: first
         over all places, then at each. The log ratio is shrunk as by James and Stein."""
         periods = np.arange(max(origin - equations.level_window, 1), origin + 1)
         lags, count = history.lags(periods, equations.scaling.usual), equations.counts[0]
@@ -63,7 +63,7 @@ class Start:
             for axis in (None, 0):
                 mean = count.mean(linear + level)
                 variance = count_variance(mean, count.saturation, count.dispersion) + 1e-9
-                # Each count's pull is bounded, so that one burst is no new level.
+                # Residuals are winsorised, so that one burst does not shift the level.
                 errors = np.clip((counts - mean) / np.sqrt(variance), -limit, limit)
                 z = np.sum(weights * errors, axis) / np.sqrt(np.sum(weights**2, axis) + 1e-9)
                 ratio = (np.sum(weights * counts, axis) + 0.5) / (
@@ -91,7 +91,7 @@ class Simulator:
     def draws(self, arms: Ints, leads: int) -> Floats:
         """The estimate, then the estimate moved by as much as each posterior draw moves one path.
 
-        A path's own luck cancels from that move, so the draws show only what is not known.
+        Common random numbers cancel a path's noise, so the draws show only parameter uncertainty.
         """
         at_mode = self.paths(arms, leads, np.zeros(DRAWS, int))
         estimate = at_mode.mean(axis=0, keepdims=True)

@@ -1,4 +1,4 @@
-"""Which plans the log can speak for.
+"""Positivity for plans: which lengths, widths and places the log has cases of.
 
 A treatment that stays on has a propensity near 0 or 1 in every period, given the last. That is no
 lack of overlap: the information is in its starts, and in how long and how widely it then ran.
@@ -16,7 +16,7 @@ from causecast_models.forecasting.inputs.treatments import stays_on
 # Judgements, not tuned.
 MIN_STARTS = 6
 MISSED_STARTS = 7
-"""A place with no start, where the average place has this many, is evidently never treated."""
+"""A place with no start is unsupported if the average place has at least this many."""
 STRETCH = 2
 """A plan may be this many times as long, or as wide, as anything in the log."""
 REPEATS = 28
