@@ -173,7 +173,8 @@ class _NormalEquations:
     def of(cls, model: Linearised, shared: Floats, by_place: Floats) -> "_NormalEquations":
         """A few periods at a time, which keeps the weighted design in the processor's cache."""
         (size, periods, places), effects = model.design.shape, len(model.loadings)
-        hessian, cross, score = np.zeros((size, size)), np.zeros((places, effects, size)), 0.0
+        hessian, cross = np.zeros((size, size)), np.zeros((places, effects, size))
+        score = np.zeros(size)
         root, step = np.sqrt(model.information, dtype=np.float32), -(-4 * ROWS_PER_BLOCK // places)
         loadings, scores = (
             (model.loadings * root).astype(np.float32),

@@ -56,7 +56,8 @@ def with_support(
     cells = pd.DataFrame(is_far, dates, task.places).rolling(window, min_periods=1).max()
     if groups is not None:
         cells = pd.DataFrame({name: cells[list(one)].max(axis=1) for name, one in groups.items()})
-    rows, columns = cells.index.get_indexer(frame.date), cells.columns.get_indexer(frame.location)
+    rows = cells.index.get_indexer(pd.Index(frame.date))
+    columns = cells.columns.get_indexer(pd.Index(frame.location))
     supported = (cells.to_numpy()[rows, columns] == 0) | (columns < 0)
     if extrapolate or supported.all():
         return frame.assign(supported=supported)

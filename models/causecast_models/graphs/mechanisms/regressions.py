@@ -33,7 +33,7 @@ def fit_location_scale(basis: Basis, columns: Floats, child: Variable) -> Candid
     look like heteroskedasticity to the normal likelihood."""
     (rows, width), values = columns.shape, child.values
     fit = partial(_WeightedFit, basis, columns, child)
-    plain = weighted = fit(logs := np.zeros(width))
+    plain = weighted = fit(np.zeros(width))
     sizes = np.abs(plain.residuals)
     explained = columns @ (plain.inverse @ (columns.T @ (sizes - sizes.mean())))
     threshold = (width - 1) * math.log(rows) * (sizes.var() + 1e-300) + 1e-9 * values.var()
