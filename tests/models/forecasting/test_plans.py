@@ -40,14 +40,22 @@ def test_both_arms_mix_to_the_usual_chance():
 def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
     forced = np.full((2, 14, 20, 3), FREE)
     forced[:, :, :8, TREATMENTS.index(treatment)] = [[[0]], [[1]]]
-    steps, days = plan(treatment, city.places[:8]), (600, 720, 740, 755)
-    truth = np.mean([np.diff(city.follow(day, forced, 21)[0].sum(axis=(1, 2))) for day in days])
+    steps, days = plan(treatment, city.places[:8]), range(140, 760, 60)
+    truths = [np.diff(city.follow(day, forced, 21, 60).sum(axis=(2, 3)))[:, 0] for day in days]
     *_, answer = answers = [scenario(live, steps, city.date(day), 14, 21) for day in days]
-    mean, total = pd.DataFrame(one.total for one in answers).mean(), answer.total
-    assert mean.ci_low < truth < mean.ci_high
-    if treatment != "rumour":
+    totals, (chances, counts) = pd.DataFrame(one.total for one in answers), np.transpose(truths)
+    mean, total = totals.mean(), answer.total
+    assert mean.ci_low < chances.mean() < mean.ci_high < mean.ci_low + 45
+    # A day's truth also depends on its hidden tension, which no log shows, so a few may miss.
+    assert ((totals.ci_low < chances) & (chances < totals.ci_high)).sum() >= 8
+    assert ((totals.count_low < counts) & (counts < totals.count_high)).sum() >= 10
+    if treatment == "rumour":
+        assert totals.rate_ratio.tolist() == pytest.approx([1] * len(days), abs=0.06)
+    else:
+        assert np.isclose(totals.count_change, counts, rtol=0.3).sum() >= 8
+        assert mean.count_change == pytest.approx(counts.mean(), rel=0.2)
         repeated = 14 * scenario(live, steps, leads=1).total["effect"]
-        assert abs(mean.effect - truth) < abs(repeated - truth) / 2
+        assert abs(mean.effect - chances.mean()) < abs(repeated - chances.mean()) / 2
     assert (total["ci_low"] * total["ci_high"] > 0) == (treatment != "rumour")
     for name in ("effect", "count_change"):
         assert answer.rows[name].sum() == pytest.approx(total[name], abs=1e-3)
