@@ -7,13 +7,15 @@ import numpy as np
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.forecasting.data.events import Events
-from causecast_models.forecasting.data.outages import MIN_USUAL_TOTAL
 from causecast_models.tables.names import locate, positions
 
 MAX_COUNT, MAX_TOTAL = 10**9, 10**13
 """In one row. Times the most periods that a log may have, a sum still fits in 64 bits."""
 MAX_NEGATIVE_SHARE = 0.1
-MIN_FILLED_SHARE = 0.8
+MIN_UNITS = 1_000
+MIN_FILLED_TOTALS, MIN_FILLED_SALES = 0.8, 0.99
+"""The share of a table's cells that have rows, above which an empty one is a missed report: if
+each has about one row, and if they have several."""
 
 
 def find_amounts(
@@ -22,8 +24,9 @@ def find_amounts(
     """The types that are `named` or have values that no count has, each with its unit.
 
     Outages and missing reports are judged by how many events were expected, so an amount needs a
-    unit that is like one event. In a list of sales it is the median sale. In a table with one row
-    for nearly every place and period, it is so small that any row makes its place busy.
+    unit that is like one event. In a list of sales it is the median sale. In a table with rows
+    for nearly every place and period, it is so small that any row makes its place busy, and that
+    the noise of counting is negligible.
     """
     kinds = locate(named, events.types.names, "event type", field="amounts")
     units = {}
@@ -40,10 +43,13 @@ def find_amounts(
             )
         sizes = events.counts[rows & (events.counts > 0)]
         sizes = np.diff(np.unique(sizes), prepend=0) if cumulative else sizes
+        is_filled = len(cells) / _spanned(cells) >= (
+            MIN_FILLED_TOTALS if len(keys) < 1.25 * len(cells) else MIN_FILLED_SALES
+        )
         if not sizes.size:
             units[name] = 1.0
-        elif len(keys) * MIN_FILLED_SHARE <= len(cells) >= MIN_FILLED_SHARE * _spanned(cells):
-            units[name] = float(sizes.min() / MIN_USUAL_TOTAL / 2)
+        elif is_filled:
+            units[name] = float(sizes.min() / MIN_UNITS)
         else:
             units[name] = float(np.median(sizes))
     return units

@@ -180,9 +180,9 @@ class EventLog:
         """[type]"""
         return np.array(list(map(self.unit, self.types)))
 
-    @property
+    @cached_property
     def has_late_reports(self) -> bool:
-        return self.reports.reach > 0
+        return self.reports.reach(self.totals) > 0
 
     @cached_property
     def awaiting(self) -> Bools:
@@ -216,7 +216,8 @@ class EventLog:
     @cached_property
     def unreported(self) -> Bools:
         """[period, place, type]: the count is unknown, though the feed as a whole went on."""
-        return self._rows.unreported & ~resized(self.outages, self.periods)[:, None, None]
+        is_outage: Bools = resized(self.outages, self.periods)
+        return self._rows.unreported & ~is_outage[:, None, None]
 
     @cached_property
     def outages(self) -> Bools:

@@ -30,6 +30,7 @@ PRIOR_SHARE_ERROR = 0.3
 """Relative to the lesser of what is in and what is to come. It counts as one vintage."""
 MAX_SHARE = 2
 """A count that was later cut by more than this factor was an error, not a habit."""
+MAX_DEVIATIONS = 2.5
 MAX_RETRACTED = 0.05
 """Of the late reports. If more are taken back, what is in so far is no lower bound."""
 SETTLED_PERIODS = 26
@@ -82,7 +83,9 @@ def nowcast(
     last = log.last - log.first if origin is None else origin
     reports = log.reports if last == log.last - log.first else log.reports.until(last)
     now, cycle = int(reports.vintages.max(initial=last)), log.calendar.cycle
-    first, vintages = min(max(now + 1 - reports.reach, 0), last + 1), reports.recent(cycle)
+    unseen = log.reports.late[log.reports.late.keys > now]
+    totals = log.totals - np.bincount(unseen.rows, unseen.counts, log.periods)[: log.periods]
+    first, vintages = min(max(now + 1 - reports.reach(totals), 0), last + 1), reports.recent(cycle)
     rows = vintages - np.arange(now - first + 1 if first <= last else 0)[:, None]
     late = _late_at(log, places, event_type, vintages.min(initial=now))
     known, then = _as_known(log.exact(places, event_type)[: last + 1], late, now, vintages, rows)
@@ -144,16 +147,28 @@ def _shares(
         # A busy place that had sent nothing, while most was in elsewhere, was unreported.
         if 2 * np.sum(weights * part) > np.sum(weights * final):
             weights = weights * ((part > 0) | (final < MIN_USUAL_TOTAL))
-        sums, finals = np.sum(weights * part, axis=0), np.sum(weights * final, axis=0)
+        sums, finals = (
+            np.sum(weights * _winsorised(part, final), axis=0),
+            np.sum(weights * final, axis=0),
+        )
         pooled = sums.sum() / finals.sum() if finals.any() else shares[delay + 1].mean()
         prior = PRIOR_EVENTS + finals.mean() / max(weights.mean(axis=1).sum(), 1)
         share = shares[delay] = (sums + prior * pooled) / (finals + prior)
         sampling = abs(share * (1 - share)) * final
         guess = np.mean((PRIOR_SHARE_ERROR * np.minimum(share, abs(1 - share))) ** 2)
         own = _relative_variance((part - share * final) ** 2 - sampling, final, weights, guess)
-        # The share is itself an estimate, and the next row's will be completed with it.
+        # The share is itself an estimate, from only so many vintages.
         errors[delay] = own * (1 + 2 / max(weights.mean(axis=1).sum(), 1))
     return shares, errors
+
+
+def _winsorised(part: Floats, final: Floats) -> Floats:
+    """[vintage, place], kept near each place's median share: one large revision is no habit."""
+    ratios = (part + 1e-9) / (final + 1e-9)
+    median = np.median(ratios, axis=0)
+    spread = 1.48 * np.median(abs(ratios - median), axis=0)  # A normal's standard deviation.
+    limit = MAX_DEVIATIONS * np.sqrt((spread * final) ** 2 + abs(median * (1 - median)) * final + 1)
+    return np.clip(part, median * final - limit, median * final + limit)
 
 
 def _filter(

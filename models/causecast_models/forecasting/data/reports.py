@@ -1,7 +1,6 @@
 """When each event became known, so that a log can be read as it stood at an earlier time."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +14,7 @@ MAX_VINTAGES = 26
 MIN_REVISED_SHARE = 0.25
 """Appends show a habit of late reports if this share of them, and at least two, brought some."""
 MAX_SHARE_IGNORED = 0.005
-"""Of the late events. The longest delays are ignored up to this."""
+"""A period is complete once less than this share of its events is usually still to come."""
 
 
 @dataclass(frozen=True)
@@ -48,22 +47,23 @@ class Reports:
         alike = earlier[(self.vintages[-1:] - earlier) % cycle == 0]
         return (alike if len(alike) >= 4 else earlier)[-MAX_VINTAGES:]
 
-    @cached_property
-    def reach(self) -> int:
-        """How many of the latest rows still await reports. A rare correction makes none do so."""
+    def reach(self, totals: Floats) -> int:
+        """How many of the latest rows still await reports, given each row's total so far. A rare
+        correction makes none do so."""
         vintages = self.vintages[-MAX_VINTAGES:]
         late = self.late[self.late.keys > vintages.min(initial=np.iinfo(np.int64).max)]
         if len(np.unique(late.keys)) < max(2, MIN_REVISED_SHARE * len(vintages)):
             return 0
-        delays = np.minimum(late.keys.astype(np.int64) - late.rows, MAX_DELAY).clip(0)
-        arrived = np.cumsum(np.bincount(delays, abs(late.counts)))
-        return int(np.searchsorted(arrived, (1 - MAX_SHARE_IGNORED) * arrived[-1]))
+        delays = np.clip(late.keys.astype(np.int64) - late.rows, 0, MAX_DELAY)
+        to_come = late.counts.sum() - np.cumsum(np.bincount(delays, late.counts, MAX_DELAY + 1))
+        recent = totals[vintages[0] + 1 : vintages[-1] + 1].sum()
+        return int(np.argmax(abs(to_come) <= MAX_SHARE_IGNORED * recent + 1e-9 * abs(to_come[0])))
 
     def is_early(self, totals: Floats) -> Bools:
         """[row]: at this delay, under half of a period's events are usually in."""
         early, vintages = np.zeros(len(totals), bool), self.vintages[-MAX_VINTAGES:-1]
-        late = self.late[self.late.keys > vintages[0]] if self.reach else self.late
-        for delay in range(self.reach):
+        late = self.late[self.late.keys > vintages.min(initial=np.iinfo(np.int64).max)]
+        for delay in range(self.reach(totals)):
             rows = vintages[(vintages >= delay) & (vintages - delay < len(totals))] - delay
             waited = late.counts[(late.keys - delay > late.rows) & np.isin(late.rows, rows)]
             if 2 * waited.sum(dtype=np.float64) <= totals[rows].sum():
