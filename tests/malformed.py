@@ -183,6 +183,7 @@ def good_requests(cc, forecaster, events):
         "RankPredictors": {"dataset": table, "graph": source, "target": "y", "candidates": ["x"]},
         "JudgeDirection": {end: {"dataset": table, "columns": [end]} for end in "xy"},
         "ReadHistory": {"name": model},
+        "Nowcast": {"name": model},
         "EstimateEffect": {"dataset": table, "columns": CONFOUNDED, "options": {}},
         "TrainEffectModel": {"dataset": table, "columns": CONFOUNDED},
         "ReadStudyRows": {"name": study},

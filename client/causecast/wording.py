@@ -55,8 +55,18 @@ def event(options: Mapping[str, Any]) -> str:
 
 
 def period_name(period: str) -> str:
-    return {"1d": "day", "1w": "week", "1mo": "month"}.get(period, f"period of {period}")
+    names = {
+        "1h": "hour",
+        "1d": "day",
+        "1w": "week",
+        "1mo": "month",
+        "3mo": "quarter",
+        "12mo": "year",
+    }
+    return names.get(period, f"period of {period}")
 
 
-def when(period: str, date: str) -> str:
+def when(period: str, date: str | int) -> str:
+    if isinstance(date, int):
+        return f"In period {date}"
     return f"On {date}" if period == "1d" else f"In the {period_name(period)} from {date}"

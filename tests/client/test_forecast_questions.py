@@ -21,6 +21,7 @@ def places(town):
             "lat": -rows,
             "lon": columns,
             "region": regions,
+            "side": np.where(columns, "east", "west"),
             "population": 2e4,
         }
     )
@@ -58,6 +59,19 @@ def test_totals_add_up_and_agree_with_the_paths(model):
         model.forecast(window=4)
     with refused("UNKNOWN_COLUMN", "region"):
         model.forecast(by="county")
+
+
+def test_totals_can_cross_two_columns(model):
+    crossed, each = model.forecast(by=["region", "side"]), model.forecast()
+    assert crossed.loc[0, ["location", "region", "side"]].tolist() == [
+        "middle / east",
+        "middle",
+        "east",
+    ]
+    west = each[each.location.isin(["district-01", "district-04", "district-07"])]
+    assert crossed.query("side == 'west'").expected_count.sum() == pytest.approx(
+        west.expected_count.sum()
+    )
 
 
 def test_an_explanation_adds_up_to_the_forecast(model):
@@ -98,6 +112,14 @@ def test_answers_become_geojson_with_points_or_the_users_shapes(server, model, t
     server.run("forecast", model.name, "--shapes", shapes, "-o", file := tmp_path / "out.geojson")
     features = json.loads(file.read_text())["features"]
     assert {f["properties"]["location"] for f in features if f["geometry"]} == {"district-03"}
+    across = [[179, 0], [179, 2], [-179, 2], [-179, 0]]  # Clockwise, and not closed.
+    island = {"id": "district-03", "geometry": {"type": "Polygon", "coordinates": [across]}}
+    found = model.geojson(model.forecast(locations="district-03"), {"features": [island]})
+    assert found["features"][0]["id"] == "district-03"
+    assert found["features"][0]["geometry"]["coordinates"] == [
+        [[[179, 0], [180, 0], [180, 2], [179, 2], [179, 0]]],
+        [[[-180, 2], [-180, 0], [-179, 0], [-179, 2], [-180, 2]]],
+    ]
     square["coordinates"][0][1] = [500_000, 4_000_000]
     with refused("INVALID_OPTION", "WGS 84"):
         model.geojson(model.forecast(), {"features": [feature]})

@@ -43,6 +43,7 @@ _COMMANDS: tuple[Command, ...] = (
     effect_models.evaluate,
     forecasting.train,
     questions.forecast,
+    questions.nowcast,
     questions.explain,
     questions.paths,
     questions.performance,

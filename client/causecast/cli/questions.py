@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
+from causecast.cli.invocation import ANSWER, FILES, PLACES_ANSWER, REPORT, Invocation, command
 from causecast.cli.options import (
     ModelName,
     Several,
@@ -18,33 +18,59 @@ if TYPE_CHECKING:
 
 SCORES = ["model", "lead", "rows", "brier", "auc", "calibration_error", "pinball", "coverage"]
 Locations = Annotated[Several, Option(help="Only these places.")]
+Quantiles = Annotated[Several, Option(help="Of the count, as in 0.1,0.9.")]
+By = Annotated[Text, Option(help="Total the places: all, or columns of the locations, as in a,b.")]
 Bound = Annotated[Text, Option(metavar="DATE", help="Inclusive. By default, what comes next.")]
 
 
-@command(PLACES_ANSWER, REPORT)
+@command(FILES, PLACES_ANSWER, REPORT)
 def forecast(
     run: Invocation,
     model: ModelName,
     start: Bound = None,
     end: Bound = None,
     locations: Locations = None,
-    quantiles: Annotated[Several, Option(help="Of the count, as in 0.1,0.9.")] = None,
-    by: Annotated[Text, Option(help="Total the places: all, or a column of the locations.")] = None,
+    quantiles: Quantiles = None,
+    by: By = None,
     window: Annotated[int, Option(help="Total so many periods, ending at each date.")] = 1,
+    covariates: Annotated[
+        Several, Option(metavar="FILE", help="Supposed values of covariates known ahead.")
+    ] = None,
+    extrapolate: Annotated[
+        bool, Option("--extrapolate", help="Answer even for covariates unlike any in training.")
+    ] = False,
 ) -> None:
     """Forecast the outcome in each place, or its totals."""
-    try:
-        levels = [float(level) for level in split(quantiles) or ()]
-    except ValueError:
-        raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
     forecaster = run.client.forecaster(model)
     frame = forecaster.forecast(
-        start, end, locations=split(locations), quantiles=levels, by=by, window=window
+        start,
+        end,
+        locations=split(locations),
+        quantiles=_levels(quantiles),
+        by=by,
+        window=window,
+        covariates=[*(covariates or ())],
+        extrapolate=extrapolate,
     )
     frame = frame.sort_values(["date", "lead", "expected_count"], ascending=[True, True, False])
     title = f"Forecast of {forecaster.outcome}" + f", over {window} periods" * (window > 1)
     run.deliver_frame(frame, title, worth_reading(frame), forecaster)
     run.write_report(forecaster)
+
+
+@command(PLACES_ANSWER)
+def nowcast(
+    run: Invocation,
+    model: ModelName,
+    locations: Locations = None,
+    quantiles: Quantiles = None,
+    by: By = None,
+) -> None:
+    """Estimate the latest periods, allowing for late reports."""
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.nowcast(locations=split(locations), quantiles=_levels(quantiles), by=by)
+    title = f"{forecaster.outcome} once all reports are in"
+    run.deliver_frame(frame, f"Nowcast of {title}", list(frame.columns), forecaster)
 
 
 @command(ANSWER)
@@ -69,8 +95,9 @@ def explain(
     lead: Annotated[int, Option(help="How many periods ahead.")] = 1,
 ) -> None:
     """Say why a place's forecast is high or low."""
-    frame = run.client.forecaster(model).explain(location, lead)
-    title = f"The {frame.contribution.sum():,.2f} events expected in {location}"
+    forecaster = run.client.forecaster(model)
+    frame = forecaster.explain(location, lead)
+    title = f"The {frame.contribution.sum():,.2f} of {forecaster.outcome} expected in {location}"
     run.deliver_frame(frame, title, list(frame.columns))
     if not run.as_json:
         say(frame.attrs["note"])
@@ -89,11 +116,20 @@ def performance(
         show_tables({"The latest counts outside their 90% range": frame.attrs["outside"][:20]})
 
 
+def _levels(quantiles: Several) -> list[float]:
+    try:
+        return [float(level) for level in split(quantiles) or ()]
+    except ValueError:
+        raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
+
+
 def worth_reading(frame: "pd.DataFrame", *hidden: str) -> list[str]:
     """Leave out columns that say the same on every row; files and JSON have them all."""
     dull = set(hidden)
     if "in_sample" in frame and not frame.in_sample.any():
         dull.add("in_sample")
+    if "supported" in frame and "probability" in frame and frame.supported.all():
+        dull.add("supported")
     if "lead" in frame and (frame.lead == 1).all():
         dull.add("lead")
     if "treatment_date" in frame and frame.treatment_date.nunique() == 1:

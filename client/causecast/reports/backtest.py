@@ -16,6 +16,7 @@ NAMES = {
     "place_rate": "each place's usual rate",
     "moving_average": "a moving average",
     "last_value": "the last value",
+    "seasonal": "the same time last season",
 }
 HEADINGS = {
     "brier": {"brier": "Brier score"},

@@ -15,7 +15,7 @@ from causecast.reports.charts import BLUE, ORANGE, bars, canvas, chart, label, l
 from causecast.reports.maps import draw_map
 from causecast.reports.page import Section, Summary, Table
 from causecast.results.forecaster import Forecaster, most_attended
-from causecast.results.shapes import Shapes, geometries
+from causecast.results.shapes import Shapes, features
 from causecast.transport.records import to_rows
 from causecast.wording import count, event, listed, when
 
@@ -25,17 +25,18 @@ ALMOST_CERTAIN = 0.9
 PLACES = {
     "location": "Place",
     "probability": "Chance",
-    "expected_count": "Expected events",
+    "expected_count": "Expected",
     "q5": "Low",
     "q95": "High",
 }
 
 
 def summarise(model: Forecaster) -> Summary:
-    record = model.to_dict()
+    record, places = model.to_dict(), f"{len(model.locations):,} places"
+    places = "one series" if len(model.locations) == 1 else places
     return Summary(
         title=f"The forecast of {model.outcome}",
-        answer=f"It forecasts {event(record['options'])} in {len(model.locations):,} places.",
+        answer=f"It forecasts {event(record['options'])} in {places}.",
         trust=f"On periods held out from training, {comparison(record['validation'])}. {CAVEAT}",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, with events up to {record['source']['last_period']}",
@@ -50,19 +51,25 @@ def compose(
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         model = stale.pinned()
         record, forecast, total = model.to_dict(), model.forecast(), model.forecast(by="all")
+        notes = list(dict.fromkeys([*forecast.attrs["warnings"], *model.warnings]))
+        if not forecast.supported.all():
+            answer = "There is no forecast, as a covariate is far outside its range in training."
+            sections = list(accuracy(record["validation"], record["calibration"]))
+            return replace(summarise(model), answer=answer, warnings=notes), sections
         first = forecast[forecast.lead == 1]
         by_count = record["options"]["threshold"] == 1 and first.probability.max() > ALMOST_CERTAIN
+        by_count = by_count or record["is_amount"]
         key = "expected_count" if by_count else "probability"
         first = first.sort_values(key, ascending=False, kind="stable")
         sections = [
-            _by_place(record, first, key, shapes),
+            *([_by_place(record, first, key, shapes)] if len(first) > 1 else []),
             _history(model, forecast, total, str(first.location.iloc[0])),
+            *([_late_reports(model)] if record["has_late_reports"] else []),
             _drivers(model, str(first.location.iloc[0])),
             *_attention(record),
             *plans.sections(model, first.location.tolist(), by_count, plan),
             *accuracy(record["validation"], record["calibration"]),
         ]
-        notes = list(dict.fromkeys([*forecast.attrs["warnings"], *model.warnings]))
         answer = _answer(record, first, total, by_count)
         return replace(summarise(model), answer=answer, warnings=notes), sections
 
@@ -76,12 +83,14 @@ def _answer(
         places = listed([f"{row['location']} ({row['probability']:.0%})" for row in top])
         return f"{date}, {what} is most likely in {places}."
     places = listed([f"{row['location']} ({count(row['expected_count'])})" for row in top])
-    low, high = (count(whole[name]).partition(".")[0] for name in ("q5", "q95"))
-    return (
-        f"{date}, the count of {record['options']['outcome']} is expected to be about "
-        f"{count(whole['expected_count'])} in all (90% range {low} to {high}), "
-        f"and highest in {places}."
+    low, high = (
+        count(whole[name]) if record["is_amount"] else f"{whole[name]:,}" for name in ("q5", "q95")
     )
+    subject = f"{'' if record['is_amount'] else 'the count of '}{record['options']['outcome']}"
+    about = f"{date}, {subject} is expected to be about {count(whole['expected_count'])}"
+    if len(first) == 1:
+        return f"{about} (90% range {low} to {high})."
+    return f"{about} in all (90% range {low} to {high}), and highest in {places}."
 
 
 def _by_place(
@@ -91,8 +100,10 @@ def _by_place(
     title, quantity, form = "Risk by place", f"Chance of {event(record['options'])}", "{:.0%}"
     if key == "expected_count":
         title, quantity = "Counts by place", f"Expected count of {record['options']['outcome']}"
-        form = "{:,.0f}" if values[0] >= 20 else "{:.1f}"
-    found = geometries(record, places, shapes)
+        if record["is_amount"]:
+            title, quantity = "Amounts by place", f"Expected {record['options']['outcome']}"
+        form = "{:,.0f}" if values[0] >= 20 else "{:.3g}"
+    found = {place: one["geometry"] for place, one in features(record, places, shapes).items()}
     names = [f"{rank}. {place}" for rank, place in enumerate(places[:HIGHEST], 1)]
     text = f"{quantity} in the next period, with the {len(names)} highest places named."
     if found:
@@ -101,19 +112,38 @@ def _by_place(
         text += f" The map lacks {listed(missing)}."
     figures = [draw_map(places, values, found, form), bars(names, values[:HIGHEST], quantity, form)]
     columns = PLACES | ({"rate": "For each 100,000"} if "rate" in first else {})
-    table = Table(to_rows(first), columns, 2, "Every place, with a 90% range for its count")
+    if record["is_amount"]:
+        del columns["probability"]
+    table = Table(to_rows(first), columns, 2, "Every place, with its 90% range")
     return Section(title, text, [figure for figure in figures if figure], table)
 
 
 def _history(model: Forecaster, forecast: pd.DataFrame, total: pd.DataFrame, top: str) -> Section:
+    amount = model.outcome if model.is_amount else ""
+    lines = [_line(model.history(), total, "All places", amount)]
+    if has_several := len(model.locations) > 1:
+        lines.append(
+            _line(model.history(locations=top), forecast[forecast.location == top], top, amount)
+        )
     return Section(
         "History, and what comes next",
-        "Recorded events in all places together, and in the highest one. "
+        f"What was recorded{' in all places together, and in the highest one' * has_several}. "
         "A gap in the line is a time when nothing was being recorded.",
-        [
-            _line(model.history(), total, "All places"),
-            _line(model.history(locations=top), forecast[forecast.location == top], top),
-        ],
+        lines,
+    )
+
+
+def _late_reports(model: Forecaster) -> Section:
+    recent, amount = model.nowcast(by="all"), model.outcome if model.is_amount else ""
+    latest, past = recent.iloc[-1], model.history(max(26, 2 * len(recent)))
+    columns = {"date": "Date", "reported": "In so far", "expected_count": "Expected"}
+    return Section(
+        "Reports still to come",
+        f"The latest periods look low because reports come late. For the last one, "
+        f"{count(latest.reported)} is in so far, and about {count(latest.expected_count)} is "
+        "expected in the end. The forecast allows for that.",
+        [_line(past, recent, "In so far", amount)],
+        Table(to_rows(recent[::-1]), columns | {"q5": "Low", "q95": "High"}, 1, "The figures"),
     )
 
 
@@ -122,10 +152,10 @@ def _drivers(model: Forecaster, place: str) -> Section:
     usual, others = drivers.contribution.iloc[0], drivers[1 : 1 + DRIVERS]
     form = "{:+,.0f}" if others.contribution.abs().max() >= 20 else "{:+.2f}"
     return Section(
-        f"Why {place} is high",
-        f"Its usual level is {count(usual)} events, and {count(drivers.contribution.sum())} are "
+        f"Why {place} is high" if len(model.locations) > 1 else "What the forecast is made of",
+        f"Its usual level is {count(usual)}, and {count(drivers.contribution.sum())} is "
         f"expected. {drivers.attrs['note']}",
-        [bars(others.driver.tolist(), others.contribution.tolist(), "Events added", form)],
+        [bars(others.driver.tolist(), others.contribution.tolist(), "Added to the forecast", form)],
     )
 
 
@@ -142,9 +172,13 @@ def _attention(record: dict[str, Any]) -> Iterator[Section]:
 
 
 @chart
-def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str) -> Axes:
+def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str, amount: str) -> Axes:
+    """`amount` names the outcome, if it is not a count of events."""
     axes = canvas(2.1)
     axes.plot(past.date, past["count"], color=BLUE, linewidth=1.1, label=label(title))
     axes.vlines(ahead.date, ahead.q5, ahead.q95, ORANGE, alpha=0.4, linewidth=4, label="90% range")
     axes.plot(ahead.date, ahead.expected_count, "o", color=ORANGE, markersize=4, label="Expected")
-    return legend(whole_counts(axes))
+    if amount:
+        axes.set(ylabel=label(amount), ylim=(0, None))
+        axes.yaxis.set_major_formatter("{x:,.10g}")
+    return legend(axes if amount else whole_counts(axes))

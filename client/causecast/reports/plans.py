@@ -19,6 +19,7 @@ from causecast.reports.charts import (
 )
 from causecast.reports.page import Section, Table
 from causecast.results.forecaster import Forecaster
+from causecast.transport.frames import as_dates
 from causecast.transport.records import to_rows
 from causecast.wording import count, listed
 
@@ -114,7 +115,7 @@ def _path(title: str, lead: str, plan: pd.DataFrame) -> Section:
         title,
         f"{lead}, the count over {len(path)} periods goes from {count(total['count0'])} to "
         f"{count(total['count1'])}: a change of {change} (95% interval {low} to {high}).",
-        [_paths(path.assign(date=pd.to_datetime(path.date)))],
+        [_paths(path.assign(date=as_dates(path.date)))],
         points=notes,
     )
 

@@ -27,6 +27,21 @@ def answer_frame(kind: type[Message], parts: Sequence[Any]) -> "pd.DataFrame":
     return annotate(frame, parts[0].source, to_notes(parts[0].warnings), stacklevel=3)
 
 
+def with_quantiles(frame: "pd.DataFrame", parts: Sequence[Any]) -> "pd.DataFrame":
+    """Add a column for each quantile after `expected_count`, and for each crossed region."""
+    import numpy as np
+
+    rows, levels = [row for part in parts for row in part.rows], parts[0].quantiles
+    lists = [[*(row.exact_quantiles or row.quantiles)] or [np.nan] * len(levels) for row in rows]
+    after = list(frame.columns).index("expected_count") + 1
+    for at, column in enumerate(np.reshape(lists, (len(rows), len(levels))).T):
+        frame.insert(after + at, f"q{levels[at] * 100:g}", column)
+    for at, name in enumerate(parts[0].regions):
+        heading = f"{name}_region" if name in frame else name
+        frame.insert(2 + at, heading, [row.regions[at] for row in rows])
+    return frame
+
+
 def annotate(
     frame: "pd.DataFrame", source: pb.AnswerSource, notes: list[Note], stacklevel: int
 ) -> "pd.DataFrame":

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from causecast.arguments import Date, File, Names, text
+from causecast.arguments import Date, File, Names, text, texts
 from causecast.exports import Rows
 from causecast.results.feed import Feed
-from causecast.results.forecast_frames import answer_frame, place_names
+from causecast.results.forecast_frames import answer_frame, place_names, with_quantiles
 from causecast.results.impact import Impact, impact_in_log
 from causecast.results.interventions import InterventionQuestions
 from causecast.results.result import Report, Reportable, run_job
-from causecast.results.shapes import Shapes, feature_collection, geometries
+from causecast.results.shapes import Shapes, feature_collection, features
 from causecast.transport.connection import Connection, build
-from causecast.transport.records import to_frame, to_record, to_rows
+from causecast.transport.records import to_frame, to_rows
+from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_INLINE_ROWS = 1_000
+"""As many as a request may carry. A larger table is uploaded, which a read-only token cannot do."""
 
 
 class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster):
@@ -32,6 +36,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         self.name: str = message.source.model.removeprefix("models/")
         self.version: int = message.source.version
         self.outcome: str = message.options.outcome
+        self.is_amount: bool = message.is_amount
         self.treatments: dict[str, str] = dict(sorted(message.options.treatments.kinds.items()))
         self.locations: list[str] = list(message.locations)
 
@@ -47,7 +52,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
 
     @property
     def validation(self) -> "pd.DataFrame":
-        """Scores on the latest training periods, beside three simple rules'."""
+        """Scores on the latest training periods, beside simple rules'."""
         return to_frame(pb.Score, self._message.validation)
 
     @property
@@ -62,32 +67,55 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         *,
         locations: Names | None = None,
         quantiles: Sequence[float] | None = None,
-        by: str | None = None,
+        by: Names | None = None,
         window: int | None = None,
+        covariates: TableLike | list[TableLike] | None = None,
+        extrapolate: bool = False,
     ) -> "pd.DataFrame":
-        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
+        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample, supported
 
-        `by` totals the places: "all", or a column of the table of locations. `window` totals so
-        many periods, ending at each row's date. With a population there is also a `rate`.
+        `by` totals the places: "all", or one or more columns of the table of locations. `window`
+        totals so many periods, ending at each row's date. With a population there is also a `rate`.
+        `covariates` are supposed values of those known ahead, for this answer alone. Where one is
+        far outside its range in training there are no figures, unless you `extrapolate`.
         """
-        from causecast.transport.frames import with_quantiles
+        inline = _inline_rows(covariates)
+        with Inputs(self._connection, {}, for_job=False) as inputs:
+            request = build(
+                pb.ForecastRequest,
+                name=self._name,
+                start=text(start),
+                end=text(end),
+                locations=place_names(locations),
+                quantiles=quantiles,
+                by=",".join(texts(by)),
+                window=window,
+                covariate_rows=inline,
+                covariates=[] if inline else inputs.names(covariates),
+                extrapolate=extrapolate,
+            )
+            parts = self._connection.stream(self._connection.forecasts.Forecast, request)
+        frame = with_quantiles(answer_frame(pb.ForecastRow, parts), parts)
+        return frame if frame.rate.notna().any() else frame.drop(columns="rate")
 
+    def nowcast(
+        self,
+        *,
+        locations: Names | None = None,
+        quantiles: Sequence[float] | None = None,
+        by: Names | None = None,
+    ) -> "pd.DataFrame":
+        """date, location, reported, expected_count, q5, q50, q95: the latest periods, as they will
+        stand once all reports are in."""
         request = build(
-            pb.ForecastRequest,
+            pb.NowcastRequest,
             name=self._name,
-            start=text(start),
-            end=text(end),
             locations=place_names(locations),
             quantiles=quantiles,
-            by=text(by),
-            window=window,
+            by=",".join(texts(by)),
         )
-        parts = self._connection.stream(self._connection.forecasts.Forecast, request)
-        rows = [row for part in parts for row in part.rows]
-        frame = answer_frame(pb.ForecastRow, parts)
-        rate = frame.pop("rate")
-        frame = with_quantiles(frame, rows, parts[0].quantiles)
-        return frame.assign(rate=rate) if rate.notna().any() else frame
+        parts = self._connection.stream(self._connection.forecasts.Nowcast, request)
+        return with_quantiles(answer_frame(pb.NowcastRow, parts), parts)
 
     def paths(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> "pd.DataFrame":
         """path, date, location, count: joint draws of what comes next, to total as you like."""
@@ -116,7 +144,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         request = build(pb.GetPerformanceRequest, name=self._name, since=text(since))
         reply = self._connection.call(self._connection.forecasts.GetPerformance, request)
         frame = answer_frame(pb.Score, [reply])
-        frame.attrs["outside"] = [to_record(row) for row in reply.outside]
+        frame.attrs["outside"] = to_rows(to_frame(pb.UnexpectedCount, reply.outside))
         return frame
 
     def history(self, periods: int = 90, locations: Names | None = None) -> "pd.DataFrame":
@@ -156,7 +184,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
     def geojson(self, answer: "pd.DataFrame", shapes: Shapes | None = None) -> dict[str, Any]:
         """An answer's rows as features, with these shapes or else the places' coordinates."""
         places = answer.location.unique().tolist()
-        return feature_collection(to_rows(answer), geometries(self.to_dict(), places, shapes))
+        return feature_collection(to_rows(answer), features(self.to_dict(), places, shapes))
 
     def retrain(self, train_until: Date | None = None) -> "Forecaster":
         """A new version, with the same options, from all the events so far."""
@@ -181,6 +209,18 @@ class Backtest(Reportable, message=pb.Backtest):
     @property
     def headline(self) -> str:
         return self.scores.to_string()
+
+
+def _inline_rows(table: Any) -> Rows:
+    """The rows of a small pandas frame that has plain columns and no index of its own."""
+    if not hasattr(table, "iloc") or len(table) > MAX_INLINE_ROWS or any(table.index.names):
+        return []
+    is_plain = all(dtype.kind in "biufOM" and not hasattr(dtype, "tz") for dtype in table.dtypes)
+    rows = to_rows(table) if is_plain else []
+    return [
+        {k: v if isinstance(v, float | int | None) else text(v) for k, v in row.items()}
+        for row in rows
+    ]
 
 
 def most_attended(rows: Rows, most: int = 10) -> Rows:

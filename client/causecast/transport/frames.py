@@ -23,7 +23,8 @@ _TYPES = {
 
 
 def from_messages(kind: type[Message], rows: Iterable[Message]) -> pd.DataFrame:
-    """A column for each plain field of `kind`, with NaN where one is unset."""
+    """A column for each plain field of `kind`, with NaN where one is unset. A field exact_NAME
+    that is set takes the place of NAME."""
     rows, columns = list(rows), {}
     for field in kind.DESCRIPTOR.fields:
         name = field.name
@@ -37,8 +38,18 @@ def from_messages(kind: type[Message], rows: Iterable[Message]) -> pd.DataFrame:
             column = pd.Series(
                 values, dtype=dtype.title() if dtype == "int64" and field.has_presence else dtype
             )
-            columns[name] = pd.to_datetime(column, format="ISO8601") if name in _DATES else column
+            columns[name] = as_dates(column) if name in _DATES else column
+    for name in [name for name in columns if name.startswith("exact_")]:
+        if (exact := columns.pop(name)).notna().any():
+            columns[name.removeprefix("exact_")] = exact
     return pd.DataFrame(columns)
+
+
+def as_dates(labels: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Periods' labels as dates or, if the periods are only numbered, as whole numbers."""
+    if len(labels) and labels.iloc[0].lstrip("-").isdigit():
+        return labels.astype("int64")
+    return pd.to_datetime(labels, format="ISO8601")
 
 
 def from_structs(columns: Sequence[str], rows: Iterable[Any]) -> pd.DataFrame:
@@ -55,15 +66,6 @@ def as_table(values: Any) -> pd.DataFrame | pa.Table:
     except (ValueError, TypeError) as error:
         raise Error.invalid("INVALID_TABLE", f"A block has rows and columns: {error}.") from None
     return frame.reset_index(drop=True)
-
-
-def with_quantiles(
-    frame: pd.DataFrame, rows: Sequence[Any], levels: Sequence[float]
-) -> pd.DataFrame:
-    counts = np.array([list(row.quantiles) for row in rows]).reshape(len(rows), len(levels))
-    for level, column in zip(levels, counts.T, strict=True):
-        frame.insert(len(frame.columns) - 1, f"q{level * 100:g}", column)
-    return frame
 
 
 def from_arrow_chunks(chunks: Iterable[bytes]) -> pd.DataFrame:

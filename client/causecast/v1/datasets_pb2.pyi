@@ -131,7 +131,9 @@ class UploadHeader(_message.Message):
     encoding: _builtins.str
     """The code page of a text file that is not Unicode, such as "cp1251". By default it is detected."""
     date_format: _builtins.str
-    """"excel", "unix" or a strptime pattern such as "%y%m%d", for dates that cannot be told by sight."""
+    """For dates that cannot be told by sight: "excel", "unix", "week", "mmwr", "week52", "month",
+    "quarter", "fiscal", "number", or a strptime pattern such as "%y%m%d".
+    """
     def __init__(
         self,
         *,

@@ -8,6 +8,7 @@ from causecast.v1 import graphs_pb2 as _graphs_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -41,6 +42,7 @@ class EventSource(_message.Message):
     LON_FIELD_NUMBER: _builtins.int
     CUMULATIVE_FIELD_NUMBER: _builtins.int
     INTERVENTIONS_FIELD_NUMBER: _builtins.int
+    AMOUNTS_FIELD_NUMBER: _builtins.int
     events: _builtins.str
     """The events: date, location, event_type and optionally count. A blank count is unreported, and
     a negative one is a correction. Or wide, with a column for each place, date or type.
@@ -52,7 +54,7 @@ class EventSource(_message.Message):
     edges, each is joined to its four nearest.
     """
     period: _builtins.str
-    """Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log."""
+    """Such as 6h, 1d, 1w, 1mo, 1q or 1y. By default a day, or the log's own spacing if that is longer."""
     timezone: _builtins.str
     """Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone."""
     week_start: _builtins.str
@@ -83,6 +85,12 @@ class EventSource(_message.Message):
     def quiet(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Periods that look like outages and really were quiet."""
 
+    @_builtins.property
+    def amounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Types that are amounts, such as revenue, though their values so far are whole. Any type with
+        fractions is one.
+        """
+
     def __init__(
         self,
         *,
@@ -101,10 +109,11 @@ class EventSource(_message.Message):
         lon: _builtins.str = ...,
         cumulative: _builtins.bool | None = ...,
         interventions: _builtins.str = ...,
+        amounts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative", "columns", b"columns", "cumulative", b"cumulative"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative", "columns", b"columns", "covariates", b"covariates", "cumulative", b"cumulative", "edges", b"edges", "events", b"events", "grid", b"grid", "interventions", b"interventions", "lat", b"lat", "locations", b"locations", "lon", b"lon", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative", "amounts", b"amounts", "columns", b"columns", "covariates", b"covariates", "cumulative", b"cumulative", "edges", b"edges", "events", b"events", "grid", b"grid", "interventions", b"interventions", "lat", b"lat", "locations", b"locations", "lon", b"lon", "observed_until", b"observed_until", "period", b"period", "quiet", b"quiet", "timezone", b"timezone", "week_start", b"week_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cumulative: _TypeAlias = _typing.Literal["cumulative"]  # noqa: Y015
     _WhichOneofArgType__cumulative: _TypeAlias = _typing.Literal["_cumulative", b"_cumulative"]  # noqa: Y015
@@ -123,8 +132,9 @@ class EventColumns(_message.Message):
     EVENT_TYPE_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    REPORTED_FIELD_NUMBER: _builtins.int
     date: _builtins.str
-    """The column of dates or times."""
+    """The column of dates or times, or several, as in year,week."""
     location: _builtins.str
     """The column of places."""
     event_type: _builtins.str
@@ -135,6 +145,8 @@ class EventColumns(_message.Message):
     """The column of event ids. Rows with one id count once, as the latest gives it, here and in
     every append.
     """
+    reported: _builtins.str
+    """The column that says when each row was reported, from which late reports are foreseen."""
     def __init__(
         self,
         *,
@@ -143,10 +155,11 @@ class EventColumns(_message.Message):
         event_type: _builtins.str = ...,
         count: _builtins.str = ...,
         id: _builtins.str = ...,
+        reported: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "event_type", b"event_type", "id", b"id", "location", b"location"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "event_type", b"event_type", "id", b"id", "location", b"location", "reported", b"reported"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -454,6 +467,8 @@ class Forecaster(_message.Message):
     CELL_WIDTH_FIELD_NUMBER: _builtins.int
     REGIONS_FIELD_NUMBER: _builtins.int
     ATTENTION_FIELD_NUMBER: _builtins.int
+    IS_AMOUNT_FIELD_NUMBER: _builtins.int
+    HAS_LATE_REPORTS_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -467,6 +482,10 @@ class Forecaster(_message.Message):
     cell_height: _builtins.float
     """A grid cell's size in degrees of latitude, and of longitude. Zero without a grid."""
     cell_width: _builtins.float
+    is_amount: _builtins.bool
+    """The outcome is an amount, and not a count."""
+    has_late_reports: _builtins.bool
+    """The latest periods still await reports. See Nowcast."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -521,10 +540,12 @@ class Forecaster(_message.Message):
         cell_width: _builtins.float = ...,
         regions: _abc.Iterable[_builtins.str] | None = ...,
         attention: _abc.Iterable[Global___Attention] | None = ...,
+        is_amount: _builtins.bool = ...,
+        has_late_reports: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -706,7 +727,7 @@ class Score(_message.Message):
     PINBALL_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
-    """"causecast", "place_rate", "moving_average" or "last_value"."""
+    """"causecast", "place_rate", "moving_average", "last_value" or "seasonal"."""
     lead: _builtins.int
     rows: _builtins.int
     brier: _builtins.float
@@ -978,14 +999,21 @@ class ForecastRequest(_message.Message):
     QUANTILES_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    COVARIATE_ROWS_FIELD_NUMBER: _builtins.int
+    COVARIATES_FIELD_NUMBER: _builtins.int
+    EXTRAPOLATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     start: _builtins.str
     """The dates wanted, inclusive. By default T + lead, for each lead."""
     end: _builtins.str
     by: _builtins.str
-    """Total the places: "all", or a column of the table of locations. `locations` may then name regions."""
+    """Total the places: "all", a column of the table of locations, or several crossed, as in
+    "state,industry". `locations` may then name regions.
+    """
     window: _builtins.int
     """Total this many periods, which end at the row's date. 1 by default."""
+    extrapolate: _builtins.bool
+    """Give numbers even where such a covariate is far outside its range in training."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """By default all."""
@@ -993,6 +1021,16 @@ class ForecastRequest(_message.Message):
     @_builtins.property
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."""
+
+    @_builtins.property
+    def covariate_rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """Supposed values of covariates that are known ahead, laid out as in training: column names to
+        numbers or text. They stand in for the log's, and nothing is stored.
+        """
+
+    @_builtins.property
+    def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """datasets/{id}: the same, for over 1,000 rows."""
 
     def __init__(
         self,
@@ -1004,10 +1042,13 @@ class ForecastRequest(_message.Message):
         quantiles: _abc.Iterable[_builtins.float] | None = ...,
         by: _builtins.str = ...,
         window: _builtins.int | None = ...,
+        covariate_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        covariates: _abc.Iterable[_builtins.str] | None = ...,
+        extrapolate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "end", b"end", "locations", b"locations", "name", b"name", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
     _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
@@ -1025,6 +1066,7 @@ class ForecastResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     QUANTILES_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1035,6 +1077,10 @@ class ForecastResponse(_message.Message):
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The level of each of a row's quantiles."""
 
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With columns crossed, the column of each of a row's regions."""
+
     def __init__(
         self,
         *,
@@ -1042,10 +1088,11 @@ class ForecastResponse(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___ForecastRow] | None = ...,
         quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["quantiles", b"quantiles", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1065,6 +1112,9 @@ class ForecastRow(_message.Message):
     QUANTILES_FIELD_NUMBER: _builtins.int
     IN_SAMPLE_FIELD_NUMBER: _builtins.int
     RATE_FIELD_NUMBER: _builtins.int
+    EXACT_QUANTILES_FIELD_NUMBER: _builtins.int
+    SUPPORTED_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     location: _builtins.str
     lead: _builtins.int
@@ -1074,8 +1124,18 @@ class ForecastRow(_message.Message):
     """Training saw this date."""
     rate: _builtins.float
     """Expected events for each 100,000 people, where the population is known."""
+    supported: _builtins.bool
+    """False if a covariate is far outside its range in training. The figures are then NaN and there
+    are no quantiles, unless the request extrapolates.
+    """
     @_builtins.property
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def exact_quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With columns crossed, the regions that `location` joins."""
+
     def __init__(
         self,
         *,
@@ -1087,16 +1147,137 @@ class ForecastRow(_message.Message):
         quantiles: _abc.Iterable[_builtins.int] | None = ...,
         in_sample: _builtins.bool = ...,
         rate: _builtins.float | None = ...,
+        exact_quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        supported: _builtins.bool = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rate", b"_rate", "rate", b"rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rate", b"_rate", "date", b"date", "expected_count", b"expected_count", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "probability", b"probability", "quantiles", b"quantiles", "rate", b"rate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rate", b"_rate", "date", b"date", "exact_quantiles", b"exact_quantiles", "expected_count", b"expected_count", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "probability", b"probability", "quantiles", b"quantiles", "rate", b"rate", "regions", b"regions", "supported", b"supported"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rate: _TypeAlias = _typing.Literal["rate"]  # noqa: Y015
     _WhichOneofArgType__rate: _TypeAlias = _typing.Literal["_rate", b"_rate"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__rate) -> _WhichOneofReturnType__rate | None: ...
 
 Global___ForecastRow: _TypeAlias = ForecastRow  # noqa: Y015
+
+@_typing.final
+class NowcastRequest(_message.Message):
+    """Asks how the latest periods will end up."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOCATIONS_FIELD_NUMBER: _builtins.int
+    QUANTILES_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    by: _builtins.str
+    @_builtins.property
+    def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in ForecastRequest."""
+
+    @_builtins.property
+    def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        locations: _abc.Iterable[_builtins.str] | None = ...,
+        quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        by: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "locations", b"locations", "name", b"name", "quantiles", b"quantiles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NowcastRequest: _TypeAlias = NowcastRequest  # noqa: Y015
+
+@_typing.final
+class NowcastResponse(_message.Message):
+    """Part of a nowcast."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    QUANTILES_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___NowcastRow]: ...
+    @_builtins.property
+    def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """As in ForecastResponse."""
+
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___NowcastRow] | None = ...,
+        quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NowcastResponse: _TypeAlias = NowcastResponse  # noqa: Y015
+
+@_typing.final
+class NowcastRow(_message.Message):
+    """One place's period that still awaits reports."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    REPORTED_FIELD_NUMBER: _builtins.int
+    EXPECTED_COUNT_FIELD_NUMBER: _builtins.int
+    QUANTILES_FIELD_NUMBER: _builtins.int
+    EXACT_QUANTILES_FIELD_NUMBER: _builtins.int
+    REGIONS_FIELD_NUMBER: _builtins.int
+    date: _builtins.str
+    location: _builtins.str
+    reported: _builtins.float
+    """What is in so far."""
+    expected_count: _builtins.float
+    """Once all is in."""
+    @_builtins.property
+    def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def exact_quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def regions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        date: _builtins.str = ...,
+        location: _builtins.str = ...,
+        reported: _builtins.float = ...,
+        expected_count: _builtins.float = ...,
+        quantiles: _abc.Iterable[_builtins.int] | None = ...,
+        exact_quantiles: _abc.Iterable[_builtins.float] | None = ...,
+        regions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["date", b"date", "exact_quantiles", b"exact_quantiles", "expected_count", b"expected_count", "location", b"location", "quantiles", b"quantiles", "regions", b"regions", "reported", b"reported"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NowcastRow: _TypeAlias = NowcastRow  # noqa: Y015
 
 @_typing.final
 class SamplePathsRequest(_message.Message):
@@ -1175,10 +1356,12 @@ class PathRow(_message.Message):
     DATE_FIELD_NUMBER: _builtins.int
     LOCATION_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    EXACT_COUNT_FIELD_NUMBER: _builtins.int
     path: _builtins.int
     date: _builtins.str
     location: _builtins.str
     count: _builtins.int
+    exact_count: _builtins.float
     def __init__(
         self,
         *,
@@ -1186,12 +1369,15 @@ class PathRow(_message.Message):
         date: _builtins.str = ...,
         location: _builtins.str = ...,
         count: _builtins.int = ...,
+        exact_count: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "exact_count", b"exact_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "location", b"location", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "count", b"count", "date", b"date", "exact_count", b"exact_count", "location", b"location", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__exact_count: _TypeAlias = _typing.Literal["exact_count"]  # noqa: Y015
+    _WhichOneofArgType__exact_count: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_count) -> _WhichOneofReturnType__exact_count | None: ...
 
 Global___PathRow: _TypeAlias = PathRow  # noqa: Y015
 
@@ -1358,6 +1544,9 @@ class UnexpectedCount(_message.Message):
     Q5_FIELD_NUMBER: _builtins.int
     Q95_FIELD_NUMBER: _builtins.int
     TAIL_PROBABILITY_FIELD_NUMBER: _builtins.int
+    EXACT_COUNT_FIELD_NUMBER: _builtins.int
+    EXACT_Q5_FIELD_NUMBER: _builtins.int
+    EXACT_Q95_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     location: _builtins.str
     lead: _builtins.int
@@ -1367,6 +1556,9 @@ class UnexpectedCount(_message.Message):
     q95: _builtins.int
     tail_probability: _builtins.float
     """The forecast's chance of a count at least this far out, on its side."""
+    exact_count: _builtins.float
+    exact_q5: _builtins.float
+    exact_q95: _builtins.float
     def __init__(
         self,
         *,
@@ -1378,12 +1570,26 @@ class UnexpectedCount(_message.Message):
         q5: _builtins.int = ...,
         q95: _builtins.int = ...,
         tail_probability: _builtins.float = ...,
+        exact_count: _builtins.float | None = ...,
+        exact_q5: _builtins.float | None = ...,
+        exact_q95: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "_exact_q5", b"_exact_q5", "_exact_q95", b"_exact_q95", "exact_count", b"exact_count", "exact_q5", b"exact_q5", "exact_q95", b"exact_q95"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "expected_count", b"expected_count", "lead", b"lead", "location", b"location", "q5", b"q5", "q95", b"q95", "tail_probability", b"tail_probability"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "_exact_q5", b"_exact_q5", "_exact_q95", b"_exact_q95", "count", b"count", "date", b"date", "exact_count", b"exact_count", "exact_q5", b"exact_q5", "exact_q95", b"exact_q95", "expected_count", b"expected_count", "lead", b"lead", "location", b"location", "q5", b"q5", "q95", b"q95", "tail_probability", b"tail_probability"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__exact_count: _TypeAlias = _typing.Literal["exact_count"]  # noqa: Y015
+    _WhichOneofArgType__exact_count: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q5: _TypeAlias = _typing.Literal["exact_q5"]  # noqa: Y015
+    _WhichOneofArgType__exact_q5: _TypeAlias = _typing.Literal["_exact_q5", b"_exact_q5"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q95: _TypeAlias = _typing.Literal["exact_q95"]  # noqa: Y015
+    _WhichOneofArgType__exact_q95: _TypeAlias = _typing.Literal["_exact_q95", b"_exact_q95"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_count) -> _WhichOneofReturnType__exact_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q5) -> _WhichOneofReturnType__exact_q5 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q95) -> _WhichOneofReturnType__exact_q95 | None: ...
 
 Global___UnexpectedCount: _TypeAlias = UnexpectedCount  # noqa: Y015
 
@@ -2228,7 +2434,7 @@ class AppendEventsResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     DUPLICATE_FIELD_NUMBER: _builtins.int
     events: _builtins.int
-    """The events that the batch added."""
+    """The events that the batch added. Amounts are summed and rounded."""
     duplicate: _builtins.bool
     """The batch had been applied before, and nothing changed."""
     @_builtins.property
@@ -2303,12 +2509,14 @@ class Backtest(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
     PERIOD_FIELD_NUMBER: _builtins.int
+    IS_AMOUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """operations/{id}"""
     outcome: _builtins.str
     """What was forecast, and the length of a period."""
     threshold: _builtins.int
     period: _builtins.str
+    is_amount: _builtins.bool
     @_builtins.property
     def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]: ...
     @_builtins.property
@@ -2330,10 +2538,11 @@ class Backtest(_message.Message):
         outcome: _builtins.str = ...,
         threshold: _builtins.int = ...,
         period: _builtins.str = ...,
+        is_amount: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cuts", b"cuts", "name", b"name", "outcome", b"outcome", "period", b"period", "scores", b"scores", "threshold", b"threshold", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "cuts", b"cuts", "is_amount", b"is_amount", "name", b"name", "outcome", b"outcome", "period", b"period", "scores", b"scores", "threshold", b"threshold", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2430,6 +2639,14 @@ class BacktestRow(_message.Message):
     Q50_FIELD_NUMBER: _builtins.int
     Q75_FIELD_NUMBER: _builtins.int
     Q95_FIELD_NUMBER: _builtins.int
+    SEASONAL_FIELD_NUMBER: _builtins.int
+    SEASONAL_COUNT_FIELD_NUMBER: _builtins.int
+    EXACT_COUNT_FIELD_NUMBER: _builtins.int
+    EXACT_Q5_FIELD_NUMBER: _builtins.int
+    EXACT_Q25_FIELD_NUMBER: _builtins.int
+    EXACT_Q50_FIELD_NUMBER: _builtins.int
+    EXACT_Q75_FIELD_NUMBER: _builtins.int
+    EXACT_Q95_FIELD_NUMBER: _builtins.int
     date: _builtins.str
     location: _builtins.str
     lead: _builtins.int
@@ -2446,6 +2663,15 @@ class BacktestRow(_message.Message):
     q50: _builtins.int
     q75: _builtins.int
     q95: _builtins.int
+    seasonal: _builtins.float
+    """The seasonal baseline's probability and expected count."""
+    seasonal_count: _builtins.float
+    exact_count: _builtins.float
+    exact_q5: _builtins.float
+    exact_q25: _builtins.float
+    exact_q50: _builtins.float
+    exact_q75: _builtins.float
+    exact_q95: _builtins.float
     def __init__(
         self,
         *,
@@ -2464,11 +2690,50 @@ class BacktestRow(_message.Message):
         q50: _builtins.int = ...,
         q75: _builtins.int = ...,
         q95: _builtins.int = ...,
+        seasonal: _builtins.float | None = ...,
+        seasonal_count: _builtins.float | None = ...,
+        exact_count: _builtins.float | None = ...,
+        exact_q5: _builtins.float | None = ...,
+        exact_q25: _builtins.float | None = ...,
+        exact_q50: _builtins.float | None = ...,
+        exact_q75: _builtins.float | None = ...,
+        exact_q95: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "_exact_q25", b"_exact_q25", "_exact_q5", b"_exact_q5", "_exact_q50", b"_exact_q50", "_exact_q75", b"_exact_q75", "_exact_q95", b"_exact_q95", "_seasonal", b"_seasonal", "_seasonal_count", b"_seasonal_count", "exact_count", b"exact_count", "exact_q25", b"exact_q25", "exact_q5", b"exact_q5", "exact_q50", b"exact_q50", "exact_q75", b"exact_q75", "exact_q95", b"exact_q95", "seasonal", b"seasonal", "seasonal_count", b"seasonal_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "date", b"date", "expected_count", b"expected_count", "last_value", b"last_value", "lead", b"lead", "location", b"location", "moving_average", b"moving_average", "outcome", b"outcome", "place_rate", b"place_rate", "probability", b"probability", "q25", b"q25", "q5", b"q5", "q50", b"q50", "q75", b"q75", "q95", b"q95"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count", "_exact_q25", b"_exact_q25", "_exact_q5", b"_exact_q5", "_exact_q50", b"_exact_q50", "_exact_q75", b"_exact_q75", "_exact_q95", b"_exact_q95", "_seasonal", b"_seasonal", "_seasonal_count", b"_seasonal_count", "count", b"count", "date", b"date", "exact_count", b"exact_count", "exact_q25", b"exact_q25", "exact_q5", b"exact_q5", "exact_q50", b"exact_q50", "exact_q75", b"exact_q75", "exact_q95", b"exact_q95", "expected_count", b"expected_count", "last_value", b"last_value", "lead", b"lead", "location", b"location", "moving_average", b"moving_average", "outcome", b"outcome", "place_rate", b"place_rate", "probability", b"probability", "q25", b"q25", "q5", b"q5", "q50", b"q50", "q75", b"q75", "q95", b"q95", "seasonal", b"seasonal", "seasonal_count", b"seasonal_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__exact_count: _TypeAlias = _typing.Literal["exact_count"]  # noqa: Y015
+    _WhichOneofArgType__exact_count: _TypeAlias = _typing.Literal["_exact_count", b"_exact_count"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q25: _TypeAlias = _typing.Literal["exact_q25"]  # noqa: Y015
+    _WhichOneofArgType__exact_q25: _TypeAlias = _typing.Literal["_exact_q25", b"_exact_q25"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q5: _TypeAlias = _typing.Literal["exact_q5"]  # noqa: Y015
+    _WhichOneofArgType__exact_q5: _TypeAlias = _typing.Literal["_exact_q5", b"_exact_q5"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q50: _TypeAlias = _typing.Literal["exact_q50"]  # noqa: Y015
+    _WhichOneofArgType__exact_q50: _TypeAlias = _typing.Literal["_exact_q50", b"_exact_q50"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q75: _TypeAlias = _typing.Literal["exact_q75"]  # noqa: Y015
+    _WhichOneofArgType__exact_q75: _TypeAlias = _typing.Literal["_exact_q75", b"_exact_q75"]  # noqa: Y015
+    _WhichOneofReturnType__exact_q95: _TypeAlias = _typing.Literal["exact_q95"]  # noqa: Y015
+    _WhichOneofArgType__exact_q95: _TypeAlias = _typing.Literal["_exact_q95", b"_exact_q95"]  # noqa: Y015
+    _WhichOneofReturnType__seasonal: _TypeAlias = _typing.Literal["seasonal"]  # noqa: Y015
+    _WhichOneofArgType__seasonal: _TypeAlias = _typing.Literal["_seasonal", b"_seasonal"]  # noqa: Y015
+    _WhichOneofReturnType__seasonal_count: _TypeAlias = _typing.Literal["seasonal_count"]  # noqa: Y015
+    _WhichOneofArgType__seasonal_count: _TypeAlias = _typing.Literal["_seasonal_count", b"_seasonal_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_count) -> _WhichOneofReturnType__exact_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q25) -> _WhichOneofReturnType__exact_q25 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q5) -> _WhichOneofReturnType__exact_q5 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q50) -> _WhichOneofReturnType__exact_q50 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q75) -> _WhichOneofReturnType__exact_q75 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_q95) -> _WhichOneofReturnType__exact_q95 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seasonal) -> _WhichOneofReturnType__seasonal | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seasonal_count) -> _WhichOneofReturnType__seasonal_count | None: ...
 
 Global___BacktestRow: _TypeAlias = BacktestRow  # noqa: Y015

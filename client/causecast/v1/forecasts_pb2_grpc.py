@@ -30,7 +30,11 @@ class ForecastServiceStub:
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     def __init__(self, channel):
@@ -58,6 +62,11 @@ class ForecastServiceStub:
                 '/causecast.v1.ForecastService/Forecast',
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.FromString,
+                _registered_method=True)
+        self.Nowcast = channel.unary_stream(
+                '/causecast.v1.ForecastService/Nowcast',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.NowcastRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.NowcastResponse.FromString,
                 _registered_method=True)
         self.ReadHistory = channel.unary_stream(
                 '/causecast.v1.ForecastService/ReadHistory',
@@ -115,7 +124,11 @@ class ForecastServiceServicer:
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     def TrainForecaster(self, request, context):
@@ -141,6 +154,13 @@ class ForecastServiceServicer:
 
     def Forecast(self, request, context):
         """Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Nowcast(self, request, context):
+        """Estimates the latest periods as they will stand once all reports are in.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -239,6 +259,11 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.SerializeToString,
             ),
+            'Nowcast': grpc.unary_stream_rpc_method_handler(
+                    servicer.Nowcast,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.NowcastRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.NowcastResponse.SerializeToString,
+            ),
             'ReadHistory': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadHistory,
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.ReadHistoryRequest.FromString,
@@ -301,7 +326,11 @@ class ForecastService:
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     @staticmethod
@@ -402,6 +431,33 @@ class ForecastService:
             '/causecast.v1.ForecastService/Forecast',
             causecast_dot_v1_dot_forecasts__pb2.ForecastRequest.SerializeToString,
             causecast_dot_v1_dot_forecasts__pb2.ForecastResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Nowcast(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/causecast.v1.ForecastService/Nowcast',
+            causecast_dot_v1_dot_forecasts__pb2.NowcastRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.NowcastResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -31,7 +31,11 @@ class ForecastServiceStub:
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     @_typing.overload
@@ -46,6 +50,8 @@ class ForecastServiceStub:
     """Describes a forecaster: its scores, its treatments' effects and its log."""
     Forecast: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.ForecastRequest, _forecasts_pb2.ForecastResponse]
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+    Nowcast: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.NowcastRequest, _forecasts_pb2.NowcastResponse]
+    """Estimates the latest periods as they will stand once all reports are in."""
     ReadHistory: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]
     """Gives the recorded counts of the outcome."""
     SamplePaths: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.SamplePathsRequest, _forecasts_pb2.SamplePathsResponse]
@@ -72,7 +78,11 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -84,6 +94,8 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     """Describes a forecaster: its scores, its treatments' effects and its log."""
     Forecast: _aio.UnaryStreamMultiCallable[_forecasts_pb2.ForecastRequest, _forecasts_pb2.ForecastResponse]  # type: ignore[assignment]
     """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+    Nowcast: _aio.UnaryStreamMultiCallable[_forecasts_pb2.NowcastRequest, _forecasts_pb2.NowcastResponse]  # type: ignore[assignment]
+    """Estimates the latest periods as they will stand once all reports are in."""
     ReadHistory: _aio.UnaryStreamMultiCallable[_forecasts_pb2.ReadHistoryRequest, _forecasts_pb2.ReadHistoryResponse]  # type: ignore[assignment]
     """Gives the recorded counts of the outcome."""
     SamplePaths: _aio.UnaryStreamMultiCallable[_forecasts_pb2.SamplePathsRequest, _forecasts_pb2.SamplePathsResponse]  # type: ignore[assignment]
@@ -109,7 +121,11 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
     """Forecasts events by place, and says what would change if a treatment were applied.
 
     Dates are ISO 8601, and a period is labelled by its start. T is the log's last complete period.
+    A log of numbered periods has their numbers for dates.
     A streamed answer has its source and warnings in the first message, and rows in all.
+
+    The outcome is a count or an amount, such as revenue. Where an answer has fractions, its whole-number
+    fields are rounded, and those of the same names after "exact_" are set too.
     """
 
     @_abc_1.abstractmethod
@@ -143,6 +159,14 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.ForecastResponse], _abc.AsyncIterator[_forecasts_pb2.ForecastResponse]]:
         """Forecasts the outcome. The row (date, lead) uses only events up to date - lead."""
+
+    @_abc_1.abstractmethod
+    def Nowcast(
+        self,
+        request: _forecasts_pb2.NowcastRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.NowcastResponse], _abc.AsyncIterator[_forecasts_pb2.NowcastResponse]]:
+        """Estimates the latest periods as they will stand once all reports are in."""
 
     @_abc_1.abstractmethod
     def ReadHistory(

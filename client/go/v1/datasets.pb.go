@@ -243,7 +243,8 @@ type UploadHeader struct {
 	Sheet string `protobuf:"bytes,6,opt,name=sheet,proto3" json:"sheet,omitempty"`
 	// The code page of a text file that is not Unicode, such as "cp1251". By default it is detected.
 	Encoding string `protobuf:"bytes,7,opt,name=encoding,proto3" json:"encoding,omitempty"`
-	// "excel", "unix" or a strptime pattern such as "%y%m%d", for dates that cannot be told by sight.
+	// For dates that cannot be told by sight: "excel", "unix", "week", "mmwr", "week52", "month",
+	// "quarter", "fiscal", "number", or a strptime pattern such as "%y%m%d".
 	DateFormat string `protobuf:"bytes,8,opt,name=date_format,json=dateFormat,proto3" json:"date_format,omitempty"`
 }
 

@@ -26,6 +26,8 @@ type ForecastServiceClient interface {
 	GetForecaster(ctx context.Context, in *GetForecasterRequest, opts ...grpc.CallOption) (*Forecaster, error)
 	// Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
 	Forecast(ctx context.Context, in *ForecastRequest, opts ...grpc.CallOption) (ForecastService_ForecastClient, error)
+	// Estimates the latest periods as they will stand once all reports are in.
+	Nowcast(ctx context.Context, in *NowcastRequest, opts ...grpc.CallOption) (ForecastService_NowcastClient, error)
 	// Gives the recorded counts of the outcome.
 	ReadHistory(ctx context.Context, in *ReadHistoryRequest, opts ...grpc.CallOption) (ForecastService_ReadHistoryClient, error)
 	// Draws joint paths of the coming counts, which agree with Forecast.
@@ -115,8 +117,40 @@ func (x *forecastServiceForecastClient) Recv() (*ForecastResponse, error) {
 	return m, nil
 }
 
+func (c *forecastServiceClient) Nowcast(ctx context.Context, in *NowcastRequest, opts ...grpc.CallOption) (ForecastService_NowcastClient, error) {
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[1], "/causecast.v1.ForecastService/Nowcast", opts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &forecastServiceNowcastClient{stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+type ForecastService_NowcastClient interface {
+	Recv() (*NowcastResponse, error)
+	grpc.ClientStream
+}
+
+type forecastServiceNowcastClient struct {
+	grpc.ClientStream
+}
+
+func (x *forecastServiceNowcastClient) Recv() (*NowcastResponse, error) {
+	m := new(NowcastResponse)
+	if err := x.ClientStream.RecvMsg(m); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
 func (c *forecastServiceClient) ReadHistory(ctx context.Context, in *ReadHistoryRequest, opts ...grpc.CallOption) (ForecastService_ReadHistoryClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[1], "/causecast.v1.ForecastService/ReadHistory", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/ReadHistory", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +182,7 @@ func (x *forecastServiceReadHistoryClient) Recv() (*ReadHistoryResponse, error) 
 }
 
 func (c *forecastServiceClient) SamplePaths(ctx context.Context, in *SamplePathsRequest, opts ...grpc.CallOption) (ForecastService_SamplePathsClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[2], "/causecast.v1.ForecastService/SamplePaths", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/SamplePaths", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +232,7 @@ func (c *forecastServiceClient) GetPerformance(ctx context.Context, in *GetPerfo
 }
 
 func (c *forecastServiceClient) WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[3], "/causecast.v1.ForecastService/WhatIf", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/WhatIf", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -230,7 +264,7 @@ func (x *forecastServiceWhatIfClient) Recv() (*WhatIfResponse, error) {
 }
 
 func (c *forecastServiceClient) RunScenario(ctx context.Context, in *RunScenarioRequest, opts ...grpc.CallOption) (ForecastService_RunScenarioClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/RunScenario", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[5], "/causecast.v1.ForecastService/RunScenario", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -289,7 +323,7 @@ func (c *forecastServiceClient) RunBacktest(ctx context.Context, in *RunBacktest
 }
 
 func (c *forecastServiceClient) ReadBacktestPredictions(ctx context.Context, in *ReadBacktestPredictionsRequest, opts ...grpc.CallOption) (ForecastService_ReadBacktestPredictionsClient, error) {
-	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[5], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
+	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[6], "/causecast.v1.ForecastService/ReadBacktestPredictions", opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -332,6 +366,8 @@ type ForecastServiceServer interface {
 	GetForecaster(context.Context, *GetForecasterRequest) (*Forecaster, error)
 	// Forecasts the outcome. The row (date, lead) uses only events up to date - lead.
 	Forecast(*ForecastRequest, ForecastService_ForecastServer) error
+	// Estimates the latest periods as they will stand once all reports are in.
+	Nowcast(*NowcastRequest, ForecastService_NowcastServer) error
 	// Gives the recorded counts of the outcome.
 	ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error
 	// Draws joint paths of the coming counts, which agree with Forecast.
@@ -370,6 +406,9 @@ func (UnimplementedForecastServiceServer) GetForecaster(context.Context, *GetFor
 }
 func (UnimplementedForecastServiceServer) Forecast(*ForecastRequest, ForecastService_ForecastServer) error {
 	return status.Errorf(codes.Unimplemented, "method Forecast not implemented")
+}
+func (UnimplementedForecastServiceServer) Nowcast(*NowcastRequest, ForecastService_NowcastServer) error {
+	return status.Errorf(codes.Unimplemented, "method Nowcast not implemented")
 }
 func (UnimplementedForecastServiceServer) ReadHistory(*ReadHistoryRequest, ForecastService_ReadHistoryServer) error {
 	return status.Errorf(codes.Unimplemented, "method ReadHistory not implemented")
@@ -486,6 +525,27 @@ type forecastServiceForecastServer struct {
 }
 
 func (x *forecastServiceForecastServer) Send(m *ForecastResponse) error {
+	return x.ServerStream.SendMsg(m)
+}
+
+func _ForecastService_Nowcast_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(NowcastRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ForecastServiceServer).Nowcast(m, &forecastServiceNowcastServer{stream})
+}
+
+type ForecastService_NowcastServer interface {
+	Send(*NowcastResponse) error
+	grpc.ServerStream
+}
+
+type forecastServiceNowcastServer struct {
+	grpc.ServerStream
+}
+
+func (x *forecastServiceNowcastServer) Send(m *NowcastResponse) error {
 	return x.ServerStream.SendMsg(m)
 }
 
@@ -725,6 +785,11 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Forecast",
 			Handler:       _ForecastService_Forecast_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Nowcast",
+			Handler:       _ForecastService_Nowcast_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -58,6 +58,8 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         cell_height=grid.lat_step if grid else 0,
         cell_width=grid.lon_step if grid else 0,
         attention=as_messages(model.attention),
+        is_amount=log.is_amount(task.types[task.outcome]),
+        has_late_reports=log.has_late_reports,
         regions=list(log.regions.columns),
         warnings=as_messages((*model.notes, *log_notes(task, log))),
     )

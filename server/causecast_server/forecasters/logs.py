@@ -6,8 +6,8 @@ from causecast_server.store import Store
 from causecast_server.store.event_logs import AppliedBatch
 from causecast_server.store.models import Version
 
-LARGEST_CHANGE = 2**22
-"""In bytes. A larger one is no record for a database, and the log's file is written anew."""
+MAX_CHANGE_BYTES = 2**22
+"""A larger change is too big for a database record, so the log's file is written anew."""
 REPLAY_BYTES = 2**16
 """Applying even the smallest change takes about as long as reading this much of a file."""
 
@@ -31,6 +31,6 @@ def write_revision(
     content = archive.dump(change)
     backlog = store.event_logs.backlog(version) + len(content)
     backlog += REPLAY_BYTES * (version.revision - version.file_revision)
-    if len(content) > LARGEST_CHANGE or backlog > max(size, LARGEST_CHANGE):
+    if len(content) > MAX_CHANGE_BYTES or backlog > max(size, MAX_CHANGE_BYTES):
         return store.event_logs.rewrite(version, archive.dump(log), batch)
     return store.event_logs.add_change(version, content, batch)

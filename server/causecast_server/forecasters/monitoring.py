@@ -8,12 +8,13 @@ from causecast.v1 import forecasts_pb2 as pb
 from causecast_models import archive
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.serving.monitoring import Issued, origins_since, score_issued
+from causecast_server.forecasters.amounts import with_exact
 from causecast_server.forecasters.replies import heading
 from causecast_server.messages import as_messages, records
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 
-MOST_UNEXPECTED = 1_000
+MAX_UNEXPECTED = 1_000
 
 log = logging.getLogger(__name__)
 
@@ -46,5 +47,5 @@ def performance(
     return pb.GetPerformanceResponse(
         **heading(live, version, result.notes),
         rows=as_messages(result.scores),
-        outside=records(result.outside.head(MOST_UNEXPECTED)),
+        outside=records(with_exact(result.outside.head(MAX_UNEXPECTED), pb.UnexpectedCount)),
     )

@@ -9,7 +9,7 @@ from causecast_server.graphs.messages import read_edges, read_source
 from causecast_server.messages import to_options
 from causecast_server.store import Store
 
-MOST_LINKS = 5_000
+MAX_LINKS = 5_000
 
 
 def read_options(store: Store, message: forecasts_pb2.ForecasterOptions) -> ForecasterOptions:
@@ -23,8 +23,8 @@ def _read_links(store: Store, source: GraphSource) -> list[Link]:
     if source.name or source.file:
         graph = read_source(store, source).graph
         edges, hidden = graph.edges, graph.hidden
-    if len(edges) > MOST_LINKS:
-        raise invalid_option("knowledge", f"has up to {MOST_LINKS:,} edges")
+    if len(edges) > MAX_LINKS:
+        raise invalid_option("knowledge", f"has up to {MAX_LINKS:,} edges")
     seen = (edge for edge in edges if edge.source not in hidden and edge.target not in hidden)
     return [Link(*arc) for edge in seen for arc in edge.arcs]
 

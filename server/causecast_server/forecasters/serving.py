@@ -11,6 +11,7 @@ from causecast_server.forecasters import KIND
 from causecast_server.forecasters.appends import append
 from causecast_server.forecasters.descriptions import describe
 from causecast_server.forecasters.library import Library
+from causecast_server.predictors import to_table
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 
@@ -21,6 +22,7 @@ BYTES_PER_ANSWER = 4_096
 
 Question = (
     pb.ForecastRequest
+    | pb.NowcastRequest
     | pb.ReadHistoryRequest
     | pb.SamplePathsRequest
     | pb.ExplainForecastRequest
@@ -64,6 +66,10 @@ class Forecasters:
         )
 
     def _answer(self, version: Version, question: Question, progress: Progress) -> Iterator[Any]:
+        if isinstance(question, pb.ForecastRequest) and (
+            question.covariates or question.covariate_rows
+        ):
+            return self._supposed(version, question, progress)
         # The answer from a later revision or version takes the earlier one's place.
         key = question.DESCRIPTOR.name, question.SerializeToString(deterministic=True)
         if (held := self._answers.get(key)) and held[0] == version:
@@ -80,3 +86,14 @@ class Forecasters:
         if isinstance(question, pb.ForecastRequest | pb.SamplePathsRequest):
             monitoring.keep_issued(self._store, version, live)
         return chain(first, parts)
+
+    def _supposed(
+        self, version: Version, request: pb.ForecastRequest, progress: Progress
+    ) -> Iterator[pb.ForecastResponse]:
+        """A forecast under supposed covariates is neither cached nor kept as issued."""
+        from causecast_models.forecasting.serving.supposing import supposing
+        from causecast_server.forecasters.answers import forecast
+
+        tables = [self._store.datasets.open(name, "covariates") for name in request.covariates]
+        tables += [to_table(request.covariate_rows)] if request.covariate_rows else []
+        return forecast(supposing(self._library.live(version, progress), tables), version, request)

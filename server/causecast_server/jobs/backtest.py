@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from causecast.v1.forecasts_pb2 import Backtest, RunBacktestRequest
+from causecast.v1.forecasts_pb2 import Backtest, BacktestRow, RunBacktestRequest
 from causecast_models.forecasting.backtest import backtest
+from causecast_server.forecasters.amounts import with_exact
 from causecast_server.forecasters.requests import read_options, read_sources
 from causecast_server.jobs.job import Job
 from causecast_server.messages import as_messages, records
@@ -27,8 +28,10 @@ def run(job: Job) -> None:
         cuts=result.cuts,
         outcome=options.outcome,
         threshold=options.threshold,
+        is_amount=log.is_amount(options.outcome),
         period=str(log.calendar),
         warnings=as_messages((*result.notes, *sources.notes)),
     )
-    with job.store.database.transaction(encode_table(pa.table(result.predictions))) as transaction:
+    rows = with_exact(result.predictions, BacktestRow)
+    with job.store.database.transaction(encode_table(pa.table(rows))) as transaction:
         job.publish(transaction, response, file=transaction.written[0])

@@ -53,6 +53,11 @@ class ForecastService(Service, ForecastServiceServicer):
     ) -> Iterator[pb.ForecastResponse]:
         return self._forecasters.answer(request, while_wanted(context))
 
+    def Nowcast(
+        self, request: pb.NowcastRequest, context: ServicerContext
+    ) -> Iterator[pb.NowcastResponse]:
+        return self._forecasters.answer(request, while_wanted(context))
+
     def ReadHistory(
         self, request: pb.ReadHistoryRequest, context: ServicerContext
     ) -> Iterator[pb.ReadHistoryResponse]:
@@ -107,8 +112,6 @@ class ForecastService(Service, ForecastServiceServicer):
         job = self._store.jobs.get(parse_name(request.name, "operations"))
         if job.kind != "backtest" or not job.file:
             raise NotFound("backtest", job.id)
-        table = decode_table(self._store.files.read(job.file))
-        for part in in_parts(
-            table.select(list(pb.BacktestRow.DESCRIPTOR.fields_by_name)).to_pandas()
-        ):
+        rows = decode_table(self._store.files.read(job.file)).to_pandas()
+        for part in in_parts(rows.filter(list(pb.BacktestRow.DESCRIPTOR.fields_by_name))):
             yield pb.ReadBacktestPredictionsResponse(rows=records(part))

@@ -21,7 +21,7 @@ class TrainForecasterOptions(FileOptions, total=False):
     covariates: TableLike | list[TableLike] | None
     'Tables of numbers by date, location or both.'
     date_column: str | None
-    "The column of dates or times. Default: 'date'."
+    "The column of dates or times, or several, as in year,week. Default: 'date'."
     location_column: str | None
     "The column of places. Default: 'location'."
     event_type_column: str | None
@@ -30,8 +30,10 @@ class TrainForecasterOptions(FileOptions, total=False):
     'The column of counts. By default one called count, if there is one.'
     id_column: str | None
     'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
+    reported_column: str | None
+    'The column that says when each row was reported, from which late reports are foreseen.'
     period: str | None
-    'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
+    "Such as 6h, 1d, 1w, 1mo, 1q or 1y. By default a day, or the log's own spacing if that is longer."
     timezone: str | None
     'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.'
     week_start: str | None
@@ -50,6 +52,8 @@ class TrainForecasterOptions(FileOptions, total=False):
     'The counts are running totals. If this is unset, counts that look so are refused.'
     interventions: TableLike | None
     'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
+    amounts: Names | None
+    'Types that are amounts, such as revenue, though their values so far are whole. Any type with fractions is one.'
     treatments: Mapping[str, str | None] | Names | None
     'The event types whose effects are estimated. Unset means every other type, and empty none.'
     mediators: Names | None
@@ -90,12 +94,13 @@ TRAIN_FORECASTER = RequestOptions(
         Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
         Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
         Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
-        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
+        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times, or several, as in year,week.', 'date'),
         Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
         Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
         Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
         Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
-        Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
+        Option('reported_column', 'source.columns.reported', 'text', 'The column that says when each row was reported, from which late reports are foreseen.', None),
+        Option('period', 'source.period', 'text', "Such as 6h, 1d, 1w, 1mo, 1q or 1y. By default a day, or the log's own spacing if that is longer.", None),
         Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
         Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
         Option('observed_until', 'source.observed_until', 'date', 'The log is complete up to and including this date. By default, its last event decides.', None),
@@ -105,6 +110,7 @@ TRAIN_FORECASTER = RequestOptions(
         Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
         Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
         Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
+        Option('amounts', 'source.amounts', 'list of text', 'Types that are amounts, such as revenue, though their values so far are whole. Any type with fractions is one.', None),
         Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
@@ -134,7 +140,7 @@ class RunBacktestOptions(FileOptions, total=False):
     covariates: TableLike | list[TableLike] | None
     'Tables of numbers by date, location or both.'
     date_column: str | None
-    "The column of dates or times. Default: 'date'."
+    "The column of dates or times, or several, as in year,week. Default: 'date'."
     location_column: str | None
     "The column of places. Default: 'location'."
     event_type_column: str | None
@@ -143,8 +149,10 @@ class RunBacktestOptions(FileOptions, total=False):
     'The column of counts. By default one called count, if there is one.'
     id_column: str | None
     'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.'
+    reported_column: str | None
+    'The column that says when each row was reported, from which late reports are foreseen.'
     period: str | None
-    'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.'
+    "Such as 6h, 1d, 1w, 1mo, 1q or 1y. By default a day, or the log's own spacing if that is longer."
     timezone: str | None
     'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.'
     week_start: str | None
@@ -163,6 +171,8 @@ class RunBacktestOptions(FileOptions, total=False):
     'The counts are running totals. If this is unset, counts that look so are refused.'
     interventions: TableLike | None
     'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.'
+    amounts: Names | None
+    'Types that are amounts, such as revenue, though their values so far are whole. Any type with fractions is one.'
     treatments: Mapping[str, str | None] | Names | None
     'The event types whose effects are estimated. Unset means every other type, and empty none.'
     mediators: Names | None
@@ -202,12 +212,13 @@ RUN_BACKTEST = RequestOptions(
         Option('edges', 'source.edges', 'table', 'A table of neighbours: source and target, undirected.', None),
         Option('locations', 'source.locations', 'table', 'A table of places: location and any of lat, lon, population and columns of regions. Without edges, each is joined to its four nearest.', None),
         Option('covariates', 'source.covariates', 'list of table', 'Tables of numbers by date, location or both.', None),
-        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times.', 'date'),
+        Option('date_column', 'source.columns.date', 'text', 'The column of dates or times, or several, as in year,week.', 'date'),
         Option('location_column', 'source.columns.location', 'text', 'The column of places.', 'location'),
         Option('event_type_column', 'source.columns.event_type', 'text', 'The column of event types.', 'event_type'),
         Option('count_column', 'source.columns.count', 'text', 'The column of counts. By default one called count, if there is one.', None),
         Option('id_column', 'source.columns.id', 'text', 'The column of event ids. Rows with one id count once, as the latest gives it, here and in every append.', None),
-        Option('period', 'source.period', 'text', 'Such as 6h, 1d, 1w or 1mo. By default a day, or the spacing of a weekly or monthly log.', None),
+        Option('reported_column', 'source.columns.reported', 'text', 'The column that says when each row was reported, from which late reports are foreseen.', None),
+        Option('period', 'source.period', 'text', "Such as 6h, 1d, 1w, 1mo, 1q or 1y. By default a day, or the log's own spacing if that is longer.", None),
         Option('timezone', 'source.timezone', 'text', 'Where days begin, such as Africa/Lagos. Times with an offset are moved to this zone.', None),
         Option('week_start', 'source.week_start', 'text', 'The weekday on which weeks begin. By default Monday, or the day on which a weekly log is dated.', None),
         Option('observed_until', 'source.observed_until', 'date', 'The log is complete up to and including this date. By default, its last event decides.', None),
@@ -217,6 +228,7 @@ RUN_BACKTEST = RequestOptions(
         Option('lon_column', 'source.lon', 'text', 'The column of longitudes, if it has an unusual name.', None),
         Option('cumulative', 'source.cumulative', 'bool', 'The counts are running totals. If this is unset, counts that look so are refused.', None),
         Option('interventions', 'source.interventions', 'table', 'A table of treatments that stay on: treatment, location, start and end. The end is inclusive, and blank if it has not come.', None),
+        Option('amounts', 'source.amounts', 'list of text', 'Types that are amounts, such as revenue, though their values so far are whole. Any type with fractions is one.', None),
         Option('outcome', 'options.outcome', 'text', 'The event type to forecast.', None),
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),

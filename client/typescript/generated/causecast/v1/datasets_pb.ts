@@ -175,7 +175,8 @@ export type UploadHeader = Message<"causecast.v1.UploadHeader"> & {
   encoding: string;
 
   /**
-   * "excel", "unix" or a strptime pattern such as "%y%m%d", for dates that cannot be told by sight.
+   * For dates that cannot be told by sight: "excel", "unix", "week", "mmwr", "week52", "month",
+   * "quarter", "fiscal", "number", or a strptime pattern such as "%y%m%d".
    *
    * @generated from field: string date_format = 8;
    */

@@ -1,0 +1,51 @@
+"""One series of revenue, in numbered weeks, booked late and moved by its price, over a socket."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.harness import refused
+
+pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
+
+RANDOM = np.random.default_rng(0)
+PRICES = pd.DataFrame({"week": range(1, 131), "price": RANDOM.choice([2.0, 3.0], 130)})
+REVENUE = (90 / PRICES.price * RANDOM.lognormal(0, 0.03, 130)).round(2)
+BOOKED = pd.concat(
+    pd.DataFrame({"week": PRICES.week, "revenue": share * REVENUE, "booked": PRICES.week + delay})
+    for delay, share in enumerate([0.6, 0.4])
+)
+
+
+@pytest.fixture(scope="module")
+def model(cc):
+    return cc.train_forecaster(
+        BOOKED[BOOKED.booked <= 120],
+        outcome="revenue",
+        reported_column="booked",
+        covariates=PRICES,
+        known_ahead="price",
+    )
+
+
+def test_a_nowcast_completes_the_last_week(server, model):
+    ((_, row),) = model.nowcast().iterrows()
+    assert (row.date, row.location, row.reported) == (120, "all", pytest.approx(0.6 * REVENUE[119]))
+    assert row.q5 < REVENUE[119] < row.q95 < 1.2 * row.q5
+    assert f"{row.expected_count:.3f}" in server.run("nowcast", model.name).stdout
+    assert "Reports still to come" in model.report()
+
+
+def test_supposed_prices_move_the_forecast_as_far_as_training_supports(server, model, tmp_path):
+    def at(price, **options):
+        return model.forecast(covariates=pd.DataFrame({"price": [price], "week": 121}), **options)
+
+    assert at(2).expected_count[0] > 1.2 * at(3).expected_count[0]
+    assert not at(319).supported[0]
+    assert at(319)[["expected_count", "q50"]].isna().all(axis=None)
+    assert at(319, extrapolate=True).q50.notna().all()
+    (file := tmp_path / "prices.csv").write_text("week,price\n121,2\n")
+    printed = server.run("forecast", model.name, "--covariates", file).stdout
+    assert f"{at(2).expected_count[0]:.3f}" in printed
+    with refused("UNKNOWN_COVARIATE", "'price'"):
+        model.forecast(covariates=pd.DataFrame({"prize": [2], "week": 121}))
