@@ -1,24 +1,19 @@
-"""How often the default study reads flawed tables rightly, and leaves sound ones alone."""
+"""How often a matching study reads flawed tables rightly, and leaves sound ones alone."""
 
 import argparse
-import pkgutil
 import time
 from collections import Counter
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from benchmarks.matching_speed import COVARIATES, simulate
-from benchmarks.panels import DATA
 from benchmarks.untidy import tables
 from causecast_models.effects import StudyOptions, estimate_effect
 from causecast_models.errors import Refusal
 from causecast_models.tables import Table
 from causecast_models.tables.audit import TableOptions, audit_table
-
-REFUSALS = ("MISSING_CODES", "OUTCOME_AS_COVARIATE", "MAY_BE_CATEGORIES")
 
 
 def table(frame: pd.DataFrame) -> Table:
@@ -28,6 +23,7 @@ def table(frame: pd.DataFrame) -> Table:
 def study(frame: pd.DataFrame, unused: tuple[str, ...] = (), **options):
     covariates = tuple(name for name in frame if name not in ("t", "y", *unused))
     options = {"treatment": "t", "outcome": "y", "covariates": covariates} | options
+    options.setdefault("method", "matching")
     return estimate_effect(table(frame), StudyOptions(**options)).study
 
 
@@ -49,7 +45,7 @@ def judge(case: tables.Flawed) -> str:
         shown = case.frame if case.column else case.frame.drop(columns=list(case.unused))
         found = study(shown, case.unused)
     except Refusal as refusal:
-        is_named = refusal.reason in REFUSALS and repr(case.column) in str(refusal)
+        is_named = refusal.reason in tables.REFUSALS and repr(case.column) in str(refusal)
         return "named" if is_named else "wrong"
     is_near = abs(found.estimate - right.estimate) <= right.std_error
     return "right" if is_near and found.std_error >= 0.8 * right.std_error else "wrong"
@@ -89,43 +85,6 @@ def clean(seeds: range) -> None:
     print(pd.DataFrame(counts).T.fillna(0).astype(int).to_string())
 
 
-def real(_: range) -> None:
-    """The refusals of real tables: as graphs of all columns, and in studies of random ones."""
-    import causaldata
-
-    frames = {}
-    for module in pkgutil.iter_modules(causaldata.__path__):
-        if module.ispkg:
-            frames[module.name] = import_module(f"causaldata.{module.name}").load_pandas().data
-    for folder in ("effects", "designs"):
-        frames |= {path.name: pd.read_csv(path) for path in sorted((DATA / folder).glob("*.csv*"))}
-    counts, refusals = Counter(), Counter()
-    for name, frame in frames.items():
-        for fit, columns, roles in _fits(frame):
-            counts[fit, "fits"] += 1
-            try:
-                audit = audit_table(table(frame), TableOptions(missing="impute"), columns, **roles)
-                counts.update((fit, note.reason) for note in audit.notes)
-            except Refusal as refusal:
-                counts[fit, refusal.reason] += 1
-                if refusal.reason in REFUSALS:
-                    refusals[f"{name}, {fit}: {str(refusal)[:110]}"] += 1
-    print(f"{len(frames)} tables, {sum(frame.shape[1] for frame in frames.values())} columns")
-    print(pd.Series(counts).sort_index().to_string(), *refusals.items(), sep="\n")
-
-
-def _fits(frame: pd.DataFrame):
-    random, sizes = np.random.default_rng(0), frame.nunique()
-    usable = [name for name in frame if frame[name].notna().mean() > 0.5 and sizes[name] > 1]
-    yield "graph", usable, {}
-    numbers = [name for name in usable if pd.api.types.is_numeric_dtype(frame[name])]
-    treatments = [name for name in usable if sizes[name] == 2]
-    for _ in range(10 * bool(treatments and len(numbers) > 2)):
-        treatment = str(random.choice(treatments))
-        outcome, *rest = (str(name) for name in random.permutation(numbers) if name != treatment)
-        yield "study", rest[:6], {"treatment": treatment, "outcome": outcome}
-
-
 def imputed(seeds: range) -> None:
     for method in ("matching", "ipw", "aipw"):
         frames = (tables.with_gaps(np.random.default_rng([2, seed])) for seed in seeds)
@@ -140,7 +99,7 @@ def imputed(seeds: range) -> None:
 
 def speed(_: range) -> None:
     """The best of five, in CPU seconds."""
-    data, options = simulate(1_000_000), StudyOptions("t", COVARIATES, "y")
+    data, options = simulate(1_000_000), StudyOptions("t", COVARIATES, "y", method="matching")
     jobs = (
         lambda: audit_table(Table(data), options, COVARIATES, treatment="t", outcome="y"),
         lambda: estimate_effect(Table(data), options),
@@ -156,7 +115,7 @@ def speed(_: range) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (flawed, clean, real, imputed, speed)}
+PARTS = {part.__name__: part for part in (flawed, clean, imputed, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

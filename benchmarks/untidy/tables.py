@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+REFUSALS = ("MISSING_CODES", "OUTCOME_AS_COVARIATE", "MAY_BE_CATEGORIES")
+
 
 @dataclass(frozen=True)
 class Flawed:

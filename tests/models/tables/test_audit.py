@@ -29,8 +29,8 @@ def audit(frame, roles=True, unused=(), **options):
         (AGES / 2, [99.9] * 10),
         (RANDOM.integers(1, 6, 600), [8, 9] * 10),
         (RANDOM.integers(0, 2, 600), [9] * 10),
-        (RANDOM.lognormal(10, 1, 600).round(-3), [-99] * 5),
-        (RANDOM.lognormal(10, 1, 600).round(), [9999] * 30),
+        (RANDOM.lognormal(10, 1, 600).round(-3), [-99] * 50),
+        (RANDOM.lognormal(10, 1, 600).round(), [9999] * 90),
         (np.arange(600) % 5 + 1, [8] * 40),
     ],
 )
@@ -41,6 +41,99 @@ def test_codes_are_named(values, codes):
         audit(frame, roles=False)
     settled = audit(frame, roles=False, na_values={"v": spelled.split(", ")}, missing="drop")
     assert len(settled.table) == 600
+
+
+@pytest.mark.parametrize("codes", [[-99] * 5, [9999] * 30])
+def test_codes_that_hardly_move_the_answer_are_only_reported(codes):
+    incomes = np.random.default_rng(0).lognormal(10, 1, 600).round()
+    (note,) = audit(pd.DataFrame({"v": np.r_[incomes, codes]}), roles=False).notes
+    assert note.reason == "MISSING_CODES"
+    assert f"na_values={{'v': [{codes[0]}]}}" in note.message
+
+
+def confounded_by(values, acts, seed):
+    """A study in which `v` confounds through `acts`, and `size` is a noisy sign of it."""
+    random, acts = np.random.default_rng(seed), (acts - acts.mean()) / acts.std()
+    size, chance, noise = random.normal(size=(3, len(values)))
+    treated = 0.7 * acts + chance > 0
+    return pd.DataFrame({"v": values, "size": acts + size, "t": treated, "y": 2 * acts + noise})
+
+
+@pytest.mark.parametrize("shape", [np.asarray, np.log1p, np.sqrt])
+@pytest.mark.parametrize(
+    ("levels", "shares"),
+    [
+        ([3, 4, 5, 6, 8], [4, 204, 3, 84, 103]),
+        ([0, 1, 2, 3, 4, 5, 7, 8], [3857, 98, 489, 333, 13, 6, 9, 6]),
+        ([0, 9, 19, 99], [4, 3, 2, 1]),
+    ],
+    ids=["cylinders", "a count", "prices"],
+)
+def test_real_values_that_are_spelled_like_codes_are_answered(levels, shares, shape):
+    for seed in range(5):
+        values = np.random.default_rng(seed).choice(levels, 2_000, p=np.divide(shares, sum(shares)))
+        frame = confounded_by(values, shape(values), seed + 10)
+        for part in (frame, frame.drop(columns="size")):
+            assert len(audit(part).rows) == 2_000
+        assert len(audit(frame, roles=False).rows) == 2_000
+
+
+def test_a_code_in_many_columns_of_a_row_does_not_vouch_for_itself():
+    random = np.random.default_rng(0)
+    mood = random.normal(size=(1_000, 1))
+    answers = (3 + mood + random.normal(size=(1_000, 3))).round().clip(1, 5)
+    answers[:60] = 9
+    with refused("MISSING_CODES", "{'a': [9], 'b': [9], 'c': [9]}"):
+        audit(pd.DataFrame(answers, columns=list("abc")), roles=False)
+
+
+def test_a_covariate_s_code_is_refused_only_where_it_confounds():
+    ages = np.random.default_rng(0).normal(50, 10, 2_000).round()
+    coded = np.where(np.arange(2_000) < 100, 999, ages)
+    with refused("MISSING_CODES"):
+        audit(confounded_by(coded, ages, 1))
+    notes = audit(confounded(rows=2_000).assign(v=coded)).notes
+    assert [note.reason for note in notes] == ["MISSING_CODES"]
+
+
+def schools(seed):
+    random = np.random.default_rng(seed)
+    school, quality = np.arange(3_000) % 60, np.sort(random.normal(size=60))
+    x, noise = random.normal(size=(2, 3_000))
+    return random, school, pd.DataFrame({"x": x, "y": x + quality[school] + noise})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trial_by_schools_is_clustered_on_them_and_not_on_next_year_s(seed):
+    random, school, frame = schools(seed)
+    frame["t"] = random.permutation(60)[school] < 30
+    later = np.where(random.random(3_000) < 0.1, random.integers(60, size=3_000), school) // 2
+    frame = frame.assign(school=[f"s{one}" for one in school], later=[f"m{one}" for one in later])
+    assert audit(frame, unused=["school", "later"]).cluster == "school"
+    assert audit(frame.drop(columns="school"), unused=["later"]).clusters is None
+
+
+def test_a_column_that_the_treatment_sorts_rows_into_is_only_reported():
+    random, _, frame = schools(0)
+    frame["t"] = random.random(3_000) < 0.5
+    ranks = (frame.t + (frame.y - frame.x) / 2 + random.normal(size=3_000)).rank(pct=True)
+    found = audit(frame.assign(later=[f"s{int(one * 59)}" for one in ranks]), unused=["later"])
+    assert found.clusters is None
+    assert [note.reason for note in found.notes] == ["MAY_BE_CLUSTERED"]
+    assert "cluster='later'" in found.notes[0].message
+
+
+def test_a_panel_s_units_are_clusters_though_nothing_about_them_is_fixed():
+    random, school, frame = schools(0)
+    frame["t"] = random.normal(size=60)[school] + random.normal(size=3_000) > 0
+    frame = frame.assign(school=[f"s{one}" for one in school], year=np.arange(3_000) // 60)
+    assert audit(frame, unused=["school", "year"]).cluster == "school"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_amount_with_many_values_may_act_along_any_curve(seed):
+    wages = np.random.default_rng(seed).lognormal(5, 0.7, 3_000).round()
+    assert audit(confounded_by(wages, np.sin(3 * np.log(wages)), seed + 10)).notes == ()
 
 
 def test_a_second_code_is_still_named_after_the_first():

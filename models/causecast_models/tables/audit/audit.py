@@ -18,15 +18,17 @@ from causecast_models.tables.audit.missing_codes import (
     blank_codes,
     describe_codes,
     find_codes,
-    refuse_coded_zeros,
+    has_remote_zero,
+    matters,
+    unvouched,
 )
 from causecast_models.tables.audit.options import TableOptions
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
 from causecast_models.tables.table import Table
 
-LEAST_INFORMATION = 0.4  # A judgement.
-FEWEST_ROWS = 20
+MIN_INFORMATION = 0.4  # A judgement.
+MIN_ROWS = 20
 """In a smaller table no check has the evidence to act on."""
 
 
@@ -64,7 +66,7 @@ class Audit:
     @property
     def variance_inflation(self) -> float:
         """For a fit that takes one imputation as data. At worst, rows with gaps say nothing."""
-        return 1 / max(1 - self.imputed_share, LEAST_INFORMATION)
+        return 1 / max(1 - self.imputed_share, MIN_INFORMATION)
 
     def completed(self) -> Iterator[Table]:
         """`table` once or, if it has gaps to impute, each of its seeded imputations."""
@@ -120,17 +122,21 @@ def audit_table(
     if cluster:
         audit = replace(audit, clusters=audit.table.labels(cluster).codes, cluster=cluster)
     view = View(tuple(read[name] for name in columns), read.get(treatment), read.get(outcome))
-    if view.columns and len(view) >= FEWEST_ROWS:
+    if view.columns and len(view) >= MIN_ROWS:
         # A study of balance alone has no estimate for units or categories to change.
         if view.outcome or not view.treatment:
             kept = {*amounts, *named["numeric"]}
             audit = _add_structure(audit, view, set(read), kept, options)
         settled = {name for name, one in codes.items() if not one or name in named["numeric"]}
-        _refuse_codes(view, [read[name] for name in others], audit.clusters, settled, codes)
+        suspects = _suspects(view, [read[name] for name in others], audit.clusters, settled)
+        if view.outcome and view.treatment:
+            real = {*settled, *amounts, *named["numeric"], *audit.categorical}
+            zeros = (one.name for one in view.screen.covariates if has_remote_zero(one))
+            suspects = {name: [0.0] for name in zeros if name not in real} | suspects
+        notes = _judge_codes(view, read, unvouched(view, suspects), codes)
+        audit = replace(audit, notes=(*audit.notes, *notes))
         if view.outcome:
             refuse_leaks(view, named["baseline"])
-        if view.outcome and view.treatment:
-            refuse_coded_zeros(view, {*settled, *amounts, *named["numeric"], *audit.categorical})
     predictors = [one for name, one in read.items() if name != audit.cluster or name in columns]
     return _fill_gaps(audit, predictors, view.treatment, policy)
 
@@ -161,40 +167,53 @@ def _add_structure(
     found = find_categories(view, amounts, units.codes if units else audit.clusters)
     if found and units:
         units = find_units(audit.table, view.with_categories(tuple(found)), used)
-    notes = (*audit.notes, *found.values())
+    notes = (*audit.notes, *found.values(), *([units.note] if units else []))
     audit = replace(audit, categorical=(*audit.categorical, *found), notes=notes)
-    if units is None:
+    if units is None or not units.precede_treatment:
         return audit
-    return replace(audit, clusters=units.codes, cluster=units.column, notes=(*notes, units.note))
+    return replace(audit, clusters=units.codes, cluster=units.column)
 
 
-def _refuse_codes(
-    view: View,
-    others: Sequence[Column],
-    clusters: Ints | None,
-    settled: set[str],
-    given: Mapping[str, Sequence[str]],
-) -> None:
+def _suspects(
+    view: View, others: Sequence[Column], clusters: Ints | None, settled: set[str]
+) -> dict[str, list[float]]:
     rows = view.screen.rows
     screened = [*view.screen.columns, *(one if rows is None else one.take(rows) for one in others)]
-    findings, found = [], dict[str, str]()
-    for column, sample in zip([*view.columns, *others], screened, strict=True):
-        if column.name in (*settled, *found) or not (codes := find_codes(column, sample, clusters)):
-            continue
-        findings.append(describe_codes(column, codes))
-        spelled = ", ".join([*given.get(column.name, ()), *(f"{code:.12g}" for code in codes)])
-        found[column.name] = f"{quote(column.name)}: [{spelled}]"
-    if found:
-        real = ", ".join(f"{quote(name)}: []" for name in found)
-        otherwise = f"na_values={{{real}}}"
-        if declared := [name for name in found if name in given]:
-            otherwise = f"numeric=[{listing(declared)}]"
-        raise InvalidInput(
-            "MISSING_CODES",
-            f"{' '.join(findings[:5])} That looks like a code for a missing value. If it is, say "
-            f"na_values={{{', '.join(found.values())}}}; if the values are real, {otherwise}.",
-            field="na_values",
-        )
+    return {
+        column.name: codes
+        for column, sample in zip([*view.columns, *others], screened, strict=True)
+        if column.name not in settled and (codes := find_codes(column, sample, clusters))
+    }
+
+
+def _judge_codes(
+    view: View,
+    read: Mapping[str, Column],
+    suspects: Mapping[str, list[float]],
+    given: Mapping[str, Sequence[str]],
+) -> list[Note]:
+    """If any suspect matters, all are refused together, so that one call can settle them."""
+    is_refused = any(matters(view, read[name], codes) for name, codes in suspects.items())
+    if not (found := {name: one for name, one in suspects.items() if is_refused or one != [0]}):
+        return []
+    findings = " ".join([describe_codes(read[name], codes) for name, codes in found.items()][:5])
+    missing = ", ".join(
+        f"{quote(name)}: [{', '.join([*given.get(name, ()), *(f'{one:.12g}' for one in codes)])}]"
+        for name, codes in found.items()
+    )
+    real = f"na_values={{{', '.join(f'{quote(name)}: []' for name in found)}}}"
+    if declared := [name for name in found if name in given]:
+        real = f"numeric=[{listing(declared)}]"
+    if zeros := [f"{name}==0" for name, codes in found.items() if codes == [0]]:
+        real += f", and with a named method the further covariate {listing(zeros)}"
+    advice = f"If it is, say na_values={{{missing}}}; if the values are real, {real}."
+    if is_refused:
+        message = f"{findings} That looks like a code for a missing value. {advice}"
+        raise InvalidInput("MISSING_CODES", message, field="na_values")
+    message = (
+        f"{findings} That may be a code for a missing value, though it hardly moves the answer. "
+    )
+    return [Note("MISSING_CODES", message + advice)]
 
 
 def _fill_gaps(audit: Audit, columns: list[Column], treatment: Column | None, policy: str) -> Audit:

@@ -11,6 +11,7 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
+from causecast_models.stats.design import invert
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import SMOOTH, Likeness, cross
 from causecast_models.tables.audit.units import MANY_UNITS
@@ -21,9 +22,11 @@ SHIFT = 1.0
 """In standard errors: the least change in an estimate that counts."""
 Z_EACH = 2.0
 Z_ANY = 5.0
-LEAST_CORRELATION = 0.05
-MOST_LEVELS = 200
+MIN_CORRELATION = 0.05
+MAX_LEVELS = 200
 ROWS_PER_LEVEL = 10
+LEVELS_PER_KNOT = 3
+MAX_KNOTS = 20
 
 
 def find_categories(view: View, amounts: set[str], clusters: Ints | None) -> dict[str, Note]:
@@ -55,7 +58,7 @@ def judge_categories(
 
 def _note(column: Column, finding: str) -> Note:
     name, levels = quote(column.name), len(column.distinct[1])
-    if levels > min(MOST_LEVELS, len(column.values) / ROWS_PER_LEVEL):
+    if levels > min(MAX_LEVELS, len(column.values) / ROWS_PER_LEVEL):
         raise InvalidInput(
             "MAY_BE_CATEGORIES",
             f"{finding} So many levels may be too many to adjust for. Settle it with "
@@ -70,7 +73,7 @@ def _shifts_estimate(view: View, column: Column, clusters: Ints | None, strictne
     """With r and e the residuals of treatment and outcome, and bars for their levels' means,
     indicators would change the slope by sum(n r_bar e_bar) / sum((r - r_bar)^2)."""
     (arms, outcome), codes = view.residuals, column.distinct[0]
-    likeness = _likeness(np.vstack([arms, outcome]), codes, clusters)
+    likeness = _likeness(_less_curve(np.vstack([arms, outcome]), codes), codes, clusters)
     counts = np.maximum(np.bincount(codes + 1), 1)
     for index, arm in enumerate(arms):
         z, smoothness = likeness.z[[index, -1]], likeness.smoothness[[index, -1]]
@@ -88,11 +91,24 @@ def _shifts_estimate(view: View, column: Column, clusters: Ints | None, strictne
     return ""
 
 
+def _less_curve(values: Floats, codes: Ints) -> Floats:
+    """[variable, row], less a linear spline in the levels' order. Any amount may act along a curve,
+    so only what a curve leaves is evidence of labels."""
+    counts = np.bincount(codes + 1)[1:]
+    knots = np.linspace(0, len(counts) - 1, min(len(counts) // LEVELS_PER_KNOT, MAX_KNOTS))
+    if len(knots) < 3:
+        return values
+    basis = np.array([np.interp(range(len(counts)), knots, one) for one in np.eye(len(knots))])
+    sums = np.array([np.bincount(codes + 1, one)[1:] for one in values])
+    curves = sums @ basis.T @ invert((basis * counts) @ basis.T) @ basis
+    return np.asarray(values - curves[:, codes] * (codes >= 0))
+
+
 def _moves_another(view: View, column: Column, clusters: Ints | None, strictness: int) -> str:
     (values, names), line = view.variables, column.features(1)
     rest = values - values @ line.T @ line / len(view)
     likeness = _likeness(rest, column.distinct[0], clusters)
-    is_material = likeness.correlation * rest.var(axis=1) > LEAST_CORRELATION * strictness
+    is_material = likeness.correlation * rest.var(axis=1) > MIN_CORRELATION * strictness
     z = likeness.z * (likeness.is_rough & is_material)
     for index in np.argsort(-z)[: np.sum(z > Z_ANY)]:
         if _zigzags(values[index], column.distinct[0]):

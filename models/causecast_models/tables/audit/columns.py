@@ -1,6 +1,6 @@
 """Reading and replacing the columns that the audit looks at."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,6 +38,10 @@ class Column:
 
     def take(self, rows: Ints | Bools) -> "Column":
         return replace(self, values=self.values[rows])
+
+    def without(self, codes: Sequence[float]) -> "Column":
+        """With gaps in place of these values."""
+        return replace(self, values=np.where(np.isin(self.values, codes), np.nan, self.values))
 
     def as_category(self) -> "Column":
         codes, counts = self.distinct

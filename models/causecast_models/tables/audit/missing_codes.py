@@ -1,7 +1,12 @@
-"""Numbers such as 999 and -99 that stand for a missing value."""
+"""Numbers such as 999 and -99 that stand for a missing value.
+
+A value is a suspect by its spelling and its distance from the rest. The other columns may then
+vouch for it, as engines' sizes do for eight cylinders. A suspect that remains is refused if reading
+it as missing would move the answer, and is otherwise only reported.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +14,7 @@ import pyarrow.compute as pc
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
+from causecast_models.stats.design import invert
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import cross
 from causecast_models.tables.audit.view import View
@@ -28,11 +34,17 @@ REMOTE = 5
 """Any repeated number this many ranges beyond the rest is suspect, however it is spelled."""
 SPIKE = 5
 MANY_VALUES = 20
-MOST_CODES = 6
+MAX_CODES = 6
 ZERO_DEVIATIONS = 3.5
 """Zero is this many standard deviations below a weight or a blood pressure, but not an income."""
-ZERO_SHIFT = 1.0
-"""In standard errors: the least change in an estimate for which a zero is questioned."""
+MAX_SHIFT = 1.0
+"""In standard errors: how far an estimate may move before the reading matters."""
+MAX_SPREAD = 1.5
+"""The factor by which suspects may widen a standard error before the reading matters."""
+MIN_EXPLAINED = 0.1
+"""The share of a column's variance that the others must explain, to vouch for any of it."""
+MIN_REACH = 0.1
+"""Of the way from a column's mean to a suspect, the share that other columns must vouch for."""
 
 
 def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[float]:
@@ -51,24 +63,64 @@ def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[
     return _find(*np.unique(known, return_counts=True))
 
 
-def refuse_coded_zeros(view: View, settled: set[str]) -> None:
-    """Zero often stands for a measurement that was not taken, and as often is real. So it is
-    questioned only if it is far below the rest, and an indicator for it would move the estimate."""
-    for column, screened in zip(view.covariates, view.screen.covariates, strict=True):
-        if column.name in settled or not _has_remote_zero(screened):
-            continue
-        if view.shift_by((column.values == 0) * 1.0) > ZERO_SHIFT:
-            name, term = quote(column.name), quote(f"{column.name}==0")
-            raise InvalidInput(
-                "MISSING_CODES",
-                f"{describe_codes(column, [0])} A line through those zeros misleads. If they are "
-                f"missing values, say na_values={{{name}: [0]}}; if they are real, add the "
-                f"covariate {term}, or keep the line with na_values={{{name}: []}}.",
-                field="na_values",
-            )
+def unvouched(view: View, suspects: Mapping[str, list[float]]) -> dict[str, list[float]]:
+    """The suspects, by column, less those whose rows look as extreme in the other columns as the
+    value says. All are hidden from the evidence, since one row often has codes in many columns."""
+    screen = view.screen
+    shown = {one.name: one for one in screen.columns if one.name in suspects}
+    if not shown:
+        return dict(suspects)
+    features, names = screen.replacing(*(shown[n].without(suspects[n]) for n in shown)).variables
+    return {
+        name: codes
+        for name, codes in suspects.items()
+        if name not in shown
+        or not _is_vouched(shown[name], codes, features[np.array(names) != name])
+    }
 
 
-def _has_remote_zero(column: Column) -> bool:
+def _is_vouched(column: Column, codes: list[float], features: Floats) -> bool:
+    """By inverse regression (calibration): the other columns' best linear index is regressed on
+    this one in the ordinary rows, and the suspects' mean index then implies their value."""
+    is_suspect = np.isin(column.values, codes)
+    is_ordinary = ~(is_suspect | column.gaps)
+    values = column.values[is_ordinary]
+    if not (len(features) and is_suspect.any() and values.std()):
+        return False
+    centred = values - values.mean()
+    features = features - features[:, is_ordinary].mean(axis=1, keepdims=True)
+    known = features[:, is_ordinary]
+    index = centred @ known.T @ invert(known @ known.T) @ features
+    slope = index[is_ordinary] @ centred / (centred @ centred)  # It equals the index's R squared.
+    if slope - len(features) / len(values) < MIN_EXPLAINED:
+        return False
+    stated = column.values[is_suspect].mean() - values.mean()
+    side = np.sign(stated)
+    error = np.std(index[is_ordinary] - slope * centred) / np.sqrt(is_suspect.sum())
+    implied = (side * index[is_suspect].mean() - 2 * error) / slope
+    return bool(implied > max(np.quantile(side * centred, 0.9), MIN_REACH * abs(stated)))
+
+
+def matters(view: View, column: Column, codes: list[float]) -> bool:
+    """Whether reading the codes as missing would move the answer. That is a study's estimate if
+    the column is a covariate or its outcome, and otherwise the column's own mean."""
+    blanked = column.without(codes)
+    is_adjusted = any(one is column for one in (*view.covariates, view.outcome))
+    if view.treatment and view.outcome and is_adjusted:
+        indicator = Column("", blanked.gaps * 1.0)
+        (before, wide), (after, error) = view.effects, view.replacing(blanked, indicator).effects
+        shift = np.max(np.abs(before - after) / (error + 1e-300))
+        if column is view.outcome:
+            return bool(shift > MAX_SHIFT or np.any(wide > MAX_SPREAD * error))
+        # An indicator leaves the coded rows confounded, so it shows only a part of their bias.
+        return bool(shift > MAX_SHIFT / 2)
+    known, rest = column.known, blanked.known
+    shift = abs(known.mean() - rest.mean()) * np.sqrt(len(rest))
+    return bool(shift > MAX_SHIFT * rest.std() or known.std() > MAX_SPREAD * rest.std())
+
+
+def has_remote_zero(column: Column) -> bool:
+    """Zero often stands for a measurement that was not taken, such as a weight."""
     if column.levels is not None or column.known.min(initial=1) != 0:
         return False
     values, counts = np.unique(column.known, return_counts=True)
@@ -108,7 +160,7 @@ def _count_negative(values: Floats, counts: Ints) -> int:
     """Codes that are the only negative values, however near they are to the rest. A scale may
     run down to -1 or -2, so those must also be commoner than the smallest positive values."""
     count = int(np.searchsorted(values, 0))
-    if not 0 < count <= min(MOST_CODES, len(values) - 2) or not all(map(_is_code, values[:count])):
+    if not 0 < count <= min(MAX_CODES, len(values) - 2) or not all(map(_is_code, values[:count])):
         return 0
     if values[count - 1] <= -7:
         return count * int(counts[:count].sum() > 1)
@@ -118,7 +170,7 @@ def _count_negative(values: Floats, counts: Ints) -> int:
 
 def _count_outlying(values: Floats, counts: Ints, sign: int) -> int:
     """How many of the first of these falling values are codes that stand apart from the rest."""
-    for count in range(min(MOST_CODES, len(values) - 2), 0, -1):
+    for count in range(min(MAX_CODES, len(values) - 2), 0, -1):
         codes, rest, rows = sign * values[:count], values[count:], int(counts[:count].sum())
         # One digit is a code only above a scale. Below one, it is where a numbering starts.
         if all(_is_code(code) and (sign > 0 or not 0 < code < 10) for code in codes):

@@ -8,49 +8,53 @@ import numpy as np
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
-from causecast_models.tables.audit.audit import FEWEST_ROWS
+from causecast_models.tables.audit.audit import MIN_ROWS
 from causecast_models.tables.audit.categories import judge_categories
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.leakage import describe_copy
-from causecast_models.tables.audit.missing_codes import describe_codes, find_codes
+from causecast_models.tables.audit.missing_codes import describe_codes, find_codes, unvouched
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
 from causecast_models.tables.table import Table
 
 # These bound the time, the memory and the answer's length. They are judgements.
-MOST_COMPARED = 100
-MOST_CELLS = 20_000_000
-MOST_COPIES = 10
+MAX_COMPARED = 100
+MAX_CELLS = 20_000_000
+MAX_COPIES = 10
 SCREEN_CORRELATION = 0.7
 
 
 def survey(table: Table, progress: Progress = silent) -> list[Note]:
     """Every column is searched for codes. The first hundred are also compared with each other."""
-    if len(table) < FEWEST_ROWS:
+    if len(table) < MIN_ROWS:
         return []
-    notes, compared = [], list[Column]()
+    suspects, found, compared = dict[str, list[float]](), dict[str, Note](), list[Column]()
     for position, name in enumerate(table.names):
         progress("Looking for codes", position / len(table.names) / 2)
         with suppress(InvalidInput):
             column = Column.read(table, name)
             table.remembered.clear()
             if codes := find_codes(column, column, None):
-                notes.append(_codes_note(column, codes))
-                values = np.where(np.isin(column.values, codes), np.nan, column.values)
-                column = Column(name, values)
-            has_room = len(compared) < min(MOST_COMPARED, max(MOST_CELLS // len(table), 3))
+                suspects[name], found[name] = codes, _codes_note(column, codes)
+            has_room = len(compared) < min(MAX_COMPARED, max(MAX_CELLS // len(table), 3))
             if has_room and len(column.known) and not table.is_temporal(name):
                 compared.append(column)
-    if len(compared) > 1:
-        progress("Comparing the columns", 0.5)
-        notes += _compare(table, View(tuple(compared), None, None))
-    return notes
+    if len(compared) < 2:
+        return list(found.values())
+    progress("Comparing the columns", 0.5)
+    view = View(tuple(compared), None, None)
+    suspects = unvouched(view, suspects)
+    view = view.replacing(*(one.without(suspects.get(one.name, ())) for one in compared))
+    return [*(found[name] for name in suspects), *_compare(table, view)]
 
 
 def _codes_note(column: Column, codes: list[float]) -> Note:
     spelled = ", ".join(f"{code:.12g}" for code in codes)
     advice = f"na_values={{{quote(column.name)}: [{spelled}]}}, or [] if the values are real"
-    return Note("MISSING_CODES", f"{describe_codes(column, codes)} A fit will need {advice}.")
+    return Note(
+        "MISSING_CODES",
+        f"{describe_codes(column, codes)} Where that matters, a fit needs {advice}.",
+    )
 
 
 def _compare(table: Table, view: View) -> list[Note]:
@@ -68,7 +72,7 @@ def _compare(table: Table, view: View) -> list[Note]:
     screen, copies = view.screen, list[Note]()
     correlations = np.abs(screen.matrix @ screen.matrix.T) / len(screen)
     for (i, one), (j, other) in combinations(enumerate(screen.amounts), 2):
-        is_suspect = correlations[i, j] > SCREEN_CORRELATION and len(copies) < MOST_COPIES
+        is_suspect = correlations[i, j] > SCREEN_CORRELATION and len(copies) < MAX_COPIES
         if is_suspect and (evidence := describe_copy(other, one, None)):
             message = (
                 f"{quote(other.name)} {evidence} {quote(one.name)}. If either is the outcome, the "

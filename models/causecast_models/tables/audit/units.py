@@ -1,8 +1,11 @@
 """Rows that belong to one unit, such as a patient's visits, and so are not independent.
 
-With m rows to a unit, the variance of a slope grows by 1 + (m - 1) a b, where a and b are the
-intraclass correlations of its two variables (Moulton 1986). Units are taken for clusters where
-both are beyond chance and that factor counts.
+Units are taken for clusters where the intraclass correlations of a slope's two variables are both
+beyond chance, and their Moulton factor is large enough to matter.
+
+A table does not say which of its columns came first, and a later one, such as next year's school,
+must not define the clusters. So a column is used only with evidence that it names the units as they
+were before treatment. Any other that seems to tie rows together is reported.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,6 +20,7 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
+from causecast_models.stats.clusters import design_effect, moulton_factor
 from causecast_models.tables import Table, cells
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.duplicates import FINE_LEVELS, LARGEST_OVER_MEDIAN, find_copies
@@ -24,12 +28,16 @@ from causecast_models.tables.audit.groups import Likeness, cross
 from causecast_models.tables.audit.view import View
 
 # These are judgements. docs/benchmarks/effects.md has the error rates that they lead to.
-LEAST_INFLATION = 1.25
+MIN_INFLATION = 1.25
 Z = 4.0
 Z_SCREEN = 3.0
-FEWEST_UNITS = 10
+MIN_UNITS = 10
 MANY_UNITS = 50
 """A variable of a graph with more levels than this may be an id."""
+FIXED = 0.98
+"""The intraclass correlation of a unit's fixed trait, with room for a few typing errors."""
+MAX_UNKNOWN = 0.05
+"""The share of rows that may lack a unit's id. A later column lacks those who dropped out."""
 NEARLY_CONSTANT = 0.9
 MOSTLY_CONSTANT = 0.5
 LARGE_SHARE = 0.25
@@ -42,9 +50,17 @@ class Units:
     column: str
     """The column that names them, if one does."""
     finding: str
+    precede_treatment: bool = True
 
     @property
     def note(self) -> Note:
+        if not self.precede_treatment:
+            message = (
+                f"{self.finding}, which the interval does not allow for, as that column may follow "
+                f"from the treatment. If it was settled before, say cluster={quote(self.column)}, "
+                "or adjust for it."
+            )
+            return Note("MAY_BE_CLUSTERED", message)
         message = (
             f"{self.finding}, so the {len(self.codes):,} rows were taken as "
             f"{self.codes.max() + 1:,} clusters. Name the right column with cluster, or say "
@@ -68,7 +84,7 @@ _Reader = Callable[[View], _Grouping | None]
 
 def find_units(table: Table, view: View, used: set[str]) -> Units | None:
     """The grouping that inflates the variance most, or else any rows that are copies."""
-    best: tuple[float, str, _Grouping] | None = None
+    best: tuple[tuple[bool, float], str, _Grouping] | None = None
     judge = _inflation_of_effect if view.treatment else _inflation_of_any_pair
     for name, read in _candidates(table, view, used):
         for part, z in ((view.screen, Z_SCREEN), (view, Z))[view.screen is view :]:
@@ -80,17 +96,41 @@ def find_units(table: Table, view: View, used: set[str]) -> Units | None:
         else:
             assert grouping
             # A column of ids is the better name for units that a covariate also shows.
-            rank = inflation * (1 + grouping.is_id)
-            if inflation > LEAST_INFLATION and (best is None or rank > best[0]):
-                best = rank, name, grouping
-    if best:
-        _, name, grouping = best
-        what = quote(name) if name else "every covariate"
-        codes = _number(grouping.codes)
-        return Units(codes, name * grouping.is_id, f"Rows that agree in {what} are not independent")
-    if (copies := find_copies(view)) is not None:
+            if inflation > MIN_INFLATION:
+                is_earlier = _precedes_treatment(table, view, name, grouping)
+                rank = is_earlier, inflation * (1 + grouping.is_id)
+                if best is None or rank > best[0]:
+                    best = rank, name, grouping
+    if not (best and best[0][0]) and (copies := find_copies(view)) is not None:
         return Units(copies, "", "Far more rows are exact copies of others than chance would make")
+    if best:
+        (is_earlier, _), name, grouping = best
+        what = quote(name) if name else "every covariate"
+        finding = f"Rows that agree in {what} are not independent"
+        return Units(_number(grouping.codes), name * grouping.is_id, finding, is_earlier)
     return None
+
+
+def _precedes_treatment(table: Table, view: View, name: str, grouping: _Grouping) -> bool:
+    """A unit's id is known in nearly every row. Its rows share the treatment or a covariate, or
+    else are told apart by one other column, as a panel's are by their time."""
+    codes = grouping.codes
+    if not (view.treatment and grouping.is_id):
+        return True
+    if np.mean(codes < 0) > MAX_UNKNOWN:
+        return False
+    features, names = view.variables
+    is_earlier = np.array(names) != (view.outcome and view.outcome.name)
+    if Likeness.of(features[is_earlier], codes).correlation.max() > FIXED:
+        return True
+    longest = np.bincount(codes + 1)[1:].max()
+    for other in set(table.names) - {name}:
+        with suppress(pa.ArrowException):
+            if pc.count_distinct(cells.decoded(table.data[other])).as_py() <= 2 * longest:
+                pairs = table.data.select([name, other]).group_by([name, other]).aggregate([])
+                if len(pairs) > FIXED * len(table):
+                    return True
+    return False
 
 
 def _number(codes: Ints) -> Ints:
@@ -143,13 +183,7 @@ def _by_all_covariates(view: View) -> _Grouping | None:
 def _is_grouping(codes: Ints) -> bool:
     """One group with a third of the rows is a usual value, such as zero, and not a unit."""
     counts = np.bincount(codes + 1)[1:]
-    return bool(np.sum(counts > 1) >= FEWEST_UNITS and counts.max() < len(codes) / 3)
-
-
-def _rows_per_unit(codes: Ints) -> float:
-    """The size of the average row's unit."""
-    counts = np.bincount(codes + 1)[1:]
-    return float(1 + counts @ (counts - 1) / len(codes))
+    return bool(np.sum(counts > 1) >= MIN_UNITS and counts.max() < len(codes) / 3)
 
 
 def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) -> float:
@@ -165,9 +199,8 @@ def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) 
         has_own_effects = likeness.z[2] > z + 1 and len(np.unique(codes)) > MANY_UNITS
         if has_own_effects or likeness.z[:2].min() > z:
             shared = max(likeness.correlation[:2].prod(), likeness.correlation[2] * has_own_effects)
-            totals = np.bincount(_number(codes), scores)
-            if totals @ totals > LEAST_INFLATION * (scores @ scores) or view.rows is not None:
-                found = max(found, 1 + (_rows_per_unit(codes) - 1) * shared)
+            if view.rows is not None or design_effect(scores, _number(codes)) > MIN_INFLATION:
+                found = max(found, float(moulton_factor(codes, shared)))
     return found
 
 
@@ -192,7 +225,7 @@ def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float)
         )
         is_repeated = np.median(sizes) > 1 or view.rows is not None
         second = float(has_partner and is_repeated and len(sizes) > FINE_LEVELS)
-    return 1 + (_rows_per_unit(codes) - 1) * first * second
+    return float(moulton_factor(codes, first * second))
 
 
 def _without_heaps(codes: Ints) -> Ints:

@@ -1,6 +1,6 @@
-"""The columns of one fit by their parts, and the quick linear model that the checks share."""
+"""The columns of one fit by their roles, and the quick linear model that the checks share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,11 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.stats.design import invert
 from causecast_models.tables.audit.columns import Column
 
-FEWEST_SCREENED = 10_000
+MIN_SCREENED = 10_000
 SCREENED_PER_ROOT = 12
 """Of n rows, 12 sqrt(n) drawn at random hold about 70 pairs of copies if each row has one."""
 # These two bound the time. They are judgements, not tuned.
-MOST_LEVELS = 4
+MAX_LEVELS = 4
 SWEEPS = 8
 
 
@@ -35,7 +35,7 @@ class View:
     @cached_property
     def screen(self) -> "View":
         """A large table's checks look for suspects in this sample, and judge them on all rows."""
-        size = max(FEWEST_SCREENED, int(SCREENED_PER_ROOT * np.sqrt(len(self))))
+        size = max(MIN_SCREENED, int(SCREENED_PER_ROOT * np.sqrt(len(self))))
         if len(self) <= size:
             return self
         rows = np.sort(np.random.default_rng(0).choice(len(self), size, replace=False))
@@ -43,8 +43,7 @@ class View:
         return View(tuple(one.take(rows) for one in self.covariates), treatment, outcome, rows)
 
     def with_categories(self, names: tuple[str, ...]) -> "View":
-        changed = (one.as_category() if one.name in names else one for one in self.covariates)
-        return replace(self, covariates=tuple(changed))
+        return self.replacing(*(one.as_category() for one in self.covariates if one.name in names))
 
     @property
     def _roles(self) -> tuple[Column | None, Column | None]:
@@ -68,30 +67,45 @@ class View:
         return values @ self.matrix.T @ self._inverse
 
     @cached_property
-    def residuals(self) -> tuple[Floats, Floats]:
-        """The treatment's, [arm, row], given the covariates, and the outcome's, [row], given those
-        and the treatment. Categories are taken out by backfitting, which needs no indicators."""
+    def _adjusted(self) -> tuple[Floats, Floats]:
+        """The treatment, [arm, row], and the outcome, [row], less their fits on the covariates.
+        Categories are taken out by backfitting, which needs no indicators."""
         assert self.treatment
         assert self.outcome
-        left = np.vstack([self.treatment.features(MOST_LEVELS), self.outcome.features(1)])
+        left = np.vstack([self.treatment.features(MAX_LEVELS), self.outcome.features(1)])
         categories = [one.distinct[0] + 1 for one in self.covariates if one.levels is not None]
         for _ in range(SWEEPS if categories else 1):
             left -= self.slopes(left) @ self.matrix
             for codes in categories:
                 counts = np.maximum(np.bincount(codes), 1)
                 left -= np.array([(np.bincount(codes, one) / counts)[codes] for one in left])
-        arms, outcome = left[:-1], left[-1]
+        return left[:-1], left[-1]
+
+    @cached_property
+    def residuals(self) -> tuple[Floats, Floats]:
+        """The treatment's, [arm, row], given the covariates, and the outcome's, [row], given those
+        and the treatment."""
+        arms, outcome = self._adjusted
         return arms, outcome - outcome @ arms.T @ invert(arms @ arms.T) @ arms
 
-    def shift_by(self, added: Floats) -> float:
-        """How far one more covariate, [row], would move the estimate, in standard errors."""
-        (arms, outcome), added = self.residuals, added - added.mean()
-        added = added - self.slopes(added) @ self.matrix
-        bias = (arms @ added) * (outcome @ added) / max(added @ added, 1e-12)
-        return float(np.max(np.abs(bias) / (np.linalg.norm(arms * outcome, axis=1) + 1e-12)))
+    @cached_property
+    def effects(self) -> tuple[Floats, Floats]:
+        """[arm]: the treatment's slopes by least squares, in the outcome's units, and their
+        robust standard errors."""
+        assert self.outcome
+        (arms, outcome), residuals = self._adjusted, self.residuals[1]
+        scale = self.outcome.known.std() / (np.sum(arms**2, axis=1) + 1e-12)
+        return scale * (arms @ outcome), scale * np.linalg.norm(arms * residuals, axis=1)
+
+    def replacing(self, *columns: Column) -> "View":
+        """With these columns in place of those of their names. Any other is a new covariate."""
+        new = {one.name: one for one in columns}
+        treatment, outcome = (new.pop(one.name, one) if one else None for one in self._roles)
+        covariates = {one.name: one for one in self.covariates} | new
+        return View(tuple(covariates.values()), treatment, outcome, self.rows)
 
     @cached_property
     def variables(self) -> tuple[Floats, list[str]]:
         """[feature, row] for every column, and each feature's column: for a fit with no roles."""
-        parts = [(one.name, one.features(MOST_LEVELS)) for one in self.columns]
+        parts = [(one.name, one.features(MAX_LEVELS)) for one in self.columns]
         return np.vstack([one for _, one in parts]), [name for name, one in parts for _ in one]
