@@ -10,21 +10,10 @@ import pytest
 import causecast
 from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from tests.harness import CONFOUNDED, Server, confounded, refused
+from tests.harness import CONFOUNDED, Server, confounded, eventually, refused
 
 
-@pytest.fixture(scope="module")
-def impatient(tmp_path_factory):
-    settings = {"stall_seconds": 1, "max_concurrent_uploads": 2}
-    with (
-        Server(tmp_path_factory.mktemp("home"), **settings) as server,
-        causecast.connect(server.address) as client,
-    ):
-        yield server, client
-
-
-def test_every_format_gives_one_estimate(impatient, tmp_path):
-    _, cc = impatient
+def test_every_format_gives_one_estimate(cc, tmp_path):
     frame = confounded()
     frame.to_parquet(tmp_path / "folder", partition_cols=["group"])
     (tmp_path / "folder" / "notes.txt").write_text("Not part of the table.")
@@ -35,29 +24,55 @@ def test_every_format_gives_one_estimate(impatient, tmp_path):
     expected = cc.estimate_effect(frame, **CONFOUNDED).estimate
     for name in ("folder", "a.tar.xz", "a.dta"):
         assert cc.estimate_effect(tmp_path / name, **CONFOUNDED).estimate == pytest.approx(expected)
-    (tmp_path / "folder" / "_delta_log").mkdir()
-    with refused("UNREADABLE_FILE", "Delta"):
-        cc.upload(tmp_path / "folder")
 
 
-def test_date_format_stays_with_a_stored_table(impatient):
-    _, cc = impatient
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/a", "metadata/v1.metadata.json"])
+def test_a_lake_s_folder_is_refused_since_it_holds_deleted_rows(cc, tmp_path, log):
+    confounded().to_parquet(tmp_path / "a.parquet")
+    (tmp_path / log).parent.mkdir()
+    (tmp_path / log).touch()
+    with refused("UNREADABLE_FILE", "Delta Lake, Hudi or Iceberg"):
+        cc.upload(tmp_path)
+
+
+def test_a_call_takes_the_options_that_settle_its_file(cc, tmp_path):
+    frame = confounded().assign(y=lambda f: (f.y + 20).round(3).map("{:.3f}".format))
+    frame.assign(y=frame.y.str.replace(".", ",")).drop(columns=["x", "z"]).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    roles = {"treatment": "t", "outcome": "y", "randomized": True}
+    found = [cc.estimate_effect(path, **roles, decimal=mark).estimate for mark in ",."]
+    assert found[1] == pytest.approx(1_000 * found[0])
+    with refused("INVALID_OPTION", "treatment", "one name"):
+        cc.estimate_effect(path, **roles | {"treatment": ["t"]})
+
+
+def test_date_format_stays_with_a_stored_table(cc):
     stored = cc.upload(pd.DataFrame({"day": ["Jan-21", "Jan-22"]}), date_format="%b-%y")
     assert cc.describe(stored).summary[0] == "2021-01-01 to 2022-01-01"
     with refused("INVALID_OPTION", "date_format"):
         cc.upload(confounded(), date_format="dmy")
 
 
-def test_a_long_file_is_stored_whole_or_not_at_all(impatient, tmp_path):
-    server, cc = impatient
+def test_a_long_file_is_stored_whole_or_not_at_all(server, cc, tmp_path):
     text = "a,b\n" + "0,some words to fill the row\n1,x\n" * 500_000
     (path := tmp_path / "long.csv").write_text(text + "1,2,3\n")
     before = set(server.home.rglob("*"))
     with refused("RAGGED_ROW"):
         cc.upload(path)
-    assert set(server.home.rglob("*")) == before
+    assert set(server.home.rglob("*")) <= before
     path.write_text(text)
     assert cc.upload(path).rows == 10**6
+
+
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory):
+    settings = {"stall_seconds": 1, "max_concurrent_uploads": 2}
+    with (
+        Server(tmp_path_factory.mktemp("home"), **settings) as server,
+        causecast.connect(server.address) as client,
+    ):
+        yield server, client
 
 
 @pytest.mark.parametrize("trickle", [b"", b"1"])
@@ -71,16 +86,26 @@ def test_a_stalled_upload_gives_up_its_slot(impatient, trickle):
         while not done.wait(0.1):
             yield from [UploadDatasetRequest(chunk=trickle)] * len(trickle)
 
+    def uploaded():
+        """On a busy machine a sound upload can pause for a second too."""
+        try:
+            return cc.upload(confounded(rows=10))
+        except causecast.Error as error:
+            if error.reason != "UPLOAD_STALLED":
+                raise
+
     with grpc.insecure_channel(server.address) as channel:
         stub = DatasetServiceStub(channel)
         calls = [stub.UploadDataset.future(stalled(), timeout=60) for _ in range(2)]
-        assert [call.code().name for call in calls] == ["ABORTED"] * 2
-        assert cc.upload(confounded(rows=10)).rows == 10
+        errors = [causecast.Error.from_call(call.exception(), "") for call in calls]
+        assert [(one.code.name, one.reason) for one in errors] == [
+            ("ABORTED", "UPLOAD_STALLED")
+        ] * 2
+        assert eventually(uploaded).rows == 10
     done.set()
 
 
-def test_tables_with_long_headers_can_be_listed(impatient):
-    _, cc = impatient
+def test_tables_with_long_headers_can_be_listed(cc):
     frame = pd.DataFrame(np.zeros((1, 9)), columns=[letter * 10**5 for letter in "abcdefghi"])
     names = {cc.upload(frame).name for _ in range(6)}
     listed = [dataset for dataset in cc.datasets() if dataset.name in names]

@@ -19,6 +19,8 @@ class Call:
     def __init__(self, method: str, context: grpc.ServicerContext) -> None:
         self.method, self.context = method, context
         self.stalled_since: float | None = None
+        self.has_timeout = False
+        """Whether the present wait ends by itself, with an error that says why."""
         self.seconds = 0.0
         """Of computing, up to the last checkpoint."""
         self.when_long: Callable[[], None] = lambda: None
@@ -46,9 +48,9 @@ class Call:
         return self.seconds > LONG_SECONDS
 
     @contextmanager
-    def on_caller(self) -> Iterator[None]:
+    def on_caller(self, *, has_timeout: bool = False) -> Iterator[None]:
         """Around a wait for the caller to send or to read."""
-        self.stalled_since = time.monotonic()
+        self.stalled_since, self.has_timeout = time.monotonic(), has_timeout
         try:
             yield
         finally:

@@ -95,8 +95,7 @@ class Dispatcher:
     def _sweep(self, stall_seconds: float) -> None:
         while True:
             time.sleep(min(stall_seconds, 1))
-            # An upload reports its own stall, a little sooner.
-            self.open_calls.drop_stalled(stall_seconds + 1)
+            self.open_calls.drop_stalled(stall_seconds)
 
 
 def only_request(call: Call, messages: Iterator[bytes]) -> bytes:

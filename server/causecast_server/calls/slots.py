@@ -44,7 +44,7 @@ class Slots:
     def drop_stalled(self, seconds: float) -> None:
         with self._freed:
             for call in self._holders:
-                if call.stalled_seconds > seconds:
+                if call.stalled_seconds > seconds and not call.has_timeout:
                     call.context.cancel()
 
     def _has_room(self) -> bool:

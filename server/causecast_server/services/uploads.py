@@ -68,7 +68,7 @@ def _promptly(parts: Iterator[Any], seconds: float) -> Iterator[Any]:
     deadline, received = time.monotonic() + seconds, 0
     try:
         while True:
-            with current.call.on_caller():
+            with current.call.on_caller(has_timeout=True):
                 part = waiter.submit(next, parts, None).result(deadline - time.monotonic())
             if part is None:
                 return
