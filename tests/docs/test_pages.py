@@ -1,5 +1,6 @@
 """Runs each page's examples in order, as a reader would, on the demo's files."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,26 +9,28 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.examples import examples, pages
 from tests.harness import Server
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+CURRENT = examples()
+RELEASED = {
+    f"{release.stem}-{page}": blocks
+    for release in sorted(Path(__file__).with_name("released").glob("*.json"))
+    for page, blocks in json.loads(release.read_text()).items()
+    if blocks not in CURRENT.values()
+}
+"""A program that follows a release's docs must keep working. Unchanged pages run once."""
+EXAMPLES = CURRENT | RELEASED
 
 
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p, "(?:sh|python)")], ids=lambda page: page.stem
-)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_run(page, tmp_path):
     """On every page the commands come before the Python, which may use what they stored."""
-    commands, code = ("\n".join(examples(page, language)) for language in ("sh", "python"))
+    commands, code = ("\n".join(EXAMPLES[page][language]) for language in ("sh", "python"))
     if "demo --save" not in commands:
         (tmp_path / "city").mkdir()
         commands = f"python -m causecast_server.demo_data city\n{commands}"
-    for number, knowledge in enumerate(examples(page, "toml")):
+    for number, knowledge in enumerate(EXAMPLES[page]["toml"]):
         (tmp_path / f"{number}.toml").write_text(knowledge)
         commands += f"\ncausecast graph learn city/loans.csv --knowledge {number}.toml"
     with Server(tmp_path / "home") as server:
@@ -39,7 +42,7 @@ def test_the_examples_run(page, tmp_path):
         assert "<svg" in (tmp_path / report).read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", pages(), ids=lambda page: page.stem)
 def test_the_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
