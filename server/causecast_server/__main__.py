@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pydantic import SecretStr, ValidationError
 
-from causecast_models.errors import Refusal, unknown
+from causecast_models.errors import Refusal
 from causecast_server.credentials import check_credentials
 from causecast_server.jobs.runner import start_runner
 from causecast_server.logs import start_logging
-from causecast_server.settings import Settings
+from causecast_server.settings import Settings, check_names
 
 SWITCH_SECONDS = 0.0002
 """How soon a computing thread lets another run. A quick call changes threads about ten times, so
@@ -33,9 +33,7 @@ def main() -> None:
     arguments, problem = parser.parse_args(), ""
     folder = arguments.private
     try:
-        for name in arguments.expected:
-            if name.lower() not in Settings.model_fields:
-                raise unknown("setting", name, Settings.model_fields)
+        check_names(arguments.expected)
         if not folder:
             check_credentials()
         run(_private_settings(folder) if folder else Settings(), private=bool(folder))

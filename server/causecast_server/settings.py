@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -17,6 +18,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from causecast_models.errors import unknown
 
 SECRETS = Path("/run/secrets")
 SHORTEST_TOKEN = 16
@@ -106,6 +109,13 @@ class Settings(BaseSettings):
                 f"calls to {self.listen} would travel unencrypted. Pass --tls-cert and --tls-key "
                 "or, behind a proxy that encrypts, --allow-plaintext"
             )
+
+
+def check_names(names: Iterable[str]) -> None:
+    """A misspelt setting would otherwise be ignored."""
+    for name in names:
+        if name.lower() not in Settings.model_fields:
+            raise unknown("setting", name, Settings.model_fields)
 
 
 def split_tokens(secret: SecretStr) -> list[str]:

@@ -66,6 +66,13 @@ def test_every_call_but_health_needs_a_token_of_its_role(guarded):
         assert reply.status == reply.SERVING
 
 
+def test_a_refused_token_says_what_it_lacks(guarded):
+    with causecast.connect(guarded.address) as cc, refused("TOKEN_REQUIRED", "CAUSECAST_TOKEN"):
+        cc.models()
+    with causecast.connect(guarded.address, token=READ) as cc, refused("READ_ONLY_TOKEN"):
+        cc.delete_model("any")
+
+
 def test_no_job_upload_or_deletion_is_marked_read_only():
     for method in METHODS:
         if method.GetOptions().Extensions[read_only]:
@@ -78,6 +85,7 @@ def test_a_read_token_may_make_just_those_released_calls_that_it_always_could():
     released = {m.name for file in baseline.file for s in file.service for m in s.method}
     reads = "(Get|List|Read|Wait|Export|Predict|Query).*"
     questions = "Forecast|WhatIf|RunScenario|RankInterventions|CompareGraphs|SampleGraph"
+    questions += "|ChoosePolicy|Diagnose|ExplainForecast|SamplePaths"
     checked = [method for method in METHODS if method.name in released]
     assert len(checked) > 50
     for method in checked:

@@ -139,7 +139,12 @@ def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long
     assert all(one.result().equals(alone) for one in together)
     (background,) = eventually(lambda: server.children("--private"))
 
+    interrupted = GraphServiceStub(channel).SampleGraph(long_sample)
+    next(interrupted)  # The rest is more than the connections' buffers hold.
     background.kill()
+    with pytest.raises(grpc.RpcError) as caught:
+        list(interrupted)
+    assert causecast.Error.from_call(caught.value, "").reason == "ANSWER_INTERRUPTED"
     eventually(lambda: background.status() == "zombie" and background.num_threads() == 1)
     assert sample().equals(alone)
     assert server.children("--private")
