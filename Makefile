@@ -9,7 +9,7 @@ NODE := client/typescript/node_modules/.package-lock.json
 PROGRAMS := .tools/programs/.ready
 WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
 
-.PHONY: install demo test lint format protos contract-baseline test-cluster test-clients \
+.PHONY: install demo test coverage lint format protos contract-baseline test-cluster test-clients \
 	test-browser test-docs test-slow check-install check-compose check-image clean
 
 install: $(READY)
@@ -19,6 +19,13 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+# The same tests, and then the share of lines that they ran, in servers and workers too.
+coverage: $(READY)
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: $(READY) $(BUF) $(NODE)
 	$(BIN)/ruff check

@@ -16,6 +16,7 @@ from causecast_server.settings import Settings
 
 MEMORY_SHARE = 0.75
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+EXIT_SECONDS = 5
 
 
 class ProcessRunner:
@@ -38,7 +39,7 @@ class ProcessRunner:
 
     def close(self) -> None:
         while not self._idle.empty():
-            self._idle.get().kill()
+            self._idle.get().dismiss()
 
     def give_back(self, worker: "Worker") -> None:
         self._idle.put(worker)
@@ -100,6 +101,13 @@ class Worker:
             self.kill()
         else:
             self._runner.give_back(self)
+
+    def dismiss(self) -> None:
+        """A worker exits by itself once its input closes, unless it is stuck in native code."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.communicate(timeout=EXIT_SECONDS)
+        self._process.kill()
+        self._process.wait()
 
     def kill(self) -> None:
         self._process.kill()
