@@ -74,6 +74,12 @@ def test_totals_can_cross_two_columns(model):
     )
 
 
+def test_a_log_that_is_reported_on_time_has_nothing_to_nowcast(model):
+    last = model.nowcast(by="all")
+    assert last.q5.tolist() == last.q95.tolist() == model.history(1)["count"].tolist()
+    assert "NO_LATE_REPORTS" in [note.reason for note in last.attrs["warnings"]]
+
+
 def test_an_explanation_adds_up_to_the_forecast(model):
     parts = model.explain("district-05", lead=2)
     expected = model.forecast(locations="district-05").expected_count[1]

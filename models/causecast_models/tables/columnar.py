@@ -15,7 +15,7 @@ from causecast_models.tables.spelling import UNTYPED
 ROWS_PER_BATCH = 16_384
 FRAME_MAGIC = (0xFD2FB528, 0x184D2204)
 """The first four bytes of a Zstandard frame, and of an LZ4 one."""
-BEST_COMPRESSION = 40_000
+MAX_COMPRESSION = 40_000
 """Above the best ratio of Zstandard, which stores a block of 128 KiB in no less than 4 bytes."""
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -113,7 +113,7 @@ def _unpacked_size(data: pa.Buffer) -> int:
     words = np.frombuffer(data, "<i8", len(data) // 8)
     marks = words.view("<u4")[2::2]
     lengths = words[:-1][(marks == FRAME_MAGIC[0]) | (marks == FRAME_MAGIC[1])]
-    return int(lengths[(lengths > 0) & (lengths <= BEST_COMPRESSION * len(data))].sum())
+    return int(lengths[(lengths > 0) & (lengths <= MAX_COMPRESSION * len(data))].sum())
 
 
 class _Tally:

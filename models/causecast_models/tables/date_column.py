@@ -108,8 +108,7 @@ class DateColumn:
         """Clock times in `timezone`, to the second. A period gives its first moment."""
         values, kind = self._values, self._values.type
         if self.date_format == "number":
-            choices = "'excel', 'unix', 'number', or a pattern such as '%y%m%d'"
-            raise ambiguous(self.name, self._texts[0], choices)
+            raise ambiguous(self.name, self._texts[0])
         if pa.types.is_timestamp(kind) and kind.tz:
             # Through pandas, as Arrow knows of no daylight saving after 2037.
             zoned = values.to_pandas().dt.tz_convert(timezone or kind.tz)

@@ -58,7 +58,9 @@ def parse_dates(values: list[str], column: str, date_order: str, timezone: str) 
 
 def _plain(value: str) -> str:
     # dateutil would read GMT-0500 as POSIX does, five hours east.
-    return re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", value)).strip()
+    value = re.sub(r"(GMT|UTC) ?(?=[+-])", "", unicodedata.normalize("NFKC", value)).strip()
+    # SAS and Stata write 31JAN2024, and SAS puts a colon before the time.
+    return re.sub(r"^(\d\d?)([A-Za-z]{3})(\d{4}|\d\d)\b:?", r"\1 \2 \3 ", value).strip()
 
 
 def _with_centuries(values: list[str]) -> list[str]:
@@ -88,9 +90,11 @@ def looks_like_date(value: str) -> bool:
     """Eight bare digits could be any code, so they count only as a day from 1900 to 2099."""
     if value.isdigit():
         return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d", value))
-    if period_unit(value) and not re.fullmatch(r"[\d.]+", value):
-        return True
-    is_named = _MONTH_NAMED.fullmatch(value) and re.search(f"(?i)(?<![a-z])({_MONTHS})", value)
+    if period_unit(value) and not re.fullmatch(r"[\d.]+|\D*\d\d\W\d\d", value):
+        return True  # But 18-19 is as likely to be an age.
+    is_named = _MONTH_NAMED.fullmatch(_plain(value)) and re.search(
+        f"(?i)(?<![a-z])({_MONTHS})", value
+    )
     is_numeric = _YEAR_FIRST.fullmatch(value) and not re.fullmatch(r"\d+\.\d+", value)
     return bool(is_named or is_numeric or _YEAR_LAST.fullmatch(value))
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.tables.cells import MISSING
-from causecast_models.tables.delimited_rows import LONGEST_ROW, PADDING, read_rows
+from causecast_models.tables.delimited_rows import MAX_ROW_LENGTH, PADDING, read_rows
 from causecast_models.tables.limits import BLOCK_BYTES, Limits
 
 # The comma is last so that it loses ties, because it may be a decimal mark instead.
@@ -21,7 +21,7 @@ SAMPLE_ROWS = 100
 """The rows that decide the delimiter and the header. A judgement, not tuned."""
 NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 
-csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_LENGTH))
 
 
 def read_delimited(

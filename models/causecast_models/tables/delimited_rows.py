@@ -17,9 +17,9 @@ from causecast_models.tables.limits import Limits
 PADDING = " \t\n\0\N{NO-BREAK SPACE}"
 FOOTER = re.compile(r"(?is)((grand )?totals?|sum|average|mean):?|(source|notes?): .*")
 FOOTER_ROWS = 4
-LONGEST_ROW = 2**26
+MAX_ROW_LENGTH = 2**26
 """In characters. It bounds what an unclosed quotation mark can hold in memory."""
-MOST_DISTINCT = 2**15
+MAX_DISTINCT = 2**15
 """As many as an index of two bytes can number."""
 
 
@@ -39,7 +39,7 @@ def read_rows(
         batch = pa.record_batch([c.combine_chunks() for c in table.columns], table.column_names)
         if repetitive is None:
             repetitive = set() if is_last else _repetitive(batch)
-        step = MOST_DISTINCT if repetitive else max(len(batch), 1)
+        step = MAX_DISTINCT if repetitive else max(len(batch), 1)
         for start in range(0, max(len(batch), 1), step):
             columns = batch.slice(start, step).columns
             for index in repetitive:
@@ -48,7 +48,7 @@ def read_rows(
 
 
 def _repetitive(batch: pa.RecordBatch) -> set[int]:
-    sample = batch.slice(0, MOST_DISTINCT)
+    sample = batch.slice(0, MAX_DISTINCT)
     return {i for i, c in enumerate(sample.columns) if 4 * len(c.unique()) <= len(c)}
 
 
@@ -65,11 +65,11 @@ def _blocks(pieces: Iterator[str], delimiter: str, limits: Limits) -> Iterator[t
         match = re.match(whole_rows, text) if '"' in text else None
         if end := match.end() if match else text.rfind("\n") + 1:
             yield text[:end], False
-        if len(text) - end > LONGEST_ROW:
+        if len(text) - end > MAX_ROW_LENGTH:
             raise InvalidInput(
                 "RAGGED_ROW",
-                f"The row {quote(text[end : end + 200])} is over {LONGEST_ROW:,} characters long. "
-                "A quotation mark may never close.",
+                f"The row {quote(text[end : end + 200])} is over {MAX_ROW_LENGTH:,} characters "
+                "long. A quotation mark may never close.",
             )
         text, following = text[end:] + following, piece
         limits.reserve(8 * len(text))

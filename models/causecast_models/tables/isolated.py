@@ -17,8 +17,8 @@ from typing import IO
 from causecast_models.errors import InvalidInput, TooLarge
 from causecast_models.tables.limits import Limits, size_of
 
-MEMORY_BYTES = 2**31
-SECONDS = 300
+MAX_MEMORY_BYTES = 2**31
+MAX_SECONDS = 300
 """Both are judgements, not tuned."""
 # Each thread and memory pool reserves address space, which the memory limit counts.
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
@@ -38,7 +38,7 @@ def run_reader(
 
     Its last two arguments are the most bytes that it may write, and that it may hold.
     """
-    limits.reserve(MEMORY_BYTES)
+    limits.reserve(MAX_MEMORY_BYTES)
     source, target = files
     command = [sys.executable, "-P", str(Path(__file__).with_name(script))]
     with limits.scratch() as copy, TemporaryFile(dir=limits.folder) as errors:
@@ -49,7 +49,7 @@ def run_reader(
         source.flush()
         os.lseek(source.fileno(), 0, os.SEEK_SET)
         process = subprocess.Popen(
-            [*command, json.dumps([*arguments, limits.size, MEMORY_BYTES])],
+            [*command, json.dumps([*arguments, limits.size, MAX_MEMORY_BYTES])],
             stdin=source,
             stdout=target,
             stderr=errors,
@@ -68,7 +68,7 @@ def run_reader(
 
 
 def _wait(process: "subprocess.Popen[bytes]", limits: Limits) -> int:
-    deadline = time.monotonic() + SECONDS
+    deadline = time.monotonic() + MAX_SECONDS
     try:
         while time.monotonic() < deadline:
             with suppress(subprocess.TimeoutExpired):

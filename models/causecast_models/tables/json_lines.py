@@ -9,7 +9,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from causecast_models.errors import InvalidInput
-from causecast_models.tables.delimited_rows import LONGEST_ROW
+from causecast_models.tables.delimited_rows import MAX_ROW_LENGTH
 from causecast_models.tables.limits import BLOCK_BYTES, Limits
 
 JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
@@ -59,7 +59,7 @@ def _records(file: IO[str], decoder: json.JSONDecoder) -> Iterator[dict[str, Any
             record, at = decoder.raw_decode(text, at)
         except (json.JSONDecodeError, RecursionError) as error:
             # The object may only be cut off by the end of what has been read.
-            if len(text) - at < LONGEST_ROW and (more := file.read(BLOCK_BYTES)):
+            if len(text) - at < MAX_ROW_LENGTH and (more := file.read(BLOCK_BYTES)):
                 text, line, at = text[at:] + more, line + text.count("\n", 0, at), 0
                 continue
             if at == len(text) and not is_open:

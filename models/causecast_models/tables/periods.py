@@ -32,8 +32,8 @@ _NAME = f"(?P<name>{'|'.join(_MONTHS)})"
 _YEAR, _SHORT, _PART = r"(?P<year>\d{4})", r"'?(?P<year>\d\d)", r"(?P<part>\d\d?)"
 _RECENT = r"(?P<year>(?:19|20)\d\d)"
 _NEXT = r"[-/\u2013](?P<next>\d\d|\d{4})"
-_FISCAL = [rf"FY ?'?(?P<year>\d\d|\d{{4}})(?:{_NEXT})?", rf"[a-z ]*{_YEAR}{_NEXT}"]
-_BARE = [rf"{_YEAR}[-/ ]{_PART}", rf"{_RECENT}(?P<part>\d\d)", rf"{_PART}[-/.]{_RECENT}"]
+_FISCAL = [rf"FY ?'?(?P<year>\d\d|\d{{4}})(?:{_NEXT})?", rf"[a-z ]*(?P<year>\d{{4}}|\d\d){_NEXT}"]
+_BARE = [rf"{_YEAR}[-/:_ ]{_PART}", rf"{_RECENT}(?P<part>\d\d)", rf"{_PART}[-/.]{_RECENT}"]
 """A year and a number within it: a month, unless something says otherwise."""
 _COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[012])(?:[012]\d|3[01])(\d\d){0,3}")
 _NUMBERED = re.compile(r"(?P<word>(?:[^\W\d]+[-_ .]*?)?)(?P<number>(?<![^\W\d])-\d+|\d+)")
@@ -47,15 +47,18 @@ def _lettered(letter: str, *years: str) -> list[str]:
 
 _SPELLINGS = {
     "day": [rf"{_YEAR}-?W(?P<part>\d\d)-?(?P<weekday>[1-7])"],
-    "week": _lettered("W|Wk ?|Week ?", _YEAR),
-    "quarter": _lettered("Q|Qtr ?|Quarter ?", _YEAR, _SHORT, *_FISCAL),
+    "week": _lettered("K?W ?|Wk ?|Week ?", _YEAR),
+    "quarter": [
+        *_lettered("Q|Qtr ?|Quarter ?", _YEAR, _SHORT, *_FISCAL),
+        r"(?P<part>\d)Q ?(?P<year>\d{4}|\d\d)",
+    ],
     "half": _lettered("H", _YEAR, *_FISCAL),
     "month": [
         *_lettered("M", _YEAR),
         *(rf"{_NAME}\.?[-/ ]?{year}" for year in (_YEAR, _SHORT)),
         rf"{_YEAR}[-/ ]{_NAME}",
     ],
-    "year": [r"(?P<year>1[5-9]\d\d|2[01]\d\d)"],
+    "year": [r"(?:CY ?|Year )?(?P<year>1[5-9]\d\d|2[01]\d\d)"],
     "bare": _BARE,
     "fiscal": _FISCAL,
 }
@@ -86,7 +89,7 @@ def infer_format(values: list[str], column: str, recalled: str = "") -> str:
     if _most(ISO_DAY.fullmatch, sample) or not values:
         return ""
     fits = recalled and _most(bool, respell(sample, recalled))
-    if fits and not (_is_weekly(recalled) and _are_months(values)):
+    if fits and not (_is_weekly(recalled) and _rolls_over(values, 12)):
         return recalled
     if all(_parts(value, "fiscal") for value in sample) and (
         len(values) > 1 or not _most(bool, respell(values, "month"))
@@ -95,7 +98,7 @@ def infer_format(values: list[str], column: str, recalled: str = "") -> str:
     units = list(map(period_unit, sample))
     unit = max(sorted(set(units)), key=units.count)
     if not unit or 2 * units.count(unit) <= len(sample):
-        return _format_of_numbers(sample, column)
+        return _format_of_numbers(sample, column, len(values))
     if unit == "bare":
         return _format_of_bare(values, column)
     if unit == "month":
@@ -136,7 +139,8 @@ def full_years(short: Sequence[int]) -> list[int]:
     return [latest - (latest - year) % 100 for year in short]
 
 
-def ambiguous(column: str, value: str, choices: str) -> InvalidInput:
+def ambiguous(column: str, value: str, choices: str = "") -> InvalidInput:
+    choices = choices or "'excel', 'unix', 'number', or a pattern such as '%y%m%d'"
     return InvalidInput(
         "AMBIGUOUS_DATE",
         f"In {quote(column)}, {quote(value)} could be read as a date in several ways. Write dates "
@@ -173,10 +177,10 @@ def _bare_numbers(values: list[str]) -> np.ndarray:
     return np.array([(int(parts["year"]), int(parts["part"])) for parts in found]).reshape(-1, 2)
 
 
-def _are_months(values: list[str]) -> bool:
-    """They run from a 12th part into the next year, and never have a 13th."""
+def _rolls_over(values: list[str], last: int) -> bool:
+    """Whether bare numbers within a year reach `last`, never pass it, and go on next year."""
     years, parts = _bare_numbers(values).T
-    return bool(parts.max(initial=0) == 12 and years[parts == 12].min() < years.max())
+    return bool(parts.max(initial=0) == last and years[parts == last].min() < years.max())
 
 
 def _format_of_bare(values: list[str], column: str) -> str:
@@ -184,7 +188,10 @@ def _format_of_bare(values: list[str], column: str) -> str:
     parts = _bare_numbers(values)[:, 1]
     if re.search("(?i)week|wk|mmwr", column) or (np.sum(parts > 13) > 1 and parts.max() <= 53):
         return _week_system(values, column, WEEK_SYSTEMS)
-    if re.search("(?i)quarter|qtr", column) and parts.max() <= 4:
+    is_unpadded = all(len(_parts(value, "bare").get("part", "")) == 1 for value in values)
+    if (re.search("(?i)quarter|qtr", column) and parts.max() <= 4) or (
+        is_unpadded and _rolls_over(values, 4)
+    ):
         return "quarter"
     if parts.max() > 12 and NUMBER.fullmatch(values[0]) and "month" not in column.lower():
         raise ambiguous(column, values[0], "'week', 'mmwr', or a pattern such as '%y%m%d'")
@@ -216,7 +223,8 @@ def _refuse_days_without_years(values: list[str], column: str) -> None:
             raise ambiguous(column, next(iter(short)), "such as '%b-%y', if it holds a year")
 
 
-def _format_of_numbers(values: list[str], column: str) -> str:
+def _format_of_numbers(values: list[str], column: str, distinct: int) -> str:
+    """`values` are a sample of so many `distinct` ones."""
     numbers = [value for value in values if NUMBER.fullmatch(value)]
     if 2 * len(numbers) <= len(values):
         words = {match and match["word"] for match in map(_NUMBERED.fullmatch, values)}
@@ -231,10 +239,22 @@ def _format_of_numbers(values: list[str], column: str) -> str:
             raise ambiguous(column, numbers[0], "'%d%m%Y' or '%m%d%Y'")
         if fitting:
             return fitting[0]
+    width = max(map(len, numbers))
+    years, pattern = {value.zfill(width)[:2] for value in numbers}, "%y%m%d"[:width]
+    if {"99", "00"} <= years and "50" not in years and all(respell(numbers, pattern)):
+        return pattern
     for guess in ("likely excel", "likely unix"):
         if _most(bool, respell(numbers, guess)) and not all(map(_COMPACT.fullmatch, numbers)):
             return guess
-    return "" if _most(lambda value: len(value) == 8, numbers) else "number"
+    if width == 8:
+        return ""
+    # Long numbers that leap, as 20204 to 20211 does, are dates in some form.
+    if (
+        width > 4
+        and np.ptp([float(value.replace(",", ".")) for value in numbers]) >= 1.1 * distinct
+    ):
+        raise ambiguous(column, numbers[0])
+    return "number"
 
 
 def _is_weekly(date_format: str) -> bool:
@@ -243,7 +263,7 @@ def _is_weekly(date_format: str) -> bool:
 
 
 def _by_pattern(pattern: str, value: str) -> date:
-    if value.isdigit() and re.fullmatch("%[dmy](%[dmyYHM])+", pattern):
+    if value.isdigit() and re.fullmatch("%[dmy](%[dmyYHM])*", pattern):
         value = value.zfill(len(date(2000, 1, 1).strftime(pattern)))  # A leading 0 may be lost.
     if not _is_weekly(pattern):
         moment = datetime.strptime(value, pattern)

@@ -8,7 +8,7 @@ from causecast_models.errors import InvalidInput, listing, quote, unknown
 from causecast_models.tables.isolated import run_reader
 from causecast_models.tables.limits import Limits
 
-MOST_TEXT_BYTES = 2**29
+MAX_TEXT_BYTES = 2**29
 """A judgement, not tuned."""
 
 
@@ -18,7 +18,7 @@ def read_sheet(file: IO[bytes], cells: IO[bytes], sheet: str, decimal: str, limi
         "workbook_cells.py",
         [sheet[:200], decimal],
         (file, cells),
-        replace(limits, size=min(limits.size, MOST_TEXT_BYTES)),
+        replace(limits, size=min(limits.size, MAX_TEXT_BYTES)),
         too_large="The workbook is too large to read, perhaps for a stray cell far from the "
         "table. Save the table as CSV.",
         damaged="This is no workbook, or it is damaged or has a password.",

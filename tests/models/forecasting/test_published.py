@@ -72,6 +72,13 @@ def test_date_and_hour_columns(spell):
     assert log.exact(["all"], "sales").ravel().tolist() == SALES[:50].tolist()
 
 
+def test_weeks_that_are_only_assumed_to_be_isos_are_reported():
+    dates = {"year": 2024, "week": range(1, 20)}
+    for spelling, reasons in (({}, ["ISO_WEEKS"]), ({"date_format": "mmwr"}, [])):
+        begin(table := sent(dates, **spelling))
+        assert [note.reason for note in table.notes] == reasons
+
+
 def test_parts_with_other_names_are_named_in_order():
     dates = {"jaar": [w.year for w in ISO], "nummer": [w.week for w in ISO]}
     log = begin(sent(dates), columns=EventColumns(date="jaar,nummer"))
@@ -96,6 +103,11 @@ def test_a_batch_in_other_periods_than_the_logs_is_refused(date, spelling):
     log = begin(sent({"date": pd.date_range("2024-12-02", periods=5, freq="7D")}))
     with refused("INVALID_DATE", "has a period from", "'1w'"):
         Batch(sent({"date": [date]}, **spelling)).apply(log, log.places)
+
+
+def test_long_numbers_that_leap_are_not_taken_for_numbered_periods():
+    with refused("AMBIGUOUS_DATE", "date_format"):
+        begin(sent({"date": [20203, 20204, 20211, 20212]}))
 
 
 def test_a_column_that_may_hold_the_places_is_not_summed_over():

@@ -72,7 +72,7 @@ class Calendar:
             and (Calendar(1, "w", has_52_weeks=True).first_moments(days) == days).all()
         )
         monthly = 2 < len(distinct) == len(months)
-        step = int(np.gcd.reduce([*np.diff(months).astype(int), 12])) if monthly else 0
+        step = int(np.gcd.reduce([*np.diff(months).astype(int), 60])) if monthly else 0
         period = period or (
             "1w" if weekly or in_52_weeks else f"{step}mo" if step else _daily(days)
         )

@@ -81,7 +81,7 @@ class Sources:
         _check_spacing(log)
         if fold(self.outcome) in map(fold, log.spell_types):
             raise invalid_option("interventions", f"name the outcome, {quote(self.outcome)}")
-        table.notes += notes + _unreported_notes(log) + _week_notes(log)
+        table.notes += notes + _unreported_notes(log) + _week_notes(log, table)
         return log, graph
 
     def _settle_columns(self) -> EventColumns:
@@ -119,8 +119,9 @@ def _check_spacing(log: EventLog) -> None:
         )
 
 
-def _week_notes(log: EventLog) -> list[Note]:
+def _week_notes(log: EventLog, table: Table) -> list[Note]:
     is_assumed = "," in log.columns.date and "iso" not in log.columns.date.lower()
+    is_assumed = is_assumed and not table.spelling.date_format
     message = (
         f"{quote(log.columns.date)} were read as ISO weeks, which begin on Monday. For the CDC's "
         "weeks, which begin on Sunday, give the option date_format 'mmwr'."
