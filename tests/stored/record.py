@@ -297,7 +297,7 @@ def of_forecaster(model):
     questions |= of_treatment(model, treatment) | {
         "forecast": lambda: model.forecast(since),
         "regions": lambda: model.forecast(by="region"),
-        "performance": model.performance,
+        "performance": lambda: model.performance().query("model != 'seasonal'"),
     }
     if model.outcome == "attack":
         questions["spell"] = lambda: model.scenario({"curfew": TOWNS[3]}, periods=4, leads=6)

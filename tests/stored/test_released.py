@@ -105,7 +105,7 @@ def test_an_export_answers_as_its_home_did(release, name, tmp_path):
     cc.import_model(tmp_path / "again.causecast", f"{name}-again")
     questions = record.of_model(cc, name, f"{name}-again")
     if "performance" in questions:  # Issued forecasts stay in the home that issued them.
-        questions["performance"] = cc.forecaster(name).performance
+        questions["performance"] = record.of_model(cc, name, name)["performance"]
     release.assert_answers(name, questions)
 
 

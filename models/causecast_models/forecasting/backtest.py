@@ -16,10 +16,10 @@ from causecast_models.forecasting.scores import (
     Score,
     calibration,
     columns_of,
-    compare,
     no_gain_notes,
     score_forecasts,
 )
+from causecast_models.forecasting.serving.hindcasts import hindcast
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 from causecast_models.notes import Note
@@ -87,8 +87,8 @@ def _fold(
     until = replace(options, train_until=log.calendar.label(cut - 1))
     live = LiveForecaster(train_forecaster(log, graph, until, progress), log)
     origins = np.arange(cut - 1, stop - 1) - log.first
-    part = compare(live.task, live.features, origins, live.predicted(origins), cut - log.first)
-    keys = {"date": live.labels(np.arange(live.last + 1)), "location": live.task.places}
+    part = hindcast(live, origins, cut - log.first).drop(columns="tail_probability")
+    keys = {"date": live.labels(np.arange(live.last + 1)), "location": live.locations}
     return part.assign(**{k: np.array(v, object)[part[k]] for k, v in keys.items()}), live.notes
 
 

@@ -1,20 +1,25 @@
-"""Three forecasts that need no model, against which the forecaster is scored."""
+"""Four forecasts that need no model, against which the forecaster is scored."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import nbinom
 
-from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.components.counts import CountForecast
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.dispersion import Dispersion
-from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.inputs.averages import MovingAverages
+from causecast_models.forecasting.inputs.series import at_periods, carried_forward, known_mean
 
 PLACE_RATE, MOVING_AVERAGE, LAST_VALUE = "place_rate", "moving_average", "last_value"
+SEASONAL = "seasonal"
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 """The quantiles that are scored."""
 HALF_LIVES = (1, 2, 3, 5, 7, 14, 28, 56, 112)
 """The moving average takes the best of these on the training periods."""
+# Judgements.
+CYCLES, GAP_HALF_LIFE = 3, 0.7
+MAX_FITTED_ROWS = 2_000_000
+"""Over all leads."""
 
 
 @dataclass(frozen=True)
@@ -27,54 +32,109 @@ class Summary:
     """[..., level]"""
 
 
+@dataclass(frozen=True)
 class Baselines:
-    """Fitted on the periods before `limit`."""
+    """Each is fitted on the periods before `limit`."""
 
-    def __init__(self, features: Features, limit: int, threshold: int) -> None:
-        self.features, self.limit, self.threshold = features, limit, threshold
-        seen, self.rates, self.averages = features.reported[:limit], [], []
-        for values in (features.outcomes, features.outcome_counts):
-            mean = (values[:limit][seen].sum() + 0.5) / (seen.sum() + 1)
-            self.rates.append((np.sum(values[:limit] * seen, axis=0) + mean) / (seen.sum(0) + 1))
-            bank = MovingAverages(HALF_LIVES, values.shape[1:])
-            self.averages.append(bank.follow(values, features.reported, mean, 0.5))
-        periods = np.arange(len(features.reported))[:, None]
-        latest = np.maximum.accumulate(periods * features.reported, axis=0)
-        self.last = np.take_along_axis(features.outcome_counts, latest, axis=0)
+    counts: Floats
+    """[period, place], with NaN where none was reported."""
+    limit: int
+    threshold: int
+    seasons: tuple[int, int]
 
-    def at(self, origins: Ints, lead: int) -> dict[str, Summary]:
-        features, earlier = self.features, slice(self.limit - lead)
-        seen = features.reported[lead : self.limit]
-        outcomes, counts = (
-            values[lead : self.limit][seen]
-            for values in (features.outcomes, features.outcome_counts)
+    def predict(self, origins: Ints, horizon: int) -> dict[str, Floats]:
+        """For each baseline, [origin, place, lead, 2 + level]: the fields of a `Summary`."""
+        reported, counts = ~np.isnan(self.counts), np.nan_to_num(self.counts)
+        rates, averages = zip(
+            *(self._averages(values, reported) for values in (counts >= self.threshold, counts)),
+            strict=True,
         )
-        best = []
-        for smooth, values in zip(self.averages, (outcomes, counts), strict=True):
-            errors = np.sum((smooth[earlier][seen] - values[:, None]) ** 2, axis=0)
-            best.append(smooth[..., errors.argmin()].astype(np.float64))
+        logs = np.log1p(self.counts)
+        last = np.nan_to_num(carried_forward(logs))
+        gaps = {length: _recent_gaps(logs, length) for length in self.seasons if length}
+        step = 1 + self.limit * counts.shape[1] * horizon // MAX_FITTED_ROWS
+        forecasts: dict[str, list[Floats]] = {}
+        for lead in range(1, horizon + 1):
+            fitted = np.arange(0, max(self.limit - lead, 0), step)
+            both, seen = np.r_[fitted, origins], reported[fitted + lead]
+            happened = counts[fitted + lead][seen]
+            rows = _Rows(len(fitted), seen, happened, self.threshold)
+            seasonal = [
+                _usual(logs, both + lead, length, -(-lead // length)) + share * gap[both]
+                for length, gap in gaps.items()
+                for share in (0, 1)
+            ]
+            seasonal = [np.where(np.isnan(one), last[both], one) for one in seasonal] or [
+                last[both]
+            ]
+            errors = [np.sum(abs(rows.fitted(np.expm1(one)) - happened)) for one in seasonal]
+            by_name = {
+                PLACE_RATE: rows.negative_binomial(*(np.tile(r, (len(both), 1)) for r in rates)),
+                MOVING_AVERAGE: rows.negative_binomial(
+                    rows.closest(averages[0][both], happened >= self.threshold),
+                    rows.closest(averages[1][both], happened),
+                ),
+                LAST_VALUE: rows.spread_by_errors(last[both]),
+                SEASONAL: rows.spread_by_errors(seasonal[np.argmin(errors)].clip(0)),
+            }
+            for name, values in by_name.items():
+                forecasts.setdefault(name, []).append(values)
+        return {name: np.stack(by_lead, axis=2) for name, by_lead in forecasts.items()}
 
-        def with_quantiles(probability: Floats, mean: Floats) -> Summary:
-            dispersion = _dispersion(counts, mean[earlier][seen])
-            counted = CountForecast.negative_binomial(mean[origins], dispersion)
-            return Summary(probability[origins], mean[origins], counted.quantiles(LEVELS) * 1.0)
-
-        changes = np.log1p(counts) - np.log1p(self.last[earlier][seen])
-        return {
-            PLACE_RATE: with_quantiles(*(np.broadcast_to(r, self.last.shape) for r in self.rates)),
-            MOVING_AVERAGE: with_quantiles(*best),
-            LAST_VALUE: self._last_value(self.last[origins], np.sort(np.r_[changes, 0, -changes])),
-        }
-
-    def _last_value(self, last: Floats, changes: Floats) -> Summary:
-        """Spread by the training periods' changes in log1p(count), pooled and made symmetric."""
-        needed = np.log1p(self.threshold - 0.5) - np.log1p(last)
-        quantiles = np.expm1(np.log1p(last)[..., None] + np.quantile(changes, LEVELS)).clip(0)
-        return Summary(1 - np.searchsorted(changes, needed) / len(changes), last, quantiles)
+    def _averages(self, values: Floats | Bools, reported: Bools) -> tuple[Floats, Floats]:
+        """Each place's mean, and its moving averages. Both are shrunk to the mean of all."""
+        seen, training = reported[: self.limit], values[: self.limit]
+        mean = (training.sum() + 0.5) / (seen.sum() + 1)
+        bank = MovingAverages(HALF_LIVES, values.shape[1:])
+        rates = (training.sum(axis=0) + mean) / (seen.sum(axis=0) + 1)
+        return rates, bank.follow(values, reported, mean, 0.5)
 
 
-def _dispersion(counts: np.ndarray, means: Floats) -> float:
-    dispersion = 1.0
-    for _ in range(3):
-        dispersion = Dispersion().update(counts, means, dispersion)
-    return dispersion
+@dataclass(frozen=True)
+class _Rows:
+    """One lead. Arrays of [origin, place] hold the origins to fit on, then those to forecast."""
+
+    split: int
+    seen: Bools
+    happened: Floats
+    threshold: int
+
+    def fitted(self, values: Floats) -> Floats:
+        return np.asarray(values[: self.split][self.seen])
+
+    def closest(self, averages: Floats, happened: Floats | Bools) -> Floats:
+        errors = np.sum((self.fitted(averages) - happened[:, None]) ** 2, axis=0)
+        return averages[..., errors.argmin()].astype(np.float64)
+
+    def negative_binomial(self, probability: Floats, mean: Floats) -> Floats:
+        dispersion = 1.0
+        for _ in range(3):
+            dispersion = Dispersion().update(self.happened, self.fitted(mean), dispersion)
+        means, index = np.unique(mean[self.split :], return_inverse=True)
+        shape, success = 1 / dispersion, 1 / (1 + dispersion * means[:, None])
+        quantiles = np.zeros((len(means), len(LEVELS)))
+        rows, levels = np.nonzero(
+            success**shape < LEVELS
+        )  # The rest are 0, and the search is slow.
+        quantiles[rows, levels] = nbinom.ppf(np.array(LEVELS)[levels], shape, success[rows, 0])
+        return np.dstack([probability[self.split :], mean[self.split :], quantiles[index]])
+
+    def spread_by_errors(self, logs: Floats) -> Floats:
+        """From a forecast of log1p(count), and its past errors, pooled and made symmetric."""
+        errors, logs = np.log1p(self.happened) - self.fitted(logs), logs[self.split :]
+        errors = np.sort(np.r_[errors, 0, -errors])
+        chance = 1 - np.searchsorted(errors, np.log1p(self.threshold - 0.5) - logs) / len(errors)
+        quantiles = np.expm1(logs[..., None] + np.quantile(errors, LEVELS)).clip(0)
+        return np.dstack([chance, np.expm1(logs).round(9), quantiles])
+
+
+def _usual(logs: Floats, dates: Ints, length: int, first_cycle: int) -> Floats:
+    """The mean at the same point of the latest cycles."""
+    return known_mean(at_periods(logs, dates - length * (first_cycle + np.arange(CYCLES)[:, None])))
+
+
+def _recent_gaps(logs: Floats, length: int) -> Floats:
+    """[period, place]: a moving average of how far the series is from its usual season."""
+    gaps = logs - _usual(logs, np.arange(len(logs)), length, 1)
+    bank = MovingAverages([GAP_HALF_LIFE], logs.shape[1:])
+    return bank.follow(np.nan_to_num(gaps), ~np.isnan(gaps), 0, 1e-6)[..., 0]

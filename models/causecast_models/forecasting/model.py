@@ -1,16 +1,17 @@
 """A trained forecaster: everything that is stored, and nothing that changes with new events."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from causecast_models.arrays import Weights
-from causecast_models.forecasting.components.ensemble import Ensemble
 from causecast_models.forecasting.components.features import Preprocessor
+from causecast_models.forecasting.components.pretrained import Pretrained
 from causecast_models.forecasting.effects.dynamics.model import Dynamics
 from causecast_models.forecasting.effects.priors import Attended
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.scores import CalibrationBin, Score
+from causecast_models.forecasting.stored.rules import Rules
 from causecast_models.forecasting.upgrades import to_format_2, to_format_3
 from causecast_models.notes import Note
 
@@ -21,16 +22,17 @@ class Forecaster:
 
     task: Task
     preprocessor: Preprocessor
+    base: Pretrained | Rules
+    """What stage 2 corrects. `Rules` is for models stored in formats 1 and 2."""
     outcome_networks: tuple[Weights, ...]
     """Stage 1. Networks are held as weights, so that reading a model does not load torch."""
     effects: tuple[TreatmentEffects, ...]
-    predictors: tuple[Weights, ...]
-    """Stage 2."""
-    bounds_weight: float
-    validation: tuple[Score, ...]
-    notes: tuple[Note, ...]
+    predictors: tuple[Weights, ...] = ()
+    """Stage 2, if the log holds anything for it to learn from."""
+    bounds_weight: float = 0.0
+    validation: tuple[Score, ...] = ()
+    notes: tuple[Note, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
-    ensemble: Ensemble = field(default_factory=Ensemble)
     dynamics: Dynamics | None = None
     """None with no treatments, and in models stored in format 1."""
     attention: tuple[Attended, ...] = ()

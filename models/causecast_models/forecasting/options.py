@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from causecast_models.errors import invalid_option
 
 _RANGES = {
-    "horizon": (1, 28),
+    "horizon": (1, 400),
     "threshold": (1, 10**7),
     "surge_window": (1, 366),
     "seed": (0, 2**31 - 1),

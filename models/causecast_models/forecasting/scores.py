@@ -14,16 +14,13 @@ from causecast_models.forecasting.baselines import (
     LEVELS,
     MOVING_AVERAGE,
     PLACE_RATE,
-    Baselines,
+    SEASONAL,
     Summary,
 )
-from causecast_models.forecasting.components.counts import CountForecast
-from causecast_models.forecasting.components.features import Features
-from causecast_models.forecasting.inputs.task import Task
 from causecast_models.notes import Note
 
 MODEL = "causecast"
-MODELS = (MODEL, PLACE_RATE, MOVING_AVERAGE, LAST_VALUE)
+MODELS = (MODEL, PLACE_RATE, MOVING_AVERAGE, LAST_VALUE, SEASONAL)
 # Judgements, not tuned.
 CALIBRATION_BINS = 10
 LEAST_GAIN = 0.003
@@ -57,37 +54,8 @@ class CalibrationBin:
     rows: int
 
 
-def compare(
-    task: Task, features: Features, origins: Ints, predicted: Floats, limit: int
-) -> pd.DataFrame:
-    """The forecasts made at `origins`, beside the baselines' and what happened.
-
-    `date` and `location` are positions. The baselines are fitted on the periods before `limit`.
-    """
-    threshold, parts = task.options.threshold, []
-    baselines = Baselines(features, limit, threshold)
-    for lead in range(1, task.horizon + 1):
-        rows, places = np.nonzero(np.pad(features.reported, ((0, lead), (0, 0)))[origins + lead])
-        dates = origins[rows] + lead
-        counts = CountForecast.of(predicted[rows, places, lead - 1], threshold)
-        ours = counts.probability, counts.mean(), *counts.quantiles(LEVELS).T
-        columns = {
-            "date": dates,
-            "location": places,
-            "lead": np.full(len(dates), lead),
-            **dict(zip(columns_of(MODEL), ours, strict=True)),
-            "outcome": features.outcomes[dates, places],
-            "count": features.outcome_counts[dates, places].astype(np.int64),
-        }
-        for name, one in baselines.at(origins, lead).items():
-            values = np.dstack([one.probability, one.mean, one.quantiles])[rows, places]
-            columns |= dict(zip(columns_of(name), values.T, strict=True))
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
-
-
 def columns_of(model: str) -> list[str]:
-    """Where `compare` puts a model's probability, its expected count and its quantiles."""
+    """The columns of a model's probability, expected count and quantiles in a hindcast."""
     quantiles = [f"q{level * 100:g}" for level in LEVELS]
     if model == MODEL:
         return ["probability", "expected_count", *quantiles]
@@ -142,15 +110,18 @@ def calibration(probability: Floats, outcomes: Bools) -> pd.DataFrame:
 def no_gain_notes(compared: pd.DataFrame, scores: Sequence[Score], period: str) -> list[Note]:
     """Warn if the probabilities, or the counts, are hardly better than the best baseline's."""
     means, failures = pd.DataFrame(scores).groupby("model")[["brier", "pinball"]].mean(), []
+    counts = compared["count"]
+    mean_count = np.inf if counts.dtype.kind == "f" else counts.mean()  # An amount is never small.
     for column, what, name, is_judged in (
         ("brier", "probabilities", "Brier score", compared.outcome.mean() <= ALMOST_CERTAIN),
-        ("pinball", "counts", "pinball loss", compared["count"].mean() >= LEAST_MEAN_COUNT),
+        ("pinball", "counts", "pinball loss", mean_count >= LEAST_MEAN_COUNT),
     ):
         losses = means[column]
         best = str(losses.drop(MODEL).idxmin())
         if is_judged and losses[MODEL] >= (1 - LEAST_GAIN) * losses[best]:
+            baseline = "seasonal average" if best == SEASONAL else best.replace("_", " ")
             failures.append(
-                f"the {what} are no better than the {best.replace('_', ' ')}'s ({name} "
+                f"the {what} are no better than the {baseline}'s ({name} "
                 f"{losses[MODEL]:.4g} against {losses[best]:.4g})"
             )
     message = f"On the {period} periods {', and '.join(failures)}."

@@ -1,17 +1,16 @@
 """Training a forecaster, from the log to the stored model."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from causecast_models.arrays import Floats
 from causecast_models.devices import best_device
 from causecast_models.errors import listing
-from causecast_models.forecasting.components.ensemble import Ensemble
 from causecast_models.forecasting.components.features import Features, Preprocessor
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
@@ -24,10 +23,13 @@ from causecast_models.forecasting.effects.priors import (
     overruled_notes,
 )
 from causecast_models.forecasting.effects.treatment_effects import EffectStudy, TreatmentEffects
-from causecast_models.forecasting.inputs.task import Task, settle_task
+from causecast_models.forecasting.inputs.observations import Observations
+from causecast_models.forecasting.inputs.task import MIN_FITTED_PERIODS, Task, settle_task
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nn.attention import Attention
-from causecast_models.forecasting.nn.batches import Batcher
+from causecast_models.forecasting.nn.backbone import Backbone, start_from
+from causecast_models.forecasting.nn.batches import Batcher, Start, sample_of
+from causecast_models.forecasting.nn.guidance import Guidance
 from causecast_models.forecasting.nn.stage_one import (
     StageOne,
     read_expected,
@@ -40,10 +42,11 @@ from causecast_models.forecasting.scores import (
     ALMOST_CERTAIN,
     CalibrationBin,
     calibration,
-    compare,
     no_gain_notes,
     score_forecasts,
 )
+from causecast_models.forecasting.serving.hindcasts import hindcast
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, shares, silent
 from causecast_models.training import one_thread_each, side_by_side, weights_of
@@ -51,6 +54,9 @@ from causecast_models.training import one_thread_each, side_by_side, weights_of
 NOISE = ((0.3, 0.0), (1.0, 0.0), (0.0, 0.3))
 """Each noisy copy's rate of spurious events per cell, and the share of real ones it loses.
 These are judgements, which span the noise in `benchmarks.ablation`."""
+# Judgements that bound the work. In a larger log, stage 2 and validation use a sample of origins.
+MAX_ROWS, MAX_FORECASTS, MIN_ORIGINS = 100_000, 200_000, 48
+MAX_VALIDATED, MAX_VINTAGES = 60_000, 26
 
 
 def train_forecaster(
@@ -70,46 +76,56 @@ def _train(
 ) -> Forecaster:
     progress("Preparing features", 0)
     task = settle_task(log, graph, options)
+    if log.has_late_reports:
+        log = log.as_known(task.train_periods - 1)
     batcher = prepare(task, log)
 
     # What each treatment does.
     stage_one = StageOne.fit(batcher, portion(progress, 0.02, 0.45), spread)
     effects, dynamics = estimate_effects(batcher, stage_one, portion(progress, 0.45, 0.55))
     progress = portion(progress, 0.55 if task.treatments else 0.02, 1)
-    views = _guided_views(batcher, log, stage_one)
 
-    # A trial forecaster, which has not seen the validation periods, is tuned and scored on them.
-    trial = _before_validation(views, log, progress)
-    tuned = StageTwo.tune(trial, portion(progress, 0, 0.5), spread)
-    compared, ensemble = _validate(trial[0], tuned)
-    del trial
-
-    # The forecaster that is served.
-    views[0], attention = _attend(
-        views[0], task.train_periods, effects, portion(progress, 0.5, 0.5)
-    )
-    stage_two = tuned.fit(views, portion(progress, 0.5, 1), spread)
-
-    validation = score_forecasts(compared)
-    bins = calibration(compared.probability.to_numpy(), compared.outcome.to_numpy())
-    return Forecaster(
+    # The pretrained network, adapted to the periods before validation.
+    trial = prepare(task, log, task.validation_from)
+    backbone = Backbone.fit(task, log, trial.features, portion(progress, 0, 0.1))
+    model = Forecaster(
         task=task,
-        preprocessor=batcher.features.preprocessor,
+        preprocessor=trial.features.preprocessor,
+        base=backbone.pretrained,
         outcome_networks=tuple(map(weights_of, stage_one.networks)),
         effects=effects,
         dynamics=dynamics,
-        attention=attention,
-        predictors=tuple(map(weights_of, stage_two.networks)),
-        bounds_weight=stage_two.bounds_weight,
-        ensemble=ensemble,
-        validation=validation,
-        calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
-        notes=(
-            *no_gain_notes(compared, validation, "validation"),
-            *overruled_notes(attention),
-            *_notes(task, batcher.features),
-        ),
     )
+
+    # Stage 2 corrects it. A trial one, which has not seen the validation periods, is tuned and
+    # scored on them. The one that is served is then fitted in the same way, on all periods.
+    if not _needs_stage_two(task):
+        model = _validated(model, log, trial.features)
+    else:
+        guidance = [
+            stage_one.out_of_fold(one, read_guidance) if task.treatments else None
+            for one in _with_noisy_copies(batcher, log)
+        ]
+        views = _views(trial, log, backbone, guidance, portion(progress, 0.1, 0.2))
+        views[0], _ = _attend(views[0], task.validation_from, (), portion(progress, 0.2, 0.2))
+        tuned = StageTwo.tune(views, portion(progress, 0.2, 0.55), spread)
+        model = _validated(_with_stage_two(model, tuned), log, trial.features)
+        starts = None if task.known_ahead else [view.batcher.start for view in views]
+        del trial, views
+
+        views = _views(batcher, log, backbone, guidance, portion(progress, 0.55, 0.6), starts)
+        views[0], attention = _attend(
+            views[0], task.train_periods, effects, portion(progress, 0.6, 0.6)
+        )
+        stage_two = tuned.fit(views, portion(progress, 0.6, 1), spread)
+        model = replace(_with_stage_two(model, stage_two), attention=attention)
+
+    notes = (
+        *model.notes,
+        *overruled_notes(model.attention),
+        *_notes(task, batcher.features, log.is_amount(task.types[task.outcome])),
+    )
+    return replace(model, preprocessor=batcher.features.preprocessor, notes=notes)
 
 
 def prepare(task: Task, log: EventLog, fitted_before: int | None = None) -> Batcher:
@@ -141,20 +157,39 @@ def estimate_effects(
     ), dynamics
 
 
-def _guided_views(clean: Batcher, log: EventLog, stage_one: StageOne) -> list[View]:
-    return [
-        View(one, stage_one.out_of_fold(one, read_guidance) if stage_one.networks else None)
-        for one in _with_noisy_copies(clean, log)
-    ]
+def _needs_stage_two(task: Task) -> bool:
+    """With one type and no covariates it adds nothing: see `benchmarks.count_ablation`."""
+    has_more = len(task.types) + len(task.covariates) > 1 or task.options.noise_augmentation
+    return has_more and not task.is_short
 
 
-def _before_validation(views: Sequence[View], log: EventLog, progress: Progress) -> list[View]:
-    """The same views, with features and attention that are fitted before the validation periods.
-    The effects have seen those periods, so they give this attention no prior."""
-    task = views[0].batcher.task
-    batchers = _with_noisy_copies(prepare(task, log, task.validation_from), log)
-    clean, *noisy = (replace(view, batcher=one) for view, one in zip(views, batchers, strict=True))
-    return [_attend(clean, task.validation_from, (), progress)[0], *noisy]
+def _views(
+    clean: Batcher,
+    log: EventLog,
+    backbone: Backbone,
+    guidance: Sequence[Guidance | None],
+    progress: Progress,
+    starts: Sequence[Start | None] | None = None,
+) -> list[View]:
+    """The clean inputs and any noisy copies, each with the forecasts that stage 2 corrects."""
+    batchers = list(_with_noisy_copies(clean, log))
+    starts = starts or [with_start(one, log, backbone, progress).start for one in batchers]
+    both = zip(batchers, starts, guidance, strict=True)
+    return [View(replace(one, start=start), guide) for one, start, guide in both]
+
+
+def with_start(
+    batcher: Batcher, log: EventLog, backbone: Backbone, progress: Progress = silent
+) -> Batcher:
+    task, features = batcher.task, batcher.features
+    rows = min(MAX_ROWS, MAX_FORECASTS // task.horizon)
+    share = max(rows // len(task.places), MIN_ORIGINS) / task.train_periods
+    parts = np.split(np.arange(task.train_periods - 1), [task.validation_from - 1])
+    origins = np.concatenate([sample_of(part, math.ceil(share * len(part))) for part in parts])
+    series = backbone.pretrained.series(task, log, features.seen, features.preprocessor)
+    leads = np.arange(1, task.horizon + 1)
+    predicted = backbone.predict(series, origins, leads, task.threshold, progress)
+    return replace(batcher, start=start_from(predicted, origins, features, task.threshold))
 
 
 def _attend(
@@ -168,19 +203,30 @@ def _attend(
     return replace(view, attention=attention), tuple(attended(task, priors, attention.chances))
 
 
-def _validate(view: View, tuned: StageTwo) -> tuple[pd.DataFrame, Ensemble]:
-    """Serve the validation periods as a model trained before them would have. Returns its
-    forecasts beside the baselines', and the ensemble that remembers its errors."""
-    task, features, ensemble = view.batcher.task, view.batcher.features, Ensemble()
-    first = task.validation_from - 1
-    run = np.arange(max(first - ensemble.lookback(task.horizon), 0), task.train_periods - 1)
-    outputs = np.concatenate(
-        [tuned.predict(*view.inputs(origins)).cpu().numpy() for origins in view.batcher.chunks(run)]
+def _with_stage_two(model: Forecaster, stage_two: StageTwo) -> Forecaster:
+    weights = tuple(map(weights_of, stage_two.networks))
+    return replace(model, predictors=weights, bounds_weight=stage_two.bounds_weight)
+
+
+def _validated(trial: Forecaster, log: EventLog, features: Features) -> Forecaster:
+    """With the scores that it gets when it serves the validation periods."""
+    task = trial.task
+    most = max(MAX_VALIDATED // (len(task.places) * task.options.horizon), 8)
+    most = min(most, MAX_VINTAGES) if log.has_late_reports else most
+    origins = sample_of(np.arange(task.validation_from - 1, task.train_periods - 1), most)
+    compared = hindcast(
+        LiveForecaster(trial, log, features=features), origins, task.validation_from
     )
-    scored = run >= first
-    predicted = ensemble.predict(task, features, run, outputs).predicted[scored]
-    compared = compare(task, features, run[scored], predicted, task.validation_from)
-    return compared, ensemble.fit(features, run[scored], outputs[scored])
+    if compared.empty:
+        return trial
+    scores = score_forecasts(compared)
+    bins = calibration(compared.probability.to_numpy(), compared.outcome.to_numpy())
+    return replace(
+        trial,
+        validation=scores,
+        calibration=tuple(CalibrationBin(*row) for row in bins.itertuples(index=False)),
+        notes=tuple(no_gain_notes(compared, scores, "validation")),
+    )
 
 
 def corrupt(counts: Floats, spurious: float, lost: float, random: np.random.Generator) -> Floats:
@@ -193,18 +239,24 @@ def _with_noisy_copies(clean: Batcher, log: EventLog) -> Iterator[Batcher]:
     yield clean
     task = clean.task
     if task.options.noise_augmentation:
-        counts = log.select(task.places, task.types)[: task.train_periods]
-        random = np.random.default_rng(task.options.seed)
+        seen, random = clean.features.seen, np.random.default_rng(task.options.seed)
         for spurious, lost in NOISE:
-            noisy = corrupt(counts, spurious, lost, random)
+            counts = corrupt(seen.counts, spurious, lost, random)
+            noisy = Observations(counts, seen.known, counts[..., task.outcome].astype(np.float64))
             yield replace(clean, features=clean.features.preprocessor.predict(task, log, noisy))
 
 
-def _notes(task: Task, features: Features) -> Iterator[Note]:
+def _notes(task: Task, features: Features, is_amount: bool) -> Iterator[Note]:
+    if task.is_short and len(task.types) + len(task.covariates) > 1:
+        yield Note(
+            "SHORT_HISTORY",
+            f"With under {MIN_FITTED_PERIODS} periods no treatment is studied, and the forecast "
+            "reads only covariates that are known ahead. Retrain once the log is longer.",
+        )
     if len(task.graph.pairs) and (alone := np.flatnonzero(task.graph.degrees == 0)).size:
         names = listing(task.places[place] for place in alone)
         yield Note("ISOLATED_LOCATIONS", f"No edge reaches {names}, so nothing spills over there.")
-    if (share := features.outcomes[features.reported].mean()) > ALMOST_CERTAIN:
+    if (share := features.outcomes[features.reported].mean()) > ALMOST_CERTAIN and not is_amount:
         yield Note(
             "OUTCOME_ALMOST_CERTAIN",
             f"The outcome occurs in {share:.0%} of place-periods, so its probability says little. "

@@ -71,21 +71,21 @@ def to_format_3(model: Tree, arrays: Arrays) -> None:
             "prior_events": 0.5,
             "dispersion": {"prior": 0.3, "prior_weight": 0.05, "max_z": 3.0},
         },
-        "trend": {
-            "coefficients": scales.pop("trend", None),
-            "compared": [0, 2, 4, 6, 8],
-            "lags": [0, 1, 2, 4],
-            "saturation": 2.0,
-            "season_scale": 0.5,
-            "constant": 0.3,
-            "half_busy": 20.0,
-            "prior_sd": 0.3,
-            "intraclass_correlation": 0.2,
-            "extra_dispersion": 0.05,
-            "tail": 3.0,
-        },
     }
-    model["ensemble"] = {
+    trend = {
+        "coefficients": scales.pop("trend", None),
+        "compared": [0, 2, 4, 6, 8],
+        "lags": [0, 1, 2, 4],
+        "saturation": 2.0,
+        "season_scale": 0.5,
+        "constant": 0.3,
+        "half_busy": 20.0,
+        "prior_sd": 0.3,
+        "intraclass_correlation": 0.2,
+        "extra_dispersion": 0.05,
+        "tail": 3.0,
+    }
+    ensemble = {
         "held_out": model.pop("held_out"),
         "half_life": 11,
         "memory": 52,
@@ -104,8 +104,13 @@ def to_format_3(model: Tree, arrays: Arrays) -> None:
         "max_outlier_variance": 0.4,
         "max_logit": 12.0,
     }
+    task = model["task"]
+    starts_from_trend = task["architecture"].pop("reads_growth")
+    rules = {"trend": trend, "ensemble": ensemble, "starts_from_trend": starts_from_trend}
+    model["base"] = {"type": "Rules", "value": rules}
+    task |= {"horizon": task["options"]["horizon"], "is_short": False, "unit": 1}
     lags = {"lag_half_lives": [1, 3, 10, 40], "lag_memory": 400, "covariate_window": 7}
-    model["task"]["architecture"] |= lags
+    task["architecture"] |= lags | {"blends_logit": False}
     error = model.pop("natural_course_error")
     if equations := model["dynamics"]:
         model["dynamics"] = {

@@ -18,7 +18,7 @@ from tests.models.forecasting.fitting import fit
 SIZES = {
     "window": 4,
     "years_for_seasons": 0.1,
-    "reads_growth": False,
+    "blends_logit": False,
     "attends": False,
     "hidden_size": 12,
     "temporal_size": 6,
@@ -90,7 +90,7 @@ def test_answers_come_from_the_stored_value(trained, name):
 @pytest.mark.parametrize("name", SIZES)
 def test_sizes_that_do_not_match_the_weights_are_refused(trained, name):
     with refused("UNREADABLE_FILE", "sizes"):
-        LiveForecaster(edited(trained.model, **{name: SIZES[name]}), trained.log)
+        LiveForecaster(edited(trained.model, **{name: SIZES[name]}), trained.log).forecast()
 
 
 def test_appending_to_a_log_does_not_load_torch():

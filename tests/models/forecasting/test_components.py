@@ -82,20 +82,8 @@ def fitted(counts, **options):
     return task, log, Preprocessor().fit(task, log)
 
 
-def test_the_trend_follows_waves_that_the_flat_level_lags():
-    means = 300 * np.exp(1.5 * np.sin(np.arange(300)[:, None] / 9 + np.arange(6)))
-    counts = np.random.default_rng(0).poisson(means)
-    task, log, features = fitted({"y": counts}, horizon=2, train_until="2024-07-18")
-    features, origins = features.preprocessor.predict(task, log), np.arange(200, 297)
-    trend, flat = (
-        np.mean(abs(one[..., 1] - np.log(means[origins + 2])))
-        for one in (features.trend(origins), features.growth.flat(origins, np.array([1, 2])))
-    )
-    assert trend < flat / 2
-
-
 def arrays_of(features):
-    named = vars(features) | vars(features.growth.level)
+    named = vars(features) | vars(features.level)
     return {name: one for name, one in named.items() if isinstance(one, np.ndarray)}
 
 
@@ -118,7 +106,7 @@ def test_features_carry_on_from_an_earlier_log_to_the_same_bits(panel, revised):
     assert resumed.unchanged == (revised or 140)
     for name, values in arrays_of(fresh).items():
         np.testing.assert_array_equal(arrays_of(resumed)[name], values, name)
-        if name != "covariates":
+        if name not in ("covariates", "factors"):
             np.testing.assert_array_equal(arrays_of(training)[name], values[:100], name)
 
 

@@ -8,11 +8,12 @@ import torch
 
 from causecast_models.forecasting.inputs.task import settle_task
 from causecast_models.forecasting.nn.attention import Attention, KnowledgeAttention
+from causecast_models.forecasting.nn.backbone import Backbone
 from causecast_models.forecasting.nn.offset import Offset
 from causecast_models.forecasting.nn.potential_outcomes import PotentialOutcomeNetwork
 from causecast_models.forecasting.nn.predictor import Predictor
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.train import prepare
+from causecast_models.forecasting.train import prepare, with_start
 from causecast_models.progress import silent
 from causecast_models.training import seeded
 from tests.models.forecasting.fitting import as_events, read
@@ -60,6 +61,7 @@ def test_attention_finds_the_one_type_that_leads_the_outcome():
     outcome = np.random.default_rng(1).poisson(1 + np.roll(others["b"], 1, axis=0))
     log, graph = read(as_events(y=outcome, **others))
     batcher = prepare(settle_task(log, graph, ForecasterOptions("y", {})), log)
+    batcher = with_start(batcher, log, Backbone.fit(batcher.task, log, batcher.features, silent))
     chances = Attention.fit(batcher, 300, np.full(4, 0.25), silent).chances
     assert chances[[0, 2]].max() < 0.25 < 0.99 < chances[[1, 3]].min()
 

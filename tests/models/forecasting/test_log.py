@@ -335,7 +335,7 @@ def test_an_edge_to_a_place_without_events_needs_it_listed(town):
     [
         ({"outcome": "unrst"}, "UNKNOWN_EVENT_TYPE", "Did you mean 'unrest'"),
         ({"threshold": 500}, "OUTCOME_TOO_RARE", "never occurs"),
-        ({"train_until": "2022-01-20"}, "TOO_LITTLE_HISTORY", "18 complete periods"),
+        ({"train_until": "2022-01-13"}, "TOO_LITTLE_HISTORY", "11 complete periods"),
         ({"train_until": "2031-01-01"}, "DATE_OUT_OF_RANGE", "2022-08-30"),
         ({"train_until": "soon"}, "INVALID_DATE", "train_until"),
         ({"treatments": {"unrest": ""}}, "INVALID_OPTION", "outcome"),

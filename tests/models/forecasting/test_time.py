@@ -49,7 +49,7 @@ def test_altering_events_changes_no_answer_up_to_their_date(town, original):
         assert not ask(original, after).equals(ask(other, after))
 
     ahead = [live.forecast(after, after).query("lead == 2") for live in (original, other)]
-    pd.testing.assert_frame_equal(*ahead, check_exact=True)
+    pd.testing.assert_frame_equal(*(one.reset_index(drop=True) for one in ahead), check_exact=True)
     assert other.model.summaries == original.model.summaries
     assert {note.reason for note in other.notes} == {"OUTAGE", "NEW_LOCATIONS", "NEW_EVENT_TYPES"}
 

@@ -9,13 +9,11 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.calendar import CalendarFactors
 from causecast_models.forecasting.components.level import Level, LevelFilter, LevelState
-from causecast_models.forecasting.components.trend import Growth, Trend
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.averages import MovingAverages, TrailingMean
 from causecast_models.forecasting.inputs.observations import (
     Observations,
     covariates_of,
-    is_annual,
     seasons_of,
     shared_periods,
 )
@@ -60,54 +58,53 @@ class Features:
     """[..., covariate, 2]: a value and a flag for its absence. It runs past the last period."""
     seasons: Floats
     """[period, feature]"""
-    growth: Growth
+    level: Level
+    factors: Floats
+    """What the calendar multiplies the level by. It runs past the last period."""
+    seen: Observations
     preprocessor: "Preprocessor"
     """The fitted one that made these."""
     unchanged: int = 0
     """How many leading periods, with the covariates over their horizon, are as they were in the
     features that these carry on from."""
-    checkpoint: "_Checkpoint | None" = None
-
-    def trend(self, origins: Ints) -> Floats:
-        """[origin, place, lead]: the trend forecast's log mean, to one lead past the horizon."""
-        return self.preprocessor.trend.predict(self.growth, origins)
+    checkpoint: "_Filters | None" = None
+    """As they stood `REVISED_PERIODS` before the end."""
 
     def target_counts(self, dates: Ints) -> Floats:
         """The counts that networks are fitted to. An outlier is kept near the level."""
-        cleaned = self.growth.level.cleaned[dates]
+        cleaned = self.level.cleaned[dates]
         limits = cleaned / MAX_TARGET_RATIO, (cleaned + 1) * MAX_TARGET_RATIO
         return np.clip(self.outcome_counts[dates], *limits)
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """From a log to `Features`: the calendar's factors, the level net of them, the trend, and
+    """From a log to `Features`: the calendar's factors, the level net of them, and
     standardised moving averages of every type."""
 
     scales: Scales = field(default_factory=dict)
     calendar: CalendarFactors = field(default_factory=CalendarFactors)
     level: LevelFilter = field(default_factory=LevelFilter)
-    trend: Trend = field(default_factory=Trend)
 
     def fit(self, task: Task, log: EventLog, before: int | None = None) -> Features:
         """Fit on the training periods, or those `before` one. Returns the features of the training
         periods, which hold the fitted preprocessor. No later period is read."""
-        counts = log.select(task.places, task.types)[: task.train_periods]
-        return self._features(task, log, Observations.of(task, log, counts), before)
+        seen = Observations.of(task, log).before(task.train_periods)
+        return self._features(task, log, seen, before)
 
     def predict(
         self,
         task: Task,
         log: EventLog,
-        counts: Floats | None = None,
+        seen: Observations | None = None,
         earlier: Features | None = None,
     ) -> Features:
-        """For every complete period, or for `counts` in place of the log's. Given the features of
+        """For every complete period, or for `seen` in place of the log's. Given the features of
         an `earlier` revision of the log, only the latest periods are worked out, to the same bits.
 
-        A model of format 1 has no calendar or trend, so they are fitted here.
+        A model of format 1 has no calendar, so it is fitted here.
         """
-        return self._features(task, log, Observations.of(task, log, counts), None, earlier)
+        return self._features(task, log, seen or Observations.of(task, log), None, earlier)
 
     def _features(
         self,
@@ -127,7 +124,7 @@ class Preprocessor:
         ahead = covariates[:, :, task.known_ahead_columns].reshape(*covariates.shape[:2], -1)
         training = seen.outcome_counts[:limit], reported[:limit]
 
-        calendar, trend, checkpoint, unchanged = self.calendar, self.trend, None, 0
+        calendar, checkpoint, unchanged = self.calendar, None, 0
         if calendar.coefficients is None:
             calendar = calendar.fit(*training, ahead[:limit], log.calendar.cycle)
             factors = calendar.predict(ahead)
@@ -137,20 +134,19 @@ class Preprocessor:
             unchanged = _unchanged(earlier, seen, covariates, seasons, task.horizon)
             filters, kept = _resume(earlier, unchanged) or (_Filters(task, self.level), {})
             settled = filters.advance(task, seen, factors, scaler, periods - REVISED_PERIODS)
-            checkpoint = _Checkpoint(seen, copy.deepcopy(filters))
+            checkpoint = copy.deepcopy(filters)
             arrays = _join(kept, settled, filters.advance(task, seen, factors, scaler, periods))
 
         level = Level(**{one.name: arrays.pop(one.name) for one in fields(Level)})
-        growth = Growth(level, factors, seasons[:, -4:] if is_annual(task, log) else seasons[:, :0])
-        if trend.coefficients is None:
-            trend = trend.fit(growth, *training, task.horizon + 1)
         return Features(
             observed=~log.outages[:periods],
             reported=reported,
             covariates=covariates,
             seasons=seasons,
-            growth=growth,
-            preprocessor=replace(self, scales=scaler.scales, calendar=calendar, trend=trend),
+            level=level,
+            factors=factors,
+            seen=seen,
+            preprocessor=replace(self, scales=scaler.scales, calendar=calendar),
             unchanged=unchanged,
             checkpoint=checkpoint,
             **arrays,
@@ -189,7 +185,7 @@ class _Filters:
 
         level = self.level.settings.predict(recorded, reported, factors[rows], self.level)
         outcome_counts = np.where(reported, recorded, level.cleaned)
-        outcomes = outcome_counts >= task.options.threshold
+        outcomes = outcome_counts >= task.threshold
         # The networks read the cleaned counts, so that one outlier does not throw them.
         counts = seen.counts[rows].astype(np.float32)
         counts[..., task.outcome] = cleaned = level.cleaned.astype(np.float32)
@@ -227,28 +223,21 @@ class _Filters:
         }
 
 
-@dataclass(frozen=True)
-class _Checkpoint:
-    seen: Observations
-    filters: _Filters
-    """As they stood `REVISED_PERIODS` before the end."""
-
-
 def _unchanged(
     earlier: Features | None, seen: Observations, covariates: Floats, seasons: Floats, horizon: int
 ) -> int:
     if earlier is None or earlier.checkpoint is None:
         return 0
-    counted = map(shared_periods, vars(seen).values(), vars(earlier.checkpoint.seen).values())
+    counted = map(shared_periods, vars(seen).values(), vars(earlier.seen).values())
     ahead = shared_periods(covariates, earlier.covariates) - horizon - 1
     return max(min(*counted, shared_periods(seasons, earlier.seasons), ahead), 0)
 
 
 def _resume(earlier: Features | None, unchanged: int) -> tuple[_Filters, Arrays] | None:
     """The filters at the checkpoint and the arrays up to it, if nothing before it has changed."""
-    if not (earlier and earlier.checkpoint and 0 < earlier.checkpoint.filters.periods <= unchanged):
+    if not (earlier and earlier.checkpoint and 0 < earlier.checkpoint.periods <= unchanged):
         return None
-    filters, arrays = earlier.checkpoint.filters, vars(earlier) | vars(earlier.growth.level)
+    filters, arrays = earlier.checkpoint, vars(earlier) | vars(earlier.level)
     kept = {n: one[: filters.periods] for n, one in arrays.items() if isinstance(one, np.ndarray)}
     return copy.deepcopy(filters), kept
 

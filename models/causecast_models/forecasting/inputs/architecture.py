@@ -18,9 +18,8 @@ class Architecture:
     rate_half_lives: tuple[int, ...] = (1, 3, 7, 14, 28, 56, 112, 448)
     """Of the outcome's moving averages. The middle one stands for its current level."""
     treatment_half_life: int = 56
-    reads_growth: bool = True
-    """Stage 2 starts from the trend forecast and reads its terms. Otherwise it starts, as stage 1
-    does, from moving averages."""
+    blends_logit: bool = True
+    """Stage 2's offset is a regression on the pretrained network's logit too."""
     attends: bool = True
     """Stage 2 has knowledge attention, if there is more than the outcome to attend to."""
     prior_periods: float = 0.5

@@ -7,6 +7,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.data.nowcast import nowcast
 from causecast_models.forecasting.inputs.scales import Scaler
 from causecast_models.forecasting.inputs.task import Task
 
@@ -23,19 +24,21 @@ class Observations:
     """In double precision."""
 
     @classmethod
-    def of(cls, task: Task, log: EventLog, counts: Floats | None = None) -> "Observations":
-        """Of every complete period. `counts` stands in for the log's, to cut or corrupt them."""
-        if counts is None:
-            counts = log.select(task.places, task.types)
-            outcome: np.ndarray = log.exact(task.places, task.types[task.outcome])
-        else:
-            outcome = counts[..., task.outcome]
+    def of(cls, task: Task, log: EventLog) -> "Observations":
+        """Of every complete period. Outcomes that still await reports are completed by the
+        nowcast, and an amount is given in the task's units."""
+        counts, outcome = log.select(task.places, task.types), task.types[task.outcome]
         known = np.empty(counts.shape, bool)
-        known[:] = ~log.outages[: len(counts), None, None]
+        known[:] = ~log.outages[:, None, None]
         for name in compress(log.types, np.ravel(log.unreported.any(axis=(0, 1)))):
             if name in task.types:
-                known[..., task.types.index(name)] = log.reported(task.places, name)[: len(counts)]
-        return cls(counts, known, outcome.astype(np.float64))
+                known[..., task.types.index(name)] = log.reported(task.places, name)
+        outcomes = task.in_units(nowcast(log, task.places, outcome).completed)
+        counts[..., task.outcome] = outcomes
+        return cls(counts, known, outcomes)
+
+    def before(self, period: int) -> "Observations":
+        return Observations(*(values[:period] for values in vars(self).values()))
 
 
 def covariates_of(task: Task, log: EventLog, periods: int, scaler: Scaler) -> Floats:

@@ -1,10 +1,11 @@
 """The question that one model answers, settled from the training periods alone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, Unanswerable, quote
 from causecast_models.forecasting.data.frequency import Frequency
 from causecast_models.forecasting.data.graph import PlaceGraph
@@ -16,7 +17,12 @@ from causecast_models.forecasting.options import ForecasterOptions, Link
 from causecast_models.tables.names import extend, find, fold
 
 # Judgements, not tuned.
-MIN_PERIODS = 48
+MIN_PERIODS = 12
+MIN_FITTED_PERIODS, PERIODS_PER_LEAD = 48, 4
+"""What fitting needs, and so many more for each further lead."""
+MAX_FITTED_LEADS = 28
+UNITS_PER_AMOUNT = 100_000
+"""A typical amount is read as a count of at most so many units, and at least a tenth as many."""
 MIN_OUTCOMES = 20
 MAX_EFFECTS = 100_000_000
 VALIDATION_SHARE = 0.15
@@ -39,6 +45,13 @@ class Task:
     """Fitting sees rows 0 to `train_periods - 1` of the log, and nothing later."""
     validation_from: int
     """The first of the latest training periods, on which choices are made."""
+    horizon: int
+    """The leads of the two stages and the effects. Up to `options.horizon`, the rest are the
+    pretrained network's alone."""
+    is_short: bool = False
+    """Too few periods to fit anything, so all leads are."""
+    unit: float = 1
+    """What one count stands for, if the outcome is an amount."""
     knowledge: tuple[Link, ...] = ()
 
     @property
@@ -46,8 +59,22 @@ class Task:
         return self.graph.places
 
     @property
-    def horizon(self) -> int:
-        return self.options.horizon
+    def threshold(self) -> int:
+        """In units. For an amount, the default is any value above 0."""
+        return 1 if self.options.threshold == 1 else math.ceil(self.options.threshold / self.unit)
+
+    def in_units(self, values: Floats) -> Floats:
+        if self.unit == 1:
+            return values
+        return np.where(values > 0, np.maximum((values / self.unit).round(6), 1), values)
+
+    def measured(self, counts: Ints) -> Floats | Ints:
+        """The reverse of `in_units`."""
+        return (
+            counts
+            if self.unit == 1
+            else (counts * self.unit).round(-math.floor(math.log10(self.unit)))
+        )
 
     @property
     def treatment_names(self) -> tuple[str, ...]:
@@ -92,11 +119,21 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
 
     outcome = log.types[find(options.outcome, log.types, "event type", field="outcome")]
     observed = ~log.outages[:periods]
-    _check_outcome(log.select(places, [outcome])[:periods][observed], outcome, options.threshold)
+    values = log.exact(places, outcome)[:periods][observed]
+    _check_outcome(values, outcome, options.threshold)
+    unit = 1.0
+    if log.is_amount(outcome):
+        unit = 10.0 ** math.ceil(math.log10(np.median(values[values > 0]) / UNITS_PER_AMOUNT))
+    fitted_leads = (len(values) - MIN_FITTED_PERIODS) // PERIODS_PER_LEAD + 1
+    is_short, horizon = (
+        fitted_leads < 1,
+        max(min(options.horizon, fitted_leads, MAX_FITTED_LEADS), 1),
+    )
     counts = log.select(places, types)[:periods][observed]
-    treatments = choose_treatments(options.treatments, types, outcome, counts)
-    _check_size(len(treatments), options.horizon, periods * len(places))
-    held_out = max(options.horizon + 1, round(VALIDATION_SHARE * len(counts)))
+    asked = {} if is_short else options.treatments
+    treatments = choose_treatments(asked, types, outcome, counts)
+    _check_size(len(treatments), horizon, periods * len(places))
+    held_out = max(horizon + 1, round((0.5 if is_short else VALIDATION_SHARE) * len(values)))
     names = log.covariates.names
     either = (*types, *names)
     return Task(
@@ -118,6 +155,9 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
         ),
         train_periods=periods,
         validation_from=int(np.flatnonzero(observed)[-held_out]),
+        horizon=horizon,
+        is_short=is_short,
+        unit=unit,
         knowledge=spell_links(options.knowledge, (*log.types, *names), outcome),
     )
 
@@ -134,13 +174,13 @@ def _training_periods(log: EventLog, options: ForecasterOptions) -> int:
                 field="train_until",
             )
     periods = max(0, min(last, log.last) - log.first + 1)
-    observed, needed = int((~log.outages[:periods]).sum()), MIN_PERIODS + 4 * (options.horizon - 1)
-    if observed < needed:
+    observed = int((~log.outages[:periods]).sum())
+    if observed < (needed := MIN_FITTED_PERIODS if options.treatments else MIN_PERIODS):
         raise Unanswerable(
             "TOO_LITTLE_HISTORY",
-            f"Training has {observed} complete periods of {log.calendar}, and needs {needed} for a "
-            f"horizon of {options.horizon}. Add history, or use shorter periods"
-            f"{' or a later train_until' if options.train_until else ''}.",
+            f"Training has {observed} complete periods of {log.calendar}, and needs {needed}"
+            f"{' to study treatments' if options.treatments else ''}. Add history, or use shorter "
+            f"periods{' or a later train_until' if options.train_until else ''}.",
         )
     return periods
 
@@ -155,13 +195,14 @@ def _check_size(treatments: int, horizon: int, rows: int) -> None:
         )
 
 
-def _check_outcome(counts: Floats, outcome: str, threshold: int) -> None:
-    if (times := int(np.sum(counts >= threshold))) < MIN_OUTCOMES:
+def _check_outcome(counts: Floats | Ints, outcome: str, threshold: int) -> None:
+    times = int(np.sum(counts >= threshold if threshold > 1 else counts > 0))
+    if times < (needed := min(MIN_OUTCOMES, len(counts) // 2)):
         what = quote(outcome) if threshold == 1 else f"At least {threshold} of {quote(outcome)}"
         raise Unanswerable(
             "OUTCOME_TOO_RARE",
             f"{what} {f'occurs only {times} times' if times else 'never occurs'} in the training "
-            f"periods, and a forecaster needs {MIN_OUTCOMES}. Choose a commoner outcome"
+            f"periods, and a forecaster needs {needed}. Choose a commoner outcome"
             f"{' or a lower threshold' if threshold > 1 else ''}, or add history.",
             field="outcome",
         )

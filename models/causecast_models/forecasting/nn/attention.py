@@ -133,14 +133,14 @@ class KnowledgeAttention(nn.Module):
 def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tuple[Floats, Floats]:
     task, features, leads = batcher.task, batcher.features, np.arange(1, batcher.task.horizon + 1)
     layer = KnowledgeAttention(task, batcher.through(leads[:1])).to(batcher.device)
-    origins = np.arange(WARM_UP, limit - 1)
+    origins = batcher.origins(WARM_UP, limit - 1)
     most = max(MAX_CELLS // (len(task.places) * len(layer.values)), 32)
     history = batcher.through(origins := origins[:: -(-len(origins) // most)])
-    offset = Offset(len(task.architecture.rate_half_lives), task.horizon)
-    offset.fit(features, np.arange(limit - 1), leads, limit)
+    offset = Offset(len(task.architecture.rate_half_lives), task.horizon, blends=True)
+    offset.fit(features, batcher.origins(0, limit - 1), leads, limit, batcher.start)
     logits = offset.to(batcher.device)(history)[..., 0].cpu().numpy()
-    assert history.trend is not None
-    trend, design = history.trend.cpu().numpy(), layer.columns(history).cpu().numpy()
+    assert history.start is not None
+    start, design = history.start.cpu().numpy(), layer.columns(history).cpu().numpy()
 
     types, sources = len(task.types), layer.sources
     priors = np.r_[priors[:types], NEARBY_SHARE * priors[:types], priors[types:]]
@@ -159,7 +159,7 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
         progress("Weighing the inputs", 0)
         dates = np.minimum(origins + lead, limit - 1)
         counted = features.reported[dates] & (origins + lead < limit)[:, None]
-        counts = NegativeBinomial(float(np.exp(trend[:, :, at, 1].mean())))
+        counts = NegativeBinomial(float(np.exp(start[:, :, at, 2].mean())))
         for link, rows in enumerate(
             (
                 _Rows(
@@ -168,7 +168,7 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
                 _Rows(
                     design,
                     features.target_counts(dates),
-                    trend[:, :, at, 0],
+                    start[:, :, at, 1],
                     counted,
                     blocks,
                     counts,

@@ -16,6 +16,11 @@ ROWS_PER_CHUNK = 16_384
 ROWS_PER_CHECK = 12_000
 
 
+def sample_of(periods: Ints, most: int) -> Ints:
+    """At most so many, in order. They are drawn at random, as a stride could match a season's."""
+    return np.sort(np.random.default_rng(0).permutation(periods)[:most])
+
+
 @dataclass(frozen=True)
 class History:
     """All that is known at the end of each origin period."""
@@ -29,10 +34,24 @@ class History:
     treatment_logits: Tensor
     context: Tensor
     """[batch, node, feature]: the season and the covariates."""
-    growth: Tensor | None = None
-    """[batch, node, term]: the trend forecast's terms, for a network that reads them."""
-    trend: Tensor | None = None
-    """[batch, node, lead, 2]: its log mean, and a log dispersion from the level's recent errors."""
+    start: Tensor | None = None
+    terms: Tensor | None = None
+    """Those of `Start`, for stage 2."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The forecasts that stage 2 corrects, from some increasing origins."""
+
+    origins: Ints
+    forecast: Floats
+    """[origin, place, lead, 3]: the logit, and the count's log mean and log dispersion."""
+    terms: Floats
+    """[origin, place, term]: what stage 2 reads about them."""
+
+    def rows(self, origins: Ints) -> Ints:
+        """Any other origin gets a neighbour's row, which serves to fill up a batch."""
+        return np.searchsorted(self.origins, origins).clip(max=len(self.origins) - 1)
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,12 @@ class Batcher:
     task: Task
     features: Features
     device: torch.device
+    start: Start | None = None
+
+    def origins(self, first: int, stop: int) -> Ints:
+        """Those in a range that stage 2 can learn from. In a large log they are a sample."""
+        origins = np.arange(first, stop)
+        return origins if self.start is None else np.intersect1d(origins, self.start.origins)
 
     def history(self, origins: Ints, reach: int) -> History:
         """Covariates that are known ahead are read up to `reach` periods past the origin."""
@@ -92,13 +117,11 @@ class Batcher:
     def through(self, origins: Ints) -> History:
         """What stage 2 may know when it forecasts from the end of these periods."""
         history = self.history(origins, self.task.horizon)
-        if not self.task.architecture.reads_growth:
+        if self.start is None:
             return history
-        growth, leads = self.features.growth, np.arange(1, self.task.horizon + 1)
-        noise = np.log(growth.level.dispersion[origins][..., None] * np.sqrt(leads))
-        trend = np.stack([self.features.trend(origins)[..., :-1], noise], axis=-1)
-        terms = self.features.preprocessor.trend.terms(growth.level, origins)
-        return replace(history, growth=self.tensor(terms), trend=self.tensor(trend))
+        rows = self.start.rows(origins)
+        forecast, terms = self.start.forecast[rows], self.start.terms[rows]
+        return replace(history, start=self.tensor(forecast), terms=self.tensor(terms))
 
     def same_period(self, periods: Ints) -> SamePeriod:
         present = self.features.present[periods].astype(np.float32)

@@ -115,4 +115,4 @@ def _summaries(history: History) -> Tensor:
     parts = [history.levels.flatten(2), history.treatment_logits / 3, history.context]
     for averages in (history.rate_logits, history.log_means):
         parts += [averages[..., averages.shape[-1] // 2, None] / 3, averages.diff(dim=-1)]
-    return torch.cat(parts if history.growth is None else [*parts, history.growth], dim=-1)
+    return torch.cat(parts if history.terms is None else [*parts, history.terms], dim=-1)

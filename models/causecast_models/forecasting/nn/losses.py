@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from causecast_models.forecasting.components.counts import LOG_DISPERSIONS
 from causecast_models.forecasting.nn.batches import Targets
 from causecast_models.stats.families import LARGEST_LOG_MEAN
 
+LOG_DISPERSIONS = (-6, 4)  # These limits only prevent overflow.
 COUNT_WEIGHT = 0.5  # A judgement: the probability matters more than the count.
 
 

@@ -6,12 +6,13 @@ from torch import Tensor, nn
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.features import Features
-from causecast_models.forecasting.nn.batches import History
+from causecast_models.forecasting.nn.batches import History, Start
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
 MAX_ROWS = 100_000
 PRIOR_SD = 0.15  # Around equal weights on all but the two fastest averages. A judgement.
+PRETRAINED_SHARE = 0.6  # The prior mean of its logit's coefficient. A judgement.
 
 
 class Offset(nn.Module):
@@ -21,37 +22,56 @@ class Offset(nn.Module):
     """
 
     coefficients: Tensor
+    share: Tensor | None
+    """[lead]: of the pretrained network's logit, for an offset that `blends` it in."""
 
-    def __init__(self, averages: int, leads: int) -> None:
+    def __init__(self, averages: int, leads: int, *, blends: bool = False) -> None:
         super().__init__()
         self.register_buffer("coefficients", torch.zeros(2, averages + 1, leads))
+        self.register_buffer("share", torch.zeros(leads) if blends else None)
 
     def forward(self, history: History) -> Tensor:
         averages = torch.stack([history.rate_logits, history.log_means], dim=-1)
         intercepts, slopes = self.coefficients[:, 0], self.coefficients[:, 1:]
-        return torch.einsum("bnak,kal->bnlk", averages, slopes) + intercepts.T
+        offset = torch.einsum("bnak,kal->bnlk", averages, slopes) + intercepts.T
+        if self.share is not None and history.start is not None:
+            offset[..., 0] += self.share * history.start[..., 0]
+        return offset
 
-    def fit(self, features: Features, origins: Ints, leads: Ints, limit: int) -> None:
-        """Regress the outcomes before `limit` on the averages at `origins`."""
+    def fit(
+        self, features: Features, origins: Ints, leads: Ints, limit: int, start: Start | None = None
+    ) -> None:
+        """Regress the outcomes before `limit` on the averages at `origins`. With a `start`, the
+        log mean is that forecast's, and needs no regression."""
         origins = origins[:: 1 + len(origins) * features.outcomes.shape[1] // MAX_ROWS]
         for column, lead in enumerate(leads):
             rows = origins[origins + lead < limit]
-            seen, counts = features.reported[rows + lead], features.target_counts(rows + lead)
-            both = (
-                _regress(
-                    features.rate_logits[rows][seen],
-                    features.outcomes[rows + lead][seen],
-                    Logistic(),
-                ),
-                _regress(features.log_means[rows][seen], counts[seen], NegativeBinomial(0.5)),
+            seen = features.reported[rows + lead]
+            logits, outcomes = (
+                features.rate_logits[rows][seen],
+                features.outcomes[rows + lead][seen],
             )
-            self.coefficients[..., column] = torch.from_numpy(np.stack(both).astype(np.float32))
+            if self.share is None or start is None:
+                means, counts = features.log_means[rows][seen], features.target_counts(rows + lead)
+                self.coefficients[0, :, column] = _regress(logits, outcomes, Logistic())
+                self.coefficients[1, :, column] = _regress(
+                    means, counts[seen], NegativeBinomial(0.5)
+                )
+            else:
+                pretrained = start.forecast[start.rows(rows), :, column, 0][seen]
+                fitted = _regress(logits, outcomes, Logistic(), pretrained)
+                self.coefficients[0, :, column], self.share[column] = fitted[:-1], fitted[-1]
 
 
-def _regress(averages: Floats, target: Floats | Bools, family: Family) -> Floats:
+def _regress(
+    averages: Floats, target: Floats | Bools, family: Family, pretrained: Floats | None = None
+) -> Tensor:
     terms = averages.shape[-1]
     design = np.c_[np.ones(target.size), averages.reshape(-1, terms)]
     prior_mean: Floats = np.r_[0, 0, 0, np.full(terms - 2, 1 / (terms - 2))]
     prior_sd = np.r_[1, np.full(terms, PRIOR_SD)]
+    if pretrained is not None:
+        design, prior_sd = np.c_[design, pretrained], np.r_[prior_sd, 2 * PRIOR_SD]
+        prior_mean = np.r_[prior_mean * (1 - PRETRAINED_SHARE), PRETRAINED_SHARE]
     fit = fit_glm(design, target.ravel(), family, offset=design @ prior_mean, ridge=prior_sd**-2)
-    return prior_mean + fit.coefficients
+    return torch.from_numpy((prior_mean + fit.coefficients).astype(np.float32))

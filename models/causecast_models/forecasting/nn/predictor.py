@@ -26,13 +26,13 @@ class Predictor(nn.Module):
         super().__init__()
         self.architecture = sizes = task.architecture
         self.encoder = Encoder(task.graph, sizes, example)
-        self.offset = Offset(len(sizes.rate_half_lives), task.horizon)
+        self.offset = Offset(len(sizes.rate_half_lives), task.horizon, blends=sizes.blends_logit)
         self.hidden = nn.Linear(sizes.hidden_size, sizes.hidden_size)
         self.head = zero_linear(sizes.hidden_size, 3 * task.horizon)
         effects = len(task.treatments) * task.horizon
         # Made last, and from a fork of the generator, so that with one seed a model with the
         # gate and one without start from the same weights and see the same batches.
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             gated = task.options.gate and effects
             self.gate = (
                 EffectGate(effects, len(task.types), sizes.gate_input_scale) if gated else None
@@ -44,8 +44,8 @@ class Predictor(nn.Module):
     def forward(self, history: History, effects: Tensor | None) -> Tensor:
         log_dispersion = self.architecture.log_dispersion_offset
         offset = functional.pad(self.offset(history), (0, 1), value=log_dispersion)
-        if history.trend is not None:
-            offset[..., 1:] = history.trend
+        if history.start is not None:
+            offset[..., 1:] = history.start[..., 1:]
         maps = 0 if self.maps is None else self.maps(history)
         if self.attention is not None:
             offset = offset + functional.pad(self.attention.attended_sum(history), (0, 1))
@@ -78,9 +78,9 @@ def prediction_loss(predicted: Tensor, targets: Targets) -> Tensor:
 
 
 def validation_loss(predicted: Tensor, history: History, targets: Targets) -> Tensor:
-    """With the trend's dispersion, not the network's. Serving sets its own, so a better one is no
-    reason to train on while the mean overfits."""
-    log_dispersion = (predicted if history.trend is None else history.trend)[..., -1]
+    """With the starting dispersion, not the network's. That one is not served, so a better one is
+    no reason to train on while the mean overfits."""
+    log_dispersion = (predicted if history.start is None else history.start)[..., -1]
     return outcome_loss(predicted[..., :2], log_dispersion, targets)
 
 

@@ -98,7 +98,7 @@ def _train(
     batcher = views[0].batcher
     task = batcher.task
     leads = np.arange(1, task.horizon + 1)
-    training = np.arange(limit - 1)
+    training = batcher.origins(0, limit - 1)
 
     def loss(network: Predictor, origins: Ints) -> Tensor:
         view = views[int(torch.randint(len(views), (), generator=generator()))]
@@ -108,7 +108,7 @@ def _train(
         lower, upper = view.guidance.lower[origins], view.guidance.upper[origins]
         return guided_loss(predicted, targets, batcher.tensor(lower), batcher.tensor(upper), mu)
 
-    held_out = batcher.subsample(np.arange(limit - 1, task.train_periods - 1))
+    held_out = batcher.subsample(batcher.origins(limit - 1, task.train_periods - 1))
     checks = [
         (view.inputs(origins), batcher.targets(origins, leads, task.train_periods))
         for origins in (batcher.chunks(held_out) if steps is None else ())
@@ -123,7 +123,7 @@ def _train(
 
     build = partial(Predictor, task, batcher.through(training[:1]))
     with built(build, task.options.seed, 2, member) as network:
-        network.offset.fit(batcher.features, training, leads, limit)
+        network.offset.fit(batcher.features, training, leads, limit, batcher.start)
         if network.attention and views[0].attention:
             network.attention.load(views[0].attention)
         network.to(batcher.device)

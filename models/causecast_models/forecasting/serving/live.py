@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,24 +9,26 @@ import pandas as pd
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option, listing, quote
-from causecast_models.forecasting.components.counts import CountForecast
-from causecast_models.forecasting.components.ensemble import Served
+from causecast_models.forecasting.components.distribution import Distribution
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
+from causecast_models.forecasting.nn.backbone import Backbone
+from causecast_models.forecasting.nn.networks import Networks
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.health import log_notes
-from causecast_models.forecasting.serving.networks import Networks
+from causecast_models.forecasting.serving.predictions import NEVER, Predictions
+from causecast_models.forecasting.stored.counts import CountForecast
+from causecast_models.forecasting.stored.predictions import RulePredictions
+from causecast_models.forecasting.stored.rules import Rules
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import locate
 
 MAX_ROWS = 2_000_000
 QUANTILES = (0.05, 0.5, 0.95)
-# Judgements, not tuned.
-ORIGINS_PER_BLOCK = 64
 NOTED_RATIO = 1.5
-"""A count is reported as unusual if the level filter moved it by more than this factor."""
+"""A count is reported as unusual if it is out by more than this factor. A judgement."""
 
 
 class LiveForecaster:
@@ -35,21 +36,35 @@ class LiveForecaster:
 
     features: Features
     networks: Networks
+    predictions: Predictions | RulePredictions
 
     def __init__(
-        self, model: Forecaster, log: EventLog, earlier: "LiveForecaster | None" = None
+        self,
+        model: Forecaster,
+        log: EventLog,
+        earlier: "LiveForecaster | None" = None,
+        features: Features | None = None,
     ) -> None:
         """Given the same model reading an `earlier` revision of the log, only what the new periods
-        change is worked out."""
+        change is worked out. Training gives the `features` that it already has."""
         self.model, self.log, self.task = model, log, model.task
-        self.features = model.preprocessor.predict(
+        self.features = features or model.preprocessor.predict(
             self.task, log, earlier=earlier.features if earlier else None
         )
-        self.last = log.last - log.first
-        self.networks = Networks(model, self.features, earlier.networks if earlier else None)
+        self.last = len(self.features.observed) - 1
+        weights = model.outcome_networks, model.predictors
+        self.networks = Networks(
+            self.task, self.features, weights, earlier.networks if earlier else None
+        )
+        if isinstance(model.base, Rules):
+            self.predictions = RulePredictions(model.base, log, self.networks)
+        elif earlier and isinstance(earlier.predictions, Predictions):
+            self.predictions = Predictions(earlier.predictions.backbone, log, self.networks)
+        else:
+            self.predictions = Predictions(Backbone.restore(model.base), log, self.networks)
+        self.locations = self.predictions.locations
+        """The trained places, and then any new ones, which have forecasts but no what-if."""
         self.progress: Progress = silent
-        self._blocks: dict[tuple[int, int], Served] = {}
-        """The latest ones, which most questions need, by stage and number."""
 
     def watched_by(self, progress: Progress) -> "LiveForecaster":
         """The same forecaster, caches and all, whose long answers can be cancelled."""
@@ -61,13 +76,19 @@ class LiveForecaster:
     def notes(self) -> list[Note]:
         return log_notes(self.task, self.log)
 
+    @cached_property
+    def recorded(self) -> Floats:
+        """[period, location]: the outcome, with NaN where it was not reported."""
+        cells = self.locations, self.task.types[self.task.outcome]
+        return np.where(self.log.reported(*cells), self.log.exact(*cells), np.nan)[: self.last + 1]
+
     def forecast_notes(self) -> list[Note]:
         """What leads every forecast, before `notes`."""
         notes = [note for note in self.model.notes if note.reason == "NO_GAIN"]
-        held_back = abs(self.features.growth.level.held_back[-1])
-        odd = np.argsort(-held_back, kind="stable")[: np.sum(held_back > np.log(NOTED_RATIO))]
+        surprises = self.predictions.surprises
+        odd = np.argsort(-surprises, kind="stable")[: np.sum(surprises > np.log(NOTED_RATIO))]
         if odd.size:
-            counts = self.features.outcome_counts[-1]
+            counts = self.task.unit * self.features.outcome_counts[-1]
             where = listing(self.task.places[place] for place in odd)
             message = (
                 f"The count for {self.log.calendar.label(self.log.last)} is far from the usual "
@@ -85,30 +106,32 @@ class LiveForecaster:
         locations: Sequence[str] = (),
         quantiles: Sequence[float] = QUANTILES,
     ) -> pd.DataFrame:
-        """One row for each date, lead and place."""
+        """One row for each date, lead and place. A new place has none from before it was listed."""
         check_quantiles(quantiles)
-        places, (dates, leads) = self.places(locations), self.rows(start, end)
-        origins = dates - leads
-        predicted = self.predicted(np.arange(origins.min(), origins.max() + 1))
-        rows = predicted[origins - origins.min(), :, leads - 1][:, places].reshape(-1, 3)
-        counts = CountForecast.of(rows, self.task.options.threshold)
-        return pd.DataFrame(
+        places, (dates, leads) = self.located(locations), self.rows(start, end)
+        origins, row = np.unique(dates - leads, return_inverse=True)
+        rows = self.predicted(origins)[row, :, leads - 1][:, places]
+        rows = rows.reshape(-1, rows.shape[-1])
+        counts, task = self.distribution(rows), self.task
+        frame = pd.DataFrame(
             {
                 **self.keys(dates, leads, places),
                 "probability": counts.probability,
-                "expected_count": counts.mean(),
-                **quantile_columns(quantiles, counts.quantiles(quantiles)),
-                "in_sample": np.repeat(dates < self.task.train_periods, len(places)),
+                "expected_count": task.unit * counts.mean(),
+                **quantile_columns(quantiles, task.measured(counts.quantiles(quantiles))),
+                "in_sample": np.repeat(dates < task.train_periods, len(places)),
             }
         )
+        is_listed = rows[:, 0] != NEVER
+        return frame if is_listed.all() else frame[is_listed].reset_index(drop=True)
 
     def rows(self, start: str, end: str, first_lead: int = 1) -> tuple[Ints, Ints]:
         """The dates and leads that a forecast has: by default, those from the last period."""
-        horizon = self.task.horizon
+        horizon = self.task.options.horizon
         leads = np.arange(first_lead, horizon + 1)
         if not (start or end):
             return self.last + leads, leads
-        span = self.span(start, end, (self.last + 1, self.last + horizon), "Forecasts")
+        span = self.span(start, end, (self.last + 1, self.last + horizon), "Forecasts", horizon)
         dates, leads = np.repeat(span, len(leads)), np.tile(leads, len(span))
         known = (dates - leads >= 0) & (dates - leads <= self.last)
         if not known.any():
@@ -117,41 +140,53 @@ class LiveForecaster:
 
     def history(self, periods: int, locations: Sequence[str] = ()) -> pd.DataFrame:
         """The outcome's latest counts at these places or, with none, the sum of all reported."""
-        dates, task = np.arange(max(self.last + 1 - periods, 0), self.last + 1), self.task
+        dates = np.arange(max(self.last + 1 - periods, 0), self.last + 1)
         if periods < 1 or len(dates) * len(locations) > MAX_ROWS:
             raise invalid_option("periods", f"is 1 or more, for up to {MAX_ROWS:,} rows")
-        places = self.places(locations)
-        names = [task.places[place] for place in places]
-        counts = self.features.outcome_counts[dates][:, places]
-        reported = self.features.reported[dates][:, places]
+        places = self.located(locations)
+        names, counts = [self.locations[place] for place in places], self.recorded[dates][:, places]
         if not locations:
-            counts, names = counts.sum(axis=1, keepdims=True, where=reported), [""]
-            reported = np.asarray(reported.any(axis=1, keepdims=True))
-        counts = np.where(reported, counts, np.nan)
+            counts, names = pd.DataFrame(counts).sum(axis=1, min_count=1).to_numpy(), [""]
         when = np.repeat(self.labels(dates), len(names))
         return pd.DataFrame({"date": when, "location": names * len(dates), "count": counts.ravel()})
 
     def predicted(self, origins: Ints) -> Floats:
-        """[origin, place, lead, 3] for a run of origins, as `CountForecast.of` reads it."""
-        return self.served(origins).predicted
+        """[origin, location, lead, ...] for increasing origins, as `distribution` reads it. Where
+        reports come late, each origin sees the log as it was known then."""
+        if not self.log.has_late_reports or origins[0] == self.last:
+            return self.predictions.predicted(origins, self.progress)
+        forecasts, then = [], self
+        for origin in origins.tolist():
+            then = LiveForecaster(self.model, self.log.as_known(origin), then)
+            forecast = then.predictions.predicted(np.array([origin]), self.progress)[0]
+            unlisted = len(self.locations) - len(forecast)
+            forecasts.append(
+                np.pad(forecast, [(0, unlisted), (0, 0), (0, 0)], constant_values=NEVER)
+            )
+        return np.stack(forecasts)
 
-    def served(self, origins: Ints) -> Served:
-        return self._serve(2, origins)
+    def distribution(self, predicted: Floats) -> Distribution | CountForecast:
+        """Of counts, or of an amount in the task's units."""
+        kind = CountForecast if predicted.shape[-1] == 3 else Distribution
+        return kind.of(predicted, self.task.threshold)
 
     def expected(self, periods: Ints) -> Expected:
-        """What history says about a run of treatment periods."""
-        outcomes = self._serve(1, periods - 1).predicted[..., :2]
+        """What history says about increasing treatment periods."""
+        outcomes = self.predictions.expected(periods, self.progress)
         return Expected(outcomes, self.networks.expected(periods, self.progress).propensity)
 
-    def places(self, locations: Sequence[str]) -> Ints:
-        if not locations:
-            return np.arange(len(self.task.places))
-        found = locate(locations, self.task.places, "location", field="locations")
-        return np.array(list(dict.fromkeys(found)))
+    def located(self, locations: Sequence[str]) -> Ints:
+        return _positions(locations, self.locations)
 
-    def span(self, start: str, end: str, future: tuple[int, int], what: str) -> Ints:
+    def places(self, locations: Sequence[str]) -> Ints:
+        """As `located`, among the trained places alone."""
+        return _positions(locations, self.task.places)
+
+    def span(
+        self, start: str, end: str, future: tuple[int, int], what: str, leads: int = 0
+    ) -> Ints:
         """The periods from `start` to `end`. Either left out reaches to the `future` periods."""
-        calendar, first = self.log.calendar, self.log.first
+        calendar, first, leads = self.log.calendar, self.log.first, leads or self.task.horizon
         stop = calendar.parse_end(end, "end") - first if end else future[1]
         begin = calendar.parse(start, "start") - first if start else min(future[0], stop)
         if start and end and begin > stop:
@@ -168,7 +203,7 @@ class LiveForecaster:
                 field="start" if stop >= 1 else "end",
             )
         periods = np.arange(max(begin, 1), min(stop, future[1]) + 1)
-        if (rows := len(periods) * len(self.task.places) * self.task.horizon) > MAX_ROWS:
+        if (rows := len(periods) * len(self.locations) * leads) > MAX_ROWS:
             raise TooLarge(
                 "ANSWER_TOO_LARGE",
                 f"That is {rows:,} rows; the limit is {MAX_ROWS:,}. Ask for fewer dates.",
@@ -182,34 +217,15 @@ class LiveForecaster:
         """The columns that identify rows laid out as [date and lead, place]."""
         return {
             "date": np.repeat(np.array(self.labels(dates), object), len(places)),
-            "location": np.tile(np.array(self.task.places, object)[places], len(dates)),
+            "location": np.tile(np.array(self.locations, object)[places], len(dates)),
             "lead": np.repeat(leads, len(places)),
         }
 
-    def _serve(self, stage: int, origins: Ints) -> Served:
-        """Origins are served in fixed blocks, so that an answer does not depend, even in its last
-        bit, on what else was asked for."""
-        memory = self.model.ensemble.memory
-        blocks, rows, parts = *np.divmod(origins, ORIGINS_PER_BLOCK), []
-        for block in np.unique(blocks).tolist():
-            served = self._blocks.get((stage, block)) or self._serve_block(stage, block)
-            if block >= (self.last - memory - self.task.horizon) // ORIGINS_PER_BLOCK:
-                self._blocks[stage, block] = served
-            parts.append([values[rows[blocks == block]] for values in vars(served).values()])
-        return Served(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _serve_block(self, stage: int, block: int) -> Served:
-        first = block * ORIGINS_PER_BLOCK
-        stop = min(first + ORIGINS_PER_BLOCK, self.last + 1)
-        ensemble = self.model.ensemble
-        run = np.arange(max(first - ensemble.lookback(self.task.horizon + 1), 0), stop)
-        if stage == 1:
-            network = self.networks.expected(run + 1, self.progress).outcomes
-            ensemble = replace(ensemble, held_out=None)
-        else:
-            network = self.networks.predicted(run, self.progress)
-        served = ensemble.predict(self.task, self.features, run, network)
-        return Served(*(values[first - stop :].copy() for values in vars(served).values()))
+def _positions(names: Sequence[str], among: Sequence[str]) -> Ints:
+    if not names:
+        return np.arange(len(among))
+    return np.array(list(dict.fromkeys(locate(names, among, "location", field="locations"))))
 
 
 def check_quantiles(levels: Sequence[float]) -> None:
@@ -217,6 +233,6 @@ def check_quantiles(levels: Sequence[float]) -> None:
         raise invalid_option("quantiles", "are up to 99 levels between 0 and 1")
 
 
-def quantile_columns(levels: Sequence[float], quantiles: Ints) -> dict[str, Ints]:
+def quantile_columns(levels: Sequence[float], quantiles: Floats | Ints) -> dict[str, Floats | Ints]:
     """From [row, level]."""
     return {f"q{level * 100:g}": quantiles[:, at] for at, level in enumerate(levels)}

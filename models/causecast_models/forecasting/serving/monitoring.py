@@ -8,8 +8,8 @@ import pandas as pd
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing
-from causecast_models.forecasting.components.counts import CountForecast
-from causecast_models.forecasting.scores import Score, compare, no_gain_notes, score_forecasts
+from causecast_models.forecasting.scores import Score, no_gain_notes, score_forecasts
+from causecast_models.forecasting.serving.hindcasts import compare
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.notes import Note
 from causecast_models.tables.names import positions
@@ -30,13 +30,14 @@ class Issued:
     """The outcome, its threshold and the period's length."""
     places: tuple[str, ...]
     predicted: Floats
-    """[place, lead, 3], as `CountForecast.of` reads it."""
+    """[place, lead, ...], as `LiveForecaster.distribution` reads it, but never in units."""
 
     @classmethod
     def of(cls, live: LiveForecaster) -> "Issued":
         predicted = live.predicted(np.array([live.last]))[0]
+        predicted = _rescaled(predicted, live.task.unit)
         return cls(
-            live.log.calendar.label(live.log.last), _question(live), live.task.places, predicted
+            live.log.calendar.label(live.log.last), _question(live), live.locations, predicted
         )
 
 
@@ -51,32 +52,32 @@ class Performance:
 
 def origins_since(live: LiveForecaster, since: str) -> tuple[str, str]:
     """The first and last origins whose forecasts can be scored: the latest, up to `MAX_ROWS`."""
-    task = live.task
-    first = max(live.last - MAX_ROWS // (len(task.places) * task.horizon), 0)
-    first = min(max(first, _first_date(live, since) - task.horizon), live.last)
+    horizon = live.task.options.horizon
+    first = max(live.last - MAX_ROWS // (len(live.locations) * horizon), 0)
+    first = min(max(first, _first_date(live, since) - horizon), live.last)
     earliest, latest = live.labels(np.array([first, live.last - 1]))
     return earliest, latest
 
 
 def score_issued(live: LiveForecaster, issued: Iterable[Issued], since: str = "") -> Performance:
-    task, by_origin = live.task, {}
+    task, horizon, by_origin = live.task, live.task.options.horizon, {}
     for one in issued:
         live.progress("Scoring", 0)
         if one.question == _question(live):
-            rows = positions(task.places, one.places)
-            leads = min(task.horizon, one.predicted.shape[1])
-            aligned = np.full((len(rows), task.horizon, 3), np.nan)
+            rows, leads = (
+                positions(live.locations, one.places),
+                min(horizon, one.predicted.shape[1]),
+            )
+            aligned = np.full((len(rows), horizon, one.predicted.shape[2]), np.nan)
             aligned[rows >= 0, :leads] = one.predicted[rows[rows >= 0], :leads]
-            by_origin[live.log.calendar.parse(one.origin, "since") - live.log.first] = aligned
+            origin = live.log.calendar.parse(one.origin, "since") - live.log.first
+            by_origin[origin] = _rescaled(aligned, 1 / task.unit)
     compared = pd.DataFrame()
     if by_origin:
-        origins, predicted = np.array(list(by_origin)), np.stack(list(by_origin.values()))
-        limit = min(task.train_periods, max(int(origins[0]) + 1, 2 * task.horizon))
-        compared = compare(task, live.features, origins, np.nan_to_num(predicted), limit)
-        row = np.searchsorted(origins, compared.date - compared.lead)
-        forecasts = predicted[row, compared.location, compared.lead - 1]
-        kept = ~np.isnan(forecasts[:, 0]) & (compared.date >= _first_date(live, since)).to_numpy()
-        compared, forecasts = compared[kept], forecasts[kept]
+        origins = np.array(list(by_origin))
+        limit = min(task.train_periods, max(int(origins[0]) + 1, 2 * horizon))
+        compared = compare(live, origins, list(by_origin.values()), limit)
+        compared = compared[compared.date >= _first_date(live, since)]
     if compared.empty:
         message = (
             "No issued forecast has a date that has passed. A forecast is kept when it is first "
@@ -84,17 +85,12 @@ def score_issued(live: LiveForecaster, issued: Iterable[Issued], since: str = ""
         )
         return Performance((), pd.DataFrame(columns=OUTSIDE), [Note("NOTHING_TO_SCORE", message)])
 
-    counts, forecast = (
-        compared["count"].to_numpy(),
-        CountForecast.of(forecasts, task.options.threshold),
-    )
-    tails = np.minimum(forecast.cdf(counts), 1 - forecast.cdf(counts - 1))
-    latest = compared.assign(tail_probability=tails).sort_values("lead", kind="stable")
+    latest = compared.sort_values("lead", kind="stable")
     latest = latest.drop_duplicates(["date", "location"])
     outside = latest[~latest["count"].between(latest.q5, latest.q95)][OUTSIDE]
     outside = outside.sort_values(["date", "tail_probability"], ascending=[False, True])
     outside["date"] = live.labels(outside.date.to_numpy())
-    outside["location"] = np.array(task.places, object)[outside.location]
+    outside["location"] = np.array(live.locations, object)[outside.location]
     scores = score_forecasts(compared)
     return Performance(scores, outside, _notes(live, compared, scores, outside))
 
@@ -115,6 +111,13 @@ def _notes(
             message = f"Only {share:.0%} of counts fell within their 90% range. Retrain the model."
             notes.append(Note("LOW_COVERAGE", message))
     return notes
+
+
+def _rescaled(predicted: Floats, factor: float) -> Floats:
+    """Of counts times the factor, as two versions of a model may have different units."""
+    if factor == 1 or predicted.shape[-1] == 3:
+        return predicted
+    return np.concatenate([predicted[..., :2], predicted[..., 2:] + np.log(factor)], axis=-1)
 
 
 def _question(live: LiveForecaster) -> tuple[str, ...]:

@@ -13,13 +13,16 @@ from scipy.stats import norm
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, invalid_option
-from causecast_models.forecasting.components.counts import CountForecast
+from causecast_models.forecasting.components.distribution import Distribution
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
+from causecast_models.forecasting.stored.counts import CountForecast
 
 # Judgements, not tuned.
 MAX_SCORE = 3.0
 """Errors are clipped here, in standard deviations, so that one does not decide a correlation."""
 MAX_SHARED = 0.9
+MEMORY = 52
+"""How many earlier origins give the correlations."""
 MEMORY = 52
 """The origins whose errors give the correlations."""
 
@@ -28,7 +31,7 @@ def paths(
     live: LiveForecaster, n: int = 1000, locations: Sequence[str] = (), seed: int = 0
 ) -> pd.DataFrame:
     """`n` paths from the last complete period: one row for each path, date and place."""
-    places, leads = live.places(locations), np.arange(1, live.task.horizon + 1)
+    places, leads = live.located(locations), np.arange(1, live.task.options.horizon + 1)
     if n < 1 or seed < 0:
         raise invalid_option(*(("n", "is 1 or more") if n < 1 else ("seed", "is 0 or more")))
     if (rows := n * len(places) * len(leads)) > MAX_ROWS:
@@ -43,7 +46,7 @@ def paths(
         {
             "path": np.repeat(np.arange(n), len(places) * len(leads)),
             **{name: np.tile(keys[name], n) for name in ("date", "location")},
-            "count": counts.T.ravel(),
+            "count": live.task.measured(counts.T.ravel()),
         }
     )
 
@@ -52,22 +55,25 @@ class Sampler:
     """Draws from any of a run of origins. Places drawn in separate calls share their paths."""
 
     def __init__(self, live: LiveForecaster, origins: Ints, n: int, seed: int = 0) -> None:
-        self.n, self.seed, self.horizon = n, seed, live.task.horizon
-        self.threshold = live.task.options.threshold
-        self.first = max(int(origins[0]) - self.horizon - MEMORY + 1, 0)
-        run = np.arange(self.first, origins[-1] + 1)
-        self.predicted = live.predicted(run)
-        dates = np.minimum(run[:, None] + np.arange(1, self.horizon + 1), live.last)
-        self.scores, self.resolved = _normal_scores(
-            CountForecast.of(self.predicted, self.threshold),
-            live.features.outcome_counts[dates].swapaxes(1, 2),
-            live.features.reported[dates].swapaxes(1, 2),
+        self.live, self.n, self.seed, self.horizon = live, n, seed, live.task.options.horizon
+        earlier = origins[:, None] - self.horizon - np.arange(MEMORY)
+        self.origins = np.union1d(origins, earlier[earlier >= 0])
+        # These errors only rank the draws, so they need not be from the log as it was known.
+        self.predicted = live.predictions.predicted(self.origins, live.progress)
+        if live.log.has_late_reports:
+            self.predicted[np.searchsorted(self.origins, origins)] = live.predicted(origins)
+        dates = np.minimum(self.origins[:, None] + np.arange(1, self.horizon + 1), live.last)
+        counts = np.round(live.task.in_units(live.recorded[dates])).swapaxes(1, 2)
+        by_origin = (
+            _normal_scores(live.distribution(one), np.nan_to_num(count), ~np.isnan(count))
+            for one, count in zip(self.predicted, counts, strict=True)
         )
+        self.scores, self.resolved = map(np.stack, zip(*by_origin, strict=True))
         self._shared: dict[int, Floats] = {}
 
-    def forecast(self, origin: int, places: Ints) -> CountForecast:
+    def forecast(self, origin: int, places: Ints) -> Distribution | CountForecast:
         """[place, lead]"""
-        return CountForecast.of(self.predicted[origin - self.first, places], self.threshold)
+        return self.live.distribution(self.predicted[np.searchsorted(self.origins, origin), places])
 
     def draw(self, origin: int, places: Ints) -> Ints:
         """[place, lead, path]. Each count's draws are its evenly spread quantiles, in the order of
@@ -86,8 +92,7 @@ class Sampler:
         by v^2. The second part restores that much of the shock that all places share. The third is
         independent.
         """
-        stop = max(origin - self.horizon + 1 - self.first, 0)
-        known = slice(max(stop - MEMORY, 0), stop)
+        known = slice(*np.searchsorted(self.origins, origin - self.horizon + 1 - np.r_[MEMORY, 0]))
         if origin not in self._shared:
             self._shared[origin] = _shared_loadings(self.scores[known], self.resolved[known])
         loadings, errors = self._shared[origin], self.scores[known][:, places]
@@ -106,7 +111,9 @@ class Sampler:
         return np.asarray(latent)
 
 
-def _normal_scores(forecast: CountForecast, counts: Floats, seen: Bools) -> tuple[Floats, Floats]:
+def _normal_scores(
+    forecast: Distribution | CountForecast, counts: Floats, seen: Bools
+) -> tuple[Floats, Floats]:
     """A count places its latent normal between two limits. Returns that truncated normal's mean,
     and the share of the unit variance that the truncation removes. Both are 0 where unreported."""
     least = norm.cdf(-MAX_SCORE)

@@ -36,16 +36,16 @@ def totals(
     A row (date, lead) totals the `window` periods that end at `date`, and its probability is that
     of the total's reaching the threshold. Without `groups`, each of `locations` stands alone.
     """
-    horizon = live.task.horizon
+    horizon = live.task.options.horizon
     check_quantiles(quantiles)
     if not 1 <= window <= horizon:
         raise invalid_option("window", f"is from 1 to the horizon, {horizon}, not {window}")
     if groups is None and window == 1:
         return live.forecast(start, end, locations, quantiles)
     if groups is None:
-        members = {live.task.places[place]: np.array([place]) for place in live.places(locations)}
+        members = {live.locations[place]: np.array([place]) for place in live.located(locations)}
     elif groups and all(len(names) for names in groups.values()):
-        members = {name: live.places(names) for name, names in groups.items()}
+        members = {name: live.located(names) for name, names in groups.items()}
     else:
         raise invalid_option("by", "needs a place in every group")
 
@@ -70,8 +70,8 @@ def totals(
             "location": np.tile(np.array(list(members), object), len(dates)),
             "lead": np.repeat(leads, len(members)),
             "probability": values[:, 0],
-            "expected_count": values[:, 1],
-            **quantile_columns(quantiles, values[:, 2:].astype(np.int64)),
+            "expected_count": live.task.unit * values[:, 1],
+            **quantile_columns(quantiles, live.task.measured(values[:, 2:].astype(np.int64))),
             "in_sample": np.repeat(dates - window + 1 < live.task.train_periods, len(members)),
         }
     )
@@ -106,6 +106,7 @@ def _summary(
     mean = windows(forecast.mean().sum(axis=0)).sum(axis=-1)
     # Paths cannot resolve a rare chance. It lies between its likeliest part's and Markov's bound.
     least = windows(forecast.probability.max(axis=0)).max(axis=-1)
-    share = np.minimum(np.mean(drawn >= sampler.threshold, axis=-1), mean / sampler.threshold)
+    threshold = sampler.live.task.threshold
+    share = np.minimum(np.mean(drawn >= threshold, axis=-1), mean / threshold)
     levels = np.quantile(drawn, quantiles, axis=-1, method="inverted_cdf")
     return np.column_stack([np.maximum(share, least), mean, *levels])

@@ -5,7 +5,7 @@ log means, the dispersion around the result, and the weights of three logits of 
 error counts only once its outcome is known at the origin.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
@@ -33,14 +33,6 @@ class Served:
     """[..., 3]: a logit, and the count's log mean and log dispersion."""
     weights: Floats
     """[..., 3]: the shares of the network, the trend and the flat level in the log mean."""
-
-
-def members(features: Features, origins: Ints, network: Floats) -> Floats:
-    """[origin, place, lead, 4]: the network's logit, then the log means of the network, the trend
-    and the flat level. `network` starts with its two on the last axis, from lead 1."""
-    leads = np.arange(1, network.shape[2] + 1)
-    simple = features.trend(origins)[..., : len(leads)], features.growth.flat(origins, leads)
-    return np.concatenate([network[..., :2], np.stack(simple, axis=-1)], axis=-1, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -81,20 +73,16 @@ class Ensemble:
         """The earlier origins that an answer depends on: those of its errors, and of theirs."""
         return 2 * (self.memory + horizon)
 
-    def fit(self, features: Features, origins: Ints, network: Floats) -> "Ensemble":
-        """Errors on the training periods flatter what was fitted there. So keep the members'
-        forecasts from the last of these origins, which their fits did not see, to stand in."""
-        kept = origins >= origins[-1] - self.memory
-        held_out = members(features, origins[kept], network[kept])[..., :3]
-        return replace(self, held_out=held_out.astype(np.float32))
-
-    def predict(self, task: Task, features: Features, origins: Ints, network: Floats) -> Served:
-        """From the network's [origin, place, lead, 2 or 3] for consecutive origins. The first
-        `lookback` answers lack evidence, unless the origins start at 0."""
+    def predict(
+        self, task: Task, features: Features, origins: Ints, network: Floats, simple: Floats
+    ) -> Served:
+        """From the network's [origin, place, lead, 2 or 3] for consecutive origins, and the
+        trend's and flat level's log means, [..., 2]. The first `lookback` answers lack evidence,
+        unless the origins start at 0."""
         if task.options.noise_augmentation:
             # On a noisy feed the recorded outcomes are noisy too, and would mislead the weights.
             return Served(network, np.broadcast_to([1.0, 0, 0], (*network.shape[:-1], 3)))
-        both = np.stack([members(features, origins, network)] * 2)
+        both = np.stack([np.concatenate([network[..., :2], simple], -1, dtype=np.float64)] * 2)
         if self.held_out is not None:
             rows = origins - (task.train_periods - 1 - len(self.held_out))
             stored = (rows >= 0) & (rows < len(self.held_out))
@@ -145,7 +133,7 @@ class Evidence:
 
     @cached_property
     def _rates(self) -> Floats:
-        return self.features.growth.level.rate[self.origins, :, None].astype(np.float64)
+        return self.features.level.rate[self.origins, :, None].astype(np.float64)
 
     @cached_property
     def _busyness(self) -> Floats:
@@ -171,7 +159,7 @@ class Evidence:
 def _mean_weights(evidence: Evidence, log_means: Floats) -> Floats:
     """The posterior mean over `MIXTURES`, under heavy-tailed noise."""
     features, settings = evidence.features, evidence.settings
-    noise = features.growth.level.dispersion[evidence.origins, :, None] * np.sqrt(evidence.lead)
+    noise = features.level.dispersion[evidence.origins, :, None] * np.sqrt(evidence.lead)
     means = np.exp(np.minimum(log_means @ MIXTURES.T, LARGEST_LOG_MEAN))
     losses = robust(
         half_deviance(evidence.following(features.outcome_counts), means, noise), settings.tail
@@ -232,7 +220,7 @@ def _widen(evidence: Evidence, log_mean: Floats, dispersion: Floats) -> tuple[Fl
     """A held-back count may yet be confirmed, so it widens the range. A gamma's median is about
     its mean times 1 - dispersion / 3, so raising the mean as much keeps the median in place.
     Returns the log mean and the log dispersion."""
-    held_back = evidence.features.growth.level.held_back[evidence.origins]
+    held_back = evidence.features.level.held_back[evidence.origins]
     limit = evidence.settings.max_outlier_variance
     variance = evidence.settings.outlier_variance * held_back.astype(np.float64) ** 2
     relative = np.minimum(variance, limit)

@@ -1,4 +1,4 @@
-"""The forecast distribution of a count."""
+"""The negative binomial that stored models, and the forecasts that they issued, give a count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,7 @@ from scipy.stats import nbinom
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.stats.families import LARGEST_LOG_MEAN
 
-LOG_DISPERSIONS = (-6, 4)  # These limits only prevent overflow.
-SERVED_LOG_DISPERSIONS = (-16, 5)  # Wider, as serving works in double precision.
+SERVED_LOG_DISPERSIONS = (-16, 5)  # These limits only prevent overflow.
 KNOTS = 64  # A judgement: interpolated quantiles are then within 1% of the exact ones.
 
 
@@ -35,12 +34,6 @@ class CountForecast:
         log_shape = -np.clip(log_dispersion, *SERVED_LOG_DISPERSIONS)
         success = expit(log_shape - np.clip(log_mean, -20, LARGEST_LOG_MEAN))
         return cls(expit(logit), np.exp(log_shape), success, threshold)
-
-    @classmethod
-    def negative_binomial(cls, mean: Floats, dispersion: float) -> "CountForecast":
-        """With no reweighting."""
-        shape, success = np.full(mean.shape, 1 / dispersion), 1 / (1 + dispersion * mean)
-        return cls(1 - success**shape, shape, success, 1)
 
     def mean(self) -> Floats:
         # x P(x; r, p) = mean * P(x - 1; r + 1, p) gives both partial sums in closed form.
