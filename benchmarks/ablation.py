@@ -1,6 +1,6 @@
 """What the gate and the bounds do on gdelt_nigeria, with clean and with noisy inputs.
 
-Outcomes stay clean, and the networks are compared without the correction from recent errors.
+Outcomes stay clean, and the variants of stage 2 are compared without the pretrained network.
 The last table is of the whole model, with and without noise augmentation.
 """
 

@@ -1,56 +1,48 @@
-"""What each part of the served count forecast is worth, on `count_accuracy`'s validation panels."""
+"""What each part of the count forecast is worth, on `count_accuracy`'s validation panels.
+
+Without the network, all that is left to forecast with is the best of the four baselines, chosen
+with hindsight for each panel. The release's rules, which the network replaced, are in
+`count_accuracy --validation`.
+"""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from safetensors.numpy import load_file
 
-from benchmarks.count_accuracy import BUSY, cases, quantiles_of
-from causecast_models.forecasting.components.ensemble import Ensemble
+from benchmarks.count_accuracy import Case, cases
+from causecast_models.forecasting import train
+from causecast_models.forecasting.baselines import Baselines
+from causecast_models.forecasting.nn.backbone import WEIGHTS
 from causecast_models.forecasting.serving.live import LiveForecaster
 
 
-def only(*members: int) -> dict[str, object]:
-    """Rules out the mixtures that use any other of the network, the trend and the flat level."""
-    odds = enumerate(Ensemble.mean_prior)
-    return {"mean_prior": tuple(one if member in members else -1e9 for member, one in odds)}
+def losses(case: Case) -> dict[str, float]:
+    whole = case.train()
+    base = whole.model.base
 
+    def edited(**changes: object) -> LiveForecaster:
+        return LiveForecaster(replace(whole.model, base=replace(base, **changes)), case.log)
 
-VARIANTS = {
-    "whole": ({}, {}),
-    "no network": (only(1, 2), {}),
-    "no trend": (only(0, 2), {}),
-    "no flat level": (only(0, 1), {}),
-    "network alone": (only(0), {}),
-    "flat level alone": (only(2), {}),
-    "no widening by lead": ({"drift_margin": 0, "inflation": 1}, {}),
-    "no holding back": ({}, {"outlier_z": (300.0, 450.0)}),
-}
-"""Changes to the ensemble, and to the level filter."""
+    with patch.object(train, "_needs_stage_two", return_value=True):
+        variants = {
+            "whole": whole,
+            "not fine-tuned": edited(weights=load_file(WEIGHTS)),
+            "shown no seasons": edited(seasons=(0, 0)),
+            "with stage 2": case.train(),
+        }
+    found = {name: case.score(case.quantiles(live))[0].mean() for name, live in variants.items()}
+    baselines = Baselines(case.counts, case.cut, 1, base.seasons).predict(case.origins, 4)
+    simple = min(case.score(one[..., 2:])[0].mean() for one in baselines.values())
+    return found | {"without the network": simple}
 
 
 def main() -> None:
-    rows = []
-    for case in cases(validation=True):
-        model = case.train().model
-        for name, (ensemble, level) in VARIANTS.items():
-            inputs = replace(model.preprocessor, level=replace(model.preprocessor.level, **level))
-            edited = replace(
-                model, preprocessor=inputs, ensemble=replace(model.ensemble, **ensemble)
-            )
-            predicted = LiveForecaster(edited, case.log).predicted(case.origins)
-            loss, coverage = case.score(quantiles_of(predicted))
-            rows.append(
-                (case.name, name, loss, coverage.mean() if case.counts.mean() >= BUSY else np.nan)
-            )
-    results = pd.DataFrame(rows, columns=["case", "variant", "loss", "coverage"])
-    results["ratio"] = results.loss / results.groupby("case").loss.transform("first")
-    by_variant = results.groupby("variant", sort=False)
-    summary = {
-        "loss": by_variant.ratio.agg(lambda ratios: np.exp(np.log(ratios).mean())),
-        "worst": by_variant.ratio.max(),
-        "coverage": by_variant.coverage.mean(),
-    }
+    results = pd.DataFrame({case.name: losses(case) for case in cases(validation=True)})
+    ratios = results / results.loc["whole"]
+    summary = {"loss": np.exp(np.log(ratios).mean(axis=1)), "worst": ratios.max(axis=1)}
     print(pd.DataFrame(summary).round(3).to_string())
 
 

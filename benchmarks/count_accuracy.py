@@ -1,4 +1,5 @@
-"""Pinball loss of count forecasts over leads 1 to 4, beside the last value and quantile LightGBM.
+"""Pinball loss of count forecasts over leads 1 to 4, beside the last value, quantile LightGBM
+and the last release.
 
 Each model is fitted once, before the test period. With --validation, the real panels end where
 their first test period begins, and the simulated ones have another seed. Design choices are made
@@ -8,6 +9,7 @@ on that, never on the default run.
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -15,7 +17,7 @@ import pandas as pd
 
 from benchmarks.count_peers import LEADS, LEVELS, last_value, quantile_lightgbm
 from benchmarks.panels import DATA, read_frames
-from causecast_models.forecasting.components.counts import CountForecast
+from benchmarks.released import in_release
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
@@ -47,68 +49,88 @@ class Case:
     graph: PlaceGraph
     cut: int
     """The first row of the log that training may not see."""
+    leads: tuple[int, ...] = LEADS
 
     def train(self) -> LiveForecaster:
         until = self.log.calendar.label(self.log.first + self.cut - 1)
-        options = ForecasterOptions(self.log.types[0], horizon=len(LEADS), train_until=until)
+        options = ForecasterOptions(self.log.types[0], horizon=max(self.leads), train_until=until)
         return LiveForecaster(train_forecaster(self.log, self.graph, options), self.log)
 
-    @property
+    @cached_property
     def counts(self) -> np.ndarray:
-        return self.log.exact(sorted(self.log.places, key=str.casefold), self.log.types[0])
+        """[period, place]. The weekly panels' peers take a missing report for the 0 that it was
+        published as, and so it is scored. The hourly panel's gaps are NaN."""
+        cells = sorted(self.log.places, key=str.casefold), self.log.types[0]
+        is_known = self.log.reported(*cells) | (self.log.calendar.unit != "h")
+        return np.where(is_known, self.log.exact(*cells), np.nan)
 
     @property
     def origins(self) -> np.ndarray:
         return np.arange(self.cut - 1, len(self.counts) - 1)
 
-    def score(self, quantiles: np.ndarray) -> tuple[float, np.ndarray]:
-        """The mean loss of [origin, place, lead, level], and the 90% coverage at each lead."""
+    def quantiles(self, live: LiveForecaster) -> np.ndarray:
+        predicted = live.predicted(self.origins)[:, :, np.array(self.leads) - 1]
+        return live.task.measured(live.distribution(predicted).quantiles(LEVELS))
+
+    def score(self, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The loss of [origin, place, lead, level], and the 90% coverage, at each lead."""
         losses, coverage = [], []
-        for lead in LEADS:
+        for at, lead in enumerate(self.leads):
             counts = self.counts[self.cut - 1 + lead :]
-            known = quantiles[: len(counts), :, lead - 1]
+            known, counts = quantiles[: len(counts), :, at][counts >= 0], counts[counts >= 0]
             losses.append(pinball(known, counts, LEVELS).mean())
             coverage.append(np.mean((known[..., 0] <= counts) & (counts <= known[..., -1])))
-        return float(np.mean(losses)), np.array(coverage)
+        return np.array(losses), np.array(coverage)
 
     def peers(self) -> list[float]:
         forecasts = (peer(self.counts, self.cut) for peer in (last_value, quantile_lightgbm))
-        return [self.score(quantiles[self.origins])[0] for quantiles in forecasts]
+        return [self.score(quantiles)[0].mean() for quantiles in forecasts]
+
+
+def read_events(folder: str, end: str = "9999") -> tuple[EventLog, PlaceGraph]:
+    events = pd.read_csv(DATA / "events" / folder / "events.csv.gz")
+    if "event_type" not in events:
+        events = events.melt(["date", "location"], var_name="event_type", value_name="count")
+    edges = DATA / "events" / folder / "edges.csv"
+    return read_frames(events[events.date <= end], pd.read_csv(edges) if edges.exists() else None)
 
 
 def cases(validation: bool) -> Iterator[Case]:
     for name, (folder, start, end) in (VALIDATION if validation else TEST).items():
-        events = pd.read_csv(DATA / "events" / folder / "events.csv.gz")
-        edges = DATA / "events" / folder / "edges.csv"
-        log, graph = read_frames(
-            events[events.date <= end], pd.read_csv(edges) if edges.exists() else None
-        )
+        log, graph = read_events(folder, end)
         yield Case(name, log, graph, log.calendar.parse(start, "start") - log.first)
     for pattern, mean in product(PATTERNS, MEANS):
         panel = Panel(pattern, mean, seed=0 if validation else 100)
         yield Case(f"{pattern} {mean:,}", *read_frames(panel.events, None), SIMULATED_CUT)
 
 
-def quantiles_of(predicted: np.ndarray) -> np.ndarray:
-    return CountForecast.of(predicted, 1).quantiles(LEVELS)
-
-
-def measure(case: Case) -> dict[str, float]:
-    loss, coverage = case.score(quantiles_of(case.train().predicted(case.origins)))
-    last, trees = case.peers()
+def measure(case: Case, released: float) -> dict[str, float]:
+    losses, coverage = case.score(case.quantiles(case.train()))
+    loss, (last, trees) = losses.mean(), case.peers()
     row = {"lightgbm": trees / last, "causecast": loss / last, "to best": loss / min(last, trees)}
-    is_busy = case.counts.mean() >= BUSY
+    row["to release"], is_busy = loss / released, case.counts.mean() >= BUSY
     return row | {f"covers {h}": coverage[h - 1] if is_busy else np.nan for h in LEADS}
+
+
+def released_losses(validation: bool) -> dict[str, float]:
+    loss = "case.score(quantiles_of(case.train().predicted(case.origins)))[0]"
+    imports = "from benchmarks.count_accuracy import cases, quantiles_of"
+    return in_release(imports, f"{{case.name: {loss} for case in cases({validation})}}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--validation", action="store_true")
     validation = parser.parse_args().validation
-    results = pd.DataFrame({case.name: measure(case) for case in cases(validation)}).T
-    print("Losses are ratios to the last value's.\n", results.round(3).to_string())
-    simulated = results.iloc[-len(PATTERNS) * len(MEANS) :, :3]
-    print("Geometric means of the simulated panels\n", np.exp(np.log(simulated).mean()).round(3))
+    released = released_losses(validation)
+    results = pd.DataFrame(
+        {one.name: measure(one, released[one.name]) for one in cases(validation)}
+    )
+    print("The first two are ratios to the last value's loss.\n", results.T.round(3).to_string())
+    logs = np.log(results.iloc[:4])
+    simulated = logs.iloc[:, -len(PATTERNS) * len(MEANS) :]
+    means = {"all": logs.mean(axis=1), "simulated": simulated.mean(axis=1)}
+    print("Geometric means\n", np.exp(pd.DataFrame(means)).round(3).T)
 
 
 if __name__ == "__main__":

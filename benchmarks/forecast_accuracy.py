@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.panels import PANELS, read_panel
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.scores import compare
+from causecast_models.forecasting.serving.hindcasts import compare
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 
@@ -67,7 +67,7 @@ def measure(name: str, validation: bool, seed: int) -> dict[str, float]:
     every = np.ones_like(log.confirmed)
     as_recorded = LiveForecaster(model, replace(log, confirmed=every, quiet=every))
     origins = np.arange(cut - 1, live.last)
-    rows = compare(model.task, as_recorded.features, origins, live.predicted(origins), cut)
+    rows = compare(as_recorded, origins, list(live.predicted(origins)), cut)
     rows["lightgbm"] = lightgbm_forecast(as_recorded, cut)
     rivals = ["place_rate", "moving_average", "lightgbm"]
     brier = {column: np.mean((rows[column] - rows.outcome) ** 2) for column in rivals}
