@@ -95,9 +95,10 @@ COVERAGE = {
     },
 }
 SPEED = {
-    "three arms": Race(
+    method: Race(
         lambda rows: simulate(np.random.default_rng(0), rows, 20),
-        lambda table: study(table).contrasts[0].estimate,
+        lambda table, method=method: study(table, method).contrasts[0].estimate,
         {"statsmodels": by_statsmodels, "DoubleML": by_doubleml},
     )
+    for method in ("learned", "aipw")
 }

@@ -62,7 +62,7 @@ def study(table: Table, **options) -> DoseStudy:
     return estimate_dose_response(table, DoseOptions("t", covariates, "y", **options))
 
 
-def covers(random: np.random.Generator, method: str = "aipw", **world) -> dict[str, float] | None:
+def covers(random: np.random.Generator, method: str = "auto", **world) -> dict[str, float] | None:
     table = Table(pa.Table.from_pandas(simulate(random, **world)))
     try:
         found = study(table, method=method, cluster="site" if "sites" in world else "")
@@ -113,7 +113,11 @@ SPEED = {
     name: Race(
         lambda rows: simulate(np.random.default_rng(0), rows, 20, shape="normal"),
         lambda table, method=method: study(table, method=method, doses=(5,)).curve[0].estimate,
-        {"statsmodels": partial(by_statsmodels, augmented=method == "aipw")},
+        {"statsmodels": partial(by_statsmodels, augmented=method != "ipw")},
     )
-    for name, method in (("doubly robust", "aipw"), ("textbook weights", "ipw"))
+    for name, method in (
+        ("default", "auto"),
+        ("doubly robust", "aipw"),
+        ("textbook weights", "ipw"),
+    )
 }

@@ -77,7 +77,7 @@ def fit(table: Table, **options: Any) -> InstrumentStudy:
 
 
 def covers(
-    world: Callable[..., pd.DataFrame], rng: np.random.Generator, method: str = "2sls", **shape: Any
+    world: Callable[..., pd.DataFrame], rng: np.random.Generator, method: str = "auto", **shape: Any
 ) -> dict[str, float] | None:
     try:
         study = fit(Table(pa.Table.from_pandas(world(rng, **shape))), method=method)
@@ -120,11 +120,14 @@ COVERAGE = {
     "aipw, wrong outcome model": partial(covers, offer, method="aipw", curved="outcome"),
 }
 SPEED = {
-    "2sls": Race(
-        lambda rows: linear(np.random.default_rng(0), rows, f=rows / 10, covariates=20),
-        lambda table: fit(table).estimate,
-        {"linearmodels": _linearmodels},
-    ),
+    **{
+        method: Race(
+            lambda rows: linear(np.random.default_rng(0), rows, f=rows / 10, covariates=20),
+            lambda table, method=method: fit(table, method=method).estimate,
+            {"linearmodels": _linearmodels},
+        )
+        for method in ("learned", "2sls")
+    },
     "aipw": Race(
         lambda rows: offer(np.random.default_rng(0), rows, covariates=20),
         lambda table: fit(table, method="aipw").estimate,

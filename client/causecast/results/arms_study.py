@@ -56,7 +56,7 @@ class ArmsStudy(StudyResult, message=pb.ArmsStudy):
         message = self._message
         rows = sum(one.rows for one in message.means)
         return [
-            f"The {message.estimand.upper()} by {message.method}, on {rows:,} rows in "
+            f"The {message.estimand.upper()} by {self._method}, on {rows:,} rows in "
             f"{len(message.means)} arms; {message.dropped_rows:,} were dropped.",
             "The verdict's limits are the band's, which hold for all arms together.",
             f"Against equal means in all arms, p = {message.p_value:.2g}.",

@@ -50,7 +50,7 @@ class DoseStudy(StudyResult, message=pb.DoseStudy):
         message = self._message
         shape = f"a spline with {message.knots} knots" if message.knots else "a polynomial"
         return [
-            f"By {message.method} and {shape}, on {message.rows:,} rows (effectively "
+            f"By {self._method} and {shape}, on {message.rows:,} rows (effectively "
             f"{message.effective_rows:,.0f}); {message.dropped_rows:,} were dropped.",
             f"Against a flat curve, p = {message.p_value:.2g}.",
             *self._added_terms(),

@@ -7,7 +7,11 @@ from causecast.results.study_result import StudyResult
 from causecast.v1 import instruments_pb2
 from causecast.wording import listed, rounded
 
-METHODS = {"2sls": "two-stage least squares", "aipw": "the doubly robust ratio of AIPW effects"}
+METHODS = {
+    "learned": "two-stage least squares with learned models",
+    "2sls": "two-stage least squares",
+    "aipw": "the doubly robust ratio of AIPW effects",
+}
 
 
 class InstrumentStudy(StudyResult, message=instruments_pb2.InstrumentStudy):

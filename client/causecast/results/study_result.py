@@ -61,8 +61,13 @@ class StudyResult(Reportable):
         rows: Rows = self.to_dict()[next(iter(self.TABLES))]
         return rows
 
+    @property
+    def _method(self) -> str:
+        method: str = self._message.method
+        return "learned models" if method == "learned" else method
+
     def _added_terms(self) -> list[str]:
-        """For the details of a design that has `added_terms`."""
+        """For the details of a study of arms or doses that an earlier release stored."""
         terms = ", ".join(self._message.added_terms)
         return [f"These terms confound, and were added to the covariates: {terms}."] * bool(terms)
 

@@ -10,7 +10,11 @@ from causecast.transport.records import to_record
 from causecast.v1 import survival_pb2
 from causecast.wording import rounded
 
-METHODS = {"ipw": "weighting", "aipw": "weighting and a model of the hazard (doubly robust)"}
+METHODS = {
+    "learned": "weighting and a model of the hazard, both learned (doubly robust)",
+    "ipw": "weighting",
+    "aipw": "weighting and a model of the hazard (doubly robust)",
+}
 CENSORING = {"covariates": "the arm and the covariates", "independent": "the arm alone"}
 
 

@@ -83,11 +83,11 @@ class ArmsOptions(_message.Message):
     control: _builtins.str
     """The arm that the others are compared with."""
     method: _builtins.str
-    """One of aipw, ipw and regression. auto is aipw with any squares and products that confound or,
-    in a trial, regression.
+    """auto learns the models or, in a trial, is regression. aipw, ipw and regression are the
+    textbook's, whose models are linear in the covariates.
     """
     estimand: _builtins.str
-    """ate for all rows or, with ipw, ato for those that could have been in any arm."""
+    """ate for all rows, or ato for those that could have been in any arm (learned or ipw only)."""
     variance: _builtins.str
     """"full" allows for small arms. "sandwich" does not, and reproduces R's WeightIt."""
     randomized: _builtins.bool
@@ -166,7 +166,7 @@ class ArmsStudy(_message.Message):
 
     @_builtins.property
     def added_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The squares and products that were added to the covariates."""
+        """Only in studies stored by earlier releases: squares and products added to the covariates."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...

@@ -82,7 +82,9 @@ class DoseOptions(_message.Message):
     RANDOMIZED_FIELD_NUMBER: _builtins.int
     EXTRAPOLATE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial)."""
+    """auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a
+    polynomial) are the textbook's, whose models are linear in the covariates.
+    """
     knots: _builtins.int
     """The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides."""
     degree: _builtins.int
@@ -191,7 +193,7 @@ class DoseStudy(_message.Message):
 
     @_builtins.property
     def added_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The squares and products that were added to the covariates."""
+        """Only in studies stored by earlier releases: squares and products added to the covariates."""
 
     @_builtins.property
     def histogram(self) -> _containers.RepeatedCompositeFieldContainer[Global___DoseBin]:

@@ -92,7 +92,9 @@ class ImpactOptions(_message.Message):
     controls: _builtins.str
     """With did: never for the units never treated, or not_yet to add those treated later."""
     adjustment: _builtins.str
-    """How did adjusts for covariates: dr (doubly robust), regression or ipw."""
+    """How did adjusts for covariates: learned, or the textbook's dr (doubly robust), regression or
+    ipw. auto is learned, or dr if the method is named.
+    """
     anticipation: _builtins.int
     """The number of periods before treatment in which units may already react to it."""
     carryover: _builtins.int

@@ -86,7 +86,9 @@ class InstrumentOptions(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument."""
+    """auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust
+    effect with one binary instrument) are the textbook's, and are linear in the covariates.
+    """
     treated_level: _builtins.str
     """Which of the treatment's two levels is treated, if it is not a number or yes and no."""
     @_builtins.property

@@ -87,9 +87,11 @@ class SurvivalOptions(_message.Message):
     horizon: _builtins.float
     """The time by which risks are compared, in the units of the time column."""
     method: _builtins.str
-    """ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust."""
+    """auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard)
+    are the textbook's, whose models are linear in the covariates.
+    """
     estimand: _builtins.str
-    """One of ate, att, atc and, with ipw, ato."""
+    """One of ate, att, atc and, except with aipw, ato."""
     censoring: _builtins.str
     """"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone."""
     treated_level: _builtins.str

@@ -129,10 +129,10 @@ type ArmsOptions struct {
 
 	// The arm that the others are compared with.
 	Control string `protobuf:"bytes,1,opt,name=control,proto3" json:"control,omitempty"`
-	// One of aipw, ipw and regression. auto is aipw with any squares and products that confound or,
-	// in a trial, regression.
+	// auto learns the models or, in a trial, is regression. aipw, ipw and regression are the
+	// textbook's, whose models are linear in the covariates.
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
-	// ate for all rows or, with ipw, ato for those that could have been in any arm.
+	// ate for all rows, or ato for those that could have been in any arm (learned or ipw only).
 	Estimand string `protobuf:"bytes,3,opt,name=estimand,proto3" json:"estimand,omitempty"`
 	// "full" allows for small arms. "sandwich" does not, and reproduces R's WeightIt.
 	Variance string `protobuf:"bytes,4,opt,name=variance,proto3" json:"variance,omitempty"`
@@ -233,7 +233,7 @@ type ArmsStudy struct {
 	Means []*ArmMean `protobuf:"bytes,13,rep,name=means,proto3" json:"means,omitempty"`
 	// The largest difference between two arms' means, in standard deviations.
 	Balance []*Imbalance `protobuf:"bytes,14,rep,name=balance,proto3" json:"balance,omitempty"`
-	// The squares and products that were added to the covariates.
+	// Only in studies stored by earlier releases: squares and products added to the covariates.
 	AddedTerms []string `protobuf:"bytes,15,rep,name=added_terms,json=addedTerms,proto3" json:"added_terms,omitempty"`
 	// For missing values.
 	DroppedRows int64      `protobuf:"varint,16,opt,name=dropped_rows,json=droppedRows,proto3" json:"dropped_rows,omitempty"`

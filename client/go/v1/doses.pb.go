@@ -129,7 +129,8 @@ type DoseOptions struct {
 
 	// Where to give the curve. Without them, at even steps through the usual doses.
 	Doses []float64 `protobuf:"fixed64,1,rep,packed,name=doses,proto3" json:"doses,omitempty"`
-	// aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial).
+	// auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a
+	// polynomial) are the textbook's, whose models are linear in the covariates.
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
 	// The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides.
 	Knots int32 `protobuf:"varint,3,opt,name=knots,proto3" json:"knots,omitempty"`
@@ -254,7 +255,7 @@ type DoseStudy struct {
 	DroppedRows int64 `protobuf:"varint,21,opt,name=dropped_rows,json=droppedRows,proto3" json:"dropped_rows,omitempty"`
 	// The size of each covariate's correlation with the dose, before and after weighting.
 	Balance []*Imbalance `protobuf:"bytes,22,rep,name=balance,proto3" json:"balance,omitempty"`
-	// The squares and products that were added to the covariates.
+	// Only in studies stored by earlier releases: squares and products added to the covariates.
 	AddedTerms []string `protobuf:"bytes,23,rep,name=added_terms,json=addedTerms,proto3" json:"added_terms,omitempty"`
 	// Of the doses that rows had, without the 1% at each end.
 	Histogram []*DoseBin `protobuf:"bytes,24,rep,name=histogram,proto3" json:"histogram,omitempty"`

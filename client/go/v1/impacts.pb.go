@@ -124,7 +124,8 @@ type ImpactOptions struct {
 	Controls string `protobuf:"bytes,6,opt,name=controls,proto3" json:"controls,omitempty"`
 	// With did: columns or terms on which the units' trends may depend.
 	Covariates []string `protobuf:"bytes,7,rep,name=covariates,proto3" json:"covariates,omitempty"`
-	// How did adjusts for covariates: dr (doubly robust), regression or ipw.
+	// How did adjusts for covariates: learned, or the textbook's dr (doubly robust), regression or
+	// ipw. auto is learned, or dr if the method is named.
 	Adjustment string `protobuf:"bytes,8,opt,name=adjustment,proto3" json:"adjustment,omitempty"`
 	// The number of periods before treatment in which units may already react to it.
 	Anticipation int32 `protobuf:"varint,9,opt,name=anticipation,proto3" json:"anticipation,omitempty"`

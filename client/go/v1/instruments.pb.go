@@ -138,7 +138,8 @@ type InstrumentOptions struct {
 
 	// Columns or terms that move the treatment, and reach the outcome in no other way.
 	Instruments []string `protobuf:"bytes,1,rep,name=instruments,proto3" json:"instruments,omitempty"`
-	// 2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument.
+	// auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust
+	// effect with one binary instrument) are the textbook's, and are linear in the covariates.
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
 	// Which of the treatment's two levels is treated, if it is not a number or yes and no.
 	TreatedLevel string `protobuf:"bytes,3,opt,name=treated_level,json=treatedLevel,proto3" json:"treated_level,omitempty"`

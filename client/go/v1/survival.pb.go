@@ -125,9 +125,10 @@ type SurvivalOptions struct {
 	Event string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	// The time by which risks are compared, in the units of the time column.
 	Horizon float64 `protobuf:"fixed64,3,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	// ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust.
+	// auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard)
+	// are the textbook's, whose models are linear in the covariates.
 	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
-	// One of ate, att, atc and, with ipw, ato.
+	// One of ate, att, atc and, except with aipw, ato.
 	Estimand string `protobuf:"bytes,5,opt,name=estimand,proto3" json:"estimand,omitempty"`
 	// "covariates" lets censoring depend on them. "independent" lets it depend on the arm alone.
 	Censoring string `protobuf:"bytes,6,opt,name=censoring,proto3" json:"censoring,omitempty"`

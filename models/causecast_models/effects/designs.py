@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from causecast_models.effects.sample import AnySample, CovariateOptions, Selection, select_rows
-from causecast_models.errors import invalid_option
+from causecast_models.errors import check_choice, invalid_option
 from causecast_models.stats.influence import Estimates
 from causecast_models.tables import Table
 
@@ -23,6 +23,13 @@ class DesignOptions(CovariateOptions):
             raise invalid_option("treatment", "must be given")
         if not 0.5 <= self.level <= 0.9999:
             raise invalid_option("level", "is from 0.5 to 0.9999, as in 0.95")
+
+    def choose_method(self, named: Sequence[str], plain: str = "") -> None:
+        """Checks the subclass's `method`, and settles "auto". That is "learned", unless there is
+        nothing to learn and the design gives a `plain` method."""
+        method = vars(self)["method"]
+        check_choice("method", method, ("auto", "learned", *named))
+        object.__setattr__(self, "method", plain or "learned" if method == "auto" else method)
 
     def select_rows(self, table: Table, **shared: Sequence[str]) -> Selection:
         """For a design with a treatment and an outcome. `shared` are any further options, with the

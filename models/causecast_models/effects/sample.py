@@ -133,6 +133,12 @@ class Selection:
         return Reading(sample, encoding, table, self.notes)
 
 
+def scores_design(*scores: Floats) -> Design:
+    """A design whose columns are a few learned scores, which stand for all the covariates."""
+    names = tuple(f"score {index}" for index in range(len(scores)))
+    return Design.of(names, np.vstack([np.ones(len(scores[0])), *scores]))
+
+
 def select_rows(
     table: Table,
     options: CovariateOptions,

@@ -76,13 +76,27 @@ def test_row_order_units_and_labels_change_nothing(method):
         assert (two[name][::-1] / 100).tolist() == pytest.approx(one[name].tolist(), rel=1e-6)
 
 
-def test_a_square_that_confounds_is_added_by_default_and_named_otherwise():
-    rows = world(rows=4_000, curvature=1)
+@pytest.mark.parametrize("bend", [np.square, np.exp, lambda x: 2.0 * (np.abs(x) > 1)])
+def test_the_default_learns_a_shape_that_a_named_method_only_names(bend):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(3_000, 4)), columns=COVARIATES)
+    cause = np.minimum(bend(rows.x1.to_numpy()), 3)
+    logits = np.outer([0, 0.7, -0.5], cause - cause.mean()) + random.gumbel(size=(3, 3_000))
+    rows = rows.assign(t=logits.argmax(axis=0), y=2 * cause + random.normal(size=3_000))
+    rows["x1"] = np.exp(1.5 * rows.x1)
     default, linear = study(rows), study(rows, method="aipw")
-    assert default.added_terms[0] == "x0^2"
-    assert default.contrasts[0].ci_low < 1 < default.contrasts[0].ci_high
-    assert linear.contrasts[0].ci_low > 1
-    assert "MISSING_TERMS" in reasons(linear)
+    assert (default.method, reasons(default)) == ("learned", [])
+    assert all(abs(one.estimate) < 3 * one.std_error < 0.2 for one in default.contrasts)
+    assert max(abs(one.estimate) for one in linear.contrasts) > 0.4
+    assert "'x1'" in linear.warnings[reasons(linear).index("MISSING_TERMS")].message
+
+
+def test_where_the_textbook_is_right_the_default_is_as_precise_and_neither_warns():
+    default, linear = (study(world(rows=3_000), method=one) for one in ("auto", "aipw"))
+    assert not default.warnings + linear.warnings
+    for ours, theirs in zip(default.contrasts, linear.contrasts, strict=True):
+        assert ours.std_error == pytest.approx(theirs.std_error, rel=0.1)
+        assert ours.estimate == pytest.approx(theirs.estimate, abs=theirs.std_error)
 
 
 def test_a_rare_event_is_modelled_as_a_risk():
@@ -100,8 +114,9 @@ def test_sampling_weights_act_as_copies():
 
 def test_gaps_are_imputed():
     rows = world()
-    whole = study(rows).contrasts[0]
-    imputed = study(rows.assign(x0=rows.x0.mask(rows.x3 > 0.5)), missing="impute").contrasts[0]
+    gaps = rows.assign(x0=rows.x0.mask(rows.x3 > 0.5))
+    whole = study(rows, method="aipw").contrasts[0]
+    imputed = study(gaps, method="aipw", missing="impute").contrasts[0]
     assert abs(imputed.estimate - whole.estimate) < imputed.std_error > whole.std_error
 
 

@@ -58,10 +58,15 @@ def test_the_weights_mend_a_wrong_outcome_model():
     assert errors(doubly).max() < 3.5 < errors(alone).max()
 
 
-def test_a_square_that_confounds_is_added():
-    found = study(world(rows=10_000, curvature=1))
-    assert found.added_terms[0] == "x0^2"
-    assert errors(found).max() < 3.5
+def test_the_default_learns_a_curve_that_confounds_and_a_named_method_names_it():
+    rows = world(rows=5_000, curvature=1)
+    default = study(rows)
+    assert default.method == "learned"
+    assert errors(default).max() < 3.5 < errors(study(rows, method="aipw")).max()
+    for method in ("aipw", "ipw"):
+        notes = {note.reason: note.message for note in study(rows, method=method).warnings}
+        assert "'x0'" in notes["MISSING_TERMS"]
+    assert "MISSING_TERMS" not in reasons(study(world(rows=5_000), method="aipw"))
 
 
 def test_a_sharp_bend_gets_more_knots():
@@ -70,7 +75,7 @@ def test_a_sharp_bend_gets_more_knots():
     assert study(bent).knots > study(rows).knots
 
 
-@pytest.mark.parametrize("method", ["aipw", "ipw"])
+@pytest.mark.parametrize("method", ["auto", "aipw", "ipw"])
 def test_row_order_units_and_labels_change_nothing(method):
     rows = world(shape="count", curvature=1, sites=200).assign(g=np.resize(["a", "b", "c"], 1_000))
     other = rows.sample(frac=1, random_state=0).replace({"g": {"a": "z"}})

@@ -40,7 +40,7 @@ def test_card_agrees_with_r(data, case):
     ]
     answer = answers[case]
     options = {k: tuple(v) if isinstance(v, list) else v for k, v in answer["options"].items()}
-    result = study(pd.read_csv(data / "designs" / "card.csv"), **options)
+    result = study(pd.read_csv(data / "designs" / "card.csv"), method="2sls", **options)
     test, first = answer["anderson_rubin"]["HC1"], answer["first_stage"]
     ends = [(low or -math.inf, high or math.inf) for low, high in test["set"]]
     for ours, theirs in [
@@ -59,7 +59,8 @@ def test_card_agrees_with_r(data, case):
 @pytest.mark.parametrize("instruments", [1, 3])
 def test_weighted_figures_follow_their_definitions(instruments):
     frame = linear(rng(), f=30, instruments=instruments).assign(w=rng(1).uniform(0.2, 3, 1_000))
-    result, z = study(frame, weights="w", level=0.9), [f"z{i}" for i in range(instruments)]
+    result = study(frame, method="2sls", weights="w", level=0.9)
+    z = [f"z{i}" for i in range(instruments)]
     exogenous = sm.add_constant(frame[z + X])
     fitted = sm.WLS(frame.t, exogenous, frame.w).fit().fittedvalues
     second = sm.add_constant(frame[X].assign(t=fitted))
@@ -106,7 +107,7 @@ def test_perfect_compliance_gives_the_trial_itself(method):
     assert not result.warnings
 
 
-@pytest.mark.parametrize("method", ["2sls", "aipw"])
+@pytest.mark.parametrize("method", ["auto", "2sls", "aipw"])
 def test_order_units_and_labels_change_nothing(method):
     frame = offer(rng()).assign(site=rng(1).integers(60, size=1_000))
     other = frame.sample(frac=1, random_state=0).assign(
@@ -127,6 +128,28 @@ def test_a_category_of_instruments_is_its_indicators_whatever_their_names():
     named = study(frame.assign(z=judges.map(dict(enumerate("cadb")))))
     assert figures(named) == pytest.approx(figures(indicators))
     assert [one.instrument for one in named.stages] == ["z=b", "z=c", "z=d"]
+
+
+@pytest.mark.parametrize("is_binary", [True, False])
+def test_an_instrument_that_is_curved_in_a_covariate(is_binary):
+    x0, x1, hidden, noise = rng().normal(size=(4, 4_000))
+    z0 = x0**2 - 1 + rng(1).logistic(size=4_000)
+    z0 = (z0 > 0) * 1 if is_binary else z0
+    frame = pd.DataFrame({"x0": x0, "x1": x1, "z0": z0, "t": z0 + hidden})
+    frame["y"] = EFFECT * frame.t + x0**2 + hidden + noise
+    default, textbook = study(frame), study(frame, method="2sls")
+    assert (default.method, reasons(default)) == ("learned", [])
+    assert abs(default.estimate - EFFECT) < 3 * default.std_error < 0.2 < textbook.ci_low - EFFECT
+    assert reasons(textbook) == ["MISSING_TERMS"]
+    assert "'x0'" in textbook.warnings[0].message
+
+
+def test_an_instrument_made_of_covariates_is_left_to_the_textbook():
+    frame = linear(rng())
+    frame["t"] += frame.x1 * frame.x2
+    default = study(frame, instruments=("x1:x2",))
+    assert default.method == "2sls"
+    assert default.estimate == study(frame, instruments=("x1:x2",), method="2sls").estimate
 
 
 def test_an_instrument_with_a_path_of_its_own_is_noticed():

@@ -42,7 +42,8 @@ def test_nhefs_agrees_with_r(data, estimand, horizon):
     answers = json.loads((data / "designs" / "reference.json").read_text())["time_to_event"]
     risk, mean = answers["answers"][estimand][str(horizon)].values()
     options = {"covariates": ()} if estimand == "unweighted" else {"estimand": estimand}
-    result = study(pd.read_csv(data / "designs" / "nhefs.csv"), horizon=horizon, **NHEFS | options)
+    rows = pd.read_csv(data / "designs" / "nhefs.csv")
+    result = study(rows, method="ipw", horizon=horizon, **NHEFS | options)
     theirs = [(one["difference"], one.get("se", one["se_fixed_weights"])) for one in (risk, mean)]
     assert figures(result) == pytest.approx(np.ravel(theirs), abs=1e-6)
     assert [result.control_risk, result.treated_risk] == pytest.approx(risk["arms"], abs=1e-6)
@@ -52,7 +53,7 @@ def test_nhefs_agrees_with_r(data, estimand, horizon):
 @pytest.mark.parametrize("is_rounded", [False, True])
 def test_independent_censoring_gives_the_weighted_kaplan_meier_curves(is_rounded):
     frame = draw(is_rounded=is_rounded)
-    result = study(frame, censoring="independent")
+    result = study(frame, method="ipw", censoring="independent")
     scores = sm.Logit(frame.t, sm.add_constant(frame.filter(like="x"))).fit(disp=0).predict()
     frame["w"] = 1 / np.where(frame.t, scores, 1 - scores)
     for name, (_, arm) in zip(("control", "treated"), frame.groupby("t"), strict=True):
@@ -97,9 +98,24 @@ def test_the_hazard_model_is_coxs(is_rounded):
 )
 def test_the_truth_is_found_when_censoring_depends_on_covariates(changes, method, simpler):
     frame, (risk, time) = draw(50_000, **changes), truth(replace(WORLD, **changes), 500_000)
-    result, naive = study(frame, method=method), study(frame, censoring=simpler)
+    result, naive = study(frame, method=method), study(frame, method="ipw", censoring=simpler)
     assert abs(result.estimate - risk) < 3 * result.std_error < abs(naive.estimate - risk)
     assert abs(result.restricted_mean.estimate - time) < 3 * result.restricted_mean.std_error
+
+
+@pytest.mark.parametrize("estimand", ["ate", "att", "ato"])
+def test_the_default_learns_a_u_shaped_age_that_a_named_method_only_names(estimand):
+    random = np.random.default_rng(0)
+    x0, x1 = random.uniform(-1.7, 1.7, (2, 4_000))
+    event = random.exponential(HORIZON * np.exp(1 - x0**2))
+    leaving = random.exponential(2 * HORIZON * np.exp(np.abs(x1) - 1))
+    frame = pd.DataFrame({"x0": x0, "x1": x1, "t": random.logistic(size=4_000) < x0**2 - 1})
+    frame = frame.assign(time=np.minimum(event, leaving), event=event < leaving)
+    default, textbook = (study(frame, method=one, estimand=estimand) for one in ("auto", "ipw"))
+    assert (default.method, reasons(default)) == ("learned", [])
+    assert abs(default.estimate) < 3 * default.std_error < 0.08 < textbook.ci_low
+    assert abs(default.restricted_mean.estimate) < 3 * default.restricted_mean.std_error
+    assert "'x0'" in textbook.warnings[reasons(textbook).index("MISSING_TERMS")].message
 
 
 @pytest.mark.parametrize(
@@ -112,7 +128,7 @@ def test_errors_agree_with_the_jackknife(method, curved):
     assert figures(study(frame, method=method))[1::2] == pytest.approx(jackknife, rel=0.06)
 
 
-@pytest.mark.parametrize("method", ["ipw", "aipw"])
+@pytest.mark.parametrize("method", ["auto", "ipw", "aipw"])
 def test_order_units_and_labels_change_nothing(method):
     frame = draw(is_rounded=True, clusters=50).assign(
         x3=lambda f: np.array(list("abc"))[f.index % 3]
@@ -131,7 +147,7 @@ def test_order_units_and_labels_change_nothing(method):
     assert figures(changed, 1 / 12) == pytest.approx(figures(study(frame, method=method)), rel=1e-6)
 
 
-@pytest.mark.parametrize("method", ["ipw", "aipw"])
+@pytest.mark.parametrize("method", ["auto", "ipw", "aipw"])
 def test_an_arm_with_no_events_or_no_survivors_still_has_an_interval(method):
     frame = draw(400)
     none = study(frame.assign(event=frame.event * (1 - frame.t)), method=method)
@@ -154,7 +170,7 @@ def test_a_horizon_past_the_follow_up_is_refused_with_one_that_works():
 def test_gaps_are_imputed():
     frame = draw(600)
     gaps = frame.assign(x1=frame.x1.mask(frame.index % 4 == 0))
-    whole, imputed = study(frame), study(gaps, missing="impute")
+    whole, imputed = study(frame, method="ipw"), study(gaps, method="ipw", missing="impute")
     assert imputed.dropped_rows == 0
     assert figures(imputed)[:2] == pytest.approx(figures(whole)[:2], abs=0.3 * whole.std_error)
 

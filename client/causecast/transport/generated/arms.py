@@ -19,9 +19,9 @@ class EstimateArmsOptions(FileOptions, total=False):
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
-    "One of aipw, ipw and regression. auto is aipw with any squares and products that confound or, in a trial, regression. Default: 'auto'."
+    "auto learns the models or, in a trial, is regression. aipw, ipw and regression are the textbook's, whose models are linear in the covariates. Default: 'auto'."
     estimand: str | None
-    "ate for all rows or, with ipw, ato for those that could have been in any arm. Default: 'ate'."
+    "ate for all rows, or ato for those that could have been in any arm (learned or ipw only). Default: 'ate'."
     variance: str | None
     '"full" allows for small arms. "sandwich" does not, and reproduces R\'s WeightIt. Default: \'full\'.'
     randomized: bool | None
@@ -63,8 +63,8 @@ ESTIMATE_ARMS = RequestOptions(
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('control', 'options.control', 'value', 'The arm that the others are compared with.', None),
-        Option('method', 'options.method', 'choice', 'One of aipw, ipw and regression. auto is aipw with any squares and products that confound or, in a trial, regression.', 'auto'),
-        Option('estimand', 'options.estimand', 'choice', 'ate for all rows or, with ipw, ato for those that could have been in any arm.', 'ate'),
+        Option('method', 'options.method', 'choice', "auto learns the models or, in a trial, is regression. aipw, ipw and regression are the textbook's, whose models are linear in the covariates.", 'auto'),
+        Option('estimand', 'options.estimand', 'choice', 'ate for all rows, or ato for those that could have been in any arm (learned or ipw only).', 'ate'),
         Option('variance', 'options.variance', 'choice', '"full" allows for small arms. "sandwich" does not, and reproduces R\'s WeightIt.', 'full'),
         Option('randomized', 'options.randomized', 'bool', 'The arms were assigned at random, so covariates are optional.', None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),

@@ -21,7 +21,7 @@ class EstimateDoseResponseOptions(FileOptions, total=False):
     doses: float | Iterable[float] | None
     'Where to give the curve. Without them, at even steps through the usual doses.'
     method: str | None
-    "aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial). Default: 'aipw'."
+    "auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a polynomial) are the textbook's, whose models are linear in the covariates. Default: 'auto'."
     knots: int | None
     "The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides."
     degree: int | None
@@ -67,7 +67,7 @@ ESTIMATE_DOSE_RESPONSE = RequestOptions(
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('doses', 'options.doses', 'list of float', 'Where to give the curve. Without them, at even steps through the usual doses.', None),
-        Option('method', 'options.method', 'choice', "aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial).", 'aipw'),
+        Option('method', 'options.method', 'choice', "auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a polynomial) are the textbook's, whose models are linear in the covariates.", 'auto'),
         Option('knots', 'options.knots', 'int', "The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides.", None),
         Option('degree', 'options.degree', 'int', 'With ipw: the degree of the polynomial.', 2),
         Option('randomized', 'options.randomized', 'bool', 'The doses were assigned at random, so covariates are optional.', None),

@@ -19,7 +19,7 @@ class EstimateImpactOptions(FileOptions, total=False):
     covariates: Names | None
     "With did: columns or terms on which the units' trends may depend."
     adjustment: str | None
-    "How did adjusts for covariates: dr (doubly robust), regression or ipw. Default: 'dr'."
+    "How did adjusts for covariates: learned, or the textbook's dr (doubly robust), regression or ipw. auto is learned, or dr if the method is named. Default: 'auto'."
     anticipation: int | None
     'The number of periods before treatment in which units may already react to it.'
     carryover: int | None
@@ -63,7 +63,7 @@ ESTIMATE_IMPACT = RequestOptions(
         Option('method', 'options.method', 'choice', 'One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data.', 'auto'),
         Option('controls', 'options.controls', 'choice', 'With did: never for the units never treated, or not_yet to add those treated later.', 'never'),
         Option('covariates', 'options.covariates', 'list of text', "With did: columns or terms on which the units' trends may depend.", None),
-        Option('adjustment', 'options.adjustment', 'choice', 'How did adjusts for covariates: dr (doubly robust), regression or ipw.', 'dr'),
+        Option('adjustment', 'options.adjustment', 'choice', "How did adjusts for covariates: learned, or the textbook's dr (doubly robust), regression or ipw. auto is learned, or dr if the method is named.", 'auto'),
         Option('anticipation', 'options.anticipation', 'int', 'The number of periods before treatment in which units may already react to it.', None),
         Option('carryover', 'options.carryover', 'int', 'The number of periods after a spell of treatment in which it may still act.', None),
         Option('base_period', 'options.base_period', 'choice', 'With did: universal compares every period with the last before treatment. With varying, each earlier period is compared with the one before it.', 'universal'),

@@ -19,7 +19,7 @@ class EstimateWithInstrumentOptions(FileOptions, total=False):
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
-    "2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument. Default: '2sls'."
+    "auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust effect with one binary instrument) are the textbook's, and are linear in the covariates. Default: 'auto'."
     treated_level: object | None
     "Which of the treatment's two levels is treated, if it is not a number or yes and no."
     na_values: Mapping[str, object] | None
@@ -61,7 +61,7 @@ ESTIMATE_WITH_INSTRUMENT = RequestOptions(
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('instruments', 'options.instruments', 'list of text', 'Columns or terms that move the treatment, and reach the outcome in no other way.', None),
-        Option('method', 'options.method', 'choice', '2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument.', '2sls'),
+        Option('method', 'options.method', 'choice', "auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust effect with one binary instrument) are the textbook's, and are linear in the covariates.", 'auto'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated, if it is not a number or yes and no.", None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),

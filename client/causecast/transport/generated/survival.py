@@ -19,9 +19,9 @@ class EstimateSurvivalOptions(FileOptions, total=False):
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
-    "ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust. Default: 'ipw'."
+    "auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard) are the textbook's, whose models are linear in the covariates. Default: 'auto'."
     estimand: str | None
-    "One of ate, att, atc and, with ipw, ato. Default: 'ate'."
+    "One of ate, att, atc and, except with aipw, ato. Default: 'ate'."
     censoring: str | None
     '"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone. Default: \'covariates\'.'
     treated_level: object | None
@@ -64,8 +64,8 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('time', 'options.time', 'text', 'The column of how long each row was followed, from the start of its treatment or of its control.', None),
         Option('event', 'options.event', 'text', 'The column that says whether follow-up ended in the event. If not, the row is censored.', None),
         Option('horizon', 'options.horizon', 'float', 'The time by which risks are compared, in the units of the time column.', None),
-        Option('method', 'options.method', 'choice', "ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust.", 'ipw'),
-        Option('estimand', 'options.estimand', 'choice', 'One of ate, att, atc and, with ipw, ato.', 'ate'),
+        Option('method', 'options.method', 'choice', "auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard) are the textbook's, whose models are linear in the covariates.", 'auto'),
+        Option('estimand', 'options.estimand', 'choice', 'One of ate, att, atc and, except with aipw, ato.', 'ate'),
         Option('censoring', 'options.censoring', 'choice', '"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone.', 'covariates'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
         Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random.', None),

@@ -12,6 +12,8 @@ from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BAL
 from causecast_models.effects.binary.overlap import RANDOMISED_P_VALUE, REFUSE_SHARE, WARN_SHARE
 from causecast_models.effects.designs import Imbalance
 from causecast_models.effects.inference import effective_size
+from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note
 
@@ -25,7 +27,7 @@ def judge_overlap(
 ) -> tuple[Floats, list[Note]]:
     """[arm]: the share of the population that is less likely to be in the arm than any of its own
     rows are. It is refused if too many of those hardly ever get the arm."""
-    chances, target = scores.fit.mean, scores.target / scores.target.sum()
+    chances, target = scores.chances, scores.target / scores.target.sum()
     least = np.min(chances, axis=1, where=sample.members, initial=1, keepdims=True)
     unsupported = chances < least * (1 - 1e-9)
     shares, notes = unsupported @ target, []
@@ -60,10 +62,18 @@ def _p_value_of_covariates(sample: ArmsSample, scores: Scores) -> float:
     from scipy.special import chdtrc
 
     totals = sample.members @ sample.sampling
-    gain = -totals @ np.log(totals / totals.sum()) - scores.fit.loss
+    own = np.sum(sample.members * scores.chances, axis=0)
+    gain = sample.sampling @ np.log(own) - totals @ np.log(totals / totals.sum())
     gain *= effective_size(sample.sampling) / len(sample.rows)
     freedom = (len(totals) - 1) * (sample.design.basis.shape[1] - 1)
     return float(chdtrc(freedom, max(2 * gain, 0))) if freedom else 1.0
+
+
+def judge_shape(sample: ArmsSample, weights: Floats) -> list[Note]:
+    """For a named method, which puts these weights on the rows' outcomes."""
+    shares = sample.members * weights / (sample.members @ weights)[:, None]
+    residuals = additive_residuals(sample, sample.members[1:] * 1.0, sample.sampling)
+    return shape_notes(sample, shares[1:] - shares[0], residuals)
 
 
 def measure_balance(sample: ArmsSample, weights: Floats) -> tuple[Imbalance, ...]:
@@ -87,8 +97,8 @@ def judge_weights(
         yield Note(
             "POOR_BALANCE",
             f"After weighting, the arms still differ in {len(poor)} of {len(balance)} covariates, "
-            f"most in {quote(worst.covariate)} ({worst.after:.2f} standard deviations). Use method "
-            "'aipw', which allows for that.",
+            f"most in {quote(worst.covariate)} ({worst.after:.2f} standard deviations). Leave out "
+            "method: the default allows for that.",
         )
     if (rows := min(effective_rows.values())) < FEW_EFFECTIVE_ROWS:
         name = min(effective_rows, key=effective_rows.__getitem__)

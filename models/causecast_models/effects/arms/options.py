@@ -16,19 +16,14 @@ class ArmsOptions(DesignOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("method", self.method, ("auto", "aipw", "ipw", "regression"))
+        # In a trial, a regression in each arm is Lin's (2013), or the plain mean.
+        in_trial = "ipw" if self.estimand == "ato" else "regression"
+        self.choose_method(("aipw", "ipw", "regression"), in_trial if self.randomized else "")
         check_choice("estimand", self.estimand, ("ate", "ato"))
         check_choice("variance", self.variance, ("full", "sandwich"))
         if not self.outcome:
             raise invalid_option("outcome", "must be given")
-        if self.estimand == "ato" and self.estimator != "ipw":
-            raise invalid_option("estimand", "'ato' needs method 'ipw'")
+        if self.estimand == "ato" and self.method not in ("learned", "ipw"):
+            raise invalid_option("estimand", "'ato' needs the default method, or 'ipw'")
         if not (self.covariates or self.randomized):
             raise invalid_option("covariates", "must be given, unless this is a randomized trial")
-
-    @property
-    def estimator(self) -> str:
-        """In a trial, a regression in each arm is Lin's (2013), or the plain mean."""
-        if self.method != "auto":
-            return self.method
-        return "ipw" if self.estimand == "ato" else "regression" if self.randomized else "aipw"

@@ -50,6 +50,5 @@ class ArmsStudy:
     contrasts: tuple[Contrast, ...]
     means: tuple[ArmMean, ...]
     balance: tuple[Imbalance, ...]
-    added_terms: tuple[str, ...]
     dropped_rows: int
     warnings: tuple[Note, ...]

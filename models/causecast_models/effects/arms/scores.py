@@ -17,25 +17,41 @@ MAX_COEFFICIENTS = 2_000
 
 @dataclass(frozen=True)
 class Scores:
-    fit: GlmFit
-    """One unpenalised multinomial regression, so that all contrasts are of one population."""
-    residuals: Floats
-    """[arm, row], times the sampling weights."""
+    chances: Floats
+    """[arm, row]. One model gives all of them, so that all contrasts are of one population."""
     target: Floats
     """How much each row counts in the estimand's population."""
     weights: Floats
     """They turn each arm into that population."""
-    slopes: Floats
-    """[arm, row]: the derivatives of the weights' logarithms in the linear predictors."""
+    is_tilted: bool
+    """Overlap weights (Li and Li 2019) tilt the population by 1 / sum(1 / p)."""
+    fit: GlmFit | None = None
+    """The multinomial regression, unless the scores were learned."""
+
+    @classmethod
+    def of(
+        cls, sample: ArmsSample, chances: Floats, estimand: str, fit: GlmFit | None = None
+    ) -> "Scores":
+        chances, is_tilted = np.maximum(chances, 1e-100), estimand == "ato"
+        target = sample.sampling / np.sum(1 / chances, axis=0) if is_tilted else sample.sampling
+        return cls(
+            chances, target, target / np.sum(sample.members * chances, axis=0), is_tilted, fit
+        )
 
     def influence(self, sample: ArmsSample, terms: Floats) -> Floats:
         """What each row adds, through the fitted scores, to a sum of terms that are each in
         proportion to their row's weight."""
-        return self.fit.influence(sample.design, self.residuals, self.slopes * terms)
+        assert self.fit
+        residuals = sample.members - self.chances
+        # [arm, row]: the derivatives of the weights' logarithms in the linear predictors.
+        slopes = -residuals
+        if self.is_tilted:
+            slopes = self.target / sample.sampling / self.chances - sample.members
+        return self.fit.influence(sample.design, sample.sampling * residuals, slopes * terms)
 
 
 def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
-    """Overlap weights (Li and Li 2019) tilt the population by 1 / sum(1 / p)."""
+    """An unpenalised multinomial regression."""
     members = sample.members
     if (size := len(members) * sample.design.basis.shape[1]) > MAX_COEFFICIENTS:
         raise TooLarge(
@@ -58,11 +74,4 @@ def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
             "covariates with extreme values.",
             field="covariates",
         )
-    scores = np.maximum(fit.mean, 1e-100)
-    residuals: Floats = members - scores
-    own = np.sum(members * scores, axis=0)
-    target, slopes = sample.sampling, -residuals
-    if estimand == "ato":
-        tilt = 1 / np.sum(1 / scores, axis=0)
-        target, slopes = target * tilt, tilt / scores - members
-    return Scores(fit, sample.sampling * residuals, target, target / own, slopes)
+    return Scores.of(sample, fit.mean, estimand, fit)

@@ -4,24 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causecast_models.effects.arms.checks import judge_overlap, judge_weights, measure_balance
+from causecast_models.effects.arms.checks import (
+    judge_overlap,
+    judge_shape,
+    judge_weights,
+    measure_balance,
+)
 from causecast_models.effects.arms.estimators import estimate_means
+from causecast_models.effects.arms.learned import learned_means
 from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.results import ArmMean, ArmsStudy, Contrast
 from causecast_models.effects.arms.sample import ArmsSample, read_arms
 from causecast_models.effects.arms.scores import Scores, fit_scores
 from causecast_models.effects.designs import Imbalance, figures
 from causecast_models.effects.inference import effective_size, sample_clusters, small_arm_variances
-from causecast_models.effects.products import (
-    additive_residuals,
-    confounding_products,
-    missing_terms_note,
-    product_names,
-    with_products,
-)
+from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
-from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
 from causecast_models.stats.influence import Estimates
 
@@ -40,7 +39,6 @@ class ArmRows:
 class Diagnostics:
     arms: tuple[ArmRows, ...]
     balance: tuple[Imbalance, ...]
-    added_terms: tuple[str, ...]
 
 
 class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
@@ -56,16 +54,24 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
 
     def analyse(self, sample: ArmsSample, progress: Progress) -> Analysis[Diagnostics]:
         options, names = self.options, self._arms.names
-        sample, scores, added, notes = _fit_scores(sample, options, portion(progress, 0, 0.7))
-        unsupported, doubts = judge_overlap(sample, names, scores, options)
-        progress("Estimating each arm's mean", 0.7)
-        is_full = options.variance == "full"
-        estimate = estimate_means(sample, names, scores, options.estimator, enlarge=is_full)
+        is_full, bias = options.variance == "full", 0.0
+        if options.method == "learned":
+            learner = Learner.of(sample)
+            scores = Scores.of(sample, np.exp(learner.class_logits(sample.arms)), options.estimand)
+            unsupported, doubts = judge_overlap(sample, names, scores, options)
+            estimate, bias = learned_means(
+                learner, sample, names, scores, portion(progress, 0.3, 1)
+            )
+        else:
+            scores = fit_scores(sample, options.estimand, portion(progress, 0, 0.7))
+            unsupported, doubts = judge_overlap(sample, names, scores, options)
+            estimate = estimate_means(sample, names, scores, options.method, enlarge=is_full)
+            doubts += [] if options.randomized else judge_shape(sample, estimate.weights)
 
         by_row = estimate.means.clustered(sample_clusters(sample, scores.weights))
         hidden, reasons = small_arm_variances(sample, scores.weights, widen=is_full)
         identity = np.eye(len(hidden))
-        means = by_row.condensed(names, identity).with_variance(hidden)
+        means = by_row.condensed(names, identity).with_variance(hidden + bias**2 / 2)
         freedom = by_row.condensed(names[1:], identity[1:] - identity[0]).freedom
         contrasts = replace(means.against(names[0]), freedom=freedom)
         if not is_full:
@@ -84,8 +90,8 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
         )
         return Analysis(
             {"means": means, "contrasts": contrasts},
-            Diagnostics(arms, measure_balance(sample, weights), added),
-            (*doubts, *notes, *reasons),
+            Diagnostics(arms, measure_balance(sample, weights)),
+            (*doubts, *reasons),
         )
 
     def conclude(self, pooled: Analysis[Diagnostics], sample: ArmsSample) -> ArmsStudy:
@@ -97,32 +103,13 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
         return self.result(
             ArmsStudy,
             control=means.names[0],
-            method=self.options.estimator,
             binary_outcome=is_binary,
             p_value=contrasts.joint_p_value,
             contrasts=_contrasts(contrasts, means if is_binary else None, level),
             means=_means(means, found.arms, level, is_risk=is_binary),
             balance=found.balance,
-            added_terms=found.added_terms,
-            warnings=tuple(judge_weights(found.balance, sizes, self.options.estimator)),
+            warnings=tuple(judge_weights(found.balance, sizes, self.options.method)),
         )
-
-
-def _fit_scores(
-    sample: ArmsSample, options: ArmsOptions, progress: Progress
-) -> tuple[ArmsSample, Scores, tuple[str, ...], list[Note]]:
-    """The default method adds the squares and products that confound. A named one keeps to the
-    terms that it was given, and warns of those."""
-    scores = fit_scores(sample, options.estimand, progress)
-    if options.randomized:
-        return sample, scores, (), []
-    of_outcome = additive_residuals(sample, sample.members[1:].astype(float), sample.sampling)
-    pairs = confounding_products(sample.design, scores.residuals, of_outcome)
-    names = product_names(sample.design, pairs)
-    if not pairs or options.method != "auto":
-        return sample, scores, (), missing_terms_note(names)
-    sample = replace(sample, design=with_products(sample.design, pairs))
-    return sample, fit_scores(sample, options.estimand, progress), names, []
 
 
 def _contrasts(contrasts: Estimates, risks: Estimates | None, level: float) -> tuple[Contrast, ...]:

@@ -3,6 +3,7 @@
 At each knot a, the height is mean_i mu(x_i, a) plus a regression of the residuals y - mu(x, dose)
 on the spline, under the weights P(dose) / P(dose | x). It is consistent if either model is right.
 The outcome model is mu = spline(a) + x'b + a x'c, or the logistic of that for a 0 or 1.
+By default x is not the covariates themselves, but a few scores that are learned from them.
 """
 
 from dataclasses import dataclass, replace
@@ -14,15 +15,16 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.dose.knots import choose_knots, spline_columns
 from causecast_models.effects.dose.options import DoseOptions
 from causecast_models.effects.dose.results import Curve
-from causecast_models.effects.dose.scores import fit_scores
+from causecast_models.effects.dose.scores import fit_scores, normal_scores
 from causecast_models.effects.dose.support import Doses
+from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.outcome_models import LARGEST_LEVERAGE, ROWS_PER_TERM
-from causecast_models.effects.products import confounding_products, product_names, with_products
 from causecast_models.effects.risk_models import fit_risk
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.sample import Sample, scores_design
+from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import Unanswerable
-from causecast_models.progress import Progress
-from causecast_models.stats.design import Matrix, invert
+from causecast_models.progress import Progress, portion
+from causecast_models.stats.design import Design, Matrix, invert
 from causecast_models.stats.families import Logistic
 from causecast_models.stats.influence import Estimates
 from causecast_models.stats.splines import spline_basis
@@ -34,19 +36,27 @@ ROWS_PER_INTERACTION = 20
 def fit_augmented(sample: Sample, doses: Doses, options: DoseOptions, progress: Progress) -> Curve:
     """Rows in the dose's tails are part of the population, but not of the fits."""
     inside = doses.is_inside(sample.treatment)
-    progress("Modelling the dose", 0.2)
+    if options.method == "learned":
+        sample = replace(sample, design=_learn(sample, doses, portion(progress, 0, 0.7)))
+    progress("Modelling the dose", 0.7)
     scores = fit_scores(sample, doses)
     knots, residuals = choose_knots(sample, doses, sample.sampling * inside, options.knots)
-    pairs = confounding_products(sample.design, sample.sampling * scores.residuals, residuals)
-    added = product_names(sample.design, pairs)
-    if pairs:
-        sample = replace(sample, design=with_products(sample.design, pairs))
-        scores = fit_scores(sample, doses)
-    progress("Modelling the outcome", 0.6)
+    progress("Modelling the outcome", 0.8)
     model = OutcomeModel.of(sample, knots, sample.sampling * inside)
     weights = model.weights * np.minimum(scores.ratios, _largest_ratios(model))
-    heights = _heights(sample, model, weights * (options.method == "aipw"))
-    return Curve(heights, partial(spline_basis, knots=knots), weights, scores.index, added)
+    heights = _heights(sample, model, weights * (options.method != "regression"))
+    is_linear = options.method != "learned" and not options.randomized
+    notes = shape_notes(sample, model.weights * scores.residuals, residuals) if is_linear else []
+    return Curve(heights, partial(spline_basis, knots=knots), weights, scores.index, tuple(notes))
+
+
+def _learn(sample: Sample, doses: Doses, progress: Progress) -> Design:
+    """Three scores to stand for the covariates: each row's expected dose, and its cross-fitted
+    outcome at a low dose and at a high one. Doses are taken on the scale of their normal scores."""
+    learner, ranks = Learner.of(sample), normal_scores(doses, sample.sampling)
+    index = learner.means(ranks)
+    model = learner.regress(sample.outcome, ranks, index, progress=progress)
+    return scores_design(index, model.linear(-1), model.linear(1))
 
 
 @dataclass(frozen=True)

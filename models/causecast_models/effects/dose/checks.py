@@ -85,5 +85,5 @@ def judge_curve(
         yield Note(
             "POOR_BALANCE",
             f"After weighting, the dose still goes with {quote(row.covariate)} (a correlation of "
-            f"{row.after:.2f}). Use method 'aipw', which allows for that.",
+            f"{row.after:.2f}). Leave out method: the default allows for that.",
         )

@@ -7,8 +7,9 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.effects.dose.options import MAX_KNOTS
 from causecast_models.effects.dose.support import Doses
-from causecast_models.effects.products import additive_residuals
+from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.sample import Sample
+from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.splines import spline_basis
 
 KNOTS_PER_ROOT = 2
@@ -32,7 +33,7 @@ def choose_knots(
     residuals = [additive_residuals(sample, one, weights) for one in (*coarser, finest)]
     penalty = 2 * math.log(math.log(max(size, math.e**math.e))) / size
     criteria = [
-        np.log(one @ one + 1e-300) + penalty * len(placed)
+        np.log(weights @ one**2 + 1e-300) + penalty * len(placed)
         for placed, one in zip(knots, residuals, strict=True)
     ]
     return knots[best := int(np.argmin(criteria))], residuals[best]
@@ -44,10 +45,8 @@ def _design_effect(sample: Sample, weights: Floats) -> float:
         return 1.0
     dose = (sample.treatment - np.average(sample.treatment, weights=weights))[None]
     dose /= np.sqrt(np.average(dose[0] ** 2, weights=weights))
-    scores = additive_residuals(sample, dose, weights) * np.sqrt(weights) * dose[0]
-    return max(
-        float(np.sum(np.bincount(sample.clusters, scores) ** 2) / (scores @ scores + 1e-300)), 1
-    )
+    scores = additive_residuals(sample, dose, weights) * weights * dose[0]
+    return design_effect(scores, sample.clusters)
 
 
 def spline_columns(doses: Floats, knots: Floats) -> Floats:

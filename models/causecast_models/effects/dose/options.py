@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from causecast_models.effects.designs import DesignOptions
-from causecast_models.errors import check_choice, invalid_option
+from causecast_models.errors import invalid_option
 
 # Judgements that bound the work: the band takes 50,000 draws for each dose.
 MAX_DOSES = 200
@@ -15,7 +15,7 @@ MAX_DEGREE = 5
 @dataclass(frozen=True)
 class DoseOptions(DesignOptions):
     doses: tuple[float, ...] = ()
-    method: str = "aipw"
+    method: str = "auto"
     knots: int = 0
     degree: int = 2
     randomized: bool = False
@@ -23,7 +23,7 @@ class DoseOptions(DesignOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("method", self.method, ("aipw", "regression", "ipw"))
+        self.choose_method(("aipw", "regression", "ipw"), "" if self.covariates else "aipw")
         if not self.outcome:
             raise invalid_option("outcome", "must be given")
         if not (self.covariates or self.randomized):

@@ -20,7 +20,6 @@ class Curve:
     """Those under which the dose is unrelated to the covariates."""
     index: Floats
     """Each row's expected dose, on any scale."""
-    added_terms: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
 
 
@@ -80,6 +79,5 @@ class DoseStudy:
     effective_rows: float
     dropped_rows: int
     balance: tuple[Imbalance, ...]
-    added_terms: tuple[str, ...]
     histogram: tuple[DoseBin, ...]
     warnings: tuple[Note, ...]

@@ -47,6 +47,11 @@ def fit_scores(sample: Sample, doses: Doses) -> Scores:
     return Scores(index, residuals, shares / chances)
 
 
+def normal_scores(doses: Doses, sampling: Floats) -> Floats:
+    """[row]: the mean of z among the rows with its dose."""
+    return _truncated_normal(*_cut_points(doses, sampling)[1:])[1]
+
+
 def _cut_points(doses: Doses, sampling: Floats) -> tuple[Floats, Floats, Floats]:
     """[row]: the share of the rows with its dose, and the limits of z that give that dose."""
     from scipy.special import ndtri

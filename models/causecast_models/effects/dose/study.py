@@ -41,7 +41,6 @@ class Diagnostics:
     knots: int
     effective_rows: float
     balance: tuple[Imbalance, ...]
-    added_terms: tuple[str, ...]
 
 
 class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
@@ -66,7 +65,7 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
             knots = len(curve.coefficients.names)
         self._layout = self._layout or _lay_out(sample, curve, self._doses, options)
         balance = checks.measure_balance(sample, curve.weights)
-        found = Diagnostics(knots, effective_size(curve.weights), balance, curve.added_terms)
+        found = Diagnostics(knots, effective_size(curve.weights), balance)
         return Analysis(_summaries(sample, curve, self._layout, options), found, curve.notes)
 
     def conclude(self, pooled: Analysis[Diagnostics], sample: Sample) -> DoseStudy:

@@ -11,7 +11,9 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.effects.dose.options import DoseOptions
 from causecast_models.effects.dose.results import Curve
+from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.sample import Sample
+from causecast_models.effects.shape import shape_notes
 from causecast_models.notes import Note
 from causecast_models.stats.design import Matrix, invert
 from causecast_models.stats.influence import Estimates
@@ -38,6 +40,9 @@ def fit_weighted(sample: Sample, options: DoseOptions) -> Curve:
     names = tuple(f"power {power}" for power in range(options.degree + 1))
     index = standard - conditional.residuals
     notes = _judge_normality(conditional)
+    if not options.randomized:
+        residuals = additive_residuals(sample, powers.matrix[1:], sampling)
+        notes += tuple(shape_notes(sample, sampling * conditional.residuals, residuals))
     return Curve(Estimates(names, values, influence), basis, weights, index, notes=notes)
 
 
@@ -77,6 +82,6 @@ def _judge_normality(fit: _Normal) -> tuple[Note, ...]:
     skewness = np.mean(fit.residuals * fit.residuals**2) / fit.variance**1.5
     message = (
         f"The dose is too skewed ({skewness:.1f}) for this method, so the curve may be biased and "
-        "its band too narrow. Use method 'aipw', which assumes no normal density."
+        "its band too narrow. Leave out method: the default assumes no normal density."
     )
     return (Note("SKEWED_DOSE", message),) if abs(skewness) > MAX_SKEWNESS else ()

@@ -1,4 +1,4 @@
-"""Two-stage least squares, and the doubly robust effect on compliers."""
+"""Two-stage least squares, plain or with learned models, and the doubly robust complier effect."""
 
 from dataclasses import dataclass, replace
 
@@ -12,14 +12,22 @@ from causecast_models.effects.binary.overlap import judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
 from causecast_models.effects.inference import effective_size, sample_clusters
-from causecast_models.effects.instruments.sample import MIN_RESIDUAL_SHARE, Problem
+from causecast_models.effects.instruments.sample import MIN_RESIDUAL_SHARE, Problem, residualise
+from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.outcome_models import ROWS_PER_TERM
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.sample import Sample, scores_design
+from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
+from causecast_models.stats.design import invert
+from causecast_models.stats.families import Logistic
 from causecast_models.stats.influence import Estimates
 
+FULLER = 4
+"""The constant that Fuller (1977) finds to have the least mean squared error."""
+TREATMENT_SPREAD = 0.45
+"""The residual standard deviation of the yes-or-no treatment that `Regression.bias` assumes."""
 SMALL_SIDE = 100
 """Below this many effective rows, Student's t differs from the normal by over 1%."""
 
@@ -92,7 +100,53 @@ def doubly_robust(problem: Problem, progress: Progress) -> Fit:
     return Fit(effect, stages, tuple(notes))
 
 
-METHODS = {"2sls": two_stage, "aipw": doubly_robust}
+def learned(problem: Problem, progress: Progress) -> Fit:
+    """The partially linear model y = b d + g(x) (Chernozhukov et al. 2018), by two-stage least
+    squares. The learned mean of the instruments' first-stage index joins the covariates, and a
+    cross-fitted g is taken from the outcome. It is right if either is, and fixed effects are still
+    taken out exactly."""
+    sample, instruments = problem.sample, problem.instruments
+    sample_clusters(sample, sample.sampling)  # Too few are refused before anything is learned.
+    index = _first_stage(problem.residuals) @ instruments.matrix[1:]
+    learner = Learner.of(sample, [index])
+    if problem.has_one_binary_instrument:
+        expected = Logistic().mean(learner.logits(problem.is_encouraged))
+    else:
+        expected = learner.means(index)
+    sample = replace(sample, design=scores_design(*sample.design.matrix[1:], expected))
+
+    residuals = residualise(sample, instruments)
+    # Fuller's (1977) estimate, which weak instruments cannot throw far, serves to learn g.
+    lever = _first_stage(residuals) @ residuals[2:] + FULLER * residuals[1] / len(index)
+    guess = lever @ residuals[0] / (lever @ residuals[1])
+    rest = sample.outcome - guess * sample.treatment
+    # As a covariate, a held-out prediction beside the linear fit would reveal a row's own outcome.
+    model = learner.regress(rest, scores=expected, progress=progress)
+    sample = replace(sample, outcome=sample.outcome - model.predict())
+    fit = two_stage(Problem(sample, instruments, residualise(sample, instruments)), progress)
+
+    # What the models miss would move the reduced form, in proportion to the first stage.
+    slopes = _first_stage(residuals)
+    bias = model.bias * TREATMENT_SPREAD / np.std(slopes @ residuals[2:])
+    moved = np.r_[bias * slopes, 0 * slopes]
+    stages = replace(fit.stages, influence=np.c_[fit.stages.influence, moved])
+    return Fit(fit.effect.with_variance(bias**2), stages)
+
+
+def judge_shape(problem: Problem, effect: float) -> list[Note]:
+    """For a named method, whose models are linear in the covariates."""
+    residuals, roots = problem.residuals, np.sqrt(problem.sample.sampling)
+    levers, errors = _first_stage(residuals) @ residuals[2:], residuals[0] - effect * residuals[1]
+    return shape_notes(problem.sample, levers * roots, errors / roots, cause="the instrument")
+
+
+def _first_stage(residuals: Floats) -> Floats:
+    """The instruments' coefficients for the treatment."""
+    columns = residuals[2:]
+    return np.asarray(invert(columns @ columns.T) @ (columns @ residuals[1]))
+
+
+METHODS = {"learned": learned, "2sls": two_stage, "aipw": doubly_robust}
 
 
 def _stage_names(problem: Problem) -> tuple[str, ...]:

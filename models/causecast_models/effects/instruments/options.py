@@ -9,11 +9,11 @@ from causecast_models.errors import check_choice, invalid_option
 @dataclass(frozen=True)
 class InstrumentOptions(DesignOptions):
     instruments: tuple[str, ...] = ()
-    method: str = "2sls"
+    method: str = "auto"
     treated_level: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.outcome:
             raise invalid_option("outcome", "must be given")
-        check_choice("method", self.method, ("2sls", "aipw"))
+        check_choice("method", self.method, ("auto", "learned", "2sls", "aipw"))

@@ -76,19 +76,9 @@ def read_problem(
             field="instruments",
         )
 
-    residuals = np.vstack([sample.outcome, treatment, given.matrix[1:]])
-    residuals -= residuals.mean(axis=1, keepdims=True)
-    totals = np.einsum("ij,ij,j->i", residuals, residuals, sample.sampling)
-    design = sample.design
-    # Without weights the design's basis is orthonormal already.
-    gram = (
-        design.gram(sample.sampling)
-        if options.weights
-        else len(table) * np.eye(design.basis.shape[1])
-    )
-    residuals -= design.combine(invert(gram) @ design.project(residuals * sample.sampling))
-    residuals *= np.sqrt(sample.sampling)
-
+    residuals = residualise(sample, given)
+    columns = (sample.outcome, treatment, *given.matrix[1:])
+    totals = np.array([sample.sampling @ (one - one.mean()) ** 2 for one in columns])
     squares = residuals @ residuals.T
     floors = MIN_RESIDUAL_SHARE * totals
     for index, name in enumerate((options.outcome, options.treatment)):
@@ -111,6 +101,24 @@ def read_problem(
     )
     residuals = residuals[[0, 1, *(2 + index for index in kept)]]
     return Problem(sample, instruments, residuals)
+
+
+def residualise(sample: Sample, instruments: Design) -> Floats:
+    """A `Problem`'s residuals."""
+    residuals, design = (
+        np.vstack([sample.outcome, sample.treatment, instruments.matrix[1:]]),
+        sample.design,
+    )
+    residuals -= residuals.mean(axis=1, keepdims=True)
+    is_weighted = np.ptp(sample.sampling) > 0  # Otherwise the basis is orthonormal already.
+    gram = (
+        design.gram(sample.sampling)
+        if is_weighted
+        else len(sample.rows) * np.eye(design.basis.shape[1])
+    )
+    residuals -= design.combine(invert(gram) @ design.project(residuals * sample.sampling))
+    residuals *= np.sqrt(sample.sampling)
+    return residuals
 
 
 def _read_treatment(table: Table, options: InstrumentOptions) -> Floats:

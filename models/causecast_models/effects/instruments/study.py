@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from causecast_models.effects.instruments.anderson_rubin import AndersonRubin
-from causecast_models.effects.instruments.estimators import METHODS
+from causecast_models.effects.instruments.estimators import METHODS, judge_shape
 from causecast_models.effects.instruments.intervals import robust_interval
 from causecast_models.effects.instruments.options import InstrumentOptions
 from causecast_models.effects.instruments.results import (
@@ -19,7 +19,7 @@ from causecast_models.effects.instruments.sample import Problem, parse_instrumen
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, portion
+from causecast_models.progress import Progress
 
 WEAK_F = 10
 """Staiger and Stock's (1997) rule of thumb. It decides only the warning, and no number."""
@@ -40,17 +40,26 @@ class InstrumentDesign(StudyDesign[InstrumentOptions, Problem, float, Instrument
             self.options, self._explanation = instrument_by_graph(table, self.options, self.graph)
         self._terms = parse_instruments(table, self.options)
         columns = [factor.column for term in self._terms for factor in term]
-        return self.options.select_rows(table, instruments=columns)
+        selection = self.options.select_rows(table, instruments=columns)
+        self._is_named = self.options.method in ("2sls", "aipw")
+        if self.options.method == "auto":
+            # An instrument made of covariates alone, such as a product, works only by their shape.
+            given = {factor.column for term in selection.terms for factor in term}
+            is_derived = any({factor.column for factor in term} <= given for term in self._terms)
+            method = "learned" if given and not is_derived else "2sls"
+            self.options = replace(self.options, method=method)
+        return selection
 
     def read(self, completed: Selection) -> Problem:
         return read_problem(completed, self._terms, self.options)
 
     def analyse(self, problem: Problem, progress: Progress) -> Analysis[float]:
-        progress("Fitting both stages", 0.3)
-        fit = METHODS[self.options.method](problem, portion(progress, 0.3, 0.7))
+        progress("Fitting both stages", 0)
+        fit = METHODS[self.options.method](problem, progress)
+        doubts = judge_shape(problem, fit.effect.values[0]) if self._is_named else []
         outcome, treatment = problem.residuals[:2]
         naive = float(outcome @ treatment / (treatment @ treatment))
-        return Analysis({"effect": fit.effect, "stages": fit.stages}, naive, fit.notes)
+        return Analysis({"effect": fit.effect, "stages": fit.stages}, naive, (*fit.notes, *doubts))
 
     def conclude(self, pooled: Analysis[float], problem: Problem) -> InstrumentStudy:
         effect, stages = pooled.estimates["effect"], pooled.estimates["stages"]

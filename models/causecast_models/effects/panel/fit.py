@@ -53,4 +53,6 @@ class Fit:
     unit_weights: Floats | None = None
     """[unit], averaged over treated cells, as are `time_weights`, [period]."""
     time_weights: Floats | None = None
+    biases: Floats | float = 0.0
+    """[summary]: the likely size of what learned models leave in a sum of gaps."""
     notes: tuple[Note, ...] = ()

@@ -98,7 +98,7 @@ def summarise(timing: Timing, fit: Fit) -> Summaries:
     divisor = np.where(totals.cells > 0, totals.cells, np.inf)
     return Summaries(
         values=sums / divisor,
-        std_errors=np.sqrt(variances) / divisor,
+        std_errors=np.sqrt(variances + fit.biases**2) / divisor,
         freedom=freedom,
         cells=totals.cells,
         units=totals.units,

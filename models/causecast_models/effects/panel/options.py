@@ -19,7 +19,7 @@ class ImpactOptions(TableOptions):
     method: str = "auto"
     controls: str = "never"
     covariates: tuple[str, ...] = ()
-    adjustment: str = "dr"
+    adjustment: str = "auto"
     anticipation: int = 0
     carryover: int = 0
     base_period: str = "universal"
@@ -32,7 +32,7 @@ class ImpactOptions(TableOptions):
         check_choice("missing", self.gaps, ("refuse", "drop"))
         check_choice("method", self.method, METHODS)
         check_choice("controls", self.controls, ("never", "not_yet"))
-        check_choice("adjustment", self.adjustment, ("dr", "regression", "ipw"))
+        check_choice("adjustment", self.adjustment, ("auto", "learned", "dr", "regression", "ipw"))
         check_choice("base_period", self.base_period, ("universal", "varying"))
         check_choice("unbalanced", self.unbalanced, ("refuse", "drop", "keep"))
         check_choice("variance", self.variance, ("corrected", "analytic"))
@@ -51,4 +51,10 @@ class ImpactOptions(TableOptions):
     def did_options(self) -> list[str]:
         """The options that were set and that only difference in differences has."""
         names = ("covariates", "controls", "adjustment", "base_period", "variance")
-        return [name for name in names if getattr(self, name) != getattr(ImpactOptions, name)]
+        given = [name for name in names if getattr(self, name) != getattr(ImpactOptions, name)]
+        return [name for name in given if getattr(self, name) != "dr"]
+
+    @property
+    def learns(self) -> bool:
+        """Whether the covariates' models are learned. With a named method they are not, unasked."""
+        return self.adjustment == "learned" or self.adjustment == self.method == "auto"

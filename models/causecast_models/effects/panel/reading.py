@@ -56,12 +56,13 @@ def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) 
     if options.cluster:
         panel = _with_clusters(panel, table, options.cluster, unit)
     if options.covariates:
-        columns = Design.of(*Encoding.of(table, terms, audit.categorical).encode(table)).matrix
+        design = Design.of(*Encoding.of(table, terms, audit.categorical).encode(table))
+        columns = design.matrix
         fixed = np.empty((len(columns), len(units)))
         fixed[:, unit] = columns
         is_fixed = np.array_equal(fixed[:, unit], columns)
         covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
-        panel = replace(panel, covariates=covariates)
+        panel = replace(panel, covariates=covariates, covariate_names=design.names)
     return panel
 
 

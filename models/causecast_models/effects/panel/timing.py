@@ -120,6 +120,20 @@ class Timing:
     def count(self) -> int:
         return int(self.rows["cumulative"][-1]) + 1
 
+    def bases(self, group: Group) -> Ints:
+        """[period]: the period that difference in differences compares it with."""
+        bases = np.full(len(group.lags), group.start - 1 - self.options.anticipation)
+        if self.options.base_period == "varying":
+            bases[: group.start] = np.maximum(np.arange(group.start) - 1, 0)
+        return bases
+
+    def first_controls(self, periods: Ints) -> Ints:
+        """The controls for each period are all the units from this one on."""
+        if self.options.controls == "never":
+            return np.full_like(periods, self.treated_units)
+        later = np.searchsorted(self.panel.starts, periods + self.options.anticipation, "right")
+        return np.minimum(later, self.treated_units)
+
     def weights(self, group: Group) -> Weights:
         affected, is_shown = group.affected, group.affected | group.leading
         if self.options.base_period == "varying":

@@ -13,6 +13,7 @@ from causecast_models.effects.inference import FEW_EVENTS, effective_size, sampl
 from causecast_models.effects.survival.curves import TIMES, Arm
 from causecast_models.effects.survival.follow_up import judge_follow_up
 from causecast_models.effects.survival.hazards import HazardModel, RiskSets
+from causecast_models.effects.survival.learned import judge_shape, learn_scores
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.effects.survival.sample import SurvivalSample
 from causecast_models.notes import Note
@@ -28,24 +29,31 @@ def estimate_curves(
 ) -> tuple[Estimates, Floats, list[Note]]:
     """Each of `OUTPUTS` for the controls, the treated and their difference; the rows' weights; and
     any warnings."""
-    propensity = fit_propensity(sample, portion(progress, 0, 0.2))
+    scored, designs = sample, [sample.design] * 2
+    if options.method == "learned":
+        of_censoring = options.censoring == "covariates"
+        design, designs = learn_scores(sample, portion(progress, 0, 0.6), of_censoring=of_censoring)
+        scored, progress = replace(sample, design=design), portion(progress, 0.6, 1)
+    propensity = fit_propensity(scored, portion(progress, 0, 0.2))
     target = target_weights(sample, propensity.scores, options.estimand)
     notes = judge_overlap(sample, propensity, target, options.estimand)[1]
     weights, slopes = inverse_weights(sample, propensity.logits, options.estimand)
     clusters = sample_clusters(sample, weights)
-    columns = _orthonormal(sample.design)
+    if options.method != "learned" and options.covariates and not options.randomized:
+        notes += judge_shape(sample, weights)
 
     values, influence = np.empty((2, len(OUTPUTS))), np.zeros((2, len(OUTPUTS), len(weights)))
     for index, rows in enumerate(sample.slices):
         progress(f"Estimating the {ARMS[index]} arm's curve", 0.2 + 0.4 * index)
+        columns = _orthonormal(designs[index])
         arm = _fit_arm(sample, rows, weights, columns, options)
         notes += judge_follow_up(arm, ARMS[index], options.horizon)
         residuals = np.empty((len(OUTPUTS), len(arm.times)))
         first = arm.predict(Matrix(columns), target / target.sum(), influence[index])
         second = arm.correct(residuals)
         values[index] = first.values + second.values
-        in_score = (sample.design.matrix[:, rows] * slopes[rows]) @ residuals.T
-        _add_score_influence(influence[index], sample, propensity, in_score)
+        in_score = (scored.design.matrix[:, rows] * slopes[rows]) @ residuals.T
+        _add_score_influence(influence[index], scored, propensity, in_score)
         arm.add_model_influence(residuals, first, second)
         influence[index, :, rows] += residuals
 
@@ -82,7 +90,7 @@ def _fit_arm(
             shares,
         )
         for failed, is_censoring, has_covariates in (
-            (sample.had_event, False, options.method == "aipw"),
+            (sample.had_event, False, options.method != "ipw" and options.estimand != "ato"),
             (sample.is_censored, True, options.censoring == "covariates"),
         )
     )

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from causecast_models.effects.designs import DesignOptions
 from causecast_models.errors import check_choice, invalid_option
 
-ESTIMANDS = {"ipw": ("ate", "att", "atc", "ato"), "aipw": ("ate", "att", "atc")}
-
 
 @dataclass(frozen=True, kw_only=True)
 class SurvivalOptions(DesignOptions):
     time: str = ""
     event: str = ""
     horizon: float = 0.0
-    method: str = "ipw"
+    method: str = "auto"
     estimand: str = "ate"
     censoring: str = "covariates"
     treated_level: str = ""
@@ -29,7 +27,7 @@ class SurvivalOptions(DesignOptions):
             raise invalid_option("outcome", "has no part here; give time and event")
         if not 0 < self.horizon < math.inf:
             raise invalid_option("horizon", "is a time above 0, in the units of the time column")
-        check_choice("method", self.method, ESTIMANDS)
-        context = f"with method '{self.method}' "
-        check_choice("estimand", self.estimand, ESTIMANDS[self.method], context)
+        self.choose_method(("ipw", "aipw"), "" if self.covariates else "ipw")
+        estimands = ("ate", "att", "atc", "ato")[: 3 if self.method == "aipw" else 4]
+        check_choice("estimand", self.estimand, estimands, f"with method '{self.method}' ")
         check_choice("censoring", self.censoring, ("covariates", "independent"))

@@ -101,6 +101,41 @@ def test_covariates_remove_trends_that_they_explain():
     assert covers(impact_of(rows, covariates=("x",)), 1)
 
 
+def curved_trends():
+    """Units whose covariate is far from 0 are treated more often, and rise faster."""
+    x = np.random.default_rng(0).normal(size=600)
+    is_treated = np.random.default_rng(1).logistic(size=600) < np.abs(x) * 2 - 2.5
+    rows = level_panel(np.resize([6, 10], is_treated.sum()), controls=(~is_treated).sum()).rows
+    x = np.r_[x[is_treated], x[~is_treated]][rows.unit]
+    return rows.assign(x=x, y=rows.y + 0.3 * np.abs(x) * rows.time)
+
+
+@pytest.mark.parametrize("controls", ["never", "not_yet"])
+def test_the_default_learns_curved_trends_that_a_named_method_only_names(controls):
+    rows, options = curved_trends(), {"covariates": ("x",), "controls": controls}
+    default, textbook = impact_of(rows, **options), impact_of(rows, method="did", **options)
+    assert abs(default.estimate - 1) < 3 * default.std_error < textbook.ci_low - 1
+    assert abs(default.pre_trend.estimate) < 3 * default.pre_trend.std_error
+    assert "MISSING_TERMS" in reasons(textbook) - reasons(default)
+    assert impact_of(rows, adjustment="dr", **options).estimate == textbook.estimate
+
+
+def test_order_units_and_labels_change_nothing_that_is_learned():
+    rows = curved_trends().assign(kind=lambda r: np.array(list("abc"))[r.unit % 3])
+    other = rows.sample(frac=1, random_state=0).replace({"kind": {"a": "z"}})
+    other = other.assign(unit=other.unit * 7 % 601, x=5 - 1e3 * other.x, y=100 * other.y)
+    one, two = (impact_of(frame, covariates=("x", "kind")) for frame in (rows, other))
+    assert (two.estimate, two.ci_low) == pytest.approx((100 * one.estimate, 100 * one.ci_low))
+
+
+def test_a_level_that_no_control_has_is_refused_only_if_it_is_common():
+    rows = level_panel([10] * 100, controls=100).rows
+    found = [impact_of(rows.assign(odd=rows.unit < n), covariates=("odd",)) for n in (2, 10)]
+    assert ["POOR_OVERLAP" in reasons(one) for one in found] == [False, True]
+    with refused("NO_OVERLAP", "unlike"):
+        impact_of(rows.assign(odd=rows.unit < 40), covariates=("odd",))
+
+
 def test_large_places_with_a_common_growth_rate_get_the_count_model():
     rows, truth = count_panel([8] * 20, treated_size=5)
     impact = impact_of(rows)

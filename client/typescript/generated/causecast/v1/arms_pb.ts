@@ -89,15 +89,15 @@ export type ArmsOptions = Message<"causecast.v1.ArmsOptions"> & {
   control: string;
 
   /**
-   * One of aipw, ipw and regression. auto is aipw with any squares and products that confound or,
-   * in a trial, regression.
+   * auto learns the models or, in a trial, is regression. aipw, ipw and regression are the
+   * textbook's, whose models are linear in the covariates.
    *
    * @generated from field: string method = 2;
    */
   method: string;
 
   /**
-   * ate for all rows or, with ipw, ato for those that could have been in any arm.
+   * ate for all rows, or ato for those that could have been in any arm (learned or ipw only).
    *
    * @generated from field: string estimand = 3;
    */
@@ -214,7 +214,7 @@ export type ArmsStudy = Message<"causecast.v1.ArmsStudy"> & {
   balance: Imbalance[];
 
   /**
-   * The squares and products that were added to the covariates.
+   * Only in studies stored by earlier releases: squares and products added to the covariates.
    *
    * @generated from field: repeated string added_terms = 15;
    */

@@ -89,7 +89,8 @@ export type DoseOptions = Message<"causecast.v1.DoseOptions"> & {
   doses: number[];
 
   /**
-   * aipw (doubly robust), regression, or ipw (the textbook's normal weights and a polynomial).
+   * auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a
+   * polynomial) are the textbook's, whose models are linear in the covariates.
    *
    * @generated from field: string method = 2;
    */
@@ -270,7 +271,7 @@ export type DoseStudy = Message<"causecast.v1.DoseStudy"> & {
   balance: Imbalance[];
 
   /**
-   * The squares and products that were added to the covariates.
+   * Only in studies stored by earlier releases: squares and products added to the covariates.
    *
    * @generated from field: repeated string added_terms = 23;
    */

@@ -119,7 +119,8 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   covariates: string[];
 
   /**
-   * How did adjusts for covariates: dr (doubly robust), regression or ipw.
+   * How did adjusts for covariates: learned, or the textbook's dr (doubly robust), regression or
+   * ipw. auto is learned, or dr if the method is named.
    *
    * @generated from field: string adjustment = 8;
    */

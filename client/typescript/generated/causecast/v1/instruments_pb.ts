@@ -98,7 +98,8 @@ export type InstrumentOptions = Message<"causecast.v1.InstrumentOptions"> & {
   instruments: string[];
 
   /**
-   * 2sls for two-stage least squares, or aipw for the doubly robust effect with one binary instrument.
+   * auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust
+   * effect with one binary instrument) are the textbook's, and are linear in the covariates.
    *
    * @generated from field: string method = 2;
    */

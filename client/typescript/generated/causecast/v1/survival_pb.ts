@@ -100,14 +100,15 @@ export type SurvivalOptions = Message<"causecast.v1.SurvivalOptions"> & {
   horizon: number;
 
   /**
-   * ipw for weighting, or aipw to add a model of the event's hazard, which is doubly robust.
+   * auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard)
+   * are the textbook's, whose models are linear in the covariates.
    *
    * @generated from field: string method = 4;
    */
   method: string;
 
   /**
-   * One of ate, att, atc and, with ipw, ato.
+   * One of ate, att, atc and, except with aipw, ato.
    *
    * @generated from field: string estimand = 5;
    */

@@ -1,0 +1,64 @@
+"""Learned scores, which stand for the covariates in the propensity and in the Cox models."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causecast_models.arrays import Bools, Floats
+from causecast_models.effects.learning.nuisance import Learner
+from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.sample import scores_design
+from causecast_models.effects.shape import shape_notes
+from causecast_models.effects.survival.hazards import RiskSets
+from causecast_models.effects.survival.sample import SurvivalSample
+from causecast_models.notes import Note
+from causecast_models.progress import Progress, portion
+from causecast_models.stats.design import Design
+from causecast_models.stats.families import NegativeBinomial
+
+
+def learn_scores(
+    sample: SurvivalSample, progress: Progress, *, of_censoring: bool
+) -> tuple[Design, list[Design]]:
+    """The columns of the propensity's model, and those of each arm's Cox models.
+
+    They are the treatment's logit, and the log hazard ratios of the event and of censoring. Each
+    ratio is a cross-fitted Poisson regression whose exposure is the arm's cumulative hazard, which
+    has the likelihood of Cox's model for a given baseline (Whitehead 1980).
+    """
+    learner = Learner.of(sample, [sample.had_event * 1.0])
+    logits, ratios = learner.logits(sample.treated), []
+    for index, failed in enumerate([sample.had_event, sample.is_censored][: 1 + of_censoring]):
+        if failed.any():
+            exposure = _cumulative_hazards(sample, failed)
+            fit = learner.regress(
+                failed * 1.0,
+                sample.treated,
+                logits,
+                rows=exposure > 0,
+                family=NegativeBinomial(),
+                offset=np.log(np.where(exposure > 0, exposure, 1)),
+                progress=portion(progress, index / 2, (index + 1) / 2),
+            )
+            ratios.append(np.array([fit.linear(0), fit.linear(1)]))
+    by_arm = [scores_design(logits, *(one[arm] for one in ratios)) for arm in (0, 1)]
+    return scores_design(logits, ratios[0].mean(axis=0)), by_arm
+
+
+def judge_shape(sample: SurvivalSample, weights: Floats) -> list[Note]:
+    """For a named method. Each row's martingale residual stands for its outcome."""
+    surplus = sample.had_event - _cumulative_hazards(sample, sample.had_event)
+    treated = sample.treated[None] * 1.0
+    residuals = additive_residuals(replace(sample, outcome=surplus), treated, sample.sampling)
+    return shape_notes(sample, np.where(sample.treated, weights, -weights), residuals)
+
+
+def _cumulative_hazards(sample: SurvivalSample, failed: Bools) -> Floats:
+    """[row]: Nelson and Aalen's estimate for its arm, at its own time."""
+    hazards = np.empty(len(failed))
+    for rows in sample.slices:
+        sets = RiskSets.of(sample.outcome[rows], failed[rows], others_leave_first=False)
+        failures = sets.among_failures(sample.sampling[rows])
+        jumps = failures / (failures + sets.among_survivors(sample.sampling[rows]))
+        hazards[rows] = sets.along_rows(jumps, jumps)
+    return hazards
