@@ -182,6 +182,14 @@ def test_too_many_codes_to_adjust_for_are_refused():
         audit(pd.DataFrame({"site": site, "t": treated > 0, "y": y}))
 
 
+def test_a_patient_s_baseline_count_is_no_id_though_it_sets_patients_apart():
+    random, patient = np.random.default_rng(0), np.arange(240) % 60
+    baseline, level = random.lognormal(3, 0.8, 60).round(), random.normal(size=60)
+    treated, y = (level[patient] + random.normal(size=240) for _ in range(2))
+    frame = pd.DataFrame({"baseline": baseline[patient], "t": treated > 0, "y": y})
+    assert audit(frame).categorical == ()
+
+
 @pytest.mark.parametrize(("rows", "copies"), [(200, 8), (15_000, 2)])
 @pytest.mark.parametrize("is_discrete", [False, True])
 def test_a_graph_s_copied_rows_are_clusters(rows, copies, is_discrete):

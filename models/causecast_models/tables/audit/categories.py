@@ -1,7 +1,8 @@
 """Whole numbers that are names, such as hospitals 1 to 12, and that a line would misread.
 
 An amount moves other columns smoothly, so neighbouring values have like means. Codes do not. A
-category holds every line as a special case, so reading one as such is safe, and needs no refusal.
+category holds every line as a special case, so reading one as such is safe. Only an id with too
+many levels to adjust for is refused.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ MAX_LEVELS = 200
 ROWS_PER_LEVEL = 10
 LEVELS_PER_KNOT = 3
 MAX_KNOTS = 20
+MAX_KURTOSIS = 2.4
+"""Of ids: halfway from a uniform distribution's 1.8 to a normal one's 3."""
 
 
 def find_categories(view: View, amounts: set[str], clusters: Ints | None) -> dict[str, Note]:
@@ -49,6 +52,8 @@ def judge_categories(
             continue
         if not 3 <= len(screened.distinct[1]) <= most:
             continue
+        if _has_tails(screened) and _has_too_many_levels(screened):
+            continue
         if screen is not view and not (judge(screen, screened, None, 0) and column.is_whole):
             continue
         if evidence := judge(view, column, clusters, 1):
@@ -56,9 +61,19 @@ def judge_categories(
             yield column, f"{values} act as labels, not amounts: {evidence}."
 
 
+def _has_too_many_levels(column: Column) -> bool:
+    return len(column.distinct[1]) > min(MAX_LEVELS, len(column.values) / ROWS_PER_LEVEL)
+
+
+def _has_tails(column: Column) -> bool:
+    """Ids fill their range evenly, while an amount thins out at one end or both."""
+    deviations = column.known - column.known.mean()
+    return bool(np.mean(deviations**4) > MAX_KURTOSIS * np.mean(deviations**2) ** 2)
+
+
 def _note(column: Column, finding: str) -> Note:
-    name, levels = quote(column.name), len(column.distinct[1])
-    if levels > min(MAX_LEVELS, len(column.values) / ROWS_PER_LEVEL):
+    name = quote(column.name)
+    if _has_too_many_levels(column):
         raise InvalidInput(
             "MAY_BE_CATEGORIES",
             f"{finding} So many levels may be too many to adjust for. Settle it with "

@@ -7,11 +7,11 @@ from causecast_models.tables.audit.view import View
 
 # These are judgements. docs/benchmarks/effects.md has the error rates that they lead to.
 OVER_CHANCE = 4
-LEAST_SHARE = 0.05
+MIN_SHARE = 0.05
 """Of the distinct rows, the share that must have a copy."""
-FEWEST_COPIED = 20
+MIN_COPIED = 20
 FINE_LEVELS = 20
-LARGEST_OVER_MEDIAN = 10
+MAX_OVER_MEDIAN = 10
 
 
 def find_copies(view: View) -> Ints | None:
@@ -22,10 +22,10 @@ def find_copies(view: View) -> Ints | None:
     if _are_beyond_chance(screen):
         _, codes, counts = np.unique(_hashes(view).sum(0), return_inverse=True, return_counts=True)
         copied = counts[counts > 1]
-        if len(copied) >= max(LEAST_SHARE * len(counts), FEWEST_COPIED):
+        if len(copied) >= max(MIN_SHARE * len(counts), MIN_COPIED):
             # A row that is far commoner than other copies, such as all zeros, is a usual value.
             usual = int(np.median(copied))
-            return _in_sets(codes, np.where(counts > LARGEST_OVER_MEDIAN * usual, usual, counts))
+            return _in_sets(codes, np.where(counts > MAX_OVER_MEDIAN * usual, usual, counts))
     return _find_multiples(view)
 
 
@@ -36,7 +36,7 @@ def _are_beyond_chance(view: View) -> bool:
         return False  # A few strongly related categories make equal rows and few near ones.
     hashes = _hashes(view)
     total = hashes.sum(axis=0)
-    if (equal := _pairs(total)) < FEWEST_COPIED:
+    if (equal := _pairs(total)) < MIN_COPIED:
         return False
     for own in hashes:
         agree = _pairs(own) / (len(own) * (len(own) - 1) / 2)
@@ -57,7 +57,7 @@ def _find_multiples(view: View) -> Ints | None:
     # A balanced experiment has the same count everywhere, in most of the cells that there can be.
     cells = np.prod([float(len(column.distinct[1])) for column in view.columns])
     is_balanced = len(np.unique(counts)) == 1 and len(counts) >= cells / 4
-    if factor == 1 or len(counts) < FEWEST_COPIED or is_balanced:
+    if factor == 1 or len(counts) < MIN_COPIED or is_balanced:
         return None
     return _in_sets(codes, np.full(len(counts), factor))
 

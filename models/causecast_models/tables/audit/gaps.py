@@ -14,8 +14,8 @@ from causecast_models.tables.audit.columns import Column, with_columns
 
 NOTABLE_SMD = 0.1
 """The customary limit on a standardised mean difference (Austin 2009)."""
-MOST_LEVELS = 20
-FEWEST_KNOWN = 10
+MAX_LEVELS = 20
+MIN_KNOWN = 10
 """With fewer known values a column cannot be imputed. A judgement."""
 
 
@@ -51,7 +51,7 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
         is_known = ~column.gaps
         dropped, parts = gaps[is_known], {column.name: column.known}
         if column.levels is not None:
-            levels = enumerate(column.levels if len(column.levels) <= MOST_LEVELS else ())
+            levels = enumerate(column.levels if len(column.levels) <= MAX_LEVELS else ())
             parts = {f"{column.name}={name}": (column.known == code) * 1.0 for code, name in levels}
         for name, values in parts.items():
             if dropped.any() and (spread := values.std()):
@@ -78,7 +78,7 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
 
 def check_fillable(columns: Sequence[Column]) -> None:
     for column in columns:
-        if len(column.known) < FEWEST_KNOWN:
+        if len(column.known) < MIN_KNOWN:
             raise Unanswerable(
                 "MISSING_VALUES",
                 f"{quote(column.name)} has only {len(column.known)} values, too few to fill its "

@@ -22,8 +22,8 @@ IMPUTATIONS = 20
 BURN_IN = 5
 THINNING = 2
 DONORS = 10
-MOST_LEVELS = 50
-MOST_ARMS = 5
+MAX_LEVELS = 50
+MAX_ARMS = 5
 ROWS_PER_TERM = 5
 
 
@@ -39,13 +39,13 @@ def impute(
     columns = [_canonical(column.take(order), leverage) for column in columns]
     units = np.arange(len(order)) if clusters is None else _by_appearance(clusters[order])
     arms: Ints = np.zeros(len(order), np.int64)
-    if treatment and len(treatment.distinct[1]) <= MOST_ARMS:
+    if treatment and len(treatment.distinct[1]) <= MAX_ARMS:
         arms = _by_appearance(treatment.distinct[0][order])
     gappy = sorted(
         (one for one in columns if one.has_gaps), key=lambda one: (leverage @ one.gaps).round(6)
     )
     random = np.random.default_rng(0)
-    chain = _Chain({one.name: one.features(MOST_LEVELS) for one in columns}, arms, units, random)
+    chain = _Chain({one.name: one.features(MAX_LEVELS) for one in columns}, arms, units, random)
     for index in range(IMPUTATIONS):
         for _ in range(1 if len(gappy) == 1 else THINNING if index else BURN_IN):
             donors = {column.name: chain.redraw(column) for column in gappy}
@@ -54,7 +54,7 @@ def impute(
 
 def _canonical_order(columns: Sequence[Column], treatment: Column | None) -> tuple[Ints, Floats]:
     """The rows by their leverage, which no linear change of the columns alters."""
-    parts = [one.features(len(one.levels or ()) * (_size(one) <= MOST_LEVELS)) for one in columns]
+    parts = [one.features(len(one.levels or ()) * (_size(one) <= MAX_LEVELS)) for one in columns]
     matrix = np.vstack([*parts, *(one.gaps for one in columns if one.has_gaps)])
     design = Design.of(("",) * len(matrix), np.vstack([np.ones(matrix.shape[1]), matrix]))
     leverage = design.quadratic(np.eye(design.basis.shape[1])).round(7)

@@ -15,9 +15,9 @@ SAME_RANKS = 0.9995
 EXACT_FIT = 1e-3
 """The usual residual, as a share of the outcome's usual deviation."""
 Z_EFFECT = 4
-FEWEST_OFF_MODE = 10
+MIN_OFF_MODE = 10
 ROWS_AT_CUT = 5
-MOST_ROWS = 4_000
+MAX_ROWS = 4_000
 
 
 def refuse_leaks(view: View, baseline: set[str]) -> None:
@@ -61,9 +61,9 @@ def _refusal(names: list[str], finding: str) -> InvalidInput:
 def describe_copy(column: Column, outcome: Column, treatment: Column | None) -> str:
     """How one column is a form of the other, if it is. Ranks see through any change of scale."""
     rows = np.flatnonzero(~(column.gaps | outcome.gaps))
-    rows = rows[:: -(-len(rows) // MOST_ROWS) or 1]
+    rows = rows[:: -(-len(rows) // MAX_ROWS) or 1]
     pair = column.take(rows), outcome.take(rows)
-    if min(len(rows) - one.distinct[1].max(initial=0) for one in pair) < FEWEST_OFF_MODE:
+    if min(len(rows) - one.distinct[1].max(initial=0) for one in pair) < MIN_OFF_MODE:
         return ""
     own, other = map(_ranks, pair)
     if abs(correlation := own @ other) > SAME_RANKS:

@@ -23,7 +23,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.clusters import design_effect, moulton_factor
 from causecast_models.tables import Table, cells
 from causecast_models.tables.audit.columns import Column
-from causecast_models.tables.audit.duplicates import FINE_LEVELS, LARGEST_OVER_MEDIAN, find_copies
+from causecast_models.tables.audit.duplicates import FINE_LEVELS, MAX_OVER_MEDIAN, find_copies
 from causecast_models.tables.audit.groups import Likeness, cross
 from causecast_models.tables.audit.view import View
 
@@ -231,5 +231,5 @@ def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float)
 def _without_heaps(codes: Ints) -> Ints:
     """A value far commoner than other repeated ones, such as a top code, is no sign of a unit."""
     sizes = np.bincount(codes + 1)
-    is_heap = sizes > LARGEST_OVER_MEDIAN * np.median(sizes[1:][sizes[1:] > 1])
+    is_heap = sizes > MAX_OVER_MEDIAN * np.median(sizes[1:][sizes[1:] > 1])
     return np.where(is_heap[codes + 1], -1, codes)
