@@ -4,15 +4,15 @@ To add an option, see `option_tables.py`, and for a design of study `design_call
 
 To add an RPC:
 1. Declare it in its service, with `option (read_only) = true` if a read-only token may call it.
-2. Write its handler in `causecast_server/services/`. A job's handler returns
-   `self._submit(KIND, request, request.dataset)`, and `causecast_server/jobs/KIND.py` has its
-   `run(job)`.
+2. Write its handler in `causecast_server/services/` or, if it only queues a job, mark it
+   `option (job) = "KIND"`. `causecast_server/jobs/KIND.py` has the job's `run(job)`.
 3. Write its method in `causecast/calls/`, and a job's result in `causecast/results/`.
 4. Write its command in `causecast/cli/`. List a top-level command in `cli/__init__.py`.
 
-To add a service, write `proto/causecast/v1/NAME.proto`, with one service, and a subclass of
-`Service` and the generated servicer in `causecast_server/services/NAME.py`. The server finds it
-there, and the client's stub is `connection.NAME`. Add its `Calls` class to the bases of `Client`.
+To add a service, write `proto/causecast/v1/NAME.proto`, with one service, and a class of that name,
+from `Service` and the generated servicer, in `causecast_server/services/NAME.py`. The server finds
+it there, and the client's stub is `connection.NAME`. Add its `Calls` class to the bases of
+`Client`.
 """
 
 import argparse

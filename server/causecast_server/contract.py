@@ -1,4 +1,4 @@
-"""What the contract declares: the services, and the calls that run a design of study."""
+"""What the contract declares: the services, and the calls that queue a job or run a study."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,10 +35,11 @@ class Design:
         return GetMessageClass(_POOL.FindMessageTypeByName(f"causecast.v1.{name}"))
 
 
-DESIGNS = {
-    kind: Design(method)
+JOBS = {
+    kind: method
     for service in SERVICES.values()
     for method in service.methods
     if (kind := method.GetOptions().Extensions[common_pb2.job])
 }
-"""By their kind of job."""
+"""The RPCs that only queue a job, by its kind."""
+DESIGNS = {kind: design for kind, method in JOBS.items() if (design := Design(method)).folder}

@@ -11,7 +11,7 @@ from causecast_models.errors import InvalidInput, Refusal, TooLarge, Unanswerabl
 
 DOMAIN = "causecast"
 POSTGRESQL_DISK_FULL = "53100"
-LONGEST_MESSAGE = 1_500
+MAX_ERROR_BYTES = 1_500
 """In bytes. A message travels twice in the trailers, once escaped, and past about 8 KB of them
 the client sees only RESOURCE_EXHAUSTED."""
 
@@ -119,7 +119,7 @@ def to_status(error: Exception) -> status_pb2.Status:
         logger.error("Unexpected failure", exc_info=error)
         error = Refusal("INTERNAL", f"The server failed ({type(error).__name__}); see its log.")
 
-    message = str(error).encode(errors="replace")[:LONGEST_MESSAGE].decode(errors="ignore")
+    message = str(error).encode(errors="replace")[:MAX_ERROR_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=_CODES.get(type(error), code_pb2.INTERNAL), message=message)
     field = error.field[:100]
     metadata = {"field": field} if field else {}

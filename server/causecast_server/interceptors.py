@@ -95,7 +95,7 @@ class CallInterceptor(grpc.ServerInterceptor):
                 context.abort_with_status(rpc_status.to_status(to_status(error)))
             return behaviour(request, context, *args, **options)
 
-        # By this mark, gRPC lets Watch go on without a thread.
+        # Copies `experimental_non_blocking`, by which gRPC runs Watch without holding a thread.
         vars(check).update(vars(behaviour))
         if handler.response_streaming:
             return grpc.stream_stream_rpc_method_handler(check, None, handler.response_serializer)

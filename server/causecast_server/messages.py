@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from causecast_server.store import Store
 
 BYTES_PER_MESSAGE = 1_000_000
-LARGEST_MESSAGE = 3_800_000
+MAX_MESSAGE_BYTES = 3_800_000
 """Clients refuse one of over 4 MiB, and an operation wraps its result."""
 
 Options = TypeVar("Options", bound="DataclassInstance")

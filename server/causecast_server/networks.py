@@ -18,13 +18,13 @@ from causecast_models.networks.what_if import what_if
 from causecast_models.progress import Progress, checked_by
 from causecast_models.tables import Table
 from causecast_server.graphs import messages
-from causecast_server.messages import LARGEST_MESSAGE, as_messages
+from causecast_server.messages import MAX_MESSAGE_BYTES, as_messages
 from causecast_server.predictors import Predictors, heading, in_bulk, to_table
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 
 KIND = "network"
-MOST_STRENGTHS = 5_000
+MAX_STRENGTHS = 5_000
 
 
 def describe(version: Version, model: Network) -> pb.Network:
@@ -44,7 +44,7 @@ def describe(version: Version, model: Network) -> pb.Network:
         held_out_rows=model.held_out_rows,
         strengths=[
             pb.EdgeStrength(source=names[a], target=names[b], strength=model.strengths[a, b])
-            for a, b in pairs[order[:MOST_STRENGTHS]]
+            for a, b in pairs[order[:MAX_STRENGTHS]]
         ],
         violations=as_messages(model.violations),
         refinement=as_messages(model.refinement),
@@ -76,7 +76,7 @@ class Networks(Predictors[Network]):
         response = pb.PredictTargetResponse(
             **heading(version, model.notes), columns=rows.column_names, rows=rows.to_pylist()
         )
-        if response.ByteSize() > LARGEST_MESSAGE:
+        if response.ByteSize() > MAX_MESSAGE_BYTES:
             raise TooLarge(
                 "TOO_MANY_ROWS", "The answer is too large for one message. Predict in bulk."
             )

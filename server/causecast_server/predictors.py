@@ -18,7 +18,7 @@ from causecast_server.store import Store
 from causecast_server.store.models import Version
 from causecast_server.store.tables import encode_table
 
-MOST_TYPED_ROWS = 1_000
+MAX_TYPED_ROWS = 1_000
 
 Model = TypeVar("Model")
 
@@ -38,7 +38,7 @@ class Predictors(Generic[Model]):
 
 
 def heading(version: Version, notes: Iterable[Note]) -> dict[str, Any]:
-    """The fields with which every such model's reply names it."""
+    """The fields that begin every reply: the model, its version and its warnings."""
     warnings = as_messages(notes)
     return {"model": f"models/{version.model}", "version": version.version, "warnings": warnings}
 
@@ -52,10 +52,10 @@ def in_bulk(version: Version, notes: Iterable[Note], rows: pa.Table) -> Iterator
 def to_table(structs: Iterable[Struct]) -> Table:
     rows = [dict(struct.items()) for struct in structs]
     names = list(dict.fromkeys(name for row in rows for name in row))
-    if len(rows) > MOST_TYPED_ROWS or len(names) > MAX_COLUMNS:
+    if len(rows) > MAX_TYPED_ROWS or len(names) > MAX_COLUMNS:
         raise TooLarge(
             "TOO_MANY_ROWS",
-            f"The limits here are {MOST_TYPED_ROWS:,} rows and {MAX_COLUMNS:,} columns. "
+            f"The limits here are {MAX_TYPED_ROWS:,} rows and {MAX_COLUMNS:,} columns. "
             "Predict in bulk.",
         )
     columns = {}

@@ -22,7 +22,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from causecast_models.errors import unknown
 
 SECRETS = Path("/run/secrets")
-SHORTEST_TOKEN = 16
+MIN_TOKEN_LENGTH = 16
 
 
 class Settings(BaseSettings):
@@ -77,9 +77,9 @@ class Settings(BaseSettings):
     @classmethod
     def _check_tokens(cls, secret: SecretStr) -> SecretStr:
         if any(
-            len(token) < SHORTEST_TOKEN or not token.isascii() for token in split_tokens(secret)
+            len(token) < MIN_TOKEN_LENGTH or not token.isascii() for token in split_tokens(secret)
         ):
-            raise ValueError(f"each token needs {SHORTEST_TOKEN} ASCII characters or more")
+            raise ValueError(f"each token needs {MIN_TOKEN_LENGTH} ASCII characters or more")
         return secret
 
     @model_validator(mode="after")

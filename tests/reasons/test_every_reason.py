@@ -34,7 +34,9 @@ def reasons_in(tree):
         if isinstance(node, ast.Call):
             callee = ast.unparse(node.func).rpartition(".")[2]
             given = [*node.args, *(one.value for one in node.keywords if one.arg == "reason")]
-            if callee in BUILT_FROM_A_KIND:
+            if callee == "get" and "_database" in ast.unparse(node.func):
+                yield from (f"{kind.upper()}_NOT_FOUND" for kind in texts(*node.args))
+            elif callee in BUILT_FROM_A_KIND:
                 kinds = (kind.upper().replace(" ", "_") for kind in texts(*node.args[:1]))
                 yield from map(BUILT_FROM_A_KIND[callee].format, kinds)
             elif callee not in TAKE_OTHER_CAPITALS and len(node.args) + len(node.keywords) > 1:

@@ -16,7 +16,7 @@ from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.graphs_pb2 import LearnGraphRequest, SampleGraphRequest
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
-from causecast_server.calls.dispatch import MOST_STALLED, MOST_WAITING, SPARE_THREADS
+from causecast_server.calls.dispatch import MAX_STALLED, MAX_WAITING, SPARE_THREADS
 from tests.harness import CONFOUNDED, Server, confounded, eventually
 
 LIMITS = {"max_concurrent_calls": 3, "max_concurrent_uploads": 2, "max_long_calls": 1}
@@ -97,7 +97,7 @@ def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
     "method", ["/causecast.v1.ModelService/ListModels", "/grpc.health.v1.Health/Check"]
 )
 def test_callers_who_send_nothing_cannot_use_up_the_threads(small, channel, silence, method):
-    count = sum(LIMITS.values()) + MOST_WAITING + MOST_STALLED + SPARE_THREADS
+    count = sum(LIMITS.values()) + MAX_WAITING + MAX_STALLED + SPARE_THREADS
     calls = [channel.stream_unary(method).future(silence()) for _ in range(count)]
     eventually(lambda: sum(call.done() for call in calls) >= SPARE_THREADS)
     assert small[1].models() == []

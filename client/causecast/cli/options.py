@@ -8,7 +8,6 @@ from typer import Argument, BadParameter, Option
 Text = str | None
 Several = list[str] | None
 File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
-Categorical = Annotated[Several, Option(help="Columns of numbers that are categories.")]
 Name = Annotated[str, Argument(metavar="NAME")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 DO = Option(metavar="NAME=VALUE", help="What is forced.")

@@ -14,7 +14,7 @@ from matplotlib.path import Path
 
 from causecast.reports.charts import BLUE, GREY, INK, canvas, chart, label
 
-MOST_EDGES = 500
+MAX_EDGES = 500
 LETTER_WIDTH, GAP, LAYER_HEIGHT = 0.078, 0.16, 0.72
 """In inches, and set by eye."""
 SWEEPS = 12

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from causecast.reports.charts import INK, ORANGE
-from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
+from causecast.reports.drawing import MAX_EDGES, Link, draw_graph
 from causecast.reports.page import Section, Summary, Table
 from causecast.results.graph import Graph
 
@@ -57,7 +57,7 @@ def compose(graph: Graph) -> tuple[Summary, list[Section]]:
 
 def _sections(graph: Graph) -> Iterator[Section]:
     record = graph.to_dict()
-    edges = sorted(record["edges"], key=lambda edge: -(edge["confidence"] or 0))[:MOST_EDGES]
+    edges = sorted(record["edges"], key=lambda edge: -(edge["confidence"] or 0))[:MAX_EDGES]
     joined = {edge[end] for edge in edges for end in ("source", "target")}
     present = {edge[key] for edge in edges for key in ("arrow", "origin")}
     words = [
@@ -71,7 +71,7 @@ def _sections(graph: Graph) -> Iterator[Section]:
     if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
         words.append("Filled nodes are not observed.")
     if len(edges) < len(record["edges"]):
-        words.append(f"Only {MOST_EDGES} edges are drawn.")
+        words.append(f"Only {MAX_EDGES} edges are drawn.")
     elif alone := [node for node in graph.nodes if node not in joined]:
         words.append(f"These have no edges: {', '.join(alone)}.")
     figures = [draw_graph(sorted(joined), list(map(_link, edges)), hidden)] if edges else []

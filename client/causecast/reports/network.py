@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from causecast.errors import Error
 from causecast.exports import Rows
 from causecast.reports.charts import BLUE, GREY, INK, bars, canvas, chart, legend
-from causecast.reports.drawing import MOST_EDGES, Link, draw_graph
+from causecast.reports.drawing import MAX_EDGES, Link, draw_graph
 from causecast.reports.page import Section, Summary, Table
 from causecast.results.network import Network
 from causecast.transport.records import to_rows
@@ -24,7 +24,7 @@ GUIDANCE = {
     "full": "Its inputs are the target's causes, as far as your graph is right.",
 }
 POINTS = {"threshold": "Threshold", "edges": "Edges", "inputs": "Inputs", "loss": "Held-out loss"}
-MOST_INPUTS = 30
+MAX_INPUTS = 30
 
 
 def summarise(network: Network) -> Summary:
@@ -55,7 +55,7 @@ def compose(network: Network) -> tuple[Summary, list[Section]]:
 def _sections(network: Network) -> Iterator[Section]:
     record = network.to_dict()
     yield _graph(network, record)
-    inputs = _inputs(record)[:MOST_INPUTS]
+    inputs = _inputs(record)[:MAX_INPUTS]
     names, strengths = ([edge[key] for edge in inputs] for key in ("source", "strength"))
     yield Section(
         "Its inputs",
@@ -100,7 +100,7 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
             "Only the strongest edges are drawn, as an acyclic graph. They show what predicts "
             "what, and need not be causal."
         )
-    pairs = [pair for pair in pairs if pair in strengths][:MOST_EDGES]
+    pairs = [pair for pair in pairs if pair in strengths][:MAX_EDGES]
     top = max((strengths[pair] for pair in pairs), default=0) or 1
     both = {pair for pair in pairs if pair[::-1] in pairs}
     links = [

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from causecast.exports import Rows
 from causecast.wording import cell
 
-MOST_ROWS = 300
+MAX_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def render(template: str, summary: Summary, sections: Sequence[Section] = ()) ->
     return templates.get_template(template).render(
         summary=summary,
         sections=sections,
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         today=datetime.now(UTC).date(),

@@ -15,7 +15,7 @@ from causecast.transport.jobs import Job, start_job
 from causecast.transport.records import to_record
 
 RESULTS: dict[type, Callable[[Connection, Any], Any]] = {}
-"""What makes a result of a message, by the message's class."""
+"""For each class of message, the class or function that wraps it as a result."""
 
 
 def to_result(connection: Connection, message: Any) -> Any:

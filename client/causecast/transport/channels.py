@@ -20,9 +20,9 @@ OPTIONS: Options = [
     ("grpc.keepalive_time_ms", 15_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-IN_TURN: dict[str, object] = {"loadBalancingConfig": [{"round_robin": {}}]}
-AMONG_THE_READY = {**IN_TURN, "healthCheckConfig": {"serviceName": ""}}
-"""Only for replicas. A lone server that is not ready can still say why, and delete."""
+ROUND_ROBIN: dict[str, object] = {"loadBalancingConfig": [{"round_robin": {}}]}
+HEALTH_CHECKED = {**ROUND_ROBIN, "healthCheckConfig": {"serviceName": ""}}
+"""Skips replicas that are not ready. A lone server is called even then, to say why or to delete."""
 NO_PROXY = ("grpc.enable_http_proxy", 0)
 
 
@@ -61,7 +61,7 @@ def _route(address: str) -> tuple[str, Options]:
     found = _resolve(address.rpartition("/")[2])
     is_replicated = len(found) > len({host.version for host, _ in found})
     return address, [
-        ("grpc.service_config", json.dumps(AMONG_THE_READY if is_replicated else IN_TURN))
+        ("grpc.service_config", json.dumps(HEALTH_CHECKED if is_replicated else ROUND_ROBIN))
     ]
 
 
@@ -78,7 +78,7 @@ def _route_list(addresses: list[str]) -> tuple[str, Options]:
     return target, [
         NO_PROXY,
         ("grpc.default_authority", addresses[0]),
-        ("grpc.service_config", json.dumps(AMONG_THE_READY)),
+        ("grpc.service_config", json.dumps(HEALTH_CHECKED)),
     ]
 
 

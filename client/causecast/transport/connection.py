@@ -14,7 +14,7 @@ from causecast.errors import Error
 from causecast.transport.progress import waiting
 from causecast.v1.stubs import Stubs
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
+FIRST_PAUSE, MAX_PAUSE = 0.1, 2.0
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -49,20 +49,20 @@ class Connection(Stubs):
     ) -> Response:
         # A job's own bar is showing while it is waited for.
         with waiting(self.shows_progress and method is not self.operations.WaitOperation):
-            return self._persist(lambda options: method(request, **options))
+            return self._retrying(lambda options: method(request, **options))
 
     def stream(
         self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request
     ) -> list[Response]:
         with waiting(self.shows_progress):
-            return self._persist(lambda options: list(method(request, **options)))
+            return self._retrying(lambda options: list(method(request, **options)))
 
     def send(
         self,
         method: "grpc.StreamUnaryMultiCallable[Request, Response]",
         parts: Callable[[], Iterator[Request]],
     ) -> Response:
-        return self._persist(lambda options: method(parts(), **options))
+        return self._retrying(lambda options: method(parts(), **options))
 
     def delete(self, method: Any, request: Message) -> None:
         tries = count()
@@ -76,7 +76,7 @@ class Connection(Stubs):
                 if not (is_repeat and error.code() == grpc.StatusCode.NOT_FOUND):
                     raise
 
-        self._persist(attempt)
+        self._retrying(attempt)
 
     def pages(self, method: Any, request: Callable[..., Message], field: str) -> Iterator[Any]:
         token = ""
@@ -86,9 +86,9 @@ class Connection(Stubs):
             if not (token := page.next_page_token):
                 return
 
-    def _persist(self, attempt: Callable[[dict[str, Any]], Response]) -> Response:
-        """Retry while the server is away or busy. One that has never answered is more likely a
-        wrong address, so that fails at once."""
+    def _retrying(self, attempt: Callable[[dict[str, Any]], Response]) -> Response:
+        """Retry with exponential backoff while the server is unavailable or busy. If it has never
+        answered, the address is probably wrong, so the call fails at once."""
         if self._is_closed:
             message = "The connection is closed. Use models and jobs inside the `with` block."
             raise Error(grpc.StatusCode.FAILED_PRECONDITION, "CONNECTION_CLOSED", message)
@@ -106,7 +106,7 @@ class Connection(Stubs):
             if not (is_away or error.reason == "SERVER_BUSY") or time.monotonic() + pause > give_up:
                 raise error
             time.sleep(pause * random.uniform(0.5, 1))
-            pause = min(2 * pause, LONGEST_PAUSE)
+            pause = min(2 * pause, MAX_PAUSE)
 
     def close(self) -> None:
         self._is_closed = True

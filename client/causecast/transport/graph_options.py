@@ -13,7 +13,7 @@ from causecast.transport.connection import resource
 from causecast.transport.uploads import content, split_sheet
 from causecast.v1 import graphs_pb2 as pb
 
-LARGEST_FILE = 3 * 2**20
+MAX_FILE_BYTES = 3 * 2**20
 _ARROW = re.compile(r"\s*(<-+>|(?<=\s)o-[o>]|-+>|<-+|--+|[→←↔])\s*")
 _SPELLINGS = {"→": "->", "←": "<-", "↔": "<->"}
 
@@ -52,7 +52,7 @@ def graph_source(graph: GraphLike, hidden: Names | None = None) -> pb.GraphSourc
             return pb.GraphSource(name=resource("graphs", graph), hidden=texts(hidden))
     if isinstance(graph, str | os.PathLike) or hasattr(graph, "columns"):
         graph, sheet = split_sheet(graph)
-        if len(data := content(graph)) > LARGEST_FILE:
+        if len(data := content(graph)) > MAX_FILE_BYTES:
             raise Error.invalid(
                 "FILE_TOO_LARGE", "A graph's file is up to 3 MiB; gzip it.", "graph"
             )

@@ -18,7 +18,7 @@ from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1.common_pb2 import JobMetadata
 
 WATCHED_SECONDS, UNWATCHED_SECONDS = 0.25, 5
-"""How often to ask after a job, with its progress shown and without. Its end is seen at once."""
+"""The timeout of each long poll, with progress shown and without. It returns as the job ends."""
 
 Result = TypeVar("Result")
 

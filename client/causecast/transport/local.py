@@ -11,7 +11,7 @@ import grpc
 from causecast.errors import Error
 
 STOP_SECONDS = 15
-LONGEST_SOCKET_FOLDER = 70
+MAX_SOCKET_FOLDER = 70
 """A socket's whole path is limited to about 100 bytes."""
 NO_CLUSTER = dict.fromkeys(
     ("CAUSECAST_DATABASE_URL", "CAUSECAST_FILES_URL", "CAUSECAST_DASK_SCHEDULER"), ""
@@ -39,7 +39,7 @@ class LocalServer:
 
     def __init__(self, home: str | os.PathLike[str] | None) -> None:
         command = server_command()
-        fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_SOCKET_FOLDER
+        fits = len(os.fsencode(tempfile.gettempdir())) <= MAX_SOCKET_FOLDER
         # The server removes it too, so that it goes whichever of the two is killed.
         self._folder = tempfile.TemporaryDirectory(
             prefix="causecast-", dir=None if fits else "/tmp"

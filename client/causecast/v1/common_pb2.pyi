@@ -284,10 +284,10 @@ breaking change.
 """
 design: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
 """The call runs a study: this is the folder of causecast_models.effects that has its DESIGN.
-Its handler, job, Python method and command are then derived; see scripts/design_calls.py.
+Its job, Python method and command are then derived; see scripts/design_calls.py.
 """
 job: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
-"""That study's kind of job."""
+"""The call only queues a job of this kind, and so needs no handler."""
 command: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
 """That study's command."""
 defaults: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]

@@ -603,11 +603,11 @@ var (
 	// optional bool read_only = 50000;
 	E_ReadOnly = &file_causecast_v1_common_proto_extTypes[0]
 	// The call runs a study: this is the folder of causecast_models.effects that has its DESIGN.
-	// Its handler, job, Python method and command are then derived; see scripts/design_calls.py.
+	// Its job, Python method and command are then derived; see scripts/design_calls.py.
 	//
 	// optional string design = 50006;
 	E_Design = &file_causecast_v1_common_proto_extTypes[1]
-	// That study's kind of job.
+	// The call only queues a job of this kind, and so needs no handler.
 	//
 	// optional string job = 50007;
 	E_Job = &file_causecast_v1_common_proto_extTypes[2]

@@ -20,7 +20,7 @@ from causecast_server.calls.call import Call
 from causecast_server.errors import Aborted, Relayed
 from causecast_server.priority import lower_priority
 
-LONGEST_SOCKET_FOLDER = 70
+MAX_SOCKET_FOLDER = 70
 """A socket's whole path is limited to about 100 bytes."""
 OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
 FAR_DEADLINE_SECONDS = 1e6
@@ -76,7 +76,7 @@ class Background:
         with self._lock:
             if not (self._channel and self._process and self._process.poll() is None):
                 self._channel = None
-                fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_SOCKET_FOLDER
+                fits = len(os.fsencode(tempfile.gettempdir())) <= MAX_SOCKET_FOLDER
                 # Replacing this removes the folder of a server that was killed.
                 self._folder = tempfile.TemporaryDirectory(
                     "", "causecast-", None if fits else "/tmp"

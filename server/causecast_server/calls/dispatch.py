@@ -14,9 +14,9 @@ from causecast_server.calls.slots import Slots
 from causecast_server.settings import Settings
 
 WAIT = "/google.longrunning.Operations/WaitOperation"
-MOST_WAITING = 512
+MAX_WAITING = 512
 """Each is a sleeping thread, which costs about 30 kB."""
-MOST_STALLED = 128
+MAX_STALLED = 128
 SPARE_THREADS = 64
 """For new calls and refusals, when every other thread is in use."""
 GRACE_SECONDS = 1.0
@@ -26,8 +26,8 @@ Answer = Callable[[bytes], Iterator[bytes]]
 
 
 class _Move(BaseException):
-    """Unwinds a long call, with any lock that it holds, to begin it again in the background.
-    That is safe wherever cancelling it is."""
+    """Raised at a checkpoint to abandon a long call here, releasing its locks, and start it again
+    in the background server. That is safe wherever cancelling the call is."""
 
 
 class Dispatcher:
@@ -35,11 +35,11 @@ class Dispatcher:
         """A private server has one user, and so no one to protect from a long call."""
         self.uploads = Slots(settings.max_concurrent_uploads, "uploads")
         self._calls = Slots(settings.max_concurrent_calls, "calls")
-        self._waits = Slots(MOST_WAITING, "waits")
+        self._waits = Slots(MAX_WAITING, "waits")
         self._long = Slots(settings.max_long_calls, "long calls")
-        busy = settings.max_concurrent_calls + settings.max_concurrent_uploads + MOST_WAITING
-        self.open_calls = Slots(busy + MOST_STALLED, "calls", patience=0)
-        self.threads = busy + MOST_STALLED + SPARE_THREADS
+        busy = settings.max_concurrent_calls + settings.max_concurrent_uploads + MAX_WAITING
+        self.open_calls = Slots(busy + MAX_STALLED, "calls", patience=0)
+        self.threads = busy + MAX_STALLED + SPARE_THREADS
         self._background = None if private else Background(settings.niceness)
         self._moved: deque[int] = deque(maxlen=64)
         threading.Thread(target=self._sweep, args=[settings.stall_seconds], daemon=True).start()

@@ -11,7 +11,7 @@ from causecast_models.graphs.formats import read_graph
 from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.tables.audit import TableOptions
-from causecast_server.messages import LARGEST_MESSAGE, as_messages, to_options
+from causecast_server.messages import MAX_MESSAGE_BYTES, as_messages, to_options
 from causecast_server.store import Store
 
 
@@ -74,6 +74,6 @@ def describe(graph_id: str, stored: StoredGraph) -> pb.Graph:
         rows=stored.rows,
         warnings=as_messages(stored.notes),
     )
-    for node in message.nodes if message.ByteSize() > LARGEST_MESSAGE else ():
+    for node in message.nodes if message.ByteSize() > MAX_MESSAGE_BYTES else ():
         node.ClearField("states")
     return message

@@ -5,9 +5,9 @@ from causecast_models.graphs.evaluation.implications import check_graph
 from causecast_models.graphs.mechanisms.fitting import gap_notes
 from causecast_server.graphs.messages import read_source, table_options
 from causecast_server.jobs.job import Job
-from causecast_server.messages import LARGEST_MESSAGE, as_messages
+from causecast_server.messages import MAX_MESSAGE_BYTES, as_messages
 
-MOST_FAILURES = 1_000
+MAX_FAILURES = 1_000
 
 
 def run(job: Job) -> None:
@@ -20,9 +20,9 @@ def run(job: Job) -> None:
     check = GraphCheck(
         tests=verdict.tests,
         failed=len(verdict.failures),
-        failures=as_messages(verdict.failures[:MOST_FAILURES]),
+        failures=as_messages(verdict.failures[:MAX_FAILURES]),
         warnings=as_messages([*reading.notes, *gap_notes(reading.variables)]),
     )
-    while check.ByteSize() > LARGEST_MESSAGE:
+    while check.ByteSize() > MAX_MESSAGE_BYTES:
         del check.failures[len(check.failures) // 2 :]
     job.finish(check)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from google.protobuf.any_pb2 import Any
 from google.protobuf.message import Message
 
 from causecast_models import archive
@@ -22,6 +21,7 @@ from causecast_server.store import Store
 from causecast_server.store.database import Transaction
 from causecast_server.store.jobs import Attempt
 from causecast_server.store.models import Version
+from causecast_server.store.studies import pack
 
 REPORT_SECONDS = 0.2
 
@@ -70,9 +70,8 @@ class Job:
         file: str | None = None,
     ) -> None:
         """Finish in the transaction that stores the result, so that both happen or neither."""
-        packed = Any()
-        packed.Pack(response)
-        self.store.jobs.succeed(transaction, self.attempt, packed.SerializeToString(), made, file)
+        result = pack(response).SerializeToString()
+        self.store.jobs.succeed(transaction, self.attempt, result, made, file)
 
     def publish_model(
         self, model_id: str, kind: str, model: Model, describe: Callable[[Version, Model], Message]

@@ -44,8 +44,8 @@ class ProcessRunner:
     def give_back(self, worker: "Worker") -> None:
         self._idle.put(worker)
 
-    def must_go(self, worker: "Worker") -> bool:
-        """When the workers together pass the limit, the largest gives way."""
+    def is_largest_over_limit(self, worker: "Worker") -> bool:
+        """When the workers together pass the memory limit, the largest is killed."""
         sizes = {one: one.memory() for one in list(self._workers)}
         return sum(sizes.values()) > self._memory_limit and sizes[worker] == max(sizes.values())
 
@@ -94,7 +94,7 @@ class Worker:
         return 0
 
     def is_out_of_memory(self) -> bool:
-        return self._runner.must_go(self)
+        return self._runner.is_largest_over_limit(self)
 
     def stop(self) -> None:
         if self._is_busy or self.is_out_of_memory():

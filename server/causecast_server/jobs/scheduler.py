@@ -48,7 +48,7 @@ class Scheduler:
         self._next_tidy = 0.0
         self._slots = [_repeating(self._run_next, self._draining) for _ in range(settings.workers)]
         self._slots.append(_repeating(self._run_express, self._draining))
-        _repeating(self._keep_house, self._stopped)
+        _repeating(self._renew_and_tidy, self._stopped)
         _repeating(self.waiting.wake_ended, self._stopped)
 
     def submit(self, kind: str, request: JobRequest, inputs: Iterable[str]) -> Record:
@@ -73,7 +73,7 @@ class Scheduler:
         self._store.jobs.surrender(self._holder)
         self.waiting.close()
 
-    def _keep_house(self) -> None:
+    def _renew_and_tidy(self) -> None:
         self._store.jobs.renew(self._holder, set(self._supervised))
         if time.monotonic() >= self._next_tidy:
             self._next_tidy = time.monotonic() + TIDY_SECONDS
@@ -90,10 +90,8 @@ class Scheduler:
         self._express_wanted.clear()
         job_id = self._next_express(self._settings.workers)
         if job_id and (attempt := self._store.jobs.claim(self._holder, job_id)):
-            due, busy = (
-                time.monotonic() + self._settings.express_seconds,
-                self._settings.workers + 1,
-            )
+            due = time.monotonic() + self._settings.express_seconds
+            busy = self._settings.workers + 1
             self._run(attempt, lambda: time.monotonic() > due and bool(self._next_express(busy)))
         else:
             self._express_wanted.wait(2 * POLL_SECONDS)
@@ -118,7 +116,7 @@ class Scheduler:
         finally:
             # If the store failed above, the lease now runs out, and any server takes the job up.
             self._supervised.discard(attempt)
-            self.waiting.stir()
+            self.waiting.check_now()
 
     def _supervise(
         self, attempt: Attempt, execution: Execution, must_yield: Callable[[], bool]

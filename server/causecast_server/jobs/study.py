@@ -19,7 +19,7 @@ from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import portion
 from causecast_server.contract import DESIGNS
 from causecast_server.jobs.job import Job
-from causecast_server.messages import LARGEST_MESSAGE, to_options
+from causecast_server.messages import MAX_MESSAGE_BYTES, to_options
 from causecast_server.store.studies import pack
 from causecast_server.store.tables import encode_table
 
@@ -65,7 +65,7 @@ def _options_by_outcome(kind: type[Any], request: Any) -> list[Any]:
 
 def _store(job: Job, study: Any, parts: Mapping[str, pa.Table]) -> None:
     """End the job with this message. `parts` are its row-level results, by name."""
-    if study.ByteSize() > LARGEST_MESSAGE:
+    if study.ByteSize() > MAX_MESSAGE_BYTES:
         message = "The answer is too large to send. Ask for fewer outcomes or covariates."
         raise Unanswerable("ANSWER_TOO_LARGE", message)
     with job.store.database.transaction(*map(encode_table, parts.values())) as transaction:

@@ -12,7 +12,7 @@ POLL_SECONDS = 0.1
 
 class Waiting:
     def __init__(self, jobs: Jobs) -> None:
-        self._jobs, self._stirred = jobs, threading.Event()
+        self._jobs, self._check_wanted = jobs, threading.Event()
         self._waiters: dict[threading.Event, str] = {}
         self._is_closed = False
 
@@ -33,12 +33,12 @@ class Waiting:
         for ended in self._waiters.copy():
             ended.set()
 
-    def stir(self) -> None:
-        self._stirred.set()
+    def check_now(self) -> None:
+        self._check_wanted.set()
 
     def wake_ended(self) -> None:
-        self._stirred.wait(POLL_SECONDS)
-        self._stirred.clear()
+        self._check_wanted.wait(POLL_SECONDS)
+        self._check_wanted.clear()
         if waiters := self._waiters.copy():
             unfinished = self._jobs.unfinished()
             for ended, job in waiters.items():

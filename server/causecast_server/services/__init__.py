@@ -1,5 +1,5 @@
 """The handlers of each gRPC service, in a module named like its .proto file. A handler converts,
-calls and converts back. A call that runs a design of study needs none."""
+calls and converts back. A call that the contract marks with a `job` needs none."""
 
 from functools import partial
 from importlib import import_module
@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import grpc
 from google.longrunning.operations_pb2_grpc import add_OperationsServicer_to_server
 
-from causecast_server.contract import DESIGNS, SERVICES
+from causecast_server.contract import JOBS, SERVICES
 from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.services.operations import OperationService
 from causecast_server.services.service import Service
@@ -26,8 +26,8 @@ def add_services(
         module = f"{__name__}.{file}"
         kind = getattr(import_module(module), declared.name) if find_spec(module) else Service
         service = kind(store, scheduler, settings)
-        for job, design in DESIGNS.items():
-            if design.method.containing_service is declared:
-                setattr(service, design.method.name, partial(service.start_study, job))
+        for job, method in JOBS.items():
+            if method.containing_service is declared:
+                setattr(service, method.name, partial(service.start_job, job))
         generated = import_module(f"causecast.v1.{file}_pb2_grpc")
         getattr(generated, f"add_{declared.name}Servicer_to_server")(service, server)

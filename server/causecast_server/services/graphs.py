@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
@@ -37,9 +36,6 @@ class GraphService(Service, GraphServiceServicer):
 
         return Answers(self._store, self._settings.cache_bytes // SMALL_SHARE)
 
-    def LearnGraph(self, request: pb.LearnGraphRequest, context: ServicerContext) -> Operation:
-        return self._submit("graph", request, request.dataset)
-
     def ImportGraph(self, request: pb.ImportGraphRequest, context: ServicerContext) -> pb.Graph:
         return _ask(self._answers.store, request, context)
 
@@ -63,12 +59,6 @@ class GraphService(Service, GraphServiceServicer):
     ) -> Iterator[Chunk]:
         file = _ask(self._answers.export, request, context)
         return (Chunk(data=data) for data in in_chunks(file))
-
-    def FitGraph(self, request: pb.FitGraphRequest, context: ServicerContext) -> Operation:
-        return self._submit("graph_fit", request, request.dataset)
-
-    def CheckGraph(self, request: pb.CheckGraphRequest, context: ServicerContext) -> Operation:
-        return self._submit("graph_check", request, request.dataset)
 
     def QueryGraph(self, request: pb.QueryGraphRequest, context: ServicerContext) -> pb.GraphAnswer:
         return _ask(self._answers.query, request, context)

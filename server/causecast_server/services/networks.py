@@ -46,13 +46,3 @@ class NetworkService(Service, NetworkServiceServicer):
         self, request: pb.PredictTargetInBulkRequest, context: ServicerContext
     ) -> Iterator[PredictionChunk]:
         return self._networks.predict_in_bulk(request, while_wanted(context))
-
-    def RankPredictors(
-        self, request: pb.RankPredictorsRequest, context: ServicerContext
-    ) -> Operation:
-        return self._submit("ranking", request, request.dataset)
-
-    def JudgeDirection(
-        self, request: pb.JudgeDirectionRequest, context: ServicerContext
-    ) -> Operation:
-        return self._submit("direction", request, request.x.dataset, request.y.dataset)

@@ -10,7 +10,7 @@ from causecast_server.interceptors import while_wanted
 from causecast_server.services.service import Service, to_operation
 from causecast_server.store.names import parse_name
 
-LONGEST_WAIT_SECONDS = 10.0
+MAX_WAIT_SECONDS = 10.0
 """A wait holds one of the server's threads."""
 
 
@@ -24,8 +24,8 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
         self, request: pb.WaitOperationRequest, context: ServicerContext
     ) -> pb.Operation:
         seconds = request.timeout.seconds + request.timeout.nanos / 1e9
-        if not request.HasField("timeout") or seconds > LONGEST_WAIT_SECONDS:
-            seconds = LONGEST_WAIT_SECONDS
+        if not request.HasField("timeout") or seconds > MAX_WAIT_SECONDS:
+            seconds = MAX_WAIT_SECONDS
         job_id = parse_name(request.name, "operations")
         with self._scheduler.waiting.for_end(job_id) as ended:
             if (job := self._store.jobs.get(job_id)).result is None and context.add_callback(

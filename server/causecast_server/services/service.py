@@ -19,8 +19,8 @@ class Service:
     def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
         self._store, self._scheduler, self._settings = store, scheduler, settings
 
-    def start_study(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
-        """The handler of every call that the contract marks with a `design`."""
+    def start_job(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
+        """The handler of every call that the contract marks with a `job`."""
         return self._submit(kind, request)
 
     def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:

@@ -21,9 +21,9 @@ ORPHAN_SECONDS = 3_600
 
 
 class Store:
-    """A file is written whole before the record that names it, and removed after that record.
+    """A file is written whole before the record that refers to it, and removed after that record.
 
-    So no record names a missing or partial file, and a crash leaves at worst an unnamed one.
+    So no record refers to a missing or partial file, and a crash leaves at worst an orphan file.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -55,7 +55,7 @@ class Store:
         self.jobs = Jobs(self.database, settings)
 
     def tidy(self) -> None:
-        """Remove what has expired, and files that a crash left unnamed."""
+        """Remove what has expired, and files that a crash left as orphans."""
         self.datasets.expire()
         self.studies.expire()
         self.jobs.expire()

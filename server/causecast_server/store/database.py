@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 from causecast_models.errors import Unanswerable
+from causecast_server.errors import NotFound
 from causecast_server.store import schema
 from causecast_server.store.engines import WRITE_LOCKS
 from causecast_server.store.files import Content, Files
@@ -81,6 +82,12 @@ class Database:
         with self._engine.connect() as connection:
             return connection.execute(statement, parameters).all()
 
+    def get(self, table: Table, kind: str, record_id: str) -> Record:
+        """`kind` is what the error calls it, if there is none."""
+        for row in self.read(select(table).where(table.c.id == record_id)):
+            return row
+        raise NotFound(kind, record_id)
+
     def page(
         self, query: Select[*tuple[Any, ...]], size: int, token: str
     ) -> tuple[Sequence[Record], str]:
@@ -95,7 +102,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *contents: Content, urgent: bool = False) -> Iterator[Transaction]:
-        """`contents` become files before the lock is taken, and go again if the rest fails.
+        """`contents` are written as files before the lock is taken, and removed if the rest fails.
         An `urgent` one, which deletes or ends something, works even on a full disk."""
         written: list[str] = []
         try:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select
 from causecast.v1.datasets_pb2 import Dataset
 from causecast_models.errors import quote
 from causecast_models.tables import Table
-from causecast_server.errors import AlreadyExists, InUse, NotFound
+from causecast_server.errors import AlreadyExists, InUse
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import parse_name
@@ -96,10 +96,7 @@ class Datasets:
             drop_temporary(transaction, datasets.c.created < time.time() - TEMPORARY_SECONDS)
 
     def _get(self, name: str, field: str = "name") -> Record:
-        dataset_id = parse_name(name, "datasets", field)
-        for row in self._database.read(select(datasets).where(datasets.c.id == dataset_id)):
-            return row
-        raise NotFound("dataset", dataset_id)
+        return self._database.get(datasets, "dataset", parse_name(name, "datasets", field))
 
 
 def drop_temporary(transaction: Transaction, condition: ColumnElement[bool]) -> None:

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from causecast.v1.graphs_pb2 import Graph
 from causecast_models.errors import quote
-from causecast_server.errors import Aborted, AlreadyExists, NotFound
+from causecast_server.errors import Aborted, AlreadyExists
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import check_id, parse_name
@@ -23,7 +23,8 @@ class Graphs:
             raise AlreadyExists("GRAPH_EXISTS", message, field="name")
 
     def put(self, transaction: Transaction, graph: Graph, *, replace: bool, was: str = "") -> Graph:
-        """Name the transaction's file. `was` is the one it was made from, which must stand."""
+        """Store the transaction's file as this graph. If it was derived from the file `was`, that
+        must still be the graph's file."""
         graph_id = parse_name(graph.name, "graphs")
         self.check_name(graph_id, replace=replace)
         if was and was != self.file(graph.name):
@@ -50,7 +51,4 @@ class Graphs:
             forget_jobs(transaction, name)
 
     def _get(self, name: str) -> Record:
-        graph_id = parse_name(name, "graphs")
-        for row in self._database.read(select(graphs).where(graphs.c.id == graph_id)):
-            return row
-        raise NotFound("graph", graph_id)
+        return self._database.get(graphs, "graph", parse_name(name, "graphs"))

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, case, func, or_, select
 
 from causecast.v1.datasets_pb2 import Dataset
 from causecast_models.errors import TooLarge, quote
-from causecast_server.errors import Aborted, AlreadyExists, Cancelled, InUse, NotFound, to_status
+from causecast_server.errors import Aborted, AlreadyExists, Cancelled, InUse, to_status
 from causecast_server.settings import Settings
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.datasets import TEMPORARY_SECONDS, drop_temporary
@@ -62,17 +62,12 @@ class Jobs:
         check_key(request_id, "request_id")
         limit = self._settings.max_queued_jobs
         with self._database.transaction() as transaction:
-            if earlier := transaction.execute(
-                select(jobs).where(jobs.c.request_id == request_id)
-            ).first():
+            for earlier in self._database.read(select(jobs).where(jobs.c.request_id == request_id)):
                 if (earlier.kind, earlier.request) != (kind, request):
                     message = f"The request id {quote(request_id)} was used for another request."
                     raise AlreadyExists("REQUEST_ID_REUSED", message, field="request_id")
                 return str(earlier.id)
-            if (
-                transaction.execute(select(func.count()).where(jobs.c.state == QUEUED)).scalar_one()
-                >= limit
-            ):
+            if self.count_unfinished()[QUEUED] >= limit:
                 raise TooLarge("QUEUE_FULL", f"{limit} jobs are waiting already. Try again later.")
             job_id = new_id()
             transaction.execute(
@@ -88,17 +83,12 @@ class Jobs:
                 )
             )
             for dataset in {parse_name(name, "datasets", "dataset") for name in inputs}:
-                if not transaction.execute(
-                    select(datasets).where(datasets.c.id == dataset)
-                ).first():
-                    raise NotFound("dataset", dataset)
+                self._database.get(datasets, "dataset", dataset)
                 transaction.execute(job_inputs.insert().values(job=job_id, dataset=dataset))
         return job_id
 
     def get(self, job_id: str) -> Record:
-        for row in self._database.read(select(jobs).where(jobs.c.id == job_id)):
-            return row
-        raise NotFound("operation", job_id)
+        return self._database.get(jobs, "operation", job_id)
 
     def page(self, size: int, token: str) -> tuple[Sequence[Record], str]:
         return self._database.page(select(jobs), size, token)
@@ -211,8 +201,8 @@ class Jobs:
         return {QUEUED: 0, RUNNING: 0} | {row[0]: row[1] for row in self._database.read(query)}
 
     def expire(self) -> None:
-        """A table that was sent for one job goes when that ends. If the job failed, its error is
-        kept for an hour more, in which the caller can read it."""
+        """Delete old jobs. A failed job's error may quote a table that has since been deleted, so
+        its message is erased after an hour, in which the caller can read it."""
         with self._database.transaction() as transaction:
             removed = transaction.delete(
                 jobs, ~_UNFINISHED, jobs.c.created < time.time() - KEPT_SECONDS

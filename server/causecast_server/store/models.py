@@ -114,10 +114,7 @@ class Models:
                     raise
 
     def describe(self, name: str) -> Model:
-        model_id = self.resolve(name).model
-        for row in self._database.read(select(models).where(models.c.id == model_id)):
-            return self._describe(row)
-        raise NotFound("model", model_id)
+        return self._describe(self._database.get(models, "model", self.resolve(name).model))
 
     def page(self, size: int, token: str) -> tuple[list[Model], str]:
         rows, token = self._database.page(select(models), size, token)

@@ -9,7 +9,7 @@ from pathlib import Path
 STEP_BYTES = 2**22
 """What one transaction is given. Deleting a table or a model writes under a tenth of it."""
 STEPS = 3
-"""The reserve has several, as whatever filled the disk may take each as soon as it is given up."""
+"""The reserve is released a step at a time, since whatever filled the disk may take each step."""
 
 
 class Reserve:

@@ -48,10 +48,7 @@ class Studies:
         return Study.FromString(result.value)
 
     def get_stored(self, name: str) -> StoredStudy:
-        study_id = parse_name(name, "studies")
-        for row in self._database.read(select(studies).where(studies.c.id == study_id)):
-            return _stored(row)
-        raise NotFound("study", study_id)
+        return _stored(self._database.get(studies, "study", parse_name(name, "studies")))
 
     def read_rows(self, name: str, part: str) -> pa.Buffer:
         study_id = parse_name(self.get(name).name, "studies")

@@ -296,7 +296,7 @@ export const read_only: GenExtension<MethodOptions, boolean> = /*@__PURE__*/
 
 /**
  * The call runs a study: this is the folder of causecast_models.effects that has its DESIGN.
- * Its handler, job, Python method and command are then derived; see scripts/design_calls.py.
+ * Its job, Python method and command are then derived; see scripts/design_calls.py.
  *
  * @generated from extension: string design = 50006;
  */
@@ -304,7 +304,7 @@ export const design: GenExtension<MethodOptions, string> = /*@__PURE__*/
   extDesc(file_causecast_v1_common, 1);
 
 /**
- * That study's kind of job.
+ * The call only queues a job of this kind, and so needs no handler.
  *
  * @generated from extension: string job = 50007;
  */
