@@ -76,7 +76,7 @@ def test_evidence_that_no_simulation_meets_is_refused(cc):
 
 
 def test_a_question_that_takes_too_much_work_gets_no_interval(monkeypatch):
-    monkeypatch.setattr("causecast_models.graphs.inference.elimination.MOST_WORK", 100)
+    monkeypatch.setattr("causecast_models.graphs.inference.elimination.MAX_WORK", 100)
     graph = models.fitted(graph_of("group -> t"), confounded()[["group", "t"]])
     answer = graph.query("t", {}, {})
     assert [note.reason for note in answer.notes] == ["NO_INTERVAL"]
@@ -109,7 +109,7 @@ def test_a_learned_graph_says_how_it_read_codes_and_that_it_may_be_wrong(cc):
 
 
 def test_a_search_stops_at_its_limit_of_tests(monkeypatch):
-    monkeypatch.setattr(skeleton, "MOST_TESTS", 2)
+    monkeypatch.setattr(skeleton, "MAX_TESTS", 2)
     tests = skeleton.Tests(lambda *_: 0.5, 0.05, lambda *_: None)
     assert tests.p_value(0, 1, ()) == tests.p_value(0, 2, ()) == tests.p_value(1, 0, ())
     with refused("GRAPH_TOO_DENSE"):
