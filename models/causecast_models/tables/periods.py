@@ -22,7 +22,7 @@ UNIX_SECONDS = (315_532_800, 2_840_140_800)
 """1980 to 2059: where a bare number is taken for a spreadsheet's date, or a Unix time."""
 WEEK_SYSTEMS = ("week", "mmwr", "week52")
 """ISO 8601's weeks, the CDC's, and Stata's, whose 52nd takes the year's spare days."""
-NUMBER = re.compile(r"-?\d+([.,]\d+)?(e\+?\d+)?", re.I)
+NUMBER = re.compile(r"-?\d{1,30}([.,]\d+)?(e\+?\d\d?)?", re.I)
 ISO_DAY = re.compile(r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "half": 6, "year": 12, "fiscal": 12}

@@ -100,6 +100,14 @@ def test_one_correction_is_no_habit():
     assert (nowcast(log, PLACES, "x").completed == log.exact(PLACES, "x")).all()
 
 
+def test_a_long_log_that_is_appended_on_time_stands_as_it_is():
+    rows = pd.DataFrame({"date": WEEKS, "location": "a", "event_type": "x", "count": 5})
+    log, _ = read(rows[:-2])
+    for week in (128, 129):
+        log = Batch(table(rows[week : week + 1])).apply(log, PLACES).log
+    assert nowcast(log, ["a"], "x").completed.ravel().tolist() == [5] * 130
+
+
 def test_a_period_whose_reports_are_still_arriving_is_not_the_present():
     rows = until(81).assign(reported=lambda f: f.reported + pd.to_timedelta(f.index % 5, "D"))
     log, _ = read(rows[rows.reported <= WEEKS[81]], columns=DATED, observed_until=str(WEEKS[80]))

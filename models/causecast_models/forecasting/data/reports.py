@@ -21,7 +21,7 @@ MAX_SHARE_IGNORED = 0.005
 class Reports:
     """A vintage is the log as it stood when some row was its last complete one."""
 
-    late: Entries = field(default_factory=lambda: Entries.merged([]))
+    late: Entries = field(default_factory=lambda: Entries(*np.zeros((5, 0), np.int32)))
     """Changes to a cell after its own period. Each one's key is the first vintage that has it."""
     vintages: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """Ascending, and the last is the present. With dates of reports, every row is one."""
