@@ -42,7 +42,9 @@ def contrast(record: Mapping[str, Any]) -> str:
 
 
 def count(value: float, sign: str = "") -> str:
-    """An expected count, to three digits."""
+    """An expected count or amount, to three digits."""
+    if 1e-4 <= abs(value) < 0.1:
+        return f"{value:{sign}.2g}"
     places = 2 - math.floor(math.log10(max(abs(value), 1)))
     return f"{round(value, places):{sign}z,.{max(places, 0)}f}"
 

@@ -119,9 +119,9 @@ def _by_place(
 
 
 def _history(model: Forecaster, forecast: pd.DataFrame, total: pd.DataFrame, top: str) -> Section:
-    amount = model.outcome if model.is_amount else ""
-    lines = [_line(model.history(), total, "All places", amount)]
-    if has_several := len(model.locations) > 1:
+    amount, has_several = model.outcome if model.is_amount else "", len(model.locations) > 1
+    lines = [_line(model.history(), total, "All places" if has_several else "Recorded", amount)]
+    if has_several:
         lines.append(
             _line(model.history(locations=top), forecast[forecast.location == top], top, amount)
         )
@@ -140,7 +140,7 @@ def _late_reports(model: Forecaster) -> Section:
     return Section(
         "Reports still to come",
         f"The latest periods look low because reports come late. For the last one, "
-        f"{count(latest.reported)} is in so far, and about {count(latest.expected_count)} is "
+        f"{latest.reported:,.10g} is in so far, and about {count(latest.expected_count)} is "
         "expected in the end. The forecast allows for that.",
         [_line(past, recent, "In so far", amount)],
         Table(to_rows(recent[::-1]), columns | {"q5": "Low", "q95": "High"}, 1, "The figures"),
