@@ -9,8 +9,8 @@ from causecast_models.effects.sample import Sample
 
 SAME_SCORE = 1e-11
 """Identical rows' fitted scores differ by rounding error, which is far below this."""
-MAX_DIAGNOSTIC_ROWS = 5_000
-"""Of each arm. A standardised difference then has a standard error of 0.02."""
+MAX_DIAGNOSTIC_ROWS = 3_000
+"""Of each arm. A standardised difference then has a standard error of about 0.03."""
 
 
 def tie_groups(values: Floats) -> Ints:
@@ -21,17 +21,22 @@ def tie_groups(values: Floats) -> Ints:
     return groups
 
 
-def thin(key: Floats, groups: Sequence[Bools]) -> list[Ints]:
-    """The rows of each group or, if it has too many for a diagnostic, rows that are evenly spaced
-    in `key`. So the choice ignores the table's order, if rows that tie in `key` are alike."""
-    if all(np.count_nonzero(group) <= MAX_DIAGNOSTIC_ROWS for group in groups):
-        return [np.flatnonzero(group) for group in groups]
+def thin(key: Floats, arms: Sequence[Bools], is_used: Bools) -> tuple[Ints, Floats]:
+    """Few enough rows for a diagnostic, and how many rows each stands for.
+
+    Each arm's used rows, and its others, are taken at even steps in `key`. So the choice ignores
+    the table's order, if rows that tie in `key` are alike.
+    """
+    if len(key) <= len(arms) * MAX_DIAGNOSTIC_ROWS:
+        return np.arange(len(key)), np.ones(len(key))
     # Sorting whole numbers that end in the row's position is several times quicker than argsort.
     bits = len(key).bit_length()
     levels = (key - key.min()) * (2.0 ** (62 - bits) / (np.ptp(key) or 1))
     order = np.sort(levels.astype(np.int64) << bits | np.arange(len(key))) & (1 << bits) - 1
-    members = (order.compress(group[order]) for group in groups)
-    return [rows[:: -(-len(rows) // MAX_DIAGNOSTIC_ROWS) or 1] for rows in members]
+    groups = [order.compress((arm & one)[order]) for arm in arms for one in (is_used, ~is_used)]
+    pairs = [(one[:: -(-len(one) // MAX_DIAGNOSTIC_ROWS)], len(one)) for one in groups if len(one)]
+    counts = [np.full(len(rows), size / len(rows)) for rows, size in pairs]
+    return np.concatenate([rows for rows, _ in pairs]), np.concatenate(counts)
 
 
 def shuffled_order(sample: Sample, score: Floats) -> Ints:

@@ -21,21 +21,24 @@ MIN_STATISTIC = 2.5
 
 
 def shape_notes(
-    sample: Sample, of_treatment: Floats, of_outcome: Floats, cause: str = "the treatment"
+    sample: Sample,
+    of_treatment: Floats,
+    of_outcome: Floats,
+    cause: str = "the treatment",
+    counts: Floats | None = None,
 ) -> list[Note]:
     """From the two models' residuals, [contrast, row] and [row]. The weights that an estimate puts
-    on the rows' outcomes may stand in for the first."""
+    on the rows' outcomes may stand in for the first. `counts` are from `thin`, if the sample is
+    already thinned."""
     from causecast_models.effects.learning.nuisance import Learner  # Only it needs scipy.
 
     of_treatment = np.atleast_2d(of_treatment)
     is_used = of_treatment.any(axis=0)
     if not (sample.design.names and of_outcome.any() and is_used.any()):
         return []
-    groups = [arm & is_used for arm in sample.arms]
-    chosen = thin(np.abs(of_outcome), groups)
-    rows, sizes = np.concatenate(chosen), np.array(list(map(len, chosen)))
-    # How many of its arm's rows each chosen one stands for.
-    counts = np.repeat(np.count_nonzero(groups, axis=1) / np.maximum(sizes, 1), sizes)
+    rows = np.arange(len(is_used))
+    if counts is None:
+        rows, counts = thin(np.abs(of_outcome), sample.arms, is_used)
     clusters = None if sample.clusters is None else sample.clusters[rows]
     residuals, weights = of_outcome[rows], of_treatment[:, rows] * counts
     part = Sample(
@@ -58,7 +61,6 @@ def shape_notes(
     finding = f"{names} act jointly" if len(columns) > 1 else f"{names} acts in a curved way"
     message = (
         f"{finding} on both {cause} and the outcome, which this method's models leave out. "
-        f"The bias is roughly {sizes[worst]:.1f} standard errors. Leave out method, and the "
-        "default learns the shape."
+        "That biases the estimate. Leave out method, and the default learns the shape."
     )
     return [Note("MISSING_TERMS", message)]

@@ -86,7 +86,7 @@ def test_order_units_labels_and_storage_change_nothing(model):
 def test_predictions_do_not_follow_the_codes_constants(model, monkeypatch):
     before = predict(model, NEW)
     monkeypatch.setattr("causecast_models.effects.learning.folds.DIGITS", 1)
-    monkeypatch.setattr("causecast_models.effects.learning.smooth.LARGEST_EXPONENT", 0.0)
+    monkeypatch.setattr("causecast_models.effects.learning.smooth.MAX_EXPONENT", 0.0)
     monkeypatch.setattr("causecast_models.effects.individual.train.SUPPORT", (0.4, 0.6))
     pd.testing.assert_frame_equal(predict(model, NEW), before)
 

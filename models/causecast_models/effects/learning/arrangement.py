@@ -102,7 +102,9 @@ class Arrangement:
             arm += number * sample.arms[index]
 
         position = key + arm * (np.ptp(key) + 1)
-        dose = single(sample.treatment / sample.treatment.std()) if len(contents) == 1 else arm
+        dose = (
+            single(sample.treatment / (sample.treatment.std() or 1)) if len(contents) == 1 else arm
+        )
         ties = [one * np.sign(key @ (one - one.mean()) or 1) for one in (*others, sample.outcome)]
         ties += [single(sample.sampling), dose]
         order = np.argsort(position)

@@ -25,7 +25,9 @@ SEARCHES = 5
 MAX_CROSS_SEARCH_ROWS = 10_000
 """With more, a row has too little say in the terms to matter. Two searches then take half of the
 rows each, and their predictions are averaged."""
-BIAS_FACTOR = 0.45
+SCORE_RANGE = (0.005, 0.995)
+"""Quantiles. A score that runs away in a few rows would throw their predictions."""
+BIAS_FACTOR = 0.3
 """The bias over the searches' disagreement, on the tables of `benchmarks.confounded`."""
 MAX_SEARCH_ROWS = 40_000
 """With more, terms are chosen on a subsample, and their coefficients fitted on all rows."""
@@ -188,6 +190,8 @@ class Learner:
         if family is None and ((target == 0) | (target == 1)).all():
             family = Logistic()
         response = self._response(target, rows, family, offset)
+        scores = np.reshape(scores, (-1, len(target)))
+        scores = np.clip(scores, *np.quantile(scores, SCORE_RANGE, axis=1, keepdims=True))
         (treatments, leading), (_, given) = self._arrange(treatment), self._arrange(scores)
         columns, bins = (*leading, *given), (*_bins(leading), *_bins(given))
         inputs = Inputs((*columns, *self.covariates.columns), (*bins, *self.covariates.bins))
@@ -201,6 +205,8 @@ class Learner:
             is_used = response.weights > 0
             for fold in turned[: FOLDS // count]:
                 is_used[fold] = False
+            # With a handful of rows or clusters, these folds may hold all of them.
+            is_used = is_used if is_used.any() else response.weights > 0
             model = self._search(inputs, response, roles, is_used)
             pairs.append(
                 _refit(model, inputs, response, turned, FOLDS if is_large else FOLDS // count)

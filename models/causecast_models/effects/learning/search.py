@@ -32,6 +32,10 @@ KNOT_COST = 3.0
 """In chi-squared units: Friedman charges a fitted knot three degrees of freedom."""
 MOVE_COST = 4.0
 """What a change to a chosen term must gain, which is the usual test at 5%."""
+MIN_SURPLUS = 6.0
+"""The search ends after a round whose terms gain less than this beyond their costs."""
+SCREEN_SHARE = 0.6
+"""The screen understates gains, so a term is tried if it shows this share of its cost there."""
 KEEP_SHARE = 0.8
 """A chosen term stays while it gains this share of its cost, so that none goes in and out."""
 MIN_CURVE_SHARE = 0.05
@@ -138,9 +142,10 @@ def search(
     state = _Search(inputs, response, roles, starts, basis, matrix, replace(plain))
     for count in range(MAX_ROUNDS):
         checkpoint()
-        if not state.add(state.candidates(count)):
+        if surplus := state.add(state.candidates(count)):
+            state.prune()
+        if surplus < MIN_SURPLUS:
             break
-        state.prune()
     return Model(state.basis, plain, state.fit, index, bins)
 
 
@@ -174,12 +179,14 @@ class _Search:
         scores, information = self.response.derivatives(combine(self.fit.coefficients, self.matrix))
         gains = self.screen.gains(self.inputs.evaluate(parents), scores, information)
         found: dict[Term, float] = {}
-        costs = np.array([self._cost((*one, Factor(len(self.inputs.bins)))) for one in parents])
-        for lead in np.argsort(-(gains.best / costs).ravel(), kind="stable")[:MAX_LEADS]:
+        costs = [self._cost((*one, Factor(len(self.inputs.bins)))) for one in parents]
+        merits = gains.best / (self.fit.dispersion * np.array(costs))
+        for lead in np.argsort(-merits.ravel(), kind="stable")[:MAX_LEADS]:
             column, parent = divmod(int(lead), len(parents))
-            for factor in self._factors(column, *gains.knots(column, parent)):
-                term = _times(parents[parent], factor)
-                found[term] = self._cost(term)
+            if merits[column, parent] > SCREEN_SHARE:
+                factors = self._factors(column, *gains.knots(column, parent))
+                terms = [_times(parents[parent], one) for one in factors]
+                found |= dict.fromkeys(terms, self._cost(terms[0]))
 
         for term in added:
             for factor, rest in _splits(term):
@@ -191,10 +198,10 @@ class _Search:
         known = set(self.basis.terms)
         return {term: cost for term, cost in found.items() if term not in known}
 
-    def add(self, costs: dict[Term, float]) -> bool:
-        """Forward selection among these terms, by Gram-Schmidt. Says whether any was chosen."""
+    def add(self, costs: dict[Term, float]) -> float:
+        """Forward selection by Gram-Schmidt. Gives the chosen terms' gain beyond their costs."""
         if not costs:
-            return False
+            return 0
         basis, matrix = Basis.of(list(costs), self.inputs)
         scores, information = self.response.derivatives(combine(self.fit.coefficients, self.matrix))
         roots = np.sqrt(information + 1e-12).astype(np.float32)
@@ -213,7 +220,7 @@ class _Search:
         sums = new @ residuals - slopes @ pending
 
         limits = np.array(list(costs.values()))
-        chosen: list[int] = []
+        chosen: dict[int, float] = {}
         directions = np.zeros((0, len(limits)))
         dispersion, inflation = self.fit.dispersion, np.ones(len(limits))
         is_checked = np.zeros(len(limits), bool)
@@ -233,15 +240,15 @@ class _Search:
             )  # But for rounding, it is.
             sums, sizes = sums - step * direction, np.maximum(sizes - direction**2, floor)
             directions, limits[best] = np.vstack([directions, direction]), np.inf
-            chosen.append(best)
+            chosen[best] = surplus[best]
         if chosen:
-            self.basis = self.basis.join(basis.take(np.array(chosen)))
+            self.basis = self.basis.join(basis.take(np.array([*chosen])))
             self.matrix, self.fit = (
-                np.vstack([self.matrix, matrix[chosen]]),
+                np.vstack([self.matrix, matrix[[*chosen]]]),
                 self.fit.extend(len(chosen)),
             )
             self.fit.fit(self.matrix, self.response, steps=2 if self.response.family else 1)
-        return bool(chosen)
+        return sum(chosen.values())
 
     def prune(self) -> None:
         """Backward elimination of the added terms."""

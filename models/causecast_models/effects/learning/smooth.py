@@ -11,10 +11,10 @@ from causecast_models.arrays import Floats
 # These bound time and memory. They are judgements, and no search for them is on record.
 TUNING_ROWS = 450
 TUNING_STEPS = 30
-MOST_CENTRES = 700
+MAX_CENTRES = 700
 ROWS_PER_BLOCK = 8_192
 GAUSS_NEWTON_STEPS = 25
-LARGEST_EXPONENT = 6.0
+MAX_EXPONENT = 6.0
 """Keeps a far-out row from overflowing the single-index model. A judgement, not tuned."""
 
 
@@ -98,9 +98,9 @@ class GaussianProcess:
         cls, kernel: Kernel, features: Floats, target: Floats, weights: Floats
     ) -> "GaussianProcess":
         """Exact for few rows. For many, the first are inducing points (subset of regressors)."""
-        centres, mean = features[:MOST_CENTRES], float(target.mean())
+        centres, mean = features[:MAX_CENTRES], float(target.mean())
         gram = kernel(centres, centres) + 1e-6 * np.eye(len(centres))
-        if len(features) <= MOST_CENTRES:
+        if len(features) <= MAX_CENTRES:
             system, right = gram + np.diag(kernel.noise / weights), target - mean
         else:
             system, right = kernel.noise * gram, np.zeros(len(centres))
@@ -165,11 +165,11 @@ class SingleIndexModel:
             variance = (values[2:] @ values[2:] + 1e-6) / (effective_terms + 1)
             if np.abs(step).max() < 1e-4:
                 break
-        return cls(float(values[0]), float(values[1]), values[2:], LARGEST_EXPONENT)
+        return cls(float(values[0]), float(values[1]), values[2:], MAX_EXPONENT)
 
 
 def _link(
-    index: Floats, curvature: float, largest_exponent: float = LARGEST_EXPONENT
+    index: Floats, curvature: float, largest_exponent: float = MAX_EXPONENT
 ) -> tuple[Floats, Floats, Floats]:
     """The curve, and its derivatives with respect to the index and the curvature."""
     if abs(curvature) < 1e-6:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 IN_HELPER_PROCESS = sys.platform == "darwin"
 REPRODUCIBLE = {"num_threads": 1, "force_col_wise": True, "verbose": -1}
 # Judgements: early stopping ends nearly every fit well short of the limit.
-MOST_TREES = 1_500
+MAX_TREES = 1_500
 PATIENCE = 25
 PARSED_MODELS = 64
 """Enough for the trees of a few effect models, which answer many small requests."""
@@ -60,7 +60,7 @@ def _grow(rows: Rows, held_out: Bools, parameters: dict[str, object]) -> str:
 
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
     trial = lightgbm.train(
-        parameters, dataset(~held_out), MOST_TREES, [dataset(held_out)], callbacks=[stopping]
+        parameters, dataset(~held_out), MAX_TREES, [dataset(held_out)], callbacks=[stopping]
     )
     if trial.best_iteration <= 1:
         return ""
