@@ -37,6 +37,7 @@ def measure(places: int) -> str:
     given = sources(places)
     started = time.perf_counter()
     log, graph = given.read()
+    del given
     model = train_forecaster(log, graph, ForecasterOptions("unrest"))
     trained = time.perf_counter()
     LiveForecaster(model, log).forecast()

@@ -73,10 +73,7 @@ def measure(variants: list[str], folder: Path | None, seed: int) -> dict[str, fl
         "unattended": {"Attention": Mock(fit=lambda *given: _flat(Attention.fit(*given)))},
     }
     # Stage 1 is the same for every variant, so it is fitted once.
-    once = {
-        "StageOne": Mock(fit=_once(train.StageOne.fit)),
-        "estimate_effects": _once(train.estimate_effects),
-    }
+    once = {"study_treatments": _once(train.study_treatments)}
     distances = {}
     for variant in variants:
         links = tuple(Link(name, "unrest") for name in causes.get(variant, ()))

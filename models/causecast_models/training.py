@@ -1,7 +1,9 @@
 """The one training loop: Adam, averaged weights and early stopping, repeatable on any cores."""
 
 import copy
+import ctypes
 import os
+import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -139,7 +141,15 @@ def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(2 * (cores or 1) - 1) as threads:
-        return list(threads.map(lambda task: task(), tasks))
+        results = list(threads.map(lambda task: task(), tasks))
+    release_memory()
+    return results
+
+
+def release_memory() -> None:
+    """glibc keeps what each thread has freed for that thread, unless told to give it back."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def weights_of(network: nn.Module) -> Weights:

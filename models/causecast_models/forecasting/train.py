@@ -1,14 +1,15 @@
 """Training a forecaster, from the log to the stored model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Weights
 from causecast_models.devices import best_device
 from causecast_models.errors import listing
 from causecast_models.forecasting.components.features import Features, Preprocessor
@@ -57,6 +58,8 @@ These are judgements, which span the noise in `benchmarks.ablation`."""
 # Judgements that bound the work. In a larger log, stage 2 and validation use a sample of origins.
 MAX_ROWS, MAX_FORECASTS, MIN_ORIGINS = 100_000, 200_000, 48
 MAX_VALIDATED, MAX_VINTAGES = 60_000, 26
+MAX_THREADED_ROWS = 100_000
+"""With more place-periods, effects are estimated one at a time, which bounds the memory."""
 
 
 def train_forecaster(
@@ -78,11 +81,9 @@ def _train(
     task = settle_task(log, graph, options)
     if log.has_late_reports:
         log = log.as_known(task.train_periods - 1)
-    batcher = prepare(task, log)
 
-    # What each treatment does.
-    stage_one = StageOne.fit(batcher, portion(progress, 0.02, 0.45), spread)
-    effects, dynamics = estimate_effects(batcher, stage_one, portion(progress, 0.45, 0.55))
+    # A large log's features fill most of the memory, so only one set is alive at a time.
+    treated = study_treatments(task, log, portion(progress, 0.02, 0.55), spread)
     progress = portion(progress, 0.55 if task.treatments else 0.02, 1)
 
     # The pretrained network, adapted to the periods before validation.
@@ -92,30 +93,31 @@ def _train(
         task=task,
         preprocessor=trial.features.preprocessor,
         base=backbone.pretrained,
-        outcome_networks=tuple(map(weights_of, stage_one.networks)),
-        effects=effects,
-        dynamics=dynamics,
+        outcome_networks=treated.networks,
+        effects=treated.effects,
+        dynamics=treated.dynamics,
     )
 
     # Stage 2 corrects it. A trial one, which has not seen the validation periods, is tuned and
     # scored on them. The one that is served is then fitted in the same way, on all periods.
     if not _needs_stage_two(task):
         model = _validated(model, log, trial.features)
+        del trial
+        batcher = prepare(task, log)
     else:
-        guidance = [
-            stage_one.out_of_fold(one, read_guidance) if task.treatments else None
-            for one in _with_noisy_copies(batcher, log)
-        ]
-        views = _views(trial, log, backbone, guidance, portion(progress, 0.1, 0.2))
+        views = _views(trial, log, backbone, treated.guidance, portion(progress, 0.1, 0.2))
         views[0], _ = _attend(views[0], task.validation_from, (), portion(progress, 0.2, 0.2))
         tuned = StageTwo.tune(views, portion(progress, 0.2, 0.55), spread)
         model = _validated(_with_stage_two(model, tuned), log, trial.features)
         starts = None if task.known_ahead else [view.batcher.start for view in views]
         del trial, views
 
-        views = _views(batcher, log, backbone, guidance, portion(progress, 0.55, 0.6), starts)
+        batcher = prepare(task, log)
+        views = _views(
+            batcher, log, backbone, treated.guidance, portion(progress, 0.55, 0.6), starts
+        )
         views[0], attention = _attend(
-            views[0], task.train_periods, effects, portion(progress, 0.6, 0.6)
+            views[0], task.train_periods, treated.effects, portion(progress, 0.6, 0.6)
         )
         stage_two = tuned.fit(views, portion(progress, 0.6, 1), spread)
         model = replace(_with_stage_two(model, stage_two), attention=attention)
@@ -132,29 +134,40 @@ def prepare(task: Task, log: EventLog, fitted_before: int | None = None) -> Batc
     return Batcher(task, Preprocessor().fit(task, log, fitted_before), best_device())
 
 
-def estimate_effects(
-    batcher: Batcher, stage_one: StageOne, progress: Progress = silent
-) -> tuple[tuple[TreatmentEffects, ...], Dynamics | None]:
-    """Of one period's treatment, and of plans. A treatment that stays on has only the latter."""
-    task, features = batcher.task, batcher.features
+class Treated(NamedTuple):
+    networks: tuple[Weights, ...] = ()
+    guidance: Sequence[Guidance] = ()
+    """For the clean inputs and any noisy copies."""
+    effects: tuple[TreatmentEffects, ...] = ()
+    dynamics: Dynamics | None = None
+
+
+def study_treatments(
+    task: Task, log: EventLog, progress: Progress = silent, spread: Spread = in_turn
+) -> Treated:
+    """Stage 1; then the effects of one period's treatment, and the dynamics that plans need."""
     if not task.treatments:
-        return (), None
+        return Treated()
+    batcher = prepare(task, log)
+    stage_one = StageOne.fit(batcher, portion(progress, 0, 0.8), spread)
+    guidance = [stage_one.out_of_fold(x, read_guidance) for x in _with_noisy_copies(batcher, log)]
+    history = Signals.of(task, batcher.features)
     expected = stage_one.out_of_fold(batcher, read_expected)
-    study = EffectStudy(task, features, expected, stage_one.out_of_fold(batcher, read_nuisances))
-    history, (last, *others) = (
-        Signals.of(task, features),
-        shares(progress, 1 + len(task.treatments)),
+    study = EffectStudy.of(
+        task, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
     )
+    del batcher
 
-    def fit_effects() -> list[TreatmentEffects]:
-        return [TreatmentEffects.fit(study, index, share) for index, share in enumerate(others)]
-
-    fits: list[Any] = side_by_side([fit_effects, partial(Dynamics.fit, history, last)])
-    effects, dynamics = fits
-    return tuple(
+    last, *others = shares(portion(progress, 0.8, 1), 1 + len(task.treatments))
+    tasks: list[Callable[[], Any]] = [partial(Dynamics.fit, history, last)]
+    tasks += [partial(TreatmentEffects.fit, study, *one) for one in enumerate(others)]
+    dynamics, *fitted = (side_by_side if study.counts.size <= MAX_THREADED_ROWS else in_turn)(tasks)
+    # A treatment that stays on has its average effects simulated.
+    effects = tuple(
         replace(one, summaries=one.summaries or dynamics.summaries(history, index, last))
-        for index, one in enumerate(effects)
-    ), dynamics
+        for index, one in enumerate(fitted)
+    )
+    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, effects, dynamics)
 
 
 def _needs_stage_two(task: Task) -> bool:
@@ -167,14 +180,14 @@ def _views(
     clean: Batcher,
     log: EventLog,
     backbone: Backbone,
-    guidance: Sequence[Guidance | None],
+    guidance: Sequence[Guidance],
     progress: Progress,
     starts: Sequence[Start | None] | None = None,
 ) -> list[View]:
     """The clean inputs and any noisy copies, each with the forecasts that stage 2 corrects."""
     batchers = list(_with_noisy_copies(clean, log))
     starts = starts or [with_start(one, log, backbone, progress).start for one in batchers]
-    both = zip(batchers, starts, guidance, strict=True)
+    both = zip_longest(batchers, starts, guidance)
     return [View(replace(one, start=start), guide) for one, start, guide in both]
 
 

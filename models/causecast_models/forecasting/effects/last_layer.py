@@ -114,13 +114,14 @@ class EffectLayer:
 
     def predict(self, terms: Terms) -> Floats:
         """[period, place]: the effect's posterior mean."""
-        return terms.link_slope * (terms.effect @ self.effect + self.by_place)
+        return terms.link_slope * (_combine(self.effect, terms.effect) + self.by_place)
 
     def variance(self, terms: Terms) -> Floats:
-        cross = terms.effect @ self.covariance + 2 * self.place_covariance
-        variance = (
-            np.sum(cross * terms.effect, axis=-1) + self.place_variance + self.unexplained_variance
-        )
+        """[period, place]: the effect's posterior variance."""
+        variance = self.place_variance + self.unexplained_variance
+        for at, row in enumerate(self.covariance):
+            cross = _combine(row, terms.effect) + 2 * self.place_covariance[:, at]
+            variance = variance + cross * terms.effect[..., at]
         return np.asarray(terms.link_slope**2 * variance)
 
     def draws(self, terms: Terms, normals: Floats) -> tuple[Floats, Floats]:
@@ -143,6 +144,11 @@ class EffectLayer:
         slopes = self.spillover + beside @ _cholesky(self.spillover_covariance).T
         spillover = np.tensordot(slopes, terms.spillover, (1, 2))
         return terms.link_slope * effect, terms.link_slope * spillover
+
+
+def _combine(coefficients: Floats, terms: Floats) -> Floats:
+    """terms @ coefficients, with no copy of the terms in another precision or order."""
+    return np.tensordot(coefficients.astype(terms.dtype), np.moveaxis(terms, -1, 0), 1)
 
 
 def _cholesky(covariance: Floats) -> Floats:

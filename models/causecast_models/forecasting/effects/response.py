@@ -95,7 +95,7 @@ class LeadEffect:
         hidden, risk = hidden[:, None] / Z_95, risk[:, None]
         # A place's real risk on the day is not quite what its history shows.
         risk = risk * np.sqrt(min(self.dispersion, MAX_DISPERSION))
-        baseline = logit + risk * logit_slope(logit, task.options.threshold), log_count + risk
+        baseline = logit + risk * logit_slope(logit, task.threshold), log_count + risk
 
         # The layer holds the period's other events fixed. Averaging a logistic curve over them
         # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.

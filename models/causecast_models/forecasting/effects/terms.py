@@ -9,6 +9,7 @@ from scipy.special import betaincinv, betaln, expit, xlogy
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.effects.last_layer import EffectLayer, Terms
+from causecast_models.forecasting.inputs.scales import MIN_VARIANCE
 from causecast_models.forecasting.inputs.task import Task
 
 RISKS = np.linspace(-10, 10, 401)  # The logits at which the link's slope is tabulated.
@@ -23,19 +24,22 @@ class TermScale:
 
     @classmethod
     def of(cls, raw: Floats, weights: Floats) -> "TermScale":
-        rows, shares = raw.reshape(-1, raw.shape[-1]), weights.ravel() / weights.sum()
-        mean = shares @ rows
-        return cls(mean, np.sqrt(np.maximum(shares @ (rows - mean) ** 2, 0.04)))
+        shares = weights / weights.sum()
+        mean = np.array([np.vdot(shares, term) for term in np.moveaxis(raw, -1, 0)])
+        variance = [np.vdot(shares, (raw[..., at] - one) ** 2) for at, one in enumerate(mean)]
+        return cls(mean, np.sqrt(np.maximum(variance, MIN_VARIANCE)))
 
     def terms(self, raw: Floats, task: Task) -> Terms:
+        """In the precision of `raw`. Each term is contiguous, as a design's columns must be."""
         degrees, limit = task.graph.degrees, task.architecture.max_modifier_z
-        scores = np.clip((raw - self.mean) / self.sd, -limit, limit)
-        risk = scores[..., :1]
-        constant = np.ones_like(risk)
-        # With this term, spillover may follow the number of treated neighbours or their share.
-        degree = constant * (degrees / max(degrees.mean(), 1) - 1)[:, None] * 3
-        effect = np.c_[constant, 0 * constant, risk, (risk**2 - 1) / 2, scores[..., 1:]]
-        return Terms(effect, np.c_[constant, risk, degree], constant[..., 0])
+        effect = np.empty((3 + len(self.mean), *raw.shape[:-1]), raw.dtype)
+        for at, row in enumerate([2, *range(4, len(effect))]):
+            np.clip((raw[..., at] - self.mean[at]) / self.sd[at], -limit, limit, out=effect[row])
+        effect[0], effect[1], effect[3] = 1, 0, (effect[2] ** 2 - 1) / 2
+        # With the last term, spillover may follow the number of treated neighbours or their share.
+        spillover = effect[[0, 2, 0]]
+        spillover[2] = (degrees / max(degrees.mean(), 1) - 1) * 3
+        return Terms(np.moveaxis(effect, 0, -1), np.moveaxis(spillover, 0, -1), effect[0])
 
 
 def for_probability(
@@ -47,7 +51,7 @@ def for_probability(
     high, so all terms are multiplied by that slope. The effect on counts in excess of the threshold
     becomes a term, as it is independent evidence of where the effect is large.
     """
-    effect, threshold = terms.effect.copy(), task.options.threshold
+    effect, threshold = terms.effect.copy(order="K"), task.threshold
     effect[..., 1] = excess.predict(terms) - excess.effect[0]
     cap = task.architecture.max_link_slope * np.sqrt(threshold)
     return Terms(effect, terms.spillover, np.minimum(logit_slope(risk, threshold, dispersion), cap))
@@ -68,11 +72,14 @@ def _slopes(threshold: int, dispersion: float) -> Floats:
     return np.asarray(slope / (chances * (1 - chances)))
 
 
-def raw_terms(task: Task, features: Features, periods: Ints, risk: Floats) -> Floats:
-    """[period, place, term]: the risk, each type's recent level, and the covariates."""
+def modifiers_of(task: Task, features: Features, periods: Ints) -> Floats:
+    """[period, place, term]: each type's level before these periods, and the covariates."""
     origins = periods - 1
     covariates = features.covariates[origins].sum(axis=-1)
     for index in task.known_ahead_columns:
         covariates[..., index] = features.covariates[periods, :, index].sum(axis=-1)
-    levels = features.levels[..., 1][origins]
-    return np.concatenate([risk[..., None], levels, covariates], axis=-1)
+    return np.concatenate([features.levels[..., 1][origins], covariates], axis=-1)
+
+
+def raw_terms(risk: Floats, modifiers: Floats) -> Floats:
+    return np.concatenate([risk[..., None], modifiers], axis=-1)

@@ -27,7 +27,12 @@ from causecast_models.forecasting.effects.summary import (
     summarise,
     withheld,
 )
-from causecast_models.forecasting.effects.terms import TermScale, for_probability, raw_terms
+from causecast_models.forecasting.effects.terms import (
+    TermScale,
+    for_probability,
+    modifiers_of,
+    raw_terms,
+)
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.inputs.treatments import stays_on
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
@@ -68,7 +73,7 @@ class TreatmentEffects:
         """For treatment in these periods, of which stage 1 gave `expected`. It needs `leads`."""
         summary, links = self.summaries[lead - 1], expected.outcomes[:, :, lead].astype(np.float64)
         logits = expected.propensity[..., task.treatment_names.index(summary.treatment)]
-        raw = raw_terms(task, features, periods, links[..., 0])
+        raw = raw_terms(links[..., 0], modifiers_of(task, features, periods))
         return self.leads[lead - 1].respond(
             task, raw, links, self.propensity(logits), summary, draws
         )
@@ -79,16 +84,32 @@ class TreatmentEffects:
 
 @dataclass(frozen=True)
 class EffectStudy:
-    """The training periods, with stage 1's out-of-fold outputs for them."""
+    """The training periods, with stage 1's out-of-fold outputs. Axes are [period, place, ...].
+
+    It holds no `Features`, which are far larger and can be freed while effects are estimated.
+    """
 
     task: Task
-    features: Features
+    observed: Bools
+    applied: Bools
+    outcomes: Bools
+    counts: Floats
+    modifiers: Floats
     expected: Expected
     nuisances: Nuisances
 
+    @classmethod
+    def of(
+        cls, task: Task, features: Features, expected: Expected, nuisances: Nuisances
+    ) -> "EffectStudy":
+        periods = np.arange(len(features.observed))
+        given = features.observed, features.applied, features.outcomes
+        counts, modifiers = features.target_counts(periods), modifiers_of(task, features, periods)
+        return cls(task, *given, counts, modifiers, expected, nuisances)
+
     def estimate(self, index: int, progress: Progress) -> TreatmentEffects:
         task, periods = self.task, self._periods(0)
-        treated = self.features.applied[..., index]
+        treated = self.applied[..., index]
         history = self.expected.propensity[..., index]
         adjusted = self.nuisances.propensity[..., index]
         calibration = _calibrate(history[periods], treated[periods])
@@ -113,35 +134,36 @@ class EffectStudy:
             return [
                 Comparison.from_history(values, *rows, expected.astype(np.float64), blocks)
                 for values, expected in (
-                    (self.features.outcomes[periods + lead], expit(logit)),
-                    (self.features.target_counts(periods + lead), np.exp(log_mean)),
+                    (self.outcomes[periods + lead], expit(logit)),
+                    (task.unit * self.counts[periods + lead], task.unit * np.exp(log_mean)),
                 )
             ]
 
-        placebo, leads, found = unadjusted(0, periods), [], []
-        for lead in range(1, task.horizon + 1):
+        def at_lead(lead: int) -> tuple[LeadEffect, EffectSummary]:
             progress("Estimating effects", (lead - 1) / task.horizon)
             periods = self._periods(lead)
             effect, adjusted_rows, errors = self._lead(
                 index, lead, periods, propensity[periods], is_joint
             )
-            leads.append(effect)
+            placebo = unadjusted(0, self._periods(0))
             scales = map(Averages, adjusted_rows, unadjusted(lead, periods), placebo, errors)
             summary = summarise(treatment, lead, *scales)
             continuing = continuation(treated, from_history, periods) if lead > 1 else 0
             checks = pattern_checks(treatment.event_type, is_joint, continuing)
-            found.append(replace(summary, checks=(*checks, *summary.checks)))
-        return TreatmentEffects(calibration, is_comparable, tuple(leads), tuple(found))
+            return effect, replace(summary, checks=(*checks, *summary.checks))
+
+        leads, found = zip(*map(at_lead, range(1, task.horizon + 1)), strict=True)
+        return TreatmentEffects(calibration, is_comparable, leads, found)
 
     def _periods(self, lead: int) -> Ints:
         """Treatment periods that were observed, and whose outcome at `lead` was too."""
         periods = np.arange(WARM_UP, self.task.train_periods - lead)
-        return periods[self.features.observed[periods] & self.features.observed[periods + lead]]
+        return periods[self.observed[periods] & self.observed[periods + lead]]
 
     def _refusal(self, index: int, propensity: Floats) -> tuple[int, str, str] | None:
         """The number of treated rows, and why no effect can be estimated, if none can."""
         periods = self._periods(self.task.horizon)
-        treated = self.features.applied[periods, :, index]
+        treated = self.applied[periods, :, index]
         times = int(treated.sum())
         if min(times, treated.size - times) < MIN_ROWS_PER_ARM:
             applied = f"it was applied in {times:,} of {treated.size:,} place-periods"
@@ -159,19 +181,19 @@ class EffectStudy:
         self, index: int, lead: int, periods: Ints, propensity: Floats, is_joint: bool
     ) -> tuple[LeadEffect, list[Comparison], list[Floats]]:
         """With the adjusted comparison and the model's error, for the outcome and for its count."""
-        features, graph = self.features, self.task.graph
-        blocks = time_blocks(len(periods))
+        graph, blocks = self.task.graph, time_blocks(len(periods))
         risk = self.expected.outcomes[periods, :, lead, 0]
-        raw = raw_terms(self.task, features, periods, risk)
+        raw = raw_terms(risk, self.modifiers[periods])
         scale = TermScale.of(raw, propensity * (1 - propensity))
         terms = scale.terms(raw, self.task)
-        treated = features.applied[periods, :, index]
-        outcomes = features.outcomes[periods + lead]
-        counts = features.target_counts(periods + lead)
-        arms = self.nuisances.arms[:, :, index, :, lead - 1][periods].astype(np.float64)
+        del raw
+        treated = self.applied[periods, :, index]
+        outcomes, counts = self.outcomes[periods + lead], self.counts[periods + lead]
+        arms = self.nuisances.arms[:, :, index, :, lead - 1][periods]
 
         def training_rows(target: Floats | Bools, arms: Floats, family: Family) -> TrainingRows:
             """Weighting the propensity by each arm's information keeps the residual orthogonal."""
+            arms = arms.astype(np.float64)
             weights = family.scores(arms, target[..., None])[1] + 1e-9
             odds = propensity * weights[..., 1]
             expected = odds / (odds + (1 - propensity) * weights[..., 0])
@@ -182,7 +204,7 @@ class EffectStudy:
             return TrainingRows(
                 target,
                 baseline,
-                controls,
+                [one.astype(np.float32) for one in controls],
                 treated - expected,
                 (graph.average(treated.astype(np.float64)) - nearby) * (not is_joint),
             )
@@ -192,10 +214,12 @@ class EffectStudy:
         whole = training_rows(counts, arms[..., 1], family)
         count, fitted = EffectLayer.fit(whole, terms, graph, family, blocks)
         shift = count.predict(terms)
-        means = np.exp(fitted - treated * shift), np.exp(fitted + ~treated * shift)
+        unit = self.task.unit
+        means = unit * np.exp(fitted - treated * shift), unit * np.exp(fitted + ~treated * shift)
         count_error = np.sqrt(count.variance(terms)) * (means[0] + means[1]) / 2
-        beyond = replace(whole, target=counts - self.task.options.threshold, counted=outcomes)
-        excess, _ = EffectLayer.fit(beyond, terms, graph, family, blocks)
+        beyond = replace(whole, target=counts - self.task.threshold, counted=outcomes)
+        excess = EffectLayer.fit(beyond, terms, graph, family, blocks)[0]
+        del whole, beyond, fitted, shift
         terms = for_probability(terms, risk, self.task, dispersion, excess)
         binary = training_rows(outcomes, arms[..., 0], Logistic())
         layer, fitted = EffectLayer.fit(binary, terms, graph, Logistic(), blocks)
@@ -206,7 +230,7 @@ class EffectStudy:
         variance = float(np.average((binary.baseline - risk) ** 2, weights=p0 * (1 - p0)))
         comparisons = [
             Comparison(outcomes, treated, propensity, p0, p1, blocks),
-            Comparison(counts, treated, propensity, *means, blocks),
+            Comparison(unit * counts, treated, propensity, *means, blocks),
         ]
         effect = LeadEffect(scale, layer, count, excess, variance, dispersion)
         return effect, comparisons, [model_error, count_error]
@@ -225,7 +249,7 @@ def _calibrated(logits: Floats, calibration: Floats) -> Floats:
 
 def _dispersion(counts: Floats, log_means: Floats) -> float:
     """By the method of moments, giving each row's ratio about equal weight."""
-    means = np.exp(log_means)
+    means = np.exp(log_means, dtype=np.float64)
     weights = 1 / (1 + means) ** 2
     excess = np.sum(weights * ((counts - means) ** 2 - means))
     return float(np.clip(excess / np.sum(weights * means**2), 0, 10))

@@ -47,6 +47,7 @@ def state_summaries(
     origins = np.linspace(WARM_UP, task.train_periods - age - task.horizon, DRAWS).astype(int)
     simulator = Simulator(equations, history, Start.of(equations, history, origins), progress)
     outcomes, forced = _in_force(simulator, index, age, support.is_joint)
+    outcomes[:, :, 1] *= task.unit
     everywhere = _mean(outcomes, forced, forced)
     treated = _mean(outcomes, forced, forced & applied[origins + age - 1])
     has_ate = support.places.mean() >= 0.75
@@ -60,7 +61,7 @@ def state_summaries(
 
     summaries = []
     for lead in leads:
-        occurred = history.counts[0, lead : task.train_periods] >= task.options.threshold
+        occurred = history.counts[0, lead : task.train_periods] >= task.threshold
         summary = EffectSummary(
             treatment.event_type,
             treatment.kind,

@@ -133,15 +133,15 @@ def _stay_by_age(ages: Ints, stayed: Bools) -> Floats:
 
 
 def _fit_occurrence(rows: Rows, outcome: OutcomeFit, progress: Progress) -> Equation:
-    options = rows.history.task.options
-    design = occurrence_columns(outcome.equation, options.threshold, outcome.linear, outcome.doses)
-    occurred = rows.history.counts[0, rows.periods] >= options.threshold
+    task = rows.history.task
+    design = occurrence_columns(outcome.equation, task.threshold, outcome.linear, outcome.doses)
+    occurred = rows.history.counts[0, rows.periods] >= task.threshold
     doses = [Group([column], DOSE_SD) for column in range(3, len(design))]
     groups = [Group(np.arange(3), OCCURRENCE_SD, is_learned=False), *doses]
     posterior = _fit_logistic(
         design, occurred, rows.counted, design[0], groups, OCCURRENCE_PLACE_SD, progress
     )
-    return _equation(posterior, options.seed, 4)
+    return _equation(posterior, task.options.seed, 4)
 
 
 def _fit_logistic(

@@ -120,7 +120,7 @@ class Simulator:
             linear, doses = model.outcome(draws, task.graph, lags, columns)
             mean = model.counts[0].mean(linear := linear + level)
             if step:
-                terms = occurrence_columns(model.counts[0], task.options.threshold, linear, doses)
+                terms = occurrence_columns(model.counts[0], task.threshold, linear, doses)
                 outcomes[:, 0, :, step - 1] = expit(
                     terms[0] + model.occurrence.linear(draws, terms)
                 )
