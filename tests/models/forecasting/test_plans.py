@@ -171,3 +171,26 @@ def test_a_high_threshold_does_not_understate_the_effect():
     assert what_if(live, "patrol", start="2024-10-01").effect.mean() == pytest.approx(
         truth, abs=0.04
     )
+
+
+@slow
+def test_effects_on_an_amount_are_in_its_own_units():
+    """A flyer adds 40% to the next day's revenue of about 250.50, and an open road 20% a day."""
+    random, road = np.random.default_rng(0), np.zeros((200, 4), bool)
+    for day in range(1, 200):
+        road[day] = random.random(4) < np.where(road[day - 1], 0.9, 0.08)
+    flyer, price = random.random(road.shape) < 0.3, random.random(road.shape)
+    factors = np.roll(1.4**flyer * 1.2**road, 1, axis=0) * random.gamma(100, 0.01, road.shape)
+    events = as_events(revenue=250.5 * factors, flyer=flyer, road=road, price=price)
+    with refused("INVALID_OPTION", "is an amount"):
+        fit(events, outcome="revenue", treatments={"price": ""})
+    live = fit(events, outcome="revenue", bounds_weight=0.1)
+    assert (live.task.unit, live.task.treatment_names) == (0.01, ("flyer", "road"))
+    usual = 250.5 * factors.mean()
+    truths = [0.4 * usual / (1.4**flyer).mean(), 0.2 * usual / (1.2**road).mean()]
+    assert [one.count_ate for one in live.model.summaries] == pytest.approx(truths, rel=0.15)
+    answer = what_if(live, "flyer", start="2024-05-01")
+    assert answer.count_change.mean() == pytest.approx(truths[0], rel=0.15)
+    month = scenario(live, plan("road", [0]), periods=20, leads=20).total
+    assert month["count_change"] == pytest.approx(20 * truths[1], rel=0.2)
+    assert rank(live, "flyer", 1, goal="increase").change[0] == pytest.approx(truths[0], rel=0.25)

@@ -131,7 +131,7 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
     )
     counts = log.select(places, types)[:periods][observed]
     asked = {} if is_short else options.treatments
-    treatments = choose_treatments(asked, types, outcome, counts)
+    treatments = choose_treatments(asked, types, outcome, counts, set(filter(log.is_amount, types)))
     _check_size(len(treatments), horizon, periods * len(places))
     held_out = max(horizon + 1, round((0.5 if is_short else VALIDATION_SHARE) * len(values)))
     names = log.covariates.names

@@ -1,12 +1,12 @@
 """When an event type counts as a treatment having been applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import InvalidInput, quote
+from causecast_models.errors import InvalidInput, invalid_option, quote
 from causecast_models.tables.names import find
 
 KINDS = ("occurs", "surge")
@@ -39,18 +39,28 @@ def stays_on(applied: Bools) -> bool:
 
 
 def choose_treatments(
-    asked: Mapping[str, str] | None, types: Sequence[str], outcome: str, counts: Floats
+    asked: Mapping[str, str] | None,
+    types: Sequence[str],
+    outcome: str,
+    counts: Floats,
+    amounts: Set[str],
 ) -> tuple[Treatment, ...]:
     """With no kind given, a type `occurs` if it is usually absent, or is one event in each period
-    of a spell. Any other must `surge`."""
+    of a spell. Any other must `surge`. An amount is no treatment."""
     if asked is None:
-        asked = dict.fromkeys((name for name in types if name != outcome), "")
+        asked = dict.fromkeys((name for name in types if name not in {outcome, *amounts}), "")
     chosen = {}
     for name, kind in asked.items():
         index = find(name, types, "event type", field="treatments")
         if types[index] == outcome:
             message = f"{quote(name)} is the outcome, so it cannot be a treatment too."
             raise InvalidInput("INVALID_OPTION", message, field="treatments")
+        if types[index] in amounts:
+            raise invalid_option(
+                "treatments",
+                f"has {quote(name)}, which is an amount. A treatment is applied or not: give it as "
+                "0 and 1, or give the amount as a covariate and use forecast(covariates=...)",
+            )
         present = counts[..., index] > 0
         is_state = stays_on(present) and np.median(counts[..., index][present]) == 1
         inferred = "occurs" if present.mean() < 0.5 or is_state else "surge"

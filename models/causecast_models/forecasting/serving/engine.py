@@ -100,7 +100,7 @@ class Engine:
         parts = [np.stack(direct, axis=-2)] if direct else []
         if self._direct_leads < self.leads:
             parts.append(self._simulate(self._simulators[0], arms)[..., self._direct_leads :, :])
-        return np.concatenate(parts, axis=-2)
+        return self._measured(np.concatenate(parts, axis=-2))
 
     def each_alone(self, places: Ints) -> tuple[Floats, Floats]:
         """Withhold and apply the one treatment at each place by itself, from every origin.
@@ -119,7 +119,12 @@ class Engine:
             joined = (np.stack(one, axis=-3) for one in zip(*by_origin, strict=True))
             parts.append([one[..., self._direct_leads :, :] for one in joined])
         own, elsewhere = (np.concatenate(one, axis=-2) for one in zip(*parts, strict=True))
-        return own, elsewhere
+        return self._measured(own), self._measured(elsewhere)
+
+    def _measured(self, outcomes: Floats) -> Floats:
+        """An amount is modelled as a count of small units."""
+        outcomes[:, 1] *= self.live.task.unit
+        return outcomes
 
     @cached_property
     def _is_in_range(self) -> Bools:

@@ -89,7 +89,7 @@ class _Judge:
     @property
     def scale(self) -> int:
         """0 for the chance, and 1 for the count."""
-        return int(self.engine.live.task.options.threshold == 1)
+        return int(self.engine.live.task.threshold == 1)
 
     def choose(self, places: Ints, k: int, sign: int) -> Ints:
         """Minoux's lazy greedy search: a gain is worked out anew only while it looks the best."""
