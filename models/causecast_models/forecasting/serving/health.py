@@ -70,7 +70,9 @@ def _covariate_notes(task: Task, log: EventLog) -> list[Note]:
     """Name the covariates that training mostly had and the next forecast does not."""
     notes = []
     for name in task.covariates:
-        needed = log.last - log.first + 1 + (task.horizon if name in task.known_ahead else 0)
+        needed = (
+            log.last - log.first + 1 + (task.options.horizon if name in task.known_ahead else 0)
+        )
         grid = task.covariate(log, name, needed)
         if np.isnan(grid[-1]).any() and not gaps_are_usual(grid[: task.train_periods]):
             notes.append(

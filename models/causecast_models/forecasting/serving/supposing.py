@@ -23,8 +23,8 @@ def supposing(live: LiveForecaster, tables: Sequence[Table]) -> LiveForecaster:
     are not yet complete. A table with no dates holds for all of those."""
     task, log, given = live.task, live.log, Covariates()
     for table in tables:
-        given = given.join(Covariates.read(table, log.calendar, log.columns, task.places))
-    ahead, supposed = range(log.last + 1, log.last + 2 + task.horizon), {}
+        given = given.join(Covariates.read(table, log.calendar, log.columns, live.locations))
+    ahead, supposed = range(log.last + 1, log.last + 2 + task.options.horizon), {}
     for spelled in given.names:
         name = task.covariates[find(spelled, task.covariates, "covariate", field="covariates")]
         if name not in task.known_ahead:
@@ -33,7 +33,7 @@ def supposing(live: LiveForecaster, tables: Sequence[Table]) -> LiveForecaster:
             )
             raise invalid_option("covariates", f"{problem}. Train with it in known_ahead")
         reading: dict[str, Any] = {"known_ahead": True, "frequency": task.frequencies[name]}
-        supposed[name] = given.grid(spelled, task.places, log.calendar, ahead, **reading)
+        supposed[name] = given.grid(spelled, live.locations, log.calendar, ahead, **reading)
         if np.isnan(supposed[name][:-1]).all():
             first, last = log.calendar.labels(np.array([ahead[0], ahead[-2]]))
             message = f"{quote(name)} has no value for the periods forecast, {first} to {last}."
@@ -50,7 +50,8 @@ class _Overlaid(Covariates):
 
     first: int = 0
     supposed: dict[str, Floats] = field(default_factory=dict)
-    """[period from `first`, place], with NaN where the log's value stands."""
+    """[period from `first`, location], with NaN where the log's value stands. Trained places come
+    first, as they do wherever a grid is asked for."""
 
     def grid(
         self, name: str, places: Sequence[str], calendar: Calendar, span: range, **reading: Any
@@ -58,7 +59,7 @@ class _Overlaid(Covariates):
         grid = super().grid(name, places, calendar, span, **reading)
         if name in self.supposed:
             past, coming = np.split(grid, [self.first - span.start])
-            values, seen = self.supposed[name][: len(coming)], past[~np.isnan(past)]
+            values, seen = self.supposed[name][: len(coming), : len(places)], past[~np.isnan(past)]
             coming = coming[: len(values)]
             np.copyto(coming, values, where=~np.isnan(values))
             if 0 < seen.size < past.size and np.all(seen == seen[0]) and seen[0]:
