@@ -49,3 +49,28 @@ def test_supposed_prices_move_the_forecast_as_far_as_training_supports(server, m
     assert f"{at(2).expected_count[0]:.3f}" in printed
     with refused("UNKNOWN_COVARIATE", "'price'"):
         model.forecast(covariates=pd.DataFrame({"prize": [2], "week": 121}))
+
+
+def test_an_amount_is_not_rounded_on_its_way(model):
+    forecast, paths = model.forecast(), model.paths(400)
+    assert model.is_amount
+    assert forecast.q50[0] == pytest.approx(REVENUE[120], rel=0.25)
+    assert (paths["count"] % 1).any()
+    assert paths["count"].median() == pytest.approx(forecast.q50[0], rel=0.05)
+    assert "revenue is expected to be about" in model.report()
+
+
+def test_a_year_of_rates_is_forecast_far_ahead_and_at_a_new_place(cc):
+    months = pd.date_range("2024-01-01", periods=13, freq="MS")
+    rows = pd.DataFrame({"month": months, "location": "a", "share": RANDOM.normal(0.03, 0.001, 13)})
+    model = cc.train_forecaster(rows[:12], outcome="share", horizon=400)
+    model.forecast()
+    model.append(
+        pd.concat([rows[12:].assign(share=0.3), rows.assign(location="b", share=2 * rows.share)])
+    )
+    assert model.performance().attrs["outside"][0]["count"] == 0.3
+    forecast = model.forecast(locations="b")
+    assert (len(forecast), forecast.q50[0]) == (400, pytest.approx(0.06, rel=0.1))
+    whole, each = model.forecast(by="all"), model.forecast()
+    assert whole.expected_count[0] == pytest.approx(each.expected_count[:2].sum())
+    assert "Amounts by place" in model.report()

@@ -9,7 +9,7 @@ from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import ModelName, Several, Text, split
 from causecast.cli.output import note_records, say, show_table, show_tables
-from causecast.results.forecaster import Forecaster, most_attended
+from causecast.results.forecaster import Forecaster, most_attended, some_leads
 from causecast.transport.generated.forecasts import RUN_BACKTEST, TRAIN_FORECASTER
 from causecast.transport.records import to_rows
 
@@ -50,7 +50,7 @@ def backtest(run: Invocation, events: Events, **options: Any) -> None:
         record["predictions"] = to_rows(result.predictions)
     if run.deliver(record, record.get("predictions", ()), result.warnings):
         say(f"Scores from {result.cuts[0]}, over {len(result.cuts)} fit(s)")
-        show_table(record["scores"], places=4)
+        show_table(some_leads(record["scores"]), places=4)
         say()
         say("Calibration")
         show_table(record["calibration"])
@@ -110,12 +110,12 @@ def show_forecaster(model: Forecaster, run: Invocation) -> None:
 
 def _describe(model: Forecaster, record: dict[str, Any]) -> None:
     until = record["options"]["train_until"]
-    places = f"{len(model.locations):,} places"
+    places = f"{len(model.locations):,} places" if len(model.locations) > 1 else "one series"
     treatments = ", ".join(f"{name} ({kind})" for name, kind in model.treatments.items())
     say(f"{model.name}@{model.version} forecasts {model.outcome} in {places}", "bold")
     say(f"Trained on {record['first_period']} to {until}, in periods of {record['period']}.")
     say(f"Graph: {record['graph']}. Treatments: {treatments or 'none'}.")
     say()
     say(f"Validation, {record['validation_from']} to {until}")
-    show_table(record["validation"], places=4)
+    show_table(some_leads(record["validation"]), places=4)
     show_tables({"What it attends to": most_attended(record["attention"])}, places=2)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from causecast.exports import Rows
 from causecast.reports.charts import BLUE, GREY, canvas, chart
 from causecast.reports.page import Section, Summary, Table
-from causecast.results.forecaster import Backtest
+from causecast.results.forecaster import Backtest, some_leads
 from causecast.wording import event, period_name
 
 NAMES = {
@@ -64,7 +64,8 @@ def score_table(scores: Rows) -> Table:
     columns = {"model": "Forecast", "lead": "Periods ahead"}
     for column in _judged(scores):
         columns |= HEADINGS[column]
-    return Table([{**row, "model": NAMES[row["model"]].capitalize()} for row in scores], columns, 4)
+    rows = [{**row, "model": NAMES[row["model"]].capitalize()} for row in some_leads(scores)]
+    return Table(rows, columns, 4)
 
 
 def summarise(result: Backtest) -> Summary:

@@ -19,7 +19,7 @@ from causecast.results.shapes import Shapes, features
 from causecast.transport.records import to_rows
 from causecast.wording import count, event, listed, when
 
-HIGHEST, DRIVERS = 12, 6
+HIGHEST, DRIVERS, MAX_BARS = 12, 6, 12
 ALMOST_CERTAIN = 0.9
 """If the outcome is this likely somewhere, chances no longer tell the top places apart."""
 PLACES = {
@@ -120,10 +120,13 @@ def _by_place(
 
 def _history(model: Forecaster, forecast: pd.DataFrame, total: pd.DataFrame, top: str) -> Section:
     amount, has_several = model.outcome if model.is_amount else "", len(model.locations) > 1
-    lines = [_line(model.history(), total, "All places" if has_several else "Recorded", amount)]
+    periods = max(90, 2 * len(total))
+    lines = [
+        _line(model.history(periods), total, "All places" if has_several else "Recorded", amount)
+    ]
     if has_several:
         lines.append(
-            _line(model.history(locations=top), forecast[forecast.location == top], top, amount)
+            _line(model.history(periods, top), forecast[forecast.location == top], top, amount)
         )
     return Section(
         "History, and what comes next",
@@ -176,8 +179,13 @@ def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str, amount: str) -> A
     """`amount` names the outcome, if it is not a count of events."""
     axes = canvas(2.1)
     axes.plot(past.date, past["count"], color=BLUE, linewidth=1.1, label=label(title))
-    axes.vlines(ahead.date, ahead.q5, ahead.q95, ORANGE, alpha=0.4, linewidth=4, label="90% range")
-    axes.plot(ahead.date, ahead.expected_count, "o", color=ORANGE, markersize=4, label="Expected")
+    band: dict[str, Any] = {"color": ORANGE, "alpha": 0.4, "label": "90% range"}
+    if is_long := len(ahead) > MAX_BARS:
+        axes.fill_between(ahead.date, ahead.q5, ahead.q95, linewidth=0, **band)
+    else:
+        axes.vlines(ahead.date, ahead.q5, ahead.q95, linewidth=4, **band)
+    style = "-" if is_long else "o"
+    axes.plot(ahead.date, ahead.expected_count, style, color=ORANGE, markersize=4, label="Expected")
     if amount:
         axes.set(ylabel=label(amount), ylim=(0, None))
         axes.yaxis.set_major_formatter("{x:,.10g}")

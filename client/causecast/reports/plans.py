@@ -55,9 +55,9 @@ def sections(
     model: Forecaster, places: list[str], by_count: bool, plan: pd.DataFrame | None
 ) -> Iterator[Section]:
     """`plan` is an answer of `scenario`. Without one, the most helpful treatment gets a plan."""
-    if not model.treatments:
+    if not (record := model.to_dict())["effects"]:
         return
-    record = model.to_dict()
+    places = [place for place in places if place not in record["new_locations"]]
     if plan is not None:
         yield _path("Your plan", "With the plan", plan)
     first = [row for row in record["effects"] if row["lead"] == 1]
@@ -69,7 +69,7 @@ def sections(
             yield _ranking(row["treatment"], ranking, record["options"]["threshold"])
             if plan is None and not index:
                 yield from _example(model, row["treatment"], ranking.location.tolist())
-    yield _what_if(model, places, record["options"]["horizon"], by_count)
+    yield _what_if(model, places, max(row["lead"] for row in record["effects"]), by_count)
     yield _effects(record["effects"], first, by_count)
 
 

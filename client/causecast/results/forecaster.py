@@ -223,6 +223,13 @@ def _inline_rows(table: Any) -> Rows:
     ]
 
 
+def some_leads(scores: Rows, most: int = 6) -> Rows:
+    """The scores at a few leads from the first to the last, of which the early ones are closer."""
+    leads = sorted({row["lead"] for row in scores}) or [1]
+    shown = {leads[round(len(leads) ** (step / (most - 1))) - 1] for step in range(most)}
+    return [row for row in scores if row["lead"] in shown or len(leads) <= most]
+
+
 def most_attended(rows: Rows, most: int = 10) -> Rows:
     """Any that overruled the user, and then the highest."""
     return sorted(rows, key=lambda r: (-r["overruled"], -max(r["here"], r["nearby"] or 0)))[:most]

@@ -189,9 +189,9 @@ class ForecasterOptions(_message.Message):
     outcome: _builtins.str
     """The event type to forecast."""
     horizon: _builtins.int
-    """How many periods ahead to forecast."""
+    """How many periods ahead to forecast, up to 400. Effects are estimated for up to 28."""
     threshold: _builtins.int
-    """The outcome is at least this many events."""
+    """The outcome is at least this many events. For an amount, the default is any value above 0."""
     surge_window: _builtins.int
     """A surge is 50% above the mean of this many preceding periods."""
     train_until: _builtins.str
@@ -469,6 +469,7 @@ class Forecaster(_message.Message):
     ATTENTION_FIELD_NUMBER: _builtins.int
     IS_AMOUNT_FIELD_NUMBER: _builtins.int
     HAS_LATE_REPORTS_FIELD_NUMBER: _builtins.int
+    NEW_LOCATIONS_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -518,6 +519,10 @@ class Forecaster(_message.Message):
 
     @_builtins.property
     def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]: ...
+    @_builtins.property
+    def new_locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `locations` that were appended since training. They have forecasts, but no what-if."""
+
     def __init__(
         self,
         *,
@@ -542,10 +547,11 @@ class Forecaster(_message.Message):
         attention: _abc.Iterable[Global___Attention] | None = ...,
         is_amount: _builtins.bool = ...,
         has_late_reports: _builtins.bool = ...,
+        new_locations: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "locations", b"locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "locations", b"locations", "new_locations", b"new_locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ def forecast(
     levels = list(dict.fromkeys(request.quantiles)) or list(QUANTILES)
     groups = None
     if request.by:
-        groups = live.log.regions.groups(request.by, live.task.places, request.locations)
+        groups = live.log.regions.groups(request.by, live.locations, request.locations)
     window = request.window if request.HasField("window") else 1
     frame = totals(live, groups, window, request.start, request.end, levels, request.locations)
     frame = with_rates(live, frame, groups)
@@ -57,7 +57,7 @@ def _with_regions(
     regions = live.log.regions
     if not by or len(columns := regions.columns_of(by)) < 2:
         return frame, []
-    parts = {CROSSING.join(one): one for one in regions.regions_of(by, live.task.places)}
+    parts = {CROSSING.join(one): one for one in regions.regions_of(by, live.locations)}
     return frame.assign(regions=frame.location.astype(object).map(parts.get)), columns
 
 

@@ -7,7 +7,8 @@ from causecast.v1 import forecasts_pb2
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.serving.health import log_notes
-from causecast_models.tables.names import fold
+from causecast_models.forecasting.stored.rules import Rules
+from causecast_models.tables.names import absent, fold
 from causecast_server.messages import as_messages
 from causecast_server.store.models import Version
 
@@ -31,6 +32,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         "knowledge": {"edges": as_messages(task.knowledge)} if task.knowledge else None,
     }
     grid, known = log.columns.grid, {fold(p): at for p, at in task.graph.coordinates.items()}
+    new = () if isinstance(model.base, Rules) else absent(log.places, task.places)
     effects = as_messages(model.summaries)
     for effect in effects:
         del effect["confounding_allowance"], effect["count_allowance"]
@@ -40,7 +42,8 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         period=str(calendar),
         timezone=calendar.timezone,
         first_period=calendar.label(log.first),
-        locations=task.places,
+        locations=(*task.places, *new),
+        new_locations=new,
         event_types=task.types,
         covariates=task.covariates,
         graph=task.graph.source,

@@ -61,9 +61,9 @@ class TrainForecasterOptions(FileOptions, total=False):
     known_ahead: Names | None
     'Covariates, such as holidays, whose value on the forecast date may be used.'
     horizon: int | None
-    'How many periods ahead to forecast. Default: 1.'
+    'How many periods ahead to forecast, up to 400. Effects are estimated for up to 28. Default: 1.'
     threshold: int | None
-    'The outcome is at least this many events. Default: 1.'
+    'The outcome is at least this many events. For an amount, the default is any value above 0. Default: 1.'
     surge_window: int | None
     'A surge is 50% above the mean of this many preceding periods. Default: 7.'
     train_until: Date | None
@@ -115,8 +115,8 @@ TRAIN_FORECASTER = RequestOptions(
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
         Option('known_ahead', 'options.known_ahead', 'list of text', 'Covariates, such as holidays, whose value on the forecast date may be used.', None),
-        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast.', 1),
-        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events.', 1),
+        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast, up to 400. Effects are estimated for up to 28.', 1),
+        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events. For an amount, the default is any value above 0.', 1),
         Option('surge_window', 'options.surge_window', 'int', 'A surge is 50% above the mean of this many preceding periods.', 7),
         Option('train_until', 'options.train_until', 'date', 'The last period that training may see. By default the last complete one.', None),
         Option('gate', 'options.gate', 'bool', 'Reweight the inputs by a gate on the estimated effects.', True),
@@ -180,9 +180,9 @@ class RunBacktestOptions(FileOptions, total=False):
     known_ahead: Names | None
     'Covariates, such as holidays, whose value on the forecast date may be used.'
     horizon: int | None
-    'How many periods ahead to forecast. Default: 1.'
+    'How many periods ahead to forecast, up to 400. Effects are estimated for up to 28. Default: 1.'
     threshold: int | None
-    'The outcome is at least this many events. Default: 1.'
+    'The outcome is at least this many events. For an amount, the default is any value above 0. Default: 1.'
     surge_window: int | None
     'A surge is 50% above the mean of this many preceding periods. Default: 7.'
     gate: bool | None
@@ -233,8 +233,8 @@ RUN_BACKTEST = RequestOptions(
         Option('treatments', 'options.treatments', 'Treatments', 'The event types whose effects are estimated. Unset means every other type, and empty none.', None),
         Option('mediators', 'options.mediators', 'list of text', 'Types and covariates through which treatments act in their own period: not adjusted for.', None),
         Option('known_ahead', 'options.known_ahead', 'list of text', 'Covariates, such as holidays, whose value on the forecast date may be used.', None),
-        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast.', 1),
-        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events.', 1),
+        Option('horizon', 'options.horizon', 'int', 'How many periods ahead to forecast, up to 400. Effects are estimated for up to 28.', 1),
+        Option('threshold', 'options.threshold', 'int', 'The outcome is at least this many events. For an amount, the default is any value above 0.', 1),
         Option('surge_window', 'options.surge_window', 'int', 'A surge is 50% above the mean of this many preceding periods.', 7),
         Option('gate', 'options.gate', 'bool', 'Reweight the inputs by a gate on the estimated effects.', True),
         Option('bounds', 'options.bounds', 'bool', 'Penalise forecasts outside the range of the potential outcomes.', True),

@@ -86,6 +86,10 @@ def nowcast(
     unseen = log.reports.late[log.reports.late.keys > now]
     totals = log.totals - np.bincount(unseen.rows, unseen.counts, log.periods)[: log.periods]
     first, vintages = min(max(now + 1 - reports.reach(totals), 0), last + 1), reports.recent(cycle)
+    if first > last and not len(unseen):
+        known = log.exact(places, event_type)[: last + 1].astype(np.float64)
+        known = known if groups is None else known @ groups
+        return Nowcast(first, known, *np.zeros((3, 0, known.shape[1])))
     rows = vintages - np.arange(now - first + 1 if first <= last else 0)[:, None]
     late = _late_at(log, places, event_type, vintages.min(initial=now))
     known, then = _as_known(log.exact(places, event_type)[: last + 1], late, now, vintages, rows)

@@ -35,8 +35,13 @@ def unused_notes(task: Task, log: EventLog) -> list[Note]:
                 "kept but not yet used. If it is complete, say so with observed_until.",
             )
         )
+    if new := absent(log.places, task.places):
+        message = (
+            f"These places are new since training: {listing(new)}. Until a retraining they have no "
+            "neighbours and no what-if or, in a model from an earlier release, no forecast."
+        )
+        notes.append(Note("NEW_LOCATIONS", message))
     for reason, kind, new in (
-        ("NEW_LOCATIONS", "places", absent(log.places, task.places)),
         ("NEW_EVENT_TYPES", "event types", absent(log.types, task.types)),
         ("NEW_COVARIATES", "covariates", absent(log.covariates.names, task.covariates)),
     ):

@@ -21,14 +21,14 @@ def nowcast_rows(
     """One row for each place, or region of `by`, in each period that awaits reports. If none does,
     the last period is given as it stands."""
     check_quantiles(quantiles)
-    log, places, outcome = live.log, live.task.places, live.task.types[live.task.outcome]
+    log, places, outcome = live.log, live.locations, live.task.types[live.task.outcome]
     if by:
         groups = log.regions.groups(by, places, locations)
         members = np.column_stack([np.isin(places, members) for members in groups.values()])
         found, names = nowcast(log, places, outcome, groups=members * 1.0), list(groups)
         shown: Ints = np.arange(len(names))
     else:
-        found, names, shown = nowcast(log, places, outcome), list(places), live.places(locations)
+        found, names, shown = nowcast(log, places, outcome), list(places), live.located(locations)
     values = found.quantiles(np.reshape(quantiles, (-1, 1, 1)))
     if not found.mean.size:
         values = np.broadcast_to(found.known[-1:], (len(quantiles), 1, len(names)))
