@@ -1,4 +1,4 @@
-"""Default matching, with errors and balance, against MatchIt in the same run.
+"""Textbook matching and the default, with errors and diagnostics, against MatchIt in the same run.
 
 Needs Rscript with MatchIt on the PATH, for example from conda-forge's r-matchit. Each contender
 runs in a process of its own on one thread, and is timed from a table in memory.
@@ -51,10 +51,10 @@ def simulate(rows: int, *, ties: bool = False) -> pa.Table:
     return pa.table(x | {"t": treated, "y": 3 * index + treated + random.normal(size=rows)})
 
 
-def in_library(rows: int, ties: bool) -> tuple[float, float, float]:
+def in_library(rows: int, ties: bool, method: str = "matching") -> tuple[float, float, float]:
     """The best of two runs' seconds, the estimate, and the process's peak MB, input included."""
     table, times = simulate(rows, ties=ties), []
-    options = StudyOptions("t", tuple(table.column_names[:-2]), "y")
+    options = StudyOptions("t", tuple(table.column_names[:-2]), "y", method=method)
     for _ in range(2):
         started = time.perf_counter()
         estimate = estimate_effect(Table(table), options).study.estimate
@@ -70,7 +70,7 @@ def in_matchit(table: pa.Table, folder: Path) -> tuple[float, float]:
 
 
 def through_grpc(table: pa.Table, home: Path) -> float:
-    roles = {"treatment": "t", "outcome": "y", "covariates": COVARIATES}
+    roles = {"treatment": "t", "outcome": "y", "covariates": COVARIATES, "method": "matching"}
     with causecast.connect(home=home) as client:
         client.estimate_effect(table.slice(0, 1_000), **roles)
         started = time.perf_counter()
@@ -109,14 +109,18 @@ def main() -> None:
         for turn in range(ROUNDS):
             ours = pool.submit(in_library, rows, False).result()
             served = through_grpc(table, Path(scratch) / f"home-{turn}")
-            rounds.append((ours, served, in_matchit(table, Path(scratch))))
-        runs[rows, False], served, (theirs, their_estimate) = map(min, zip(*rounds, strict=True))
+            learned = pool.submit(in_library, rows, False, "").result()
+            rounds.append((ours, served, learned, in_matchit(table, Path(scratch))))
+        bests = map(min, zip(*rounds, strict=True))
+        runs[rows, False], served, learned, (theirs, their_estimate) = bests
         print(f"MatchIt: {theirs:.1f} s, ATT {their_estimate:.4f}")
         for (n, ties), (seconds, estimate, peak) in runs.items():
             size = f"{n:,} rows{', heavy ties' * ties}"
             growth = f", {seconds / runs[rows, ties][0]:.1f} times as long" * (n > rows)
             print(f"{size}: {seconds:.2f} s{growth}, {peak:,.0f} MB, ATT {estimate:.4f}")
         print(f"In the library: {theirs / runs[rows, False][0]:.1f} times MatchIt's speed")
+        print("The default: {:.2f} s, ATT {:.4f}, {:,.0f} MB".format(*learned))
+        print(f"The default in the library: {theirs / learned[0]:.1f} times MatchIt's speed")
         print(f"Through gRPC: {served:.2f} s, {theirs / served:.1f} times MatchIt's speed")
         print(f"A cold command on lalonde: {cold_command(Path(scratch)):.2f} s")
 
