@@ -9,7 +9,7 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.individual.heterogeneity import Residuals
 from causecast_models.progress import Progress
 
-MOST_PREDICTIONS, FEWEST_ROWS = 30_000, 200  # Judgements that bound the time.
+MOST_PREDICTIONS, MIN_ROWS = 30_000, 200  # Judgements that bound the time.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def find_drivers(
 ) -> tuple[Driver, ...]:
     """`columns` is [column, row], in a random order of rows, and `sources` says which of them each
     covariate makes. Importance is Sobol's total index, by Jansen's (1999) estimator."""
-    rows = slice(max(MOST_PREDICTIONS // len(sources), FEWEST_ROWS))
+    rows = slice(max(MOST_PREDICTIONS // len(sources), MIN_ROWS))
     columns, treatment = columns[:, rows], residuals.treatment[rows]
     rest = residuals.outcome[rows] - residuals.effect().values * treatment
     clusters = None if residuals.clusters is None else residuals.clusters[rows]

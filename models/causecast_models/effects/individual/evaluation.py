@@ -27,7 +27,7 @@ from causecast_models.tables.audit import TableOptions
 
 # Judgements, not tuned.
 SKETCH_ROWS, LEAST_DISTINCT, MOST_SHARED = 512, 0.95, 0.3
-FEWEST_ROWS = 100
+MIN_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def evaluate(
     _, means = folds.cross_fit(boost_regression, folds.outcome, portion(progress, 0.7, 1))
 
     predicted = np.asarray(answer["effect"].to_numpy(), float)[folds.order]
-    if (kept := ~np.isnan(predicted)).sum() < FEWEST_ROWS:
-        message = f"The model gives an effect for {kept.sum()} rows, and this needs {FEWEST_ROWS}."
+    if (kept := ~np.isnan(predicted)).sum() < MIN_ROWS:
+        message = f"The model gives an effect for {kept.sum()} rows, and this needs {MIN_ROWS}."
         raise Unanswerable("TOO_FEW_ROWS", message)
     residuals = Residuals(
         (folds.treatment - expit(logits))[kept],

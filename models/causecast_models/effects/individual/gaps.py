@@ -12,7 +12,7 @@ from causecast_models.tables.audit.columns import with_columns
 from causecast_models.tables.audit.missing_codes import blank_codes
 
 # These are judgements, not tuned.
-MOST_DONORS = 1_000
+MAX_DONORS = 1_000
 DRAWS = 25
 RIDGE = 0.05
 

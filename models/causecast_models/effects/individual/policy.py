@@ -9,7 +9,7 @@ from causecast_models.effects.individual.heterogeneity import Residuals
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 
 BINS = 200
-FEWEST_ROWS = 20  # A judgement: an interval from fewer scores is not to be trusted.
+MIN_ROWS = 20  # A judgement: an interval from fewer scores is not to be trusted.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Gains:
     def policy(self, options: PolicyOptions) -> Policy:
         """Treat the rows whose predicted benefit exceeds the cost, best first, within the
         budget."""
-        if (size := self.rows.sum()) < FEWEST_ROWS:
+        if (size := self.rows.sum()) < MIN_ROWS:
             raise Unanswerable("NO_OVERLAP", "Too few held-out rows could have had either arm.")
         sign, cost = (1 if options.goal == "increase" else -1), options.cost
         predicted, rows, sums, squares = (

@@ -14,7 +14,7 @@ from causecast_models.effects.binary.sample import BinarySample, read_sample, se
 from causecast_models.effects.individual.drivers import MOST_PREDICTIONS, Driver, find_drivers
 from causecast_models.effects.individual.evaluation import row_keys, sketch
 from causecast_models.effects.individual.fitting import fit_ensemble
-from causecast_models.effects.individual.gaps import DRAWS, MOST_DONORS, Filler
+from causecast_models.effects.individual.gaps import DRAWS, MAX_DONORS, Filler
 from causecast_models.effects.individual.heterogeneity import (
     Heterogeneity,
     Residuals,
@@ -34,7 +34,7 @@ from causecast_models.tables import Table
 # These are judgements, not tuned.
 SUPPORT = (0.02, 0.98)
 RANGE_MARGIN = 0.25
-FEWEST_PER_ARM = 50
+MIN_ARM_ROWS = 50
 CALIBRATION_ROWS = 2_000
 LEAST_SUPPORTED = 0.1
 
@@ -48,10 +48,8 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     sample = reading.sample
     sample_clusters(sample, sample.sampling)
     inflation = selection.audit.variance_inflation
-    if (fewest := min(arm.sum() for arm in sample.arms)) < FEWEST_PER_ARM:
-        message = (
-            f"One arm has {fewest} rows, and individual effects need {FEWEST_PER_ARM} in each."
-        )
+    if (fewest := min(arm.sum() for arm in sample.arms)) < MIN_ARM_ROWS:
+        message = f"One arm has {fewest} rows, and individual effects need {MIN_ARM_ROWS} in each."
         raise Unanswerable("TOO_FEW_ROWS", f"{message} Estimate the average effect instead.")
     logistic = fit_propensity(sample, portion(progress, 0, 0.02))
     with pointing_to_other_designs(reading):
@@ -134,7 +132,7 @@ def _filler(
         na_values={name: one for name, one in codes.items() if name in reading.encoding.columns},
         marks=marks,
         marked=np.reshape(marked, (len(marks), len(standardised))),
-        donors=standardised.take(shuffled[:MOST_DONORS], axis=1),
+        donors=standardised.take(shuffled[:MAX_DONORS], axis=1),
         draws=DRAWS,
     )
 

@@ -16,7 +16,7 @@ from causecast_models.stats.folds import make_folds
 
 FOLDS = 5
 """As Chernozhukov et al. (2018) suggest."""
-FEWEST_PER_ARM = 25
+MIN_ARM_ROWS = 25
 """A judgement, not tuned."""
 VALIDATION_STRIDE = 5
 """A learner holds out one row in this many, for early stopping."""
@@ -81,10 +81,10 @@ class Folds:
         groups = None if sample.clusters is None else sample.clusters[order]
         fold = make_folds(len(order), FOLDS, strata=arm, groups=groups)
         training = [np.bincount(arm[fold != k], minlength=len(sample.arms)) for k in range(FOLDS)]
-        if np.min(training) < FEWEST_PER_ARM * (FOLDS - 1) / FOLDS:
+        if np.min(training) < MIN_ARM_ROWS * (FOLDS - 1) / FOLDS:
             raise Unanswerable(
                 "TOO_FEW_ROWS",
-                f"Cross-fitting needs {FEWEST_PER_ARM} rows in each arm, spread over its {FOLDS} "
+                f"Cross-fitting needs {MIN_ARM_ROWS} rows in each arm, spread over its {FOLDS} "
                 "folds. A study by method 'aipw' needs fewer.",
             )
         return cls(
