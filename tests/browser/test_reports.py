@@ -49,7 +49,7 @@ def headings(page):
 def test_a_study_leads_with_its_answer_and_its_warnings(cc, visit):
     rows = confounded().replace({"group": {"a": NASTY}}).rename(columns={"y": "<b>y"})
     study = cc.estimate_effect(
-        rows, treatment="t", outcome="<b>y", covariates=["x", "z", "group"], by="group"
+        rows, treatment="t", outcome="<b>y", covariates=["x", "z", "group"], by="group", trim=0.1
     )
     page = visit(study)
     assert f"raise <b>y by {study.estimate:.2f}" in page.inner_text("header .answer")
@@ -58,6 +58,7 @@ def test_a_study_leads_with_its_answer_and_its_warnings(cc, visit):
     assert all(map(str.startswith, study.warnings, findings))
     assert set(study.warnings) < set(page.locator("section li").all_inner_texts())
     assert {"Balance", "Overlap", "Sensitivity to hidden confounding"} < set(headings(page))
+    assert study.hidden_cause in page.inner_text(".trust")
     assert NASTY in page.inner_text("main")
     assert "&lt;b&gt;y" in study._repr_html_()
 

@@ -102,7 +102,14 @@ def test_hostile_place_names_stay_text_and_progress_shows_on_a_terminal(server, 
 def test_a_study_with_every_check_and_an_effect_model(server, table_file, tmp_path):
     checks = ["--checks", "e_value,rosenbaum,placebo,methods", "--by", "group"]
     text = server.run("effect", table_file, *STUDY, *checks).stdout
-    for heading in ("Subgroups", "All methods", "E-value", "Rosenbaum", "no effect"):
+    for heading in (
+        "Subgroups",
+        "All methods",
+        "E-value",
+        "missing cause",
+        "Rosenbaum",
+        "no effect",
+    ):
         assert heading in text
     server.run("studies", "rows", text.split()[-1].rstrip("."), "--output", tmp_path / "rows.csv")
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == 401

@@ -182,6 +182,16 @@ def test_an_option_that_a_stored_table_lacks_is_refused(server, cc):
         assert len(other.describe(other.upload(confounded()))) == len(stored.columns)
 
 
+def test_a_study_weighs_a_missing_cause_against_the_measured_ones(cc):
+    study = cc.estimate_effect(confounded(), **CONFOUNDED, labels={"x": "age"})
+    strongest = study.benchmarks.iloc[0]
+    assert (study.method, strongest.covariate) == ("learned", "x")
+    assert "as strong as age, the strongest measured one" in study.hidden_cause
+    assert f"explain it away, {strongest.multiple:.1f} times" in study.hidden_cause
+    assert 0 < study.robustness_value_ci < study.robustness_value < 1
+    assert len(study.product_balance) == 5
+
+
 def test_a_named_level_is_part_of_the_answer(cc, tmp_path):
     frame = confounded().replace({"t": {0: "no", 1: "yes"}})
     study = cc.estimate_effect(frame, **CONFOUNDED, treated_level="no")
@@ -202,7 +212,7 @@ def test_a_frames_mixed_and_sparse_columns(cc):
 
 def test_weights_and_matches_come_under_the_callers_own_ids(cc):
     frame = confounded().set_axis([f"p{row}" for row in range(400)])
-    study = cc.estimate_effect(frame, **CONFOUNDED, k=2)
+    study = cc.estimate_effect(frame, **CONFOUNDED, method="matching", k=2)
     pairs = study.matches()
     gaps = (frame.y[pairs.id].to_numpy() - frame.y[pairs.match_id].to_numpy()) * pairs.share
     assert gaps.sum() / frame.t.sum() == pytest.approx(study.estimate)

@@ -24,6 +24,7 @@ def test_the_command_agrees_with_r(server, data, tmp_path, name, options, estima
     original, shuffled = data / "effects" / answers["file"], tmp_path / "shuffled.csv"
     pd.read_csv(original, dtype=str).sample(frac=1, random_state=0).to_csv(shuffled, index=False)
     roles = ["--treatment", answers["treatment"], "--outcome", answers["outcome"]]
+    roles += ["--method", "matching"]
     for file in (original, shuffled):
         output = server.run("effect", file, *roles, *options, "--estimand", estimand, "--json")
         expected = answers["matching"][f"{estimand.upper()}_tol0_varcalc0"]["estimate"]

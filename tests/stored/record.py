@@ -140,7 +140,9 @@ def shops():
 
 def fill_studies(cc):
     """One of each design. The first two are those that every release has recorded."""
-    cc.estimate_effect("datasets/people", checks=["e_value"], by="group", **ROLES)
+    cc.estimate_effect(
+        "datasets/people", method="matching", checks=["e_value"], by="group", **ROLES
+    )
     cc.estimate_effect("datasets/people", method="aipw", estimand="ate", **ROLES)
     table, random = people(), np.random.default_rng(7)
     table["offer"] = np.where(random.random(len(table)) < 0.7, table.t, 1 - table.t)

@@ -10,17 +10,14 @@ from matplotlib.axes import Axes
 from causecast.exports import Rows
 from causecast.reports.charts import (
     BLUE,
-    GREY,
     ORANGE,
-    PALE,
     canvas,
     chart,
     intervals,
     legend,
-    rows_of,
 )
 from causecast.reports.page import Section, Summary, Table
-from causecast.reports.study_result import UNCONFOUNDED, for_analyst, summary_of
+from causecast.reports.study_result import UNCONFOUNDED, balance_chart, for_analyst, summary_of
 from causecast.results.study import Study
 from causecast.wording import listed
 
@@ -30,6 +27,12 @@ BALANCE = {
     "control_after": "Control mean",
     "smd_before": "Difference before",
     "smd_after": "Difference after",
+}
+BENCHMARKS = {
+    "covariate": "Covariate",
+    "bias": "Could move it by",
+    "multiple_ci": "Times as strong, to put it in doubt",
+    "multiple": "To explain it away",
 }
 SIDE = {
     "label": "",
@@ -43,7 +46,6 @@ DROPPED = {"column": "Column", "dropped": "Dropped", "kept": "Kept", "smd": "Dif
 RANDOMIZED = (
     "It is causal if the treatment was assigned at random, and no rows were lost because of it."
 )
-MOST_COVARIATES = 40
 
 
 def summarise(study: Study) -> Summary:
@@ -51,7 +53,9 @@ def summarise(study: Study) -> Summary:
     trust = RANDOMIZED if record["randomization"] else UNCONFOUNDED
     if not study.warnings and not record["randomization"]:
         trust = f"No check on balance or overlap failed. {trust}"
-    if (record["e_value_ci"] or 1) > 1:
+    if study.hidden_cause:
+        trust += f" {study.hidden_cause}"
+    elif (record["e_value_ci"] or 1) > 1:
         trust += (
             " To put the effect in doubt, a hidden common cause would have to make both the "
             f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
@@ -102,7 +106,14 @@ def _sections(study: Study) -> Iterator[Section]:
             "that are alike.",
             [
                 intervals(
-                    [(record["method"], record["estimate"], record["ci_low"], record["ci_high"])],
+                    [
+                        (
+                            study.treatment_label,
+                            record["estimate"],
+                            record["ci_low"],
+                            record["ci_high"],
+                        )
+                    ],
                     f"Change in {study.caption(record['outcome'])}",
                     ("Plain difference", [record["naive"]]),
                     study.interval_name,
@@ -113,12 +124,20 @@ def _sections(study: Study) -> Iterator[Section]:
         table = Table(adjustment["covariates"], {"variable": "Variable", "why": "Why"})
         yield Section("What the graph chose", adjustment["explanation"], table=table)
     if balance := _balance_rows(study):
+        products = [
+            " Of their squares and products, {term} differs most, by {smd_after:.2f}.".format_map(
+                row
+            )
+            for row in record["product_balance"][:1]
+        ]
+        has_gaps = any(row["ks_after"] is not None for row in balance)
+        columns = BALANCE | ({"ks_after": "Largest gap in distribution"} if has_gaps else {})
         yield Section(
             "Balance",
             "How far the treated and the controls differ in each covariate. After adjustment each "
-            "should lie in the band, within 0.1 standard deviations.",
-            [_balance(balance)],
-            Table(balance, BALANCE, folded="Every covariate's figures"),
+            "should lie in the band, within 0.1 standard deviations." + "".join(products),
+            [balance_chart(balance, "Standardised mean difference", "smd_")],
+            Table(balance, columns, folded="Every covariate's figures"),
         )
     if dropped := record["dropped"]:
         yield Section(
@@ -169,6 +188,16 @@ def _checks(study: Study) -> Iterator[Section]:
             )
             table = Table(bounds["bounds"], {"gamma": "Hidden bias", "p_value": "Largest p-value"})
         yield Section("Sensitivity to hidden confounding", text, [_sensitivity(record)], table)
+    if benchmarks := record["benchmarks"]:
+        yield Section(
+            "A missing cause, beside the measured ones",
+            f"{study.hidden_cause} A cause's strength is how much it adds to the other covariates "
+            "in predicting both the treatment and the outcome. The figures are for the worst case.",
+            table=Table(
+                [row | {"covariate": study.label(row["covariate"])} for row in benchmarks],
+                BENCHMARKS,
+            ),
+        )
     for title, text, rows in (
         ("Subgroups", "The effect is estimated separately in each subgroup.", record["subgroups"]),
         (
@@ -191,20 +220,6 @@ def _checks(study: Study) -> Iterator[Section]:
 def _in_words(note: str) -> str:
     """Warnings' reasons, such as POOR_OVERLAP, as plain words."""
     return note.replace("_", " ").capitalize() if note.isupper() else note
-
-
-@chart
-def _balance(rows: Rows) -> Axes:
-    """If there are too many covariates to draw, those least balanced after adjustment are shown."""
-    rows = sorted(rows, key=lambda row: -abs(row["smd_after"]))[:MOST_COVARIATES]
-    rows = sorted(rows, key=lambda row: -abs(row["smd_before"]))
-    axes = rows_of([row["covariate"] for row in rows], "Standardised mean difference")
-    axes.axvspan(-0.1, 0.1, color=PALE, linewidth=0)
-    before, after = ([row[name] for row in rows] for name in ("smd_before", "smd_after"))
-    axes.hlines(range(len(rows)), before, after, GREY, linewidth=0.7)
-    axes.plot(before, range(len(rows)), "o", color=ORANGE, markerfacecolor="white", label="Before")
-    axes.plot(after, range(len(rows)), "o", color=BLUE, label="After")
-    return legend(axes)
 
 
 @chart

@@ -29,6 +29,8 @@ class Study(StudyResult, message=pb.Study):
 
     TABLES: ClassVar[Mapping[str, str]] = {
         "balance": "Balance",
+        "product_balance": "The least balanced squares and products",
+        "benchmarks": "Measured confounders, as yardsticks for a hidden one",
         "subgroups": "Subgroups",
         "methods": "All methods",
         "dropped": "Dropped rows beside those kept",
@@ -97,6 +99,9 @@ class Study(StudyResult, message=pb.Study):
             record["method"] = (
                 "Lin's regression" if record["balance"] else "the difference in means"
             )
+        if record["method"] == "learned":
+            correction = ", with a learned correction" * bool(record["outcome"])
+            record["method"] = f"matching on a learned score{correction}"
         templates = [
             "By {method}, on {treated_rows:,} treated and {control_rows:,} control rows "
             "(effectively {effective_treated_rows:,.0f} and {effective_control_rows:,.0f}).",
@@ -123,8 +128,32 @@ class Study(StudyResult, message=pb.Study):
             templates.append("Against no effect, p = {p_value:.2g}.")
         if record["e_value"] is not None:
             templates.append("E-value: {e_value:.2f}, and {e_value_ci:.2f} for the interval.")
+        if record["robustness_value"] is not None:
+            templates.append(
+                "Robustness value: {robustness_value:.1%}, and {robustness_value_ci:.1%} for the "
+                "interval."
+            )
         lines += [template.format_map(record) for template in templates]
-        return [*lines, *filter(None, [self._message.adjustment.explanation])]
+        return [*lines, *filter(None, [self.hidden_cause, self._message.adjustment.explanation])]
+
+    @property
+    def hidden_cause(self) -> str:
+        """How strong a missing cause would have to be, beside the strongest that was measured."""
+        if not self._message.benchmarks:
+            return ""
+        first = self._message.benchmarks[0]
+        name = f"{self.label(first.covariate)}, the strongest measured one"
+        if not first.multiple_ci:
+            bias = f"{rounded(first.bias, first.bias / 3)} {self.unit(self._message.outcome)}"
+            return (
+                f"A missing cause as strong as {name}, could move the estimate by up to "
+                f"{bias.rstrip()}."
+            )
+        return (
+            f"To put the effect in doubt, a missing cause would have to be "
+            f"{_times(first.multiple_ci)} as strong as {name}; to explain it away, "
+            f"{_times(first.multiple)}."
+        )
 
     def printed_tables(self) -> dict[str, Rows]:
         record = self.to_dict()
@@ -183,3 +212,9 @@ class Study(StudyResult, message=pb.Study):
                 frame[column] = self._index[frame[column] - 1].to_numpy()
             return frame.rename(columns={"row": "id", "match_row": "match_id"})
         return frame
+
+
+def _times(multiple: float) -> str:
+    if multiple < 0.95:
+        return f"only {max(multiple, 0.01):.0%}"
+    return f"{multiple:.{int(multiple < 10)}f} times" if multiple < 100 else "over 100 times"

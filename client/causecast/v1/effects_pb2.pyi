@@ -177,7 +177,9 @@ class StudyOptions(_message.Message):
     BIAS_CORRECTION_FIELD_NUMBER: _builtins.int
     TIE_TOLERANCE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml."""
+    """The default, learned, matches on a learned score and corrects by a learned model of the outcome.
+    The textbook's are matching, ipw, entropy, regression (a trial's default), aipw and dml.
+    """
     estimand: _builtins.str
     """One of att (the default), ate (a trial's default), atc and, with ipw, ato."""
     variance: _builtins.str
@@ -187,7 +189,7 @@ class StudyOptions(_message.Message):
     cluster: _builtins.str
     """The same as in TableOptions, which replaces it."""
     weights: _builtins.str
-    """A column of sampling weights. Not with matching."""
+    """A column of sampling weights. Not with method matching."""
     by: _builtins.str
     """A column of subgroups, each of which gets a study of its own."""
     id_column: _builtins.str
@@ -201,7 +203,7 @@ class StudyOptions(_message.Message):
     treated_share: _builtins.float
     """The share that a trial planned to treat, against which its arms' sizes are checked."""
     k: _builtins.int
-    """The number of matches for each row."""
+    """The number of matches for each row: 1, or by default about the cube root of the other arm's rows."""
     replace: _builtins.bool
     """A row may be the match of several others."""
     distance: _builtins.str
@@ -213,7 +215,7 @@ class StudyOptions(_message.Message):
     caliper_scale: _builtins.str
     """The calipers' unit: sd for standard deviations, or raw."""
     bias_correction: _builtins.bool
-    """Adjust by regression for the differences that matching leaves."""
+    """Adjust by regression for the differences that matching leaves. The default method always does."""
     tie_tolerance: _builtins.float
     """Matches tie if their squared standardised distances are this close."""
     @_builtins.property
@@ -335,6 +337,10 @@ class Study(_message.Message):
     RANDOMIZATION_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
     YES_OR_NO_FIELD_NUMBER: _builtins.int
+    PRODUCT_BALANCE_FIELD_NUMBER: _builtins.int
+    ROBUSTNESS_VALUE_FIELD_NUMBER: _builtins.int
+    ROBUSTNESS_VALUE_CI_FIELD_NUMBER: _builtins.int
+    BENCHMARKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -388,6 +394,12 @@ class Study(_message.Message):
     """How many imputations were pooled; 0 if nothing was imputed."""
     yes_or_no: _builtins.bool
     """The outcome is yes or no, so the estimate is a change in its chance."""
+    robustness_value: _builtins.float
+    """The share that a hidden confounder would have to explain, of what the covariates leave of both
+    the outcome and the treatment, to explain away the estimate, and to bring its interval to no
+    effect.
+    """
+    robustness_value_ci: _builtins.float
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -431,6 +443,14 @@ class Study(_message.Message):
     @_builtins.property
     def lift(self) -> Global___Interval:
         """A trial's effect as a share of the control mean, if both means are clearly above zero."""
+
+    @_builtins.property
+    def product_balance(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProductBalance]:
+        """The squares and products of the covariates' ranks that are least balanced after adjustment."""
+
+    @_builtins.property
+    def benchmarks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Benchmark]:
+        """The strongest measured confounders, as yardsticks for a hidden one."""
 
     def __init__(
         self,
@@ -482,10 +502,14 @@ class Study(_message.Message):
         randomization: Global___Randomization | None = ...,
         lift: Global___Interval | None = ...,
         yes_or_no: _builtins.bool = ...,
+        product_balance: _abc.Iterable[Global___ProductBalance] | None = ...,
+        robustness_value: _builtins.float | None = ...,
+        robustness_value_ci: _builtins.float | None = ...,
+        benchmarks: _abc.Iterable[Global___Benchmark] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "lift", b"lift", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_robustness_value", b"_robustness_value", "_robustness_value_ci", b"_robustness_value_ci", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "lift", b"lift", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "robustness_value", b"robustness_value", "robustness_value_ci", b"robustness_value_ci", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped", b"dropped", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "imputations", b"imputations", "level", b"level", "lift", b"lift", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings", "yes_or_no", b"yes_or_no"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_robustness_value", b"_robustness_value", "_robustness_value_ci", b"_robustness_value_ci", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "benchmarks", b"benchmarks", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped", b"dropped", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "imputations", b"imputations", "level", b"level", "lift", b"lift", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "product_balance", b"product_balance", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "robustness_value", b"robustness_value", "robustness_value_ci", b"robustness_value_ci", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings", "yes_or_no", b"yes_or_no"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -503,6 +527,10 @@ class Study(_message.Message):
     _WhichOneofArgType__naive: _TypeAlias = _typing.Literal["_naive", b"_naive"]  # noqa: Y015
     _WhichOneofReturnType__p_value: _TypeAlias = _typing.Literal["p_value"]  # noqa: Y015
     _WhichOneofArgType__p_value: _TypeAlias = _typing.Literal["_p_value", b"_p_value"]  # noqa: Y015
+    _WhichOneofReturnType__robustness_value: _TypeAlias = _typing.Literal["robustness_value"]  # noqa: Y015
+    _WhichOneofArgType__robustness_value: _TypeAlias = _typing.Literal["_robustness_value", b"_robustness_value"]  # noqa: Y015
+    _WhichOneofReturnType__robustness_value_ci: _TypeAlias = _typing.Literal["robustness_value_ci"]  # noqa: Y015
+    _WhichOneofArgType__robustness_value_ci: _TypeAlias = _typing.Literal["_robustness_value_ci", b"_robustness_value_ci"]  # noqa: Y015
     _WhichOneofReturnType__std_error: _TypeAlias = _typing.Literal["std_error"]  # noqa: Y015
     _WhichOneofArgType__std_error: _TypeAlias = _typing.Literal["_std_error", b"_std_error"]  # noqa: Y015
     _WhichOneofReturnType__subgroup_p_value: _TypeAlias = _typing.Literal["subgroup_p_value"]  # noqa: Y015
@@ -526,6 +554,10 @@ class Study(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__p_value) -> _WhichOneofReturnType__p_value | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__robustness_value) -> _WhichOneofReturnType__robustness_value | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__robustness_value_ci) -> _WhichOneofReturnType__robustness_value_ci | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__std_error) -> _WhichOneofReturnType__std_error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subgroup_p_value) -> _WhichOneofReturnType__subgroup_p_value | None: ...
@@ -533,6 +565,72 @@ class Study(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__treated_mean) -> _WhichOneofReturnType__treated_mean | None: ...
 
 Global___Study: _TypeAlias = Study  # noqa: Y015
+
+@_typing.final
+class ProductBalance(_message.Message):
+    """The standardised difference between the arms in a square or a product."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERM_FIELD_NUMBER: _builtins.int
+    SMD_AFTER_FIELD_NUMBER: _builtins.int
+    term: _builtins.str
+    smd_after: _builtins.float
+    def __init__(
+        self,
+        *,
+        term: _builtins.str = ...,
+        smd_after: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["smd_after", b"smd_after", "term", b"term"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProductBalance: _TypeAlias = ProductBalance  # noqa: Y015
+
+@_typing.final
+class Benchmark(_message.Message):
+    """How strongly a measured covariate confounds, and what a hidden confounder like it could do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COVARIATE_FIELD_NUMBER: _builtins.int
+    OUTCOME_GAIN_FIELD_NUMBER: _builtins.int
+    TREATMENT_GAIN_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    MULTIPLE_FIELD_NUMBER: _builtins.int
+    MULTIPLE_CI_FIELD_NUMBER: _builtins.int
+    covariate: _builtins.str
+    outcome_gain: _builtins.float
+    """The outcome's variance that it explains beyond the other covariates, over what is left."""
+    treatment_gain: _builtins.float
+    """How far it raises the mean square of the weights that balance the arms, as a share."""
+    bias: _builtins.float
+    """The most by which a hidden confounder as strong as this could move the estimate."""
+    multiple: _builtins.float
+    """How many times as strong it would have to be to explain away the estimate, and to bring its
+    interval to no effect.
+    """
+    multiple_ci: _builtins.float
+    def __init__(
+        self,
+        *,
+        covariate: _builtins.str = ...,
+        outcome_gain: _builtins.float = ...,
+        treatment_gain: _builtins.float = ...,
+        bias: _builtins.float = ...,
+        multiple: _builtins.float = ...,
+        multiple_ci: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bias", b"bias", "covariate", b"covariate", "multiple", b"multiple", "multiple_ci", b"multiple_ci", "outcome_gain", b"outcome_gain", "treatment_gain", b"treatment_gain"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Benchmark: _TypeAlias = Benchmark  # noqa: Y015
 
 @_typing.final
 class Randomization(_message.Message):
@@ -671,6 +769,7 @@ class Balance(_message.Message):
     CONTROL_AFTER_FIELD_NUMBER: _builtins.int
     SMD_AFTER_FIELD_NUMBER: _builtins.int
     VARIANCE_RATIO_FIELD_NUMBER: _builtins.int
+    KS_AFTER_FIELD_NUMBER: _builtins.int
     covariate: _builtins.str
     treated_before: _builtins.float
     control_before: _builtins.float
@@ -680,6 +779,10 @@ class Balance(_message.Message):
     smd_after: _builtins.float
     variance_ratio: _builtins.float
     """Treated over control, after adjustment. Unset for a binary covariate."""
+    ks_after: _builtins.float
+    """The largest gap between the arms' distribution functions, after adjustment (Kolmogorov and
+    Smirnov's statistic). Unset for a binary covariate, in a trial, and in other designs.
+    """
     def __init__(
         self,
         *,
@@ -691,13 +794,19 @@ class Balance(_message.Message):
         control_after: _builtins.float = ...,
         smd_after: _builtins.float = ...,
         variance_ratio: _builtins.float | None = ...,
+        ks_after: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_variance_ratio", b"_variance_ratio", "variance_ratio", b"variance_ratio"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ks_after", b"_ks_after", "_variance_ratio", b"_variance_ratio", "ks_after", b"ks_after", "variance_ratio", b"variance_ratio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_variance_ratio", b"_variance_ratio", "control_after", b"control_after", "control_before", b"control_before", "covariate", b"covariate", "smd_after", b"smd_after", "smd_before", b"smd_before", "treated_after", b"treated_after", "treated_before", b"treated_before", "variance_ratio", b"variance_ratio"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ks_after", b"_ks_after", "_variance_ratio", b"_variance_ratio", "control_after", b"control_after", "control_before", b"control_before", "covariate", b"covariate", "ks_after", b"ks_after", "smd_after", b"smd_after", "smd_before", b"smd_before", "treated_after", b"treated_after", "treated_before", b"treated_before", "variance_ratio", b"variance_ratio"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ks_after: _TypeAlias = _typing.Literal["ks_after"]  # noqa: Y015
+    _WhichOneofArgType__ks_after: _TypeAlias = _typing.Literal["_ks_after", b"_ks_after"]  # noqa: Y015
     _WhichOneofReturnType__variance_ratio: _TypeAlias = _typing.Literal["variance_ratio"]  # noqa: Y015
     _WhichOneofArgType__variance_ratio: _TypeAlias = _typing.Literal["_variance_ratio", b"_variance_ratio"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ks_after) -> _WhichOneofReturnType__ks_after | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__variance_ratio) -> _WhichOneofReturnType__variance_ratio | None: ...
 
 Global___Balance: _TypeAlias = Balance  # noqa: Y015

@@ -13,7 +13,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.clusters import Clusters
 
 # These four are judgements. The tests check the coverage that they lead to.
-FEWEST_CLUSTERS = 10
+MIN_CLUSTERS = 10
 FEW_EVENTS = 10
 FEW_DEGREES_OF_FREEDOM = 10
 LARGE_ARM_ROWS = 5_000
@@ -30,11 +30,11 @@ def sample_clusters(sample: Sample, weights: Floats) -> Clusters | None:
         return None
     clusters = np.count_nonzero(np.bincount(sample.clusters))
     fewest = min(len(np.unique(sample.clusters[arm])) for arm in sample.arms)
-    if fewest < FEWEST_CLUSTERS // 2 or clusters < FEWEST_CLUSTERS:
+    if fewest < MIN_CLUSTERS // 2 or clusters < MIN_CLUSTERS:
         raise Unanswerable(
             "TOO_FEW_CLUSTERS",
             f"There are {clusters} clusters, and one arm is in {fewest}. Clustered errors need "
-            f"{FEWEST_CLUSTERS}, with each arm in half as many. If the rows do not depend on each "
+            f"{MIN_CLUSTERS}, with each arm in half as many. If the rows do not depend on each "
             "other, leave out cluster and say independent=True.",
             field="cluster",
         )

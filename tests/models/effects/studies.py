@@ -1,7 +1,7 @@
 from causecast_models.effects import StudyOptions, estimate_effect
 from tests.harness import CONFOUNDED, table
 
-METHODS = ("matching", "ipw", "entropy", "regression", "aipw", "dml")
+METHODS = ("learned", "matching", "ipw", "entropy", "regression", "aipw", "dml")
 
 
 def findings(frame, **options):
@@ -10,6 +10,11 @@ def findings(frame, **options):
 
 def study(frame, **options):
     return findings(frame, **options).study
+
+
+def matched(frame, **options):
+    """The textbook's matching, unless the options name another method."""
+    return study(frame, **{"method": "matching"} | options)
 
 
 def reasons(result):

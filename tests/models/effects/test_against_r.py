@@ -5,7 +5,7 @@ import pytest
 
 from tests.harness import refused
 from tests.models.effects import public_tables
-from tests.models.effects.studies import study
+from tests.models.effects.studies import matched
 
 TABLES = ("lalonde", "nhefs", "nsw_experimental", "nsw_cps", "rhc")
 MATCHIT = {
@@ -33,7 +33,7 @@ def test_tables_that_a_package_ships(name, settings, estimate, std_error):
     pairs = (setting.split("=") for setting in settings.split())
     options = {key: parsers.get(key, str)(value) for key, value in pairs}
     covariates = public_tables.COVARIATES[name]
-    agrees(study(public_tables.load(name), covariates=covariates, **options), estimate, std_error)
+    agrees(matched(public_tables.load(name), covariates=covariates, **options), estimate, std_error)
 
 
 def has_overlap(name, estimand):
@@ -51,7 +51,7 @@ def test_matching(reference, name):
             "variance": "known_score" if calc == "varcalc0" else "known_score_robust",
         }
         for rows in (frame, frame.sample(frac=1, random_state=0)):
-            agrees(study(rows, **chosen), expected["estimate"], expected["se"])
+            agrees(matched(rows, **chosen), expected["estimate"], expected["se"])
 
 
 @pytest.mark.parametrize("name", ["nhefs", "rhc"])
@@ -64,7 +64,7 @@ def test_matchit(reference, name):
     }
     assert len(entries) >= 5
     for key, expected in entries.items():
-        result = study(
+        result = matched(
             frame, **options, **{"replace": False, "variance": "matched_sets"} | MATCHIT[key]
         )
         agrees(result, expected["att"], expected["se"])
@@ -81,16 +81,16 @@ def test_weighting(reference, name):
     for estimand, expected in answers["ipw"].items():
         chosen = options | {"method": "ipw", "estimand": estimand.lower()}
         if has_overlap(name, estimand.lower()):
-            agrees(result := study(frame, **chosen), expected["estimate"], expected["se"])
+            agrees(result := matched(frame, **chosen), expected["estimate"], expected["se"])
             agrees(
-                study(frame, **chosen, variance="fixed_weights"),
+                matched(frame, **chosen, variance="fixed_weights"),
                 expected["estimate"],
                 expected["se_hc0"],
             )
             assert result.effective_control_rows == pytest.approx(expected["ess_control"], rel=1e-5)
         else:
             with refused("NO_OVERLAP", "'att'", "'ato'", "trim"):
-                study(frame, **chosen)
+                matched(frame, **chosen)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -104,16 +104,16 @@ def test_outcome_models(reference, name, estimand, method, entry, variance):
     chosen = options | {"method": method, "estimand": estimand, "variance": variance}
     chosen["outcome_model"] = "linear"
     if has_overlap(name, estimand):
-        agrees(study(frame, **chosen), answers[entry][estimand], answers[entry][f"{estimand}_se"])
+        agrees(matched(frame, **chosen), answers[entry][estimand], answers[entry][f"{estimand}_se"])
     else:
         with refused("NO_OVERLAP", "75%"):
-            study(frame, **chosen)
+            matched(frame, **chosen)
 
 
 def test_balance_before_matching(reference):
     answers, frame, options = reference("lalonde")
     ours = {
-        row.covariate.replace("=", ""): row.smd_before for row in study(frame, **options).balance
+        row.covariate.replace("=", ""): row.smd_before for row in matched(frame, **options).balance
     }
     theirs = answers["matchit"]["nn_1to1"]["smd_before"]
     assert ours == pytest.approx({name: smd for name, smd in theirs.items() if name != "distance"})

@@ -6,7 +6,7 @@ from scipy.stats import wilcoxon
 from causecast_models.effects.binary.rosenbaum import rosenbaum_bounds
 from causecast_models.sensitivity import e_value
 from tests.harness import confounded, refused
-from tests.models.effects.studies import METHODS, findings, reasons, study
+from tests.models.effects.studies import METHODS, findings, matched, reasons, study
 
 SMOOTH = ("ipw", "entropy", "regression", "aipw")
 
@@ -194,7 +194,7 @@ def test_the_placebo_catches_a_design_that_leaves_confounding():
     frame = confounded(rows=6000)
     frame["t"] = random.random(6000) < 1 / (1 + np.exp(-1.2 * frame.x))
     frame["y"] = 3 * frame.x + frame.z + random.normal(size=6000) / 10
-    result = study(frame, replace=False, checks=("placebo",))
+    result = matched(frame, replace=False, checks=("placebo",))
     assert reasons(result)[0] == "POOR_BALANCE"
     assert "PLACEBO_FAILED" in reasons(result)
 
@@ -217,9 +217,9 @@ def test_the_placebo_catches_a_design_that_leaves_confounding():
         ({"outcome": "zero"}, "OUTCOME_CONSTANT", "'zero'"),
         ({"estimand": "ato"}, "INVALID_OPTION", "'att'"),
         ({"method": "magic"}, "INVALID_OPTION", "'matching'"),
-        ({"method": "ipw", "caliper": 0.2}, "INVALID_OPTION", "only to method 'matching'"),
+        ({"method": "ipw", "caliper": 0.2}, "INVALID_OPTION", "only to the default method"),
         ({"method": "ipw", "weights": "dose"}, "INVALID_WEIGHT", "row 1"),
-        ({"weights": "dose"}, "INVALID_OPTION", "matching"),
+        ({"method": "matching", "weights": "dose"}, "INVALID_OPTION", "matching"),
         ({"replace": False, "estimand": "ate"}, "INVALID_OPTION", "replace"),
         ({"variance": "matched_sets"}, "INVALID_OPTION", "without replacement"),
         ({"cluster": "dose"}, "TOO_FEW_CLUSTERS", "3 clusters"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from tests.harness import confounded, refused
-from tests.models.effects.studies import findings, reasons, study
+from tests.models.effects.studies import findings, matched, reasons, study
 
 
 def coarse(seed, rows=90):
@@ -49,20 +49,20 @@ def test_with_replacement(seed, has_ties, estimand, options):
     frame = (
         coarse(seed, 150) if has_ties else confounded(seed, 150).assign(z=lambda f: (f.z > 0) * 1.0)
     )
-    found = findings(frame, estimand=estimand, **options)
+    found = findings(frame, method="matching", estimand=estimand, **options)
     squares = distances(frame, found.rows["propensity"].to_numpy(), options)
     reach = np.sort(squares, axis=1)[:, options["k"] - 1, None]
     chosen = np.isfinite(squares) & (squares <= reach + 1e-10)
     is_target = {"att": frame.t == 1, "atc": frame.t == 0, "ate": frame.t >= 0}[estimand].to_numpy()
     chosen &= is_target[:, None]
-    matched = chosen.any(axis=1)
+    has_match = chosen.any(axis=1)
     shares = chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1)
 
     effects = (2 * frame.t - 1) * (frame.y - shares @ frame.y)
-    assert found.study.estimate == pytest.approx(effects[matched].mean())
-    assert found.study.unmatched_rows == np.sum(is_target & ~matched)
+    assert found.study.estimate == pytest.approx(effects[has_match].mean())
+    assert found.study.unmatched_rows == np.sum(is_target & ~has_match)
     assert ("ESTIMAND_CHANGED" in reasons(found.study)) == bool(found.study.unmatched_rows)
-    assert found.rows["weight"].to_numpy() == pytest.approx(matched + shares.sum(axis=0))
+    assert found.rows["weight"].to_numpy() == pytest.approx(has_match + shares.sum(axis=0))
     pairs, listed = found.matches.to_pandas(), np.zeros_like(shares)
     listed[pairs.row - 1, pairs.match_row - 1] = pairs.share
     np.testing.assert_allclose(listed, shares)
@@ -71,7 +71,7 @@ def test_with_replacement(seed, has_ties, estimand, options):
 @given(st.integers(0, 20), designs)
 def test_without_replacement(seed, options):
     frame = confounded(seed, 150).assign(z=lambda f: (f.z > 0) * 1.0)
-    found = findings(frame, replace=False, **options)
+    found = findings(frame, method="matching", replace=False, **options)
     scores = found.rows["propensity"].to_numpy()
     squares, sets = distances(frame, scores, options), {}
     for _ in range(options["k"]):
@@ -108,15 +108,15 @@ def test_the_outcome_changes_no_weight(replace):
 
 def test_bias_correction_is_exact_for_a_linear_outcome():
     frame = confounded().assign(y=lambda f: 3 * f.x - f.z + 2 * f.t)
-    assert study(frame, distance="mahalanobis").estimate != pytest.approx(2, abs=0.05)
+    assert matched(frame, distance="mahalanobis").estimate != pytest.approx(2, abs=0.05)
     for estimand in ("att", "ate", "atc"):
-        corrected = study(frame, distance="mahalanobis", bias_correction=True, estimand=estimand)
+        corrected = matched(frame, distance="mahalanobis", bias_correction=True, estimand=estimand)
         assert corrected.estimate == pytest.approx(2)
 
 
 def test_balance_after_matching_is_that_of_the_matched_rows():
     frame = confounded().assign(copy=lambda f: f.x)
-    result = study(frame, outcome="copy", baseline=("x",))
+    result = matched(frame, outcome="copy", baseline=("x",))
     x = next(row for row in result.balance if row.covariate == "x")
     assert x.treated_after - x.control_after == pytest.approx(result.estimate)
     assert x.smd_after == pytest.approx(result.estimate / frame.x[frame.t == 1].std())
@@ -144,5 +144,5 @@ def for_matchit():
     ],
 )
 def test_calipers_on_covariates_and_data_order_give_matchits_figures(options, expected):
-    found = study(for_matchit(), covariates=("x", "z"), **options)
+    found = matched(for_matchit(), covariates=("x", "z"), **options)
     assert found.estimate == pytest.approx(expected, rel=1e-6)

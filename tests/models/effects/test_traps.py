@@ -1,5 +1,7 @@
 """What the usual libraries get wrong."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,22 +9,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.harness import confounded, refused
-from tests.models.effects.studies import METHODS, findings, reasons, study
+from tests.models.effects.studies import METHODS, findings, matched, reasons, study
 
 
 def test_heavy_ties_give_one_answer_in_any_order(reference):
     _, frame, options = reference("lalonde")
     options["covariates"] = ("race", "married", "nodegree")
     for seed in range(3):
-        assert study(frame.sample(frac=1, random_state=seed), **options).estimate == pytest.approx(
-            1310, abs=0.5
-        )
+        assert matched(
+            frame.sample(frac=1, random_state=seed), **options
+        ).estimate == pytest.approx(1310, abs=0.5)
 
 
 def test_earnings_in_thousands_change_nothing(reference):
     _, frame, options = reference("lalonde")
     thousands = frame.assign(re74=frame.re74 / 1000, re75=frame.re75 / 1000)
-    assert study(thousands, **options).estimate == pytest.approx(1968.80, abs=0.005)
+    assert matched(thousands, **options).estimate == pytest.approx(1968.80, abs=0.005)
 
 
 def test_unscaled_covariates_do_not_spoil_the_weighting_error(reference):
@@ -86,29 +88,31 @@ def test_one_stray_row_does_not_hide_a_lack_of_overlap():
 
 def test_a_separation_that_a_linear_score_cannot_see_is_still_caught():
     frame = confounded(rows=1500).assign(t=lambda f: f.x.abs() > 1)
-    assert "UNEQUAL_SPREAD" in reasons(study(frame))
-    with refused("NO_OVERLAP", "'x'"):
-        study(frame, method="dml")
+    assert "UNEQUAL_SPREAD" in reasons(matched(frame))
+    for method in ("learned", "dml"):
+        with refused("NO_OVERLAP", "'x'"):
+            study(frame, method=method)
 
 
 def test_on_nsw_and_cps_the_fit_converges_and_the_ways_out_work(reference):
     answers, frame, options = reference("nsw_cps")
-    scores = findings(frame, **options).rows["propensity"].to_numpy()
+    scores = findings(frame, method="matching", **options).rows["propensity"].to_numpy()
     likelihood = np.log(np.where(frame.treat, scores, 1 - scores)).sum()
     assert likelihood == pytest.approx(answers["propensity"]["loglik"], rel=1e-8)
 
-    trimmed = study(frame, **options, method="aipw", estimand="ate", trim=0.1)
+    trimmed = matched(frame, **options, method="aipw", estimand="ate", trim=0.1)
     assert trimmed.trimmed_rows == np.sum((scores < 0.1) | (scores > 0.9))
     assert "ESTIMAND_CHANGED" in reasons(trimmed)
     assert trimmed.ci_low < 1794 < trimmed.ci_high
-    assert study(frame, **options).naive < trimmed.ci_low
+    assert matched(frame, **options).naive < trimmed.ci_low
 
 
 @pytest.mark.parametrize(("rows", "treated"), [(30, 15), (60, 8), (1000, 6)])
 def test_small_randomised_samples_are_not_refused(rows, treated):
-    for seed in range(60):
+    for seed, method in [*product(range(60), ["matching"]), *product(range(20), ["learned"])]:
         frame = confounded(seed, rows).assign(t=np.arange(rows) < treated)
-        assert np.isfinite(study(frame, covariates=("x", "z"), estimand="ate").std_error)
+        result = study(frame, covariates=("x", "z"), method=method, estimand="ate")
+        assert np.isfinite(result.std_error)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +121,7 @@ def test_small_randomised_samples_are_not_refused(rows, treated):
     + [
         {"replace": False, "variance": "matched_sets", "checks": ("rosenbaum", "placebo")},
         {"distance": "mahalanobis", "k": 2, "exact": ("group",)},
-        {"distance": "mahalanobis", "replace": False},
+        {"distance": "mahalanobis", "replace": False, "method": "matching"},
     ],
 )
 @settings(max_examples=6)
@@ -149,7 +153,11 @@ def test_the_score_converges_on_powers_of_a_skewed_covariate():
         random = np.random.default_rng(seed)
         frame = pd.DataFrame({"x": random.lognormal(0, 1.5, 5000), "y": random.normal(size=5000)})
         frame["t"] = random.random(5000) < 1 / (1 + np.exp(np.minimum(frame.x, 50)))
-        scores = findings(frame, covariates=("x", "x^2", "x^3")).rows["propensity"].to_numpy()
+        scores = (
+            findings(frame, method="matching", covariates=("x", "x^2", "x^3"))
+            .rows["propensity"]
+            .to_numpy()
+        )
         for power in range(4):
             assert np.mean((frame.t - scores) * frame.x**power) == pytest.approx(0, abs=1e-4)
 
@@ -169,7 +177,7 @@ def test_an_arm_with_no_events_is_not_taken_for_certainty(method):
 def test_exact_matching_takes_the_strata_out_of_the_error(sites):
     frames = (confounded(seed, 800).assign(site=np.arange(800) % sites) for seed in range(150))
     results = [
-        study(f.assign(y=f.y - 2 * f.x + f.z + 10 * f.site), exact=("site",)) for f in frames
+        matched(f.assign(y=f.y - 2 * f.x + f.z + 10 * f.site), exact=("site",)) for f in frames
     ]
     spread = np.std([result.estimate for result in results])
     assert np.mean([result.std_error for result in results]) == pytest.approx(spread, rel=0.2)
@@ -203,6 +211,7 @@ def test_a_few_treated_clusters_among_many_get_a_wide_enough_interval():
     "options",
     [
         {"method": "dml", "cluster": "site"},
+        {"method": "learned", "cluster": "site"},
         {"exact": ("site",), "replace": False, "variance": "matched_sets"},
     ],
 )
@@ -213,20 +222,23 @@ def test_tied_rows_in_different_clusters_or_strata_keep_one_order(options):
         .assign(y=lambda f: f.y > 1, site=np.arange(600) % 20)
     )
     changed = frame.sample(frac=1, random_state=0).assign(site=lambda f: 7 * f.site % 20)
-    one, other = study(frame, **options), study(changed, **options)
+    one, other = matched(frame, **options), matched(changed, **options)
     assert (other.estimate, other.std_error) == pytest.approx(
         (one.estimate, one.std_error), rel=1e-6
     )
 
 
-def test_the_shortcuts_for_large_tables_keep_the_answer_in_any_order():
+@pytest.mark.parametrize("method", ["learned", "matching"])
+def test_the_shortcuts_for_large_tables_keep_the_answer_in_any_order(method):
     frame = confounded(rows=60_000)
-    one, other = (study(rows, estimand="ate") for rows in (frame, frame.sort_values("x")))
+    one, other = (
+        study(rows, method=method, estimand="ate") for rows in (frame, frame.sort_values("x"))
+    )
     assert (other.estimate, other.std_error) == pytest.approx(
         (one.estimate, one.std_error), rel=1e-6
     )
     assert one.std_error == pytest.approx(
-        study(frame[:15_000], estimand="ate").std_error / 2, rel=0.1
+        study(frame[:15_000], method=method, estimand="ate").std_error / 2, rel=0.1
     )
 
 
@@ -236,7 +248,7 @@ def test_a_rare_level_of_a_large_table_gets_its_own_score(seen):
     frame = confounded(rows=60_000)
     frame.loc[:639, ["group", "x", "z", "t"]] = "rare", 0.0, 0.0, 1
     frame.loc[16 * seen : 639 : 16, "t"] = 0
-    scores = findings(frame).rows.to_pandas().propensity
+    scores = findings(frame, method="matching").rows.to_pandas().propensity
     assert scores[:640].to_numpy() == pytest.approx(frame.t[:640].mean(), rel=1e-7)
 
 
@@ -269,7 +281,7 @@ def test_a_small_arm_that_happens_to_lack_the_extremes_is_not_taken_for_precise(
 
 def test_many_small_subgroups_with_one_effect_are_seldom_called_different():
     frames = (confounded(seed, 600).assign(site=np.arange(600) % 20) for seed in range(50))
-    p_values = [study(f, covariates=("x", "z"), by="site").subgroup_p_value for f in frames]
+    p_values = [matched(f, covariates=("x", "z"), by="site").subgroup_p_value for f in frames]
     assert np.mean(np.less(p_values, 0.05)) <= 0.08
 
 

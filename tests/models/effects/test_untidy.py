@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy.special import expit
 
 from tests.harness import confounded, refused
-from tests.models.effects.studies import findings, reasons, study
+from tests.models.effects.studies import findings, matched, reasons, study
 
 
 def with_gaps(seed=0, rows=400):
@@ -50,7 +50,7 @@ def test_repeated_visits_get_the_clustered_interval(has_id):
     found = study(visits if has_id else visits.drop(columns="patient"))
     assert (found.clusters, reasons(found)[-1]) == (200, "REPEATED_UNITS")
     assert found.std_error == pytest.approx(study(visits, cluster="patient").std_error)
-    assert study(visits, independent=True).std_error < found.std_error
+    assert matched(visits, independent=True).std_error < matched(visits).std_error
     with refused("INVALID_OPTION", "independent=True"):
         study(visits, variance="known_score")
 
@@ -87,7 +87,9 @@ def test_imputations_ignore_order_units_and_labels(method):
 
 def test_an_imputed_study_pools_its_rows_subgroups_and_checks():
     frame = with_gaps().assign(y=lambda f: f.y.mask(f.index < 4))
-    found = findings(frame, missing="impute", by="group", trim=0.03, checks=("placebo",))
+    found = findings(
+        frame, method="matching", missing="impute", by="group", trim=0.03, checks=("placebo",)
+    )
     result, rows = found.study, found.rows.to_pandas()
     assert (result.imputations, result.dropped_rows, len(result.subgroups)) == (20, 4, 3)
     assert {"GAPS_IMPUTED", "ROWS_DROPPED"} <= set(reasons(result))

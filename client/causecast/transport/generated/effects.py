@@ -17,7 +17,7 @@ class EstimateEffectOptions(FileOptions, total=False):
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
     method: str | None
-    "One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml."
+    "The default, learned, matches on a learned score and corrects by a learned model of the outcome. The textbook's are matching, ipw, entropy, regression (a trial's default), aipw and dml."
     estimand: str | None
     "One of att (the default), ate (a trial's default), atc and, with ipw, ato."
     variance: str | None
@@ -25,7 +25,7 @@ class EstimateEffectOptions(FileOptions, total=False):
     trim: float | None
     'Drop rows whose score is within this of 0 or 1.'
     weights: str | None
-    'A column of sampling weights. Not with matching.'
+    'A column of sampling weights. Not with method matching.'
     by: str | None
     'A column of subgroups, each of which gets a study of its own.'
     id_column: str | None
@@ -41,7 +41,7 @@ class EstimateEffectOptions(FileOptions, total=False):
     treated_share: float | None
     "The share that a trial planned to treat, against which its arms' sizes are checked."
     k: int | None
-    'The number of matches for each row. Default: 1.'
+    "The number of matches for each row: 1, or by default about the cube root of the other arm's rows."
     replace: bool | None
     'A row may be the match of several others. Default: True.'
     distance: str | None
@@ -57,7 +57,7 @@ class EstimateEffectOptions(FileOptions, total=False):
     exact: Names | None
     'Columns on which matches must be equal.'
     bias_correction: bool | None
-    'Adjust by regression for the differences that matching leaves.'
+    'Adjust by regression for the differences that matching leaves. The default method always does.'
     tie_tolerance: float | None
     'Matches tie if their squared standardised distances are this close. Default: 1e-10.'
     graph: GraphLike | None
@@ -97,11 +97,11 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('covariates', 'columns.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, log(pay), educ:re74 and re74==0.', None),
         Option('treated_level', 'columns.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
         Option('event_level', 'columns.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
-        Option('method', 'options.method', 'choice', "One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml.", None),
+        Option('method', 'options.method', 'choice', "The default, learned, matches on a learned score and corrects by a learned model of the outcome. The textbook's are matching, ipw, entropy, regression (a trial's default), aipw and dml.", None),
         Option('estimand', 'options.estimand', 'choice', "One of att (the default), ate (a trial's default), atc and, with ipw, ato.", None),
         Option('variance', 'options.variance', 'choice', '"full" allows for every model fitted on the way. The others reproduce R\'s standard errors.', 'full'),
         Option('trim', 'options.trim', 'float', 'Drop rows whose score is within this of 0 or 1.', None),
-        Option('weights', 'options.weights', 'text', 'A column of sampling weights. Not with matching.', None),
+        Option('weights', 'options.weights', 'text', 'A column of sampling weights. Not with method matching.', None),
         Option('by', 'options.by', 'text', 'A column of subgroups, each of which gets a study of its own.', None),
         Option('id_column', 'options.id_column', 'text', 'The column that identifies rows in row-level results. Without one they are numbered from 1.', None),
         Option('checks', 'options.checks', 'list of text', 'Any of rosenbaum, placebo, methods and e_value, which every estimate gets anyway.', None),
@@ -109,7 +109,7 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('outcome_model', 'options.outcome_model', 'choice', "For a yes-or-no outcome: logistic (the default) or linear (a trial's default).", None),
         Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random, so no covariates are needed.', None),
         Option('treated_share', 'options.treated_share', 'float', "The share that a trial planned to treat, against which its arms' sizes are checked.", None),
-        Option('k', 'options.k', 'int', 'The number of matches for each row.', 1),
+        Option('k', 'options.k', 'int', "The number of matches for each row: 1, or by default about the cube root of the other arm's rows.", None),
         Option('replace', 'options.replace', 'bool', 'A row may be the match of several others.', True),
         Option('distance', 'options.distance', 'choice', 'What rows are matched on: score, logit or mahalanobis.', 'score'),
         Option('caliper', 'options.caliper', 'float', 'The furthest a match may be on the score, or on its logit if that is the distance.', None),
@@ -117,7 +117,7 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('order', 'options.order', 'choice', 'Without replacement, which rows choose first: by score, the hardest to match, or as in the data.', 'score'),
         Option('caliper_scale', 'options.caliper_scale', 'choice', "The calipers' unit: sd for standard deviations, or raw.", 'sd'),
         Option('exact', 'options.exact', 'list of text', 'Columns on which matches must be equal.', None),
-        Option('bias_correction', 'options.bias_correction', 'bool', 'Adjust by regression for the differences that matching leaves.', None),
+        Option('bias_correction', 'options.bias_correction', 'bool', 'Adjust by regression for the differences that matching leaves. The default method always does.', None),
         Option('tie_tolerance', 'options.tie_tolerance', 'float', 'Matches tie if their squared standardised distances are this close.', 1e-10),
         Option('graph', 'graph', 'GraphSource', 'A causal graph, which chooses the covariates and checks any that are given.', None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),

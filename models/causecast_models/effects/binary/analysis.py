@@ -1,6 +1,7 @@
 """One estimator on one sample: trim, score, judge overlap, estimate."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.binary.overlap import judge_overlap
-from causecast_models.effects.binary.propensity import Propensity, fit_propensity
+from causecast_models.effects.binary.propensity import Propensity, fit_propensity, learn_propensity
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.inference import sample_clusters, small_arm_variances
 from causecast_models.effects.sample import check_varies
@@ -45,15 +46,15 @@ def check_method(options: StudyOptions) -> None:
     estimator, context = ESTIMATORS[options.method], f"with method '{options.method}' "
     check_choice("estimand", options.estimand, estimator.estimands, context)
     check_choice("variance", options.variance, estimator.variances, context)
-    if options.method == "matching":
-        if options.weights:
-            raise invalid_option(
-                "weights", "have no valid variance with matching; use method 'aipw'"
-            )
+    if options.method == "matching" and options.weights:
+        raise invalid_option(
+            "weights", "have no valid variance with method 'matching'; leave method out"
+        )
+    if options.method in ("learned", "matching"):
         return
     for name, default in MATCHING_DEFAULTS.items():
         if getattr(options, name) != default:
-            raise invalid_option(name, "applies only to method 'matching'")
+            raise invalid_option(name, "applies only to the default method and to 'matching'")
 
 
 def analyse(
@@ -66,35 +67,40 @@ def analyse(
     if options.outcome:
         check_varies(sample.outcome, options.outcome)
     estimand, notes, whole = options.estimand, [], sample
-    logistic = fit_propensity(sample, portion(progress, 0, 0.3))
+    fit_score = learn_propensity if options.is_learned else fit_propensity
+    score = fit_score(sample, portion(progress, 0, 0.3))
     if options.trim:
-        kept = np.flatnonzero(np.abs(logistic.scores - 0.5) <= 0.5 - options.trim)
+        kept = np.flatnonzero(np.abs(score.scores - 0.5) <= 0.5 - options.trim)
         if trimmed := len(sample.rows) - len(kept):
             notes.append(_narrowed(f"{trimmed:,} rows were trimmed", estimand))
             sample = _trim(sample, kept)
-            logistic = fit_propensity(sample, portion(progress, 0.3, 0.4))
+            score = fit_score(sample, portion(progress, 0.3, 0.4))
 
-    target = target_weights(sample, logistic.scores, estimand)
+    target = target_weights(sample, score.scores, estimand)
     # A caliper or exact matching gives up the rows without a match, so only the rest are judged.
     may_drop_rows = bool(options.caliper or options.calipers or options.exact)
-    overlap = None if may_drop_rows else judge_overlap(sample, logistic, target, estimand)
-    problem = Problem(sample, logistic, target, options, portion(progress, 0.4, 1))
+    judge = partial(judge_overlap, estimand=estimand, is_learned=options.is_learned)
+    overlap = None if may_drop_rows else judge(sample, score, target)
+    problem = Problem(sample, score, target, options, portion(progress, 0.4, 1))
     estimate = ESTIMATORS[options.method].run(problem)
     matched = estimate.matching.target if estimate.matching else target
-    propensity = estimate.propensity or logistic
+    propensity = estimate.propensity or score
     if overlap is None or estimate.propensity:
-        overlap = judge_overlap(sample, propensity, matched, estimand)
-    if unmatched := round(target.sum() - matched.sum()):
-        found = f"{unmatched:,} of {target.sum():,.0f} {POPULATIONS[estimand]} found no match"
+        overlap = judge(sample, propensity, matched)
+    wanted, found_rows = (one @ (1 / sample.sampling) for one in (target, matched))
+    if unmatched := round(wanted - found_rows):
+        found = f"{unmatched:,} of {wanted:,.0f} {POPULATIONS[estimand]} found no match"
         notes.append(_narrowed(found, estimand))
 
     clusters = sample_clusters(sample, estimate.weights)
     means, influences = estimate.means.clustered(clusters), None
-    if is_pooled and estimate.matching and options.variance == "full":
+    if is_pooled and options.method == "matching" and options.variance == "full":
         smooth = ESTIMATORS["ipw"].run(problem).means.clustered(clusters)
         units = sample.rows if clusters is None else np.arange(means.influence.shape[1])
         size = int((whole.rows if whole.clusters is None else whole.clusters).max()) + 1
         influences = _spread_out(means, units, size), _spread_out(smooth, units, size)
+    if estimate.bias:
+        means = means.with_variance(estimate.bias**2 / 2)
     difference = means.against("control")
     if estimate.std_error is not None:
         difference = replace(difference, influence=np.array([[estimate.std_error]]))

@@ -1,5 +1,6 @@
 """How alike the arms are, before and after adjustment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,12 @@ from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.inference import effective_size
 from causecast_models.errors import quote
 from causecast_models.notes import Note
+from causecast_models.stats.influence import critical_value
 
 POOR_BALANCE = 0.1
 """The customary limit on a standardised mean difference (Austin 2009)."""
-POOR_VARIANCE_RATIO = 2
-"""From Rubin (2001)."""
+FALSE_ALARMS = 0.01
+"""The share of sound studies that a test of balance may warn of. A judgement."""
 FEW_EFFECTIVE_ROWS = 20
 """A judgement, not tuned."""
 
@@ -29,6 +31,8 @@ class Balance:
     smd_after: float
     variance_ratio: float | None
     """Treated over control, after adjustment. None for a binary column, whose mean fixes it."""
+    ks_after: float | None = None
+    """The largest gap between the arms' distribution functions. None for a binary column."""
 
 
 def measure_balance(sample: BinarySample, weights: Floats, estimand: str) -> tuple[Balance, ...]:
@@ -63,26 +67,43 @@ def measure_balance(sample: BinarySample, weights: Floats, estimand: str) -> tup
     )
 
 
+def advice(*, is_learned: bool) -> str:
+    if is_learned:
+        return (
+            "An estimate leans on the outcome's model to bridge that. To lean less, leave out the "
+            "rows with no close match, by trim or a caliper."
+        )
+    return "Leave out method: the default learns the score's shape, and corrects what is left."
+
+
+def beyond_chance(effective_rows: Sequence[float], comparisons: int) -> float:
+    """The standardised difference that the largest of so many seldom reaches in a randomised
+    trial whose arms have these sizes (Bonferroni's bound)."""
+    error = np.sqrt(sum(1 / one for one in effective_rows))
+    return float(critical_value(1 - FALSE_ALARMS / max(comparisons, 1)) * error)
+
+
 def judge_balance(
-    balance: tuple[Balance, ...], effective_rows: float, *, has_methods: bool = True
+    balance: tuple[Balance, ...],
+    effective_rows: float,
+    *,
+    is_learned: bool = False,
+    clusters: int = 0,
 ) -> list[Note]:
-    """`has_methods` says whether the design has the binary study's other methods to advise."""
-    notes = []
-    if poor := [row for row in balance if abs(row.smd_after) > POOR_BALANCE]:
+    """`effective_rows` are the smaller arm's. A learned model of the outcome corrects chance
+    differences, and its interval counts them, so there only larger ones are reported."""
+    notes, limit = [], POOR_BALANCE
+    if is_learned:
+        units = min(effective_rows, clusters / 2 or np.inf)
+        limit = max(limit, beyond_chance([units] * 2, len(balance)))
+    if poor := [row for row in balance if abs(row.smd_after) > limit]:
         worst = max(poor, key=lambda row: abs(row.smd_after))
         message = (
-            f"After adjustment the arms still differ by over {POOR_BALANCE} standard deviations in "
+            f"After adjustment the arms still differ by over {limit:.2g} standard deviations in "
             f"{len(poor)} of {len(balance)} covariates, most in {quote(worst.covariate)} "
-            f"({worst.smd_after:+.2f}). Try adding terms"
-        ) + (", or method 'entropy'." if has_methods else ".")
+            f"({worst.smd_after:+.2f}). {advice(is_learned=is_learned)}"
+        )
         notes.append(Note("POOR_BALANCE", message))
-    ratios = {row.covariate: max(r, 1 / r) for row in balance if (r := row.variance_ratio)}
-    if ratios and ratios[name := max(ratios, key=ratios.__getitem__)] > POOR_VARIANCE_RATIO:
-        message = (
-            f"After adjustment {quote(name)} varies {ratios[name]:.1f} times as much in one arm as "
-            "in the other. Try adding its square"
-        ) + (", or method 'dml'." if has_methods else ".")
-        notes.append(Note("UNEQUAL_SPREAD", message))
     if effective_rows < FEW_EFFECTIVE_ROWS:
         message = (
             f"One arm is worth only {effective_rows:.0f} rows, so the interval is itself unsure."

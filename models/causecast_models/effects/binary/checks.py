@@ -22,7 +22,7 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
 from causecast_models.tables import Labels
 
-MOST_SUBGROUPS = 50
+MAX_SUBGROUPS = 50
 
 
 @dataclass
@@ -30,6 +30,7 @@ class _Side:
     """A further analysis, gathered over the imputations. Its refusal fails nothing."""
 
     rows: int = 0
+    method: str = ""
     refusal: str = ""
     effects: EffectPool = field(default_factory=EffectPool)
     balances: list[tuple[Balance, ...]] = field(default_factory=list)
@@ -41,7 +42,8 @@ class _Side:
         if self.refusal:
             return SideEstimate(label, self.rows, note=self.refusal)
         effect, balance = self.effects.result(), average(self.balances)
-        notes = [] if options.randomized else judge_balance(balance, average(self.effective_rows))
+        rows, is_learned = average(self.effective_rows), self.method == "learned"
+        notes = [] if options.randomized else judge_balance(balance, rows, is_learned=is_learned)
         return SideEstimate(
             label,
             self.rows,
@@ -123,8 +125,8 @@ class Checks:
 
     def _add_subgroups(self, sample: BinarySample, groups: Labels, progress: Progress) -> None:
         """A whole study within each group."""
-        if (count := len(groups.names)) > MOST_SUBGROUPS:
-            raise invalid_option("by", f"has {count:,} levels; the limit is {MOST_SUBGROUPS}")
+        if (count := len(groups.names)) > MAX_SUBGROUPS:
+            raise invalid_option("by", f"has {count:,} levels; the limit is {MAX_SUBGROUPS}")
         for code, name in enumerate(groups.names):
             rows = np.flatnonzero(groups.codes == code)
             share = portion(progress, code / count, (code + 1) / count)
@@ -153,7 +155,7 @@ class Checks:
         progress: Progress,
         treated: Bools | None = None,
     ) -> None:
-        side.rows = len(sample.rows if rows is None else rows)
+        side.rows, side.method = len(sample.rows if rows is None else rows), options.method
         try:
             sample = sample if treated is None else replace(sample, treatment=treated)
             sample = sample if rows is None else sample.take(rows)

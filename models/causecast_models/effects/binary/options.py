@@ -7,8 +7,8 @@ from causecast_models.effects.sample import CovariateOptions
 from causecast_models.errors import check_choice, invalid_option
 
 CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
-MOST_NEIGHBOURS = 100
-DEFAULTS = {"method": "matching", "estimand": "att", "outcome_model": "logistic"}
+MAX_NEIGHBOURS = 100
+DEFAULTS = {"method": "learned", "estimand": "att", "outcome_model": "logistic"}
 TRIAL_DEFAULTS = {"method": "regression", "estimand": "ate", "outcome_model": "linear"}
 """Lin's (2013) regression, which with no covariates is the difference in means."""
 
@@ -29,7 +29,8 @@ class Columns(CovariateOptions):
 class MatchingOptions:
     """The options that only matching takes."""
 
-    k: int = 1
+    k: int | None = None
+    """Unless given, it is 1 or, for the default method with replacement, grows with the rows."""
     replace: bool = True
     distance: str = "score"
     caliper: float | None = None
@@ -63,8 +64,16 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
     id_column: str = ""
     checks: tuple[str, ...] = ()
 
+    @property
+    def is_learned(self) -> bool:
+        return self.method == "learned"
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.method == "auto":
+            object.__setattr__(self, "method", "")
+        if self.variance != "full" and not (self.method or self.randomized):
+            object.__setattr__(self, "method", "matching")  # Such a variance reproduces R's.
         for name, default in (TRIAL_DEFAULTS if self.randomized else DEFAULTS).items():
             object.__setattr__(self, name, getattr(self, name) or default)
         check_choice("outcome_model", self.outcome_model, ("logistic", "linear"))
@@ -79,8 +88,8 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
             raise invalid_option("calipers", "must be above 0")
         for check in self.checks:
             check_choice("checks", check, CHECKS)
-        if not 1 <= self.k <= MOST_NEIGHBOURS:
-            raise invalid_option("k", f"is from 1 to {MOST_NEIGHBOURS}")
+        if self.k is not None and not 1 <= self.k <= MAX_NEIGHBOURS:
+            raise invalid_option("k", f"is from 1 to {MAX_NEIGHBOURS}")
         if not 0 <= self.trim < 0.5:
             raise invalid_option("trim", "is from 0 to below 0.5")
         if not 0 <= self.tie_tolerance <= 1:

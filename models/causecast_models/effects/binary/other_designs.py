@@ -11,7 +11,7 @@ from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.sample import Reading
 from causecast_models.errors import Unanswerable, quote
 
-MOST_COLUMNS = 12
+MAX_COLUMNS = 12
 """Bounds the search. A judgement."""
 
 
@@ -34,7 +34,7 @@ def _advise(reading: Reading[BinarySample]) -> str:
         distinct, own = np.unique(values, return_inverse=True)
         if 1 < len(distinct) <= len(own) / 2:
             codes[name] = own
-    names = sorted(codes, key=lambda name: (name not in levels, -codes[name].max()))[:MOST_COLUMNS]
+    names = sorted(codes, key=lambda name: (name not in levels, -codes[name].max()))[:MAX_COLUMNS]
     for name in names:
         if name in levels and len(levels[name]) > 2 and _decides(codes[name], treated):
             return (

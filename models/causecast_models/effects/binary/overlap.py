@@ -12,7 +12,7 @@ from causecast_models.notes import Note
 # These are judgements, not tuned.
 WARN_SHARE = 0.05
 REFUSE_SHARE = 0.25
-WIDEST_GAP = 0.5
+MAX_GAP = 0.5
 """In logits: a row this far from the other arm has no match, even inside that arm's range."""
 SEPARATED_LOGIT = 12
 """A score within 6e-6 of 0 or 1 means that the covariates separate the arms."""
@@ -21,10 +21,20 @@ RANDOMISED_P_VALUE = 1e-4
 
 
 def judge_overlap(
-    sample: BinarySample, propensity: Propensity, target: Floats, estimand: str
+    sample: BinarySample,
+    propensity: Propensity,
+    target: Floats,
+    estimand: str,
+    *,
+    is_learned: bool = False,
 ) -> tuple[float, list[Note]]:
-    """The share of the target with no comparable row in the other arm, or a refusal."""
-    unsupported = _without_match(propensity.logits, sample.treated)
+    """The share of the target with no comparable row in the other arm, or a refusal.
+
+    A learned score fits its own rows closely, which pulls the arms' ranges apart. So it may reach
+    `MAX_GAP` beyond the other arm's.
+    """
+    reach = MAX_GAP if is_learned else 1e-6
+    unsupported = _without_match(propensity.logits, sample.treated, reach)
     share = float(target @ unsupported / target.sum()) if target.any() else 1.0
     if share <= WARN_SHARE:
         return share, []
@@ -61,17 +71,22 @@ def _could_be_randomised(sample: BinarySample, propensity: Propensity, target: F
     if is_separated.all() or target @ is_separated > REFUSE_SHARE * target.sum():
         return False
     rank = sample.design.basis.shape[1] - 1
-    return bool(chdtrc(rank, max(propensity.likelihood_ratio, 0)) >= RANDOMISED_P_VALUE)
+    statistic = max(propensity.likelihood_ratio, 0)
+    if sample.clusters is not None:  # Rao and Scott's correction, by the treatment's design effect.
+        residuals = sample.treated - sample.treated.mean()
+        totals = np.bincount(sample.clusters, residuals)
+        statistic /= max(float(totals @ totals / (residuals @ residuals)), 1)
+    return bool(chdtrc(rank, statistic) >= RANDOMISED_P_VALUE)
 
 
-def _without_match(logits: Floats, treated: Bools) -> Bools:
+def _without_match(logits: Floats, treated: Bools, reach: float) -> Bools:
     unsupported = np.zeros_like(treated)
     for arm in (treated, ~treated):
         others = np.sort(logits.compress(~arm))
-        wide = np.flatnonzero(np.diff(others) > 2 * WIDEST_GAP)
-        holes = np.c_[others[wide] + WIDEST_GAP, others[wide + 1] - WIDEST_GAP].ravel()
+        wide = np.flatnonzero(np.diff(others) > 2 * MAX_GAP)
+        holes = np.c_[others[wide] + MAX_GAP, others[wide + 1] - MAX_GAP].ravel()
         # Between these edges, intervals with a match alternate with intervals without.
-        edges = np.r_[others[0] - 1e-6, holes, others[-1] + 1e-6]
+        edges = np.r_[others[0] - reach, holes, others[-1] + reach]
         # Nearly all rows lie in the middle interval, and need no search.
         middle = np.searchsorted(edges, others[len(others) // 2])
         low, high = edges[middle - 1 : middle + 1]

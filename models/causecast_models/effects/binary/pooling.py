@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causecast_models.effects.binary.matching.sets import MOST_PAIRS
+from causecast_models.effects.binary.matching.sets import MAX_PAIRS
 
 
 class RowPool:
@@ -27,7 +27,7 @@ class RowPool:
             *(rows[name].to_numpy() for name in ("treated", "propensity", "weight")),
         ]
         self._pairs += 0 if matches is None else len(matches)
-        if matches is not None and self._pairs <= MOST_PAIRS:
+        if matches is not None and self._pairs <= MAX_PAIRS:
             self._matches.append(matches)
 
     def result(self) -> tuple[pa.Table, pa.Table | None]:

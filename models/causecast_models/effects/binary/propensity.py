@@ -1,6 +1,7 @@
 """The propensity score: each row's probability of treatment, given its covariates."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress
 from causecast_models.stats.families import Logistic
 from causecast_models.stats.glm import GlmFit, fit_glm
+
+if TYPE_CHECKING:
+    from causecast_models.effects.learning.nuisance import Learner
 
 
 @dataclass(frozen=True)
@@ -24,14 +28,22 @@ class Propensity:
         scores, losses = Logistic().evaluate(logits, sample.treated)
         return Propensity(logits, scores, _likelihood_ratio(sample, sample.sampling @ losses))
 
+    def influence(self, sample: BinarySample, slopes: Floats) -> Floats:
+        """What each row adds, through the fitted score, to the error of an estimate whose
+        derivatives with respect to the rows' logits are `slopes`. A given score adds nothing."""
+        return np.zeros_like(slopes)
+
+
+@dataclass(frozen=True)
+class LearnedPropensity(Propensity):
+    learner: "Learner"
+
 
 @dataclass(frozen=True)
 class LogisticPropensity(Propensity):
     fit: GlmFit
 
     def influence(self, sample: BinarySample, slopes: Floats) -> Floats:
-        """What each row adds, through the fitted score, to the error of an estimate whose
-        derivatives with respect to the rows' logits are `slopes`."""
         residuals = sample.sampling * (sample.treated - self.scores)
         return self.fit.influence(sample.design, residuals, slopes)
 
@@ -53,6 +65,16 @@ def fit_propensity(sample: BinarySample, progress: Progress) -> LogisticPropensi
             field="covariates",
         )
     return LogisticPropensity(fit.linear, fit.mean, _likelihood_ratio(sample, fit.loss), fit)
+
+
+def learn_propensity(sample: BinarySample, progress: Progress) -> LearnedPropensity:
+    """A logistic regression on whichever curves, steps and products the data call for."""
+    from causecast_models.effects.learning.nuisance import Learner  # Only it needs scipy.
+
+    progress("Learning the propensity score", 0)
+    learner = Learner.of(sample)
+    score = Propensity.of(sample, learner.logits(sample.treated))
+    return LearnedPropensity(score.logits, score.scores, score.likelihood_ratio, learner)
 
 
 def _likelihood_ratio(sample: BinarySample, loss: float | Floats) -> float:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from causecast_models.effects.binary.balance import Balance
 from causecast_models.notes import Note
+from causecast_models.sensitivity import Benchmark
 from causecast_models.tables.audit.gaps import Difference
 
 if TYPE_CHECKING:
@@ -47,6 +48,12 @@ class Rosenbaum:
 
 
 @dataclass(frozen=True)
+class ProductBalance:
+    term: str
+    smd_after: float
+
+
+@dataclass(frozen=True)
 class ScoreBin:
     low: float
     high: float
@@ -86,6 +93,7 @@ class Study:
     overlap: tuple[ScoreBin, ...]
     level: float
     randomization: Randomization | None
+    product_balance: tuple[ProductBalance, ...] = ()
     warnings: tuple[Note, ...] = ()
     dropped_rows: int = 0
     dropped: tuple[Difference, ...] = ()
@@ -106,6 +114,9 @@ class Study:
     subgroup_p_value: float | None = None
     e_value: float | None = None
     e_value_ci: float | None = None
+    robustness_value: float | None = None
+    robustness_value_ci: float | None = None
+    benchmarks: tuple[Benchmark, ...] = ()
     rosenbaum: Rosenbaum | None = None
     placebo: SideEstimate | None = None
     methods: tuple[SideEstimate, ...] = ()

@@ -24,7 +24,7 @@ def rosenbaum(analysis: BinaryAnalysis, options: StudyOptions, progress: Progres
     sample, matching = analysis.sample, analysis.estimate.matching
     if options.weights or sample.clusters is not None:
         raise invalid_option("checks", "cannot include 'rosenbaum' with weights or clusters")
-    if matching is None or options.replace or options.k > 1:
+    if matching is None or options.replace or (options.k or 1) > 1:
         paired = replace(options, **MATCHING_DEFAULTS)
         paired = replace(paired, replace=False, distance="logit", caliper=0.2, estimand="att")
         matching = match(sample, analysis.propensity, paired, progress)

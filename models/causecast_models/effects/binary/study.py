@@ -9,25 +9,30 @@ from causecast_models.arrays import Floats
 from causecast_models.effects.binary.analysis import BinaryAnalysis, analyse, check_method
 from causecast_models.effects.binary.balance import judge_balance, measure_balance
 from causecast_models.effects.binary.checks import Checks
+from causecast_models.effects.binary.distributions import compare_distributions
 from causecast_models.effects.binary.effect import Effect, EffectPool
+from causecast_models.effects.binary.hidden_causes import measure_strengths
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.other_designs import pointing_to_other_designs
 from causecast_models.effects.binary.pooling import RowPool
-from causecast_models.effects.binary.results import Interval, ScoreBin, Study
+from causecast_models.effects.binary.results import Interval, ProductBalance, ScoreBin, Study
 from causecast_models.effects.binary.sample import BinarySample, read_sample, select_columns
+from causecast_models.effects.binary.thinned import Thinned
 from causecast_models.effects.binary.trials import check_randomization, judge_randomization
 from causecast_models.effects.inference import effective_size
 from causecast_models.effects.sample import Reading, Selection
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import invalid_option
 from causecast_models.progress import Progress, portion
-from causecast_models.sensitivity import e_value
+from causecast_models.sensitivity import Strengths, e_value
 from causecast_models.stats.influence import Estimates
 
 SCORE_BINS = 25
 
+Diagnostics = tuple[Study, Strengths | None]
 
-class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Study, Study]):
+
+class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Diagnostics, Study]):
     """Its parts are `rows` (id, treated, propensity, weight) and, for matching, `matches` (id,
     match_id, share). With no ids, `row` counts from 1 in place of `id`."""
 
@@ -46,6 +51,7 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Study, Study
         options = self.options
         self._ids = table.identifiers(options.id_column) if options.id_column else None
         self._effects, self._checks, self._top_score = EffectPool(), Checks(options), 0.0
+        self._products: tuple[ProductBalance, ...] = ()
         # In a trial, marking a covariate's gaps costs no bias (Zhao and Ding 2024).
         selection = select_columns(table, options, fill="indicator" if options.randomized else "")
         self._rows = RowPool(len(table), selection.audit.imputations)
@@ -54,7 +60,7 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Study, Study
     def read(self, completed: Selection) -> Reading[BinarySample]:
         return read_sample(completed, self.options)
 
-    def analyse(self, data: Reading[BinarySample], progress: Progress) -> Analysis[Study]:
+    def analyse(self, data: Reading[BinarySample], progress: Progress) -> Analysis[Diagnostics]:
         """The effect goes to an `EffectPool`, since Rubin's rules alone do not suit matching."""
         options, is_pooled = self.options, self.selection.audit.imputations > 1
         end = 0.35 if options.checks or options.by else 1
@@ -64,25 +70,49 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Study, Study
         self._effects.add(analysis.effect, analysis.influences)
         self._checks.add(analysis, data, portion(progress, end, 1))
         self._rows.add(*_row_results(analysis))
-        return Analysis({}, self._describe(analysis), analysis.notes)
+        found = self._describe(analysis)
+        if options.randomized:
+            return Analysis({}, (found, None), analysis.notes)
+        thinned = Thinned.of(analysis)
+        gaps, products, notes = compare_distributions(thinned, options)
+        self._products = self._products or products
+        balance = (replace(row, ks_after=gap) for row, gap in zip(found.balance, gaps, strict=True))
+        found = replace(found, balance=tuple(balance))
+        if not options.outcome:
+            return Analysis({}, (found, None), (*notes, *analysis.notes))
+        strengths = measure_strengths(thinned, data.encoding, options.estimand)
+        notes = [*thinned.check_shape(options), *notes, *analysis.notes]
+        return Analysis({}, (found, strengths), notes)
 
-    def conclude(self, pooled: Analysis[Study], data: Reading[BinarySample]) -> Study:
-        found, audit = pooled.diagnostics, self.selection.audit
+    def conclude(self, pooled: Analysis[Diagnostics], data: Reading[BinarySample]) -> Study:
+        (found, strengths), audit = pooled.diagnostics, self.selection.audit
         if found.randomization:
             warnings = judge_randomization(found.randomization, self.options)
         else:
             effective_rows = min(found.effective_control_rows, found.effective_treated_rows)
-            warnings = judge_balance(found.balance, effective_rows)
+            warnings = judge_balance(
+                found.balance,
+                effective_rows,
+                is_learned=self.options.is_learned,
+                clusters=found.clusters,
+            )
         found = replace(
             found,
             imputations=audit.imputations * (audit.imputations > 1),
             dropped=audit.dropped,
+            product_balance=self._products,
             adjustment=self._adjustment,
             warnings=tuple(warnings),
         )
         if not self.options.outcome:
             return found
-        return self._checks.finish(_add_effect(found, self._effects.result(), self._analysed))
+        effect = self._effects.result()
+        if strengths:
+            sizes = _sizes(effect)
+            point, limit = (strengths.robustness_value(size) for size in sizes)
+            found = replace(found, robustness_value=point, robustness_value_ci=limit)
+            found = replace(found, benchmarks=strengths.benchmarks(*sizes))
+        return self._checks.finish(_add_effect(found, effect, self._analysed))
 
     def parts(self) -> dict[str, pa.Table]:
         parts = zip(("rows", "matches"), self._rows.result(), strict=True)
@@ -156,6 +186,11 @@ def _ratio(logs: Estimates, level: float, less: float = 0) -> Interval:
     return Interval(*figures.tolist())
 
 
+def _sizes(effect: Effect) -> tuple[float, float]:
+    """How far from no effect the estimate is, and the nearer end of its interval."""
+    return abs(effect.value), max(abs(effect.value) - effect.half_width, 0)
+
+
 def _e_values(
     effect: Effect, sample: BinarySample, ratio: Interval | None
 ) -> tuple[float | None, float | None]:
@@ -168,7 +203,7 @@ def _e_values(
         if ratio is None:
             return None, None
         return e_value(ratio.estimate), e_value(float(np.clip(1, ratio.ci_low, ratio.ci_high)))
-    sizes = abs(effect.value), max(abs(effect.value) - effect.half_width, 0)
+    sizes = _sizes(effect)
     spread = sample.outcome.std(ddof=1)
     point, limit = (e_value(float(np.exp(min(0.91 * size / spread, 100)))) for size in sizes)
     return point, limit

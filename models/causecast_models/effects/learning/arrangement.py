@@ -123,17 +123,17 @@ class Arrangement:
         folds = tuple(slice(*pair) for pair in pairwise(ends))
         return cls(order, folds, covariates, columns.kept, key[order], arm[order], clusters)
 
-    def design_effect(self, residuals: Floats) -> float:
-        """How far clusters inflate the variance of a covariate's slope, on average."""
+    def design_effects(self, residuals: Floats) -> Floats:
+        """How far clusters inflate the variance of each covariate's slope."""
         if self.clusters is None:
-            return 1.0
+            return np.ones(1)
         starts, ratios = np.flatnonzero(np.diff(self.clusters, prepend=-1)), []
         for column in self.covariates:
             scores = column * residuals
             scores -= (residuals != 0) * scores.sum() / max(np.count_nonzero(residuals), 1)
             totals = np.add.reduceat(scores, starts)
             ratios.append(totals @ totals / (scores @ scores or 1))
-        return max(round(float(np.mean(ratios)), 4), 1.0)
+        return np.array(ratios)
 
     def restore(self, values: Floats) -> Floats:
         """Back to the sample's own order."""

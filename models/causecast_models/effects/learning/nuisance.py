@@ -3,16 +3,16 @@
 Arrays go in and come out in the sample's own order.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.learning.arrangement import FOLDS, Arrangement, Columns, single
-from causecast_models.effects.learning.basis import Bins, Factor, Inputs, combine
+from causecast_models.effects.learning.basis import Bins, Inputs, combine
 from causecast_models.effects.learning.response import Response
 from causecast_models.effects.learning.ridge import Ridge
 from causecast_models.effects.learning.search import Model, Roles, search
@@ -144,7 +144,7 @@ class Learner:
         It is not cross-fitted. So rows with equal covariates have equal scores, and the scores also
         balance the arms' chance differences. The outcome's model is held out, which is enough.
         """
-        return self._fit_all(self._response(is_yes * 1.0, rows, Logistic(), 0.0))
+        return self._fit_all(self._response(is_yes * 1.0, rows, Logistic(), 0.0, np.max))
 
     def class_logits(self, classes: Sequence[Bools]) -> Floats:
         """[class, row]: the logarithms of the classes' chances. Each is fitted against the rest."""
@@ -153,20 +153,19 @@ class Learner:
 
     def means(self, amounts: Floats, rows: Bools | bool = True) -> Floats:
         """The mean of a treatment that is an amount. As for `logits`, it is not cross-fitted."""
-        return self._fit_all(self._response(amounts, rows, None, 0.0))
+        return self._fit_all(self._response(amounts, rows, None, 0.0, np.max))
 
     def components(self, target: Floats) -> dict[tuple[int, ...], Floats]:
         """A fit of `target` on all rows, less its mean, as a sum of parts. Each part's key has the
         positions of the design's columns on which it depends."""
         response = self._response(target, True, None, 0.0)
-        model = self._search(self.covariates, response, Roles(0, 0), response.weights > 0)
-        # A term in the plain model's sum is put down to the covariate that counts most in that.
-        leading = model.basis.terms[np.abs(model.index).argmax()] or (Factor(0),)
-        columns = [*self.arrangement.columns, *self.arrangement.columns[leading[0].column :][:1]]
+        is_used, columns = response.weights > 0, self.arrangement.columns.tolist()
+        # A curve in the sum of all covariates could not be put down to any of them.
+        model = self._search(self.covariates, response, Roles(0, 0), is_used, multiplying=False)
         values = model.evaluate(self.covariates) * model.learned.coefficients[:, None]
         parts: dict[tuple[int, ...], Floats] = {}
         for term, one in zip(model.basis.terms[1:], values[1:] * response.scale, strict=True):
-            key = tuple(sorted({int(columns[factor.column]) for factor in term if columns}))
+            key = tuple(sorted({columns[one.column] for one in term if one.column < len(columns)}))
             parts[key] = parts.get(key, 0) + one
         return {key: self.arrangement.restore(one) for key, one in parts.items()}
 
@@ -232,14 +231,22 @@ class Learner:
         return columns, columns.arrange(matrix)
 
     def _response(
-        self, target: Floats, rows: Bools | bool, family: Family | None, offset: Floats | float
+        self,
+        target: Floats,
+        rows: Bools | bool,
+        family: Family | None,
+        offset: Floats | float,
+        summary: Callable[[Floats], Any] = np.mean,
     ) -> Response:
+        """`summary` makes one design effect of the covariates'. A fit that is not held out takes
+        the largest, since nothing else stops it from learning the clusters themselves."""
         order, (columns, _) = self.arrangement.order, self._arrange(target)
         weights = single(self.sample.sampling * rows)[order].astype(np.float64)
         target = target[order]
         residuals = weights * (target - np.average(target, weights=weights))
         # The weights then sum to the effective number of rows.
-        weights *= weights.sum() / (weights @ weights) / self.arrangement.design_effect(residuals)
+        inflation = max(round(float(summary(self.arrangement.design_effects(residuals))), 4), 1)
+        weights *= weights.sum() / (weights @ weights) / inflation
         scale = float(columns.scales[0]) if len(columns.scales) else 1.0
         offsets = np.broadcast_to(offset, len(order))[order]
         return Response.of(target, weights, offsets, family, scale)
@@ -257,7 +264,15 @@ class Learner:
         linear = np.concatenate([coefficients @ one for one in model.pieces(inputs, blocks)])
         return self.arrangement.restore(response.target_linear(linear))
 
-    def _search(self, inputs: Inputs, response: Response, roles: Roles, is_used: Bools) -> Model:
+    def _search(
+        self,
+        inputs: Inputs,
+        response: Response,
+        roles: Roles,
+        is_used: Bools,
+        *,
+        multiplying: bool = True,
+    ) -> Model:
         """A subsample draws evenly from each arm and each class, so that it keeps rare ones. An
         offset undoes that for the classes, as in a case-control study."""
         arm = self.arrangement.arm * (roles.treatments > 0)
@@ -278,7 +293,9 @@ class Learner:
             response = response._replace(offset=response.offset + shifts[arm[rows]])
         clusters = None if clusters is None else clusters[rows]
         curves = len(is_used) <= MAX_CROSS_SEARCH_ROWS
-        return search(inputs.take(rows), response, roles, clusters, curves=curves)
+        return search(
+            inputs.take(rows), response, roles, clusters, curves=curves, multiplying=multiplying
+        )
 
 
 def _bins(columns: Floats) -> tuple[Bins, ...]:

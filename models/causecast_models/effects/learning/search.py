@@ -116,10 +116,17 @@ class Model:
 
 
 def search(
-    inputs: Inputs, response: Response, roles: Roles, clusters: Ints | None, *, curves: bool
+    inputs: Inputs,
+    response: Response,
+    roles: Roles,
+    clusters: Ints | None,
+    *,
+    curves: bool,
+    multiplying: bool,
 ) -> Model:
     """With `curves`, the plain model also has a shrunken curve in each numeric input, for bends
-    that are too slight to be chosen one by one. A cluster's rows must be together."""
+    that are too slight to be chosen one by one. With `multiplying`, its sum is one more input. A
+    cluster's rows must be together."""
     groups: dict[Term, int] = {(): UNPENALISED}
     for column, bins in enumerate(inputs.bins):
         is_numeric, is_given = len(bins.tops) > 2, column < sum(roles)
@@ -135,7 +142,7 @@ def search(
     plain.fit(matrix, response, steps=1)
 
     index = plain.coefficients * [bool(one) and one[0].column >= sum(roles) for one in basis.terms]
-    index = index / (combine(index, matrix).std() or 1)
+    index = multiplying * index / (combine(index, matrix).std() or 1)
     values = _index(index, matrix)
     inputs = inputs.extend(values, bins := Bins.of(values))
     starts = None if clusters is None else np.flatnonzero(np.diff(clusters, prepend=-1))

@@ -66,7 +66,9 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         risk, mean = figures(differences, options.level)
         effective_rows = min(arm.effective_rows for arm in found.follow_up)
         unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
-        unbalanced = judge_balance(found.balance, effective_rows, has_methods=False)
+        unbalanced = judge_balance(
+            found.balance, effective_rows, is_learned=self.options.method == "learned"
+        )
         return self.result(
             SurvivalStudy,
             **risk,

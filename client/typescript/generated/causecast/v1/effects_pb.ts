@@ -20,7 +20,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/effects.proto.
  */
 export const file_causecast_v1_effects: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMCCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3NpbmcSHgoLZXZlbnRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZToiirUYHmVmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuQ29sdW1ucyKaAwoVRXN0aW1hdGVFZmZlY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRImCgdjb2x1bW5zGAIgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSKwoHb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCRIoCgVncmFwaBgFIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIxCg10YWJsZV9vcHRpb25zGAYgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9ucxIQCghvdXRjb21lcxgHIAMoCRIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9uczpjkrUYJmRhdGFzZXQgdHJlYXRtZW50IG91dGNvbWU/IGNvdmFyaWF0ZXM/mrUYNWZvcm1lcl9jYXRlZ29yaWNhbCBmb3JtZXJfZHJvcF9taXNzaW5nIGZvcm1lcl9jbHVzdGVyIucFCgxTdHVkeU9wdGlvbnMSGgoGbWV0aG9kGAEgASgJQgqqtRgGY2hvaWNlEhwKCGVzdGltYW5kGAIgASgJQgqqtRgGY2hvaWNlEhwKCHZhcmlhbmNlGAMgASgJQgqqtRgGY2hvaWNlEgwKBHRyaW0YBCABKAESIwoHY2x1c3RlchgFIAEoCUISorUYDmZvcm1lcl9jbHVzdGVyEg8KB3dlaWdodHMYBiABKAkSCgoCYnkYByABKAkSEQoJaWRfY29sdW1uGAggASgJEg4KBmNoZWNrcxgJIAMoCRISCgVsZXZlbBgSIAEoAUgAiAEBEiEKDW91dGNvbWVfbW9kZWwYEyABKAlCCqq1GAZjaG9pY2USEgoKcmFuZG9taXplZBgUIAEoCBIVCg10cmVhdGVkX3NoYXJlGBUgASgBEg4KAWsYCiABKAVIAYgBARIUCgdyZXBsYWNlGAsgASgISAKIAQESHAoIZGlzdGFuY2UYDCABKAlCCqq1GAZjaG9pY2USFAoHY2FsaXBlchgNIAEoAUgDiAEBEjoKCGNhbGlwZXJzGBYgAygLMiguY2F1c2VjYXN0LnYxLlN0dWR5T3B0aW9ucy5DYWxpcGVyc0VudHJ5EhkKBW9yZGVyGBcgASgJQgqqtRgGY2hvaWNlEiEKDWNhbGlwZXJfc2NhbGUYDiABKAlCCqq1GAZjaG9pY2USDQoFZXhhY3QYDyADKAkSFwoPYmlhc19jb3JyZWN0aW9uGBAgASgIEhoKDXRpZV90b2xlcmFuY2UYESABKAFIBIgBARovCg1DYWxpcGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAE6J4q1GCNlZmZlY3RzLmJpbmFyeS5vcHRpb25zLlN0dWR5T3B0aW9uc0IICgZfbGV2ZWxCBAoCX2tCCgoIX3JlcGxhY2VCCgoIX2NhbGlwZXJCEAoOX3RpZV90b2xlcmFuY2UigAwKBVN0dWR5EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIQCghlc3RpbWFuZBgGIAEoCRIQCgh2YXJpYW5jZRgHIAEoCRIVCghlc3RpbWF0ZRgIIAEoAUgAiAEBEhYKCXN0ZF9lcnJvchgJIAEoAUgBiAEBEhMKBmNpX2xvdxgKIAEoAUgCiAEBEhQKB2NpX2hpZ2gYCyABKAFIA4gBARISCgVuYWl2ZRgMIAEoAUgEiAEBEhkKDHRyZWF0ZWRfbWVhbhgNIAEoAUgFiAEBEhkKDGNvbnRyb2xfbWVhbhgOIAEoAUgGiAEBEioKCnJpc2tfcmF0aW8YDyABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSKgoKb2Rkc19yYXRpbxgQIAEoCzIWLmNhdXNlY2FzdC52MS5JbnRlcnZhbBIUCgx0cmVhdGVkX3Jvd3MYESABKAMSFAoMY29udHJvbF9yb3dzGBIgASgDEhQKDGRyb3BwZWRfcm93cxgTIAEoAxIUCgx0cmltbWVkX3Jvd3MYFCABKAMSFgoOdW5tYXRjaGVkX3Jvd3MYFSABKAMSEwoLdW51c2VkX3Jvd3MYFiABKAMSHgoWZWZmZWN0aXZlX3RyZWF0ZWRfcm93cxgXIAEoARIeChZlZmZlY3RpdmVfY29udHJvbF9yb3dzGBggASgBEhkKEXVuc3VwcG9ydGVkX3NoYXJlGBkgASgBEiYKB2JhbGFuY2UYGiADKAsyFS5jYXVzZWNhc3QudjEuQmFsYW5jZRInCgh3YXJuaW5ncxgbIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi0KCXN1Ymdyb3VwcxgcIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSHQoQc3ViZ3JvdXBfcF92YWx1ZRgdIAEoAUgHiAEBEhQKB2VfdmFsdWUYHiABKAFICIgBARIXCgplX3ZhbHVlX2NpGB8gASgBSAmIAQESKgoJcm9zZW5iYXVtGCAgASgLMhcuY2F1c2VjYXN0LnYxLlJvc2VuYmF1bRIrCgdwbGFjZWJvGCEgASgLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIrCgdtZXRob2RzGCIgAygLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIsCgphZGp1c3RtZW50GCMgASgLMhguY2F1c2VjYXN0LnYxLkFkanVzdG1lbnQSJwoHb3ZlcmxhcBgkIAMoCzIWLmNhdXNlY2FzdC52MS5TY29yZUJpbhIVCg10cmVhdGVkX2xldmVsGCUgASgJEigKCGNhcHRpb25zGCYgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEg0KBWxldmVsGCcgASgBEhQKB3BfdmFsdWUYKCABKAFICogBARITCgtldmVudF9sZXZlbBgpIAEoCRIQCghjbHVzdGVycxgqIAEoAxITCgtpbXB1dGF0aW9ucxgrIAEoBRIwCgdkcm9wcGVkGCwgAygLMh8uY2F1c2VjYXN0LnYxLkRyb3BwZWREaWZmZXJlbmNlEjIKDXJhbmRvbWl6YXRpb24YLSABKAsyGy5jYXVzZWNhc3QudjEuUmFuZG9taXphdGlvbhIkCgRsaWZ0GC4gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEhEKCXllc19vcl9ubxgvIAEoCEILCglfZXN0aW1hdGVCDAoKX3N0ZF9lcnJvckIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQggKBl9uYWl2ZUIPCg1fdHJlYXRlZF9tZWFuQg8KDV9jb250cm9sX21lYW5CEwoRX3N1Ymdyb3VwX3BfdmFsdWVCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2lCCgoIX3BfdmFsdWUihQEKDVJhbmRvbWl6YXRpb24SFQoNdHJlYXRlZF9zaGFyZRgBIAEoARIVCg1wbGFubmVkX3NoYXJlGAIgASgBEhQKDHNpemVfcF92YWx1ZRgDIAEoARIcCg9iYWxhbmNlX3BfdmFsdWUYBCABKAFIAIgBAUISChBfYmFsYW5jZV9wX3ZhbHVlIk8KEURyb3BwZWREaWZmZXJlbmNlEg4KBmNvbHVtbhgBIAEoCRIPCgdkcm9wcGVkGAIgASgBEgwKBGtlcHQYAyABKAESCwoDc21kGAQgASgBIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi0QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBQhEKD192YXJpYW5jZV9yYXRpbyLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkilAIKF1RyYWluRWZmZWN0TW9kZWxSZXF1ZXN0EhoKCG1vZGVsX2lkGAEgASgJQgiitRgEbmFtZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgDIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6UpK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRgmZm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmciJQoVR2V0RWZmZWN0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkikgMKC0VmZmVjdE1vZGVsEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEQoJdHJlYXRtZW50GAMgASgJEg8KB291dGNvbWUYBCABKAkSDwoHY29sdW1ucxgFIAMoCRIMCgRyb3dzGAYgASgDEjkKCGxlYXJuZXJzGAcgAygLMicuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsLkxlYXJuZXJzRW50cnkSMgoNaGV0ZXJvZ2VuZWl0eRgIIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EicKCHdhcm5pbmdzGAkgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSFQoNdHJlYXRlZF9sZXZlbBgKIAEoCRITCgtldmVudF9sZXZlbBgLIAEoCRIrCgdkcml2ZXJzGAwgAygLMhouY2F1c2VjYXN0LnYxLkVmZmVjdERyaXZlchovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiRgoMRWZmZWN0RHJpdmVyEhEKCWNvdmFyaWF0ZRgBIAEoCRISCgppbXBvcnRhbmNlGAIgASgBEg8KB3BfdmFsdWUYAyABKAEihAEKDVBvbGljeU9wdGlvbnMSDAoEY29zdBgBIAEoARITCgZidWRnZXQYAiABKAFIAIgBARIYCgRnb2FsGAMgASgJQgqqtRgGY2hvaWNlOiuKtRgnZWZmZWN0cy5pbmRpdmlkdWFsLnBvbGljeS5Qb2xpY3lPcHRpb25zQgkKB19idWRnZXQiUQoTQ2hvb3NlUG9saWN5UmVxdWVzdBIMCgRuYW1lGAEgASgJEiwKB29wdGlvbnMYAiABKAsyGy5jYXVzZWNhc3QudjEuUG9saWN5T3B0aW9ucyK/AQoGUG9saWN5Eg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSJwoId2FybmluZ3MYAyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxINCgVzaGFyZRgEIAEoARINCgV2YWx1ZRgFIAEoARIOCgZjaV9sb3cYBiABKAESDwoHY2lfaGlnaBgHIAEoARIXCg92YWx1ZV9hdF9yYW5kb20YCCABKAESFAoMdmFsdWVfb2ZfYWxsGAkgASgBItABChpFdmFsdWF0ZUVmZmVjdE1vZGVsUmVxdWVzdBIMCgRuYW1lGAEgASgJEhoKB2RhdGFzZXQYAiABKAlCCaq1GAV0YWJsZRIsCgdvcHRpb25zGAMgASgLMhsuY2F1c2VjYXN0LnYxLlBvbGljeU9wdGlvbnMSMQoNdGFibGVfb3B0aW9ucxgEIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgFIAEoCToTkrUYB2RhdGFzZXSatRgEbmFtZSJ6ChBFZmZlY3RFdmFsdWF0aW9uEgwKBHJvd3MYASABKAMSMgoNaGV0ZXJvZ2VuZWl0eRgCIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EiQKBnBvbGljeRgDIAEoCzIULmNhdXNlY2FzdC52MS5Qb2xpY3kiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmci2wEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCBIOCgZyZWFzb24YCCABKAlCBQoDX3kwQgUKA195MUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giUQobUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHZGF0YXNldBgCIAEoCRITCgtleHRyYXBvbGF0ZRgDIAEoCDLJCAoNRWZmZWN0U2VydmljZRKKAQoORXN0aW1hdGVFZmZlY3QSIy5jYXVzZWNhc3QudjEuRXN0aW1hdGVFZmZlY3RSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiI0ykEUCgVTdHVkeRILSm9iTWV0YWRhdGGytRgGYmluYXJ5urUYBXN0dWR5wrUYBmVmZmVjdBJECghHZXRTdHVkeRIdLmNhdXNlY2FzdC52MS5HZXRTdHVkeVJlcXVlc3QaEy5jYXVzZWNhc3QudjEuU3R1ZHkiBIC1GAESWAoLTGlzdFN0dWRpZXMSIC5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVzcG9uc2UiBIC1GAESRwoLRGVsZXRlU3R1ZHkSIC5jYXVzZWNhc3QudjEuRGVsZXRlU3R1ZHlSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5ElAKDVJlYWRTdHVkeVJvd3MSIi5jYXVzZWNhc3QudjEuUmVhZFN0dWR5Um93c1JlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmsiBIC1GAEwARJ3ChBUcmFpbkVmZmVjdE1vZGVsEiUuY2F1c2VjYXN0LnYxLlRyYWluRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIdykEaCgtFZmZlY3RNb2RlbBILSm9iTWV0YWRhdGESVgoOR2V0RWZmZWN0TW9kZWwSIy5jYXVzZWNhc3QudjEuR2V0RWZmZWN0TW9kZWxSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsIgSAtRgBEmEKDlByZWRpY3RFZmZlY3RzEiMuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVxdWVzdBokLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1Jlc3BvbnNlIgSAtRgBEmgKFFByZWRpY3RFZmZlY3RzSW5CdWxrEikuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBodLmNhdXNlY2FzdC52MS5QcmVkaWN0aW9uQ2h1bmsiBIC1GAEwARJNCgxDaG9vc2VQb2xpY3kSIS5jYXVzZWNhc3QudjEuQ2hvb3NlUG9saWN5UmVxdWVzdBoULmNhdXNlY2FzdC52MS5Qb2xpY3kiBIC1GAESggEKE0V2YWx1YXRlRWZmZWN0TW9kZWwSKC5jYXVzZWNhc3QudjEuRXZhbHVhdGVFZmZlY3RNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIiLKQR8KEEVmZmVjdEV2YWx1YXRpb24SC0pvYk1ldGFkYXRhYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvZWZmZWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIoMCCgdDb2x1bW5zEhEKCXRyZWF0bWVudBgBIAEoCRIPCgdvdXRjb21lGAIgASgJEhIKCmNvdmFyaWF0ZXMYAyADKAkSKwoLY2F0ZWdvcmljYWwYBCADKAlCFqK1GBJmb3JtZXJfY2F0ZWdvcmljYWwSIAoNdHJlYXRlZF9sZXZlbBgFIAEoCUIJqrUYBXZhbHVlEi0KDGRyb3BfbWlzc2luZxgGIAEoCEIXorUYE2Zvcm1lcl9kcm9wX21pc3NpbmcSHgoLZXZlbnRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZToiirUYHmVmZmVjdHMuYmluYXJ5Lm9wdGlvbnMuQ29sdW1ucyKaAwoVRXN0aW1hdGVFZmZlY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRImCgdjb2x1bW5zGAIgASgLMhUuY2F1c2VjYXN0LnYxLkNvbHVtbnMSKwoHb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5TdHVkeU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgEIAEoCRIoCgVncmFwaBgFIAEoCzIZLmNhdXNlY2FzdC52MS5HcmFwaFNvdXJjZRIxCg10YWJsZV9vcHRpb25zGAYgASgLMhouY2F1c2VjYXN0LnYxLlRhYmxlT3B0aW9ucxIQCghvdXRjb21lcxgHIAMoCRIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9uczpjkrUYJmRhdGFzZXQgdHJlYXRtZW50IG91dGNvbWU/IGNvdmFyaWF0ZXM/mrUYNWZvcm1lcl9jYXRlZ29yaWNhbCBmb3JtZXJfZHJvcF9taXNzaW5nIGZvcm1lcl9jbHVzdGVyIucFCgxTdHVkeU9wdGlvbnMSGgoGbWV0aG9kGAEgASgJQgqqtRgGY2hvaWNlEhwKCGVzdGltYW5kGAIgASgJQgqqtRgGY2hvaWNlEhwKCHZhcmlhbmNlGAMgASgJQgqqtRgGY2hvaWNlEgwKBHRyaW0YBCABKAESIwoHY2x1c3RlchgFIAEoCUISorUYDmZvcm1lcl9jbHVzdGVyEg8KB3dlaWdodHMYBiABKAkSCgoCYnkYByABKAkSEQoJaWRfY29sdW1uGAggASgJEg4KBmNoZWNrcxgJIAMoCRISCgVsZXZlbBgSIAEoAUgAiAEBEiEKDW91dGNvbWVfbW9kZWwYEyABKAlCCqq1GAZjaG9pY2USEgoKcmFuZG9taXplZBgUIAEoCBIVCg10cmVhdGVkX3NoYXJlGBUgASgBEg4KAWsYCiABKAVIAYgBARIUCgdyZXBsYWNlGAsgASgISAKIAQESHAoIZGlzdGFuY2UYDCABKAlCCqq1GAZjaG9pY2USFAoHY2FsaXBlchgNIAEoAUgDiAEBEjoKCGNhbGlwZXJzGBYgAygLMiguY2F1c2VjYXN0LnYxLlN0dWR5T3B0aW9ucy5DYWxpcGVyc0VudHJ5EhkKBW9yZGVyGBcgASgJQgqqtRgGY2hvaWNlEiEKDWNhbGlwZXJfc2NhbGUYDiABKAlCCqq1GAZjaG9pY2USDQoFZXhhY3QYDyADKAkSFwoPYmlhc19jb3JyZWN0aW9uGBAgASgIEhoKDXRpZV90b2xlcmFuY2UYESABKAFIBIgBARovCg1DYWxpcGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAE6J4q1GCNlZmZlY3RzLmJpbmFyeS5vcHRpb25zLlN0dWR5T3B0aW9uc0IICgZfbGV2ZWxCBAoCX2tCCgoIX3JlcGxhY2VCCgoIX2NhbGlwZXJCEAoOX3RpZV90b2xlcmFuY2Ui0g0KBVN0dWR5EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIQCghlc3RpbWFuZBgGIAEoCRIQCgh2YXJpYW5jZRgHIAEoCRIVCghlc3RpbWF0ZRgIIAEoAUgAiAEBEhYKCXN0ZF9lcnJvchgJIAEoAUgBiAEBEhMKBmNpX2xvdxgKIAEoAUgCiAEBEhQKB2NpX2hpZ2gYCyABKAFIA4gBARISCgVuYWl2ZRgMIAEoAUgEiAEBEhkKDHRyZWF0ZWRfbWVhbhgNIAEoAUgFiAEBEhkKDGNvbnRyb2xfbWVhbhgOIAEoAUgGiAEBEioKCnJpc2tfcmF0aW8YDyABKAsyFi5jYXVzZWNhc3QudjEuSW50ZXJ2YWwSKgoKb2Rkc19yYXRpbxgQIAEoCzIWLmNhdXNlY2FzdC52MS5JbnRlcnZhbBIUCgx0cmVhdGVkX3Jvd3MYESABKAMSFAoMY29udHJvbF9yb3dzGBIgASgDEhQKDGRyb3BwZWRfcm93cxgTIAEoAxIUCgx0cmltbWVkX3Jvd3MYFCABKAMSFgoOdW5tYXRjaGVkX3Jvd3MYFSABKAMSEwoLdW51c2VkX3Jvd3MYFiABKAMSHgoWZWZmZWN0aXZlX3RyZWF0ZWRfcm93cxgXIAEoARIeChZlZmZlY3RpdmVfY29udHJvbF9yb3dzGBggASgBEhkKEXVuc3VwcG9ydGVkX3NoYXJlGBkgASgBEiYKB2JhbGFuY2UYGiADKAsyFS5jYXVzZWNhc3QudjEuQmFsYW5jZRInCgh3YXJuaW5ncxgbIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEi0KCXN1Ymdyb3VwcxgcIAMoCzIaLmNhdXNlY2FzdC52MS5TaWRlRXN0aW1hdGUSHQoQc3ViZ3JvdXBfcF92YWx1ZRgdIAEoAUgHiAEBEhQKB2VfdmFsdWUYHiABKAFICIgBARIXCgplX3ZhbHVlX2NpGB8gASgBSAmIAQESKgoJcm9zZW5iYXVtGCAgASgLMhcuY2F1c2VjYXN0LnYxLlJvc2VuYmF1bRIrCgdwbGFjZWJvGCEgASgLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIrCgdtZXRob2RzGCIgAygLMhouY2F1c2VjYXN0LnYxLlNpZGVFc3RpbWF0ZRIsCgphZGp1c3RtZW50GCMgASgLMhguY2F1c2VjYXN0LnYxLkFkanVzdG1lbnQSJwoHb3ZlcmxhcBgkIAMoCzIWLmNhdXNlY2FzdC52MS5TY29yZUJpbhIVCg10cmVhdGVkX2xldmVsGCUgASgJEigKCGNhcHRpb25zGCYgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEg0KBWxldmVsGCcgASgBEhQKB3BfdmFsdWUYKCABKAFICogBARITCgtldmVudF9sZXZlbBgpIAEoCRIQCghjbHVzdGVycxgqIAEoAxITCgtpbXB1dGF0aW9ucxgrIAEoBRIwCgdkcm9wcGVkGCwgAygLMh8uY2F1c2VjYXN0LnYxLkRyb3BwZWREaWZmZXJlbmNlEjIKDXJhbmRvbWl6YXRpb24YLSABKAsyGy5jYXVzZWNhc3QudjEuUmFuZG9taXphdGlvbhIkCgRsaWZ0GC4gASgLMhYuY2F1c2VjYXN0LnYxLkludGVydmFsEhEKCXllc19vcl9ubxgvIAEoCBI1Cg9wcm9kdWN0X2JhbGFuY2UYMCADKAsyHC5jYXVzZWNhc3QudjEuUHJvZHVjdEJhbGFuY2USHQoQcm9idXN0bmVzc192YWx1ZRgxIAEoAUgLiAEBEiAKE3JvYnVzdG5lc3NfdmFsdWVfY2kYMiABKAFIDIgBARIrCgpiZW5jaG1hcmtzGDMgAygLMhcuY2F1c2VjYXN0LnYxLkJlbmNobWFya0ILCglfZXN0aW1hdGVCDAoKX3N0ZF9lcnJvckIJCgdfY2lfbG93QgoKCF9jaV9oaWdoQggKBl9uYWl2ZUIPCg1fdHJlYXRlZF9tZWFuQg8KDV9jb250cm9sX21lYW5CEwoRX3N1Ymdyb3VwX3BfdmFsdWVCCgoIX2VfdmFsdWVCDQoLX2VfdmFsdWVfY2lCCgoIX3BfdmFsdWVCEwoRX3JvYnVzdG5lc3NfdmFsdWVCFgoUX3JvYnVzdG5lc3NfdmFsdWVfY2kiMQoOUHJvZHVjdEJhbGFuY2USDAoEdGVybRgBIAEoCRIRCglzbWRfYWZ0ZXIYAiABKAEigQEKCUJlbmNobWFyaxIRCgljb3ZhcmlhdGUYASABKAkSFAoMb3V0Y29tZV9nYWluGAIgASgBEhYKDnRyZWF0bWVudF9nYWluGAMgASgBEgwKBGJpYXMYBCABKAESEAoIbXVsdGlwbGUYBSABKAESEwoLbXVsdGlwbGVfY2kYBiABKAEihQEKDVJhbmRvbWl6YXRpb24SFQoNdHJlYXRlZF9zaGFyZRgBIAEoARIVCg1wbGFubmVkX3NoYXJlGAIgASgBEhQKDHNpemVfcF92YWx1ZRgDIAEoARIcCg9iYWxhbmNlX3BfdmFsdWUYBCABKAFIAIgBAUISChBfYmFsYW5jZV9wX3ZhbHVlIk8KEURyb3BwZWREaWZmZXJlbmNlEg4KBmNvbHVtbhgBIAEoCRIPCgdkcm9wcGVkGAIgASgBEgwKBGtlcHQYAyABKAESCwoDc21kGAQgASgBIlEKCFNjb3JlQmluEgsKA2xvdxgBIAEoARIMCgRoaWdoGAIgASgBEhQKDGNvbnRyb2xfcm93cxgDIAEoAxIUCgx0cmVhdGVkX3Jvd3MYBCABKAMiPQoISW50ZXJ2YWwSEAoIZXN0aW1hdGUYASABKAESDgoGY2lfbG93GAIgASgBEg8KB2NpX2hpZ2gYAyABKAEi9QEKB0JhbGFuY2USEQoJY292YXJpYXRlGAEgASgJEhYKDnRyZWF0ZWRfYmVmb3JlGAIgASgBEhYKDmNvbnRyb2xfYmVmb3JlGAMgASgBEhIKCnNtZF9iZWZvcmUYBCABKAESFQoNdHJlYXRlZF9hZnRlchgFIAEoARIVCg1jb250cm9sX2FmdGVyGAYgASgBEhEKCXNtZF9hZnRlchgHIAEoARIbCg52YXJpYW5jZV9yYXRpbxgIIAEoAUgAiAEBEhUKCGtzX2FmdGVyGAkgASgBSAGIAQFCEQoPX3ZhcmlhbmNlX3JhdGlvQgsKCV9rc19hZnRlciLvAQoMU2lkZUVzdGltYXRlEg0KBWxhYmVsGAEgASgJEgwKBHJvd3MYAiABKAMSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESGAoLbGFyZ2VzdF9zbWQYByABKAFIBIgBARIMCgRub3RlGAggASgJQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDgoMX2xhcmdlc3Rfc21kImAKCVJvc2VuYmF1bRINCgVwYWlycxgBIAEoAxIWCg5jcml0aWNhbF9nYW1tYRgCIAEoARIsCgZib3VuZHMYAyADKAsyHC5jYXVzZWNhc3QudjEuUm9zZW5iYXVtQm91bmQiMAoOUm9zZW5iYXVtQm91bmQSDQoFZ2FtbWEYASABKAESDwoHcF92YWx1ZRgCIAEoASIfCg9HZXRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSI7ChJMaXN0U3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiVAoTTGlzdFN0dWRpZXNSZXNwb25zZRIkCgdzdHVkaWVzGAEgAygLMhMuY2F1c2VjYXN0LnYxLlN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChJEZWxldGVTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSIyChRSZWFkU3R1ZHlSb3dzUmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBHBhcnQYAiABKAkilAIKF1RyYWluRWZmZWN0TW9kZWxSZXF1ZXN0EhoKCG1vZGVsX2lkGAEgASgJQgiitRgEbmFtZRIaCgdkYXRhc2V0GAIgASgJQgmqtRgFdGFibGUSJgoHY29sdW1ucxgDIAEoCzIVLmNhdXNlY2FzdC52MS5Db2x1bW5zEhIKCnJlcXVlc3RfaWQYBCABKAkSMQoNdGFibGVfb3B0aW9ucxgFIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnM6UpK1GCRkYXRhc2V0IHRyZWF0bWVudCBvdXRjb21lIGNvdmFyaWF0ZXOatRgmZm9ybWVyX2NhdGVnb3JpY2FsIGZvcm1lcl9kcm9wX21pc3NpbmciJQoVR2V0RWZmZWN0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkikgMKC0VmZmVjdE1vZGVsEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSEQoJdHJlYXRtZW50GAMgASgJEg8KB291dGNvbWUYBCABKAkSDwoHY29sdW1ucxgFIAMoCRIMCgRyb3dzGAYgASgDEjkKCGxlYXJuZXJzGAcgAygLMicuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsLkxlYXJuZXJzRW50cnkSMgoNaGV0ZXJvZ2VuZWl0eRgIIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EicKCHdhcm5pbmdzGAkgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmcSFQoNdHJlYXRlZF9sZXZlbBgKIAEoCRITCgtldmVudF9sZXZlbBgLIAEoCRIrCgdkcml2ZXJzGAwgAygLMhouY2F1c2VjYXN0LnYxLkVmZmVjdERyaXZlchovCg1MZWFybmVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiRgoMRWZmZWN0RHJpdmVyEhEKCWNvdmFyaWF0ZRgBIAEoCRISCgppbXBvcnRhbmNlGAIgASgBEg8KB3BfdmFsdWUYAyABKAEihAEKDVBvbGljeU9wdGlvbnMSDAoEY29zdBgBIAEoARITCgZidWRnZXQYAiABKAFIAIgBARIYCgRnb2FsGAMgASgJQgqqtRgGY2hvaWNlOiuKtRgnZWZmZWN0cy5pbmRpdmlkdWFsLnBvbGljeS5Qb2xpY3lPcHRpb25zQgkKB19idWRnZXQiUQoTQ2hvb3NlUG9saWN5UmVxdWVzdBIMCgRuYW1lGAEgASgJEiwKB29wdGlvbnMYAiABKAsyGy5jYXVzZWNhc3QudjEuUG9saWN5T3B0aW9ucyK/AQoGUG9saWN5Eg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSJwoId2FybmluZ3MYAyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxINCgVzaGFyZRgEIAEoARINCgV2YWx1ZRgFIAEoARIOCgZjaV9sb3cYBiABKAESDwoHY2lfaGlnaBgHIAEoARIXCg92YWx1ZV9hdF9yYW5kb20YCCABKAESFAoMdmFsdWVfb2ZfYWxsGAkgASgBItABChpFdmFsdWF0ZUVmZmVjdE1vZGVsUmVxdWVzdBIMCgRuYW1lGAEgASgJEhoKB2RhdGFzZXQYAiABKAlCCaq1GAV0YWJsZRIsCgdvcHRpb25zGAMgASgLMhsuY2F1c2VjYXN0LnYxLlBvbGljeU9wdGlvbnMSMQoNdGFibGVfb3B0aW9ucxgEIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSEgoKcmVxdWVzdF9pZBgFIAEoCToTkrUYB2RhdGFzZXSatRgEbmFtZSJ6ChBFZmZlY3RFdmFsdWF0aW9uEgwKBHJvd3MYASABKAMSMgoNaGV0ZXJvZ2VuZWl0eRgCIAEoCzIbLmNhdXNlY2FzdC52MS5IZXRlcm9nZW5laXR5EiQKBnBvbGljeRgDIAEoCzIULmNhdXNlY2FzdC52MS5Qb2xpY3kiogEKDUhldGVyb2dlbmVpdHkSDwoHYXZlcmFnZRgBIAEoARIZChFhdmVyYWdlX3N0ZF9lcnJvchgCIAEoARIPCgdwX3ZhbHVlGAMgASgBEikKBmdyb3VwcxgEIAMoCzIZLmNhdXNlY2FzdC52MS5FZmZlY3RHcm91cBIpCgZ1cGxpZnQYBSADKAsyGS5jYXVzZWNhc3QudjEuVXBsaWZ0UG9pbnQicwoLRWZmZWN0R3JvdXASEAoIcXVhbnRpbGUYASABKAUSDAoEcm93cxgCIAEoAxIRCglwcmVkaWN0ZWQYAyABKAESEAoIb2JzZXJ2ZWQYBCABKAESDgoGY2lfbG93GAUgASgBEg8KB2NpX2hpZ2gYBiABKAEiPgoLVXBsaWZ0UG9pbnQSDQoFc2hhcmUYASABKAESEAoIdGFyZ2V0ZWQYAiABKAESDgoGcmFuZG9tGAMgASgBImEKFVByZWRpY3RFZmZlY3RzUmVxdWVzdBIMCgRuYW1lGAEgASgJEiUKBHJvd3MYAiADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2V4dHJhcG9sYXRlGAMgASgIIo8BChZQcmVkaWN0RWZmZWN0c1Jlc3BvbnNlEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSLAoEcm93cxgDIAMoCzIeLmNhdXNlY2FzdC52MS5FZmZlY3RQcmVkaWN0aW9uEicKCHdhcm5pbmdzGAQgAygLMhUuY2F1c2VjYXN0LnYxLldhcm5pbmci2wEKEEVmZmVjdFByZWRpY3Rpb24SDwoCeTAYASABKAFIAIgBARIPCgJ5MRgCIAEoAUgBiAEBEhMKBmVmZmVjdBgDIAEoAUgCiAEBEhMKBmNpX2xvdxgEIAEoAUgDiAEBEhQKB2NpX2hpZ2gYBSABKAFIBIgBARISCgpwcm9wZW5zaXR5GAYgASgBEhEKCXN1cHBvcnRlZBgHIAEoCBIOCgZyZWFzb24YCCABKAlCBQoDX3kwQgUKA195MUIJCgdfZWZmZWN0QgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giUQobUHJlZGljdEVmZmVjdHNJbkJ1bGtSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHZGF0YXNldBgCIAEoCRITCgtleHRyYXBvbGF0ZRgDIAEoCDLJCAoNRWZmZWN0U2VydmljZRKKAQoORXN0aW1hdGVFZmZlY3QSIy5jYXVzZWNhc3QudjEuRXN0aW1hdGVFZmZlY3RSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiI0ykEUCgVTdHVkeRILSm9iTWV0YWRhdGGytRgGYmluYXJ5urUYBXN0dWR5wrUYBmVmZmVjdBJECghHZXRTdHVkeRIdLmNhdXNlY2FzdC52MS5HZXRTdHVkeVJlcXVlc3QaEy5jYXVzZWNhc3QudjEuU3R1ZHkiBIC1GAESWAoLTGlzdFN0dWRpZXMSIC5jYXVzZWNhc3QudjEuTGlzdFN0dWRpZXNSZXF1ZXN0GiEuY2F1c2VjYXN0LnYxLkxpc3RTdHVkaWVzUmVzcG9uc2UiBIC1GAESRwoLRGVsZXRlU3R1ZHkSIC5jYXVzZWNhc3QudjEuRGVsZXRlU3R1ZHlSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5ElAKDVJlYWRTdHVkeVJvd3MSIi5jYXVzZWNhc3QudjEuUmVhZFN0dWR5Um93c1JlcXVlc3QaEy5jYXVzZWNhc3QudjEuQ2h1bmsiBIC1GAEwARJ3ChBUcmFpbkVmZmVjdE1vZGVsEiUuY2F1c2VjYXN0LnYxLlRyYWluRWZmZWN0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIdykEaCgtFZmZlY3RNb2RlbBILSm9iTWV0YWRhdGESVgoOR2V0RWZmZWN0TW9kZWwSIy5jYXVzZWNhc3QudjEuR2V0RWZmZWN0TW9kZWxSZXF1ZXN0GhkuY2F1c2VjYXN0LnYxLkVmZmVjdE1vZGVsIgSAtRgBEmEKDlByZWRpY3RFZmZlY3RzEiMuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzUmVxdWVzdBokLmNhdXNlY2FzdC52MS5QcmVkaWN0RWZmZWN0c1Jlc3BvbnNlIgSAtRgBEmgKFFByZWRpY3RFZmZlY3RzSW5CdWxrEikuY2F1c2VjYXN0LnYxLlByZWRpY3RFZmZlY3RzSW5CdWxrUmVxdWVzdBodLmNhdXNlY2FzdC52MS5QcmVkaWN0aW9uQ2h1bmsiBIC1GAEwARJNCgxDaG9vc2VQb2xpY3kSIS5jYXVzZWNhc3QudjEuQ2hvb3NlUG9saWN5UmVxdWVzdBoULmNhdXNlY2FzdC52MS5Qb2xpY3kiBIC1GAESggEKE0V2YWx1YXRlRWZmZWN0TW9kZWwSKC5jYXVzZWNhc3QudjEuRXZhbHVhdGVFZmZlY3RNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIiLKQR8KEEVmZmVjdEV2YWx1YXRpb24SC0pvYk1ldGFkYXRhYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_graphs, file_causecast_v1_studies, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * The part that each column of a table plays.
@@ -154,7 +154,8 @@ export const EstimateEffectRequestSchema: GenMessage<EstimateEffectRequest> = /*
  */
 export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   /**
-   * One of matching (the default), ipw, entropy, regression (a trial's default), aipw and dml.
+   * The default, learned, matches on a learned score and corrects by a learned model of the outcome.
+   * The textbook's are matching, ipw, entropy, regression (a trial's default), aipw and dml.
    *
    * @generated from field: string method = 1;
    */
@@ -189,7 +190,7 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   cluster: string;
 
   /**
-   * A column of sampling weights. Not with matching.
+   * A column of sampling weights. Not with method matching.
    *
    * @generated from field: string weights = 6;
    */
@@ -245,7 +246,7 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   treatedShare: number;
 
   /**
-   * The number of matches for each row.
+   * The number of matches for each row: 1, or by default about the cube root of the other arm's rows.
    *
    * @generated from field: optional int32 k = 10;
    */
@@ -301,7 +302,7 @@ export type StudyOptions = Message<"causecast.v1.StudyOptions"> & {
   exact: string[];
 
   /**
-   * Adjust by regression for the differences that matching leaves.
+   * Adjust by regression for the differences that matching leaves. The default method always does.
    *
    * @generated from field: bool bias_correction = 16;
    */
@@ -615,6 +616,34 @@ export type Study = Message<"causecast.v1.Study"> & {
    * @generated from field: bool yes_or_no = 47;
    */
   yesOrNo: boolean;
+
+  /**
+   * The squares and products of the covariates' ranks that are least balanced after adjustment.
+   *
+   * @generated from field: repeated causecast.v1.ProductBalance product_balance = 48;
+   */
+  productBalance: ProductBalance[];
+
+  /**
+   * The share that a hidden confounder would have to explain, of what the covariates leave of both
+   * the outcome and the treatment, to explain away the estimate, and to bring its interval to no
+   * effect.
+   *
+   * @generated from field: optional double robustness_value = 49;
+   */
+  robustnessValue?: number;
+
+  /**
+   * @generated from field: optional double robustness_value_ci = 50;
+   */
+  robustnessValueCi?: number;
+
+  /**
+   * The strongest measured confounders, as yardsticks for a hidden one.
+   *
+   * @generated from field: repeated causecast.v1.Benchmark benchmarks = 51;
+   */
+  benchmarks: Benchmark[];
 };
 
 /**
@@ -623,6 +652,83 @@ export type Study = Message<"causecast.v1.Study"> & {
  */
 export const StudySchema: GenMessage<Study> = /*@__PURE__*/
   messageDesc(file_causecast_v1_effects, 3);
+
+/**
+ * The standardised difference between the arms in a square or a product.
+ *
+ * @generated from message causecast.v1.ProductBalance
+ */
+export type ProductBalance = Message<"causecast.v1.ProductBalance"> & {
+  /**
+   * @generated from field: string term = 1;
+   */
+  term: string;
+
+  /**
+   * @generated from field: double smd_after = 2;
+   */
+  smdAfter: number;
+};
+
+/**
+ * Describes the message causecast.v1.ProductBalance.
+ * Use `create(ProductBalanceSchema)` to create a new message.
+ */
+export const ProductBalanceSchema: GenMessage<ProductBalance> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 4);
+
+/**
+ * How strongly a measured covariate confounds, and what a hidden confounder like it could do.
+ *
+ * @generated from message causecast.v1.Benchmark
+ */
+export type Benchmark = Message<"causecast.v1.Benchmark"> & {
+  /**
+   * @generated from field: string covariate = 1;
+   */
+  covariate: string;
+
+  /**
+   * The outcome's variance that it explains beyond the other covariates, over what is left.
+   *
+   * @generated from field: double outcome_gain = 2;
+   */
+  outcomeGain: number;
+
+  /**
+   * How far it raises the mean square of the weights that balance the arms, as a share.
+   *
+   * @generated from field: double treatment_gain = 3;
+   */
+  treatmentGain: number;
+
+  /**
+   * The most by which a hidden confounder as strong as this could move the estimate.
+   *
+   * @generated from field: double bias = 4;
+   */
+  bias: number;
+
+  /**
+   * How many times as strong it would have to be to explain away the estimate, and to bring its
+   * interval to no effect.
+   *
+   * @generated from field: double multiple = 5;
+   */
+  multiple: number;
+
+  /**
+   * @generated from field: double multiple_ci = 6;
+   */
+  multipleCi: number;
+};
+
+/**
+ * Describes the message causecast.v1.Benchmark.
+ * Use `create(BenchmarkSchema)` to create a new message.
+ */
+export const BenchmarkSchema: GenMessage<Benchmark> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_effects, 5);
 
 /**
  * Whether a trial's arms are what randomisation would give. Small p-values say that they are not.
@@ -662,7 +768,7 @@ export type Randomization = Message<"causecast.v1.Randomization"> & {
  * Use `create(RandomizationSchema)` to create a new message.
  */
 export const RandomizationSchema: GenMessage<Randomization> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 4);
+  messageDesc(file_causecast_v1_effects, 6);
 
 /**
  * A column's mean, or a level's share, in the rows that were dropped and in those kept.
@@ -698,7 +804,7 @@ export type DroppedDifference = Message<"causecast.v1.DroppedDifference"> & {
  * Use `create(DroppedDifferenceSchema)` to create a new message.
  */
 export const DroppedDifferenceSchema: GenMessage<DroppedDifference> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 5);
+  messageDesc(file_causecast_v1_effects, 7);
 
 /**
  * The rows whose propensity score lies in a range.
@@ -732,7 +838,7 @@ export type ScoreBin = Message<"causecast.v1.ScoreBin"> & {
  * Use `create(ScoreBinSchema)` to create a new message.
  */
 export const ScoreBinSchema: GenMessage<ScoreBin> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 6);
+  messageDesc(file_causecast_v1_effects, 8);
 
 /**
  * A figure and its interval.
@@ -761,7 +867,7 @@ export type Interval = Message<"causecast.v1.Interval"> & {
  * Use `create(IntervalSchema)` to create a new message.
  */
 export const IntervalSchema: GenMessage<Interval> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 7);
+  messageDesc(file_causecast_v1_effects, 9);
 
 /**
  * One covariate's means, and their standardised difference, before and after adjustment.
@@ -810,6 +916,14 @@ export type Balance = Message<"causecast.v1.Balance"> & {
    * @generated from field: optional double variance_ratio = 8;
    */
   varianceRatio?: number;
+
+  /**
+   * The largest gap between the arms' distribution functions, after adjustment (Kolmogorov and
+   * Smirnov's statistic). Unset for a binary covariate, in a trial, and in other designs.
+   *
+   * @generated from field: optional double ks_after = 9;
+   */
+  ksAfter?: number;
 };
 
 /**
@@ -817,7 +931,7 @@ export type Balance = Message<"causecast.v1.Balance"> & {
  * Use `create(BalanceSchema)` to create a new message.
  */
 export const BalanceSchema: GenMessage<Balance> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 8);
+  messageDesc(file_causecast_v1_effects, 10);
 
 /**
  * A subgroup's estimate, another method's or a placebo's.
@@ -875,7 +989,7 @@ export type SideEstimate = Message<"causecast.v1.SideEstimate"> & {
  * Use `create(SideEstimateSchema)` to create a new message.
  */
 export const SideEstimateSchema: GenMessage<SideEstimate> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 9);
+  messageDesc(file_causecast_v1_effects, 11);
 
 /**
  * How much hidden bias a test of no effect on matched pairs withstands.
@@ -906,7 +1020,7 @@ export type Rosenbaum = Message<"causecast.v1.Rosenbaum"> & {
  * Use `create(RosenbaumSchema)` to create a new message.
  */
 export const RosenbaumSchema: GenMessage<Rosenbaum> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 10);
+  messageDesc(file_causecast_v1_effects, 12);
 
 /**
  * The largest one-sided p-value that a bias of gamma allows.
@@ -930,7 +1044,7 @@ export type RosenbaumBound = Message<"causecast.v1.RosenbaumBound"> & {
  * Use `create(RosenbaumBoundSchema)` to create a new message.
  */
 export const RosenbaumBoundSchema: GenMessage<RosenbaumBound> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 11);
+  messageDesc(file_causecast_v1_effects, 13);
 
 /**
  * Names a study.
@@ -949,7 +1063,7 @@ export type GetStudyRequest = Message<"causecast.v1.GetStudyRequest"> & {
  * Use `create(GetStudyRequestSchema)` to create a new message.
  */
 export const GetStudyRequestSchema: GenMessage<GetStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 12);
+  messageDesc(file_causecast_v1_effects, 14);
 
 /**
  * Asks for one page of studies.
@@ -973,7 +1087,7 @@ export type ListStudiesRequest = Message<"causecast.v1.ListStudiesRequest"> & {
  * Use `create(ListStudiesRequestSchema)` to create a new message.
  */
 export const ListStudiesRequestSchema: GenMessage<ListStudiesRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 13);
+  messageDesc(file_causecast_v1_effects, 15);
 
 /**
  * One page of studies.
@@ -997,7 +1111,7 @@ export type ListStudiesResponse = Message<"causecast.v1.ListStudiesResponse"> & 
  * Use `create(ListStudiesResponseSchema)` to create a new message.
  */
 export const ListStudiesResponseSchema: GenMessage<ListStudiesResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 14);
+  messageDesc(file_causecast_v1_effects, 16);
 
 /**
  * Names a study to delete.
@@ -1016,7 +1130,7 @@ export type DeleteStudyRequest = Message<"causecast.v1.DeleteStudyRequest"> & {
  * Use `create(DeleteStudyRequestSchema)` to create a new message.
  */
 export const DeleteStudyRequestSchema: GenMessage<DeleteStudyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 15);
+  messageDesc(file_causecast_v1_effects, 17);
 
 /**
  * Names a study's row-level results.
@@ -1043,7 +1157,7 @@ export type ReadStudyRowsRequest = Message<"causecast.v1.ReadStudyRowsRequest"> 
  * Use `create(ReadStudyRowsRequestSchema)` to create a new message.
  */
 export const ReadStudyRowsRequestSchema: GenMessage<ReadStudyRowsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 16);
+  messageDesc(file_causecast_v1_effects, 18);
 
 /**
  * Describes an effect model to train.
@@ -1089,7 +1203,7 @@ export type TrainEffectModelRequest = Message<"causecast.v1.TrainEffectModelRequ
  * Use `create(TrainEffectModelRequestSchema)` to create a new message.
  */
 export const TrainEffectModelRequestSchema: GenMessage<TrainEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 17);
+  messageDesc(file_causecast_v1_effects, 19);
 
 /**
  * Names an effect model.
@@ -1108,7 +1222,7 @@ export type GetEffectModelRequest = Message<"causecast.v1.GetEffectModelRequest"
  * Use `create(GetEffectModelRequestSchema)` to create a new message.
  */
 export const GetEffectModelRequestSchema: GenMessage<GetEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 18);
+  messageDesc(file_causecast_v1_effects, 20);
 
 /**
  * A trained model of individual effects.
@@ -1194,7 +1308,7 @@ export type EffectModel = Message<"causecast.v1.EffectModel"> & {
  * Use `create(EffectModelSchema)` to create a new message.
  */
 export const EffectModelSchema: GenMessage<EffectModel> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 19);
+  messageDesc(file_causecast_v1_effects, 21);
 
 /**
  * How far the effect varies with one covariate, on held-out rows.
@@ -1227,7 +1341,7 @@ export type EffectDriver = Message<"causecast.v1.EffectDriver"> & {
  * Use `create(EffectDriverSchema)` to create a new message.
  */
 export const EffectDriverSchema: GenMessage<EffectDriver> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 20);
+  messageDesc(file_causecast_v1_effects, 22);
 
 /**
  * The rule is to treat the rows whose predicted benefit exceeds the cost, best first, within the
@@ -1263,7 +1377,7 @@ export type PolicyOptions = Message<"causecast.v1.PolicyOptions"> & {
  * Use `create(PolicyOptionsSchema)` to create a new message.
  */
 export const PolicyOptionsSchema: GenMessage<PolicyOptions> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 21);
+  messageDesc(file_causecast_v1_effects, 23);
 
 /**
  * Asks for a rule's value on the rows that training held out.
@@ -1287,7 +1401,7 @@ export type ChoosePolicyRequest = Message<"causecast.v1.ChoosePolicyRequest"> & 
  * Use `create(ChoosePolicyRequestSchema)` to create a new message.
  */
 export const ChoosePolicyRequestSchema: GenMessage<ChoosePolicyRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 22);
+  messageDesc(file_causecast_v1_effects, 24);
 
 /**
  * A rule's worth. A value is the mean benefit less cost for each row, over treating none.
@@ -1352,7 +1466,7 @@ export type Policy = Message<"causecast.v1.Policy"> & {
  * Use `create(PolicySchema)` to create a new message.
  */
 export const PolicySchema: GenMessage<Policy> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 23);
+  messageDesc(file_causecast_v1_effects, 25);
 
 /**
  * Describes an evaluation.
@@ -1397,7 +1511,7 @@ export type EvaluateEffectModelRequest = Message<"causecast.v1.EvaluateEffectMod
  * Use `create(EvaluateEffectModelRequestSchema)` to create a new message.
  */
 export const EvaluateEffectModelRequestSchema: GenMessage<EvaluateEffectModelRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 24);
+  messageDesc(file_causecast_v1_effects, 26);
 
 /**
  * How a model did on a new table.
@@ -1430,7 +1544,7 @@ export type EffectEvaluation = Message<"causecast.v1.EffectEvaluation"> & {
  * Use `create(EffectEvaluationSchema)` to create a new message.
  */
 export const EffectEvaluationSchema: GenMessage<EffectEvaluation> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 25);
+  messageDesc(file_causecast_v1_effects, 27);
 
 /**
  * Whether predicted differences in effect are real, on held-out rows weighted by their overlap.
@@ -1471,7 +1585,7 @@ export type Heterogeneity = Message<"causecast.v1.Heterogeneity"> & {
  * Use `create(HeterogeneitySchema)` to create a new message.
  */
 export const HeterogeneitySchema: GenMessage<Heterogeneity> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 26);
+  messageDesc(file_causecast_v1_effects, 28);
 
 /**
  * A fifth of the rows, from the lowest predicted effects to the highest.
@@ -1515,7 +1629,7 @@ export type EffectGroup = Message<"causecast.v1.EffectGroup"> & {
  * Use `create(EffectGroupSchema)` to create a new message.
  */
 export const EffectGroupSchema: GenMessage<EffectGroup> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 27);
+  messageDesc(file_causecast_v1_effects, 29);
 
 /**
  * The gain for each row of the population from treating a share of it: the best, or any.
@@ -1544,7 +1658,7 @@ export type UpliftPoint = Message<"causecast.v1.UpliftPoint"> & {
  * Use `create(UpliftPointSchema)` to create a new message.
  */
 export const UpliftPointSchema: GenMessage<UpliftPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 28);
+  messageDesc(file_causecast_v1_effects, 30);
 
 /**
  * Asks for a few rows' effects.
@@ -1577,7 +1691,7 @@ export type PredictEffectsRequest = Message<"causecast.v1.PredictEffectsRequest"
  * Use `create(PredictEffectsRequestSchema)` to create a new message.
  */
 export const PredictEffectsRequestSchema: GenMessage<PredictEffectsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 29);
+  messageDesc(file_causecast_v1_effects, 31);
 
 /**
  * The predictions, in the order of the rows.
@@ -1611,7 +1725,7 @@ export type PredictEffectsResponse = Message<"causecast.v1.PredictEffectsRespons
  * Use `create(PredictEffectsResponseSchema)` to create a new message.
  */
 export const PredictEffectsResponseSchema: GenMessage<PredictEffectsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 30);
+  messageDesc(file_causecast_v1_effects, 32);
 
 /**
  * The average outcomes and effect among rows like this one. Unset if the data cannot give them.
@@ -1667,7 +1781,7 @@ export type EffectPrediction = Message<"causecast.v1.EffectPrediction"> & {
  * Use `create(EffectPredictionSchema)` to create a new message.
  */
 export const EffectPredictionSchema: GenMessage<EffectPrediction> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 31);
+  messageDesc(file_causecast_v1_effects, 33);
 
 /**
  * Asks for a dataset's effects.
@@ -1698,7 +1812,7 @@ export type PredictEffectsInBulkRequest = Message<"causecast.v1.PredictEffectsIn
  * Use `create(PredictEffectsInBulkRequestSchema)` to create a new message.
  */
 export const PredictEffectsInBulkRequestSchema: GenMessage<PredictEffectsInBulkRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_effects, 32);
+  messageDesc(file_causecast_v1_effects, 34);
 
 /**
  * Estimates what a treatment did, from a table with one row for each unit.

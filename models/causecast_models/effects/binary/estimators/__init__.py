@@ -3,10 +3,12 @@
 from causecast_models.effects.binary.estimators.dml import DML
 from causecast_models.effects.binary.estimators.entropy import ENTROPY
 from causecast_models.effects.binary.estimators.ipw import IPW
+from causecast_models.effects.binary.estimators.learned import LEARNED
 from causecast_models.effects.binary.estimators.matching import MATCHING
 from causecast_models.effects.binary.estimators.regression import AIPW, REGRESSION
 
 ESTIMATORS = {
+    "learned": LEARNED,
     "matching": MATCHING,
     "ipw": IPW,
     "entropy": ENTROPY,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.matching.sets import Matching
 from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.binary.propensity import LogisticPropensity, Propensity
+from causecast_models.effects.binary.propensity import Propensity
 from causecast_models.effects.binary.sample import ARMS, BinarySample
 from causecast_models.effects.estimator import Estimate
 from causecast_models.effects.outcome_models import LinearFit, Mean
@@ -18,7 +18,7 @@ from causecast_models.stats.influence import Estimates
 @dataclass(frozen=True)
 class Problem:
     sample: BinarySample
-    propensity: LogisticPropensity
+    propensity: Propensity
     target: Floats
     """How much each row counts in the estimand's population."""
     options: StudyOptions
@@ -36,6 +36,10 @@ class BinaryEstimate(Estimate):
     matching: Matching | None = None
     propensity: Propensity | None = None
     """The estimator's own, if it did not use the logistic one."""
+    residuals: Floats | None = None
+    """Of the outcome, if the estimator learned its shape."""
+    bias: float = 0.0
+    """The likely size of the effect's bias, which its interval allows for."""
 
 
 def by_arm(means: Iterable[Mean]) -> Estimates:

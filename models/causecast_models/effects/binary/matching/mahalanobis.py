@@ -7,13 +7,13 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.matching.greedy import Take
-from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Pairs, expand
+from causecast_models.effects.binary.matching.sets import MAX_PAIRS, Pairs, expand
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.errors import TooLarge
 from causecast_models.progress import Progress
 
 # The first bounds time and the second memory. They are judgements, not tuned.
-MOST_COMPARISONS = 5 * 10**9
+MAX_COMPARISONS = 5 * 10**9
 COMPARISONS_PER_BLOCK = 2**18
 ROUNDING = 1e-11
 
@@ -59,11 +59,11 @@ class Whitened:
         return groups[np.argsort(self.positions[groups], kind="stable")]
 
     def check_size(self, rows: int, pool: int) -> None:
-        if rows * pool > MOST_COMPARISONS:
+        if rows * pool > MAX_COMPARISONS:
             raise TooLarge(
                 "TOO_MANY_ROWS",
                 f"This matching would compare {rows:,} rows with {pool:,}; the limit is "
-                f"{MOST_COMPARISONS:,} pairs. Match on the score, with no calipers on covariates.",
+                f"{MAX_COMPARISONS:,} pairs. Match on the score, with no calipers on covariates.",
                 field="distance",
             )
 
@@ -117,7 +117,7 @@ def row_pairs(whitened: Whitened, pairs: Pairs) -> Pairs | None:
     """From pairs of groups to pairs of their rows."""
     sizes = np.bincount(whitened.groups)
     counts = sizes[pairs.rows] * sizes[pairs.matches]
-    if counts.sum() > MOST_PAIRS:
+    if counts.sum() > MAX_PAIRS:
         return None
     members, starts = np.argsort(whitened.groups, kind="stable"), np.cumsum(sizes) - sizes
     own, other = np.repeat(pairs.rows, counts), np.repeat(pairs.matches, counts)

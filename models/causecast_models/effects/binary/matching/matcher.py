@@ -17,7 +17,7 @@ from causecast_models.effects.binary.matching.mahalanobis import (
     row_pairs,
 )
 from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
-from causecast_models.effects.binary.matching.sets import MOST_PAIRS, Matching, Pairs, expand
+from causecast_models.effects.binary.matching.sets import MAX_PAIRS, Matching, Pairs, expand
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.propensity import Propensity
 from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
@@ -51,14 +51,16 @@ def match(
     else:
         directions = _directions(sample, np.argsort(positions), options)
         runs = (
-            nearest_runs(positions, *pair, options.k, options.tie_tolerance, caliper)
+            nearest_runs(positions, *pair, options.k or 1, options.tie_tolerance, caliper)
             for pair in directions
         )
         matching = _from_runs(tuple(runs), len(positions))
-    if matching.target.sum() < FEWEST_PER_ARM:
+    if options.weights:
+        matching = _under_weights(matching, sample.sampling)
+    if (matched := matching.target @ (1 / sample.sampling)) < FEWEST_PER_ARM - 1e-6:
         raise Unanswerable(
             "NO_OVERLAP",
-            f"Only {matching.target.sum():.0f} rows found a match. Widen the caliper, or match "
+            f"Only {matched:.0f} rows found a match. Widen the caliper, or match "
             "exactly on fewer columns.",
             field="caliper" if options.caliper else "calipers" if options.calipers else "exact",
         )
@@ -109,7 +111,7 @@ def _from_runs(runs: tuple[Runs, ...], rows: int) -> Matching:
         target[run.rows], uses[run.pool] = 1, run.uses()
 
     def pairs() -> Pairs | None:
-        if sum(run.sizes.sum() for run in runs) > MOST_PAIRS:
+        if sum(run.sizes.sum() for run in runs) > MAX_PAIRS:
             return None
         parts = []
         for run in runs:
@@ -120,6 +122,22 @@ def _from_runs(runs: tuple[Runs, ...], rows: int) -> Matching:
     return Matching(target, target + uses, pairs, runs)
 
 
+def _under_weights(matching: Matching, sampling: Floats) -> Matching:
+    """A row shares its sampling weight among its matches, in proportion to theirs."""
+    if pairs := matching.pairs():
+        shares = pairs.shares * sampling[pairs.matches]
+        pairs = pairs._replace(shares=shares / np.bincount(pairs.rows, shares)[pairs.rows])
+        target = sampling * (np.bincount(pairs.rows, minlength=len(sampling)) > 0)
+        uses = np.bincount(pairs.matches, pairs.shares * sampling[pairs.rows], len(sampling))
+    elif matching.runs:
+        target, uses = sampling * matching.target, np.zeros(len(sampling))
+        for run in matching.runs:
+            uses[run.pool] = run.weighted_uses(sampling)
+    else:
+        raise invalid_option("weights", "need fewer tied matches; match on the score alone")
+    return Matching(target, target + uses, lambda: pairs)
+
+
 def _by_mahalanobis(
     whitened: Whitened,
     directions: list[tuple[Ints, Ints]],
@@ -127,7 +145,7 @@ def _by_mahalanobis(
     progress: Progress,
 ) -> Matching:
     parts = [
-        nearest_groups(whitened, *pair, options.k, options.tie_tolerance, progress)
+        nearest_groups(whitened, *pair, options.k or 1, options.tie_tolerance, progress)
         for pair in directions
     ]
     pairs, groups = Pairs.join(parts), whitened.groups
@@ -161,4 +179,4 @@ def _without_replacement(
         equalised[ties] = positions
         take = nearest_free_by_score(equalised[ties], rows, pool, caliper)
         groups = np.unique(2 * ties + sample.treated, return_inverse=True)[1]
-    return share_equally(greedy_pairs(rows, take, options.k, progress), groups)
+    return share_equally(greedy_pairs(rows, take, options.k or 1, progress), groups)

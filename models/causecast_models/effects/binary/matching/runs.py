@@ -28,14 +28,25 @@ class Runs:
     def sizes(self) -> Ints:
         return self.stops - self.starts
 
-    def mean(self, values: Floats) -> Floats:
-        """The mean of `values` over each row's matches."""
+    def total(self, values: Floats) -> Floats:
+        """The sum of `values` over each row's matches."""
         totals = np.concatenate([[0], np.cumsum(values[self.pool])])
-        return np.asarray((totals[self.stops] - totals[self.starts]) / self.sizes)
+        return np.asarray(totals[self.stops] - totals[self.starts])
+
+    def mean(self, values: Floats) -> Floats:
+        return self.total(values) / self.sizes
 
     def uses(self, power: int = 1) -> Floats:
         """For each row of the pool, the sum of its shares in all sets, each raised to `power`."""
-        shares, length = 1.0 / self.sizes**power, len(self.pool) + 1
+        return self._spread(1.0 / self.sizes**power)
+
+    def weighted_uses(self, weights: Floats) -> Floats:
+        """As `uses`, where each row shares its weight in proportion to those of its matches."""
+        return self._spread(weights[self.rows] / self.total(weights)) * weights[self.pool]
+
+    def _spread(self, shares: Floats) -> Floats:
+        """For each row of the pool, the sum of `shares` over the sets that hold it."""
+        length = len(self.pool) + 1
         steps = np.bincount(self.starts, shares, length) - np.bincount(self.stops, shares, length)
         opened = np.bincount(self.starts, minlength=length) - np.bincount(
             self.stops, minlength=length

@@ -7,7 +7,7 @@ import numpy as np
 from causecast_models.arrays import Floats
 
 # Both are judgements. The coverage that they lead to is in docs/benchmarks/effects.md.
-MOST_KNOTS = 12
+MAX_KNOTS = 12
 LARGEST_LEVERAGE = 0.5
 
 
@@ -27,7 +27,7 @@ class ScoreRegression:
     @classmethod
     def fit(cls, logits: Floats, outcome: Floats, weights: Floats) -> "ScoreRegression":
         """Rows count sqrt(1 + weights), so unmatched rows help and much-used matches count most."""
-        levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MOST_KNOTS)))
+        levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MAX_KNOTS)))
         knots = np.unique(np.quantile(logits, levels, method="inverted_cdf").round(8))
         positions = np.interp(logits.round(8), knots, np.arange(len(knots)))
         # A row lies between two knots, so the normal equations have only three diagonals.

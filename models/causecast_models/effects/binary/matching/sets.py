@@ -9,7 +9,7 @@ import numpy as np
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.binary.matching.runs import Runs
 
-MOST_PAIRS = 5_000_000
+MAX_PAIRS = 5_000_000
 """A table of matches of 120 MB."""
 
 
@@ -21,7 +21,8 @@ class Pairs(NamedTuple):
 
     @classmethod
     def join(cls, parts: Iterable["Pairs"]) -> "Pairs":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        first, *others = parts
+        return cls(*map(np.concatenate, zip(first, *others, strict=True))) if others else first
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Matching:
     weights: Floats
     """`target`, plus each row's shares as a match."""
     pairs: Callable[[], Pairs | None]
-    """None if there are over `MOST_PAIRS`, as heavy ties make them."""
+    """None if there are over `MAX_PAIRS`, as heavy ties make them."""
     runs: tuple[Runs, ...] = ()
     """For matching on the score with replacement."""
 
