@@ -20,8 +20,10 @@ def logged(server, request_id):
 def test_every_call_ends_at_its_deadline_if_its_request_never_comes(server):
     done = threading.Event()
     with grpc.insecure_channel(server.address) as channel:
+        # A call whose deadline passes before it is sent never reaches the server.
+        grpc.channel_ready_future(channel).result(60)
         calls = [
-            call(channel, name)(iter(done.wait, True), 2, [("x-request-id", f"silent-{name}")])
+            call(channel, name)(iter(done.wait, True), 4, [("x-request-id", f"silent-{name}")])
             for name in METHODS
         ]
         assert {one.code().name for one in calls} == {"DEADLINE_EXCEEDED"}

@@ -90,9 +90,11 @@ def test_calls_past_the_limit_are_turned_away_until_one_ends(capped):
     server, cc = capped
     release = threading.Event()
 
-    def stalled():
+    def endless():
+        """It keeps sending, since an upload that has stalled gives way to a new one."""
         yield UploadDatasetRequest(header={})
-        release.wait()
+        while not release.wait(0.05):
+            yield UploadDatasetRequest(chunk=b"1")
 
     def is_busy():
         try:
@@ -101,13 +103,13 @@ def test_calls_past_the_limit_are_turned_away_until_one_ends(capped):
             return error.reason == "SERVER_BUSY"
 
     with grpc.insecure_channel(server.address) as channel:
-        calls = [
-            DatasetServiceStub(channel).UploadDataset.future(stalled(), timeout=3) for _ in range(3)
-        ]
-        eventually(is_busy)
+        calls = [DatasetServiceStub(channel).UploadDataset.future(endless()) for _ in range(3)]
+        (turned_away,) = eventually(lambda: [call for call in calls if call.done()])
+        assert turned_away.code().name == "RESOURCE_EXHAUSTED"
+        assert is_busy()
         assert cc.models() == []
+        next(call for call in calls if not call.done()).cancel()
         eventually(lambda: not is_busy())
-        assert {call.code().name for call in calls} == {"RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"}
     release.set()
 
 
