@@ -192,7 +192,7 @@ def main() -> None:
     for design in arguments.designs:
         method, first = CASES[design][1] if arguments.textbook else "auto", arguments.first_seed
         for rows, tables in zip(arguments.rows, arguments.tables, strict=True):
-            results = measure(design, method, rows, range(first, first := first + tables))
+            results = measure(design, method, rows, range(first, first + tables))
             print(f"{design:12}{rows:7,} rows  {describe(results)}", flush=True)
 
 

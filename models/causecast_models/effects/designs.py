@@ -1,4 +1,4 @@
-"""The options that the designs share, and the figures that each gives for an estimate."""
+"""The options that the designs share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from causecast_models.effects.sample import AnySample, CovariateOptions, Selection, select_rows
 from causecast_models.errors import check_choice, invalid_option
-from causecast_models.stats.influence import Estimates
 from causecast_models.tables import Table
 
 
@@ -40,20 +39,3 @@ class DesignOptions(CovariateOptions):
     def read(self, completed: Selection, kind: type[AnySample], **own: NDArray[Any]) -> AnySample:
         """`own` are the `treatment` and any fields that `kind` adds."""
         return completed.read(kind, outcome=self.outcome, weights=self.weights, **own).sample
-
-
-@dataclass(frozen=True)
-class Imbalance:
-    """How strongly a covariate goes with the treatment, in the design's own measure."""
-
-    covariate: str
-    before: float
-    after: float
-
-
-def figures(estimates: Estimates, level: float) -> list[dict[str, float]]:
-    """Each estimate with its `std_error`, `ci_low`, `ci_high` and `p_value`, by those names."""
-    names = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
-    columns = estimates.values, estimates.std_errors, *estimates.interval(level), estimates.p_values
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return [dict(zip(names, row, strict=True)) for row in rows]

@@ -10,9 +10,9 @@ from causecast_models.effects.arms.sample import ArmsSample
 from causecast_models.effects.arms.scores import Scores
 from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BALANCE
 from causecast_models.effects.binary.overlap import RANDOMISED_P_VALUE, REFUSE_SHARE, WARN_SHARE
-from causecast_models.effects.designs import Imbalance
 from causecast_models.effects.inference import effective_size
 from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.results import Imbalance
 from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note

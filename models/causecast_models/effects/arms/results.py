@@ -2,18 +2,12 @@
 
 from dataclasses import dataclass
 
-from causecast_models.effects.designs import Imbalance
-from causecast_models.notes import Note
+from causecast_models.effects.results import Effect, Imbalance, RowsResult
 
 
 @dataclass(frozen=True)
-class Contrast:
+class Contrast(Effect):
     arm: str
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
     band_low: float
     band_high: float
     adjusted_p_value: float
@@ -36,19 +30,12 @@ class ArmMean:
 
 
 @dataclass(frozen=True)
-class ArmsStudy:
-    treatment: str
-    outcome: str
-    event_level: str
+class ArmsStudy(RowsResult):
     control: str
-    method: str
     estimand: str
     randomized: bool
     binary_outcome: bool
-    level: float
     p_value: float
     contrasts: tuple[Contrast, ...]
     means: tuple[ArmMean, ...]
     balance: tuple[Imbalance, ...]
-    dropped_rows: int
-    warnings: tuple[Note, ...]

@@ -1,6 +1,6 @@
 """A study of several arms, from the table to the contrasts and the evidence for trusting them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.results import ArmMean, ArmsStudy, Contrast
 from causecast_models.effects.arms.sample import ArmsSample, read_arms
 from causecast_models.effects.arms.scores import Scores, fit_scores
-from causecast_models.effects.designs import Imbalance, figures
 from causecast_models.effects.inference import effective_size, sample_clusters, small_arm_variances
 from causecast_models.effects.learning.nuisance import Learner
+from causecast_models.effects.results import Effect, Imbalance
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.progress import Progress, portion
@@ -115,9 +115,9 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
 def _contrasts(contrasts: Estimates, risks: Estimates | None, level: float) -> tuple[Contrast, ...]:
     together = (one.tolist() for one in (*contrasts.band(level), contrasts.adjusted_p_values))
     rows = [
-        Contrast(name, **own, band_low=low, band_high=high, adjusted_p_value=min(adjusted, 1))
+        Contrast(*astuple(own), name, low, high, min(adjusted, 1))
         for name, own, low, high, adjusted in zip(
-            contrasts.names, figures(contrasts, level), *together, strict=True
+            contrasts.names, Effect.each(contrasts, level), *together, strict=True
         )
     ]
     if risks is None or risks.values.min() < 1e-9:

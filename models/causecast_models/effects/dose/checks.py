@@ -7,9 +7,9 @@ import numpy as np
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.effects.binary.balance import POOR_BALANCE
 from causecast_models.effects.binary.overlap import WARN_SHARE
-from causecast_models.effects.designs import Imbalance
 from causecast_models.effects.dose.results import Curve, Point
 from causecast_models.effects.dose.support import Doses
+from causecast_models.effects.results import Imbalance
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note

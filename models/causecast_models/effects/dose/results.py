@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.designs import Imbalance
+from causecast_models.effects.results import Effect, Imbalance, RowsResult
 from causecast_models.notes import Note
 from causecast_models.stats.influence import Estimates
 
@@ -40,13 +40,8 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Coefficient:
+class Coefficient(Effect):
     power: int
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
 
 
 @dataclass(frozen=True)
@@ -57,27 +52,15 @@ class DoseBin:
 
 
 @dataclass(frozen=True)
-class DoseStudy:
-    treatment: str
-    outcome: str
-    event_level: str
-    method: str
+class DoseStudy(Effect, RowsResult):
     randomized: bool
     binary_outcome: bool
-    level: float
     curve: tuple[Point, ...]
     low_dose: float
     high_dose: float
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
     knots: int
     coefficients: tuple[Coefficient, ...]
     rows: int
     effective_rows: float
-    dropped_rows: int
     balance: tuple[Imbalance, ...]
     histogram: tuple[DoseBin, ...]
-    warnings: tuple[Note, ...]

@@ -1,12 +1,11 @@
 """A dose-response study, from the table to the curve and the evidence for trusting it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.designs import Imbalance, figures
 from causecast_models.effects.dose import checks
 from causecast_models.effects.dose.augmented import fit_augmented
 from causecast_models.effects.dose.options import DoseOptions
@@ -14,6 +13,7 @@ from causecast_models.effects.dose.results import Coefficient, Curve, DoseStudy,
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.dose.weighting import fit_weighted, in_raw_powers
 from causecast_models.effects.inference import effective_size, sample_clusters
+from causecast_models.effects.results import Effect, Imbalance
 from causecast_models.effects.sample import Sample, Selection
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import Unanswerable, listing, quote
@@ -77,13 +77,13 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
         return self.result(
             DoseStudy,
             **vars(pooled.diagnostics),
-            **figures(overall, level)[0] | flatness,
+            **vars(Effect.each(overall, level)[0]) | flatness,
             binary_outcome=is_risk,
             curve=points,
             low_dose=float(layout.ends[0]),
             high_dose=float(layout.ends[1]),
             coefficients=tuple(
-                Coefficient(power, **one) for power, one in enumerate(figures(powers, level))
+                Coefficient(*astuple(one), n) for n, one in enumerate(Effect.each(powers, level))
             ),
             rows=len(sample.rows),
             histogram=self._doses.histogram(),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from causecast_models.notes import Note
+from causecast_models.effects.results import Effect, RowsResult
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,10 @@ class EffectRange:
 
 
 @dataclass(frozen=True)
-class InstrumentStudy:
-    treatment: str
+class InstrumentStudy(Effect, RowsResult):
     treated_level: str
-    outcome: str
-    event_level: str
     instruments: tuple[str, ...]
     covariates: tuple[str, ...]
-    method: str
-    level: float
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
     wald_low: float
     wald_high: float
     anderson_rubin: tuple[EffectRange, ...]
@@ -47,6 +37,4 @@ class InstrumentStudy:
     has_binary_treatment: bool
     has_binary_outcome: bool
     rows: int
-    dropped_rows: int
     graph_explanation: str
-    warnings: tuple[Note, ...] = ()

@@ -7,8 +7,9 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.panel.data import Panel
-from causecast_models.effects.panel.results import Effect, Impact
+from causecast_models.effects.panel.results import Impact
 from causecast_models.effects.panel.timing import Timing
+from causecast_models.effects.results import Effect
 from causecast_models.notes import Note
 
 HELD_OUT = 3

@@ -18,9 +18,10 @@ from causecast_models.effects.panel.imputation import impute
 from causecast_models.effects.panel.inference import Summaries, summarise
 from causecast_models.effects.panel.options import IMPUTING, ImpactOptions
 from causecast_models.effects.panel.reading import read_panel, select_panel
-from causecast_models.effects.panel.results import ControlValue, Effect, Impact
+from causecast_models.effects.panel.results import ControlValue, Impact
 from causecast_models.effects.panel.synthetic import MAX_DONORS, synthetic
 from causecast_models.effects.panel.timing import AFTERMATH, OVERALL, TREND, Timing
+from causecast_models.effects.results import Effect
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import Unanswerable
@@ -100,7 +101,6 @@ def panel_impact(
         path=tabulation.path(timing, fit, summaries),
         unit_weights=_largest_first(panel.units.tolist(), fit.unit_weights),
         time_weights=_largest_first(panel.times, fit.time_weights),
-        warnings=(),
     )
     doubts = checks.doubts(impact, aftermath if summaries.cells[AFTERMATH] else None)
     return replace(impact, warnings=(*doubts, *notes, *fit.notes))

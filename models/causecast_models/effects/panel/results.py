@@ -2,16 +2,7 @@
 
 from dataclasses import dataclass
 
-from causecast_models.notes import Note
-
-
-@dataclass(frozen=True)
-class Effect:
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
+from causecast_models.effects.results import Effect, StudyResult
 
 
 @dataclass(frozen=True)
@@ -61,15 +52,11 @@ class ControlValue:
 
 
 @dataclass(frozen=True)
-class Impact(Effect):
+class Impact(Effect, StudyResult):
     """The estimate is the mean effect on a treated unit in a treated period."""
 
-    treatment: str
-    outcome: str
-    method: str
     reason: str
     inference: str
-    level: float
     treated_units: int
     control_units: int
     """Those never treated."""
@@ -90,4 +77,3 @@ class Impact(Effect):
     path: tuple[PathPoint, ...]
     unit_weights: tuple[ControlValue, ...]
     time_weights: tuple[ControlValue, ...]
-    warnings: tuple[Note, ...]

@@ -7,14 +7,13 @@ import numpy as np
 from causecast_models.arrays import Ints
 from causecast_models.effects.panel.fit import Fit
 from causecast_models.effects.panel.inference import Summaries
-from causecast_models.effects.panel.results import CohortEffect, Effect, PathPoint, PeriodEffect
+from causecast_models.effects.panel.results import CohortEffect, PathPoint, PeriodEffect
 from causecast_models.effects.panel.timing import Timing
+from causecast_models.effects.results import Effect
 
 
 def effects(summaries: Summaries, rows: Ints | list[int], level: float) -> list[Effect]:
-    found = summaries.estimates(rows)
-    columns = found.values, found.std_errors, *found.interval(level), found.p_values
-    return [Effect(*row) for row in np.column_stack(columns).tolist()]
+    return Effect.each(summaries.estimates(rows), level)
 
 
 def times(effect: Effect, factor: float) -> Effect:

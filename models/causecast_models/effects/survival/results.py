@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 
 from causecast_models.effects.binary.balance import Balance
-from causecast_models.notes import Note
+from causecast_models.effects.results import Effect, RowsResult
 
 
 @dataclass(frozen=True)
-class RestrictedMean:
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
+class RestrictedMean(Effect):
     treated: float
     control: float
 
@@ -43,28 +38,16 @@ class ArmFollowUp:
 
 
 @dataclass(frozen=True)
-class SurvivalStudy:
-    treatment: str
+class SurvivalStudy(Effect, RowsResult):
     treated_level: str
-    outcome: str
-    event_level: str
     time: str
     horizon: float
-    method: str
     estimand: str
     censoring: str
     randomized: bool
-    level: float
-    estimate: float
-    std_error: float
-    ci_low: float
-    ci_high: float
-    p_value: float
     treated_risk: float
     control_risk: float
     restricted_mean: RestrictedMean
     curve: tuple[RiskPoint, ...]
     follow_up: tuple[ArmFollowUp, ...]
-    dropped_rows: int
     balance: tuple[Balance, ...]
-    warnings: tuple[Note, ...]

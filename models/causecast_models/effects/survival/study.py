@@ -1,14 +1,14 @@
 """A study of the time to an event, from the table to the curves and the evidence for them."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.binary.balance import Balance, judge_balance, measure_balance
 from causecast_models.effects.binary.sample import ARMS
-from causecast_models.effects.designs import figures
 from causecast_models.effects.inference import effective_size
+from causecast_models.effects.results import Effect
 from causecast_models.effects.sample import Selection, select_rows
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.effects.survival.analysis import OUTPUTS, estimate_curves
@@ -63,7 +63,8 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         control, treated, _ = curves.values.reshape(3, -1).tolist()
         horizon = options.horizon
         differences = curves.select(*OUTPUTS[-2:]).linear(OUTPUTS[-2:], np.diag([1, horizon]))
-        risk, mean = figures(differences, options.level)
+        risk, mean = Effect.each(differences, options.level)
+        areas = horizon * treated[-1], horizon * control[-1]
         effective_rows = min(arm.effective_rows for arm in found.follow_up)
         unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
         unbalanced = judge_balance(
@@ -71,14 +72,12 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         )
         return self.result(
             SurvivalStudy,
-            **risk,
+            **vars(risk),
             **vars(found),
             outcome=options.event,
             treated_risk=treated[-2],
             control_risk=control[-2],
-            restricted_mean=RestrictedMean(
-                **mean, treated=horizon * treated[-1], control=horizon * control[-1]
-            ),
+            restricted_mean=RestrictedMean(*astuple(mean), *areas),
             curve=_curve(sample, curves, options),
             warnings=(*unadjusted, *unbalanced),
         )
