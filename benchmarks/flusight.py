@@ -4,12 +4,14 @@ A forecaster is trained on each week's vintage. Its weighted interval score is s
 tasks that the hub's ensemble answered, and divided by the ensemble's.
 """
 
+import argparse
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.panels import DATA, read_frames
+from causecast_models.forecasting.nn.chronos import use_chronos
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import pinball
 from causecast_models.forecasting.serving.live import LiveForecaster
@@ -67,7 +69,17 @@ def summary(ours: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    print(summary(pd.concat(scored(*one) for one in forecasters())).round(3).to_string())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--member", help="also score with Chronos-2, such as amazon/chronos-2")
+    sources = dict.fromkeys(["", parser.parse_args().member or ""])
+    rows: dict[str, list[pd.DataFrame]] = {source: [] for source in sources}
+    for date, live in forecasters():
+        for source in sources:
+            use_chronos(source)
+            rows[source].append(scored(date, LiveForecaster(live.model, live.log)))
+        use_chronos("")
+    for source, parts in rows.items():
+        print(source or "The default", summary(pd.concat(parts)).round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Self
 
@@ -51,6 +52,7 @@ class Settings(BaseSettings):
     dask_scheduler: str = ""
 
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    chronos: str = ""
     workers: PositiveInt = 2
     niceness: int = Field(default=10, ge=0, le=19)
     express_seconds: PositiveFloat = 20
@@ -88,6 +90,8 @@ class Settings(BaseSettings):
             raise ValueError("tls_cert and tls_key go together, and tls_client_ca needs both")
         if (self.files_url or self.dask_scheduler) and not self.database_url:
             raise ValueError("files_url and dask_scheduler need a shared database_url")
+        if self.chronos and not find_spec("chronos"):
+            raise ValueError("chronos needs its extra: pip install 'causecast[chronos]'")
         scheme, _, address = self.dask_scheduler.rpartition("://")
         if address and scheme != "tls" and not is_local(address):
             raise ValueError("Dask runs whatever it is sent, so beyond loopback it needs tls://")

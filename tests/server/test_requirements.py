@@ -30,7 +30,7 @@ def imported(folder):
     [
         ("client/causecast", "client", []),
         ("client/causecast", ".", []),
-        ("models/causecast_models", ".", []),
+        ("models/causecast_models", ".", ["chronos"]),
         ("server/causecast_server", ".", ["cluster"]),
     ],
 )
@@ -40,7 +40,7 @@ def test_every_library_that_is_imported_is_required(package, project, extras):
     for extra in extras:
         requirements += declared["optional-dependencies"][extra]
     required = set(map(distribution, requirements))
-    providers = packages_distributions()
+    providers = packages_distributions() | {"chronos": ["chronos-forecasting"]}  # If not installed.
 
     missing = {
         name

@@ -84,3 +84,12 @@ def test_a_price_far_outside_those_of_training_is_unsupported(shop, price, is_fa
     assert summed.supported.tolist() == [not is_far, True]
     answer = what_if(live, "flyer")
     assert answer.effect.isna().tolist() == (is_far & (answer.location == "1")).tolist()
+
+
+def test_carrying_on_over_an_append_gives_the_answers_of_a_fresh_start(shop):
+    earlier = LiveForecaster(shop.model, shop.log.recounted(shop.log.counts[:-3]))
+    earlier.forecast("2024-06-01")
+    carried, fresh = (LiveForecaster(shop.model, shop.log, one) for one in (earlier, None))
+    assert carried.features.unchanged == DAYS - 3
+    assert carried.forecast("2024-06-01").equals(fresh.forecast("2024-06-01"))
+    assert what_if(carried, "flyer").equals(what_if(fresh, "flyer"))

@@ -59,7 +59,7 @@ class LiveForecaster:
         if isinstance(model.base, Rules):
             self.predictions = RulePredictions(model.base, log, self.networks)
         elif earlier and isinstance(earlier.predictions, Predictions):
-            self.predictions = Predictions(earlier.predictions.backbone, log, self.networks)
+            self.predictions = earlier.predictions.carried_on(log, self.networks)
         else:
             self.predictions = Predictions(Backbone.restore(model.base), log, self.networks)
         self.locations = self.predictions.locations

@@ -24,6 +24,7 @@ from causecast_models.forecasting.nn.attribution import (
     reference_periods,
 )
 from causecast_models.forecasting.nn.backbone import Backbone, start_from
+from causecast_models.forecasting.nn.chronos import averaged, chosen_member
 from causecast_models.forecasting.nn.networks import Networks
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import absent, positions
@@ -50,6 +51,16 @@ class Predictions:
         listed = [log.places[at] for at in np.flatnonzero(log.listed_from <= self.last)]
         self.locations = (*self.task.places, *absent(listed, self.task.places))
         self._cached: dict[int, Floats] = {}
+
+    def carried_on(self, log: EventLog, networks: Networks) -> "Predictions":
+        """For a later revision of the log, with the cached forecasts that still hold."""
+        task, later = self.task, Predictions(self.backbone, log, networks)
+        further = (task.options.horizon - task.horizon) * bool(task.known_ahead)
+        # The last origin's forecast also depends on the nowcast, and on any other member.
+        stop = min(networks.features.unchanged - further, self.last, later.last)
+        if later.locations == self.locations == task.places:
+            later._cached = {origin: one for origin, one in self._cached.items() if origin < stop}
+        return later
 
     def predicted(self, origins: Ints, progress: Progress) -> Floats:
         """For increasing origins."""
@@ -143,6 +154,7 @@ class Predictions:
     def _predict(self, origins: Ints, progress: Progress) -> Floats:
         task, leads = self.task, np.arange(1, self.task.options.horizon + 1)
         predicted = self.backbone.predict(self.series, origins, leads, task.threshold, progress)
+        moves = self._member_moves(predicted[-1], progress) if origins[-1] == self.last else 0
         if self.networks.predictors:
             guided = predicted[:, :, : task.horizon]
             start = start_from(guided, origins, self.features, task.threshold)
@@ -152,6 +164,7 @@ class Predictions:
             guided[..., 2:] += shift * expit(guided[..., 1:2])
             guided[..., 1:2] += shift
             guided[..., 0] = corrected[..., 0]
+        predicted[-1] += moves
         if self.log.has_late_reports and origins[-1] == self.last:
             self._widen_by_nowcast(predicted[-1], leads, progress)
         if new := self.locations[len(task.places) :]:
@@ -162,6 +175,15 @@ class Predictions:
             added[origins[:, None] < listed_from, :, :2] = NEVER
             predicted = np.concatenate([predicted, added], axis=1)
         return predicted
+
+    def _member_moves(self, predicted: Floats, progress: Progress) -> Floats | int:
+        """What averaging with Chronos-2 adds to the forecast from the last period. It is too slow
+        for the many earlier origins that paths and hindcasts read."""
+        if (member := chosen_member()) is None:
+            return 0
+        counts = member.predict(self.series, predicted.shape[1], progress)
+        levels = np.array(member.pipeline.quantiles)
+        return averaged(predicted, counts, levels, self.task.threshold) - predicted
 
     def _widen_by_nowcast(self, predicted: Floats, leads: Ints, progress: Progress) -> None:
         """The latest counts are estimates. Add, in place, the variance that their errors cause."""
