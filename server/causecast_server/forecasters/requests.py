@@ -3,8 +3,11 @@
 from causecast.v1 import forecasts_pb2
 from causecast.v1.graphs_pb2 import GraphSource
 from causecast_models.errors import invalid_option
+from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.sources import Sources
 from causecast_models.forecasting.options import ForecasterOptions, Link
+from causecast_models.notes import Note
 from causecast_server.graphs.messages import read_edges, read_source
 from causecast_server.messages import to_options
 from causecast_server.store import Store
@@ -31,6 +34,8 @@ def _read_links(store: Store, source: GraphSource) -> list[Link]:
 
 def read_sources(
     store: Store, source: forecasts_pb2.EventSource, options: forecasts_pb2.ForecasterOptions
-) -> Sources:
+) -> tuple[EventLog, PlaceGraph, list[Note]]:
+    """The tables themselves are let go, as training needs their memory."""
     others = [*sorted(options.treatments.kinds), *options.mediators]
-    return to_options(Sources, source, store=store, outcome=options.outcome, other_types=others)
+    sources = to_options(Sources, source, store=store, outcome=options.outcome, other_types=others)
+    return *sources.read(), sources.notes

@@ -13,11 +13,8 @@ from causecast_server.store.tables import encode_table
 
 def run(job: Job) -> None:
     request = RunBacktestRequest.FromString(job.request)
-    sources, options = (
-        read_sources(job.store, request.source, request.options),
-        read_options(job.store, request.options),
-    )
-    log, graph = sources.read()
+    options = read_options(job.store, request.options)
+    log, graph, notes = read_sources(job.store, request.source, request.options)
     result = backtest(
         log, graph, options, request.test_from, request.refit_every, job.progress, job.spread
     )
@@ -30,7 +27,7 @@ def run(job: Job) -> None:
         threshold=options.threshold,
         is_amount=log.is_amount(options.outcome),
         period=str(log.calendar),
-        warnings=as_messages((*result.notes, *sources.notes)),
+        warnings=as_messages((*result.notes, *notes)),
     )
     rows = with_exact(result.predictions, BacktestRow)
     with job.store.database.transaction(encode_table(pa.table(rows))) as transaction:

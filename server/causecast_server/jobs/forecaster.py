@@ -14,11 +14,10 @@ from causecast_server.store.models import Version
 
 def run(job: Job) -> None:
     request, store = TrainForecasterRequest.FromString(job.request), job.store
-    sources = read_sources(store, request.source, request.options)
-    log, graph = sources.read()
+    log, graph, notes = read_sources(store, request.source, request.options)
     options = read_options(store, request.options)
     model = train_forecaster(log, graph, options, job.progress, job.spread)
-    model = replace(model, notes=(*model.notes, *sources.notes))
+    model = replace(model, notes=(*model.notes, *notes))
 
     model_id = request.model_id or job.attempt.job
     with store.database.transaction(archive.dump(model), archive.dump(log)) as transaction:

@@ -7,6 +7,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.forecasting.data.events import Events
+from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.tables.names import locate, positions
 
 MAX_COUNT, MAX_TOTAL = 10**9, 10**13
@@ -19,7 +20,7 @@ each has about one row, and if they have several."""
 
 
 def find_amounts(
-    events: Events, periods: Ints, named: Sequence[str], *, cumulative: bool
+    events: Events, calendar: Calendar, named: Sequence[str], *, cumulative: bool
 ) -> dict[str, float]:
     """The types that are `named` or have values that no count has, each with its unit.
 
@@ -32,7 +33,7 @@ def find_amounts(
     units = {}
     for kind in np.union1d(kinds, events.types.codes[_are_no_counts(events, cumulative)]).tolist():
         name, rows = events.types.names[kind], (events.types.codes == kind) & ~events.blank
-        keys = np.column_stack([events.places.codes[rows], periods[rows]])
+        keys = np.column_stack([events.places.codes[rows], calendar.period_of(events.times[rows])])
         cells, cell = np.unique(keys, axis=0, return_inverse=True)
         if np.sum(np.bincount(cell, events.counts[rows]) < 0) > MAX_NEGATIVE_SHARE * len(cells):
             raise InvalidInput(

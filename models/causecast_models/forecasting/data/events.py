@@ -103,7 +103,7 @@ def read_events(
     ids = _ids(table, columns.id or columns.likely_id, counts.shape[1]) if has_ids else NO_ID
 
     def flat(values: Ints | Times | np.datetime64 | int) -> np.ndarray:
-        return np.broadcast_to(values, counts.shape).ravel()
+        return np.broadcast_to(values, counts.shape).reshape(-1)
 
     blank = np.isnan(counts).ravel()
     events = Events(

@@ -84,13 +84,13 @@ def refuse_running_totals(events: Events) -> None:
     place and date are summed first."""
     if events.counts.max() <= 1:
         return
-    stated = events[~events.blank]
-    keys = (stated.types.codes, stated.places.codes, stated.times.astype(np.int64))
-    order = np.lexsort(keys[::-1])
-    cells = np.array(keys)[:, order]
-    firsts = np.flatnonzero(np.diff(cells, prepend=-1).any(axis=0))
-    (kinds, places, _), sums = cells[:, firsts], np.add.reduceat(stated.counts[order], firsts)
-    follows, steps = (np.diff(kinds) == 0) & (np.diff(places) == 0), np.diff(sums)
+    stated = events[~events.blank] if events.blank.any() else events
+    kinds, places, times = stated.types.codes, stated.places.codes, stated.times
+    order = np.lexsort((times, places, kinds))
+    is_same = (np.diff(kinds[order]) == 0) & (np.diff(places[order]) == 0)
+    firsts = np.flatnonzero(np.r_[True, ~is_same | (np.diff(times[order]) > np.timedelta64(0))])
+    kinds, follows = kinds[order[firsts]], is_same[firsts[1:] - 1]
+    steps = np.diff(np.add.reduceat(stated.counts[order], firsts))
     rises, falls = (
         np.bincount(kinds[1:][follows & moved], minlength=len(events.types.names))
         for moved in (steps > 0, steps < 0)

@@ -66,8 +66,7 @@ class Sources:
             graph = read_graph(self.edges, self.locations, events.places.names, columns.location)
 
         calendar = calendar.fitted(events.times, self.period, self.week_start)
-        periods = calendar.period_of(events.times)
-        amounts = find_amounts(events, periods, self.amounts, cumulative=cumulative)
+        amounts = find_amounts(events, calendar, self.amounts, cumulative=cumulative)
         columns = replace(columns, ignored=tuple(table.names), amounts=amounts)
         batch = Batch(
             covariates=self.covariates,

@@ -63,7 +63,8 @@ class Tally:
         if log.columns.id:
             kept &= is_last(sent.keys)
         undone, ids = self._match_ids(sent, emptied)
-        rows = np.unique(np.r_[sent.rows[kept], undone.rows, emptied])
+        counted, events = (sent, events) if kept.all() else (sent[kept], events[kept])
+        rows = np.unique(np.r_[counted.rows, undone.rows, emptied])
         places = np.unique(np.r_[sent.places, undone.places])
         places = np.arange(len(self._places)) if emptied.size else places
         self._rows, self._where = rows, places
@@ -72,9 +73,9 @@ class Tally:
 
         dropped = self._empty(cells, np.searchsorted(rows, emptied))
         if log.cumulative:
-            self._set_totals(cells, sent[kept], events[kept])
+            self._set_totals(cells, counted, events)
         else:
-            self._add_counts(cells, sent[kept], events[kept], undone)
+            self._add_counts(cells, counted, events, undone)
         if emptied.size and not log.cumulative:
             self.notes.append(Note("EVENTS_REPLACED", f"{dropped:,} earlier events were dropped."))
 
@@ -97,7 +98,7 @@ class Tally:
         np.minimum.at(listed_from, sent.places, sent.rows)
         cells, now = cells.narrowed(), max(now, last) - log.first
         if log.columns.reported:
-            reports = dated_reports(log, sent[kept], events.reported[kept], undone, emptied, now)
+            reports = dated_reports(log, counted, events.reported, undone, emptied, now)
         else:
             reports = revisions(log, rows, places, cells.values, complete - 1)
         self.change = Change(
