@@ -75,8 +75,9 @@ def test_the_past_is_read_as_it_was_known():
 def test_draws_agree_with_the_mean_and_the_variance():
     found = nowcast(read(until(80), columns=DATED)[0], PLACES, "x")
     draws = found.draw(4000, np.random.default_rng(0))
+    assert not (draws % 1).any()
     assert (draws >= found.known[found.first :]).all()
-    assert draws.mean(axis=0) == pytest.approx(found.mean, rel=0.05, abs=0.05)
+    assert draws.mean(axis=0) == pytest.approx(found.mean, rel=0.05, abs=0.1)
     assert draws.var(axis=0)[-1] == pytest.approx(found.variance[-1], rel=0.15)
 
 
@@ -98,6 +99,14 @@ def test_one_correction_is_no_habit():
         log = Batch(table(batch)).apply(log, PLACES).log
         assert not log.has_late_reports, week
     assert (nowcast(log, PLACES, "x").completed == log.exact(PLACES, "x")).all()
+
+
+def test_batches_out_of_order_are_no_late_reports():
+    rows = pd.DataFrame({"date": WEEKS, "location": "a", "event_type": "x", "count": 5})
+    log, _ = read(rows[:100])
+    for week in 100 + (np.arange(12) ^ 1):
+        log = Batch(table(rows[week : week + 1])).apply(log, PLACES).log
+    assert not log.has_late_reports
 
 
 def test_a_long_log_that_is_appended_on_time_stands_as_it_is():

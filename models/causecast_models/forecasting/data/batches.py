@@ -112,7 +112,9 @@ def _new_period_notes(before: EventLog, log: EventLog) -> list[Note]:
     if not rows.size:
         return []
     labels, totals, cycle = log.calendar.labels(log.first + rows), log.totals, log.calendar.cycle
-    outages = log.outages_in(rows, totals / log.units.max(initial=0).clip(1e-12))
+    # Earlier verdicts would take a pass over the log, so those periods are taken to be sound.
+    events = totals[: rows[-1] + 1] / log.units.max(initial=1e-12)
+    outages = log.outages_by(events, np.zeros(rows[0], bool))[rows]
     if log.cumulative:
         outages &= totals[rows] == 0
     is_excused = log.cells.is_stated(log.periods) | log.confirmed | log.awaiting

@@ -93,9 +93,10 @@ class Cells:
         """[period]: some count was sent for it, if only a 0."""
         stated = np.zeros(max(periods, len(self.totals)), bool)
         stated[: len(self.totals)] = self.totals > 0
-        for row in np.flatnonzero(self.totals == 0).tolist():
-            patch = self.patches.get(str(row))
-            stated[row] = ((patch.marks if patch else self.base.marks[row : row + 1]) > 0).any()
+        empty = np.flatnonzero(~stated[: len(self.base.marks)])
+        stated[empty] = (self.base.marks[empty] > 0).any(axis=(1, 2))
+        for row, patch in self.patches.items():
+            stated[int(row)] = self.totals[int(row)] > 0 or (patch.marks > 0).any()
         return stated[:periods]
 
     @cached_property

@@ -31,11 +31,15 @@ def dated_reports(
 
 def revisions(log: EventLog, rows: Ints, places: Ints, after: Ints, now: int) -> Reports:
     """`after` is [row, place, type]: what those cells hold with the batch. The history of a new
-    place or type is no late report, and running totals are left to their corrections."""
+    place or type is no late report, nor is a period that batches out of order had skipped. Running
+    totals are left to their corrections."""
     rows = rows[(rows <= log.last - log.first) & (not log.cumulative)]
     places = places[places < len(log.places)]
     before = log.cells.read(rows, places, len(log.types)).values
     changes = after[: len(rows), : len(places), : len(log.types)] - before
+    changes[
+        (log.totals[rows] == 0) & ~(log.confirmed[rows] | np.isin(rows, log.reports.vintages))
+    ] = 0
     row, place, kind = at = np.nonzero(changes)
     entries = Entries(np.full(len(row), now), rows[row], places[place], kind, changes[at])
     return Reports(_late(entries), np.array([now]))

@@ -64,6 +64,8 @@ class _Rows(NamedTuple):
     unreported: Bools
     events: Floats
     """[period]: over all places and types, with amounts in their units."""
+    outages: Bools
+    """The verdicts that an earlier revision reached, on as many of the first periods as it had."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class EventLog:
         )
         # Most batches change only the latest periods, so the others need not be counted again.
         done = vars(self).get("_rows") or vars(self).get("_unchanged")
+        done = done and done._replace(outages=vars(self).get("outages", done.outages))
         is_local = not (self.cumulative or change.new_places or change.new_types)
         if done and is_local and not (len(change.spells.rows) or self.has_late_reports):
             touched = np.r_[change.rows, change.confirmed, change.quiet, change.periods]
@@ -222,7 +225,7 @@ class EventLog:
     @cached_property
     def outages(self) -> Bools:
         """[period] over the complete periods: the feed stopped, so the counts are missing."""
-        return self.outages_in(np.arange(self.last - self.first + 1), self._rows.events)
+        return self.outages_by(self._rows.events[: self.last - self.first + 1], self._rows.outages)
 
     def select(self, places: Sequence[str], types: Sequence[str]) -> Floats:
         """[period, place, type] over the complete periods, with zeros for names never seen."""
@@ -250,12 +253,10 @@ class EventLog:
             cumulative=self.cumulative,
         )
 
-    def outages_in(self, rows: Ints, totals: Floats) -> Bools:
-        """For a run of rows, given each period's number of events."""
-        if not rows.size:
-            return np.zeros(0, bool)
+    def outages_by(self, totals: Floats, earlier: Bools) -> Bools:
+        """Given each period's number of events, and the verdicts on the first ones."""
         written, excused = self.cells.is_stated(self.periods), self.confirmed | self.awaiting
-        return find_outages(totals, excused, written, self.calendar, rows)
+        return find_outages(totals, excused, written, self.calendar, earlier)
 
     @cached_property
     def _rows(self) -> _Rows:
@@ -274,11 +275,12 @@ class EventLog:
             series = np.s_[..., positions([name], self.types)[0]]
             counts[series] = np.maximum(counts[series], self.spells.is_on(name, self.places, span))
             unreported[series] = False
-        latest = _Rows(counts, unreported, events)
+        latest = _Rows(counts, unreported, events, np.zeros(0, bool))
         if not (unchanged and start):
             return latest
-        parts = zip(unchanged, latest, strict=True)
-        return _Rows._make(np.concatenate([old, new[rows >= start]]) for old, new in parts)
+        parts = zip(unchanged[:-1], latest[:-1], strict=True)
+        joined = [np.concatenate([old, new[rows >= start]]) for old, new in parts]
+        return _Rows._make([*joined, unchanged.outages])
 
     def _take(
         self, cells: NDArray[Any], places: Sequence[str], types: Sequence[str]

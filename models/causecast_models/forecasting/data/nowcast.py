@@ -52,11 +52,13 @@ class Nowcast:
     variance: Floats
     floor: Floats
     """The least that each can come to: what is in, unless reports are also taken back."""
+    unit: float
+    """How much is one event. `completed` and draws add whole events, as real reports do."""
 
     @property
     def completed(self) -> Floats:
         """[period, place] up to the origin."""
-        return np.concatenate([self.known[: self.first], self.mean])
+        return np.concatenate([self.known[: self.first], self._in_events(self.mean)])
 
     def quantiles(self, levels: Floats) -> Floats:
         """What is still to come follows a gamma distribution. `levels` is [..., row, place]."""
@@ -66,7 +68,11 @@ class Nowcast:
     def draw(self, n: int, random: np.random.Generator) -> Floats:
         """[draw, row, place]"""
         shared, own = random.normal(size=(n, 1, 1)), random.normal(size=(n, *self.mean.shape))
-        return self.quantiles(ndtr(CORRELATION**0.5 * shared + (1 - CORRELATION) ** 0.5 * own))
+        scores = CORRELATION**0.5 * shared + (1 - CORRELATION) ** 0.5 * own
+        return self._in_events(self.quantiles(ndtr(scores)))
+
+    def _in_events(self, values: Floats) -> Floats:
+        return np.asarray(self.floor + ((values - self.floor) / self.unit).round() * self.unit)
 
 
 def nowcast(
@@ -83,23 +89,23 @@ def nowcast(
     last = log.last - log.first if origin is None else origin
     reports = log.reports if last == log.last - log.first else log.reports.until(last)
     now, cycle = int(reports.vintages.max(initial=last)), log.calendar.cycle
-    unseen = log.reports.late[log.reports.late.keys > now]
+    unit, unseen = log.unit(event_type), log.reports.late[log.reports.late.keys > now]
     totals = log.totals - np.bincount(unseen.rows, unseen.counts, log.periods)[: log.periods]
     first, vintages = min(max(now + 1 - reports.reach(totals), 0), last + 1), reports.recent(cycle)
     if first > last and not len(unseen):
         known = log.exact(places, event_type)[: last + 1].astype(np.float64)
         known = known if groups is None else known @ groups
-        return Nowcast(first, known, *np.zeros((3, 0, known.shape[1])))
+        return Nowcast(first, known, known[:0], known[:0], known[:0], unit)
     rows = vintages - np.arange(now - first + 1 if first <= last else 0)[:, None]
     late = _late_at(log, places, event_type, vintages.min(initial=now))
     known, then = _as_known(log.exact(places, event_type)[: last + 1], late, now, vintages, rows)
-    reported, unit = log.reported(places, event_type)[: last + 1], log.unit(event_type)
+    reported = log.reported(places, event_type)[: last + 1]
     is_there = ((rows >= 0) & (rows <= last))[..., None] & reported[rows.clip(0, last)]
     if groups is not None:
         known, then = known @ groups, then @ groups
         reported, is_there = ~reported @ groups == 0, ~is_there @ groups == 0
     if first > last:
-        return Nowcast(first, known, *np.zeros((3, 0, known.shape[1])))
+        return Nowcast(first, known, known[:0], known[:0], known[:0], unit)
 
     shares, errors = _shares(then / unit, known / unit, rows, is_there, now, reported)
     delays = now - np.arange(first, last + 1)
@@ -107,7 +113,7 @@ def nowcast(
     mean, variance = _filter(known / unit, reported, shares, errors[delays], cycle)
     changes = late.counts[late.keys <= now]
     floor = known[first:] * (-changes.clip(max=0).sum() <= MAX_RETRACTED * changes.clip(0).sum())
-    return Nowcast(first, known, np.maximum(mean * unit, floor), variance * unit**2, floor)
+    return Nowcast(first, known, np.maximum(mean * unit, floor), variance * unit**2, floor, unit)
 
 
 def _late_at(log: EventLog, places: Sequence[str], event_type: str, vintage: int) -> Entries:

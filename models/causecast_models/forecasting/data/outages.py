@@ -1,6 +1,6 @@
 """Finding periods in which the feed stopped. The thresholds are judgements, not tuned."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,9 +19,10 @@ MAX_MISSED_EVENTS = 40
 
 
 def find_outages(
-    totals: Floats, confirmed: Bools, written: Bools, calendar: Calendar, rows: Ints
+    totals: Floats, confirmed: Bools, written: Bools, calendar: Calendar, earlier: Bools
 ) -> Bools:
-    """Mark those of a run of `rows` whose total over all places is at most 5% of a usual low.
+    """Mark the periods whose total over all places is at most 5% of a usual low. `earlier` holds
+    the verdicts that are already known on the first ones.
 
     The usual low is the second smallest of the last eight totals at the same point of the week,
     or where a steady fall is heading. So a log that is empty every Sunday has no outages, and nor
@@ -30,15 +31,19 @@ def find_outages(
     A low total that lasts becomes the new level, and silence never does. Zeros that were `written`
     are evidence: they are doubted only just after a busy period, and for a week or two periods.
     """
-    cycle = calendar.cycle
-    lead_in = np.flatnonzero(totals[: rows[0]])[-(2 * LOOKBACK * cycle + MAX_LOW_RUN) :]
-    span = np.arange(lead_in.min(initial=rows[0]), rows[-1] + 1)
-    is_expected = confirmed[span] | _fell_last_year(totals, span, calendar)
-    recent: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=LOOKBACK))
-    outages = np.zeros(len(span), bool)
-    run, missed, latest = 0, 0.0, deque([0.0], maxlen=max(2, cycle))
-    for at, (total, is_written) in enumerate(
-        zip(totals[span].tolist(), written[span], strict=True)
+    # Just after a period that is clearly not low, the state follows from the verdicts alone.
+    cycle, past = calendar.cycle, totals[: len(earlier)]
+    start = 1 + int(np.flatnonzero(past > OUTAGE_SHARE * past.max(initial=0)).max(initial=-1))
+    outages, heard = np.zeros(len(totals), bool), np.flatnonzero(~earlier[:start])
+    outages[:start], phases = earlier[:start], heard % cycle
+    recent = [
+        deque(totals[heard[phases == n][-LOOKBACK:]].tolist(), LOOKBACK) for n in range(cycle)
+    ]
+    latest = deque([0.0, *totals[heard[totals[heard] > 0][-max(2, cycle) :]]], max(2, cycle))
+    span, run, missed = np.arange(start, len(totals)), 0, 0.0
+    is_usual = confirmed[span] | _fell_last_year(totals, span, calendar)
+    for at, total, is_written, is_expected in zip(
+        span.tolist(), totals[span].tolist(), written[span], is_usual, strict=True
     ):
         peers = recent[at % cycle]
         ordered = sorted(peers) if len(peers) > 2 else [0, 0]
@@ -47,7 +52,7 @@ def find_outages(
             low = min(low, peers[-1] ** 2 / peers[-2])
         is_low = low >= MIN_USUAL_TOTAL and total <= OUTAGE_SHARE * low
         run = run + 1 if is_low else 0
-        if total or is_written or is_expected[at]:
+        if total or is_written or is_expected:
             missed = 0
         else:  # The tail of a wave is expected to stay as low as it has become.
             missed += min(ordered[len(ordered) // 2], max(latest))
@@ -57,11 +62,11 @@ def find_outages(
             is_out = is_low and run <= max(2, cycle) and peers[-1] >= MAX_MISSED_EVENTS
         else:
             is_out = is_low or missed >= MAX_MISSED_EVENTS
-        outages[at] = is_out and not is_expected[at]
+        outages[at] = is_out and not is_expected
         if not outages[at]:
             peers.append(total)
             latest.extend([total] if total else [])
-    return outages[-len(rows) :]
+    return outages
 
 
 def _fell_last_year(totals: Floats, rows: Ints, calendar: Calendar) -> Bools:

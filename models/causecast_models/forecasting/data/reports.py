@@ -12,7 +12,7 @@ MAX_DELAY = 60
 MAX_VINTAGES = 26
 """How many earlier states of the log the delays are learned from: half a year of weeks."""
 MIN_REVISED_SHARE = 0.25
-"""Appends show a habit of late reports if this share of them, and at least two, brought some."""
+"""Appends show a habit of late reports if this share of them, and at least three, brought some."""
 MAX_SHARE_IGNORED = 0.005
 """A period is complete once less than this share of its events is usually still to come."""
 
@@ -52,7 +52,7 @@ class Reports:
         correction makes none do so."""
         vintages = self.vintages[-MAX_VINTAGES:]
         late = self.late[self.late.keys > vintages.min(initial=np.iinfo(np.int64).max)]
-        if len(np.unique(late.keys)) < max(2, MIN_REVISED_SHARE * len(vintages)):
+        if len(np.unique(late.keys)) < max(3, MIN_REVISED_SHARE * len(vintages)):
             return 0
         delays = np.clip(late.keys.astype(np.int64) - late.rows, 0, MAX_DELAY)
         to_come = late.counts.sum() - np.cumsum(np.bincount(delays, late.counts, MAX_DELAY + 1))

@@ -33,7 +33,8 @@ def nowcast_rows(
     if not found.mean.size:
         values = np.broadcast_to(found.known[-1:], (len(quantiles), 1, len(names)))
     rows = np.arange(len(found.known))[-values.shape[1] :]
-    figures = {"reported": found.known[rows], "expected_count": found.completed[rows]}
+    expected = found.mean if found.mean.size else found.known[rows]
+    figures = {"reported": found.known[rows], "expected_count": expected}
     for level, value in zip(quantiles, values, strict=True):
         figures[f"q{level * 100:g}"] = value if log.is_amount(outcome) else value.round()
     labels = np.array(names, object)[shown]
@@ -49,6 +50,6 @@ def nowcast_rows(
 def nowcast_notes(log: EventLog) -> list[Note]:
     message = (
         "The log shows no habit of late reports, so its counts are taken to be final. Delays are "
-        "learned from reported_column, or once two appends have revised earlier periods."
+        "learned from reported_column, or once three appends have revised earlier periods."
     )
     return [] if log.has_late_reports else [Note("NO_LATE_REPORTS", message)]
