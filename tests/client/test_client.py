@@ -115,11 +115,12 @@ def test_a_bad_batch_changes_nothing(server, town, growing):
     assert not growing.append(on(town, 230), batch_id="retried").duplicate
 
 
-def test_new_places_wait_for_a_retraining_which_can_be_undone(cc, town, growing):
+def test_a_retraining_takes_in_new_places_and_can_be_undone(cc, town, growing):
     with pytest.warns(causecast.DataWarning, match="'annex'"):
         growing.append(pd.concat([on(town, 230), on(town, 230).assign(location="annex")]))
     old = growing.forecast()
     assert [note.reason for note in old.attrs["warnings"]] == ["NEW_LOCATIONS"]
+    assert "annex" in old.location.tolist()
     assert growing.retrain().version == 2
     assert "annex" in growing.forecast().location.tolist()
     with refused("VERSION_IN_USE"):
@@ -137,7 +138,7 @@ def test_a_backtest_scores_its_own_predictions_beside_the_baselines(cc, town):
     rows = result.predictions
     expected = [
         ((rows[c] - rows.outcome) ** 2).mean()
-        for c in ("probability", "place_rate", "moving_average", "last_value")
+        for c in ("probability", "place_rate", "moving_average", "last_value", "seasonal")
     ]
     assert result.scores.brier.tolist() == pytest.approx(expected)
     assert result.calibration.rows.sum() == len(rows) == 40 * 9

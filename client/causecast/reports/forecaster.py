@@ -52,7 +52,7 @@ def compose(
         model = stale.pinned()
         record, forecast, total = model.to_dict(), model.forecast(), model.forecast(by="all")
         notes = list(dict.fromkeys([*forecast.attrs["warnings"], *model.warnings]))
-        if not forecast.supported.all():
+        if forecast.expected_count.isna().any():
             answer = "There is no forecast, as a covariate is far outside its range in training."
             sections = list(accuracy(record["validation"], record["calibration"]))
             return replace(summarise(model), answer=answer, warnings=notes), sections

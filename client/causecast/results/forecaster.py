@@ -72,12 +72,13 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         covariates: TableLike | list[TableLike] | None = None,
         extrapolate: bool = False,
     ) -> "pd.DataFrame":
-        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample, supported
+        """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
 
         `by` totals the places: "all", or one or more columns of the table of locations. `window`
         totals so many periods, ending at each row's date. With a population there is also a `rate`.
         `covariates` are supposed values of those known ahead, for this answer alone. Where one is
-        far outside its range in training there are no figures, unless you `extrapolate`.
+        far outside its range in training, `supported` is false and there are no figures, unless you
+        `extrapolate`.
         """
         inline = _inline_rows(covariates)
         with Inputs(self._connection, {}, for_job=False) as inputs:
@@ -96,7 +97,11 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
             )
             parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         frame = with_quantiles(answer_frame(pb.ForecastRow, parts), parts)
-        return frame if frame.rate.notna().any() else frame.drop(columns="rate")
+        is_unused = {
+            "rate": frame.rate.isna().all(),
+            "supported": not self._message.options.known_ahead,
+        }
+        return frame.drop(columns=[name for name, unused in is_unused.items() if unused])
 
     def nowcast(
         self,
