@@ -84,10 +84,10 @@ def by_statsmodels(frame: pd.DataFrame) -> float:
 
 COVERAGE = {
     "plain": covers,
-    "rare arm": partial(covers, rarity=2.8),
+    "default, rare arm": partial(covers, rarity=2.8),
     "curved confounding": partial(covers, curvature=1),
-    "50 clusters": partial(covers, sites=50),
-    "rare events": partial(covers, events=True),
+    "default, 50 clusters": partial(covers, sites=50),
+    "default, rare events": partial(covers, events=True),
     **{
         f"{name}, {method}": partial(covers, method=method, rarity=rarity)
         for method in ("ipw", "regression")

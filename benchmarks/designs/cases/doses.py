@@ -105,8 +105,8 @@ COVERAGE = {
     "200 rows": partial(covers, rows=200),
     "curved confounding": partial(covers, curvature=1),
     "wrong outcome model": partial(covers, steps=1),
-    "100 clusters": partial(covers, sites=100),
-    "events": partial(covers, events=True),
+    "default, 100 clusters": partial(covers, sites=100),
+    "default, events": partial(covers, events=True),
     "log-normal, textbook weights": partial(covers, method="ipw"),
 }
 SPEED = {

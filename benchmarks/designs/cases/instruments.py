@@ -77,7 +77,7 @@ def fit(table: Table, **options: Any) -> InstrumentStudy:
 
 
 def covers(
-    world: Callable[..., pd.DataFrame], rng: np.random.Generator, method: str = "auto", **shape: Any
+    world: Callable[..., pd.DataFrame], rng: np.random.Generator, method: str = "2sls", **shape: Any
 ) -> dict[str, float] | None:
     try:
         study = fit(Table(pa.Table.from_pandas(world(rng, **shape))), method=method)
@@ -108,6 +108,8 @@ def _doubleml(frame: pd.DataFrame) -> float:
 
 
 COVERAGE = {
+    "default, weak": partial(covers, linear, method="auto", f=1),
+    "default, 30 uneven clusters": partial(covers, linear, method="auto", clusters=30, f=30),
     "strong": partial(covers, linear),
     "weak": partial(covers, linear, f=1),
     "five strong": partial(covers, linear, instruments=5),

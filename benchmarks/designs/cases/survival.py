@@ -124,11 +124,13 @@ def _race(models: tuple[str, ...], **options: str) -> Race:
 
 WORLD = World()
 COVERAGE = {
-    "tied times": partial(covers, replace(WORLD, is_rounded=True), "auto"),
-    "rare arm": partial(covers, replace(WORLD, odds=0.1), "auto"),
-    "rare event": partial(covers, replace(WORLD, rate=0.03), "auto"),
-    "40 clusters": partial(covers, replace(WORLD, clusters=40), "auto"),
+    "default, rare event": partial(covers, replace(WORLD, rate=0.03), "auto"),
+    "default, 40 clusters": partial(covers, replace(WORLD, clusters=40), "auto"),
     "ipw": partial(covers, WORLD, "ipw"),
+    "ipw, tied times": partial(covers, replace(WORLD, is_rounded=True), "ipw"),
+    "ipw, rare arm": partial(covers, replace(WORLD, odds=0.1), "ipw"),
+    "ipw, rare event": partial(covers, replace(WORLD, rate=0.03), "ipw"),
+    "ipw, 40 clusters": partial(covers, replace(WORLD, clusters=40), "ipw"),
     "aipw": partial(covers, WORLD, "aipw"),
     "aipw, 20 covariates": partial(covers, WORLD, "aipw", width=20),
     "aipw, wrong event model": partial(covers, replace(WORLD, curved="event"), "aipw"),

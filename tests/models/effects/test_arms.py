@@ -99,6 +99,13 @@ def test_where_the_textbook_is_right_the_default_is_as_precise_and_neither_warns
         assert ours.estimate == pytest.approx(theirs.estimate, abs=theirs.std_error)
 
 
+@pytest.mark.parametrize("seed", [37, 75])
+def test_a_region_that_a_small_arm_misses_by_chance_is_not_refused(seed):
+    found = study(world(seed, rarity=2.8))
+    assert "POOR_OVERLAP" in reasons(found)
+    assert abs(found.contrasts[1].estimate - 2) < 3 * found.contrasts[1].std_error
+
+
 def test_a_rare_event_is_modelled_as_a_risk():
     found = study(world(rows=20_000, events=True), method="regression")
     assert all(one.ci_low < 0 < one.ci_high for one in found.contrasts)
@@ -144,7 +151,7 @@ def test_unusable_arms_are_named(arms, control, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", ["rare arm", "50 clusters"])
+@pytest.mark.parametrize("case", ["default, rare arm", "default, 50 clusters"])
 def test_the_band_covers(case):
     results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(200)]
     assert np.mean([one["band"] for one in results]) > 0.91

@@ -9,7 +9,12 @@ from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.sample import ArmsSample
 from causecast_models.effects.arms.scores import Scores
 from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BALANCE
-from causecast_models.effects.binary.overlap import RANDOMISED_P_VALUE, REFUSE_SHARE, WARN_SHARE
+from causecast_models.effects.binary.overlap import (
+    MAX_GAP,
+    RANDOMISED_P_VALUE,
+    REFUSE_SHARE,
+    WARN_SHARE,
+)
 from causecast_models.effects.inference import effective_size
 from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.results import Imbalance
@@ -29,7 +34,8 @@ def judge_overlap(
     rows are. It is refused if too many of those hardly ever get the arm."""
     chances, target = scores.chances, scores.target / scores.target.sum()
     least = np.min(chances, axis=1, where=sample.members, initial=1, keepdims=True)
-    unsupported = chances < least * (1 - 1e-9)
+    # A learned score fits its own rows closely, so it is given the same reach as a binary study's.
+    unsupported = chances < least * np.exp(-1e-9 if scores.fit else -MAX_GAP)
     shares, notes = unsupported @ target, []
     if options.randomized:
         if _p_value_of_covariates(sample, scores) >= RANDOMISED_P_VALUE:
@@ -40,6 +46,10 @@ def judge_overlap(
         )
         notes.append(Note("NOT_RANDOMIZED", message))
     ruled_out = (unsupported & (chances < RARE_SCORE * chances.mean(axis=1)[:, None])) @ target
+    if not scores.fit:
+        # A learner can find a region that a small arm misses by chance. With none of the arm among
+        # m rows, their chance is known only to be below 3 / m (the rule of three).
+        ruled_out *= RARE_SCORE * ruled_out * sample.members.sum(axis=1) > 3
     is_refused = ruled_out.max() > REFUSE_SHARE
     worst = int(np.argmax(ruled_out if is_refused else shares))
     finding = f"{shares[worst]:.0%} of the rows have no comparable row in arm {quote(names[worst])}"

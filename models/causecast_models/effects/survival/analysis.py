@@ -30,16 +30,16 @@ def estimate_curves(
     """Each of `OUTPUTS` for the controls, the treated and their difference; the rows' weights; and
     any warnings."""
     scored, designs = sample, [sample.design] * 2
-    if options.method == "learned":
+    if is_learned := options.method == "learned":
         of_censoring = options.censoring == "covariates"
         design, designs = learn_scores(sample, portion(progress, 0, 0.6), of_censoring=of_censoring)
         scored, progress = replace(sample, design=design), portion(progress, 0.6, 1)
     propensity = fit_propensity(scored, portion(progress, 0, 0.2))
     target = target_weights(sample, propensity.scores, options.estimand)
-    notes = judge_overlap(sample, propensity, target, options.estimand)[1]
+    notes = judge_overlap(sample, propensity, target, options.estimand, is_learned=is_learned)[1]
     weights, slopes = inverse_weights(sample, propensity.logits, options.estimand)
     clusters = sample_clusters(sample, weights)
-    if options.method != "learned" and options.covariates and not options.randomized:
+    if options.covariates and not (is_learned or options.randomized):
         notes += judge_shape(sample, weights)
 
     values, influence = np.empty((2, len(OUTPUTS))), np.zeros((2, len(OUTPUTS), len(weights)))
