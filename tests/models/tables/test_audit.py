@@ -92,6 +92,9 @@ def test_a_covariate_s_code_is_refused_only_where_it_confounds():
     coded = np.where(np.arange(2_000) < 100, 999, ages)
     with refused("MISSING_CODES"):
         audit(confounded_by(coded, ages, 1))
+    incomes = np.random.default_rng(0).lognormal(10, 0.5, 2_000).round()
+    with refused("MISSING_CODES"):
+        audit(confounded_by(np.where(np.arange(2_000) < 5, -99, incomes), incomes, 1))
     notes = audit(confounded(rows=2_000).assign(v=coded)).notes
     assert [note.reason for note in notes] == ["MISSING_CODES"]
 

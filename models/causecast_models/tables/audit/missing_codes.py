@@ -7,6 +7,7 @@ it as missing would move the answer, and is otherwise only reported.
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -107,8 +108,11 @@ def matters(view: View, column: Column, codes: list[float]) -> bool:
     blanked = column.without(codes)
     is_adjusted = any(one is column for one in (*view.covariates, view.outcome))
     if view.treatment and view.outcome and is_adjusted:
-        indicator = Column("", blanked.gaps * 1.0)
-        (before, wide), (after, error) = view.effects, view.replacing(blanked, indicator).effects
+        read_rightly = view.replacing(blanked, Column("", blanked.gaps * 1.0))
+        if column is not view.outcome and any(map(_is_long_code, codes)):
+            # Such a value is hardly ever real, so it is refused wherever its column confounds.
+            view = view.replacing(replace(column, values=blanked.gaps * 1.0))
+        (before, wide), (after, error) = view.effects, read_rightly.effects
         shift = np.max(np.abs(before - after) / (error + 1e-300))
         if column is view.outcome:
             return bool(shift > MAX_SHIFT or np.any(wide > MAX_SPREAD * error))
@@ -154,6 +158,11 @@ def _find(values: Floats, counts: Ints) -> list[float]:
 
 def _is_code(value: float) -> bool:
     return bool(_CODE.fullmatch(f"{value:.7g}" if abs(value) < 1e4 else f"{value:.15g}"))
+
+
+def _is_long_code(value: float) -> bool:
+    """Such as -99 or 999, and not 8, 99 or -1."""
+    return _is_code(value) and not -90 < value < 900
 
 
 def _count_negative(values: Floats, counts: Ints) -> int:
@@ -204,9 +213,8 @@ def _spikes(values: Floats, counts: Ints) -> list[int]:
     counts = counts * (values != 0)
     counts[[0, -1]] = 0
     second, first = np.argsort(counts)[-2:]
-    is_long = _is_code(values[first]) and not -90 < values[first] < 900
     is_heaped = counts[first] >= SPIKE * (counts[second] + 1) and len(values) > MANY_VALUES
-    return [int(first)] * int(is_long and is_heaped)
+    return [int(first)] * int(_is_long_code(values[first]) and is_heaped)
 
 
 def blank_codes(table: Table, name: str, codes: Sequence[str]) -> pa.ChunkedArray:
