@@ -26,9 +26,9 @@ from causecast_models.stats.influence import Estimates
 
 FULLER = 4
 """The constant that Fuller (1977) finds to have the least mean squared error."""
-BIAS_SCALE = 0.68
+BIAS_SCALE = 0.9
 """`Regression.bias` is that of a yes-or-no treatment's effect. This converts it to that of a slope
-per standard deviation. It was checked on the tuning seeds of `benchmarks.designs.confounding`."""
+per standard deviation. It covers 95% on the tuning seeds of `benchmarks.designs.confounding`."""
 SMALL_SIDE = 100
 """Below this many effective rows, Student's t differs from the normal by over 1%."""
 
