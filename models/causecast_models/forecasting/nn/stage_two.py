@@ -22,7 +22,7 @@ from causecast_models.progress import Progress, Spread, in_turn, shares
 from causecast_models.training import Fit, Schedule, built, fit, generator, restore
 
 # The validation periods choose among the weights. The other values are judgements.
-BOUNDS_WEIGHTS = (0.01, 0.1, 1.0)
+BOUNDS_WEIGHTS = (0.1, 1.0)
 MEMBERS = 3
 MAX_STEPS = 800
 WEIGHT_DECAY = 1.0
