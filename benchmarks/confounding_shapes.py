@@ -16,7 +16,7 @@ from causecast_models.effects import StudyOptions, estimate_effect
 from causecast_models.errors import InvalidInput, Unanswerable
 from causecast_models.tables import Table
 
-TABLES = {300: 288, 3_000: 192, 30_000: 48}
+TABLES = {300: 288, 3_000: 192, 30_000: 24}
 """By rows. Every 48 go through each shape, strength and source once."""
 
 

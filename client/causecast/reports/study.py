@@ -135,7 +135,8 @@ def _sections(study: Study) -> Iterator[Section]:
         yield Section(
             "Balance",
             "How far the treated and the controls differ in each covariate. After adjustment each "
-            "should lie in the band, within 0.1 standard deviations." + "".join(products),
+            "should lie in the band, within 0.1 standard deviations, though with few rows chance "
+            "can put some outside." + "".join(products),
             [balance_chart(balance, "Standardised mean difference", "smd_")],
             Table(balance, columns, folded="Every covariate's figures"),
         )

@@ -88,12 +88,13 @@ def judge_balance(
     effective_rows: float,
     *,
     is_learned: bool = False,
+    is_matched: bool = False,
     clusters: int = 0,
 ) -> list[Note]:
-    """`effective_rows` are the smaller arm's. A learned model of the outcome corrects chance
-    differences, and its interval counts them, so there only larger ones are reported."""
+    """`effective_rows` are the smaller arm's. A learned model corrects chance differences, and a
+    matched estimate's interval counts them, so for those only larger ones are reported."""
     notes, limit = [], POOR_BALANCE
-    if is_learned:
+    if is_learned or is_matched:
         units = min(effective_rows, clusters / 2 or np.inf)
         limit = max(limit, beyond_chance([units] * 2, len(balance)))
     if poor := [row for row in balance if abs(row.smd_after) > limit]:

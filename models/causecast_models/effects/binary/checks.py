@@ -42,8 +42,9 @@ class _Side:
         if self.refusal:
             return SideEstimate(label, self.rows, note=self.refusal)
         effect, balance = self.effects.result(), average(self.balances)
-        rows, is_learned = average(self.effective_rows), self.method == "learned"
-        notes = [] if options.randomized else judge_balance(balance, rows, is_learned=is_learned)
+        own, rows = replace(options, method=self.method), average(self.effective_rows)
+        notes = judge_balance(balance, rows, is_learned=own.is_learned, is_matched=own.is_matched)
+        notes *= not options.randomized
         return SideEstimate(
             label,
             self.rows,

@@ -68,6 +68,11 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
     def is_learned(self) -> bool:
         return self.method == "learned"
 
+    @property
+    def is_matched(self) -> bool:
+        """Whether there is an estimate by the textbook's matching."""
+        return self.method == "matching" and bool(self.outcome)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.method == "auto":

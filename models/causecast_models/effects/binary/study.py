@@ -94,6 +94,7 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Diagnostics,
                 found.balance,
                 effective_rows,
                 is_learned=self.options.is_learned,
+                is_matched=self.options.is_matched,
                 clusters=found.clusters,
             )
         found = replace(
