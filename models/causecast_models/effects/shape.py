@@ -7,7 +7,7 @@ formula for an omitted variable).
 
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.ordering import thin
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import quote
@@ -33,10 +33,10 @@ def shape_notes(
     from causecast_models.effects.learning.nuisance import Learner  # Only it needs scipy.
 
     of_treatment = np.atleast_2d(of_treatment)
-    is_used = of_treatment.any(axis=0)
+    is_used = np.asarray(of_treatment.any(axis=0))
     if not (sample.design.names and of_outcome.any() and is_used.any()):
         return []
-    rows = np.arange(len(is_used))
+    rows: Ints = np.arange(len(is_used))
     if counts is None:
         rows, counts = thin(np.abs(of_outcome), sample.arms, is_used)
     clusters = None if sample.clusters is None else sample.clusters[rows]

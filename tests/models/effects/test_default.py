@@ -137,6 +137,15 @@ def test_a_treatment_given_to_whole_clusters():
     assert sum("POOR_BALANCE" in reasons(one) for one in results) <= 1
 
 
+def test_a_region_that_a_rare_arm_may_miss_by_luck_is_warned_of_and_not_refused():
+    frame = confounded(rows=1_000).assign(t=lambda f: (f.index % 18 == 0) & (f.z.abs() > 0.4))
+    assert "POOR_OVERLAP" in reasons(study(frame, estimand="ate"))
+
+    frame = confounded(rows=4_000).assign(t=lambda f: (f.index % 18 == 0) & (f.z.abs() > 0.4))
+    with refused("NO_OVERLAP", "'z'"):
+        study(frame, estimand="ate")
+
+
 def test_a_yes_or_no_outcome_gets_risks():
     frame = bent("U", rows=4_000).assign(y=lambda f: f.y > 3.5)
     result = study(frame)

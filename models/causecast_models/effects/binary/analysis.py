@@ -87,7 +87,7 @@ def analyse(
     propensity = estimate.propensity or score
     if overlap is None or estimate.propensity:
         overlap = judge(sample, propensity, matched)
-    wanted, found_rows = (one @ (1 / sample.sampling) for one in (target, matched))
+    wanted, found_rows = (float(np.sum(one / sample.sampling)) for one in (target, matched))
     if unmatched := round(wanted - found_rows):
         found = f"{unmatched:,} of {wanted:,.0f} {POPULATIONS[estimand]} found no match"
         notes.append(_narrowed(found, estimand))

@@ -46,10 +46,8 @@ def compare_distributions(thinned: Thinned, options: StudyOptions) -> Comparison
     gaps[design.is_binary] = 0
     products, count = _products(ranks, contrast, both, thinned)
 
-    sizes = [
-        effective_size(one if sample.clusters is None else np.bincount(sample.clusters, one))
-        for one in (control, treated)
-    ]
+    units = np.arange(len(control)) if sample.clusters is None else sample.clusters
+    sizes = [effective_size(np.asarray(np.bincount(units, one))) for one in (control, treated)]
     # The Dvoretzky-Kiefer-Wolfowitz bound on what chance gives, over all the columns.
     chance = np.sqrt(np.log(2 * len(gaps) / FALSE_ALARMS + 1) / 2 * sum(1 / one for one in sizes))
     # Given an outcome, a model of it tells which of the lesser differences matter.
@@ -84,7 +82,7 @@ def _products(
     columns = np.array([name.partition("=")[0] for name in design.names])
     is_new = ~(np.equal.outer(columns, columns) & design.is_binary) & (variances > 1e-12)
     left, right = np.nonzero(np.triu(is_new))
-    found = {}
+    found: dict[float, ProductBalance] = {}
     for place in np.argsort(-np.abs(differences[left, right]).round(9), kind="stable"):
         one, other = design.names[left[place]], design.names[right[place]]
         difference = float(differences[left[place], right[place]])

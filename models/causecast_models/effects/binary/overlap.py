@@ -14,6 +14,9 @@ WARN_SHARE = 0.05
 REFUSE_SHARE = 0.25
 MAX_GAP = 0.5
 """In logits: a row this far from the other arm has no match, even inside that arm's range."""
+MIN_EXPECTED = 12
+"""A search can find a region that a rare arm misses by luck. With none of 12 expected rows in it,
+the arm's chance there is under a quarter of its usual one (the rule of three)."""
 SEPARATED_LOGIT = 12
 """A score within 6e-6 of 0 or 1 means that the covariates separate the arms."""
 RANDOMISED_P_VALUE = 1e-4
@@ -40,7 +43,14 @@ def judge_overlap(
         return share, []
 
     finding = f"{share:.0%} of the {POPULATIONS[estimand]} have no comparable row in the other arm"
-    if share <= REFUSE_SHARE or _could_be_randomised(sample, propensity, target):
+    could_be_luck = (
+        is_learned and _expected_others(sample, unsupported & (target > 0)) < MIN_EXPECTED
+    )
+    if (
+        share <= REFUSE_SHARE
+        or (could_be_luck and share < 1)
+        or _could_be_randomised(sample, propensity, target)
+    ):
         return share, [Note("POOR_OVERLAP", f"{finding}; the estimate extrapolates to them.")]
 
     ways_out = [
@@ -61,6 +71,11 @@ def judge_overlap(
         f"{listing(_most_different(sample))}. You can {', or '.join(ways_out)}.",
         field="covariates",
     )
+
+
+def _expected_others(sample: BinarySample, rows: Bools) -> float:
+    """How many of these rows the other arm would have, at its share of the whole table."""
+    return float(np.abs(sample.treated[rows] - sample.treated.mean()).sum())
 
 
 def _could_be_randomised(sample: BinarySample, propensity: Propensity, target: Floats) -> bool:

@@ -29,7 +29,7 @@ def estimate(problem: Problem) -> BinaryEstimate:
 
     progress = portion(problem.progress, 0.1, 1)
     # From 0 to 1, so that an outcome with two values is logistic however they are coded.
-    low, span = sample.outcome.min(), np.ptp(sample.outcome)
+    low, span = sample.outcome.min(), float(np.ptp(sample.outcome))
     outcome = (sample.outcome - low) / span
     fit = score.learner.regress(outcome, sample.treated, score.logits, progress=progress)
     predictions = [low + span * fit.predict(arm) for arm in (0, 1)]
@@ -48,7 +48,7 @@ def estimate(problem: Problem) -> BinaryEstimate:
 
 def _count_matches(problem: Problem) -> int:
     """The cube root of the rows to choose from, as far as the table of matches has room."""
-    seekers = np.count_nonzero(problem.target)
+    seekers = int(np.count_nonzero(problem.target))
     pool = min(int(arm.sum()) for arm in problem.sample.arms if problem.target @ ~arm)
     room = MAX_PAIRS // (2 * seekers)
     return max(min(round(pool ** (1 / 3)), room), 1) if problem.options.replace else 1

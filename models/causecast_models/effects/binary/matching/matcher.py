@@ -124,11 +124,14 @@ def _from_runs(runs: tuple[Runs, ...], rows: int) -> Matching:
 
 def _under_weights(matching: Matching, sampling: Floats) -> Matching:
     """A row shares its sampling weight among its matches, in proportion to theirs."""
+    uses: Floats
     if pairs := matching.pairs():
         shares = pairs.shares * sampling[pairs.matches]
         pairs = pairs._replace(shares=shares / np.bincount(pairs.rows, shares)[pairs.rows])
         target = sampling * (np.bincount(pairs.rows, minlength=len(sampling)) > 0)
-        uses = np.bincount(pairs.matches, pairs.shares * sampling[pairs.rows], len(sampling))
+        uses = np.asarray(
+            np.bincount(pairs.matches, pairs.shares * sampling[pairs.rows], len(target))
+        )
     elif matching.runs:
         target, uses = sampling * matching.target, np.zeros(len(sampling))
         for run in matching.runs:
