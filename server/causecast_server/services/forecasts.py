@@ -25,8 +25,10 @@ if TYPE_CHECKING:
 class ForecastService(Service, ForecastServiceServicer):
     @cached_property
     def _forecasters(self) -> "Forecasters":
+        from causecast_models.forecasting.nn.chronos import use_chronos
         from causecast_server.forecasters.serving import Forecasters
 
+        use_chronos(self._settings.chronos)
         return Forecasters(
             self._store, self._settings.cache_bytes * (SMALL_SHARE - 3) // SMALL_SHARE
         )
