@@ -113,7 +113,9 @@ def scenario(
         path = _as_frame(plan)
         run.deliver_frame(path, f"{title}, in all places", ["date", *DETAILS[:2], *COUNTS])
     if not (run.as_json or math.isnan((total := plan.attrs["total"])["effect"])):
-        say("In all: {:+,.2f} events ({:+,.2f} to {:+,.2f}),".format(*map(total.get, COUNTS)))
+        change, low, high = (f"{total[name]:+,.2f}" for name in COUNTS)
+        unit = f"of {forecaster.outcome}" if forecaster.is_amount else "events"
+        say(f"In all: {change} {unit} ({low} to {high}),")
         limits = "{ci_low:+,.2f} to {ci_high:+,.2f}".format_map(total)
         say(f"and {total['effect']:+,.2f} place-periods affected ({limits}).")
     run.write_report(forecaster, plan)

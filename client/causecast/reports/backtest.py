@@ -25,7 +25,7 @@ HEADINGS = {
 EXPLAINED = {
     "brier": "The Brier score is the error in the chances: the mean squared gap between the chance "
     "given and what happened, 1 or 0. Always saying 50% scores 0.25.",
-    "pinball": "The pinball loss is the error in the counts, in events. It punishes a range that "
+    "pinball": "The pinball loss is the error in the counts or amounts. It punishes a range that "
     "misses or is too wide. Coverage is the share of counts inside the 90% range.",
 }
 CERTAIN_BRIER = 0.02

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from causecast.errors import DataWarning
 from causecast.reports import plans
 from causecast.reports.backtest import CAVEAT, accuracy, comparison, score_table
-from causecast.reports.charts import BLUE, ORANGE, bars, canvas, chart, label, legend, whole_counts
+from causecast.reports.charts import BLUE, ORANGE, bars, canvas, chart, label, legend
 from causecast.reports.maps import draw_map
 from causecast.reports.page import Section, Summary, Table
 from causecast.results.forecaster import Forecaster, most_attended
@@ -119,14 +119,13 @@ def _by_place(
 
 
 def _history(model: Forecaster, forecast: pd.DataFrame, total: pd.DataFrame, top: str) -> Section:
-    amount, has_several = model.outcome if model.is_amount else "", len(model.locations) > 1
-    periods = max(90, 2 * len(total))
+    periods, has_several = max(90, 2 * len(total)), len(model.locations) > 1
     lines = [
-        _line(model.history(periods), total, "All places" if has_several else "Recorded", amount)
+        _line(model.history(periods), total, "All places" if has_several else "Recorded", model)
     ]
     if has_several:
         lines.append(
-            _line(model.history(periods, top), forecast[forecast.location == top], top, amount)
+            _line(model.history(periods, top), forecast[forecast.location == top], top, model)
         )
     return Section(
         "History, and what comes next",
@@ -137,7 +136,7 @@ def _history(model: Forecaster, forecast: pd.DataFrame, total: pd.DataFrame, top
 
 
 def _late_reports(model: Forecaster) -> Section:
-    recent, amount = model.nowcast(by="all"), model.outcome if model.is_amount else ""
+    recent = model.nowcast(by="all")
     latest, past = recent.iloc[-1], model.history(max(26, 2 * len(recent)))
     columns = {"date": "Date", "reported": "In so far", "expected_count": "Expected"}
     return Section(
@@ -145,7 +144,7 @@ def _late_reports(model: Forecaster) -> Section:
         f"The latest periods look low because reports come late. For the last one, "
         f"{latest.reported:,.10g} is in so far, and about {count(latest.expected_count)} is "
         "expected in the end. The forecast allows for that.",
-        [_line(past, recent, "In so far", amount)],
+        [_line(past, recent, "In so far", model)],
         Table(to_rows(recent[::-1]), columns | {"q5": "Low", "q95": "High"}, 1, "The figures"),
     )
 
@@ -175,8 +174,7 @@ def _attention(record: dict[str, Any]) -> Iterator[Section]:
 
 
 @chart
-def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str, amount: str) -> Axes:
-    """`amount` names the outcome, if it is not a count of events."""
+def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str, model: Forecaster) -> Axes:
     axes = canvas(2.1)
     axes.plot(past.date, past["count"], color=BLUE, linewidth=1.1, label=label(title))
     band: dict[str, Any] = {"color": ORANGE, "alpha": 0.4, "label": "90% range"}
@@ -186,7 +184,4 @@ def _line(past: pd.DataFrame, ahead: pd.DataFrame, title: str, amount: str) -> A
         axes.vlines(ahead.date, ahead.q5, ahead.q95, linewidth=4, **band)
     style = "-" if is_long else "o"
     axes.plot(ahead.date, ahead.expected_count, style, color=ORANGE, markersize=4, label="Expected")
-    if amount:
-        axes.set(ylabel=label(amount), ylim=(0, None))
-        axes.yaxis.set_major_formatter("{x:,.10g}")
-    return legend(axes if amount else whole_counts(axes))
+    return legend(plans.of_outcome(axes, model))

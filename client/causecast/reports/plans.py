@@ -14,6 +14,7 @@ from causecast.reports.charts import (
     canvas,
     chart,
     intervals,
+    label,
     legend,
     whole_counts,
 )
@@ -59,14 +60,14 @@ def sections(
         return
     places = [place for place in places if place not in record["new_locations"]]
     if plan is not None:
-        yield _path("Your plan", "With the plan", plan)
+        yield _path(model, "Your plan", "With the plan", plan)
     first = [row for row in record["effects"] if row["lead"] == 1]
     helpful = [row for row in first if _helps(row)]
     helpful.sort(key=lambda row: row["rate_ratio"] or 1)
     for index, row in enumerate(helpful[:MOST_RANKED]):
         ranking = model.rank(row["treatment"], TOP)
         if len(ranking):
-            yield _ranking(row["treatment"], ranking, record["options"]["threshold"])
+            yield _ranking(model, row["treatment"], ranking, record["options"]["threshold"])
             if plan is None and not index:
                 yield from _example(model, row["treatment"], ranking.location.tolist())
     yield _what_if(model, places, max(row["lead"] for row in record["effects"]), by_count)
@@ -78,8 +79,9 @@ def _helps(effect: dict[str, Any]) -> bool:
     return any(limit is not None and limit < 0 for limit in limits)
 
 
-def _ranking(treatment: str, ranking: pd.DataFrame, threshold: int) -> Section:
-    unit = "Events averted" if threshold == 1 else "Fall in the summed chance"
+def _ranking(model: Forecaster, treatment: str, ranking: pd.DataFrame, threshold: int) -> Section:
+    unit = f"Fall in {model.outcome}" if model.is_amount else "Events averted"
+    unit = unit if threshold == 1 else "Fall in the summed chance"
     names = [f"{row['rank']}. {row['location']}" for row in to_rows(ranking)]
     form = "{:,.0f}" if -ranking.change.min() >= 20 else "{:.2f}"
     return Section(
@@ -99,10 +101,10 @@ def _example(model: Forecaster, treatment: str, places: list[str]) -> Iterator[S
         return
     if pd.notna(plan.attrs["total"]["count_change"]):
         lead = f"With {treatment} in {listed(places)} for {PERIODS} periods"
-        yield _path(f"A plan of {treatment}", lead, plan)
+        yield _path(model, f"A plan of {treatment}", lead, plan)
 
 
-def _path(title: str, lead: str, plan: pd.DataFrame) -> Section:
+def _path(model: Forecaster, title: str, lead: str, plan: pd.DataFrame) -> Section:
     total, path, notes = (
         plan.attrs["total"],
         pd.DataFrame(plan.attrs["path"]),
@@ -113,21 +115,30 @@ def _path(title: str, lead: str, plan: pd.DataFrame) -> Section:
     change, low, high = (count(total[name], "+") for name in COUNTS[2:])
     return Section(
         title,
-        f"{lead}, the count over {len(path)} periods goes from {count(total['count0'])} to "
+        f"{lead}, the total over {len(path)} periods goes from {count(total['count0'])} to "
         f"{count(total['count1'])}: a change of {change} (95% interval {low} to {high}).",
-        [_paths(path.assign(date=as_dates(path.date)))],
+        [_paths(path.assign(date=as_dates(path.date)), model)],
         points=notes,
     )
 
 
 @chart
-def _paths(path: pd.DataFrame) -> Axes:
+def _paths(path: pd.DataFrame, model: Forecaster) -> Axes:
     axes = canvas(2.6)
     limits = path.count0 + path.count_low, path.count0 + path.count_high
     axes.plot(path.date, path.count0, ".-", color=GREY, label="Without")
     axes.plot(path.date, path.count1, ".-", color=BLUE, label="With")
     axes.fill_between(path.date, *limits, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
-    return legend(whole_counts(axes))
+    return legend(of_outcome(axes, model))
+
+
+def of_outcome(axes: Axes, model: Forecaster) -> Axes:
+    """With the outcome's count or amount up the side."""
+    whole_counts(axes)
+    if model.is_amount:
+        axes.set_ylabel(label(model.outcome))
+        axes.locator_params("y", integer=False)
+    return axes
 
 
 def _what_if(model: Forecaster, by_risk: list[str], leads: int, by_count: bool) -> Section:
@@ -144,7 +155,12 @@ def _what_if(model: Forecaster, by_risk: list[str], leads: int, by_count: bool) 
         "What if you act?",
         "Choose one treatment, applied at one place in the next period, and compare it with "
         f"withholding that treatment there. Changes have 95% intervals. {CAUSAL}",
-        what_if={"outcome": model.outcome, "byCount": bool(by_count), "treatments": treatments},
+        what_if={
+            "outcome": model.outcome,
+            "isAmount": model.is_amount,
+            "byCount": bool(by_count),
+            "treatments": treatments,
+        },
     )
 
 

@@ -1,6 +1,6 @@
 // Users' text only ever goes through textContent and Option, so it stays text.
 const element = (id) => document.getElementById(id);
-const { outcome, byCount, treatments } = JSON.parse(element("answers").textContent);
+const { outcome, isAmount, byCount, treatments } = JSON.parse(element("answers").textContent);
 const percent = (value) => `${(100 * value).toFixed(1)}%`;
 const events = (value) =>
   value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
@@ -8,7 +8,7 @@ const signed = (value, size) => `${value < 0 ? "\u2212" : "+"}${size(Math.abs(va
 const points = (value) => (100 * value).toFixed(1);
 const item = (textContent) => Object.assign(document.createElement("li"), { textContent });
 const BARS = {
-  count: { keys: ["count_change", "count_low", "count_high"], size: events, unit: "events" },
+  count: { keys: ["count_change", "count_low", "count_high"], size: events, unit: isAmount ? outcome : "events" },
   effect: { keys: ["effect", "ci_low", "ci_high"], size: points, unit: "points" },
   spillover: { keys: ["spillover", "spillover_low", "spillover_high"], size: points, unit: "points" },
 };
@@ -54,7 +54,7 @@ function show() {
   }
   const [, low, high] = BARS[byCount ? "count" : "effect"].keys.map((key) => row[key]);
   const [what, withheld, applied] = byCount
-    ? ["expected count", events(row.count0), events(row.count1)]
+    ? [isAmount ? "expected amount" : "expected count", events(row.count0), events(row.count1)]
     : ["chance", percent(row.p0), percent(row.p1)];
   element("verdict").textContent =
     `With ${name} in ${place} on ${row.treatment_date}, the ${what} of ${outcome} there on ${date} ` +
