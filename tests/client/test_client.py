@@ -38,7 +38,7 @@ def test_a_failure_has_a_code_a_reason_and_a_field_and_leaves_nothing(server, cc
         cc.estimate_effect(confounded(), **CONFOUNDED | {"outcome": "wage"})
     assert (caught.value.code, caught.value.field) == (grpc.StatusCode.INVALID_ARGUMENT, "outcome")
     with refused("TOO_LITTLE_HISTORY") as caught:
-        cc.train_forecaster(town.events[:300], outcome="unrest", name="short", edges=town.edges)
+        cc.train_forecaster(town.events[:60], outcome="unrest", name="short", edges=town.edges)
     assert caught.value.code == grpc.StatusCode.FAILED_PRECONDITION
     with refused("UNREADABLE_FILE", "nowhere.csv"):
         cc.train_forecaster(town.events, outcome="unrest", edges="nowhere.csv")
