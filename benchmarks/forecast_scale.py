@@ -1,4 +1,4 @@
-"""Training time and peak memory on 1,000 periods of 10 types, as the places grow."""
+"""Training's CPU time and peak memory on 1,000 periods of 10 types, as the places grow."""
 
 import argparse
 import resource
@@ -15,6 +15,7 @@ from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
 from causecast_models.simulation.city import START, TYPES, City, Mechanism
 from causecast_models.tables import Table
+from causecast_models.training import release_memory
 
 PERIODS = 1_000
 
@@ -35,16 +36,17 @@ def sources(places: int) -> Sources:
 
 def measure(places: int) -> str:
     given = sources(places)
-    started = time.perf_counter()
+    release_memory()  # The simulator's.
+    started = time.process_time()
     log, graph = given.read()
     del given
     model = train_forecaster(log, graph, ForecasterOptions("unrest"))
-    trained = time.perf_counter()
+    trained = time.process_time()
     LiveForecaster(model, log).forecast()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return (
         f"{places:,} places, {len(graph.pairs):,} edges: trained in {trained - started:.0f} s, "
-        f"first forecast in {time.perf_counter() - trained:.1f} s, peak {peak:.2f} GiB"
+        f"first forecast in {time.process_time() - trained:.1f} s, peak {peak:.2f} GiB"
     )
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
+import pyarrow as pa
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
@@ -147,7 +148,8 @@ def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
 
 
 def release_memory() -> None:
-    """glibc keeps what each thread has freed for that thread, unless told to give it back."""
+    """Arrow and glibc keep what was freed, for its own pool or thread, until told otherwise."""
+    pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -50,7 +50,7 @@ from causecast_models.forecasting.serving.hindcasts import hindcast
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, Spread, in_turn, portion, shares, silent
-from causecast_models.training import one_thread_each, side_by_side, weights_of
+from causecast_models.training import one_thread_each, release_memory, side_by_side, weights_of
 
 NOISE = ((0.3, 0.0), (1.0, 0.0), (0.0, 0.3))
 """Each noisy copy's rate of spurious events per cell, and the share of real ones it loses.
@@ -78,6 +78,7 @@ def _train(
     log: EventLog, graph: PlaceGraph, options: ForecasterOptions, progress: Progress, spread: Spread
 ) -> Forecaster:
     progress("Preparing features", 0)
+    release_memory()
     task = settle_task(log, graph, options)
     if log.has_late_reports:
         log = log.as_known(task.train_periods - 1)
@@ -87,6 +88,7 @@ def _train(
     progress = portion(progress, 0.55 if task.treatments else 0.02, 1)
 
     # The pretrained network, adapted to the periods before validation.
+    release_memory()
     trial = prepare(task, log, task.validation_from)
     backbone = Backbone.fit(task, log, trial.features, portion(progress, 0, 0.1))
     model = Forecaster(
@@ -157,6 +159,7 @@ def study_treatments(
         task, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
     )
     del batcher
+    release_memory()
 
     last, *others = shares(portion(progress, 0.8, 1), 1 + len(task.treatments))
     tasks: list[Callable[[], Any]] = [partial(Dynamics.fit, history, last)]
