@@ -9,7 +9,9 @@ from causecast_models.effects.sample import Sample
 
 SAME_SCORE = 1e-11
 """Identical rows' fitted scores differ by rounding error, which is far below this."""
-MAX_DIAGNOSTIC_ROWS = 3_000
+MAX_WHOLE_ROWS = 10_000
+"""Up to here, diagnostics on all the rows take under a tenth of a second."""
+MAX_DIAGNOSTIC_ROWS = 2_000
 """Of each arm. A standardised difference then has a standard error of about 0.03."""
 
 
@@ -27,7 +29,7 @@ def thin(key: Floats, arms: Sequence[Bools], is_used: Bools) -> tuple[Ints, Floa
     Each arm's used rows, and its others, are taken at even steps in `key`. So the choice ignores
     the table's order, if rows that tie in `key` are alike.
     """
-    if len(key) <= len(arms) * MAX_DIAGNOSTIC_ROWS:
+    if len(key) <= MAX_WHOLE_ROWS:
         return np.arange(len(key)), np.ones(len(key))
     # Sorting whole numbers that end in the row's position is several times quicker than argsort.
     bits = len(key).bit_length()

@@ -66,7 +66,7 @@ def analyse(
         raise invalid_option("variance", complaint)
     if options.outcome:
         check_varies(sample.outcome, options.outcome)
-    estimand, notes, whole = options.estimand, [], sample
+    estimand, notes, whole, unmatched = options.estimand, [], sample, 0
     fit_score = learn_propensity if options.is_learned else fit_propensity
     score = fit_score(sample, portion(progress, 0, 0.3))
     if options.trim:
@@ -87,8 +87,10 @@ def analyse(
     propensity = estimate.propensity or score
     if overlap is None or estimate.propensity:
         overlap = judge(sample, propensity, matched)
-    wanted, found_rows = (float(np.sum(one / sample.sampling)) for one in (target, matched))
-    if unmatched := round(wanted - found_rows):
+    if may_drop_rows or not options.replace:
+        wanted, found_rows = (float(np.sum(one / sample.sampling)) for one in (target, matched))
+        unmatched = round(wanted - found_rows)
+    if unmatched:
         found = f"{unmatched:,} of {wanted:,.0f} {POPULATIONS[estimand]} found no match"
         notes.append(_narrowed(found, estimand))
 

@@ -39,10 +39,12 @@ def measure_strengths(thinned: Thinned, encoding: Encoding, estimand: str) -> St
         parts, noise = fit.parts(sample.outcome[arm] - sample.outcome.mean())
         losses += parts**2 @ shares - fit.freedoms * noise / len(arm)
         residual += noise * shares.sum()
-        # Weights are products of the covariates' parts, so it is their logarithms that add up.
-        # The fit is closest where the weights are large, as their mean square is decided there.
-        fit = _Additive(matrix[:, arm], sample.sampling[arm] * own / own.mean(), members)
-        short = own * np.exp(np.clip(-fit.parts(np.log(own + 1e-300))[0], -30, 30))
+        short = np.broadcast_to(own, parts.shape)
+        if np.ptp(own) > 1e-9:
+            # Weights are products of the covariates' parts, so it is their logarithms that add up.
+            # The fit is closest where they are large, as their mean square is decided there.
+            fit = _Additive(matrix[:, arm], sample.sampling[arm] * own / own.mean(), members)
+            short = own * np.exp(np.clip(-fit.parts(np.log(own + 1e-300))[0], -30, 30))
         short_squares += short**2 @ shares / (short @ shares) ** 2
     noise = max(thinned.residual_variance or residual, 1e-12 * sample.outcome.var())
     square = float(np.average(weights**2, weights=sample.sampling))

@@ -55,16 +55,14 @@ def match(
             for pair in directions
         )
         matching = _from_runs(tuple(runs), len(positions))
-    if options.weights:
-        matching = _under_weights(matching, sample.sampling)
-    if (matched := matching.target @ (1 / sample.sampling)) < FEWEST_PER_ARM - 1e-6:
+    if (matched := matching.target.sum()) < FEWEST_PER_ARM:
         raise Unanswerable(
             "NO_OVERLAP",
             f"Only {matched:.0f} rows found a match. Widen the caliper, or match "
             "exactly on fewer columns.",
             field="caliper" if options.caliper else "calipers" if options.calipers else "exact",
         )
-    return matching
+    return _under_weights(matching, sample.sampling) if options.weights else matching
 
 
 def _score_positions(

@@ -8,7 +8,7 @@ from causecast_models.arrays import Floats
 
 # Both are judgements. The coverage that they lead to is in docs/benchmarks/effects.md.
 MAX_KNOTS = 12
-LARGEST_LEVERAGE = 0.5
+MAX_LEVERAGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,29 +27,31 @@ class ScoreRegression:
     @classmethod
     def fit(cls, logits: Floats, outcome: Floats, weights: Floats) -> "ScoreRegression":
         """Rows count sqrt(1 + weights), so unmatched rows help and much-used matches count most."""
-        levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MAX_KNOTS)))
-        knots = np.unique(np.quantile(logits, levels, method="inverted_cdf").round(8))
-        positions = np.interp(logits.round(8), knots, np.arange(len(knots)))
-        # A row lies between two knots, so the normal equations have only three diagonals.
-        left, weight, size = positions.astype(np.int64), np.sqrt(1 + weights), len(knots) + 1
-        above = positions - left
-        below = 1 - above
-
-        def at_knots(lower: Floats, upper: Floats) -> Floats:
-            return np.asarray(
-                np.bincount(left, lower, size) + np.bincount(left + 1, upper, size), float
-            )
-
-        beside = np.diag(np.bincount(left, weight * below * above, size)[:-1], 1)
-        gram = np.diag(at_knots(weight * below**2, weight * above**2)) + beside + beside.T
-        inverse = np.linalg.pinv(gram)
-        heights = inverse @ at_knots(weight * below * outcome, weight * above * outcome)
-        residuals = outcome - below * heights[left] - above * heights[1:][left]
-        own, shared = np.diag(inverse), np.diag(inverse, 1)
-        leverage = weight * (
-            below * (below * own[left] + 2 * above * shared[left]) + above**2 * own[1:][left]
+        order = np.argsort(logits)
+        ordered, outcome, weight = (
+            logits[order].round(8),
+            outcome[order],
+            np.sqrt(1 + weights[order]),
         )
-        enlarged = residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE))
+        levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MAX_KNOTS)))
+        places = np.maximum(np.ceil(levels * len(logits)).astype(np.int64) - 1, 0)
+        knots = np.unique(ordered[places])
+        # A row lies between two knots, so each stretch of rows adds to a block of two by two.
+        ends = [*np.searchsorted(ordered, knots), len(logits)]
+        gram, moments, stretches = np.zeros((len(knots) + 1,) * 2), np.zeros(len(knots) + 1), []
+        for index, width in enumerate(np.diff(knots, append=np.inf)):
+            rows, pair = slice(*ends[index : index + 2]), slice(index, index + 2)
+            above = (ordered[rows] - knots[index]) / width
+            basis = np.array([1 - above, above])
+            gram[pair, pair] += basis * weight[rows] @ basis.T
+            moments[pair] += basis @ (weight[rows] * outcome[rows])
+            stretches.append((rows, pair, basis))
+        inverse = np.linalg.pinv(gram)
+        heights, (residuals, enlarged) = inverse @ moments, np.empty((2, len(logits)))
+        for rows, pair, basis in stretches:
+            leverage = weight[rows] * np.sum(inverse[pair, pair] @ basis * basis, axis=0)
+            residuals[order[rows]] = own = outcome[rows] - heights[pair] @ basis
+            enlarged[order[rows]] = own / np.sqrt(1 - np.minimum(leverage, MAX_LEVERAGE))
         return cls(knots, heights[:-1], residuals, enlarged)
 
     def at(self, logits: Floats) -> Floats:
