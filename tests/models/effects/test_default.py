@@ -63,6 +63,15 @@ def test_where_the_textbook_is_right_nothing_is_lost_and_nothing_said():
     assert not any("MISSING_TERMS" in reasons(one) for one in theirs)
 
 
+@pytest.mark.parametrize("row", [0, 1, 3])
+def test_one_wild_value_of_a_covariate_does_not_throw_the_estimate(row):
+    frame = confounded(rows=600)
+    clean, wild = study(frame), study(frame.assign(x=frame.x.mask(frame.index == row, 1e5)))
+
+    assert wild.estimate == pytest.approx(clean.estimate, abs=1.5 * clean.std_error)
+    assert wild.std_error < 2 * clean.std_error
+
+
 def test_on_nsw_and_cps_it_finds_the_experiments_answer():
     frame, options = public_tables.load("nsw_cps"), {"covariates": public_tables.NSW}
     result = study(frame, **options)

@@ -1,1 +1,5 @@
-"""Flexible regressions, and cross-fitting them. Each fitted one is plain data with `predict`."""
+"""Flexible regressions, and cross-fitting them.
+
+`nuisance` is the entry to the models behind every study's default. Effect models, which are stored,
+and method `dml` use `folds`, `boosting`, `smooth` and `stacking`.
+"""

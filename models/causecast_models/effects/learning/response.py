@@ -11,6 +11,8 @@ from causecast_models.stats.families import Family, Logistic
 
 JITTER = 1e-6
 """The rounding error of a sum in single precision, as a share of it."""
+MAX_REACH = 0.25
+"""Beyond the target's range, as a share of it: room for an effect on the most extreme rows."""
 
 
 class Response(NamedTuple):
@@ -23,6 +25,8 @@ class Response(NamedTuple):
     centre: float
     scale: float
     """The target's own linear predictor is centre + scale * linear."""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """Of a held-out linear predictor, which a row far beyond the others could otherwise throw."""
 
     @classmethod
     def of(
@@ -33,7 +37,10 @@ class Response(NamedTuple):
         if family is None:
             centre = weights @ (target - offset) / total
             values: Floats = single((target - centre) / spread).astype(np.float64)
-            return cls(values, weights, offset / spread, None, centre, spread)
+            seen = values - offset / spread
+            reach = MAX_REACH * np.ptp(seen)
+            bounds = float(seen.min() - reach), float(seen.max() + reach)
+            return cls(values, weights, offset / spread, None, centre, spread, bounds)
         sign = -1.0 if spread < 0 and family == Logistic() else 1.0
         values, offset = 1 - target if sign < 0 else target, sign * offset
         # Half a row keeps the link finite where nothing ever happens.
@@ -43,7 +50,10 @@ class Response(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Response":
         arrays = self.values[rows], self.weights[rows], self.offset[rows]
-        return Response(*arrays, self.family, self.centre, self.scale)
+        return Response(*arrays, self.family, self.centre, self.scale, self.bounds)
+
+    def predict(self, coefficients: Floats, matrix: Floats) -> Floats:
+        return np.clip(combine(coefficients, matrix), *self.bounds)
 
     def target_linear(self, linear: Floats) -> Floats:
         return self.centre + self.scale * linear

@@ -25,6 +25,7 @@ MAX_ROUNDS = 10
 MAX_ADDED_PER_ROUND = 15
 MAX_PARENTS = 48
 MAX_LEADS = 20
+MAX_CURVES = 200
 MAX_CELLS = 4_000_000
 MAX_FACTORS = 3
 """Besides a treatment."""
@@ -127,6 +128,7 @@ def search(
     """With `curves`, the plain model also has a shrunken curve in each numeric input, for bends
     that are too slight to be chosen one by one. With `multiplying`, its sum is one more input. A
     cluster's rows must be together."""
+    curves &= sum(len(one.tops) > 2 for one in inputs.bins) <= MAX_CURVES
     groups: dict[Term, int] = {(): UNPENALISED}
     for column, bins in enumerate(inputs.bins):
         is_numeric, is_given = len(bins.tops) > 2, column < sum(roles)
