@@ -7,10 +7,12 @@ times slower on a CPU that has no instructions for that.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from safetensors.torch import save_file
+from torch import Tensor
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.components.distribution import jittered_logs
@@ -30,15 +32,24 @@ ROWS_PER_PANEL, LEADS = 144, 3
 ORIGINS_PER_STEP, PANELS_PER_STEP, POOL = 320, 11, 40_000
 """A step draws its origins from a pool, so that they come from many panels. Simulating costs about
 as much as learning, so each is drawn twice on average."""
-LEARNING_RATE = 3e-3
+
+
+class Phase(NamedTuple):
+    steps: int
+    learning_rate: float
+    with_breaks: bool
+
+
+PHASES = Phase(9_500, 3e-3, with_breaks=False), Phase(1_800, 1e-3, with_breaks=True)
+"""The second adds large and lasting changes of level to the panels."""
 
 Example = tuple[Context, Ints, Floats]
 
 
-def draw_examples(random: np.random.Generator) -> Iterator[Example]:
+def draw_examples(random: np.random.Generator, phase: Phase) -> Iterator[Example]:
     """For some origins of one panel: the context, the links, and the log counts that followed,
     [place, lead]. Busy times are drawn more often, as errors then cost the most."""
-    panel = draw_panel(random)
+    panel = draw_panel(random, with_breaks=phase.with_breaks)
     periods, places = panel.values.shape
     totals = panel.values.sum(axis=1)[:-1] + 5
     weights = np.sqrt(totals * np.arange(1, periods) / totals.cumsum()).clip(0.6, 2)
@@ -59,29 +70,40 @@ def draw_examples(random: np.random.Generator) -> Iterator[Example]:
         yield Context(*(part[row, None].copy() for part in parts)), panel.links, logs[row]
 
 
-def pretrain(steps: int, seed: int) -> PretrainedNetwork:
+def pretrain(phase: Phase, seed: int, weights: dict[str, Tensor] | None) -> dict[str, Tensor]:
+    """From these weights, or from random ones. Returns them in half precision."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    pool = [example for _ in range(40 * PANELS_PER_STEP) for example in draw_examples(random)]
+    pool = [
+        example for _ in range(40 * PANELS_PER_STEP) for example in draw_examples(random, phase)
+    ]
     network = PretrainedNetwork(Sizes.reading(pool[0][0]))
+    if weights:
+        network.load_state_dict(weights)
     is_inner = {n: p.ndim == 2 and "head" not in n for n, p in network.named_parameters()}
     inner, outer = (
         [p for name, p in network.named_parameters() if is_inner[name] is wanted]
         for wanted in (True, False)
     )
     optimisers = (
-        torch.optim.Muon(inner, LEARNING_RATE, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(outer, LEARNING_RATE / 2, betas=(0.9, 0.98), weight_decay=0, fused=True),
+        torch.optim.Muon(
+            inner, phase.learning_rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW(
+            outer, phase.learning_rate / 2, betas=(0.9, 0.98), weight_decay=0, fused=True
+        ),
     )
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(
-            one, lambda s: min((s + 1) / 30, 1, 1.2 * (1 - s / steps))
+            one, lambda s: min((s + 1) / 30, 1, 1.2 * (1 - s / phase.steps))
         )
         for one in optimisers
     ]
     losses = []
-    for step in range(1, steps + 1):
-        pool += [example for _ in range(PANELS_PER_STEP) for example in draw_examples(random)]
+    for step in range(1, phase.steps + 1):
+        pool += [
+            example for _ in range(PANELS_PER_STEP) for example in draw_examples(random, phase)
+        ]
         del pool[:-POOL]
         chosen = random.choice(len(pool), ORIGINS_PER_STEP, replace=False)
         contexts, graphs, logs = zip(*(pool[index] for index in chosen), strict=True)
@@ -97,18 +119,19 @@ def pretrain(steps: int, seed: int) -> PretrainedNetwork:
         losses.append((loss.item(), spread[targets.isfinite()].log().mean().item()))
         if step % 100 == 0:
             print(step, "loss and log spread", np.mean(losses[-100:], axis=0).round(3), flush=True)
-    return network
+    return {name: values.half() for name, values in network.state_dict().items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=9_500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    network = pretrain(arguments.steps, arguments.seed)
-    save_file({name: w.half() for name, w in network.state_dict().items()}, arguments.output)
+    weights = None
+    for number, phase in enumerate(PHASES):
+        weights = pretrain(phase, arguments.seed + number, weights)
+    save_file(weights, arguments.output)
 
 
 if __name__ == "__main__":

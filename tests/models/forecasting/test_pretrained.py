@@ -131,6 +131,14 @@ def test_rare_events_come_one_at_a_time_unless_they_have_come_in_hundreds():
         assert (rows.expected_count / rows.probability).mean() == pytest.approx(size, rel=0.3)
 
 
+@pytest.mark.parametrize("before", [300, 10**6])
+def test_a_busy_place_that_dwindles_to_a_trickle_is_followed(before):
+    means = np.tile([100.0, 100, before], (200, 1))
+    means[-30:, 2] = 0.5
+    live = fit(as_events(unrest=np.random.default_rng(0).poisson(means)), train_until="2024-05-01")
+    assert live.forecast().expected_count[2] == pytest.approx(0.5, abs=0.4)
+
+
 def test_a_new_place_is_forecast_without_retraining_and_moves_no_other():
     counts = np.random.default_rng(0).poisson([30, 60, 90, 500], (110, 4))
     events = as_events(unrest=counts)

@@ -158,7 +158,7 @@ def _sizes(sums: Floats, level: Floats) -> tuple[Floats, list[Floats]]:
     own = sums[:, [5, 9, 13, -1]]
     pooled = np.broadcast_to(own[:, -2:, :, :-1].sum(axis=-1, keepdims=True), own[:, -2:].shape)
     reports, rates, logs, nonzero = np.concatenate([own, pooled], axis=1)
-    arithmetic = np.log(ratio(rates, nonzero))
+    arithmetic = np.log(ratio(rates, nonzero).clip(1e-6))
     geometric = ratio(logs - (reports - nonzero) * log_count(np.zeros(1)), nonzero)
     inputs = [_squash(4 * (arithmetic - level)), _squash(8 * arithmetic) / 2]
     inputs += [_squash(8 * (arithmetic - geometric)), 1 / np.sqrt(1 + nonzero)]

@@ -104,6 +104,8 @@ class Backbone:
                 batch = self.batch(series, origins[rows], leads[None, columns])
                 part[:] = self.network(batch).numpy().reshape(part.shape)
         predicted[..., 0] = predicted[..., 1]
+        if not np.isfinite(predicted).all():
+            raise FloatingPointError("The pretrained network gave a value that is not finite.")
         if threshold > 1:
             chance = Distribution.of(predicted, threshold).unweighted
             predicted[..., 0] = np.log(chance / (1 - chance))

@@ -29,12 +29,12 @@ class PriorPanel:
     """[2, link]: each edge in both directions."""
 
 
-def draw_panel(random: np.random.Generator) -> PriorPanel:
+def draw_panel(random: np.random.Generator, *, with_breaks: bool = True) -> PriorPanel:
     world = World.draw(random)
     movement, seasonality = dynamics.draw(world)
     exposure = observation.known_factors(world)
     log_rate = movement + seasonality * seasons.draw(world) + exposure
-    values = observation.observe(world, log_rate)
+    values = observation.observe(world, log_rate, with_breaks=with_breaks)
     return PriorPanel(
         values,
         observation.with_gaps(world, values),

@@ -18,7 +18,7 @@ def known_factors(world: World) -> Floats:
     return np.broadcast_to(world.random.normal(0, 0.7) * days + moving, world.shape)
 
 
-def observe(world: World, log_rate: Floats) -> Floats:
+def observe(world: World, log_rate: Floats, *, with_breaks: bool) -> Floats:
     random = world.random
     low, high = [(0.003, 1), (0.5, 50), (20, 5_000), (2_000, 2e6)][
         random.choice(4, p=[0.17, 0.25, 0.36, 0.22] if world.year > 20 else [0.05, 0.15, 0.4, 0.4])
@@ -28,6 +28,8 @@ def observe(world: World, log_rate: Floats) -> Floats:
     log_rate = log_rate - np.log(np.exp(log_rate).mean(axis=0))
     noisy = log_rate + _noise(world, log_rate)
     size = np.log(world.scale(low, high)) + random.normal(0, random.uniform(0.2, 1.3), world.places)
+    if with_breaks:
+        noisy += _breaks(world, size)
     rates = np.exp(np.minimum(noisy + size, MAX_LOG_RATE))
     kind = random.random()
     if kind < (0.2 if high <= 50 else 0.04):  # Amounts, of purchases that may be few.
@@ -45,6 +47,20 @@ def observe(world: World, log_rate: Floats) -> Floats:
             np.minimum(rates, 1 if high == 1 else np.inf) + random.random(world.shape)
         )
     return _mishaps(world, values)
+
+
+def _breaks(world: World, size: Floats) -> Floats:
+    """Lasting changes in the log rate: steps, and places that dwindle to a trickle or take off."""
+    random, changes = world.random, np.zeros(world.shape)
+    if world.chance(0.12):
+        shape = world.periods, world.places if world.chance(0.8) else 1
+        steps = (random.random(shape) < world.scale(0.004, 0.04)) * random.normal(0, 1, shape)
+        changes += fading_sum(steps * world.scale(0.2, 1.2), world.scale(100, 5000))
+    if world.chance(0.1):
+        is_after = world.time > world.periods * random.uniform(0.1, 1.5, world.places)
+        trickle = np.minimum(random.uniform(-3, 4, world.places) - size, 0)
+        changes += trickle * (is_after ^ (random.random(world.places) < 0.25))
+    return changes
 
 
 def _noise(world: World, log_rate: Floats) -> Floats:
