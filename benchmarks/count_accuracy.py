@@ -92,7 +92,10 @@ def read_events(folder: str, end: str = "9999") -> tuple[EventLog, PlaceGraph]:
     if "event_type" not in events:
         events = events.melt(["date", "location"], var_name="event_type", value_name="count")
     edges = DATA / "events" / folder / "edges.csv"
-    return read_frames(events[events.date <= end], pd.read_csv(edges) if edges.exists() else None)
+    period = "1h" if events.date.str.contains(":").any() else ""
+    return read_frames(
+        events[events.date <= end], pd.read_csv(edges) if edges.exists() else None, period
+    )
 
 
 def cases(validation: bool) -> Iterator[Case]:

@@ -31,6 +31,8 @@ def read_panel(name: str) -> tuple[EventLog, PlaceGraph]:
     return Sources(events, edges).read()
 
 
-def read_frames(events: pd.DataFrame, edges: pd.DataFrame | None) -> tuple[EventLog, PlaceGraph]:
+def read_frames(
+    events: pd.DataFrame, edges: pd.DataFrame | None, period: str = ""
+) -> tuple[EventLog, PlaceGraph]:
     neighbours = None if edges is None else Table(pa.table(edges))
-    return Sources(Table(pa.table(events)), neighbours).read()
+    return Sources(Table(pa.table(events)), neighbours, period=period).read()
