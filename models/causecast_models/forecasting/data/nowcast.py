@@ -93,7 +93,7 @@ def nowcast(
     totals = log.totals - np.bincount(unseen.rows, unseen.counts, log.periods)[: log.periods]
     first, vintages = min(max(now + 1 - reports.reach(totals), 0), last + 1), reports.recent(cycle)
     if first > last and not len(unseen):
-        known = log.exact(places, event_type)[: last + 1].astype(np.float64)
+        known: Floats = log.exact(places, event_type)[: last + 1].astype(np.float64)
         known = known if groups is None else known @ groups
         return Nowcast(first, known, known[:0], known[:0], known[:0], unit)
     rows = vintages - np.arange(now - first + 1 if first <= last else 0)[:, None]
