@@ -10,12 +10,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file
 
 from benchmarks.count_accuracy import Case, cases
 from causecast_models.forecasting import train
 from causecast_models.forecasting.baselines import Baselines
-from causecast_models.forecasting.nn.backbone import WEIGHTS
 from causecast_models.forecasting.serving.live import LiveForecaster
 
 
@@ -29,7 +27,8 @@ def losses(case: Case) -> dict[str, float]:
     with patch.object(train, "_needs_stage_two", return_value=True):
         variants = {
             "whole": whole,
-            "not fine-tuned": edited(weights=load_file(WEIGHTS)),
+            "not fine-tuned": edited(tuned_head={}),
+            "fine-tuned with no trust radius": edited(trust_radius=1e9),
             "shown no seasons": edited(seasons=(0, 0)),
             "with stage 2": case.train(),
         }

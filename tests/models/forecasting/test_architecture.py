@@ -18,7 +18,7 @@ from tests.models.forecasting.fitting import fit
 SIZES = {
     "window": 4,
     "years_for_seasons": 0.1,
-    "blends_logit": False,
+    "offset_radius": 0,
     "attends": False,
     "hidden_size": 12,
     "temporal_size": 6,

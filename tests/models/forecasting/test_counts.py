@@ -42,7 +42,8 @@ def test_one_burst_is_no_new_level_there_or_elsewhere():
     counts = np.random.default_rng(0).poisson(1, (330, 9))
     counts[-1, 0] = 500
     forecast = fit(as_events(unrest=counts), train_until="2024-10-26").forecast()
-    assert forecast.expected_count[0] < 10
+    assert forecast.q50[0] < 10
+    assert forecast.expected_count[0] < 25  # It allows a small chance that the burst goes on.
     assert forecast.expected_count[1:].mean() == pytest.approx(1, abs=0.25)
 
 

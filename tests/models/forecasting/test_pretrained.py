@@ -126,9 +126,9 @@ def test_rare_events_come_one_at_a_time_unless_they_have_come_in_hundreds():
     random = np.random.default_rng(0)
     occurs = random.random((400, 8)) < 0.03
     for size, sizes in [(1, 1), (300, random.integers(200, 400, occurs.shape))]:
-        rows = fit(as_events(unrest=occurs * sizes)).forecast()
-        assert rows.probability.mean() == pytest.approx(0.03, rel=0.4)
-        assert (rows.expected_count / rows.probability).mean() == pytest.approx(size, rel=0.3)
+        rows = fit(as_events(unrest=occurs * sizes)).forecast("2024-06-01")
+        assert rows.probability.mean() == pytest.approx(0.03, rel=0.15 if size == 1 else 0.6)
+        assert (rows.expected_count / rows.probability).mean() == pytest.approx(size, rel=0.1)
 
 
 @pytest.mark.parametrize("before", [300, 10**6])

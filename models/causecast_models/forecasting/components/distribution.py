@@ -100,7 +100,7 @@ class Distribution:
     def _score(self, z: Floats | float) -> Floats:
         """The normal score at which Z is z."""
         shares = (np.log(z)[..., None] - self.knots[..., :-1]) / np.diff(self.knots)
-        return np.asarray(ALL_SCORES[0] + shares.clip(0, 1) @ np.diff(ALL_SCORES))
+        return np.asarray(ALL_SCORES[0] + np.sum(shares.clip(0, 1) * np.diff(ALL_SCORES), axis=-1))
 
     def _at_least(self, counts: Floats | Ints | int) -> Floats:
         beyond = ndtr(-self._score(np.maximum(counts, 1) - 0.5)) - ndtr(ALL_SCORES[0])

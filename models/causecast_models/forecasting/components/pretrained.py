@@ -25,9 +25,15 @@ class Pretrained:
 
     weights: Weights
     seasons: tuple[int, int]
+    tuned_head: Weights = field(default_factory=dict)
+    """The last layer as fine-tuned to the log, if it was."""
     windows: Windows = field(default_factory=Windows)
+    trust_radius: float = 0.5
+    """In standard deviations of the forecast. Chosen on `count_accuracy --validation`; see `nn.trust`."""
     stage_one_share: float = 0.75
-    """Of the logit that a what-if starts from. Chosen on `what_if_accuracy`'s training periods."""
+    """Of the logit that a what-if starts from. A judgement."""
+    stage_one_radius: float = 3
+    """The same radius for stage 1, in logits."""
 
     def series(
         self, task: Task, log: EventLog, seen: Observations, preprocessor: Preprocessor

@@ -18,8 +18,9 @@ class Architecture:
     rate_half_lives: tuple[int, ...] = (1, 3, 7, 14, 28, 56, 112, 448)
     """Of the outcome's moving averages. The middle one stands for its current level."""
     treatment_half_life: int = 56
-    blends_logit: bool = True
-    """Stage 2's offset is a regression on the pretrained network's logit too."""
+    offset_radius: float = 1.5
+    """Stage 2's offset is a regression on the pretrained logit too, trusted within about this
+    distance of it. It is 0 in a model with no pretrained network."""
     attends: bool = True
     """Stage 2 has knowledge attention, if there is more than the outcome to attend to."""
     prior_periods: float = 0.5

@@ -136,7 +136,9 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
     origins = batcher.origins(WARM_UP, limit - 1)
     most = max(MAX_CELLS // (len(task.places) * len(layer.values)), 32)
     history = batcher.through(origins := origins[:: -(-len(origins) // most)])
-    offset = Offset(len(task.architecture.rate_half_lives), task.horizon, blends=True)
+    offset = Offset(
+        len(task.architecture.rate_half_lives), task.horizon, task.architecture.offset_radius
+    )
     offset.fit(features, batcher.origins(0, limit - 1), leads, limit, batcher.start)
     logits = offset.to(batcher.device)(history)[..., 0].cpu().numpy()
     assert history.start is not None

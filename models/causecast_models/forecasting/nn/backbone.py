@@ -1,5 +1,6 @@
 """The pretrained network put to one log: its last layer is fine-tuned, and it forecasts."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,8 +26,9 @@ from causecast_models.forecasting.nn.pretrained import (
     read_outputs,
     spread_of,
 )
+from causecast_models.forecasting.nn.trust import trust
 from causecast_models.progress import Progress, silent
-from causecast_models.training import Schedule, built, fit, restore
+from causecast_models.training import Schedule, built, fit, restore, weights_of
 
 WEIGHTS = Path(__file__).with_name("pretrained.safetensors")
 # Chosen on `count_accuracy --validation`.
@@ -41,15 +43,16 @@ WARM_UP = 7
 class Backbone:
     pretrained: Pretrained
     network: PretrainedNetwork
+    tuned_head: nn.Linear | None
 
     @classmethod
     def restore(cls, pretrained: Pretrained, dtype: torch.dtype = torch.float64) -> "Backbone":
         """In double precision, a forecast does not depend on what else is in its batch."""
         with torch.device("meta"):
             network = PretrainedNetwork(Sizes.of(pretrained.weights))
-        return cls(
-            pretrained, restore(network.to(dtype).to_empty(device="cpu"), pretrained.weights)
-        )
+        network = restore(network.to(dtype).to_empty(device="cpu"), pretrained.weights)
+        tuned = pretrained.tuned_head
+        return cls(pretrained, network, restore(deepcopy(network.head), tuned) if tuned else None)
 
     @classmethod
     def fit(cls, task: Task, log: EventLog, features: Features, progress: Progress) -> "Backbone":
@@ -79,8 +82,7 @@ class Backbone:
                 stage="Adapting the pretrained network",
                 progress=progress,
             ).network
-        tuned = {f"head.{name}": value.numpy() for name, value in head.state_dict().items()}
-        return cls.restore(replace(shipped, weights=shipped.weights | tuned), torch.float32)
+        return cls.restore(replace(shipped, tuned_head=weights_of(head)), torch.float32)
 
     def predict(
         self,
@@ -102,7 +104,7 @@ class Backbone:
                 rows, columns = slice(row, row + step), slice(column, column + lead_step)
                 part = predicted[rows, :, columns, 1:]
                 batch = self.batch(series, origins[rows], leads[None, columns])
-                part[:] = self.network(batch).numpy().reshape(part.shape)
+                part[:] = self._forecast(batch).numpy().reshape(part.shape)
         predicted[..., 0] = predicted[..., 1]
         if not np.isfinite(predicted).all():
             raise FloatingPointError("The pretrained network gave a value that is not finite.")
@@ -110,6 +112,18 @@ class Backbone:
             chance = Distribution.of(predicted, threshold).unweighted
             predicted[..., 0] = np.log(chance / (1 - chance))
         return predicted
+
+    def _forecast(self, batch: Batch) -> Tensor:
+        states, anchors = self.network.states(batch), (batch.candidates, batch.moves, batch.scale)
+        untuned = read_outputs(self.network.head(states), *anchors)
+        if self.tuned_head is None:
+            return untuned
+        change = read_outputs(self.tuned_head(states), *anchors) - untuned
+        sd = (untuned[..., -4] - untuned[..., 4]) / (SCORES[-4] - SCORES[3])
+        # The logit counts only as far as a count of 0 is in doubt.
+        chances = untuned[..., 0].sigmoid(), (untuned[..., 0] + change[..., 0]).sigmoid()
+        distance = change[..., 5:-4].abs().mean(dim=-1) / sd + 2 * abs(chances[1] - chances[0])
+        return untuned + change * trust(distance, self.pretrained.trust_radius)[..., None]
 
     def seasonal_parts(self, series: Series, lead: int) -> Floats:
         """[place]: how far the date's point in each season is from that season's mean, on the log

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.nn.batches import History, Start
+from causecast_models.forecasting.nn.trust import trust
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 
@@ -23,19 +24,23 @@ class Offset(nn.Module):
 
     coefficients: Tensor
     share: Tensor | None
-    """[lead]: of the pretrained network's logit, for an offset that `blends` it in."""
+    """[lead]: of the pretrained network's logit, if it is blended in."""
 
-    def __init__(self, averages: int, leads: int, *, blends: bool = False) -> None:
+    def __init__(self, averages: int, leads: int, radius: float = 0) -> None:
+        """With a `radius`, it blends in the pretrained logit and stays about that close to it."""
         super().__init__()
+        self.radius = radius
         self.register_buffer("coefficients", torch.zeros(2, averages + 1, leads))
-        self.register_buffer("share", torch.zeros(leads) if blends else None)
+        self.register_buffer("share", torch.zeros(leads) if radius else None)
 
     def forward(self, history: History) -> Tensor:
         averages = torch.stack([history.rate_logits, history.log_means], dim=-1)
         intercepts, slopes = self.coefficients[:, 0], self.coefficients[:, 1:]
         offset = torch.einsum("bnak,kal->bnlk", averages, slopes) + intercepts.T
         if self.share is not None and history.start is not None:
-            offset[..., 0] += self.share * history.start[..., 0]
+            pretrained = history.start[..., 0]
+            change = offset[..., 0] + (self.share - 1) * pretrained
+            offset[..., 0] = pretrained + change * trust(change, self.radius)
         return offset
 
     def fit(

@@ -26,7 +26,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.architecture = sizes = task.architecture
         self.encoder = Encoder(task.graph, sizes, example)
-        self.offset = Offset(len(sizes.rate_half_lives), task.horizon, blends=sizes.blends_logit)
+        self.offset = Offset(len(sizes.rate_half_lives), task.horizon, sizes.offset_radius)
         self.hidden = nn.Linear(sizes.hidden_size, sizes.hidden_size)
         self.head = zero_linear(sizes.hidden_size, 3 * task.horizon)
         effects = len(task.treatments) * task.horizon

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.special import expit
 
 from causecast_models.arrays import Floats, Ints
@@ -26,6 +27,7 @@ from causecast_models.forecasting.nn.attribution import (
 from causecast_models.forecasting.nn.backbone import Backbone, start_from
 from causecast_models.forecasting.nn.chronos import averaged, chosen_member
 from causecast_models.forecasting.nn.networks import Networks
+from causecast_models.forecasting.nn.trust import trust
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import absent, positions
 
@@ -76,7 +78,9 @@ class Predictions:
         task, leads = self.task, np.arange(1, self.task.horizon + 2)
         predicted = self.backbone.predict(self.series, periods - 1, leads, task.threshold, progress)
         logits = self.networks.expected(periods, progress).outcomes[..., 0]
-        predicted[..., 0] += self.backbone.pretrained.stage_one_share * (logits - predicted[..., 0])
+        settings, change = self.backbone.pretrained, logits - predicted[..., 0]
+        weights = trust(torch.from_numpy(change), settings.stage_one_radius).numpy()
+        predicted[..., 0] += settings.stage_one_share * weights * change
         mean = Distribution.of(predicted, task.threshold).mean()
         return np.stack([predicted[..., 0], np.log(mean + 1e-9)], axis=-1)
 
