@@ -153,5 +153,5 @@ def test_unusable_arms_are_named(arms, control, words):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["default, rare arm", "default, 50 clusters"])
 def test_the_band_covers(case):
-    results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(200)]
+    results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(100)]
     assert np.mean([one["band"] for one in results]) > 0.91

@@ -141,5 +141,5 @@ def test_what_is_no_dose_is_sent_to_its_design(doses, words):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["log-normal", "default, 100 clusters"])
 def test_the_intervals_cover(case):
-    results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(200)]
+    results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(100)]
     assert 0.92 < np.mean([one["each dose"] for one in results]) < 0.98

@@ -29,10 +29,12 @@ def estimate_curves(
 ) -> tuple[Estimates, Floats, list[Note]]:
     """Each of `OUTPUTS` for the controls, the treated and their difference; the rows' weights; and
     any warnings."""
-    scored, designs = sample, [sample.design] * 2
+    scored, designs, bias = sample, [sample.design] * 2, 0.0
     if is_learned := options.method == "learned":
         of_censoring = options.censoring == "covariates"
-        design, designs = learn_scores(sample, portion(progress, 0, 0.6), of_censoring=of_censoring)
+        design, designs, bias = learn_scores(
+            sample, portion(progress, 0, 0.6), of_censoring=of_censoring
+        )
         scored, progress = replace(sample, design=design), portion(progress, 0.6, 1)
     propensity = fit_propensity(scored, portion(progress, 0, 0.2))
     target = target_weights(sample, propensity.scores, options.estimand)
@@ -67,6 +69,9 @@ def estimate_curves(
     if added[:, -2].any():
         finding = f"In one arm under {FEW_EVENTS} rows have the event, or under that many escape it"
         notes.append(Note("FEW_EVENTS", f"{finding}; the intervals are widened for that."))
+    # The bias grows with the risk, and the restricted mean loses the area under that.
+    losses = np.r_[values[:, :-1].sum(axis=0), np.sum(1 - values[:, -1])]
+    added += (bias * losses / max(losses[-2], 1e-12)) ** 2 / 2
     each = np.eye(len(OUTPUTS))
     contrasts = np.vstack([np.eye(len(names)), np.hstack([-each, each])])
     estimates = arms.condensed((*names, *OUTPUTS), contrasts)

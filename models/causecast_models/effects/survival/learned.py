@@ -19,15 +19,16 @@ from causecast_models.stats.families import NegativeBinomial
 
 def learn_scores(
     sample: SurvivalSample, progress: Progress, *, of_censoring: bool
-) -> tuple[Design, list[Design]]:
-    """The columns of the propensity's model, and those of each arm's Cox models.
+) -> tuple[Design, list[Design], float]:
+    """The columns of the propensity's model, those of each arm's Cox models, and the likely bias
+    of the risk difference.
 
-    They are the treatment's logit, and the log hazard ratios of the event and of censoring. Each
-    ratio is a cross-fitted Poisson regression whose exposure is the arm's cumulative hazard, which
-    has the likelihood of Cox's model for a given baseline (Whitehead 1980).
+    The columns are the treatment's logit, and the log hazard ratios of the event and of censoring.
+    Each ratio is a cross-fitted Poisson regression whose exposure is the arm's cumulative hazard,
+    which has the likelihood of Cox's model for a given baseline (Whitehead 1980).
     """
     learner = Learner.of(sample, [sample.had_event * 1.0])
-    logits, ratios = learner.logits(sample.treated), []
+    logits, ratios, bias = learner.logits(sample.treated), [], 0.0
     for index, failed in enumerate([sample.had_event, sample.is_censored][: 1 + of_censoring]):
         if failed.any():
             exposure = _cumulative_hazards(sample, failed)
@@ -41,8 +42,9 @@ def learn_scores(
                 progress=portion(progress, index / 2, (index + 1) / 2),
             )
             ratios.append(np.array([fit.linear(0), fit.linear(1)]))
+            bias = fit.bias if index == 0 else bias
     by_arm = [scores_design(logits, *(one[arm] for one in ratios)) for arm in (0, 1)]
-    return scores_design(logits, ratios[0].mean(axis=0)), by_arm
+    return scores_design(logits, ratios[0].mean(axis=0)), by_arm, bias
 
 
 def judge_shape(sample: SurvivalSample, weights: Floats) -> list[Note]:
