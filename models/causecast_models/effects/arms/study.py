@@ -1,6 +1,6 @@
 """A study of several arms, from the table to the contrasts and the evidence for trusting them."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,8 +115,8 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
 def _contrasts(contrasts: Estimates, risks: Estimates | None, level: float) -> tuple[Contrast, ...]:
     together = (one.tolist() for one in (*contrasts.band(level), contrasts.adjusted_p_values))
     rows = [
-        Contrast(*astuple(own), name, low, high, min(adjusted, 1))
-        for name, own, low, high, adjusted in zip(
+        Contrast(**vars(own), arm=name, band_low=low, band_high=high, adjusted_p_value=min(p, 1))
+        for name, own, low, high, p in zip(
             contrasts.names, Effect.each(contrasts, level), *together, strict=True
         )
     ]

@@ -1,6 +1,6 @@
 """A dose-response study, from the table to the curve and the evidence for trusting it."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -83,7 +83,8 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
             low_dose=float(layout.ends[0]),
             high_dose=float(layout.ends[1]),
             coefficients=tuple(
-                Coefficient(*astuple(one), n) for n, one in enumerate(Effect.each(powers, level))
+                Coefficient(**vars(one), power=n)
+                for n, one in enumerate(Effect.each(powers, level))
             ),
             rows=len(sample.rows),
             histogram=self._doses.histogram(),

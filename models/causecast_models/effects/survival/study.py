@@ -1,6 +1,6 @@
 """A study of the time to an event, from the table to the curves and the evidence for them."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         horizon = options.horizon
         differences = curves.select(*OUTPUTS[-2:]).linear(OUTPUTS[-2:], np.diag([1, horizon]))
         risk, mean = Effect.each(differences, options.level)
-        areas = horizon * treated[-1], horizon * control[-1]
+        areas = {"treated": horizon * treated[-1], "control": horizon * control[-1]}
         effective_rows = min(arm.effective_rows for arm in found.follow_up)
         unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
         unbalanced = judge_balance(
@@ -77,7 +77,7 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
             outcome=options.event,
             treated_risk=treated[-2],
             control_risk=control[-2],
-            restricted_mean=RestrictedMean(*astuple(mean), *areas),
+            restricted_mean=RestrictedMean(**vars(mean), **areas),
             curve=_curve(sample, curves, options),
             warnings=(*unadjusted, *unbalanced),
         )
