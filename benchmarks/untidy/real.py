@@ -55,9 +55,9 @@ def main(number: int) -> None:
             counts[kind, "fits"] += 1
             try:
                 audit = audit_table(table, TableOptions(missing="impute"), columns, **roles)
-                counts.update({(kind, note.reason) for note in audit.notes})
+                counts.update({(kind, f"warned of {note.reason}") for note in audit.notes})
             except Refusal as refusal:
-                counts[kind, refusal.reason] += 1
+                counts[kind, f"refused as {refusal.reason}"] += 1
                 if refusal.reason in REFUSALS:
                     finding = re.split(r" That looks| A line| So many|, so adj", str(refusal))[0]
                     refusals[name, finding] += 1

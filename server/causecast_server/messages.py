@@ -43,10 +43,10 @@ def to_options(
     return kind(**values)
 
 
-def tables_in(message: Message) -> Iterator[str]:
+def tables_in(message: Message, *, unset_too: bool = False) -> Iterator[str]:
     """The datasets that a request names, in fields of the form "table"."""
     for descriptor, value, is_set in _flattened([message], ()):
-        if is_set and _is_table(descriptor):
+        if (is_set or unset_too) and _is_table(descriptor):
             yield from _several(value)
 
 

@@ -14,6 +14,7 @@ from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2 import ReadBacktestPredictionsRequest
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
 from causecast.v1.graphs_pb2 import Graph
+from causecast_server.contract import JOBS
 from causecast_server.errors import reason_of
 from causecast_server.jobs import job
 from causecast_server.settings import Settings, check_names
@@ -44,6 +45,14 @@ def test_bytes_that_are_no_message_are_refused(server):
     with grpc.insecure_channel(server.address) as channel:
         call = channel.unary_unary("/causecast.v1.ModelService/GetModel")
         assert reason_of_call(call, b"\xff\xff") == "MALFORMED_REQUEST"
+
+
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_job_with_no_table_is_refused_before_it_is_queued(server, kind):
+    method = JOBS[kind]
+    with grpc.insecure_channel(server.address) as channel:
+        call = channel.unary_unary(f"/{method.containing_service.full_name}/{method.name}")
+        assert reason_of_call(call, b"") == "INVALID_NAME"
 
 
 @pytest.mark.parametrize(

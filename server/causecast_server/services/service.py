@@ -20,8 +20,9 @@ class Service:
         self._store, self._scheduler, self._settings = store, scheduler, settings
 
     def start_job(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
-        """The handler of every call that the contract marks with a `job`."""
-        return self._submit(kind, request)
+        """The handler of every call that the contract marks with a `job`. It needs all of its
+        tables, so a request that lacks one is refused at once."""
+        return self._submit(kind, request, *tables_in(cast(Message, request), unset_too=True))
 
     def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
         """Queue a job. Until it ends, it holds these datasets and the request's tables."""
