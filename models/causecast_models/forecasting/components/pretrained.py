@@ -29,7 +29,7 @@ class Pretrained:
     """The last layer as fine-tuned to the log, if it was."""
     windows: Windows = field(default_factory=Windows)
     trust_radius: float = 0.5
-    """In standard deviations of the forecast. Chosen on `count_accuracy --validation`; see `nn.trust`."""
+    """In standard deviations of the forecast. Chosen on `count_accuracy --validation`."""
     stage_one_share: float = 0.75
     """Of the logit that a what-if starts from. A judgement."""
     stage_one_radius: float = 3
