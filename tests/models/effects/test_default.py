@@ -72,6 +72,19 @@ def test_one_wild_value_of_a_covariate_does_not_throw_the_estimate(row):
     assert wild.std_error < 2 * clean.std_error
 
 
+def test_a_count_that_acts_in_steps_keeps_its_order():
+    random = np.random.default_rng(0)
+    visits = random.poisson(12, 4_000)
+    cause = 2.0 * np.isin(visits, (9, 13, 14))
+    treated, noise = random.random(4_000) < expit(cause - 1), random.normal(size=4_000)
+    frame = pd.DataFrame({"t": treated, "y": cause + noise, "x": visits})
+    result = study(frame, covariates=("x",))
+
+    assert "READ_AS_CATEGORY" in reasons(matched(frame, covariates=("x",)))
+    assert (len(result.balance), reasons(result)) == (1, [])
+    assert result.ci_low < 0 < result.ci_high
+
+
 def test_on_nsw_and_cps_it_finds_the_experiments_answer():
     frame, options = public_tables.load("nsw_cps"), {"covariates": public_tables.NSW}
     result = study(frame, **options)

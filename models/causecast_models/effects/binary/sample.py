@@ -1,6 +1,6 @@
 """A sample whose rows are either treated or controls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from causecast_models.effects.binary.options import Columns, StudyOptions
 from causecast_models.effects.sample import Reading, Sample, Selection, read_level, select_rows
 from causecast_models.errors import Unanswerable
 from causecast_models.tables import Table
+from causecast_models.tables.audit.categories import MAX_KURTOSIS
 
 ARMS = ("control", "treated")
 """The order of every pair in this package."""
@@ -48,7 +49,25 @@ def select_columns(table: Table, columns: Columns, *, fill: str = "") -> Selecti
     study = _as_study(columns)
     roles = {"treatment": columns.treatment, "outcome": columns.outcome}
     shared = {"weights": (study.weights,), "by": (study.by,), "exact": study.exact}
-    return select_rows(table, columns, roles, shared, fill=fill)
+    selection = select_rows(table, columns, roles, shared, fill=fill)
+    if study is columns and study.is_learned and (amounts := _rough_amounts(selection, columns)):
+        columns = replace(columns, numeric=(*columns.numeric, *amounts))
+        selection = select_rows(table, columns, roles, shared, fill=fill)
+    return selection
+
+
+def _rough_amounts(selection: Selection, columns: Columns) -> list[str]:
+    """Numbers that the audit read as categories since no line fits them, but that thin out at the
+    ends as amounts do. A learned model follows their steps, and gains from their order."""
+    table, found = selection.table, []
+    declared = {table.resolve(name, field="categorical") for name in columns.categorical}
+    for name in selection.audit.categorical:
+        if name not in declared and not table.is_categorical(name):
+            values = table.numbers(name, allow_missing=True)
+            squares = np.square(values - np.nanmean(values))
+            if np.nanmean(squares**2) > MAX_KURTOSIS * np.nanmean(squares) ** 2:
+                found.append(name)
+    return found
 
 
 def _as_study(columns: Columns) -> StudyOptions:
