@@ -1,4 +1,4 @@
-"""How often each method's default 95% interval covers the true population effect."""
+"""How often each named method's default 95% interval covers the true population effect."""
 
 import argparse
 
@@ -42,7 +42,9 @@ def measure(method: str, estimand: str, variation: float, simulations: int) -> f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=1_000)
-    parser.add_argument("methods", nargs="*", default=list(ESTIMATORS))
+    parser.add_argument(
+        "methods", nargs="*", default=[one for one in ESTIMATORS if one != "learned"]
+    )
     arguments = parser.parse_args()
     results = {
         method: {
