@@ -62,6 +62,9 @@ class Mechanism:
     """That of their log risks. Unlike size, risk draws treatments and feeds further unrest."""
     hurdle: bool = False
     """Whether everything acts on the odds of any unrest, and nothing on how much there then is."""
+    new_policy: tuple[int, float, float] | None = None
+    """From a day on, treatments react to events by this multiple of their old reaction, and their
+    log odds gain this much. Their effects stay as they were."""
     seed: int = 0
 
 
@@ -268,6 +271,9 @@ class City:
     def _propensities(self, state: _State, alarm: Floats, reaction: Floats) -> Floats:
         m, lengths = self.mechanism, np.array(self.mechanism.spell_lengths)
         odds = np.stack([alarm - 0.6, 0.7 * alarm - 0.5, alarm - 0.3], axis=-1) + reaction
+        if m.new_policy:
+            day, multiple, shift = m.new_policy
+            odds = np.where(state.day[..., None] >= day, multiple * odds + shift, odds)
         daily = expit(np.clip(odds, -3, 3))
         if not lengths.any():
             return np.asarray(daily)
