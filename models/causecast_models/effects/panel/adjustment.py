@@ -29,6 +29,8 @@ UNITS_PER_COLUMN = 5
 """The smallest cohort, for each column of the design, whose propensity is fitted. A judgement."""
 LEARNED_COLUMNS = 4
 """The intercept and the three scores of `learn`."""
+BIAS_SCALE = 2
+"""On `Regression.bias`, which is sized for matching. It is the factor that instruments needed."""
 MAX_PROPENSITY = 0.999
 """R's did gives no estimate beyond the same bound."""
 
@@ -66,7 +68,7 @@ def learn(timing: Timing, cohort: Group, notes: list[Note]) -> tuple[Matrix, Flo
         )
         notes.append(Note("POOR_OVERLAP", message))
     spans = np.arange(len(timing.panel.times)) - timing.bases(cohort)
-    return scores, trends[0].bias * spans / spans[cohort.start :].mean()
+    return scores, BIAS_SCALE * trends[0].bias * spans / spans[cohort.start :].mean()
 
 
 def judge_shape(timing: Timing, cohort: Group) -> list[Note]:
