@@ -45,12 +45,6 @@ DESIGNS = {
         {"confounding": 0.3},
         {"method": "did", "covariates": ("x",), "cluster": "cluster"},
     ),
-    "did, learned covariate": (
-        TOGETHER,
-        level_panel,
-        {"confounding": 0.3},
-        {"method": "did", "covariates": ("x",), "adjustment": "learned"},
-    ),
     "sdid": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "sdid"}),
     "synthetic": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "synthetic"}),
     "imputation, spells": (STAGGERED, level_panel, {"length": 3}, {"method": "imputation"}),

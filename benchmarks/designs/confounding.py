@@ -184,7 +184,7 @@ def describe(results: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[300, 3_000, 30_000])
-    parser.add_argument("--tables", type=int, nargs="+", default=[384, 96, 24])
+    parser.add_argument("--tables", type=int, nargs="+", default=[432, 120, 24])
     parser.add_argument("--first-seed", type=int, default=SCORING_SEEDS)
     parser.add_argument("--textbook", action="store_true", help="In place of the default.")
     parser.add_argument("designs", nargs="*", default=list(CASES))
