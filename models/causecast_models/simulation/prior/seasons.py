@@ -35,10 +35,10 @@ def _profiles(world: World, length: int) -> Floats:
     harmonics = np.arange(length // 2 + 1.0).clip(1) ** -random.uniform(0.2, 2.5 + (length > 30))
     real, imaginary = random.normal(size=(2, len(harmonics), columns)) * harmonics[:, None]
     shapes = np.fft.irfft(real + 1j * imaginary, length, axis=0)
-    shapes = np.asarray((shapes - shapes.mean(axis=0)) / (shapes.std(axis=0) + 1e-9))
+    shapes = (shapes - shapes.mean(axis=0)) / (shapes.std(axis=0) + 1e-9)
     if world.chance(0.4):
-        sizes = random.normal(1, random.uniform(0, 0.8), columns)
-        shapes[random.integers(length)] += random.normal(1, 3) * sizes
+        heights = random.normal(1, random.uniform(0, 0.8), columns)
+        shapes[random.integers(length)] += random.normal(1, 3) * heights
     own, sizes = random.random() ** 2, 1 + world.by_place(random.uniform(0, 0.4))
     return np.asarray((1 - own) * shapes[:, :1] * sizes + own * shapes[:, 1:])
 
