@@ -24,6 +24,11 @@ SUMMED_TERMS = 4
 TINY = 1e-12
 
 
+def log_sd(predicted: Floats) -> Floats:
+    """The standard deviation of log Z, from the width of its middle 82%."""
+    return np.asarray((predicted[..., -4] - predicted[..., 5]) / (SCORES[-4] - SCORES[3]) + 1e-9)
+
+
 def jittered_logs(counts: Floats, random: np.random.Generator) -> Floats:
     """Log Z, or -inf for a count of 0. Jitter makes a count continuous, so that pinball loss finds
     its quantiles (Machado and Santos Silva 2005)."""

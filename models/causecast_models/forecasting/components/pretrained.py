@@ -30,10 +30,11 @@ class Pretrained:
     windows: Windows = field(default_factory=Windows)
     trust_radius: float = 0.5
     """In standard deviations of the forecast. Chosen on `count_accuracy --validation`."""
-    stage_one_share: float = 0.75
-    """Of the logit that a what-if starts from. A judgement."""
-    stage_one_radius: float = 3
-    """The same radius for stage 1, in logits."""
+    stage_one_shares: tuple[float, float] = (1, 0.5)
+    """Of the logit and the log mean that a what-if starts from. The effects were fitted to
+    stage 1's logit, so it is taken whole. The other is a judgement."""
+    stage_one_radii: tuple[float, float] = (3, 1.5)
+    """The same radius for those two, in logits and in standard deviations."""
 
     def series(
         self, task: Task, log: EventLog, seen: Observations, preprocessor: Preprocessor

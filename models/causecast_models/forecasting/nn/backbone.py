@@ -10,7 +10,12 @@ from safetensors.numpy import load_file
 from torch import Tensor, nn
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.components.distribution import SCORES, Distribution, jittered_logs
+from causecast_models.forecasting.components.distribution import (
+    SCORES,
+    Distribution,
+    jittered_logs,
+    log_sd,
+)
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.components.pretrained import Pretrained, seasons_in
 from causecast_models.forecasting.data.log import EventLog
@@ -154,8 +159,7 @@ def start_from(predicted: Floats, origins: Ints, features: Features, threshold: 
     """What stage 2 corrects: the logit, log mean and log dispersion of `Backbone.predict`'s
     forecasts. It also reads how the first two differ from the outcome's moving averages."""
     mean = Distribution.of(predicted, threshold).mean() + 1e-9
-    log_sd = (predicted[..., -4] - predicted[..., 5]) / (SCORES[-4] - SCORES[3])
-    dispersion = np.maximum(log_sd**2 - 1 / (1 + mean), 1e-4 + 0.3 / (1 + mean))
+    dispersion = np.maximum(log_sd(predicted) ** 2 - 1 / (1 + mean), 1e-4 + 0.3 / (1 + mean))
     forecast = np.stack([predicted[..., 0], np.log(mean), np.log(dispersion)], axis=-1)
     middle = features.rate_logits.shape[-1] // 2
     averages = [one[origins, :, middle] for one in (features.rate_logits, features.log_means)]

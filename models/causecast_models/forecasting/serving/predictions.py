@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.components.distribution import SCORES, Distribution
+from causecast_models.forecasting.components.distribution import SCORES, Distribution, log_sd
 from causecast_models.forecasting.components.pretrained import covariates_ahead
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.nowcast import nowcast
@@ -77,12 +77,21 @@ class Predictions:
         """[period, place, lead from 0, 2]: the logit and log mean that a what-if starts from."""
         task, leads = self.task, np.arange(1, self.task.horizon + 2)
         predicted = self.backbone.predict(self.series, periods - 1, leads, task.threshold, progress)
-        logits = self.networks.expected(periods, progress).outcomes[..., 0]
-        settings, change = self.backbone.pretrained, logits - predicted[..., 0]
-        weights = trust(torch.from_numpy(change), settings.stage_one_radius).numpy()
-        predicted[..., 0] += settings.stage_one_share * weights * change
-        mean = Distribution.of(predicted, task.threshold).mean()
-        return np.stack([predicted[..., 0], np.log(mean + 1e-9)], axis=-1)
+        logit, log_mean = np.moveaxis(self.networks.expected(periods, progress).outcomes, -1, 0)
+        settings = self.backbone.pretrained
+
+        def trusted(link: int, change: Floats, unit: Floats | float) -> Floats:
+            weights = trust(torch.from_numpy(change / unit), settings.stage_one_radii[link])
+            return np.asarray(settings.stage_one_shares[link] * weights.numpy() * change)
+
+        def own_log_mean() -> Floats:
+            return np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9)
+
+        # As in a forecast, a rare count's mean moves through its logit alone.
+        shift = trusted(1, log_mean - own_log_mean(), log_sd(predicted)) * expit(predicted[..., 1])
+        predicted[..., 2:] += shift[..., None]
+        predicted[..., 0] += trusted(0, logit - predicted[..., 0], 1)
+        return np.stack([predicted[..., 0], own_log_mean()], axis=-1)
 
     @cached_property
     def surprises(self) -> Floats:
