@@ -85,7 +85,7 @@ class Predictions:
             return np.asarray(settings.stage_one_shares[link] * weights.numpy() * change)
 
         def own_log_mean() -> Floats:
-            return np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9)
+            return np.asarray(np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9))
 
         # As in a forecast, a rare count's mean moves through its logit alone.
         shift = trusted(1, log_mean - own_log_mean(), log_sd(predicted)) * expit(predicted[..., 1])
