@@ -33,6 +33,7 @@ from causecast_models.tables.names import absent, positions
 
 # Judgements.
 MAX_CACHED_FORECASTS = 200_000
+ROWS_PER_BLOCK, MAX_CACHED_BLOCKS = 1_024, 200
 NOWCAST_DRAWS = 8
 NEVER = -200.0
 """The logit at a place that the log does not list yet."""
@@ -53,6 +54,8 @@ class Predictions:
         listed = [log.places[at] for at in np.flatnonzero(log.listed_from <= self.last)]
         self.locations = (*self.task.places, *absent(listed, self.task.places))
         self._cached: dict[int, Floats] = {}
+        self._expected: dict[int, Floats] = {}
+        """By block of periods, the oldest first."""
 
     def carried_on(self, log: EventLog, networks: Networks) -> "Predictions":
         """For a later revision of the log, with the cached forecasts that still hold."""
@@ -74,7 +77,20 @@ class Predictions:
         return np.stack([held[origin] for origin in origins.tolist()])
 
     def expected(self, periods: Ints, progress: Progress) -> Floats:
-        """[period, place, lead from 0, 2]: the logit and log mean that a what-if starts from."""
+        """[period, place, lead from 0, 2]: the logit and log mean that a what-if starts from.
+        Questions about nearby periods share a block of them."""
+        size, parts = max(ROWS_PER_BLOCK // (len(self.task.places) * self.task.horizon), 1), []
+        blocks, rows = np.divmod(periods - 1, size)
+        for block in np.unique(blocks).tolist():
+            if (values := self._expected.get(block)) is None:
+                run = np.arange(block * size, min((block + 1) * size, self.last + 1)) + 1
+                values = self._expected[block] = self._expect(run, progress)
+                for oldest in list(self._expected)[:-MAX_CACHED_BLOCKS]:
+                    self._expected.pop(oldest, None)
+            parts.append(values[rows[blocks == block]])
+        return np.concatenate(parts)
+
+    def _expect(self, periods: Ints, progress: Progress) -> Floats:
         task, leads = self.task, np.arange(1, self.task.horizon + 2)
         predicted = self.backbone.predict(self.series, periods - 1, leads, task.threshold, progress)
         logit, log_mean = np.moveaxis(self.networks.expected(periods, progress).outcomes, -1, 0)
