@@ -3,7 +3,8 @@
 To add an option, see `option_tables.py`, and for a design of study `design_calls.py`.
 
 To add an RPC:
-1. Declare it in its service, with `option (read_only) = true` if a read-only token may call it.
+1. Declare it in its service, with its route in `option (google.api.http)`, and with
+   `option (read_only) = true` if a read-only token may call it.
 2. Write its handler in `causecast_server/services/` or, if it only queues a job, mark it
    `option (job) = "KIND"`. `causecast_server/jobs/KIND.py` has the job's `run(job)`.
 3. Write its method in `causecast/calls/`, and a job's result in `causecast/results/`.

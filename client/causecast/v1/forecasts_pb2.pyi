@@ -2381,6 +2381,9 @@ class AppendEventsRequest(_message.Message):
     COVARIATES_FIELD_NUMBER: _builtins.int
     INTERVENTIONS_FIELD_NUMBER: _builtins.int
     LOCATIONS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    COVARIATE_ROWS_FIELD_NUMBER: _builtins.int
+    INTERVENTION_ROWS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     events: _builtins.str
     """datasets/{id}, with the columns that the model was trained on. Equal rows all count, unless it
@@ -2408,6 +2411,18 @@ class AppendEventsRequest(_message.Message):
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """datasets/{id}: new values of covariates."""
 
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """In place of `events`, up to 1,000 rows of them: column names to numbers or text."""
+
+    @_builtins.property
+    def covariate_rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """Likewise, one more table of `covariates`."""
+
+    @_builtins.property
+    def intervention_rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """Likewise, in place of `interventions`."""
+
     def __init__(
         self,
         *,
@@ -2420,10 +2435,13 @@ class AppendEventsRequest(_message.Message):
         covariates: _abc.Iterable[_builtins.str] | None = ...,
         interventions: _builtins.str = ...,
         locations: _builtins.str = ...,
+        rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        covariate_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        intervention_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariates", b"covariates", "events", b"events", "interventions", b"interventions", "locations", b"locations", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "events", b"events", "intervention_rows", b"intervention_rows", "interventions", b"interventions", "locations", b"locations", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

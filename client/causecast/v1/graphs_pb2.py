@@ -23,12 +23,13 @@ _sym_db = _symbol_database.Default()
 
 
 from causecast.v1 import common_pb2 as causecast_dot_v1_dot_common__pb2
+from google.api import annotations_pb2 as google_dot_api_dot_annotations__pb2
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/graphs.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x02\n\x05Graph\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12!\n\x05nodes\x18\x04 \x03(\x0b\x32\x12.causecast.v1.Node\x12!\n\x05\x65\x64ges\x18\x05 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x12\n\nnode_count\x18\x06 \x01(\x05\x12\x12\n\nedge_count\x18\x07 \x01(\x05\x12\x0e\n\x06method\x18\x08 \x01(\t\x12\x0e\n\x06\x66itted\x18\t \x01(\x08\x12\x0c\n\x04rows\x18\n \x01(\x03\x12\'\n\x08warnings\x18\x0b \x03(\x0b\x32\x15.causecast.v1.Warning\"4\n\x04Node\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06states\x18\x02 \x03(\t\x12\x0e\n\x06hidden\x18\x03 \x01(\x08\"\xce\x01\n\x04\x45\x64ge\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x10\n\x08\x64irected\x18\x03 \x01(\x08\x12\r\n\x05\x61rrow\x18\x04 \x01(\t\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x17\n\nconfidence\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12!\n\x14\x64irection_confidence\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\ttentative\x18\x08 \x01(\x08\x42\r\n\x0b_confidenceB\x17\n\x15_direction_confidence\"z\n\x0bGraphSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12!\n\x05\x65\x64ges\x18\x03 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x0e\n\x06hidden\x18\x04 \x03(\t\x12\r\n\x05nodes\x18\x05 \x03(\t\x12\r\n\x05sheet\x18\x06 \x01(\t\"\x9e\x02\n\tKnowledge\x12$\n\x08required\x18\x01 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x35\n\tforbidden\x18\x02 \x03(\x0b\x32\x12.causecast.v1.EdgeB\x0e\xaa\xb5\x18\nundirected\x12!\n\x05tiers\x18\x03 \x03(\x0b\x32\x12.causecast.v1.Tier\x12#\n\x07initial\x18\x04 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12\x0f\n\x07targets\x18\x06 \x03(\t\x12\x18\n\x0btarget_rate\x18\x07 \x01(\x01H\x00\x88\x01\x01:\x1e\x8a\xb5\x18\x1agraphs.knowledge.KnowledgeB\x0e\n\x0c_target_rate\"\x15\n\x04Tier\x12\r\n\x05names\x18\x01 \x03(\t\"\xd9\x02\n\x0fLearningOptions\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x02 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x1d\n\talgorithm\x18\x03 \x01(\tB\n\xaa\xb5\x18\x06\x63hoice\x12\x19\n\x05score\x18\x04 \x01(\tB\n\xaa\xb5\x18\x06\x63hoice\x12\x17\n\nprior_rows\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x0c\x65\x64ge_penalty\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05\x61lpha\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12\x11\n\tbootstrap\x18\x08 \x01(\x05\x12\x0c\n\x04seed\x18\t \x01(\x05\x12\x0e\n\x06linear\x18\n \x01(\x08:+\x8a\xb5\x18\'graphs.learning.options.LearningOptionsB\r\n\x0b_prior_rowsB\x0f\n\r_edge_penaltyB\x08\n\x06_alpha\"\xab\x02\n\x11LearnGraphRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12*\n\tknowledge\x18\x02 \x01(\x0b\x32\x17.causecast.v1.Knowledge\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.causecast.v1.LearningOptions\x12\x1a\n\x08graph_id\x18\x04 \x01(\tB\x08\xa2\xb5\x18\x04name\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x31\n\rtable_options\x18\x07 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:*\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18\x1b\x66ormer_categorical baseline\"a\n\x12ImportGraphRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x10\n\x08graph_id\x18\x02 \x01(\t\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"\x1f\n\x0fGetGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListGraphsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListGraphsResponse\x12#\n\x06graphs\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Graph\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12\x44\x65leteGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"2\n\x12\x45xportGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\"\xe0\x01\n\x0f\x46itGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x31\n\rtable_options\x18\x05 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:/\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18 name former_categorical baseline\"\x9d\x02\n\x11\x43heckGraphRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\x05\x61lpha\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x31\n\rtable_options\x18\x06 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:0\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18!graph former_categorical baselineB\x08\n\x06_alpha\"\x82\x01\n\nGraphCheck\x12\r\n\x05tests\x18\x01 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x05\x12,\n\x08\x66\x61ilures\x18\x03 \x03(\x0b\x32\x1a.causecast.v1.Independence\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"V\n\x0cIndependence\x12\t\n\x01x\x18\x01 \x01(\t\x12\t\n\x01y\x18\x02 \x01(\t\x12\r\n\x05given\x18\x03 \x03(\t\x12\x0f\n\x07p_value\x18\x04 \x01(\x01\x12\x10\n\x08strength\x18\x05 \x01(\x01\"\xe6\x02\n\x11QueryGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x39\n\x05given\x18\x03 \x03(\x0b\x32*.causecast.v1.QueryGraphRequest.GivenEntry\x12\x33\n\x02\x64o\x18\x04 \x03(\x0b\x32\'.causecast.v1.QueryGraphRequest.DoEntry\x12;\n\x06versus\x18\x05 \x03(\x0b\x32+.causecast.v1.QueryGraphRequest.VersusEntry\x1a,\n\nGivenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bVersusEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x90\x02\n\x1aQueryCounterfactualRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12>\n\x03row\x18\x02 \x03(\x0b\x32\x31.causecast.v1.QueryCounterfactualRequest.RowEntry\x12<\n\x02\x64o\x18\x03 \x03(\x0b\x32\x30.causecast.v1.QueryCounterfactualRequest.DoEntry\x12\x0f\n\x07targets\x18\x04 \x03(\t\x1a*\n\x08RowEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe0\x02\n\x0f\x44iagnoseRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12=\n\x08observed\x18\x02 \x03(\x0b\x32+.causecast.v1.DiagnoseRequest.ObservedEntry\x12\x39\n\x06\x63\x61uses\x18\x03 \x03(\x0b\x32).causecast.v1.DiagnoseRequest.CausesEntry\x12\x37\n\x05given\x18\x04 \x03(\x0b\x32(.causecast.v1.DiagnoseRequest.GivenEntry\x1a/\n\rObservedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0b\x43\x61usesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nGivenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x83\x01\n\tDiagnosis\x12\r\n\x05graph\x18\x01 \x01(\t\x12*\n\x04rows\x18\x02 \x03(\x0b\x32\x1c.causecast.v1.CandidateCause\x12\x12\n\nassumption\x18\x03 \x01(\t\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xd0\x01\n\x0e\x43\x61ndidateCause\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06normal\x18\x02 \x01(\t\x12\x11\n\tposterior\x18\x03 \x01(\x01\x12\x11\n\tnecessity\x18\x04 \x01(\x01\x12\x13\n\x0blower_bound\x18\x05 \x01(\x01\x12\x13\n\x0bupper_bound\x18\x06 \x01(\x01\x12\x13\n\x06\x63i_low\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x65xact\x18\t \x01(\x08\x42\t\n\x07_ci_lowB\n\n\x08_ci_high\"\x7f\n\x0bGraphAnswer\x12\r\n\x05graph\x18\x01 \x01(\t\x12)\n\x04rows\x18\x02 \x03(\x0b\x32\x1b.causecast.v1.GraphEstimate\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xa6\x01\n\rGraphEstimate\x12\x10\n\x08variable\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\x13\n\x06\x63i_low\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07\x66\x61\x63tual\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\t\n\x07_ci_lowB\n\n\x08_ci_highB\n\n\x08_factual\"z\n\x16QueryAdjustmentRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x11\n\ttreatment\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x12\n\ncovariates\x18\x04 \x03(\t\"U\n\nAdjustment\x12\x32\n\ncovariates\x18\x01 \x03(\x0b\x32\x1e.causecast.v1.AdjustedVariable\x12\x13\n\x0b\x65xplanation\x18\x02 \x01(\t\"1\n\x10\x41\x64justedVariable\x12\x10\n\x08variable\x18\x01 \x01(\t\x12\x0b\n\x03why\x18\x02 \x01(\t\"j\n\x14\x43ompareGraphsRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12(\n\x05truth\x18\x02 \x01(\x0b\x32\x19.causecast.v1.GraphSource\"\xe1\x01\n\x0fGraphComparison\x12\x0b\n\x03shd\x18\x01 \x01(\x05\x12\x14\n\x0cweighted_shd\x18\x02 \x01(\x01\x12\x16\n\tprecision\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06recall\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x02\x66\x31\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x03\x62sf\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07missing\x18\x07 \x01(\x05\x12\r\n\x05\x65xtra\x18\x08 \x01(\x05\x12\x13\n\x0bmisdirected\x18\t \x01(\x05\x42\x0c\n\n_precisionB\t\n\x07_recallB\x05\n\x03_f1B\x06\n\x04_bsf\"h\n\x12SampleGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x05\x12\x0c\n\x04seed\x18\x03 \x01(\x05\x12(\n\x05noise\x18\x04 \x01(\x0b\x32\x19.causecast.v1.SampleNoise\"M\n\x0bSampleNoise\x12\x0f\n\x07missing\x18\x01 \x01(\x01\x12\r\n\x05wrong\x18\x02 \x01(\x01\x12\x0e\n\x06merged\x18\x03 \x01(\x01\x12\x0e\n\x06hidden\x18\x04 \x01(\x01\x32\xe0\t\n\x0cGraphService\x12n\n\nLearnGraph\x12\x1f.causecast.v1.LearnGraphRequest\x1a\x1d.google.longrunning.Operation\" \xca\x41\x14\n\x05Graph\x12\x0bJobMetadata\xba\xb5\x18\x05graph\x12\x44\n\x0bImportGraph\x12 .causecast.v1.ImportGraphRequest\x1a\x13.causecast.v1.Graph\x12\x44\n\x08GetGraph\x12\x1d.causecast.v1.GetGraphRequest\x1a\x13.causecast.v1.Graph\"\x04\x80\xb5\x18\x01\x12U\n\nListGraphs\x12\x1f.causecast.v1.ListGraphsRequest\x1a .causecast.v1.ListGraphsResponse\"\x04\x80\xb5\x18\x01\x12G\n\x0b\x44\x65leteGraph\x12 .causecast.v1.DeleteGraphRequest\x1a\x16.google.protobuf.Empty\x12L\n\x0b\x45xportGraph\x12 .causecast.v1.ExportGraphRequest\x1a\x13.causecast.v1.Chunk\"\x04\x80\xb5\x18\x01\x30\x01\x12n\n\x08\x46itGraph\x12\x1d.causecast.v1.FitGraphRequest\x1a\x1d.google.longrunning.Operation\"$\xca\x41\x14\n\x05Graph\x12\x0bJobMetadata\xba\xb5\x18\tgraph_fit\x12y\n\nCheckGraph\x12\x1f.causecast.v1.CheckGraphRequest\x1a\x1d.google.longrunning.Operation\"+\xca\x41\x19\n\nGraphCheck\x12\x0bJobMetadata\xba\xb5\x18\x0bgraph_check\x12N\n\nQueryGraph\x12\x1f.causecast.v1.QueryGraphRequest\x1a\x19.causecast.v1.GraphAnswer\"\x04\x80\xb5\x18\x01\x12`\n\x13QueryCounterfactual\x12(.causecast.v1.QueryCounterfactualRequest\x1a\x19.causecast.v1.GraphAnswer\"\x04\x80\xb5\x18\x01\x12H\n\x08\x44iagnose\x12\x1d.causecast.v1.DiagnoseRequest\x1a\x17.causecast.v1.Diagnosis\"\x04\x80\xb5\x18\x01\x12W\n\x0fQueryAdjustment\x12$.causecast.v1.QueryAdjustmentRequest\x1a\x18.causecast.v1.Adjustment\"\x04\x80\xb5\x18\x01\x12X\n\rCompareGraphs\x12\".causecast.v1.CompareGraphsRequest\x1a\x1d.causecast.v1.GraphComparison\"\x04\x80\xb5\x18\x01\x12L\n\x0bSampleGraph\x12 .causecast.v1.SampleGraphRequest\x1a\x13.causecast.v1.Chunk\"\x04\x80\xb5\x18\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/graphs.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x02\n\x05Graph\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12!\n\x05nodes\x18\x04 \x03(\x0b\x32\x12.causecast.v1.Node\x12!\n\x05\x65\x64ges\x18\x05 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x12\n\nnode_count\x18\x06 \x01(\x05\x12\x12\n\nedge_count\x18\x07 \x01(\x05\x12\x0e\n\x06method\x18\x08 \x01(\t\x12\x0e\n\x06\x66itted\x18\t \x01(\x08\x12\x0c\n\x04rows\x18\n \x01(\x03\x12\'\n\x08warnings\x18\x0b \x03(\x0b\x32\x15.causecast.v1.Warning\"4\n\x04Node\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06states\x18\x02 \x03(\t\x12\x0e\n\x06hidden\x18\x03 \x01(\x08\"\xce\x01\n\x04\x45\x64ge\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x10\n\x08\x64irected\x18\x03 \x01(\x08\x12\r\n\x05\x61rrow\x18\x04 \x01(\t\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x17\n\nconfidence\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12!\n\x14\x64irection_confidence\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\ttentative\x18\x08 \x01(\x08\x42\r\n\x0b_confidenceB\x17\n\x15_direction_confidence\"z\n\x0bGraphSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12!\n\x05\x65\x64ges\x18\x03 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x0e\n\x06hidden\x18\x04 \x03(\t\x12\r\n\x05nodes\x18\x05 \x03(\t\x12\r\n\x05sheet\x18\x06 \x01(\t\"\x9e\x02\n\tKnowledge\x12$\n\x08required\x18\x01 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x35\n\tforbidden\x18\x02 \x03(\x0b\x32\x12.causecast.v1.EdgeB\x0e\xaa\xb5\x18\nundirected\x12!\n\x05tiers\x18\x03 \x03(\x0b\x32\x12.causecast.v1.Tier\x12#\n\x07initial\x18\x04 \x03(\x0b\x32\x12.causecast.v1.Edge\x12\x11\n\tconnected\x18\x05 \x01(\x08\x12\x0f\n\x07targets\x18\x06 \x03(\t\x12\x18\n\x0btarget_rate\x18\x07 \x01(\x01H\x00\x88\x01\x01:\x1e\x8a\xb5\x18\x1agraphs.knowledge.KnowledgeB\x0e\n\x0c_target_rate\"\x15\n\x04Tier\x12\r\n\x05names\x18\x01 \x03(\t\"\xd9\x02\n\x0fLearningOptions\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x02 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x1d\n\talgorithm\x18\x03 \x01(\tB\n\xaa\xb5\x18\x06\x63hoice\x12\x19\n\x05score\x18\x04 \x01(\tB\n\xaa\xb5\x18\x06\x63hoice\x12\x17\n\nprior_rows\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x0c\x65\x64ge_penalty\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05\x61lpha\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12\x11\n\tbootstrap\x18\x08 \x01(\x05\x12\x0c\n\x04seed\x18\t \x01(\x05\x12\x0e\n\x06linear\x18\n \x01(\x08:+\x8a\xb5\x18\'graphs.learning.options.LearningOptionsB\r\n\x0b_prior_rowsB\x0f\n\r_edge_penaltyB\x08\n\x06_alpha\"\xab\x02\n\x11LearnGraphRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12*\n\tknowledge\x18\x02 \x01(\x0b\x32\x17.causecast.v1.Knowledge\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.causecast.v1.LearningOptions\x12\x1a\n\x08graph_id\x18\x04 \x01(\tB\x08\xa2\xb5\x18\x04name\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x31\n\rtable_options\x18\x07 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:*\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18\x1b\x66ormer_categorical baseline\"a\n\x12ImportGraphRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x10\n\x08graph_id\x18\x02 \x01(\t\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"\x1f\n\x0fGetGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListGraphsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListGraphsResponse\x12#\n\x06graphs\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Graph\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12\x44\x65leteGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"2\n\x12\x45xportGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\"\xe0\x01\n\x0f\x46itGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x31\n\rtable_options\x18\x05 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:/\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18 name former_categorical baseline\"\x9d\x02\n\x11\x43heckGraphRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\x05\x61lpha\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x31\n\rtable_options\x18\x06 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:0\x92\xb5\x18\x07\x64\x61taset\x9a\xb5\x18!graph former_categorical baselineB\x08\n\x06_alpha\"\x82\x01\n\nGraphCheck\x12\r\n\x05tests\x18\x01 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x05\x12,\n\x08\x66\x61ilures\x18\x03 \x03(\x0b\x32\x1a.causecast.v1.Independence\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"V\n\x0cIndependence\x12\t\n\x01x\x18\x01 \x01(\t\x12\t\n\x01y\x18\x02 \x01(\t\x12\r\n\x05given\x18\x03 \x03(\t\x12\x0f\n\x07p_value\x18\x04 \x01(\x01\x12\x10\n\x08strength\x18\x05 \x01(\x01\"\xe6\x02\n\x11QueryGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x39\n\x05given\x18\x03 \x03(\x0b\x32*.causecast.v1.QueryGraphRequest.GivenEntry\x12\x33\n\x02\x64o\x18\x04 \x03(\x0b\x32\'.causecast.v1.QueryGraphRequest.DoEntry\x12;\n\x06versus\x18\x05 \x03(\x0b\x32+.causecast.v1.QueryGraphRequest.VersusEntry\x1a,\n\nGivenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bVersusEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x90\x02\n\x1aQueryCounterfactualRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12>\n\x03row\x18\x02 \x03(\x0b\x32\x31.causecast.v1.QueryCounterfactualRequest.RowEntry\x12<\n\x02\x64o\x18\x03 \x03(\x0b\x32\x30.causecast.v1.QueryCounterfactualRequest.DoEntry\x12\x0f\n\x07targets\x18\x04 \x03(\t\x1a*\n\x08RowEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe0\x02\n\x0f\x44iagnoseRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12=\n\x08observed\x18\x02 \x03(\x0b\x32+.causecast.v1.DiagnoseRequest.ObservedEntry\x12\x39\n\x06\x63\x61uses\x18\x03 \x03(\x0b\x32).causecast.v1.DiagnoseRequest.CausesEntry\x12\x37\n\x05given\x18\x04 \x03(\x0b\x32(.causecast.v1.DiagnoseRequest.GivenEntry\x1a/\n\rObservedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0b\x43\x61usesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nGivenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x83\x01\n\tDiagnosis\x12\r\n\x05graph\x18\x01 \x01(\t\x12*\n\x04rows\x18\x02 \x03(\x0b\x32\x1c.causecast.v1.CandidateCause\x12\x12\n\nassumption\x18\x03 \x01(\t\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xd0\x01\n\x0e\x43\x61ndidateCause\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06normal\x18\x02 \x01(\t\x12\x11\n\tposterior\x18\x03 \x01(\x01\x12\x11\n\tnecessity\x18\x04 \x01(\x01\x12\x13\n\x0blower_bound\x18\x05 \x01(\x01\x12\x13\n\x0bupper_bound\x18\x06 \x01(\x01\x12\x13\n\x06\x63i_low\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x65xact\x18\t \x01(\x08\x42\t\n\x07_ci_lowB\n\n\x08_ci_high\"\x7f\n\x0bGraphAnswer\x12\r\n\x05graph\x18\x01 \x01(\t\x12)\n\x04rows\x18\x02 \x03(\x0b\x32\x1b.causecast.v1.GraphEstimate\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xa6\x01\n\rGraphEstimate\x12\x10\n\x08variable\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\x13\n\x06\x63i_low\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07\x66\x61\x63tual\x18\x06 \x01(\x01H\x02\x88\x01\x01\x42\t\n\x07_ci_lowB\n\n\x08_ci_highB\n\n\x08_factual\"z\n\x16QueryAdjustmentRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x11\n\ttreatment\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x12\n\ncovariates\x18\x04 \x03(\t\"U\n\nAdjustment\x12\x32\n\ncovariates\x18\x01 \x03(\x0b\x32\x1e.causecast.v1.AdjustedVariable\x12\x13\n\x0b\x65xplanation\x18\x02 \x01(\t\"1\n\x10\x41\x64justedVariable\x12\x10\n\x08variable\x18\x01 \x01(\t\x12\x0b\n\x03why\x18\x02 \x01(\t\"j\n\x14\x43ompareGraphsRequest\x12(\n\x05graph\x18\x01 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12(\n\x05truth\x18\x02 \x01(\x0b\x32\x19.causecast.v1.GraphSource\"\xe1\x01\n\x0fGraphComparison\x12\x0b\n\x03shd\x18\x01 \x01(\x05\x12\x14\n\x0cweighted_shd\x18\x02 \x01(\x01\x12\x16\n\tprecision\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06recall\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x02\x66\x31\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x03\x62sf\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07missing\x18\x07 \x01(\x05\x12\r\n\x05\x65xtra\x18\x08 \x01(\x05\x12\x13\n\x0bmisdirected\x18\t \x01(\x05\x42\x0c\n\n_precisionB\t\n\x07_recallB\x05\n\x03_f1B\x06\n\x04_bsf\"h\n\x12SampleGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x05\x12\x0c\n\x04seed\x18\x03 \x01(\x05\x12(\n\x05noise\x18\x04 \x01(\x0b\x32\x19.causecast.v1.SampleNoise\"M\n\x0bSampleNoise\x12\x0f\n\x07missing\x18\x01 \x01(\x01\x12\r\n\x05wrong\x18\x02 \x01(\x01\x12\x0e\n\x06merged\x18\x03 \x01(\x01\x12\x0e\n\x06hidden\x18\x04 \x01(\x01\x32\x8e\r\n\x0cGraphService\x12\x89\x01\n\nLearnGraph\x12\x1f.causecast.v1.LearnGraphRequest\x1a\x1d.google.longrunning.Operation\";\xca\x41\x14\n\x05Graph\x12\x0bJobMetadata\xba\xb5\x18\x05graph\x82\xd3\xe4\x93\x02\x15\"\x10/v1/graphs:learn:\x01*\x12\x62\n\x0bImportGraph\x12 .causecast.v1.ImportGraphRequest\x1a\x13.causecast.v1.Graph\"\x1c\x82\xd3\xe4\x93\x02\x16\"\x11/v1/graphs:import:\x01*\x12_\n\x08GetGraph\x12\x1d.causecast.v1.GetGraphRequest\x1a\x13.causecast.v1.Graph\"\x1f\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/{name=graphs/*}\x12g\n\nListGraphs\x12\x1f.causecast.v1.ListGraphsRequest\x1a .causecast.v1.ListGraphsResponse\"\x16\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x0c\x12\n/v1/graphs\x12\x64\n\x0b\x44\x65leteGraph\x12 .causecast.v1.DeleteGraphRequest\x1a\x16.google.protobuf.Empty\"\x1b\x82\xd3\xe4\x93\x02\x15*\x13/v1/{name=graphs/*}\x12n\n\x0b\x45xportGraph\x12 .causecast.v1.ExportGraphRequest\x1a\x13.causecast.v1.Chunk\"&\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/{name=graphs/*}:export0\x01\x12\x90\x01\n\x08\x46itGraph\x12\x1d.causecast.v1.FitGraphRequest\x1a\x1d.google.longrunning.Operation\"F\xca\x41\x14\n\x05Graph\x12\x0bJobMetadata\xba\xb5\x18\tgraph_fit\x82\xd3\xe4\x93\x02\x1c\"\x17/v1/{name=graphs/*}:fit:\x01*\x12\x94\x01\n\nCheckGraph\x12\x1f.causecast.v1.CheckGraphRequest\x1a\x1d.google.longrunning.Operation\"F\xca\x41\x19\n\nGraphCheck\x12\x0bJobMetadata\xba\xb5\x18\x0bgraph_check\x82\xd3\xe4\x93\x02\x15\"\x10/v1/graphs:check:\x01*\x12o\n\nQueryGraph\x12\x1f.causecast.v1.QueryGraphRequest\x1a\x19.causecast.v1.GraphAnswer\"%\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/{name=graphs/*}:query\x12\x8a\x01\n\x13QueryCounterfactual\x12(.causecast.v1.QueryCounterfactualRequest\x1a\x19.causecast.v1.GraphAnswer\".\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02$\x12\"/v1/{name=graphs/*}:counterfactual\x12l\n\x08\x44iagnose\x12\x1d.causecast.v1.DiagnoseRequest\x1a\x17.causecast.v1.Diagnosis\"(\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1e\x12\x1c/v1/{name=graphs/*}:diagnose\x12t\n\x0fQueryAdjustment\x12$.causecast.v1.QueryAdjustmentRequest\x1a\x18.causecast.v1.Adjustment\"!\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/graphs:adjustment\x12r\n\rCompareGraphs\x12\".causecast.v1.CompareGraphsRequest\x1a\x1d.causecast.v1.GraphComparison\"\x1e\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/graphs:compare\x12n\n\x0bSampleGraph\x12 .causecast.v1.SampleGraphRequest\x1a\x13.causecast.v1.Chunk\"&\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/{name=graphs/*}:sample0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -82,109 +83,113 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DIAGNOSEREQUEST_GIVENENTRY']._loaded_options = None
   _globals['_DIAGNOSEREQUEST_GIVENENTRY']._serialized_options = b'8\001'
   _globals['_GRAPHSERVICE'].methods_by_name['LearnGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['LearnGraph']._serialized_options = b'\312A\024\n\005Graph\022\013JobMetadata\272\265\030\005graph'
+  _globals['_GRAPHSERVICE'].methods_by_name['LearnGraph']._serialized_options = b'\312A\024\n\005Graph\022\013JobMetadata\272\265\030\005graph\202\323\344\223\002\025\"\020/v1/graphs:learn:\001*'
+  _globals['_GRAPHSERVICE'].methods_by_name['ImportGraph']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ImportGraph']._serialized_options = b'\202\323\344\223\002\026\"\021/v1/graphs:import:\001*'
   _globals['_GRAPHSERVICE'].methods_by_name['GetGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['GetGraph']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['GetGraph']._serialized_options = b'\200\265\030\001\202\323\344\223\002\025\022\023/v1/{name=graphs/*}'
   _globals['_GRAPHSERVICE'].methods_by_name['ListGraphs']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['ListGraphs']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListGraphs']._serialized_options = b'\200\265\030\001\202\323\344\223\002\014\022\n/v1/graphs'
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteGraph']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteGraph']._serialized_options = b'\202\323\344\223\002\025*\023/v1/{name=graphs/*}'
   _globals['_GRAPHSERVICE'].methods_by_name['ExportGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['ExportGraph']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ExportGraph']._serialized_options = b'\200\265\030\001\202\323\344\223\002\034\022\032/v1/{name=graphs/*}:export'
   _globals['_GRAPHSERVICE'].methods_by_name['FitGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['FitGraph']._serialized_options = b'\312A\024\n\005Graph\022\013JobMetadata\272\265\030\tgraph_fit'
+  _globals['_GRAPHSERVICE'].methods_by_name['FitGraph']._serialized_options = b'\312A\024\n\005Graph\022\013JobMetadata\272\265\030\tgraph_fit\202\323\344\223\002\034\"\027/v1/{name=graphs/*}:fit:\001*'
   _globals['_GRAPHSERVICE'].methods_by_name['CheckGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['CheckGraph']._serialized_options = b'\312A\031\n\nGraphCheck\022\013JobMetadata\272\265\030\013graph_check'
+  _globals['_GRAPHSERVICE'].methods_by_name['CheckGraph']._serialized_options = b'\312A\031\n\nGraphCheck\022\013JobMetadata\272\265\030\013graph_check\202\323\344\223\002\025\"\020/v1/graphs:check:\001*'
   _globals['_GRAPHSERVICE'].methods_by_name['QueryGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['QueryGraph']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['QueryGraph']._serialized_options = b'\200\265\030\001\202\323\344\223\002\033\022\031/v1/{name=graphs/*}:query'
   _globals['_GRAPHSERVICE'].methods_by_name['QueryCounterfactual']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['QueryCounterfactual']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['QueryCounterfactual']._serialized_options = b'\200\265\030\001\202\323\344\223\002$\022\"/v1/{name=graphs/*}:counterfactual'
   _globals['_GRAPHSERVICE'].methods_by_name['Diagnose']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['Diagnose']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['Diagnose']._serialized_options = b'\200\265\030\001\202\323\344\223\002\036\022\034/v1/{name=graphs/*}:diagnose'
   _globals['_GRAPHSERVICE'].methods_by_name['QueryAdjustment']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['QueryAdjustment']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['QueryAdjustment']._serialized_options = b'\200\265\030\001\202\323\344\223\002\027\022\025/v1/graphs:adjustment'
   _globals['_GRAPHSERVICE'].methods_by_name['CompareGraphs']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['CompareGraphs']._serialized_options = b'\200\265\030\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['CompareGraphs']._serialized_options = b'\200\265\030\001\202\323\344\223\002\024\022\022/v1/graphs:compare'
   _globals['_GRAPHSERVICE'].methods_by_name['SampleGraph']._loaded_options = None
-  _globals['_GRAPHSERVICE'].methods_by_name['SampleGraph']._serialized_options = b'\200\265\030\001'
-  _globals['_GRAPH']._serialized_start=170
-  _globals['_GRAPH']._serialized_end=451
-  _globals['_NODE']._serialized_start=453
-  _globals['_NODE']._serialized_end=505
-  _globals['_EDGE']._serialized_start=508
-  _globals['_EDGE']._serialized_end=714
-  _globals['_GRAPHSOURCE']._serialized_start=716
-  _globals['_GRAPHSOURCE']._serialized_end=838
-  _globals['_KNOWLEDGE']._serialized_start=841
-  _globals['_KNOWLEDGE']._serialized_end=1127
-  _globals['_TIER']._serialized_start=1129
-  _globals['_TIER']._serialized_end=1150
-  _globals['_LEARNINGOPTIONS']._serialized_start=1153
-  _globals['_LEARNINGOPTIONS']._serialized_end=1498
-  _globals['_LEARNGRAPHREQUEST']._serialized_start=1501
-  _globals['_LEARNGRAPHREQUEST']._serialized_end=1800
-  _globals['_IMPORTGRAPHREQUEST']._serialized_start=1802
-  _globals['_IMPORTGRAPHREQUEST']._serialized_end=1899
-  _globals['_GETGRAPHREQUEST']._serialized_start=1901
-  _globals['_GETGRAPHREQUEST']._serialized_end=1932
-  _globals['_LISTGRAPHSREQUEST']._serialized_start=1934
-  _globals['_LISTGRAPHSREQUEST']._serialized_end=1992
-  _globals['_LISTGRAPHSRESPONSE']._serialized_start=1994
-  _globals['_LISTGRAPHSRESPONSE']._serialized_end=2076
-  _globals['_DELETEGRAPHREQUEST']._serialized_start=2078
-  _globals['_DELETEGRAPHREQUEST']._serialized_end=2112
-  _globals['_EXPORTGRAPHREQUEST']._serialized_start=2114
-  _globals['_EXPORTGRAPHREQUEST']._serialized_end=2164
-  _globals['_FITGRAPHREQUEST']._serialized_start=2167
-  _globals['_FITGRAPHREQUEST']._serialized_end=2391
-  _globals['_CHECKGRAPHREQUEST']._serialized_start=2394
-  _globals['_CHECKGRAPHREQUEST']._serialized_end=2679
-  _globals['_GRAPHCHECK']._serialized_start=2682
-  _globals['_GRAPHCHECK']._serialized_end=2812
-  _globals['_INDEPENDENCE']._serialized_start=2814
-  _globals['_INDEPENDENCE']._serialized_end=2900
-  _globals['_QUERYGRAPHREQUEST']._serialized_start=2903
-  _globals['_QUERYGRAPHREQUEST']._serialized_end=3261
-  _globals['_QUERYGRAPHREQUEST_GIVENENTRY']._serialized_start=3127
-  _globals['_QUERYGRAPHREQUEST_GIVENENTRY']._serialized_end=3171
-  _globals['_QUERYGRAPHREQUEST_DOENTRY']._serialized_start=3173
-  _globals['_QUERYGRAPHREQUEST_DOENTRY']._serialized_end=3214
-  _globals['_QUERYGRAPHREQUEST_VERSUSENTRY']._serialized_start=3216
-  _globals['_QUERYGRAPHREQUEST_VERSUSENTRY']._serialized_end=3261
-  _globals['_QUERYCOUNTERFACTUALREQUEST']._serialized_start=3264
-  _globals['_QUERYCOUNTERFACTUALREQUEST']._serialized_end=3536
-  _globals['_QUERYCOUNTERFACTUALREQUEST_ROWENTRY']._serialized_start=3451
-  _globals['_QUERYCOUNTERFACTUALREQUEST_ROWENTRY']._serialized_end=3493
-  _globals['_QUERYCOUNTERFACTUALREQUEST_DOENTRY']._serialized_start=3173
-  _globals['_QUERYCOUNTERFACTUALREQUEST_DOENTRY']._serialized_end=3214
-  _globals['_DIAGNOSEREQUEST']._serialized_start=3539
-  _globals['_DIAGNOSEREQUEST']._serialized_end=3891
-  _globals['_DIAGNOSEREQUEST_OBSERVEDENTRY']._serialized_start=3751
-  _globals['_DIAGNOSEREQUEST_OBSERVEDENTRY']._serialized_end=3798
-  _globals['_DIAGNOSEREQUEST_CAUSESENTRY']._serialized_start=3800
-  _globals['_DIAGNOSEREQUEST_CAUSESENTRY']._serialized_end=3845
-  _globals['_DIAGNOSEREQUEST_GIVENENTRY']._serialized_start=3127
-  _globals['_DIAGNOSEREQUEST_GIVENENTRY']._serialized_end=3171
-  _globals['_DIAGNOSIS']._serialized_start=3894
-  _globals['_DIAGNOSIS']._serialized_end=4025
-  _globals['_CANDIDATECAUSE']._serialized_start=4028
-  _globals['_CANDIDATECAUSE']._serialized_end=4236
-  _globals['_GRAPHANSWER']._serialized_start=4238
-  _globals['_GRAPHANSWER']._serialized_end=4365
-  _globals['_GRAPHESTIMATE']._serialized_start=4368
-  _globals['_GRAPHESTIMATE']._serialized_end=4534
-  _globals['_QUERYADJUSTMENTREQUEST']._serialized_start=4536
-  _globals['_QUERYADJUSTMENTREQUEST']._serialized_end=4658
-  _globals['_ADJUSTMENT']._serialized_start=4660
-  _globals['_ADJUSTMENT']._serialized_end=4745
-  _globals['_ADJUSTEDVARIABLE']._serialized_start=4747
-  _globals['_ADJUSTEDVARIABLE']._serialized_end=4796
-  _globals['_COMPAREGRAPHSREQUEST']._serialized_start=4798
-  _globals['_COMPAREGRAPHSREQUEST']._serialized_end=4904
-  _globals['_GRAPHCOMPARISON']._serialized_start=4907
-  _globals['_GRAPHCOMPARISON']._serialized_end=5132
-  _globals['_SAMPLEGRAPHREQUEST']._serialized_start=5134
-  _globals['_SAMPLEGRAPHREQUEST']._serialized_end=5238
-  _globals['_SAMPLENOISE']._serialized_start=5240
-  _globals['_SAMPLENOISE']._serialized_end=5317
-  _globals['_GRAPHSERVICE']._serialized_start=5320
-  _globals['_GRAPHSERVICE']._serialized_end=6568
+  _globals['_GRAPHSERVICE'].methods_by_name['SampleGraph']._serialized_options = b'\200\265\030\001\202\323\344\223\002\034\022\032/v1/{name=graphs/*}:sample'
+  _globals['_GRAPH']._serialized_start=200
+  _globals['_GRAPH']._serialized_end=481
+  _globals['_NODE']._serialized_start=483
+  _globals['_NODE']._serialized_end=535
+  _globals['_EDGE']._serialized_start=538
+  _globals['_EDGE']._serialized_end=744
+  _globals['_GRAPHSOURCE']._serialized_start=746
+  _globals['_GRAPHSOURCE']._serialized_end=868
+  _globals['_KNOWLEDGE']._serialized_start=871
+  _globals['_KNOWLEDGE']._serialized_end=1157
+  _globals['_TIER']._serialized_start=1159
+  _globals['_TIER']._serialized_end=1180
+  _globals['_LEARNINGOPTIONS']._serialized_start=1183
+  _globals['_LEARNINGOPTIONS']._serialized_end=1528
+  _globals['_LEARNGRAPHREQUEST']._serialized_start=1531
+  _globals['_LEARNGRAPHREQUEST']._serialized_end=1830
+  _globals['_IMPORTGRAPHREQUEST']._serialized_start=1832
+  _globals['_IMPORTGRAPHREQUEST']._serialized_end=1929
+  _globals['_GETGRAPHREQUEST']._serialized_start=1931
+  _globals['_GETGRAPHREQUEST']._serialized_end=1962
+  _globals['_LISTGRAPHSREQUEST']._serialized_start=1964
+  _globals['_LISTGRAPHSREQUEST']._serialized_end=2022
+  _globals['_LISTGRAPHSRESPONSE']._serialized_start=2024
+  _globals['_LISTGRAPHSRESPONSE']._serialized_end=2106
+  _globals['_DELETEGRAPHREQUEST']._serialized_start=2108
+  _globals['_DELETEGRAPHREQUEST']._serialized_end=2142
+  _globals['_EXPORTGRAPHREQUEST']._serialized_start=2144
+  _globals['_EXPORTGRAPHREQUEST']._serialized_end=2194
+  _globals['_FITGRAPHREQUEST']._serialized_start=2197
+  _globals['_FITGRAPHREQUEST']._serialized_end=2421
+  _globals['_CHECKGRAPHREQUEST']._serialized_start=2424
+  _globals['_CHECKGRAPHREQUEST']._serialized_end=2709
+  _globals['_GRAPHCHECK']._serialized_start=2712
+  _globals['_GRAPHCHECK']._serialized_end=2842
+  _globals['_INDEPENDENCE']._serialized_start=2844
+  _globals['_INDEPENDENCE']._serialized_end=2930
+  _globals['_QUERYGRAPHREQUEST']._serialized_start=2933
+  _globals['_QUERYGRAPHREQUEST']._serialized_end=3291
+  _globals['_QUERYGRAPHREQUEST_GIVENENTRY']._serialized_start=3157
+  _globals['_QUERYGRAPHREQUEST_GIVENENTRY']._serialized_end=3201
+  _globals['_QUERYGRAPHREQUEST_DOENTRY']._serialized_start=3203
+  _globals['_QUERYGRAPHREQUEST_DOENTRY']._serialized_end=3244
+  _globals['_QUERYGRAPHREQUEST_VERSUSENTRY']._serialized_start=3246
+  _globals['_QUERYGRAPHREQUEST_VERSUSENTRY']._serialized_end=3291
+  _globals['_QUERYCOUNTERFACTUALREQUEST']._serialized_start=3294
+  _globals['_QUERYCOUNTERFACTUALREQUEST']._serialized_end=3566
+  _globals['_QUERYCOUNTERFACTUALREQUEST_ROWENTRY']._serialized_start=3481
+  _globals['_QUERYCOUNTERFACTUALREQUEST_ROWENTRY']._serialized_end=3523
+  _globals['_QUERYCOUNTERFACTUALREQUEST_DOENTRY']._serialized_start=3203
+  _globals['_QUERYCOUNTERFACTUALREQUEST_DOENTRY']._serialized_end=3244
+  _globals['_DIAGNOSEREQUEST']._serialized_start=3569
+  _globals['_DIAGNOSEREQUEST']._serialized_end=3921
+  _globals['_DIAGNOSEREQUEST_OBSERVEDENTRY']._serialized_start=3781
+  _globals['_DIAGNOSEREQUEST_OBSERVEDENTRY']._serialized_end=3828
+  _globals['_DIAGNOSEREQUEST_CAUSESENTRY']._serialized_start=3830
+  _globals['_DIAGNOSEREQUEST_CAUSESENTRY']._serialized_end=3875
+  _globals['_DIAGNOSEREQUEST_GIVENENTRY']._serialized_start=3157
+  _globals['_DIAGNOSEREQUEST_GIVENENTRY']._serialized_end=3201
+  _globals['_DIAGNOSIS']._serialized_start=3924
+  _globals['_DIAGNOSIS']._serialized_end=4055
+  _globals['_CANDIDATECAUSE']._serialized_start=4058
+  _globals['_CANDIDATECAUSE']._serialized_end=4266
+  _globals['_GRAPHANSWER']._serialized_start=4268
+  _globals['_GRAPHANSWER']._serialized_end=4395
+  _globals['_GRAPHESTIMATE']._serialized_start=4398
+  _globals['_GRAPHESTIMATE']._serialized_end=4564
+  _globals['_QUERYADJUSTMENTREQUEST']._serialized_start=4566
+  _globals['_QUERYADJUSTMENTREQUEST']._serialized_end=4688
+  _globals['_ADJUSTMENT']._serialized_start=4690
+  _globals['_ADJUSTMENT']._serialized_end=4775
+  _globals['_ADJUSTEDVARIABLE']._serialized_start=4777
+  _globals['_ADJUSTEDVARIABLE']._serialized_end=4826
+  _globals['_COMPAREGRAPHSREQUEST']._serialized_start=4828
+  _globals['_COMPAREGRAPHSREQUEST']._serialized_end=4934
+  _globals['_GRAPHCOMPARISON']._serialized_start=4937
+  _globals['_GRAPHCOMPARISON']._serialized_end=5162
+  _globals['_SAMPLEGRAPHREQUEST']._serialized_start=5164
+  _globals['_SAMPLEGRAPHREQUEST']._serialized_end=5268
+  _globals['_SAMPLENOISE']._serialized_start=5270
+  _globals['_SAMPLENOISE']._serialized_end=5347
+  _globals['_GRAPHSERVICE']._serialized_start=5350
+  _globals['_GRAPHSERVICE']._serialized_end=7028
 # @@protoc_insertion_point(module_scope)

@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from causecast.v1 import common_pb2 as causecast_dot_v1_dot_common__pb2
 from causecast.v1 import graphs_pb2 as causecast_dot_v1_dot_graphs__pb2
+from google.api import annotations_pb2 as google_dot_api_dot_annotations__pb2
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/networks.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x19\x63\x61usecast/v1/graphs.proto\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd5\x02\n\x13TrainNetworkRequest\x12\x1a\n\x08model_id\x18\x01 \x01(\tB\x08\xa2\xb5\x18\x04name\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.causecast.v1.NetworkOptions\x12(\n\x05graph\x18\x04 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x31\n\rtable_options\x18\x06 \x01(\x0b\x32\x1a.causecast.v1.TableOptions\x12(\n\x05prior\x18\x07 \x01(\x0b\x32\x19.causecast.v1.GraphSource:<\x92\xb5\x18\x0e\x64\x61taset target\x9a\xb5\x18&former_categorical former_drop_missing\"\x9b\x04\n\x0eNetworkOptions\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12-\n\x0c\x64rop_missing\x18\x04 \x01(\x08\x42\x17\xa2\xb5\x18\x13\x66ormer_drop_missing\x12\x0f\n\x07partial\x18\x05 \x01(\x08\x12\x35\n\tforbidden\x18\x06 \x03(\x0b\x32\x12.causecast.v1.EdgeB\x0e\xaa\xb5\x18\nundirected\x12!\n\x05tiers\x18\x07 \x03(\x0b\x32\x12.causecast.v1.Tier\x12@\n\x05signs\x18\x08 \x03(\x0b\x32\'.causecast.v1.NetworkOptions.SignsEntryB\x08\xaa\xb5\x18\x04sign\x12\x13\n\x06lowest\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07highest\x18\n \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61ugment\x18\x0b \x01(\x08\x12\x0e\n\x06refine\x18\x0c \x01(\x08\x12\x0c\n\x04seed\x18\r \x01(\x05\x12\x1b\n\x08positive\x18\x0e \x01(\tB\t\xaa\xb5\x18\x05value\x1a,\n\nSignsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:#\x8a\xb5\x18\x1fnetworks.options.NetworkOptionsB\t\n\x07_lowestB\n\n\x08_highest\"\xca\x03\n\x07Network\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x04 \x03(\t\x12\x0e\n\x06inputs\x18\x05 \x03(\t\x12\x11\n\tvariables\x18\x06 \x03(\t\x12\x10\n\x08guidance\x18\x07 \x01(\t\x12\x0c\n\x04rows\x18\x08 \x01(\x03\x12\x15\n\rheld_out_rows\x18\t \x01(\x03\x12\x0c\n\x04loss\x18\n \x01(\x01\x12\x15\n\rbaseline_loss\x18\x0b \x01(\x01\x12\x15\n\x08\x61\x63\x63uracy\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12-\n\tstrengths\x18\r \x03(\x0b\x32\x1a.causecast.v1.EdgeStrength\x12+\n\nviolations\x18\x0e \x03(\x0b\x32\x17.causecast.v1.Violation\x12\x31\n\nrefinement\x18\x0f \x03(\x0b\x32\x1d.causecast.v1.RefinementPoint\x12\x11\n\taugmented\x18\x10 \x01(\x08\x12\'\n\x08warnings\x18\x11 \x03(\x0b\x32\x15.causecast.v1.Warning\x12\x10\n\x08positive\x18\x12 \x01(\tB\x0b\n\t_accuracy\"@\n\x0c\x45\x64geStrength\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x10\n\x08strength\x18\x03 \x01(\x01\"-\n\tViolation\x12\x11\n\tstatement\x18\x01 \x01(\t\x12\r\n\x05share\x18\x02 \x01(\x01\"Q\n\x0fRefinementPoint\x12\x11\n\tthreshold\x18\x01 \x01(\x01\x12\r\n\x05\x65\x64ges\x18\x02 \x01(\x05\x12\x0e\n\x06inputs\x18\x03 \x01(\x05\x12\x0c\n\x04loss\x18\x04 \x01(\x01\"!\n\x11GetNetworkRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x16GetRefinedGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x01\"\xc3\x01\n\x14PredictTargetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04rows\x18\x02 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x36\n\x02\x64o\x18\x03 \x03(\x0b\x32*.causecast.v1.PredictTargetRequest.DoEntry\x12\x13\n\x0b\x65xtrapolate\x18\x04 \x01(\x08\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x98\x01\n\x15PredictTargetResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12%\n\x04rows\x18\x04 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\'\n\x08warnings\x18\x05 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xb9\x01\n\x1aPredictTargetInBulkRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\x12<\n\x02\x64o\x18\x03 \x03(\x0b\x32\x30.causecast.v1.PredictTargetInBulkRequest.DoEntry\x12\x13\n\x0b\x65xtrapolate\x18\x04 \x01(\x08\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe2\x02\n\x15RankPredictorsRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12(\n\x05graph\x18\x02 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x12\n\ncandidates\x18\x04 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x05 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x31\n\rtable_options\x18\x07 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:k\x92\xb5\x18\x1f\x64\x61taset graph target candidates\x9a\xb5\x18\x44\x66ormer_categorical missing drop_missing cluster independent baseline\"h\n\x10PredictorRanking\x12+\n\x04rows\x18\x01 \x03(\x0b\x32\x1d.causecast.v1.RankedPredictor\x12\'\n\x08warnings\x18\x02 \x03(\x0b\x32\x15.causecast.v1.Warning\"Z\n\x0fRankedPredictor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x11\n\x04loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06misfit\x18\x04 \x01(\x01\x42\x07\n\x05_loss\"\x8e\x01\n\x15JudgeDirectionRequest\x12\x1e\n\x01x\x18\x01 \x01(\x0b\x32\x13.causecast.v1.Block\x12\x1e\n\x01y\x18\x02 \x01(\x0b\x32\x13.causecast.v1.Block\x12\x10\n\x08\x65xpected\x18\x03 \x01(\t\x12\x0f\n\x07subsets\x18\x04 \x01(\x05\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"4\n\x05\x42lock\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\"\xb3\x02\n\tDirection\x12\r\n\x05label\x18\x01 \x01(\t\x12\x41\n\rprobabilities\x18\x02 \x03(\x0b\x32*.causecast.v1.Direction.ProbabilitiesEntry\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x0c\n\x04rows\x18\x04 \x01(\x05\x12\x1c\n\x14independence_p_value\x18\x05 \x01(\x01\x12\x0f\n\x07subsets\x18\x06 \x01(\x05\x12\x18\n\x0b\x63onsistency\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\'\n\x08warnings\x18\x08 \x03(\x0b\x32\x15.causecast.v1.Warning\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0e\n\x0c_consistency2\xeb\x05\n\x0eNetworkService\x12k\n\x0cTrainNetwork\x12!.causecast.v1.TrainNetworkRequest\x1a\x1d.google.longrunning.Operation\"\x19\xca\x41\x16\n\x07Network\x12\x0bJobMetadata\x12J\n\nGetNetwork\x12\x1f.causecast.v1.GetNetworkRequest\x1a\x15.causecast.v1.Network\"\x04\x80\xb5\x18\x01\x12R\n\x0fGetRefinedGraph\x12$.causecast.v1.GetRefinedGraphRequest\x1a\x13.causecast.v1.Graph\"\x04\x80\xb5\x18\x01\x12^\n\rPredictTarget\x12\".causecast.v1.PredictTargetRequest\x1a#.causecast.v1.PredictTargetResponse\"\x04\x80\xb5\x18\x01\x12\x66\n\x13PredictTargetInBulk\x12(.causecast.v1.PredictTargetInBulkRequest\x1a\x1d.causecast.v1.PredictionChunk\"\x04\x80\xb5\x18\x01\x30\x01\x12\x83\x01\n\x0eRankPredictors\x12#.causecast.v1.RankPredictorsRequest\x1a\x1d.google.longrunning.Operation\"-\xca\x41\x1f\n\x10PredictorRanking\x12\x0bJobMetadata\xba\xb5\x18\x07ranking\x12~\n\x0eJudgeDirection\x12#.causecast.v1.JudgeDirectionRequest\x1a\x1d.google.longrunning.Operation\"(\xca\x41\x18\n\tDirection\x12\x0bJobMetadata\xba\xb5\x18\tdirectionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/networks.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x19\x63\x61usecast/v1/graphs.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd5\x02\n\x13TrainNetworkRequest\x12\x1a\n\x08model_id\x18\x01 \x01(\tB\x08\xa2\xb5\x18\x04name\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12-\n\x07options\x18\x03 \x01(\x0b\x32\x1c.causecast.v1.NetworkOptions\x12(\n\x05graph\x18\x04 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x31\n\rtable_options\x18\x06 \x01(\x0b\x32\x1a.causecast.v1.TableOptions\x12(\n\x05prior\x18\x07 \x01(\x0b\x32\x19.causecast.v1.GraphSource:<\x92\xb5\x18\x0e\x64\x61taset target\x9a\xb5\x18&former_categorical former_drop_missing\"\x9b\x04\n\x0eNetworkOptions\x12\x0e\n\x06target\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x03 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12-\n\x0c\x64rop_missing\x18\x04 \x01(\x08\x42\x17\xa2\xb5\x18\x13\x66ormer_drop_missing\x12\x0f\n\x07partial\x18\x05 \x01(\x08\x12\x35\n\tforbidden\x18\x06 \x03(\x0b\x32\x12.causecast.v1.EdgeB\x0e\xaa\xb5\x18\nundirected\x12!\n\x05tiers\x18\x07 \x03(\x0b\x32\x12.causecast.v1.Tier\x12@\n\x05signs\x18\x08 \x03(\x0b\x32\'.causecast.v1.NetworkOptions.SignsEntryB\x08\xaa\xb5\x18\x04sign\x12\x13\n\x06lowest\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07highest\x18\n \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61ugment\x18\x0b \x01(\x08\x12\x0e\n\x06refine\x18\x0c \x01(\x08\x12\x0c\n\x04seed\x18\r \x01(\x05\x12\x1b\n\x08positive\x18\x0e \x01(\tB\t\xaa\xb5\x18\x05value\x1a,\n\nSignsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:#\x8a\xb5\x18\x1fnetworks.options.NetworkOptionsB\t\n\x07_lowestB\n\n\x08_highest\"\xca\x03\n\x07Network\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x04 \x03(\t\x12\x0e\n\x06inputs\x18\x05 \x03(\t\x12\x11\n\tvariables\x18\x06 \x03(\t\x12\x10\n\x08guidance\x18\x07 \x01(\t\x12\x0c\n\x04rows\x18\x08 \x01(\x03\x12\x15\n\rheld_out_rows\x18\t \x01(\x03\x12\x0c\n\x04loss\x18\n \x01(\x01\x12\x15\n\rbaseline_loss\x18\x0b \x01(\x01\x12\x15\n\x08\x61\x63\x63uracy\x18\x0c \x01(\x01H\x00\x88\x01\x01\x12-\n\tstrengths\x18\r \x03(\x0b\x32\x1a.causecast.v1.EdgeStrength\x12+\n\nviolations\x18\x0e \x03(\x0b\x32\x17.causecast.v1.Violation\x12\x31\n\nrefinement\x18\x0f \x03(\x0b\x32\x1d.causecast.v1.RefinementPoint\x12\x11\n\taugmented\x18\x10 \x01(\x08\x12\'\n\x08warnings\x18\x11 \x03(\x0b\x32\x15.causecast.v1.Warning\x12\x10\n\x08positive\x18\x12 \x01(\tB\x0b\n\t_accuracy\"@\n\x0c\x45\x64geStrength\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x10\n\x08strength\x18\x03 \x01(\x01\"-\n\tViolation\x12\x11\n\tstatement\x18\x01 \x01(\t\x12\r\n\x05share\x18\x02 \x01(\x01\"Q\n\x0fRefinementPoint\x12\x11\n\tthreshold\x18\x01 \x01(\x01\x12\r\n\x05\x65\x64ges\x18\x02 \x01(\x05\x12\x0e\n\x06inputs\x18\x03 \x01(\x05\x12\x0c\n\x04loss\x18\x04 \x01(\x01\"!\n\x11GetNetworkRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x16GetRefinedGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x01\"\xc3\x01\n\x14PredictTargetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x04rows\x18\x02 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x36\n\x02\x64o\x18\x03 \x03(\x0b\x32*.causecast.v1.PredictTargetRequest.DoEntry\x12\x13\n\x0b\x65xtrapolate\x18\x04 \x01(\x08\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x98\x01\n\x15PredictTargetResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12%\n\x04rows\x18\x04 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\'\n\x08warnings\x18\x05 \x03(\x0b\x32\x15.causecast.v1.Warning\"\xc4\x01\n\x1aPredictTargetInBulkRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x07\x64\x61taset\x18\x02 \x01(\tB\t\xaa\xb5\x18\x05table\x12<\n\x02\x64o\x18\x03 \x03(\x0b\x32\x30.causecast.v1.PredictTargetInBulkRequest.DoEntry\x12\x13\n\x0b\x65xtrapolate\x18\x04 \x01(\x08\x1a)\n\x07\x44oEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe2\x02\n\x15RankPredictorsRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12(\n\x05graph\x18\x02 \x01(\x0b\x32\x19.causecast.v1.GraphSource\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x12\n\ncandidates\x18\x04 \x03(\t\x12+\n\x0b\x63\x61tegorical\x18\x05 \x03(\tB\x16\xa2\xb5\x18\x12\x66ormer_categorical\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x31\n\rtable_options\x18\x07 \x01(\x0b\x32\x1a.causecast.v1.TableOptions:k\x92\xb5\x18\x1f\x64\x61taset graph target candidates\x9a\xb5\x18\x44\x66ormer_categorical missing drop_missing cluster independent baseline\"h\n\x10PredictorRanking\x12+\n\x04rows\x18\x01 \x03(\x0b\x32\x1d.causecast.v1.RankedPredictor\x12\'\n\x08warnings\x18\x02 \x03(\x0b\x32\x15.causecast.v1.Warning\"Z\n\x0fRankedPredictor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x11\n\x04loss\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06misfit\x18\x04 \x01(\x01\x42\x07\n\x05_loss\"\x8e\x01\n\x15JudgeDirectionRequest\x12\x1e\n\x01x\x18\x01 \x01(\x0b\x32\x13.causecast.v1.Block\x12\x1e\n\x01y\x18\x02 \x01(\x0b\x32\x13.causecast.v1.Block\x12\x10\n\x08\x65xpected\x18\x03 \x01(\t\x12\x0f\n\x07subsets\x18\x04 \x01(\x05\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"4\n\x05\x42lock\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\"\xb3\x02\n\tDirection\x12\r\n\x05label\x18\x01 \x01(\t\x12\x41\n\rprobabilities\x18\x02 \x03(\x0b\x32*.causecast.v1.Direction.ProbabilitiesEntry\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x0c\n\x04rows\x18\x04 \x01(\x05\x12\x1c\n\x14independence_p_value\x18\x05 \x01(\x01\x12\x0f\n\x07subsets\x18\x06 \x01(\x05\x12\x18\n\x0b\x63onsistency\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\'\n\x08warnings\x18\x08 \x03(\x0b\x32\x15.causecast.v1.Warning\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0e\n\x0c_consistency2\x83\x08\n\x0eNetworkService\x12\x8d\x01\n\x0cTrainNetwork\x12!.causecast.v1.TrainNetworkRequest\x1a\x1d.google.longrunning.Operation\";\xca\x41\x16\n\x07Network\x12\x0bJobMetadata\x82\xd3\xe4\x93\x02\x1c\"\x17/v1/models:trainNetwork:\x01*\x12m\n\nGetNetwork\x12\x1f.causecast.v1.GetNetworkRequest\x1a\x15.causecast.v1.Network\"\'\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/{name=models/*}:network\x12z\n\x0fGetRefinedGraph\x12$.causecast.v1.GetRefinedGraphRequest\x1a\x13.causecast.v1.Graph\",\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\"\x12 /v1/{name=models/*}:refinedGraph\x12\x8a\x01\n\rPredictTarget\x12\".causecast.v1.PredictTargetRequest\x1a#.causecast.v1.PredictTargetResponse\"0\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02&\"!/v1/{name=models/*}:predictTarget:\x01*\x12\x95\x01\n\x13PredictTargetInBulk\x12(.causecast.v1.PredictTargetInBulkRequest\x1a\x1d.causecast.v1.PredictionChunk\"3\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02)\x12\'/v1/{name=models/*}:predictTargetInBulk0\x01\x12\xa9\x01\n\x0eRankPredictors\x12#.causecast.v1.RankPredictorsRequest\x1a\x1d.google.longrunning.Operation\"S\xca\x41\x1f\n\x10PredictorRanking\x12\x0bJobMetadata\xba\xb5\x18\x07ranking\x82\xd3\xe4\x93\x02 \"\x1b/v1/datasets:rankPredictors:\x01*\x12\xa4\x01\n\x0eJudgeDirection\x12#.causecast.v1.JudgeDirectionRequest\x1a\x1d.google.longrunning.Operation\"N\xca\x41\x18\n\tDirection\x12\x0bJobMetadata\xba\xb5\x18\tdirection\x82\xd3\xe4\x93\x02 \"\x1b/v1/datasets:judgeDirection:\x01*b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -59,6 +60,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREDICTTARGETREQUEST_DOENTRY']._serialized_options = b'8\001'
   _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._loaded_options = None
   _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._serialized_options = b'8\001'
+  _globals['_PREDICTTARGETINBULKREQUEST'].fields_by_name['dataset']._loaded_options = None
+  _globals['_PREDICTTARGETINBULKREQUEST'].fields_by_name['dataset']._serialized_options = b'\252\265\030\005table'
   _globals['_RANKPREDICTORSREQUEST'].fields_by_name['dataset']._loaded_options = None
   _globals['_RANKPREDICTORSREQUEST'].fields_by_name['dataset']._serialized_options = b'\252\265\030\005table'
   _globals['_RANKPREDICTORSREQUEST'].fields_by_name['categorical']._loaded_options = None
@@ -70,61 +73,61 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DIRECTION_PROBABILITIESENTRY']._loaded_options = None
   _globals['_DIRECTION_PROBABILITIESENTRY']._serialized_options = b'8\001'
   _globals['_NETWORKSERVICE'].methods_by_name['TrainNetwork']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['TrainNetwork']._serialized_options = b'\312A\026\n\007Network\022\013JobMetadata'
+  _globals['_NETWORKSERVICE'].methods_by_name['TrainNetwork']._serialized_options = b'\312A\026\n\007Network\022\013JobMetadata\202\323\344\223\002\034\"\027/v1/models:trainNetwork:\001*'
   _globals['_NETWORKSERVICE'].methods_by_name['GetNetwork']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['GetNetwork']._serialized_options = b'\200\265\030\001'
+  _globals['_NETWORKSERVICE'].methods_by_name['GetNetwork']._serialized_options = b'\200\265\030\001\202\323\344\223\002\035\022\033/v1/{name=models/*}:network'
   _globals['_NETWORKSERVICE'].methods_by_name['GetRefinedGraph']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['GetRefinedGraph']._serialized_options = b'\200\265\030\001'
+  _globals['_NETWORKSERVICE'].methods_by_name['GetRefinedGraph']._serialized_options = b'\200\265\030\001\202\323\344\223\002\"\022 /v1/{name=models/*}:refinedGraph'
   _globals['_NETWORKSERVICE'].methods_by_name['PredictTarget']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['PredictTarget']._serialized_options = b'\200\265\030\001'
+  _globals['_NETWORKSERVICE'].methods_by_name['PredictTarget']._serialized_options = b'\200\265\030\001\202\323\344\223\002&\"!/v1/{name=models/*}:predictTarget:\001*'
   _globals['_NETWORKSERVICE'].methods_by_name['PredictTargetInBulk']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['PredictTargetInBulk']._serialized_options = b'\200\265\030\001'
+  _globals['_NETWORKSERVICE'].methods_by_name['PredictTargetInBulk']._serialized_options = b'\200\265\030\001\202\323\344\223\002)\022\'/v1/{name=models/*}:predictTargetInBulk'
   _globals['_NETWORKSERVICE'].methods_by_name['RankPredictors']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['RankPredictors']._serialized_options = b'\312A\037\n\020PredictorRanking\022\013JobMetadata\272\265\030\007ranking'
+  _globals['_NETWORKSERVICE'].methods_by_name['RankPredictors']._serialized_options = b'\312A\037\n\020PredictorRanking\022\013JobMetadata\272\265\030\007ranking\202\323\344\223\002 \"\033/v1/datasets:rankPredictors:\001*'
   _globals['_NETWORKSERVICE'].methods_by_name['JudgeDirection']._loaded_options = None
-  _globals['_NETWORKSERVICE'].methods_by_name['JudgeDirection']._serialized_options = b'\312A\030\n\tDirection\022\013JobMetadata\272\265\030\tdirection'
-  _globals['_TRAINNETWORKREQUEST']._serialized_start=167
-  _globals['_TRAINNETWORKREQUEST']._serialized_end=508
-  _globals['_NETWORKOPTIONS']._serialized_start=511
-  _globals['_NETWORKOPTIONS']._serialized_end=1050
-  _globals['_NETWORKOPTIONS_SIGNSENTRY']._serialized_start=946
-  _globals['_NETWORKOPTIONS_SIGNSENTRY']._serialized_end=990
-  _globals['_NETWORK']._serialized_start=1053
-  _globals['_NETWORK']._serialized_end=1511
-  _globals['_EDGESTRENGTH']._serialized_start=1513
-  _globals['_EDGESTRENGTH']._serialized_end=1577
-  _globals['_VIOLATION']._serialized_start=1579
-  _globals['_VIOLATION']._serialized_end=1624
-  _globals['_REFINEMENTPOINT']._serialized_start=1626
-  _globals['_REFINEMENTPOINT']._serialized_end=1707
-  _globals['_GETNETWORKREQUEST']._serialized_start=1709
-  _globals['_GETNETWORKREQUEST']._serialized_end=1742
-  _globals['_GETREFINEDGRAPHREQUEST']._serialized_start=1744
-  _globals['_GETREFINEDGRAPHREQUEST']._serialized_end=1801
-  _globals['_PREDICTTARGETREQUEST']._serialized_start=1804
-  _globals['_PREDICTTARGETREQUEST']._serialized_end=1999
-  _globals['_PREDICTTARGETREQUEST_DOENTRY']._serialized_start=1958
-  _globals['_PREDICTTARGETREQUEST_DOENTRY']._serialized_end=1999
-  _globals['_PREDICTTARGETRESPONSE']._serialized_start=2002
-  _globals['_PREDICTTARGETRESPONSE']._serialized_end=2154
-  _globals['_PREDICTTARGETINBULKREQUEST']._serialized_start=2157
-  _globals['_PREDICTTARGETINBULKREQUEST']._serialized_end=2342
-  _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._serialized_start=1958
-  _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._serialized_end=1999
-  _globals['_RANKPREDICTORSREQUEST']._serialized_start=2345
-  _globals['_RANKPREDICTORSREQUEST']._serialized_end=2699
-  _globals['_PREDICTORRANKING']._serialized_start=2701
-  _globals['_PREDICTORRANKING']._serialized_end=2805
-  _globals['_RANKEDPREDICTOR']._serialized_start=2807
-  _globals['_RANKEDPREDICTOR']._serialized_end=2897
-  _globals['_JUDGEDIRECTIONREQUEST']._serialized_start=2900
-  _globals['_JUDGEDIRECTIONREQUEST']._serialized_end=3042
-  _globals['_BLOCK']._serialized_start=3044
-  _globals['_BLOCK']._serialized_end=3096
-  _globals['_DIRECTION']._serialized_start=3099
-  _globals['_DIRECTION']._serialized_end=3406
-  _globals['_DIRECTION_PROBABILITIESENTRY']._serialized_start=3338
-  _globals['_DIRECTION_PROBABILITIESENTRY']._serialized_end=3390
-  _globals['_NETWORKSERVICE']._serialized_start=3409
-  _globals['_NETWORKSERVICE']._serialized_end=4156
+  _globals['_NETWORKSERVICE'].methods_by_name['JudgeDirection']._serialized_options = b'\312A\030\n\tDirection\022\013JobMetadata\272\265\030\tdirection\202\323\344\223\002 \"\033/v1/datasets:judgeDirection:\001*'
+  _globals['_TRAINNETWORKREQUEST']._serialized_start=197
+  _globals['_TRAINNETWORKREQUEST']._serialized_end=538
+  _globals['_NETWORKOPTIONS']._serialized_start=541
+  _globals['_NETWORKOPTIONS']._serialized_end=1080
+  _globals['_NETWORKOPTIONS_SIGNSENTRY']._serialized_start=976
+  _globals['_NETWORKOPTIONS_SIGNSENTRY']._serialized_end=1020
+  _globals['_NETWORK']._serialized_start=1083
+  _globals['_NETWORK']._serialized_end=1541
+  _globals['_EDGESTRENGTH']._serialized_start=1543
+  _globals['_EDGESTRENGTH']._serialized_end=1607
+  _globals['_VIOLATION']._serialized_start=1609
+  _globals['_VIOLATION']._serialized_end=1654
+  _globals['_REFINEMENTPOINT']._serialized_start=1656
+  _globals['_REFINEMENTPOINT']._serialized_end=1737
+  _globals['_GETNETWORKREQUEST']._serialized_start=1739
+  _globals['_GETNETWORKREQUEST']._serialized_end=1772
+  _globals['_GETREFINEDGRAPHREQUEST']._serialized_start=1774
+  _globals['_GETREFINEDGRAPHREQUEST']._serialized_end=1831
+  _globals['_PREDICTTARGETREQUEST']._serialized_start=1834
+  _globals['_PREDICTTARGETREQUEST']._serialized_end=2029
+  _globals['_PREDICTTARGETREQUEST_DOENTRY']._serialized_start=1988
+  _globals['_PREDICTTARGETREQUEST_DOENTRY']._serialized_end=2029
+  _globals['_PREDICTTARGETRESPONSE']._serialized_start=2032
+  _globals['_PREDICTTARGETRESPONSE']._serialized_end=2184
+  _globals['_PREDICTTARGETINBULKREQUEST']._serialized_start=2187
+  _globals['_PREDICTTARGETINBULKREQUEST']._serialized_end=2383
+  _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._serialized_start=1988
+  _globals['_PREDICTTARGETINBULKREQUEST_DOENTRY']._serialized_end=2029
+  _globals['_RANKPREDICTORSREQUEST']._serialized_start=2386
+  _globals['_RANKPREDICTORSREQUEST']._serialized_end=2740
+  _globals['_PREDICTORRANKING']._serialized_start=2742
+  _globals['_PREDICTORRANKING']._serialized_end=2846
+  _globals['_RANKEDPREDICTOR']._serialized_start=2848
+  _globals['_RANKEDPREDICTOR']._serialized_end=2938
+  _globals['_JUDGEDIRECTIONREQUEST']._serialized_start=2941
+  _globals['_JUDGEDIRECTIONREQUEST']._serialized_end=3083
+  _globals['_BLOCK']._serialized_start=3085
+  _globals['_BLOCK']._serialized_end=3137
+  _globals['_DIRECTION']._serialized_start=3140
+  _globals['_DIRECTION']._serialized_end=3447
+  _globals['_DIRECTION_PROBABILITIESENTRY']._serialized_start=3379
+  _globals['_DIRECTION_PROBABILITIESENTRY']._serialized_end=3431
+  _globals['_NETWORKSERVICE']._serialized_start=3450
+  _globals['_NETWORKSERVICE']._serialized_end=4477
 # @@protoc_insertion_point(module_scope)
