@@ -1,6 +1,7 @@
 """The real event panels, and the day from which each is tested."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -32,7 +33,10 @@ def read_panel(name: str) -> tuple[EventLog, PlaceGraph]:
 
 
 def read_frames(
-    events: pd.DataFrame, edges: pd.DataFrame | None, period: str = ""
+    events: pd.DataFrame, edges: pd.DataFrame | None, period: str = "", types: Sequence[str] = ()
 ) -> tuple[EventLog, PlaceGraph]:
+    """`types` are a wide table's columns, the outcome first."""
     neighbours = None if edges is None else Table(pa.table(edges))
-    return Sources(Table(pa.table(events)), neighbours, period=period).read()
+    outcome, *others = types or ("",)
+    table = Table(pa.table(events))
+    return Sources(table, neighbours, period=period, outcome=outcome, other_types=others).read()

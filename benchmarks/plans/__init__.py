@@ -1,0 +1,1 @@
+"""Plans, prices and budgets, in small worlds whose truth is known."""
