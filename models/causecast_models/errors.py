@@ -1,5 +1,6 @@
 """The ways a question can fail, each with a stable reason that programs can test."""
 
+import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -51,6 +52,13 @@ def unknown(kind: str, name: str, known: Iterable[str], *, field: str = "") -> I
 
 def invalid_option(option: str, complaint: str) -> InvalidInput:
     return InvalidInput("INVALID_OPTION", f"{option} {complaint}.", field=option)
+
+
+def check_range(option: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """Both ends are allowed, and so is None."""
+    if value is not None and not low <= value <= high:
+        allowed = f"{low:,} or more" if math.isinf(high) else f"from {low:,} to {high:,}"
+        raise invalid_option(option, f"is {allowed}")
 
 
 def check_choice(option: str, value: str, choices: Iterable[str], context: str = "") -> None:

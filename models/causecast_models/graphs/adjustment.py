@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import networkx as nx
-import numpy as np
 
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.graphs.graph import Dag, Graph, reachable
-from causecast_models.graphs.identification import check_amenable, possible_arcs, representatives
+from causecast_models.graphs.identification import (
+    BackdoorGraph,
+)
 
 
 @dataclass(frozen=True)
@@ -34,92 +35,74 @@ def choose_adjustment(
 ) -> Adjustment:
     """A valid set that holds `given`: those alone if they suffice, and otherwise with the fewest
     more. With none given it is the set that gives the least variance, if that was observed."""
-    paths = _Backdoors(graph, graph.find(treatment, "treatment"), graph.find(outcome, "outcome"))
-    users = {graph.find(name, "covariates") for name in given} - {paths.x, paths.y}
+    x, y = graph.find(treatment, "treatment"), graph.find(outcome, "outcome")
+    if x == y:
+        raise invalid_option("outcome", "cannot be the treatment")
+    paths = _Backdoors(graph, x, y, observed)
+    if x in paths.after_y and y not in paths.after_x:
+        message = f"In the graph {paths.outcome} is, or may be, a cause of {paths.treatment}."
+        advice = "If that is wrong, state tiers."
+        raise Unanswerable("OUTCOME_COMES_FIRST", f"{message} {advice}", field="graph")
+    users = {graph.find(name, "covariates") for name in given} - {x, y}
     paths.reject_descendants(users)
-    usable = {
-        node
-        for node, name in enumerate(graph.nodes)
-        if name not in graph.hidden and (observed is None or name in observed)
-    } - paths.forbidden
-    if unseen := [graph.nodes[node] for node in users - usable]:
+    if unseen := paths.names(users - paths.usable):
         raise invalid_option("covariates", f"names {listing(unseen)}, which the graph calls hidden")
     if users and paths.are_blocked(users):
         chosen = users
-    elif not users and (best := paths.optimal_set()) <= usable and paths.are_blocked(best):
+    elif not users and (best := paths.optimal_set()) <= paths.usable and paths.are_blocked(best):
         chosen = best
     else:
-        chosen = paths.extend(users, usable)
+        chosen = paths.extend(users)
     reasons = [Reason(graph.nodes[n], paths.explain(n, chosen, n in users)) for n in sorted(chosen)]
     which = f"Adjusting for {listing(r.variable for r in reasons)}" if reasons else "No adjustment"
     does = "blocks every other path" if reasons else "is needed: no other path is open"
-    explanation = (
-        f"{which} {does} from {quote(paths.name(paths.x))} to {quote(paths.name(paths.y))}."
-    )
-    if not paths.is_causal:
+    explanation = f"{which} {does} from {paths.treatment} to {paths.outcome}."
+    if y not in paths.after_x:
         explanation += " The graph itself has no causal path between them."
     return Adjustment(tuple(reasons), explanation)
 
 
-class _Backdoors:
-    """The paths from x to y that are not causal, in every DAG that the graph stands for."""
-
-    def __init__(self, graph: Graph, x: int, y: int) -> None:
-        self._graph, self.x, self.y = graph, x, y
-        if x == y:
-            raise invalid_option("outcome", "cannot be the treatment")
-        arcs = possible_arcs(graph)
-        check_amenable(graph, [x], [y])
-        after_x, after_y = reachable(arcs, [x]), reachable(arcs, [y])
-        self.is_causal = bool(after_x[y])
-        if after_y[x] and not self.is_causal:
-            raise Unanswerable(
-                "OUTCOME_COMES_FIRST",
-                f"In the graph {quote(self.name(y))} is, or may be, a cause of "
-                f"{quote(self.name(x))}. If that is wrong, state tiers.",
-                field="graph",
-            )
-        self.forbidden = set(np.flatnonzero(after_x | after_y).tolist())
-        arcs[:, x] = False
-        self._causal = set(np.flatnonzero(after_x & reachable(arcs.T, [y])).tolist()) - {x} | {y}
-        self._certain = reachable(graph.arcs & ~graph.tentative, [x, y])
-        self._dags = representatives(graph, range(len(arcs)))
-        self._dags.remove_arcs((x, child) for child in self._causal)
+class _Backdoors(BackdoorGraph):
+    """The paths from x to y that are not causal, and what blocks them."""
 
     def name(self, node: int) -> str:
-        return self._graph.nodes[node] if node < len(self._graph.nodes) else "(hidden)"
+        return self.graph.nodes[node] if node < len(self.graph.nodes) else "(hidden)"
 
     def are_blocked(self, by: set[int]) -> bool:
-        return self._dags.separate(self.x, self.y, by)
+        return self.dags.separate(self.x, self.y, by)
 
     def optimal_set(self) -> set[int]:
         """The O-set: the other parents of nodes on causal paths (Henckel and others 2022)."""
-        return self._dags.parents(self._causal) - self.forbidden
+        return self.dags.parents(self.causal) - self.forbidden
 
     def reject_descendants(self, users: set[int]) -> None:
-        for node in sorted(users & self.forbidden):
-            x, y, name = (quote(self.name(one)) for one in (self.x, self.y, node))
-            verb = "is" if self._certain[node] else "may, through an undirected edge, be"
-            if node in self._causal:
-                reason, what = "MEDIATOR", f"a mediator: {x} acts on {y} through it"
-            elif self.y in self._dags.ancestors([node]):
-                reason, what = "COLLIDER", f"a collider, or another effect of {y}"
-            else:
-                reason, what = "POST_TREATMENT", f"an effect of {x}"
-                if self._dags.parents([node]) - self.forbidden:
-                    reason, what = "COLLIDER", f"a collider that {x} causes"
-            message = f"{name} {verb} {what}. Adjusting for it can bias the estimate; leave it out."
-            raise InvalidInput(reason, message, field="covariates")
+        if not (late := users & self.forbidden):
+            return
+        node, graph, x, y = min(late), self.graph, self.treatment, self.outcome
+        is_certain = reachable(graph.arcs & ~graph.tentative, [self.x, self.y])[node]
+        if node in self.causal:
+            reason, what = "MEDIATOR", f"a mediator: {x} acts on {y} through it"
+        elif self.y in self.dags.ancestors([node]):
+            reason, what = "COLLIDER", f"a collider, or another effect of {y}"
+        elif self.dags.parents([node]) - self.forbidden:
+            reason, what = "COLLIDER", f"a collider that {x} causes"
+        else:
+            reason, what = "POST_TREATMENT", f"an effect of {x}"
+        verb = "is" if is_certain else "may, through an undirected edge, be"
+        advice = "Adjusting for it can bias the estimate; leave it out."
+        message = f"{quote(self.name(node))} {verb} {what}. {advice}"
+        raise InvalidInput(reason, message, field="covariates")
 
-    def extend(self, users: set[int], usable: set[int]) -> set[int]:
+    def extend(self, users: set[int]) -> set[int]:
         """Start from the usable ancestors of x and y, which are valid if any set is. Drop those
         that are not needed, and add the user's."""
-        chosen, optimal = self._dags.ancestors([self.x, self.y]) & usable, self.optimal_set()
+        chosen, optimal = self.dags.ancestors([self.x, self.y]) & self.usable, self.optimal_set()
         if not self.are_blocked(chosen):
+            is_always_open = len(self.dags.connecting(self.x, self.y, chosen)) == len(self.dags)
             raise Unanswerable(
-                "UNDIRECTED_EDGE" if self._is_open_in_only_some(chosen) else "NOT_IDENTIFIABLE",
+                "NOT_IDENTIFIABLE" if is_always_open else "UNDIRECTED_EDGE",
                 f"No adjustment identifies the effect: {self._open_path(chosen)} stays open"
-                f"{' under some direction of the undirected edges' * (len(self._dags) > 1)}.",
+                f"{' under some direction of the undirected edges' * (len(self.dags) > 1)}.",
                 field="graph",
             )
         for node in sorted(chosen - users, key=lambda node: (node in optimal, node)):
@@ -146,16 +129,11 @@ class _Backdoors:
             field="covariates",
         )
 
-    def _is_open_in_only_some(self, by: set[int]) -> bool:
-        return len(self._dags.connecting(self.x, self.y, by)) < len(self._dags)
-
     def _open_path(self, given: set[int]) -> str:
-        dag = self._dags[self._dags.connecting(self.x, self.y, given)[0]]
+        dag = self.dags[self.dags.connecting(self.x, self.y, given)[0]]
         path = _connecting_path(dag, self.x, self.y, given)
-        steps = (
-            f" {'->' if dag.has_edge(a, b) else '<-'} {self.name(b)}" for a, b in pairwise(path)
-        )
-        return self.name(self.x) + "".join(steps)
+        steps = (f"{'->' if b in dag[a] else '<-'} {self.name(b)}" for a, b in pairwise(path))
+        return " ".join([self.name(self.x), *steps])
 
 
 def _connecting_path(dag: Dag, x: int, y: int, given: set[int]) -> Sequence[int]:

@@ -31,8 +31,6 @@ def read_audited(
     check_clusters(audit.clusters)
     found = sorted(set(audit.categorical) - known)
     if found or len(audit.rows) < len(table) or audit.cluster in names:
-        categorical = (*options.categorical, *found)
-        reading = read(
-            audit.table, replace(options, categorical=categorical, cluster=audit.cluster)
-        )
+        told = replace(options, categorical=(*options.categorical, *found), cluster=audit.cluster)
+        reading = read(audit.table, told)
     return replace(reading, notes=(*reading.notes, *audit.notes), clusters=audit.clusters), audit

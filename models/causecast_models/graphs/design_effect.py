@@ -3,31 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.arrays import Z_95, Bools, Floats, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.variables import Variable
 from causecast_models.stats.clusters import mean_cluster_size, moulton_factor
+from causecast_models.stats.encoding import by_appearance
+from causecast_models.stats.influence import critical_value
 
 MIN_CLUSTERS = 10  # A judgement.
 
 
 def check_clusters(clusters: Ints | None) -> None:
     if clusters is not None and (count := len(np.unique(clusters))) < MIN_CLUSTERS:
-        message = (
-            f"There are {count} clusters, and this needs {MIN_CLUSTERS}. With so few, make "
-            "their column a category instead."
-        )
-        raise Unanswerable("TOO_FEW_CLUSTERS", message, field="cluster")
+        message = f"There are {count} clusters, and this needs {MIN_CLUSTERS}."
+        advice = "With so few, make their column a category instead."
+        raise Unanswerable("TOO_FEW_CLUSTERS", f"{message} {advice}", field="cluster")
 
 
 def bootstrap_rows(rows: int, clusters: Ints | None, random: np.random.Generator) -> Ints:
     """The rows of one resample, in order. Clusters are drawn whole, whatever their labels."""
-    units = np.arange(rows)
-    if clusters is not None:
-        _, firsts, units = np.unique(clusters, return_index=True, return_inverse=True)
-        units = np.argsort(np.argsort(firsts))[units]
+    units = np.arange(rows) if clusters is None else by_appearance(clusters)
     count = int(units.max()) + 1
     times = np.bincount(random.integers(count, size=count), minlength=count)
     return np.repeat(np.arange(rows), times[units])
@@ -59,7 +55,7 @@ def constant_within(columns: Floats, clusters: Ints) -> Bools:
 
 def student_ratio(freedom: int) -> float:
     """How much wider Student's 95% interval is than the normal one."""
-    return float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
+    return critical_value(0.95, max(freedom, 1)) / Z_95
 
 
 def _intraclass(columns: Floats, clusters: Ints) -> float:

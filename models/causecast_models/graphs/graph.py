@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 else:
     Dag = nx.DiGraph
 
-MOST_NODES, MOST_EDGES, MAX_NAME_LENGTH = 1_000, 10_000, 150  # Bound the size of a reply.
+MAX_NODES, MAX_EDGES, MAX_NAME_BYTES = 1_000, 10_000, 150  # Bound the size of a reply.
 
 TAIL, ARROW, CIRCLE = 1, 2, 3
 ARROWS = {
@@ -123,13 +123,11 @@ class Graph:
 
     @property
     def arcs(self) -> Bools:
-        marks = self.marks
-        return np.asarray((marks == ARROW) & (marks.T == TAIL))
+        return marked(self.marks, "->")
 
     @property
     def undirected(self) -> Bools:
-        marks = self.marks
-        return np.asarray((marks == TAIL) & (marks.T == TAIL))
+        return marked(self.marks, "--")
 
     @property
     def tentative(self) -> Bools:
@@ -155,6 +153,16 @@ class Graph:
     def find(self, name: str, field: str = "graph") -> int:
         checkpoint()
         return find(name, self.nodes, "node", field=field)
+
+    def resolve(self, name: str, field: str = "graph") -> str:
+        """The node's own spelling of `name`."""
+        return self.nodes[self.find(name, field)]
+
+
+def marked(marks: Ints, arrow: str) -> Bools:
+    """[source, target]: the pairs that this kind of edge joins."""
+    at_source, at_target = ARROWS[arrow]
+    return np.asarray((marks == at_target) & (marks == at_source).T)
 
 
 def as_dag(arcs: Bools) -> Dag:
@@ -186,8 +194,8 @@ def closure(arcs: Bools) -> Bools:
 
 
 def _check_size(names: Sequence[str], edges: Sequence[Edge]) -> None:
-    if len(names) > MOST_NODES or len(edges) > MOST_EDGES:
-        message = f"A graph has at most {MOST_NODES:,} nodes and {MOST_EDGES:,} edges."
+    if len(names) > MAX_NODES or len(edges) > MAX_EDGES:
+        message = f"A graph has at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges."
         raise TooLarge("GRAPH_TOO_LARGE", message, field="graph")
     if not names:
         raise InvalidInput("EMPTY_GRAPH", "The graph has no nodes.", field="graph")
@@ -196,10 +204,8 @@ def _check_size(names: Sequence[str], edges: Sequence[Edge]) -> None:
 
 def check_names(names: Iterable[str]) -> None:
     for name in names:
-        if not 0 < len(name.encode()) <= MAX_NAME_LENGTH:
-            message = (
-                f"A node's name is 1 to {MAX_NAME_LENGTH} bytes long, and {quote(name)} is not."
-            )
+        if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
+            message = f"A node's name is 1 to {MAX_NAME_BYTES} bytes long, unlike {quote(name)}."
             raise InvalidInput("INVALID_NAME", message, field="graph")
 
 

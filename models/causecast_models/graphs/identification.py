@@ -1,13 +1,14 @@
 """Which causal questions a graph can answer, whatever its unknown directions are."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cached_property
 
 import networkx as nx
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
-from causecast_models.errors import Unanswerable, listing
-from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Edge, Graph, reachable
+from causecast_models.errors import Unanswerable, listing, quote
+from causecast_models.graphs.graph import ARROW, TAIL, Edge, Graph, marked, reachable
 from causecast_models.graphs.orientation import colliders, extension, orientations
 from causecast_models.graphs.separation import Dags
 
@@ -31,11 +32,8 @@ def check_amenable(graph: Graph, causes: Iterable[int], effects: Iterable[int]) 
             if edge.is_open:
                 raise undirected_edge(edge)
             if graph.kind == "pag" and not (edge.arrow == "->" and _is_visible(marks, cause, step)):
-                raise Unanswerable(
-                    "NOT_IDENTIFIABLE",
-                    f"The graph cannot rule out a hidden common cause behind {edge}.",
-                    field="graph",
-                )
+                message = f"The graph cannot rule out a hidden common cause behind {edge}."
+                raise Unanswerable("NOT_IDENTIFIABLE", message, field="graph")
 
 
 def check_one_class(graph: Graph, about: Iterable[int]) -> None:
@@ -66,7 +64,7 @@ def representatives(graph: Graph, about: Iterable[int]) -> Dags:
     One is enough for an equivalence class. Each `<->` becomes a latent node, numbered last.
     """
     marks, arcs = graph.marks, graph.arcs
-    undirected = (marks == marks.T) & np.isin(marks, (TAIL, CIRCLE))
+    undirected = marked(marks, "--") | marked(marks, "o-o")
     if graph.kind == "partial":
         matters = reachable(possible_arcs(graph).T, about)
         undirected &= np.outer(matters, matters)
@@ -80,13 +78,45 @@ def representatives(graph: Graph, about: Iterable[int]) -> Dags:
             )
         choices = orientations(arcs, undirected)
     else:
-        for source, target in np.argwhere((marks == ARROW) & (marks.T == CIRCLE)):
+        for source, target in np.argwhere(marked(marks, "o->")):
             arcs[source, target] = not reachable(arcs, [target])[source]
         choices = iter([extension(arcs, undirected)])
     confounded = [e for e, edge in zip(graph.ends, graph.edges, strict=True) if edge.arrow == "<->"]
     dags = Dags(arcs, choices, len(confounded))
     dags.add_arcs((u, end) for u, ends in enumerate(confounded, len(arcs)) for end in ends)
     return dags
+
+
+class BackdoorGraph:
+    """The proper back-door graph (Perković and others 2018) of every DAG that a graph stands for:
+    the DAG without the first arc of each causal path from x to y."""
+
+    def __init__(self, graph: Graph, x: int, y: int, observed: Collection[str] | None) -> None:
+        """`observed` are the nodes that a table holds, by default all that are not hidden."""
+        check_amenable(graph, [x], [y])
+        self.graph, self.x, self.y = graph, x, y
+        self.treatment, self.outcome = quote(graph.nodes[x]), quote(graph.nodes[y])
+        arcs = possible_arcs(graph)
+        self.after_x, self.after_y = (_nodes(reachable(arcs, [end])) for end in (x, y))
+        self.forbidden = self.after_x | self.after_y
+        seen = set(graph.nodes if observed is None else observed) - set(graph.hidden)
+        self.usable = _nodes(np.array([name in seen for name in graph.nodes])) - self.forbidden
+        arcs[:, x] = False
+        self.causal = self.after_x & _nodes(reachable(arcs.T, [y])) - {x} | {y}
+        """The nodes after x on its causal paths."""
+
+    @cached_property
+    def dags(self) -> Dags:
+        dags = representatives(self.graph, range(len(self.graph.nodes)))
+        dags.remove_arcs((self.x, child) for child in self.causal)
+        return dags
+
+    def names(self, nodes: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self.graph.nodes[node] for node in sorted(nodes))
+
+
+def _nodes(flags: Bools) -> set[int]:
+    return set(np.flatnonzero(flags).tolist())
 
 
 def _edge_between(graph: Graph, a: int, b: int) -> Edge:
@@ -98,7 +128,7 @@ def _is_visible(marks: Ints, a: int, b: int) -> bool:
     """Whether a -> b is visible (Zhang 2008): a node not adjacent to b points into a, directly or
     along a path of colliders that are parents of b."""
     parents = (marks[:, b] == ARROW) & (marks[b] == TAIL)
-    chain = reachable((marks == ARROW) & (marks.T == ARROW) & parents, [a])
+    chain = reachable(marked(marks, "<->") & parents, [a])
     pointing = (marks[:, chain] == ARROW).any(axis=1) & (marks[b] == 0)
     pointing[b] = False
     return bool(pointing.any())

@@ -1,15 +1,21 @@
 """What an expert knows before the search, and the rules that this sets it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import InvalidInput, check_choice, invalid_option, listing, quote
+from causecast_models.errors import (
+    InvalidInput,
+    check_choice,
+    check_range,
+    invalid_option,
+    listing,
+    quote,
+)
 from causecast_models.graphs.graph import Edge, closure
 from causecast_models.tables.names import find
 
@@ -29,8 +35,7 @@ class Knowledge:
     """The targets' BIC penalty is divided by this."""
 
     def __post_init__(self) -> None:
-        if not 2 <= self.target_rate <= 30:
-            raise invalid_option("target_rate", "is from 2 to 30")
+        check_range("target_rate", self.target_rate, 2, 30)
         for option in ("required", "forbidden", "initial"):
             for edge in getattr(self, option):
                 check_choice(option, edge.arrow, ("->",) if option == "initial" else ("->", "--"))
@@ -89,7 +94,7 @@ class _Statements:
     def find(self, name: str, field: str) -> int:
         return find(name, self.names, "column", field=field)
 
-    def matrix(self, pairs: Any) -> Bools:
+    def matrix(self, pairs: Iterable[tuple[int, int]]) -> Bools:
         matrix = np.zeros((len(self.names),) * 2, bool)
         for pair in pairs:
             matrix[pair] = True
@@ -132,8 +137,8 @@ class _Statements:
 
     def precedence(self) -> Bools:
         if not nx.is_directed_acyclic_graph(self._before):
-            edges: Callable[..., Any] = self._before.get_edge_data
-            raise _clash(*(edges(*pair)["words"] for pair in nx.find_cycle(self._before)))
+            cycle = nx.find_cycle(self._before)
+            raise _clash(*(self._before[a][b]["words"] for a, b, *_ in cycle))
         count = len(self.names)
         arcs = np.zeros((count - min([0, *self._before]),) * 2, bool)
         for pair in self._before.edges:
@@ -155,8 +160,5 @@ def _check_connectable(joinable: Bools, names: Sequence[str]) -> None:
 
 
 def _clash(*statements: str) -> InvalidInput:
-    return InvalidInput(
-        "CONTRADICTORY_KNOWLEDGE",
-        f"These cannot all hold: {'; '.join(dict.fromkeys(statements))}.",
-        field="knowledge",
-    )
+    message = f"These cannot all hold: {'; '.join(dict.fromkeys(statements))}."
+    return InvalidInput("CONTRADICTORY_KNOWLEDGE", message, field="knowledge")

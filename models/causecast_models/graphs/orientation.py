@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
-from causecast_models.graphs.graph import ARROW, TAIL, closure
+from causecast_models.graphs.graph import ARROW, TAIL, closure, marked
 from causecast_models.progress import checkpoint
 
 
@@ -104,7 +104,7 @@ def extension(arcs: Bools, undirected: Bools) -> Bools:
 def constrained_extension(marks: Ints, banned: Bools, precedes: Bools) -> Bools:
     """A DAG extension that obeys the rules, with edges leading away from the earliest nodes."""
     pattern = Pattern(marks > 0, banned, precedes)
-    pattern.orient_all((marks == ARROW) & (marks.T == TAIL))
+    pattern.orient_all(marked(marks, "->"))
     if not precedes.any():
         return extension(pattern.arcs, pattern.undirected)
     for a in np.argsort(-precedes.sum(axis=1), kind="stable").tolist():

@@ -1,12 +1,11 @@
 """A graph as it is kept: its structure, any parameters, and where they came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
-from causecast_models.archive import Upgrade
 from causecast_models.arrays import Bools
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.graphs.auditing import read_audited
@@ -28,7 +27,7 @@ from causecast_models.tables.names import match_levels
 
 @dataclass(frozen=True)
 class StoredGraph:
-    UPGRADES: ClassVar[tuple[Upgrade, ...]] = (to_format_2,)
+    UPGRADES = (to_format_2,)
 
     graph: Graph
     mechanisms: dict[str, Mechanism] = field(default_factory=dict)
@@ -42,10 +41,11 @@ class StoredGraph:
         """An exported edge list still says which edges came from data."""
         return bool(self.method) or any(edge.origin == "data" for edge in self.graph.edges)
 
-    def coded(self, table: Table) -> list[str]:
-        """The graph's categorical variables that this table holds as numeric codes."""
+    def coded(self, table: Table, numeric: Iterable[str] = ()) -> list[str]:
+        """Its categories that this table holds as numeric codes, but for those called `numeric`."""
+        amounts = {table.resolve(name, field="numeric") for name in numeric}
         names = [name for name, one in self.mechanisms.items() if one.states and table.has(name)]
-        return [name for name in names if not table.is_categorical(name)]
+        return [n for n in names if not (table.is_categorical(n) or table.resolve(n) in amounts)]
 
     @property
     def caveats(self) -> tuple[Note, ...]:
@@ -60,9 +60,8 @@ class StoredGraph:
 
     def require_mechanisms(self) -> dict[str, Mechanism]:
         if not self.mechanisms:
-            raise Unanswerable(
-                "NOT_FITTED", "The graph has no parameters. Fit it to a table first."
-            )
+            message = "The graph has no parameters. Fit it to a table first."
+            raise Unanswerable("NOT_FITTED", message)
         return self.mechanisms
 
     @property
@@ -87,8 +86,7 @@ class StoredGraph:
 
     def read(self, table: Table, options: TableOptions, *, allow_absent: bool) -> Reading:
         """The table's columns, under the names of the nodes, and with any states that they know."""
-        stated = {table.resolve(name, field="numeric") for name in options.numeric}
-        coded = [name for name in self.coded(table) if table.resolve(name) not in stated]
+        coded = self.coded(table, options.numeric)
         options = replace(options, categorical=(*options.categorical, *coded))
         return read_audited(table, options, partial(self._read, allow_absent=allow_absent))[0]
 
@@ -101,9 +99,8 @@ class StoredGraph:
         if rest := [column for column, node in columns.items() if node not in known]:
             reading = read_variables(table, rest, options)
             reading.require([] if allow_absent else rest, "graph")
-            variables |= {
-                columns[v.name]: replace(v, name=columns[v.name]) for v in reading.variables
-            }
+            for one in reading.variables:
+                variables[columns[one.name]] = replace(one, name=columns[one.name])
             notes += reading.notes
         present = {*self.graph.hidden, *columns.values()}
         if absent := [node for node in self.graph.nodes if node not in present]:
@@ -116,9 +113,8 @@ class StoredGraph:
         states = self.mechanisms[node].states if self.mechanisms else ()
         if not 0 < len(states) <= MAX_STATES or len(table) < MIN_ROWS:
             return None
-        labels = table.labels(
-            column, na_is_label="NA" in states, as_spelled=True, allow_missing=True
-        )
+        is_label = "NA" in states
+        labels = table.labels(column, na_is_label=is_label, as_spelled=True, allow_missing=True)
         if (codes := match_levels(labels.names, states)).size and codes.min() >= 0:
             return Variable(node, np.append(codes, -1).astype(np.int8)[labels.codes], states)
         return None

@@ -107,9 +107,8 @@ def read_variables(
             set_aside[name] = flaw
         else:
             variables.append(variable)
-    variables = _with_codes_as_states(
-        variables, table, notes, MAX_CODES if codes_are_states and not amounts else 2
-    )
+    max_codes = MAX_CODES if codes_are_states and not amounts else 2
+    variables = _with_codes_as_states(variables, table, notes, max_codes)
     _check_size(variables, len(table))
     if without_copies is not None:
         for name, original in _copies(variables, without_copies).items():
@@ -130,24 +129,18 @@ def _read_labels(
     text = {name for name in names if table.is_categorical(name)}
     holders = [name for name in names if table.spells_na(name)]
     kept = [n for n in holders if n in text and (len(holders) == 1 or n in declared)]
-    labels = {
-        name: table.labels(
-            name,
-            allow_missing=True,
-            na_is_label=name in kept,
-            as_spelled=name in declared or table.is_declared_categorical(name),
+    labels = {}
+    for name in (name for name in names if name in text | declared):
+        is_exact, is_label = name in declared or table.is_declared_categorical(name), name in kept
+        labels[name] = table.labels(
+            name, allow_missing=True, na_is_label=is_label, as_spelled=is_exact
         )
-        for name in names
-        if name in text | declared
-    }
-    if guessed := [name for name in kept if name not in declared]:
-        message = (
-            f"In {listing(guessed)}, NA was read as a label. Empty those cells if it is a gap."
-        )
+    if guessed := listing(name for name in kept if name not in declared):
+        message = f"In {guessed}, NA was read as a label. Empty those cells if it is a gap."
         return labels, [Note("NA_IS_A_LABEL", message)]
-    if guessed := [name for name in holders if name in text and name not in kept]:
-        message = f"In {listing(guessed)}, NA was read as a gap. If it is a label, name the "
-        return labels, [Note("NA_IS_A_GAP", message + "column in categorical.")]
+    if guessed := listing(name for name in holders if name in text and name not in kept):
+        advice = "If it is a label, name the column in categorical."
+        return labels, [Note("NA_IS_A_GAP", f"In {guessed}, NA was read as a gap. {advice}")]
     return labels, []
 
 
@@ -179,27 +172,24 @@ def _with_codes_as_states(
     if are_codes and (several := [name for name, found in levels.items() if len(found) > 2]):
         message = f"The few whole numbers in {listing(several)} were read as categories."
         notes.append(Note("CODES_ARE_CATEGORIES", message))
-    converted = []
-    for variable in variables:
-        if not variable.states and (are_codes or len(levels[variable.name]) == 2):
-            found = levels[variable.name]
-            codes = np.where(variable.missing, -1, np.searchsorted(found, variable.values))
-            states = table.labels(variable.name, allow_missing=True).names
-            if not table.is_boolean(variable.name):
-                states = tuple(np.format_float_positional(value, trim="-") for value in found)
-            converted.append(Variable(variable.name, codes, states))
-        else:
-            converted.append(variable)
-    return converted
+
+    def as_category(variable: Variable) -> Variable:
+        name, found = variable.name, levels[variable.name]
+        states = table.labels(name, allow_missing=True).names
+        if not table.is_boolean(name):
+            states = tuple(np.format_float_positional(value, trim="-") for value in found)
+        codes = np.where(variable.missing, -1, np.searchsorted(found, variable.values))
+        return Variable(name, codes, states)
+
+    coded = {name for name, found in levels.items() if are_codes or len(found) == 2}
+    return [as_category(one) if one.name in coded else one for one in variables]
 
 
 def _copies(variables: Sequence[Variable], preferred: Collection[str]) -> dict[str, str]:
     """In a test of independence, a copy would separate its original from everything else."""
     kept: dict[object, list[Variable]] = {}
-    copies = {}
-    for variable in sorted(
-        variables, key=lambda v: (v.name not in preferred, v.missing.sum(), v.name)
-    ):
+    copies, by_name = {}, sorted(variables, key=lambda one: one.name)
+    for variable in sorted(by_name, key=lambda one: (one.name not in preferred, one.missing.sum())):
         alike = kept.setdefault(len(variable.states), [])
         if original := next((one for one in alike if _is_copy(variable, one)), None):
             copies[variable.name] = original.name

@@ -43,14 +43,11 @@ class Constraints:
         states, subject = self._column.states, self._column.name
         if states and (options.signs or {options.lowest, options.highest} != {None}):
             if len(states) > 2:
-                raise invalid_option(
-                    "signs", "and ranges need a number or two classes as the target"
-                )
+                complaint = "and ranges need a number or two classes as the target"
+                raise invalid_option("signs", complaint)
             if not options.positive and meaning(states[self._column.positive]) != 1:
-                raise invalid_option(
-                    "positive",
-                    f"must say which of {listing(states)} the signs and ranges are about",
-                )
+                complaint = f"must say which of {listing(states)} the signs and ranges are about"
+                raise invalid_option("positive", complaint)
             subject = f"P({subject} = {states[self._column.positive]})"
         self._limits = {
             f"{subject} {relation} {limit:g}": (side, (limit - self._column.mean) / self._column.sd)

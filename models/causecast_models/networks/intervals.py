@@ -49,9 +49,8 @@ def fit_error_model(castle: Castle, target: int, fitted: Floats, held_out: Float
     values, features = _read(castle, target, rows, columns)
     squares = (rows[:, block][:, 0] - values[:, 0]) ** 2 + 1e-12
     # Errors on the rows that were fitted are too small, by about one factor.
-    unseen = np.mean(
-        (held_out[:, block] - castle.predict(torch.from_numpy(held_out), target).numpy()) ** 2
-    )
+    predicted = castle.predict(torch.from_numpy(held_out), target).numpy()
+    unseen = np.mean((held_out[:, block] - predicted) ** 2)
     noise = _fit_noise(terms := _noise_terms(values), squares * max(unseen / squares.mean(), 1))
 
     weighted = features * np.exp(-terms @ noise / 2)[:, None]
@@ -70,21 +69,15 @@ def fit_error_model(castle: Castle, target: int, fitted: Floats, held_out: Float
 def _read(castle: Castle, target: int, rows: Floats, columns: Ints) -> tuple[Floats, Floats]:
     """The prediction beside the inputs; and the last layer's features beside them."""
     hidden = castle.features(x := torch.from_numpy(rows), target).numpy().astype(np.float64)
-    inputs = rows[:, columns]
-    return np.c_[castle.predict(x, target).numpy(), inputs].astype(np.float64), np.c_[
-        hidden, inputs, np.ones(len(rows))
-    ]
+    values = np.c_[castle.predict(x, target).numpy(), rows[:, columns]].astype(np.float64)
+    return values, np.c_[hidden, rows[:, columns], np.ones(len(rows))]
 
 
 def _noise_terms(values: Floats) -> Floats:
     """Two terms for each value, which let the noise rise on either side, and a constant."""
     squashed = np.arcsinh(values)
-    return np.asarray(
-        np.c_[
-            np.stack([squashed, np.abs(squashed)], -1).reshape(len(values), -1),
-            np.ones(len(values)),
-        ]
-    )
+    pairs = np.stack([squashed, np.abs(squashed)], -1).reshape(len(values), -1)
+    return np.column_stack([pairs, np.ones(len(values))])
 
 
 def _fit_noise(terms: Floats, squares: Floats) -> Floats:
@@ -97,9 +90,7 @@ def _fit_noise(terms: Floats, squares: Floats) -> Floats:
         ratios = np.minimum(ratios / ratios.mean(), MAX_SQUARE)
         dispersion = max(ratios.var(), 2)  # That of normal errors.
         score = centred.T @ ratios + information @ slopes
-        priors = np.full(len(groups), PRIOR_CHANCE)
-        _, found = select_groups(
-            information / dispersion, score / dispersion, groups, priors, SLAB_SD
-        )
+        scaled = information / dispersion, score / dispersion
+        _, found = select_groups(*scaled, groups, np.full(len(groups), PRIOR_CHANCE), SLAB_SD)
         slopes += (found - slopes) / max(np.abs(centred @ (found - slopes)).max() / 2, 1)
     return np.asarray(np.r_[slopes, np.log(np.mean(squares / np.exp(terms[:, :-1] @ slopes)))])

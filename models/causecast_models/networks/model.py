@@ -134,16 +134,15 @@ class Network:
         return self.layout.withhold_unseen(pa.table(answer), rows, self.inputs)
 
     def _error_sds(self, rows: Floats) -> Floats:
-        return (
-            self.errors.sd(self._castle, self.target, rows) if self.errors else np.ones(len(rows))
-        )
+        if self.errors is None:
+            return np.ones(len(rows))
+        return self.errors.sd(self._castle, self.target, rows)
 
     def point_predictions(self, table: Table, target: str, progress: Progress = silent) -> Floats:
         """Each row's mean, or its probability of the positive class, for ranking predictors."""
         if loosen(target) != loosen(self.column.name) or len(self.column.states) > 2:
-            raise invalid_option(
-                "candidates", f"must each predict {quote(target)}, a number or two classes"
-            )
+            complaint = f"must each predict {quote(target)}, a number or two classes"
+            raise invalid_option("candidates", complaint)
         blocks = in_blocks(self.layout.read(table, self.inputs), progress)
         index = self.column.positive if self.column.states else 0
         return np.concatenate([self.expect(block)[:, index] for block in blocks])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from causecast_models.errors import check_choice, invalid_option
+from causecast_models.errors import check_choice, check_range, invalid_option
 from causecast_models.graphs.graph import Edge
 from causecast_models.tables.audit import TableOptions
 
@@ -37,5 +37,4 @@ class NetworkOptions(TableOptions):
         limits = [limit for limit in (self.lowest, self.highest) if limit is not None]
         if not all(abs(limit) < 1e100 for limit in limits) or limits != sorted(set(limits)):
             raise invalid_option("lowest", "and highest are finite numbers, in that order")
-        if self.seed < 0:
-            raise invalid_option("seed", "is 0 or more")
+        check_range("seed", self.seed, 0)

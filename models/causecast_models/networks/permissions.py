@@ -42,11 +42,9 @@ def permissions(
         is_whole &= len(nodes) == len(graph.nodes)
         guidance = "learned" if is_learned else "full" if is_whole else "partial"
         if undirected := np.compress(matrix[target] & matrix[:, target], names).tolist():
-            message = (
-                f"The graph leaves open the direction between the target and "
-                f"{listing(undirected)}, so an input may be its effect."
-            )
-            notes.append(Note("UNDIRECTED_INPUTS", message))
+            pair = f"the target and {listing(undirected)}"
+            message = f"The graph leaves open the direction between {pair}"
+            notes.append(Note("UNDIRECTED_INPUTS", f"{message}, so an input may be its effect."))
     if not matrix[:, target].any():
         message = f"Nothing is permitted to influence {quote(names[target])}, so it is a constant."
         raise Unanswerable("NO_PARENTS", message, field="graph")

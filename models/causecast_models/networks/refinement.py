@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import Unanswerable, invalid_option, quote
+from causecast_models.errors import Unanswerable, check_range, quote
 from causecast_models.graphs.graph import Edge, Graph
 from causecast_models.graphs.orientation import Pattern
 
@@ -50,8 +50,7 @@ def _between(low: float, high: float) -> float:
 
 
 def refined_graph(names: Sequence[str], strengths: Floats, target: int, threshold: float) -> Graph:
-    if not threshold >= 0:
-        raise invalid_option("threshold", "is 0 or more")
+    check_range("threshold", threshold, 0)
     dag = strongest_dag(for_refinement(strengths, target), threshold)
     if not dag[:, target].any():
         message = f"At that threshold {quote(names[target])} has no parents, so it is a constant."

@@ -34,14 +34,13 @@ def read_training_table(
     if stored and not options.partial:
         stored.graph.find(options.target, "target")
         columns = columns or list(spelling)
-    amounts = {table.resolve(name, field="numeric") for name in options.numeric}
-    coded = [n for n in (stored.coded(table) if stored else ()) if table.resolve(n) not in amounts]
 
     def read(rows: Table, how: TableOptions) -> Reading:
         reading = read_variables(rows, columns and [target, *columns], how, codes_are_states=False)
         reading.require([target, *columns], "target")
         return reading
 
+    coded = stored.coded(table, options.numeric) if stored else ()
     options = replace(options, categorical=(*options.categorical, *coded))
     reading, audit = read_audited(table, options, read, target)
     if any(variable.missing.any() for variable in reading.variables):
@@ -73,12 +72,9 @@ def _stacked(reading: Reading, audit: Audit) -> Reading:
 def check_size(layout: Layout) -> None:
     check_names(layout.names)
     if len(layout.names) > MAX_VARIABLES or layout.width > MAX_COLUMNS:
-        raise TooLarge(
-            "TOO_MANY_COLUMNS",
-            f"A network takes {MAX_VARIABLES} variables, and {MAX_COLUMNS:,} columns with one "
-            "for each category. Choose fewer.",
-            field="columns",
-        )
+        limits = f"{MAX_VARIABLES} variables, and {MAX_COLUMNS:,} columns"
+        message = f"A network takes {limits} with one for each category. Choose fewer."
+        raise TooLarge("TOO_MANY_COLUMNS", message, field="columns")
 
 
 def split_rows(

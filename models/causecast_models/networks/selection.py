@@ -52,7 +52,7 @@ def rank_predictors(
     """For a target of two classes, the predictions are probabilities of the positive one."""
     reading = stored.read(table, replace(options, independent=True), allow_absent=True)
     variables, notes = reading.by_name, reading.notes
-    known, truth = variables.get(stored.graph.nodes[stored.graph.find(target, "target")]), None
+    known, truth = variables.get(stored.graph.resolve(target, "target")), None
     if known:
         table.refuse_missing(target, known.missing)
         if len(known.states) == 2:

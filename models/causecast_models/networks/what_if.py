@@ -96,16 +96,11 @@ def what_if(
 
 def _check_graph(model: Network) -> None:
     if model.guidance != "full":
-        had = {
-            "none": "no graph",
-            "partial": "a partial graph",
-            "learned": "a learned graph",
-            "prior": "only a prior",
-        }
+        had = {"none": "no graph", "prior": "only a prior"}.get(model.guidance)
         raise Unanswerable(
             "NEEDS_FULL_GRAPH",
-            f"This network has {had[model.guidance]}, so its inputs may not be causes. A what-if "
-            "needs your own DAG, with every edge directed and no hidden cause.",
+            f"This network has {had or f'a {model.guidance} graph'}, so its inputs may not be "
+            "causes. A what-if needs your own DAG, with every edge directed and no hidden cause.",
         )
 
 

@@ -31,7 +31,7 @@ def read_source(
     else:
         stored = StoredGraph(Graph.of(read_edges(source.edges), source.nodes))
     graph = stored.graph
-    hidden = {*graph.hidden, *(graph.nodes[graph.find(name, "hidden")] for name in source.hidden)}
+    hidden = {*graph.hidden, *(graph.resolve(name, "hidden") for name in source.hidden)}
     return replace(stored, graph=replace(graph, hidden=tuple(sorted(hidden))))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput
-from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Graph, closure
+from causecast_models.graphs.graph import ARROW, CIRCLE, TAIL, Dag, Graph, closure, marked
 from causecast_models.graphs.identification import representatives
 from causecast_models.graphs.orientation import equivalence_class, extension
 from causecast_models.progress import checkpoint
@@ -62,8 +62,8 @@ def compare_graphs(graph: Graph, truth: Graph) -> Comparison:
 
 def _as_class(marks: Ints) -> Ints:
     """The marks of the graph's CPDAG. A graph with no consistent extension is left as it is."""
-    arcs, undirected = (marks == ARROW) & (marks.T == TAIL), (marks == TAIL) & (marks.T == TAIL)
-    if ((marks == ARROW) & (marks.T == ARROW)).any() or closure(arcs).diagonal().any():
+    arcs, undirected = marked(marks, "->"), marked(marks, "--")
+    if marked(marks, "<->").any() or closure(arcs).diagonal().any():
         return marks
     pattern = equivalence_class(extension(arcs, undirected))
     return marks if (pattern.arcs & ~arcs).any() and undirected.any() else pattern.marks

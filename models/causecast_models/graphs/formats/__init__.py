@@ -37,8 +37,7 @@ def read_graph(data: bytes, sheet: str = "") -> tuple[Graph, dict[str, Mechanism
 def write_graph(graph: Graph, mechanisms: dict[str, Mechanism], form: str) -> bytes:
     check_choice("format", form, ("bif", "dot"))
     if form == "bif" and not mechanisms:
-        raise Unanswerable(
-            "NOT_FITTED", "BIF holds probabilities. Fit the graph first, or use DOT."
-        )
+        message = "BIF holds probabilities. Fit the graph first, or use DOT."
+        raise Unanswerable("NOT_FITTED", message)
     lines = write_bif(graph, mechanisms) if form == "bif" else write_dot(graph)
     return "".join(f"{line}\n" for line in lines).encode()

@@ -14,11 +14,7 @@ from causecast_models.arrays import Floats
 from causecast_models.errors import InvalidInput, Unanswerable, listing, quote
 from causecast_models.graphs.formats.tokens import Tokens, quoted
 from causecast_models.graphs.graph import Edge, Graph
-from causecast_models.graphs.mechanisms.mechanism import (
-    Mechanism,
-    ProbabilityTable,
-    check_table_size,
-)
+from causecast_models.graphs.mechanisms.mechanism import Mechanism, ProbabilityTable
 from causecast_models.progress import checkpoint
 
 _WORD = r'(?:[^\s,;(){}\[\]|"/]|/(?![/*]))+'
@@ -46,10 +42,8 @@ def read_bif(text: str) -> tuple[Graph, dict[str, Mechanism]]:
             if undeclared := [name for name in family if name not in states]:
                 raise tokens.error(f"{listing(undeclared)} must be declared first")
             name, *parents = family
-            table = ProbabilityTable(
-                _read_table(tokens, name, [states[p] for p in parents], states[name])
-            )
-            mechanisms[name] = Mechanism(tuple(parents), states[name], table=table)
+            table = _read_table(tokens, name, [states[p] for p in parents], states[name])
+            mechanisms[name] = Mechanism(tuple(parents), states[name], ProbabilityTable(table))
     if bare := [name for name in states if name not in mechanisms]:
         raise InvalidInput("INVALID_GRAPH_FILE", f"No probabilities are given for {listing(bare)}.")
     comments = set(text.splitlines())
@@ -76,10 +70,8 @@ def write_bif(graph: Graph, mechanisms: dict[str, Mechanism]) -> Iterator[str]:
         yield f"  type discrete [ {len(one.states)} ] {{ {_spell(*one.states)} }};\n}}"
     for name, one in mechanisms.items():
         if one.table is None:
-            raise Unanswerable(
-                "NOT_DISCRETE",
-                f"BIF holds only categories, and {quote(name)} or a parent is a number. Use DOT.",
-            )
+            message = f"BIF holds only categories, and {quote(name)} or a parent is a number."
+            raise Unanswerable("NOT_DISCRETE", f"{message} Use DOT.")
         given = f" | {_spell(*one.parents)}" if one.parents else ""
         yield f"probability ( {_spell(name)}{given} ) {{"
         for cell in np.ndindex(one.table.probabilities.shape[:-1]):
@@ -122,7 +114,7 @@ def _read_table(
     tokens: Tokens, name: str, parents: list[tuple[str, ...]], states: tuple[str, ...]
 ) -> Floats:
     shape = (*map(len, parents), len(states))
-    check_table_size(name, math.prod(shape))
+    ProbabilityTable.check_size(name, math.prod(shape))
     table, default = np.full(shape, np.nan), np.full(len(states), np.nan)
     tokens.expect("{")
     while not tokens.accept("}"):

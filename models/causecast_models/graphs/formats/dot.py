@@ -15,8 +15,8 @@ from causecast_models.graphs.graph import (
     ARROW,
     ARROW_BY_MARKS,
     CIRCLE,
-    MOST_EDGES,
-    MOST_NODES,
+    MAX_EDGES,
+    MAX_NODES,
     TAIL,
     Edge,
     Graph,
@@ -34,7 +34,8 @@ _OPERATORS = {
     "<-": (ARROW, TAIL),
     "--": (TAIL, TAIL),
 }
-_DIRECTIONS = {"none": (TAIL, TAIL), "back": (ARROW, TAIL), "both": (ARROW, ARROW)}
+_DIRECTIONS = {"forward": (TAIL, ARROW), "back": (ARROW, TAIL)}
+_DIRECTIONS |= {"none": (TAIL, TAIL), "both": (ARROW, ARROW)}
 _HEADS = {"none": TAIL, "odot": CIRCLE}
 _STYLES = {
     "->": "",
@@ -101,10 +102,8 @@ class _Reader:
         nodes = [(names[node], attributes) for node, attributes in self._nodes.items()]
         hidden = [n for n, its in nodes if _any(its, *_HIDDEN) or its.get("observed") in _FALSE[:3]]
         if selected := [name for name, its in nodes if _any(its, "selected", "s")]:
-            message = (
-                f"Selection on {listing(selected)} is not supported: rows are taken to be a "
-                "fair sample."
-            )
+            why = "rows are taken to be a fair sample"
+            message = f"Selection on {listing(selected)} is not supported: {why}."
             raise InvalidInput("INVALID_GRAPH_FILE", message, field="graph")
         edges = [
             self._edge(names[left], names[right], operator, attributes)
@@ -150,8 +149,8 @@ class _Reader:
         for name in () if operators else groups[0]:
             self._nodes[name] |= attributes
         for left, operator, right in zip(groups, operators, groups[1:], strict=False):
-            if len(self._edges) + len(left) * len(right) > MOST_EDGES:
-                raise tokens.error(f"a graph has at most {MOST_EDGES:,} edges")
+            if len(self._edges) + len(left) * len(right) > MAX_EDGES:
+                raise tokens.error(f"a graph has at most {MAX_EDGES:,} edges")
             for a, b in product(left, right):
                 key = a, b, operator, 0 if self._is_strict else len(self._edges)
                 self._edges[key] = self._edges.get(key, defaults["edge"]) | attributes
@@ -176,8 +175,8 @@ class _Reader:
             while tokens.accept(":"):
                 tokens.name()
             self._nodes.setdefault(name, dict(defaults["node"]))
-            if len(self._nodes) > MOST_NODES:
-                raise tokens.error(f"a graph has at most {MOST_NODES:,} nodes")
+            if len(self._nodes) > MAX_NODES:
+                raise tokens.error(f"a graph has at most {MAX_NODES:,} nodes")
             names[name] = graph.nodes[name] = None
         return names
 
@@ -206,8 +205,6 @@ def _any(attributes: Attributes, *flags: str) -> bool:
 
 def _marks(operator: str, attributes: Attributes) -> tuple[int, int]:
     start, end = _DIRECTIONS.get(attributes.get("dir", ""), _OPERATORS[operator])
-    if attributes.get("dir") == "forward":
-        start, end = TAIL, ARROW
     return (
         _HEADS.get(attributes.get("arrowtail", ""), start) if start == ARROW else start,
         _HEADS.get(attributes.get("arrowhead", ""), end) if end == ARROW else end,

@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from causecast_models.errors import InvalidInput, TooLarge, listing
-from causecast_models.graphs.graph import ARROWS, MOST_EDGES, MOST_NODES, Edge, Graph
+from causecast_models.graphs.graph import ARROWS, MAX_EDGES, MAX_NODES, Edge, Graph
 from causecast_models.tables import Table
 
 HEADERS = (("source", "target"), ("from", "to"), ("cause", "effect"), ("parent", "child"))
+_YES = ("true", "yes", "1")
 
 
 def read_edge_list(table: Table) -> Graph:
@@ -18,33 +19,29 @@ def read_edge_list(table: Table) -> Graph:
     if header is None:
         message = f"An edge list has the columns source and target, not {listing(table.names)}."
         raise InvalidInput("UNKNOWN_COLUMN", message, field="graph")
-    if len(table) > MOST_EDGES + MOST_NODES:
-        raise TooLarge(
-            "GRAPH_TOO_LARGE", f"A graph has at most {MOST_EDGES:,} edges.", field="graph"
-        )
+    if len(table) > MAX_EDGES + MAX_NODES:
+        message = f"A graph has at most {MAX_EDGES:,} edges."
+        raise TooLarge("GRAPH_TOO_LARGE", message, field="graph")
     sources, targets = ([_unescape_formula(name) for name in end] for end in table.names_in(header))
     table.refuse_rows(header[0], np.array([not s for s in sources]), "MISSING_VALUES", "is empty.")
     is_edge = np.array([bool(target) for target in targets], bool)
     arrows = ["->"] * len(table)
     if table.has("arrow"):
         arrows = _text(table, "arrow")
-        complaint = f"is not one of {listing(ARROWS)}."
-        table.refuse_rows(
-            "arrow", is_edge & ~np.isin(arrows, list(ARROWS)), "INVALID_ARROW", complaint
-        )
+        is_unknown = is_edge & ~np.isin(arrows, list(ARROWS))
+        table.refuse_rows("arrow", is_unknown, "INVALID_ARROW", f"is not one of {listing(ARROWS)}.")
     elif table.has("directed"):
         directed = iter(table.without(~is_edge).binary("directed"))
         arrows = ["->" if edge and next(directed) else "--" for edge in is_edge]
-    origins, kinds = _text(table, "origin") or [""] * len(table), _text(table, "kind")
-    flags = [cell in ("true", "yes", "1") for cell in _text(table, "tentative")]
-    rows = zip(sources, targets, arrows, origins, flags or [False] * len(table), strict=True)
-    edges = [Edge(a, b, arrow, why, tentative=flag) for a, b, arrow, why, flag in rows if b]
+    origins, flags = _text(table, "origin"), _text(table, "tentative")
+    rows = zip(sources, targets, arrows, origins, flags, strict=True)
+    edges = [Edge(a, b, arrow, why, tentative=f in _YES) for a, b, arrow, why, f in rows if b]
     hidden = [name for name, origin in zip(sources, origins, strict=True) if origin == "hidden"]
-    return Graph.of(edges, sources, hidden, kinds[0] if kinds else "")
+    return Graph.of(edges, sources, hidden, "".join(_text(table, "kind")[:1]))
 
 
 def _text(table: Table, name: str) -> list[str]:
-    cells = table.names_in([name])[0] if table.has(name) else ()
+    cells = table.names_in([name])[0] if table.has(name) else [""] * len(table)
     return [_unescape_formula(cell).lower() for cell in cells]
 
 

@@ -85,9 +85,7 @@ def _scan(text: str, pattern: re.Pattern[str]) -> Iterator[Token]:
                 checkpoint()
                 position, depth = angle.end(), depth + (1 if angle[0] == "<" else -1)
             inside = text[match.end() : position - 1]
-            yield (
-                Token("stray", "<", match.start()) if depth else Token(kind, inside, match.start())
-            )
+            yield Token("stray" if depth else kind, "<" if depth else inside, match.start())
         elif kind:
             yield Token(kind, match[kind], match.start())
 

@@ -4,6 +4,7 @@ Probabilities alone do not say, so a monotone coupling is assumed: a value moves
 direction in which its distribution does. A number keeps its scaled residual, and a count or an
 ordered category its quantile. Any other category keeps its state as often as the two distributions
 allow, and changes only to a state that has become likelier. For two states these rules agree.
+A file that states a table also gives its states an order. Labels in data have none.
 """
 
 import numpy as np
@@ -16,11 +17,6 @@ ASSUMPTION = (
     "probabilities do."
 )
 _ALMOST_ONE = 1 - 1e-12
-
-
-def is_ordered(mechanism: Mechanism) -> bool:
-    """A file that gives a table also gives its states an order. Labels in data have none."""
-    return mechanism.table is not None and mechanism.table.counts is None
 
 
 def joint(before: Floats, after: Floats, ordered: bool) -> Floats:
@@ -44,8 +40,9 @@ def follow(
         return _follow_mixture(mechanism.mixture, before, after, values, uniforms)
     if not mechanism.states:
         return np.asarray(after[:, 0] + (values - before[:, 0]) * after[:, 1] / before[:, 1])
-    rule = _keep_quantile if is_ordered(mechanism) else _keep_state
-    return rule(before, after, values.astype(int), uniforms)[0]
+    if mechanism.is_stated:
+        return _keep_quantile(before, after, values.astype(int), uniforms)[0]
+    return _keep_state(before, after, values.astype(int), uniforms)
 
 
 def _keep_quantile(p: Floats, q: Floats, states: Ints, uniforms: Floats) -> tuple[Ints, Floats]:
@@ -57,13 +54,13 @@ def _keep_quantile(p: Floats, q: Floats, states: Ints, uniforms: Floats) -> tupl
     return new, within.clip(0, _ALMOST_ONE)
 
 
-def _keep_state(p: Floats, q: Floats, states: Ints, uniforms: Floats) -> tuple[Ints]:
+def _keep_state(p: Floats, q: Floats, states: Ints, uniforms: Floats) -> Ints:
     rows = np.arange(len(states))
     beyond = uniforms * p[rows, states] - q[rows, states]
     gained = np.maximum(q - p, 0).cumsum(axis=1)
     share = beyond / np.maximum(p[rows, states] - q[rows, states], 1e-300)
     moved = np.sum(gained[:, :-1] <= np.maximum(share, 0)[:, None] * gained[:, -1:], axis=1)
-    return (np.where(beyond > 0, moved, states),)
+    return np.where(beyond > 0, moved, states)
 
 
 def _follow_mixture(
@@ -85,6 +82,5 @@ def _follow_mixture(
         return np.asarray(sizes[now])
     kept = follow(part, before[:, 1:3], after[:, 1:3], values, uniforms)
     amounts = np.where(was == len(masses), kept, part.sample(after[:, 1:3], within))
-    return np.where(
-        now == len(masses), amounts.clip(part.observed_range[0], part.observed_range[1]), sizes[now]
-    )
+    low, high = part.observed_range
+    return np.where(now == len(masses), amounts.clip(low, high), sizes[now])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from causecast_models.graphs.inference.elimination import interval
 from causecast_models.graphs.inference.twin import Twin, Values
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 
@@ -52,7 +53,7 @@ def judge_cause(
         upper = max(min(upper, (1 - if_normal - normal_without) / (usual + 1e-300)), 0)
         lower = min(max(1 - if_normal / (usual + 1e-300), 0), upper)
     # Only rounding, or a simulation's error, could put it outside its bounds.
-    necessity, draws = float(np.clip(1 - persists[0], lower, upper)), (1 - persists[1:]).clip(0, 1)
-    low, high = np.quantile(draws, [0.025, 0.975]).tolist() if draws.size else (None, None)
+    necessity = float(np.clip(1 - persists[0], lower, upper))
+    low, high = interval((1 - persists[1:]).clip(0, 1))
     state = mechanisms[cause].states[normal]
     return Candidate(cause, state, posterior, necessity, lower, upper, low, high, is_exact)

@@ -23,6 +23,17 @@ class Factor(NamedTuple):
     values: Floats
     """[draw, variable, ...]. A known table has a single draw."""
 
+    def given(self, fixed: Mapping[str, int]) -> "Factor":
+        """With these variables at their states. Any axes beyond the scope stay."""
+        index = (slice(None), *(fixed.get(name, slice(None)) for name in self.scope))
+        return Factor(tuple(name for name in self.scope if name not in fixed), self.values[index])
+
+    def over(self, scope: Sequence[str]) -> Floats:
+        """The values, to be broadcast over a wider scope."""
+        own = [1 + self.scope.index(name) for name in scope if name in self.scope]
+        spare = [1 + axis for axis, name in enumerate(scope) if name not in self.scope]
+        return np.expand_dims(np.moveaxis(self.values, own, range(1, 1 + len(own))), spare)
+
 
 class Plan(NamedTuple):
     order: list[str]
@@ -71,6 +82,11 @@ def by_elimination(
         progress("Drawing parameters", done / count)
         draws.append(solve({key: table.draws(step, random) for key, table in tables.items()}))
     return best, np.concatenate(draws, axis=1)
+
+
+def interval(draws: Floats) -> list[float | None]:
+    """The 95% interval from [draw], or two Nones without any."""
+    return np.quantile(draws, [0.025, 0.975]).tolist() if len(draws) else [None, None]
 
 
 def impossible_evidence() -> Unanswerable:
@@ -123,11 +139,9 @@ def eliminate(factors: Sequence[Factor], order: Sequence[str], progress: Progres
 def _multiply(factors: Sequence[Factor]) -> Factor:
     scope = tuple(sorted({name for factor in factors for name in factor.scope}))
     product = np.ones((1,) * (1 + len(scope)))
-    for own, values in factors:
+    for factor in factors:
         checkpoint()
-        axes = [0, *(1 + own.index(name) for name in scope if name in own)]
-        spare = [1 + axis for axis, name in enumerate(scope) if name not in own]
-        product = product * np.expand_dims(values.transpose(axes), spare)
+        product = product * factor.over(scope)
         # Rescaled, as the chance of much evidence would underflow.
         product /= product.max(axis=tuple(range(1, product.ndim)), keepdims=True) + 1e-300
     return Factor(scope, product)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from causecast_models.graphs.identification import (
 )
 from causecast_models.graphs.inference.coupling import ASSUMPTION
 from causecast_models.graphs.inference.diagnosis import Candidate, judge_cause
-from causecast_models.graphs.inference.elimination import by_elimination
+from causecast_models.graphs.inference.elimination import by_elimination, interval
 from causecast_models.graphs.inference.sampling import ancestors
 from causecast_models.graphs.inference.twin import Twin
 from causecast_models.graphs.inference.weighting import by_likelihood_weighting, unsupported_share
@@ -73,14 +72,13 @@ class FittedGraph:
         """P(target | given, do(...)), by the truncated factorisation. With `versus`, which sets
         the same variables otherwise, it is that less P(target | given, do(versus))."""
         graph, seen, forced = self.graph, self._read(given, "given"), self._read(do, "do")
-        target = graph.nodes[graph.find(target, "target")]
+        target = graph.resolve(target, "target")
         arms = [forced, self._read(versus, "versus")] if versus else [forced]
         if arms[-1].keys() != forced.keys():
             raise invalid_option("versus", "sets the same variables as do")
         for name in [*(seen.keys() & forced.keys()), *({target} & {*seen, *forced})]:
-            raise invalid_option(
-                "given" if name in seen else "do", f"cannot name {quote(name)} too"
-            )
+            option = "given" if name in seen else "do"
+            raise invalid_option(option, f"cannot name {quote(name)} too")
         check_amenable(graph, map(graph.find, forced), map(graph.find, [target, *seen]))
         # Without `do`, a learned graph answers for the table that it came from, in any orientation.
         if forced or not any(edge.origin for edge in graph.edges):
@@ -91,13 +89,11 @@ class FittedGraph:
         solve = by_elimination if is_exact else by_likelihood_weighting
         answers = solve(needed, target, seen, arms, progress)
         best, draws = (one[0] - one[1] if versus else one[0] for one in answers)
-        limits: Any = np.quantile(draws, [0.025, 0.975], axis=0).T.tolist() if len(draws) else []
         rows = tuple(
-            Estimate(target, state, float(best[index]), *(limits[index] if limits else ()))
+            Estimate(target, state, float(best[index]), *interval(draws[:, index]))
             for index, state in enumerate(self.mechanisms[target].states or ("",))
         )
-        tables = [one.table for one in needed.values() if one.table]
-        if not limits and any(table.counts is not None for table in tables):
+        if not len(draws) and not all(one.is_stated for one in needed.values()):
             notes.append(Note("NO_INTERVAL", "The question is too large to give an interval."))
         return Answer(rows, is_exact, tuple(notes))
 
@@ -110,7 +106,7 @@ class FittedGraph:
         graph, forced = self.graph, self._read(do, "do")
         if not forced:
             raise invalid_option("do", "must set a variable")
-        named = list(dict.fromkeys(graph.nodes[graph.find(name, "targets")] for name in targets))
+        named = list(dict.fromkeys(graph.resolve(name, "targets") for name in targets))
         if not (wanted := named or sorted(self._downstream(forced))):
             message = f"Nothing in the graph depends on {listing(forced)}."
             raise Unanswerable("NO_DESCENDANTS", message)
@@ -128,20 +124,13 @@ class FittedGraph:
         if any(one.states or one.mixture for one in changed.values()):
             notes.append(Note("MONOTONE_COUPLING", ASSUMPTION))
         values, is_exact = twin.distributions(wanted)
-        limits: Any = [()] * values.shape[1]
-        if len(values) > 1:
-            limits = np.quantile(values[1:], [0.025, 0.975], axis=0).T.tolist()
-        cells = [
-            (name, state, float(facts[name] == index) if state else facts[name])
-            for name in wanted
-            for index, state in enumerate(self.mechanisms[name].states or ("",))
-        ]
-        rows = (
-            replace(Estimate(name, state, estimate, *interval), factual=fact)
-            for (name, state, fact), estimate, interval in zip(
-                cells, values[0].tolist(), limits, strict=True
-            )
-        )
+        rows: list[Estimate] = []
+        for name in wanted:
+            for index, state in enumerate(self.mechanisms[name].states or ("",)):
+                figures, fact = values[:, len(rows)], facts[name]
+                low, high = interval(figures[1:])
+                fact = float(fact == index) if state else fact
+                rows.append(Estimate(name, state, float(figures[0]), low, high, fact))
         return Answer(tuple(rows), is_exact, tuple(notes))
 
     def diagnose(
@@ -163,7 +152,7 @@ class FittedGraph:
         for cause, normal in normals.items():
             self._changed({cause: normal}, effects)
             needed = ancestors(self.mechanisms, effects, {cause})
-            if any(one.table is None or one.table.counts is not None for one in needed.values()):
+            if not all(one.is_stated for one in needed.values()):
                 notes += _judge_overlap(unsupported_share(needed, {cause: normal}))
             candidates.append(judge_cause(self.mechanisms, effects, seen, cause, int(normal)))
         candidates.sort(key=lambda one: (-round(one.necessity, 12), -one.posterior, one.cause))
@@ -190,7 +179,7 @@ class FittedGraph:
     ) -> dict[str, float]:
         values: dict[str, float] = {}
         for key, text in settings.items():
-            one = self.mechanisms[name := self.graph.nodes[self.graph.find(key, field)]]
+            one = self.mechanisms[name := self.graph.resolve(key, field)]
             if one.states:
                 if (state := int(match_levels([text], one.states)[0])) < 0:
                     raise unknown("state", text, one.states, field=field)

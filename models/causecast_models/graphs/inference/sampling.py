@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.errors import TooLarge, check_range, invalid_option
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import Progress, checkpoint, silent
 
@@ -63,8 +63,8 @@ def sample(
     progress: Progress = silent,
 ) -> pa.Table:
     """Ancestral sampling, with columns by name. Under one seed, noise changes the same rows."""
-    if rows < 1 or seed < 0:
-        raise invalid_option(*(("rows", "is 1 or more") if rows < 1 else ("seed", "is 0 or more")))
+    check_range("rows", rows, 1)
+    check_range("seed", seed, 0)
     if rows * len(mechanisms) > MAX_CELLS:
         raise TooLarge("TOO_MANY_ROWS", f"A sample has at most {MAX_CELLS:,} cells.", field="rows")
     random, values = np.random.default_rng(seed), dict[str, NDArray[Any]]()
@@ -81,13 +81,9 @@ def sample(
     hidden = _choose(names, min(noise.hidden * len(names), len(names) - 1), random)
     mergeable = [name for name in names if len(mechanisms[name].states) > 2 and name not in hidden]
     merged = _choose(mergeable, noise.merged * len(names), random)
-    return pa.table(
-        {
-            name: _corrupt(values[name], mechanisms[name].states, name in merged, noise, random)
-            for name in names
-            if name not in hidden
-        }
-    )
+    shown = [name for name in names if name not in hidden]
+    columns = [_corrupt(values[n], mechanisms[n].states, n in merged, noise, random) for n in shown]
+    return pa.table(columns, names=shown)
 
 
 def _choose(names: list[str], count: float, random: np.random.Generator) -> set[str]:

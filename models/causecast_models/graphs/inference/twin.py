@@ -15,24 +15,11 @@ from numpy.typing import NDArray
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge
-from causecast_models.graphs.inference.coupling import follow, is_ordered, joint
-from causecast_models.graphs.inference.elimination import (
-    DRAWS,
-    MAX_CELLS,
-    MIN_DRAWS,
-    Factor,
-    eliminate,
-    impossible_evidence,
-    plan_elimination,
-)
+from causecast_models.graphs.inference import elimination, weighting
+from causecast_models.graphs.inference.coupling import follow, joint
+from causecast_models.graphs.inference.elimination import DRAWS, MAX_CELLS, MIN_DRAWS, Factor
 from causecast_models.graphs.inference.sampling import ancestors, in_causal_order
-from causecast_models.graphs.inference.weighting import (
-    MIN_EFFECTIVE_PARTICLES,
-    PARTICLES,
-    PARTICLES_PER_DRAW,
-    SIMULATED_DRAWS,
-    rare_evidence,
-)
+from causecast_models.graphs.inference.weighting import PARTICLES, SIMULATED_DRAWS, stratified
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.progress import silent
 from causecast_models.stats.encoding import indicators
@@ -56,9 +43,8 @@ class Twin:
         twin = self._pruned(states)
         if (exact := twin.by_elimination(states)) is not None:
             return exact, True
-        return twin.simulate(lambda v: np.all([v[n] == s for n, s in states.items()], 0))[
-            :, 0
-        ], False
+        chances = twin.simulate(lambda values: np.all([values[n] == states[n] for n in states], 0))
+        return chances[:, 0], False
 
     def distributions(self, names: Sequence[str]) -> tuple[Floats, bool]:
         """[1 + draw, column]: what each would have been, as a category's probability of each
@@ -84,7 +70,7 @@ class Twin:
     def unsupported_share(self) -> float:
         """The share of particles in which a changed variable's parents are outside its support."""
         question = self._pruned(dict.fromkeys(self.changed, 0))
-        weights, values = question.particles(PARTICLES_PER_DRAW, None)
+        weights, values = question.particles(weighting.PARTICLES_PER_DRAW, None)
         is_seen = np.ones(len(weights), bool)
         for one in self.changed.values():
             is_seen &= one.in_support([values[parent] for parent in one.parents], len(weights))
@@ -106,7 +92,7 @@ class Twin:
         wanted = {*copied, *targets, *(p for name in copied for p in self.mechanisms[name].parents)}
         telling = [n for n in self.seen if not set(self.mechanisms[n].parents) <= set(self.seen)]
         needed = ancestors(self.mechanisms, [*wanted, *telling], {})
-        is_given = all(one.table and one.table.counts is None for one in needed.values())
+        is_given = all(one.is_stated for one in needed.values())
         return _Question(needed, copied, self.seen, self.forced, self.with_draws and not is_given)
 
 
@@ -153,25 +139,24 @@ class _Question:
         for name, state in states.items():
             axis, count = self._axis(name, True), len(self.needed[name].states)
             link = np.eye(count) if keep else np.stack([np.ones(count), np.arange(count) == state])
-            asked.append(_cut(Factor((_SWITCH, axis), link[None]), fixed))
+            asked.append(Factor((_SWITCH, axis), link[None]).given(fixed))
             sizes[_SWITCH] = len(link)
-        scopes = [[a for a in self._scope(name) if a not in fixed] for name in tables]
+        scopes = [tuple(a for a in self._scope(name) if a not in fixed) for name in tables]
         try:
-            plan = plan_elimination([*scopes, *(one.scope for one in asked)], sizes, _SWITCH)
+            plan = elimination.plan_elimination(scopes + [f.scope for f in asked], sizes, _SWITCH)
         except TooLarge:
             return None
 
         def solve(drawn: Mapping[str, Floats]) -> Floats:
             factors = [self._factor(name, drawn[name], fixed) for name in tables]
-            weights = eliminate([*factors, *asked], plan.order, silent)
+            weights = elimination.eliminate([*factors, *asked], plan.order, silent)
             if not (totals := weights.sum(axis=1, keepdims=True) if keep else weights[:, 0]).all():
-                raise impossible_evidence()
+                raise elimination.impossible_evidence()
             return np.asarray((weights if keep else weights[:, 1]) / totals)
 
         answers = [solve({name: table.probabilities[None] for name, table in tables.items()})]
-        count = (
-            min(SIMULATED_DRAWS, MAX_DRAWN_WORK // plan.work, MAX_CELLS // plan.largest) // 2 * 2
-        )
+        count = min(SIMULATED_DRAWS, MAX_DRAWN_WORK // plan.work, MAX_CELLS // plan.largest)
+        count -= count % 2  # Half are drawn under each of two priors.
         if count >= MIN_DRAWS and self.with_draws:
             random = np.random.default_rng(0)
             answers.append(solve({name: one.draws(count, random) for name, one in tables.items()}))
@@ -187,38 +172,27 @@ class _Question:
         family = (*self.needed[name].parents, name)
         own, twin = (tuple(self._axis(one, side) for one in family) for side in (False, True))
         if name not in self.copied:
-            return _cut(Factor(own, table), fixed)
-        sides = [_cut(Factor(axes[:-1], table), fixed) for axes in (own, twin)]
-        parents = tuple(dict.fromkeys(axis for side in sides for axis in side.scope))
-        before, after = (
-            np.expand_dims(
-                values.transpose(0, *(1 + scope.index(a) for a in parents if a in scope), -1),
-                [1 + at for at, axis in enumerate(parents) if axis not in scope],
-            )
-            for scope, values in sides
-        )
-        both = joint(before, after, is_ordered(self.needed[name]))
-        return _cut(Factor((*parents, own[-1], twin[-1]), both), fixed)
+            return Factor(own, table).given(fixed)
+        before, after = (Factor(axes[:-1], table).given(fixed) for axes in (own, twin))
+        parents = tuple(dict.fromkeys(before.scope + after.scope))
+        both = joint(before.over(parents), after.over(parents), self.needed[name].is_stated)
+        return Factor((*parents, own[-1], twin[-1]), both).given(fixed)
 
     def simulate(self, statistic: Callable[[Particles], NDArray[Any]]) -> Floats:
         """By likelihood weighting. Draws of the parameters use common random numbers."""
 
-        def mean(rows: int, drawing: np.random.Generator | None) -> tuple[Floats, float]:
-            weights, values = self.particles(rows, drawing)
-            effective = weights.sum() ** 2 / (weights @ weights + 1e-300)
-            return weights @ statistic(values).reshape(rows, -1) / (
-                weights.sum() + 1e-300
-            ), effective
+        def mean(weights: Floats, values: Particles) -> Floats:
+            return weighting.weighted_mean(weights, statistic(values).reshape(len(weights), -1))
 
-        best, effective = mean(1 if self.is_determined else PARTICLES, None)
-        if not self.is_determined and effective < MIN_EFFECTIVE_PARTICLES:
-            raise rare_evidence()
+        weights, values = self.particles(1 if self.is_determined else PARTICLES, None)
+        best, rows, count = mean(weights, values), 1, DRAWS
+        if not self.is_determined:
+            rows, count = weighting.particles_per_draw(weights), SIMULATED_DRAWS
         if not self.with_draws:
             return best[None]
-        rows = min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5)
-        size, count = (1, DRAWS) if self.is_determined else (int(rows), SIMULATED_DRAWS)
-        error, drawing = best - mean(size, None)[0], np.random.default_rng(0)
-        return np.array([best, *(mean(size, drawing)[0] + error for _ in range(count))])
+        error, random = best - mean(*self.particles(rows, None)), np.random.default_rng(0)
+        draws = (mean(*self.particles(rows, random)) + error for _ in range(count))
+        return np.array([best, *draws])
 
     def particles(self, rows: int, drawing: np.random.Generator | None) -> tuple[Floats, Particles]:
         """Their weights, and their values in the twin world. `drawing` draws the parameters."""
@@ -232,21 +206,12 @@ class _Question:
             if name in drawn:
                 before = one.predict([facts[parent] for parent in one.parents], rows, drawn[name])
                 if name not in self.seen:
-                    facts[name] = one.sample(before, _stratified(random, rows))
+                    facts[name] = one.sample(before, stratified(random, rows))
                 elif not self._is_known(name):
                     weights = weights * one.likelihood(before, self.seen[name])
                     weights /= weights.max() + 1e-300
             if name in self.copied:
                 after = one.predict([twins[parent] for parent in one.parents], rows, drawn[name])
-                twins[name] = follow(one, before, after, facts[name], _stratified(random, rows))
+                twins[name] = follow(one, before, after, facts[name], stratified(random, rows))
             twins.setdefault(name, facts[name])
         return weights, twins
-
-
-def _cut(factor: Factor, fixed: Mapping[str, int]) -> Factor:
-    index = (slice(None), *(fixed.get(axis, slice(None)) for axis in factor.scope))
-    return Factor(tuple(axis for axis in factor.scope if axis not in fixed), factor.values[index])
-
-
-def _stratified(random: np.random.Generator, rows: int) -> Floats:
-    return np.minimum((random.permutation(rows) + random.random(rows)) / rows, 1 - 1e-12)

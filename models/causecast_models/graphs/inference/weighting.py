@@ -70,29 +70,34 @@ def _weigh(
             elif name == target and not has_children:
                 values[name] = predicted if one.states else predicted[:, 0]
             else:
-                stratified = (random.permutation(rows) + random.random(rows)) / rows
-                values[name] = one.sample(predicted, np.minimum(stratified, 1 - 1e-12))
+                values[name] = one.sample(predicted, stratified(random, rows))
         if has_children and (states := needed[target].states):
             return weights, indicators(values[target], len(states)).astype(float)
         return weights, values[target].reshape(rows, -1)
 
-    def mean(weights: Floats, results: Floats) -> Floats:
-        return np.asarray(weights @ results / (weights.sum() + 1e-300))
-
     blocks = [simulate(PARTICLES // BLOCKS, seed, None) for seed in range(BLOCKS)]
     weights, results = (np.concatenate(part) for part in zip(*blocks, strict=True))
+    rows, best = particles_per_draw(weights), weighted_mean(weights, results)
+    draws = np.array([weighted_mean(*simulate(rows, 0, drawing)) for _ in range(SIMULATED_DRAWS)])
+    draws += best - weighted_mean(*simulate(rows, 0, None))
+    return best, draws, np.array([weighted_mean(*block) for block in blocks])
+
+
+def stratified(random: np.random.Generator, rows: int) -> Floats:
+    """Uniform numbers, one from each of so many equal intervals."""
+    return np.minimum((random.permutation(rows) + random.random(rows)) / rows, 1 - 1e-12)
+
+
+def weighted_mean(weights: Floats, results: Floats) -> Floats:
+    return np.asarray(weights @ results / (weights.sum() + 1e-300))
+
+
+def particles_per_draw(weights: Floats) -> int:
+    """Rare evidence lowers the estimate's effective sample size, so its draws need more."""
     if (effective := weights.sum() ** 2 / (weights @ weights + 1e-300)) < MIN_EFFECTIVE_PARTICLES:
-        raise rare_evidence()
-    best = mean(weights, results)
-    rows = int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
-    draws = np.array([mean(*simulate(rows, 0, drawing)) for _ in range(SIMULATED_DRAWS)])
-    draws += best - mean(*simulate(rows, 0, None))
-    return best, draws, np.array([mean(*block) for block in blocks])
-
-
-def rare_evidence() -> Unanswerable:
-    message = "What is given is too rare in this graph to simulate. Condition on less."
-    return Unanswerable("RARE_EVIDENCE", message, field="given")
+        message = "What is given is too rare in this graph to simulate. Condition on less."
+        raise Unanswerable("RARE_EVIDENCE", message, field="given")
+    return int(min(PARTICLES_PER_DRAW * PARTICLES / effective, PARTICLES // 5))
 
 
 def unsupported_share(needed: Mapping[str, Mechanism], forced: Mapping[str, float]) -> float:

@@ -85,9 +85,8 @@ class _Neighbourhood:
             parents = list(self.parents)
             parents[target] ^= 1 << source
             parents[source] &= ~(1 << target)
-            if self._arcs[source, target] or not is_ancestor(
-                target, source, parents, self._earlier
-            ):
+            is_dropped = self._arcs[source, target]
+            if is_dropped or not is_ancestor(target, source, parents, self._earlier):
                 yield gain, tuple(parents)
 
 

@@ -22,7 +22,7 @@ ROUNDS, SWEEPS = 6, 3  # Searches, and Gibbs sweeps after each. Judgements.
 CURVED_ROUNDS, STEPS, MAX_FITTED_ROWS = 3, 8, 3_000  # Judgements, for time.
 
 
-def impute_states(
+def of_states(
     variables: Sequence[Variable],
     search: Callable[[Sequence[Variable]], Bools],
     random: np.random.Generator,
@@ -53,14 +53,13 @@ def impute_states(
                 for family, table in zip(families, tables, strict=True):
                     if node in family:
                         states = np.arange(sizes[node])[None]
-                        odds += table[
-                            tuple(states if n == node else codes[n, rows, None] for n in family)
-                        ]
+                        cell = (states if n == node else codes[n, rows, None] for n in family)
+                        odds += table[tuple(cell)]
                 codes[node, rows] = odds.argmax(axis=1)
     return filled
 
 
-def impute_columns(
+def of_columns(
     variables: Sequence[Variable], search: Callable[[Floats], Bools], random: np.random.Generator
 ) -> Floats:
     """The same for [column, row], under a linear Gaussian DAG. With a full covariance matrix in
@@ -99,7 +98,7 @@ def completed(variables: Sequence[Variable], columns: Floats) -> list[Variable]:
     return filled
 
 
-def impute_curves(
+def of_curves(
     variables: Sequence[Variable],
     start: Sequence[Variable],
     search: Callable[[Sequence[Variable]], Bools],
@@ -114,25 +113,18 @@ def impute_curves(
         needed = {*gaps, *np.flatnonzero(dag[list(gaps)].any(axis=0)).tolist()}
         fits = {n: _Family(filled, n, dag[:, n], ~variables[n].missing) for n in needed}
         for node, rows in [*gaps.items()] * 2:
-            values, children = (
-                filled[node].values,
-                [fits[int(n)] for n in np.flatnonzero(dag[node])],
-            )
+            values, own = filled[node].values, fits[node]
+            children = [fits[child] for child in np.flatnonzero(dag[node]).tolist()]
             seen = np.unique(np.delete(values, rows))
-            predicted = fits[node].predict(rows)
+            predicted = own.predict(rows)
             fit = sum((child.log_likelihood(rows) for child in children), np.zeros(len(rows)))
             for _ in range(STEPS if children else 1):
-                old, drawn = (
-                    values[rows],
-                    fits[node].fitted.sample(predicted, random.random(len(rows))),
-                )
+                old, drawn = values[rows], own.fitted.sample(predicted, random.random(len(rows)))
                 values[rows] = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, drawn)]
                 new = sum(child.log_likelihood(rows) for child in children)
                 is_kept = new - fit > -random.exponential(size=len(rows))
-                values[rows], fit = (
-                    np.where(is_kept, values[rows], old),
-                    np.where(is_kept, new, fit),
-                )
+                values[rows] = np.where(is_kept, values[rows], old)
+                fit = np.where(is_kept, new, fit)
     return filled
 
 
@@ -145,9 +137,8 @@ class _Family:
         rows = np.flatnonzero(seen)[:: math.ceil(seen.sum() / MAX_FITTED_ROWS) or 1]
         self._child, self._parents = variables[child], list(compress(variables, parents))
         try:
-            self.fitted = fit_family(self._child.take(rows), [p.take(rows) for p in self._parents])[
-                0
-            ]
+            given = [parent.take(rows) for parent in self._parents]
+            self.fitted = fit_family(self._child.take(rows), given)[0]
         except (TooLarge, Unanswerable):
             self.fitted, self._parents = fit_family(self._child, [])[0], []
 
@@ -161,17 +152,15 @@ class _Family:
             return np.asarray(np.log(predicted[np.arange(len(rows)), values] + 1e-300))
         assert self.fitted.regression
         scale = predicted[:, 1] * (self.fitted.regression.residuals.std() + 1e-300)
-        return np.asarray(
-            -4.5 * np.log1p(((values - predicted[:, 0]) / scale) ** 2 / 6) - np.log(scale)
-        )
+        errors = (values - predicted[:, 0]) / scale
+        return np.asarray(-4.5 * np.log1p(errors**2 / 6) - np.log(scale))
 
 
 def _precision(covariance: Floats, arcs: Bools) -> Floats:
     """(I - B)' D^-1 (I - B), for the DAG's slopes B and residual variances D."""
     covariance, errors = covariance + 1e-6 * np.eye(len(arcs)), np.eye(len(arcs))
     for child, parents in enumerate(arcs.T):
-        errors[child, parents] = -np.linalg.solve(
-            covariance[np.ix_(parents, parents)], covariance[parents, child]
-        )
+        among = covariance[np.ix_(parents, parents)]
+        errors[child, parents] = -np.linalg.solve(among, covariance[parents, child])
         errors[child] /= np.sqrt(errors[child] @ covariance[child])
     return errors.T @ errors

@@ -37,11 +37,8 @@ def learn_graph(
     progress("Reading the table", 0)
     known = [table.resolve(name, field="knowledge") for name in sorted(knowledge.names)]
     copies = known if options.algorithm in (*BY_TESTS, "mmhc") else None
-    reading, audit = read_audited(
-        table,
-        options,
-        lambda rows, how: read_variables(rows, options.columns, how, without_copies=copies),
-    )
+    read = partial(read_variables, columns=options.columns, without_copies=copies)
+    reading, audit = read_audited(table, options, lambda rows, how: read(rows, options=how))
     reading.require(known, "knowledge")
     variables = tuple(sorted(reading.variables, key=_canonical_order))
     names = [variable.name for variable in variables]
@@ -95,9 +92,8 @@ def _with_score(
     if (is_clustered := reading.clusters is not None) and options.score == "bdeu":
         raise invalid_option("score", "can be bdeu only with independent rows")
     if options.score == "bdeu" and numbers:
-        raise invalid_option(
-            "score", f"can be bdeu only without numbers such as {listing(numbers, 3)}"
-        )
+        examples = listing(numbers, 3)
+        raise invalid_option("score", f"can be bdeu only without numbers such as {examples}")
     if options.score or options.algorithm in BY_TESTS:
         return options
     return replace(options, score="bic" if numbers or is_clustered or knowledge.targets else "bdeu")

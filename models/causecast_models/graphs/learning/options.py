@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from causecast_models.errors import InvalidInput, check_choice, invalid_option
+from causecast_models.errors import InvalidInput, check_choice, check_range, invalid_option
 from causecast_models.graphs.knowledge import Knowledge
 from causecast_models.tables.audit import TableOptions
 
@@ -35,14 +35,10 @@ class LearningOptions(TableOptions):
             check_choice("score", self.score, ("bic", "bdeu"))
         if not 0 < self.alpha < 1:
             raise invalid_option("alpha", "is between 0 and 1")
-        if not 0.001 <= self.prior_rows <= 1e6:
-            raise invalid_option("prior_rows", "is from 0.001 to 1,000,000")
-        if self.edge_penalty is not None and not 0 <= self.edge_penalty <= 1e6:
-            raise invalid_option("edge_penalty", "is from 0 to 1,000,000")
-        if not 0 <= self.bootstrap <= MAX_RESAMPLES:
-            raise invalid_option("bootstrap", f"is from 0 to {MAX_RESAMPLES:,} resamples")
-        if self.seed < 0:
-            raise invalid_option("seed", "is 0 or more")
+        check_range("prior_rows", self.prior_rows, 0.001, 10**6)
+        check_range("edge_penalty", self.edge_penalty, 0, 10**6)
+        check_range("bootstrap", self.bootstrap, 0, MAX_RESAMPLES)
+        check_range("seed", self.seed, 0)
         if self.algorithm in BY_TESTS and (self.score or self.edge_penalty is not None):
             option = "score" if self.score else "edge_penalty"
             raise invalid_option(option, f"has no part in {self.algorithm}, which runs tests")

@@ -160,9 +160,8 @@ def search_orders(
         for node in random.permutation(members(ordering.neighbours(centre) | 1 << centre)).tolist():
             low, high = ordering.span(node)
             touched |= ordering.move(node, int(random.integers(low, high + 1)))
-        ordering.optimise(
-            random.permutation(members(touched)).tolist(), progress, done / len(centres)
-        )
+        moved = random.permutation(members(touched)).tolist()
+        ordering.optimise(moved, progress, done / len(centres))
         if ordering.score < previous - MIN_GAIN:
             ordering.order, ordering.before, ordering.families = kept
     ordering.optimise(range(count), progress, 1)

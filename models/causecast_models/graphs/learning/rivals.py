@@ -38,11 +38,9 @@ class Rivals:
         """`tests` are for a score with curves. An additive model can miss a dependence that runs
         against the causal direction, so a parent is then dropped only if a test agrees.
         `excess` is [a, b]: that pair's design effect, relative to the smallest."""
-        self._excess = excess
         self._score, self._rules, self._tests, self._progress = score, rules, tests, progress
-        self._banned, self._joined, self._earlier = map(
-            column_masks, (rules.banned, rules.adjacent, rules.precedes)
-        )
+        self._banned, self._joined = column_masks(rules.banned), column_masks(rules.adjacent)
+        self._earlier, self._excess = column_masks(rules.precedes), excess
         self._reversed, self._pruned = cache(self._reverse), cache(self._prune)
 
     def sparsest(self, dag: Bools) -> Bools:

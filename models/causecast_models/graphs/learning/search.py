@@ -10,15 +10,10 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import Unanswerable
 from causecast_models.graphs.knowledge import Rules
+from causecast_models.graphs.learning import imputation
 from causecast_models.graphs.learning.curves import Curves
 from causecast_models.graphs.learning.fci import fci
 from causecast_models.graphs.learning.greedy import TABU_STEPS, climb, starting_graph
-from causecast_models.graphs.learning.imputation import (
-    completed,
-    impute_columns,
-    impute_curves,
-    impute_states,
-)
 from causecast_models.graphs.learning.options import LearningOptions
 from causecast_models.graphs.learning.orders import search_orders
 from causecast_models.graphs.learning.pc import pc
@@ -70,10 +65,8 @@ class Search:
 
         tests, origins = Tests(test, self.options.alpha, progress), {}
         if self.options.algorithm == "fci":
-            marks = fci(tests, rules)
-            return Structure(
-                marks, "pag", {"knowledge": rules.adjacent}, np.zeros_like(marks, bool)
-            )
+            undisputed = np.zeros_like(rules.adjacent)
+            return Structure(fci(tests, rules), "pag", {"knowledge": rules.adjacent}, undisputed)
         plain = replace(rules, discounts=np.ones(len(variables)))
         score, ties = self._score(statistics, plain), list[Bools]()
         rivals = Rivals(score, plain, None if straight is None else tests, self.excess, progress)
@@ -112,19 +105,21 @@ class Search:
             return (dag := climb(score, self.rules, dag, progress))
 
         if all(variable.states for variable in variables):
-            filled = impute_states(variables, lambda filled: improve(Counts(filled)), random)
+            filled = imputation.of_states(variables, lambda f: improve(Counts(f)), random)
             prior_rows = self.options.prior_rows if self.options.score == "bdeu" else 0
             return Counts(filled, prior_rows, self.design_effect), None
         widths = [variable.width for variable in variables]
-        columns = impute_columns(variables, lambda c: improve(Covariances(c, widths)), random)
+        columns = imputation.of_columns(
+            variables, lambda c: improve(Covariances(c, widths)), random
+        )
         lines = Covariances(columns, widths, self.design_effect)
         if self.options.linear:
             return lines, None
-        start, straight = completed(variables, columns), improve(lines)
+        start, straight = imputation.completed(variables, columns), improve(lines)
         if not (curves := Curves(start, self.design_effect)).bends(straight, self._edge_penalty):
             return lines, None
         if any(variable.missing.any() for variable in variables):
-            filled = impute_curves(variables, start, lambda f: improve(Curves(f)), random)
+            filled = imputation.of_curves(variables, start, lambda f: improve(Curves(f)), random)
             curves = Curves(filled, self.design_effect)
         return curves, straight
 

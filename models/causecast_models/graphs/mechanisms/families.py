@@ -10,18 +10,13 @@ from scipy.special import chdtrc
 from causecast_models.arrays import Floats
 from causecast_models.errors import TooLarge, Unanswerable, quote
 from causecast_models.graphs.design_effect import constant_within
+from causecast_models.graphs.mechanisms import regressions
 from causecast_models.graphs.mechanisms.basis import SHAPES, Basis, Support, linear_knots
 from causecast_models.graphs.mechanisms.mechanism import (
     Mechanism,
     Mixture,
     ProbabilityTable,
     Regression,
-    check_table_size,
-)
-from causecast_models.graphs.mechanisms.regressions import (
-    Candidate,
-    fit_location_scale,
-    fit_multinomial,
 )
 from causecast_models.graphs.variables import MIN_ROWS, Variable, complete_rows
 
@@ -51,7 +46,7 @@ def fit_family(child: Variable, parents: Sequence[Variable]) -> tuple[Mechanism,
     if child.states and all(parent.states for parent in parents):
         complete = complete_rows([child, *parents])
         sizes = [len(variable.states) for variable in (*parents, child)]
-        check_table_size(child.name, cells := math.prod(sizes))
+        ProbabilityTable.check_size(child.name, cells := math.prod(sizes))
         index = np.ravel_multi_index([v.values[complete] for v in (*parents, child)], sizes)
         counts = np.bincount(index, minlength=cells).reshape(sizes).astype(float)
         table = ProbabilityTable.of(counts / child.design_effect)
@@ -108,9 +103,7 @@ def _best(
     rows, outputs = len(child.values), len(child.states) or 1
     values = [parent.values for parent in parents]
 
-    def fit(basis: Basis) -> Candidate:
-        regress = fit_multinomial if child.states else fit_location_scale
-        return regress(basis, basis(values, rows), child)
+    regress = regressions.fit_multinomial if child.states else regressions.fit_location_scale
 
     def is_affordable(basis: Basis) -> bool:
         if basis.width * outputs > min(MAX_COEFFICIENTS, rows / 5):
@@ -121,7 +114,8 @@ def _best(
         return slopes * outputs <= len(np.unique(child.clusters)) / 5
 
     eligible = [bases[0], *filter(is_affordable, bases[1:])]
-    likelihood, with_covariance = max(map(fit, eligible), key=lambda one: round(one[0], 6))
+    fits = (regress(basis, basis(values, rows), child) for basis in eligible)
+    likelihood, with_covariance = max(fits, key=lambda one: round(one[0], 6))
     return likelihood, with_covariance()
 
 

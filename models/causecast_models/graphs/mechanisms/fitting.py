@@ -9,11 +9,7 @@ from scipy.special import chdtrc
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.errors import Unanswerable, listing, quote
-from causecast_models.graphs.design_effect import (
-    constant_within,
-    of_means,
-    student_ratio,
-)
+from causecast_models.graphs.design_effect import constant_within, of_means, student_ratio
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.families import fit_family, fit_mechanism
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
@@ -53,9 +49,8 @@ def fit_mechanisms(
         if clusters is not None:
             # The first fit weighs each cluster as one row. A more flexible one would absorb the
             # cluster effects, and leave residuals that look independent.
-            stiff = fit_mechanism(
-                replace(child, design_effect=mean_cluster_size(clusters)), parents
-            )
+            as_clusters = replace(child, design_effect=mean_cluster_size(clusters))
+            stiff = fit_mechanism(as_clusters, parents)
             child = replace(child, design_effect=_design_effect(stiff, family, clusters))
         mechanisms[name] = fit_mechanism(child, parents)
     return mechanisms

@@ -19,12 +19,6 @@ Parameters = Any
 """An array or, for a mixture, those of its parts."""
 
 
-def check_table_size(name: str, cells: int) -> None:
-    if cells > MAX_TABLE_CELLS:
-        message = f"its parents have over {MAX_TABLE_CELLS:,} combinations of states."
-        raise TooLarge("TABLE_TOO_LARGE", f"{quote(name)} and {message}")
-
-
 @dataclass(frozen=True)
 class ProbabilityTable:
     probabilities: Floats
@@ -40,6 +34,12 @@ class ProbabilityTable:
         overall = counts.reshape(-1, counts.shape[-1]).sum(axis=0) + JEFFREYS
         weights = counts + cls.prior_rows * overall / overall.sum()
         return cls(weights / weights.sum(axis=-1, keepdims=True), counts)
+
+    @staticmethod
+    def check_size(name: str, cells: int) -> None:
+        if cells > MAX_TABLE_CELLS:
+            message = f"its parents have over {MAX_TABLE_CELLS:,} combinations of states."
+            raise TooLarge("TABLE_TOO_LARGE", f"{quote(name)} and {message}")
 
     def draws(self, count: int, random: np.random.Generator) -> Floats:
         """[draw, parent, ..., state] from the posterior, or the one known table.
@@ -103,6 +103,11 @@ class Mechanism:
     mixture: "Mixture | None" = None
     support: Support | None = None
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether a file gave its probabilities, which are then taken as exact."""
+        return self.table is not None and self.table.counts is None
+
     def parameters(self, random: np.random.Generator | None = None) -> Parameters:
         """The estimate or, given a generator, one draw from the posterior."""
         if self.mixture:
@@ -121,12 +126,10 @@ class Mechanism:
             return self.mixture.predict(values, rows, parameters)
         if self.regression is None:
             return np.broadcast_to(parameters[tuple(values)], (rows, len(self.states)))
-        outputs, limit = (
-            self.regression.basis(values, rows) @ parameters,
-            self.regression.log_scale_limit,
-        )
+        outputs = self.regression.basis(values, rows) @ parameters
         if self.states:
             return np.asarray(softmax(outputs, axis=1))
+        limit = self.regression.log_scale_limit
         return np.column_stack([outputs[:, 0], np.exp(outputs[:, 1].clip(-limit, limit))])
 
     def sample(self, predicted: Floats, uniforms: Floats) -> Floats | Ints:
