@@ -1,8 +1,10 @@
 """Catches a credential setting that would be ignored, and so leave the server open."""
 
 import os
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import filterfalse
 
 from causecast_server.settings import SECRETS, Settings
 
@@ -11,12 +13,14 @@ CREDENTIALS = ("READ_TOKENS", "WRITE_TOKENS", "TLS_CERT", "TLS_KEY", "TLS_CLIENT
 NOT_THE_SERVERS = ("TOKEN", "TLS", "CA_CERT", "CLIENT_CERT", "CLIENT_KEY", "CERTS")
 """The client's variables and the compose file's, which a server's shell may well have too."""
 TELLTALE_WORDS = {"TOKEN", "TOKENS", "TLS", "SSL", "CERT", "KEY", "CA", "AUTH", "PASSWORD"}
+SERVICE_LINK = re.compile(r".+_(SERVICE_(HOST|PORT.*)|PORT(_\d+_(TCP|UDP|SCTP).*)?)")
+"""Kubernetes and Docker set these for each service, whatever it and its ports are called."""
 SIMILARITY = 0.88
 """By difflib's measure, this is two wrong letters in the shortest name, prefix included."""
 
 
 def check_credentials() -> None:
-    """Other unknown variables pass, because Kubernetes sets some, such as CAUSECAST_PORT."""
+    """Unknown variables pass if they look like no credential."""
     files = SECRETS.iterdir() if os.access(SECRETS, os.R_OK) else ()
     secrets = {
         path.name.upper(): path.read_text() if _is_credential(path.name.upper()) else ""
@@ -24,7 +28,7 @@ def check_credentials() -> None:
     }
     variables = {name.upper(): value for name, value in os.environ.items()}
     for given in (secrets, variables):
-        for name in given:
+        for name in filterfalse(SERVICE_LINK.fullmatch, given):
             _check_spelling(name)
     _check_not_blank(secrets | variables)
 

@@ -31,6 +31,7 @@ def test_a_credential_that_would_be_ignored_is_named(monkeypatch, name, value, w
 
 def test_the_variables_of_clients_and_of_kubernetes_pass_but_a_typing_error_does_not():
     others = ("TOKEN", "TLS", "CA_CERT", "PORT", "SERVICE_HOST", "PORT_50051_TCP", "CERTS")
+    others += ("SERVICE_PORT_GRPC_TLS", "TLS_PORT", "AUTH_SERVICE_HOST", "CA_PORT_443_TCP_ADDR")
     env = os.environ | {f"CAUSECAST_{name}": "1" for name in others}
     env |= {"CAUSECAST_READ_TOKENS": "", "CAUSECAST_WRITE_TOKENS": TOKEN}
     # The address is checked after the credentials, and keeps the server from starting.
