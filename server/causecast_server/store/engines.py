@@ -1,10 +1,13 @@
 """The two databases: SQLite for one machine, PostgreSQL for several."""
 
+import re
 import sqlite3
 import time
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
 
-from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url
+from sqlalchemy import URL, Engine, create_engine, event, inspect
 from sqlalchemy.schema import CreateSchema
 
 BUSY_SECONDS = 60
@@ -33,14 +36,11 @@ def sqlite_engine(path: Path) -> Engine:
 
 
 def postgresql_engine(url: str) -> Engine:
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise ValueError("database_url must begin with postgresql://")
-    address = make_url(url).set(drivername="postgresql+psycopg")
     engine = create_engine(
-        address.set(query={"connect_timeout": "5", **address.query}),
+        "postgresql+psycopg://",
         # A prepared statement lives on one connection, which PgBouncer does not keep for us.
         # A database made in the C locale has no encoding, and would give text back as bytes.
-        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+        connect_args=_parameters(url) | {"prepare_threshold": None, "client_encoding": "utf8"},
         pool_pre_ping=True,
         max_overflow=15,
         hide_parameters=True,
@@ -48,6 +48,24 @@ def postgresql_engine(url: str) -> Engine:
     if _needs_own_schema(engine):
         return engine.execution_options(schema_translate_map={None: OWN_SCHEMA})
     return engine
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """libpq reads the URL itself, so all of its forms work, such as a list of hosts."""
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("database_url must begin with postgresql://")
+    # Passwords often come unescaped, and libpq would take part of one for the host.
+    url = re.sub(r"^(\w+://[^:/@]*:)([^@]*)@", lambda m: f"{m[1]}{quote(unquote(m[2]), '')}@", url)
+    try:
+        given = conninfo_to_dict(url)
+    except ProgrammingError:  # Its message may repeat the password.
+        message = "database_url is malformed, or has a parameter that libpq does not know"
+        raise ValueError(message) from None
+    primary = {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
+    return {"connect_timeout": 5, **primary, **given}
 
 
 def _needs_own_schema(engine: Engine) -> bool:
