@@ -31,7 +31,7 @@ class Server:
         self.home, self._log = home, tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         # At their usual low priority, workers starve on a busy machine.
         usual = {"listen": "127.0.0.1:0", "home": home, "drain_seconds": 0, "niceness": 0}
-        settings = usual | settings
+        settings = usual | {"shutdown_delay_seconds": 0} | settings
         self.process = subprocess.Popen(
             [*prefix, *COMMAND, "serve"],
             stdout=subprocess.PIPE,

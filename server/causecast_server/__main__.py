@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr, ValidationError
 
 from causecast_models.errors import Refusal
+from causecast_server import tracing
 from causecast_server.credentials import check_credentials
 from causecast_server.jobs.runner import start_runner
 from causecast_server.logs import start_logging
@@ -60,6 +61,7 @@ def main() -> None:
 def run(settings: Settings, *, private: bool) -> None:
     settings.check_exposure()
     start_logging(settings.log_level)
+    tracing.start_exporting(settings.otlp_endpoint)
     sys.setswitchinterval(SWITCH_SECONDS)
     # Any thread may be handed a signal, and only this pipe is then sure to wake the main one.
     signalled, wakeup = os.pipe()
@@ -72,9 +74,13 @@ def run(settings: Settings, *, private: bool) -> None:
     with closing(start_runner(settings)) as runner:
         from causecast_server.server import serving
 
-        with serving(settings, runner, private=private) as where:
+        with serving(settings, runner, private=private) as (where, withdraw):
             print(f"causecast is listening on {where}", flush=True)
             select.select([signalled, sys.stdin] if private else [signalled], [], [])
+            # Ctrl-C comes from someone at a terminal, for whom no load balancer needs warning.
+            if not private and os.read(signalled, 1)[0] == signal.SIGTERM:
+                withdraw()
+    tracing.flush()
 
 
 def _private_settings(folder: Path) -> Settings:

@@ -14,6 +14,7 @@ STANDARD_READS = {
     "google.longrunning.Operations.GetOperation",
     "google.longrunning.Operations.ListOperations",
     "google.longrunning.Operations.WaitOperation",
+    "grpc.reflection.v1.ServerReflection.ServerReflectionInfo",
     "grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo",
 }
 """The read-only calls of standard services, whose contracts cannot carry our mark."""
@@ -25,16 +26,10 @@ class Access:
         self._may_write = {_digest(token): False for token in split_tokens(settings.read_tokens)}
         self._may_write |= {_digest(token): True for token in split_tokens(settings.write_tokens)}
 
-    def allows(self, method: str, metadata: Mapping[str, object]) -> bool:
-        try:
-            self.check(method, metadata)
-        except (Unauthenticated, PermissionDenied):
-            return False
-        return True
-
-    def check(self, method: str, metadata: Mapping[str, object]) -> None:
+    def check(self, method: str, metadata: Mapping[str, object]) -> bool:
+        """Raise unless the caller may make this call. Returns whether it may also write."""
         if not self._may_write:
-            return
+            return True
         scheme, _, token = str(metadata.get("authorization", "")).partition(" ")
         may_write = self._may_write.get(_digest(token)) if scheme.lower() == "bearer" else None
         if may_write is None:
@@ -43,6 +38,7 @@ class Access:
         if not (may_write or is_read_only(method)):
             name = method.rpartition("/")[2]
             raise PermissionDenied("READ_ONLY_TOKEN", f"{name} needs a read-write token.")
+        return may_write
 
 
 @cache

@@ -14,7 +14,7 @@ from grpc_status import rpc_status
 
 from causecast_models.errors import InvalidInput
 from causecast_models.progress import Progress
-from causecast_server import logs, metrics
+from causecast_server import logs, metrics, tracing
 from causecast_server.access import Access
 from causecast_server.calls.call import Call, current
 from causecast_server.calls.dispatch import Dispatcher, only_request
@@ -104,27 +104,28 @@ class CallInterceptor(grpc.ServerInterceptor):
     @contextmanager
     def _serving(self, details: Any, context: Context) -> Iterator[Call]:
         metadata, started = dict(details.invocation_metadata), time.perf_counter()
-        code, reason, level = "OK", None, logging.INFO
+        code, level = "OK", logging.INFO
         given = str(metadata.get("x-request-id", ""))
         logs.request_id.set(given if re.fullmatch(r"[\w-]{1,64}", given) else secrets.token_hex(8))
         current.call = call = Call(details.method, context)
-        try:
-            self._access.check(details.method, metadata)
-            with self._dispatcher.open_calls.held(call):
-                yield call
-        except (grpc.RpcError, GeneratorExit):
-            code = "CANCELLED"  # The client has gone, and there is no one to tell.
-            raise
-        except Exception as error:
-            sent = rpc_status.to_status(status := to_status(error))
-            code, reason = sent.code.name, reason_of(status)
-            level = logging.ERROR if is_servers_fault(status) else level
-            context.abort_with_status(sent)
-        finally:
-            seconds = time.perf_counter() - started
-            metrics.record_call(details.method, code, seconds)
-            fields = {"method": details.method, "code": code, "reason": reason}
-            logger.log(level, "call", extra={"fields": fields | {"seconds": round(seconds, 4)}})
+        with tracing.span(details.method[1:], str(metadata.get(tracing.HEADER, ""))) as span:
+            try:
+                call.may_write = self._access.check(details.method, metadata)
+                with self._dispatcher.open_calls.held(call):
+                    yield call
+            except (grpc.RpcError, GeneratorExit):
+                code = "CANCELLED"  # The client has gone, and there is no one to tell.
+                raise
+            except Exception as error:
+                sent = rpc_status.to_status(status := to_status(error))
+                code, span["error.type"] = sent.code.name, reason_of(status)
+                level = logging.ERROR if is_servers_fault(status) else level
+                context.abort_with_status(sent)
+            finally:
+                seconds = time.perf_counter() - started
+                metrics.record_call(details.method, code, seconds)
+                fields = {"method": details.method, "code": code, "reason": span.get("error.type")}
+                logger.log(level, "call", extra={"fields": fields | {"seconds": round(seconds, 4)}})
 
 
 def while_wanted(context: Context) -> Progress:

@@ -7,6 +7,8 @@ import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from causecast_server.tracing import trace_id
+
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 """Of the call being answered or, in a worker, the name of the job being run."""
 
@@ -18,6 +20,7 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "message": record.getMessage(),
             "request_id": request_id.get() or None,
+            **({"trace_id": trace_id()} if trace_id() else {}),
             **getattr(record, "fields", {}),
         }
         # An exception's own text may quote a cell, so only its type and its place are kept.

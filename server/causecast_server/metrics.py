@@ -1,4 +1,4 @@
-"""Prometheus metrics, and the small HTTP server that gives them and the server's readiness."""
+"""Prometheus metrics, and the small HTTP server that gives them and answers probes."""
 
 import socket
 import threading
@@ -37,11 +37,13 @@ def serving_metrics(address: str, problem: Callable[[], str]) -> Iterator[str]:
         timeout = 10
 
         def do_GET(self) -> None:
-            if self.path != "/ready":
+            probe = self.path.partition("?")[0].removeprefix("/")
+            if probe not in ("ready", "live"):
                 return super().do_GET()
-            self.send_response(503 if (reason := problem()) else 200)
+            reason = problem() if probe == "ready" else ""
+            self.send_response(503 if reason else 200)
             self.end_headers()
-            self.wfile.write(f"{reason or 'READY'}\n".encode())
+            self.wfile.write(f"{reason or probe.upper()}\n".encode())
             return None
 
     host, port = split_address(address)

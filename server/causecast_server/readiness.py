@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 
 from grpc_health.v1 import health
-from grpc_health.v1.health_pb2 import HealthCheckResponse
+from grpc_health.v1.health_pb2 import HealthCheckResponse, HealthListResponse
 
 from causecast_server import metrics
 from causecast_server.errors import is_disk_full
@@ -21,13 +21,24 @@ PROBLEMS = {"DISK_FULL": "The disk is full", "STORE_UNAVAILABLE": "The store doe
 logger = logging.getLogger(__name__)
 
 
+class _Health(health.HealthServicer):  # type: ignore[misc]
+    def List(self, request: object, context: object) -> HealthListResponse:
+        """grpcio declares this call, and leaves it unimplemented."""
+        statuses = self._server_status.copy().items()
+        return HealthListResponse(statuses={name: {"status": one} for name, one in statuses})
+
+
 class Readiness:
     def __init__(self, store: Store, services: Sequence[str]) -> None:
-        self.servicer = health.HealthServicer()
+        self.servicer = _Health()
         self.problem = ""
         """Why the server is not ready, as an error's reason."""
         self._store, self._services, self._stopping = store, ("", *services), threading.Event()
+        self._lock = threading.Lock()
         self.servicer.set("liveness", HealthCheckResponse.SERVING)
+        self._set("STARTING")
+
+    def start(self) -> None:
         self._set("")
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -49,11 +60,12 @@ class Readiness:
                 self._set(problem)
 
     def _set(self, problem: str) -> None:
-        self.problem = "STOPPING" if self._stopping.is_set() else problem
-        metrics.READY.set(not self.problem)
-        for name in self._services:
-            self.servicer.set(name, _status(not self.problem))
-        self.servicer.set("disk", _status(problem != "DISK_FULL"))
+        with self._lock:
+            self.problem = "STOPPING" if self._stopping.is_set() else problem
+            metrics.READY.set(not self.problem)
+            for name in self._services:
+                self.servicer.set(name, _status(not self.problem))
+            self.servicer.set("disk", _status(problem != "DISK_FULL"))
 
 
 def _status(is_well: bool) -> int:

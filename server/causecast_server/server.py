@@ -1,19 +1,21 @@
 """Puts the services on a socket."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from causecast_server.calls.dispatch import Dispatcher
+from causecast_server.certificates import Certificates
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.metrics import serving_metrics
 from causecast_server.readiness import Readiness
+from causecast_server.reflection import add_reflection
 from causecast_server.services import NAMES, add_services
 from causecast_server.settings import Settings, split_address
 from causecast_server.store import Store
@@ -33,18 +35,24 @@ OPTIONS = [
 
 
 @contextmanager
-def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[str]:
-    """Serve until the block ends, and give it a line that says where.
+def serving(
+    settings: Settings, runner: Runner, *, private: bool
+) -> Iterator[tuple[str, Callable[[], None]]]:
+    """Serve until the block ends. It is given a line that says where, and a function that makes
+    the server unready and then gives load balancers time to notice.
 
-    Stopping drains: readiness falls, running jobs get time to finish, and then calls do.
+    After the block, running jobs get time to finish, and then calls do.
     """
     dispatcher = Dispatcher(settings, private=private)
+    # A client looks the name up again when its connection ends, and so finds new replicas.
+    ageing = ("grpc.max_connection_age_ms", int(settings.max_connection_seconds * 1000))
     server = grpc.server(
         ThreadPoolExecutor(dispatcher.threads),
         interceptors=[CallInterceptor(settings, dispatcher)],
-        options=OPTIONS,
+        options=OPTIONS if private else [*OPTIONS, ageing],
     )
-    where = _bind(server, settings)
+    certificates = Certificates.of(settings)
+    where = _bind(server, settings.listen, certificates)
     store = Store(settings)
     readiness = Readiness(store, NAMES)
     with ExitStack() as cleanup:
@@ -58,26 +66,25 @@ def serving(settings: Settings, runner: Runner, *, private: bool) -> Iterator[st
         cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
         cleanup.callback(readiness.stop)
 
+        def withdraw() -> None:
+            readiness.stop()
+            scheduler.drain()
+            time.sleep(settings.shutdown_delay_seconds)
+
         add_services(server, store, scheduler, settings)
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)
-        reflection.enable_server_reflection(
-            (*NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME), server
-        )
+        add_reflection(server, (*NAMES, health.SERVICE_NAME))
         server.start()
-        yield where
+        readiness.start()
+        yield where, withdraw
 
 
-def _bind(server: grpc.Server, settings: Settings) -> str:
-    listen = settings.listen
+def _bind(server: grpc.Server, listen: str, certificates: Certificates | None) -> str:
     try:
-        if settings.tls_cert and settings.tls_key:
-            client_ca = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
-            pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
-            credentials = grpc.ssl_server_credentials([pair], client_ca, client_ca is not None)
-            port = server.add_secure_port(listen, credentials)
+        if certificates:
+            port = server.add_secure_port(listen, certificates.grpc_credentials())
         else:
             port = server.add_insecure_port(listen)
     except RuntimeError as error:
-        doubt = ", and do the certificate and key match" if settings.tls_cert else ""
-        raise OSError(f"Cannot listen on {listen}. Is the port free{doubt}?") from error
+        raise OSError(f"Cannot listen on {listen}. Is the port free?") from error
     return listen if listen.startswith("unix:") else f"{split_address(listen)[0]}:{port}"

@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     listen: str = "127.0.0.1:50051"
     metrics_listen: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    otlp_endpoint: str = ""
 
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
@@ -59,7 +60,9 @@ class Settings(BaseSettings):
     worker_memory_bytes: PositiveInt | None = None
     max_attempts: PositiveInt = 3
     lease_seconds: PositiveFloat = 30
+    shutdown_delay_seconds: NonNegativeFloat = 5
     drain_seconds: NonNegativeFloat = 20
+    max_connection_seconds: float = Field(default=300, gt=0, le=2_000_000)
 
     max_upload_bytes: PositiveInt = 2**31
     max_rows: PositiveInt = 50_000_000
@@ -92,6 +95,8 @@ class Settings(BaseSettings):
             raise ValueError("files_url and dask_scheduler need a shared database_url")
         if self.chronos and not find_spec("chronos"):
             raise ValueError("chronos needs its extra: pip install 'causecast[chronos]'")
+        if self.otlp_endpoint and not find_spec("opentelemetry"):
+            raise ValueError("otlp_endpoint needs its extra: pip install 'causecast[tracing]'")
         scheme, _, address = self.dask_scheduler.rpartition("://")
         if address and scheme != "tls" and not is_local(address):
             raise ValueError("Dask runs whatever it is sent, so beyond loopback it needs tls://")

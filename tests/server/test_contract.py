@@ -13,6 +13,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 from grpc_status import rpc_status
 
 from causecast.v1 import datasets_pb2, effects_pb2, forecasts_pb2
@@ -62,6 +63,20 @@ def test_health_and_reflection(channel):
             health_pb2.HealthCheckRequest(service=name)
         )
         assert reply.status == reply.SERVING
+    listed = health_pb2_grpc.HealthStub(channel).List(health_pb2.HealthListRequest()).statuses
+    assert {name for name in listed if listed[name] == reply} == {"", "disk", "liveness", *services}
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
+def test_reflection_answers_under_both_names_and_describes_itself(channel, version):
+    name = f"grpc.reflection.{version}.ServerReflection"
+    request = ServerReflectionRequest(list_services="").SerializeToString()
+    (reply,) = channel.stream_stream(f"/{name}/ServerReflectionInfo")(iter([request]))
+    assert name in str(ServerReflectionResponse.FromString(reply).list_services_response)
+    (method,) = (
+        DescriptorPool(ProtoReflectionDescriptorDatabase(channel)).FindServiceByName(name).methods
+    )
+    assert method.input_type.full_name == f"{name}Request"
 
 
 def test_a_study_from_upload_to_result_and_a_safe_retry(channel):

@@ -31,7 +31,7 @@ def imported(folder):
         ("client/causecast", "client", []),
         ("client/causecast", ".", []),
         ("models/causecast_models", ".", ["chronos"]),
-        ("server/causecast_server", ".", ["cluster"]),
+        ("server/causecast_server", ".", ["cluster", "tracing"]),
     ],
 )
 def test_every_library_that_is_imported_is_required(package, project, extras):

@@ -18,6 +18,7 @@ class Call:
 
     def __init__(self, method: str, context: grpc.ServicerContext) -> None:
         self.method, self.context = method, context
+        self.may_write = False
         self.stalled_since: float | None = None
         self.has_timeout = False
         """Whether the present wait ends by itself, with an error that says why."""

@@ -59,11 +59,15 @@ class Scheduler:
         logger.info("job submitted", extra={"fields": {"job": job_id, "kind": kind}})
         return self._store.jobs.get(job_id)
 
-    def stop(self, drain_seconds: float) -> None:
-        """Take no more jobs, let the running ones finish for so long, and hand back the rest."""
+    def drain(self) -> None:
+        """Start no more jobs. Those submitted from now on wait for another server."""
         self._draining.set()
         self._submitted.release(len(self._slots))
         self._express_wanted.set()
+
+    def stop(self, drain_seconds: float) -> None:
+        """Let the running jobs finish for so long, and hand back the rest."""
+        self.drain()
         deadline = time.monotonic() + drain_seconds
         for slot in self._slots:
             slot.join(max(deadline - time.monotonic(), 0))
