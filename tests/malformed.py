@@ -193,6 +193,7 @@ def good_requests(cc, forecaster, events):
         "RunBacktest": training | {"test_from": "2022-01-20"},
         "Forecast": {"name": model},
         "WhatIf": asking,
+        "GetResponseCurve": asking,
         "RankInterventions": asking,
         "RunScenario": {
             "name": model,

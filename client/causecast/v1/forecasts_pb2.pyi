@@ -171,6 +171,26 @@ class ForecasterOptions(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TimingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OUTCOME_FIELD_NUMBER: _builtins.int
     TREATMENTS_FIELD_NUMBER: _builtins.int
     MEDIATORS_FIELD_NUMBER: _builtins.int
@@ -186,6 +206,7 @@ class ForecasterOptions(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     KNOWLEDGE_FIELD_NUMBER: _builtins.int
     CAUSALITY_MAPS_FIELD_NUMBER: _builtins.int
+    TIMING_FIELD_NUMBER: _builtins.int
     outcome: _builtins.str
     """The event type to forecast."""
     horizon: _builtins.int
@@ -226,6 +247,12 @@ class ForecasterOptions(_message.Message):
         which the data can overrule, and it names the mediators.
         """
 
+    @_builtins.property
+    def timing(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For each treatment, "immediate" if it is set before its period's events and may act on them, or
+        "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.
+        """
+
     def __init__(
         self,
         *,
@@ -244,10 +271,11 @@ class ForecasterOptions(_message.Message):
         seed: _builtins.int | None = ...,
         knowledge: _graphs_pb2.GraphSource | None = ...,
         causality_maps: _builtins.bool = ...,
+        timing: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "gate", b"gate", "horizon", b"horizon", "knowledge", b"knowledge", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "treatments", b"treatments"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "causality_maps", b"causality_maps", "gate", b"gate", "horizon", b"horizon", "knowledge", b"knowledge", "known_ahead", b"known_ahead", "mediators", b"mediators", "noise_augmentation", b"noise_augmentation", "outcome", b"outcome", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "train_until", b"train_until", "treatments", b"treatments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bounds", b"_bounds", "_bounds_weight", b"_bounds_weight", "_gate", b"_gate", "_horizon", b"_horizon", "_seed", b"_seed", "_surge_window", b"_surge_window", "_threshold", b"_threshold", "bounds", b"bounds", "bounds_weight", b"bounds_weight", "causality_maps", b"causality_maps", "gate", b"gate", "horizon", b"horizon", "knowledge", b"knowledge", "known_ahead", b"known_ahead", "mediators", b"mediators", "noise_augmentation", b"noise_augmentation", "outcome", b"outcome", "seed", b"seed", "surge_window", b"surge_window", "threshold", b"threshold", "timing", b"timing", "train_until", b"train_until", "treatments", b"treatments"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__bounds: _TypeAlias = _typing.Literal["bounds"]  # noqa: Y015
     _WhichOneofArgType__bounds: _TypeAlias = _typing.Literal["_bounds", b"_bounds"]  # noqa: Y015
@@ -309,7 +337,7 @@ class Treatments(_message.Message):
     KINDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def kinds(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Event type to "occurs", "surge", or "" to decide from the data."""
+        """Event type to "occurs", "surge", "amount" (such as a price), or "" to decide from the data."""
 
     def __init__(
         self,
@@ -470,6 +498,7 @@ class Forecaster(_message.Message):
     IS_AMOUNT_FIELD_NUMBER: _builtins.int
     HAS_LATE_REPORTS_FIELD_NUMBER: _builtins.int
     NEW_LOCATIONS_FIELD_NUMBER: _builtins.int
+    IS_BUSY_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -487,6 +516,8 @@ class Forecaster(_message.Message):
     """The outcome is an amount, and not a count."""
     has_late_reports: _builtins.bool
     """The latest periods still await reports. See Nowcast."""
+    is_busy: _builtins.bool
+    """The outcome is an amount, or nearly always occurs, so its counts say more than its chances."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -548,10 +579,11 @@ class Forecaster(_message.Message):
         is_amount: _builtins.bool = ...,
         has_late_reports: _builtins.bool = ...,
         new_locations: _abc.Iterable[_builtins.str] | None = ...,
+        is_busy: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "locations", b"locations", "new_locations", b"new_locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "is_busy", b"is_busy", "locations", b"locations", "new_locations", b"new_locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -800,6 +832,7 @@ class TreatmentEffect(_message.Message):
 
     TREATMENT_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    TIMING_FIELD_NUMBER: _builtins.int
     LEAD_FIELD_NUMBER: _builtins.int
     TREATED_FIELD_NUMBER: _builtins.int
     NAIVE_FIELD_NUMBER: _builtins.int
@@ -824,10 +857,19 @@ class TreatmentEffect(_message.Message):
     RATE_RATIO_FIELD_NUMBER: _builtins.int
     RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
     RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
+    ELASTICITY_FIELD_NUMBER: _builtins.int
+    ELASTICITY_LOW_FIELD_NUMBER: _builtins.int
+    ELASTICITY_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_NAIVE_FIELD_NUMBER: _builtins.int
+    COUNT_HISTORY_ONLY_FIELD_NUMBER: _builtins.int
+    COUNT_PLACEBO_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     kind: _builtins.str
+    timing: _builtins.str
+    """"immediate" or "lagged"."""
     lead: _builtins.int
+    """From 0, its own period, if it is immediate."""
     treated: _builtins.int
     """The place-periods in which it was applied."""
     naive: _builtins.float
@@ -862,6 +904,14 @@ class TreatmentEffect(_message.Message):
     """The mean count with it over the mean without, for the ATE or, where that is withheld, the ATT."""
     rate_ratio_low: _builtins.float
     rate_ratio_high: _builtins.float
+    elasticity: _builtins.float
+    """For an amount: the percent change in the count for each percent more, with its 95% interval."""
+    elasticity_low: _builtins.float
+    elasticity_high: _builtins.float
+    count_naive: _builtins.float
+    """naive, history_only and placebo, of the count."""
+    count_history_only: _builtins.float
+    count_placebo: _builtins.float
     @_builtins.property
     def checks(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]:
         """The checks that failed."""
@@ -871,6 +921,7 @@ class TreatmentEffect(_message.Message):
         *,
         treatment: _builtins.str = ...,
         kind: _builtins.str = ...,
+        timing: _builtins.str = ...,
         lead: _builtins.int = ...,
         treated: _builtins.int = ...,
         naive: _builtins.float | None = ...,
@@ -895,11 +946,17 @@ class TreatmentEffect(_message.Message):
         rate_ratio: _builtins.float | None = ...,
         rate_ratio_low: _builtins.float | None = ...,
         rate_ratio_high: _builtins.float | None = ...,
+        elasticity: _builtins.float | None = ...,
+        elasticity_low: _builtins.float | None = ...,
+        elasticity_high: _builtins.float | None = ...,
+        count_naive: _builtins.float | None = ...,
+        count_history_only: _builtins.float | None = ...,
+        count_placebo: _builtins.float | None = ...,
         checks: _abc.Iterable[_common_pb2.Warning] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_low", b"_count_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_low", b"count_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "unsupported_share", b"unsupported_share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_history_only", b"_count_history_only", "_count_low", b"_count_low", "_count_naive", b"_count_naive", "_count_placebo", b"_count_placebo", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_history_only", b"count_history_only", "count_low", b"count_low", "count_naive", b"count_naive", "count_placebo", b"count_placebo", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "history_only", b"history_only", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "unsupported_share", b"unsupported_share"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_low", b"_count_low", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "checks", b"checks", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_low", b"count_low", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "history_only", b"history_only", "kind", b"kind", "lead", b"lead", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "treated", b"treated", "treatment", b"treatment", "unsupported_share", b"unsupported_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ate", b"_ate", "_att", b"_att", "_att_ci_high", b"_att_ci_high", "_att_ci_low", b"_att_ci_low", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count_ate", b"_count_ate", "_count_att", b"_count_att", "_count_att_high", b"_count_att_high", "_count_att_low", b"_count_att_low", "_count_high", b"_count_high", "_count_history_only", b"_count_history_only", "_count_low", b"_count_low", "_count_naive", b"_count_naive", "_count_placebo", b"_count_placebo", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "_history_only", b"_history_only", "_naive", b"_naive", "_placebo", b"_placebo", "_placebo_std_error", b"_placebo_std_error", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_unsupported_share", b"_unsupported_share", "ate", b"ate", "att", b"att", "att_ci_high", b"att_ci_high", "att_ci_low", b"att_ci_low", "checks", b"checks", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_ate", b"count_ate", "count_att", b"count_att", "count_att_high", b"count_att_high", "count_att_low", b"count_att_low", "count_high", b"count_high", "count_history_only", b"count_history_only", "count_low", b"count_low", "count_naive", b"count_naive", "count_placebo", b"count_placebo", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "history_only", b"history_only", "kind", b"kind", "lead", b"lead", "naive", b"naive", "placebo", b"placebo", "placebo_std_error", b"placebo_std_error", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "timing", b"timing", "treated", b"treated", "treatment", b"treatment", "unsupported_share", b"unsupported_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ate: _TypeAlias = _typing.Literal["ate"]  # noqa: Y015
     _WhichOneofArgType__ate: _TypeAlias = _typing.Literal["_ate", b"_ate"]  # noqa: Y015
@@ -923,12 +980,24 @@ class TreatmentEffect(_message.Message):
     _WhichOneofArgType__count_att_low: _TypeAlias = _typing.Literal["_count_att_low", b"_count_att_low"]  # noqa: Y015
     _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
     _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_history_only: _TypeAlias = _typing.Literal["count_history_only"]  # noqa: Y015
+    _WhichOneofArgType__count_history_only: _TypeAlias = _typing.Literal["_count_history_only", b"_count_history_only"]  # noqa: Y015
     _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
     _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
+    _WhichOneofReturnType__count_naive: _TypeAlias = _typing.Literal["count_naive"]  # noqa: Y015
+    _WhichOneofArgType__count_naive: _TypeAlias = _typing.Literal["_count_naive", b"_count_naive"]  # noqa: Y015
+    _WhichOneofReturnType__count_placebo: _TypeAlias = _typing.Literal["count_placebo"]  # noqa: Y015
+    _WhichOneofArgType__count_placebo: _TypeAlias = _typing.Literal["_count_placebo", b"_count_placebo"]  # noqa: Y015
     _WhichOneofReturnType__e_value: _TypeAlias = _typing.Literal["e_value"]  # noqa: Y015
     _WhichOneofArgType__e_value: _TypeAlias = _typing.Literal["_e_value", b"_e_value"]  # noqa: Y015
     _WhichOneofReturnType__e_value_ci: _TypeAlias = _typing.Literal["e_value_ci"]  # noqa: Y015
     _WhichOneofArgType__e_value_ci: _TypeAlias = _typing.Literal["_e_value_ci", b"_e_value_ci"]  # noqa: Y015
+    _WhichOneofReturnType__elasticity: _TypeAlias = _typing.Literal["elasticity"]  # noqa: Y015
+    _WhichOneofArgType__elasticity: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity"]  # noqa: Y015
+    _WhichOneofReturnType__elasticity_high: _TypeAlias = _typing.Literal["elasticity_high"]  # noqa: Y015
+    _WhichOneofArgType__elasticity_high: _TypeAlias = _typing.Literal["_elasticity_high", b"_elasticity_high"]  # noqa: Y015
+    _WhichOneofReturnType__elasticity_low: _TypeAlias = _typing.Literal["elasticity_low"]  # noqa: Y015
+    _WhichOneofArgType__elasticity_low: _TypeAlias = _typing.Literal["_elasticity_low", b"_elasticity_low"]  # noqa: Y015
     _WhichOneofReturnType__history_only: _TypeAlias = _typing.Literal["history_only"]  # noqa: Y015
     _WhichOneofArgType__history_only: _TypeAlias = _typing.Literal["_history_only", b"_history_only"]  # noqa: Y015
     _WhichOneofReturnType__naive: _TypeAlias = _typing.Literal["naive"]  # noqa: Y015
@@ -968,11 +1037,23 @@ class TreatmentEffect(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_history_only) -> _WhichOneofReturnType__count_history_only | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_naive) -> _WhichOneofReturnType__count_naive | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_placebo) -> _WhichOneofReturnType__count_placebo | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__e_value) -> _WhichOneofReturnType__e_value | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__e_value_ci) -> _WhichOneofReturnType__e_value_ci | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity) -> _WhichOneofReturnType__elasticity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_high) -> _WhichOneofReturnType__elasticity_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_low) -> _WhichOneofReturnType__elasticity_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__history_only) -> _WhichOneofReturnType__history_only | None: ...
     @_typing.overload
@@ -1611,6 +1692,9 @@ class WhatIfRequest(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     EXTRAPOLATE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    PERCENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     treatment: _builtins.str
     start: _builtins.str
@@ -1618,6 +1702,12 @@ class WhatIfRequest(_message.Message):
     end: _builtins.str
     extrapolate: _builtins.bool
     """Give numbers even where the data holds no comparable case."""
+    value: _builtins.float
+    """For an amount, exactly one of: the value to set, a change from the usual amount, or that change
+    in percent.
+    """
+    change: _builtins.float
+    percent: _builtins.float
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """By default all."""
@@ -1631,12 +1721,26 @@ class WhatIfRequest(_message.Message):
         start: _builtins.str = ...,
         end: _builtins.str = ...,
         extrapolate: _builtins.bool = ...,
+        value: _builtins.float | None = ...,
+        change: _builtins.float | None = ...,
+        percent: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_percent", b"_percent", "_value", b"_value", "change", b"change", "percent", b"percent", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "start", b"start", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_percent", b"_percent", "_value", b"_value", "change", b"change", "end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "percent", b"percent", "start", b"start", "treatment", b"treatment", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__change: _TypeAlias = _typing.Literal["change"]  # noqa: Y015
+    _WhichOneofArgType__change: _TypeAlias = _typing.Literal["_change", b"_change"]  # noqa: Y015
+    _WhichOneofReturnType__percent: _TypeAlias = _typing.Literal["percent"]  # noqa: Y015
+    _WhichOneofArgType__percent: _TypeAlias = _typing.Literal["_percent", b"_percent"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__change) -> _WhichOneofReturnType__change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__percent) -> _WhichOneofReturnType__percent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___WhatIfRequest: _TypeAlias = WhatIfRequest  # noqa: Y015
 
@@ -1680,6 +1784,8 @@ class WhatIfRow(_message.Message):
     DATE_FIELD_NUMBER: _builtins.int
     LOCATION_FIELD_NUMBER: _builtins.int
     LEAD_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    USUAL_FIELD_NUMBER: _builtins.int
     P0_FIELD_NUMBER: _builtins.int
     P1_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
@@ -1699,13 +1805,19 @@ class WhatIfRow(_message.Message):
     RATE_RATIO_FIELD_NUMBER: _builtins.int
     RATE_RATIO_LOW_FIELD_NUMBER: _builtins.int
     RATE_RATIO_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_HIGH_FIELD_NUMBER: _builtins.int
     treatment_date: _builtins.str
     date: _builtins.str
     """treatment_date + lead."""
     location: _builtins.str
     lead: _builtins.int
+    value: _builtins.float
+    """For an amount: the value set, and the usual one that it is compared with."""
+    usual: _builtins.float
     p0: _builtins.float
-    """The outcome's probability with the treatment forced off, and on."""
+    """The outcome's probability with the treatment forced off, and on; or at those two amounts."""
     p1: _builtins.float
     effect: _builtins.float
     ci_low: _builtins.float
@@ -1717,7 +1829,7 @@ class WhatIfRow(_message.Message):
     count_change: _builtins.float
     """The change in the expected count at this place."""
     propensity: _builtins.float
-    """How likely the treatment is here anyway."""
+    """How likely the treatment is here anyway. NaN for an amount."""
     supported: _builtins.bool
     in_sample: _builtins.bool
     count0: _builtins.float
@@ -1729,6 +1841,10 @@ class WhatIfRow(_message.Message):
     """count1 / count0, with its 95% interval."""
     rate_ratio_low: _builtins.float
     rate_ratio_high: _builtins.float
+    count_spillover: _builtins.float
+    """The summed change in the expected count at all other places, with its 95% interval."""
+    count_spillover_low: _builtins.float
+    count_spillover_high: _builtins.float
     def __init__(
         self,
         *,
@@ -1736,6 +1852,8 @@ class WhatIfRow(_message.Message):
         date: _builtins.str = ...,
         location: _builtins.str = ...,
         lead: _builtins.int = ...,
+        value: _builtins.float | None = ...,
+        usual: _builtins.float | None = ...,
         p0: _builtins.float | None = ...,
         p1: _builtins.float | None = ...,
         effect: _builtins.float | None = ...,
@@ -1755,10 +1873,13 @@ class WhatIfRow(_message.Message):
         rate_ratio: _builtins.float | None = ...,
         rate_ratio_low: _builtins.float | None = ...,
         rate_ratio_high: _builtins.float | None = ...,
+        count_spillover: _builtins.float | None = ...,
+        count_spillover_low: _builtins.float | None = ...,
+        count_spillover_high: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_count_spillover", b"_count_spillover", "_count_spillover_high", b"_count_spillover_high", "_count_spillover_low", b"_count_spillover_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "_usual", b"_usual", "_value", b"_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "count_spillover", b"count_spillover", "count_spillover_high", b"count_spillover_high", "count_spillover_low", b"count_spillover_low", "effect", b"effect", "p0", b"p0", "p1", b"p1", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low", "usual", b"usual", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "propensity", b"propensity", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low", "supported", b"supported", "treatment_date", b"treatment_date"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_count_spillover", b"_count_spillover", "_count_spillover_high", b"_count_spillover_high", "_count_spillover_low", b"_count_spillover_low", "_effect", b"_effect", "_p0", b"_p0", "_p1", b"_p1", "_rate_ratio", b"_rate_ratio", "_rate_ratio_high", b"_rate_ratio_high", "_rate_ratio_low", b"_rate_ratio_low", "_spillover", b"_spillover", "_spillover_high", b"_spillover_high", "_spillover_low", b"_spillover_low", "_usual", b"_usual", "_value", b"_value", "ci_high", b"ci_high", "ci_low", b"ci_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "count_spillover", b"count_spillover", "count_spillover_high", b"count_spillover_high", "count_spillover_low", b"count_spillover_low", "date", b"date", "effect", b"effect", "in_sample", b"in_sample", "lead", b"lead", "location", b"location", "p0", b"p0", "p1", b"p1", "propensity", b"propensity", "rate_ratio", b"rate_ratio", "rate_ratio_high", b"rate_ratio_high", "rate_ratio_low", b"rate_ratio_low", "spillover", b"spillover", "spillover_high", b"spillover_high", "spillover_low", b"spillover_low", "supported", b"supported", "treatment_date", b"treatment_date", "usual", b"usual", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -1774,6 +1895,12 @@ class WhatIfRow(_message.Message):
     _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
     _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
     _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover: _TypeAlias = _typing.Literal["count_spillover"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover: _TypeAlias = _typing.Literal["_count_spillover", b"_count_spillover"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover_high: _TypeAlias = _typing.Literal["count_spillover_high"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover_high: _TypeAlias = _typing.Literal["_count_spillover_high", b"_count_spillover_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover_low: _TypeAlias = _typing.Literal["count_spillover_low"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover_low: _TypeAlias = _typing.Literal["_count_spillover_low", b"_count_spillover_low"]  # noqa: Y015
     _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
     _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
     _WhichOneofReturnType__p0: _TypeAlias = _typing.Literal["p0"]  # noqa: Y015
@@ -1792,6 +1919,10 @@ class WhatIfRow(_message.Message):
     _WhichOneofArgType__spillover_high: _TypeAlias = _typing.Literal["_spillover_high", b"_spillover_high"]  # noqa: Y015
     _WhichOneofReturnType__spillover_low: _TypeAlias = _typing.Literal["spillover_low"]  # noqa: Y015
     _WhichOneofArgType__spillover_low: _TypeAlias = _typing.Literal["_spillover_low", b"_spillover_low"]  # noqa: Y015
+    _WhichOneofReturnType__usual: _TypeAlias = _typing.Literal["usual"]  # noqa: Y015
+    _WhichOneofArgType__usual: _TypeAlias = _typing.Literal["_usual", b"_usual"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_high) -> _WhichOneofReturnType__ci_high | None: ...
     @_typing.overload
@@ -1806,6 +1937,12 @@ class WhatIfRow(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover) -> _WhichOneofReturnType__count_spillover | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover_high) -> _WhichOneofReturnType__count_spillover_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover_low) -> _WhichOneofReturnType__count_spillover_low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
     @_typing.overload
@@ -1824,6 +1961,10 @@ class WhatIfRow(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spillover_high) -> _WhichOneofReturnType__spillover_high | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spillover_low) -> _WhichOneofReturnType__spillover_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usual) -> _WhichOneofReturnType__usual | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___WhatIfRow: _TypeAlias = WhatIfRow  # noqa: Y015
 
@@ -1837,12 +1978,21 @@ class Intervention(_message.Message):
     LOCATION_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    PERCENT_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     location: _builtins.str
     start: _builtins.str
     """Its first period. By default, the plan's."""
     end: _builtins.str
     """Its last. By default it lasts for the plan's number of periods."""
+    value: _builtins.float
+    """For an amount, exactly one of: the value to set, a change from the usual amount, or that change
+    in percent.
+    """
+    change: _builtins.float
+    percent: _builtins.float
     def __init__(
         self,
         *,
@@ -1850,14 +2000,73 @@ class Intervention(_message.Message):
         location: _builtins.str = ...,
         start: _builtins.str = ...,
         end: _builtins.str = ...,
+        value: _builtins.float | None = ...,
+        change: _builtins.float | None = ...,
+        percent: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_percent", b"_percent", "_value", b"_value", "change", b"change", "percent", b"percent", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "location", b"location", "start", b"start", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_percent", b"_percent", "_value", b"_value", "change", b"change", "end", b"end", "location", b"location", "percent", b"percent", "start", b"start", "treatment", b"treatment", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__change: _TypeAlias = _typing.Literal["change"]  # noqa: Y015
+    _WhichOneofArgType__change: _TypeAlias = _typing.Literal["_change", b"_change"]  # noqa: Y015
+    _WhichOneofReturnType__percent: _TypeAlias = _typing.Literal["percent"]  # noqa: Y015
+    _WhichOneofArgType__percent: _TypeAlias = _typing.Literal["_percent", b"_percent"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__change) -> _WhichOneofReturnType__change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__percent) -> _WhichOneofReturnType__percent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___Intervention: _TypeAlias = Intervention  # noqa: Y015
+
+@_typing.final
+class PlanStep(_message.Message):
+    """One part of a plan, as it was read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TREATMENT_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    USUAL_FIELD_NUMBER: _builtins.int
+    treatment: _builtins.str
+    location: _builtins.str
+    start: _builtins.str
+    """Its first and last periods."""
+    end: _builtins.str
+    value: _builtins.float
+    """For an amount: the value set, and the usual one that it is compared with."""
+    usual: _builtins.float
+    def __init__(
+        self,
+        *,
+        treatment: _builtins.str = ...,
+        location: _builtins.str = ...,
+        start: _builtins.str = ...,
+        end: _builtins.str = ...,
+        value: _builtins.float | None = ...,
+        usual: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_usual", b"_usual", "_value", b"_value", "usual", b"usual", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_usual", b"_usual", "_value", b"_value", "end", b"end", "location", b"location", "start", b"start", "treatment", b"treatment", "usual", b"usual", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__usual: _TypeAlias = _typing.Literal["usual"]  # noqa: Y015
+    _WhichOneofArgType__usual: _TypeAlias = _typing.Literal["_usual", b"_usual"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usual) -> _WhichOneofReturnType__usual | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___PlanStep: _TypeAlias = PlanStep  # noqa: Y015
 
 @_typing.final
 class RunScenarioRequest(_message.Message):
@@ -1881,7 +2090,9 @@ class RunScenarioRequest(_message.Message):
     leads: _builtins.int
     """How many periods after `at` to follow. By default, to the horizon past the plan's last period."""
     versus: _builtins.str
-    """What to compare with: "withheld", the default, or "usual", which forces nothing."""
+    """What to compare with: "withheld", the default, or "usual", which forces nothing. An amount is
+    always compared with its usual value.
+    """
     @_builtins.property
     def interventions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Intervention]: ...
     def __init__(
@@ -1921,6 +2132,9 @@ class RunScenarioResponse(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
+    VERSUS_FIELD_NUMBER: _builtins.int
+    versus: _builtins.str
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1935,6 +2149,10 @@ class RunScenarioResponse(_message.Message):
 
     @_builtins.property
     def path(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScenarioTotal]: ...
+    @_builtins.property
+    def plan(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanStep]:
+        """In the first message too: the plan, and what it is compared with, "withheld" or "usual"."""
+
     def __init__(
         self,
         *,
@@ -1943,10 +2161,12 @@ class RunScenarioResponse(_message.Message):
         rows: _abc.Iterable[Global___ScenarioRow] | None = ...,
         total: Global___ScenarioTotal | None = ...,
         path: _abc.Iterable[Global___ScenarioTotal] | None = ...,
+        plan: _abc.Iterable[Global___PlanStep] | None = ...,
+        versus: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "rows", b"rows", "source", b"source", "total", b"total", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "plan", b"plan", "rows", b"rows", "source", b"source", "total", b"total", "versus", b"versus", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2204,10 +2424,213 @@ class ScenarioRow(_message.Message):
 Global___ScenarioRow: _TypeAlias = ScenarioRow  # noqa: Y015
 
 @_typing.final
+class GetResponseCurveRequest(_message.Message):
+    """Asks how the outcome responds to an amount that is set for one period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TREATMENT_FIELD_NUMBER: _builtins.int
+    LOCATIONS_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    LEADS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    treatment: _builtins.str
+    """A treatment of the kind "amount"."""
+    at: _builtins.str
+    """When. By default, and at the latest, T + 1."""
+    leads: _builtins.int
+    """The last lead to sum over."""
+    @_builtins.property
+    def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where it is set, all at once. By default everywhere."""
+
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The amounts to try. By default, a grid over those that the log supports."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        treatment: _builtins.str = ...,
+        locations: _abc.Iterable[_builtins.str] | None = ...,
+        at: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+        leads: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "leads", b"leads"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "at", b"at", "leads", b"leads", "locations", b"locations", "name", b"name", "treatment", b"treatment", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__leads: _TypeAlias = _typing.Literal["leads"]  # noqa: Y015
+    _WhichOneofArgType__leads: _TypeAlias = _typing.Literal["_leads", b"_leads"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__leads) -> _WhichOneofReturnType__leads | None: ...
+
+Global___GetResponseCurveRequest: _TypeAlias = GetResponseCurveRequest  # noqa: Y015
+
+@_typing.final
+class GetResponseCurveResponse(_message.Message):
+    """A response curve."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    ELASTICITY_FIELD_NUMBER: _builtins.int
+    ELASTICITY_LOW_FIELD_NUMBER: _builtins.int
+    ELASTICITY_HIGH_FIELD_NUMBER: _builtins.int
+    elasticity: _builtins.float
+    """The percent change in the count for each percent more, near the usual amount, with its 95%
+    interval.
+    """
+    elasticity_low: _builtins.float
+    elasticity_high: _builtins.float
+    @_builtins.property
+    def source(self) -> Global___AnswerSource: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ResponseRow]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+        rows: _abc.Iterable[Global___ResponseRow] | None = ...,
+        elasticity: _builtins.float | None = ...,
+        elasticity_low: _builtins.float | None = ...,
+        elasticity_high: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__elasticity: _TypeAlias = _typing.Literal["elasticity"]  # noqa: Y015
+    _WhichOneofArgType__elasticity: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity"]  # noqa: Y015
+    _WhichOneofReturnType__elasticity_high: _TypeAlias = _typing.Literal["elasticity_high"]  # noqa: Y015
+    _WhichOneofArgType__elasticity_high: _TypeAlias = _typing.Literal["_elasticity_high", b"_elasticity_high"]  # noqa: Y015
+    _WhichOneofReturnType__elasticity_low: _TypeAlias = _typing.Literal["elasticity_low"]  # noqa: Y015
+    _WhichOneofArgType__elasticity_low: _TypeAlias = _typing.Literal["_elasticity_low", b"_elasticity_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity) -> _WhichOneofReturnType__elasticity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_high) -> _WhichOneofReturnType__elasticity_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_low) -> _WhichOneofReturnType__elasticity_low | None: ...
+
+Global___GetResponseCurveResponse: _TypeAlias = GetResponseCurveResponse  # noqa: Y015
+
+@_typing.final
+class ResponseRow(_message.Message):
+    """The expected count at one amount, summed over the places and leads."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    SUPPORTED_FIELD_NUMBER: _builtins.int
+    COUNT0_FIELD_NUMBER: _builtins.int
+    COUNT1_FIELD_NUMBER: _builtins.int
+    COUNT_CHANGE_FIELD_NUMBER: _builtins.int
+    COUNT_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_LOW_FIELD_NUMBER: _builtins.int
+    COUNT_SPILLOVER_HIGH_FIELD_NUMBER: _builtins.int
+    value: _builtins.float
+    supported: _builtins.bool
+    """Like places had such an amount. If not, there are no figures for it."""
+    count0: _builtins.float
+    """At the usual amounts and at this one, and their difference with its 95% interval."""
+    count1: _builtins.float
+    count_change: _builtins.float
+    count_low: _builtins.float
+    count_high: _builtins.float
+    count_spillover: _builtins.float
+    """The change at all other places, with its 95% interval."""
+    count_spillover_low: _builtins.float
+    count_spillover_high: _builtins.float
+    def __init__(
+        self,
+        *,
+        value: _builtins.float = ...,
+        supported: _builtins.bool = ...,
+        count0: _builtins.float | None = ...,
+        count1: _builtins.float | None = ...,
+        count_change: _builtins.float | None = ...,
+        count_low: _builtins.float | None = ...,
+        count_high: _builtins.float | None = ...,
+        count_spillover: _builtins.float | None = ...,
+        count_spillover_low: _builtins.float | None = ...,
+        count_spillover_high: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_count_spillover", b"_count_spillover", "_count_spillover_high", b"_count_spillover_high", "_count_spillover_low", b"_count_spillover_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "count_spillover", b"count_spillover", "count_spillover_high", b"count_spillover_high", "count_spillover_low", b"count_spillover_low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count0", b"_count0", "_count1", b"_count1", "_count_change", b"_count_change", "_count_high", b"_count_high", "_count_low", b"_count_low", "_count_spillover", b"_count_spillover", "_count_spillover_high", b"_count_spillover_high", "_count_spillover_low", b"_count_spillover_low", "count0", b"count0", "count1", b"count1", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "count_spillover", b"count_spillover", "count_spillover_high", b"count_spillover_high", "count_spillover_low", b"count_spillover_low", "supported", b"supported", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__count0: _TypeAlias = _typing.Literal["count0"]  # noqa: Y015
+    _WhichOneofArgType__count0: _TypeAlias = _typing.Literal["_count0", b"_count0"]  # noqa: Y015
+    _WhichOneofReturnType__count1: _TypeAlias = _typing.Literal["count1"]  # noqa: Y015
+    _WhichOneofArgType__count1: _TypeAlias = _typing.Literal["_count1", b"_count1"]  # noqa: Y015
+    _WhichOneofReturnType__count_change: _TypeAlias = _typing.Literal["count_change"]  # noqa: Y015
+    _WhichOneofArgType__count_change: _TypeAlias = _typing.Literal["_count_change", b"_count_change"]  # noqa: Y015
+    _WhichOneofReturnType__count_high: _TypeAlias = _typing.Literal["count_high"]  # noqa: Y015
+    _WhichOneofArgType__count_high: _TypeAlias = _typing.Literal["_count_high", b"_count_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_low: _TypeAlias = _typing.Literal["count_low"]  # noqa: Y015
+    _WhichOneofArgType__count_low: _TypeAlias = _typing.Literal["_count_low", b"_count_low"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover: _TypeAlias = _typing.Literal["count_spillover"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover: _TypeAlias = _typing.Literal["_count_spillover", b"_count_spillover"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover_high: _TypeAlias = _typing.Literal["count_spillover_high"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover_high: _TypeAlias = _typing.Literal["_count_spillover_high", b"_count_spillover_high"]  # noqa: Y015
+    _WhichOneofReturnType__count_spillover_low: _TypeAlias = _typing.Literal["count_spillover_low"]  # noqa: Y015
+    _WhichOneofArgType__count_spillover_low: _TypeAlias = _typing.Literal["_count_spillover_low", b"_count_spillover_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count0) -> _WhichOneofReturnType__count0 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count1) -> _WhichOneofReturnType__count1 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_change) -> _WhichOneofReturnType__count_change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_high) -> _WhichOneofReturnType__count_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_low) -> _WhichOneofReturnType__count_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover) -> _WhichOneofReturnType__count_spillover | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover_high) -> _WhichOneofReturnType__count_spillover_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_spillover_low) -> _WhichOneofReturnType__count_spillover_low | None: ...
+
+Global___ResponseRow: _TypeAlias = ResponseRow  # noqa: Y015
+
+@_typing.final
 class RankInterventionsRequest(_message.Message):
     """Asks where to intervene."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ValuesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Amounts: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Amounts | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     NAME_FIELD_NUMBER: _builtins.int
     TREATMENT_FIELD_NUMBER: _builtins.int
@@ -2218,10 +2641,14 @@ class RankInterventionsRequest(_message.Message):
     LOCATIONS_FIELD_NUMBER: _builtins.int
     PERIODS_FIELD_NUMBER: _builtins.int
     LEADS_FIELD_NUMBER: _builtins.int
+    TREATMENTS_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    COSTS_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     treatment: _builtins.str
     k: _builtins.int
-    """How many places, 5 by default."""
+    """How many interventions at most. By default 5, or as many as the budget allows."""
     at: _builtins.str
     """The treatment date. By default, and at the latest, T + 1."""
     lead: _builtins.int
@@ -2232,9 +2659,23 @@ class RankInterventionsRequest(_message.Message):
     """For how many periods the treatment is applied, 1 by default."""
     leads: _builtins.int
     """How many periods to sum over. By default as many as the treatment lasts."""
+    budget: _builtins.float
+    """The most that the plan may cost. It is then compared with business as usual."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The candidates. By default all."""
+
+    @_builtins.property
+    def treatments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Further treatments to choose among."""
+
+    @_builtins.property
+    def costs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cost]:
+        """The most specific one applies, and with none an intervention costs 1."""
+
+    @_builtins.property
+    def values(self) -> _containers.MessageMap[_builtins.str, Global___Amounts]:
+        """For each amount, the values to choose among. By default, a grid over those that are supported."""
 
     def __init__(
         self,
@@ -2248,11 +2689,17 @@ class RankInterventionsRequest(_message.Message):
         locations: _abc.Iterable[_builtins.str] | None = ...,
         periods: _builtins.int | None = ...,
         leads: _builtins.int | None = ...,
+        treatments: _abc.Iterable[_builtins.str] | None = ...,
+        budget: _builtins.float | None = ...,
+        costs: _abc.Iterable[Global___Cost] | None = ...,
+        values: _abc.Mapping[_builtins.str, Global___Amounts] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "k", b"k", "lead", b"lead", "leads", b"leads", "periods", b"periods"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_budget", b"_budget", "_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "budget", b"budget", "k", b"k", "lead", b"lead", "leads", b"leads", "periods", b"periods"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "at", b"at", "goal", b"goal", "k", b"k", "lead", b"lead", "leads", b"leads", "locations", b"locations", "name", b"name", "periods", b"periods", "treatment", b"treatment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_budget", b"_budget", "_k", b"_k", "_lead", b"_lead", "_leads", b"_leads", "_periods", b"_periods", "at", b"at", "budget", b"budget", "costs", b"costs", "goal", b"goal", "k", b"k", "lead", b"lead", "leads", b"leads", "locations", b"locations", "name", b"name", "periods", b"periods", "treatment", b"treatment", "treatments", b"treatments", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__budget: _TypeAlias = _typing.Literal["budget"]  # noqa: Y015
+    _WhichOneofArgType__budget: _TypeAlias = _typing.Literal["_budget", b"_budget"]  # noqa: Y015
     _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
     _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
     _WhichOneofReturnType__lead: _TypeAlias = _typing.Literal["lead"]  # noqa: Y015
@@ -2261,6 +2708,8 @@ class RankInterventionsRequest(_message.Message):
     _WhichOneofArgType__leads: _TypeAlias = _typing.Literal["_leads", b"_leads"]  # noqa: Y015
     _WhichOneofReturnType__periods: _TypeAlias = _typing.Literal["periods"]  # noqa: Y015
     _WhichOneofArgType__periods: _TypeAlias = _typing.Literal["_periods", b"_periods"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__budget) -> _WhichOneofReturnType__budget | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
     @_typing.overload
@@ -2273,38 +2722,151 @@ class RankInterventionsRequest(_message.Message):
 Global___RankInterventionsRequest: _TypeAlias = RankInterventionsRequest  # noqa: Y015
 
 @_typing.final
+class Cost(_message.Message):
+    """What an intervention costs, for all of its periods."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COST_FIELD_NUMBER: _builtins.int
+    TREATMENT_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    PER_UNIT_FIELD_NUMBER: _builtins.int
+    cost: _builtins.float
+    treatment: _builtins.str
+    """Empty for any."""
+    location: _builtins.str
+    per_unit: _builtins.bool
+    """For an amount, this is the cost of each unit that it is moved from the usual."""
+    def __init__(
+        self,
+        *,
+        cost: _builtins.float = ...,
+        treatment: _builtins.str = ...,
+        location: _builtins.str = ...,
+        per_unit: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost", b"cost", "location", b"location", "per_unit", b"per_unit", "treatment", b"treatment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cost: _TypeAlias = Cost  # noqa: Y015
+
+@_typing.final
+class Amounts(_message.Message):
+    """Values of an amount."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Amounts: _TypeAlias = Amounts  # noqa: Y015
+
+@_typing.final
 class RankInterventionsResponse(_message.Message):
-    """The places chosen, best first. There are fewer than k if no more would help."""
+    """The interventions chosen, best first. They stop where no more would help."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SOURCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
+    VERSUS_FIELD_NUMBER: _builtins.int
+    versus: _builtins.str
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___RankedIntervention]: ...
+    @_builtins.property
+    def total(self) -> Global___RankingTotal: ...
+    @_builtins.property
+    def plan(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanStep]:
+        """The rows as a plan, and what it is compared with, "withheld" or "usual"."""
+
     def __init__(
         self,
         *,
         source: Global___AnswerSource | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___RankedIntervention] | None = ...,
+        total: Global___RankingTotal | None = ...,
+        plan: _abc.Iterable[Global___PlanStep] | None = ...,
+        versus: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "rows", b"rows", "source", b"source", "total", b"total", "versus", b"versus", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RankInterventionsResponse: _TypeAlias = RankInterventionsResponse  # noqa: Y015
 
 @_typing.final
+class RankingTotal(_message.Message):
+    """What the chosen interventions do together."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GAIN_FIELD_NUMBER: _builtins.int
+    GAIN_LOW_FIELD_NUMBER: _builtins.int
+    GAIN_HIGH_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    gain: _builtins.float
+    """Their total change, signed, and its 95% interval. Both allow for having picked the winners."""
+    gain_low: _builtins.float
+    gain_high: _builtins.float
+    cost: _builtins.float
+    def __init__(
+        self,
+        *,
+        gain: _builtins.float | None = ...,
+        gain_low: _builtins.float | None = ...,
+        gain_high: _builtins.float | None = ...,
+        cost: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gain", b"_gain", "_gain_high", b"_gain_high", "_gain_low", b"_gain_low", "cost", b"cost", "gain", b"gain", "gain_high", b"gain_high", "gain_low", b"gain_low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gain", b"_gain", "_gain_high", b"_gain_high", "_gain_low", b"_gain_low", "cost", b"cost", "gain", b"gain", "gain_high", b"gain_high", "gain_low", b"gain_low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
+    _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
+    _WhichOneofReturnType__gain_high: _TypeAlias = _typing.Literal["gain_high"]  # noqa: Y015
+    _WhichOneofArgType__gain_high: _TypeAlias = _typing.Literal["_gain_high", b"_gain_high"]  # noqa: Y015
+    _WhichOneofReturnType__gain_low: _TypeAlias = _typing.Literal["gain_low"]  # noqa: Y015
+    _WhichOneofArgType__gain_low: _TypeAlias = _typing.Literal["_gain_low", b"_gain_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain_high) -> _WhichOneofReturnType__gain_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gain_low) -> _WhichOneofReturnType__gain_low | None: ...
+
+Global___RankingTotal: _TypeAlias = RankingTotal  # noqa: Y015
+
+@_typing.final
 class RankedIntervention(_message.Message):
-    """One chosen place."""
+    """One chosen intervention."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2312,6 +2874,8 @@ class RankedIntervention(_message.Message):
     TREATMENT_DATE_FIELD_NUMBER: _builtins.int
     DATE_FIELD_NUMBER: _builtins.int
     LOCATION_FIELD_NUMBER: _builtins.int
+    TREATMENT_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
     CI_LOW_FIELD_NUMBER: _builtins.int
     CI_HIGH_FIELD_NUMBER: _builtins.int
@@ -2321,10 +2885,15 @@ class RankedIntervention(_message.Message):
     COUNT_CHANGE_FIELD_NUMBER: _builtins.int
     COUNT_LOW_FIELD_NUMBER: _builtins.int
     COUNT_HIGH_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    TOTAL_COST_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
     treatment_date: _builtins.str
     date: _builtins.str
     location: _builtins.str
+    treatment: _builtins.str
+    value: _builtins.float
+    """For an amount, the value to set."""
     effect: _builtins.float
     """Its effect there, with the 95% interval, and elsewhere, if it were the only one."""
     ci_low: _builtins.float
@@ -2339,6 +2908,9 @@ class RankedIntervention(_message.Message):
     """Its effect on the count there, with the 95% interval."""
     count_low: _builtins.float
     count_high: _builtins.float
+    cost: _builtins.float
+    """What it costs, and the running total."""
+    total_cost: _builtins.float
     def __init__(
         self,
         *,
@@ -2346,6 +2918,8 @@ class RankedIntervention(_message.Message):
         treatment_date: _builtins.str = ...,
         date: _builtins.str = ...,
         location: _builtins.str = ...,
+        treatment: _builtins.str = ...,
+        value: _builtins.float | None = ...,
         effect: _builtins.float = ...,
         ci_low: _builtins.float = ...,
         ci_high: _builtins.float = ...,
@@ -2355,14 +2929,29 @@ class RankedIntervention(_message.Message):
         count_change: _builtins.float = ...,
         count_low: _builtins.float = ...,
         count_high: _builtins.float = ...,
+        cost: _builtins.float | None = ...,
+        total_cost: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "spillover", b"spillover"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_spillover", b"_spillover", "_total_cost", b"_total_cost", "_value", b"_value", "cost", b"cost", "spillover", b"spillover", "total_cost", b"total_cost", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spillover", b"_spillover", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "location", b"location", "rank", b"rank", "spillover", b"spillover", "total_change", b"total_change", "treatment_date", b"treatment_date"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_spillover", b"_spillover", "_total_cost", b"_total_cost", "_value", b"_value", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "cost", b"cost", "count_change", b"count_change", "count_high", b"count_high", "count_low", b"count_low", "date", b"date", "effect", b"effect", "location", b"location", "rank", b"rank", "spillover", b"spillover", "total_change", b"total_change", "total_cost", b"total_cost", "treatment", b"treatment", "treatment_date", b"treatment_date", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
     _WhichOneofReturnType__spillover: _TypeAlias = _typing.Literal["spillover"]  # noqa: Y015
     _WhichOneofArgType__spillover: _TypeAlias = _typing.Literal["_spillover", b"_spillover"]  # noqa: Y015
+    _WhichOneofReturnType__total_cost: _TypeAlias = _typing.Literal["total_cost"]  # noqa: Y015
+    _WhichOneofArgType__total_cost: _TypeAlias = _typing.Literal["_total_cost", b"_total_cost"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spillover) -> _WhichOneofReturnType__spillover | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total_cost) -> _WhichOneofReturnType__total_cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___RankedIntervention: _TypeAlias = RankedIntervention  # noqa: Y015
 

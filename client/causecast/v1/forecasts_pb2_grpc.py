@@ -98,6 +98,11 @@ class ForecastServiceStub:
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.RunScenarioRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_forecasts__pb2.RunScenarioResponse.FromString,
                 _registered_method=True)
+        self.GetResponseCurve = channel.unary_unary(
+                '/causecast.v1.ForecastService/GetResponseCurve',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveResponse.FromString,
+                _registered_method=True)
         self.RankInterventions = channel.unary_unary(
                 '/causecast.v1.ForecastService/RankInterventions',
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.RankInterventionsRequest.SerializeToString,
@@ -195,7 +200,7 @@ class ForecastServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WhatIf(self, request, context):
-        """Forces one treatment on and off, at one place at a time, using only earlier events.
+        """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -208,8 +213,15 @@ class ForecastServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetResponseCurve(self, request, context):
+        """Gives the outcome at each value of an amount, such as a price, and its elasticity.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RankInterventions(self, request, context):
-        """Chooses the supported places where a few interventions together do most.
+        """Chooses the supported interventions that together do most: so many, or within a budget.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -293,6 +305,11 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     servicer.RunScenario,
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.RunScenarioRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_forecasts__pb2.RunScenarioResponse.SerializeToString,
+            ),
+            'GetResponseCurve': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetResponseCurve,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveResponse.SerializeToString,
             ),
             'RankInterventions': grpc.unary_unary_rpc_method_handler(
                     servicer.RankInterventions,
@@ -620,6 +637,33 @@ class ForecastService:
             '/causecast.v1.ForecastService/RunScenario',
             causecast_dot_v1_dot_forecasts__pb2.RunScenarioRequest.SerializeToString,
             causecast_dot_v1_dot_forecasts__pb2.RunScenarioResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetResponseCurve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.ForecastService/GetResponseCurve',
+            causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.GetResponseCurveResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,11 +61,13 @@ class ForecastServiceStub:
     GetPerformance: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]
     """Scores the forecasts that the model's versions issued, against the events that have followed."""
     WhatIf: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]
-    """Forces one treatment on and off, at one place at a time, using only earlier events."""
+    """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events."""
     RunScenario: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]
     """Evaluates a plan: several treatments at several places, for one period or many."""
+    GetResponseCurve: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.GetResponseCurveRequest, _forecasts_pb2.GetResponseCurveResponse]
+    """Gives the outcome at each value of an amount, such as a price, and its elasticity."""
     RankInterventions: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.RankInterventionsRequest, _forecasts_pb2.RankInterventionsResponse]
-    """Chooses the supported places where a few interventions together do most."""
+    """Chooses the supported interventions that together do most: so many, or within a budget."""
     AppendEvents: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.AppendEventsRequest, _forecasts_pb2.AppendEventsResponse]
     """Adds to a forecaster's log. The next answer uses the events, with no retraining."""
     RunBacktest: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.RunBacktestRequest, _operations_pb2.Operation]
@@ -105,11 +107,13 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     GetPerformance: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]  # type: ignore[assignment]
     """Scores the forecasts that the model's versions issued, against the events that have followed."""
     WhatIf: _aio.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]  # type: ignore[assignment]
-    """Forces one treatment on and off, at one place at a time, using only earlier events."""
+    """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events."""
     RunScenario: _aio.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]  # type: ignore[assignment]
     """Evaluates a plan: several treatments at several places, for one period or many."""
+    GetResponseCurve: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.GetResponseCurveRequest, _forecasts_pb2.GetResponseCurveResponse]  # type: ignore[assignment]
+    """Gives the outcome at each value of an amount, such as a price, and its elasticity."""
     RankInterventions: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.RankInterventionsRequest, _forecasts_pb2.RankInterventionsResponse]  # type: ignore[assignment]
-    """Chooses the supported places where a few interventions together do most."""
+    """Chooses the supported interventions that together do most: so many, or within a budget."""
     AppendEvents: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.AppendEventsRequest, _forecasts_pb2.AppendEventsResponse]  # type: ignore[assignment]
     """Adds to a forecaster's log. The next answer uses the events, with no retraining."""
     RunBacktest: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.RunBacktestRequest, _operations_pb2.Operation]  # type: ignore[assignment]
@@ -206,7 +210,7 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _forecasts_pb2.WhatIfRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_forecasts_pb2.WhatIfResponse], _abc.AsyncIterator[_forecasts_pb2.WhatIfResponse]]:
-        """Forces one treatment on and off, at one place at a time, using only earlier events."""
+        """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events."""
 
     @_abc_1.abstractmethod
     def RunScenario(
@@ -217,12 +221,20 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         """Evaluates a plan: several treatments at several places, for one period or many."""
 
     @_abc_1.abstractmethod
+    def GetResponseCurve(
+        self,
+        request: _forecasts_pb2.GetResponseCurveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecasts_pb2.GetResponseCurveResponse, _abc.Awaitable[_forecasts_pb2.GetResponseCurveResponse]]:
+        """Gives the outcome at each value of an amount, such as a price, and its elasticity."""
+
+    @_abc_1.abstractmethod
     def RankInterventions(
         self,
         request: _forecasts_pb2.RankInterventionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_forecasts_pb2.RankInterventionsResponse, _abc.Awaitable[_forecasts_pb2.RankInterventionsResponse]]:
-        """Chooses the supported places where a few interventions together do most."""
+        """Chooses the supported interventions that together do most: so many, or within a budget."""
 
     @_abc_1.abstractmethod
     def AppendEvents(

@@ -36,11 +36,13 @@ type ForecastServiceClient interface {
 	ExplainForecast(ctx context.Context, in *ExplainForecastRequest, opts ...grpc.CallOption) (*ExplainForecastResponse, error)
 	// Scores the forecasts that the model's versions issued, against the events that have followed.
 	GetPerformance(ctx context.Context, in *GetPerformanceRequest, opts ...grpc.CallOption) (*GetPerformanceResponse, error)
-	// Forces one treatment on and off, at one place at a time, using only earlier events.
+	// Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events.
 	WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error)
 	// Evaluates a plan: several treatments at several places, for one period or many.
 	RunScenario(ctx context.Context, in *RunScenarioRequest, opts ...grpc.CallOption) (ForecastService_RunScenarioClient, error)
-	// Chooses the supported places where a few interventions together do most.
+	// Gives the outcome at each value of an amount, such as a price, and its elasticity.
+	GetResponseCurve(ctx context.Context, in *GetResponseCurveRequest, opts ...grpc.CallOption) (*GetResponseCurveResponse, error)
+	// Chooses the supported interventions that together do most: so many, or within a budget.
 	RankInterventions(ctx context.Context, in *RankInterventionsRequest, opts ...grpc.CallOption) (*RankInterventionsResponse, error)
 	// Adds to a forecaster's log. The next answer uses the events, with no retraining.
 	AppendEvents(ctx context.Context, in *AppendEventsRequest, opts ...grpc.CallOption) (*AppendEventsResponse, error)
@@ -295,6 +297,15 @@ func (x *forecastServiceRunScenarioClient) Recv() (*RunScenarioResponse, error) 
 	return m, nil
 }
 
+func (c *forecastServiceClient) GetResponseCurve(ctx context.Context, in *GetResponseCurveRequest, opts ...grpc.CallOption) (*GetResponseCurveResponse, error) {
+	out := new(GetResponseCurveResponse)
+	err := c.cc.Invoke(ctx, "/causecast.v1.ForecastService/GetResponseCurve", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *forecastServiceClient) RankInterventions(ctx context.Context, in *RankInterventionsRequest, opts ...grpc.CallOption) (*RankInterventionsResponse, error) {
 	out := new(RankInterventionsResponse)
 	err := c.cc.Invoke(ctx, "/causecast.v1.ForecastService/RankInterventions", in, out, opts...)
@@ -376,11 +387,13 @@ type ForecastServiceServer interface {
 	ExplainForecast(context.Context, *ExplainForecastRequest) (*ExplainForecastResponse, error)
 	// Scores the forecasts that the model's versions issued, against the events that have followed.
 	GetPerformance(context.Context, *GetPerformanceRequest) (*GetPerformanceResponse, error)
-	// Forces one treatment on and off, at one place at a time, using only earlier events.
+	// Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events.
 	WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error
 	// Evaluates a plan: several treatments at several places, for one period or many.
 	RunScenario(*RunScenarioRequest, ForecastService_RunScenarioServer) error
-	// Chooses the supported places where a few interventions together do most.
+	// Gives the outcome at each value of an amount, such as a price, and its elasticity.
+	GetResponseCurve(context.Context, *GetResponseCurveRequest) (*GetResponseCurveResponse, error)
+	// Chooses the supported interventions that together do most: so many, or within a budget.
 	RankInterventions(context.Context, *RankInterventionsRequest) (*RankInterventionsResponse, error)
 	// Adds to a forecaster's log. The next answer uses the events, with no retraining.
 	AppendEvents(context.Context, *AppendEventsRequest) (*AppendEventsResponse, error)
@@ -427,6 +440,9 @@ func (UnimplementedForecastServiceServer) WhatIf(*WhatIfRequest, ForecastService
 }
 func (UnimplementedForecastServiceServer) RunScenario(*RunScenarioRequest, ForecastService_RunScenarioServer) error {
 	return status.Errorf(codes.Unimplemented, "method RunScenario not implemented")
+}
+func (UnimplementedForecastServiceServer) GetResponseCurve(context.Context, *GetResponseCurveRequest) (*GetResponseCurveResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method GetResponseCurve not implemented")
 }
 func (UnimplementedForecastServiceServer) RankInterventions(context.Context, *RankInterventionsRequest) (*RankInterventionsResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method RankInterventions not implemented")
@@ -669,6 +685,24 @@ func (x *forecastServiceRunScenarioServer) Send(m *RunScenarioResponse) error {
 	return x.ServerStream.SendMsg(m)
 }
 
+func _ForecastService_GetResponseCurve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetResponseCurveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ForecastServiceServer).GetResponseCurve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.ForecastService/GetResponseCurve",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ForecastServiceServer).GetResponseCurve(ctx, req.(*GetResponseCurveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ForecastService_RankInterventions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RankInterventionsRequest)
 	if err := dec(in); err != nil {
@@ -767,6 +801,10 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetPerformance",
 			Handler:    _ForecastService_GetPerformance_Handler,
+		},
+		{
+			MethodName: "GetResponseCurve",
+			Handler:    _ForecastService_GetResponseCurve_Handler,
 		},
 		{
 			MethodName: "RankInterventions",

@@ -1,6 +1,6 @@
 """What a user may choose about a forecaster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from causecast_models.errors import invalid_option
 
@@ -43,6 +43,8 @@ class ForecasterOptions:
     knowledge: tuple[Link, ...] = ()
     """What causes what, among the event types and covariates: a prior that data can overrule."""
     causality_maps: bool = False
+    timing: dict[str, str] = field(default_factory=dict)
+    """Treatment to `immediate` or `lagged`."""
 
     def __post_init__(self) -> None:
         if not self.outcome:

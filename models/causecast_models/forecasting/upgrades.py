@@ -109,6 +109,7 @@ def to_format_3(model: Tree, arrays: Arrays) -> None:
     rules = {"trend": trend, "ensemble": ensemble, "starts_from_trend": starts_from_trend}
     model["base"] = {"type": "Rules", "value": rules}
     task |= {"horizon": task["options"]["horizon"], "is_short": False, "unit": 1}
+    task["options"]["timing"] = {}
     lags = {"lag_half_lives": [1, 3, 10, 40], "lag_memory": 400, "covariate_window": 7}
     task["architecture"] |= lags | {"offset_radius": 0}
     error = model.pop("natural_course_error")

@@ -33,6 +33,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
     }
     grid, known = log.columns.grid, {fold(p): at for p, at in task.graph.coordinates.items()}
     new = () if isinstance(model.base, Rules) else absent(log.places, task.places)
+    is_amount = log.is_amount(task.types[task.outcome])
     effects = as_messages(model.summaries)
     for effect in effects:
         del effect["confounding_allowance"], effect["count_allowance"]
@@ -61,7 +62,8 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
         cell_height=grid.lat_step if grid else 0,
         cell_width=grid.lon_step if grid else 0,
         attention=as_messages(model.attention),
-        is_amount=log.is_amount(task.types[task.outcome]),
+        is_amount=is_amount,
+        is_busy=is_amount or any(note.reason == "OUTCOME_ALMOST_CERTAIN" for note in model.notes),
         has_late_reports=log.has_late_reports,
         regions=list(log.regions.columns),
         warnings=as_messages((*model.notes, *log_notes(task, log))),

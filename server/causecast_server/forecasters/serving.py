@@ -28,6 +28,7 @@ Question = (
     | pb.ExplainForecastRequest
     | pb.WhatIfRequest
     | pb.RunScenarioRequest
+    | pb.GetResponseCurveRequest
     | pb.RankInterventionsRequest
 )
 

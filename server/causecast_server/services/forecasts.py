@@ -92,6 +92,14 @@ class ForecastService(Service, ForecastServiceServicer):
     ) -> Iterator[pb.RunScenarioResponse]:
         return self._forecasters.answer(request, while_wanted(context))
 
+    def GetResponseCurve(
+        self, request: pb.GetResponseCurveRequest, context: ServicerContext
+    ) -> pb.GetResponseCurveResponse:
+        curve: pb.GetResponseCurveResponse = next(
+            self._forecasters.answer(request, while_wanted(context))
+        )
+        return curve
+
     def RankInterventions(
         self, request: pb.RankInterventionsRequest, context: ServicerContext
     ) -> pb.RankInterventionsResponse:

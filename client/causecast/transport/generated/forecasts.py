@@ -82,6 +82,8 @@ class TrainForecasterOptions(FileOptions, total=False):
     'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
     causality_maps: bool | None
     "Also read the causality maps of the types' recent levels."
+    timing: Mapping[str, object] | None
+    'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.'
 
 
 TRAIN_FORECASTER = RequestOptions(
@@ -126,6 +128,7 @@ TRAIN_FORECASTER = RequestOptions(
         Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
         Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
         Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
+        Option('timing', 'options.timing', 'map of text', 'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.', None),
     ),
 )
 
@@ -199,6 +202,8 @@ class RunBacktestOptions(FileOptions, total=False):
     'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.'
     causality_maps: bool | None
     "Also read the causality maps of the types' recent levels."
+    timing: Mapping[str, object] | None
+    'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.'
     refit_every: int | None
     'Train again after every so many periods. By default, never.'
 
@@ -243,6 +248,7 @@ RUN_BACKTEST = RequestOptions(
         Option('seed', 'options.seed', 'int', 'The same seed gives the same result.', None),
         Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
         Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
+        Option('timing', 'options.timing', 'map of text', 'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.', None),
         Option('test_from', 'test_from', 'date', 'The first period to forecast.', None),
         Option('refit_every', 'refit_every', 'int', 'Train again after every so many periods. By default, never.', None),
     ),
