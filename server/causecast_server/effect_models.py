@@ -9,7 +9,7 @@ from causecast_models.effects.individual.ensemble import EFFECT_LEARNERS
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.individual.policy import PolicyOptions
 from causecast_models.errors import Unanswerable
-from causecast_models.progress import Progress
+from causecast_models.progress import checkpoint
 from causecast_server.messages import as_messages, to_options
 from causecast_server.predictors import Predictors, heading, in_bulk, to_table
 from causecast_server.store import Store
@@ -37,10 +37,10 @@ class EffectModels(Predictors[EffectModel]):
     def __init__(self, store: Store, cache_bytes: int) -> None:
         super().__init__(store, KIND, EffectModel, cache_bytes)
 
-    def describe(self, name: str) -> pb.EffectModel:
-        return describe(*self.open(name))
+    def GetEffectModel(self, request: pb.GetEffectModelRequest) -> pb.EffectModel:
+        return describe(*self.open(request.name))
 
-    def policy(self, request: pb.ChoosePolicyRequest) -> pb.Policy:
+    def ChoosePolicy(self, request: pb.ChoosePolicyRequest) -> pb.Policy:
         version, model = self.open(request.name)
         if model.gains is None:
             message = "This model was stored without its held-out rows' gains. Train it again, or "
@@ -48,15 +48,15 @@ class EffectModels(Predictors[EffectModel]):
         rule = model.gains.policy(to_options(PolicyOptions, request.options))
         return pb.Policy(**heading(version, model.notes), **asdict(rule))
 
-    def predict(self, request: pb.PredictEffectsRequest) -> pb.PredictEffectsResponse:
+    def PredictEffects(self, request: pb.PredictEffectsRequest) -> pb.PredictEffectsResponse:
         version, model = self.open(request.name)
-        rows = model.predict(to_table(request.rows), extrapolate=request.extrapolate)
+        rows = model.predict(to_table(request.rows), request.extrapolate)
         return pb.PredictEffectsResponse(**heading(version, model.notes), rows=rows.to_pylist())
 
-    def predict_in_bulk(
-        self, request: pb.PredictEffectsInBulkRequest, progress: Progress
+    def PredictEffectsInBulk(
+        self, request: pb.PredictEffectsInBulkRequest
     ) -> Iterator[PredictionChunk]:
         version, model = self.open(request.name)
         table = self._store.datasets.open(request.dataset, "rows")
-        rows = model.predict(table, extrapolate=request.extrapolate, progress=progress)
+        rows = model.predict(table, request.extrapolate, lambda *_: checkpoint())
         return in_bulk(version, model.notes, rows)

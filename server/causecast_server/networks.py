@@ -15,7 +15,6 @@ from causecast_models.graphs.stored import StoredGraph
 from causecast_models.networks.model import Network
 from causecast_models.networks.refinement import refined_graph
 from causecast_models.networks.what_if import what_if
-from causecast_models.progress import Progress, checked_by
 from causecast_models.tables import Table
 from causecast_server.graphs import messages
 from causecast_server.messages import MAX_MESSAGE_BYTES, as_messages
@@ -34,8 +33,8 @@ def describe(version: Version, model: Network) -> pb.Network:
     return pb.Network(
         **heading(version, model.notes),
         **asdict(model.scores),
-        target=model.column.name,
-        classes=model.column.states,
+        target=column.name,
+        classes=column.states,
         positive=column.states[column.positive] if len(column.states) == 2 else "",
         inputs=[names[node] for node in model.inputs],
         variables=names,
@@ -58,42 +57,34 @@ class Networks(Predictors[Network]):
         # Calls already run in parallel, and one thread makes answers independent of the core count.
         torch.set_num_threads(1)
 
-    def describe(self, name: str) -> pb.Network:
-        return describe(*self.open(name))
+    def GetNetwork(self, request: pb.GetNetworkRequest) -> pb.Network:
+        return describe(*self.open(request.name))
 
-    def refined_graph(self, request: pb.GetRefinedGraphRequest) -> Graph:
+    def GetRefinedGraph(self, request: pb.GetRefinedGraphRequest) -> Graph:
         model = self.open(request.name)[1]
         graph = refined_graph(model.layout.names, model.strengths, model.target, request.threshold)
         message = messages.describe("", StoredGraph(graph, method="refinement", rows=model.rows))
         message.ClearField("name")
         return message
 
-    def predict(
-        self, request: pb.PredictTargetRequest, progress: Progress
-    ) -> pb.PredictTargetResponse:
+    def PredictTarget(self, request: pb.PredictTargetRequest) -> pb.PredictTargetResponse:
         version, model = self.open(request.name)
-        rows = _answer(model, to_table(request.rows), request.do, request.extrapolate, progress)
+        rows = _answer(model, to_table(request.rows), request.do, request.extrapolate)
         response = pb.PredictTargetResponse(
             **heading(version, model.notes), columns=rows.column_names, rows=rows.to_pylist()
         )
         if response.ByteSize() > MAX_MESSAGE_BYTES:
-            raise TooLarge(
-                "TOO_MANY_ROWS", "The answer is too large for one message. Predict in bulk."
-            )
+            message = "The answer is too large for one message. Predict in bulk."
+            raise TooLarge("TOO_MANY_ROWS", message)
         return response
 
-    def predict_in_bulk(
-        self, request: pb.PredictTargetInBulkRequest, progress: Progress
+    def PredictTargetInBulk(
+        self, request: pb.PredictTargetInBulkRequest
     ) -> Iterator[PredictionChunk]:
         version, model = self.open(request.name)
         table = self._store.datasets.open(request.dataset, "rows")
-        return in_bulk(
-            version, model.notes, _answer(model, table, request.do, request.extrapolate, progress)
-        )
+        return in_bulk(version, model.notes, _answer(model, table, request.do, request.extrapolate))
 
 
-def _answer(
-    model: Network, table: Table, do: Mapping[str, str], extrapolate: bool, progress: Progress
-) -> pa.Table:
-    with checked_by(progress):
-        return what_if(model, table, do, extrapolate=extrapolate) if do else model.predict(table)
+def _answer(model: Network, table: Table, do: Mapping[str, str], extrapolate: bool) -> pa.Table:
+    return what_if(model, table, do, extrapolate=extrapolate) if do else model.predict(table)

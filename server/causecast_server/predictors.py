@@ -28,13 +28,12 @@ class Predictors(Generic[Model]):
         self._store, self._kind, self._model = store, kind, model
         self._models = SizedCache[Model](cache_bytes // SMALL_SHARE)
 
-    def _load(self, file: str) -> Model:
-        return self._models.load(
-            file, lambda: archive.load(self._model, self._store.files.read(file).to_pybytes())
-        )
-
     def open(self, name: str) -> tuple[Version, Model]:
         return self._store.models.use(name, self._kind, lambda v: (v, self._load(v.file)))
+
+    def _load(self, file: str) -> Model:
+        read = self._store.files.read
+        return self._models.load(file, lambda: archive.load(self._model, read(file).to_pybytes()))
 
 
 def heading(version: Version, notes: Iterable[Note]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from causecast_models.networks.constraints import Violation
 from causecast_models.networks.intervals import ErrorModel
 from causecast_models.networks.layout import Column, Layout
 from causecast_models.notes import Note
-from causecast_models.progress import Progress, checkpoint, silent
+from causecast_models.progress import checkpoint
 from causecast_models.tables import Table
 from causecast_models.tables.names import loosen
 from causecast_models.training import restore, seeded
@@ -117,17 +117,17 @@ class Network:
         outputs, column = self.outputs(rows, self.target), self.column
         return softmax(outputs, axis=1) if column.states else outputs * column.sd + column.mean
 
-    def predict(self, table: Table, progress: Progress = silent) -> pa.Table:
+    def predict(self, table: Table) -> pa.Table:
         """Only the permitted inputs are read, so nothing else can change a bit of the answer."""
         rows, column = self.layout.read(table, self.inputs, allow_unseen=True), self.column
-        expected = np.concatenate([self.expect(block) for block in in_blocks(rows, progress)])
+        expected = np.concatenate([self.expect(block) for block in in_blocks(rows)])
         if column.states:
             answer = {"prediction": pa.array(column.states).take(expected.argmax(axis=1))}
             if len(column.states) == 2:
                 answer["probability"] = expected[:, column.positive]
             answer |= {f"p_{state}": p for state, p in zip(column.states, expected.T, strict=True)}
         else:
-            sds = np.concatenate([self._error_sds(block) for block in in_blocks(rows, progress)])
+            sds = np.concatenate([self._error_sds(block) for block in in_blocks(rows)])
             low, high = (expected[:, 0] + error * sds for error in self.error_quantiles)
             answer = {"prediction": expected[:, 0], "low": low, "high": high}
         answer["supported"] = self.layout.covers(rows, self.inputs)
@@ -138,17 +138,17 @@ class Network:
             return np.ones(len(rows))
         return self.errors.sd(self._castle, self.target, rows)
 
-    def point_predictions(self, table: Table, target: str, progress: Progress = silent) -> Floats:
+    def point_predictions(self, table: Table, target: str) -> Floats:
         """Each row's mean, or its probability of the positive class, for ranking predictors."""
         if loosen(target) != loosen(self.column.name) or len(self.column.states) > 2:
             complaint = f"must each predict {quote(target)}, a number or two classes"
             raise invalid_option("candidates", complaint)
-        blocks = in_blocks(self.layout.read(table, self.inputs), progress)
+        blocks = in_blocks(self.layout.read(table, self.inputs))
         index = self.column.positive if self.column.states else 0
         return np.concatenate([self.expect(block)[:, index] for block in blocks])
 
 
-def in_blocks(rows: Floats, progress: Progress, size: int = ROWS_PER_BLOCK) -> Iterator[Floats]:
+def in_blocks(rows: Floats, size: int = ROWS_PER_BLOCK) -> Iterator[Floats]:
     for start in range(0, max(len(rows), 1), size):
-        progress("Predicting", start / max(len(rows), 1))
+        checkpoint()
         yield rows[start : start + size]

@@ -12,7 +12,6 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import TooLarge, Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
 from causecast_models.networks.model import ROWS_PER_BLOCK, Network, in_blocks
-from causecast_models.progress import Progress, silent
 from causecast_models.stats.influence import critical_value
 from causecast_models.tables import Table
 from causecast_models.tables.names import find
@@ -21,12 +20,7 @@ MAX_BRANCHES = 1_024
 
 
 def what_if(
-    model: Network,
-    table: Table,
-    do: Mapping[str, str],
-    *,
-    extrapolate: bool = False,
-    progress: Progress = silent,
+    model: Network, table: Table, do: Mapping[str, str], *, extrapolate: bool = False
 ) -> pa.Table:
     """Counterfactuals under additive noise: in causal order, each mediator m becomes
 
@@ -66,7 +60,7 @@ def what_if(
         return np.asarray(sum(p * (network.expect(w) - before) for p, w in cases))
 
     parts = []
-    for facts in in_blocks(rows, progress, ROWS_PER_BLOCK // min(count, 64)):
+    for facts in in_blocks(rows, ROWS_PER_BLOCK // min(count, 64)):
         effect = change(model, facts)
         deviations = [change(refit, facts) - effect for refit in model.refitted]
         se = model.what_if.se_inflation * np.sqrt(np.mean(np.square(deviations), axis=0))

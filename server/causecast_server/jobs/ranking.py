@@ -2,6 +2,7 @@
 
 from causecast.v1.networks_pb2 import PredictorRanking, RankPredictorsRequest
 from causecast_models.networks.selection import rank_predictors
+from causecast_models.progress import checked_by
 from causecast_server.graphs.messages import read_source, table_options
 from causecast_server.jobs.job import Job
 from causecast_server.messages import as_messages
@@ -15,7 +16,8 @@ def run(job: Job) -> None:
             from causecast_server.networks import Networks
 
             network = Networks(store, 0).open(name)[1]
-            predictions[name] = network.point_predictions(table, request.target, job.progress)
+            with checked_by(lambda *_: job.progress("Predicting", 0)):
+                predictions[name] = network.point_predictions(table, request.target)
         else:
             predictions[name] = table.numbers(name)
     graph = read_source(store, request.graph)

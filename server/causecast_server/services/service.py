@@ -1,12 +1,16 @@
 """What every service is given."""
 
-from typing import cast
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, cast
 
 from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.message import Message
 from grpc import ServicerContext
 
 from causecast.v1.common_pb2 import JobMetadata
+from causecast_models.progress import checked_by
+from causecast_server.interceptors import while_wanted
 from causecast_server.jobs.scheduler import JobRequest, Scheduler
 from causecast_server.messages import tables_in
 from causecast_server.settings import Settings
@@ -16,8 +20,21 @@ from causecast_server.store.jobs import QUEUED, SUCCEEDED
 
 
 class Service:
+    ANSWERS = ""
+    """The class that answers the calls with no handler, each by a method of the call's name. It is
+    imported on first use, so that the server starts without the libraries that it needs."""
+
     def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
         self._store, self._scheduler, self._settings = store, scheduler, settings
+
+    def answer(self, method: str, request: Message, context: ServicerContext) -> Any:
+        """The work stops at its next checkpoint after the deadline, or after the caller leaves."""
+        with checked_by(while_wanted(context)):
+            return getattr(self._answers, method)(request)
+
+    @cached_property
+    def _answers(self) -> object:
+        return resolve_name(self.ANSWERS)(self._store, self._settings.cache_bytes)
 
     def start_job(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
         """The handler of every call that the contract marks with a `job`. It needs all of its

@@ -68,7 +68,7 @@ class EffectModel:
         return [name for name in self.encoding.columns if name not in self.filler.marks.values()]
 
     def predict(
-        self, table: Table, *, extrapolate: bool = False, progress: Progress = silent
+        self, table: Table, extrapolate: bool = False, progress: Progress = silent
     ) -> pa.Table:
         """y0, y1, effect, ci_low, ci_high, propensity and supported, with nulls where withheld.
         If any row has a level that training did not see, a last column gives the `reason`."""
