@@ -1,8 +1,8 @@
 """The real event panels, and the day from which each is tested."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -33,10 +33,7 @@ def read_panel(name: str) -> tuple[EventLog, PlaceGraph]:
 
 
 def read_frames(
-    events: pd.DataFrame, edges: pd.DataFrame | None, period: str = "", types: Sequence[str] = ()
+    events: pd.DataFrame, edges: pd.DataFrame | None, period: str = "", **sources: Any
 ) -> tuple[EventLog, PlaceGraph]:
-    """`types` are a wide table's columns, the outcome first."""
     neighbours = None if edges is None else Table(pa.table(edges))
-    outcome, *others = types or ("",)
-    table = Table(pa.table(events))
-    return Sources(table, neighbours, period=period, outcome=outcome, other_types=others).read()
+    return Sources(Table(pa.table(events)), neighbours, period=period, **sources).read()

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from benchmarks.panels import read_frames
-from benchmarks.plans.world import World
+from benchmarks.plans.world import SIGNS, World
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving import ranking
@@ -31,10 +31,10 @@ Row = dict[str, Any]
 
 
 def fit(world: World) -> LiveForecaster:
-    events, until = world.events, world.date(world.design.periods - HELD_OUT - 1)
-    timing = {"timing": world.timing} if world.timing else {}
-    options = ForecasterOptions("outcome", world.treatments, train_until=until, **timing)
-    return fit_stage_one(*read_frames(events, world.edges, types=list(events)[2:]), options)
+    until = world.date(world.design.periods - HELD_OUT - 1)
+    options = ForecasterOptions("outcome", world.treatments, train_until=until, timing=world.timing)
+    columns = {"outcome": "outcome", "treatments": world.treatments, "other_types": SIGNS}
+    return fit_stage_one(*read_frames(world.events, world.edges, **columns), options)
 
 
 def _origin(world: World, random: np.random.Generator) -> int:

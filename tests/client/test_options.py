@@ -29,7 +29,7 @@ TABLES = {
 TYPED = {"bool": True, "int": 77, "float": 0.77, "list of int": ["7"], "list of float": ["7"]}
 TYPED |= {"map of float": ["a=7"]}
 TYPED |= {form: ["a->b"] for form in ("list of Edge", "list of undirected")}
-DERIVED = {"other_types", "types", "likely_id", "ignored", "decimal"}
+DERIVED = {"other_types", "types", "levels", "likely_id", "ignored", "decimal"}
 """Settled from the other options, or from the table."""
 every_request = pytest.mark.parametrize("name", TABLES)
 

@@ -36,6 +36,12 @@ def read_sources(
     store: Store, source: forecasts_pb2.EventSource, options: forecasts_pb2.ForecasterOptions
 ) -> tuple[EventLog, PlaceGraph, list[Note]]:
     """The tables themselves are let go, as training needs their memory."""
-    others = [*sorted(options.treatments.kinds), *options.mediators]
-    sources = to_options(Sources, source, store=store, outcome=options.outcome, other_types=others)
+    sources = to_options(
+        Sources,
+        source,
+        store=store,
+        outcome=options.outcome,
+        other_types=list(options.mediators),
+        treatments=dict.fromkeys(options.timing, "") | dict(options.treatments.kinds),
+    )
     return *sources.read(), sources.notes

@@ -354,3 +354,40 @@ def test_regions_can_be_crossed():
     assert regions.groups("State, kind", PLACES) == expected
     with refused("UNKNOWN_COLUMN", "'size'"):
         regions.groups("state,size", PLACES)
+
+
+def shop(days):
+    """Daily rows, with a price that moves from day to day and whole numbers of staff."""
+    dates = pd.date_range("2024-01-01", periods=days, name="date")
+    rows = long(pd.DataFrame(np.random.default_rng(2).poisson(3, (days, 3)), dates, PLACES))
+    return rows.assign(price=2 + rows.index % 11 / 10, staff=rows.index % 4)
+
+
+def weekly(rows, name):
+    return rows.pivot_table(name, pd.Grouper(key="date", freq="W"), "location").to_numpy()
+
+
+def test_a_price_is_averaged_over_a_periods_rows_however_they_come():
+    rows, amounts = shop(70), {"price": "amount", "staff": "amount"}
+    rows.loc[5, "price"], rows.loc[69, "staff"] = np.nan, 4
+    is_early = rows.date < "2024-02-15"
+    log, _ = read(rows[is_early], period="1w", treatments=amounts)
+    log = append(log, later := rows[~is_early].assign(staff=lambda f: f.staff + 0.5))[0]
+    rows = pd.concat([rows[is_early], later])
+    np.testing.assert_allclose(known(log, "price"), weekly(rows, "price"))
+    np.testing.assert_allclose(known(log, "staff"), weekly(rows, "staff"))
+    np.testing.assert_allclose(known(log), 7 * weekly(rows, "cases"))
+
+
+def test_a_price_with_no_row_is_unknown_and_a_corrected_one_is_replaced():
+    rows = shop(30).drop(1).rename_axis("id").reset_index()
+    log, _ = read(rows, treatments={"price": ""}, columns=EventColumns(id="id"))
+    log = append(log, rows[rows.id == 2].assign(price=9.5))[0]
+    np.testing.assert_equal(known(log, "price")[:4, 0], [2, np.nan, 9.5, 2.3])
+
+
+def test_doses_that_come_now_and_then_add_up_and_are_otherwise_zero():
+    cases = long(WIDE).rename(columns={"cases": "count"}).assign(event_type="cases")
+    doses = cases.iloc[[3, 3, 9]].assign(event_type="dose", count=[1.5, 2, 4])
+    log, _ = read(pd.concat([cases, doses]), treatments={"dose": "amount"})
+    assert known(log, "dose")[[3, 4, 9], 0].tolist() == [3.5, 0, 4]

@@ -56,6 +56,17 @@ def find_amounts(
     return units
 
 
+def find_levels(events: Events, calendar: Calendar, names: Sequence[str]) -> tuple[str, ...]:
+    """Those of these types that have a row nearly wherever any type has one, as a price does. The
+    others, such as doses, come now and then, and add up."""
+    if not names:
+        return ()
+    cells = calendar.period_of(events.times) * len(events.places.names) + events.places.codes
+    least = MIN_FILLED_TOTALS * len(np.unique(cells))
+    rows = (events.types.codes == kind for kind in positions(names, events.types.names))
+    return tuple(n for n, of in zip(names, rows, strict=True) if len(np.unique(cells[of])) >= least)
+
+
 def refuse_new_amounts(events: Events, amounts: Sequence[str], *, cumulative: bool) -> None:
     """A fraction among counts is more often a misread number than an amount."""
     is_count = positions(events.types.names, amounts) < 0

@@ -50,6 +50,8 @@ class EventColumns:
     """The training table's decimal mark, if it was stated or shown."""
     amounts: dict[str, float] = field(default_factory=dict)
     """The types that are amounts and not counts, each with how much of it is like one event."""
+    levels: tuple[str, ...] = ()
+    """The amounts that stand at a value, as a price does, and so are averaged within a period."""
 
 
 @dataclass(frozen=True)

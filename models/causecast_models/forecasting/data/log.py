@@ -154,7 +154,8 @@ class EventLog:
             return self
         block = self.cells.read(np.arange(row + 1), np.arange(len(self.places)), len(self.types))
         late = self.reports.late
-        late = late[(late.keys > row) & (late.rows <= row)]
+        adds_up = ~np.isin(late.types, positions(self.columns.levels, self.types))
+        late = late[(late.keys > row) & (late.rows <= row) & adds_up]
         np.subtract.at(block.values, cells := (late.rows, late.places, late.types), late.counts)
         block.marks[cells] = np.where(abs(block.values[cells]) < 1e-9, NO_ROW, block.marks[cells])
         return replace(self._cut(block), reports=self.reports.until(row))
@@ -245,13 +246,12 @@ class EventLog:
     def part(self, rows: Ints, places: Ints) -> Counted:
         """The events in a run of rows at some places, as if the log held nothing else."""
         was_empty = self.confirmed[rows] & (self.totals[rows] == 0)
-        return count(
-            self.cells.read(rows, places, len(self.types)),
-            self.quiet[rows] | was_empty | self.awaiting[rows],
-            self.calendar.cycle,
-            self.units,
-            cumulative=self.cumulative,
-        )
+        sent = self.cells.read(rows, places, len(self.types))
+        quiet = self.quiet[rows] | was_empty | self.awaiting[rows]
+        counted = count(sent, quiet, self.calendar.cycle, self.units, cumulative=self.cumulative)
+        levels = positions(self.columns.levels, self.types)  # A price with no row is not 0.
+        counted.unreported[..., levels] |= sent.marks[..., levels] == NO_ROW
+        return counted
 
     def outages_by(self, totals: Floats, earlier: Bools) -> Bools:
         """Given each period's number of events, and the verdicts on the first ones."""

@@ -1,12 +1,12 @@
 """The user's tables, turned into a log and a graph."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from causecast_models.errors import InvalidInput, invalid_option, listing, quote
-from causecast_models.forecasting.data.amounts import find_amounts
+from causecast_models.forecasting.data.amounts import find_amounts, find_levels
 from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.events import EventColumns, dates_of, read_events
 from causecast_models.forecasting.data.extent import empty_log
@@ -47,6 +47,8 @@ class Sources:
     outcome: str = ""
     other_types: Sequence[str] = ()
     """With no column of types, the outcome and these may each name a column of counts."""
+    treatments: Mapping[str, str] = field(default_factory=dict)
+    """By name, their kinds. Each may name such a column too."""
 
     def read(self) -> tuple[EventLog, PlaceGraph]:
         check_timezone(self.timezone)
@@ -66,8 +68,11 @@ class Sources:
             graph = read_graph(self.edges, self.locations, events.places.names, columns.location)
 
         calendar = calendar.fitted(events.times, self.period, self.week_start)
-        amounts = find_amounts(events, calendar, self.amounts, cumulative=cumulative)
-        columns = replace(columns, ignored=tuple(table.names), amounts=amounts)
+        kinds = {fold(name): fold(kind) for name, kind in self.treatments.items()}
+        named = [*self.amounts, *(n for n in events.types.names if kinds.get(fold(n)) == "amount")]
+        amounts = find_amounts(events, calendar, named, cumulative=cumulative)
+        levels = find_levels(events, calendar, [name for name in amounts if fold(name) in kinds])
+        columns = replace(columns, ignored=tuple(table.names), amounts=amounts, levels=levels)
         batch = Batch(
             covariates=self.covariates,
             observed_until=self.observed_until,
@@ -96,7 +101,8 @@ class Sources:
         elif not events.has(columns.location) and has_coordinates(events):
             message = "The events have coordinates and no location. Give a grid, such as '10km'."
             raise InvalidInput("UNKNOWN_COLUMN", message, field="grid")
-        types, (_, unit) = (self.outcome, *self.other_types), parse_period(self.period or "1d")
+        types = (self.outcome, *sorted(self.treatments), *self.other_types)
+        _, unit = parse_period(self.period or "1d")
         return settle_columns(events, columns, types, is_hourly=unit == "h")
 
     @property

@@ -168,10 +168,20 @@ class Tally:
 
     def _add_counts(self, cells: Block, sent: Entries, events: Events, undone: Entries) -> None:
         values, marks, at = cells.values.reshape(-1), cells.marks.reshape(-1), self._index(sent)
+        # A level's cell holds the mean of its rows, and its mark how many they are.
+        levels = np.s_[..., positions(self.log.columns.levels, self._types)]
+        numbers = cells.marks[levels].clip(0)
+        cells.values[levels] *= numbers
         np.subtract.at(values, self._index(undone), undone.counts)
         np.add.at(values, at, sent.counts)
         # A period is unknown if any part of it is, until a later batch gives a count for it.
         marks[at], marks[at[events.blank]] = STATED, BLANK
+        if numbers.size:
+            added = np.bincount(at[~events.blank], minlength=len(values))
+            added -= np.bincount(self._index(undone), minlength=len(values))
+            numbers = numbers + added.reshape(cells.values.shape)[levels]
+            cells.values[levels] /= numbers.clip(1)
+            cells.marks[levels] = np.where(numbers > 0, numbers, cells.marks[levels])
         self.events = round(sent.counts.sum() - undone.counts.sum())
         self._note_corrections(sent.counts[sent.counts < 0], sent.places[sent.counts < 0])
 

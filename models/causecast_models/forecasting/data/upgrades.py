@@ -32,7 +32,7 @@ def to_format_3(log: Tree, arrays: Arrays) -> None:
     """Format 2 did not record how its training table was read, amounts or late reports."""
     log["calendar"] |= {"month_start": 0, "has_52_weeks": False}
     log["calendar"] |= {"date_format": "", "date_order": ""}
-    log["columns"] |= {"decimal": "", "reported": "", "amounts": {}}
+    log["columns"] |= {"decimal": "", "reported": "", "amounts": {}, "levels": []}
     log["closing"] = 0
     change_to_format_2(log, arrays)
 
