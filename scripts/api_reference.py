@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contract import Contract, Message
+from google.api.annotations_pb2 import http
 from google.longrunning.operations_proto_pb2 import operation_info
 from google.protobuf import descriptor_pb2 as pb
 from option_tables import stated_defaults
@@ -38,7 +39,7 @@ class _Page:
 
     def _service(self, service: pb.ServiceDescriptorProto) -> Iterator[str]:
         yield from ("", f"## {service.name}", "", self._comment(service.name), "")
-        yield "| Call | Request | Reply | Token | Does |\n|---|---|---|---|---|"
+        yield "| Call | HTTP | Request | Reply | Token | Does |\n|---|---|---|---|---|---|"
         for method in service.method:
             request = "stream of " * method.client_streaming + self._type(method.input_type)
             reply = "stream of " * method.server_streaming + self._type(method.output_type)
@@ -46,7 +47,9 @@ class _Page:
                 reply = f"job, then {self._type(result)}"
             token = "read" if self._contract.marks(method).get("read_only") else "write"
             does = self._comment(service.name, method.name)
-            yield f"| `{method.name}` | {request} | {reply} | {token} | {does} |"
+            verb = (rule := method.options.Extensions[http]).WhichOneof("pattern")
+            route = verb.upper() + " " + re.sub(r"\{\w+=(.*)\*\}", r"\1{id}", getattr(rule, verb))
+            yield f"| `{method.name}` | `{route}` | {request} | {reply} | {token} | {does} |"
 
     def _message(self, message: Message) -> Iterator[str]:
         yield from ("", f"### {message.name}", "", self._comment(message.name), "")

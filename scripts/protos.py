@@ -1,4 +1,4 @@
-"""Regenerate the stubs, the option tables and the API reference, or check them and the contract.
+"""Regenerate the stubs, option tables, API reference and OpenAPI, or check them and the contract.
 
 To add an option, see `option_tables.py`, and for a design of study `design_calls.py`.
 
@@ -17,11 +17,13 @@ it there, and the client's stub is `connection.NAME`. Add its `Calls` class to t
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -149,6 +151,16 @@ def reference(tree: Path, out: Path) -> Path:
     return out
 
 
+def http(tree: Path, out: Path) -> Path:
+    """It comes last, as it reads the routes from the server, which imports the fresh stubs."""
+    from openapi import document
+
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    text = json.dumps(document(described(tree), version), indent=1)
+    (out / "openapi.json").write_text(f"{text}\n")
+    return out
+
+
 GENERATED = {
     python: "client/causecast/v1",
     options: "client/causecast/transport/generated",
@@ -156,6 +168,7 @@ GENERATED = {
     typescript: "client/typescript/generated",
     go: "client/go/v1",
     reference: "docs/api",
+    http: "server/causecast_server/http/generated",
 }
 
 

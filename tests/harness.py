@@ -41,7 +41,8 @@ class Server:
             | (env or {})
             | {f"CAUSECAST_{k.upper()}": str(v) for k, v in settings.items()},
         )
-        addresses = re.findall(r"(?:127\.0\.0\.\d|\[::1\]):\d+", self.process.stdout.readline())
+        where, _, self.url = self.process.stdout.readline().strip().partition(", with HTTP on ")
+        addresses = re.findall(r"(?:127\.0\.0\.\d|\[::1\]):\d+", where)
         assert addresses, self.log
         self.address, self.metrics_address = addresses[0], addresses[-1]
 

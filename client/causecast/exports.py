@@ -47,10 +47,10 @@ def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] =
         save(path, sink.getvalue())
     else:
         lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [list(columns)]
-        csv.writer(text := io.StringIO()).writerows(map(_defuse, line) for line in lines)
+        csv.writer(text := io.StringIO()).writerows(map(defuse, line) for line in lines)
         save(path, text.getvalue().encode())
 
 
-def _defuse(value: object) -> object:
+def defuse(value: object) -> object:
     """A spreadsheet would run a place called `=1+1` as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -30,6 +30,7 @@ def main() -> None:
         metavar="FOLDER",
         help="listen on a socket in this folder; when standard input closes, stop and remove it",
     )
+    parser.add_argument("--http", default="", help="where a private server also answers HTTP")
     parser.add_argument("expected", nargs="*", help="names that must be settings, to catch a typo")
     arguments, problem = parser.parse_args(), ""
     folder = arguments.private
@@ -37,7 +38,8 @@ def main() -> None:
         check_names(arguments.expected)
         if not folder:
             check_credentials()
-        run(_private_settings(folder) if folder else Settings(), private=bool(folder))
+        settings = _private_settings(folder, arguments.http) if folder else Settings()
+        run(settings, private=bool(folder))
     except ValidationError as error:
         causes = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
         problem = "; ".join(causes).replace("Value error, ", "")
@@ -83,17 +85,21 @@ def run(settings: Settings, *, private: bool) -> None:
     tracing.flush()
 
 
-def _private_settings(folder: Path) -> Settings:
-    """The folder's permissions are its access control, and its standard error is its user's."""
+def _private_settings(folder: Path, http: str) -> Settings:
+    """The folder's permissions are its access control, and its standard error is its user's. Any
+    user of the machine can reach an HTTP port, so with one it keeps CAUSECAST_WRITE_TOKENS."""
+    tokens = os.environ.get("CAUSECAST_WRITE_TOKENS", "") if http else ""
     return Settings(
         listen=f"unix:{folder}/socket",
+        http=http,
+        http_origins="",
         metrics_listen="",
         log_level="warning",
         tls_cert=None,
         tls_key=None,
         tls_client_ca=None,
         read_tokens=SecretStr(""),
-        write_tokens=SecretStr(""),
+        write_tokens=SecretStr(tokens),
     )
 
 

@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from causecast_server.calls.dispatch import Dispatcher
 from causecast_server.certificates import Certificates
+from causecast_server.http.rpcs import Rpcs
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
@@ -46,9 +48,10 @@ def serving(
     dispatcher = Dispatcher(settings, private=private)
     # A client looks the name up again when its connection ends, and so finds new replicas.
     ageing = ("grpc.max_connection_age_ms", int(settings.max_connection_seconds * 1000))
+    interceptor = CallInterceptor(settings, dispatcher)
     server = grpc.server(
         ThreadPoolExecutor(dispatcher.threads),
-        interceptors=[CallInterceptor(settings, dispatcher)],
+        interceptors=[interceptor],
         options=OPTIONS if private else [*OPTIONS, ageing],
     )
     certificates = Certificates.of(settings)
@@ -59,9 +62,9 @@ def serving(
         if settings.metrics_listen:
             metrics = serving_metrics(settings.metrics_listen, lambda: readiness.problem)
             where += f", with metrics on {cleanup.enter_context(metrics)}"
-        cleanup.callback(
-            lambda: server.stop(PRIVATE_GRACE_SECONDS if private else GRACE_SECONDS).wait()
-        )
+        grace = PRIVATE_GRACE_SECONDS if private else GRACE_SECONDS
+        cleanup.callback(lambda: server.stop(grace).wait())
+        after_jobs = cleanup.enter_context(ExitStack())
         scheduler = Scheduler(store, settings, Holder(new_id(), private), runner)
         cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
         cleanup.callback(readiness.stop)
@@ -71,7 +74,13 @@ def serving(
             scheduler.drain()
             time.sleep(settings.shutdown_delay_seconds)
 
-        add_services(server, store, scheduler, settings)
+        rpcs = Rpcs(server, interceptor, dispatcher.threads)
+        add_services(cast(grpc.Server, rpcs), store, scheduler, settings)
+        if settings.http:
+            from causecast_server.http.listener import serving_http
+
+            http = serving_http(settings, rpcs, certificates, lambda: readiness.problem, grace)
+            where += f", with HTTP on {after_jobs.enter_context(http)}"
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)
         add_reflection(server, (*NAMES, health.SERVICE_NAME))
         server.start()

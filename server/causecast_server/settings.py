@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,6 +38,8 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("causecast", appauthor=False))
     listen: str = "127.0.0.1:50051"
+    http: str = ""
+    http_origins: str = ""
     metrics_listen: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     otlp_endpoint: str = ""
@@ -78,6 +81,10 @@ class Settings(BaseSettings):
         """Small networks gain nothing from more than four."""
         return max(1, min(4, (os.cpu_count() or 1) // self.workers))
 
+    @property
+    def origins(self) -> list[str]:
+        return [one.rstrip("/") for one in self.http_origins.lower().replace(",", " ").split()]
+
     @field_validator("read_tokens", "write_tokens")
     @classmethod
     def _check_tokens(cls, secret: SecretStr) -> SecretStr:
@@ -93,6 +100,8 @@ class Settings(BaseSettings):
             raise ValueError("tls_cert and tls_key go together, and tls_client_ca needs both")
         if (self.files_url or self.dask_scheduler) and not self.database_url:
             raise ValueError("files_url and dask_scheduler need a shared database_url")
+        if not all(re.fullmatch(r"https?://[^/*]+", origin) for origin in self.origins):
+            raise ValueError("http_origins lists origins in full, such as https://example.com")
         if self.chronos and not find_spec("chronos"):
             raise ValueError("chronos needs its extra: pip install 'causecast[chronos]'")
         if self.otlp_endpoint and not find_spec("opentelemetry"):
@@ -104,18 +113,19 @@ class Settings(BaseSettings):
 
     def check_exposure(self) -> None:
         """Only a server that is about to listen is held to this, not its workers."""
-        if is_local(self.listen):
+        exposed = [one for one in (self.listen, self.http) if one and not is_local(one)]
+        if not exposed:
             return
         if not (
             split_tokens(self.read_tokens) or split_tokens(self.write_tokens) or self.tls_client_ca
         ):
             raise ValueError(
-                f"anyone who can reach {self.listen} could read and delete all data. Set "
+                f"anyone who can reach {exposed[0]} could read and delete all data. Set "
                 "CAUSECAST_WRITE_TOKENS or --tls-client-ca, or listen on 127.0.0.1"
             )
         if not (self.tls_cert or self.allow_plaintext):
             raise ValueError(
-                f"calls to {self.listen} would travel unencrypted. Pass --tls-cert and --tls-key "
+                f"calls to {exposed[0]} would travel unencrypted. Pass --tls-cert and --tls-key "
                 "or, behind a proxy that encrypts, --allow-plaintext"
             )
 

@@ -15,6 +15,7 @@ SHARED_HEAPS = {"MALLOC_ARENA_MAX": "2", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 def serve(
     listen: Annotated[Text, Option(metavar="HOST:PORT", help="By default 127.0.0.1:50051.")] = None,
+    http: Annotated[Text, Option(metavar="HOST:PORT", help="For HTTP and the console.")] = None,
     home: Annotated[Path | None, Option(help="The folder for records and files.")] = None,
     workers: Annotated[int | None, Option(help="Jobs that may run at once; by default 2.")] = None,
     tls_cert: Annotated[Path | None, Option(help="The server's certificate chain, in PEM.")] = None,
@@ -33,6 +34,7 @@ def serve(
     """Run a server. Each setting is also a CAUSECAST_* variable."""
     given: dict[str, object] = {
         "listen": listen,
+        "http": http,
         "home": home,
         "workers": workers,
         "tls_cert": tls_cert,

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from typing import Any
 
 from causecast.v1.forecasts_pb2 import AppendEventsRequest, AppendEventsResponse
 from causecast_models.forecasting.data.batches import Batch
@@ -55,7 +56,7 @@ def _try(
 
 
 def _content(request: AppendEventsRequest) -> AppendEventsRequest:
-    given = {field.name: value for field, value in request.ListFields()}
+    given: dict[str, Any] = {field.name: value for field, value in request.ListFields()}
     return AppendEventsRequest(**given | {"name": "", "batch_id": ""})
 
 

@@ -76,10 +76,14 @@ def _promptly(parts: Iterator[Any], seconds: float) -> Iterator[Any]:
             if (received := received + len(part.chunk)) >= STEP_BYTES:
                 deadline, received = time.monotonic() + seconds, 0
     except TimeoutError:
-        message = f"Less than 1 MiB of the upload came in {seconds:g} seconds. Send it again."
-        raise Aborted("UPLOAD_STALLED", message) from None
+        raise stalled(seconds) from None
     finally:
         waiter.shutdown(wait=False)
+
+
+def stalled(seconds: float) -> Aborted:
+    message = f"Less than 1 MiB of the upload came in {seconds:g} seconds. Send it again."
+    return Aborted("UPLOAD_STALLED", message)
 
 
 def _check_size(size: int, max_bytes: int) -> None:

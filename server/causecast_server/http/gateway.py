@@ -1,0 +1,170 @@
+"""The ASGI side of /v1: reading a body, minding the caller and its deadline, sending the reply."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.parse import parse_qsl
+
+from google.rpc import code_pb2
+from google.rpc.status_pb2 import Status
+from starlette.concurrency import iterate_in_threadpool
+from starlette.datastructures import Headers
+from starlette.types import Receive, Scope, Send
+
+from causecast_models.errors import InvalidInput, TooLarge, invalid_option
+from causecast_server.access import Access
+from causecast_server.errors import Cancelled, PermissionDenied, Unauthenticated, to_status
+from causecast_server.http.exchange import Body, Exchange
+from causecast_server.http.replies import Reply, to_failure
+from causecast_server.http.routes import Route, WrongVerb, find_route
+from causecast_server.http.rpcs import Context, Rpcs
+from causecast_server.services.uploads import STEP_BYTES, stalled
+from causecast_server.settings import Settings
+
+METADATA = ("authorization", "x-request-id", "traceparent", "tracestate")
+MAX_REQUEST_BYTES = 2**22
+"""As for a gRPC message. A file has the limits of an upload."""
+LATE = Status(code=code_pb2.DEADLINE_EXCEEDED, message="The call passed its X-Server-Timeout.")
+ENDED = Status(code=code_pb2.UNAVAILABLE, message="The server is stopping or full. Try again.")
+
+
+class Gateway:
+    def __init__(self, rpcs: Rpcs, settings: Settings) -> None:
+        self._rpcs, self._access = rpcs, Access(settings)
+        self._threads, self._stall_seconds = (
+            ThreadPoolExecutor(rpcs.threads),
+            settings.stall_seconds,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, exchange = Headers(scope=scope), None
+        try:
+            route, named = find_route(scope["method"], scope["path"])
+            seconds = _timeout(headers)
+            metadata = [(name, headers[name]) for name in METADATA if name in headers]
+            context = Context(metadata, seconds or math.inf)
+            as_csv = headers.get("accept", "").startswith("text/csv")
+            exchange = Exchange(self._rpcs, route, context, as_csv=as_csv)
+            query = [*named.items(), *_query(scope)]
+            async with asyncio.timeout(seconds):
+                reply = await self._answer(exchange, route, query, headers, receive, context)
+        except TimeoutError:
+            reply = to_failure(LATE)
+        except asyncio.CancelledError:
+            reply = to_failure(ENDED)
+        except Exception as error:
+            reply = to_failure(to_status(error))
+            if isinstance(error, WrongVerb):
+                reply.headers["allow"] = error.allowed
+        if exchange and exchange.job:
+            reply = reply._replace(headers=reply.headers | {"location": f"/v1/{exchange.job}"})
+        with suppress(TimeoutError):
+            await send_reply(reply, send, self._stall_seconds)
+
+    async def _answer(
+        self,
+        exchange: Exchange,
+        route: Route,
+        query: list[tuple[str, str]],
+        headers: Headers,
+        receive: Receive,
+        context: Context,
+    ) -> Reply:
+        loop, caller = asyncio.get_running_loop(), _Caller(receive, context, self._stall_seconds)
+        try:
+            body = Body()
+            # Without the right token the body is not read. The call itself then refuses.
+            with suppress(Unauthenticated, PermissionDenied):
+                self._access.check(route.rpc, dict(context.invocation_metadata()))
+                body = await caller.body(route, headers)
+            work = loop.run_in_executor(self._threads, exchange.answer, query, body)
+            context.add_callback(lambda: work.done() or loop.call_soon_threadsafe(work.cancel))
+            return await work
+        except Exception:
+            if not context.is_active():  # The handler noticed first.
+                raise TimeoutError from None
+            raise
+        finally:
+            context.cancel()
+
+
+class _Caller:
+    """Reads a request's body, and cancels the call if the caller leaves."""
+
+    def __init__(self, receive: Receive, context: Context, stall_seconds: float) -> None:
+        self._receive, self._context, self._stall_seconds = receive, context, stall_seconds
+        self._loop = asyncio.get_running_loop()
+        self._watch: asyncio.Task[bytes] | None = None
+        """Waits for the caller to leave, once the body has ended."""
+
+    async def body(self, route: Route, headers: Headers) -> Body:
+        """Its first bytes tell what it is, as curl calls any body a form."""
+        if (media := headers.get("content-type", "")).startswith("multipart/"):
+            message = "Send the file itself as the body, as curl's --data-binary @FILE does."
+            raise InvalidInput("MALFORMED_REQUEST", message)
+        if not (start := await self._step()):
+            return Body()
+        is_object = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        if route.method.client_streaming or not is_object or "ndjson" in media or "jsonl" in media:
+            size = headers.get("content-length")
+            return Body(file=self._steps(start), size=min(int(size), 2**62) if size else None)
+        while len(start) <= MAX_REQUEST_BYTES and (more := await self._step()):
+            start += more
+        if len(start) > MAX_REQUEST_BYTES:
+            message = "A JSON request is limited to 4 MiB. Send a table alone as the body."
+            raise TooLarge("FILE_TOO_LARGE", message)
+        return Body(message=start)
+
+    def _steps(self, step: bytes) -> Iterator[bytes]:
+        """For the thread that spools an upload, so only one step is in memory."""
+        while step:
+            yield step
+            step = asyncio.run_coroutine_threadsafe(self._step(), self._loop).result()
+
+    async def _step(self) -> bytes:
+        data = bytearray()
+        try:
+            async with asyncio.timeout(self._stall_seconds):
+                while len(data) < STEP_BYTES and not self._watch:
+                    data += await self._next()
+        except TimeoutError:
+            raise stalled(self._stall_seconds) from None
+        return bytes(data)
+
+    async def _next(self) -> bytes:
+        if (message := await self._receive())["type"] == "http.disconnect":
+            self._context.cancel()
+            if not self._watch:
+                raise Cancelled("The caller left before the end of the body.")
+        elif not message["more_body"]:
+            self._watch = asyncio.create_task(self._next())
+        return bytes(message.get("body", b""))
+
+
+async def send_reply(reply: Reply, send: Send, stall_seconds: float | None = None) -> None:
+    headers = reply.headers | {"cache-control": "no-store"}
+    if isinstance(reply.body, bytes):
+        headers["content-length"] = str(len(reply.body))
+    raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": reply.status, "headers": raw})
+    if isinstance(reply.body, bytes):
+        return await send({"type": "http.response.body", "body": reply.body})
+    async for piece in iterate_in_threadpool(reply.body):
+        async with asyncio.timeout(stall_seconds):
+            await send({"type": "http.response.body", "body": piece, "more_body": True})
+    return await send({"type": "http.response.body"})
+
+
+def _query(scope: Scope) -> list[tuple[str, str]]:
+    return parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+
+
+def _timeout(headers: Headers) -> float | None:
+    if (text := headers.get("x-server-timeout")) is None:
+        return None
+    with suppress(ValueError):
+        if 0 < (seconds := float(text)) < math.inf:
+            return seconds
+    raise invalid_option("X-Server-Timeout", "is a number of seconds")

@@ -1,0 +1,95 @@
+"""Calling the gRPC handlers from inside the server. Each call passes the same interceptor as one
+from the network, and so has the same access, limits, log line and metrics."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partialmethod
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import grpc
+from google.rpc.status_pb2 import Status
+
+from causecast.errors import Error
+from causecast_server.errors import Relayed
+from causecast_server.interceptors import CallInterceptor
+
+Metadata = Sequence[tuple[str, str]]
+
+
+class Context:
+    """The part of `grpc.ServicerContext` that handlers and the interceptor use."""
+
+    def __init__(self, metadata: Metadata, seconds: float = math.inf) -> None:
+        self._metadata, self._deadline = metadata, time.monotonic() + seconds
+        self._callbacks: list[Callable[[], object]] = []
+
+    def invocation_metadata(self) -> Metadata:
+        return self._metadata
+
+    def time_remaining(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    def is_active(self) -> bool:
+        return self.time_remaining() > 0
+
+    def add_callback(self, callback: Callable[[], object]) -> bool:
+        self._callbacks.append(callback)
+        return self.is_active()
+
+    def cancel(self) -> None:
+        self._deadline, callbacks, self._callbacks = -math.inf, self._callbacks, []
+        for callback in callbacks:
+            callback()
+
+    def abort_with_status(self, status: Any) -> NoReturn:
+        raise Relayed(Status.FromString(dict(status.trailing_metadata)["grpc-status-details-bin"]))
+
+
+class Rpcs:
+    """Stands for the gRPC server while services are added to it, and so learns their handlers."""
+
+    def __init__(self, server: grpc.Server, interceptor: CallInterceptor, threads: int) -> None:
+        """`threads` is how many calls may be in progress, counting those being refused."""
+        self._server, self._interceptor, self.threads = server, interceptor, threads
+        self._services: list[grpc.GenericRpcHandler] = []
+        self.add_registered_method_handlers = server.add_registered_method_handlers
+
+    def add_generic_rpc_handlers(self, services: Sequence[grpc.GenericRpcHandler]) -> None:
+        self._services += services
+        self._server.add_generic_rpc_handlers(services)
+
+    def call(self, rpc: str, requests: Iterable[bytes], context: Context) -> list[bytes]:
+        """Every reply, or the failure as `Relayed`."""
+        details = SimpleNamespace(method=rpc, invocation_metadata=context.invocation_metadata())
+        handler = self._interceptor.intercept_service(self._find, details)
+        found = (handler.stream_stream or handler.stream_unary)(iter(requests), context)
+        replies = found if handler.response_streaming else [found]
+        return list(map(handler.response_serializer or bytes, replies))
+
+    def _find(self, details: Any) -> Any:
+        return next(filter(None, (service.service(details) for service in self._services)))
+
+
+class Channel:
+    """The part of `grpc.Channel` that stubs use, for the console's client of this server."""
+
+    def __init__(self, rpcs: Rpcs) -> None:
+        self._rpcs = rpcs
+
+    def _stub(self, takes_stream: bool, gives_stream: bool, rpc: str, **codecs: Any) -> Any:
+        def call(request: Any, timeout: float, metadata: Metadata) -> Any:
+            requests = map(codecs["request_serializer"], request if takes_stream else [request])
+            try:
+                found = self._rpcs.call(rpc, requests, Context(metadata, timeout))
+            except Relayed as failure:
+                raise Error.from_status(failure.status) from None
+            replies = map(codecs["response_deserializer"], found)
+            return replies if gives_stream else next(replies)
+
+        return call
+
+    unary_unary = partialmethod(_stub, False, False)
+    unary_stream = partialmethod(_stub, False, True)
+    stream_unary = partialmethod(_stub, True, False)
