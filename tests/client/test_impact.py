@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from causecast_models.simulation.panels import level_panel, shops
@@ -46,10 +47,17 @@ def test_a_failed_check_takes_the_cause_out_of_the_verdict(cc):
     assert "&lt;b&gt;y was higher" in impact._repr_html_()
 
 
-def test_a_forecaster_answers_from_its_log_and_names_its_version(served):
-    impact = served.impact("dialogue", level=0.8)
-    assert (impact.model, impact.version, impact.method) == ("models/town", 1, "counts")
+def test_a_forecaster_answers_from_its_log_and_names_its_version(cc, town, served):
+    events = town.events[town.events.date < town.date(45)].query("event_type == 'unrest'")
+    bans = pd.DataFrame({"treatment": "ban", "location": town.places[:3], "start": town.date(30)})
+    model = cc.train_forecaster(
+        events, outcome="unrest", name="banned", interventions=bans.assign(end=None)
+    )
+    impact = model.impact("ban", level=0.8)
+    assert (impact.model, impact.version, impact.method) == ("models/banned", 1, "counts")
     assert (impact.outcome, impact.level) == ("unrest", 0.8)
     assert impact.ci_low < impact.estimate < impact.ci_high
     with refused("UNKNOWN_EVENT_TYPE", "dialogue"):
         served.impact("dialog")
+    with refused("TREATMENT_REACTS", "Use effects()"):
+        served.impact("dialogue")

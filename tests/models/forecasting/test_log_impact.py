@@ -93,6 +93,16 @@ def test_a_treatment_that_is_always_present_counts_only_when_it_surges():
     assert impact.treated_periods == surges.sum()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_treatment_that_answers_recent_events_gets_no_number(sign):
+    random = np.random.default_rng(3)
+    waves = np.exp(0.3 * random.standard_normal((DAYS // 5, PLACES))).repeat(5, axis=0)
+    chances = random.random(waves.shape)
+    with refused("TREATMENT_REACTS", "effects()"):
+        study(chances < 0.1 * np.roll(waves, 1, axis=0) ** (2 * sign), waves)
+    assert covers(study(chances < 0.1, waves)[0], 0)
+
+
 def test_the_outcome_is_no_treatment():
     with refused("INVALID_OPTION", "the outcome"):
         study(spells(), 1, treatment="crash")

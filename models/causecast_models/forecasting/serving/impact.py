@@ -10,6 +10,7 @@ from causecast_models.effects.panel import Impact, ImpactOptions
 from causecast_models.effects.panel.comparable import comparable
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size
 from causecast_models.effects.panel.impact import panel_impact
+from causecast_models.effects.panel.imputation import fit_multiplicative
 from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.forecasting.data.log import EventLog
@@ -21,6 +22,9 @@ from causecast_models.tables.names import find
 MIN_KEPT = 0.8
 """Neighbours are barred as controls if this share of treated cells can still be compared. A
 judgement, not tuned."""
+MAX_REACTION_Z = 3.3
+"""A two-sided test at 0.1%. It takes starts in 11 different periods to reach it."""
+REACTION_HALF_LIFE = 2  # In periods. A judgement.
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ def log_impact(
     name = log.types[find(asked.treatment, log.types, "event type", field="treatment")]
     if name == (outcome := task.types[task.outcome]):
         raise invalid_option("treatment", f"is {quote(name)}, which is the outcome")
+    if any(one.event_type == name and one.kind == "amount" for one in task.treatments):
+        problem = f"is {quote(name)}, an amount, which is never off. Use response({quote(name)})"
+        raise invalid_option("treatment", problem)
     settings = asdict(replace(asked, treatment=name))
     options = ImpactOptions("location", "date", outcome=outcome, method="counts", **settings)
     check_size(len(log.outages), len(task.places))
@@ -51,6 +58,15 @@ def log_impact(
     times = tuple(log.calendar.labels(np.arange(log.first, log.last + 1)))
     treated = carry_forward(_applied(task, log, name, is_known), is_known)
     panel = Panel(np.array(task.places, object), times, counts * observed, treated, observed)
+    if abs(_reaction(panel, options)) > MAX_REACTION_Z:
+        advice = "Use" if name in task.treatment_names else "Train with it as a treatment, and use"
+        raise Unanswerable(
+            "TREATMENT_REACTS",
+            f"{quote(name)} tends to start just after unusual counts of {quote(outcome)}, so "
+            f"untreated places and periods do not show what would have happened. {advice} "
+            "effects(), which adjusts for that history, or scenario() for a plan.",
+            field="treatment",
+        )
     notes: list[Note] = []
     impact = panel_impact(_bar_neighbours(task, panel, options, notes), options, notes, progress)
     return replace(impact, reason="An event log holds counts, in places of unequal size.")
@@ -66,6 +82,24 @@ def _applied(task: Task, log: EventLog, name: str, is_known: Bools) -> Bools:
     usual = trailing.shift().ffill().bfill().to_numpy()
     treatment = task.treatments[task.treatment_names.index(name)]
     return treatment.applied(counts, task.architecture.surge_ratio * usual)
+
+
+def _reaction(panel: Panel, options: ImpactOptions) -> float:
+    """A score test's z for whether a place's starts follow its recent residuals, from the model of
+    untreated counts. It is clustered by period, so a policy with few starts is not judged."""
+    untreated = Timing.untreated_cells(panel, options)
+    expected, _ = fit_multiplicative(panel.outcome, untreated)
+    residuals = untreated * (panel.outcome - expected) / np.sqrt(np.maximum(expected, 1e-9))
+    recent = pd.DataFrame(residuals).ewm(halflife=REACTION_HALF_LIFE).mean().to_numpy()
+    gap = 1 + options.anticipation
+    could_start = untreated[:-gap] & panel.observed[gap:]
+    cells = np.maximum(could_start.sum(axis=0), 1)
+    starts, recent = (
+        one - np.sum(could_start * one, axis=0) / cells
+        for one in (panel.treated[gap:], recent[:-gap])
+    )
+    scores = np.sum(could_start * starts * recent, axis=1)
+    return float(scores.sum() / np.sqrt(np.sum(scores**2) + 1e-12))
 
 
 def _bar_neighbours(task: Task, panel: Panel, options: ImpactOptions, notes: list[Note]) -> Panel:
