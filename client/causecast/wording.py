@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNITS = {"h": "hour", "d": "day", "w": "week", "mo": "month"}
 
 
 def printable(text: str) -> str:
@@ -49,6 +51,10 @@ def count(value: float, sign: str = "") -> str:
     return f"{round(value, places):{sign}z,.{max(places, 0)}f}"
 
 
+def signed(change: float) -> str:
+    return count(change, "+")
+
+
 def event(options: Mapping[str, Any]) -> str:
     """A forecaster's outcome, with its threshold."""
     outcome = "an event" if options["outcome"] == "event" else options["outcome"]
@@ -56,19 +62,68 @@ def event(options: Mapping[str, Any]) -> str:
     return str(outcome) if threshold == 1 else f"{outcome} ({threshold:,} events or more)"
 
 
+def percent(share: float) -> str:
+    """Never rounded to a certainty that it is not."""
+    if 0 < share < 0.095:
+        return f"{100 * share:.2g}%" if share >= 0.0001 else "<0.01%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:z.0%}"
+
+
+def points(change: float) -> str:
+    """A change in a chance, in percentage points."""
+    return f"{100 * change:+z.1f}"
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def period_name(period: str) -> str:
-    names = {
-        "1h": "hour",
-        "1d": "day",
-        "1w": "week",
-        "1mo": "month",
-        "3mo": "quarter",
-        "12mo": "year",
-    }
-    return names.get(period, f"period of {period}")
+    """What one period of a log is called, as in "day" or "6-hour period"."""
+    length, unit = _length(period)
+    return unit if length == 1 else f"{length}-{unit} period"
 
 
-def when(period: str, date: str | int) -> str:
-    if isinstance(date, int):
-        return f"In period {date}"
-    return f"On {date}" if period == "1d" else f"In the {period_name(period)} from {date}"
+def span(periods: int, period: str) -> str:
+    """So many periods, as in "14 days"."""
+    length, unit = _length(period)
+    return plural(periods * length, unit)
+
+
+def day(date: str | int, period: str = "1d") -> str:
+    """A period by its start, as in "17 Apr 2025" or "Apr 2025"."""
+    if str(date).lstrip("-").isdigit():
+        return f"period {date}"
+    start, unit = datetime.fromisoformat(str(date)), _length(period)[1]
+    if unit in ("month", "quarter", "year"):
+        return f"{start:%Y}" if unit == "year" and start.month == 1 else f"{start:%b %Y}"
+    return f"{start.day} {start:%b %Y}" + f", {start:%H:%M}" * (unit == "hour")
+
+
+def when(date: str | int, period: str) -> str:
+    """As in "on 17 Apr 2025" or "in the week from 14 Apr 2025"."""
+    name, start = period_name(period), day(date, period)
+    if name in ("day", "month", "period"):
+        return f"{'on' if name == 'day' else 'in'} {start}"
+    return f"in the {name} from {start}"
+
+
+def _length(period: str) -> tuple[int, str]:
+    """A log of numbered periods has no unit of time."""
+    if not (match := re.fullmatch(r"(\d+)(h|d|w|mo)", period)):
+        return 1, "period"
+    named = {"3mo": (1, "quarter"), "12mo": (1, "year")}
+    return named.get(period, (int(match[1]), _UNITS[match[2]]))

@@ -2,29 +2,20 @@
 
 from causecast.exports import Rows
 from causecast.reports.charts import intervals
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.page import Section, Summary
 from causecast.reports.study_result import (
-    FIGURES,
+    P_VALUES,
     assumption,
-    for_analyst,
+    estimates,
     imbalance_sections,
     summary_of,
 )
+from causecast.reports.tables import Table
 from causecast.results.arms_study import ArmsStudy
-
-CONTRASTS = {"arm": "Arm", **FIGURES, "adjusted_p_value": "Adjusted"}
-MEANS = {
-    "arm": "Arm",
-    "estimate": "Mean",
-    "ci_low": "Low",
-    "ci_high": "High",
-    "naive": "Plain mean",
-    "rows": "Rows",
-}
 
 
 def summarise(study: ArmsStudy) -> Summary:
-    return summary_of(study, assumption(study), Table(_rows(study, "contrasts"), CONTRASTS))
+    return summary_of(study, assumption(study), _contrasts(study))
 
 
 def compose(study: ArmsStudy) -> tuple[Summary, list[Section]]:
@@ -41,13 +32,16 @@ def compose(study: ArmsStudy) -> tuple[Summary, list[Section]]:
             "The chart's intervals hold for all arms together, and so does the adjusted p-value. "
             "The table's intervals take each arm alone.",
             [chart],
-            Table(contrasts, CONTRASTS),
+            _contrasts(study),
         ),
         Section(
             "The outcome in each arm",
             f"The mean of {study.caption(study.outcome)} if the same rows had all been in each "
             "arm. The plain mean is that of the rows that were.",
-            table=Table(means, MEANS),
+            table=Table(
+                means,
+                {"arm": "Arm", **estimates(study, "Mean"), "naive": "Plain mean", "rows": "Rows"},
+            ),
         ),
         *imbalance_sections(
             study,
@@ -55,8 +49,11 @@ def compose(study: ArmsStudy) -> tuple[Summary, list[Section]]:
             "should lie in the band, within 0.1 standard deviations.",
             "Standard deviations",
         ),
-        for_analyst(study),
     ]
+
+
+def _contrasts(study: ArmsStudy) -> Table:
+    return Table(_rows(study, "contrasts"), {"arm": "Arm", **estimates(study), **P_VALUES})
 
 
 def _rows(study: ArmsStudy, table: str) -> Rows:

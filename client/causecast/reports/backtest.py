@@ -1,15 +1,16 @@
 """A backtest's report, and the sections on accuracy that a forecaster's shares."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from statistics import fmean
-
-from matplotlib.axes import Axes
+from typing import Any
 
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, canvas, chart
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.charts import GREY, Series, plot
+from causecast.reports.page import Section, Summary
+from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Backtest, some_leads
-from causecast.wording import event, period_name
+from causecast.wording import day, event, percent, period_name, plural, span
 
 NAMES = {
     "causecast": "this model",
@@ -18,99 +19,131 @@ NAMES = {
     "last_value": "the last value",
     "seasonal": "the same time last season",
 }
-HEADINGS = {
-    "brier": {"brier": "Brier score"},
-    "pinball": {"pinball": "Pinball loss", "coverage": "Coverage"},
-}
-EXPLAINED = {
-    "brier": "The Brier score is the error in the chances: the mean squared gap between the chance "
-    "given and what happened, 1 or 0. Always saying 50% scores 0.25.",
-    "pinball": "The pinball loss is the error in the counts or amounts. It punishes a range that "
-    "misses or is too wide. Coverage is the share of counts inside the 90% range.",
-}
+LOSSES = {"brier": "Brier score, of the chances", "pinball": "Pinball loss, of the counts"}
 CERTAIN_BRIER = 0.02
+"""Below this the outcome is all but certain, and its chance says nothing."""
+LEAST_GAIN, LEAST_COVERAGE = 0.01, 0.8
+"""Judgements: a smaller gain is a tie, and a 90% range that holds fewer counts is too narrow."""
+MAX_OPEN_LEADS = 14
 CAVEAT = (
     "It forecasts recorded events, which also depend on where people look for them. Acting on a "
     "forecast changes what is recorded next."
 )
 
 
+def summarise(result: Backtest) -> Summary:
+    record = result.to_dict()
+    return Summary(
+        title=f"A backtest of {event(record)}, by {period_name(record['period'])}",
+        answer=f"From {day(result.cuts[0], record['period'])} on, {comparison(record['scores'])}.",
+        trust=f"Every forecast used only earlier events. {CAVEAT}",
+        warnings=result.warnings,
+        source=f"Over {plural(len(result.cuts), 'fit')}",
+        table=verdicts(some_leads(record["scores"]), record["period"]),
+        details=losses(record["scores"]),
+    )
+
+
+def compose(result: Backtest) -> tuple[Summary, list[Section]]:
+    record = result.to_dict()
+    sections = accuracy(record["scores"], record["calibration"], record["period"])
+    return summarise(result), list(sections)
+
+
 def comparison(scores: Rows) -> str:
     """A clause that compares the model with the best baseline, on what there is to judge by."""
     clauses = []
-    for column, what in _judged(scores).items():
-        losses = {
-            name: fmean(row[column] for row in scores if row["model"] == name)
-            for name in dict.fromkeys(row["model"] for row in scores)
-        }
-        ours, baseline = losses.pop("causecast"), min(losses, key=losses.__getitem__)
-        gain = 1 - ours / losses[baseline] if losses[baseline] else 0
-        side = "below" if gain > 0 else "above"
-        clauses.append(f"its error in {what} was {abs(gain):.1%} {side} that of {NAMES[baseline]}")
+    for loss, what in _judged(scores).items():
+        gain, baseline = _gain(scores, loss)
+        versus = f"{_smaller(gain)} than" if abs(gain) >= LEAST_GAIN else "about the same as"
+        clauses.append(f"its errors in {what} were {versus} those of {baseline}")
     return ", and ".join(clauses)
 
 
+def accuracy(
+    scores: Rows, bins: Rows, period: str, title: str = "Against simple rules"
+) -> Iterator[Section]:
+    table = verdicts(scores, period)
+    yield Section(
+        title,
+        "Each forecast is compared with the best of a few simple rules, such as a moving average. "
+        "Its 90% range should hold what happened about nine times in ten, or more for rare events.",
+        table=table,
+    )
+    if "brier" in _judged(scores) and bins:
+        top = max(row[name] for row in bins for name in ("forecast", "observed"))
+        series = [
+            Series("Perfect", [{"x": 0.0}, {"x": top}], "x", "x", colour=GREY, style="dashed"),
+            Series("This model", bins, "forecast", "observed", style="dots"),
+        ]
+        titles = "Forecast chance", "How often it happened"
+        yield Section(
+            "Do its chances come true?",
+            "The forecasts are sorted into ten groups, from the lowest chances to the highest. "
+            "Where a group lies on the diagonal, events happened as often as was forecast.",
+            [plot(series, *titles, x_form=percent, y_form=percent)],
+        )
+
+
+def losses(scores: Rows) -> list[str]:
+    """The mean losses themselves, for the analyst."""
+    return [
+        f"{LOSSES[loss]} (lower is better): "
+        + ", ".join(
+            f"{value:.4g} for {NAMES[name]}" for name, value in _means(scores, loss).items()
+        )
+        + "."
+        for loss in _judged(scores)
+    ]
+
+
+def verdicts(scores: Rows, period: str) -> Table:
+    """A row for each lead."""
+    judged, rows = _judged(scores), []
+    for lead, group in groupby(
+        sorted(scores, key=lambda row: row["lead"]), lambda row: row["lead"]
+    ):
+        own = list(group)
+        gains = {loss: _gain(own, loss)[0] for loss in judged}
+        held = next(row["coverage"] for row in own if row["model"] == "causecast")
+        verdict = _verdict(fmean(gains.values()), held)
+        rows.append({"lead": span(lead, period), "verdict": verdict, "held": held, **gains})
+    columns: Columns = {
+        "lead": "Ahead",
+        "verdict": "Verdict",
+        **{loss: (f"Errors in {what}", _smaller) for loss, what in judged.items()},
+        **({"held": ("Range held", percent)} if "pinball" in judged else {}),
+    }
+    return Table(rows, columns, "A verdict for each step ahead" * (len(rows) > MAX_OPEN_LEADS))
+
+
+def _verdict(gain: float, held: float | None) -> str:
+    rank = "Better than" if gain >= LEAST_GAIN else "Worse than" if gain <= -LEAST_GAIN else "Ties"
+    narrow = ", but too sure of itself" if gain > -LEAST_GAIN else ", and too sure of itself"
+    return f"{rank} the best rule{narrow * (held is not None and held < LEAST_COVERAGE)}"
+
+
+def _smaller(gain: float) -> str:
+    return f"{abs(gain):.1%} {'smaller' if gain >= 0 else 'larger'}"
+
+
+def _means(scores: Rows, loss: str) -> dict[str, Any]:
+    names = dict.fromkeys(row["model"] for row in scores)
+    return {name: fmean(row[loss] for row in scores if row["model"] == name) for name in names}
+
+
+def _gain(scores: Rows, loss: str) -> tuple[float, str]:
+    """The share of the best baseline's loss that the model saves, and that baseline in words."""
+    means = _means(scores, loss)
+    ours, best = means.pop("causecast"), min(means, key=means.__getitem__)
+    return 1 - ours / means[best] if means[best] else 0, NAMES[best]
+
+
 def _judged(scores: Rows) -> dict[str, str]:
-    """Chances say nothing where the outcome is all but certain."""
+    """The losses that say something, each with what it judges."""
     ours = [row for row in scores if row["model"] == "causecast"]
     counts = {} if ours[0]["pinball"] is None else {"pinball": "the counts"}
     is_certain = all(
         row["brier"] < CERTAIN_BRIER and row["pinball"] and row["pinball"] > 1 for row in ours
     )
     return counts if is_certain else {"brier": "the chances"} | counts
-
-
-def score_table(scores: Rows) -> Table:
-    columns = {"model": "Forecast", "lead": "Periods ahead"}
-    for column in _judged(scores):
-        columns |= HEADINGS[column]
-    rows = [{**row, "model": NAMES[row["model"]].capitalize()} for row in some_leads(scores)]
-    return Table(rows, columns, 4)
-
-
-def summarise(result: Backtest) -> Summary:
-    record = result.to_dict()
-    return Summary(
-        title=f"A backtest of {event(record)}, by {period_name(record['period'])}",
-        answer=f"From {result.cuts[0]} on, {comparison(record['scores'])}.",
-        trust=f"Every forecast used only earlier events. {CAVEAT}",
-        warnings=result.warnings,
-        source=f"Over {len(result.cuts)} fit(s)",
-        table=score_table(record["scores"]),
-    )
-
-
-def compose(result: Backtest) -> tuple[Summary, list[Section]]:
-    record = result.to_dict()
-    return summarise(result), list(accuracy(record["scores"], record["calibration"]))
-
-
-def accuracy(scores: Rows, bins: Rows) -> Iterator[Section]:
-    judged = _judged(scores)
-    points = [EXPLAINED[column] for column in judged]
-    yield Section(
-        "Against simple rules",
-        "Lower errors are better. The model should beat each of these rules.",
-        table=score_table(scores),
-        points=points,
-    )
-    if "brier" in judged and bins:
-        yield Section(
-            "Calibration",
-            "The forecasts are sorted into ten groups, from the lowest chances to the highest. "
-            "Where a group lies on the diagonal, events happened as often as was forecast.",
-            [_calibration(bins)],
-        )
-
-
-@chart
-def _calibration(bins: Rows) -> Axes:
-    axes = canvas(3.1, 4.4)
-    forecast, observed = ([row[name] for row in bins] for name in ("forecast", "observed"))
-    top = 1.08 * max(*forecast, *observed, 1e-3)
-    axes.plot([0, top], [0, top], color=GREY, linewidth=0.8)
-    axes.plot(forecast, observed, "o-", color=BLUE)
-    axes.set(xlabel="Forecast chance", ylabel="How often it happened", xlim=(0, top), ylim=(0, top))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:.0%}" if top > 0.1 else "{x:.1%}")
-    return axes

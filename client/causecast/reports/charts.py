@@ -1,128 +1,161 @@
-"""One look for every figure, as inline SVG whose text stays text."""
+"""Charts as SVG and HTML. Their marks stretch to fit the page, and their text keeps its size."""
 
-import io
-import warnings
-from collections.abc import Callable, Sequence
-from functools import wraps
-from textwrap import fill
-from typing import Any, ParamSpec
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
 
-import matplotlib as mpl
 from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from causecast.wording import printable
+from causecast.exports import Rows
+from causecast.reports.axes import Axis, axis, is_known
+from causecast.reports.markup import Address, Form, draw
+from causecast.wording import count, rounded
 
-BLUE, ORANGE, GREY, PALE, INK = "#1f6fb2", "#d9730d", "#8a94a1", "#e1e5ea", "#1c2430"
-WIDTH = 6.0
-"""Inches. A phone then shows the whole of a chart, with text that can still be read."""
-STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "causecast",
-    "text.parse_math": False,
-    "font.size": 10,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "text.color": INK,
-    "axes.edgecolor": GREY,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.useoffset": False,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "legend.frameon": False,
-    "date.converter": "concise",
-}
-
-Arguments = ParamSpec("Arguments")
+BLUE, ORANGE, GREY, INK = "#1f5fbf", "#c9600a", "#7a8696", "#182230"
+MAX_DOTS = 40
+"""More `marks` than this are drawn as a line in a band."""
 
 
-def chart(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
-    """Makes a drawing function return SVG, in our style whatever the caller's matplotlib uses."""
+@dataclass(frozen=True)
+class Series:
+    """The fields `x` and `y` of some rows. An x is a number, an ISO date or a label. A y of None
+    leaves a gap."""
 
-    @wraps(draw)
-    def as_svg(*arguments: Arguments.args, **options: Arguments.kwargs) -> Markup:
-        with mpl.rc_context(), warnings.catch_warnings():
-            mpl.rcdefaults()
-            mpl.rcParams.update(STYLE)
-            # The browser draws the text, with fonts that have every script.
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure = draw(*arguments, **options).figure
-            assert isinstance(figure, Figure)
-            no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(
-                text := io.StringIO(), format="svg", bbox_inches="tight", metadata=no_metadata
-            )
-        svg = text.getvalue()
-        return Markup(svg[svg.index("<svg") :])
-
-    return as_svg
+    name: str
+    rows: Rows
+    x: str
+    y: str
+    limits: tuple[str, str] | None = None
+    """The fields of a band around a line, or of a whisker on each mark."""
+    colour: str = BLUE
+    style: Literal["line", "dashed", "marks", "dots", "area"] = "line"
+    """`dots` is a scatter of any size. An `area` is a histogram, with x at its bins' middles."""
+    band: str = ""
+    """What the legend calls the limits."""
 
 
-def canvas(height: float, width: float = WIDTH) -> Axes:
-    return Figure((width, height), layout="constrained").add_subplot()
+class Strip(NamedTuple):
+    """A row of `strips`: a line from `low` to `high`, a dot at `value` and a ring at `other`."""
+
+    name: object
+    value: float
+    low: float | None
+    high: float | None
+    other: float | None = None
+    text: str = ""
 
 
-def label(text: object, most: int = 32) -> str:
-    plain = printable(str(text))
-    return plain if len(plain) <= most else f"{plain[: most - 1]}…"
+def plot(
+    series: Sequence[Series],
+    x_title: str,
+    y_title: str,
+    *,
+    x_form: Form | None = None,
+    y_form: Form | None = None,
+    zero: bool = False,
+    rules: Mapping[str, Any] | None = None,
+    height: int = 230,
+) -> Markup:
+    """With `zero`, the y axis reaches and marks 0. `rules` are named upright lines at an x."""
+    rules = rules or {}
+    xs = [row[one.x] for one in series for row in one.rows]
+    ys = [row[y] for one in series for y in (one.y, *(one.limits or ())) for row in one.rows]
+    x, y = axis([*xs, *rules.values()], x_form), axis([*ys, *[0] * zero], y_form, 5)
+    return draw(
+        "plot.html",
+        series=[(one, _shapes(one, x, y)) for one in series],
+        x=x,
+        y=y,
+        x_title=x_title,
+        y_title=y_title,
+        zero=zero,
+        rules=rules,
+        height=height,
+        gutter=max((len(label) for _, label in y.ticks), default=0),
+    )
 
 
-def rows_of(names: Sequence[object], quantity: str) -> Axes:
-    """A canvas with a line for each name, the first at the top."""
-    axes = canvas(0.95 + 0.27 * len(names))
-    axes.set_yticks(range(len(names)), [label(name) for name in names])
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=fill(label(quantity, 100), 58))
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    return axes
+def _shapes(series: Series, x: Axis, y: Axis) -> dict[str, Any]:
+    """Paths on a square of side 100, and the centres of any dots."""
+
+    def runs(*fields: str) -> list[list[tuple[float, ...]]]:
+        """The points (x, *fields) of each stretch without a gap."""
+        stretches = groupby(series.rows, lambda row: all(is_known(row[name]) for name in fields))
+        return [
+            [(x.at(row[series.x]), *(100 - y.at(row[name]) for name in fields)) for row in rows]
+            for is_whole, rows in stretches
+            if is_whole
+        ]
+
+    lines, bands = runs(series.y), runs(*series.limits) if series.limits else []
+    points = [point for line in lines for point in line]
+    if series.style == "area":
+        half = (points[-1][0] - points[0][0]) / max(2 * len(points) - 2, 1)
+        steps = [(at + side, top) for at, top in points for side in (-half, half)]
+        floor = 100 - y.at(0)
+        return {"area": _path([[(steps[0][0], floor), *steps, (steps[-1][0], floor)]])}
+    if series.style == "dots" or (series.style == "marks" and len(points) <= MAX_DOTS):
+        whiskers = [[(at, low), (at, high)] for band in bands for at, low, high in band]
+        return {"dots": points, "whiskers": _path(whiskers)}
+    outlines = [[p[:2] for p in band] + [p[::2] for p in band[::-1]] for band in bands]
+    alone = [line[0] for line in lines if len(line) == 1]
+    lone_bands = [outline for outline in outlines if len(outline) == 2]
+    return {
+        "line": _path(lines),
+        "band": _path(outlines),
+        "dots": alone,
+        "whiskers": _path(lone_bands),
+    }
 
 
-def legend(axes: Axes) -> Axes:
-    names = axes.get_legend_handles_labels()[1]
-    columns = len(names) if sum(len(name) + 7 for name in names) <= 64 else 1 + (len(names) > 2)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderpad=0)
-    return axes
+def _path(lines: Sequence[Sequence[Sequence[float]]]) -> str:
+    return "".join("M" + " ".join(f"{x:.4g},{y:.4g}" for x, y in line) for line in lines)
 
 
-def whole_counts(axes: Axes) -> Axes:
-    axes.set(ylabel="Events", ylim=(0, None))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.yaxis.set_major_formatter("{x:,.10g}")
-    return axes
-
-
-@chart
 def bars(
-    names: Sequence[object], values: Sequence[float], quantity: str, form: str = "{:.3g}"
-) -> Axes:
-    axes = rows_of(names, quantity)
-    axes.bar_label(axes.barh(range(len(names)), values, 0.65, color=BLUE), fmt=form, padding=3)
-    axes.margins(x=0.2)
-    axes.set_xticks([])
-    axes.spines["bottom"].set_visible(False)
-    return axes
+    names: Sequence[str],
+    values: Sequence[float],
+    quantity: str,
+    form: Form = count,
+    address: Address | None = None,
+) -> Markup:
+    low, high = min([0, *values]), max([0, *values])
+    scale = Axis(low, high if high > low else 1, (), {})
+    rows = [
+        (name, form(value), scale.at(min(value, 0)), scale.at(max(value, 0)), value < 0)
+        for name, value in zip(names, values, strict=True)
+    ]
+    return draw("bars.html", rows=rows, quantity=quantity, address=address)
 
 
-@chart
 def intervals(
-    rows: Sequence[tuple[object, float, float | None, float | None]],
+    rows: Sequence[Sequence[Any]],
     quantity: str,
     beside: tuple[str, Sequence[float | None]] | None = None,
     interval: str = "95% interval",
-) -> Axes:
+) -> Markup:
     """Each row is a name, an estimate and its limits. `beside` adds a labelled second series."""
-    axes = rows_of([name for name, *_ in rows], quantity)
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    for line, (_, _, low, high) in enumerate(rows):
-        if low is not None and high is not None:
-            axes.hlines(line, low, high, BLUE, linewidth=2.5)
-    estimates = [row[1] for row in rows]
-    axes.plot(estimates, range(len(rows)), "o", color=BLUE, label=f"Estimate, with its {interval}")
-    if beside:
-        others = [float("nan") if value is None else value for value in beside[1]]
-        axes.plot(others, range(len(rows)), "D", color=ORANGE, fillstyle="none", label=beside[0])
-    return legend(axes)
+    other_name, others = beside or ("", [None] * len(rows))
+    lines = []
+    for (name, value, low, high), other in zip(rows, others, strict=True):
+        text = count(value)
+        if is_known(low) and is_known(high) and high - low < float("inf"):
+            text = "{} ({} to {})".format(
+                *(rounded(v, (high - low) / 4) for v in (value, low, high))
+            )
+        lines.append(Strip(name, value, low, high, other, text))
+    return strips(lines, quantity, f"Estimate, with its {interval}", other_name)
+
+
+def strips(
+    rows: Sequence[Strip],
+    quantity: str,
+    dot: str,
+    ring: str,
+    shaded: tuple[float, float] | None = None,
+) -> Markup:
+    """Rows on one axis that includes 0. `dot` and `ring` name the two marks in the legend."""
+    scale = axis([0.0, *(shaded or ()), *(value for row in rows for value in row[1:5])], most=6)
+    values = {"quantity": quantity, "dot": dot, "ring": ring, "shaded": shaded}
+    return draw("strips.html", rows=rows, x=scale, is_known=is_known, **values)

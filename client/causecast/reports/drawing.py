@@ -6,17 +6,22 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import FancyArrowPatch
-from matplotlib.path import Path
+from markupsafe import Markup
 
-from causecast.reports.charts import BLUE, GREY, INK, canvas, chart, label
+from causecast.reports.charts import INK
+from causecast.reports.markup import draw
+from causecast.wording import shortened
 
-MAX_EDGES = 500
-LETTER_WIDTH, GAP, LAYER_HEIGHT = 0.078, 0.16, 0.72
-"""In inches, and set by eye."""
+MAX_EDGES, MAX_LETTERS = 500, 20
+LETTER_WIDTH, GAP, LAYER_HEIGHT, NODE_HEIGHT = 6.9, 6, 68, 26
+"""In pixels, and set by eye."""
+ROOM = {"broad": 680, "narrow": 320}
+"""The graph is laid out once for a desktop or paper, and once for a phone."""
+FILLED = 0.8
+"""The share of a layer that nodes may take. The rest is for the edges that pass through it."""
 SWEEPS = 12
 
 Vertex = str | tuple[int, int]
@@ -34,30 +39,26 @@ class Link:
     dashed: bool = False
 
 
-@chart
-def draw_graph(nodes: Sequence[str], links: Sequence[Link], marked: Collection[str] = ()) -> Axes:
-    layer = _layers(nodes, links)
+def draw_graph(nodes: Sequence[str], links: Sequence[Link], marked: Collection[str] = ()) -> Markup:
+    layouts = {name: _layout(nodes, links, room) for name, room in ROOM.items()}
+    return draw("graph.html", layouts=layouts, marked=marked, node_height=NODE_HEIGHT)
+
+
+def _layout(nodes: Sequence[str], links: Sequence[Link], room: int) -> dict[str, Any]:
+    layer = _layers(nodes, links, room)
     routes = [_route(number, link, layer) for number, link in enumerate(links)]
-    places = _places(layer, routes)
-    right = max(x + _width(spot) / 2 for spot, (x, _) in places.items()) + GAP
-    depth = max(y for _, y in places.values()) + 0.25
-    axes = canvas(depth + 0.25, right)
-    axes.figure.set_layout_engine("none")  # type: ignore[union-attr]
-    axes.set(position=(0, 0, 1, 1), xlim=(0, right), ylim=(depth, -0.25))
-    axes.set_axis_off()
-    for link, route in zip(links, routes, strict=True):
-        _draw_link(axes, link, np.array([places[spot] for spot in route]), route)
-    for node in nodes:
-        face, ink = (BLUE, "white") if node in marked else ("#f1f6fb", INK)
-        box = {"boxstyle": "round,pad=0.35", "facecolor": face, "edgecolor": GREY, "linewidth": 0.7}
-        axes.text(
-            *places[node], label(node, 20), ha="center", va="center", size=8.5, color=ink, bbox=box
-        )
-    return axes
+    places = _places(layer, routes, room)
+    return {
+        "width": round(max(x + _width(spot) / 2 for spot, (x, _) in places.items()) + 1),
+        "height": round(max(y for _, y in places.values()) + NODE_HEIGHT),
+        "nodes": [(n, shortened(n, MAX_LETTERS), *places[n], _width(n)) for n in nodes],
+        "links": [(link, *_line(route, places)) for link, route in zip(links, routes, strict=True)],
+    }
 
 
-def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Vertex, int]:
-    """Longest-path layering. Undirected edges follow the topological order, and cycles are cut."""
+def _layers(nodes: Sequence[str], links: Sequence[Link], room: int) -> dict[Vertex, int]:
+    """Longest-path layering, in which a node moves down until a layer has room for it. Undirected
+    edges follow the topological order, and cycles are cut."""
     parents: dict[str, list[str]] = {node: [] for node in nodes}
     for link in links:
         if link.arrow in ("->", "o->"):
@@ -79,6 +80,12 @@ def _layers(nodes: Sequence[str], links: Sequence[Link]) -> dict[Vertex, int]:
     for node in reversed(order):
         if len(below[node]) > len(above[node]):
             layer[node] = min(layer[other] for other in below[node]) - 1
+    used: dict[int, float] = defaultdict(float)
+    for node in sorted(order, key=layer.__getitem__):
+        layer[node] = max([layer[node], *(layer[other] + 1 for other in above[node])])
+        while used[layer[node]] + _width(node) > FILLED * room:
+            layer[node] += 1
+        used[layer[node]] += _width(node) + GAP
     return layer
 
 
@@ -91,7 +98,7 @@ def _route(number: int, link: Link, layer: dict[Vertex, int]) -> list[Vertex]:
 
 
 def _places(
-    layer: dict[Vertex, int], routes: Sequence[Sequence[Vertex]]
+    layer: dict[Vertex, int], routes: Sequence[Sequence[Vertex]], room: int
 ) -> dict[Vertex, tuple[float, float]]:
     """Coordinates by the barycentre method, sweeping down and up the layers (Sugiyama 1981)."""
     rows = [
@@ -101,7 +108,7 @@ def _places(
     for a, b in (pair for route in routes for pair in pairwise(route)):
         near[a].append(b)
         near[b].append(a)
-    x, gap = dict.fromkeys(layer, 0.0), max(GAP, min(3 / max(map(len, rows)) - 0.3, 0.6))
+    x = dict.fromkeys(layer, room / 2)
     for sweep in range(SWEEPS):
         side = 1 if sweep % 2 else -1
         for row in filter(None, rows[::-side]):
@@ -111,50 +118,49 @@ def _places(
                 s: fmean(x[o] for o in (near[s] if is_last else pulls[s]) or [s]) for s in row
             }
             row.sort(key=wanted.__getitem__)
-            x |= _pack(row, wanted, gap)
-    left = min(x[spot] - _width(spot) / 2 for spot in x) - GAP
-    return {spot: (x[spot] - left, layer[spot] * LAYER_HEIGHT) for spot in x}
+            x |= _pack(row, wanted, room)
+    left = min(x[spot] - _width(spot) / 2 for spot in x) - 1
+    return {s: (round(x[s] - left), layer[s] * LAYER_HEIGHT + NODE_HEIGHT / 2 + 1) for s in x}
 
 
-def _pack(row: Sequence[Vertex], wanted: dict[Vertex, float], gap: float) -> dict[Vertex, float]:
+def _pack(row: Sequence[Vertex], wanted: dict[Vertex, float], room: int) -> dict[Vertex, float]:
     """The nearest positions to those wanted that do not overlap, by pooling adjacent violators."""
+    spare = max(room - sum(map(_width, row)), 0)
+    gap = min(spare / len(row), 5 * GAP)
     offsets = np.cumsum([0, *((_width(a) + _width(b)) / 2 + gap for a, b in pairwise(row))])
     pools: list[list[float]] = []
     for spot, offset in zip(row, offsets, strict=True):
         pools.append([wanted[spot] - offset])
         while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
             pools[-2:] = [pools[-2] + pools[-1]]
-    shifts = [fmean(pool) for pool in pools for _ in pool]
+    first = _width(row[0]) / 2
+    last = max(room - offsets[-1] - _width(row[-1]) / 2, first)
+    shifts = np.clip([fmean(pool) for pool in pools for _ in pool], first, last)
     return dict(zip(row, (offsets + shifts).tolist(), strict=True))
 
 
 def _width(spot: Vertex) -> float:
-    return 0.1 + LETTER_WIDTH * len(label(spot, 20)) if isinstance(spot, str) else 0
+    if not isinstance(spot, str):
+        return 0
+    letters = sum(
+        1.3 if one.isupper() else 1 if one.isascii() else 1.8 for one in spot[:MAX_LETTERS]
+    )
+    return 16 + round(LETTER_WIDTH * letters)
 
 
-def _draw_link(axes: Axes, link: Link, points: np.ndarray, route: Sequence[Vertex]) -> None:
+def _line(
+    route: Sequence[Vertex], places: dict[Vertex, tuple[float, float]]
+) -> tuple[str, list[tuple[float, float, float]]]:
+    """A path with rounded bends, and each end's x, y and direction in degrees."""
+    points, ends = np.array([places[spot] for spot in route]), []
     for end, inner in ((0, 1), (-1, -2)):
         across, down = points[inner] - points[end]
-        reach = _width(route[end]) / 2 - 0.05
-        points[end] += np.clip(across / 4, -reach, reach), 0.115 * np.sign(down)
-    corners = [points[0]]
+        reach = _width(route[end]) / 2 - 5
+        points[end] += np.clip(across / 4, -reach, reach), (NODE_HEIGHT / 2 + 1) * np.sign(down)
+        angle = np.degrees(np.arctan2(*(points[end] - points[inner])[::-1]))
+        ends.append(tuple(np.round([*points[end], angle], 1).tolist()))
+    path = "M{:.0f},{:.0f}".format(*points[0])
     for before, bend, after in zip(points, points[1:], points[2:], strict=False):
-        corners += [(before + 2 * bend) / 3, bend, (2 * bend + after) / 3]
-    codes = [Path.MOVETO, *[Path.LINETO, Path.CURVE3, Path.CURVE3] * (len(points) - 2), Path.LINETO]
-    style = ("<|" if link.arrow == "<->" else "") + "-" + ("|>" if link.arrow.endswith(">") else "")
-    axes.add_patch(
-        FancyArrowPatch(
-            path=Path([*corners, points[-1]], codes),
-            arrowstyle=style,
-            mutation_scale=9,
-            color=link.colour,
-            linewidth=0.5 + 1.5 * link.weight,
-            alpha=0.35 + 0.6 * link.weight,
-            linestyle=(0, (3, 2)) if link.dashed else "-",
-        )
-    )
-    for mark, point in ((link.arrow[0], points[0]), (link.arrow[-1], points[-1])):
-        if mark == "o":
-            axes.plot(
-                *point, "o", color=link.colour, markerfacecolor="white", markersize=5, zorder=4
-            )
+        corners = (*(before + 2 * bend) / 3, *bend, *(2 * bend + after) / 3)
+        path += "L{:.0f},{:.0f}Q{:.0f},{:.0f} {:.0f},{:.0f}".format(*corners)
+    return path + "L{:.0f},{:.0f}".format(*points[-1]), ends

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from matplotlib.axes import Axes
+from markupsafe import Markup
 
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, bars, canvas, chart, intervals, legend
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.charts import GREY, Series, bars, intervals, plot
+from causecast.reports.page import Section, Summary
+from causecast.reports.tables import Columns, Table
 from causecast.results.effect_model import EffectModel
-from causecast.wording import contrast, rounded
+from causecast.wording import contrast, percent, rounded
 
-MOST_DRIVERS = 10
-GROUPS = {
+MAX_DRIVERS = 10
+GROUPS: Columns = {
     "quantile": "Fifth",
     "predicted": "Predicted",
     "observed": "Observed",
-    "ci_low": "Low",
-    "ci_high": "High",
+    ("ci_low", "ci_high"): "95% interval",
 }
 
 
@@ -37,7 +37,8 @@ def summarise(model: EffectModel) -> Summary:
         title=f"Who gains from {contrast(record)}",
         answer=f"{answer} {_average(record['heterogeneity'])}",
         trust="These figures come from rows that the model did not see. A prediction is an average "
-        "among similar rows, and is causal only if the covariates include every common cause.",
+        "among similar rows, and is causal only if what was adjusted for includes everything that "
+        "drives both the treatment and the outcome.",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, trained on {record['rows']:,} rows",
         table=Table(groups, GROUPS),
@@ -74,12 +75,12 @@ def _sections(model: EffectModel) -> Iterator[Section]:
     )
     if not model.is_varied:
         return
-    if clear := [one for one in record["drivers"][:MOST_DRIVERS] if one["p_value"] < 0.05]:
+    if clear := [one for one in record["drivers"][:MAX_DRIVERS] if one["p_value"] < 0.05]:
         names, shares = ([one[key] for one in clear] for key in ("covariate", "importance"))
         yield Section(
             "What the effect varies with",
             "These tell who gains more. Changing one of them need not change the effect.",
-            [bars(names, shares, "Share of the variation in the predicted effect", "{:.0%}")],
+            [bars(names, shares, "Share of the variation in the predicted effect", percent)],
         )
     yield Section(
         "What targeting gains",
@@ -89,14 +90,10 @@ def _sections(model: EffectModel) -> Iterator[Section]:
     )
 
 
-@chart
-def _uplift(points: Rows) -> Axes:
-    axes, shares = canvas(2.8), [0, *(point["share"] for point in points)]
-    for name, colour, words in (
-        ("targeted", BLUE, "Highest predicted effects first"),
-        ("random", GREY, "At random"),
-    ):
-        axes.plot(shares, [0, *(point[name] for point in points)], color=colour, label=words)
-    axes.set(xlabel="Share treated", ylabel="Gain")
-    axes.xaxis.set_major_formatter("{x:.0%}")
-    return legend(axes)
+def _uplift(points: Rows) -> Markup:
+    rows = [dict.fromkeys(points[0], 0.0), *points]
+    series = [
+        Series("Highest predicted effects first", rows, "share", "targeted"),
+        Series("At random", rows, "share", "random", colour=GREY),
+    ]
+    return plot(series, "Share treated", "Gain", x_form=percent, zero=True)

@@ -5,8 +5,10 @@ from typing import Any
 
 from causecast.reports.charts import INK, ORANGE
 from causecast.reports.drawing import MAX_EDGES, Link, draw_graph
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.page import Section, Summary
+from causecast.reports.tables import Columns, Table
 from causecast.results.graph import Graph
+from causecast.wording import listed, percent
 
 MEANINGS = {
     "--": "A plain line has no known direction.",
@@ -35,14 +37,14 @@ def summarise(graph: Graph) -> Summary:
             edge["confidence"] >= STABLE for edge in edges if edge["confidence"] is not None
         ]:
             trust = (
-                f"{sum(sure)} of the {len(sure)} edges recur in {STABLE:.0%} of resamples or "
-                f"more. {trust}"
+                f"{sum(sure)} of the {len(sure)} edges were found again in at least "
+                f"{STABLE:.0%} of repeats on resampled rows. {trust}"
             )
         elif edges:
             trust += " No resamples were run, so the edges' stability is unknown."
     verb = "The graph that best fits the data has" if record["method"] else "The graph has"
     return Summary(
-        f"The causal graph {graph.name}",
+        f"What causes what, among {listed(graph.nodes, 4)}",
         f"{verb} {graph.headline}.",
         trust,
         graph.warnings,
@@ -96,16 +98,21 @@ def _link(edge: Mapping[str, Any]) -> Link:
 
 
 def _table(edges: list[dict[str, Any]]) -> Table:
-    columns = {
-        "source": "From",
-        "arrow": "",
-        "target": "To",
+    columns: Columns = {
+        "edge": "Edge",
         "origin": "Origin",
         "direction": "Direction",
-        "confidence": "Confidence",
-        "direction_confidence": "With this arrow",
+        "confidence": ("Confidence", percent),
+        "direction_confidence": ("With this arrow", percent),
     }
-    edges = [edge | {"direction": "tentative" * edge["tentative"]} for edge in edges]
+    edges = [
+        e
+        | {
+            "edge": "{source} {arrow} {target}".format_map(e),
+            "direction": "tentative" * e["tentative"],
+        }
+        for e in edges
+    ]
     return Table(
-        edges, {k: v for k, v in columns.items() if any(e[k] not in (None, "") for e in edges)}, 2
+        edges, {k: v for k, v in columns.items() if any(e[k] not in (None, "") for e in edges)}
     )

@@ -1,30 +1,24 @@
 """An impact study's report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from markupsafe import Markup
 
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, ORANGE, PALE, bars, canvas, chart, label, legend
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, plot
+from causecast.reports.page import Section, Summary
+from causecast.reports.study_result import estimates
+from causecast.reports.tables import Columns, Table
 from causecast.results.impact import FAILED_CHECKS, Impact
+from causecast.wording import percent
 
-LIMITS = {"estimate": "Estimate", "ci_low": "Low", "ci_high": "High"}
-EVENT_STUDY = {
-    "period": "Period",
-    "units": "Units",
-    "estimate": "Estimate",
-    "band_low": "Band, low",
-    "band_high": "Band, high",
-}
+BAND = ("band_low", "band_high")
+EVENT_STUDY: Columns = {"period": "Period", "units": "Units", "estimate": "Estimate", BAND: "Band"}
 PATH = {"time": "Time", "observed": "With", "counterfactual": "Without", "cumulative": "So far"}
 MOST_WEIGHTS = 12
 MOST_POINTS = 120
-MOST_MARKERS = 40
-"""A longer event study is drawn as a line in a shaded band."""
 
 
 def summarise(impact: Impact) -> Summary:
@@ -77,7 +71,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
             f"The mean effect on each cohort, with its {level} interval.",
             table=Table(
                 record["by_cohort"],
-                {"cohort": "Began", "units": "Units", **LIMITS},
+                {"cohort": "Began", "units": "Units", **estimates(impact)},
                 folded="Every cohort's figures" * (len(record["by_cohort"]) > MOST_WEIGHTS),
             ),
         )
@@ -94,7 +88,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
             f"The {len(names)} largest of {len(weights):,} controls' weights."
             if len(weights) > MOST_WEIGHTS
             else "The controls' weights.",
-            [bars(names, values, "Weight", "{:.0%}")],
+            [bars(names, values, "Weight", percent)],
         )
 
 
@@ -103,77 +97,47 @@ def _step(rows: Rows) -> int:
     return 1 if len(rows) <= MOST_POINTS else -(-len(rows) // (MOST_POINTS // 2))
 
 
-def _columns(rows: Rows, *names: str) -> list[Any]:
-    return [np.array([row[name] for row in rows], float) for name in names]
+def _paths(rows: Rows, outcome: str) -> Markup:
+    step = _step(rows)
+    blocks = [rows[at : at + step] for at in range(0, len(rows), step)]
+    began = next(block[0]["time"] for block in blocks if any(r["treated_units"] for r in block))
+    if step > 1:
+        names = "observed", "counterfactual"
+        rows = [{**b[0], **{n: np.mean([r[n] for r in b]) for n in names}} for b in blocks]
+    # A mean of limits is not the limit of a mean.
+    limits = ("counterfactual_low", "counterfactual_high") if step == 1 else None
+    series = [
+        Series("Without", rows, "time", "counterfactual", limits, ORANGE, "dashed"),
+        Series("Observed", rows, "time", "observed"),
+    ]
+    return plot(series, "", outcome, rules={"First treated": began})
 
 
-def _over_time(rows: Rows, quantity: str) -> Axes:
-    """A canvas with a position for each row, labelled by its time."""
-    axes, times = canvas(3.2), [label(row["time"], 16) for row in rows]
-    axes.xaxis.set_major_locator(MaxNLocator(min(8, 36 // len(times[0])), integer=True))
-    axes.xaxis.set_major_formatter(lambda at, _: times[int(at)] if 0 <= at < len(times) else "")
-    axes.set_ylabel(label(quantity))
-    return axes
+def _event_study(rows: Rows, outcome: str) -> Markup:
+    series = [
+        Series(
+            name,
+            [r for r in rows if (r["period"] >= 0) == is_after],
+            "period",
+            "estimate",
+            BAND,
+            colour,
+            "marks",
+        )
+        for name, is_after, colour in (("Before", False, GREY), ("After", True, BLUE))
+    ]
+    return plot(series, "Periods since treatment began", f"Gap in {outcome}", zero=True)
 
 
-def _shade(axes: Axes, at: Sequence[float], low: Any, high: Any, colour: str) -> None:
-    """A band, which is a bar where it has only one point."""
-    axes.fill_between(at, low, high, color=colour, alpha=0.2, linewidth=0)
-    if np.isfinite(low).sum() == 1:
-        axes.vlines(at, low, high, colour, alpha=0.3, linewidth=6)
+def _cumulative(rows: Rows, outcome: str) -> Markup:
+    total = Series("", rows, "time", "cumulative", ("cumulative_low", "cumulative_high"))
+    return plot([total], "", f"Total change in {outcome}", zero=True)
 
 
-@chart
-def _paths(rows: Rows, outcome: str) -> Axes:
-    axes, step = _over_time(rows, outcome), _step(rows)
-    names = ("observed", "counterfactual", "counterfactual_low", "counterfactual_high")
-    blocks = np.arange(len(rows)) // step
-    at, observed, without, low, high = (
-        np.bincount(blocks, column) / np.bincount(blocks)
-        for column in (np.arange(len(rows)), *_columns(rows, *names))
-    )
-    if step == 1:  # A mean of limits is not the limit of a mean.
-        _shade(axes, at.tolist(), low, high, ORANGE)
-    axes.plot(at, without, "--", color=ORANGE, linewidth=2, label="Without")
-    axes.plot(at, observed, color=BLUE, linewidth=2, label="Observed")
-    first = next(index for index, row in enumerate(rows) if row["treated_units"])
-    axes.axvline(first - 0.5, color=GREY, linestyle=":", label="First treated")
-    return legend(axes)
-
-
-@chart
-def _event_study(rows: Rows, outcome: str) -> Axes:
-    axes = canvas(3.2)
-    periods, estimates, low, high = _columns(rows, "period", "estimate", "band_low", "band_high")
-    axes.axhline(0, color=GREY, linewidth=0.8)
-    for side, colour, name in ((periods < 0, GREY, "Before"), (periods >= 0, BLUE, "After")):
-        if len(rows) <= MOST_MARKERS:
-            axes.vlines(periods[side], low[side], high[side], colour, linewidth=2)
-            axes.plot(periods[side], estimates[side], "o", color=colour, label=name)
-        else:
-            _shade(axes, periods[side], low[side], high[side], colour)
-            axes.plot(periods[side], estimates[side], color=colour, label=name)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Periods since treatment began", ylabel=label(f"Gap in {outcome}"))
-    return legend(axes)
-
-
-@chart
-def _cumulative(rows: Rows, outcome: str) -> Axes:
-    axes = _over_time(rows, f"Total change in {outcome}")
-    totals, low, high = _columns(rows, "cumulative", "cumulative_low", "cumulative_high")
-    at = np.flatnonzero(np.isfinite(totals)).tolist()
-    axes.axhline(0, color=GREY, linewidth=0.8)
-    _shade(axes, at, low[at], high[at], BLUE)
-    axes.plot(at, totals[at], color=BLUE, marker="o" if len(at) <= MOST_MARKERS else "")
-    return axes
-
-
-@chart
-def _placebos(values: Sequence[float], estimate: float, outcome: str) -> Axes:
-    axes = canvas(2.2)
-    axes.hist(values, bins=20, color=PALE, edgecolor=GREY, label="Controls")
-    axes.axvline(estimate, color=BLUE, linewidth=2.5, label="Treated")
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    axes.set(xlabel=label(f"Estimated change in {outcome}", 60), ylabel="Controls")
-    return legend(axes)
+def _placebos(values: list[float], estimate: float, outcome: str) -> Markup:
+    counts, edges = np.histogram(values, 20)
+    middles = (edges[1:] + edges[:-1]) / 2
+    rows = [{"x": x, "y": y} for x, y in zip(middles.tolist(), counts.tolist(), strict=True)]
+    controls = Series("Controls", rows, "x", "y", colour=GREY, style="area")
+    titles = f"Estimated change in {outcome}", "Controls"
+    return plot([controls], *titles, zero=True, rules={"Treated": estimate}, height=150)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from causecast.reports.charts import intervals
-from causecast.reports.page import Section, Summary, Table
-from causecast.reports.study_result import for_analyst, summary_of
+from causecast.reports.page import Section, Summary
+from causecast.reports.study_result import summary_of
+from causecast.reports.tables import Table
 from causecast.results.instrument_study import InstrumentStudy
 
 
@@ -47,7 +48,6 @@ def _sections(study: InstrumentStudy) -> Iterator[Section]:
         f"only if the change in {treatment} is many times its standard error.",
         table=_stages(study),
     )
-    yield for_analyst(study)
 
 
 def _stages(study: InstrumentStudy) -> Table:
@@ -57,8 +57,8 @@ def _stages(study: InstrumentStudy) -> Table:
     columns = {
         "instrument": "A rise of 1 in",
         "first_stage": f"Changes {study.caption(study.treatment)} by",
-        "first_stage_std_error": "Standard error",
+        "first_stage_std_error": f"Standard error, {study.label(study.treatment)}",
         "reduced_form": f"Changes {study.caption(study.outcome)} by",
-        "reduced_form_std_error": "Standard error",
+        "reduced_form_std_error": f"Standard error, {study.label(study.outcome)}",
     }
-    return Table(rows, columns, places=4)
+    return Table(rows, columns)

@@ -1,73 +1,130 @@
-"""A map of one figure by place. It is written as SVG directly, so that each place has a tooltip."""
+"""A map of one figure by place, with as many places named on it as there is room for."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 
-from causecast.reports.page import environment
+from causecast.reports.markup import Address, Form, draw
 from causecast.results.shapes import Geometry, rings
+from causecast.wording import shortened
 
-WIDTH, TALLEST, MARGIN = 576, 440, 24
-NUMBERED, STEPS = 5, 5
+SIDE, MARGIN = 500, 52
+COLOURS = ("#e4edfa", "#c6daf5", "#a0c1ed", "#74a3e2", "#2f6cc6", "#163f80")
+LETTER, LINE = 5.5, 14
+"""A label's size in pixels."""
+PHONE, DESKTOP = 310, 430
+"""The map's least width in pixels on each. A label that needs the wider is hidden on a phone."""
+NEIGHBOURS, CORNERS = 10, 48
+"""Of a tile: the points that may cut it, and the rays that trace it."""
+MAX_LETTERS, MAX_LABELS = 16, 60
+
+
+@dataclass
+class Mark:
+    place: str
+    text: str
+    colour: str
+    centre: tuple[float, float]
+    path: str
+    room: str = ""
+    """The screens on which its label fits: "all", "wide" or none."""
+
+    @property
+    def label(self) -> str:
+        return shortened(self.place, MAX_LETTERS)
 
 
 def draw_map(
-    places: Sequence[str], values: Sequence[float], found: Mapping[str, Geometry], form: str
+    values: Mapping[str, float],
+    found: Mapping[str, Geometry],
+    form: Form,
+    address: Address | None = None,
+    chosen: Collection[str] = (),
 ) -> Markup:
-    """The places come highest first, and the first few are numbered as the bars are."""
-    outlines = {
-        p: [np.array(ring) for ring in rings(found[p]) if ring] for p in places if p in found
-    }
+    """The places come highest first. Those `chosen` are outlined, and are the first to be named."""
+    outlines = {p: [np.array(r) for r in rings(found[p]) if r] for p in values if p in found}
     outlines = {place: parts for place, parts in outlines.items() if parts}
     if not outlines:
         return Markup()
+    outlines, height = _projected(outlines)
+    low, high = min(values.values()), max(values.values())
+    # Steps of equal square root, so that a few large counts do not leave all others pale.
+    edges = np.linspace(math.sqrt(low), math.sqrt(high), len(COLOURS) + 1) ** 2
+    points = [ring[0] for parts in outlines.values() for ring in parts if len(ring) == 1]
+    marks, tiles = [], _tiles(np.array(points))
+    for place, parts in outlines.items():
+        largest = max(parts, key=lambda ring: np.ptp(ring, axis=0).prod())
+        x, y = ((largest.min(axis=0) + largest.max(axis=0)) / 2).round(1).tolist()
+        colour = COLOURS[np.searchsorted(edges[1:-1], values[place])]
+        path = "".join(_path(next(tiles) if len(ring) == 1 else ring) for ring in parts)
+        marks.append(Mark(place, form(values[place]), colour, (x, y), path))
+    _make_room(sorted(marks, key=lambda mark: mark.place not in chosen)[:MAX_LABELS])
+    return draw(
+        "map.html",
+        marks=sorted(marks, key=lambda mark: mark.place in chosen),
+        key=(COLOURS, form(low), form(high)),
+        has_points=bool(points),
+        size=(SIDE, height),
+        address=address,
+        chosen=chosen,
+    )
+
+
+def _projected(
+    outlines: dict[str, list[np.ndarray]],
+) -> tuple[dict[str, list[np.ndarray]], int]:
+    """Equirectangular, true to scale at the mean latitude. Also gives the drawing's height."""
     points = np.concatenate([ring for parts in outlines.values() for ring in parts])
     spans_date_line = np.ptp(points[:, 0]) > 180 > np.ptp(points[:, 0] % 360)
     squeeze = max(math.cos(math.radians(points[:, 1].mean())), 0.15)
 
     def flat(ring: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            np.c_[(ring[:, 0] % 360 if spans_date_line else ring[:, 0]) * squeeze, -ring[:, 1]]
-        )
+        longitudes = ring[:, 0] % 360 if spans_date_line else ring[:, 0]
+        return np.column_stack([longitudes * squeeze, -ring[:, 1]])
 
-    corner, extent = flat(points).min(axis=0), np.ptp(flat(points), axis=0) + 1e-9
-    scale = min((np.array([WIDTH, TALLEST]) - 2 * MARGIN) / extent)
-    offset, top = np.array([(WIDTH - scale * extent[0]) / 2, MARGIN]), max(*values, 1e-9)
-    marks = []
-    for rank, (place, value) in enumerate(zip(places, values, strict=True), 1):
-        parts = [(flat(ring) - corner) * scale + offset for ring in outlines.get(place, ())]
-        if parts:
-            largest = max(parts, key=lambda ring: np.ptp(ring, axis=0).prod())
-            marks.append(
-                {
-                    "title": f"{rank}. {place}: {form.format(value)}",
-                    "number": rank if rank <= NUMBERED else "",
-                    "colour": _colour(value / top),
-                    "centre": ((largest.min(axis=0) + largest.max(axis=0)) / 2).round(1).tolist(),
-                    "path": "".join(_path(ring) for ring in parts if len(ring) > 1),
-                }
-            )
-    shares = (np.arange(STEPS) / (STEPS - 1)) ** 2
-    return Markup(
-        environment()
-        .get_template("map.svg")
-        .render(
-            marks=marks[::-1],
-            key=[(_colour(share), form.format(share * top)) for share in shares],
-            radius=round(float(np.clip(90 / math.sqrt(len(marks)), 2.5, 16)), 1),
-            width=WIDTH,
-            height=round(scale * extent[1]) + 2 * MARGIN,
-        )
-    )
+    corner, extent = flat(points).min(axis=0), np.ptp(flat(points), axis=0)
+    scale = (SIDE - 2 * MARGIN) / max(*extent, 1e-9)
+    offset = np.array([(SIDE - scale * extent[0]) / 2, MARGIN])
+    moved = {
+        place: [(flat(ring) - corner) * scale + offset for ring in parts]
+        for place, parts in outlines.items()
+    }
+    return moved, round(scale * extent[1]) + 2 * MARGIN
 
 
-def _colour(share: float) -> str:
-    """By the square root, so that a few large counts do not leave all others pale."""
-    return to_hex(colormaps["YlOrRd"](0.9 * math.sqrt(share)))
+def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
+    """Around each point, a disc cut down to its Voronoi cell, so that no two overlap."""
+    nearest = [np.argsort(np.hypot(*(points - one).T))[1 : 1 + NEIGHBOURS] for one in points]
+    gaps = [
+        math.dist(one, points[near[0]])
+        for one, near in zip(points, nearest, strict=True)
+        if len(near)
+    ]
+    radius = np.clip(np.median(gaps or [MARGIN]), 3, MARGIN)
+    angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    for point, near in zip(points, nearest, strict=True):
+        # A ray r meets the bisector with a neighbour at offset d after |d|^2 / (2 r.d).
+        offsets = points[near] - point
+        closing = 2 * rays @ offsets.T / np.maximum((offsets**2).sum(axis=1), 1e-9)
+        yield point + rays / closing.max(axis=1, initial=1 / radius)[:, None]
+
+
+def _make_room(marks: list[Mark]) -> None:
+    """Greedily, in the order given, so that no two labels overlap."""
+    for room, width in (("all", PHONE), ("wide", DESKTOP)):
+        for mark in marks:
+            if not any(other.room and _overlap(mark, other, width / SIDE) for other in marks):
+                mark.room = room
+
+
+def _overlap(one: Mark, other: Mark, scale: float) -> bool:
+    across, down = (scale * abs(a - b) for a, b in zip(one.centre, other.centre, strict=True))
+    widths = (max(len(mark.label), len(mark.text)) for mark in (one, other))
+    return across < LETTER * sum(widths) / 2 and down < 2 * LINE
 
 
 def _path(ring: np.ndarray) -> str:

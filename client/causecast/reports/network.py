@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from matplotlib.axes import Axes
+from markupsafe import Markup
 
 from causecast.errors import Error
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, INK, bars, canvas, chart, legend
+from causecast.reports.charts import BLUE, GREY, INK, Series, bars, plot
 from causecast.reports.drawing import MAX_EDGES, Link, draw_graph
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.page import Section, Summary
+from causecast.reports.tables import Table
 from causecast.results.network import Network
 from causecast.transport.records import to_rows
-from causecast.wording import listed
+from causecast.wording import listed, percent
 
 GUIDANCE = {
     "none": "It was given no graph, so it may rely on effects of the target, and fail when their "
@@ -63,7 +64,9 @@ def _sections(network: Network) -> Iterator[Section]:
         [bars(names, strengths, "Strength")],
     )
     if violations := record["violations"]:
-        table = Table(violations, {"statement": "Stated", "share": "Share of rows that break it"})
+        table = Table(
+            violations, {"statement": "Stated", "share": ("Share of rows that break it", percent)}
+        )
         yield Section(
             "Signs and ranges",
             "Training penalises breaking them, but cannot rule it out.",
@@ -73,9 +76,9 @@ def _sections(network: Network) -> Iterator[Section]:
         yield Section(
             "Refinement",
             "The network was trained again on fewer and fewer edges. Choose the fewest edges that "
-            "keep the loss low. Each point is labelled with its threshold.",
+            "keep the loss low.",
             [_refinement(points, network.loss)],
-            Table(points, POINTS, 4),
+            Table(points, POINTS),
         )
 
 
@@ -118,17 +121,10 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
     return Section("Its graph", text, [draw_graph(nodes, links, [network.target])])
 
 
-@chart
-def _refinement(points: Rows, loss: float) -> Axes:
-    axes = canvas(2.9)
-    axes.axhline(loss, color=GREY, linestyle="--", linewidth=1, label="With every permitted input")
-    axes.plot(
-        [p["edges"] for p in points], [p["loss"] for p in points], "o-", color=BLUE, label="Refined"
-    )
-    for point in points:
-        place = point["edges"], point["loss"]
-        axes.annotate(f"{point['threshold']:g}", place, (5, 5), textcoords="offset points", size=8)
-    axes.set(xlabel="Edges", ylabel="Held-out loss")
-    axes.margins(0.08, 0.15)
-    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    return legend(axes)
+def _refinement(points: Rows, loss: float) -> Markup:
+    full = [{"edges": point["edges"], "loss": loss} for point in points]
+    series = [
+        Series("With every permitted input", full, "edges", "loss", colour=GREY, style="dashed"),
+        Series("Refined", points, "edges", "loss", style="marks"),
+    ]
+    return plot(series, "Edges", "Held-out loss")

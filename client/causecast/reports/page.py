@@ -1,29 +1,24 @@
-"""What a page is made of. Every text is escaped, and only the drawings are markup."""
+"""What a page is made of."""
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from causecast.exports import Rows
-from causecast.wording import cell
+from causecast.reports.markup import draw, script
+from causecast.reports.tables import Table
+from causecast.reports.trust import plain_words
+from causecast.wording import day
 
-MAX_ROWS = 300
 
+class Tile(NamedTuple):
+    """A key figure."""
 
-@dataclass(frozen=True)
-class Table:
-    rows: Rows
-    columns: Mapping[str, str]
-    """Each field with its heading."""
-    places: int = 3
-    folded: str = ""
-    """If set, the table opens from a line with these words."""
+    label: str
+    value: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,10 +27,12 @@ class Section:
     text: str
     figures: Sequence[Markup] = ()
     table: Table | None = None
-    what_if: Mapping[str, Any] = field(default_factory=dict)
-    """The data behind the reader's choice of a treatment and a place."""
     points: Sequence[str] = ()
     """A list below the text."""
+    side_by_side: bool = False
+    """The figures share a row, where there is room."""
+    choices: Mapping[tuple[str, str], "Section"] = field(default_factory=dict)
+    """What to show for each treatment and place that the reader may choose."""
 
 
 @dataclass(frozen=True)
@@ -45,33 +42,21 @@ class Summary:
     trust: str
     """What it assumes, and so how far to rely on it."""
     warnings: Sequence[str]
+    """A page words them plainly at its top, and gives them in full at its end."""
     source: str
     table: Table | None = None
     """For a notebook."""
+    details: Sequence[str] = ()
+    """For the analyst, at the page's end."""
+    tiles: Sequence[Tile] = ()
 
-
-_LOADER = PackageLoader("causecast.reports")
-
-
-def environment() -> Environment:
-    templates = Environment(
-        loader=_LOADER,
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["cell"] = cell
-    return templates
+    @property
+    def doubts(self) -> list[str]:
+        return list(dict.fromkeys(map(plain_words, self.warnings)))
 
 
 def render(template: str, summary: Summary, sections: Sequence[Section] = ()) -> str:
-    script = _LOADER.get_source(templates := environment(), "what_if.js")[0]
-    return templates.get_template(template).render(
-        summary=summary,
-        sections=sections,
-        most_rows=MAX_ROWS,
-        script=Markup(script),
-        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        today=datetime.now(UTC).date(),
-    )
+    chooser, source = script("choose.js")
+    today = day(datetime.now(UTC).date().isoformat())
+    values = {"script": chooser, "script_source": source, "today": today}
+    return str(draw(template, summary=summary, sections=sections, **values))

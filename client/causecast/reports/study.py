@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+from markupsafe import Markup
 
 from causecast.exports import Rows
-from causecast.reports.charts import (
-    BLUE,
-    ORANGE,
-    canvas,
-    chart,
-    intervals,
-    legend,
+from causecast.reports.charts import BLUE, ORANGE, Series, intervals, plot
+from causecast.reports.page import Section, Summary
+from causecast.reports.study_result import (
+    RANDOMIZED,
+    UNCONFOUNDED,
+    balance_chart,
+    estimates,
+    summary_of,
 )
-from causecast.reports.page import Section, Summary, Table
-from causecast.reports.study_result import UNCONFOUNDED, balance_chart, for_analyst, summary_of
+from causecast.reports.tables import Table
 from causecast.results.study import Study
-from causecast.wording import listed
+from causecast.wording import listed, p_value, percent
 
 BALANCE = {
     "covariate": "Covariate",
@@ -34,25 +34,14 @@ BENCHMARKS = {
     "multiple_ci": "Times as strong, to put it in doubt",
     "multiple": "To explain it away",
 }
-SIDE = {
-    "label": "",
-    "rows": "Rows",
-    "estimate": "Estimate",
-    "ci_low": "Low",
-    "ci_high": "High",
-    "note": "Note",
-}
 DROPPED = {"column": "Column", "dropped": "Dropped", "kept": "Kept", "smd": "Difference"}
-RANDOMIZED = (
-    "It is causal if the treatment was assigned at random, and no rows were lost because of it."
-)
 
 
 def summarise(study: Study) -> Summary:
     record = study.to_dict()
     trust = RANDOMIZED if record["randomization"] else UNCONFOUNDED
     if not study.warnings and not record["randomization"]:
-        trust = f"No check on balance or overlap failed. {trust}"
+        trust = f"The checks found the groups alike enough to compare. {trust}"
     if study.hidden_cause:
         trust += f" {study.hidden_cause}"
     elif (record["e_value_ci"] or 1) > 1:
@@ -67,7 +56,7 @@ def summarise(study: Study) -> Summary:
 
 
 def compose(study: Study) -> tuple[Summary, list[Section]]:
-    return summarise(study), [*_sections(study), for_analyst(study)]
+    return summarise(study), list(_sections(study))
 
 
 def _balance_rows(study: Study) -> Rows:
@@ -78,48 +67,8 @@ def _balance_rows(study: Study) -> Rows:
 
 def _sections(study: Study) -> Iterator[Section]:
     record = study.to_dict()
-    if record["randomization"] and record["estimate"] is not None:
-        yield Section(
-            "The estimate",
-            "Chance alone decided who was treated, so the two groups can be compared as they are."
-            + " Allowing for the covariates makes that more precise." * bool(record["balance"]),
-            [
-                intervals(
-                    [
-                        (
-                            study.treatment_label,
-                            record["estimate"],
-                            record["ci_low"],
-                            record["ci_high"],
-                        )
-                    ],
-                    f"Change in {study.caption(record['outcome'])}",
-                    None,
-                    study.interval_name,
-                )
-            ],
-        )
-    elif record["estimate"] is not None:
-        yield Section(
-            "The estimate",
-            "The plain difference compares the two groups as they are. The estimate compares rows "
-            "that are alike.",
-            [
-                intervals(
-                    [
-                        (
-                            study.treatment_label,
-                            record["estimate"],
-                            record["ci_low"],
-                            record["ci_high"],
-                        )
-                    ],
-                    f"Change in {study.caption(record['outcome'])}",
-                    ("Plain difference", [record["naive"]]),
-                    study.interval_name,
-                )
-            ],
-        )
+    if record["estimate"] is not None:
+        yield _estimate(study)
     if adjustment := record["adjustment"]:
         table = Table(adjustment["covariates"], {"variable": "Variable", "why": "Why"})
         yield Section("What the graph chose", adjustment["explanation"], table=table)
@@ -150,6 +99,24 @@ def _sections(study: Study) -> Iterator[Section]:
     if not record["randomization"]:
         yield _overlap_section(record)
     yield from _checks(study)
+
+
+def _estimate(study: Study) -> Section:
+    text = (
+        "The plain difference compares the two groups as they are. The estimate compares rows "
+        "that are alike."
+    )
+    if study.randomization:
+        text = (
+            "Chance alone decided who was treated, so the two groups can be compared as they are."
+        )
+        text += " Allowing for the covariates makes that more precise." * bool(len(study.balance))
+    row = study.treatment_label, study.estimate, study.ci_low, study.ci_high
+    plain = None if study.randomization else ("Plain difference", [study.naive])
+    chart = intervals(
+        [row], f"Change in {study.caption(study.outcome)}", plain, study.interval_name
+    )
+    return Section("The estimate", text, [chart])
 
 
 def _overlap_section(record: dict[str, Any]) -> Section:
@@ -187,8 +154,10 @@ def _checks(study: Study) -> Iterator[Section]:
                 if bounds["critical_gamma"] > 1
                 else " In matched pairs, there is no clear effect even with no hidden bias."
             )
-            table = Table(bounds["bounds"], {"gamma": "Hidden bias", "p_value": "Largest p-value"})
-        yield Section("Sensitivity to hidden confounding", text, [_sensitivity(record)], table)
+            table = Table(
+                bounds["bounds"], {"gamma": "Hidden bias", "p_value": ("Largest p-value", p_value)}
+            )
+        yield Section("Sensitivity to hidden confounding", text, _sensitivity(record), table)
     if benchmarks := record["benchmarks"]:
         yield Section(
             "A missing cause, beside the measured ones",
@@ -215,7 +184,8 @@ def _checks(study: Study) -> Iterator[Section]:
             ]
             figures = [intervals(lines, quantity, None, study.interval_name)] if lines else []
             worded = [row | {"note": _in_words(row["note"])} for row in rows]
-            yield Section(title, text, figures, Table(worded, SIDE))
+            columns = {"label": "Of", "rows": "Rows", **estimates(study), "note": "Note"}
+            yield Section(title, text, figures, Table(worded, columns, "The figures"))
 
 
 def _in_words(note: str) -> str:
@@ -223,38 +193,25 @@ def _in_words(note: str) -> str:
     return note.replace("_", " ").capitalize() if note.isupper() else note
 
 
-@chart
-def _overlap(bins: Rows) -> Axes:
-    axes, edges = canvas(2.5), [0, *(row["high"] for row in bins)]
+def _overlap(bins: Rows) -> Markup:
+    series = []
     for arm, colour in (("control", ORANGE), ("treated", BLUE)):
-        counts = np.array([row[f"{arm}_rows"] for row in bins])
-        axes.stairs(
-            counts / counts.sum(), edges, fill=True, alpha=0.5, color=colour, label=arm.title()
-        )
-    axes.set(xlabel="Propensity score", ylabel="Share of the group", xlim=(0, edges[-1]))
-    axes.yaxis.set_major_formatter("{x:.0%}")
-    return legend(axes)
+        total = sum(row[f"{arm}_rows"] for row in bins)
+        rows = [{"x": (r["low"] + r["high"]) / 2, "y": r[f"{arm}_rows"] / total} for r in bins]
+        series.append(Series(arm.title(), rows, "x", "y", colour=colour, style="area"))
+    titles = "Chance of treatment (the propensity score)", "Share of the group"
+    return plot(series, *titles, x_form=percent, y_form=percent, zero=True, height=180)
 
 
-@chart
-def _sensitivity(record: dict[str, Any]) -> Axes:
+def _sensitivity(record: dict[str, Any]) -> list[Markup]:
     """A confounder with risk ratios a and b can bias a risk ratio by at most a b / (a + b - 1)."""
-    axes, reach = canvas(2.9), min(2.5 * record["e_value"], 1e6)
-    for name, style, words in (
-        ("e_value", "-", "Explains it away"),
-        ("e_value_ci", "--", "Puts it in doubt"),
-    ):
-        if (value := record[name]) > 1:
-            ratio = value**2 / (2 * value - 1)
-            strengths = ratio + np.geomspace(1e-4, reach, 200)
-            axes.plot(
-                strengths,
-                ratio * (strengths - 1) / (strengths - ratio),
-                style,
-                color=BLUE,
-                label=words,
-            )
-            axes.plot(value, value, "o", color=BLUE)
-    axes.set(xlim=(1, reach), ylim=(1, reach))
-    axes.set(xlabel="Its risk ratio with the treatment", ylabel="With the outcome")
-    return legend(axes) if record["e_value"] > 1 else axes
+    series: list[Series] = []
+    reach = min(2.5 * record["e_value"], 1e6)
+    for name, words in (("e_value", "Explains it away"), ("e_value_ci", "Puts it in doubt")):
+        if (value := record[name]) > 1 and (ratio := value**2 / (2 * value - 1)) < reach:
+            least = ratio * (reach - 1) / (reach - ratio)
+            strengths = ratio + np.geomspace(least - ratio, reach - ratio, 60)
+            rows = [{"a": a, "b": ratio * (a - 1) / (a - ratio)} for a in strengths.tolist()]
+            series.append(Series(words, rows, "a", "b", style="dashed" if series else "line"))
+    titles = "Its risk ratio with the treatment", "Its risk ratio with the outcome"
+    return [plot(series, *titles)] if series else []

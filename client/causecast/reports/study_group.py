@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from causecast.reports.page import Section, Summary, Table
-from causecast.reports.study_result import FIGURES, summary_of
+from causecast.reports.page import Section, Summary
+from causecast.reports.study_result import LIMITS, P_VALUES, estimates, summary_of
+from causecast.reports.tables import Table
 from causecast.results.study_group import StudyGroup
 
 
@@ -25,8 +26,8 @@ def compose(group: StudyGroup) -> tuple[Summary, list[Section]]:
     sections = [Section("All outcomes", text, table=_tests(group))]
     for study in group:
         name = study.label(study.outcome)
-        sections.append(Section(name, study.verdict))
-        own = study._report_module().compose(study)[1]
+        summary, own = study._report_module().compose(study)
+        sections.append(Section(name, study.verdict, points=summary.details))
         sections += [replace(section, title=f"{name}: {section.title}") for section in own]
     return summarise(group), sections
 
@@ -37,9 +38,10 @@ def _sentences(text: str) -> list[str]:
 
 def _tests(group: StudyGroup) -> Table:
     (tests,) = group.printed_tables().values()
-    columns = {"outcome": "Outcome", "arm": "Arm", **FIGURES, "adjusted_p_value": "Adjusted"}
+    columns = {"outcome": "Outcome", "arm": "Arm", **estimates(group), **P_VALUES}
     rows = [
         {**row, "outcome": group.caption(row["outcome"]), "arm": group.label(row.get("arm", ""))}
         for row in tests
     ]
-    return Table(rows, {name: title for name, title in columns.items() if name in tests[0]})
+    given = {*tests[0], *[LIMITS] * ("ci_low" in tests[0])}
+    return Table(rows, {key: title for key, title in columns.items() if key in given})

@@ -2,28 +2,27 @@
 
 from collections.abc import Iterator
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from markupsafe import Markup
 
-from causecast.reports.charts import BLUE, GREY, ORANGE, canvas, chart, label, legend
-from causecast.reports.page import Section, Summary, Table
+from causecast.reports.charts import BLUE, ORANGE, Series, plot
+from causecast.reports.page import Section, Summary
 from causecast.reports.study import BALANCE
-from causecast.reports.study_result import UNCONFOUNDED, for_analyst, summary_of
+from causecast.reports.study_result import LIMITS, UNCONFOUNDED, summary_of
+from causecast.reports.tables import Columns, Table
 from causecast.results.survival_study import CENSORING, SurvivalStudy
+from causecast.wording import percent, points
 
-FOLLOW_UP = {
+FOLLOW_UP: Columns = {
     "arm": "Group",
     "rows": "Rows",
     "events": "Had the event",
     "censored": "Left early",
-    "effective_rows": "Worth, once weighted",
+    "effective_rows": ("Worth, once weighted", "{:,.0f}".format),
 }
-CURVE = {
-    "control_risk": "Risk without",
-    "treated_risk": "Risk with",
-    "estimate": "Difference",
-    "ci_low": "Low",
-    "ci_high": "High",
+CURVE: Columns = {
+    "control_risk": ("Risk without", percent),
+    "treated_risk": ("Risk with", percent),
+    ("estimate", *LIMITS): ("Difference, in percentage points", points),
     "control_at_risk": "Controls followed",
     "treated_at_risk": "Treated followed",
 }
@@ -41,7 +40,7 @@ def summarise(study: SurvivalStudy) -> Summary:
             f" {censored:,} rows left before {study.horizon_name}. They are taken to have fared "
             f"like those that stayed and were alike in {CENSORING[study.censoring]}."
         )
-    return summary_of(study, trust, Table(follow_up, FOLLOW_UP, places=0))
+    return summary_of(study, trust, Table(follow_up, FOLLOW_UP))
 
 
 def compose(study: SurvivalStudy) -> tuple[Summary, list[Section]]:
@@ -54,50 +53,34 @@ def _sections(study: SurvivalStudy) -> Iterator[Section]:
         "Risk over time",
         f"The share that would have had {study.label(study.outcome)} by each time, with "
         f"{study.label(study.treatment)} and without. Shading is the {study.interval_name}.",
-        [_risks(study), _difference(study)],
-        Table(record["curve"], {"time": study.caption(study.time)} | CURVE, folded="The figures"),
+        _charts(study),
+        Table(record["curve"], {"time": study.caption(study.time), **CURVE}, folded="The figures"),
     )
     yield Section(
         "Follow-up",
         f"What became of each group by {study.horizon_name}.",
-        table=Table(record["follow_up"], FOLLOW_UP, places=0),
+        table=Table(record["follow_up"], FOLLOW_UP),
     )
     if record["balance"]:
         yield Section("Balance", "", table=Table(record["balance"], BALANCE))
-    yield for_analyst(study)
 
 
-@chart
-def _risks(study: SurvivalStudy) -> Axes:
-    axes, treatment = _canvas(study, 3.2, f"Risk of {study.label(study.outcome)}"), study.treatment
-    for arm, colour, words in (("control", ORANGE, "Without"), ("treated", BLUE, "With")):
-        names = f"{arm}_risk", f"{arm}_low", f"{arm}_high"
-        _draw(axes, study, names, colour, f"{words} {label(study.label(treatment))}")
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return legend(axes)
-
-
-@chart
-def _difference(study: SurvivalStudy) -> Axes:
-    axes = _canvas(study, 2.4, "Percentage points")
-    axes.axhline(0, color=GREY, linewidth=0.8)
-    _draw(axes, study, ("estimate", "ci_low", "ci_high"), BLUE, "With, less without")
-    axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=None))
-    return legend(axes)
-
-
-def _canvas(study: SurvivalStudy, height: float, quantity: str) -> Axes:
-    axes = canvas(height)
-    axes.set(xlim=(0, study.horizon), xlabel=label(study.caption(study.time), 100))
-    axes.set_ylabel(label(quantity, 40))
-    return axes
-
-
-def _draw(
-    axes: Axes, study: SurvivalStudy, names: tuple[str, ...], colour: str, words: str
-) -> None:
-    rows = study.to_dict()["curve"]
-    times, values, lows, highs = ([0, *(row[name] for row in rows)] for name in ("time", *names))
-    axes.fill_between(times, lows, highs, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(times, values, color=colour, label=words)
+def _charts(study: SurvivalStudy) -> list[Markup]:
+    curve, time = study.to_dict()["curve"], study.caption(study.time)
+    rows, treatment = [dict.fromkeys(curve[0], 0.0), *curve], study.label(study.treatment)
+    risks = [
+        Series(
+            f"{words} {treatment}",
+            rows,
+            "time",
+            f"{arm}_risk",
+            (f"{arm}_low", f"{arm}_high"),
+            colour,
+        )
+        for arm, colour, words in (("control", ORANGE, "Without"), ("treated", BLUE, "With"))
+    ]
+    difference = Series("With, less without", rows, "time", "estimate", LIMITS)
+    return [
+        plot(risks, time, f"Risk of {study.label(study.outcome)}", y_form=percent),
+        plot([difference], time, "Percentage points", y_form=points, zero=True, height=160),
+    ]

@@ -1,0 +1,157 @@
+"""What a forecaster's treatments do: on average, at each place, and where they help most."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+
+from causecast.errors import Error
+from causecast.exports import Rows
+from causecast.reports import plans
+from causecast.reports.charts import bars, intervals
+from causecast.reports.outlook import Outlook
+from causecast.reports.page import Section
+from causecast.reports.tables import Columns, Table
+from causecast.reports.trust import plain_words
+from causecast.results.forecaster import Forecaster
+from causecast.transport.records import to_rows
+from causecast.wording import count, day, listed, percent, period_name, points, span, when
+
+MAX_ANSWERS = 2_000
+"""Limits the page's size. Past this many what-if answers, only the highest places are offered."""
+MAX_RANKED, TOP, PERIODS, LEADS = 3, 5, 14, 21
+EFFECT = ("effect", "ci_low", "ci_high")
+CHANCES: Columns = {
+    "p0": ("Without", percent),
+    "p1": ("With", percent),
+    EFFECT: ("Change in points (95% interval)", points),
+    ("spillover", "spillover_low", "spillover_high"): ("Next door, in points", points),
+}
+
+
+def sections(outlook: Outlook, *, with_example: bool) -> Iterator[Section]:
+    """The example is a plan of the most helpful treatment."""
+    model, effects = outlook.model, outlook.record["effects"]
+    if not effects:
+        return
+    for index, treatment in enumerate(helpful(effects)[:MAX_RANKED]):
+        if len(ranking := model.rank(treatment, TOP)):
+            yield _ranking(outlook, treatment, ranking)
+            if with_example and not index:
+                yield from _example(model, treatment, ranking.location.tolist())
+    yield _what_if(outlook, len(effects))
+    yield averages(model, by_count=outlook.by_count)
+
+
+def helpful(effects: Rows) -> list[str]:
+    """The treatments that clearly lower the outcome, the strongest first."""
+    limits = "ci_high", "att_ci_high", "count_high", "count_att_high"
+    rows = [row for row in _first_leads(effects) if any((row[name] or 0) < 0 for name in limits)]
+    return [row["treatment"] for row in sorted(rows, key=lambda row: row["rate_ratio"] or 1)]
+
+
+def _first_leads(effects: Rows) -> Rows:
+    """Each treatment's earliest."""
+    by_lead = sorted(effects, key=lambda row: -row["lead"])
+    return list({row["treatment"]: row for row in by_lead}.values())
+
+
+def _ranking(outlook: Outlook, treatment: str, ranking: pd.DataFrame) -> Section:
+    model, name = outlook.model, period_name(outlook.period)
+    unit = f"Fall in {model.outcome}" if model.is_amount else "Events averted"
+    unit = unit if outlook.record["options"]["threshold"] == 1 else "Fall in the summed chance"
+    return Section(
+        f"Where {treatment} helps most",
+        f"What one {name} of it averts, there and next door. Each place is judged by what it adds "
+        "to those above it.",
+        [bars(ranking.location.tolist(), (-ranking.change).tolist(), unit)],
+    )
+
+
+def _example(model: Forecaster, treatment: str, places: list[str]) -> Iterator[Section]:
+    try:
+        plan = model.scenario({treatment: places}, periods=PERIODS, leads=LEADS)
+    except Error as error:
+        if error.reason not in ("RETRAIN_NEEDED", "ANSWER_TOO_LARGE"):
+            raise
+        return
+    if pd.notna(plan.attrs["total"]["count_change"]):
+        section = plans.paths(model, plan, f"A plan of {treatment}", plans.statement(model, plan))
+        yield replace(section, points=list(map(plain_words, plan.attrs["warnings"])))
+
+
+def _what_if(outlook: Outlook, answers_for_each_place: int) -> Section:
+    model, choices = outlook.model, {}
+    known = [place for place in outlook.places if place not in outlook.record["new_locations"]]
+    places = known[: max(1, MAX_ANSWERS // answers_for_each_place)]
+    rank = {place: index for index, place in enumerate(places)}
+    for treatment in model.treatments:
+        frame = model.what_if(treatment, places)
+        checks = [plain_words(n) for n in frame.attrs["warnings"] if n not in outlook.warnings]
+        rows = sorted(to_rows(frame), key=lambda row: (rank[row["location"]], row["lead"]))
+        for place, own in groupby(rows, lambda row: row["location"]):
+            choice = _choice(outlook, treatment, place, list(own))
+            choices[treatment, place] = replace(choice, points=list(dict.fromkeys(checks)))
+    text = (
+        f"Choose one treatment, applied at one place for one {period_name(outlook.period)}, and "
+        f"compare it with withholding it there. {plans.CAUSAL}"
+    )
+    return Section("What if you act?", text, choices=choices)
+
+
+def _choice(outlook: Outlook, treatment: str, place: str, rows: list[dict[str, Any]]) -> Section:
+    first, period = rows[0], outlook.period
+    if first["effect"] is None:
+        text = (
+            f"The data holds no comparable case of {treatment} in {place}, so there is no number."
+        )
+        return Section("", text)
+    what, applied, withheld = "chance of", percent(first["p1"]), percent(first["p0"])
+    if outlook.by_count:
+        what = "expected" if outlook.model.is_amount else "expected count of"
+        applied, withheld = count(first["count1"]), count(first["count0"])
+    _, low, high = (first[name] for name in (plans.CHANGE if outlook.by_count else EFFECT))
+    text = (
+        f"With {treatment} in {place} {when(first['treatment_date'], period)}, the {what} "
+        f"{outlook.model.outcome} there {when(first['date'], period)} is {applied}, against "
+        f"{withheld} without it.{' The interval includes no change.' * (low <= 0 <= high)}"
+    )
+    dated = [row | {"date": day(row["date"], period)} for row in rows]
+    columns = plans.COUNTS if outlook.by_count else CHANCES
+    return Section("", text, table=Table(dated, {"date": "Date", **columns}))
+
+
+def averages(model: Forecaster, *, by_count: bool) -> Section:
+    record = model.to_dict()
+    effects, period = record["effects"], record["period"]
+    first, name = _first_leads(effects), period_name(period)
+    if by_count and (known := [row for row in first if row["rate_ratio"] is not None]):
+        fields = "rate_ratio", "rate_ratio_low", "rate_ratio_high"
+        lines = [(row["treatment"], *(100 * (row[n] - 1) for n in fields)) for row in known]
+        figures = [intervals(lines, f"Change in one {name}'s {model.outcome}, in percent")]
+        text = "What each treatment does soonest, adjusted for when it is applied."
+    else:
+        known = [row for row in first if row["ate"] is not None]
+        lines = [(r["treatment"], *(100 * r[n] for n in ("ate", *EFFECT[1:]))) for r in known]
+        naive = "Plain difference", [100 * row["naive"] for row in known]
+        quantity = f"Change in one {name}'s chance, in percentage points"
+        figures = [intervals(lines, quantity, naive)] if lines else []
+        text = (
+            f"The plain difference compares {name}s with and without a treatment. It misleads if "
+            "that is applied when trouble is already expected, and the estimate adjusts for it."
+        )
+    if failed := list(dict.fromkeys(row["treatment"] for row in effects if row["checks"])):
+        text += f" Checks failed for {listed(failed)}; ask what it would do to read them."
+    chance = {("ate", *EFFECT[1:]): ("Change in the chance, in points", points)}
+    columns: Columns = {
+        "treatment": "Treatment",
+        "after": "After",
+        **({} if by_count else chance),
+        ("count_ate", *plans.CHANGE[1:]): f"Change in {model.outcome}",
+        "rate_ratio": "Rate ratio",
+        "e_value": "E-value",
+    }
+    rows = [row | {"after": span(row["lead"], period)} for row in effects]
+    return Section("Average effects", text, figures, Table(rows, columns, "The figures"))

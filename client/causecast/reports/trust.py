@@ -1,0 +1,50 @@
+"""Warnings in a decision-maker's words. The analyst gets each in full, with its advice."""
+
+import re
+
+PLAIN = {
+    "POOR_BALANCE": "Even after adjustment, the groups being compared differ in ways that could "
+    "explain part of the result.",
+    "UNEQUAL_SPREAD": "After adjustment the groups look alike on average, but not in their "
+    "extremes, which could explain part of the result.",
+    "MISSING_TERMS": "The chosen method misses a pattern in the data, which biases the result.",
+    "POOR_OVERLAP": "Some cases have nothing like them to be compared with, so part of the result "
+    "rests on the model and not on the data.",
+    "NO_OVERLAP": "In many places or times a treatment is nearly always, or nearly never, used. "
+    "Its effect is known only where it was sometimes used and sometimes not.",
+    "ESTIMAND_CHANGED": "Some cases were left out, so the result is for the rest and not for all.",
+    "FEW_EFFECTIVE_ROWS": "The result leans on only a few cases, so even its range is unsure.",
+    "UNEVEN_CLUSTERS": "The result leans on only a few groups, so its range is very wide.",
+    "NO_COVARIATES": "Nothing was adjusted for, so this is an effect only if chance alone decided "
+    "who was treated.",
+    "NOT_RANDOMIZED": "The groups differ more than chance would explain, so the treatment may not "
+    "have been assigned at random.",
+    "SAMPLE_RATIO_MISMATCH": "The groups are not the sizes that were planned, so some cases may "
+    "have been lost.",
+    "PLACEBO_FAILED": "A check that should find no effect found one, so something other than the "
+    "treatment may be at work.",
+    "ESTIMATES_DISAGREE": "Two sound ways of estimating an effect disagree. The ranges allow for "
+    "that.",
+    "PRE_TREND": "The treated were already drifting away from their comparison before treatment "
+    "began, which could explain part of the result.",
+    "POOR_FIT": "The comparison did not track the treated well even before treatment began.",
+    "CARRYOVER": "The effect seems to linger after treatment ends, which the result leaves out.",
+    "WEAK_INSTRUMENT": "What nudged the treatment barely changed it, so rely on the range and not "
+    "on the single figure.",
+    "NO_GAIN": "In its tests, the forecast did no better than a simple rule.",
+    "LOW_COVERAGE": "What happened fell outside the forecast's ranges too often.",
+    "OUTCOME_ALMOST_CERTAIN": "It happens nearly everywhere nearly all the time, so read how many "
+    "are expected and not the chance of any.",
+    "POOR_SIMULATION": "The model is weak at totals far ahead, so trust a plan's change in percent "
+    "more than its counts.",
+    "TREATMENT_CONTINUES": "Once begun, a treatment tends to go on, and its later effects include "
+    "that.",
+    "APPLIED_JOINTLY": "A treatment has only ever been used in neighbouring places together, so "
+    "the data cannot say what it does in one place alone.",
+}
+
+
+def plain_words(warning: str) -> str:
+    """A warning that is not listed begins with its finding, and that sentence is plain already."""
+    finding = re.split(r"(?<=\.) (?=[A-Z])", warning)[0]
+    return PLAIN.get(getattr(warning, "reason", ""), finding)
