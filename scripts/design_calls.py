@@ -8,6 +8,8 @@ To add a design:
 3. Its report: for the message `FooStudy`, the class `FooStudy` in `causecast/results/foo_study.py`
    and its page in `causecast/reports/foo_study.py`. Export the class from `causecast`.
 4. Run `make protos`.
+
+An RPC marked `trains` gets its method in the same way, and keeps a command of its own.
 """
 
 import textwrap
@@ -35,11 +37,12 @@ def module(contract: Contract) -> str:
         for file in contract.files
         for service in file.service
         for method in service.method
-        if "design" in contract.marks(method)
+        if contract.marks(method).keys() & {"design", "trains"}
     ]
     lines = [HEADING, IMPORTS, *(line for call in calls for line in call.imports())]
     lines += ["", "COMMANDS: list[tuple[str, str, RequestOptions, str]] = ["]
-    lines += [*(call.command() for call in calls), "]", "", "", "class DesignCalls(StudyCalls):"]
+    lines += [call.command() for call in calls if call.has_command]
+    lines += ["]", "", "", "class DesignCalls(StudyCalls):"]
     return "\n".join([*lines, *(line for call in calls for line in call.definitions())])
 
 
@@ -47,7 +50,8 @@ class _Call:
     def __init__(self, contract: Contract, stub: str, service: str, method) -> None:
         request = contract.messages[method.input_type.rpartition(".")[2]]
         self._stub, self._rpc, self._name = stub, method.name, snake_case(method.name)
-        self._command = contract.marks(method)["command"]
+        self._command = contract.marks(method).get("command")
+        self.has_command = bool(self._command)
         self._comment = contract.comments[service, method.name]
         self._result = method.options.Extensions[operation_info].response_type
         self._types = {one.keyword: ANNOTATIONS[one.form] for one in options_of(contract, request)}

@@ -33,6 +33,7 @@ from contract import Contract, Field, Message
 HEADING = '"""Generated from proto/ by `make protos`."""'
 IMPORTS = """
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from causecast.arguments import Date, Names
 from causecast.transport.graph_options import Edges, GraphLike
@@ -125,7 +126,8 @@ def _declarations(contract: Contract, request: Message) -> Iterator[str]:
         if (count := keywords.count(keyword)) != 1:
             sys.exit(f"{request.name} has {count} options called {keyword}.")
 
-    yield f"\n\nclass {name}Options(FileOptions, total=False):"
+    reads_files = any(one.form.endswith("table") for one in options)
+    yield f"\n\nclass {name}Options({'FileOptions' if reads_files else 'TypedDict'}, total=False):"
     yield f'    """The keyword options of {request.name}."""\n'
     for one in options:
         if one.keyword not in arguments:

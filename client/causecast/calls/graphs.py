@@ -53,21 +53,17 @@ class GraphCalls(Calls):
             graph_id=text(name) or uuid4().hex[:16],
             replace=replace,
         )
-        return Graph(
-            self._connection, self._connection.call(self._connection.graphs.ImportGraph, request)
-        )
+        stored = self._connection.call(self._connection.graphs.ImportGraph, request)
+        return Graph(self._connection, stored)
 
     def graph(self, name: str) -> Graph:
         request = pb.GetGraphRequest(name=resource("graphs", name))
-        return Graph(
-            self._connection, self._connection.call(self._connection.graphs.GetGraph, request)
-        )
+        stored = self._connection.call(self._connection.graphs.GetGraph, request)
+        return Graph(self._connection, stored)
 
     def graphs(self) -> list[Graph]:
-        listed = self._connection.pages(
-            self._connection.graphs.ListGraphs, pb.ListGraphsRequest, "graphs"
-        )
-        return [self.graph(one.name) for one in listed]
+        method, request = self._connection.graphs.ListGraphs, pb.ListGraphsRequest
+        return [self.graph(one.name) for one in self._connection.pages(method, request, "graphs")]
 
     def delete_graph(self, name: str) -> None:
         request = pb.DeleteGraphRequest(name=resource("graphs", name))

@@ -9,12 +9,7 @@ from causecast.calls.base import Calls
 from causecast.results.network import Direction, Network
 from causecast.results.result import RESULTS
 from causecast.transport.connection import build, resource
-from causecast.transport.generated.networks import (
-    RANK_PREDICTORS,
-    TRAIN_NETWORK,
-    RankPredictorsOptions,
-    TrainNetworkOptions,
-)
+from causecast.transport.generated.networks import RANK_PREDICTORS, RankPredictorsOptions
 from causecast.transport.graph_options import GraphLike
 from causecast.transport.jobs import Job
 from causecast.transport.records import to_answer
@@ -28,20 +23,6 @@ RESULTS[pb.PredictorRanking] = lambda _, message: to_answer(pb.RankedPredictor, 
 
 
 class NetworkCalls(Calls):
-    def train_network(
-        self,
-        table: TableLike,
-        *,
-        target: str,
-        **options: Unpack[TrainNetworkOptions],
-    ) -> Network:
-        """Train the next version of the model `name`. It reads only the permitted inputs."""
-        method = self._connection.networks.TrainNetwork
-        job: Job[Network] = self._submit(
-            method, TRAIN_NETWORK, options, dataset=table, target=target
-        )
-        return job.wait_or_cancel()
-
     def network(self, name: str) -> Network:
         request = pb.GetNetworkRequest(name=resource("models", name))
         message = self._connection.call(self._connection.networks.GetNetwork, request)
@@ -59,16 +40,10 @@ class NetworkCalls(Calls):
         """name, score, loss, misfit, best first. Each is a network or a column of predictions."""
         several = [candidates] if isinstance(candidates, str | Network) else candidates
         names = [one.resource_name if isinstance(one, Network) else one for one in several]
-        ranking: pd.DataFrame = self._submit(
-            self._connection.networks.RankPredictors,
-            RANK_PREDICTORS,
-            options,
-            dataset=table,
-            graph=graph,
-            target=target,
-            candidates=names,
-        ).wait_or_cancel()
-        return ranking
+        named = {"dataset": table, "graph": graph, "target": target, "candidates": names}
+        method = self._connection.networks.RankPredictors
+        job: Job[pd.DataFrame] = self._submit(method, RANK_PREDICTORS, options, **named)
+        return job.wait_or_cancel()
 
     def causal_direction(
         self,
@@ -85,12 +60,8 @@ class NetworkCalls(Calls):
         by position, or by label if two pandas objects have the same labels.
         """
         request = build(pb.JudgeDirectionRequest, expected=text(expected), subsets=subsets)
-        if (
-            hasattr(x, "iloc")
-            and hasattr(y, "iloc")
-            and x.index.is_unique
-            and set(x.index) == set(y.index)
-        ):
+        are_labelled = hasattr(x, "iloc") and hasattr(y, "iloc") and x.index.is_unique
+        if are_labelled and set(x.index) == set(y.index):
             y = y.loc[x.index]
         with Inputs(self._connection) as inputs:
             shared = inputs.name(table)

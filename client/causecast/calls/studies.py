@@ -31,7 +31,7 @@ class StudyCalls(Calls):
     def _study(
         self, method: Any, kind: RequestOptions, options: Mapping[str, object], **arguments: object
     ) -> Any:
-        """Run any design. Where it takes a list of outcomes, that gives a `StudyGroup`."""
+        """Run any design, or train a model. A list of outcomes gives a `StudyGroup`."""
         if isinstance(arguments.get("outcome"), list) and "outcomes" in kind.keywords():
             arguments["outcomes"] = arguments.pop("outcome")
         study = self._submit(method, kind, options, **arguments).wait_or_cancel()

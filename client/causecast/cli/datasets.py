@@ -36,10 +36,8 @@ def describe(run: Invocation, table: File) -> None:
     problems = [row["problem"] for row in rows if row["problem"]]
     document = about | {"warnings": note_records(about["warnings"]), "columns": rows}
     if run.deliver(document, rows, [*problems, *about["warnings"]]):
-        say(
-            f"{about['row_count']:,} rows and {len(rows):,} columns, read as {about['format']}",
-            "bold",
-        )
+        size = f"{about['row_count']:,} rows and {len(rows):,} columns"
+        say(f"{size}, read as {about['format']}", "bold")
         run.show_rows(rows, ["name", "type", "missing", "distinct", "summary"])
 
 

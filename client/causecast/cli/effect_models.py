@@ -9,10 +9,7 @@ from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import Extrapolate, File, ModelName, Text
 from causecast.cli.output import say, show_table, show_tables
 from causecast.results.effect_model import EffectModel
-from causecast.transport.generated.effects import (
-    EVALUATE_EFFECT_MODEL,
-    TRAIN_EFFECT_MODEL,
-)
+from causecast.transport.generated.effects import EVALUATE_EFFECT_MODEL, TRAIN_EFFECT_MODEL
 from causecast.wording import contrast
 
 
@@ -24,15 +21,11 @@ def train_effect_model(run: Invocation, table: File, **options: Any) -> None:
 
 @command(FILES, ANSWER)
 def predict(
-    run: Invocation,
-    model: ModelName,
-    rows: File,
-    extrapolate: Extrapolate = False,
+    run: Invocation, model: ModelName, rows: File, extrapolate: Extrapolate = False
 ) -> None:
     """Predict each row's effect, in the order of the rows."""
-    run.deliver_predictions(
-        run.client.effect_model(model).predict(rows, extrapolate), "Predicted effects"
-    )
+    frame = run.client.effect_model(model).predict(rows, extrapolate)
+    run.deliver_predictions(frame, "Predicted effects")
 
 
 @command(FILES, ANSWER)
@@ -46,11 +39,10 @@ def policy(
 ) -> None:
     """Say whom to treat, and what that gains."""
     rule = run.client.effect_model(model).policy(cost, budget, goal)
+    record = rule.to_dict()
     if rows:
         run.deliver_predictions(rule.assign(rows), rule.headline)
-    elif run.deliver(
-        record := rule.to_dict(), [record | {"warnings": " ".join(rule.warnings)}], rule.warnings
-    ):
+    elif run.deliver(record, [record | {"warnings": " ".join(rule.warnings)}], rule.warnings):
         say(rule.headline)
 
 
@@ -74,16 +66,10 @@ def show_effect_model(model: EffectModel, run: Invocation) -> None:
     record = {"name": model.name, **model.to_dict()}
     report = record["heterogeneity"]
     if run.deliver(record, report["groups"], model.warnings):
-        say(
-            f"{model.name}@{model.version} predicts the effect of {contrast(record)} on "
-            f"{record['outcome']}",
-            "bold",
-        )
+        effect = f"the effect of {contrast(record)} on {record['outcome']}"
+        say(f"{model.name}@{model.version} predicts {effect}", "bold")
         _show_groups(report)
         if model.is_varied:
-            tables = {
-                "What the effect varies with": record["drivers"][:10],
-                "Gain for each row from treating a share of them": report["uplift"],
-            }
-            show_tables(tables)
+            show_tables({"What the effect varies with": record["drivers"][:10]})
+            show_tables({"Gain for each row from treating a share of them": report["uplift"]})
     run.write_report(model)

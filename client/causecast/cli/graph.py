@@ -8,18 +8,19 @@ from typer import Argument, Option
 from causecast.cli.flags import Flags
 from causecast.cli.groups import add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import DO, File, Seed, Several, Text, assignments, split
+from causecast.cli.options import File, Several, Text, split
 from causecast.cli.output import say, show_table
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.results.graph import Graph
-from causecast.transport.generated.graphs import CHECK_GRAPH, FIT_GRAPH, LEARN_GRAPH
+from causecast.transport.generated import graphs as calls
 from causecast.transport.records import to_rows
 
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
+_FILE = Argument(metavar="FILE", help="BIF, DOT, dagitty, edges, or 'a->b,b->c'.")
+_KNOWLEDGE = Option(metavar="FILE", help="Required edges, tiers and the like, in TOML.")
 NewName = Annotated[Text, Option(help="The name to store it under.")]
 Replace = Annotated[bool, Option("--replace", help="Take the place of a graph of that name.")]
-Share = Annotated[float, Option(metavar="SHARE", help="That kind of noise, from 0 to below 1.")]
 
 
 def _rows(client: Client) -> Rows:
@@ -32,14 +33,9 @@ add_deletion(graph, "Delete a graph.", Client.delete_graph)
 
 
 @graph.command()
-@command(Flags(LEARN_GRAPH), FILES, ANSWER, REPORT)
+@command(Flags(calls.LEARN_GRAPH), FILES, ANSWER, REPORT)
 def learn(
-    run: Invocation,
-    table: File,
-    knowledge: Annotated[
-        Text, Option(metavar="FILE", help="Required edges, tiers and the like, in TOML.")
-    ] = None,
-    **options: Any,
+    run: Invocation, table: File, knowledge: Annotated[Text, _KNOWLEDGE] = None, **options: Any
 ) -> None:
     """Learn a graph from a table."""
     _show(run, run.client.learn_graph(table, knowledge=knowledge, **options))
@@ -49,9 +45,7 @@ def learn(
 @command(ANSWER, REPORT)
 def import_graph(
     run: Invocation,
-    file: Annotated[
-        str, Argument(metavar="FILE", help="BIF, DOT, dagitty, edges, or 'a->b,b->c'.")
-    ],
+    file: Annotated[str, _FILE],
     name: NewName = None,
     hidden: Annotated[Several, Option(help="Nodes that no table holds.")] = None,
     replace: Replace = False,
@@ -80,7 +74,7 @@ def export(
 
 
 @graph.command()
-@command(Flags(FIT_GRAPH), FILES, ANSWER)
+@command(Flags(calls.FIT_GRAPH), FILES, ANSWER)
 def fit(run: Invocation, name: GraphName, table: File, **options: Any) -> None:
     """Fit a graph's parameters, so that it can answer queries."""
     fitted = run.client.graph(name).fit(table, **options)
@@ -90,7 +84,7 @@ def fit(run: Invocation, name: GraphName, table: File, **options: Any) -> None:
 
 
 @graph.command()
-@command(Flags(CHECK_GRAPH), FILES, ANSWER)
+@command(Flags(calls.CHECK_GRAPH), FILES, ANSWER)
 def check(run: Invocation, name: GraphName, table: File, **options: Any) -> None:
     """Test a graph against a table, and list the independences that fail."""
     result = run.client.graph(name).check(table, **options)
@@ -102,65 +96,37 @@ def check(run: Invocation, name: GraphName, table: File, **options: Any) -> None
 
 
 @graph.command()
-@command(ANSWER)
-def query(
-    run: Invocation,
-    name: GraphName,
-    target: Annotated[str, Option(help="The variable to ask about.")],
-    given: Annotated[Several, Option(metavar="NAME=VALUE", help="What is seen.")] = None,
-    do: Annotated[Several, DO] = None,
-    versus: Annotated[
-        Several, Option(metavar="NAME=VALUE", help="Give the difference from forcing this instead.")
-    ] = None,
-) -> None:
+@command(Flags(calls.QUERY_GRAPH), ANSWER)
+def query(run: Invocation, name: GraphName, **options: Any) -> None:
     """Give a variable's distribution, given what is seen or forced."""
-    seen, forced = assignments(given, "--given"), assignments(do, "--do")
-    other = assignments(versus, "--versus")
-    frame = run.client.graph(name).query(target, given=seen, do=forced, versus=other)
-    terms = [*(f"do({k}={v})" for k, v in forced.items()), *(f"{k}={v}" for k, v in seen.items())]
+    frame = run.client.graph(name).query(**options)
+    seen, forced, other = (_typed(options[key]) for key in ("given", "do", "versus"))
     is_number = not frame.state.any()
-    title = f"{'Mean' if is_number else 'Chances'} of {target}"
-    title += f" given {', '.join(terms)}" if terms else ""
-    title += f", less that under do({', '.join(versus)})" if versus else ""
+    title = f"{'Mean' if is_number else 'Chances'} of {options['target']}"
+    if terms := [term for term in (forced and f"do({forced})", seen) if term]:
+        title += f" given {', '.join(terms)}"
+    title += f", less that under do({other})" if other else ""
     columns = frame.drop(columns=["variable", *["state"] * is_number]).dropna(axis=1).columns
     run.deliver_frame(frame, title, list(columns))
 
 
 @graph.command()
-@command(ANSWER)
-def counterfactual(
-    run: Invocation,
-    name: GraphName,
-    row: Annotated[list[str], Option(metavar="NAME=VALUE", help="The row as it was.")],
-    do: Annotated[list[str], DO],
-    targets: Annotated[Several, Option(help="By default, all that can change.")] = None,
-) -> None:
+@command(Flags(calls.QUERY_COUNTERFACTUAL), ANSWER)
+def counterfactual(run: Invocation, name: GraphName, **options: Any) -> None:
     """Give what one row's values would have been."""
-    frame = run.client.graph(name).counterfactual(
-        assignments(row, "--row"), do=assignments(do, "--do"), targets=split(targets)
-    )
+    frame = run.client.graph(name).counterfactual(**options)
     columns = [*frame.columns.intersection(["variable", "state"]), "factual", "estimate"]
-    run.deliver_frame(frame, f"The row, had {', '.join(do)}", [*columns, "ci_low", "ci_high"])
+    title = f"The row, had {_typed(options['do'])}"
+    run.deliver_frame(frame, title, [*columns, "ci_low", "ci_high"])
 
 
 @graph.command()
-@command(ANSWER)
-def diagnose(
-    run: Invocation,
-    name: GraphName,
-    observed: Annotated[list[str], Option(metavar="NAME=STATE", help="What is to be explained.")],
-    causes: Annotated[list[str], Option(metavar="NAME=STATE", help="Each in its normal state.")],
-    given: Annotated[Several, Option(metavar="NAME=VALUE", help="Other evidence.")] = None,
-) -> None:
+@command(Flags(calls.DIAGNOSE), ANSWER)
+def diagnose(run: Invocation, name: GraphName, **options: Any) -> None:
     """Rank the causes of what was observed."""
-    frame = run.client.graph(name).diagnose(
-        assignments(observed, "--observed"),
-        causes=assignments(causes, "--causes"),
-        given=assignments(given, "--given"),
-    )
-    run.deliver_frame(
-        frame, f"What explains {', '.join(observed)}", list(frame.dropna(axis=1).columns)
-    )
+    frame = run.client.graph(name).diagnose(**options)
+    title = f"What explains {_typed(options['observed'])}"
+    run.deliver_frame(frame, title, list(frame.dropna(axis=1).columns))
     if not run.as_json:
         say(frame.attrs["assumption"])
 
@@ -184,22 +150,15 @@ def adjustment(
 
 
 @graph.command()
-@command(ANSWER)
+@command(Flags(calls.SAMPLE_GRAPH), ANSWER)
 def sample(
     run: Invocation,
     name: GraphName,
     rows: Annotated[int, Option(help="How many.")] = 10,
-    seed: Seed = 0,
-    missing: Share = 0,
-    wrong: Share = 0,
-    merged: Share = 0,
-    hidden: Share = 0,
+    **options: Any,
 ) -> None:
     """Draw rows, with values missing or wrong, and variables merged or hidden."""
-    frame = run.client.graph(name).sample(
-        rows, seed=seed, missing=missing, wrong=wrong, merged=merged, hidden=hidden
-    )
-    run.deliver_rows(to_rows(frame))
+    run.deliver_rows(to_rows(run.client.graph(name).sample(rows, **options)))
 
 
 @graph.command()
@@ -215,12 +174,14 @@ def compare(
         show_table([scores])
 
 
+def _typed(settings: dict[str, str] | None) -> str:
+    return ", ".join(f"{name}={value}" for name, value in (settings or {}).items())
+
+
 def _show(run: Invocation, stored: Graph) -> None:
     record = stored.to_dict()
     if run.deliver(record, edges := record["edges"], stored.warnings):
-        learned = (
-            " (from {rows:,} rows, by {method})".format_map(record) if record["method"] else ""
-        )
+        learned = record["method"] and " (from {rows:,} rows, by {method})".format_map(record)
         say(f"{stored.name}: {stored.headline}{learned}", "bold")
         columns = ["source", "arrow", "target"]
         if any(edge["confidence"] is not None for edge in edges):

@@ -7,15 +7,7 @@ from typer import Argument, Option
 from causecast.cli.flags import Flags
 from causecast.cli.groups import resource_group
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import (
-    DO,
-    Extrapolate,
-    File,
-    ModelName,
-    Text,
-    assignments,
-    split,
-)
+from causecast.cli.options import DO, Extrapolate, File, ModelName, Text, assignments, split
 from causecast.cli.output import note_records, say, show_table, show_tables
 from causecast.client import Client
 from causecast.exports import Rows
@@ -23,9 +15,7 @@ from causecast.results.network import Network
 from causecast.transport.generated.networks import RANK_PREDICTORS, TRAIN_NETWORK
 from causecast.transport.records import to_rows
 
-Columns = Annotated[
-    list[str], Option(metavar="COLUMNS", help="As in a,b or, for a block, 'emb_*'.")
-]
+Columns = Annotated[list[str], Option(metavar="COLUMNS", help="As in a,b or, for many, 'emb_*'.")]
 
 
 def _rows(client: Client) -> Rows:
@@ -118,12 +108,9 @@ def show_network(model: Network, run: Invocation) -> None:
         say(model.headline)
         if model.augmented:
             say("Rows made from the graph lowered that, and were kept.")
+        inputs = [edge for edge in record["strengths"] if edge["target"] == model.target]
         tables = {
-            "Inputs": [
-                {"input": edge["source"], "strength": edge["strength"]}
-                for edge in record["strengths"]
-                if edge["target"] == model.target
-            ],
+            "Inputs": [{"input": edge["source"], "strength": edge["strength"]} for edge in inputs],
             "Held-out rows that break what was stated": record["violations"],
             "Refinement; `causecast network edges` gives each graph": record["refinement"],
         }

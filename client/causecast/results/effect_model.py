@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from causecast.results.policy import Evaluation, Policy
-from causecast.results.predictions import Rows, predict
-from causecast.results.result import Reportable
+from causecast.results.policy import Evaluation, HeldOut, Policy
+from causecast.results.predictions import Predictor, Rows
 from causecast.transport.connection import Connection, build
 from causecast.transport.generated.effects import EVALUATE_EFFECT_MODEL, EvaluateEffectModelOptions
 from causecast.transport.jobs import run_on
@@ -16,30 +15,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class EffectModel(Reportable, message=pb.EffectModel):
-    """Predictions come from the model's current version, unless it was opened as `name@version`."""
-
+class EffectModel(Predictor, HeldOut, message=pb.EffectModel):
     def __init__(self, connection: Connection, message: pb.EffectModel, name: str = "") -> None:
-        super().__init__(connection, message)
-        self._name = name or message.model
-        self.name: str = message.model.removeprefix("models/")
-        self.version: int = message.version
+        super().__init__(connection, message, name)
         self.columns: list[str] = list(message.columns)
-        self.heterogeneity_p_value: float = message.heterogeneity.p_value
         self.is_varied = all(note.reason != "NO_HETEROGENEITY" for note in self.warnings)
 
     def __repr__(self) -> str:
         return f"<EffectModel {self.name}@{self.version} of {self._message.treatment}>"
-
-    @property
-    def groups(self) -> "pd.DataFrame":
-        """Predicted and observed effects on held-out rows, by fifths of the predicted effect."""
-        return to_frame(pb.EffectGroup, self._message.heterogeneity.groups)
-
-    @property
-    def uplift(self) -> "pd.DataFrame":
-        """The gain from treating the rows with the highest predicted effects, or any."""
-        return to_frame(pb.UpliftPoint, self._message.heterogeneity.uplift)
 
     @property
     def drivers(self) -> "pd.DataFrame":
@@ -49,7 +32,7 @@ class EffectModel(Reportable, message=pb.EffectModel):
     def policy(self, cost: float = 0, budget: float = 1, goal: str = "increase") -> Policy:
         """Whom to treat, at this cost for each row and for at most this share of the rows."""
         options = build(pb.PolicyOptions, cost=cost, budget=budget, goal=goal)
-        request = pb.ChoosePolicyRequest(name=self._name, options=options)
+        request = pb.ChoosePolicyRequest(name=self.resource_name, options=options)
         reply = self._connection.call(self._connection.effects.ChoosePolicy, request)
         return Policy(self._connection, reply, self.predict, options)
 
@@ -57,7 +40,7 @@ class EffectModel(Reportable, message=pb.EffectModel):
         self, table: TableLike, **options: Unpack[EvaluateEffectModelOptions]
     ) -> Evaluation:
         """Judge the model, and a `policy`, on new rows whose treatment and outcome are known."""
-        method, which = self._connection.effects.EvaluateEffectModel, {"name": self._name}
+        method, which = self._connection.effects.EvaluateEffectModel, {"name": self.resource_name}
         reply = run_on(self._connection, method, EVALUATE_EFFECT_MODEL, which, table, options)
         given = {name: one for name, one in options.items() if name in ("cost", "budget", "goal")}
         rule = build(pb.PolicyOptions, **given)
@@ -70,15 +53,9 @@ class EffectModel(Reportable, message=pb.EffectModel):
         a level that training did not see, a last column gives that `reason`.
         """
         effects = self._connection.effects
-        return predict(
-            self._connection,
-            rows,
-            (effects.PredictEffects, pb.PredictEffectsRequest),
-            (effects.PredictEffectsInBulk, pb.PredictEffectsInBulkRequest),
-            _to_predictions,
-            name=self._name,
-            extrapolate=extrapolate,
-        )
+        typed = effects.PredictEffects, pb.PredictEffectsRequest
+        bulk = effects.PredictEffectsInBulk, pb.PredictEffectsInBulkRequest
+        return self._predict(rows, typed, bulk, _to_predictions, extrapolate=extrapolate)
 
 
 def _to_predictions(reply: pb.PredictEffectsResponse) -> "pd.DataFrame":

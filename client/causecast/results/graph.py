@@ -5,21 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from causecast.arguments import File, Names, settings, text, texts
+from causecast.arguments import File, Names, reject_unknown, settings, text, texts
 from causecast.errors import Error, to_notes, warn
 from causecast.exports import save, save_rows
 from causecast.results.result import Reportable, Result
-from causecast.transport.connection import Connection, build
-from causecast.transport.generated.graphs import (
-    CHECK_GRAPH,
-    FIT_GRAPH,
-    CheckGraphOptions,
-    FitGraphOptions,
-)
+from causecast.transport.connection import Connection
+from causecast.transport.generated import graphs as calls
 from causecast.transport.graph_options import GraphLike, graph_source
 from causecast.transport.jobs import run_on
+from causecast.transport.options import RequestOptions
 from causecast.transport.records import to_answer, to_frame, to_record
-from causecast.transport.uploads import TableLike
+from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1 import common_pb2
 from causecast.v1 import graphs_pb2 as pb
 
@@ -88,71 +84,50 @@ class Graph(Reportable, message=pb.Graph):
         """source, target, directed, arrow, origin, confidence, direction_confidence, tentative"""
         return to_frame(pb.Edge, self._message.edges)
 
-    def fit(self, table: TableLike, **options: Unpack[FitGraphOptions]) -> Self:
+    def fit(self, table: TableLike, **options: Unpack[calls.FitGraphOptions]) -> Self:
         """Fit its parameters to a table, in place of any that it has."""
         method, which = self._connection.graphs.FitGraph, {"name": self.resource_name}
-        return self._update(run_on(self._connection, method, FIT_GRAPH, which, table, options))
+        fitted = run_on(self._connection, method, calls.FIT_GRAPH, which, table, options)
+        return self._update(fitted)
 
-    def check(self, table: TableLike, **options: Unpack[CheckGraphOptions]) -> GraphCheck:
+    def check(self, table: TableLike, **options: Unpack[calls.CheckGraphOptions]) -> GraphCheck:
         """Test the independences that it implies. `alpha` is the chance of any false alarm."""
         method, which = self._connection.graphs.CheckGraph, {"graph": graph_source(self)}
-        reply = run_on(self._connection, method, CHECK_GRAPH, which, table, options)
+        reply = run_on(self._connection, method, calls.CHECK_GRAPH, which, table, options)
         return GraphCheck(self._connection, reply)
 
-    def query(
-        self,
-        target: str,
-        *,
-        given: Settings | None = None,
-        do: Settings | None = None,
-        versus: Settings | None = None,
-    ) -> "pd.DataFrame":
+    def query(self, target: str, **options: Unpack[calls.QueryGraphOptions]) -> "pd.DataFrame":
         """variable, state, estimate, ci_low, ci_high: each state's probability, or the mean.
 
-        `versus` sets the variables of `do` otherwise, and the answer is then the difference.
+        `given` is what is seen, and `do` what is forced. `versus` sets the variables of `do`
+        otherwise, and the answer is then the difference.
         """
-        request = pb.QueryGraphRequest(
-            name=self.resource_name,
-            target=text(target),
-            given=settings(given, "given"),
-            do=settings(do, "do"),
-            versus=settings(versus, "versus"),
-        )
-        return to_answer(
-            pb.GraphEstimate, self._connection.call(self._connection.graphs.QueryGraph, request)
-        ).drop(columns="factual")
+        request = self._request(calls.QUERY_GRAPH, options, target=target)
+        reply = self._connection.call(self._connection.graphs.QueryGraph, request)
+        return to_answer(pb.GraphEstimate, reply).drop(columns="factual")
 
     def counterfactual(
-        self, row: Settings, *, do: Settings, targets: Names | None = None
+        self, row: Settings, *, do: Settings, **options: Unpack[calls.QueryCounterfactualOptions]
     ) -> "pd.DataFrame":
         """variable, estimate, ci_low, ci_high, factual: what this row's values would have been.
 
         A category has a row for each `state`, with its probability.
         """
-        request = pb.QueryCounterfactualRequest(
-            name=self.resource_name,
-            row={name: value for name, value in settings(row, "row").items() if value},
-            do=settings(do, "do"),
-            targets=texts(targets),
-        )
+        known = {name: value for name, value in settings(row, "row").items() if value}
+        request = self._request(calls.QUERY_COUNTERFACTUAL, options, row=known, do=do)
         reply = self._connection.call(self._connection.graphs.QueryCounterfactual, request)
         frame = to_answer(pb.GraphEstimate, reply)
         return frame if any(frame.state) else frame.drop(columns="state")
 
     def diagnose(
-        self, observed: Settings, *, causes: Settings, given: Settings | None = None
+        self, observed: Settings, *, causes: Settings, **options: Unpack[calls.DiagnoseOptions]
     ) -> "pd.DataFrame":
         """cause, posterior, necessity, lower_bound, upper_bound: what explains `observed`.
 
         `causes` gives each candidate's normal state, and `given` any other evidence. Necessity is
         the chance that `observed` would not have happened, had that cause been normal.
         """
-        request = pb.DiagnoseRequest(
-            name=self.resource_name,
-            observed=settings(observed, "observed"),
-            causes=settings(causes, "causes"),
-            given=settings(given, "given"),
-        )
+        request = self._request(calls.DIAGNOSE, options, observed=observed, causes=causes)
         reply = self._connection.call(self._connection.graphs.Diagnose, request)
         return to_answer(pb.CandidateCause, reply)
 
@@ -172,23 +147,11 @@ class Graph(Reportable, message=pb.Graph):
         request = pb.CompareGraphsRequest(graph=graph_source(self), truth=graph_source(truth))
         return to_record(self._connection.call(self._connection.graphs.CompareGraphs, request))
 
-    def sample(
-        self,
-        rows: int,
-        *,
-        seed: int = 0,
-        missing: float = 0,
-        wrong: float = 0,
-        merged: float = 0,
-        hidden: float = 0,
-    ) -> "pd.DataFrame":
+    def sample(self, rows: int, **options: Unpack[calls.SampleGraphOptions]) -> "pd.DataFrame":
         """Draw rows, with shares of the values lost or wrong, and of variables merged or hidden."""
         from causecast.transport.frames import from_arrow_chunks
 
-        noise = build(pb.SampleNoise, missing=missing, wrong=wrong, merged=merged, hidden=hidden)
-        request = build(
-            pb.SampleGraphRequest, name=self.resource_name, rows=rows, seed=seed, noise=noise
-        )
+        request = self._request(calls.SAMPLE_GRAPH, options, rows=rows)
         chunks = self._connection.stream(self._connection.graphs.SampleGraph, request)
         return from_arrow_chunks(chunk.data for chunk in chunks)
 
@@ -196,30 +159,34 @@ class Graph(Reportable, message=pb.Graph):
         """Write .bif, .dot or .gv, or an edge list as .csv or .parquet."""
         suffix, record = Path(path).suffix.lower(), self.to_dict()
         if suffix in (".csv", ".parquet"):
-            joined = {edge[end] for edge in record["edges"] for end in ("source", "target")}
-            blank = dict.fromkeys(pb.Edge.DESCRIPTOR.fields_by_name)
-            rows = [
-                *record["edges"],
-                *(blank | {"source": n} for n in self.nodes if n not in joined),
-            ]
-            if hidden := [node["name"] for node in record["nodes"] if node["hidden"]]:
-                rows += [blank | {"source": name, "origin": "hidden"} for name in hidden]
-            return save_rows(Path(path), record, [row | {"kind": self.kind} for row in rows])
+            save_rows(Path(path), record, _edge_list(record))
+            return
         if suffix not in (".bif", ".dot", ".gv"):
             message = "The name must end in .bif, .dot, .csv or .parquet."
             raise Error.invalid("INVALID_OPTION", message, "path")
-        request = pb.ExportGraphRequest(
-            name=self.resource_name, format="bif" if suffix == ".bif" else "dot"
-        )
+        form = "bif" if suffix == ".bif" else "dot"
+        request = pb.ExportGraphRequest(name=self.resource_name, format=form)
         chunks = self._connection.stream(self._connection.graphs.ExportGraph, request)
         save(path, b"".join(chunk.data for chunk in chunks))
-        if suffix == ".bif" and any(e["arrow"] == "--" or e["tentative"] for e in record["edges"]):
+        if form == "bif" and any(e["arrow"] == "--" or e["tentative"] for e in record["edges"]):
             message = (
                 "Some directions are not known. The file says so in comments, which causecast "
                 "reads and other programs do not: ask those no causal questions."
             )
-            warn(
-                to_notes([common_pb2.Warning(reason="UNDIRECTED_EDGE", message=message)]),
-                stacklevel=3,
-            )
-        return None
+            warning = common_pb2.Warning(reason="UNDIRECTED_EDGE", message=message)
+            warn(to_notes([warning]), stacklevel=3)
+
+    def _request(self, kind: RequestOptions, options: Mapping[str, Any], **named: object) -> Any:
+        reject_unknown(options, kind.keywords())
+        request = kind.to_request({**options, **named}, Inputs(self._connection))
+        request.name = self.resource_name
+        return request
+
+
+def _edge_list(graph: dict[str, Any]) -> list[dict[str, Any]]:
+    """A node that is alone, or hidden, has a row with no target."""
+    joined = {edge[end] for edge in graph["edges"] for end in ("source", "target")}
+    others = [{"source": n["name"]} for n in graph["nodes"] if n["name"] not in joined]
+    others += [{"source": n["name"], "origin": "hidden"} for n in graph["nodes"] if n["hidden"]]
+    blank = dict.fromkeys(pb.Edge.DESCRIPTOR.fields_by_name)
+    return [blank | row | {"kind": graph["kind"]} for row in (*graph["edges"], *others)]

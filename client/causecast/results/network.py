@@ -1,12 +1,13 @@
 """A trained network, and the answer to a question of causal direction."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from causecast.arguments import settings
 from causecast.errors import Error
-from causecast.results.predictions import Rows, predict
-from causecast.results.result import Reportable, Result
+from causecast.results.predictions import Predictor, Rows
+from causecast.results.result import Result
 from causecast.transport.connection import Connection, build
 from causecast.transport.records import to_frame
 from causecast.v1 import networks_pb2 as pb
@@ -16,14 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Network(Reportable, message=pb.Network):
-    """Predictions come from the model's current version, unless it was opened as `name@version`."""
-
+class Network(Predictor, message=pb.Network):
     def __init__(self, connection: Connection, message: pb.Network, name: str = "") -> None:
-        super().__init__(connection, message)
-        self.resource_name = name or message.model
-        self.name: str = message.model.removeprefix("models/")
-        self.version: int = message.version
+        super().__init__(connection, message, name)
         self.target: str = message.target
         self.positive: str = message.positive
         """Of two classes, the one that probabilities speak of."""
@@ -86,31 +82,28 @@ class Network(Reportable, message=pb.Network):
         return self._ask(rows, do=forced, extrapolate=extrapolate)
 
     def _ask(self, rows: Rows, **fields: object) -> "pd.DataFrame":
-        from causecast.transport.frames import from_structs
 
         networks = self._connection.networks
-        frame = predict(
-            self._connection,
-            rows,
-            (networks.PredictTarget, pb.PredictTargetRequest),
-            (networks.PredictTargetInBulk, pb.PredictTargetInBulkRequest),
-            lambda reply: from_structs(reply.columns, reply.rows),
-            name=self.resource_name,
-            **fields,
-        )
+        typed = networks.PredictTarget, pb.PredictTargetRequest
+        bulk = networks.PredictTargetInBulk, pb.PredictTargetInBulkRequest
+        frame = self._predict(rows, typed, bulk, _to_predictions, **fields)
         classes = [name.removeprefix("p_") for name in frame.columns if name.startswith("p_")]
         if values := _typed_classes(classes):
             frame["prediction"] = frame.prediction.map(values)
         return frame
 
 
+def _to_predictions(reply: pb.PredictTargetResponse) -> "pd.DataFrame":
+    from causecast.transport.frames import from_structs
+
+    return from_structs(reply.columns, reply.rows)
+
+
 def _typed_classes(classes: Iterable[str]) -> dict[str, object]:
     """Classes that were whole numbers or booleans come back as such."""
     if set(classes) == {"false", "true"}:
         return {name: name == "true" for name in classes}
-    are_whole = all(
-        name.removeprefix("-").isdecimal() and str(int(name)) == name for name in classes
-    )
+    are_whole = all(re.fullmatch("0|-?[1-9][0-9]*", name) for name in classes)
     return {name: int(name) for name in classes} if are_whole else {}
 
 
@@ -118,9 +111,7 @@ class Direction(Result, message=pb.Direction):
     def __init__(self, connection: Connection, message: pb.Direction) -> None:
         super().__init__(connection, message)
         self.label: str = message.label
-        self.probabilities = {
-            name: message.probabilities[name] for name in ("x->y", "y->x", "none")
-        }
+        self.probabilities = {way: message.probabilities[way] for way in ("x->y", "y->x", "none")}
         self.consistency = message.consistency if message.HasField("consistency") else None
         self.method: str = message.method
 

@@ -33,9 +33,8 @@ class Policy(Result):
     @property
     def headline(self) -> str:
         figures = self.value, self.ci_low, self.ci_high, self.value_at_random, self.value_of_all
-        value, low, high, by_lot, of_all = (
-            rounded(one, self.ci_high - self.value) for one in figures
-        )
+        margin = self.ci_high - self.value
+        value, low, high, by_lot, of_all = (rounded(one, margin) for one in figures)
         return (
             f"Treating the best {self.share:.0%} gains {value} a row, after costs (95% interval "
             f"{low} to {high}). As many by lot would gain {by_lot}, and all of them {of_all}."
@@ -50,18 +49,14 @@ class Policy(Result):
         return frame.assign(treat=(benefit > rule.cost) & is_within)
 
 
-class Evaluation:
-    def __init__(self, message: pb.EffectEvaluation, policy: Policy) -> None:
-        self._message, self.policy, self.warnings = message, policy, policy.warnings
-        self.rows: int = message.rows
-        self.average: float = message.heterogeneity.average
-        self.heterogeneity_p_value: float = message.heterogeneity.p_value
+class HeldOut:
+    """What held-out rows say of a model's predicted effects."""
 
-    def __repr__(self) -> str:
-        return f"{self.policy!r}\n{self.groups.to_string(index=False)}"
+    _message: Any
 
-    def to_dict(self) -> dict[str, Any]:
-        return to_record(self._message)
+    @property
+    def heterogeneity_p_value(self) -> float:
+        return float(self._message.heterogeneity.p_value)
 
     @property
     def groups(self) -> "pd.DataFrame":
@@ -70,4 +65,18 @@ class Evaluation:
 
     @property
     def uplift(self) -> "pd.DataFrame":
+        """The gain from treating the rows with the highest predicted effects, or any."""
         return to_frame(pb.UpliftPoint, self._message.heterogeneity.uplift)
+
+
+class Evaluation(HeldOut):
+    def __init__(self, message: pb.EffectEvaluation, policy: Policy) -> None:
+        self._message, self.policy, self.warnings = message, policy, policy.warnings
+        self.rows: int = message.rows
+        self.average: float = message.heterogeneity.average
+
+    def __repr__(self) -> str:
+        return f"{self.policy!r}\n{self.groups.to_string(index=False)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_record(self._message)

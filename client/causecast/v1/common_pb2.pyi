@@ -272,6 +272,7 @@ READ_ONLY_FIELD_NUMBER: _builtins.int
 DESIGN_FIELD_NUMBER: _builtins.int
 JOB_FIELD_NUMBER: _builtins.int
 COMMAND_FIELD_NUMBER: _builtins.int
+TRAINS_FIELD_NUMBER: _builtins.int
 DEFAULTS_FIELD_NUMBER: _builtins.int
 SIGNATURE_FIELD_NUMBER: _builtins.int
 UNUSED_FIELD_NUMBER: _builtins.int
@@ -290,6 +291,8 @@ job: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _b
 """The call only queues a job of this kind, and so needs no handler."""
 command: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
 """That study's command."""
+trains: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.bool]
+"""The call trains a model, and its Python method is derived as a study's is."""
 defaults: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The dataclass in causecast_models that holds the defaults and the checks of these fields."""
 signature: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]

@@ -795,7 +795,9 @@ class QueryGraphRequest(_message.Message):
     DO_FIELD_NUMBER: _builtins.int
     VERSUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """graphs/{id}"""
     target: _builtins.str
+    """The variable to ask about."""
     @_builtins.property
     def given(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What is seen."""
@@ -876,6 +878,7 @@ class QueryCounterfactualRequest(_message.Message):
     DO_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """graphs/{id}"""
     @_builtins.property
     def row(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The row as it was."""
@@ -886,7 +889,7 @@ class QueryCounterfactualRequest(_message.Message):
 
     @_builtins.property
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """By default, all that the intervention can reach."""
+        """The variables to give. By default, all that the intervention can reach."""
 
     def __init__(
         self,
@@ -975,6 +978,7 @@ class DiagnoseRequest(_message.Message):
     CAUSES_FIELD_NUMBER: _builtins.int
     GIVEN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """graphs/{id}"""
     @_builtins.property
     def observed(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What is to be explained: categories, each with the state that it was seen in."""
@@ -1365,8 +1369,11 @@ class SampleGraphRequest(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """graphs/{id}"""
     rows: _builtins.int
+    """How many."""
     seed: _builtins.int
+    """The same seed gives the same rows."""
     @_builtins.property
     def noise(self) -> Global___SampleNoise: ...
     def __init__(
@@ -1396,13 +1403,13 @@ class SampleNoise(_message.Message):
     MERGED_FIELD_NUMBER: _builtins.int
     HIDDEN_FIELD_NUMBER: _builtins.int
     missing: _builtins.float
-    """Of values, lost."""
+    """The share of values that are lost, from 0 to below 1."""
     wrong: _builtins.float
-    """Of values, replaced by another."""
+    """The share of values that are replaced by another."""
     merged: _builtins.float
-    """Of variables, with two states merged."""
+    """The share of variables that have two states merged."""
     hidden: _builtins.float
-    """Of variables, left out."""
+    """The share of variables that are left out."""
     def __init__(
         self,
         *,

@@ -80,7 +80,8 @@ class NetworkServiceServicer:
     """
 
     def TrainNetwork(self, request, context):
-        """Trains a network, as the next version of the model it names.
+        """Trains a network, as the next version of the model it names. It reads only the permitted
+        inputs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,9 @@ class NetworkServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> NetworkServiceAsyncStub: ...
     TrainNetwork: _grpc.UnaryUnaryMultiCallable[_networks_pb2.TrainNetworkRequest, _operations_pb2.Operation]
-    """Trains a network, as the next version of the model it names."""
+    """Trains a network, as the next version of the model it names. It reads only the permitted
+    inputs.
+    """
     GetNetwork: _grpc.UnaryUnaryMultiCallable[_networks_pb2.GetNetworkRequest, _networks_pb2.Network]
     """Describes a network."""
     GetRefinedGraph: _grpc.UnaryUnaryMultiCallable[_networks_pb2.GetRefinedGraphRequest, _graphs_pb2.Graph]
@@ -57,7 +59,9 @@ class NetworkServiceAsyncStub(NetworkServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     TrainNetwork: _aio.UnaryUnaryMultiCallable[_networks_pb2.TrainNetworkRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Trains a network, as the next version of the model it names."""
+    """Trains a network, as the next version of the model it names. It reads only the permitted
+    inputs.
+    """
     GetNetwork: _aio.UnaryUnaryMultiCallable[_networks_pb2.GetNetworkRequest, _networks_pb2.Network]  # type: ignore[assignment]
     """Describes a network."""
     GetRefinedGraph: _aio.UnaryUnaryMultiCallable[_networks_pb2.GetRefinedGraphRequest, _graphs_pb2.Graph]  # type: ignore[assignment]
@@ -80,7 +84,9 @@ class NetworkServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _networks_pb2.TrainNetworkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Trains a network, as the next version of the model it names."""
+        """Trains a network, as the next version of the model it names. It reads only the permitted
+        inputs.
+        """
 
     @_abc_1.abstractmethod
     def GetNetwork(

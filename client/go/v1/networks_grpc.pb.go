@@ -18,7 +18,8 @@ const _ = grpc.SupportPackageIsVersion7
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type NetworkServiceClient interface {
-	// Trains a network, as the next version of the model it names.
+	// Trains a network, as the next version of the model it names. It reads only the permitted
+	// inputs.
 	TrainNetwork(ctx context.Context, in *TrainNetworkRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Describes a network.
 	GetNetwork(ctx context.Context, in *GetNetworkRequest, opts ...grpc.CallOption) (*Network, error)
@@ -132,7 +133,8 @@ func (c *networkServiceClient) JudgeDirection(ctx context.Context, in *JudgeDire
 // All implementations must embed UnimplementedNetworkServiceServer
 // for forward compatibility
 type NetworkServiceServer interface {
-	// Trains a network, as the next version of the model it names.
+	// Trains a network, as the next version of the model it names. It reads only the permitted
+	// inputs.
 	TrainNetwork(context.Context, *TrainNetworkRequest) (*longrunning.Operation, error)
 	// Describes a network.
 	GetNetwork(context.Context, *GetNetworkRequest) (*Network, error)

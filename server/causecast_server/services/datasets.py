@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
@@ -46,11 +45,6 @@ class DatasetService(Service, DatasetServiceServicer):
 
     def GetDataset(self, request: pb.GetDatasetRequest, context: ServicerContext) -> pb.Dataset:
         return self._store.datasets.describe(request.name)
-
-    def DescribeDataset(
-        self, request: pb.DescribeDatasetRequest, context: ServicerContext
-    ) -> Operation:
-        return self._submit("description", request, request.dataset)
 
     def ListDatasets(
         self, request: pb.ListDatasetsRequest, context: ServicerContext

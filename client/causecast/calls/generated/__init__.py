@@ -14,10 +14,14 @@ from causecast.results.dose_study import DoseStudy
 from causecast.transport.generated.doses import ESTIMATE_DOSE_RESPONSE, EstimateDoseResponseOptions
 from causecast.results.study import Study
 from causecast.transport.generated.effects import ESTIMATE_EFFECT, EstimateEffectOptions
+from causecast.results.effect_model import EffectModel
+from causecast.transport.generated.effects import TRAIN_EFFECT_MODEL, TrainEffectModelOptions
 from causecast.results.impact import Impact
 from causecast.transport.generated.impacts import ESTIMATE_IMPACT, EstimateImpactOptions
 from causecast.results.instrument_study import InstrumentStudy
 from causecast.transport.generated.instruments import ESTIMATE_WITH_INSTRUMENT, EstimateWithInstrumentOptions
+from causecast.results.network import Network
+from causecast.transport.generated.networks import TRAIN_NETWORK, TrainNetworkOptions
 from causecast.results.survival_study import SurvivalStudy
 from causecast.transport.generated.survival import ESTIMATE_SURVIVAL, EstimateSurvivalOptions
 
@@ -170,6 +174,26 @@ class DesignCalls(StudyCalls):
             covariates=covariates
         )
 
+    def train_effect_model(
+        self,
+        table: TableLike,
+        *,
+        treatment: str,
+        outcome: str,
+        covariates: Names,
+        **options: Unpack[TrainEffectModelOptions],
+    ) -> EffectModel:
+        """Trains a model of individual effects, as the next version of the model it names."""
+        return self._study(
+            self._connection.effects.TrainEffectModel,
+            TRAIN_EFFECT_MODEL,
+            options,
+            dataset=table,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=covariates
+        )
+
     def estimate_impact(
         self,
         table: TableLike,
@@ -241,6 +265,23 @@ class DesignCalls(StudyCalls):
             outcome=outcome,
             instruments=instruments,
             covariates=covariates
+        )
+
+    def train_network(
+        self,
+        table: TableLike,
+        *,
+        target: str,
+        **options: Unpack[TrainNetworkOptions],
+    ) -> Network:
+        """Trains a network, as the next version of the model it names. It reads only the permitted
+        inputs."""
+        return self._study(
+            self._connection.networks.TrainNetwork,
+            TRAIN_NETWORK,
+            options,
+            dataset=table,
+            target=target
         )
 
     def estimate_survival(

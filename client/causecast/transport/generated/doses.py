@@ -1,6 +1,7 @@
 """Generated from proto/ by `make protos`."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from causecast.arguments import Date, Names
 from causecast.transport.graph_options import Edges, GraphLike

@@ -1,6 +1,7 @@
 """Generated from proto/ by `make protos`."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from causecast.arguments import Date, Names
 from causecast.transport.graph_options import Edges, GraphLike
@@ -170,5 +171,100 @@ CHECK_GRAPH = RequestOptions(
         Option('drop_missing', 'table_options.drop_missing', 'bool', 'Drop rows with missing values, and report them. The same as missing "drop".', None),
         Option('cluster', 'table_options.cluster', 'text', "A column of groups whose rows are dependent, such as a patient's visits.", None),
         Option('independent', 'table_options.independent', 'bool', 'Every row is a unit of its own, even where rows repeat.', None),
+    ),
+)
+
+
+class QueryGraphOptions(TypedDict, total=False):
+    """The keyword options of QueryGraphRequest."""
+
+    given: Mapping[str, object] | None
+    'What is seen.'
+    do: Mapping[str, object] | None
+    'What is forced.'
+    versus: Mapping[str, object] | None
+    'Other values for the same variables. The answer is then the difference: do less versus.'
+
+
+QUERY_GRAPH = RequestOptions(
+    pb.QueryGraphRequest,
+    ('name', 'target'),
+    (),
+    (
+        Option('name', 'name', 'text', 'graphs/{id}', None),
+        Option('target', 'target', 'text', 'The variable to ask about.', None),
+        Option('given', 'given', 'map of text', 'What is seen.', None),
+        Option('do', 'do', 'map of text', 'What is forced.', None),
+        Option('versus', 'versus', 'map of text', 'Other values for the same variables. The answer is then the difference: do less versus.', None),
+    ),
+)
+
+
+class QueryCounterfactualOptions(TypedDict, total=False):
+    """The keyword options of QueryCounterfactualRequest."""
+
+    targets: Names | None
+    'The variables to give. By default, all that the intervention can reach.'
+
+
+QUERY_COUNTERFACTUAL = RequestOptions(
+    pb.QueryCounterfactualRequest,
+    ('name', 'row', 'do'),
+    (),
+    (
+        Option('name', 'name', 'text', 'graphs/{id}', None),
+        Option('row', 'row', 'map of text', 'The row as it was.', None),
+        Option('do', 'do', 'map of text', 'What is forced.', None),
+        Option('targets', 'targets', 'list of text', 'The variables to give. By default, all that the intervention can reach.', None),
+    ),
+)
+
+
+class DiagnoseOptions(TypedDict, total=False):
+    """The keyword options of DiagnoseRequest."""
+
+    given: Mapping[str, object] | None
+    'Other evidence, which needs no explaining.'
+
+
+DIAGNOSE = RequestOptions(
+    pb.DiagnoseRequest,
+    ('name', 'observed', 'causes'),
+    (),
+    (
+        Option('name', 'name', 'text', 'graphs/{id}', None),
+        Option('observed', 'observed', 'map of text', 'What is to be explained: categories, each with the state that it was seen in.', None),
+        Option('causes', 'causes', 'map of text', 'The candidates: categories, each with its normal state.', None),
+        Option('given', 'given', 'map of text', 'Other evidence, which needs no explaining.', None),
+    ),
+)
+
+
+class SampleGraphOptions(TypedDict, total=False):
+    """The keyword options of SampleGraphRequest."""
+
+    seed: int | None
+    'The same seed gives the same rows.'
+    missing: float | None
+    'The share of values that are lost, from 0 to below 1.'
+    wrong: float | None
+    'The share of values that are replaced by another.'
+    merged: float | None
+    'The share of variables that have two states merged.'
+    hidden: float | None
+    'The share of variables that are left out.'
+
+
+SAMPLE_GRAPH = RequestOptions(
+    pb.SampleGraphRequest,
+    ('rows',),
+    (),
+    (
+        Option('rows', 'rows', 'int', 'How many.', None),
+        Option('seed', 'seed', 'int', 'The same seed gives the same rows.', None),
+        Option('missing', 'noise.missing', 'float', 'The share of values that are lost, from 0 to below 1.', None),
+        Option('wrong', 'noise.wrong', 'float', 'The share of values that are replaced by another.', None),
+        Option('merged', 'noise.merged', 'float', 'The share of variables that have two states merged.', None),
+        Option('hidden', 'noise.hidden', 'float', 'The share of variables that are left out.', None),
     ),
 )

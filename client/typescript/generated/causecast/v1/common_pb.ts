@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/common.proto.
  */
 export const file_causecast_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiGAoGVmFsdWVzEg4KBnZhbHVlcxgBIAMoCSLKAgoMVGFibGVPcHRpb25zEjsKCW5hX3ZhbHVlcxgBIAMoCzIoLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMuTmFWYWx1ZXNFbnRyeRIPCgdudW1lcmljGAIgAygJEhMKC2NhdGVnb3JpY2FsGAMgAygJEhsKB21pc3NpbmcYBCABKAlCCqq1GAZjaG9pY2USFAoMZHJvcF9taXNzaW5nGAUgASgIEg8KB2NsdXN0ZXIYBiABKAkSEwoLaW5kZXBlbmRlbnQYByABKAgSEAoIYmFzZWxpbmUYCCADKAkaRQoNTmFWYWx1ZXNFbnRyeRILCgNrZXkYASABKAkSIwoFdmFsdWUYAiABKAsyFC5jYXVzZWNhc3QudjEuVmFsdWVzOgI4ATolirUYIXRhYmxlcy5hdWRpdC5vcHRpb25zLlRhYmxlT3B0aW9ucyIqCgdXYXJuaW5nEg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIhUKBUNodW5rEgwKBGRhdGEYASABKAwiaAoPUHJlZGljdGlvbkNodW5rEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSDAoEZGF0YRgDIAEoDBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIscCCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKDndhaXRpbmdfcmVhc29uGAcgASgJIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFOj0KCXJlYWRfb25seRIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNCGAyABKAhSCHJlYWRPbmx5OjgKBmRlc2lnbhIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNaGAyABKAlSBmRlc2lnbjoyCgNqb2ISHi5nb29nbGUucHJvdG9idWYuTWV0aG9kT3B0aW9ucxjXhgMgASgJUgNqb2I6OgoHY29tbWFuZBIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNiGAyABKAlSB2NvbW1hbmQ6PQoIZGVmYXVsdHMSHy5nb29nbGUucHJvdG9idWYuTWVzc2FnZU9wdGlvbnMY0YYDIAEoCVIIZGVmYXVsdHM6PwoJc2lnbmF0dXJlEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNKGAyABKAlSCXNpZ25hdHVyZTo5CgZ1bnVzZWQSHy5nb29nbGUucHJvdG9idWYuTWVzc2FnZU9wdGlvbnMY04YDIAEoCVIGdW51c2VkOjkKB2tleXdvcmQSHS5nb29nbGUucHJvdG9idWYuRmllbGRPcHRpb25zGNSGAyABKAlSB2tleXdvcmQ6MwoEZm9ybRIdLmdvb2dsZS5wcm90b2J1Zi5GaWVsZE9wdGlvbnMY1YYDIAEoCVIEZm9ybWIGcHJvdG8z", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvY29tbW9uLnByb3RvEgxjYXVzZWNhc3QudjEiGAoGVmFsdWVzEg4KBnZhbHVlcxgBIAMoCSLKAgoMVGFibGVPcHRpb25zEjsKCW5hX3ZhbHVlcxgBIAMoCzIoLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMuTmFWYWx1ZXNFbnRyeRIPCgdudW1lcmljGAIgAygJEhMKC2NhdGVnb3JpY2FsGAMgAygJEhsKB21pc3NpbmcYBCABKAlCCqq1GAZjaG9pY2USFAoMZHJvcF9taXNzaW5nGAUgASgIEg8KB2NsdXN0ZXIYBiABKAkSEwoLaW5kZXBlbmRlbnQYByABKAgSEAoIYmFzZWxpbmUYCCADKAkaRQoNTmFWYWx1ZXNFbnRyeRILCgNrZXkYASABKAkSIwoFdmFsdWUYAiABKAsyFC5jYXVzZWNhc3QudjEuVmFsdWVzOgI4ATolirUYIXRhYmxlcy5hdWRpdC5vcHRpb25zLlRhYmxlT3B0aW9ucyIqCgdXYXJuaW5nEg4KBnJlYXNvbhgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIhUKBUNodW5rEgwKBGRhdGEYASABKAwiaAoPUHJlZGljdGlvbkNodW5rEg0KBW1vZGVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAUSDAoEZGF0YRgDIAEoDBInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIscCCgtKb2JNZXRhZGF0YRIMCgRraW5kGAEgASgJEi4KBXN0YXRlGAIgASgOMh8uY2F1c2VjYXN0LnYxLkpvYk1ldGFkYXRhLlN0YXRlEg0KBXN0YWdlGAMgASgJEhAKCHByb2dyZXNzGAQgASgBEg8KB2F0dGVtcHQYBSABKAUSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKDndhaXRpbmdfcmVhc29uGAcgASgJIn8KBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhMKD1NUQVRFX1NVQ0NFRURFRBADEhAKDFNUQVRFX0ZBSUxFRBAEEhMKD1NUQVRFX0NBTkNFTExFRBAFOj0KCXJlYWRfb25seRIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNCGAyABKAhSCHJlYWRPbmx5OjgKBmRlc2lnbhIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNaGAyABKAlSBmRlc2lnbjoyCgNqb2ISHi5nb29nbGUucHJvdG9idWYuTWV0aG9kT3B0aW9ucxjXhgMgASgJUgNqb2I6OgoHY29tbWFuZBIeLmdvb2dsZS5wcm90b2J1Zi5NZXRob2RPcHRpb25zGNiGAyABKAlSB2NvbW1hbmQ6OAoGdHJhaW5zEh4uZ29vZ2xlLnByb3RvYnVmLk1ldGhvZE9wdGlvbnMY5IYDIAEoCFIGdHJhaW5zOj0KCGRlZmF1bHRzEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNGGAyABKAlSCGRlZmF1bHRzOj8KCXNpZ25hdHVyZRIfLmdvb2dsZS5wcm90b2J1Zi5NZXNzYWdlT3B0aW9ucxjShgMgASgJUglzaWduYXR1cmU6OQoGdW51c2VkEh8uZ29vZ2xlLnByb3RvYnVmLk1lc3NhZ2VPcHRpb25zGNOGAyABKAlSBnVudXNlZDo5CgdrZXl3b3JkEh0uZ29vZ2xlLnByb3RvYnVmLkZpZWxkT3B0aW9ucxjUhgMgASgJUgdrZXl3b3JkOjMKBGZvcm0SHS5nb29nbGUucHJvdG9idWYuRmllbGRPcHRpb25zGNWGAyABKAlSBGZvcm1iBnByb3RvMw", [file_google_protobuf_descriptor, file_google_protobuf_timestamp]);
 
 /**
  * A list as the value of a map.
@@ -320,12 +320,20 @@ export const command: GenExtension<MethodOptions, string> = /*@__PURE__*/
   extDesc(file_causecast_v1_common, 3);
 
 /**
+ * The call trains a model, and its Python method is derived as a study's is.
+ *
+ * @generated from extension: bool trains = 50020;
+ */
+export const trains: GenExtension<MethodOptions, boolean> = /*@__PURE__*/
+  extDesc(file_causecast_v1_common, 4);
+
+/**
  * The dataclass in causecast_models that holds the defaults and the checks of these fields.
  *
  * @generated from extension: string defaults = 50001;
  */
 export const defaults: GenExtension<MessageOptions, string> = /*@__PURE__*/
-  extDesc(file_causecast_v1_common, 4);
+  extDesc(file_causecast_v1_common, 5);
 
 /**
  * The keywords that the Python method for this request names in its signature, table first.
@@ -334,7 +342,7 @@ export const defaults: GenExtension<MessageOptions, string> = /*@__PURE__*/
  * @generated from extension: string signature = 50002;
  */
 export const signature: GenExtension<MessageOptions, string> = /*@__PURE__*/
-  extDesc(file_causecast_v1_common, 5);
+  extDesc(file_causecast_v1_common, 6);
 
 /**
  * The keywords of shared messages that have no part in this request.
@@ -342,7 +350,7 @@ export const signature: GenExtension<MessageOptions, string> = /*@__PURE__*/
  * @generated from extension: string unused = 50003;
  */
 export const unused: GenExtension<MessageOptions, string> = /*@__PURE__*/
-  extDesc(file_causecast_v1_common, 6);
+  extDesc(file_causecast_v1_common, 7);
 
 /**
  * The option's name in Python and on the command line, if it is not the field's.
@@ -350,7 +358,7 @@ export const unused: GenExtension<MessageOptions, string> = /*@__PURE__*/
  * @generated from extension: string keyword = 50004;
  */
 export const keyword: GenExtension<FieldOptions, string> = /*@__PURE__*/
-  extDesc(file_causecast_v1_common, 7);
+  extDesc(file_causecast_v1_common, 8);
 
 /**
  * What the field holds, where its type does not say. A "table" is datasets/{id}.
@@ -358,5 +366,5 @@ export const keyword: GenExtension<FieldOptions, string> = /*@__PURE__*/
  * @generated from extension: string form = 50005;
  */
 export const form: GenExtension<FieldOptions, string> = /*@__PURE__*/
-  extDesc(file_causecast_v1_common, 8);
+  extDesc(file_causecast_v1_common, 9);
 
