@@ -59,7 +59,8 @@ def test_answers_have_the_documented_columns(served, town):
     assert " ".join(served.what_if("dialogue", "DISTRICT-02")) == (
         "treatment_date date location lead p0 p1 effect ci_low ci_high spillover spillover_low "
         "spillover_high count_change propensity supported in_sample count0 count1 count_low "
-        "count_high rate_ratio rate_ratio_low rate_ratio_high"
+        "count_high rate_ratio rate_ratio_low rate_ratio_high count_spillover count_spillover_low "
+        "count_spillover_high"
     )
     assert {"treatment", "naive", "ate", "ci_low", "ci_high", "att"} <= set(served.effects())
     assert len(served.scenario({"dialogue": town.places[:2], "crackdown": "district-09"})) == 18

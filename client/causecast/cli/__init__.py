@@ -50,6 +50,7 @@ _COMMANDS: tuple[Command, ...] = (
     interventions.what_if,
     interventions.effects,
     interventions.scenario,
+    interventions.response,
     interventions.rank,
     impact.log_impact,
     forecasting.append,

@@ -62,7 +62,7 @@ SYNTAX = {
     "date": Syntax(str, metavar="DATE"),
     "table": Syntax(str, metavar="FILE"),
     "GraphSource": Syntax(str, hint="Give a stored graph, a file, or edges as in 'a->y,b->y'."),
-    "Treatments": Syntax(parse=_treatments, hint="As in crackdown,rumour=surge, or '' for none."),
+    "Treatments": Syntax(parse=_treatments, hint="As in flyer,price=amount, or '' for none."),
     "list of int": _numbers(int),
     "list of float": _numbers(float),
     "list of text": Syntax(parse=_items, metavar="A,B"),

@@ -111,7 +111,10 @@ def show_forecaster(model: Forecaster, run: Invocation) -> None:
 def _describe(model: Forecaster, record: dict[str, Any]) -> None:
     until = record["options"]["train_until"]
     places = f"{len(model.locations):,} places" if len(model.locations) > 1 else "one series"
-    treatments = ", ".join(f"{name} ({kind})" for name, kind in model.treatments.items())
+    timing = {one["treatment"]: ", immediate" for one in record["effects"] if one["lead"] == 0}
+    treatments = ", ".join(
+        f"{n} ({kind}{timing.get(n, '')})" for n, kind in model.treatments.items()
+    )
     say(f"{model.name}@{model.version} forecasts {model.outcome} in {places}", "bold")
     say(f"Trained on {record['first_period']} to {until}, in periods of {record['period']}.")
     say(f"Graph: {record['graph']}. Treatments: {treatments or 'none'}.")

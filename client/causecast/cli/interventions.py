@@ -1,19 +1,16 @@
 """The commands that ask a forecaster what a treatment would do."""
 
-import math
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
-from causecast.cli.options import (
-    Extrapolate,
-    ModelName,
-    Text,
-    split,
-)
+from causecast.cli.options import Extrapolate, ModelName, Several, Text, pairs, split
 from causecast.cli.output import say
 from causecast.cli.questions import Bound, Locations, worth_reading
+from causecast.results.forecast_frames import CHANCES
+from causecast.results.forecaster import Forecaster
+from causecast.results.interventions import COUNT_CHANGE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +19,13 @@ Treatment = Annotated[str, Option(help="One of the model's treatments.")]
 At = Annotated[Text, Option(metavar="DATE", help="When to act. By default, the next period.")]
 Periods = Annotated[int, Option(help="For how many periods to act.")]
 Leads = Annotated[int | None, Option(help="For how many periods to follow the outcome.")]
-COUNTS = ("count_change", "count_low", "count_high")
-DETAILS = ("count0", "count1", "rate_ratio", "rate_ratio_low", "rate_ratio_high")
+Values = Annotated[Several, Option(metavar="NUMBERS", help="The values of an amount to try.")]
+RATIOS = ("rate_ratio", "rate_ratio_low", "rate_ratio_high")
+COUNT_DETAILS = (
+    *("count0", "count1", "count_spillover", "count_spillover_low", "count_spillover_high"),
+    *("count_naive", "count_history_only", "count_placebo"),
+)
+"""Left to files and JSON, unless the outcome is busy. Then its chances are."""
 
 
 @command(PLACES_ANSWER, REPORT)
@@ -34,16 +36,28 @@ def what_if(
     locations: Locations = None,
     start: Bound = None,
     end: Bound = None,
+    value: Annotated[float | None, Option(help="Set an amount to this.")] = None,
+    change: Annotated[float | None, Option(help="Or move it so far from the usual.")] = None,
+    percent: Annotated[float | None, Option(help="Or by so many percent.")] = None,
     extrapolate: Extrapolate = False,
 ) -> None:
-    """Give the risk with and without a treatment, at each place on its own."""
+    """Give the outcome with and without a treatment, at each place on its own."""
     forecaster = run.client.forecaster(model)
-    frame = forecaster.what_if(treatment, split(locations), start, end, extrapolate)
+    frame = forecaster.what_if(
+        treatment,
+        split(locations),
+        start,
+        end,
+        extrapolate,
+        value=value,
+        change=change,
+        percent=percent,
+    )
     frame = frame.sort_values(
         ["treatment_date", "lead", "supported"], ascending=[True, True, False], kind="stable"
     )
-    title = f"Chance of {forecaster.outcome} without (p0) and with (p1) {treatment}{_when(frame)}"
-    run.deliver_frame(frame, title, worth_reading(frame, "propensity", *DETAILS), forecaster)
+    title = f"{forecaster.outcome} without (0) and with (1) the intervention{_when(frame)}"
+    _deliver(run, forecaster, frame, title, "propensity", *RATIOS)
     if not run.as_json and (unsupported := int((~frame.supported).sum())):
         advice = (
             "their numbers are extrapolated"
@@ -56,6 +70,23 @@ def what_if(
     run.write_report(forecaster)
 
 
+@command(ANSWER)
+def response(
+    run: Invocation,
+    model: ModelName,
+    treatment: Annotated[str, Option(help="A treatment that is an amount, such as a price.")],
+    locations: Locations = None,
+    at: At = None,
+    values: Values = None,
+    leads: Leads = None,
+) -> None:
+    """Give the outcome at each value of an amount, and its elasticity."""
+    forecaster, tried = run.client.forecaster(model), _numbers(values, "--values")
+    frame = forecaster.response(treatment, split(locations), at=at, values=tried, leads=leads)
+    title = f"{forecaster.outcome} at the usual {treatment} (0) and at each value (1)"
+    run.deliver_frame(frame, title, _filled(frame, worth_reading(frame)))
+
+
 @command(ANSWER, REPORT)
 def effects(
     run: Invocation,
@@ -63,18 +94,13 @@ def effects(
 ) -> None:
     """Give each treatment's average effect, beside the naive difference and the checks."""
     forecaster = run.client.forecaster(model)
-    frame = forecaster.effects()
     hidden = (
-        "failed_checks",
-        "kind",
-        "treated",
-        "unsupported_share",
-        "placebo_std_error",
-        "e_value_ci",
-        *("count_att", "count_att_low", "count_att_high", "rate_ratio_low", "rate_ratio_high"),
+        *("failed_checks", "kind", "timing", "treated", "unsupported_share", "placebo_std_error"),
+        *("e_value_ci", "count_att", "count_att_low", "count_att_high", *RATIOS[1:]),
     )
-    title = f"Effects on the chance, and the count, of {forecaster.outcome}"
-    run.deliver_frame(frame, title, worth_reading(frame, *hidden))
+    scales = "count" if forecaster.is_busy else "chance, and the count,"
+    title = f"Effects on the {scales} of {forecaster.outcome}"
+    _deliver(run, forecaster, forecaster.effects(), title, *hidden)
     run.write_report(forecaster)
 
 
@@ -83,7 +109,12 @@ def scenario(
     run: Invocation,
     model: ModelName,
     interventions: Annotated[
-        list[str], Argument(metavar="TREATMENT=PLACES...", help="As in dialogue=north,east.")
+        list[str],
+        Argument(
+            metavar="TREATMENT=PLACES...",
+            help="As in flyer=north,east. An amount has a value or a change for each place, as in "
+            "price=north:1.99,east:-10%, or one for all, as in price=-10%.",
+        ),
     ],
     at: At = None,
     periods: Periods = 1,
@@ -100,40 +131,45 @@ def scenario(
         chosen.setdefault(treatment, []).extend(split([places]) or ())
     forecaster = run.client.forecaster(model)
     plan = forecaster.scenario(
-        chosen, at, periods=periods, leads=leads, versus=versus, extrapolate=extrapolate
+        {name: _settings(forecaster, name, items) for name, items in chosen.items()},
+        at,
+        periods=periods,
+        leads=leads,
+        versus=versus,
+        extrapolate=extrapolate,
     )
     frame = plan.sort_values(["lead", "treated"], ascending=[True, False], kind="stable")
-    title = f"{forecaster.outcome} without (0) and with (1) the plan{_when(frame)}"
+    title = f"{forecaster.outcome} without (0) and with (1) the plan"
     if run.as_json or run.output:
-        run.deliver_frame(frame, title, (), forecaster)
+        _deliver(run, forecaster, frame, title)
     elif periods == 1:
-        frame = frame[frame.treated | (frame.effect != 0)]
-        run.deliver_frame(frame, title, worth_reading(frame, *DETAILS))
+        frame = frame[frame.treated | (frame.count_change != 0)]
+        _deliver(run, forecaster, frame, title, *RATIOS)
     else:
-        path = _as_frame(plan)
-        run.deliver_frame(path, f"{title}, in all places", ["date", *DETAILS[:2], *COUNTS])
-    if not (run.as_json or math.isnan((total := plan.attrs["total"])["effect"])):
-        change, low, high = (f"{total[name]:+,.2f}" for name in COUNTS)
-        unit = f"of {forecaster.outcome}" if forecaster.is_amount else "events"
-        say(f"In all: {change} {unit} ({low} to {high}),")
+        path = type(plan)(plan.attrs["path"])
+        path.attrs = plan.attrs
+        columns = ["date", "count0", "count1", *COUNT_CHANGE]
+        run.deliver_frame(path, f"{title}, in all places", columns)
+    if not (run.as_json or forecaster.is_busy) and (total := plan.attrs["total"])["p0"] >= 0:
         limits = "{ci_low:+,.2f} to {ci_high:+,.2f}".format_map(total)
-        say(f"and {total['effect']:+,.2f} place-periods affected ({limits}).")
+        say(f"In all, {total['effect']:+,.2f} place-periods affected ({limits}).")
     run.write_report(forecaster, plan)
-
-
-def _as_frame(plan: "pd.DataFrame") -> "pd.DataFrame":
-    """A plan's path, with the plan's source and warnings."""
-    path = type(plan)(plan.attrs["path"])
-    path.attrs = plan.attrs
-    return path
 
 
 @command(PLACES_ANSWER)
 def rank(
     run: Invocation,
     model: ModelName,
-    treatment: Treatment,
-    k: Annotated[int, Option("--k", "-k", help="How many places.")] = 5,
+    treatment: Annotated[list[str], Option(help="A treatment. Repeat it to choose among several.")],
+    k: Annotated[int | None, Option("--k", "-k", help="How many; 5 if there is no budget.")] = None,
+    budget: Annotated[float | None, Option(help="The most that the plan may cost.")] = None,
+    costs: Annotated[
+        Several, Option(metavar="NAME=COST", help="By place or by treatment; 1 for the rest.")
+    ] = None,
+    per_unit: Annotated[
+        bool, Option("--per-unit", help="An amount's cost is for each unit that it is moved.")
+    ] = False,
+    values: Values = None,
     at: At = None,
     periods: Periods = 1,
     leads: Leads = None,
@@ -141,11 +177,16 @@ def rank(
     goal: Annotated[str, Option(help="reduce or increase the outcome.")] = "reduce",
     locations: Locations = None,
 ) -> None:
-    """Choose where a few interventions help most, spillover included."""
-    forecaster = run.client.forecaster(model)
+    """Choose the interventions that help most, so many or within a budget."""
+    forecaster, named = run.client.forecaster(model), dict(pairs(costs, "--costs"))
+    prices = dict(zip(named, _numbers([*named.values()], "--costs") or (), strict=True))
     frame = forecaster.rank(
         treatment,
         k,
+        budget=budget,
+        costs=prices or None,
+        per_unit=per_unit,
+        values=_numbers(values, "--values"),
         at=at,
         lead=lead,
         periods=periods,
@@ -153,8 +194,38 @@ def rank(
         goal=goal,
         locations=split(locations),
     )
-    title = f"Where {treatment}{_when(frame)} does most to {goal} {forecaster.outcome}"
-    run.deliver_frame(frame, title, worth_reading(frame), forecaster)
+    hidden = ["treatment"] if len(treatment) == 1 else []
+    hidden += ["cost", "total_cost"] if budget is None and not costs else []
+    _deliver(run, forecaster, frame, f"What does most to {goal} {forecaster.outcome}", *hidden)
+
+
+def _deliver(
+    run: Invocation, model: Forecaster, frame: "pd.DataFrame", title: str, *hidden: str
+) -> None:
+    columns = worth_reading(frame, *hidden, *(CHANCES if model.is_busy else COUNT_DETAILS))
+    run.deliver_frame(frame, title, _filled(frame, columns), model)
+
+
+def _filled(frame: "pd.DataFrame", columns: list[str]) -> list[str]:
+    """With no neighbours, there is no spillover to show."""
+    return [name for name in columns if "spillover" not in name or frame[name].notna().any()]
+
+
+def _settings(model: Forecaster, treatment: str, items: list[str]) -> Any:
+    """A treatment's part of a plan, from places or, for an amount, from PLACE:VALUE or VALUE."""
+    if model.treatments.get(treatment) != "amount":
+        return items
+    amounts = dict(item.rpartition(":")[::2] for item in items)
+    if "" in amounts and len(items) > 1:
+        raise BadParameter(f"{treatment!r} takes one value, or PLACE:VALUE for each place.")
+    return amounts.get("", amounts)
+
+
+def _numbers(values: Several, option: str) -> list[float] | None:
+    try:
+        return [float(item) for item in split(values) or ()] or None
+    except ValueError:
+        raise BadParameter("write numbers, as in 1.5,2.", param_hint=option) from None
 
 
 def _when(frame: "pd.DataFrame") -> str:

@@ -140,6 +140,9 @@ class Invocation:
             source = about.get("graph") or "{model}@{version}".format_map(about)
             if "last_period" in about:
                 source += f", events up to {about['last_period']}"
+            if "statement" in about:
+                say(about["statement"], "bold")
+                say()
             say(f"{title} ({source.partition('/')[2]})")
             self.show_rows(rows, columns)
 

@@ -13,6 +13,33 @@ from causecast.v1 import forecasts_pb2 as pb
 if TYPE_CHECKING:
     import pandas as pd
 
+COUNTS = (
+    *("count0", "count1", "count_change", "count_naive", "count_ate", "count_low", "count_high"),
+    *("rate_ratio", "rate_ratio_low", "rate_ratio_high"),
+)
+CHANCES = (
+    *(
+        "p0",
+        "p1",
+        "effect",
+        "naive",
+        "ate",
+        "ci_low",
+        "ci_high",
+        "att",
+        "att_ci_low",
+        "att_ci_high",
+    ),
+    *(
+        "spillover",
+        "spillover_low",
+        "spillover_high",
+        "history_only",
+        "placebo",
+        "placebo_std_error",
+    ),
+)
+
 
 def place_names(locations: Names | None) -> list[str]:
     places = texts(locations)
@@ -40,6 +67,15 @@ def with_quantiles(frame: "pd.DataFrame", parts: Sequence[Any]) -> "pd.DataFrame
         heading = f"{name}_region" if name in frame else name
         frame.insert(2 + at, heading, [row.regions[at] for row in rows])
     return frame
+
+
+def counts_first(frame: "pd.DataFrame", model: pb.Forecaster) -> "pd.DataFrame":
+    """For a busy outcome, whose chance is 1 whatever is done, the chance's columns go last."""
+    if not model.is_busy:
+        return frame
+    names = [name for name in frame.columns if name not in (*COUNTS, *CHANCES)]
+    at = next(index for index, name in enumerate(frame.columns) if name in CHANCES)
+    return frame[[n for n in (*names[:at], *COUNTS, *names[at:], *CHANCES) if n in frame]]
 
 
 def annotate(
