@@ -14,6 +14,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.stats.clusters import Clusters
+from causecast_models.stats.encoding import sum_by
 
 DRAWS = 50_000
 """The simulated level of a 95% band then has a standard error of 0.1 points."""
@@ -126,10 +127,8 @@ class Estimates:
         """With clusters for units, if there are any."""
         if clusters is None:
             return self
-        totals = np.array([np.bincount(clusters.codes, one) for one in self.influence])
-        return replace(
-            self, influence=totals * np.sqrt(clusters.inflation), freedom=clusters.freedom
-        )
+        totals = sum_by(clusters.codes, self.influence) * np.sqrt(clusters.inflation)
+        return replace(self, influence=totals, freedom=clusters.freedom)
 
     def with_variance(self, variances: Floats | float) -> "Estimates":
         """Adds to each estimate an independent error that no row shows. Cluster first."""

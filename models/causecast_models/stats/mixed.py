@@ -176,10 +176,8 @@ class _NormalEquations:
         hessian, cross = np.zeros((size, size)), np.zeros((places, effects, size))
         score = np.zeros(size)
         root, step = np.sqrt(model.information, dtype=np.float32), -(-4 * ROWS_PER_BLOCK // places)
-        loadings, scores = (
-            (model.loadings * root).astype(np.float32),
-            model.score.astype(np.float32),
-        )
+        loadings = (model.loadings * root).astype(np.float32)
+        scores = model.score.astype(np.float32)
         for run in (slice(first, first + step) for first in range(0, periods, step)):
             design = model.design[:, run] * root[run]
             rows = design.reshape(size, -1)
@@ -190,13 +188,9 @@ class _NormalEquations:
         hessian += np.diag(1e-5 * np.diag(hessian))
         blocks = np.einsum("qtp,rtp->pqr", loadings, loadings, dtype=np.float64)
         place_score = np.einsum("qtp,tp->pq", model.loadings, model.score)
-        return cls(
-            hessian,
-            cross,
-            blocks,
-            score + hessian @ shared[:size] + np.einsum("pqk,pq->k", cross, by_place),
-            place_score + cross @ shared[:size] + np.einsum("pqr,pr->pq", blocks, by_place),
-        )
+        right = score + hessian @ shared[:size] + np.einsum("pqk,pq->k", cross, by_place)
+        own = place_score + cross @ shared[:size] + np.einsum("pqr,pr->pq", blocks, by_place)
+        return cls(hessian, cross, blocks, right, own)
 
     def with_predictors(self, predictors: Floats) -> "_NormalEquations":
         """Their columns would be loadings times predictors, so their sums follow from these."""

@@ -9,9 +9,7 @@ import numpy as np
 from causecast_models.arrays import Ints
 from causecast_models.errors import unknown
 
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1.0) | dict.fromkeys(
-    ("false", "no", "n", "f"), 0.0
-)
+_TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
 
 
 def fold(label: str) -> str:
@@ -45,23 +43,27 @@ def positions(labels: Sequence[str], among: Sequence[str]) -> Ints:
 
 def match_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
     """Each label's position in `levels`, or -1: matched exactly, else folded, else by value."""
-    found = np.full(len(labels), -1)
+    found = [-1] * len(labels)
     for key in (meaning, fold, str):
         index = {key(level): position for position, level in enumerate(levels)}
-        found = np.array(
-            [index.get(key(label), at) for label, at in zip(labels, found, strict=True)], np.int64
-        )
-    return found
+        found = [index.get(key(label), at) for label, at in zip(labels, found, strict=True)]
+    return np.array(found, np.int64)
 
 
 def meaning(label: str) -> float | str:
     """A label's numeric value if it has one: 1 for `1,00`, `yes` and `TRUE` alike."""
+    has_decimal_comma = label.count(",") == 1 and label[-4:-3] != ","
     try:
-        return float(
-            label.replace(",", ".") if label.count(",") == 1 and label[-4:-3] != "," else label
-        )
+        return float(label.replace(",", ".") if has_decimal_comma else label)
     except ValueError:
         return _TRUTHS.get(fold(label), label)
+
+
+def number_or_nan(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
 
 
 def locate(labels: Sequence[str], among: Sequence[str], kind: str, *, field: str) -> Ints:

@@ -9,7 +9,7 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.individual.heterogeneity import Residuals
 from causecast_models.progress import Progress
 
-MOST_PREDICTIONS, MIN_ROWS = 30_000, 200  # Judgements that bound the time.
+MAX_PREDICTIONS, MIN_ROWS = 30_000, 200  # Judgements that bound the time.
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,14 @@ def find_drivers(
 ) -> tuple[Driver, ...]:
     """`columns` is [column, row], in a random order of rows, and `sources` says which of them each
     covariate makes. Importance is Sobol's total index, by Jansen's (1999) estimator."""
-    rows = slice(max(MOST_PREDICTIONS // len(sources), MIN_ROWS))
-    columns, treatment = columns[:, rows], residuals.treatment[rows]
-    rest = residuals.outcome[rows] - residuals.effect().values * treatment
-    clusters = None if residuals.clusters is None else residuals.clusters[rows]
+    rows = slice(max(MAX_PREDICTIONS // len(sources), MIN_ROWS))
+    rest = residuals.outcome - residuals.effect().values * residuals.treatment
+    columns, unexplained = columns[:, rows], replace(residuals, outcome=rest).take(rows)
     predicted, found = predict(columns), list[tuple[str, float, float]]()
     for name, own in sources.items():
         progress("Finding what drives the effect", len(found) / len(sources))
         change = predicted - predict(np.where(own[:, None], np.roll(columns, 1, axis=1), columns))
-        trend = replace(residuals, treatment=treatment * change, outcome=rest, clusters=clusters)
+        trend = replace(unexplained, treatment=unexplained.treatment * change)
         found.append((name, float(np.mean(change**2)), trend.rising_p_value()))
     total = sum(size for _, size, _ in found) + 1e-300
     drivers = (Driver(name, size / total, min(p * len(found), 1)) for name, size, p in found)

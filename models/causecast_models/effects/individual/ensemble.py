@@ -9,7 +9,6 @@ from causecast_models.arrays import Floats
 from causecast_models.effects.learning.boosting import Boosted
 from causecast_models.effects.learning.smooth import GaussianProcess, SingleIndexModel
 
-OUTCOME_LEARNERS = ("gaussian_process", "single_index", "trees", "shared_trees")
 EFFECT_LEARNERS = ("outcome_difference", "x_trees", "r_trees", "r_linear", "constant")
 
 
@@ -25,18 +24,13 @@ class OutcomeModels:
 
     def predict(self, features: Floats) -> Floats:
         """[arm, learner, row]"""
-        return np.array(
-            [
-                [
-                    *(
-                        models[arm].predict(features)
-                        for models in (self.processes, self.single_index, self.trees)
-                    ),
-                    self.shared.predict(np.c_[features, np.full(len(features), arm - 0.5)]),
-                ]
-                for arm in (0, 1)
-            ]
-        )
+
+        def of_arm(arm: int) -> list[Floats]:
+            own = self.processes[arm], self.single_index[arm], self.trees[arm]
+            shared = self.shared.predict(np.c_[features, np.full(len(features), arm - 0.5)])
+            return [*(model.predict(features) for model in own), shared]
+
+        return np.array([of_arm(0), of_arm(1)])
 
 
 @dataclass(frozen=True)
@@ -70,12 +64,7 @@ class Ensemble:
         effect, outcome = effects.mean(axis=0), outcomes.mean(axis=0)
         noise = (len(self.members) - 1) * effects.var(axis=0)
         between = self.effect_weights @ (candidates.mean(axis=0) - effect) ** 2
-        within = np.einsum(
-            "al,aln->n", self.outcome_weights, (learners.mean(axis=0) - outcome[:, None]) ** 2
-        )
-        return (
-            np.asarray(expit(logits)),
-            outcome,
-            effect,
-            noise + between + self.effect_weights[0] * within,
-        )
+        deviations = learners.mean(axis=0) - outcome[:, None]
+        within = np.einsum("al,aln->n", self.outcome_weights, deviations**2)
+        variance = noise + between + self.effect_weights[0] * within
+        return np.asarray(expit(logits)), outcome, effect, variance

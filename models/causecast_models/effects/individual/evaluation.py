@@ -10,11 +10,7 @@ from causecast_models.arrays import Floats
 from causecast_models.effects.binary.options import Columns
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import read_sample, select_columns
-from causecast_models.effects.individual.heterogeneity import (
-    Heterogeneity,
-    Residuals,
-    judge_heterogeneity,
-)
+from causecast_models.effects.individual.heterogeneity import Heterogeneity, Residuals
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.individual.policy import Gains
 from causecast_models.effects.learning.boosting import boost_propensity, boost_regression
@@ -26,7 +22,7 @@ from causecast_models.tables import Table
 from causecast_models.tables.audit import TableOptions
 
 # Judgements, not tuned.
-SKETCH_ROWS, LEAST_DISTINCT, MOST_SHARED = 512, 0.95, 0.3
+SKETCH_ROWS, MIN_DISTINCT, MAX_SHARED = 512, 0.95, 0.3
 MIN_ROWS = 100
 
 
@@ -58,22 +54,16 @@ def evaluate(
     _refuse_training_rows(model, row_keys(reading.table, model.columns, model.outcome))
     answer = model.predict(selection.table, progress=portion(progress, 0, 0.4))
     folds = Folds.of(sample, fit_propensity(sample, silent).logits)
-    _, logits = folds.cross_fit(
-        boost_propensity, folds.treatment * 1.0, portion(progress, 0.4, 0.7)
-    )
+    _, logits = folds.cross_fit(boost_propensity, folds.treatment, portion(progress, 0.4, 0.7))
     _, means = folds.cross_fit(boost_regression, folds.outcome, portion(progress, 0.7, 1))
 
     predicted = np.asarray(answer["effect"].to_numpy(), float)[folds.order]
     if (kept := ~np.isnan(predicted)).sum() < MIN_ROWS:
         message = f"The model gives an effect for {kept.sum()} rows, and this needs {MIN_ROWS}."
         raise Unanswerable("TOO_FEW_ROWS", message)
-    residuals = Residuals(
-        (folds.treatment - expit(logits))[kept],
-        folds.spread * (folds.outcome - means)[kept],
-        None if folds.clusters is None else folds.clusters[kept],
-        selection.audit.variance_inflation,
-    )
-    report = judge_heterogeneity(predicted[kept], residuals)
+    errors = folds.treatment - expit(logits), folds.spread * (folds.outcome - means)
+    residuals = Residuals(*errors, folds.clusters, selection.audit.variance_inflation).take(kept)
+    report = Heterogeneity.of(predicted[kept], residuals)
     gains = Gains.of(predicted[kept], folds.treatment[kept], residuals, model.support)
     message = f"{np.sum(~kept):,} rows are unlike those in training, and were left out."
     left_out = [Note("UNSUPPORTED_ROWS", message)] * (not kept.all())
@@ -83,26 +73,22 @@ def evaluate(
 def row_keys(table: Table, covariates: list[str], outcome: str) -> Floats:
     """A hash of each row's numbers, in single precision so that a file's rounding leaves it."""
     names = [name for name in sorted([*covariates, outcome]) if not table.is_categorical(name)]
-    numbers = pd.DataFrame(
-        {n: table.numbers(n).astype(np.float32) for n in names}, range(len(table))
-    )
-    return (
-        np.asarray(pd.util.hash_pandas_object(numbers, index=False), float)
-        if names
-        else np.zeros(len(table))
-    )
+    if not names:
+        return np.zeros(len(table))
+    numbers = pd.DataFrame({name: table.numbers(name).astype(np.float32) for name in names})
+    return np.asarray(pd.util.hash_pandas_object(numbers, index=False), float)
 
 
 def sketch(keys: Floats) -> Floats:
     """The smallest keys, by which training rows are known again. Empty if rows recur by chance."""
     distinct = np.unique(keys)
-    return distinct[: SKETCH_ROWS * (len(distinct) >= LEAST_DISTINCT * len(keys))]
+    return distinct[: SKETCH_ROWS * (len(distinct) >= MIN_DISTINCT * len(keys))]
 
 
 def _refuse_training_rows(model: EffectModel, keys: Floats) -> None:
     if model.sketch.size and (comparable := keys[keys <= model.sketch[-1]]).size:
         shared = np.isin(comparable, model.sketch).mean()
-        if shared > MOST_SHARED:
+        if shared > MAX_SHARED:
             message = (
                 f"About {shared:.0%} of these rows trained the model, which would flatter it. Give "
                 "other rows, or read the held-out figures that the model already has."

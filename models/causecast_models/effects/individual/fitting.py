@@ -4,20 +4,10 @@ import numpy as np
 from scipy.special import expit
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.individual.ensemble import (
-    OUTCOME_LEARNERS,
-    Ensemble,
-    Member,
-    OutcomeModels,
-)
+from causecast_models.effects.individual.ensemble import Ensemble, Member, OutcomeModels
 from causecast_models.effects.individual.heterogeneity import Residuals
-from causecast_models.effects.learning.boosting import (
-    Boosted,
-    boost_from_mean,
-    boost_propensity,
-    boost_regression,
-    ridge,
-)
+from causecast_models.effects.learning import boosting
+from causecast_models.effects.learning.boosting import Boosted, boost_from_mean, boost_propensity
 from causecast_models.effects.learning.folds import DIGITS, FOLDS, Folds
 from causecast_models.effects.learning.smooth import GaussianProcess, Kernel, SingleIndexModel
 from causecast_models.effects.learning.stacking import stack
@@ -25,9 +15,8 @@ from causecast_models.progress import Progress, portion
 
 
 def fit_ensemble(folds: Folds, progress: Progress) -> tuple[Ensemble, Residuals]:
-    propensities, logits = folds.cross_fit(
-        boost_propensity, folds.treatment * 1.0, portion(progress, 0, 0.1)
-    )
+    first = portion(progress, 0, 0.1)
+    propensities, logits = folds.cross_fit(boost_propensity, folds.treatment, first)
     outcome_models, outcome_weights, by_fold = _fit_outcomes(folds, portion(progress, 0.1, 0.75))
     scores, outcomes = expit(logits), _held_out(folds, by_fold)
     residuals = Residuals(
@@ -44,25 +33,17 @@ def _fit_outcomes(folds: Folds, progress: Progress) -> tuple[list[OutcomeModels]
     """Each fold's models, each arm's weights on them, and their outcomes, [fold, arm, row]."""
     x, y, arms = folds.features, folds.outcome, (~folds.treatment, folds.treatment)
     kernels = [Kernel.tune(x[rows], y[rows]) for rows in map(folds.training_order, arms)]
-    models, predictions = [], np.empty((FOLDS, 2, len(OUTCOME_LEARNERS), len(y)))
+    models = []
     for fold in range(FOLDS):
         progress("Learning outcomes", fold / FOLDS)
         *by_arm, rows = (folds.training_order((folds.fold != fold) & arm) for arm in (*arms, True))
         parts = [(x[own], y[own], np.ones(len(own))) for own in by_arm]
         both = np.c_[x, folds.treatment - 0.5][rows], y[rows], np.ones(len(rows))
-        models.append(
-            OutcomeModels(
-                tuple(
-                    GaussianProcess.fit(kernel, *part)
-                    for kernel, part in zip(kernels, parts, strict=True)
-                ),
-                tuple(SingleIndexModel.fit(*part) for part in parts),
-                tuple(boost_regression(*part) for part in parts),
-                boost_from_mean(*both),
-            )
-        )
-        predictions[fold] = models[-1].predict(x)
-    held_out = _held_out(folds, predictions)
+        processes = (GaussianProcess.fit(k, *part) for k, part in zip(kernels, parts, strict=True))
+        indices = tuple(SingleIndexModel.fit(*part) for part in parts)
+        trees = tuple(boosting.boost_regression(*part) for part in parts)
+        models.append(OutcomeModels(tuple(processes), indices, trees, boost_from_mean(*both)))
+    held_out = _held_out(folds, predictions := np.array([one.predict(x) for one in models]))
     weights = np.array([stack(held_out[i][:, arm], y[arm]) for i, arm in enumerate(arms)])
     return models, weights, np.einsum("al,faln->fan", weights, predictions).round(DIGITS)
 
@@ -96,8 +77,8 @@ def _held_out(folds: Folds, by_fold: Floats) -> Floats:
 
 
 def _linear(features: Floats, target: Floats, weights: Floats) -> Boosted:
-    return Boosted(ridge(features, target, weights), "")
+    return Boosted(boosting.ridge(features, target, weights), "")
 
 
 def _constant(features: Floats, target: Floats, weights: Floats) -> Boosted:
-    return Boosted(np.r_[np.average(target, weights=weights), np.zeros(features.shape[1])], "")
+    return Boosted(boosting.intercept_only(features, target, weights), "")

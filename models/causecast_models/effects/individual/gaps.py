@@ -9,7 +9,7 @@ import pyarrow as pa
 from causecast_models.arrays import Floats, Ints
 from causecast_models.tables import Table
 from causecast_models.tables.audit.columns import with_columns
-from causecast_models.tables.audit.missing_codes import blank_codes
+from causecast_models.tables.audit.missing_codes import without_codes
 
 # These are judgements, not tuned.
 MAX_DONORS = 1_000
@@ -32,8 +32,7 @@ class Filler:
 
     def prepare(self, table: Table) -> Table:
         """With gaps in place of codes, and with the indicators."""
-        coded = {table.resolve(name): codes for name, codes in self.na_values.items()}
-        table = with_columns(table, {n: blank_codes(table, n, one) for n, one in coded.items()})
+        table = without_codes(table, {table.resolve(n): one for n, one in self.na_values.items()})
         marks = {mark: pa.array(table.missing(name) * 1.0) for name, mark in self.marks.items()}
         return with_columns(table, marks)
 

@@ -41,6 +41,28 @@ class Heterogeneity:
     groups: tuple[EffectGroup, ...]
     uplift: tuple[UpliftPoint, ...]
 
+    @classmethod
+    def of(cls, predicted: Floats, residuals: "Residuals") -> "Heterogeneity":
+        """Observed effects in groups sorted by the predicted effect, and a test of their trend."""
+        ranks = (np.argsort(np.argsort(predicted.round(9), kind="stable")) + 0.5) / len(predicted)
+        weights, groups = residuals.treatment**2, []
+        for group in range(GROUPS):
+            rows = (ranks * GROUPS).astype(int) == group
+            expected = float(np.average(predicted[rows], weights=weights[rows] + 1e-12))
+            observed = residuals.effect(rows)
+            figures = np.concatenate([observed.values, *observed.interval(DEFAULT_LEVEL)]).tolist()
+            groups.append(EffectGroup(group + 1, int(rows.sum()), expected, *figures))
+        overall = residuals.effect()
+        average, average_error = overall.values.item(), overall.std_errors.item()
+        contrast = residuals.treatment * (ranks - np.average(ranks, weights=weights))
+        rest = residuals.outcome - average * residuals.treatment
+        p_value = replace(residuals, treatment=contrast, outcome=rest).rising_p_value()
+        steps = ((1 - ranks) * STEPS).astype(int)
+        gains = np.cumsum([residuals.effect(steps == k).values for k in range(STEPS)]) / STEPS
+        shares = np.arange(1, STEPS + 1) / STEPS
+        uplift = (UpliftPoint(*row) for row in np.c_[shares, gains, shares * gains[-1]].tolist())
+        return cls(average, average_error, p_value, tuple(groups), tuple(uplift))
+
     @property
     def notes(self) -> list[Note]:
         message = (
@@ -60,6 +82,10 @@ class Residuals:
     inflation: float = 1.0
     """The factor on every variance, for values that were imputed."""
 
+    def take(self, rows: Bools | slice) -> "Residuals":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Residuals(self.treatment[rows], self.outcome[rows], clusters, self.inflation)
+
     def effect(self, rows: Bools | slice = np.s_[:]) -> Estimates:
         """The slope of one on the other (Robinson 1988). It weights rows by their overlap, which
         is more stable than inverse weighting."""
@@ -74,27 +100,3 @@ class Residuals:
         slope = self.effect()
         tail = float(slope.p_values[0]) / 2
         return (tail if slope.values[0] > 0 else 1 - tail) if slope.std_errors[0] else 1.0
-
-
-def judge_heterogeneity(predicted: Floats, residuals: Residuals) -> Heterogeneity:
-    """Observed effects in groups sorted by the predicted effect, and a test of their trend."""
-    ranks = (np.argsort(np.argsort(predicted.round(9), kind="stable")) + 0.5) / len(predicted)
-    weights, groups = residuals.treatment**2, []
-    for group in range(GROUPS):
-        rows = (ranks * GROUPS).astype(int) == group
-        expected = float(np.average(predicted[rows], weights=weights[rows] + 1e-12))
-        observed = residuals.effect(rows)
-        figures = np.concatenate([observed.values, *observed.interval(DEFAULT_LEVEL)]).tolist()
-        groups.append(EffectGroup(group + 1, int(rows.sum()), expected, *figures))
-
-    overall = residuals.effect()
-    average, average_error = overall.values.item(), overall.std_errors.item()
-    contrast = residuals.treatment * (ranks - np.average(ranks, weights=weights))
-    rest = residuals.outcome - average * residuals.treatment
-    p_value = replace(residuals, treatment=contrast, outcome=rest).rising_p_value()
-
-    steps = ((1 - ranks) * STEPS).astype(int)
-    gains = np.cumsum([residuals.effect(steps == k).values for k in range(STEPS)]) / STEPS
-    shares = np.arange(1, STEPS + 1) / STEPS
-    uplift = tuple(UpliftPoint(*row) for row in np.c_[shares, gains, shares * gains[-1]].tolist())
-    return Heterogeneity(average, average_error, p_value, tuple(groups), uplift)

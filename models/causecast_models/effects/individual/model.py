@@ -1,7 +1,6 @@
 """A fitted effect model, answering for new rows."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +59,7 @@ class EffectModel:
     rows: int
     notes: tuple[Note, ...]
 
-    UPGRADES: ClassVar = (upgrades.to_format_2,)
+    UPGRADES = (upgrades.to_format_2,)
 
     @property
     def columns(self) -> list[str]:
@@ -128,11 +127,8 @@ class EffectModel:
         expected = (1 - propensity) * outcomes[0] + propensity * outcomes[1]
         y0 = self.outcome_centre + self.outcome_spread * (expected - propensity * effect)
         y1 = y0 + self.outcome_spread * effect
-        half = (
-            self.outcome_spread
-            * Z_95
-            * np.sqrt((variance + self.median_variance) / 2 + self.average_variance)
-        )
+        variance = (variance + self.median_variance) / 2 + self.average_variance
+        half = self.outcome_spread * Z_95 * np.sqrt(variance)
         limit = 1 if self.is_binary else np.inf
         if self.is_binary:
             y0, y1 = np.clip([y0, y1], 0, 1)
@@ -143,11 +139,8 @@ class EffectModel:
         shares = np.where(np.isnan(standardised), 0.5, np.where(is_high, above, below))
         least, most = shares.min(axis=0), shares.max(axis=0)
         lowest, highest = self.support
-        propensity = np.select(
-            [least < lowest, most > highest],
-            [np.minimum(least, propensity), np.maximum(most, propensity)],
-            propensity,
-        )
+        bounded = np.minimum(least, propensity), np.maximum(most, propensity)
+        propensity = np.select([least < lowest, most > highest], bounded, propensity)
         supported = in_range & (propensity >= lowest) & (propensity <= highest)
         known = supported | extrapolate
         values = {

@@ -7,6 +7,7 @@ import numpy as np
 from causecast_models.arrays import Z_95, Bools, Floats
 from causecast_models.effects.individual.heterogeneity import Residuals
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
+from causecast_models.stats.clusters import design_effect
 
 BINS = 200
 MIN_ROWS = 20  # A judgement: an interval from fewer scores is not to be trusted.
@@ -60,19 +61,13 @@ class Gains:
         and the residuals w and y. Rows with no overlap get no effect, so no rule treats them."""
         chance, w = treated - residuals.treatment, residuals.treatment
         kept = (chance >= support[0]) & (chance <= support[1])
-        correction = (
-            w * (residuals.outcome - w * predicted) / np.maximum(chance * (1 - chance), 1e-9)
-        )
-        scores, order = (
-            (predicted + correction)[kept],
-            np.argsort(predicted[kept].round(9), kind="stable"),
-        )
+        variances = np.maximum(chance * (1 - chance), 1e-9)
+        scores = (predicted + w * (residuals.outcome - w * predicted) / variances)[kept]
+        order = np.argsort(predicted[kept].round(9), kind="stable")
         bins = np.argsort(order) * min(BINS, len(order)) // max(len(order), 1)
         inflation = residuals.inflation
         if residuals.clusters is not None and len(scores):
-            centred = scores - scores.mean()
-            totals = np.bincount(residuals.clusters[kept], centred)
-            inflation *= max(float(totals @ totals / (centred @ centred + 1e-300)), 1)
+            inflation *= design_effect(scores - scores.mean(), residuals.clusters[kept])
         rows, means, sums, squares = (
             np.bincount(bins, values).astype(float)
             for values in (np.ones(len(scores)), predicted[kept], scores, scores**2)
@@ -85,18 +80,14 @@ class Gains:
         if (size := self.rows.sum()) < MIN_ROWS:
             raise Unanswerable("NO_OVERLAP", "Too few held-out rows could have had either arm.")
         sign, cost = (1 if options.goal == "increase" else -1), options.cost
-        predicted, rows, sums, squares = (
-            one[::-sign]
-            for one in (sign * self.predicted, self.rows, sign * self.sums, self.squares)
-        )
+        bins = np.array([sign * self.predicted, self.rows, sign * self.sums, self.squares])
+        predicted, rows, sums, squares = bins[:, ::-sign]
         # The bin in which the budget runs out is treated in part.
-        chosen = np.clip((options.budget * size - rows.cumsum()) / rows + 1, 0, 1) * (
-            predicted > cost
-        )
+        affordable = np.clip((options.budget * size - rows.cumsum()) / rows + 1, 0, 1)
+        chosen = affordable * (predicted > cost)
         share, value = chosen @ rows / size, chosen @ (sums - cost * rows) / size
         square = chosen @ (squares - 2 * cost * sums + cost**2 * rows) / size
         half = Z_95 * np.sqrt(self.design_effect * max(square - value**2, 0) / (size - 1))
         of_all = sums.sum() / size - cost
-        return Policy(
-            *map(float, (share, value, value - half, value + half, share * of_all, of_all))
-        )
+        figures = share, value, value - half, value + half, share * of_all, of_all
+        return Policy(*map(float, figures))

@@ -1,7 +1,5 @@
 """Training an effect model, from the table to the stored model and its report."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
@@ -11,15 +9,11 @@ from causecast_models.effects.binary.other_designs import pointing_to_other_desi
 from causecast_models.effects.binary.overlap import WARN_SHARE, judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
 from causecast_models.effects.binary.sample import BinarySample, read_sample, select_columns
-from causecast_models.effects.individual.drivers import MOST_PREDICTIONS, Driver, find_drivers
+from causecast_models.effects.individual.drivers import MAX_PREDICTIONS, Driver, find_drivers
 from causecast_models.effects.individual.evaluation import row_keys, sketch
 from causecast_models.effects.individual.fitting import fit_ensemble
 from causecast_models.effects.individual.gaps import DRAWS, MAX_DONORS, Filler
-from causecast_models.effects.individual.heterogeneity import (
-    Heterogeneity,
-    Residuals,
-    judge_heterogeneity,
-)
+from causecast_models.effects.individual.heterogeneity import Heterogeneity, Residuals
 from causecast_models.effects.individual.model import EffectModel
 from causecast_models.effects.individual.policy import Gains
 from causecast_models.effects.inference import sample_clusters
@@ -36,7 +30,7 @@ SUPPORT = (0.02, 0.98)
 RANGE_MARGIN = 0.25
 MIN_ARM_ROWS = 50
 CALIBRATION_ROWS = 2_000
-LEAST_SUPPORTED = 0.1
+MIN_SUPPORTED = 0.1
 
 
 def train_effect_model(table: Table, columns: Columns, progress: Progress = silent) -> EffectModel:
@@ -58,12 +52,12 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     folds = Folds.of(sample, logistic.logits)
     ensemble, residuals = fit_ensemble(folds, portion(progress, 0.02, 0.65))
     support = _judge_support(folds.treatment - residuals.treatment)
-    residuals = replace(residuals, inflation=inflation)
+    outcome = folds.spread * residuals.outcome
+    residuals = Residuals(residuals.treatment, outcome, folds.clusters, inflation)
     report, gains, drivers = _report(reading, folds, residuals, portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
-    covariates = [
-        name for name in reading.encoding.columns if name not in selection.audit.indicators
-    ]
+    covariates = [n for n in reading.encoding.columns if n not in selection.audit.indicators]
+    variances = ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1]
     return EffectModel(
         treatment=columns.treatment,
         treated_level=columns.treated_level,
@@ -80,8 +74,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
         outcome_spread=folds.spread,
         ensemble=ensemble,
         filler=_filler(selection, reading, columns, folds.order),
-        median_variance=inflation
-        * float(np.median(ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1])),
+        median_variance=inflation * float(np.median(variances)),
         average_variance=(report.average_std_error / folds.spread) ** 2 / 2,
         support=SUPPORT,
         range_margin=RANGE_MARGIN,
@@ -106,19 +99,16 @@ def _report(
     half, _ = fit_ensemble(folds.take(is_training), portion(progress, 0, 0.8))
     blocks = np.array_split(folds.features[~is_training], FOLDS)
     predicted = folds.spread * np.concatenate([half.estimate(block)[2] for block in blocks])
-    treatment, outcome = residuals.treatment[~is_training], residuals.outcome[~is_training]
-    clusters = None if folds.clusters is None else folds.clusters[~is_training]
-    held_out = Residuals(treatment, folds.spread * outcome, clusters, residuals.inflation)
-    encoding = reading.encoding
+    held_out, encoding = residuals.take(~is_training), reading.encoding
     drivers = find_drivers(
         lambda columns: half.estimate(folds.layout.arrange(columns))[2],
-        reading.sample.design.matrix[1:, folds.order[~is_training][:MOST_PREDICTIONS]],
+        reading.sample.design.matrix[1:, folds.order[~is_training][:MAX_PREDICTIONS]],
         {name: np.array([name in one for one in encoding.sources]) for name in encoding.columns},
         held_out,
         portion(progress, 0.8, 1),
     )
     gains = Gains.of(predicted, folds.treatment[~is_training], held_out, SUPPORT)
-    return judge_heterogeneity(predicted, held_out), gains, drivers
+    return Heterogeneity.of(predicted, held_out), gains, drivers
 
 
 def _filler(
@@ -149,8 +139,7 @@ def _shares_treated(sample: BinarySample) -> Floats:
 def _judge_support(scores: Floats) -> list[Note]:
     share = float(np.mean((scores < SUPPORT[0]) | (scores > SUPPORT[1])))
     finding = f"For {share:.0%} of the rows the covariates all but decide the treatment"
-    if share > 1 - LEAST_SUPPORTED:
+    if share > 1 - MIN_SUPPORTED:
         raise Unanswerable("NO_OVERLAP", f"{finding}. Keep only rows that could have had either.")
-    return (
-        [Note("POOR_OVERLAP", f"{finding}; such rows get no effect.")] if share > WARN_SHARE else []
-    )
+    note = Note("POOR_OVERLAP", f"{finding}; such rows get no effect.")
+    return [note] if share > WARN_SHARE else []

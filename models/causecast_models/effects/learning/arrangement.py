@@ -56,10 +56,8 @@ class Columns:
 
     def arrange(self, matrix: Floats, order: Ints | slice = slice(None)) -> Floats:
         arranged = np.empty((len(self.kept), matrix.shape[1]), np.float32)
-        for column, one, centre, scale in zip(
-            arranged, self.kept, self.centres, self.scales, strict=True
-        ):
-            column[:] = single((matrix[one] - centre) / scale)[order]
+        for at, one in enumerate(self.kept):
+            arranged[at] = single((matrix[one] - self.centres[at]) / self.scales[at])[order]
         return arranged
 
 
@@ -94,7 +92,9 @@ class Arrangement:
         covariates = columns.arrange(matrix)
         covariates = covariates if len(covariates) else np.zeros((1, rows), np.float32)
         key = np.zeros(rows)
-        for column, factor in zip(covariates, _factors(len(covariates)), strict=True):
+        # Arbitrary factors, so that different rows have different sums.
+        factors = np.random.default_rng(0).normal(size=len(covariates))
+        for column, factor in zip(covariates, factors, strict=True):
             key += factor * column
         contents = [(one.sum(), (key @ one).round(6), sample.outcome @ one) for one in sample.arms]
         arm = np.zeros(rows, np.int64)
@@ -102,9 +102,8 @@ class Arrangement:
             arm += number * sample.arms[index]
 
         position = key + arm * (np.ptp(key) + 1)
-        dose = (
-            single(sample.treatment / (sample.treatment.std() or 1)) if len(contents) == 1 else arm
-        )
+        is_dose = len(contents) == 1
+        dose = single(sample.treatment / (sample.treatment.std() or 1)) if is_dose else arm
         ties = [one * np.sign(key @ (one - one.mean()) or 1) for one in (*others, sample.outcome)]
         ties += [single(sample.sampling), dose]
         order = np.argsort(position)
@@ -140,11 +139,6 @@ class Arrangement:
         restored = np.empty_like(values)
         restored[self.order] = values
         return restored
-
-
-def _factors(count: int) -> Floats:
-    """Arbitrary numbers, so that different rows have different sums."""
-    return np.random.default_rng(0).normal(size=count)
 
 
 def _rank_clusters(clusters: Ints, contents: Sequence[Floats | Ints]) -> Ints:

@@ -37,8 +37,12 @@ def boost_regression(features: Floats, target: Floats, weights: Floats) -> Boost
 
 
 def boost_from_mean(features: Floats, target: Floats, weights: Floats) -> Boosted:
-    linear = np.r_[np.average(target, weights=weights), np.zeros(features.shape[1])]
+    linear = intercept_only(features, target, weights)
     return _boost(features, target, weights, linear, "regression")
+
+
+def intercept_only(features: Floats, target: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.r_[np.average(target, weights=weights), np.zeros(features.shape[1])])
 
 
 def boost_propensity(features: Floats, treated: Floats, weights: Floats) -> Boosted:
@@ -49,19 +53,15 @@ def boost_propensity(features: Floats, treated: Floats, weights: Floats) -> Boos
     for _ in range(6):
         logits = linear[0] + features @ linear[1:]
         variances = np.maximum(expit(logits) * expit(-logits), 1e-3)
-        linear = ridge(
-            features, logits + (treated - expit(logits)) / variances, weights * variances
-        )
+        working = logits + (treated - expit(logits)) / variances
+        linear = ridge(features, working, weights * variances)
     return _boost(features, treated, weights, linear, "binary")
 
 
 def ridge(features: Floats, target: Floats, weights: Floats) -> Floats:
     """The intercept and slopes, under the penalty with the highest marginal likelihood."""
     weights = weights / weights.mean()
-    centres, centre = (
-        np.average(features, axis=0, weights=weights),
-        np.average(target, weights=weights),
-    )
+    centres, centre = (np.average(one, axis=0, weights=weights) for one in (features, target))
     centred, residual = features - centres, target - centre
     values, vectors = np.linalg.eigh(centred.T @ (centred * weights[:, None]))
     moments = vectors.T @ (centred.T @ (weights * residual))
@@ -76,10 +76,8 @@ def _boost(
     features: Floats, target: Floats, weights: Floats, linear: Floats, objective: str
 ) -> Boosted:
     """The rows must be shuffled. Trees are kept only if they help on the held-out rows."""
-    start, held_out = (
-        linear[0] + features @ linear[1:],
-        np.arange(len(target)) % VALIDATION_STRIDE == 0,
-    )
+    start = linear[0] + features @ linear[1:]
+    held_out = np.arange(len(target)) % VALIDATION_STRIDE == 0
     settings = {"objective": objective, "num_leaves": int(np.clip(len(target) ** 0.25, 4, 31))}
     rows = trees.Rows(features, target, weights / weights.mean(), start)
     return Boosted(linear, trees.grow(rows, held_out, PARAMETERS | settings))

@@ -82,16 +82,13 @@ class Regression:
         """
         rows = slice(None, None, len(self.inputs) // MAX_WHOLE_ROWS + 1)
         inputs, response = self.inputs.take(rows), self.response.take(rows)
-        linear = (
-            response.predict(one.coefficients[0], one.model.evaluate(inputs)) for one in self.parts
-        )
-        means = np.array([response.mean(one) for one in linear])
+        fits = ((one.coefficients[0], one.model.evaluate(inputs)) for one in self.parts)
+        means = np.array([response.mean(response.predict(*fit)) for fit in fits])
         error = np.average(means.std(axis=0, ddof=1), weights=response.weights)
         variance = error**2 * (len(means) - 1)  # As in the jackknife, for searches that share rows.
         noise = np.average((response.values - means.mean(axis=0)) ** 2, weights=response.weights)
-        return float(
-            BIAS_FACTOR * abs(response.scale) * variance / np.sqrt(noise + error**2 + 1e-30)
-        )
+        bias = BIAS_FACTOR * abs(response.scale) * variance / np.sqrt(noise + error**2 + 1e-30)
+        return float(bias)
 
     def _linear(self, treatment: ArrayLike | None) -> Floats:
         inputs, linear = self._under(treatment), np.zeros(len(self.inputs))
@@ -146,10 +143,8 @@ def blend(
     for plain, learned in pairs:
         ends = learned.coefficients[: unseen * (plain is not learned)]
         for last, (rows, matrix, first) in zip(ends, plain.held(inputs), strict=False):
-            (start, end), own = (
-                response.predict(np.array([first, last]), matrix),
-                response.take(rows),
-            )
+            start, end = response.predict(np.array([first, last]), matrix)
+            own = response.take(rows)
             losses += [own.loss(start + share * (end - start)) for share in SHARES]
     share = SHARES[losses <= losses[0]].max()
     return tuple(

@@ -138,7 +138,7 @@ class Folds:
         `target` may have a row for each fold.
         """
         models, predictions, weights = [], np.empty(len(self.fold)), self.sampling * weights
-        for fold, values in enumerate(np.broadcast_to(target, (FOLDS, len(self.fold)))):
+        for fold, values in enumerate(np.broadcast_to(target * 1.0, (FOLDS, len(self.fold)))):
             progress("Cross-fitting", fold / FOLDS)
             training, held_out = self.training_order((self.fold != fold) & rows), self.fold == fold
             models.append(learn(self.features[training], values[training], weights[training]))

@@ -114,18 +114,16 @@ class Learner:
             # With a handful of rows or clusters, these folds may hold all of them.
             is_used = is_used if is_used.any() else response.weights > 0
             model = self._search(inputs, response, roles, is_used)
-            pairs.append(
-                refit(model, inputs, response, turned, FOLDS if is_large else FOLDS // count)
-            )
+            predicted = FOLDS if is_large else FOLDS // count
+            pairs.append(refit(model, inputs, response, turned, predicted))
         parts = blend(pairs, inputs, response)
         return Regression(self.arrangement, inputs, response, treatments, parts)
 
     def _arrange(self, values: ArrayLike) -> tuple[Columns, Floats]:
         order, key = self.arrangement.order, self.arrangement.key
         matrix = np.asarray(values, float).reshape(-1, len(order))[:, order]
-        columns = Columns.of(
-            matrix, np.array([key, self.arrangement.arm]), self.sample.outcome[order]
-        )
+        probes = np.array([key, self.arrangement.arm])
+        columns = Columns.of(matrix, probes, self.sample.outcome[order])
         return columns, columns.arrange(matrix)
 
     def _response(

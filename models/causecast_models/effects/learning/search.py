@@ -223,9 +223,8 @@ class _Search:
         slopes, floor = shared @ self.fit.covariance, 100 * JITTER * information.sum()
         sizes = np.einsum("ij,ij->i", new, new) - np.einsum("ij,ij->i", slopes, shared)
         sizes = np.maximum(sizes, 0) + floor
-        pending = (
-            self.matrix @ scores.astype(np.float32) - self.fit.penalties * self.fit.coefficients
-        )
+        pending = self.matrix @ scores.astype(np.float32)
+        pending = pending - self.fit.penalties * self.fit.coefficients
         sums = new @ residuals - slopes @ pending
 
         limits = np.array(list(costs.values()))
@@ -244,18 +243,15 @@ class _Search:
                 continue
             products = new @ new[best] - slopes @ shared[best] - directions[:, best] @ directions
             direction, step = products / np.sqrt(sizes[best]), sums[best] / np.sqrt(sizes[best])
-            direction = np.clip(
-                direction, -np.sqrt(sizes), np.sqrt(sizes)
-            )  # But for rounding, it is.
+            bound = np.sqrt(sizes)  # By Cauchy-Schwarz, which only rounding can break.
+            direction = np.clip(direction, -bound, bound)
             sums, sizes = sums - step * direction, np.maximum(sizes - direction**2, floor)
             directions, limits[best] = np.vstack([directions, direction]), np.inf
             chosen[best] = surplus[best]
         if chosen:
             self.basis = self.basis.join(basis.take(np.array([*chosen])))
-            self.matrix, self.fit = (
-                np.vstack([self.matrix, matrix[[*chosen]]]),
-                self.fit.extend(len(chosen)),
-            )
+            self.matrix = np.vstack([self.matrix, matrix[[*chosen]]])
+            self.fit = self.fit.extend(len(chosen))
             self.fit.fit(self.matrix, self.response, steps=2 if self.response.family else 1)
         return sum(chosen.values())
 
@@ -285,9 +281,8 @@ class _Search:
         """Twice the logarithm of the number of terms of its kind that are screened (the risk
         inflation criterion, Foster and George 1994)."""
         factors = {one.column for one in term if one.column >= self.roles.treatments}
-        rivals = len(self.inputs.bins) * (
-            1 if len(factors) < 2 else min(len(self.inputs.bins), MAX_PARENTS)
-        )
+        columns = len(self.inputs.bins)
+        rivals = columns * (1 if len(factors) < 2 else min(columns, MAX_PARENTS))
         return 2 * math.log(rivals) + KNOT_COST + max(len(term) - 1, 0)
 
     def _parents(self) -> list[Term]:

@@ -1,6 +1,7 @@
 """Two smooth regressions. Both expect standardised features and a standardised outcome."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
@@ -51,37 +52,24 @@ class Kernel:
         def loss(logs: Floats) -> tuple[float, Floats]:
             kernel = kernel_of(logs)
             rbf = kernel.rbf(x, x)
-            factor = np.linalg.cholesky(
-                rbf + kernel.slope * linear + 1 + (kernel.noise + 1e-6) * np.eye(len(x))
-            )
+            noise = (kernel.noise + 1e-6) * np.eye(len(x))
+            factor = np.linalg.cholesky(rbf + kernel.slope * linear + 1 + noise)
             lower = lapack.dpotri(factor, lower=True)[0]
             inverse = lower + np.tril(lower, -1).T
             alpha = inverse @ y
             excess = inverse - np.outer(alpha, alpha)
             weighted = excess * rbf
             by_scale = (x**2).T @ weighted.sum(axis=1) - np.sum(x * (weighted @ x), axis=0)
-            rest = np.array(
-                [
-                    weighted.sum(),
-                    kernel.slope * np.sum(excess * linear),
-                    kernel.noise * np.trace(excess),
-                ]
-            )
+            by_slope, by_noise = np.sum(excess * linear), np.trace(excess)
+            rest = np.array([weighted.sum(), kernel.slope * by_slope, kernel.noise * by_noise])
+            gradient = np.r_[-2 * kernel.scales**2 * by_scale, rest / 2]
             distance = (logs - prior_mean) / prior_sd
             value = y @ alpha / 2 + np.log(np.diag(factor)).sum() + distance @ distance / 2
-            return float(value), np.r_[
-                -2 * kernel.scales**2 * by_scale, rest / 2
-            ] + distance / prior_sd
+            return float(value), gradient + distance / prior_sd
 
         bounds = list(zip(prior_mean - 7, prior_mean + 6, strict=True))
-        best = minimize(
-            loss,
-            prior_mean,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            options={"maxfun": TUNING_STEPS, "ftol": 1e-4},
-        )
+        stop: Any = {"maxfun": TUNING_STEPS, "ftol": 1e-4}
+        best = minimize(loss, prior_mean, jac=True, method="L-BFGS-B", bounds=bounds, options=stop)
         # Rounded, so that the optimiser's last digits cannot reach the trees downstream.
         return kernel_of(best.x.round(3))
 
@@ -114,9 +102,8 @@ class GaussianProcess:
 
     def predict(self, features: Floats) -> Floats:
         blocks = np.split(features, range(ROWS_PER_BLOCK, len(features), ROWS_PER_BLOCK))
-        return self.mean + np.concatenate(
-            [self.kernel(b, self.centres) @ self.coefficients for b in blocks]
-        )
+        parts = [self.kernel(block, self.centres) @ self.coefficients for block in blocks]
+        return self.mean + np.concatenate(parts)
 
 
 @dataclass(frozen=True)
@@ -133,9 +120,8 @@ class SingleIndexModel:
     largest_exponent: float
 
     def predict(self, features: Floats) -> Floats:
-        return (
-            self.intercept + _link(features @ self.slopes, self.curvature, self.largest_exponent)[0]
-        )
+        curve = _link(features @ self.slopes, self.curvature, self.largest_exponent)[0]
+        return self.intercept + curve
 
     @classmethod
     def fit(cls, features: Floats, target: Floats, weights: Floats) -> "SingleIndexModel":

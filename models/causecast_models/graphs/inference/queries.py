@@ -29,7 +29,7 @@ from causecast_models.graphs.inference.weighting import by_likelihood_weighting,
 from causecast_models.graphs.mechanisms.mechanism import Mechanism
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, silent
-from causecast_models.tables.names import match_levels
+from causecast_models.tables.names import match_levels, number_or_nan
 
 POOR_OVERLAP, NO_OVERLAP = 0.05, 0.25  # Unsupported shares that warn and refuse. Judgements.
 
@@ -185,10 +185,7 @@ class FittedGraph:
                     raise unknown("state", text, one.states, field=field)
                 values[name] = state
                 continue
-            try:
-                values[name] = float(text)
-            except ValueError:
-                values[name] = np.nan
+            values[name] = number_or_nan(text)
             if not np.isfinite(values[name]):
                 raise invalid_option(field, f"needs a number for {quote(name)}, not {quote(text)}")
             low, high = one.observed_range

@@ -9,19 +9,12 @@ import numpy as np
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
-from causecast_models.tables.audit import gaps
+from causecast_models.tables.audit import gaps, missing_codes
 from causecast_models.tables.audit.categories import find_categories
 from causecast_models.tables.audit.columns import Column, with_columns
 from causecast_models.tables.audit.imputation import IMPUTATIONS, impute
 from causecast_models.tables.audit.leakage import refuse_leaks
-from causecast_models.tables.audit.missing_codes import (
-    blank_codes,
-    describe_codes,
-    find_codes,
-    has_remote_zero,
-    matters,
-    unvouched,
-)
+from causecast_models.tables.audit.missing_codes import find_codes, has_remote_zero, unvouched
 from causecast_models.tables.audit.options import TableOptions
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
@@ -103,9 +96,7 @@ def audit_table(
         for option in ("categorical", "numeric", "baseline")
     }
     codes = {table.resolve(name, field="na_values"): one for name, one in options.na_values.items()}
-    table = with_columns(
-        table, {name: blank_codes(table, name, one) for name, one in codes.items() if one}
-    )
+    table = missing_codes.without_codes(table, {name: one for name, one in codes.items() if one})
     cluster = options.cluster and table.resolve(options.cluster, field="cluster")
     columns = [name for name in columns if name not in (treatment, outcome)]
     read = {n: Column.read(table, n, as_labels=n in named["categorical"]) for n in columns}
@@ -193,10 +184,10 @@ def _judge_codes(
     given: Mapping[str, Sequence[str]],
 ) -> list[Note]:
     """If any suspect matters, all are refused together, so that one call can settle them."""
-    is_refused = any(matters(view, read[name], codes) for name, codes in suspects.items())
+    is_refused = any(missing_codes.matters(view, read[n], codes) for n, codes in suspects.items())
     if not (found := {name: one for name, one in suspects.items() if is_refused or one != [0]}):
         return []
-    findings = " ".join([describe_codes(read[name], codes) for name, codes in found.items()][:5])
+    findings = " ".join([missing_codes.describe_codes(read[n], found[n]) for n in found][:5])
     missing = ", ".join(
         f"{quote(name)}: [{', '.join([*given.get(name, ()), *(f'{one:.12g}' for one in codes)])}]"
         for name, codes in found.items()
@@ -210,10 +201,8 @@ def _judge_codes(
     if is_refused:
         message = f"{findings} That looks like a code for a missing value. {advice}"
         raise InvalidInput("MISSING_CODES", message, field="na_values")
-    message = (
-        f"{findings} That may be a code for a missing value, though it hardly moves the answer. "
-    )
-    return [Note("MISSING_CODES", message + advice)]
+    doubt = "That may be a code for a missing value, though it hardly moves the answer."
+    return [Note("MISSING_CODES", f"{findings} {doubt} {advice}")]
 
 
 def _fill_gaps(audit: Audit, columns: list[Column], treatment: Column | None, policy: str) -> Audit:

@@ -13,6 +13,7 @@ from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import invert
+from causecast_models.stats.encoding import sum_by
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import SMOOTH, Likeness, cross
 from causecast_models.tables.audit.units import MANY_UNITS
@@ -34,9 +35,8 @@ MAX_KURTOSIS = 2.4
 
 def find_categories(view: View, amounts: set[str], clusters: Ints | None) -> dict[str, Note]:
     """The covariates to read as categories, among those not known to be `amounts`."""
-    return {
-        one.name: _note(one, finding) for one, finding in judge_categories(view, amounts, clusters)
-    }
+    found = judge_categories(view, amounts, clusters)
+    return {column.name: _note(column, finding) for column, finding in found}
 
 
 def judge_categories(
@@ -114,7 +114,7 @@ def _less_curve(values: Floats, codes: Ints) -> Floats:
     if len(knots) < 3:
         return values
     basis = np.array([np.interp(range(len(counts)), knots, one) for one in np.eye(len(knots))])
-    sums = np.array([np.bincount(codes + 1, one)[1:] for one in values])
+    sums = sum_by(codes + 1, values)[:, 1:]
     curves = sums @ basis.T @ invert((basis * counts) @ basis.T) @ basis
     return np.asarray(values - curves[:, codes] * (codes >= 0))
 
@@ -145,6 +145,6 @@ def _zigzags(values: Floats, codes: Ints) -> bool:
 def _likeness(values: Floats, codes: Ints, clusters: Ints | None) -> Likeness:
     """A cluster's rows count once in each level, unless the levels are the clusters."""
     if clusters is not None and (cells := cross(codes, clusters)).max() > 1.5 * codes.max():
-        values = np.array([np.bincount(cells, one) for one in values])
+        values = sum_by(cells, values)
         codes = codes[np.unique(cells, return_index=True)[1]]
     return Likeness.of(values, codes)

@@ -76,10 +76,8 @@ class Column:
     @cached_property
     def distinct(self) -> tuple[Ints, Ints]:
         """Each row's rank among the distinct values, or -1 for a gap, and each value's count."""
-        codes = np.full(len(self.values), -1)
-        _, codes[~self.gaps], counts = np.unique(
-            self.known, return_inverse=True, return_counts=True
-        )
+        codes, is_known = np.full(len(self.values), -1), ~self.gaps
+        _, codes[is_known], counts = np.unique(self.known, return_inverse=True, return_counts=True)
         return codes, counts
 
     def features(self, most: int) -> Floats:

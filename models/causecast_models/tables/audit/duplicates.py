@@ -73,13 +73,8 @@ def _in_sets(codes: Ints, sizes: Ints) -> Ints:
 
 def _hashes(view: View) -> Ints:
     """[column, row]: a random number for each value, so that a sum stands for a row."""
-    random = np.random.default_rng(0)
-    return np.array(
-        [
-            random.integers(2**62, size=len(counts) + 1)[codes]
-            for codes, counts in (column.distinct for column in view.columns)
-        ]
-    )
+    random, columns = np.random.default_rng(0), (column.distinct for column in view.columns)
+    return np.array([random.integers(2**62, size=len(sizes) + 1)[at] for at, sizes in columns])
 
 
 def _pairs(keys: Ints) -> float:

@@ -43,9 +43,8 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
     """The differences, largest first, and a note that gives those beyond chance."""
     lacking = listing(column.name for column in columns if column.gaps[gaps].any())
     if gaps.all():
-        raise Unanswerable(
-            "TOO_FEW_ROWS", f"Every row lacks a value of {lacking}.", field="missing"
-        )
+        message = f"Every row lacks a value of {lacking}."
+        raise Unanswerable("TOO_FEW_ROWS", message, field="missing")
     found, notable = [], []
     for column in columns:
         is_known = ~column.gaps
@@ -64,11 +63,9 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
     details = ", ".join(
         f"{quote(one.column)} ({one.dropped:.4g} against {one.kept:.4g})" for one in notable[:3]
     )
-    comparison = (
-        f"They differ from the rows kept, most in the mean of {details}."
-        if notable
-        else "They are like the rows kept, in what is known of them."
-    )
+    comparison = "They are like the rows kept, in what is known of them."
+    if notable:
+        comparison = f"They differ from the rows kept, most in the mean of {details}."
     message = (
         f"{gaps.sum():,} of {len(gaps):,} rows lacked a value of {lacking} and were dropped. "
         f"{comparison} The result is for the rest."
@@ -79,12 +76,9 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
 def check_fillable(columns: Sequence[Column]) -> None:
     for column in columns:
         if len(column.known) < MIN_KNOWN:
-            raise Unanswerable(
-                "MISSING_VALUES",
-                f"{quote(column.name)} has only {len(column.known)} values, too few to fill its "
-                "gaps from. Leave it out.",
-                field=column.name,
-            )
+            finding = f"{quote(column.name)} has only {len(column.known)} values"
+            message = f"{finding}, too few to fill its gaps from. Leave it out."
+            raise Unanswerable("MISSING_VALUES", message, field=column.name)
 
 
 def mark_gaps(table: Table, columns: Sequence[Column]) -> tuple[Table, dict[str, str], Note]:

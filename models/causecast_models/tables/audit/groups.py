@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.stats.encoding import sum_by
 
 SMOOTH = 0.5
 """Neighbouring codes have a correlation near 0, and a smooth curve's levels near 1."""
@@ -30,13 +31,9 @@ class Likeness:
         Wilson and Hilferty's (1931) cube root allows for its skew when groups are few.
         """
         counts = np.bincount(codes + 1)[1:]
-        squared = values * values
-        sums, squares, fourths = (
-            np.array([np.bincount(codes + 1, one)[1:] for one in power])
-            for power in (values, squared, squared * squared)
-        )
-        sums, squares, fourths = (one[:, counts > 0] for one in (sums, squares, fourths))
-        counts = counts[counts > 0]
+        squared, used, counts = values * values, 1 + np.flatnonzero(counts), counts[counts > 0]
+        powers = values, squared, squared * squared
+        sums, squares, fourths = (sum_by(codes + 1, power)[:, used] for power in powers)
         products = np.sum((sums**2 - squares) / counts, axis=1)
         variances = squares * (counts - 1) / counts**2
         error = np.sqrt(2 * np.sum(np.abs(squares**2 - fourths) / counts**2, axis=1)) + 1e-9

@@ -12,6 +12,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.stats.design import Design, invert
+from causecast_models.stats.encoding import by_appearance, sum_by
 from causecast_models.stats.families import Logistic
 from causecast_models.stats.glm import fit_glm
 from causecast_models.tables.audit.columns import Column
@@ -37,13 +38,12 @@ def impute(
     """
     order, leverage = _canonical_order(columns, treatment)
     columns = [_canonical(column.take(order), leverage) for column in columns]
-    units = np.arange(len(order)) if clusters is None else _by_appearance(clusters[order])
+    units = np.arange(len(order)) if clusters is None else by_appearance(clusters[order])
     arms: Ints = np.zeros(len(order), np.int64)
     if treatment and len(treatment.distinct[1]) <= MAX_ARMS:
-        arms = _by_appearance(treatment.distinct[0][order])
-    gappy = sorted(
-        (one for one in columns if one.has_gaps), key=lambda one: (leverage @ one.gaps).round(6)
-    )
+        arms = by_appearance(treatment.distinct[0][order])
+    gappy = [column for column in columns if column.has_gaps]
+    gappy.sort(key=lambda column: (leverage @ column.gaps).round(6))
     random = np.random.default_rng(0)
     chain = _Chain({one.name: one.features(MAX_LEVELS) for one in columns}, arms, units, random)
     for index in range(IMPUTATIONS):
@@ -54,16 +54,13 @@ def impute(
 
 def _canonical_order(columns: Sequence[Column], treatment: Column | None) -> tuple[Ints, Floats]:
     """The rows by their leverage, which no linear change of the columns alters."""
-    parts = [one.features(len(one.levels or ()) * (_size(one) <= MAX_LEVELS)) for one in columns]
+    sizes = ((one, len(one.levels or ())) for one in columns)
+    parts = [one.features(size if size <= MAX_LEVELS else 0) for one, size in sizes]
     matrix = np.vstack([*parts, *(one.gaps for one in columns if one.has_gaps)])
     design = Design.of(("",) * len(matrix), np.vstack([np.ones(matrix.shape[1]), matrix]))
     leverage = design.quadratic(np.eye(design.basis.shape[1])).round(7)
     order = np.lexsort((*([treatment.values] if treatment else []), leverage))
     return order, leverage[order]
-
-
-def _size(column: Column) -> int:
-    return len(column.levels or ())
 
 
 def _canonical(column: Column, leverage: Floats) -> Column:
@@ -72,13 +69,8 @@ def _canonical(column: Column, leverage: Floats) -> Column:
         is_reversed = column.features(1)[0] @ leverage < 0
         return Column(column.name, -column.values if is_reversed else column.values)
     values = np.full(len(column.values), np.nan)
-    values[~column.gaps] = _by_appearance(column.known)
+    values[~column.gaps] = by_appearance(column.known)
     return Column(column.name, values, ("",) * len(column.distinct[1]))
-
-
-def _by_appearance(values: Ints | Floats) -> Ints:
-    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[codes]
 
 
 @dataclass(frozen=True)
@@ -95,10 +87,7 @@ class _Chain:
         weights = self.random.exponential(size=self.units.max() + 1)[self.units]
         donors, is_used = np.arange(len(weights)), np.ones(len(weights), bool)
         if (heads := self._heads(column)) is not None:
-            sizes = np.bincount(self.units)
-            matrix = np.array(
-                [(np.bincount(self.units, one) / sizes)[self.units] for one in matrix]
-            )
+            matrix = (sum_by(self.units, matrix) / np.bincount(self.units)).take(self.units, axis=1)
             is_used = heads == donors
         known = np.bincount(self.arms, is_used & ~column.gaps)
         arms = self.arms * (known.min() >= ROWS_PER_TERM * len(matrix))
@@ -140,10 +129,8 @@ class _Chain:
         keys = ((fitted - fitted.mean()) / (fitted.std() or 1)).round(8)
         known = np.flatnonzero(~gaps)
         known = known[np.argsort(keys[known], kind="stable")]
-        starts, ends = (
-            np.searchsorted(keys[known], keys[gaps], side) for side in ("left", "right")
-        )
-        starts, ends = np.maximum(starts - DONORS, 0), np.minimum(ends + DONORS, len(known))
+        starts = np.maximum(np.searchsorted(keys[known], keys[gaps], "left") - DONORS, 0)
+        ends = np.minimum(np.searchsorted(keys[known], keys[gaps], "right") + DONORS, len(known))
         donors = known[self.random.integers(starts, ends)]
         return np.asarray(fitted[gaps] + values[donors] - fitted[donors])
 
@@ -152,7 +139,7 @@ class _Chain:
         regression, however many levels there are."""
         features = design.basis.T @ design.matrix
         totals = np.bincount(codes, weights) + 1e-300
-        means = np.array([np.bincount(codes, weights * one) for one in features]) / totals
+        means = sum_by(codes, weights * features) / totals
         within = (design.gram(weights) - (means * totals) @ means.T) / weights.sum()
         slopes = np.linalg.solve(within + 0.01 * np.eye(len(within)), means)
         intercepts, drawn = np.log(totals) - np.sum(means * slopes, axis=0) / 2, []

@@ -104,10 +104,7 @@ def _exact_parts(view: View, outcome: Floats) -> list[str]:
     if len(view) < 5 * len(view.amounts) or not view.amounts:
         return []
     slopes = view.slopes(outcome)
-    errors, deviations = (
-        np.abs(outcome - slopes @ view.matrix),
-        np.abs(outcome - np.median(outcome)),
-    )
+    errors, deviations = abs(outcome - slopes @ view.matrix), abs(outcome - np.median(outcome))
     if np.quantile(errors, 0.9) >= EXACT_FIT * np.quantile(deviations, 0.9):
         return []
     return [one.name for one, slope in zip(view.amounts, slopes, strict=True) if abs(slope) > 0.05]

@@ -7,6 +7,7 @@ it as missing would move the answer, and is otherwise only reported.
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,11 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.stats.design import invert
-from causecast_models.tables.audit.columns import Column
+from causecast_models.tables.audit.columns import Column, with_columns
 from causecast_models.tables.audit.groups import cross
 from causecast_models.tables.audit.view import View
-from causecast_models.tables.names import fold
+from causecast_models.tables.cells import decoded
+from causecast_models.tables.names import fold, number_or_nan
 from causecast_models.tables.table import Table
 
 _CODE = re.compile(
@@ -217,28 +219,17 @@ def _spikes(values: Floats, counts: Ints) -> list[int]:
     return [int(first)] * int(_is_long_code(values[first]) and is_heaped)
 
 
-def blank_codes(table: Table, name: str, codes: Sequence[str]) -> pa.ChunkedArray:
-    """The column with gaps in place of `codes`, which match as text or as numbers."""
-    values = table.data[name]
-    if pa.types.is_dictionary(values.type):
-        text = values.cast(values.type.value_type).cast(pa.large_string())
-    else:
-        text = values.cast(pa.large_string())
-    wanted = {fold(str(code).strip()) for code in codes}
-    spelled = [
-        one for one in pc.unique(text).drop_null().to_pylist() if fold(one.strip()) in wanted
-    ]
-    is_code = np.array(pc.is_in(text, pa.array(spelled, text.type)))
-    try:
-        rest = table.without(is_code).numbers(name, allow_missing=True)
-        is_code[~is_code] = np.isin(rest, [_number(code) for code in codes])
-    except InvalidInput:
-        pass  # A column of words has no other spelling of a code.
-    return pc.if_else(is_code, pa.scalar(None, values.type), values)
+def without_codes(table: Table, codes: Mapping[str, Sequence[str]]) -> Table:
+    """With gaps in place of each column's codes, which match as text or as numbers."""
+    return with_columns(table, {name: _blanked(table, name, codes[name]) for name in codes})
 
 
-def _number(code: str) -> float:
-    try:
-        return float(code)
-    except ValueError:
-        return np.nan
+def _blanked(table: Table, name: str, codes: Sequence[str]) -> pa.ChunkedArray:
+    values, wanted = table.data[name], {fold(str(code)) for code in codes}
+    text = decoded(values).cast(pa.large_string())
+    spelled = [one for one in pc.unique(text).drop_null().to_pylist() if fold(one) in wanted]
+    is_listed = np.array(pc.is_in(text, pa.array(spelled, text.type)))
+    with suppress(InvalidInput):  # A column of words has no other spelling of a code.
+        rest = table.without(is_listed).numbers(name, allow_missing=True)
+        is_listed[~is_listed] = np.isin(rest, [number_or_nan(code) for code in codes])
+    return pc.if_else(is_listed, pa.scalar(None, values.type), values)

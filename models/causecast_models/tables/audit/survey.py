@@ -51,20 +51,16 @@ def survey(table: Table, progress: Progress = silent) -> list[Note]:
 def _codes_note(column: Column, codes: list[float]) -> Note:
     spelled = ", ".join(f"{code:.12g}" for code in codes)
     advice = f"na_values={{{quote(column.name)}: [{spelled}]}}, or [] if the values are real"
-    return Note(
-        "MISSING_CODES",
-        f"{describe_codes(column, codes)} Where that matters, a fit needs {advice}.",
-    )
+    finding = describe_codes(column, codes)
+    return Note("MISSING_CODES", f"{finding} Where that matters, a fit needs {advice}.")
 
 
 def _compare(table: Table, view: View) -> list[Note]:
     notes = []
     if units := find_units(table, view, set(table.names)):
-        message = (
-            f"{units.finding}. A fit takes such rows as clusters where that matters, unless you "
-            "give cluster or independent=True."
-        )
-        notes.append(Note("REPEATED_UNITS", message))
+        advice = "A fit takes such rows as clusters where that matters"
+        remedy = "unless you give cluster or independent=True"
+        notes.append(Note("REPEATED_UNITS", f"{units.finding}. {advice}, {remedy}."))
     ids, clusters = ({units.column}, units.codes) if units else (set(), None)
     for _, finding in judge_categories(view, ids, clusters):
         advice = "A fit reads it as a category where that matters, unless you name it in numeric."
@@ -74,9 +70,7 @@ def _compare(table: Table, view: View) -> list[Note]:
     for (i, one), (j, other) in combinations(enumerate(screen.amounts), 2):
         is_suspect = correlations[i, j] > SCREEN_CORRELATION and len(copies) < MAX_COPIES
         if is_suspect and (evidence := describe_copy(other, one, None)):
-            message = (
-                f"{quote(other.name)} {evidence} {quote(one.name)}. If either is the outcome, the "
-                "other cannot be a covariate."
-            )
-            copies.append(Note("SAME_COLUMN", message))
+            finding = f"{quote(other.name)} {evidence} {quote(one.name)}."
+            advice = "If either is the outcome, the other cannot be a covariate."
+            copies.append(Note("SAME_COLUMN", f"{finding} {advice}"))
     return [*notes, *copies]

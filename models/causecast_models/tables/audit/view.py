@@ -39,15 +39,11 @@ class View:
         if len(self) <= size:
             return self
         rows = np.sort(np.random.default_rng(0).choice(len(self), size, replace=False))
-        treatment, outcome = (one.take(rows) if one else None for one in self._roles)
+        treatment, outcome = (one and one.take(rows) for one in (self.treatment, self.outcome))
         return View(tuple(one.take(rows) for one in self.covariates), treatment, outcome, rows)
 
     def with_categories(self, names: tuple[str, ...]) -> "View":
         return self.replacing(*(one.as_category() for one in self.covariates if one.name in names))
-
-    @property
-    def _roles(self) -> tuple[Column | None, Column | None]:
-        return self.treatment, self.outcome
 
     @cached_property
     def amounts(self) -> tuple[Column, ...]:
@@ -100,7 +96,7 @@ class View:
     def replacing(self, *columns: Column) -> "View":
         """With these columns in place of those of their names. Any other is a new covariate."""
         new = {one.name: one for one in columns}
-        treatment, outcome = (new.pop(one.name, one) if one else None for one in self._roles)
+        treatment, outcome = (c and new.pop(c.name, c) for c in (self.treatment, self.outcome))
         covariates = {one.name: one for one in self.covariates} | new
         return View(tuple(covariates.values()), treatment, outcome, self.rows)
 
