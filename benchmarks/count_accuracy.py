@@ -15,6 +15,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from benchmarks.count_panels import Panel
 from benchmarks.count_peers import LEADS, LEVELS, last_value, quantile_lightgbm
 from benchmarks.panels import DATA, read_frames
 from benchmarks.released import in_release
@@ -24,7 +25,6 @@ from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.scores import pinball
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.train import train_forecaster
-from causecast_models.simulation.count_panels import Panel
 
 TEST = {
     "covid 2021": ("us_covid", "2021-08-02", "2022-06-27"),

@@ -15,13 +15,13 @@ from unittest.mock import Mock, patch
 import numpy as np
 import pandas as pd
 
+from benchmarks.distractors import with_distractors
 from benchmarks.panels import read_frames
 from causecast_models.forecasting import train
 from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.options import ForecasterOptions, Link
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.simulation.city import TREATMENTS, City, Mechanism
-from causecast_models.simulation.distractors import with_distractors
 
 TRAINING, TEST, DISTRACTORS = 250, 150, 14
 DEVELOPMENT, REPORTED = range(3000, 3006), range(4000, 4020)

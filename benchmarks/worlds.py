@@ -1,21 +1,16 @@
-"""Intervals, false alarms, scenarios and rankings on many small simulated worlds."""
+"""Average effects' intervals and false alarms, in many small simulated cities."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.panels import read_frames
-from benchmarks.plan_worlds import true_totals
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.ranking import rank
-from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from causecast_models.simulation.city import TREATMENTS, City, Mechanism
 
 ACTIVE_WORLDS, INERT_WORLDS = 50, 22
@@ -45,13 +40,6 @@ def mechanism(index: int) -> Mechanism:
     return world if is_active else replace(world, effects=(0, 0, 0), spillovers=(0, 0, 0))
 
 
-def true_change(city: City, day: int, steps: list[Intervention]) -> float:
-    chosen = np.zeros((1, len(city.places), len(TREATMENTS)), bool)
-    for step in steps:
-        chosen[0, city.places.index(step.location), TREATMENTS.index(step.treatment)] = True
-    return float(np.diff(city.intervene(day, chosen), axis=0).sum())
-
-
 def true_ate(city: City, index: int, days: range, lead: int) -> float:
     """One place is treated at a time, a different one each day."""
     effects = []
@@ -62,27 +50,6 @@ def true_ate(city: City, index: int, days: range, lead: int) -> float:
         p0, p1 = city.intervene(day, chosen, lead, draws=20)[:, 0, place]
         effects.append(p1 - p0)
     return float(np.mean(effects))
-
-
-def decisions(city: City, live: LiveForecaster, index: int, days: range) -> dict[str, float]:
-    """A scenario of this treatment at eight places and the inert one at three, and a top five."""
-    name, sign = TREATMENTS[index], np.sign(city.mechanism.effects[index])
-    random, totals = np.random.default_rng(city.mechanism.seed), np.zeros(4)
-    for day in days:
-        places = random.permutation(city.places)
-        steps = [Intervention(name, place) for place in places[:8]]
-        steps += [Intervention("rumour", place) for place in places[6:9]]
-        joint = scenario(live, steps, city.date(day), extrapolate=True).rows.query("lead == 1")
-        goal = "increase" if sign > 0 else "reduce"
-        chosen = rank(live, name, 5, city.date(day), goal=goal).location
-        events = partial(true_totals, city, index, day, draws=40, lengths=(1, 1))
-        best = np.argsort(-sign * events(list(np.arange(len(places))[:, None]))[1])[:5]
-        gains = events([np.array([city.places.index(place) for place in chosen]), best])[1]
-        totals += [joint.effect.sum(), true_change(city, day, steps), *gains]
-    return {
-        "scenario_error": abs(totals[0] / totals[1] - 1),
-        "ranking_share": totals[2] / totals[3],
-    }
 
 
 def measure(world: int) -> list[dict[str, object]]:
@@ -106,8 +73,6 @@ def measure(world: int) -> list[dict[str, object]]:
             "covered": summary.ate is not None and summary.ci_low <= truth <= summary.ci_high,
             "significant": summary.ate is not None and not summary.ci_low <= 0 <= summary.ci_high,
         }
-        if is_active and summary.lead == 1:
-            row |= decisions(city, live, index, range(cut, m.periods, 5))
         rows.append(row)
     return rows
 
@@ -130,11 +95,6 @@ def main() -> None:
     show(
         "Inert treatments called significant", "significant", inert, ["lead"], ["reaction", "lead"]
     )
-    decided = rows.dropna(subset="scenario_error").assign(within=lambda f: f.scenario_error <= 0.2)
-    show("Mean relative error of a scenario's total", "scenario_error", decided)
-    show("Scenarios within 20%", "within", decided)
-    show("Top five's share of the best gain", "ranking_share", decided)
-    show("Top fives above 85%", "good", decided.assign(good=decided.ranking_share >= 0.85))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ TREATMENTS = ("crackdown", "dialogue", "rumour")
 TYPES = (*TREATMENTS, "unrest", "grievance", "traffic")
 START = np.datetime64("2022-01-03")
 BURN_IN = 60
-HURDLE_EXCESS = 0.4
 FREE = -1
 """In a plan, a treatment that is forced neither off (0) nor on (1)."""
 
@@ -46,22 +45,8 @@ class Mechanism:
     """A daily shock that stirs them, grievances, traffic and the next day's unrest."""
     surge: bool = False
     """Whether dialogue goes on all the time, and works only when it surges."""
-    feedback: tuple[float, float] = (0.7, 0.25)
-    """How strongly recent unrest feeds unrest, in its own district and next door."""
     tension: float = 0.7
-    """How strongly the hidden tension does."""
-    fading: float = 0.0
-    """The share of an effect that is lost once the treatment has long been applied."""
-    spell_lengths: tuple[float, float, float] = (0, 0, 0)
-    """For a treatment that stays on, its spells' mean length. They start in reaction to events."""
-    fixed_lengths: bool = False
-    """Whether every spell has just that length, or may end on any day."""
-    size_spread: float = 0.0
-    """The standard deviation of the districts' log sizes, which multiply their unrest."""
-    risk_spread: float = 0.4
-    """That of their log risks. Unlike size, risk draws treatments and feeds further unrest."""
-    hurdle: bool = False
-    """Whether everything acts on the odds of any unrest, and nothing on how much there then is."""
+    """How strongly the hidden tension feeds unrest."""
     new_policy: tuple[int, float, float] | None = None
     """From a day on, treatments react to events by this multiple of their old reaction, and their
     log odds gain this much. Their effects stay as they were."""
@@ -79,10 +64,6 @@ class _State:
     carryover: Floats
     talks: Floats
     """[..., district, day]: the last week's dialogue."""
-    wear: Floats
-    """[..., district, treatment]: how often it has lately been applied."""
-    age: Ints
-    """[..., district, treatment]: for how many days in a row."""
 
 
 class City:
@@ -94,14 +75,11 @@ class City:
         self._grid = np.stack(np.divmod(np.arange(size), mechanism.columns), axis=1)
         self._adjacent = np.abs(self._grid[:, None] - self._grid).sum(axis=-1) == 1
         self._averaging = self._adjacent / self._adjacent.sum(axis=0)
-        spreads = np.array([[mechanism.risk_spread], [0.4], [0.4]])
-        self._place_effects = spreads * random.standard_normal((3, size))
+        self._place_effects = 0.4 * random.standard_normal((3, size))
         self._response = 1 + mechanism.heterogeneity * random.uniform(-1.7, 1.7, (size, 3))
-        sizes = np.random.default_rng([mechanism.seed, 1]).standard_normal(size)
-        self._sizes = np.exp(mechanism.size_spread * sizes)
 
-        zeros, never, talks = np.zeros(size), np.zeros((size, 3), int), np.ones((size, 7))
-        state = _State(np.array([-BURN_IN]), zeros, zeros, zeros, zeros, talks, never * 0.0, never)
+        zeros, talks = np.zeros(size), np.ones((size, 7))
+        state = _State(np.array([-BURN_IN]), zeros, zeros, zeros, zeros, talks)
         states, counts = [], []
         for _ in range(BURN_IN + mechanism.periods):
             states.append(state)
@@ -195,8 +173,7 @@ class City:
     def _expected(self, state: _State) -> tuple[Floats, Floats]:
         """The day's chance of unrest, and its mean count."""
         m, weekend = self.mechanism, 0.2 * (state.day % 7 >= 5)
-        own, nearby = m.feedback
-        autoregression = own * state.unrest + nearby * state.unrest @ self._averaging
+        autoregression = 0.7 * state.unrest + 0.25 * state.unrest @ self._averaging
         log_rate = (
             self._place_effects[0]
             + m.tension * state.tension
@@ -204,10 +181,7 @@ class City:
             + state.carryover
             + weekend
         )
-        rate = m.base_rate * self._sizes * np.exp(np.minimum(log_rate, 3))
-        if m.hurdle:
-            chance = rate**2 / (rate**2 + 0.5)
-            return chance, chance * (1 + HURDLE_EXCESS)
+        rate = m.base_rate * np.exp(np.minimum(log_rate, 3))
         return -np.expm1(-rate), rate
 
     def _step(
@@ -220,12 +194,7 @@ class City:
         """The next day's state, and this day's count of each type."""
         m, shape = self.mechanism, state.tension.shape
         shock = m.shock * random.standard_normal(shape)
-        chance, rate = self._expected(state)
-        unrest: Ints
-        if m.hurdle:
-            unrest = (random.random(shape) < chance) * (1 + random.poisson(HURDLE_EXCESS, shape))
-        else:
-            unrest = poisson(rate)
+        unrest = poisson(self._expected(state)[1])
         grievance = random.poisson(2 * np.exp(self._place_effects[1] + state.tension + shock))
         traffic = random.poisson(3 * np.exp(self._place_effects[2] + shock))
 
@@ -243,43 +212,28 @@ class City:
             )
 
         response = self._response * (1 + m.modification * np.tanh(2 * state.grievance))[..., None]
-        dose = treated * (1 - m.fading * state.wear)
-        carryover = (dose * response) @ m.effects + (dose @ m.spillovers) @ self._averaging
+        carryover = (treated * response) @ m.effects + (treated @ m.spillovers) @ self._averaging
         noise, earlier_talks = random.standard_normal(shape), state.talks[..., 1:]
         following = _State(
             day=state.day + 1,
             tension=0.96 * state.tension + 0.12 * (noise + noise @ self._averaging),
-            unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest / self._sizes) - 0.55),
+            unrest=0.75 * state.unrest + 0.25 * (np.log1p(unrest) - 0.55),
             grievance=0.8 * state.grievance + 0.2 * (np.log1p(grievance) - 1.05),
             carryover=m.persistence * state.carryover + carryover + shock * 0.7,
             talks=np.concatenate(
                 [np.broadcast_to(earlier_talks, (*talks.shape, 6)), talks[..., None]], axis=-1
             ),
-            wear=0.85 * state.wear + 0.15 * treated,
-            age=(state.age + 1) * treated,
         )
         crackdown, dialogue, rumour = np.moveaxis(treated, -1, 0).astype(int)
-        return following, [
-            crackdown,
-            talks if m.surge else dialogue,
-            rumour,
-            unrest,
-            grievance,
-            traffic,
-        ]
+        dialogue = talks if m.surge else dialogue
+        return following, [crackdown, dialogue, rumour, unrest, grievance, traffic]
 
     def _propensities(self, state: _State, alarm: Floats, reaction: Floats) -> Floats:
-        m, lengths = self.mechanism, np.array(self.mechanism.spell_lengths)
         odds = np.stack([alarm - 0.6, 0.7 * alarm - 0.5, alarm - 0.3], axis=-1) + reaction
-        if m.new_policy:
-            day, multiple, shift = m.new_policy
+        if self.mechanism.new_policy:
+            day, multiple, shift = self.mechanism.new_policy
             odds = np.where(state.day[..., None] >= day, multiple * odds + shift, odds)
-        daily = expit(np.clip(odds, -3, 3))
-        if not lengths.any():
-            return np.asarray(daily)
-        ending = state.age >= lengths if m.fixed_lengths else 1 / np.maximum(lengths, 1)
-        spells = np.where(state.age > 0, 1 - ending, daily / np.maximum(lengths, 1))
-        return np.where(lengths > 0, spells, daily)
+        return np.asarray(expit(np.clip(odds, -3, 3)))
 
 
 def _poisson_quantiles(random: np.random.Generator, rates: Floats) -> Ints:
