@@ -130,6 +130,10 @@ def good_requests(cc, forecaster, events):
             "design": roles | {"treatment": "group"},
             "options": {"control": "a"},
         },
+        "PlanTrial": {
+            "dataset": designed,
+            "options": {"outcome": "y", "covariates": ["x"], "lift": 0.1},
+        },
         "EstimateDoseResponse": {"dataset": designed, "design": roles | {"treatment": "z"}},
         "EstimateWithInstrument": {
             "dataset": designed,

@@ -5,6 +5,7 @@ from causecast.errors import DataWarning, Error, Note
 from causecast.results.arms_study import ArmsStudy
 from causecast.results.dose_study import DoseStudy
 from causecast.results.effect_model import EffectModel
+from causecast.results.experiment_plan import ExperimentPlan
 from causecast.results.feed import Appended, Feed
 from causecast.results.forecaster import Backtest, Forecaster
 from causecast.results.graph import Graph, GraphCheck
@@ -29,6 +30,7 @@ __all__ = [
     "DoseStudy",
     "EffectModel",
     "Error",
+    "ExperimentPlan",
     "Feed",
     "Forecaster",
     "Graph",

@@ -1,6 +1,7 @@
 """The result of `estimate_arms`."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import ClassVar
 
 from causecast.results.study_result import StudyResult
@@ -35,8 +36,8 @@ class ArmsStudy(StudyResult, message=pb.ArmsStudy):
             return f"{opening} {self._directions()}."
         findings = []
         for one in message.contrasts:
-            effect = {"estimate": one.estimate, "std_error": one.std_error}
-            jointly = pb.Contrast(**effect, ci_low=one.band_low, ci_high=one.band_high)
+            jointly = copy(one)
+            jointly.ci_low, jointly.ci_high = one.band_low, one.band_high
             change = self.change(jointly, message.outcome, is_chance=message.binary_outcome)
             findings.append(f"{self.arm_label(one.arm)} {change}.")
         return f"{opening} {' Against the same, '.join(findings)}"
@@ -49,7 +50,10 @@ class ArmsStudy(StudyResult, message=pb.ArmsStudy):
             clear = "higher" if one.band_low > 0 else "lower" if one.band_high < 0 else None
             groups[clear or "not clearly different"].append(self.arm_label(one.arm))
         parts = (f"{how} with {listed(arms)}" for how, arms in groups.items() if arms)
-        return f"{what} is {'; '.join(parts)}"
+        unclear = [one for one in message.contrasts if one.band_low <= 0 <= one.band_high]
+        weakest = max(unclear, key=lambda one: one.detectable_effect, default=None)
+        reach = self.detectable(weakest, message.outcome, is_chance=message.binary_outcome)
+        return f"{what} is {'; '.join(parts)}{reach}"
 
     @property
     def details(self) -> list[str]:

@@ -49,6 +49,7 @@ class Study(StudyResult, message=pb.Study):
             for value in (message.estimate, message.ci_low, message.ci_high, message.std_error)
         )
         outcome = " = ".join(filter(None, (message.outcome, message.event_level)))
+        outcome = " / ".join(filter(None, (outcome, message.denominator)))
         return (
             f"{message.estimand.upper()} of {contrast(self.to_dict())} on {outcome}: "
             f"{estimate} ({self.interval_name} {low} to {high}, SE {error})"
@@ -118,6 +119,10 @@ class Study(StudyResult, message=pb.Study):
                 "{treated_share:.1%} were treated, against {planned_share:.1%} (p = "
                 "{size_p_value:.2g}).".format_map(trial)
             )
+            if trial["strata"]:
+                templates.append(f"The arms were compared within {trial['strata']:,} strata.")
+            if trial["known_chances"]:
+                templates.append("Each row was weighted by the inverse of its known chance.")
             if trial["balance_p_value"] is not None:
                 templates.append(
                     f"Against balanced covariates, p = {trial['balance_p_value']:.2g}."
@@ -126,6 +131,10 @@ class Study(StudyResult, message=pb.Study):
             templates.append("The plain difference in means is {naive:.5g}.")
         if record["p_value"] is not None:
             templates.append("Against no effect, p = {p_value:.2g}.")
+        if record["detectable_effect"]:
+            templates.append(
+                "The smallest effect detectable with 80% power is {detectable_effect:.3g}."
+            )
         if record["e_value"] is not None:
             templates.append("E-value: {e_value:.2f}, and {e_value_ci:.2f} for the interval.")
         if record["robustness_value"] is not None:

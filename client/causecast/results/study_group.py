@@ -51,4 +51,9 @@ class StudyGroup(StudyResult, message=pb.StudyGroup):
 
     @property
     def details(self) -> list[str]:
-        return [f"Taken alone: {study.headline}" for study in self]
+        """A null result comes in words, which say what it could have detected."""
+        clear = {one.outcome for one in self._message.tests if one.p_value < 1 - self.level}
+        return [
+            f"Taken alone: {study.headline if study.outcome in clear else study.verdict}"
+            for study in self
+        ]

@@ -73,10 +73,12 @@ class StudyResult(Reportable):
 
     def label(self, name: str) -> str:
         """What the caller calls a column or an arm. An outcome that has no label comes with the
-        level that counts as the event, if one was named."""
+        level that counts as the event, if one was named, and a ratio with its denominator."""
         is_outcome = name == getattr(self._message, "outcome", None)
         level = getattr(self._message, "event_level", "") if is_outcome else ""
-        return self._captions.labels.get(name, f"{name} = {level}" if level else name)
+        label = self._captions.labels.get(name, f"{name} = {level}" if level else name)
+        per = getattr(self._message, "denominator", "") if is_outcome else ""
+        return f"{label} / {self._captions.labels.get(per, per)}" if per else label
 
     def unit(self, column: str) -> str:
         return self._captions.units.get(column, "")
@@ -103,7 +105,7 @@ class StudyResult(Reportable):
             size = f"{rounded(estimate, error)} {unit}".rstrip()
             return (
                 f"has no clear effect on {what}: the estimate is {size}, and anything from {low} "
-                f"to {high} fits the data"
+                f"to {high} fits the data{self.detectable(effect, column, is_chance=is_chance)}"
             )
         least, most = (_limit(one, error) for one in sorted(map(abs, limits)))
         size = f"{rounded(abs(estimate), error)} {unit}".rstrip()
@@ -111,6 +113,18 @@ class StudyResult(Reportable):
             f"is estimated to {'raise' if estimate > 0 else 'lower'} {what} by {size} on average "
             f"({self.interval_name} {least} to {most})"
         )
+
+    def detectable(self, effect: Any, column: str, *, is_chance: bool = False) -> str:
+        """The clause that follows a null result. Studies stored by earlier releases have none."""
+        if not (size := getattr(effect, "detectable_effect", 0)):
+            return ""
+        amount = self.amount(size, column, is_chance=is_chance)
+        return f"; a study like this could reliably detect only an effect of {amount} or more"
+
+    def amount(self, size: float, column: str, *, is_chance: bool = False) -> str:
+        """To two digits, with its unit."""
+        size, unit = (100 * size, "percentage points") if is_chance else (size, self.unit(column))
+        return f"{rounded(size, abs(size))} {unit}".rstrip()
 
 
 def _without_empty_columns(rows: Rows) -> Rows:

@@ -34,6 +34,7 @@ class EstimateArmsRequest(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
@@ -50,6 +51,8 @@ class EstimateArmsRequest(_message.Message):
 
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def trial(self) -> _studies_pb2.TrialOptions: ...
     def __init__(
         self,
         *,
@@ -60,10 +63,11 @@ class EstimateArmsRequest(_message.Message):
         outcomes: _abc.Iterable[_builtins.str] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         request_id: _builtins.str = ...,
+        trial: _studies_pb2.TrialOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "design", b"design", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "design", b"design", "options", b"options", "table_options", b"table_options", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "design", b"design", "options", b"options", "outcomes", b"outcomes", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "design", b"design", "options", b"options", "outcomes", b"outcomes", "request_id", b"request_id", "table_options", b"table_options", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -134,6 +138,7 @@ class ArmsStudy(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    DENOMINATOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -152,6 +157,8 @@ class ArmsStudy(_message.Message):
     """For missing values."""
     event_level: _builtins.str
     """The outcome's level whose chance this is about, if one was named."""
+    denominator: _builtins.str
+    """Of a ratio metric. Each mean is then the outcome's total over this column's."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -194,10 +201,11 @@ class ArmsStudy(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         event_level: _builtins.str = ...,
+        denominator: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "contrasts", b"contrasts", "control", b"control", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "event_level", b"event_level", "level", b"level", "means", b"means", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "contrasts", b"contrasts", "control", b"control", "create_time", b"create_time", "denominator", b"denominator", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "event_level", b"event_level", "level", b"level", "means", b"means", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -221,6 +229,7 @@ class Contrast(_message.Message):
     RISK_RATIO_FIELD_NUMBER: _builtins.int
     RATIO_LOW_FIELD_NUMBER: _builtins.int
     RATIO_HIGH_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
     arm: _builtins.str
     estimate: _builtins.float
     std_error: _builtins.float
@@ -236,6 +245,8 @@ class Contrast(_message.Message):
     """For an outcome of 0 and 1, with its own interval."""
     ratio_low: _builtins.float
     ratio_high: _builtins.float
+    detectable_effect: _builtins.float
+    """The smallest effect that a band like this would detect 80% of the time."""
     def __init__(
         self,
         *,
@@ -251,10 +262,11 @@ class Contrast(_message.Message):
         risk_ratio: _builtins.float | None = ...,
         ratio_low: _builtins.float | None = ...,
         ratio_high: _builtins.float | None = ...,
+        detectable_effect: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ratio_high", b"_ratio_high", "_ratio_low", b"_ratio_low", "_risk_ratio", b"_risk_ratio", "ratio_high", b"ratio_high", "ratio_low", b"ratio_low", "risk_ratio", b"risk_ratio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ratio_high", b"_ratio_high", "_ratio_low", b"_ratio_low", "_risk_ratio", b"_risk_ratio", "adjusted_p_value", b"adjusted_p_value", "arm", b"arm", "band_high", b"band_high", "band_low", b"band_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "estimate", b"estimate", "p_value", b"p_value", "ratio_high", b"ratio_high", "ratio_low", b"ratio_low", "risk_ratio", b"risk_ratio", "std_error", b"std_error"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ratio_high", b"_ratio_high", "_ratio_low", b"_ratio_low", "_risk_ratio", b"_risk_ratio", "adjusted_p_value", b"adjusted_p_value", "arm", b"arm", "band_high", b"band_high", "band_low", b"band_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "detectable_effect", b"detectable_effect", "estimate", b"estimate", "p_value", b"p_value", "ratio_high", b"ratio_high", "ratio_low", b"ratio_low", "risk_ratio", b"risk_ratio", "std_error", b"std_error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ratio_high: _TypeAlias = _typing.Literal["ratio_high"]  # noqa: Y015
     _WhichOneofArgType__ratio_high: _TypeAlias = _typing.Literal["_ratio_high", b"_ratio_high"]  # noqa: Y015

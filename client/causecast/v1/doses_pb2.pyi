@@ -150,6 +150,7 @@ class DoseStudy(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -179,6 +180,8 @@ class DoseStudy(_message.Message):
     """For missing values."""
     event_level: _builtins.str
     """The outcome's level whose chance this is about, if one was named."""
+    detectable_effect: _builtins.float
+    """The smallest effect that a study like this would detect 80% of the time."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -233,10 +236,11 @@ class DoseStudy(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         event_level: _builtins.str = ...,
+        detectable_effect: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "coefficients", b"coefficients", "create_time", b"create_time", "curve", b"curve", "dropped_rows", b"dropped_rows", "effective_rows", b"effective_rows", "estimate", b"estimate", "event_level", b"event_level", "high_dose", b"high_dose", "histogram", b"histogram", "knots", b"knots", "level", b"level", "low_dose", b"low_dose", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "rows", b"rows", "std_error", b"std_error", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_terms", b"added_terms", "balance", b"balance", "binary_outcome", b"binary_outcome", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "coefficients", b"coefficients", "create_time", b"create_time", "curve", b"curve", "detectable_effect", b"detectable_effect", "dropped_rows", b"dropped_rows", "effective_rows", b"effective_rows", "estimate", b"estimate", "event_level", b"event_level", "high_dose", b"high_dose", "histogram", b"histogram", "knots", b"knots", "level", b"level", "low_dose", b"low_dose", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "rows", b"rows", "std_error", b"std_error", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

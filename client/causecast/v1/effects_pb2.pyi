@@ -87,6 +87,7 @@ class EstimateEffectRequest(_message.Message):
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}"""
     request_id: _builtins.str
@@ -107,6 +108,8 @@ class EstimateEffectRequest(_message.Message):
 
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def trial(self) -> _studies_pb2.TrialOptions: ...
     def __init__(
         self,
         *,
@@ -118,10 +121,11 @@ class EstimateEffectRequest(_message.Message):
         table_options: _common_pb2.TableOptions | None = ...,
         outcomes: _abc.Iterable[_builtins.str] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
+        trial: _studies_pb2.TrialOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "graph", b"graph", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "graph", b"graph", "options", b"options", "table_options", b"table_options", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "outcomes", b"outcomes", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "columns", b"columns", "dataset", b"dataset", "graph", b"graph", "options", b"options", "outcomes", b"outcomes", "request_id", b"request_id", "table_options", b"table_options", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -166,6 +170,7 @@ class StudyOptions(_message.Message):
     OUTCOME_MODEL_FIELD_NUMBER: _builtins.int
     RANDOMIZED_FIELD_NUMBER: _builtins.int
     TREATED_SHARE_FIELD_NUMBER: _builtins.int
+    FREQUENCY_WEIGHTS_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     REPLACE_FIELD_NUMBER: _builtins.int
     DISTANCE_FIELD_NUMBER: _builtins.int
@@ -202,6 +207,8 @@ class StudyOptions(_message.Message):
     """The treatment was assigned at random, so no covariates are needed."""
     treated_share: _builtins.float
     """The share that a trial planned to treat, against which its arms' sizes are checked."""
+    frequency_weights: _builtins.str
+    """A column that counts the identical units that each row stands for."""
     k: _builtins.int
     """The number of matches for each row: 1, or by default about the cube root of the other arm's rows."""
     replace: _builtins.bool
@@ -246,6 +253,7 @@ class StudyOptions(_message.Message):
         outcome_model: _builtins.str = ...,
         randomized: _builtins.bool = ...,
         treated_share: _builtins.float = ...,
+        frequency_weights: _builtins.str = ...,
         k: _builtins.int | None = ...,
         replace: _builtins.bool | None = ...,
         distance: _builtins.str = ...,
@@ -259,7 +267,7 @@ class StudyOptions(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "caliper", b"caliper", "k", b"k", "level", b"level", "replace", b"replace", "tie_tolerance", b"tie_tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "calipers", b"calipers", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "id_column", b"id_column", "k", b"k", "level", b"level", "method", b"method", "order", b"order", "outcome_model", b"outcome_model", "randomized", b"randomized", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "treated_share", b"treated_share", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_caliper", b"_caliper", "_k", b"_k", "_level", b"_level", "_replace", b"_replace", "_tie_tolerance", b"_tie_tolerance", "bias_correction", b"bias_correction", "by", b"by", "caliper", b"caliper", "caliper_scale", b"caliper_scale", "calipers", b"calipers", "checks", b"checks", "cluster", b"cluster", "distance", b"distance", "estimand", b"estimand", "exact", b"exact", "frequency_weights", b"frequency_weights", "id_column", b"id_column", "k", b"k", "level", b"level", "method", b"method", "order", b"order", "outcome_model", b"outcome_model", "randomized", b"randomized", "replace", b"replace", "tie_tolerance", b"tie_tolerance", "treated_share", b"treated_share", "trim", b"trim", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__caliper: _TypeAlias = _typing.Literal["caliper"]  # noqa: Y015
     _WhichOneofArgType__caliper: _TypeAlias = _typing.Literal["_caliper", b"_caliper"]  # noqa: Y015
@@ -341,6 +349,8 @@ class Study(_message.Message):
     ROBUSTNESS_VALUE_FIELD_NUMBER: _builtins.int
     ROBUSTNESS_VALUE_CI_FIELD_NUMBER: _builtins.int
     BENCHMARKS_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
+    DENOMINATOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -400,6 +410,10 @@ class Study(_message.Message):
     effect.
     """
     robustness_value_ci: _builtins.float
+    detectable_effect: _builtins.float
+    """The smallest effect that a study like this would detect 80% of the time."""
+    denominator: _builtins.str
+    """Of a ratio metric. Each mean is then the outcome's total over this column's."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -506,10 +520,12 @@ class Study(_message.Message):
         robustness_value: _builtins.float | None = ...,
         robustness_value_ci: _builtins.float | None = ...,
         benchmarks: _abc.Iterable[Global___Benchmark] | None = ...,
+        detectable_effect: _builtins.float = ...,
+        denominator: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_robustness_value", b"_robustness_value", "_robustness_value_ci", b"_robustness_value_ci", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_mean", b"control_mean", "create_time", b"create_time", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "estimate", b"estimate", "lift", b"lift", "naive", b"naive", "odds_ratio", b"odds_ratio", "p_value", b"p_value", "placebo", b"placebo", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "robustness_value", b"robustness_value", "robustness_value_ci", b"robustness_value_ci", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "treated_mean", b"treated_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_robustness_value", b"_robustness_value", "_robustness_value_ci", b"_robustness_value_ci", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "benchmarks", b"benchmarks", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "dropped", b"dropped", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "imputations", b"imputations", "level", b"level", "lift", b"lift", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "product_balance", b"product_balance", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "robustness_value", b"robustness_value", "robustness_value_ci", b"robustness_value_ci", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings", "yes_or_no", b"yes_or_no"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "_control_mean", b"_control_mean", "_e_value", b"_e_value", "_e_value_ci", b"_e_value_ci", "_estimate", b"_estimate", "_naive", b"_naive", "_p_value", b"_p_value", "_robustness_value", b"_robustness_value", "_robustness_value_ci", b"_robustness_value_ci", "_std_error", b"_std_error", "_subgroup_p_value", b"_subgroup_p_value", "_treated_mean", b"_treated_mean", "adjustment", b"adjustment", "balance", b"balance", "benchmarks", b"benchmarks", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "clusters", b"clusters", "control_mean", b"control_mean", "control_rows", b"control_rows", "create_time", b"create_time", "denominator", b"denominator", "detectable_effect", b"detectable_effect", "dropped", b"dropped", "dropped_rows", b"dropped_rows", "e_value", b"e_value", "e_value_ci", b"e_value_ci", "effective_control_rows", b"effective_control_rows", "effective_treated_rows", b"effective_treated_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "imputations", b"imputations", "level", b"level", "lift", b"lift", "method", b"method", "methods", b"methods", "naive", b"naive", "name", b"name", "odds_ratio", b"odds_ratio", "outcome", b"outcome", "overlap", b"overlap", "p_value", b"p_value", "placebo", b"placebo", "product_balance", b"product_balance", "randomization", b"randomization", "risk_ratio", b"risk_ratio", "robustness_value", b"robustness_value", "robustness_value_ci", b"robustness_value_ci", "rosenbaum", b"rosenbaum", "std_error", b"std_error", "subgroup_p_value", b"subgroup_p_value", "subgroups", b"subgroups", "treated_level", b"treated_level", "treated_mean", b"treated_mean", "treated_rows", b"treated_rows", "treatment", b"treatment", "trimmed_rows", b"trimmed_rows", "unmatched_rows", b"unmatched_rows", "unsupported_share", b"unsupported_share", "unused_rows", b"unused_rows", "variance", b"variance", "warnings", b"warnings", "yes_or_no", b"yes_or_no"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
     _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
@@ -642,13 +658,19 @@ class Randomization(_message.Message):
     PLANNED_SHARE_FIELD_NUMBER: _builtins.int
     SIZE_P_VALUE_FIELD_NUMBER: _builtins.int
     BALANCE_P_VALUE_FIELD_NUMBER: _builtins.int
+    STRATA_FIELD_NUMBER: _builtins.int
+    KNOWN_CHANCES_FIELD_NUMBER: _builtins.int
     treated_share: _builtins.float
     """Of the rows or, if whole clusters were assigned, of those."""
     planned_share: _builtins.float
-    """As given, or else the nearest usual split."""
+    """As given, or else the nearest usual split. With strata and no plan, the share that was treated."""
     size_p_value: _builtins.float
     balance_p_value: _builtins.float
     """Of all covariates' differences in means at once. Unset without covariates."""
+    strata: _builtins.int
+    """How many strata the arms were compared within; 0 if there were none."""
+    known_chances: _builtins.bool
+    """Each row's chance of treatment was given."""
     def __init__(
         self,
         *,
@@ -656,10 +678,12 @@ class Randomization(_message.Message):
         planned_share: _builtins.float = ...,
         size_p_value: _builtins.float = ...,
         balance_p_value: _builtins.float | None = ...,
+        strata: _builtins.int = ...,
+        known_chances: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value", "balance_p_value", b"balance_p_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value", "balance_p_value", b"balance_p_value", "planned_share", b"planned_share", "size_p_value", b"size_p_value", "treated_share", b"treated_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value", "balance_p_value", b"balance_p_value", "known_chances", b"known_chances", "planned_share", b"planned_share", "size_p_value", b"size_p_value", "strata", b"strata", "treated_share", b"treated_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__balance_p_value: _TypeAlias = _typing.Literal["balance_p_value"]  # noqa: Y015
     _WhichOneofArgType__balance_p_value: _TypeAlias = _typing.Literal["_balance_p_value", b"_balance_p_value"]  # noqa: Y015

@@ -147,6 +147,7 @@ class InstrumentStudy(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -183,6 +184,8 @@ class InstrumentStudy(_message.Message):
     """Why the graph accepts the instruments, if there was one."""
     event_level: _builtins.str
     """The outcome's level whose chance this is about, if one was named."""
+    detectable_effect: _builtins.float
+    """The smallest effect that a study like this would detect 80% of the time; 0 if there is none."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -235,10 +238,11 @@ class InstrumentStudy(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         event_level: _builtins.str = ...,
+        detectable_effect: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_complier_share", b"_complier_share", "_overidentification_p_value", b"_overidentification_p_value", "captions", b"captions", "complier_share", b"complier_share", "create_time", b"create_time", "overidentification_p_value", b"overidentification_p_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complier_share", b"_complier_share", "_overidentification_p_value", b"_overidentification_p_value", "anderson_rubin", b"anderson_rubin", "anderson_rubin_p_value", b"anderson_rubin_p_value", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "complier_share", b"complier_share", "covariates", b"covariates", "create_time", b"create_time", "dropped_rows", b"dropped_rows", "estimate", b"estimate", "event_level", b"event_level", "first_stage_f", b"first_stage_f", "graph_explanation", b"graph_explanation", "has_binary_outcome", b"has_binary_outcome", "has_binary_treatment", b"has_binary_treatment", "instruments", b"instruments", "level", b"level", "method", b"method", "naive", b"naive", "name", b"name", "outcome", b"outcome", "overidentification_p_value", b"overidentification_p_value", "p_value", b"p_value", "rows", b"rows", "stages", b"stages", "std_error", b"std_error", "treated_level", b"treated_level", "treatment", b"treatment", "wald_high", b"wald_high", "wald_low", b"wald_low", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complier_share", b"_complier_share", "_overidentification_p_value", b"_overidentification_p_value", "anderson_rubin", b"anderson_rubin", "anderson_rubin_p_value", b"anderson_rubin_p_value", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "complier_share", b"complier_share", "covariates", b"covariates", "create_time", b"create_time", "detectable_effect", b"detectable_effect", "dropped_rows", b"dropped_rows", "estimate", b"estimate", "event_level", b"event_level", "first_stage_f", b"first_stage_f", "graph_explanation", b"graph_explanation", "has_binary_outcome", b"has_binary_outcome", "has_binary_treatment", b"has_binary_treatment", "instruments", b"instruments", "level", b"level", "method", b"method", "naive", b"naive", "name", b"name", "outcome", b"outcome", "overidentification_p_value", b"overidentification_p_value", "p_value", b"p_value", "rows", b"rows", "stages", b"stages", "std_error", b"std_error", "treated_level", b"treated_level", "treatment", b"treatment", "wald_high", b"wald_high", "wald_low", b"wald_low", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__complier_share: _TypeAlias = _typing.Literal["complier_share"]  # noqa: Y015
     _WhichOneofArgType__complier_share: _TypeAlias = _typing.Literal["_complier_share", b"_complier_share"]  # noqa: Y015

@@ -13,9 +13,10 @@ from causecast.v1.impacts_pb2_grpc import ImpactServiceStub
 from causecast.v1.instruments_pb2_grpc import InstrumentServiceStub
 from causecast.v1.models_pb2_grpc import ModelServiceStub
 from causecast.v1.networks_pb2_grpc import NetworkServiceStub
+from causecast.v1.planning_pb2_grpc import PlanningServiceStub
 from causecast.v1.survival_pb2_grpc import SurvivalServiceStub
 
-SERVICES = {'studies': 'StudyService', 'arms': 'ArmsService', 'datasets': 'DatasetService', 'doses': 'DoseService', 'graphs': 'GraphService', 'effects': 'EffectService', 'forecasts': 'ForecastService', 'impacts': 'ImpactService', 'instruments': 'InstrumentService', 'models': 'ModelService', 'networks': 'NetworkService', 'survival': 'SurvivalService'}
+SERVICES = {'studies': 'StudyService', 'arms': 'ArmsService', 'datasets': 'DatasetService', 'doses': 'DoseService', 'graphs': 'GraphService', 'effects': 'EffectService', 'forecasts': 'ForecastService', 'impacts': 'ImpactService', 'instruments': 'InstrumentService', 'models': 'ModelService', 'networks': 'NetworkService', 'planning': 'PlanningService', 'survival': 'SurvivalService'}
 
 
 class Stubs:
@@ -31,4 +32,5 @@ class Stubs:
         self.instruments = InstrumentServiceStub(channel)
         self.models = ModelServiceStub(channel)
         self.networks = NetworkServiceStub(channel)
+        self.planning = PlanningServiceStub(channel)
         self.survival = SurvivalServiceStub(channel)

@@ -28,7 +28,7 @@ from google.protobuf import any_pb2 as google_dot_protobuf_dot_any__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61usecast/v1/studies.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"A\n\x0bStoredStudy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.google.protobuf.Any\"%\n\x15GetStoredStudyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x18ListStoredStudiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x19ListStoredStudiesResponse\x12*\n\x07studies\x18\x01 \x03(\x0b\x32\x19.causecast.v1.StoredStudy\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xb9\x01\n\rDesignOptions\x12\x11\n\ttreatment\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x12\n\ncovariates\x18\x03 \x03(\t\x12\x0f\n\x07weights\x18\x04 \x01(\t\x12\x12\n\x05level\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x0b\x65vent_level\x18\x06 \x01(\tB\t\xaa\xb5\x18\x05value:!\x8a\xb5\x18\x1d\x65\x66\x66\x65\x63ts.designs.DesignOptionsB\x08\n\x06_level\"\xcd\x01\n\x08\x43\x61ptions\x12\x32\n\x06labels\x18\x01 \x03(\x0b\x32\".causecast.v1.Captions.LabelsEntry\x12\x30\n\x05units\x18\x02 \x03(\x0b\x32!.causecast.v1.Captions.UnitsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x91\x02\n\nStudyGroup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\ttreatment\x18\x03 \x01(\t\x12\r\n\x05level\x18\x04 \x01(\x01\x12(\n\x05tests\x18\x05 \x03(\x0b\x32\x19.causecast.v1.OutcomeTest\x12%\n\x07studies\x18\x06 \x03(\x0b\x32\x14.google.protobuf.Any\x12\'\n\x08warnings\x18\x07 \x03(\x0b\x32\x15.causecast.v1.Warning\x12(\n\x08\x63\x61ptions\x18\x08 \x01(\x0b\x32\x16.causecast.v1.Captions\"\xe2\x01\n\x0bOutcomeTest\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x0b\n\x03\x61rm\x18\x02 \x01(\t\x12\x15\n\x08\x65stimate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tstd_error\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06\x63i_low\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07p_value\x18\x07 \x01(\x01\x12\x18\n\x10\x61\x64justed_p_value\x18\x08 \x01(\x01\x42\x0b\n\t_estimateB\x0c\n\n_std_errorB\t\n\x07_ci_lowB\n\n\x08_ci_high\"=\n\tImbalance\x12\x11\n\tcovariate\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\x32\x81\x02\n\x0cStudyService\x12r\n\x0eGetStoredStudy\x12#.causecast.v1.GetStoredStudyRequest\x1a\x19.causecast.v1.StoredStudy\" \x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/{name=studies/*}\x12}\n\x11ListStoredStudies\x12&.causecast.v1.ListStoredStudiesRequest\x1a\'.causecast.v1.ListStoredStudiesResponse\"\x17\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\r\x12\x0b/v1/studiesb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61usecast/v1/studies.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/protobuf/any.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"A\n\x0bStoredStudy\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.google.protobuf.Any\"%\n\x15GetStoredStudyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x18ListStoredStudiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"`\n\x19ListStoredStudiesResponse\x12*\n\x07studies\x18\x01 \x03(\x0b\x32\x19.causecast.v1.StoredStudy\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xd4\x01\n\rDesignOptions\x12\x11\n\ttreatment\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x12\n\ncovariates\x18\x03 \x03(\t\x12\x0f\n\x07weights\x18\x04 \x01(\t\x12\x12\n\x05level\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x0b\x65vent_level\x18\x06 \x01(\tB\t\xaa\xb5\x18\x05value\x12\x19\n\x11\x66requency_weights\x18\x07 \x01(\t:!\x8a\xb5\x18\x1d\x65\x66\x66\x65\x63ts.designs.DesignOptionsB\x08\n\x06_level\"p\n\x0cTrialOptions\x12\x0e\n\x06strata\x18\x01 \x03(\t\x12\x12\n\npropensity\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65nominator\x18\x03 \x01(\t:\'\x8a\xb5\x18#effects.trials.options.TrialOptions\"\xcd\x01\n\x08\x43\x61ptions\x12\x32\n\x06labels\x18\x01 \x03(\x0b\x32\".causecast.v1.Captions.LabelsEntry\x12\x30\n\x05units\x18\x02 \x03(\x0b\x32!.causecast.v1.Captions.UnitsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x91\x02\n\nStudyGroup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\ttreatment\x18\x03 \x01(\t\x12\r\n\x05level\x18\x04 \x01(\x01\x12(\n\x05tests\x18\x05 \x03(\x0b\x32\x19.causecast.v1.OutcomeTest\x12%\n\x07studies\x18\x06 \x03(\x0b\x32\x14.google.protobuf.Any\x12\'\n\x08warnings\x18\x07 \x03(\x0b\x32\x15.causecast.v1.Warning\x12(\n\x08\x63\x61ptions\x18\x08 \x01(\x0b\x32\x16.causecast.v1.Captions\"\xe2\x01\n\x0bOutcomeTest\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x0b\n\x03\x61rm\x18\x02 \x01(\t\x12\x15\n\x08\x65stimate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tstd_error\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06\x63i_low\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07\x63i_high\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07p_value\x18\x07 \x01(\x01\x12\x18\n\x10\x61\x64justed_p_value\x18\x08 \x01(\x01\x42\x0b\n\t_estimateB\x0c\n\n_std_errorB\t\n\x07_ci_lowB\n\n\x08_ci_high\"=\n\tImbalance\x12\x11\n\tcovariate\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\x32\x81\x02\n\x0cStudyService\x12r\n\x0eGetStoredStudy\x12#.causecast.v1.GetStoredStudyRequest\x1a\x19.causecast.v1.StoredStudy\" \x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/{name=studies/*}\x12}\n\x11ListStoredStudies\x12&.causecast.v1.ListStoredStudiesRequest\x1a\'.causecast.v1.ListStoredStudiesResponse\"\x17\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\r\x12\x0b/v1/studiesb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,6 +39,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DESIGNOPTIONS'].fields_by_name['event_level']._serialized_options = b'\252\265\030\005value'
   _globals['_DESIGNOPTIONS']._loaded_options = None
   _globals['_DESIGNOPTIONS']._serialized_options = b'\212\265\030\035effects.designs.DesignOptions'
+  _globals['_TRIALOPTIONS']._loaded_options = None
+  _globals['_TRIALOPTIONS']._serialized_options = b'\212\265\030#effects.trials.options.TrialOptions'
   _globals['_CAPTIONS_LABELSENTRY']._loaded_options = None
   _globals['_CAPTIONS_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_CAPTIONS_UNITSENTRY']._loaded_options = None
@@ -56,19 +58,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTSTOREDSTUDIESRESPONSE']._serialized_start=334
   _globals['_LISTSTOREDSTUDIESRESPONSE']._serialized_end=430
   _globals['_DESIGNOPTIONS']._serialized_start=433
-  _globals['_DESIGNOPTIONS']._serialized_end=618
-  _globals['_CAPTIONS']._serialized_start=621
-  _globals['_CAPTIONS']._serialized_end=826
-  _globals['_CAPTIONS_LABELSENTRY']._serialized_start=735
-  _globals['_CAPTIONS_LABELSENTRY']._serialized_end=780
-  _globals['_CAPTIONS_UNITSENTRY']._serialized_start=782
-  _globals['_CAPTIONS_UNITSENTRY']._serialized_end=826
-  _globals['_STUDYGROUP']._serialized_start=829
-  _globals['_STUDYGROUP']._serialized_end=1102
-  _globals['_OUTCOMETEST']._serialized_start=1105
-  _globals['_OUTCOMETEST']._serialized_end=1331
-  _globals['_IMBALANCE']._serialized_start=1333
-  _globals['_IMBALANCE']._serialized_end=1394
-  _globals['_STUDYSERVICE']._serialized_start=1397
-  _globals['_STUDYSERVICE']._serialized_end=1654
+  _globals['_DESIGNOPTIONS']._serialized_end=645
+  _globals['_TRIALOPTIONS']._serialized_start=647
+  _globals['_TRIALOPTIONS']._serialized_end=759
+  _globals['_CAPTIONS']._serialized_start=762
+  _globals['_CAPTIONS']._serialized_end=967
+  _globals['_CAPTIONS_LABELSENTRY']._serialized_start=876
+  _globals['_CAPTIONS_LABELSENTRY']._serialized_end=921
+  _globals['_CAPTIONS_UNITSENTRY']._serialized_start=923
+  _globals['_CAPTIONS_UNITSENTRY']._serialized_end=967
+  _globals['_STUDYGROUP']._serialized_start=970
+  _globals['_STUDYGROUP']._serialized_end=1243
+  _globals['_OUTCOMETEST']._serialized_start=1246
+  _globals['_OUTCOMETEST']._serialized_end=1472
+  _globals['_IMBALANCE']._serialized_start=1474
+  _globals['_IMBALANCE']._serialized_end=1535
+  _globals['_STUDYSERVICE']._serialized_start=1538
+  _globals['_STUDYSERVICE']._serialized_end=1795
 # @@protoc_insertion_point(module_scope)

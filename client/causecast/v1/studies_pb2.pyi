@@ -131,6 +131,7 @@ class DesignOptions(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     EVENT_LEVEL_FIELD_NUMBER: _builtins.int
+    FREQUENCY_WEIGHTS_FIELD_NUMBER: _builtins.int
     treatment: _builtins.str
     """The column whose effect is wanted."""
     outcome: _builtins.str
@@ -141,6 +142,8 @@ class DesignOptions(_message.Message):
     """The level of every interval and band."""
     event_level: _builtins.str
     """Which of the outcome's two levels is the event, if they are not yes and no."""
+    frequency_weights: _builtins.str
+    """A column that counts the identical units that each row stands for."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The confounders: columns, or terms such as age^2, educ:re74 and re74==0."""
@@ -154,16 +157,49 @@ class DesignOptions(_message.Message):
         weights: _builtins.str = ...,
         level: _builtins.float | None = ...,
         event_level: _builtins.str = ...,
+        frequency_weights: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "level", b"level"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "covariates", b"covariates", "event_level", b"event_level", "level", b"level", "outcome", b"outcome", "treatment", b"treatment", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "covariates", b"covariates", "event_level", b"event_level", "frequency_weights", b"frequency_weights", "level", b"level", "outcome", b"outcome", "treatment", b"treatment", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
     _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
 
 Global___DesignOptions: _TypeAlias = DesignOptions  # noqa: Y015
+
+@_typing.final
+class TrialOptions(_message.Message):
+    """How a randomised trial gave out its arms, and what it measures."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STRATA_FIELD_NUMBER: _builtins.int
+    PROPENSITY_FIELD_NUMBER: _builtins.int
+    DENOMINATOR_FIELD_NUMBER: _builtins.int
+    propensity: _builtins.str
+    """In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm."""
+    denominator: _builtins.str
+    """In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's."""
+    @_builtins.property
+    def strata(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair."""
+
+    def __init__(
+        self,
+        *,
+        strata: _abc.Iterable[_builtins.str] | None = ...,
+        propensity: _builtins.str = ...,
+        denominator: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["denominator", b"denominator", "propensity", b"propensity", "strata", b"strata"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrialOptions: _TypeAlias = TrialOptions  # noqa: Y015
 
 @_typing.final
 class Captions(_message.Message):

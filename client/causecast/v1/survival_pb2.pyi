@@ -151,6 +151,7 @@ class SurvivalStudy(_message.Message):
     BALANCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -176,6 +177,8 @@ class SurvivalStudy(_message.Message):
     control_risk: _builtins.float
     dropped_rows: _builtins.int
     """For missing values."""
+    detectable_effect: _builtins.float
+    """The smallest effect that a study like this would detect 80% of the time."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -222,10 +225,11 @@ class SurvivalStudy(_message.Message):
         balance: _abc.Iterable[_effects_pb2.Balance] | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
+        detectable_effect: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time", "restricted_mean", b"restricted_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "captions", b"captions", "censoring", b"censoring", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_risk", b"control_risk", "create_time", b"create_time", "curve", b"curve", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "follow_up", b"follow_up", "horizon", b"horizon", "level", b"level", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "restricted_mean", b"restricted_mean", "std_error", b"std_error", "time", b"time", "treated_level", b"treated_level", "treated_risk", b"treated_risk", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "captions", b"captions", "censoring", b"censoring", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_risk", b"control_risk", "create_time", b"create_time", "curve", b"curve", "detectable_effect", b"detectable_effect", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "follow_up", b"follow_up", "horizon", b"horizon", "level", b"level", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "restricted_mean", b"restricted_mean", "std_error", b"std_error", "time", b"time", "treated_level", b"treated_level", "treated_risk", b"treated_risk", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ export * from "./causecast/v1/impacts_pb.js";
 export * from "./causecast/v1/instruments_pb.js";
 export * from "./causecast/v1/models_pb.js";
 export * from "./causecast/v1/networks_pb.js";
+export * from "./causecast/v1/planning_pb.js";
 export * from "./causecast/v1/studies_pb.js";
 export * from "./causecast/v1/survival_pb.js";
 export * from "./google/longrunning/operations_pb.js";

@@ -1,7 +1,7 @@
 """The options that the designs share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,16 +12,31 @@ from causecast_models.tables import Table
 
 
 @dataclass(frozen=True)
-class DesignOptions(CovariateOptions):
+class RowOptions(CovariateOptions):
+    """For a table with a row for each unit, or for each set of identical units."""
+
     weights: str = ""
     level: float = 0.95
+    _: KW_ONLY
+    frequency_weights: str = ""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0.5 <= self.level <= 0.9999:
+            raise invalid_option("level", "is from 0.5 to 0.9999, as in 0.95")
+
+    @property
+    def takes_any_count(self) -> bool:
+        """Whether the variance allows for a row that stands for several units."""
+        return False
+
+
+@dataclass(frozen=True)
+class DesignOptions(RowOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.treatment:
             raise invalid_option("treatment", "must be given")
-        if not 0.5 <= self.level <= 0.9999:
-            raise invalid_option("level", "is from 0.5 to 0.9999, as in 0.95")
 
     def choose_method(self, named: Sequence[str], plain: str = "") -> None:
         """Checks the subclass's `method`, and settles "auto". That is "learned", unless there is

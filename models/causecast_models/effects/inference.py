@@ -19,9 +19,10 @@ FEW_DEGREES_OF_FREEDOM = 10
 LARGE_ARM_ROWS = 5_000
 
 
-def effective_size(weights: Floats) -> float:
-    """Kish's effective sample size."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+def effective_size(weights: Floats, sample: Sample | None = None) -> float:
+    """Kish's effective sample size. In a trial's `sample`, a row may stand for several units."""
+    each = weights / sample.trial.units if sample and sample.trial else weights
+    return float(weights.sum() ** 2 / (weights @ each))
 
 
 def sample_clusters(sample: Sample, weights: Floats) -> Clusters | None:
@@ -66,7 +67,8 @@ def _rare_event_variances(sample: Sample, weights: Floats) -> tuple[Floats, str]
     for index, arm in enumerate(sample.arms):
         own, outcomes = (values.compress(arm & is_used) for values in (weights, sample.outcome))
         median = np.partition(outcomes, len(outcomes) // 2)[len(outcomes) // 2]
-        rows, share = effective_size(own), np.average(outcomes != median, weights=own)
+        rows = effective_size(weights * arm, sample)
+        share = np.average(outcomes != median, weights=own)
         is_rare = rows * min(share, 1 - share) < FEW_EVENTS
         if is_rare and (share <= 0.5 or sample.has_binary_outcome):
             sizes = sample.outcome[sample.outcome != median] - median
@@ -89,7 +91,8 @@ def _heavy_tail_variances(sample: Sample, weights: Floats) -> Floats:
     arm's variance is raised linearly to the largest arm's.
     """
     by_arm = [abs(weights) * arm for arm in sample.arms]
-    sizes, variances = np.array(list(map(effective_size, by_arm))), np.zeros(len(by_arm))
+    sizes = np.array([effective_size(one, sample) for one in by_arm])
+    variances = np.zeros(len(by_arm))
     is_small = (sizes > 1) & (sizes < min(sizes.max() / 2, LARGE_ARM_ROWS))
     if sample.has_binary_outcome or not is_small.any():
         return variances

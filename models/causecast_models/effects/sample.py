@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.terms import Factor, Term, parse_term
+from causecast_models.effects.trials.assignment import Assignment
 from causecast_models.errors import (
     InvalidInput,
     Unanswerable,
@@ -24,6 +27,10 @@ from causecast_models.stats.design import Design
 from causecast_models.tables import Table
 from causecast_models.tables.audit import Audit, TableOptions, audit_table
 from causecast_models.tables.names import match_levels
+
+LABELS = ("by", "exact", "strata", "unit")
+"""The options whose columns only group the rows."""
+DAY = r"^(?P<day>\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})(?:$|[ T])"
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,18 @@ class Sample:
     sampling: Floats
     """Sampling weights with a mean of 1."""
     clusters: Ints | None
+    _: KW_ONLY
+    trial: Assignment | None = None
+
+    def count(self, rows: Bools) -> int:
+        """The units that these rows stand for."""
+        return round(self.trial.units[rows].sum()) if self.trial else int(rows.sum())
+
+    def plain_mean(self, rows: Bools) -> float:
+        """Of the outcome or, for a ratio metric, the ratio of totals."""
+        weights, amounts = self.sampling * rows, self.trial.denominator if self.trial else None
+        total = weights.sum() if amounts is None else weights @ amounts
+        return float(weights @ self.outcome / total)
 
     def take(self, rows: Ints) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -71,7 +90,8 @@ class Sample:
 
     @cached_property
     def has_binary_outcome(self) -> bool:
-        return bool(((self.outcome == 0) | (self.outcome == 1)).all())
+        is_ratio = self.trial is not None and self.trial.denominator is not None
+        return not is_ratio and bool(((self.outcome == 0) | (self.outcome == 1)).all())
 
 
 AnySample = TypeVar("AnySample", bound=Sample)
@@ -93,10 +113,21 @@ class Selection:
     terms: Sequence[Term]
     audit: Audit
     event_level: str = ""
+    roles: frozenset[str] = frozenset()
+    """The columns that have a part other than as covariates."""
+    frequency_weights: str = ""
 
     @property
     def rows(self) -> Ints:
         return self.audit.rows
+
+    @property
+    def units(self) -> Floats | None:
+        """[row]: with frequency weights, the units that it stands for. See `repeat_rows`."""
+        return self.table.numbers(self.frequency_weights) if self.frequency_weights else None
+
+    def count(self) -> int:
+        return len(self.rows) if (units := self.units) is None else round(units.sum())
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -113,7 +144,7 @@ class Selection:
         *,
         outcome: str = "",
         weights: str = "",
-        **arrays: NDArray[Any],
+        **arrays: Any,
     ) -> Reading[AnySample]:
         """`outcome` and `weights` name columns. `arrays` are the `treatment` and any
         fields that `kind` adds."""
@@ -122,12 +153,14 @@ class Selection:
             read_outcome(table, outcome, self.event_level) if outcome else np.zeros(len(table))
         )
         encoding = Encoding.of(table, self.terms, self.audit.categorical)
+        sampling = _read_weights(table, weights) if weights else np.ones(len(table))
+        sampling = sampling if (units := self.units) is None else sampling * units
         sample = kind(
             rows=self.rows,
             outcome=outcomes,
             design=Design.of(*encoding.encode(table)),
             clusters=self.audit.clusters,
-            sampling=_read_weights(table, weights) if weights else np.ones(len(table)),
+            sampling=sampling / sampling.mean(),
             **arrays,
         )
         return Reading(sample, encoding, table, self.notes)
@@ -158,9 +191,10 @@ def select_rows(
         option: [table.resolve(name, field=option) for name in filter(None, names)]
         for option, names in (shared or {}).items()
     }
-    labels = [name for option in ("by", "exact") for name in named.pop(option, [])]
+    labels = [name for option in LABELS for name in named.pop(option, [])]
     others = [name for names in named.values() for name in names]
     terms = list(dict.fromkeys(parse_term(text, table) for text in options.covariates))
+    roles = {**roles, "frequency_weights": vars(options).get("frequency_weights", "")}
     roles = {role: table.resolve(name, field=role) for role, name in roles.items() if name}
     covariates = list(dict.fromkeys(factor.column for term in terms for factor in term))
     cluster = options.cluster and table.resolve(options.cluster, field="cluster")
@@ -169,6 +203,8 @@ def select_rows(
         if used.count(name) > 1:
             raise invalid_option(role, f"is {quote(name)}, which cannot have another part too")
 
+    parts = frozenset({*roles.values(), *others, *labels, cluster} - {*covariates})
+    counts = roles.pop("frequency_weights", "")
     treatment, outcome = roles.pop("treatment", ""), roles.pop("outcome", "")
     others += roles.values()
     audit = audit_table(
@@ -183,7 +219,7 @@ def select_rows(
         fill=fill,
     )
     terms += [(Factor(name),) for name in audit.indicators]
-    return Selection(audit.table, terms, audit, options.event_level)
+    return Selection(audit.table, terms, audit, options.event_level, parts, counts)
 
 
 def read_level(table: Table, name: str, level: str, role: str, option: str) -> Bools:
@@ -214,6 +250,33 @@ def read_outcome(table: Table, name: str, event_level: str = "") -> Floats:
     return values
 
 
+def read_denominator(table: Table, name: str) -> Floats | None:
+    if not name:
+        return None
+    amounts = table.numbers(name)
+    is_wrong = (amounts < 0) | (amounts > 1e100) | (not amounts.any())
+    table.refuse_rows(name, is_wrong, "INVALID_WEIGHT", "is no amount to divide by.")
+    return amounts
+
+
+def read_strata(table: Table, names: Sequence[str]) -> Ints:
+    """A code for each combination of the columns' levels. A date and time counts as its day."""
+    strata = np.zeros(len(table), np.int64)
+    for name in names:
+        codes = table.labels(name).codes if (days := read_days(table, name)) is None else days
+        strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
+    return strata
+
+
+def read_days(table: Table, name: str) -> Ints | None:
+    """A code for each day, if every cell is a date. The codes rise with the day's spelling."""
+    values = table.values(name)
+    if not pc.match_substring_regex(values[:1].cast(pa.large_string()), DAY)[0].as_py():
+        return None
+    days = pc.struct_field(pc.extract_regex(values.cast(pa.large_string()), DAY), "day")
+    return None if days.null_count else np.asarray(pc.rank(days, tiebreaker="dense"), np.int64) - 1
+
+
 def check_varies(outcome: Floats, name: str) -> None:
     if outcome.min() == outcome.max():
         raise Unanswerable(
@@ -227,4 +290,4 @@ def _read_weights(table: Table, name: str) -> Floats:
     weights = table.numbers(name)
     complaint = "is not above zero. Drop rows that have no weight."
     table.refuse_rows(name, weights <= 0, "INVALID_WEIGHT", complaint)
-    return np.asarray(weights / weights.mean())
+    return weights

@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 
+from causecast_models.effects.designs import RowOptions
+from causecast_models.effects.frequencies import repeat_rows
 from causecast_models.effects.pooling import average, usual_notes
+from causecast_models.effects.power import detectable_from_interval
 from causecast_models.effects.sample import Selection
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion, silent
@@ -76,6 +79,10 @@ class StudyDesign(ABC, Generic[AnyOptions, Data, Diagnostics, Result]):
     Options: ClassVar[type[TableOptions]]
 
     def __init__(self, table: Table, options: AnyOptions, graph: "StoredGraph | None") -> None:
+        self.notes: list[Note] = []
+        """Warnings from reading the table, which hold for every imputation."""
+        if isinstance(options, RowOptions):
+            table, options, self.notes = repeat_rows(table, options)
         self.table, self.options, self.graph = table, options, graph
         self.selection = self.select()
 
@@ -98,7 +105,8 @@ class StudyDesign(ABC, Generic[AnyOptions, Data, Diagnostics, Result]):
         pooled = Analysis.pool(analyses)
         study: Any = design.conclude(pooled, data)
         caveats = graph.caveats if graph else ()
-        warnings = (*study.warnings, *pooled.notes, *design.selection.notes, *caveats)
+        read = (*dict.fromkeys(design.notes), *design.selection.notes)
+        warnings = (*study.warnings, *pooled.notes, *read, *caveats)
         return Findings(replace(study, warnings=warnings), design.parts())
 
     @classmethod
@@ -133,7 +141,13 @@ class StudyDesign(ABC, Generic[AnyOptions, Data, Diagnostics, Result]):
         return {}
 
     def result(self, kind: type[Result], **figures: Any) -> Result:
-        """A result with these fields. Any other that is named like an option repeats it."""
+        """A result with these fields. Any other that is named like an option repeats it, and the
+        detectable effect follows from the interval."""
         known = vars(self.options) | {"dropped_rows": len(self.table) - len(self.selection.rows)}
+        if counts := self.selection.frequency_weights:
+            known["dropped_rows"] = round(self.table.numbers(counts).sum()) - self.selection.count()
+        if figures.get("ci_low") is not None:
+            limits = figures["ci_low"], figures["ci_high"]
+            known["detectable_effect"] = detectable_from_interval(*limits, known["level"])
         repeated = {one.name: known[one.name] for one in fields(kind) if one.name in known}
         return kind(**repeated | figures)

@@ -73,11 +73,13 @@ class Table:
         return read_value_labels(self.data.schema.field(self.resolve(name)))
 
     def without(self, rows: Bools) -> "Table":
-        """The other rows. Errors still give each its number in this table."""
-        rest = Table(self.data.filter(~rows), self.role)
-        earlier = self._original_rows
-        rest._original_rows = np.flatnonzero(~rows) if earlier is None else earlier[~rows]
-        return rest
+        return self.take(np.flatnonzero(~rows))
+
+    def take(self, rows: Ints) -> "Table":
+        """These rows, which may repeat. Errors still give each its number in this table."""
+        part = Table(self.data.take(rows), self.role)
+        part._original_rows = rows if self._original_rows is None else self._original_rows[rows]
+        return part
 
     def with_column(self, name: str, values: pa.ChunkedArray) -> "Table":
         wider = Table(self.data.append_column(name, values), self.role)

@@ -1,11 +1,13 @@
 """Randomised trials, and logarithms as terms."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_ind, ttest_rel
 
-from tests.harness import confounded, refused
+from causecast_models.effects.arms import ArmsOptions, estimate_arms
+from tests.harness import confounded, refused, table
 from tests.models.effects.studies import reasons, study
 
 
@@ -60,3 +62,165 @@ def test_a_logarithm_is_the_column_s_own():
         assert found.estimate == pytest.approx(expected.estimate)
     with refused("INVALID_TERM", "'visits'", "log(visits+1)"):
         study(frame, covariates=("log(visits)",))
+
+
+def ramped(rows=20_000, effect=0.0):
+    """The treated share and the outcome both rise with the day."""
+    random = np.random.default_rng(0)
+    day = random.integers(14, size=rows)
+    chance = 0.05 + 0.035 * day
+    t = 1 * (random.random(rows) < chance)
+    y = 1 * (random.random(rows) < 0.1 + 0.01 * day + effect * t)
+    return pd.DataFrame({"day": day, "chance": chance, "t": t, "y": y})
+
+
+def of_trial(frame, **options):
+    return study(frame, **{"covariates": (), "randomized": True} | options)
+
+
+def figures(found):
+    return [found.estimate, found.std_error, found.ci_low, found.ci_high]
+
+
+def test_strata_give_the_post_stratified_estimate():
+    frame = ramped()
+    cells = frame.groupby(["t", "day"]).y.agg(["mean", "var", "size"])
+    shares = frame.day.value_counts(normalize=True)
+    gaps, variances = cells["mean"][1] - cells["mean"][0], cells["var"] / cells["size"]
+    found = of_trial(frame, strata=("day",))
+    assert found.estimate == pytest.approx(shares @ gaps)
+    assert found.std_error**2 == pytest.approx(shares**2 @ (variances[0] + variances[1]), rel=0.01)
+    assert (found.randomization.strata, found.warnings) == (14, ())
+    treated = frame.day[frame.t == 1].value_counts(normalize=True)
+    assert of_trial(frame, strata=("day",), estimand="att").estimate == pytest.approx(
+        treated @ gaps
+    )
+
+
+def test_pairs_give_the_paired_t_test():
+    random, pair = np.random.default_rng(0), np.arange(24) // 2
+    frame = pd.DataFrame({"pair": pair, "t": np.arange(24) % 2})
+    frame["y"] = 5 * random.normal(size=12)[pair] + random.normal(size=24)
+    paired = ttest_rel(frame.y[1::2], frame.y[::2])
+    assert figures(of_trial(frame, strata=("pair",)))[2:] == pytest.approx(
+        paired.confidence_interval()
+    )
+
+
+def test_known_chances_give_the_weighted_regression():
+    frame = ramped()
+    weights = 1 / np.where(frame.t, frame.chance, 1 - frame.chance)
+    theirs = smf.wls("y ~ t", frame, weights=weights).fit(cov_type="HC2")
+    found = of_trial(frame, propensity="chance")
+    assert figures(found)[:2] == pytest.approx([theirs.params.t, theirs.bse.t], rel=1e-3)
+    assert not found.warnings
+    of_own_arm = frame.assign(chance=1 / weights)
+    assert "SAMPLE_RATIO_MISMATCH" in reasons(of_trial(of_own_arm, propensity="chance"))
+    with refused("INVALID_CHANCE", "'chance'"):
+        of_trial(frame.assign(chance=100 * frame.chance), propensity="chance")
+
+
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("day", lambda day: day),
+        ("Signup Date", lambda day: [f"{one + 1}/3/2024" for one in day]),
+        ("assigned_at", lambda day: pd.to_datetime(day + np.linspace(0, 0.9, len(day)), unit="D")),
+    ],
+)
+def test_a_share_that_changes_over_time_is_named_and_then_handled(name, spell):
+    frame = ramped().drop(columns="chance")
+    expected = of_trial(frame, strata=("day",))
+    frame = frame.drop(columns="day").assign(**{name: spell(frame.day)})
+    with refused("SHARE_CHANGES", f"strata='{name}'"):
+        of_trial(frame)
+    assert figures(of_trial(frame, strata=(name,))) == pytest.approx(figures(expected))
+    assert expected.ci_low < 0 < expected.ci_high
+
+
+def test_a_covariate_that_is_the_time_becomes_strata_and_a_later_column_never_does():
+    frame = ramped().drop(columns="chance")
+    found = of_trial(frame, covariates=("day",))
+    assert reasons(found) == ["STRATIFIED_BY_TIME"]
+    assert found.estimate == pytest.approx(of_trial(frame, strata=("day",)).estimate)
+    unclear = of_trial(frame.rename(columns={"day": "jour"}), treated_share=frame.t.mean())
+    assert (reasons(unclear), unclear.estimate) == (["SHARE_CHANGES"], pytest.approx(unclear.naive))
+    sound = trial().assign(visits=lambda f: np.random.default_rng(0).poisson(f.y.clip(0) / 5))
+    assert not of_trial(sound).warnings
+
+
+def test_strata_that_lack_an_arm_are_left_out():
+    frame = ramped().assign(t=lambda f: f.t * (f.day > 0), id=np.arange(20_000))
+    found = of_trial(frame, strata=("day",))
+    assert figures(found) == pytest.approx(figures(of_trial(frame[frame.day > 0], strata=("day",))))
+    assert (reasons(found), found.trimmed_rows) == (["ESTIMAND_CHANGED"], (frame.day == 0).sum())
+    with refused("NO_OVERLAP", "larger strata"):
+        of_trial(frame, strata=("id",))
+    with refused("INVALID_OPTION", "randomized=True"):
+        study(frame, covariates=("day",), strata=("day",))
+
+
+def test_a_ratio_metric_agrees_with_the_delta_method():
+    random, t = np.random.default_rng(0), np.arange(3_000) % 2
+    views = random.poisson(random.lognormal(1, 1, 3_000))
+    frame = pd.DataFrame({"t": t, "views": views})
+    frame["y"] = random.binomial(views, random.beta(2, 8, 3_000) + 0.05 * t)
+    ratios, variance = [], 0
+    for _, arm in frame.groupby("t"):
+        ratios.append(arm.y.sum() / arm.views.sum())
+        variance += (arm.y - ratios[-1] * arm.views).var() / len(arm) / arm.views.mean() ** 2
+    found = of_trial(frame, denominator="views")
+    assert [found.control_mean, found.treated_mean] == pytest.approx(ratios)
+    assert [found.naive, found.std_error**2] == pytest.approx([found.estimate, variance])
+    assert found.lift.estimate == pytest.approx(ratios[1] / ratios[0] - 1)
+
+
+def test_several_arms_take_strata_and_known_chances():
+    frame = ramped()
+    frame["t"] *= 1 + frame.index % 2
+    frame["own"] = np.where(frame.t, frame.chance / 2, 1 - frame.chance)
+    roles = {"treatment": "t", "outcome": "y", "control": "0", "randomized": True}
+    with refused("SHARE_CHANGES", "strata='day'"):
+        estimate_arms(table(frame), ArmsOptions(**roles))
+    means = frame.groupby(["t", "day"]).y.mean().unstack() @ frame.day.value_counts(normalize=True)
+    by_day = estimate_arms(table(frame), ArmsOptions(**roles, strata=("day",)))
+    assert [one.estimate for one in by_day.means] == pytest.approx(means.tolist())
+    by_chance = estimate_arms(table(frame), ArmsOptions(**roles, propensity="own"))
+    weighted = [np.average(arm.y, weights=1 / arm.own) for _, arm in frame.groupby("t")]
+    assert [one.estimate for one in by_chance.means] == pytest.approx(weighted)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"strata": ("day",)}, {"randomized": False, "covariates": ("day",), "method": "aipw"}],
+)
+def test_frequency_weights_give_the_answer_of_the_long_table(options):
+    long = ramped().drop(columns="chance")
+    counted = long.value_counts().reset_index(name="users")
+    expected = of_trial(long, independent=True, **options)
+    found = of_trial(counted, frequency_weights="users", **options)
+    assert figures(found) == pytest.approx(figures(expected))
+    assert found.treated_rows == expected.treated_rows
+    found = of_trial(counted.assign(weekday=counted.day % 7), weights="users", **options)
+    assert figures(found) == pytest.approx(figures(expected))
+    assert "WEIGHTS_ARE_COUNTS" in reasons(found)
+
+
+def test_a_trial_may_count_any_number_of_units(monkeypatch):
+    monkeypatch.setattr("causecast_models.effects.frequencies.MAX_UNITS", 20_000)
+    counted = pd.DataFrame({"t": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+    counted["users"] = [10**8 - 300, 300, 10**8 - 400, 400]
+    found = of_trial(counted, frequency_weights="users")
+    assert figures(found)[:2] == pytest.approx([1e-6, 700**0.5 / 1e8], rel=1e-3)
+    assert (found.treated_rows, found.warnings) == (10**8, ())
+    with refused("TOO_MANY_UNITS", "200,000,000"):
+        of_trial(counted, frequency_weights="users", method="ipw")
+    with refused("INVALID_WEIGHT", "row 1"):
+        of_trial(counted.assign(users=0.5), frequency_weights="users")
+
+
+def test_whole_sampling_weights_stay_sampling_weights():
+    frame = trial().assign(w=lambda f: 100 + f.index % 50)
+    found, scaled = (of_trial(one, weights="w") for one in (frame, frame.assign(w=frame.w / 7)))
+    assert figures(found) == pytest.approx(figures(scaled))
+    assert (reasons(found), reasons(scaled)) == (["WEIGHTS_MAY_BE_COUNTS"], [])

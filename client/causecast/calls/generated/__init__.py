@@ -22,6 +22,8 @@ from causecast.results.instrument_study import InstrumentStudy
 from causecast.transport.generated.instruments import ESTIMATE_WITH_INSTRUMENT, EstimateWithInstrumentOptions
 from causecast.results.network import Network
 from causecast.transport.generated.networks import TRAIN_NETWORK, TrainNetworkOptions
+from causecast.results.experiment_plan import ExperimentPlan
+from causecast.transport.generated.planning import PLAN_TRIAL, PlanTrialOptions
 from causecast.results.survival_study import SurvivalStudy
 from causecast.transport.generated.survival import ESTIMATE_SURVIVAL, EstimateSurvivalOptions
 
@@ -31,6 +33,7 @@ COMMANDS: list[tuple[str, str, RequestOptions, str]] = [
     ('effect', 'estimate_effect', ESTIMATE_EFFECT, 'Estimate what a treatment did, from a table.'),
     ('impact', 'estimate_impact', ESTIMATE_IMPACT, 'Estimate what an intervention did, from units followed over time.'),
     ('instrument', 'estimate_with_instrument', ESTIMATE_WITH_INSTRUMENT, 'Estimate what a treatment did, from instruments that moved it.'),
+    ('plan-trial', 'plan_trial', PLAN_TRIAL, 'Find the smallest effect that a trial could detect, from past rows.'),
     ('survival', 'estimate_survival', ESTIMATE_SURVIVAL, 'Estimate what a treatment did to the time until an event.'),
 ]
 
@@ -282,6 +285,26 @@ class DesignCalls(StudyCalls):
             options,
             dataset=table,
             target=target
+        )
+
+    def plan_trial(
+        self,
+        table: TableLike,
+        *,
+        outcome: str,
+        covariates: Names | None = None,
+        **options: Unpack[PlanTrialOptions],
+    ) -> ExperimentPlan:
+        """Finds the smallest effect that a trial could detect, from past rows. They need no
+        treatment, only the `outcome` and any `covariates` that the trial's analysis will use. Given
+        an `effect` or a `lift`, it also finds the size that would detect that."""
+        return self._study(
+            self._connection.planning.PlanTrial,
+            PLAN_TRIAL,
+            options,
+            dataset=table,
+            outcome=outcome,
+            covariates=covariates
         )
 
     def estimate_survival(

@@ -19,6 +19,8 @@ class EstimateArmsOptions(FileOptions, total=False):
     'The level of every interval and band. Default: 0.95.'
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     method: str | None
     "auto learns the models or, in a trial, is regression. aipw, ipw and regression are the textbook's, whose models are linear in the covariates. Default: 'auto'."
     estimand: str | None
@@ -49,6 +51,12 @@ class EstimateArmsOptions(FileOptions, total=False):
     "What to call a column or an arm, as in 'gain=weight gain'."
     units: Mapping[str, object] | None
     'The unit of a column, as in gain=kg.'
+    strata: Names | None
+    'In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair.'
+    propensity: str | None
+    "In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm."
+    denominator: str | None
+    "In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's."
 
 
 ESTIMATE_ARMS = RequestOptions(
@@ -63,6 +71,7 @@ ESTIMATE_ARMS = RequestOptions(
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('control', 'options.control', 'value', 'The arm that the others are compared with.', None),
         Option('method', 'options.method', 'choice', "auto learns the models or, in a trial, is regression. aipw, ipw and regression are the textbook's, whose models are linear in the covariates.", 'auto'),
         Option('estimand', 'options.estimand', 'choice', 'ate for all rows, or ato for those that could have been in any arm (learned or ipw only).', 'ate'),
@@ -79,5 +88,8 @@ ESTIMATE_ARMS = RequestOptions(
         Option('outcomes', 'outcomes', 'list of text', 'Several outcomes, in place of one. The answer is then a StudyGroup, with adjusted p-values.', None),
         Option('labels', 'captions.labels', 'map of text', "What to call a column or an arm, as in 'gain=weight gain'.", None),
         Option('units', 'captions.units', 'map of text', 'The unit of a column, as in gain=kg.', None),
+        Option('strata', 'trial.strata', 'list of text', 'In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair.', None),
+        Option('propensity', 'trial.propensity', 'text', "In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm.", None),
+        Option('denominator', 'trial.denominator', 'text', "In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's.", None),
     ),
 )

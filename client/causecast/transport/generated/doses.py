@@ -19,6 +19,8 @@ class EstimateDoseResponseOptions(FileOptions, total=False):
     'The level of every interval and band. Default: 0.95.'
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     doses: float | Iterable[float] | None
     'Where to give the curve. Without them, at even steps through the usual doses.'
     method: str | None
@@ -67,6 +69,7 @@ ESTIMATE_DOSE_RESPONSE = RequestOptions(
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('doses', 'options.doses', 'list of float', 'Where to give the curve. Without them, at even steps through the usual doses.', None),
         Option('method', 'options.method', 'choice', "auto learns the models. aipw (doubly robust), regression and ipw (normal weights and a polynomial) are the textbook's, whose models are linear in the covariates.", 'auto'),
         Option('knots', 'options.knots', 'int', "The number of knots of the curve's spline; 2 is a straight line. Without it, the data decides.", None),

@@ -41,6 +41,8 @@ class EstimateEffectOptions(FileOptions, total=False):
     'The treatment was assigned at random, so no covariates are needed.'
     treated_share: float | None
     "The share that a trial planned to treat, against which its arms' sizes are checked."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     k: int | None
     "The number of matches for each row: 1, or by default about the cube root of the other arm's rows."
     replace: bool | None
@@ -85,6 +87,12 @@ class EstimateEffectOptions(FileOptions, total=False):
     "What to call a column or an arm, as in 'gain=weight gain'."
     units: Mapping[str, object] | None
     'The unit of a column, as in gain=kg.'
+    strata: Names | None
+    'In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair.'
+    propensity: str | None
+    "In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm."
+    denominator: str | None
+    "In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's."
 
 
 ESTIMATE_EFFECT = RequestOptions(
@@ -110,6 +118,7 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('outcome_model', 'options.outcome_model', 'choice', "For a yes-or-no outcome: logistic (the default) or linear (a trial's default).", None),
         Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random, so no covariates are needed.', None),
         Option('treated_share', 'options.treated_share', 'float', "The share that a trial planned to treat, against which its arms' sizes are checked.", None),
+        Option('frequency_weights', 'options.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('k', 'options.k', 'int', "The number of matches for each row: 1, or by default about the cube root of the other arm's rows.", None),
         Option('replace', 'options.replace', 'bool', 'A row may be the match of several others.', True),
         Option('distance', 'options.distance', 'choice', 'What rows are matched on: score, logit or mahalanobis.', 'score'),
@@ -132,6 +141,9 @@ ESTIMATE_EFFECT = RequestOptions(
         Option('outcomes', 'outcomes', 'list of text', 'Several outcomes, in place of one. The answer is then a StudyGroup, with adjusted p-values.', None),
         Option('labels', 'captions.labels', 'map of text', "What to call a column or an arm, as in 'gain=weight gain'.", None),
         Option('units', 'captions.units', 'map of text', 'The unit of a column, as in gain=kg.', None),
+        Option('strata', 'trial.strata', 'list of text', 'In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair.', None),
+        Option('propensity', 'trial.propensity', 'text', "In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm.", None),
+        Option('denominator', 'trial.denominator', 'text', "In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's.", None),
     ),
 )
 

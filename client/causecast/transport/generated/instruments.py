@@ -19,6 +19,8 @@ class EstimateWithInstrumentOptions(FileOptions, total=False):
     'The level of every interval and band. Default: 0.95.'
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     method: str | None
     "auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust effect with one binary instrument) are the textbook's, and are linear in the covariates. Default: 'auto'."
     treated_level: object | None
@@ -61,6 +63,7 @@ ESTIMATE_WITH_INSTRUMENT = RequestOptions(
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('instruments', 'options.instruments', 'list of text', 'Columns or terms that move the treatment, and reach the outcome in no other way.', None),
         Option('method', 'options.method', 'choice', "auto learns how the covariates act. 2sls (two-stage least squares) and aipw (the doubly robust effect with one binary instrument) are the textbook's, and are linear in the covariates.", 'auto'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated, if it is not a number or yes and no.", None),

@@ -19,6 +19,8 @@ class EstimateSurvivalOptions(FileOptions, total=False):
     'The level of every interval and band. Default: 0.95.'
     event_level: object | None
     "Which of the outcome's two levels is the event, if they are not yes and no."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     method: str | None
     "auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard) are the textbook's, whose models are linear in the covariates. Default: 'auto'."
     estimand: str | None
@@ -62,6 +64,7 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('time', 'options.time', 'text', 'The column of how long each row was followed, from the start of its treatment or of its control.', None),
         Option('event', 'options.event', 'text', 'The column that says whether follow-up ended in the event. If not, the row is censored.', None),
         Option('horizon', 'options.horizon', 'float', 'The time by which risks are compared, in the units of the time column.', None),

@@ -11,14 +11,13 @@ from causecast_models.effects.arms.scores import Scores
 from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BALANCE
 from causecast_models.effects.binary.overlap import (
     MAX_GAP,
-    RANDOMISED_P_VALUE,
     REFUSE_SHARE,
     WARN_SHARE,
 )
-from causecast_models.effects.inference import effective_size
 from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.results import Imbalance
 from causecast_models.effects.shape import shape_notes
+from causecast_models.effects.trials.balance import balance_p_value, judge_balance_test
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note
 
@@ -37,14 +36,8 @@ def judge_overlap(
     # A learned score fits its own rows closely, so it is given the same reach as a binary study's.
     unsupported = chances < least * np.exp(-1e-9 if scores.fit else -MAX_GAP)
     shares, notes = unsupported @ target, []
-    if options.randomized:
-        if _p_value_of_covariates(sample, scores) >= RANDOMISED_P_VALUE:
-            return shares, []
-        message = (
-            "The arms differ in their covariates by more than chance explains. Check how the rows "
-            "were assigned, and whether some were lost."
-        )
-        notes.append(Note("NOT_RANDOMIZED", message))
+    if options.randomized and not (notes := judge_balance_test(balance_p_value(sample))):
+        return shares, []
     ruled_out = (unsupported & (chances < RARE_SCORE * chances.mean(axis=1)[:, None])) @ target
     if not scores.fit:
         # A learner can find a region that a small arm misses by chance. With none of the arm among
@@ -65,18 +58,6 @@ def judge_overlap(
         "leave out that arm or the rows that could not have been in it.",
         field="covariates",
     )
-
-
-def _p_value_of_covariates(sample: ArmsSample, scores: Scores) -> float:
-    """The likelihood-ratio test that no covariate predicts the arm."""
-    from scipy.special import chdtrc
-
-    totals = sample.members @ sample.sampling
-    own = np.sum(sample.members * scores.chances, axis=0)
-    gain = sample.sampling @ np.log(own) - totals @ np.log(totals / totals.sum())
-    gain *= effective_size(sample.sampling) / len(sample.rows)
-    freedom = (len(totals) - 1) * (sample.design.basis.shape[1] - 1)
-    return float(chdtrc(freedom, max(2 * gain, 0))) if freedom else 1.0
 
 
 def judge_shape(sample: ArmsSample, weights: Floats) -> list[Note]:

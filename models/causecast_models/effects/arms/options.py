@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-from causecast_models.effects.designs import DesignOptions
+from causecast_models.effects.trials.options import TrialOptions
 from causecast_models.errors import check_choice, invalid_option
 
 
 @dataclass(frozen=True)
-class ArmsOptions(DesignOptions):
+class ArmsOptions(TrialOptions):
     control: str = ""
     method: str = "auto"
     estimand: str = "ate"
     variance: str = "full"
-    randomized: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -21,6 +20,7 @@ class ArmsOptions(DesignOptions):
         self.choose_method(("aipw", "ipw", "regression"), in_trial if self.randomized else "")
         check_choice("estimand", self.estimand, ("ate", "ato"))
         check_choice("variance", self.variance, ("full", "sandwich"))
+        self.check_trial()
         if not self.outcome:
             raise invalid_option("outcome", "must be given")
         if self.estimand == "ato" and self.method not in ("learned", "ipw"):

@@ -11,6 +11,7 @@ class Contrast(Effect):
     band_low: float
     band_high: float
     adjusted_p_value: float
+    detectable_effect: float
     risk_ratio: float | None = None
     ratio_low: float | None = None
     ratio_high: float | None = None
@@ -34,6 +35,7 @@ class ArmsStudy(RowsResult):
     control: str
     estimand: str
     randomized: bool
+    denominator: str
     binary_outcome: bool
     p_value: float
     contrasts: tuple[Contrast, ...]

@@ -1,9 +1,10 @@
 """A study of several arms, from the table to the contrasts and the evidence for trusting them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from causecast_models.arrays import Floats
 from causecast_models.effects.arms.checks import (
     judge_overlap,
     judge_shape,
@@ -18,9 +19,13 @@ from causecast_models.effects.arms.sample import ArmsSample, read_arms
 from causecast_models.effects.arms.scores import Scores, fit_scores
 from causecast_models.effects.inference import effective_size, sample_clusters, small_arm_variances
 from causecast_models.effects.learning.nuisance import Learner
+from causecast_models.effects.power import detectable_from_interval
 from causecast_models.effects.results import Effect, Imbalance
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
+from causecast_models.effects.trials.balance import balance_p_value, judge_balance_test
+from causecast_models.effects.trials.estimator import trial_means
+from causecast_models.effects.trials.reading import comparable_rows, with_assignment
 from causecast_models.progress import Progress, portion
 from causecast_models.stats.influence import Estimates
 
@@ -45,17 +50,28 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
     Options = ArmsOptions
 
     def select(self) -> Selection:
-        selection = self.options.select_rows(self.table)
+        selection = self.options.select_rows(self.table, **self.options.trial_columns)
         self._arms = read_arms(selection.table, self.options.treatment, self.options.control)
         return selection
 
     def read(self, completed: Selection) -> ArmsSample:
-        return self.options.read(completed, ArmsSample, treatment=self._arms.codes)
+        sample = self.options.read(completed, ArmsSample, treatment=self._arms.codes)
+        sample, notes = with_assignment(sample, completed, self.options)
+        sample, dropped = comparable_rows(sample)
+        self.notes += [*notes, *dropped]
+        return sample
 
     def analyse(self, sample: ArmsSample, progress: Progress) -> Analysis[Diagnostics]:
         options, names = self.options, self._arms.names
         is_full, bias = options.variance == "full", 0.0
-        if options.method == "learned":
+        if trial := sample.trial:
+            # Only each row's chance of its own arm counts, and a stratum's is found by scaling.
+            own = 1.0 if trial.propensity is None else trial.propensity
+            estimate = trial_means(sample, names, sample.sampling, sample.sampling / own)
+            scores = Scores(np.empty(0), sample.sampling, estimate.weights, is_tilted=False)
+            unsupported: Floats = np.zeros(len(names))
+            doubts = judge_balance_test(balance_p_value(sample))
+        elif options.method == "learned":
             learner = Learner.of(sample)
             scores = Scores.of(sample, np.exp(learner.class_logits(sample.arms)), options.estimand)
             unsupported, doubts = judge_overlap(sample, names, scores, options)
@@ -81,9 +97,9 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
         weights = scores.weights if sample.has_binary_outcome else estimate.weights
         arms = tuple(
             ArmRows(
-                float(np.average(sample.outcome, weights=sample.sampling * arm)),
-                int(arm.sum()),
-                effective_size(weights * arm),
+                sample.plain_mean(arm),
+                sample.count(arm),
+                effective_size(weights * arm, sample),
                 share,
             )
             for arm, share in zip(sample.arms, unsupported.tolist(), strict=True)
@@ -113,13 +129,11 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
 
 
 def _contrasts(contrasts: Estimates, risks: Estimates | None, level: float) -> tuple[Contrast, ...]:
-    together = (one.tolist() for one in (*contrasts.band(level), contrasts.adjusted_p_values))
-    rows = [
-        Contrast(**vars(own), arm=name, band_low=low, band_high=high, adjusted_p_value=min(p, 1))
-        for name, own, low, high, p in zip(
-            contrasts.names, Effect.each(contrasts, level), *together, strict=True
-        )
-    ]
+    lows, highs = (one.tolist() for one in contrasts.band(level))
+    adjusted = np.minimum(contrasts.adjusted_p_values, 1).tolist()
+    reach = [detectable_from_interval(*band, level) for band in zip(lows, highs, strict=True)]
+    alone = zip(*map(astuple, Effect.each(contrasts, level)), strict=True)
+    rows = list(map(Contrast, *alone, contrasts.names, lows, highs, adjusted, reach))
     if risks is None or risks.values.min() < 1e-9:
         return tuple(rows)
     logs = risks.log().against(risks.names[0])

@@ -1,5 +1,6 @@
 """One estimator on one sample: trim, score, judge overlap, estimate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +11,19 @@ from causecast_models.effects.binary.effect import Effect
 from causecast_models.effects.binary.estimands import POPULATIONS, target_weights
 from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem
+from causecast_models.effects.binary.estimators.regression import TRIAL
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.binary.overlap import judge_overlap
-from causecast_models.effects.binary.propensity import Propensity, fit_propensity, learn_propensity
+from causecast_models.effects.binary.propensity import (
+    Propensity,
+    fit_propensity,
+    known_propensity,
+    learn_propensity,
+)
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.inference import sample_clusters, small_arm_variances
 from causecast_models.effects.sample import check_varies
+from causecast_models.effects.trials.reading import comparable_rows
 from causecast_models.errors import Unanswerable, check_choice, invalid_option
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
@@ -66,8 +74,13 @@ def analyse(
         raise invalid_option("variance", complaint)
     if options.outcome:
         check_varies(sample.outcome, options.outcome)
-    estimand, notes, whole, unmatched = options.estimand, [], sample, 0
-    fit_score = learn_propensity if options.is_learned else fit_propensity
+    if sample.trial and (options.trim or not options.has_trial_method):
+        raise invalid_option("method", "must be the default, with no trim, for this trial's design")
+    estimand, whole, unmatched = options.estimand, sample, 0
+    sample, notes = comparable_rows(sample)
+    fit_score: Callable[[BinarySample, Progress], Propensity] = fit_propensity
+    if sample.trial or options.is_learned:
+        fit_score = known_propensity if sample.trial else learn_propensity
     score = fit_score(sample, portion(progress, 0, 0.3))
     if options.trim:
         kept = np.flatnonzero(np.abs(score.scores - 0.5) <= 0.5 - options.trim)
@@ -80,9 +93,9 @@ def analyse(
     # A caliper or exact matching gives up the rows without a match, so only the rest are judged.
     may_drop_rows = bool(options.caliper or options.calipers or options.exact)
     judge = partial(judge_overlap, estimand=estimand, is_learned=options.is_learned)
-    overlap = None if may_drop_rows else judge(sample, score, target)
+    overlap = None if may_drop_rows else (0.0, []) if sample.trial else judge(sample, score, target)
     problem = Problem(sample, score, target, options, portion(progress, 0.4, 1))
-    estimate = ESTIMATORS[options.method].run(problem)
+    estimate = (TRIAL if sample.trial else ESTIMATORS[options.method]).run(problem)
     matched = estimate.matching.target if estimate.matching else target
     propensity = estimate.propensity or score
     if overlap is None or estimate.propensity:

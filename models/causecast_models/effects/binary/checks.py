@@ -157,6 +157,8 @@ class Checks:
         treated: Bools | None = None,
     ) -> None:
         side.rows, side.method = len(sample.rows if rows is None else rows), options.method
+        if sample.trial and rows is not None:
+            side.rows = round(sample.trial.units[rows].sum())
         try:
             sample = sample if treated is None else replace(sample, treatment=treated)
             sample = sample if rows is None else sample.take(rows)

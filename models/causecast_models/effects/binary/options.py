@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, dataclass, field
 
-from causecast_models.effects.designs import DesignOptions
 from causecast_models.effects.sample import CovariateOptions
+from causecast_models.effects.trials.options import TrialOptions
 from causecast_models.errors import check_choice, invalid_option
 
 CHECKS = ("e_value", "rosenbaum", "placebo", "methods")
@@ -50,12 +50,11 @@ MATCHING_DEFAULTS = asdict(MatchingOptions())
 
 
 @dataclass(frozen=True)
-class StudyOptions(MatchingOptions, Columns, DesignOptions):
+class StudyOptions(MatchingOptions, Columns, TrialOptions):
     method: str = ""
     estimand: str = ""
     outcome_model: str = ""
     """These three are filled in from `DEFAULTS` or `TRIAL_DEFAULTS`."""
-    randomized: bool = False
     treated_share: float = 0.0
     variance: str = "full"
     trim: float = 0.0
@@ -81,6 +80,7 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
             object.__setattr__(self, "method", "matching")  # Such a variance reproduces R's.
         for name, default in (TRIAL_DEFAULTS if self.randomized else DEFAULTS).items():
             object.__setattr__(self, name, getattr(self, name) or default)
+        self.check_trial()
         check_choice("outcome_model", self.outcome_model, ("logistic", "linear"))
         if self.treated_share and not (self.randomized and 0 < self.treated_share < 1):
             raise invalid_option("treated_share", "is between 0 and 1, and needs randomized=True")
@@ -93,6 +93,9 @@ class StudyOptions(MatchingOptions, Columns, DesignOptions):
             raise invalid_option("calipers", "must be above 0")
         for check in self.checks:
             check_choice("checks", check, CHECKS)
+        if {"methods", "placebo"} & {*self.checks} and any(map(any, self.trial_columns.values())):
+            complaint = "cannot be 'methods' or 'placebo' with strata, propensity or denominator"
+            raise invalid_option("checks", complaint)
         if self.k is not None and not 1 <= self.k <= MAX_NEIGHBOURS:
             raise invalid_option("k", f"is from 1 to {MAX_NEIGHBOURS}")
         if not 0 <= self.trim < 0.5:

@@ -77,6 +77,13 @@ def learn_propensity(sample: BinarySample, progress: Progress) -> LearnedPropens
     return LearnedPropensity(score.logits, score.scores, score.likelihood_ratio, learner)
 
 
+def known_propensity(sample: BinarySample, _: Progress) -> Propensity:
+    """A trial's own chances."""
+    assert sample.trial
+    controls, treated = np.log(sample.trial.chances(sample.arms))
+    return Propensity.of(sample, treated - controls)
+
+
 def _likelihood_ratio(sample: BinarySample, loss: float | Floats) -> float:
     rows = len(sample.rows)
     share = sample.sampling @ sample.treated / rows

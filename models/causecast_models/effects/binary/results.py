@@ -67,6 +67,8 @@ class Randomization:
     planned_share: float
     size_p_value: float
     balance_p_value: float | None
+    strata: int
+    known_chances: bool
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Study:
     overlap: tuple[ScoreBin, ...]
     level: float
     randomization: Randomization | None
+    denominator: str
     product_balance: tuple[ProductBalance, ...] = ()
     warnings: tuple[Note, ...] = ()
     dropped_rows: int = 0
@@ -103,6 +106,7 @@ class Study:
     p_value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    detectable_effect: float = 0.0
     naive: float | None = None
     treated_mean: float | None = None
     control_mean: float | None = None

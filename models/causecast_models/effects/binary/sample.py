@@ -7,7 +7,14 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Ints
 from causecast_models.effects.binary.options import Columns, StudyOptions
-from causecast_models.effects.sample import Reading, Sample, Selection, read_level, select_rows
+from causecast_models.effects.sample import (
+    Reading,
+    Sample,
+    Selection,
+    read_level,
+    read_strata,
+    select_rows,
+)
 from causecast_models.errors import Unanswerable
 from causecast_models.tables import Table
 from causecast_models.tables.audit.categories import MAX_KURTOSIS
@@ -49,6 +56,7 @@ def select_columns(table: Table, columns: Columns, *, fill: str = "") -> Selecti
     study = _as_study(columns)
     roles = {"treatment": columns.treatment, "outcome": columns.outcome}
     shared = {"weights": (study.weights,), "by": (study.by,), "exact": study.exact}
+    shared |= study.trial_columns
     selection = select_rows(table, columns, roles, shared, fill=fill)
     if study is columns and study.is_learned and (amounts := _rough_amounts(selection, columns)):
         columns = replace(columns, numeric=(*columns.numeric, *amounts))
@@ -77,16 +85,12 @@ def _as_study(columns: Columns) -> StudyOptions:
 def read_sample(selection: Selection, columns: Columns) -> Reading[BinarySample]:
     study = _as_study(columns)
     treated = read_treatment(selection.table, columns.treatment, columns.treated_level)
-    strata = np.zeros(len(treated), np.int64)
-    for name in study.exact:
-        codes = selection.table.labels(name).codes
-        strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
     return selection.read(
         BinarySample,
         outcome=columns.outcome,
         weights=study.weights,
         treatment=treated,
-        strata=strata,
+        strata=read_strata(selection.table, study.exact),
     )
 
 

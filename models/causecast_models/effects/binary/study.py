@@ -20,8 +20,10 @@ from causecast_models.effects.binary.sample import BinarySample, read_sample, se
 from causecast_models.effects.binary.thinned import Thinned
 from causecast_models.effects.binary.trials import check_randomization, judge_randomization
 from causecast_models.effects.inference import effective_size
+from causecast_models.effects.power import detectable_from_interval
 from causecast_models.effects.sample import Reading, Selection
 from causecast_models.effects.study import Analysis, StudyDesign
+from causecast_models.effects.trials.reading import with_assignment
 from causecast_models.errors import invalid_option
 from causecast_models.progress import Progress, portion
 from causecast_models.sensitivity import Strengths, e_value
@@ -49,6 +51,8 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Diagnostics,
             complaint = "must be given, or a graph that chooses them; for a trial, say"
             raise invalid_option("covariates", f"{complaint} randomized=True")
         options = self.options
+        if options.id_column and options.frequency_weights:
+            raise invalid_option("id_column", "names no one unit where there are frequency_weights")
         self._ids = table.identifiers(options.id_column) if options.id_column else None
         self._effects, self._checks, self._top_score = EffectPool(), Checks(options), 0.0
         self._products: tuple[ProductBalance, ...] = ()
@@ -58,7 +62,10 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Diagnostics,
         return selection
 
     def read(self, completed: Selection) -> Reading[BinarySample]:
-        return read_sample(completed, self.options)
+        reading = read_sample(completed, self.options)
+        sample, notes = with_assignment(reading.sample, completed, self.options)
+        self.notes += notes
+        return replace(reading, sample=sample)
 
     def analyse(self, data: Reading[BinarySample], progress: Progress) -> Analysis[Diagnostics]:
         """The effect goes to an `EffectPool`, since Rubin's rules alone do not suit matching."""
@@ -116,21 +123,23 @@ class BinaryDesign(StudyDesign[StudyOptions, Reading[BinarySample], Diagnostics,
         return self._checks.finish(_add_effect(found, effect, self._analysed))
 
     def parts(self) -> dict[str, pa.Table]:
+        if self.options.frequency_weights:
+            return {}  # The analysed rows are copies of the user's.
         parts = zip(("rows", "matches"), self._rows.result(), strict=True)
         return {name: _name_rows(part, self._ids) for name, part in parts if part is not None}
 
     def _describe(self, analysis: BinaryAnalysis) -> Study:
         sample, weights, options = analysis.sample, analysis.estimate.weights, self.options
-        controls, treated = (effective_size(weights * arm) for arm in sample.arms)
+        controls, treated = (effective_size(weights * arm, sample) for arm in sample.arms)
         self._top_score = self._top_score or np.ceil(analysis.propensity.scores.max() * 20) / 20
         return self.result(
             Study,
-            treated_rows=int(sample.treated.sum()),
-            control_rows=int((~sample.treated).sum()),
+            treated_rows=sample.count(sample.treated),
+            control_rows=sample.count(~sample.treated),
             clusters=0 if sample.clusters is None else len(np.unique(sample.clusters)),
-            trimmed_rows=len(self.selection.rows) - len(sample.rows),
+            trimmed_rows=self.selection.count() - sum(map(sample.count, sample.arms)),
             unmatched_rows=analysis.unmatched_rows,
-            unused_rows=int(np.sum(weights == 0)),
+            unused_rows=sample.count(weights == 0),
             effective_treated_rows=treated,
             effective_control_rows=controls,
             unsupported_share=analysis.unsupported_share,
@@ -150,9 +159,7 @@ def _score_bins(analysis: BinaryAnalysis, top: float) -> tuple[ScoreBin, ...]:
 
 def _add_effect(study: Study, effect: Effect, sample: BinarySample) -> Study:
     means = effect.means
-    control, treated = (
-        np.average(sample.outcome, weights=sample.sampling * arm) for arm in sample.arms
-    )
+    control, treated = map(sample.plain_mean, sample.arms)
     risk_ratio = odds_ratio = lift = None
     if sample.has_binary_outcome and np.abs(means.values - 0.5).max() < 0.5 - 1e-9:
         risk_ratio, odds_ratio = (_ratio(one, effect.level) for one in (means.log(), means.logit()))
@@ -169,7 +176,8 @@ def _add_effect(study: Study, effect: Effect, sample: BinarySample) -> Study:
         p_value=effect.p_value,
         ci_low=effect.value - effect.half_width,
         ci_high=effect.value + effect.half_width,
-        naive=float(treated - control),
+        detectable_effect=detectable_from_interval(0, 2 * effect.half_width, effect.level),
+        naive=treated - control,
         treated_mean=float(means.values[1]),
         control_mean=float(means.values[0]),
         risk_ratio=risk_ratio,

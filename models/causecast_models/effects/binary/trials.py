@@ -1,64 +1,55 @@
-"""Whether a trial's arms are what randomisation would give."""
+"""Whether a trial's two arms are what randomisation would give."""
 
 import numpy as np
 
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.results import Randomization
 from causecast_models.effects.binary.sample import BinarySample
+from causecast_models.effects.trials.assignment import Assignment
+from causecast_models.effects.trials.balance import balance_p_value, judge_balance_test
+from causecast_models.effects.trials.drift import ALARM
 from causecast_models.notes import Note
-from causecast_models.stats.design import invert
 from causecast_models.stats.influence import p_value
 
-ALARM = 0.001
-"""Stricter than 0.05, since nearly all trials are sound and every one is tested. A judgement."""
 USUAL_SHARES = np.array([1 / 2, 2 / 5, 1 / 3, 3 / 10, 1 / 4, 1 / 5, 1 / 10, 1 / 20, 1 / 100])
 """Of the smaller arm."""
 
 
 def check_randomization(sample: BinarySample, options: StudyOptions) -> Randomization:
-    treated = sample.treated
+    """Where the strata's shares differ, and no plan is given, nothing says what they should be."""
+    trial = sample.trial or Assignment.simple(len(sample.rows))
+    treated, units, chances = sample.treated, trial.units, trial.chances(sample.arms)[1]
     if sample.clusters is not None:
-        shares = np.bincount(sample.clusters, treated) / np.maximum(np.bincount(sample.clusters), 1)
-        if np.isin(shares, (0, 1)).all():  # Whole clusters were assigned.
-            treated = shares[np.unique(sample.clusters)] == 1
-    share, usual = float(treated.mean()), np.r_[USUAL_SHARES, 1 - USUAL_SHARES]
-    planned = options.treated_share or float(usual[np.argmin(np.abs(usual - share))])
-    gap = max(abs(share - planned) - 0.5 / len(treated), 0)
-    size_p_value = p_value(gap / np.sqrt(planned * (1 - planned) / len(treated)))
-    return Randomization(share, planned, size_p_value, _balance_p_value(sample))
-
-
-def _balance_p_value(sample: BinarySample) -> float | None:
-    """Hansen and Bowers's (2008) test of all covariates' differences in means at once."""
-    design = sample.design
-    if not (rank := design.basis.shape[1] - 1):
-        return None
-    from scipy.special import chdtrc
-
-    residuals = sample.treated - sample.treated.mean()
-    gaps = design.project(residuals)
-    if sample.clusters is None:
-        return float(chdtrc(rank, gaps @ gaps / (residuals @ residuals)))
-    totals = np.array([np.bincount(sample.clusters, one * residuals) for one in design.matrix[1:]])
-    gaps = totals.sum(axis=1)
-    return float(chdtrc(rank, gaps @ invert(totals @ totals.T) @ gaps))
+        _, first, codes = np.unique(sample.clusters, return_index=True, return_inverse=True)
+        if (treated == treated[first][codes]).all():  # Whole clusters were assigned.
+            treated, units, chances = treated[first], np.ones(len(first)), chances[first]
+    share, usual = float(units @ treated / units.sum()), np.r_[USUAL_SHARES, 1 - USUAL_SHARES]
+    if options.treated_share or trial.propensity is None:
+        guess = share if trial.strata.any() else usual[np.argmin(np.abs(usual - share))]
+        chances = np.full(len(units), options.treated_share or guess)
+    gap = max(abs(units @ (treated - chances)) - 0.5, 0)
+    return Randomization(
+        treated_share=share,
+        planned_share=float(np.average(chances, weights=units).round(12)),
+        size_p_value=p_value(gap / np.sqrt(units @ (chances * (1 - chances)))),
+        balance_p_value=balance_p_value(sample),
+        strata=int(trial.strata.max()) + 1 if trial.strata.any() else 0,
+        known_chances=trial.propensity is not None,
+    )
 
 
 def judge_randomization(found: Randomization, options: StudyOptions) -> list[Note]:
-    notes = []
-    if found.size_p_value < ALARM:
-        plan = "the planned" if options.treated_share else "the nearest usual split,"
-        message = (
-            f"The treated are {found.treated_share:.1%} of the trial, too far from {plan} "
-            f"{found.planned_share:.1%} to be chance (p = {found.size_p_value:.1g}). Rows may have "
-            "been lost from one arm, which biases the estimate. State the plan with treated_share."
-        )
-        notes.append(Note("SAMPLE_RATIO_MISMATCH", message))
-    if found.balance_p_value is not None and found.balance_p_value < ALARM:
-        message = (
-            "The groups differ in their covariates by more than randomisation would leave "
-            f"(p = {found.balance_p_value:.1g}). Check the assignment, and that no covariate was "
-            "measured after it; or leave out randomized."
-        )
-        notes.append(Note("NOT_RANDOMIZED", message))
-    return notes
+    notes = judge_balance_test(found.balance_p_value)
+    if found.size_p_value >= ALARM:
+        return notes
+    is_stated = options.treated_share or options.propensity
+    plan = "the planned" if is_stated else "the nearest usual split,"
+    advice = "State the plan with treated_share or, if it changed, with strata."
+    if options.propensity:
+        advice = "Check too that propensity is each row's chance of treatment."
+    message = (
+        f"The treated are {found.treated_share:.1%} of the trial, too far from {plan} "
+        f"{found.planned_share:.1%} to be chance (p = {found.size_p_value:.1g}). Rows may have "
+        f"been lost from one arm, which biases the estimate. {advice}"
+    )
+    return [Note("SAMPLE_RATIO_MISMATCH", message), *notes]

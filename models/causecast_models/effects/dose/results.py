@@ -64,3 +64,4 @@ class DoseStudy(Effect, RowsResult):
     effective_rows: float
     balance: tuple[Imbalance, ...]
     histogram: tuple[DoseBin, ...]
+    detectable_effect: float

@@ -16,6 +16,7 @@ from causecast_models.effects.inference import effective_size, sample_clusters
 from causecast_models.effects.results import Effect, Imbalance
 from causecast_models.effects.sample import Sample, Selection
 from causecast_models.effects.study import Analysis, StudyDesign
+from causecast_models.effects.trials.drift import judge_drift
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
@@ -54,7 +55,10 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
         return selection
 
     def read(self, completed: Selection) -> Sample:
-        return self.options.read(completed, Sample, treatment=self._values)
+        sample = self.options.read(completed, Sample, treatment=self._values)
+        if self.options.randomized:
+            self.notes += judge_drift(completed, sample, self._values)
+        return sample
 
     def analyse(self, sample: Sample, progress: Progress) -> Analysis[Diagnostics]:
         options = self.options

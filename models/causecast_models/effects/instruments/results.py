@@ -38,3 +38,4 @@ class InstrumentStudy(Effect, RowsResult):
     has_binary_outcome: bool
     rows: int
     graph_explanation: str
+    detectable_effect: float

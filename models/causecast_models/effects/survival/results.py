@@ -51,3 +51,4 @@ class SurvivalStudy(Effect, RowsResult):
     curve: tuple[RiskPoint, ...]
     follow_up: tuple[ArmFollowUp, ...]
     balance: tuple[Balance, ...]
+    detectable_effect: float

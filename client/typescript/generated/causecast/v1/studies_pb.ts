@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/studies.proto.
  */
 export const file_causecast_v1_studies: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvc3R1ZGllcy5wcm90bxIMY2F1c2VjYXN0LnYxIkEKC1N0b3JlZFN0dWR5EgwKBG5hbWUYASABKAkSJAoGcmVzdWx0GAIgASgLMhQuZ29vZ2xlLnByb3RvYnVmLkFueSIlChVHZXRTdG9yZWRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJBChhMaXN0U3RvcmVkU3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiYAoZTGlzdFN0b3JlZFN0dWRpZXNSZXNwb25zZRIqCgdzdHVkaWVzGAEgAygLMhkuY2F1c2VjYXN0LnYxLlN0b3JlZFN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSK5AQoNRGVzaWduT3B0aW9ucxIRCgl0cmVhdG1lbnQYASABKAkSDwoHb3V0Y29tZRgCIAEoCRISCgpjb3ZhcmlhdGVzGAMgAygJEg8KB3dlaWdodHMYBCABKAkSEgoFbGV2ZWwYBSABKAFIAIgBARIeCgtldmVudF9sZXZlbBgGIAEoCUIJqrUYBXZhbHVlOiGKtRgdZWZmZWN0cy5kZXNpZ25zLkRlc2lnbk9wdGlvbnNCCAoGX2xldmVsIs0BCghDYXB0aW9ucxIyCgZsYWJlbHMYASADKAsyIi5jYXVzZWNhc3QudjEuQ2FwdGlvbnMuTGFiZWxzRW50cnkSMAoFdW5pdHMYAiADKAsyIS5jYXVzZWNhc3QudjEuQ2FwdGlvbnMuVW5pdHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGiwKClVuaXRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKRAgoKU3R1ZHlHcm91cBIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDQoFbGV2ZWwYBCABKAESKAoFdGVzdHMYBSADKAsyGS5jYXVzZWNhc3QudjEuT3V0Y29tZVRlc3QSJQoHc3R1ZGllcxgGIAMoCzIULmdvb2dsZS5wcm90b2J1Zi5BbnkSJwoId2FybmluZ3MYByADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucyLiAQoLT3V0Y29tZVRlc3QSDwoHb3V0Y29tZRgBIAEoCRILCgNhcm0YAiABKAkSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESDwoHcF92YWx1ZRgHIAEoARIYChBhZGp1c3RlZF9wX3ZhbHVlGAggASgBQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giPQoJSW1iYWxhbmNlEhEKCWNvdmFyaWF0ZRgBIAEoCRIOCgZiZWZvcmUYAiABKAESDQoFYWZ0ZXIYAyABKAEygQIKDFN0dWR5U2VydmljZRJyCg5HZXRTdG9yZWRTdHVkeRIjLmNhdXNlY2FzdC52MS5HZXRTdG9yZWRTdHVkeVJlcXVlc3QaGS5jYXVzZWNhc3QudjEuU3RvcmVkU3R1ZHkiIIC1GAGC0+STAhYSFC92MS97bmFtZT1zdHVkaWVzLyp9En0KEUxpc3RTdG9yZWRTdHVkaWVzEiYuY2F1c2VjYXN0LnYxLkxpc3RTdG9yZWRTdHVkaWVzUmVxdWVzdBonLmNhdXNlY2FzdC52MS5MaXN0U3RvcmVkU3R1ZGllc1Jlc3BvbnNlIheAtRgBgtPkkwINEgsvdjEvc3R1ZGllc2IGcHJvdG8z", [file_causecast_v1_common, file_google_api_annotations, file_google_protobuf_any, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvc3R1ZGllcy5wcm90bxIMY2F1c2VjYXN0LnYxIkEKC1N0b3JlZFN0dWR5EgwKBG5hbWUYASABKAkSJAoGcmVzdWx0GAIgASgLMhQuZ29vZ2xlLnByb3RvYnVmLkFueSIlChVHZXRTdG9yZWRTdHVkeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJBChhMaXN0U3RvcmVkU3R1ZGllc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiYAoZTGlzdFN0b3JlZFN0dWRpZXNSZXNwb25zZRIqCgdzdHVkaWVzGAEgAygLMhkuY2F1c2VjYXN0LnYxLlN0b3JlZFN0dWR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSLUAQoNRGVzaWduT3B0aW9ucxIRCgl0cmVhdG1lbnQYASABKAkSDwoHb3V0Y29tZRgCIAEoCRISCgpjb3ZhcmlhdGVzGAMgAygJEg8KB3dlaWdodHMYBCABKAkSEgoFbGV2ZWwYBSABKAFIAIgBARIeCgtldmVudF9sZXZlbBgGIAEoCUIJqrUYBXZhbHVlEhkKEWZyZXF1ZW5jeV93ZWlnaHRzGAcgASgJOiGKtRgdZWZmZWN0cy5kZXNpZ25zLkRlc2lnbk9wdGlvbnNCCAoGX2xldmVsInAKDFRyaWFsT3B0aW9ucxIOCgZzdHJhdGEYASADKAkSEgoKcHJvcGVuc2l0eRgCIAEoCRITCgtkZW5vbWluYXRvchgDIAEoCTonirUYI2VmZmVjdHMudHJpYWxzLm9wdGlvbnMuVHJpYWxPcHRpb25zIs0BCghDYXB0aW9ucxIyCgZsYWJlbHMYASADKAsyIi5jYXVzZWNhc3QudjEuQ2FwdGlvbnMuTGFiZWxzRW50cnkSMAoFdW5pdHMYAiADKAsyIS5jYXVzZWNhc3QudjEuQ2FwdGlvbnMuVW5pdHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGiwKClVuaXRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKRAgoKU3R1ZHlHcm91cBIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cmVhdG1lbnQYAyABKAkSDQoFbGV2ZWwYBCABKAESKAoFdGVzdHMYBSADKAsyGS5jYXVzZWNhc3QudjEuT3V0Y29tZVRlc3QSJQoHc3R1ZGllcxgGIAMoCzIULmdvb2dsZS5wcm90b2J1Zi5BbnkSJwoId2FybmluZ3MYByADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIoCghjYXB0aW9ucxgIIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucyLiAQoLT3V0Y29tZVRlc3QSDwoHb3V0Y29tZRgBIAEoCRILCgNhcm0YAiABKAkSFQoIZXN0aW1hdGUYAyABKAFIAIgBARIWCglzdGRfZXJyb3IYBCABKAFIAYgBARITCgZjaV9sb3cYBSABKAFIAogBARIUCgdjaV9oaWdoGAYgASgBSAOIAQESDwoHcF92YWx1ZRgHIAEoARIYChBhZGp1c3RlZF9wX3ZhbHVlGAggASgBQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2giPQoJSW1iYWxhbmNlEhEKCWNvdmFyaWF0ZRgBIAEoCRIOCgZiZWZvcmUYAiABKAESDQoFYWZ0ZXIYAyABKAEygQIKDFN0dWR5U2VydmljZRJyCg5HZXRTdG9yZWRTdHVkeRIjLmNhdXNlY2FzdC52MS5HZXRTdG9yZWRTdHVkeVJlcXVlc3QaGS5jYXVzZWNhc3QudjEuU3RvcmVkU3R1ZHkiIIC1GAGC0+STAhYSFC92MS97bmFtZT1zdHVkaWVzLyp9En0KEUxpc3RTdG9yZWRTdHVkaWVzEiYuY2F1c2VjYXN0LnYxLkxpc3RTdG9yZWRTdHVkaWVzUmVxdWVzdBonLmNhdXNlY2FzdC52MS5MaXN0U3RvcmVkU3R1ZGllc1Jlc3BvbnNlIheAtRgBgtPkkwINEgsvdjEvc3R1ZGllc2IGcHJvdG8z", [file_causecast_v1_common, file_google_api_annotations, file_google_protobuf_any, file_google_protobuf_timestamp]);
 
 /**
  * A study of any design.
@@ -159,6 +159,13 @@ export type DesignOptions = Message<"causecast.v1.DesignOptions"> & {
    * @generated from field: string event_level = 6;
    */
   eventLevel: string;
+
+  /**
+   * A column that counts the identical units that each row stands for.
+   *
+   * @generated from field: string frequency_weights = 7;
+   */
+  frequencyWeights: string;
 };
 
 /**
@@ -167,6 +174,41 @@ export type DesignOptions = Message<"causecast.v1.DesignOptions"> & {
  */
 export const DesignOptionsSchema: GenMessage<DesignOptions> = /*@__PURE__*/
   messageDesc(file_causecast_v1_studies, 4);
+
+/**
+ * How a randomised trial gave out its arms, and what it measures.
+ *
+ * @generated from message causecast.v1.TrialOptions
+ */
+export type TrialOptions = Message<"causecast.v1.TrialOptions"> & {
+  /**
+   * In a trial: the columns within whose levels the arms were drawn, such as a day, a site or a pair.
+   *
+   * @generated from field: repeated string strata = 1;
+   */
+  strata: string[];
+
+  /**
+   * In a trial: the column of each row's known chance of treatment or, with several arms, of its own arm.
+   *
+   * @generated from field: string propensity = 2;
+   */
+  propensity: string;
+
+  /**
+   * In a trial of a ratio metric, such as clicks per view: the column whose total divides the outcome's.
+   *
+   * @generated from field: string denominator = 3;
+   */
+  denominator: string;
+};
+
+/**
+ * Describes the message causecast.v1.TrialOptions.
+ * Use `create(TrialOptionsSchema)` to create a new message.
+ */
+export const TrialOptionsSchema: GenMessage<TrialOptions> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_studies, 5);
 
 /**
  * The caller's own words, which verdicts and reports use. They change no number.
@@ -194,7 +236,7 @@ export type Captions = Message<"causecast.v1.Captions"> & {
  * Use `create(CaptionsSchema)` to create a new message.
  */
 export const CaptionsSchema: GenMessage<Captions> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_studies, 5);
+  messageDesc(file_causecast_v1_studies, 6);
 
 /**
  * One design's studies of several outcomes.
@@ -256,7 +298,7 @@ export type StudyGroup = Message<"causecast.v1.StudyGroup"> & {
  * Use `create(StudyGroupSchema)` to create a new message.
  */
 export const StudyGroupSchema: GenMessage<StudyGroup> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_studies, 6);
+  messageDesc(file_causecast_v1_studies, 7);
 
 /**
  * The test of no effect on one outcome.
@@ -316,7 +358,7 @@ export type OutcomeTest = Message<"causecast.v1.OutcomeTest"> & {
  * Use `create(OutcomeTestSchema)` to create a new message.
  */
 export const OutcomeTestSchema: GenMessage<OutcomeTest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_studies, 7);
+  messageDesc(file_causecast_v1_studies, 8);
 
 /**
  * How strongly a covariate goes with the treatment, before and after adjustment. Each design says
@@ -346,7 +388,7 @@ export type Imbalance = Message<"causecast.v1.Imbalance"> & {
  * Use `create(ImbalanceSchema)` to create a new message.
  */
 export const ImbalanceSchema: GenMessage<Imbalance> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_studies, 8);
+  messageDesc(file_causecast_v1_studies, 9);
 
 /**
  * Finds stored studies of every design. EffectService's DeleteStudy deletes any of them.

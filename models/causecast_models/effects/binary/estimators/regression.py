@@ -5,9 +5,11 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.estimands import inverse_weights
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem, by_arm
+from causecast_models.effects.binary.sample import ARMS
 from causecast_models.effects.estimator import Estimator
 from causecast_models.effects.outcome_models import LinearFit, Mean, augmented_mean
 from causecast_models.effects.risk_models import LogisticFit
+from causecast_models.effects.trials.estimator import trial_means
 
 
 def standardise(problem: Problem) -> BinaryEstimate:
@@ -52,5 +54,13 @@ def augment(problem: Problem) -> BinaryEstimate:
     return BinaryEstimate(by_arm(means), weights)
 
 
+def stratify(problem: Problem) -> BinaryEstimate:
+    """For a trial that has an `Assignment`."""
+    sample, estimand = problem.sample, problem.options.estimand
+    weights, _ = inverse_weights(sample, problem.propensity.logits, estimand)
+    return BinaryEstimate(**vars(trial_means(sample, ARMS, problem.target, weights)))
+
+
+TRIAL = Estimator(stratify)
 REGRESSION = Estimator(standardise, ("full", "fixed_covariates"))
 AIPW = Estimator(augment, ("full", "fixed_models"))

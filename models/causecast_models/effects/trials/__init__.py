@@ -1,0 +1,1 @@
+"""What randomised trials of two or more arms share: strata, known chances and ratio metrics."""
