@@ -93,12 +93,9 @@ def list_tables(file: IO[bytes], wanted: str, limits: Limits) -> list[Member] | 
             raise unknown("file", wanted, names, field="sheet")
     limits.check(size=sum(member.size for member in tables))
     if len(tables) > 1 and any(member.open().read(4) != b"PAR1" for member in tables):
-        raise InvalidInput(
-            "AMBIGUOUS_FILE",
-            f"The archive holds {listing(names)}. Name one after it, as in "
-            f"{quote(f'data.zip#{names[0]}')}.",
-            field="sheet",
-        )
+        example = quote(f"data.zip#{names[0]}")
+        message = f"The archive holds {listing(names)}. Name one after it, as in {example}."
+        raise InvalidInput("AMBIGUOUS_FILE", message, field="sheet")
     return sorted(tables, key=lambda member: member.name)
 
 

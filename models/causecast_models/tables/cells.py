@@ -24,9 +24,8 @@ def decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
         values = values.cast(values.type.value_type)
     if pa.types.is_null(values.type):
         return values.cast(pa.float64())
-    if values.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(
-        values.type
-    ):
+    kind = values.type
+    if kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind):
         with suppress(pa.ArrowInvalid):
             return values.cast(pa.large_string())
     return values

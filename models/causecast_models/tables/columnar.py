@@ -147,12 +147,11 @@ def _or_empty(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Batches:
 
 def _merged(batches: Batches) -> Batches:
     """Join short batches, as every later step pays for each."""
-    pending: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        if pending and (rows >= ROWS_PER_BATCH or size >= BLOCK_BYTES):
-            yield pa.concat_batches(pending) if len(pending) > 1 else pending[0]
-            pending, rows, size = [], 0, 0
-        pending.append(batch)
-        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
-    yield pa.concat_batches(pending) if len(pending) > 1 else pending[0]
+    for first in batches:
+        parts, rows, size = [first], len(first), first.get_total_buffer_size()
+        while rows < ROWS_PER_BATCH and size < BLOCK_BYTES:
+            if (batch := next(batches, None)) is None:
+                break
+            parts.append(batch)
+            rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        yield pa.concat_batches(parts) if len(parts) > 1 else first

@@ -66,14 +66,12 @@ class DateColumn:
         parts = date_parts(table, name) or [table.resolve(name)]
         for part in parts:
             table.refuse_missing(part, table.missing(part))
-        has_clock = len(parts) > 1 and (
-            re.fullmatch(_CLOCK, loosen(parts[-1])) or table.is_temporal(parts[0])
-        )
-        self._clock = parts.pop() if has_clock else ""
+        has_clock = re.fullmatch(_CLOCK, loosen(parts[-1])) or table.is_temporal(parts[0])
+        self._clock = parts.pop() if has_clock and len(parts) > 1 else ""
         self.name, self._recalled = ",".join(parts), (date_format, date_order)
         if len(parts) > 1:
             texts = (_plain_text(table.values(part)) for part in parts)
-            table = table.with_column(self.name, pc.binary_join_element_wise(*texts, "-"))
+            table = table.with_columns({self.name: pc.binary_join_element_wise(*texts, "-")})
         self._table, self._values = table, table.values(self.name)
         self._texts, self._codes = _distinct(self._values)
 
@@ -203,6 +201,5 @@ def _distinct(values: pa.ChunkedArray) -> tuple[list[str], Ints]:
     if pa.types.is_temporal(values.type):
         return [], np.zeros(len(values), np.int64)
     encoded = whole_as_integers(values).combine_chunks().dictionary_encode()
-    return _plain_text(pa.chunked_array([encoded.dictionary])).to_pylist(), np.asarray(
-        encoded.indices
-    )
+    texts = _plain_text(pa.chunked_array([encoded.dictionary])).to_pylist()
+    return texts, np.asarray(encoded.indices)

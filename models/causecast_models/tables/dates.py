@@ -10,14 +10,8 @@ import pandas as pd
 
 from causecast_models.arrays import Times
 from causecast_models.errors import InvalidInput, quote
-from causecast_models.tables.periods import (
-    ISO_DAY,
-    full_years,
-    infer_format,
-    last_moments,
-    period_unit,
-    respell,
-)
+from causecast_models.tables import periods
+from causecast_models.tables.periods import ISO_DAY, full_years, period_unit, respell
 from causecast_models.tables.zones import replace_abbreviations
 
 _SHORT_YEAR = re.compile(r"(\d\d?[./]\d\d?[./-]|\d\d?[- ][A-Za-z]{3,9}[- ])(\d\d)((?:[T ,].*)?)")
@@ -37,7 +31,7 @@ def parse_dates(values: list[str], column: str, date_order: str, timezone: str) 
     A value without an offset is taken to be in that zone already.
     """
     values = _with_centuries(replace_abbreviations(list(map(_plain, values)), column, timezone))
-    text = pd.Series(_year_first(values, date_order), dtype="str")
+    text = pd.Series([_year_first(value, date_order) for value in values], dtype="str")
     offsets = text.str.extract(_OFFSET, expand=False)
     if not timezone and (foreign := text[offsets.notna() & ~offsets.isin(_UTC)]).size:
         raise InvalidInput(
@@ -46,14 +40,16 @@ def parse_dates(values: list[str], column: str, date_order: str, timezone: str) 
             "for example 'Africa/Lagos' or 'UTC', to say where a day begins.",
             field="timezone",
         )
-    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    times = _in_utc(text, "ISO8601")
     spelled = text[times.isna() & text.notna()]
-    times[spelled.index] = pd.to_datetime(
-        spelled, format="mixed", errors="coerce", utc=True
-    ).dt.as_unit("us")
+    times[spelled.index] = _in_utc(spelled, "mixed")
     local = times.dt.tz_convert(timezone or "UTC").dt.tz_localize(None)
     clock = local.where(offsets.notna(), times.dt.tz_localize(None))
     return cast(Times, clock.to_numpy().astype("datetime64[s]"))
+
+
+def _in_utc(text: "pd.Series[str]", form: str) -> "pd.Series[pd.Timestamp]":
+    return pd.to_datetime(text, format=form, errors="coerce", utc=True).dt.as_unit("us")
 
 
 def _plain(value: str) -> str:
@@ -72,18 +68,16 @@ def _with_centuries(values: list[str]) -> list[str]:
     ]
 
 
-def _year_first(values: list[str], date_order: str) -> list[str | None]:
+def _year_first(value: str, date_order: str) -> str | None:
     """Rewrite `31/01/2024` as `2024-01-31`, and blank what is not a whole date."""
-    matches = [_YEAR_LAST.fullmatch(value) for value in values]
-    rewritten: list[str | None] = []
-    for value, match in zip(values, matches, strict=True):
-        text = value
-        if match:
-            first, second, year, rest = match.groups()
-            day, month = (first, second) if date_order == "dmy" else (second, first)
-            text = f"{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
-        rewritten.append(text if _is_whole_date(text) else None)
-    return rewritten
+    if match := _YEAR_LAST.fullmatch(value):
+        first, second, year, rest = match.groups()
+        day, month = (first, second) if date_order == "dmy" else (second, first)
+        value = f"{year}-{month:0>2}-{day:0>2}{rest}" if int(month) <= 12 else ""
+    if _YEAR_FIRST.fullmatch(value):
+        # Given 2024-13-01, dateutil would swap the day and the month.
+        return value if int(re.findall(r"\d{1,2}", value[4:])[0]) <= 12 else None
+    return value if _MONTH_NAMED.fullmatch(value) else None
 
 
 def looks_like_date(value: str) -> bool:
@@ -92,18 +86,10 @@ def looks_like_date(value: str) -> bool:
         return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d", value))
     if period_unit(value) and not re.fullmatch(r"[\d.]+|\D*\d\d\W\d\d", value):
         return True  # But 18-19 is as likely to be an age.
-    is_named = _MONTH_NAMED.fullmatch(_plain(value)) and re.search(
-        f"(?i)(?<![a-z])({_MONTHS})", value
-    )
+    has_month = re.search(f"(?i)(?<![a-z])({_MONTHS})", value)
+    is_named = has_month and _MONTH_NAMED.fullmatch(_plain(value))
     is_numeric = _YEAR_FIRST.fullmatch(value) and not re.fullmatch(r"\d+\.\d+", value)
     return bool(is_named or is_numeric or _YEAR_LAST.fullmatch(value))
-
-
-def _is_whole_date(value: str) -> bool:
-    if _YEAR_FIRST.fullmatch(value):
-        # Given 2024-13-01, dateutil would swap the day and the month.
-        return int(re.findall(r"\d{1,2}", value[4:])[0]) <= 12
-    return bool(_MONTH_NAMED.fullmatch(value))
 
 
 def infer_order(values: list[str], column: str, recalled: str = "") -> str:
@@ -125,7 +111,7 @@ def infer_order(values: list[str], column: str, recalled: str = "") -> str:
 
 
 def parse_date(
-    value: str, *, option: str, timezone: str = "UTC", date_format: str = "", days: int = 1
+    value: str, option: str, timezone: str = "UTC", date_format: str = "", days: int = 1
 ) -> np.datetime64:
     """One date given as an option, perhaps in the `date_format` of the table that it is about.
 
@@ -137,10 +123,10 @@ def parse_date(
             return np.datetime64(text, "s")
     is_plain_period = period_unit(text) and not re.fullmatch(r"(?i)[a-z]{3,}\W*\d\d", text)
     if is_plain_period or (date_format and respell([text], date_format)[0]):
-        date_format = infer_format([text], option, date_format)
+        date_format = periods.infer_format([text], option, date_format)
         (text,) = respell([text], date_format)
         day = np.array([text[:10]], "M8[D]")
-        if last_moments(day, date_format) - day > np.timedelta64(days + 3, "D"):
+        if periods.last_moments(day, date_format) - day > np.timedelta64(days + 3, "D"):
             message = f"{option} is {quote(value)}, which spans several periods. Name one, as in"
             raise InvalidInput("INVALID_DATE", f"{message} {text:.10}.", field=option)
     times = [parse_dates([text], option, order, timezone)[0] for order in ("dmy", "mdy")]
@@ -148,7 +134,6 @@ def parse_date(
         message = f"{option} is {quote(value)}, which could be day or month first. Use YYYY-MM-DD."
         raise InvalidInput("AMBIGUOUS_DATE", message, field=option)
     if not readings:
-        raise InvalidInput(
-            "INVALID_DATE", f"{option} is {quote(value)}, not a date like 2024-01-31.", field=option
-        )
+        message = f"{option} is {quote(value)}, not a date like 2024-01-31."
+        raise InvalidInput("INVALID_DATE", message, field=option)
     return np.datetime64(readings.pop(), "s")

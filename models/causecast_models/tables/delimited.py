@@ -33,12 +33,8 @@ def read_delimited(
     delimiter = max(delimiters, key=lambda candidate: _consistency(samples[candidate]))
     first, *others = samples[delimiter].values() or [[]]
     # A single column of numbers with decimal commas looks like two columns under one name.
-    if (
-        delimiter == ","
-        and len(first) == 1
-        and others
-        and all(len(row) <= 2 and NUMBER.fullmatch(",".join(row)) for row in others)
-    ):
+    are_numbers = all(len(row) <= 2 and NUMBER.fullmatch(",".join(row)) for row in others)
+    if delimiter == "," and len(first) == 1 and others and are_numbers:
         delimiter = ";"
     rows = samples[delimiter]
     line, header = _header(rows)
@@ -70,9 +66,8 @@ def _consistency(rows: dict[int, list[str]]) -> float:
 def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
     """The first row that fills as many cells as the median row. Titles fill fewer."""
     if not rows:
-        raise InvalidInput(
-            "EMPTY_TABLE", "The file holds no rows, or a quotation mark is never closed."
-        )
+        message = "The file holds no rows, or a quotation mark is never closed."
+        raise InvalidInput("EMPTY_TABLE", message)
     usual = median_high(sum(map(bool, row)) for row in rows.values())
     above: tuple[int, list[str]] = 0, []
     for line, row in rows.items():
@@ -83,11 +78,8 @@ def _header(rows: dict[int, list[str]]) -> tuple[int, list[str]]:
     if numbers := [cell for cell in row if NUMBER.fullmatch(cell)]:
         # That may be the first row of data, below a header that leaves a column or two unnamed.
         names = list(filter(None, above[1]))
-        if (
-            len(above[1]) == len(row)
-            and len(names) >= max(usual - 2, 2)
-            and not any(map(NUMBER.fullmatch, names))
-        ):
+        is_full = len(above[1]) == len(row) and len(names) >= max(usual - 2, 2)
+        if is_full and not any(map(NUMBER.fullmatch, names)):
             return above
         if len(numbers) == len(row) and not all(map(str.isdigit, numbers)):
             message = f"The file has no header: it begins with {quote(row[0])}. Name its columns."

@@ -117,10 +117,7 @@ def _trim(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _name_columns(cells: list[pa.ChunkedArray], header: list[str]) -> pa.Table:
     """Drop empty rows and unnamed columns."""
-    table = pa.table(
-        [column for column, name in zip(cells, header, strict=True) if name],
-        names=[name for name in header if name],
-    )
+    table = pa.table(cells, names=header).select([at for at, name in enumerate(header) if name])
     filled = _is_filled(table.columns)
     return table if filled.all() else table.filter(filled)
 
@@ -133,18 +130,13 @@ def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """Drop last rows whose only word is one such as Total, and is in no earlier row."""
     filled = np.flatnonzero(_is_filled(cells))
     for row in filled[2:][: -FOOTER_ROWS - 1 : -1].tolist():
-        words = [
-            (column, cell)
-            for column in cells
-            if any(map(str.isalpha, cell := column[row].as_py())) and cell.lower() not in MISSING
-        ]
-        if (
-            len(words) != 1
-            or not FOOTER.fullmatch(words[0][1])
-            or pc.index(*words[0]).as_py() < row
-            # Outside the first column, "average" is as likely to be a rating.
-            or (words[0][1].lower() == "average" and words[0][0] is not cells[0])
-        ):
+        texts = [column[row].as_py() for column in cells]
+        words = [t for t in texts if any(map(str.isalpha, t)) and t.lower() not in MISSING]
+        if len(words) != 1 or not FOOTER.fullmatch(word := words[0]):
+            break
+        # Outside the first column, "average" is as likely to be a rating.
+        is_rating = word.lower() == "average" and word != texts[0]
+        if is_rating or pc.index(cells[texts.index(word)], word).as_py() < row:
             break
         cells = [column[:row] for column in cells]
     return cells

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from causecast_models.errors import InvalidInput, listing
 from causecast_models.progress import Progress, silent
+from causecast_models.tables.date_column import DateColumn
+from causecast_models.tables.dates import looks_like_date
 from causecast_models.tables.table import Table
 
 SAMPLE = 500
@@ -54,7 +56,6 @@ def _kind(table: Table, name: str) -> str:
 
 
 def _looks_like_dates(values: pa.ChunkedArray) -> bool:
-    from causecast_models.tables.dates import looks_like_date
 
     sample = values[:SAMPLE].cast(pa.large_string()).to_pylist()
     return 2 * sum(map(looks_like_date, sample)) > len(sample)
@@ -71,16 +72,13 @@ def _summarise(table: Table, name: str, kind: str) -> tuple[int, str]:
         commonest = np.argsort(-np.bincount(labels.codes), kind="stable")
         return len(labels.names), listing((labels.names[code] for code in commonest), 4)
     if kind == "date":
-        from causecast_models.tables.date_column import DateColumn
-
         column = DateColumn(table, name)
         times = np.unique(column.times(column.timezone))
         first, last = (str(time).removesuffix("T00:00:00") for time in times[[0, -1]])
         return len(times), f"{first} to {last}"
     numbers = table.numbers(name)
     summary = f"{numbers.min():.10g} to {numbers.max():.10g}, mean {numbers.mean():.4g}"
-    if pc.any(
-        pc.match_substring_regex(table.data[name].cast(pa.large_string()), r"^0\d+$")
-    ).as_py():
+    text = table.data[name].cast(pa.large_string())
+    if pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py():
         summary += "; as a place or category it keeps its leading zeros"
     return len(np.unique(numbers)), summary

@@ -80,4 +80,4 @@ def absent(labels: Sequence[str], among: Sequence[str]) -> tuple[str, ...]:
 
 
 def extend(known: Sequence[str], labels: Sequence[str]) -> tuple[str, ...]:
-    return (*known, *absent(labels, known))
+    return (*known, *absent(labels, known)) if labels else tuple(known)

@@ -91,9 +91,8 @@ def infer_format(values: list[str], column: str, recalled: str = "") -> str:
     fits = recalled and _most(bool, respell(sample, recalled))
     if fits and not (_is_weekly(recalled) and _rolls_over(values, 12)):
         return recalled
-    if all(_parts(value, "fiscal") for value in sample) and (
-        len(values) > 1 or not _most(bool, respell(values, "month"))
-    ):
+    is_fiscal = all(_parts(value, "fiscal") for value in sample)
+    if is_fiscal and (len(values) > 1 or not _most(bool, respell(values, "month"))):
         return "fiscal"
     units = list(map(period_unit, sample))
     unit = max(sorted(set(units)), key=units.count)
@@ -189,9 +188,8 @@ def _format_of_bare(values: list[str], column: str) -> str:
     if re.search("(?i)week|wk|mmwr", column) or (np.sum(parts > 13) > 1 and parts.max() <= 53):
         return _week_system(values, column, WEEK_SYSTEMS)
     is_unpadded = all(len(_parts(value, "bare").get("part", "")) == 1 for value in values)
-    if (re.search("(?i)quarter|qtr", column) and parts.max() <= 4) or (
-        is_unpadded and _rolls_over(values, 4)
-    ):
+    is_named = re.search("(?i)quarter|qtr", column) and parts.max() <= 4
+    if is_named or (is_unpadded and _rolls_over(values, 4)):
         return "quarter"
     if parts.max() > 12 and NUMBER.fullmatch(values[0]) and "month" not in column.lower():
         raise ambiguous(column, values[0], "'week', 'mmwr', or a pattern such as '%y%m%d'")
@@ -249,10 +247,7 @@ def _format_of_numbers(values: list[str], column: str, distinct: int) -> str:
     if width == 8:
         return ""
     # Long numbers that leap, as 20204 to 20211 does, are dates in some form.
-    if (
-        width > 4
-        and np.ptp([float(value.replace(",", ".")) for value in numbers]) >= 1.1 * distinct
-    ):
+    if width > 4 and np.ptp([float(one.replace(",", ".")) for one in numbers]) >= 1.1 * distinct:
         raise ambiguous(column, numbers[0])
     return "number"
 

@@ -53,8 +53,7 @@ def read_batches(
     with refusing_damage(), ExitStack() as cleanup:
         reader = _Reader(encoding, stated.decimal, limits, cleanup)
         batches, delimiter, form = reader.read(file, sheet)
-        if (first := next(batches, None)) is None:
-            raise InvalidInput("EMPTY_TABLE", "The table has no columns.")
+        first = next(batches, pa.record_batch([]))
         names = [name for name in first.schema.names if not PANDAS_INDEX.fullmatch(name)]
         _check_names(names)
         metadata = replace(stated, delimiter=delimiter, form=form).metadata()
@@ -126,9 +125,8 @@ def _check_names(names: list[str]) -> None:
     if not names:
         raise InvalidInput("EMPTY_TABLE", "The table has no columns.")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InvalidInput(
-            "DUPLICATE_COLUMN", f"More than one column is called {listing(repeated)}. Rename one."
-        )
+        message = f"More than one column is called {listing(repeated)}. Rename one."
+        raise InvalidInput("DUPLICATE_COLUMN", message)
     if sum(len(name.encode()) for name in names) > MAX_HEADER_BYTES:
         message = f"The columns' names take more than {MAX_HEADER_BYTES:,} bytes. Shorten them."
         raise TooLarge("HEADER_TOO_LONG", message)

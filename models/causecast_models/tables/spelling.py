@@ -11,9 +11,8 @@ CELLS = "cells"
 DATE_FORMATS = ("excel", "unix", "week", "mmwr", "week52", "month", "quarter", "fiscal", "number")
 UNTYPED = b"causecast.mixed"
 """Field metadata on a typed file's column of text that may stand for numbers."""
-VARIABLE_LABEL = b"causecast.label"
 VALUE_LABELS = b"causecast.value_labels"
-"""Field metadata from Stata, SPSS and SAS: a description, and JSON pairs of code and label."""
+"""Field metadata from Stata, SPSS and SAS: JSON pairs of code and label."""
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,8 @@ def to_array(cells: list[Any], display: str, kind: str) -> pa.Array:
 
 
 def to_field(name: str, kind: pa.DataType, meta: Any) -> pa.Field:
-    marks = {"causecast.label": meta.column_names_to_labels.get(name) or ""}
-    if labels := meta.variable_value_labels.get(name):
-        marks["causecast.value_labels"] = json.dumps(list(labels.items()))
+    labels = meta.variable_value_labels.get(name)
+    marks = {"causecast.value_labels": json.dumps(list(labels.items()))} if labels else None
     return pa.field(name, kind, metadata=marks)
 
 

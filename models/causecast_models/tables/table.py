@@ -1,6 +1,7 @@
 """A table whose columns are read, on request, as numbers, labels, dates or yes-or-no."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -17,14 +18,8 @@ from causecast_models.tables.cells import is_text
 from causecast_models.tables.labels import Labels, encode_labels
 from causecast_models.tables.names import find, fold, loosen, match_levels, meaning
 from causecast_models.tables.numbers import infer_decimal, lacks_percent_sign, parse_numbers
-from causecast_models.tables.spelling import UNTYPED, VARIABLE_LABEL, Spelling
-from causecast_models.tables.value_labels import (
-    CONTROLS,
-    ValueLabels,
-    apply_labels,
-    are_categories,
-    read_value_labels,
-)
+from causecast_models.tables.spelling import UNTYPED, Spelling
+from causecast_models.tables.value_labels import CONTROLS, ValueLabels
 
 
 class Table:
@@ -64,13 +59,13 @@ class Table:
     def has(self, name: str) -> bool:
         return loosen(name) in map(loosen, self.names)
 
-    def variable_label(self, name: str) -> str:
-        """The description that a Stata, SPSS or SAS file gives the column, if any."""
-        return self._marks(name).get(VARIABLE_LABEL, b"").decode()
+    def present(self, *names: str) -> list[str]:
+        """Those of these columns that it has, in its own spelling. An empty name is none."""
+        return [self.resolve(name) for name in names if name and self.has(name)]
 
     def value_labels(self, name: str) -> ValueLabels:
-        """Such a file's labels by code. `labels` gives the labels, and `numbers` the codes."""
-        return read_value_labels(self.data.schema.field(self.resolve(name)))
+        """A Stata, SPSS or SAS file's. `labels` gives the labels, and `numbers` the codes."""
+        return ValueLabels.of(self.data.schema.field(self.resolve(name)))
 
     def without(self, rows: Bools) -> "Table":
         return self.take(np.flatnonzero(~rows))
@@ -81,10 +76,17 @@ class Table:
         part._original_rows = rows if self._original_rows is None else self._original_rows[rows]
         return part
 
-    def with_column(self, name: str, values: pa.ChunkedArray) -> "Table":
-        wider = Table(self.data.append_column(name, values), self.role)
-        wider.notes, wider._original_rows = self.notes, self._original_rows
-        return wider
+    def with_columns(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> "Table":
+        """With these columns replaced or added. Its rows keep their numbers in messages."""
+        changed = copy(self)
+        changed.remembered = {k: v for k, v in self.remembered.items() if k[0] not in columns}
+        for name, values in columns.items():
+            if (position := changed.data.schema.get_field_index(name)) >= 0:
+                field = changed.data.schema.field(position).with_type(values.type)
+                changed.data = changed.data.set_column(position, field, values)
+            else:
+                changed.data = changed.data.append_column(name, values)
+        return changed
 
     def missing(self, name: str) -> Bools:
         return np.asarray(pc.is_null(self.values(name), nan_is_null=True))
@@ -102,7 +104,7 @@ class Table:
     def is_declared_categorical(self, name: str) -> bool:
         values = self.data[self.resolve(name)]
         if labels := self.value_labels(name):
-            return are_categories(values, labels)
+            return labels.are_categories(values)
         # In a text file, a dictionary is only a way to store the cells.
         return pa.types.is_dictionary(values.type) and not self.spelling.delimiter
 
@@ -138,12 +140,8 @@ class Table:
         missing = self.missing(name)
         if not allow_missing:
             self.refuse_missing(name, missing)
-        self.refuse_rows(
-            name,
-            ~is_finite & ~missing,
-            "NOT_A_NUMBER",
-            "is not a finite number. Correct it or, if the column holds categories, say so.",
-        )
+        complaint = "is not a finite number. Correct it or, if the column holds categories, say so."
+        self.refuse_rows(name, ~is_finite & ~missing, "NOT_A_NUMBER", complaint)
         return numbers
 
     def labels(
@@ -168,7 +166,7 @@ class Table:
         if na_is_label and self.spells_na(name):
             values = pc.if_else(pc.equal(cells.decoded(self.data[name]), "NA"), "NA", values)
         if value_labels := self.value_labels(name):
-            values = apply_labels(values, value_labels)
+            values = value_labels.apply(values)
         labels, merged = encode_labels(values, as_spelled=as_spelled)
         if not allow_missing:
             self.refuse_missing(name, labels.codes < 0)
@@ -211,15 +209,11 @@ class Table:
             if np.all((numbers == 0) | (numbers == 1)):
                 return np.asarray(numbers == 1)
         labels = self.labels(name)
-        truths = [m == 1 if m in (0, 1) else None for m in map(meaning, labels.names)]
-        self.refuse_rows(
-            name,
-            np.array([truth is None for truth in truths], bool)[labels.codes],
-            "NOT_BINARY",
-            f"is not 0 or 1, true or false, yes or no; the column holds {listing(labels.names)}. "
-            f"{advice}",
-        )
-        return np.array(truths, bool)[labels.codes]
+        meanings, held = np.array(list(map(meaning, labels.names)), object), listing(labels.names)
+        is_yes, is_no = ((meanings == value)[labels.codes] for value in (1, 0))
+        complaint = f"is not 0 or 1, true or false, yes or no; the column holds {held}. {advice}"
+        self.refuse_rows(name, ~(is_yes | is_no), "NOT_BINARY", complaint)
+        return np.asarray(is_yes)
 
     def identifiers(self, name: str) -> pa.ChunkedArray:
         """A column with a different value in every row."""
@@ -263,11 +257,8 @@ class Table:
             return values
         if not is_text(values):
             kind = self._marks(name).get(ORIGINAL_TYPE, b"").decode() or values.type
-            raise InvalidInput(
-                "UNSUPPORTED_COLUMN",
-                f"Column {quote(name)} holds {kind}; use numbers, text or dates.",
-                field=name,
-            )
+            message = f"Column {quote(name)} holds {kind}; use numbers, text or dates."
+            raise InvalidInput("UNSUPPORTED_COLUMN", message, field=name)
         values = values.cast(pa.large_string())
         if self._is_untyped(name) and not any_text:
             return cells.null_if_missing(values)

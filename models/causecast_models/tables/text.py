@@ -20,9 +20,8 @@ def check_encoding(name: str) -> None:
     try:
         b"\n".decode(name or "utf-8", "ignore")
     except (LookupError, ValueError):
-        raise invalid_option(
-            "encoding", f"is a code page such as 'cp1251' or 'mac_roman', not {quote(name)}"
-        ) from None
+        complaint = f"is a code page such as 'cp1251' or 'mac_roman', not {quote(name)}"
+        raise invalid_option("encoding", complaint) from None
 
 
 def open_text(file: IO[bytes], encoding: str = "") -> io.TextIOWrapper:

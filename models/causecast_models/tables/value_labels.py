@@ -13,36 +13,33 @@ from causecast_models.tables.spelling import VALUE_LABELS
 CONTROLS = {"control", "controls", "control group", "placebo", "untreated", "not treated", "no"}
 """Labels on which the code 1 cannot mean "treated" or "it happened"."""
 
-ValueLabels = dict[float | str, str]
 
+class ValueLabels(dict[float | str, str]):
+    """Each code's label."""
 
-def read_value_labels(field: pa.Field) -> ValueLabels:
-    """Two codes with one label stay apart, as two counties of one name must."""
-    pairs = json.loads((field.metadata or {}).get(VALUE_LABELS, "[]"))
-    # A text among the codes of a numeric column is one of Stata's missing values, .a to .z.
-    labels = {
-        code: label.strip()
-        for code, label in pairs
-        if label.strip() and isinstance(code, str) == is_text(field)
-    }
-    uses = Counter(map(fold, labels.values()))
-    return {
-        code: label if uses[fold(label)] == 1 else f"{label} ({_spell(code)})"
-        for code, label in labels.items()
-    }
+    @classmethod
+    def of(cls, field: pa.Field) -> "ValueLabels":
+        """Two codes with one label stay apart, as two counties of one name must."""
+        pairs = json.loads((field.metadata or {}).get(VALUE_LABELS, "[]"))
+        # A text among the codes of a numeric column is one of Stata's missing values, .a to .z.
+        pairs = [pair for pair in pairs if isinstance(pair[0], str) == is_text(field)]
+        labels = {code: label.strip() for code, label in pairs if label.strip()}
+        uses = Counter(map(fold, labels.values()))
+        return cls(
+            (code, label if uses[fold(label)] == 1 else f"{label} ({_spell(code)})")
+            for code, label in labels.items()
+        )
 
+    def are_categories(self, codes: pa.ChunkedArray) -> bool:
+        """If most codes that occur are labelled, and not just a top code or a scale's ends."""
+        present = pc.unique(codes).drop_null().to_pylist()
+        labelled = sum(code in self for code in present)
+        return labelled == len(present) > 0 or (labelled > 2 and 3 * labelled > 2 * len(present))
 
-def are_categories(codes: pa.ChunkedArray, labels: ValueLabels) -> bool:
-    """If most of the codes that occur are labelled. A top code, or a scale's two ends, are not."""
-    present = pc.unique(codes).drop_null().to_pylist()
-    labelled = sum(code in labels for code in present)
-    return labelled == len(present) > 0 or (labelled > 2 and 3 * labelled > 2 * len(present))
-
-
-def apply_labels(codes: pa.ChunkedArray, labels: ValueLabels) -> pa.ChunkedArray:
-    present = pc.unique(codes).drop_null()
-    names = [labels.get(code) or _spell(code) for code in present.to_pylist()]
-    return pc.take(pa.array(names, pa.large_string()), pc.index_in(codes, value_set=present))
+    def apply(self, codes: pa.ChunkedArray) -> pa.ChunkedArray:
+        present = pc.unique(codes).drop_null()
+        names = [self.get(code) or _spell(code) for code in present.to_pylist()]
+        return pc.take(pa.array(names, pa.large_string()), pc.index_in(codes, value_set=present))
 
 
 def _spell(code: float | str) -> str:

@@ -27,10 +27,7 @@ def read_sheet(file: IO[bytes], cells: IO[bytes], sheet: str, decimal: str, limi
     if sheet and not chosen:
         raise unknown("sheet", sheet, sheets, field="sheet")
     if len(chosen) > 1:
-        raise InvalidInput(
-            "AMBIGUOUS_SHEET",
-            f"The workbook has the sheets {listing(chosen)}. Name one after the file, as in "
-            f"{quote(f'book.xlsx#{chosen[0]}')}.",
-            field="sheet",
-        )
+        advice = f"Name one after the file, as in {quote(f'book.xlsx#{chosen[0]}')}."
+        message = f"The workbook has the sheets {listing(chosen)}. {advice}"
+        raise InvalidInput("AMBIGUOUS_SHEET", message, field="sheet")
     return str(chosen[0]) if chosen else ""

@@ -22,7 +22,7 @@ def spell(cell: object, decimal: str) -> str:
     return str(cell)
 
 
-def main(wanted: str, decimal: str, most_bytes: int, memory: int) -> None:
+def main(wanted: str, decimal: str, max_bytes: int, memory: int) -> None:
     """The first line of output gives the sheet that was read, if any, and all the candidates."""
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
@@ -41,9 +41,8 @@ def main(wanted: str, decimal: str, most_bytes: int, memory: int) -> None:
     if len(chosen) == 1:
         writer = csv.writer(output, delimiter="\t", lineterminator="\n")
         for row in book.get_sheet_by_name(chosen[0]).iter_rows():
-            if (
-                most_bytes := most_bytes - writer.writerow(spell(cell, decimal) for cell in row)
-            ) < 0:
+            max_bytes -= writer.writerow(spell(cell, decimal) for cell in row)
+            if max_bytes < 0:
                 break
     output.flush()
 

@@ -52,7 +52,6 @@ def test_labels_mean_what_their_authors_meant(tmp_path, kind, options):
     assert categories == ["arm", "died", "swapped", "county", "town"]
     assert table.numbers("age").tolist() == FRAME.age.tolist()
     assert texts(table, "town") == FRAME.town.tolist()
-    assert (table.variable_label("age"), table.variable_label("arm")) == ("Age in years", "")
 
 
 def test_declared_missing_codes_are_missing(tmp_path):

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.tables import Table
-from causecast_models.tables.audit.columns import with_columns
 from causecast_models.tables.audit.missing_codes import without_codes
 
 # These are judgements, not tuned.
@@ -34,7 +33,7 @@ class Filler:
         """With gaps in place of codes, and with the indicators."""
         table = without_codes(table, {table.resolve(n): one for n, one in self.na_values.items()})
         marks = {mark: pa.array(table.missing(name) * 1.0) for name, mark in self.marks.items()}
-        return with_columns(table, marks)
+        return table.with_columns(marks)
 
     def completions(self, columns: Floats) -> Iterator[tuple[Ints, Floats]]:
         """For each pattern of NaN in [column, row]: its rows, and their [column, row, draw].

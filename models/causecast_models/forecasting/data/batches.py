@@ -74,15 +74,7 @@ class Batch:
             spells = Spells.read(self.interventions, calendar, location, places)
         for table in self.covariates:
             covariates = covariates.join(Covariates.read(table, calendar, log.columns, places))
-        tally = Tally(
-            log,
-            events,
-            spells,
-            observed_until=self.observed_until,
-            replacing=self.replace,
-            quiet=self.quiet,
-            expected=expected,
-        )
+        tally = Tally(log, events, spells, self.observed_until, self.replace, self.quiet, expected)
         regions = Regions.read(self.locations, location) if self.locations else None
         change = replace(tally.change, covariates=covariates, regions=regions)
         return Applied(log.changed(change), tally.events, tally.notes, change)
@@ -130,9 +122,8 @@ def _new_period_notes(before: EventLog, log: EventLog) -> list[Note]:
     pair = np.arange(max(rows[-1] - 1, 0), rows[-1] + 1)
     sent = log.cells.read(pair, np.arange(len(log.places)), len(log.types))
     was_busy = sent.values[0] @ (1 / log.units) >= MIN_USUAL_TOTAL
-    suspects = np.flatnonzero(
-        (was_busy & ~sent.marks[-1].any(axis=1)) | (sent.marks[-1] < 0).any(axis=1)
-    )
+    marks = sent.marks[-1]
+    suspects = np.flatnonzero((was_busy & ~marks.any(axis=1)) | (marks < 0).any(axis=1))
     if suspects.size:
         recent = np.arange(max(rows[-1] - periods_consulted(cycle), 0), rows[-1] + 1)
         suspects = suspects[log.part(recent, suspects).unreported[-1].any(axis=1)]

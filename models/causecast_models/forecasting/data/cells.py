@@ -53,11 +53,14 @@ class Cells:
     def of(cls, block: Block) -> "Cells":
         return cls(block.narrowed(), {}, _totals(block.values))
 
+    @property
+    def dtype(self) -> DTypeLike:
+        """Wide enough for any sum: floats if the log has amounts."""
+        return np.result_type(np.int64, self.base.values)
+
     def read(self, rows: Ints, places: Ints, types: int) -> Block:
         """[row, place, type], as a copy. `rows` and `places` ascend."""
-        block = Block.empty(
-            len(rows), len(places), types, dtype=np.result_type(np.int64, self.base.values)
-        )
+        block = Block.empty(len(rows), len(places), types, dtype=self.dtype)
         length, width, depth = self.base.values.shape
         cells = np.ix_(held := rows[rows < length], among := places[places < width])
         block.values[: len(held), : len(among), :depth] = self.base.values[cells]

@@ -122,9 +122,8 @@ def _did_not_report(totals: Ints | Floats, is_known: Bools, is_stated: Bools, cy
     totals, is_known, is_stated = totals[:, suspects], is_known[:, suspects], is_stated[:, suspects]
     periods = np.arange(len(totals), dtype=np.int32)[:, None]
     latest = np.maximum.accumulate(np.where(is_known, periods, -1), axis=0)
-    period, place = np.nonzero(
-        ~is_known & (latest >= 0) & (periods - latest <= _longest_silence(cycle))
-    )
+    is_recent = (latest >= 0) & (periods - latest <= _longest_silence(cycle))
+    period, place = np.nonzero(~is_known & is_recent)
     heard = latest[period, place]
     peer, missing = period + (heard - period) // cycle * cycle, np.zeros(len(period), np.int8)
     is_busy = (totals[heard, place] > 0) | ~is_stated[heard, place]

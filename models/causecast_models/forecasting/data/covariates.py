@@ -47,7 +47,7 @@ class Covariates:
     ) -> "Covariates":
         """From a table keyed by date, location or both."""
         date = next((name for name in (keys.date, "date") if date_parts(table, name)), "")
-        location = next((table.resolve(n) for n in (keys.location, "location") if table.has(n)), "")
+        location = next(iter(table.present(keys.location, "location")), "")
         names = [name for name in table.names if name not in (*date_parts(table, date), location)]
         if not names or not (date or location):
             raise InvalidInput(

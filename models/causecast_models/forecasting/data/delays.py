@@ -37,9 +37,8 @@ def revisions(log: EventLog, rows: Ints, places: Ints, after: Ints, now: int) ->
     places = places[places < len(log.places)]
     before = log.cells.read(rows, places, len(log.types)).values
     changes = after[: len(rows), : len(places), : len(log.types)] - before
-    changes[
-        (log.totals[rows] == 0) & ~(log.confirmed[rows] | np.isin(rows, log.reports.vintages))
-    ] = 0
+    was_seen = log.confirmed[rows] | np.isin(rows, log.reports.vintages)
+    changes[(log.totals[rows] == 0) & ~was_seen] = 0
     row, place, kind = at = np.nonzero(changes)
     entries = Entries(np.full(len(row), now), rows[row], places[place], kind, changes[at])
     return Reports(_late(entries), np.array([now]))

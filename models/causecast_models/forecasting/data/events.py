@@ -96,34 +96,27 @@ def read_events(
         places = _across(Labels(np.zeros(1, np.int64), (ONLY_PLACE,)))
     else:
         places = _down(table.labels(columns.location, any_text=True))
-    if not columns.types or (columns.event_type and table.has(columns.event_type)):
+    if not columns.types or table.present(columns.event_type):
         types = _down(table.labels(columns.event_type, any_text=True))
     else:
         types = _across(Labels(np.arange(len(of_types) or 1), tuple(of_types or columns.types[:1])))
     counts = _counts(table, of_dates or of_places or of_types, columns, cumulative=cumulative)
-    has_ids = columns.id or (columns.likely_id and table.has(columns.likely_id))
+    has_ids = columns.id or table.present(columns.likely_id)
     ids = _ids(table, columns.id or columns.likely_id, counts.shape[1]) if has_ids else NO_ID
 
     def flat(values: Ints | Times | np.datetime64 | int) -> np.ndarray:
         return np.broadcast_to(values, counts.shape).reshape(-1)
 
-    blank = np.isnan(counts).ravel()
-    events = Events(
-        flat(times),
-        Labels(flat(places.codes), places.names),
-        Labels(flat(types.codes), types.names),
-        np.nan_to_num(counts).ravel(),
-        blank,
-        flat(ids),
-        flat(_reported(table, columns.reported, calendar, times)),
-    )
-    if not (of_dates or of_places):
+    places, types = (Labels(flat(one.codes), one.names) for one in (places, types))
+    values, blank = np.nan_to_num(counts).ravel(), np.isnan(counts).ravel()
+    reported = _reported(table, columns.reported, calendar, times)
+    events = Events(flat(times), places, types, values, blank, flat(ids), flat(reported))
+    if not (wide := of_dates or of_places):
         return events
-    message = f"Each of {listing(of_dates or of_places, 3)} was read as one"
     if not columns.ignored:
-        table.notes.append(
-            Note("WIDE_TABLE", f"{message} {'date' if of_dates else 'place'}'s counts.")
-        )
+        what = "date" if of_dates else "place"
+        message = f"Each of {listing(wide, 3)} was read as one {what}'s counts."
+        table.notes.append(Note("WIDE_TABLE", message))
     # A pivot table has no zeros: it leaves a blank where the long table had no row.
     return events if (counts == 0).any() else events[~blank]
 
@@ -150,15 +143,11 @@ def date_columns(table: Table, columns: EventColumns) -> list[str]:
 def place_columns(table: Table, columns: EventColumns) -> list[str]:
     """The columns of a table that has a row for each date, and a column for each place."""
     long = (columns.location, columns.count or "count", *columns.types)
-    if (
-        not (keys := date_parts(table, date_name(table, columns)))
-        or not columns.location
-        or has_coordinates(table)
-        or columns.grid
-        or any(map(table.has, long))
-    ):
+    is_long = not columns.location or any(map(table.has, long))
+    keys = date_parts(table, date_name(table, columns))
+    if is_long or not keys or columns.grid or has_coordinates(table):
         return []
-    keys += [table.resolve(name) for name in [columns.event_type] if name and table.has(name)]
+    keys += table.present(columns.event_type)
     names = [name for name in table.names if name not in keys and fold(name) not in _SUMS]
     names = list(absent(names, [columns.reported]))
     is_one_row_each = table.data.select(keys).to_pandas().duplicated().mean() < 0.5
@@ -168,7 +157,7 @@ def place_columns(table: Table, columns: EventColumns) -> list[str]:
 
 def type_columns(table: Table, columns: EventColumns) -> list[str]:
     """The types that have a column of counts each."""
-    if columns.count or (columns.event_type and table.has(columns.event_type)):
+    if columns.count or table.present(columns.event_type):
         return []
     return [name for name in columns.types if table.has(name) and fold(name) != ONLY_TYPE]
 
@@ -193,7 +182,7 @@ def _ids(table: Table, name: str, width: int) -> Ints:
 
 def _reported(table: Table, name: str, calendar: Calendar, times: Times) -> Times | np.datetime64:
     """[row, 1]. A batch may leave the column out, and a row its cell."""
-    if not (name and table.has(name)) or (is_blank := table.missing(name)).all():
+    if not table.present(name) or (is_blank := table.missing(name)).all():
         return np.datetime64("NaT", "s")
     reported = np.full((len(table), 1), "NaT", "M8[s]")
     reported[~is_blank, 0] = calendar.read(table.without(is_blank), name)

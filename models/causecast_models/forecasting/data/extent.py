@@ -1,6 +1,7 @@
 """Where a log begins and ends, and the dates that cannot be right."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,9 +35,8 @@ def empty_log(
     latest = reported[np.diff(calendar.period_of(reported), append=WHOLE_PERIOD) > 0]
     seconds = (latest - calendar.first_moments(latest)).astype(np.int64)
     closing = int(np.quantile(seconds, 0.25, method="lower")) if seconds.size else 0
-    return EventLog(
-        calendar, columns, first, first - 1, resolution, cumulative, cells=cells, closing=closing
-    )
+    log = EventLog(calendar, columns, first, first - 1, resolution, cumulative)
+    return replace(log, cells=cells, closing=closing)
 
 
 def last_reported(log: EventLog, reported: Times) -> int:
@@ -141,9 +141,8 @@ def _resolution(calendar: Calendar, times: Times, fewest_months: int = 3) -> int
     if (times == calendar.first_moments(times)).all():
         return WHOLE_PERIOD
     # Monthly totals are as often dated on the month's last day, or its 15th, as on its first.
-    if calendar.unit == "mo" and fewest_months <= len(np.unique(times)) == len(
-        set(calendar.period_of(times))
-    ):
+    dates = len(np.unique(times)) if calendar.unit == "mo" else 0
+    if fewest_months <= dates == len(set(calendar.period_of(times))):
         return WHOLE_PERIOD
     seconds = times.astype(np.int64)
     return next(step for step in (DAY, HOUR, 1) if not (seconds % step).any())

@@ -58,8 +58,6 @@ class Frequency:
 
 
 def _months_up_to(moments: Ints, months: int) -> tuple[Ints, Ints]:
-    following = moments.astype("datetime64[s]").astype("datetime64[M]") + 1
-    begins, ends = (
-        m.astype("datetime64[s]").astype(np.int64) for m in (following - months, following)
-    )
+    following = moments.astype("M8[s]").astype("M8[M]") + 1
+    begins, ends = (m.astype("M8[s]").astype(np.int64) for m in (following - months, following))
     return begins, ends

@@ -10,8 +10,7 @@ from scipy.sparse import csr_array
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, listing
 from causecast_models.forecasting.data.grid import (
-    LATITUDES,
-    LONGITUDES,
+    COORDINATES,
     Grid,
     has_coordinates,
     read_coordinates,
@@ -36,9 +35,8 @@ class PlaceGraph:
 
     def over(self, places: Sequence[str]) -> "PlaceGraph":
         """The same edges among these places, which include the graph's own."""
-        return replace(
-            self, places=tuple(places), pairs=_canonical(positions(self.places, places)[self.pairs])
-        )
+        pairs = _canonical(positions(self.places, places)[self.pairs])
+        return replace(self, places=tuple(places), pairs=pairs)
 
     @cached_property
     def links(self) -> tuple[Ints, Ints]:
@@ -84,18 +82,15 @@ def read_graph(
         key = key if locations.has(key) else "location"
         listed = locations.labels(key, any_text=True).names
         if unlisted := absent(with_events, listed):
-            raise InvalidInput(
-                "UNKNOWN_LOCATION",
-                f"The events name {listing(unlisted)}, which the locations do not list.",
-                field="locations",
-            )
+            message = f"The events name {listing(unlisted)}, which the locations do not list."
+            raise InvalidInput("UNKNOWN_LOCATION", message, field="locations")
     if edges is not None:
         graph = _from_edges(edges, listed or with_events)
         graph = graph.over(extend(graph.places, listed))
         if locations is not None and has_coordinates(locations):
             return replace(graph, coordinates=_located(locations, key))
         return graph
-    if locations is None or not any(map(locations.has, (*LATITUDES, *LONGITUDES))):
+    if locations is None or not any(map(locations.has, COORDINATES)):
         return PlaceGraph(listed)
     return _from_coordinates(_located(locations, key))
 
@@ -141,12 +136,8 @@ def _from_coordinates(coordinates: dict[str, tuple[float, ...]]) -> PlaceGraph:
     distances, nearest = map(np.asarray, KDTree(points).query(points, ranks))
     reach = distances[:, min(NEAREST, len(points) - 1), None] * (1 + TIE_TOLERANCE)
     place, rank = np.nonzero(distances <= reach)
-    return PlaceGraph(
-        tuple(coordinates),
-        _canonical(np.c_[place, nearest[place, rank]]),
-        "coordinates",
-        coordinates,
-    )
+    pairs = _canonical(np.c_[place, nearest[place, rank]])
+    return PlaceGraph(tuple(coordinates), pairs, "coordinates", coordinates)
 
 
 def _canonical(pairs: Ints) -> Ints:

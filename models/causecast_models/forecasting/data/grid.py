@@ -12,6 +12,7 @@ from causecast_models.errors import invalid_option
 from causecast_models.tables import Labels, Table
 
 LATITUDES, LONGITUDES = ("lat", "latitude"), ("lon", "longitude", "lng", "long")
+COORDINATES = (*LATITUDES, *LONGITUDES)
 DEGREES = {"": 1, "deg": 1, "km": 1 / 111.195, "m": 1 / 111_195}
 
 
@@ -25,13 +26,11 @@ def read_coordinates(table: Table, lat: str = "", lon: str = "") -> Floats:
     for given, spellings, limit in ((lat, LATITUDES, 90), (lon, LONGITUDES, 360)):
         name = given or next(filter(table.has, spellings), spellings[0])
         angles.append(degrees := table.numbers(name))
-        table.refuse_rows(
-            name, np.abs(degrees) > limit, "INVALID_COORDINATE", f"is beyond {limit} degrees."
-        )
-    is_wrapped = (angles[1] >= 180) | (angles[1] < -180)
-    return np.column_stack(
-        [angles[0], np.where(is_wrapped, (angles[1] + 180) % 360 - 180, angles[1])]
-    )
+        complaint = f"is beyond {limit} degrees."
+        table.refuse_rows(name, np.abs(degrees) > limit, "INVALID_COORDINATE", complaint)
+    north, east = angles
+    is_wrapped = (east >= 180) | (east < -180)
+    return np.column_stack([north, np.where(is_wrapped, (east + 180) % 360 - 180, east)])
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,8 @@ class Grid:
         match = re.fullmatch(r"(\d{1,6}\.?\d*|\.\d+) ?(deg|km|m|)", size.strip().lower())
         step = float(match[1]) * DEGREES[match[2]] if match else 0
         if not match or not 1e-4 <= step <= 30:
-            raise invalid_option(
-                "grid", "is a size such as '10km', '500m' or '0.5deg', from 12m to 30deg"
-            )
+            complaint = "is a size such as '10km', '500m' or '0.5deg', from 12m to 30deg"
+            raise invalid_option("grid", complaint)
         latitudes, longitudes = read_coordinates(events, lat, lon).T
         middle = min(abs(round(float(np.median(latitudes)))), 80)
         width = step / math.cos(math.radians(middle)) if "m" in match[2] else step
@@ -62,31 +60,23 @@ class Grid:
 
     def places(self, events: Table) -> Labels:
         points = read_coordinates(events, self.lat_column, self.lon_column)
-        events.refuse_rows(
-            self.lat_column or next(filter(events.has, LATITUDES)),
-            np.count_nonzero(points, axis=1) == 0,
-            "INVALID_COORDINATE",
-            "with a longitude of 0 usually stands for an unknown place. Drop such rows.",
-        )
-        # Rounded first, as 0.3 / 0.1 falls just short of 3.
-        cells, codes = np.unique(
-            np.floor((points / self._steps).round(9)), axis=0, return_inverse=True
-        )
-        places = max(0, 2 - math.floor(math.log10(self.lat_step)))
-        names = [
-            "_".join(
-                np.format_float_positional(abs(angle), places, trim="-") + sides[int(angle < 0)]
-                for angle, sides in zip(centre, ("NS", "EW"), strict=True)
-            )
-            for centre in (cells + 0.5) * self._steps
-        ]
+        name = self.lat_column or next(filter(events.has, LATITUDES))
+        complaint = "with a longitude of 0 usually stands for an unknown place. Drop such rows."
+        events.refuse_rows(name, (points == 0).all(axis=1), "INVALID_COORDINATE", complaint)
+        in_steps = (points / self._steps).round(9)  # 0.3 / 0.1 falls just short of 3.
+        cells, codes = np.unique(np.floor(in_steps), axis=0, return_inverse=True)
+        digits = max(0, 2 - math.floor(math.log10(self.lat_step)))
+
+        def spell(angle: float, sides: str) -> str:
+            return np.format_float_positional(abs(angle), digits, trim="-") + sides[int(angle < 0)]
+
+        names = (f"{spell(y, 'NS')}_{spell(x, 'EW')}" for y, x in (cells + 0.5) * self._steps)
         return Labels(codes.ravel(), tuple(names))
 
     def centres(self, places: Sequence[str]) -> Floats:
         signs = {"N": 1, "E": 1, "S": -1, "W": -1}
-        return np.array(
-            [[float(a[:-1]) * signs[a[-1]] for a in name.split("_")] for name in places]
-        )
+        angles = (name.split("_") for name in places)
+        return np.array([[float(one[:-1]) * signs[one[-1]] for one in pair] for pair in angles])
 
     def neighbours(self, places: Sequence[str]) -> Ints:
         """[pair, 2]: cells that share a side or a corner."""

@@ -44,10 +44,8 @@ class Entries:
 
     @classmethod
     def joined(cls, parts: Sequence["Entries"]) -> "Entries":
-        nothing = np.zeros(0, np.int8)
-        return cls(
-            *(np.concatenate([nothing, *(getattr(p, f.name) for p in parts)]) for f in fields(cls))
-        )
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*(np.concatenate([np.zeros(0, np.int8), *column]) for column in columns))
 
     @classmethod
     def merged(cls, parts: Sequence["Entries"]) -> "Entries":

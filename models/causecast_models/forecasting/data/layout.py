@@ -16,7 +16,7 @@ from causecast_models.forecasting.data.events import (
     place_columns,
     type_columns,
 )
-from causecast_models.forecasting.data.grid import LATITUDES, LONGITUDES
+from causecast_models.forecasting.data.grid import COORDINATES
 from causecast_models.forecasting.data.ids import NO_ID, read_ids
 from causecast_models.notes import Note
 from causecast_models.tables import Table
@@ -69,9 +69,8 @@ def count_notes(table: Table, columns: EventColumns) -> list[Note]:
     """Ask about a new column that may hold the counts, if each row was counted once."""
     if columns.count or table.has("count") or type_columns(table, columns):
         return []
-    likely = [
-        name for name in absent(_unused(table, columns), columns.ignored) if _may_count(table, name)
-    ]
+    unknown = absent(_unused(table, columns), columns.ignored)
+    likely = [name for name in unknown if _may_count(table, name)]
     message = (
         "The events have no 'count' column, so each row counts once. If one of "
         f"{listing(likely)} holds counts, name it with count_column."
@@ -122,10 +121,7 @@ def _is_one_series(table: Table, columns: EventColumns) -> bool:
     dates = date_parts(table, columns.date)
     if not dates or place_columns(table, columns):
         return False
-    keys = [
-        *dates,
-        *(table.resolve(n) for n in (columns.event_type, columns.reported) if n and table.has(n)),
-    ]
+    keys = [*dates, *table.present(columns.event_type, columns.reported)]
     dates_repeat = table.data.select(keys).to_pandas().duplicated().any()
     has_counts = table.has(columns.count or "count") or type_columns(table, columns)
     varying = [name for name in _unused(table, columns) if len(table.data[name].unique()) > 1]
@@ -137,9 +133,9 @@ def _unused(table: Table, columns: EventColumns) -> list[str]:
         return []
     named = date_parts(table, date_name(table, columns))
     named += [columns.reported, columns.location, columns.event_type, columns.count or "count"]
-    named += [columns.id, columns.likely_id, *type_columns(table, columns), *LATITUDES, *LONGITUDES]
+    named += [columns.id, columns.likely_id, *type_columns(table, columns), *COORDINATES]
     named += [columns.grid.lat_column, columns.grid.lon_column] if columns.grid else []
-    used = {table.resolve(name) for name in named if name and table.has(name)}
+    used = set(table.present(*named))
     return [name for name in table.names if name not in used]
 
 

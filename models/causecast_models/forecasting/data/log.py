@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.forecasting.data import upgrades
 from causecast_models.forecasting.data.cells import NO_ROW, Block, Cells
 from causecast_models.forecasting.data.counting import Counted, count, periods_consulted
 from causecast_models.forecasting.data.covariates import Covariates
@@ -19,11 +20,6 @@ from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.forecasting.data.regions import Regions
 from causecast_models.forecasting.data.reports import Reports
 from causecast_models.forecasting.data.spells import Spells
-from causecast_models.forecasting.data.upgrades import (
-    change_to_format_2,
-    to_format_2,
-    to_format_3,
-)
 from causecast_models.tables.names import positions
 
 MAX_PERIODS = 100_000
@@ -34,7 +30,7 @@ class Change:
     """What one batch did to a log, and no larger than it. It holds results and not the batch, so
     that a later release rebuilds the same log from it."""
 
-    UPGRADES = (change_to_format_2,)
+    UPGRADES = (upgrades.change_to_format_2,)
 
     new_places: tuple[str, ...]
     new_types: tuple[str, ...]
@@ -72,7 +68,7 @@ class _Rows(NamedTuple):
 class EventLog:
     """It keeps what was sent, and works out the counts from that when they are first needed."""
 
-    UPGRADES = (to_format_2, to_format_3)
+    UPGRADES = (upgrades.to_format_2, upgrades.to_format_3)
 
     calendar: Calendar
     columns: EventColumns
@@ -108,9 +104,8 @@ class EventLog:
         places = (*self.places, *change.new_places)
         listed_from = np.append(self.listed_from, np.full(len(change.new_places), MAX_PERIODS))
         listed_from[change.places] = change.listed_from
-        confirmed, quiet = (
-            resized(marks, change.periods) for marks in (self.confirmed, self.quiet)
-        )
+        confirmed, quiet = (resized(one, change.periods) for one in (self.confirmed, self.quiet))
+        is_cut = change.last < self.last and bool(change.reports.vintages.size)
         confirmed[change.confirmed] = confirmed[change.quiet] = quiet[change.quiet] = True
         later = replace(
             self,
@@ -125,10 +120,7 @@ class EventLog:
             covariates=self.covariates.join(change.covariates),
             spells=self.spells.join(change.spells),
             regions=change.regions or self.regions,
-            reports=self.reports.join(
-                change.reports,
-                is_cut=change.last < self.last and bool(change.reports.vintages.size),
-            ),
+            reports=self.reports.join(change.reports, is_cut=is_cut),
             newcomers=(*self.newcomers, *change.newcomers),
         )
         # Most batches change only the latest periods, so the others need not be counted again.
@@ -143,7 +135,7 @@ class EventLog:
 
     def recounted(self, counts: Ints) -> "EventLog":
         """With these [period, place, type] counts, all reported. Fewer periods cut the log."""
-        values = counts.astype(np.result_type(np.int64, self.cells.base.values))
+        values = counts.astype(self.cells.dtype)
         marks = np.broadcast_to(counts.any(axis=(1, 2), keepdims=True), counts.shape)
         cut = self._cut(Block(values, marks.astype(np.int8)))
         return replace(cut, cumulative=False, reports=Reports(), newcomers=())

@@ -157,10 +157,8 @@ def _shares(
         # A busy place that had sent nothing, while most was in elsewhere, was unreported.
         if 2 * np.sum(weights * part) > np.sum(weights * final):
             weights = weights * ((part > 0) | (final < MIN_USUAL_TOTAL))
-        sums, finals = (
-            np.sum(weights * _winsorised(part, final), axis=0),
-            np.sum(weights * final, axis=0),
-        )
+        sums = np.sum(weights * _winsorised(part, final), axis=0)
+        finals = np.sum(weights * final, axis=0)
         pooled = sums.sum() / finals.sum() if finals.any() else shares[delay + 1].mean()
         prior = PRIOR_EVENTS + finals.mean() / max(weights.mean(axis=1).sum(), 1)
         share = shares[delay] = (sums + prior * pooled) / (finals + prior)
@@ -202,9 +200,9 @@ def _filter(
     level, uncertainty = usual, usual**2 * (1 if len(settled) else 1e6)
     means, variances = np.zeros((2, *shares.shape))
     for row in range(settled.min(initial=first), len(known)):
-        share, error = (
-            (shares[row - first], errors[row - first]) if row >= first else (reported[row], 0)
-        )
+        share, error = reported[row], 0
+        if row >= first:
+            share, error = shares[row - first], errors[row - first]
         factor, uncertainty = factors[row % cycle], uncertainty + drift * level**2
         mean = factor * level
         variance = factor**2 * uncertainty + mean + noise * mean**2

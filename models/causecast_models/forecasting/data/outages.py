@@ -36,9 +36,8 @@ def find_outages(
     start = 1 + int(np.flatnonzero(past > OUTAGE_SHARE * past.max(initial=0)).max(initial=-1))
     outages, heard = np.zeros(len(totals), bool), np.flatnonzero(~earlier[:start])
     outages[:start], phases = earlier[:start], heard % cycle
-    recent = [
-        deque(totals[heard[phases == n][-LOOKBACK:]].tolist(), LOOKBACK) for n in range(cycle)
-    ]
+    by_phase = (totals[heard[phases == phase][-LOOKBACK:]] for phase in range(cycle))
+    recent = [deque(last.tolist(), LOOKBACK) for last in by_phase]
     latest = deque([0.0, *totals[heard[totals[heard] > 0][-max(2, cycle) :]]], max(2, cycle))
     span, run, missed = np.arange(start, len(totals)), 0, 0.0
     is_usual = confirmed[span] | _fell_last_year(totals, span, calendar)
@@ -75,12 +74,7 @@ def _fell_last_year(totals: Floats, rows: Ints, calendar: Calendar) -> Bools:
     cycle, per_day = calendar.cycle, DAY / YEAR / calendar.span(1)
     year = round(364 * per_day)
     shift = round(14 * per_day) if cycle == 1 else 0
-    lags = {
-        year,
-        round(365 * per_day),
-        round(366 * per_day),
-        *range(year - shift, year + shift + 1),
-    }
+    lags = {round(365 * per_day), round(366 * per_day), *range(year - shift, year + shift + 1)}
     fell = np.zeros(len(rows), bool)
     for lag in filter(lambda lag: lag > 2, lags):
         then, before = totals[(rows - lag).clip(0)], totals[(rows - lag - cycle).clip(0)]
@@ -113,15 +107,11 @@ def gone_silent(totals: Floats) -> Bools:
     before = len(totals) - runs[-1]
     recent = (periods < before) & (periods >= before - 4 * LOOKBACK)
     missed = runs[-1] * np.sum(totals * recent, axis=0) / np.maximum(recent.sum(axis=0), 1)
-    return np.asarray(
-        (missed >= MAX_MISSED_EVENTS) & (runs[-1] > np.max(runs * (periods < before), axis=0))
-    )
+    is_longest = runs[-1] > np.max(runs * (periods < before), axis=0)
+    return np.asarray(is_longest & (missed >= MAX_MISSED_EVENTS))
 
 
 def spans(labels: Sequence[str], marked: Bools) -> list[str]:
     """Each run of marked periods, as `first` or `first to last`."""
     edges = np.flatnonzero(np.diff(np.pad(marked, 1).astype(int))).reshape(-1, 2)
-    return [
-        labels[start] if stop == start + 1 else f"{labels[start]} to {labels[stop - 1]}"
-        for start, stop in edges
-    ]
+    return [labels[a] if b == a + 1 else f"{labels[a]} to {labels[b - 1]}" for a, b in edges]

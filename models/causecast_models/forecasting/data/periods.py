@@ -17,14 +17,8 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 HOUR, DAY, WEEK, YEAR = 3_600, 86_400, 604_800, 31_556_952
 _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK}
 _EPOCH_WEEKDAY = 3
-_UNITS = {
-    **dict.fromkeys(("h", "hour"), (1, "h")),
-    **dict.fromkeys(("d", "day"), (1, "d")),
-    **dict.fromkeys(("w", "week"), (1, "w")),
-    **dict.fromkeys(("mo", "month"), (1, "mo")),
-    **dict.fromkeys(("q", "quarter"), (3, "mo")),
-    **dict.fromkeys(("y", "year"), (12, "mo")),
-}
+_UNITS = {"hour": "h", "day": "d", "week": "w", "month": "mo", "quarter": "q", "year": "y"}
+_MONTHS_IN = {"q": 3, "y": 12}
 
 
 @dataclass(frozen=True)
@@ -49,12 +43,8 @@ class Calendar:
         """One that can read the column. Numbered periods are days, unless its name says more."""
         if column.date_format == "number" and not period:
             period = "".join(re.findall("hour|week|month|quarter|year", column.name.lower())[:1])
-        return cls(
-            *parse_period(period or "1d"),
-            timezone or column.timezone,
-            date_format=column.date_format,
-            date_order=column.date_order,
-        )
+        plain = cls(*parse_period(period or "1d"), timezone or column.timezone)
+        return replace(plain, date_format=column.date_format, date_order=column.date_order)
 
     def fitted(self, times: Times, period: str, week_start: str) -> "Calendar":
         """Fill in what the user left open from the spacing of the log's own times."""
@@ -73,9 +63,8 @@ class Calendar:
         )
         monthly = 2 < len(distinct) == len(months)
         step = int(np.gcd.reduce([*np.diff(months).astype(int), 60])) if monthly else 0
-        period = period or (
-            "1w" if weekly or in_52_weeks else f"{step}mo" if step else _daily(days)
-        )
+        if not period:
+            period = "1w" if weekly or in_52_weeks else f"{step}mo" if step else _daily(days)
         length, unit = parse_period(period)
         first_day = int(weekdays[0]) if weekly else 0
         if week_start:
@@ -191,13 +180,8 @@ class Calendar:
 
     def _time(self, date: str, option: str) -> np.datetime64:
         if not self.is_numbered:
-            return parse_date(
-                date,
-                option=option,
-                timezone=self.timezone,
-                date_format=self.date_format,
-                days=round(self.span(1) * YEAR / DAY),
-            )
+            days = round(self.span(1) * YEAR / DAY)
+            return parse_date(date, option, self.timezone, self.date_format, days)
         column = DateColumn(Table.of_text({option: date}, "request"), option)
         return np.datetime64(self.start(column.numbers())[0], "s")
 
@@ -212,18 +196,15 @@ class Calendar:
 
 def check_timezone(name: str) -> None:
     if name and name not in available_timezones():
-        raise invalid_option(
-            "timezone", f"is a name such as 'Africa/Lagos' or 'UTC', not {quote(name)}"
-        )
+        complaint = f"is a name such as 'Africa/Lagos' or 'UTC', not {quote(name)}"
+        raise invalid_option("timezone", complaint)
 
 
 def _daily(days: Times) -> str:
     """Daily periods, unless the log looks weekly or monthly apart from a few odd dates."""
     gaps = np.diff(days).astype(int)
-    for name, period, fits in (
-        ("weekly", "1w", gaps == 7),
-        ("monthly", "1mo", abs(gaps - 30) <= 2),
-    ):
+    spacings = ("weekly", "1w", gaps == 7), ("monthly", "1mo", abs(gaps - 30) <= 2)
+    for name, period, fits in spacings:
         if len(gaps) >= 10 and fits.mean() >= 0.8:
             raise InvalidInput(
                 "AMBIGUOUS_PERIOD",
@@ -235,15 +216,16 @@ def _daily(days: Times) -> str:
 
 
 def parse_period(text: str) -> tuple[int, str]:
-    match = re.fullmatch(rf"([1-9]\d?)? ?({'|'.join(_UNITS)})s?", text.lower())
-    months, unit = _UNITS[match[2]] if match else (0, "")
-    length = months * int(match[1] or 1) if match else 0
-    if not match or (unit == "h" and 24 % length):
+    match = re.fullmatch(r"([1-9]\d?)? ?([a-z]+?)s?", text.lower())
+    length, unit = (int(match[1] or 1), _UNITS.get(match[2], match[2])) if match else (0, "")
+    if unit not in _UNITS.values() or (unit == "h" and 24 % length):
         raise invalid_option(
             "period",
             "is a number of hours that divides a day, or of days, weeks, months, quarters or "
             f"years, such as '6h', '1d', '1w', '1mo', '1q' or '1y', not {quote(text)}",
         )
+    if unit in _MONTHS_IN:
+        return length * _MONTHS_IN[unit], "mo"
     if (length, unit) == (24, "h"):
         return 1, "d"
     return (length // 7, "w") if unit == "d" and length % 7 == 0 else (length, unit)

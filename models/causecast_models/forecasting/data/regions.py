@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from causecast_models.arrays import Floats
 from causecast_models.errors import InvalidInput, listing, quote
-from causecast_models.forecasting.data.grid import LATITUDES, LONGITUDES
+from causecast_models.forecasting.data.grid import COORDINATES
 from causecast_models.tables import Table
 from causecast_models.tables.names import absent, find, fold, loosen, positions
 
@@ -38,18 +38,14 @@ class Regions:
             population = locations.numbers("population", allow_missing=True)[rows]
         columns: dict[str, tuple[str, ...]] = {}
         for name in locations.names:
-            is_plain = not pa.types.is_nested(kind := locations.data[name].type)
-            is_used = name == key or loosen(name) in (*LATITUDES, *LONGITUDES, "population")
-            if (
-                is_plain
-                and not (is_used or pa.types.is_binary(kind))
-                and len(columns) < MAX_COLUMNS
-            ):
+            is_used = name == key or loosen(name) in (*COORDINATES, "population")
+            if is_used or pa.types.is_nested(kind := locations.data[name].type):
+                continue
+            if len(columns) < MAX_COLUMNS and not pa.types.is_binary(kind):
                 labels = locations.labels(name, any_text=True, allow_missing=True)
                 if labels.names and max(map(len, labels.names)) <= MAX_NAME_LENGTH:
-                    columns[name] = tuple(
-                        np.array([*labels.names, NO_REGION])[labels.codes[rows]].tolist()
-                    )
+                    regions = (*labels.names, NO_REGION)
+                    columns[name] = tuple(regions[code] for code in labels.codes[rows])
         return cls(places.names, columns, np.where(population > 0, population, np.nan))
 
     def groups(
@@ -60,9 +56,8 @@ class Regions:
         regions = list(map(CROSSING.join, self.regions_of(by, places)))
         keys = places if absent(only, regions) else regions
         if unknown := absent(only, keys):
-            message = (
-                f"There is no location {quote(unknown[0])}. Name only places, or only regions."
-            )
+            advice = "Name only places, or only regions."
+            message = f"There is no location {quote(unknown[0])}. {advice}"
             raise InvalidInput("UNKNOWN_LOCATION", message, field="locations")
         groups: dict[str, list[str]] = {}
         for place, region, at in zip(places, regions, positions(keys, only), strict=True):

@@ -6,17 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from causecast_models.errors import InvalidInput, invalid_option, listing, quote
+from causecast_models.forecasting.data import layout
 from causecast_models.forecasting.data.amounts import find_amounts, find_levels
 from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.data.events import EventColumns, dates_of, read_events
 from causecast_models.forecasting.data.extent import empty_log
 from causecast_models.forecasting.data.graph import PlaceGraph, grid_graph, read_graph
 from causecast_models.forecasting.data.grid import Grid, has_coordinates
-from causecast_models.forecasting.data.layout import (
-    count_notes,
-    refuse_running_totals,
-    settle_columns,
-)
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.periods import Calendar, check_timezone, parse_period
 from causecast_models.notes import Note
@@ -60,8 +56,8 @@ class Sources:
         if events.blank.all():
             raise InvalidInput("MISSING_VALUES", "Every count is blank.", field="events")
         if self.cumulative is None:
-            refuse_running_totals(events)
-        table.notes += count_notes(table, columns)
+            layout.refuse_running_totals(events)
+        table.notes += layout.count_notes(table, columns)
         if columns.grid:
             graph = grid_graph(columns.grid, events.places.names)
         else:
@@ -94,16 +90,15 @@ class Sources:
             raise invalid_option("reported_column", "is for counts, not for running totals")
         if self.grid:
             if self.edges is not None or self.locations is not None:
-                raise invalid_option(
-                    "grid", "makes its own places, so it takes no edges or locations"
-                )
+                complaint = "makes its own places, so it takes no edges or locations"
+                raise invalid_option("grid", complaint)
             columns = replace(columns, grid=Grid.of(self.grid, events, self.lat, self.lon))
         elif not events.has(columns.location) and has_coordinates(events):
             message = "The events have coordinates and no location. Give a grid, such as '10km'."
             raise InvalidInput("UNKNOWN_COLUMN", message, field="grid")
         types = (self.outcome, *sorted(self.treatments), *self.other_types)
         _, unit = parse_period(self.period or "1d")
-        return settle_columns(events, columns, types, is_hourly=unit == "h")
+        return layout.settle_columns(events, columns, types, is_hourly=unit == "h")
 
     @property
     def notes(self) -> list[Note]:
@@ -116,12 +111,8 @@ def _check_spacing(log: EventLog) -> None:
     """Refuse periods finer than the data: daily totals would give 23 quiet hours a day."""
     busy = np.flatnonzero(log.totals)
     if len(busy) > 20 and (step := int(np.gcd.reduce(np.diff(busy)))) > 1:
-        raise InvalidInput(
-            "INVALID_OPTION",
-            f"The log has events only once in every {step} periods of {quote(log.calendar)}. "
-            "Choose a longer period.",
-            field="period",
-        )
+        message = f"The log has events only once in every {step} periods of {quote(log.calendar)}."
+        raise InvalidInput("INVALID_OPTION", f"{message} Choose a longer period.", field="period")
 
 
 def _week_notes(log: EventLog, table: Table) -> list[Note]:

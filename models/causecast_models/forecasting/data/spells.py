@@ -31,9 +31,7 @@ class Spells:
         places = Labels(np.zeros(len(table), np.int64), tuple(known))
         if location or table.has("location"):
             places = table.labels(location if table.has(location) else "location", any_text=True)
-        named = tuple(
-            known[at] for at in locate(places.names, known, "location", field="interventions")
-        )
+        found = locate(places.names, known, "location", field="interventions")
         starts = calendar.read(table, "start")
         lasts, is_open = np.full(len(table), ONGOING), table.missing("end")
         if not is_open.all():
@@ -41,12 +39,11 @@ class Spells:
             ends, written = calendar.read(ended, "end"), calendar.column(ended, "end")
             if (written.has_only_days or calendar.unit != "h") and not calendar.is_numbered:
                 ends = last_moments(ends, written.date_format)
-            ended.refuse_rows(
-                "end", ends < starts[~is_open], "INVALID_DATE", "is before its start."
-            )
+            is_early = ends < starts[~is_open]
+            ended.refuse_rows("end", is_early, "INVALID_DATE", "is before its start.")
             lasts[~is_open] = calendar.period_of(ends)
         rows = np.column_stack([treatments.codes, places.codes, calendar.period_of(starts), lasts])
-        return cls(treatments.names, named, np.unique(rows, axis=0))
+        return cls(treatments.names, tuple(known[at] for at in found), np.unique(rows, axis=0))
 
     def join(self, later: "Spells") -> "Spells":
         """A later spell with the same treatment, place and first period replaces the earlier."""

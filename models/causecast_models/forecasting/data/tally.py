@@ -7,22 +7,17 @@ import numpy as np
 
 from causecast_models.arrays import Ints
 from causecast_models.errors import InvalidInput, listing, quote
+from causecast_models.forecasting.data import extent
 from causecast_models.forecasting.data.cells import BLANK, NO_ROW, STATED, Block, narrow
 from causecast_models.forecasting.data.counting import is_restart, periods_consulted
 from causecast_models.forecasting.data.delays import dated_reports, revisions
 from causecast_models.forecasting.data.events import Events
-from causecast_models.forecasting.data.extent import (
-    check_size,
-    last_complete,
-    last_reported,
-    named_rows,
-)
 from causecast_models.forecasting.data.ids import NO_ID, Entries, is_last
 from causecast_models.forecasting.data.log import MAX_PERIODS, Change, EventLog, resized
 from causecast_models.forecasting.data.outages import LOOKBACK, MIN_USUAL_TOTAL
 from causecast_models.forecasting.data.spells import Spells
 from causecast_models.notes import Note
-from causecast_models.tables.names import absent, positions
+from causecast_models.tables.names import absent, extend, positions
 
 
 class Tally:
@@ -33,19 +28,18 @@ class Tally:
         log: EventLog,
         events: Events,
         spells: Spells,
-        *,
-        observed_until: str = "",
-        replacing: Sequence[str] = (),
-        quiet: Sequence[str] = (),
-        expected: Sequence[str] = (),
+        observed_until: str,
+        replacing: Sequence[str],
+        quiet: Sequence[str],
+        expected: Sequence[str],
     ) -> None:
         """`expected` are places whose lack of rows so far was read as a lack of events."""
         self.log, self.events = log, 0
         self.notes: list[Note] = []
-        self._places = _extended(log.places, events.places.names, spells.places)
-        self._types = _extended(log.types, events.types.names, spells.treatments)
-        last = last_complete(log, events.times, observed_until)
-        now = last_reported(log, events.reported)
+        self._places = extend(extend(log.places, events.places.names), spells.places)
+        self._types = extend(extend(log.types, events.types.names), spells.treatments)
+        last = extent.last_complete(log, events.times, observed_until)
+        now = extent.last_reported(log, events.reported)
         if now == max(last, log.last) + 1 and not observed_until:
             last = now  # Often none of the latest period's events has been reported yet.
         sent = Entries(
@@ -53,11 +47,11 @@ class Tally:
             log.calendar.period_of(events.times) - log.first,
             positions(events.places.names, self._places)[events.places.codes],
             positions(events.types.names, self._types)[events.types.codes],
-            events.counts.astype(np.result_type(np.int64, log.cells.base.values)),
+            events.counts.astype(log.cells.dtype),
         )
         reach = max(log.periods, last - log.first + 1, int(sent.rows.max(initial=-1)) + 1)
-        check_size(log, reach, len(self._places), len(self._types))
-        emptied = named_rows(log, replacing, "replace", reach)
+        extent.check_size(log, reach, len(self._places), len(self._types))
+        emptied = extent.named_rows(log, replacing, "replace", reach)
 
         kept = sent.rows >= 0
         if log.columns.id:
@@ -71,7 +65,9 @@ class Tally:
         cells = log.cells.read(rows, places, len(self._types))
         others = resized(log.totals, reach)[rows] - _positive_totals(cells)
 
-        dropped = self._empty(cells, np.searchsorted(rows, emptied))
+        is_emptied = np.isin(rows, emptied)
+        dropped = int(cells.values[is_emptied].sum())
+        cells.values[is_emptied], cells.marks[is_emptied] = 0, NO_ROW
         if log.cumulative:
             self._set_totals(cells, counted, events)
         else:
@@ -92,9 +88,8 @@ class Tally:
             newest = max(busy[busy < complete].max(initial=-1), log.last - log.first)
             confirmed = np.r_[confirmed, np.arange(newest + 1, complete)]
 
-        listed_from = np.append(
-            log.listed_from, np.full(len(self._places) - len(log.places), MAX_PERIODS)
-        )
+        unlisted = np.full(len(self._places) - len(log.places), MAX_PERIODS)
+        listed_from = np.append(log.listed_from, unlisted)
         np.minimum.at(listed_from, sent.places, sent.rows)
         cells, now = cells.narrowed(), max(now, last) - log.first
         if log.columns.reported:
@@ -111,7 +106,7 @@ class Tally:
             periods=max(complete, reached + 1),
             last=last,
             confirmed=confirmed,
-            quiet=named_rows(log, quiet, "quiet", complete),
+            quiet=extent.named_rows(log, quiet, "quiet", complete),
             ids=ids,
             spells=spells,
             reports=reports,
@@ -154,11 +149,6 @@ class Tally:
         recorded = Entries.merged([replace(gone, counts=0 * gone.counts), latest])
         recorded = Entries(*map(narrow, vars(recorded).values()))
         return earlier if columns.id else Entries.merged([]), recorded
-
-    def _empty(self, cells: Block, rows: Ints) -> int:
-        dropped = int(cells.values[rows].sum())
-        cells.values[rows], cells.marks[rows] = 0, NO_ROW
-        return dropped
 
     def _index(self, entries: Entries) -> Ints:
         """Each one's position among the cells that the batch touches, laid flat."""
@@ -238,12 +228,6 @@ class Tally:
                 f"{listing(self._places[at] for at in np.unique(places))}."
             )
             self.notes.append(Note("NEGATIVE_CORRECTIONS", message))
-
-
-def _extended(names: tuple[str, ...], *more: Sequence[str]) -> tuple[str, ...]:
-    for labels in filter(None, more):
-        names = (*names, *absent(labels, names))
-    return names
 
 
 def _positive_totals(cells: Block) -> Ints:

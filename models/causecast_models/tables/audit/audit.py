@@ -11,7 +11,7 @@ from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.notes import Note
 from causecast_models.tables.audit import gaps, missing_codes
 from causecast_models.tables.audit.categories import find_categories
-from causecast_models.tables.audit.columns import Column, with_columns
+from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.imputation import IMPUTATIONS, impute
 from causecast_models.tables.audit.leakage import refuse_leaks
 from causecast_models.tables.audit.missing_codes import find_codes, has_remote_zero, unvouched
@@ -65,7 +65,7 @@ class Audit:
         """`table` once or, if it has gaps to impute, each of its seeded imputations."""
         for donors in self.donors() if self.donors else [{}]:
             filled = {name: self.table.data[name].take(rows) for name, rows in donors.items()}
-            yield with_columns(self.table, filled)
+            yield self.table.with_columns(filled)
 
 
 def audit_table(

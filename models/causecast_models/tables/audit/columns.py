@@ -1,12 +1,10 @@
-"""Reading and replacing the columns that the audit looks at."""
+"""The columns that the audit looks at."""
 
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import InvalidInput
@@ -97,17 +95,3 @@ class Column:
         spreads = np.sqrt(np.einsum("fr,fr->f", matrix, matrix) / len(self.values))[:, None]
         matrix *= (spreads > 1e-12) / (spreads + 1e-300)
         return matrix
-
-
-def with_columns(table: Table, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Table:
-    """The table with these columns replaced or added. Its rows keep their numbers in messages."""
-    changed = copy(table)
-    changed.remembered = {k: v for k, v in table.remembered.items() if k[0] not in columns}
-    for name, values in columns.items():
-        if name in changed.names:
-            position = changed.names.index(name)
-            field = changed.data.schema.field(position).with_type(values.type)
-            changed.data = changed.data.set_column(position, field, values)
-        else:
-            changed.data = changed.data.append_column(name, values)
-    return changed

@@ -10,7 +10,7 @@ from causecast_models.arrays import Bools
 from causecast_models.errors import Unanswerable, listing, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table
-from causecast_models.tables.audit.columns import Column, with_columns
+from causecast_models.tables.audit.columns import Column
 
 NOTABLE_SMD = 0.1
 """The customary limit on a standardised mean difference (Austin 2009)."""
@@ -99,4 +99,4 @@ def mark_gaps(table: Table, columns: Sequence[Column]) -> tuple[Table, dict[str,
         "missing='impute'."
     )
     names = dict(zip(filled, marks, strict=True))
-    return with_columns(table, filled | marks), names, Note("GAPS_MARKED", message)
+    return table.with_columns(filled | marks), names, Note("GAPS_MARKED", message)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, quote
 from causecast_models.stats.design import invert
-from causecast_models.tables.audit.columns import Column, with_columns
+from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.groups import cross
 from causecast_models.tables.audit.view import View
 from causecast_models.tables.cells import decoded
@@ -221,7 +221,7 @@ def _spikes(values: Floats, counts: Ints) -> list[int]:
 
 def without_codes(table: Table, codes: Mapping[str, Sequence[str]]) -> Table:
     """With gaps in place of each column's codes, which match as text or as numbers."""
-    return with_columns(table, {name: _blanked(table, name, codes[name]) for name in codes})
+    return table.with_columns({name: _blanked(table, name, codes[name]) for name in codes})
 
 
 def _blanked(table: Table, name: str, codes: Sequence[str]) -> pa.ChunkedArray:
