@@ -15,9 +15,8 @@ Read = Callable[[Table, TableOptions], Reading]
 def read_audited(
     table: Table, options: TableOptions, read: Read, target: str = ""
 ) -> tuple[Reading, Audit]:
-    """A first reading says which columns count, so that a gap in an id drops no row. The table is
-    read again if the audit changes anything. Without a `target` it is for a graph, which imputes
-    gaps itself."""
+    """The table is read first to find its variables, so that a gap in an id drops no row, and again
+    if the audit changes anything. With no `target` it is for a graph, which imputes gaps itself."""
     if options.gaps == "indicator":
         raise invalid_option("missing", "is refuse, drop or impute here")
     keep_gaps = not (target or options.drop_missing) and options.missing in ("", "impute")
@@ -26,8 +25,8 @@ def read_audited(
     names = {table.resolve(one.name): one for one in reading.variables}
     known = {name for name, one in names.items() if len(one.states) > 2}
     known |= {table.resolve(name, field="categorical") for name in options.categorical}
-    stated = replace(options, categorical=tuple(known), missing=options.missing * (not keep_gaps))
-    audit = audit_table(table, stated, list(names), outcome=target, keep_gaps=keep_gaps)
+    said = replace(options, categorical=tuple(known), missing="" if keep_gaps else options.missing)
+    audit = audit_table(table, said, list(names), outcome=target, keep_gaps=keep_gaps)
     check_clusters(audit.clusters)
     found = sorted(set(audit.categorical) - known)
     if found or len(audit.rows) < len(table) or audit.cluster in names:

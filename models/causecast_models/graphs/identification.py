@@ -44,8 +44,8 @@ def check_one_class(graph: Graph, about: Iterable[int]) -> None:
     others = (colliders(nx.to_numpy_array(dag, nodes) > 0) for dag in representatives(graph, about))
     first, undirected = next(others), graph.undirected
     for other in others:
-        for a, b in np.argwhere((first != other) & undirected).tolist():
-            raise undirected_edge(_edge_between(graph, a, b))
+        if deciding := np.argwhere((first != other) & undirected).tolist():
+            raise undirected_edge(_edge_between(graph, *deciding[0]))
 
 
 def undirected_edge(edge: Edge) -> Unanswerable:

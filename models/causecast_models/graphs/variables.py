@@ -18,7 +18,7 @@ from causecast_models.tables.audit import TableOptions
 # Judgements. States must fit a signed byte, and 7 codes allow for a seven-point rating scale.
 MIN_ROWS, MAX_STATES, MAX_CODES = 20, 100, 7
 MAX_COLUMNS, MAX_CELLS = 4_000, 500_000_000  # Bound memory.
-AS_IT_IS = TableOptions()
+DEFAULT_OPTIONS = TableOptions()
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Reading:
         return {variable.name: variable for variable in self.variables}
 
     def require(self, names: Sequence[str], field: str) -> None:
-        for name in self.set_aside.keys() & set(names):
+        if name := min(self.set_aside.keys() & set(names), default=""):
             message = f"{quote(name)} {self.set_aside[name]}, so it cannot be a variable."
             raise InvalidInput("UNUSABLE_COLUMN", message, field=field)
 
@@ -78,7 +78,7 @@ class Reading:
 def read_variables(
     table: Table,
     columns: Sequence[str] = (),
-    options: TableOptions = AS_IT_IS,
+    options: TableOptions = DEFAULT_OPTIONS,
     *,
     codes_are_states: bool = True,
     without_copies: Collection[str] | None = None,
@@ -163,12 +163,12 @@ def _flaw(variable: Variable, *, is_named: bool) -> str:
 
 
 def _with_codes_as_states(
-    variables: list[Variable], table: Table, notes: list[Note], most: int
+    variables: list[Variable], table: Table, notes: list[Note], max_codes: int
 ) -> list[Variable]:
     """A column of two values is a category. So are all the numeric columns, if every one of them
-    holds at most `most` whole numbers."""
+    holds at most `max_codes` whole numbers."""
     levels = {v.name: np.unique(v.values[~v.missing]) for v in variables if not v.states}
-    are_codes = all(len(v) <= most and (v == v.round()).all() for v in levels.values())
+    are_codes = all(len(v) <= max_codes and (v == v.round()).all() for v in levels.values())
     if are_codes and (several := [name for name, found in levels.items() if len(found) > 2]):
         message = f"The few whole numbers in {listing(several)} were read as categories."
         notes.append(Note("CODES_ARE_CATEGORIES", message))

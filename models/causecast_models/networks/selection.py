@@ -17,7 +17,7 @@ from causecast_models.errors import Unanswerable, invalid_option, listing, quote
 from causecast_models.graphs.graph import Graph
 from causecast_models.graphs.mechanisms.families import fit_family
 from causecast_models.graphs.stored import StoredGraph
-from causecast_models.graphs.variables import AS_IT_IS, Variable
+from causecast_models.graphs.variables import DEFAULT_OPTIONS, Variable
 from causecast_models.networks.direction.blocks import standardise
 from causecast_models.networks.layout import Column
 from causecast_models.notes import Note
@@ -46,7 +46,7 @@ def rank_predictors(
     stored: StoredGraph,
     target: str,
     predictions: Mapping[str, Floats],
-    options: TableOptions = AS_IT_IS,
+    options: TableOptions = DEFAULT_OPTIONS,
     progress: Progress = silent,
 ) -> tuple[tuple[Candidate, ...], tuple[Note, ...]]:
     """For a target of two classes, the predictions are probabilities of the positive one."""
@@ -57,8 +57,8 @@ def rank_predictors(
         table.refuse_missing(target, known.missing)
         if len(known.states) == 2:
             truth = known.values == Column.of(known).positive
-            for name in (name for name, p in predictions.items() if ((p < 0) | (p > 1)).any()):
-                message = f"are probabilities here, and {quote(name)} is not"
+            if others := [name for name, p in predictions.items() if ((p < 0) | (p > 1)).any()]:
+                message = f"are probabilities here, and {quote(others[0])} is not"
                 raise invalid_option("candidates", message)
         else:
             truth = table.numbers(target)
@@ -91,8 +91,8 @@ def _rank(
 
     def family(child: int) -> list[Variable]:
         names = [graph.nodes[n] for n in (child, *np.flatnonzero(arcs[:, child])) if n != node]
-        for name in set(names) - set(variables):
-            message = f"The ranking needs {quote(name)}, which the table lacks."
+        if lacking := set(names) - set(variables):
+            message = f"The ranking needs {quote(min(lacking))}, which the table lacks."
             raise Unanswerable("UNKNOWN_COLUMN", message, field="graph")
         return [variables[name] for name in names]
 

@@ -39,11 +39,11 @@ def date_parts(table: Table, name: str) -> list[str]:
 def find_dates(table: Table) -> str:
     """The name of the dates in a table with no `date`, such as `year,week`, or else empty."""
     layouts = ([_named(table, pattern) for pattern in layout] for layout in _LAYOUTS)
-    for names in filter(all, layouts):
-        # A week or a month that holds its own year needs no other column.
-        is_whole = re.search(r"\d{4}", str(table.data[names[-1]][0]))
-        return names[-1] if is_whole else ",".join(names)
-    return ""
+    if not (names := next(filter(all, layouts), None)):
+        return ""
+    # A week or a month that holds its own year needs no other column.
+    is_whole = re.search(r"\d{4}", str(table.data[names[-1]][0]))
+    return names[-1] if is_whole else ",".join(names)
 
 
 def with_clock(table: Table, name: str) -> str:
@@ -166,13 +166,7 @@ class DateColumn:
     def _times_of_day(self) -> np.ndarray:
         """From hours such as `7` or `24:00`, which count from midnight, or times of day."""
         texts, codes = distinct_text(_plain_text(self._table.values(self._clock)))
-        hours = [re.fullmatch(r"([01]?\d|2[0-4])(:00)*", text) for text in texts]
-        written = [
-            f"1970-01-{1 + int(hour[1]) // 24:02} {int(hour[1]) % 24:02}:00" if hour
-            else f"1970-01-01 {text}" * (not text.isdigit())
-            for hour, text in zip(hours, texts, strict=True)
-        ]  # fmt: skip
-        times = parse_dates(written, self._clock, "", "")[np.asarray(codes)]
+        times = parse_dates(list(map(_on_first_day, texts)), self._clock, "", "")[np.asarray(codes)]
         complaint = "is not an hour from 0 to 24, nor a time like 13:30."
         self._table.refuse_rows(self._clock, np.isnat(times), "INVALID_DATE", complaint)
         return np.asarray(times - np.datetime64(0, "s"))
@@ -184,6 +178,12 @@ class DateColumn:
         elif stated := self._table.spelling.date_format:
             complaint = f"does not fit the date_format {quote(stated)}."
         self._table.refuse_rows(self.name, unread, "INVALID_DATE", complaint)
+
+
+def _on_first_day(clock: str) -> str:
+    if hour := re.fullmatch(r"([01]?\d|2[0-4])(:00)*", clock):
+        return f"1970-01-{1 + int(hour[1]) // 24:02} {int(hour[1]) % 24:02}:00"
+    return "" if clock.isdigit() else f"1970-01-01 {clock}"
 
 
 def _named(table: Table, pattern: str) -> str:

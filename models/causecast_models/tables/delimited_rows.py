@@ -16,7 +16,7 @@ from causecast_models.tables.limits import Limits
 
 PADDING = " \t\n\0\N{NO-BREAK SPACE}"
 FOOTER = re.compile(r"(?is)((grand )?totals?|sum|average|mean):?|(source|notes?): .*")
-FOOTER_ROWS = 4
+MAX_FOOTER_ROWS = 4
 MAX_ROW_LENGTH = 2**26
 """In characters. It bounds what an unclosed quotation mark can hold in memory."""
 MAX_DISTINCT = 2**15
@@ -129,7 +129,7 @@ def _is_filled(cells: list[pa.ChunkedArray]) -> Bools:
 def _without_footer(cells: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """Drop last rows whose only word is one such as Total, and is in no earlier row."""
     filled = np.flatnonzero(_is_filled(cells))
-    for row in filled[2:][: -FOOTER_ROWS - 1 : -1].tolist():
+    for row in filled[2:][: -MAX_FOOTER_ROWS - 1 : -1].tolist():
         texts = [column[row].as_py() for column in cells]
         words = [t for t in texts if any(map(str.isalpha, t)) and t.lower() not in MISSING]
         if len(words) != 1 or not FOOTER.fullmatch(word := words[0]):

@@ -12,7 +12,7 @@ from causecast_models.tables.date_column import DateColumn
 from causecast_models.tables.dates import looks_like_date
 from causecast_models.tables.table import Table
 
-SAMPLE = 500
+SAMPLE_CELLS = 500  # They decide whether a column holds dates. A judgement.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _kind(table: Table, name: str) -> str:
 
 def _looks_like_dates(values: pa.ChunkedArray) -> bool:
 
-    sample = values[:SAMPLE].cast(pa.large_string()).to_pylist()
+    sample = values[:SAMPLE_CELLS].cast(pa.large_string()).to_pylist()
     return 2 * sum(map(looks_like_date, sample)) > len(sample)
 
 

@@ -66,7 +66,7 @@ def evaluate(
     report = Heterogeneity.of(predicted[kept], residuals)
     gains = Gains.of(predicted[kept], folds.treatment[kept], residuals, model.support)
     message = f"{np.sum(~kept):,} rows are unlike those in training, and were left out."
-    left_out = [Note("UNSUPPORTED_ROWS", message)] * (not kept.all())
+    left_out = [] if kept.all() else [Note("UNSUPPORTED_ROWS", message)]
     return Evaluation(int(kept.sum()), report, gains, (*report.notes, *left_out, *reading.notes))
 
 
@@ -80,7 +80,7 @@ def row_keys(table: Table, covariates: list[str], outcome: str) -> Floats:
 
 
 def sketch(keys: Floats) -> Floats:
-    """The smallest keys, by which training rows are known again. Empty if rows recur by chance."""
+    """A bottom-k sketch, to recognise training rows by. It is empty if rows repeat by chance."""
     distinct = np.unique(keys)
     return distinct[: SKETCH_ROWS * (len(distinct) >= MIN_DISTINCT * len(keys))]
 

@@ -93,7 +93,7 @@ class EffectModel:
 
     def _reasons(self, table: Table, unseen: dict[str, Bools]) -> NDArray[np.object_]:
         reasons = np.full(len(table), "", object)
-        for name in self.columns * (not self.filler.donors.size):
+        for name in () if self.filler.donors.size else self.columns:
             reasons[table.missing(name)] = f"{quote(name)} is missing; retrain to allow for gaps"
         for name, rows in unseen.items():
             if rows.any():

@@ -29,7 +29,7 @@ from causecast_models.tables import Table
 SUPPORT = (0.02, 0.98)
 RANGE_MARGIN = 0.25
 MIN_ARM_ROWS = 50
-CALIBRATION_ROWS = 2_000
+MAX_CALIBRATION_ROWS = 2_000
 MIN_SUPPORTED = 0.1
 
 
@@ -57,7 +57,7 @@ def train_effect_model(table: Table, columns: Columns, progress: Progress = sile
     report, gains, drivers = _report(reading, folds, residuals, portion(progress, 0.65, 1))
     standardised = sample.design.matrix[1:]
     covariates = [n for n in reading.encoding.columns if n not in selection.audit.indicators]
-    variances = ensemble.estimate(folds.features[:CALIBRATION_ROWS])[-1]
+    variances = ensemble.estimate(folds.features[:MAX_CALIBRATION_ROWS])[-1]
     return EffectModel(
         treatment=columns.treatment,
         treated_level=columns.treated_level,

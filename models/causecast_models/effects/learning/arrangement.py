@@ -24,7 +24,7 @@ class Columns:
     kept: Ints
     centres: Floats
     scales: Floats
-    """Negative for a column that is turned over."""
+    """Negative for a column whose sign is flipped."""
 
     @classmethod
     def of(cls, matrix: Floats, probes: Floats | None, outcome: Floats) -> "Columns":
@@ -80,7 +80,7 @@ class Arrangement:
     key: Floats
     """One number that stands for a row's covariates."""
     arm: Ints
-    """The arms are numbered by their content."""
+    """The arms are numbered by their sizes and values, and not by their labels."""
     clusters: Ints | None
 
     @classmethod
@@ -142,7 +142,7 @@ class Arrangement:
 
 
 def _rank_clusters(clusters: Ints, contents: Sequence[Floats | Ints]) -> Ints:
-    """[row]: its cluster's place when clusters are sorted by their means, the last first."""
+    """[row]: its cluster's place when clusters are sorted by their means, as in lexsort."""
     codes = np.unique(clusters, return_inverse=True)[1]
     means = [np.bincount(codes, one) / np.bincount(codes) for one in contents]
     return np.asarray(np.argsort(np.lexsort(means))[codes])

@@ -1,6 +1,6 @@
 """Isotonic calibration of cross-fitted propensities (van der Laan, Luedtke and Carone 2024).
 
-A learner's scores run away in a skewed covariate's tail, where a few rows with extreme outcomes
+A learner's scores near 0 or 1 in a skewed covariate's tail, where a few rows with extreme outcomes
 then get huge weights. Calibration keeps the scores' order, and gives each run of them its treated
 share.
 """

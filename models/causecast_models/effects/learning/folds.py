@@ -110,8 +110,8 @@ class Folds:
         return replace(self, fold=fold, clusters=groups, **parts)
 
     def training_order(self, chosen: Bools) -> Ints:
-        """These rows, as a learner should get them. It tunes itself on the first rows and stops by
-        every fifth, so the first are of different clusters, and every fifth of ones set aside."""
+        """These rows, ordered for a learner, which tunes on the first rows and validates on every
+        fifth. So the first come from different clusters, and every fifth from held-out ones."""
         rows = np.flatnonzero(chosen)
         if self.clusters is None:
             return rows

@@ -26,7 +26,7 @@ MAX_CROSS_SEARCH_ROWS = 10_000
 """With more, a row has too little say in the terms to matter. Two searches then take half of the
 rows each, and their predictions are averaged."""
 SCORE_RANGE = (0.005, 0.995)
-"""Quantiles. A score that runs away in a few rows would throw their predictions."""
+"""Scores are winsorised at these quantiles, or a few extreme ones would distort predictions."""
 MAX_SEARCH_ROWS = 40_000
 """With more, terms are chosen on a subsample, and their coefficients fitted on all rows."""
 

@@ -26,13 +26,13 @@ class Response(NamedTuple):
     scale: float
     """The target's own linear predictor is centre + scale * linear."""
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    """Of a held-out linear predictor, which a row far beyond the others could otherwise throw."""
+    """They clip a held-out linear predictor, which could be extreme for an outlying row."""
 
     @classmethod
     def of(
         cls, target: Floats, weights: Floats, offset: Floats, family: Family | None, spread: float
     ) -> "Response":
-        """`spread` is the target's standard deviation, and is negative to turn the target over."""
+        """`spread` is the target's standard deviation, negated to flip the target's sign."""
         total = weights.sum()
         if family is None:
             centre = weights @ (target - offset) / total

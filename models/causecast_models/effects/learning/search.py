@@ -24,7 +24,7 @@ from causecast_models.progress import checkpoint
 MAX_ROUNDS = 10
 MAX_ADDED_PER_ROUND = 15
 MAX_PARENTS = 48
-MAX_LEADS = 20
+MAX_SCREENED = 20
 MAX_CURVES = 200
 MAX_CELLS = 4_000_000
 MAX_FACTORS = 3
@@ -190,8 +190,8 @@ class _Search:
         found: dict[Term, float] = {}
         costs = [self._cost((*one, Factor(len(self.inputs.bins)))) for one in parents]
         merits = gains.best / (self.fit.dispersion * np.array(costs))
-        for lead in np.argsort(-merits.ravel(), kind="stable")[:MAX_LEADS]:
-            column, parent = divmod(int(lead), len(parents))
+        for cell in np.argsort(-merits.ravel(), kind="stable")[:MAX_SCREENED]:
+            column, parent = divmod(int(cell), len(parents))
             if merits[column, parent] > SCREEN_SHARE:
                 factors = self._factors(column, *gains.knots(column, parent))
                 terms = [_times(parents[parent], one) for one in factors]
@@ -268,7 +268,7 @@ class _Search:
         self.basis, self.matrix = self.basis.take(kept), self.matrix[kept]
 
     def _sandwich(self, term: Floats, residuals: Floats) -> float:
-        """The residual variance as this term meets it, by the jackknife (HC3) over rows or
+        """The robust residual variance for this term's slope, by the jackknife (HC3) over rows or
         clusters. So a term is not chosen for fitting a few outliers, or a few clusters' levels."""
         scores, sizes = term * residuals, term * term
         if self.cluster_starts is not None:
@@ -313,7 +313,7 @@ class _Search:
         """Small changes to a factor. A knot moves by another distance in each round."""
         bins = len(self.inputs.bins[factor.column].tops)
         if factor.shape == "line":
-            return [factor._replace(is_ranked=not factor.is_ranked)] * (bins > 2)
+            return [factor._replace(is_ranked=not factor.is_ranked)] if bins > 2 else []
         reach = max(bins >> (3 + count % 4), 1)
         knots = [one for one in (factor.knot - reach, factor.knot + reach) if 0 <= one < bins - 1]
         return [factor._replace(side=-factor.side), *(factor._replace(knot=one) for one in knots)]

@@ -10,11 +10,11 @@ from scipy.optimize import minimize
 from causecast_models.arrays import Floats
 
 # These bound time and memory. They are judgements, and no search for them is on record.
-TUNING_ROWS = 450
-TUNING_STEPS = 30
+MAX_TUNING_ROWS = 450
+MAX_TUNING_STEPS = 30
 MAX_CENTRES = 700
 ROWS_PER_BLOCK = 8_192
-GAUSS_NEWTON_STEPS = 25
+MAX_STEPS = 25
 MAX_EXPONENT = 6.0
 """Keeps a far-out row from overflowing the single-index model. A judgement, not tuned."""
 
@@ -40,7 +40,7 @@ class Kernel:
     def tune(cls, features: Floats, target: Floats) -> "Kernel":
         """Maximises the marginal likelihood of the first rows, with a length scale for each feature
         and a weak log-normal prior (Rasmussen and Williams 2006, section 5.4)."""
-        x, y = features[:TUNING_ROWS], target[:TUNING_ROWS] - target.mean()
+        x, y = features[:MAX_TUNING_ROWS], target[:MAX_TUNING_ROWS] - target.mean()
         width, variance, linear = x.shape[1], y.var() + 1e-6, x @ x.T
         scales = np.full(width, 0.4 / np.sqrt(width))
         prior_mean = np.log(np.r_[scales, variance, 0.1 * variance / width, 0.3 * variance])
@@ -68,7 +68,7 @@ class Kernel:
             return float(value), gradient + distance / prior_sd
 
         bounds = list(zip(prior_mean - 7, prior_mean + 6, strict=True))
-        stop: Any = {"maxfun": TUNING_STEPS, "ftol": 1e-4}
+        stop: Any = {"maxfun": MAX_TUNING_STEPS, "ftol": 1e-4}
         best = minimize(loss, prior_mean, jac=True, method="L-BFGS-B", bounds=bounds, options=stop)
         # Rounded, so that the optimiser's last digits cannot reach the trees downstream.
         return kernel_of(best.x.round(3))
@@ -136,7 +136,7 @@ class SingleIndexModel:
         def loss(values: Floats, penalty: Floats) -> float:
             return float(weights @ errors(values) ** 2 + penalty @ values**2)
 
-        for _ in range(GAUSS_NEWTON_STEPS):
+        for _ in range(MAX_STEPS):
             _, by_index, by_curvature = _link(features @ values[2:], values[1])
             jacobian = np.c_[np.ones(len(target)), by_curvature, features * by_index[:, None]]
             penalty = noise * np.r_[1e-6, target.var() + 1e-6, np.full(width, 1 / variance)]

@@ -31,7 +31,9 @@ def find_amounts(
     """
     kinds = locate(named, events.types.names, "event type", field="amounts")
     units = {}
-    for kind in np.union1d(kinds, events.types.codes[_are_no_counts(events, cumulative)]).tolist():
+    for kind in np.union1d(
+        kinds, events.types.codes[_cannot_be_counts(events, cumulative)]
+    ).tolist():
         name, rows = events.types.names[kind], (events.types.codes == kind) & ~events.blank
         keys = np.column_stack([events.places.codes[rows], calendar.period_of(events.times[rows])])
         cells, cell = np.unique(keys, axis=0, return_inverse=True)
@@ -70,8 +72,8 @@ def find_levels(events: Events, calendar: Calendar, names: Sequence[str]) -> tup
 def refuse_new_amounts(events: Events, amounts: Sequence[str], *, cumulative: bool) -> None:
     """A fraction among counts is more often a misread number than an amount."""
     is_count = positions(events.types.names, amounts) < 0
-    for row in np.flatnonzero(is_count[events.types.codes] & _are_no_counts(events, cumulative)):
-        name = quote(events.types.names[events.types.codes[row]])
+    if (is_amount := is_count[events.types.codes] & _cannot_be_counts(events, cumulative)).any():
+        name = quote(events.types.names[events.types.codes[row := is_amount.argmax()]])
         raise InvalidInput(
             "INVALID_COUNT",
             f"The log holds counts of {name}, and {events.counts[row]:,.12g} is not a whole number "
@@ -81,7 +83,7 @@ def refuse_new_amounts(events: Events, amounts: Sequence[str], *, cumulative: bo
         )
 
 
-def _are_no_counts(events: Events, cumulative: bool) -> Bools:
+def _cannot_be_counts(events: Events, cumulative: bool) -> Bools:
     return (events.counts % 1 > 0) | (abs(events.counts) > (MAX_TOTAL if cumulative else MAX_COUNT))
 
 

@@ -155,8 +155,8 @@ def _refuse_stray_dates(calendar: Calendar, periods: Ints) -> None:
     smaller_side = np.minimum(np.arange(1, len(periods)), np.arange(len(gaps), 0, -1))
     isolates = (smaller_side <= max(1, 0.03 * len(periods))) & (gaps > 20 * (usual + 1))
     is_long = gaps > min(60, 0.5 / calendar.span(1))
-    for index in np.flatnonzero(is_long & (isolates | (gaps > rest)))[:1]:
-        before, after = calendar.labels(periods[index : index + 2])
+    if (is_stray := is_long & (isolates | (gaps > rest))).any():
+        before, after = calendar.labels(periods[is_stray.argmax() :][:2])
         raise Unanswerable(
             "GAP_IN_LOG",
             f"The log has nothing between {before} and {after}. Correct the date if one is "

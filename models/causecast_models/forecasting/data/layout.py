@@ -27,7 +27,7 @@ from causecast_models.tables.numbers import decimal_mark
 
 MIN_RISES = 40
 MAX_FALLS = 0.05
-"""For each rise. Counts fall about as often as they rise, and running totals only if corrected."""
+"""Falls per rise. Counts fall about as often as they rise, but totals only if corrected."""
 _ID = re.compile(r"(?i:(^|[\W_])(uu|gu|event|incident|record)?id($|[\W_])|eventid$)|[a-z]I[dD]$")
 
 
@@ -94,7 +94,8 @@ def refuse_running_totals(events: Events) -> None:
         np.bincount(kinds[1:][follows & moved], minlength=len(events.types.names))
         for moved in (steps > 0, steps < 0)
     )
-    for kind in np.flatnonzero((rises >= MIN_RISES) & (falls <= MAX_FALLS * rises)):
+    if (is_running := (rises >= MIN_RISES) & (falls <= MAX_FALLS * rises)).any():
+        kind = is_running.argmax()
         raise InvalidInput(
             "RUNNING_TOTALS",
             f"The counts of {quote(events.types.names[kind])} look like running totals: they rise "

@@ -29,7 +29,7 @@ PRIOR_PERIODS = 4
 PRIOR_SHARE_ERROR = 0.3
 """Relative to the lesser of what is in and what is to come. It counts as one vintage."""
 MAX_SHARE = 2
-"""A count that was later cut by more than this factor was an error, not a habit."""
+"""A count that was later cut by more than this factor was an error, and no usual revision."""
 MAX_DEVIATIONS = 2.5
 MAX_RETRACTED = 0.05
 """Of the late reports. If more are taken back, what is in so far is no lower bound."""
@@ -144,7 +144,7 @@ def _shares(
 ) -> tuple[Floats, Floats]:
     """[delay, place]: the share that is in, and its variance beyond binomial sampling.
 
-    Longer delays come first, as they complete the recent rows that teach the shorter ones.
+    Longer delays come first, as they complete the recent rows used for the shorter ones.
     """
     reach, vintages, places = then.shape
     shares, errors = np.ones((reach + 1, places)), np.zeros((reach, places))
@@ -171,7 +171,7 @@ def _shares(
 
 
 def _winsorised(part: Floats, final: Floats) -> Floats:
-    """[vintage, place], kept near each place's median share: one large revision is no habit."""
+    """[vintage, place], kept near each place's median share: one large revision is an outlier."""
     ratios = (part + 1e-9) / (final + 1e-9)
     median = np.median(ratios, axis=0)
     spread = 1.48 * np.median(abs(ratios - median), axis=0)  # A normal's standard deviation.

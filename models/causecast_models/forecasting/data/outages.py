@@ -31,7 +31,7 @@ def find_outages(
     A low total that lasts becomes the new level, and silence never does. Zeros that were `written`
     are evidence: they are doubted only just after a busy period, and for a week or two periods.
     """
-    # Just after a period that is clearly not low, the state follows from the verdicts alone.
+    # Resume after the last period that was clearly not low: the verdicts give the state there.
     cycle, past = calendar.cycle, totals[: len(earlier)]
     start = 1 + int(np.flatnonzero(past > OUTAGE_SHARE * past.max(initial=0)).max(initial=-1))
     outages, heard = np.zeros(len(totals), bool), np.flatnonzero(~earlier[:start])

@@ -77,9 +77,9 @@ class Regions:
         names = list(self.columns)
         known = set(map(loosen, names))
         wanted = [by] if loosen(by) in known else by.split(",")
-        for name in (name for name in wanted if loosen(name) not in known):
+        if unknown := [name for name in wanted if loosen(name) not in known]:
             others = f"or any of {listing(names)}" if names else "as no locations gave regions"
-            message = f"by is {quote(name)}, which is no column of the locations. Use 'all',"
+            message = f"by is {quote(unknown[0])}, which is no column of the locations. Use 'all',"
             raise InvalidInput("UNKNOWN_COLUMN", f"{message} {others}.", field="by")
         return list(dict.fromkeys(names[find(n, names, "column", field="by")] for n in wanted))
 

@@ -170,7 +170,7 @@ class Tally:
             added = np.bincount(at[~events.blank], minlength=len(values))
             added -= np.bincount(self._index(undone), minlength=len(values))
             numbers = numbers + added.reshape(cells.values.shape)[levels]
-            cells.values[levels] /= numbers.clip(1)
+            cells.values[levels] = cells.values[levels] / numbers.clip(1)
             cells.marks[levels] = np.where(numbers > 0, numbers, cells.marks[levels])
         self.events = round(sent.counts.sum() - undone.counts.sum())
         self._note_corrections(sent.counts[sent.counts < 0], sent.places[sent.counts < 0])
@@ -185,7 +185,8 @@ class Tally:
         order = np.lexsort((stamps, at))
         order = order[~events.blank[order]]
         at, stamps, totals = at[order], stamps[order], sent.counts[order]
-        for row in order[1:][(np.diff(at) == 0) & (np.diff(stamps) == 0) & (np.diff(totals) != 0)]:
+        if (differs := (np.diff(at) == 0) & (np.diff(stamps) == 0) & (np.diff(totals) != 0)).any():
+            row = order[1 + differs.argmax()]
             raise InvalidInput(
                 "CONFLICTING_TOTALS",
                 f"{quote(self._places[sent.places[row]])} has two different running totals for "

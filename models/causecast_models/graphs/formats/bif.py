@@ -49,7 +49,7 @@ def read_bif(text: str) -> tuple[Graph, dict[str, Mechanism]]:
     comments = set(text.splitlines())
     arcs = (Edge(parent, name) for name, one in mechanisms.items() for parent in one.parents)
     edges = [next((e for e in _openings(arc) if _comment(e) in comments), arc) for arc in arcs]
-    return Graph.of(edges, states, kind="cpdag" * (f"{_KIND}cpdag" in comments)), mechanisms
+    return Graph.of(edges, states, kind="cpdag" if _KIND + "cpdag" in comments else ""), mechanisms
 
 
 def _openings(arc: Edge) -> list[Edge]:

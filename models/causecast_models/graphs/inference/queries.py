@@ -76,8 +76,8 @@ class FittedGraph:
         arms = [forced, self._read(versus, "versus")] if versus else [forced]
         if arms[-1].keys() != forced.keys():
             raise invalid_option("versus", "sets the same variables as do")
-        for name in [*(seen.keys() & forced.keys()), *({target} & {*seen, *forced})]:
-            option = "given" if name in seen else "do"
+        if repeated := sorted(seen.keys() & forced.keys() or {target} & {*seen, *forced}):
+            option = "given" if (name := repeated[0]) in seen else "do"
             raise invalid_option(option, f"cannot name {quote(name)} too")
         check_amenable(graph, map(graph.find, forced), map(graph.find, [target, *seen]))
         # Without `do`, a learned graph answers for the table that it came from, in any orientation.
@@ -145,8 +145,8 @@ class FittedGraph:
         for option, named in (("observed", effects), ("causes", normals)):
             if not named or not all(self.mechanisms[name].states for name in named):
                 raise invalid_option(option, "must name one or more categories, each with a state")
-        for name in effects.keys() & {*normals, *seen}:
-            raise invalid_option("observed", f"names {quote(name)}, so nothing else can")
+        if repeated := effects.keys() & {*normals, *seen}:
+            raise invalid_option("observed", f"names {quote(min(repeated))}, so nothing else can")
         check_one_class(graph, map(graph.find, [*effects, *normals, *seen]))
         candidates, notes = [], []
         for cause, normal in normals.items():

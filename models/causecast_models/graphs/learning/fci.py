@@ -18,7 +18,7 @@ from causecast_models.graphs.learning.skeleton import (
 )
 from causecast_models.graphs.orientation import Pattern
 
-MAX_SET_SIZE, SETS_PER_PAIR = 4, 2_000
+MAX_SET_SIZE, MAX_SETS_PER_PAIR = 4, 2_000
 """Judgements that bound the search of Possible-D-SEP, which is otherwise exponential."""
 
 
@@ -29,7 +29,7 @@ def fci(tests: Tests, rules: Rules) -> Ints:
         far = first.possible_separators(x)
         for y in near:
             sets = subsets([node for node in far if node != y], MAX_SET_SIZE)
-            few = islice(sets, SETS_PER_PAIR)
+            few = islice(sets, MAX_SETS_PER_PAIR)
             if adjacent[x, y] and not rules.adjacent[x, y] and tests.separates(x, y, few):
                 adjacent[x, y] = adjacent[y, x] = False
     pag = _Pag(adjacent, tests, rules)

@@ -28,7 +28,8 @@ MARGIN = math.log(20)
 """A Bayes factor of 20 is where strong evidence begins (Kass and Raftery 1995)."""
 ALPHA = 1e-3
 """About the level at which the score itself adds an edge, with 20 variables and 1,000 rows."""
-DEPTH, MAX_DAGS_PER_ARC = 4, 30  # Reversals in a row, and DAGs reached from one. They bound time.
+MAX_DEPTH, MAX_DAGS_PER_ARC = 4, 30
+"""Reversals in a row, and DAGs reached from one arc. They bound time."""
 
 
 class Rivals:
@@ -90,7 +91,7 @@ class Rivals:
                     if total + gain > -MARGIN and (rival := tuple(changed)) not in seen:
                         seen.add(rival)
                         yield total + gain, rival
-                        onward = _touching(rival, 1 << a | 1 << b) if depth < DEPTH else []
+                        onward = _touching(rival, 1 << a | 1 << b) if depth < MAX_DEPTH else []
                         waiting.append((total + gain, rival, onward, depth + 1))
 
     def _may_reverse(self, parents: Parents, a: int, b: int) -> bool:

@@ -184,7 +184,7 @@ class Mixture:
         return np.asarray(drawn)
 
     def likelihood(self, predicted: Floats, value: float) -> Floats:
-        for index in np.flatnonzero(self.point_masses == value):
-            return predicted[:, 3 + index]
+        if value in (masses := self.point_masses.tolist()):
+            return predicted[:, 3 + masses.index(value)]
         density = self.continuous.likelihood(predicted[:, 1:3], value) if self.continuous else 0
         return np.asarray(predicted[:, -1] * density)

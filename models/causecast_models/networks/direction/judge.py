@@ -167,7 +167,7 @@ def _warnings(answer: Floats, p_value: float, explained: float, is_single: bool)
                 "On real pairs of single columns this method is right about two times in three, "
                 "and it cannot tell a direct link from a hidden common cause"
             )
-        close = "The two ways are nearly tied. " * bool(abs(answer[0] - answer[1]) < 0.1)
+        close = "The two ways are nearly tied. " if abs(answer[0] - answer[1]) < 0.1 else ""
         yield Note("WEAK_EVIDENCE", f"{close}{basis}. Take it as a lead, not as proof.")
     elif p_value < ALPHA:
         yield Note(

@@ -14,7 +14,7 @@ from causecast_models.tables.audit.categories import find_categories
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.imputation import IMPUTATIONS, impute
 from causecast_models.tables.audit.leakage import refuse_leaks
-from causecast_models.tables.audit.missing_codes import find_codes, has_remote_zero, unvouched
+from causecast_models.tables.audit.missing_codes import find_codes, has_remote_zero, uncorroborated
 from causecast_models.tables.audit.options import TableOptions
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
@@ -108,7 +108,7 @@ def audit_table(
     audit = Audit(table, np.arange(len(table)), tuple(sorted(named["categorical"])), None, ())
     policy = options.missing or (options.gaps if options.drop_missing else fill or "refuse")
     keep_gaps = keep_gaps or policy != "refuse"
-    kept_gaps = [*fillable * keep_gaps, *[outcome] * keep_outcome_gaps]
+    kept_gaps = (fillable if keep_gaps else []) + ([outcome] if keep_outcome_gaps else [])
     audit, read = _drop_rows(audit, read, fillable, options.gaps, kept_gaps)
     if cluster:
         audit = replace(audit, clusters=audit.table.labels(cluster).codes, cluster=cluster)
@@ -124,7 +124,7 @@ def audit_table(
             real = {*settled, *amounts, *named["numeric"], *audit.categorical}
             zeros = (one.name for one in view.screen.covariates if has_remote_zero(one))
             suspects = {name: [0.0] for name in zeros if name not in real} | suspects
-        notes = _judge_codes(view, read, unvouched(view, suspects), codes)
+        notes = _judge_codes(view, read, uncorroborated(view, suspects), codes)
         audit = replace(audit, notes=(*audit.notes, *notes))
         if view.outcome:
             refuse_leaks(view, named["baseline"])
@@ -151,7 +151,7 @@ def _drop_rows(
 def _add_structure(
     audit: Audit, view: View, used: set[str], amounts: set[str], options: TableOptions
 ) -> Audit:
-    """Units and categories can each pass for the other, so each is judged given the other."""
+    """Codes may be clusters' ids or a category's levels, so each is tested given the other."""
     may_repeat = not (options.cluster or options.independent)
     units = find_units(audit.table, view, used) if may_repeat else None
     amounts = amounts | {units.column} if units else amounts

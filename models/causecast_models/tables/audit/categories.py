@@ -1,8 +1,8 @@
-"""Whole numbers that are names, such as hospitals 1 to 12, and that a line would misread.
+"""Whole numbers that are labels, such as hospitals 1 to 12, and must not be fitted as a slope.
 
-An amount moves other columns smoothly, so neighbouring values have like means. Codes do not. A
-category holds every line as a special case, so reading one as such is safe. Only an id with too
-many levels to adjust for is refused.
+Other columns vary smoothly with an amount, so its neighbouring values have similar means. With
+codes they do not. Indicators can fit any slope too, so reading an amount as a category is safe.
+Only an id with too many levels to adjust for is refused.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.design import invert
 from causecast_models.stats.encoding import sum_by
 from causecast_models.tables.audit.columns import Column
-from causecast_models.tables.audit.groups import SMOOTH, Likeness, cross
+from causecast_models.tables.audit.groups import SMOOTH, Intraclass, cross
 from causecast_models.tables.audit.units import MANY_UNITS
 from causecast_models.tables.audit.view import View
 
@@ -88,10 +88,10 @@ def _shifts_estimate(view: View, column: Column, clusters: Ints | None, strictne
     """With r and e the residuals of treatment and outcome, and bars for their levels' means,
     indicators would change the slope by sum(n r_bar e_bar) / sum((r - r_bar)^2)."""
     (arms, outcome), codes = view.residuals, column.distinct[0]
-    likeness = _likeness(_less_curve(np.vstack([arms, outcome]), codes), codes, clusters)
+    alike = _intraclass(_less_curve(np.vstack([arms, outcome]), codes), codes, clusters)
     counts = np.maximum(np.bincount(codes + 1), 1)
     for index, arm in enumerate(arms):
-        z, smoothness = likeness.z[[index, -1]], likeness.smoothness[[index, -1]]
+        z, smoothness = alike.z[[index, -1]], alike.smoothness[[index, -1]]
         if (z.min() < Z_EACH and z[1] < Z_ANY) or np.average(smoothness, weights=z**2) > SMOOTH:
             continue
         own, other = np.bincount(codes + 1, arm), np.bincount(codes + 1, outcome)
@@ -122,9 +122,9 @@ def _less_curve(values: Floats, codes: Ints) -> Floats:
 def _moves_another(view: View, column: Column, clusters: Ints | None, strictness: int) -> str:
     (values, names), line = view.variables, column.features(1)
     rest = values - values @ line.T @ line / len(view)
-    likeness = _likeness(rest, column.distinct[0], clusters)
-    is_material = likeness.correlation * rest.var(axis=1) > MIN_CORRELATION * strictness
-    z = likeness.z * (likeness.is_rough & is_material)
+    alike = _intraclass(rest, column.distinct[0], clusters)
+    is_material = alike.correlation * rest.var(axis=1) > MIN_CORRELATION * strictness
+    z = alike.z * (alike.is_rough & is_material)
     for index in np.argsort(-z)[: np.sum(z > Z_ANY)]:
         if _zigzags(values[index], column.distinct[0]):
             return f"{quote(names[index])} jumps up and down from one to the next"
@@ -142,9 +142,9 @@ def _zigzags(values: Floats, codes: Ints) -> bool:
     return bool(turns >= (1 if len(counts) <= 4 else 2))
 
 
-def _likeness(values: Floats, codes: Ints, clusters: Ints | None) -> Likeness:
+def _intraclass(values: Floats, codes: Ints, clusters: Ints | None) -> Intraclass:
     """A cluster's rows count once in each level, unless the levels are the clusters."""
     if clusters is not None and (cells := cross(codes, clusters)).max() > 1.5 * codes.max():
         values = sum_by(cells, values)
         codes = codes[np.unique(cells, return_index=True)[1]]
-    return Likeness.of(values, codes)
+    return Intraclass.of(values, codes)

@@ -57,7 +57,8 @@ def compare_dropped(columns: Sequence[Column], gaps: Bools) -> tuple[tuple[Diffe
                 means = float(values[dropped].mean()), float(values[~dropped].mean())
                 found.append(one := Difference(name, *means, float((means[0] - means[1]) / spread)))
                 chance = 2 * np.sqrt(1 / dropped.sum() + 1 / (~dropped).sum())
-                notable += [one] * int(abs(one.smd) > max(NOTABLE_SMD, chance))
+                if abs(one.smd) > max(NOTABLE_SMD, chance):
+                    notable.append(one)
     for differences in (found, notable):
         differences.sort(key=lambda one: -abs(one.smd))
     details = ", ".join(

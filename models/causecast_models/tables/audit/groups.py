@@ -1,4 +1,4 @@
-"""How alike the rows of a group are: the statistic behind both categories and repeated units."""
+"""The intraclass correlation and its test, which find both categories and repeated units."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ SMOOTH = 0.5
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Intraclass:
     """Each array has one figure for each variable."""
 
     correlation: Floats
@@ -23,7 +23,7 @@ class Likeness:
     """The covariance of rows in neighbouring groups, over that of rows in one group."""
 
     @classmethod
-    def of(cls, values: Floats, codes: Ints) -> "Likeness":
+    def of(cls, values: Floats, codes: Ints) -> "Intraclass":
         """`values` are [variable, row], centred. `codes` are [row], and -1 is in no group.
 
         The statistic is sum_g sum_{i != j in g} v_i v_j / n_g, which is the analysis of variance

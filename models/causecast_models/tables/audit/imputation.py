@@ -64,7 +64,7 @@ def _canonical_order(columns: Sequence[Column], treatment: Column | None) -> tup
 
 
 def _canonical(column: Column, leverage: Floats) -> Column:
-    """Levels are numbered as they appear, and numbers turned to rise with the leverage."""
+    """Levels are numbered as they appear, and numbers signed to rise with the leverage."""
     if column.levels is None and len(column.distinct[1]) > 2:
         is_reversed = column.features(1)[0] @ leverage < 0
         return Column(column.name, -column.values if is_reversed else column.values)
@@ -86,9 +86,9 @@ class _Chain:
         matrix = np.vstack([np.ones(len(self.arms)), *others])
         weights = self.random.exponential(size=self.units.max() + 1)[self.units]
         donors, is_used = np.arange(len(weights)), np.ones(len(weights), bool)
-        if (heads := self._heads(column)) is not None:
+        if (firsts := self._representatives(column)) is not None:
             matrix = (sum_by(self.units, matrix) / np.bincount(self.units)).take(self.units, axis=1)
-            is_used = heads == donors
+            is_used = firsts == donors
         known = np.bincount(self.arms, is_used & ~column.gaps)
         arms = self.arms * (known.min() >= ROWS_PER_TERM * len(matrix))
         for arm in range(arms.max() + 1):
@@ -98,20 +98,20 @@ class _Chain:
                 drawn = self._draw(column.take(rows), design, weights[rows] * ~gaps, gaps)
                 # The nearest value that the column holds, in any arm.
                 donors[rows[gaps]] = _nearest(column, drawn)
-        donors = donors if heads is None else donors[heads]
+        donors = donors if firsts is None else donors[firsts]
         self.features[column.name][:] = self.features[column.name][:, donors]
         return donors
 
-    def _heads(self, column: Column) -> Ints | None:
+    def _representatives(self, column: Column) -> Ints | None:
         """For a column that is constant within units, the row that stands for each row's unit: one
         with a value, if it has any. Such a column is drawn once for each unit."""
         if self.units.max() + 1 == len(self.units):
             return None
         order = np.lexsort((column.gaps, self.units))
-        heads = order[np.unique(self.units[order], return_index=True)[1]][self.units]
-        has_pairs = (~column.gaps & (heads != np.arange(len(heads)))).any()
-        is_constant = (column.gaps | (column.values == column.values[heads])).all()
-        return heads if has_pairs and is_constant else None
+        firsts = order[np.unique(self.units[order], return_index=True)[1]][self.units]
+        has_pairs = (~column.gaps & (firsts != np.arange(len(firsts)))).any()
+        is_constant = (column.gaps | (column.values == column.values[firsts])).all()
+        return firsts if has_pairs and is_constant else None
 
     def _draw(self, column: Column, design: Design, weights: Floats, gaps: Bools) -> Floats:
         values = np.nan_to_num(column.values)

@@ -1,7 +1,7 @@
 """Numbers such as 999 and -99 that stand for a missing value.
 
 A value is a suspect by its spelling and its distance from the rest. The other columns may then
-vouch for it, as engines' sizes do for eight cylinders. A suspect that remains is refused if reading
+corroborate it, as large engines do a count of eight cylinders. Any other is refused if reading
 it as missing would move the answer, and is otherwise only reported.
 """
 
@@ -45,9 +45,9 @@ MAX_SHIFT = 1.0
 MAX_SPREAD = 1.5
 """The factor by which suspects may widen a standard error before the reading matters."""
 MIN_EXPLAINED = 0.1
-"""The share of a column's variance that the others must explain, to vouch for any of it."""
+"""The share of a column's variance that the others must explain, to corroborate a value."""
 MIN_REACH = 0.1
-"""Of the way from a column's mean to a suspect, the share that other columns must vouch for."""
+"""Of the way from a column's mean to a suspect, the share that other columns must predict."""
 
 
 def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[float]:
@@ -66,7 +66,7 @@ def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[
     return _find(*np.unique(known, return_counts=True))
 
 
-def unvouched(view: View, suspects: Mapping[str, list[float]]) -> dict[str, list[float]]:
+def uncorroborated(view: View, suspects: Mapping[str, list[float]]) -> dict[str, list[float]]:
     """The suspects, by column, less those whose rows look as extreme in the other columns as the
     value says. All are hidden from the evidence, since one row often has codes in many columns."""
     screen = view.screen
@@ -78,11 +78,11 @@ def unvouched(view: View, suspects: Mapping[str, list[float]]) -> dict[str, list
         name: codes
         for name, codes in suspects.items()
         if name not in shown
-        or not _is_vouched(shown[name], codes, features[np.array(names) != name])
+        or not _is_corroborated(shown[name], codes, features[np.array(names) != name])
     }
 
 
-def _is_vouched(column: Column, codes: list[float], features: Floats) -> bool:
+def _is_corroborated(column: Column, codes: list[float], features: Floats) -> bool:
     """By inverse regression (calibration): the other columns' best linear index is regressed on
     this one in the ordinary rows, and the suspects' mean index then implies their value."""
     is_suspect = np.isin(column.values, codes)
@@ -174,9 +174,9 @@ def _count_negative(values: Floats, counts: Ints) -> int:
     if not 0 < count <= min(MAX_CODES, len(values) - 2) or not all(map(_is_code, values[:count])):
         return 0
     if values[count - 1] <= -7:
-        return count * int(counts[:count].sum() > 1)
+        return count if counts[:count].sum() > 1 else 0
     is_heaped = counts[:count].max() > 2 * counts[values > 0][:2].sum() + 2
-    return count * int(is_heaped and len(values) > MANY_VALUES)
+    return count if is_heaped and len(values) > MANY_VALUES else 0
 
 
 def _count_outlying(values: Floats, counts: Ints, sign: int) -> int:
@@ -216,7 +216,7 @@ def _spikes(values: Floats, counts: Ints) -> list[int]:
     counts[[0, -1]] = 0
     second, first = np.argsort(counts)[-2:]
     is_heaped = counts[first] >= SPIKE * (counts[second] + 1) and len(values) > MANY_VALUES
-    return [int(first)] * int(_is_long_code(values[first]) and is_heaped)
+    return [int(first)] if _is_long_code(values[first]) and is_heaped else []
 
 
 def without_codes(table: Table, codes: Mapping[str, Sequence[str]]) -> Table:

@@ -12,7 +12,7 @@ from causecast_models.tables.audit.audit import MIN_ROWS
 from causecast_models.tables.audit.categories import judge_categories
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.leakage import describe_copy
-from causecast_models.tables.audit.missing_codes import describe_codes, find_codes, unvouched
+from causecast_models.tables.audit.missing_codes import describe_codes, find_codes, uncorroborated
 from causecast_models.tables.audit.units import find_units
 from causecast_models.tables.audit.view import View
 from causecast_models.tables.table import Table
@@ -43,7 +43,7 @@ def survey(table: Table, progress: Progress = silent) -> list[Note]:
         return list(found.values())
     progress("Comparing the columns", 0.5)
     view = View(tuple(compared), None, None)
-    suspects = unvouched(view, suspects)
+    suspects = uncorroborated(view, suspects)
     view = view.replacing(*(one.without(suspects.get(one.name, ())) for one in compared))
     return [*(found[name] for name in suspects), *_compare(table, view)]
 

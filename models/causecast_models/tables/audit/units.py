@@ -24,7 +24,7 @@ from causecast_models.stats.clusters import design_effect, moulton_factor
 from causecast_models.tables import Table, cells
 from causecast_models.tables.audit.columns import Column
 from causecast_models.tables.audit.duplicates import FINE_LEVELS, MAX_OVER_MEDIAN, find_copies
-from causecast_models.tables.audit.groups import Likeness, cross
+from causecast_models.tables.audit.groups import Intraclass, cross
 from causecast_models.tables.audit.view import View
 
 # These are judgements. docs/benchmarks/effects.md has the error rates that they lead to.
@@ -41,7 +41,7 @@ MAX_UNKNOWN = 0.05
 NEARLY_CONSTANT = 0.9
 MOSTLY_CONSTANT = 0.5
 LARGE_SHARE = 0.25
-"""Numbers that move a column smoothly are an id only if they hold this much of one's variance."""
+"""Numbers with a smooth effect are an id only if some intraclass correlation is this high."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _precedes_treatment(table: Table, view: View, name: str, grouping: _Grouping
         return False
     features, names = view.variables
     is_earlier = np.array(names) != (view.outcome and view.outcome.name)
-    if Likeness.of(features[is_earlier], codes).correlation.max() > FIXED:
+    if Intraclass.of(features[is_earlier], codes).correlation.max() > FIXED:
         return True
     longest = np.bincount(codes + 1)[1:].max()
     for other in set(table.names) - {name}:
@@ -190,15 +190,15 @@ def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) 
     (arms, outcome), codes, found = view.residuals, grouping.codes, 1.0
     for arm in arms:
         scores = arm * outcome
-        likeness = Likeness.of(np.array([arm, outcome, scores]), codes)
-        if grouping.is_ordered and not likeness.is_rough[1]:
+        within = Intraclass.of(np.array([arm, outcome, scores]), codes)
+        if grouping.is_ordered and not within.is_rough[1]:
             continue
-        if not grouping.is_id and likeness.correlation[0] < MOSTLY_CONSTANT:
+        if not grouping.is_id and within.correlation[0] < MOSTLY_CONSTANT:
             continue
         # Where the treatment varies within units, their own effects can still tie their rows.
-        has_own_effects = likeness.z[2] > z + 1 and len(np.unique(codes)) > MANY_UNITS
-        if has_own_effects or likeness.z[:2].min() > z:
-            shared = max(likeness.correlation[:2].prod(), likeness.correlation[2] * has_own_effects)
+        has_own_effects = within.z[2] > z + 1 and len(np.unique(codes)) > MANY_UNITS
+        if has_own_effects or within.z[:2].min() > z:
+            shared = max(within.correlation[:2].prod(), within.correlation[2] * has_own_effects)
             if view.rows is not None or design_effect(scores, _number(codes)) > MIN_INFLATION:
                 found = max(found, float(moulton_factor(codes, shared)))
     return found
@@ -207,13 +207,13 @@ def _inflation_of_effect(view: View, _name: str, grouping: _Grouping, z: float) 
 def _inflation_of_any_pair(view: View, name: str, grouping: _Grouping, z: float) -> float:
     values, names = view.variables
     codes = _without_heaps(grouping.codes)
-    likeness = Likeness.of(values, codes)
-    counts = (likeness.z > z) & (likeness.is_rough | (not grouping.is_ordered))
+    within = Intraclass.of(values, codes)
+    counts = (within.z > z) & (within.is_rough | (not grouping.is_ordered))
     by_column = dict.fromkeys(names, 0.0)
-    for other, correlation in zip(names, likeness.correlation * counts, strict=True):
+    for other, correlation in zip(names, within.correlation * counts, strict=True):
         by_column[other] = max(by_column[other], correlation * (other != name))
     second, first = sorted([0.0, *by_column.values()])[-2:]
-    is_smooth = (likeness.z > z) & ~counts & (np.array(names) != name)
+    is_smooth = (within.z > z) & ~counts & (np.array(names) != name)
     if is_smooth.any() and first < LARGE_SHARE:
         return 1.0  # It is an amount, such as a pulse, with a few odd values.
     if not grouping.is_id:
