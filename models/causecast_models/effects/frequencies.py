@@ -14,7 +14,6 @@ from causecast_models.effects.designs import RowOptions
 from causecast_models.errors import TooLarge, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table
-from causecast_models.tables.audit.columns import with_columns
 from causecast_models.tables.cells import decoded
 
 MAX_UNITS = 2_000_000
@@ -50,7 +49,7 @@ def repeat_rows(table: Table, options: Options) -> tuple[Table, Options, list[No
         fewest = min(MIN_COPIES, MAX_UNITS // len(table))
         copies = np.minimum(counts, np.ceil(counts * MAX_UNITS / total / 2).clip(min=fewest))
     rows = np.repeat(np.arange(len(table)), copies.astype(np.int64))
-    long = with_columns(table.take(rows), {name: pa.array(counts[rows] / copies[rows])})
+    long = table.take(rows).with_columns({name: pa.array(counts[rows] / copies[rows])})
     return long, replace(options, independent=not options.cluster), notes
 
 
