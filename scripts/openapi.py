@@ -10,8 +10,8 @@ from option_tables import stated_defaults
 
 from causecast_server.access import is_read_only
 from causecast_server.http import requests
-from causecast_server.http.exchange import FILE_OPTIONS
 from causecast_server.http.routes import ROUTES, Route
+from causecast_server.services.uploads import HEADER_OPTIONS
 
 Schema = dict[str, Any]
 
@@ -129,7 +129,7 @@ class _Writer:
         if has_file:
             about = "The table that a file in the body is. By default, the first."
             own["body"] = {"enum": requests.table_paths(kind), "description": about}
-            for name in FILE_OPTIONS:
+            for name in HEADER_OPTIONS:
                 about = self._contract.comments["UploadHeader", name]
                 own[name] = {"type": "string", "description": about}
         for name in own:

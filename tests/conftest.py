@@ -42,7 +42,7 @@ def town():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home")) as running:
+    with Server(tmp_path_factory.mktemp("home"), http="127.0.0.1:0") as running:
         yield running
 
 

@@ -8,7 +8,8 @@ from causecast.exports import save
 from causecast.results.model import Model
 from causecast.results.result import RESULTS
 from causecast.transport.connection import resource
-from causecast.transport.uploads import content, send
+from causecast.transport.sources import content
+from causecast.transport.uploads import send
 from causecast.v1 import models_pb2
 
 RESULTS[models_pb2.Model] = lambda _, message: Model.of(message)

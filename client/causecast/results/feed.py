@@ -43,7 +43,7 @@ class Feed:
     ) -> Appended:
         """Add events, correct the periods in `replace`, or vouch for periods that had none."""
         reject_unknown(file_options, FILE_OPTIONS)
-        with Inputs(self._connection, file_options, for_job=False) as inputs:
+        with Inputs(self._connection, file_options, for_job=False, inline=True) as inputs:
             request = build(
                 pb.AppendEventsRequest,
                 name=self._name,
@@ -55,6 +55,7 @@ class Feed:
                 covariates=inputs.names(covariates),
                 interventions=inputs.name(interventions),
                 locations=inputs.name(locations),
+                files=inputs.files,
             )
             try:
                 reply = self._connection.call(self._connection.forecasts.AppendEvents, request)

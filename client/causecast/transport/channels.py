@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ ROUND_ROBIN: dict[str, object] = {"loadBalancingConfig": [{"round_robin": {}}]}
 HEALTH_CHECKED = {**ROUND_ROBIN, "healthCheckConfig": {"serviceName": ""}}
 """Skips replicas that are not ready. A lone server is called even then, to say why or to delete."""
 NO_PROXY = ("grpc.enable_http_proxy", 0)
+SCHEME = re.compile(r"^(dns:///|(dns|ipv4|ipv6):(?!/|\d+$))")
+"""gRPC's ways to write what HOST:PORT means anyway. `dns:50051` is a host that is called dns."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,14 @@ class Security:
 
 def open_channel(address: str, security: Security) -> grpc.Channel:
     """Calls are shared among the ready replicas of a list, `a:50051,b:50051`, or of one name."""
-    addresses = [part.strip() for part in address.split(",")]
+    addresses = [SCHEME.sub("", part.strip()) for part in address.split(",")]
     tls = security.tls
     if tls is None:
         tls = bool(security.ca_cert or security.client_cert) or not all(map(_is_local, addresses))
     try:
-        target, routing = _route_list(addresses) if len(addresses) > 1 else _route(address)
+        if address.startswith(("http://", "https://")):
+            raise ValueError("this client speaks gRPC, so give HOST:PORT, by default port 50051")
+        target, routing = _route_list(addresses) if len(addresses) > 1 else _route(addresses[0])
         options = [*OPTIONS, *routing]
         if not tls:
             return grpc.insecure_channel(target, options)
@@ -92,8 +97,8 @@ def _resolve(address: str) -> set[tuple[ipaddress.IPv4Address | ipaddress.IPv6Ad
 
 
 def _is_local(address: str) -> bool:
-    host = address.rpartition(":")[0].strip("[]")
+    host = re.sub(r"(?<!:):\d+$", "", address).strip("[]").lower()
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost" or address.startswith("unix:")
+        return host == "localhost" or address.startswith(("unix:", "unix-abstract:"))

@@ -1,5 +1,6 @@
 """The generated stubs on one channel, with failures raised as `Error`."""
 
+import os
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -39,7 +40,12 @@ class Connection(Stubs):
             raise Error.invalid("INVALID_OPTION", "A token is printable ASCII.", "token")
         self.address, self.shows_progress, self.file_options = address, progress, file_options
         self._channel, self.timeout, self._retry_for = channel, timeout, retry_for
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        # A scheduler that traces its jobs hands each its span in TRACEPARENT.
+        trace = os.environ.get("TRACEPARENT", "")
+        headers = {"authorization": token and f"Bearer {token}", "traceparent": trace}
+        self._metadata = tuple(
+            (name, text) for name, text in headers.items() if text.isascii() and text.strip()
+        )
         self._is_closed = self._has_answered = False
         super().__init__(channel)
         self.operations = OperationsStub(channel)

@@ -1,6 +1,6 @@
 """pandas frames, to and from the wire. Importing this module costs half a second."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,8 @@ from google.protobuf.message import Message
 from causecast.errors import Error
 
 _DATES = ("date", "treatment_date")
+_UNTYPED = {"causecast.mixed": ""}
+"""Marks a column of text that may stand for numbers."""
 _TYPES = {
     FieldDescriptor.CPPTYPE_DOUBLE: "float64",
     FieldDescriptor.CPPTYPE_INT32: "int64",
@@ -59,8 +61,8 @@ def from_structs(columns: Sequence[str], rows: Iterable[Any]) -> pd.DataFrame:
 
 def as_table(values: Any) -> pd.DataFrame | pa.Table:
     """An array, a list or a series, with a column for each of its own."""
-    if isinstance(values, pa.Table):
-        return values
+    if hasattr(values, "fetchall") or (hasattr(values, "schema") and not hasattr(values, "iloc")):
+        return _to_arrow(values)
     try:
         frame = pd.DataFrame(values if isinstance(values, pd.DataFrame) else np.asarray(values))
     except (ValueError, TypeError) as error:
@@ -73,19 +75,53 @@ def from_arrow_chunks(chunks: Iterable[bytes]) -> pd.DataFrame:
     return frame
 
 
-def to_arrow_bytes(table: object) -> memoryview:
-    if isinstance(table, pd.DataFrame):
-        table = _from_pandas(table)
-    if not isinstance(table, pa.Table):
-        raise Error.invalid(
-            "INVALID_TABLE",
-            "A table is a pandas frame, an Arrow table, a file's path or a stored dataset, not "
-            f"{type(table).__name__}.",
-        )
+def to_arrow_bytes(source: object) -> memoryview:
+    table = _to_arrow(source)
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return memoryview(sink.getvalue()).cast("B")
+
+
+def _to_arrow(source: Any) -> pa.Table:
+    if isinstance(source, pd.DataFrame):
+        return _from_pandas(source)
+    try:
+        if hasattr(source, "__arrow_c_stream__"):
+            return pa.table(source)
+        if hasattr(source, "fetchall"):
+            return _from_pandas(_from_cursor(source))
+        if isinstance(source, Mapping):
+            is_row = not any(map(pd.api.types.is_list_like, source.values()))
+            return _from_pandas(pd.DataFrame([source] if is_row else source, dtype=object))
+        rows = list(source) if isinstance(source, list | tuple | Iterator) else [None]
+        if all(isinstance(row, Mapping) for row in rows):
+            return _from_records(rows)
+    except (TypeError, ValueError) as error:
+        raise Error.invalid("INVALID_TABLE", f"This is not a table: {error}.") from None
+    raise Error.invalid(
+        "INVALID_TABLE",
+        "A table is a data frame, an Arrow stream, a list of dicts, a cursor, a file, its path or "
+        f"URL, or a stored dataset, not {type(source).__name__}.",
+    )
+
+
+def _from_records(rows: Sequence[Any]) -> pa.Table:
+    """Records that hold only text, as csv.DictReader's do, are read as a file's cells are."""
+    # As objects, since a gap would otherwise turn long codes into rounded floats.
+    table = _from_pandas(pd.DataFrame(list(map(dict, rows)), dtype=object))
+    if all(isinstance(cell, str | None) for row in rows for cell in row.values()):
+        return table.cast(pa.schema(field.with_metadata(_UNTYPED) for field in table.schema))
+    return table
+
+
+def _from_cursor(cursor: Any) -> pd.DataFrame:
+    """SQLAlchemy's results have `keys`, where a DB-API cursor has a `description`."""
+    names = cursor.keys() if hasattr(cursor, "keys") else [c[0] for c in cursor.description or ()]
+    if not names:
+        raise ValueError("the cursor has not run a query")
+    rows = [tuple(row.values() if isinstance(row, Mapping) else row) for row in cursor.fetchall()]
+    return pd.DataFrame(rows, columns=list(names), dtype=object)
 
 
 def _from_pandas(frame: pd.DataFrame) -> pa.Table:
@@ -98,7 +134,8 @@ def _from_pandas(frame: pd.DataFrame) -> pa.Table:
 
 
 def _column(name: str, values: "pd.Series[Any]") -> tuple[pa.Field, pa.Array]:
-    values = values.infer_objects()
+    if pd.api.types.infer_dtype(values) != "integer":  # With a gap, these would become floats.
+        values = values.infer_objects()
     if isinstance(values.dtype, pd.SparseDtype):
         values = pd.Series(np.asarray(values))
     if isinstance(values.dtype, pd.PeriodDtype):
@@ -114,4 +151,4 @@ def _column(name: str, values: "pd.Series[Any]") -> tuple[pa.Field, pa.Array]:
             return pa.field(name, array.type), array
     # It goes as text, which the server reads as it would a file's, naming any stray values.
     text = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
-    return pa.field(name, text.type, metadata={"causecast.mixed": ""}), text
+    return pa.field(name, text.type, metadata=_UNTYPED), text

@@ -10,7 +10,7 @@ from typing import Any
 from causecast.arguments import File, Names, reject_unknown, texts
 from causecast.errors import Error
 from causecast.transport.connection import resource
-from causecast.transport.uploads import content, split_sheet
+from causecast.transport.sources import content, split_sheet
 from causecast.v1 import graphs_pb2 as pb
 
 MAX_FILE_BYTES = 3 * 2**20

@@ -1,14 +1,13 @@
 """Sending tables to the server."""
 
-import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Union
+from typing import IO, TYPE_CHECKING, Any, Protocol, Self, TypedDict, Union
 from uuid import uuid4
 
 from google.protobuf.message import Message
@@ -16,14 +15,16 @@ from google.protobuf.message import Message
 from causecast.errors import Error
 from causecast.transport.connection import Connection, build
 from causecast.transport.progress import progress_bar, waiting
+from causecast.transport.sources import content, is_path, is_records, split_sheet
 from causecast.v1 import datasets_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 CHUNK_BYTES = 2**20
 QUIET_BYTES = 2**25
+MAX_INLINE_BYTES = 2**20
+"""Of the files that go inside a request, which gRPC limits to 4 MiB."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,22 @@ class Dataset:
         return cls(message.name, message.rows, list(message.columns), message.size_bytes, created)
 
 
-TableLike = Union["pd.DataFrame", "pa.Table", str, os.PathLike[str], Dataset]
+class ArrowStream(Protocol):
+    """An Arrow table or reader, a Polars frame or a DuckDB relation."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class Cursor(Protocol):
+    """A database's cursor, or a result from SQLAlchemy, after a query."""
+
+    def fetchall(self) -> Any: ...
+
+
+Records = Iterable[Mapping[str, Any]]
+TableLike = Union[
+    "pd.DataFrame", ArrowStream, Records, Cursor, IO[Any], str, os.PathLike[str], Dataset
+]
 
 
 class FileOptions(TypedDict, total=False):
@@ -58,9 +74,14 @@ FILE_OPTIONS = tuple(FileOptions.__annotations__)
 
 
 def upload(connection: Connection, table: TableLike, name: str = "", **header: object) -> Dataset:
-    path, sheet = split_sheet(table)
-    data = content(path)
+    source, sheet = split_sheet(table)
     header = {**connection.file_options, "sheet": sheet} | {k: v for k, v in header.items() if v}
+    return _upload(connection, content(source), name, header)
+
+
+def _upload(
+    connection: Connection, data: memoryview, name: str, header: Mapping[str, object]
+) -> Dataset:
     start = build(pb.UploadHeader, dataset_id=name or uuid4().hex, size_bytes=len(data), **header)
     return Dataset.of(
         send(connection, connection.datasets.UploadDataset, pb.UploadDatasetRequest, start, data)
@@ -90,14 +111,22 @@ class Inputs:
     """The tables of one call. They are deleted when it ends, unless a job has taken them over."""
 
     def __init__(
-        self, connection: Connection, options: Mapping[str, Any] = {}, *, for_job: bool = True
+        self,
+        connection: Connection,
+        options: Mapping[str, Any] = {},
+        *,
+        for_job: bool = True,
+        inline: bool = False,
     ) -> None:
-        """Of the call's `options`, this takes the `FileOptions`."""
+        """Of the call's `options`, this takes the `FileOptions`. If the request takes files
+        `inline`, small ones are kept in `files` and not uploaded."""
         self._connection, self._for_job = connection, for_job
         self._file_options: dict[str, Any] = {
             name: options.get(name) or connection.file_options[name] for name in FILE_OPTIONS
         }
         self._uploaded: list[str] = []
+        self._room = MAX_INLINE_BYTES if inline else 0
+        self.files: dict[str, pb.InlineFile] = {}
 
     def name(self, table: TableLike | None) -> str:
         if table is None:
@@ -106,17 +135,27 @@ class Inputs:
             return self._stored(table.name)
         if isinstance(table, str) and table.startswith("datasets/") and not Path(table).exists():
             return self._stored(table)
+        source, sheet = split_sheet(table)
+        data, header = content(source), self._file_options | {"sheet": sheet}
+        label = Path(source).name.partition("?")[0] if is_path(source) else ""
+        if len(data) < self._room:
+            key = label if label and label not in self.files else f"Table {len(self.files) + 1}"
+            self.files[key] = pb.InlineFile(
+                content=bytes(data), options=build(pb.UploadHeader, **header)
+            )
+            self._room -= len(data)
+            return key
         try:
-            stored = upload(self._connection, table, temporary=True, **self._file_options)
+            stored = _upload(self._connection, data, "", header | {"temporary": True})
         except Error as error:
-            if isinstance(table, str | os.PathLike) and os.fspath(table) not in error.message:
-                error.message = f"{Path(table).name}: {error.message}"
+            error.message = f"{label}: {error.message}" if label else error.message
             raise
         self._uploaded.append(stored.name)
         return stored.name
 
     def names(self, tables: TableLike | list[TableLike] | None) -> list[str]:
-        several = tables if isinstance(tables, list | tuple) else [tables]
+        is_several = isinstance(tables, list | tuple) and not is_records(tables)
+        several: Any = tables if is_several else [tables]
         return [self.name(table) for table in several if table is not None]
 
     def _stored(self, name: str) -> str:
@@ -139,57 +178,3 @@ class Inputs:
             with suppress(Error):
                 request = pb.DeleteDatasetRequest(name=name)
                 self._connection.delete(self._connection.datasets.DeleteDataset, request)
-
-
-def split_sheet(table: TableLike) -> tuple[TableLike, str]:
-    """`book.xlsx#events` is one sheet of a workbook, and `data.zip#a.csv` one file of a ZIP."""
-    if isinstance(table, str | os.PathLike) and not Path(table).expanduser().exists():
-        path, mark, sheet = os.fspath(table).rpartition("#")
-        if mark and path and Path(path).expanduser().exists():
-            return path, sheet
-    return table, ""
-
-
-def content(table: TableLike) -> memoryview:
-    if not isinstance(table, str | os.PathLike):
-        from causecast.transport.frames import to_arrow_bytes
-
-        return to_arrow_bytes(table)
-    try:
-        path = Path(table).expanduser()
-        return _pack_parquet(path) if path.is_dir() else memoryview(path.read_bytes())
-    except OSError as error:
-        message = f"Cannot read {os.fspath(table)}: {error.strerror}."
-        raise Error.invalid("UNREADABLE_FILE", message) from None
-
-
-def _pack_parquet(folder: Path) -> memoryview:
-    """A folder's Parquet files as a tar archive, and nothing else that the folder holds."""
-    import tarfile
-
-    if any(any(folder.glob(log)) for log in ("_delta_log", ".hoodie", "metadata/*.metadata.json")):
-        problem = "is a Delta Lake, Hudi or Iceberg table, whose files also hold deleted rows"
-        raise Error.invalid("UNREADABLE_FILE", f"{folder} {problem}. Export it as plain Parquet.")
-    # Writers keep unfinished parts under names that begin so. Hive's files have no extension.
-    parts = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(n[0] in "._" and "=" not in n for n in path.relative_to(folder).parts)
-        and path.is_file()
-        and (path.suffix.lower() in (".parquet", ".pq", ".parq") or _begins_as_parquet(path))
-    ]
-    if not parts:
-        message = f"{folder} is a folder with no Parquet files. Name a file."
-        raise Error.invalid("UNREADABLE_FILE", message)
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-        for path in parts:
-            entry = tarfile.TarInfo(path.relative_to(folder).as_posix())
-            entry.size = path.stat().st_size
-            with path.open("rb") as file:
-                archive.addfile(entry, file)
-    return packed.getbuffer()
-
-
-def _begins_as_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"

@@ -115,8 +115,8 @@ class UploadHeader(_message.Message):
     ENCODING_FIELD_NUMBER: _builtins.int
     DATE_FORMAT_FIELD_NUMBER: _builtins.int
     dataset_id: _builtins.str
-    """Letters, digits, '.', '_' and '-'. Made up if empty. The same content under the same id
-    again is a retry, and gets the first answer.
+    """Letters, digits, '.', '_' and '-'. Made up if empty. The same rows under the same id again
+    are a retry, and are kept in the later order.
     """
     temporary: _builtins.bool
     """Delete it when a job that reads it ends, or else after an hour."""
@@ -155,6 +155,33 @@ class UploadHeader(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__size_bytes) -> _WhichOneofReturnType__size_bytes | None: ...
 
 Global___UploadHeader: _TypeAlias = UploadHeader  # noqa: Y015
+
+@_typing.final
+class InlineFile(_message.Message):
+    """A small table that travels inside a request, in any format that can be uploaded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    @_builtins.property
+    def options(self) -> Global___UploadHeader:
+        """How to read it. The id, `temporary` and the size have no part here."""
+
+    def __init__(
+        self,
+        *,
+        content: _builtins.bytes = ...,
+        options: Global___UploadHeader | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InlineFile: _TypeAlias = InlineFile  # noqa: Y015
 
 @_typing.final
 class GetDatasetRequest(_message.Message):

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from causecast.v1 import common_pb2 as _common_pb2
+from causecast.v1 import datasets_pb2 as _datasets_pb2
 from causecast.v1 import graphs_pb2 as _graphs_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -2961,6 +2962,27 @@ class AppendEventsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _datasets_pb2.InlineFile: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _datasets_pb2.InlineFile | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     BATCH_ID_FIELD_NUMBER: _builtins.int
@@ -2973,13 +2995,16 @@ class AppendEventsRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     COVARIATE_ROWS_FIELD_NUMBER: _builtins.int
     INTERVENTION_ROWS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     events: _builtins.str
     """datasets/{id}, with the columns that the model was trained on. Equal rows all count, unless it
     has an id_column or running totals.
     """
     batch_id: _builtins.str
-    """A batch sent again under its id counts once. Other content under a used id is refused."""
+    """A batch sent again under its id counts once, in any order of rows. Other content under a used
+    id is refused.
+    """
     observed_until: _builtins.str
     """The log is now complete up to and including this date. An earlier one takes back empty periods."""
     interventions: _builtins.str
@@ -3012,6 +3037,10 @@ class AppendEventsRequest(_message.Message):
     def intervention_rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
         """Likewise, in place of `interventions`."""
 
+    @_builtins.property
+    def files(self) -> _containers.MessageMap[_builtins.str, _datasets_pb2.InlineFile]:
+        """Files to read in place of datasets. A field that would name a dataset names one by its key."""
+
     def __init__(
         self,
         *,
@@ -3027,10 +3056,11 @@ class AppendEventsRequest(_message.Message):
         rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
         covariate_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
         intervention_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        files: _abc.Mapping[_builtins.str, _datasets_pb2.InlineFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "events", b"events", "intervention_rows", b"intervention_rows", "interventions", b"interventions", "locations", b"locations", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "events", b"events", "files", b"files", "intervention_rows", b"intervention_rows", "interventions", b"interventions", "locations", b"locations", "name", b"name", "observed_until", b"observed_until", "quiet", b"quiet", "replace", b"replace", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,20 +1,18 @@
 """Applying a batch of events exactly once."""
 
-import hashlib
 from contextlib import suppress
-from typing import Any
 
 from causecast.v1.forecasts_pb2 import AppendEventsRequest, AppendEventsResponse
-from causecast_models.forecasting.data.batches import Batch
 from causecast_models.forecasting.serving.health import unused_notes
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
 from causecast_server.cache import size_of
 from causecast_server.forecasters import KIND
+from causecast_server.forecasters.batches import digest_of, digest_of_bytes, read_batch
 from causecast_server.forecasters.descriptions import answer_source
 from causecast_server.forecasters.library import Library
 from causecast_server.forecasters.logs import write_revision
-from causecast_server.messages import as_messages, to_options
+from causecast_server.messages import as_messages
 from causecast_server.store import Store
 from causecast_server.store.event_logs import AppliedBatch, Superseded
 from causecast_server.store.names import check_key, new_id
@@ -35,10 +33,9 @@ def _try(
     store: Store, library: Library, request: AppendEventsRequest, progress: Progress
 ) -> AppendEventsResponse:
     version, model, log = library.open(request.name, progress)
-    content = _content(request)
-    batch = to_options(Batch, content, store=store)
-    batch_id, digest = request.batch_id or new_id(), _digest(store, content)
-    events = store.event_logs.applied(version, batch_id, digest)
+    batch = read_batch(store, request, progress)
+    batch_id, digest = request.batch_id or new_id(), digest_of(batch)
+    events = store.event_logs.applied(version, batch_id, {digest, digest_of_bytes(store, request)})
     duplicate = events is not None
     notes: list[Note] = []
     if events is None:
@@ -53,23 +50,3 @@ def _try(
         events=events,
         duplicate=duplicate,
     )
-
-
-def _content(request: AppendEventsRequest) -> AppendEventsRequest:
-    given: dict[str, Any] = {field.name: value for field, value in request.ListFields()}
-    return AppendEventsRequest(**given | {"name": "", "batch_id": ""})
-
-
-def _digest(store: Store, content: AppendEventsRequest) -> str:
-    """Of what the tables hold, as a resent batch comes in new uploads."""
-    digest = store.datasets.digest
-    digested = AppendEventsRequest(
-        events=content.events and digest(content.events),
-        covariates=map(digest, content.covariates),
-        interventions=content.interventions and digest(content.interventions),
-        locations=content.locations and digest(content.locations),
-        observed_until=content.observed_until,
-        replace=content.replace,
-        quiet=content.quiet,
-    )
-    return hashlib.sha256(digested.SerializeToString(deterministic=True)).hexdigest()

@@ -17,9 +17,7 @@ from causecast_server.http.replies import Reply, to_reply
 from causecast_server.http.routes import ROUTES, Route
 from causecast_server.http.rpcs import Context, Rpcs
 from causecast_server.messages import in_chunks
-
-FILE_OPTIONS = ("decimal", "date_order", "date_format", "encoding", "sheet")
-"""Those of an upload's header that a query may give for a table in its body."""
+from causecast_server.services.uploads import HEADER_OPTIONS
 
 
 class Body(NamedTuple):
@@ -83,7 +81,7 @@ class Exchange:
         elif name == "body" and (paths := requests.table_paths(self._kind)):
             self._body_field = requests.parameters(self._kind).get(text, [text])[0]
             check_choice(name, self._body_field, paths)
-        elif name in FILE_OPTIONS and requests.table_paths(self._kind):
+        elif name in HEADER_OPTIONS and requests.table_paths(self._kind):
             self._file_options[name] = text
         else:
             requests.set_parameter(self._kind, fields, name, text)

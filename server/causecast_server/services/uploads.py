@@ -11,12 +11,15 @@ import pyarrow as pa
 from grpc import ServicerContext
 
 from causecast_models.errors import InvalidInput, TooLarge
+from causecast_models.progress import Progress
 from causecast_models.tables.limits import Limits
 from causecast_server.calls.call import current
 from causecast_server.errors import Aborted
 from causecast_server.interceptors import while_wanted
 from causecast_server.settings import Settings
 
+HEADER_OPTIONS = ("decimal", "date_order", "date_format", "encoding", "sheet")
+"""Those fields of an upload's header that say how to read the file."""
 STEP_BYTES = 2**20
 """So much must arrive within each `stall_seconds`, so a trickle counts as a stall."""
 SMALL_BYTES, LARGE_BYTES = 2**21, 2**27
@@ -31,22 +34,29 @@ def receive(
     parts: Iterator[Any], context: ServicerContext, settings: Settings
 ) -> Iterator[tuple[Any, IO[bytes], Limits]]:
     """The header, the file, and the limits under which to read it."""
-    turn = _Turn(context)
-    # With files in a bucket, the home folder need not exist.
-    folder = None if settings.files_url else settings.home
-    limits = Limits(settings.max_upload_bytes, settings.max_rows, folder, turn.reserve)
-    with limits.scratch() as file:
+    progress = while_wanted(context)
+    with reading(settings, progress) as limits, limits.scratch() as file:
         header = _spool(_promptly(parts, settings.stall_seconds), file, limits.size)
         # gRPC can report a cancelled stream as one that simply ended.
-        while_wanted(context)("Uploading", 1)
+        progress("Uploading", 1)
         if header.HasField("size_bytes") and (size := file.tell()) != header.size_bytes:
             message = f"The upload announced {header.size_bytes:,} bytes and sent {size:,}."
             raise InvalidInput("BROKEN_UPLOAD", f"{message} Send it again.", field="size_bytes")
         try:
             yield header, file, limits
         finally:
-            turn.end()
             pa.default_memory_pool().release_unused()
+
+
+@contextmanager
+def reading(settings: Settings, progress: Progress) -> Iterator[Limits]:
+    """The limits on reading one file, under which it takes its turn for memory."""
+    # With files in a bucket, the home folder need not exist.
+    turn, folder = _Turn(progress), None if settings.files_url else settings.home
+    try:
+        yield Limits(settings.max_upload_bytes, settings.max_rows, folder, turn.reserve)
+    finally:
+        turn.end()
 
 
 def _spool(parts: Iterator[Any], file: IO[bytes], max_bytes: int) -> Any:
@@ -94,8 +104,8 @@ def _check_size(size: int, max_bytes: int) -> None:
 class _Turn:
     """One upload's place among those being parsed. It waits for as long as its caller does."""
 
-    def __init__(self, context: ServicerContext) -> None:
-        self._check = while_wanted(context)
+    def __init__(self, progress: Progress) -> None:
+        self._check = progress
         self._held: threading.Semaphore | None = None
 
     def reserve(self, size: int) -> None:

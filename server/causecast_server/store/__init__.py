@@ -27,7 +27,7 @@ class Store:
     """
 
     def __init__(self, settings: Settings) -> None:
-        database_url = settings.database_url.get_secret_value()
+        self.settings, database_url = settings, settings.database_url.get_secret_value()
         if settings.files_url:
             from causecast_server.store.bucket import Bucket
 

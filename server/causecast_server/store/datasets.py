@@ -8,9 +8,11 @@ from sqlalchemy import ColumnElement, select
 from causecast.v1.datasets_pb2 import Dataset
 from causecast_models.errors import quote
 from causecast_models.tables import Table
+from causecast_models.tables.limits import as_buffer
 from causecast_server.errors import AlreadyExists, InUse
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.erasure import forget_jobs
+from causecast_server.store.fingerprints import fingerprint
 from causecast_server.store.names import parse_name
 from causecast_server.store.schema import datasets, job_inputs
 from causecast_server.store.tables import decode_table
@@ -27,17 +29,30 @@ class Datasets:
         self._database = database
 
     def create(self, description: Dataset, table: IO[bytes], digest: str) -> Dataset:
-        """The same content under the same name is a retry, and gets the first one's answer."""
+        """The same bytes under the same name are a retry, and get the first one's answer. The same
+        rows in other bytes take its place, since answers by row must follow the latest order."""
         dataset_id = parse_name(description.name, "datasets")
+        is_named = datasets.c.id == dataset_id
+        # Compared before the lock is taken, as large tables take a while.
+        alike = {
+            earlier.digest
+            for earlier in self._database.read(select(datasets).where(is_named))
+            if earlier.digest == digest or self._has_rows_of(earlier, table)
+        }
         with self._database.transaction(table) as transaction:
-            for earlier in transaction.execute(select(datasets).where(datasets.c.id == dataset_id)):
-                if (earlier.digest, earlier.temporary) != (digest, description.temporary):
+            for earlier in transaction.execute(select(datasets).where(is_named)).all():
+                if earlier.temporary != description.temporary or earlier.digest not in {
+                    digest,
+                    *alike,
+                }:
                     message = (
                         f"Another dataset is called {quote(dataset_id)}. Delete it, or rename."
                     )
                     raise AlreadyExists("DATASET_EXISTS", message)
-                transaction.discarded += transaction.written
-                return Dataset.FromString(earlier.description)
+                if earlier.digest == digest:
+                    transaction.discarded += transaction.written
+                    return Dataset.FromString(earlier.description)
+                _delete_unused(transaction, dataset_id)
             transaction.execute(
                 datasets.insert().values(
                     id=dataset_id,
@@ -77,11 +92,7 @@ class Datasets:
         dataset = self._get(name)
         dataset_id = dataset.id
         with self._database.transaction(urgent=True) as transaction:
-            if not transaction.delete(datasets, datasets.c.id == dataset_id, _UNUSED):
-                raise InUse(
-                    "DATASET_IN_USE",
-                    f"A job is reading {quote(dataset_id)}. Wait for it, or cancel it.",
-                )
+            _delete_unused(transaction, dataset_id)
             forget_jobs(transaction, name)
         if not dataset.temporary:
             self._database.purge()
@@ -97,6 +108,16 @@ class Datasets:
 
     def _get(self, name: str, field: str = "name") -> Record:
         return self._database.get(datasets, "dataset", parse_name(name, "datasets", field))
+
+    def _has_rows_of(self, stored: Record, table: IO[bytes]) -> bool:
+        both = self._database.files.read(stored.file), as_buffer(table)
+        return len({fingerprint(decode_table(data)) for data in both}) == 1
+
+
+def _delete_unused(transaction: Transaction, dataset_id: str) -> None:
+    if not transaction.delete(datasets, datasets.c.id == dataset_id, _UNUSED):
+        message = f"A job is reading {quote(dataset_id)}. Wait for it, or cancel it."
+        raise InUse("DATASET_IN_USE", message)
 
 
 def drop_temporary(transaction: Transaction, condition: ColumnElement[bool]) -> None:

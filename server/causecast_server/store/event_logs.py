@@ -59,13 +59,13 @@ class EventLogs:
             transaction.execute(select(event_logs).where(event_logs.c.id == log_id)).first()
         )
 
-    def applied(self, version: Version, batch_id: str, digest: str) -> int | None:
-        """The events in the batch with this id, if it has been applied."""
+    def applied(self, version: Version, batch_id: str, digests: set[str]) -> int | None:
+        """The events in the batch with this id, if it was applied with one of these digests."""
         query = select(batches).where(
             batches.c.event_log == version.event_log, batches.c.id == batch_id
         )
         for batch in self._database.read(query):
-            if batch.digest != digest:
+            if batch.digest not in digests:
                 raise AlreadyExists(
                     "BATCH_ID_REUSED",
                     f"The batch {quote(batch_id)} was applied with other content. Use a new id, "

@@ -17,7 +17,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/datasets.proto.
  */
 export const file_causecast_v1_datasets: GenFile = /*@__PURE__*/
-  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSLIAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZGVjaW1hbBgHIAEoCRISCgpkYXRlX29yZGVyGAggASgJEhMKC2RhdGVfZm9ybWF0GAkgASgJIl0KFFVwbG9hZERhdGFzZXRSZXF1ZXN0EiwKBmhlYWRlchgBIAEoCzIaLmNhdXNlY2FzdC52MS5VcGxvYWRIZWFkZXJIABIPCgVjaHVuaxgCIAEoDEgAQgYKBHBhcnQiuAEKDFVwbG9hZEhlYWRlchISCgpkYXRhc2V0X2lkGAEgASgJEhEKCXRlbXBvcmFyeRgCIAEoCBIXCgpzaXplX2J5dGVzGAMgASgDSACIAQESDwoHZGVjaW1hbBgEIAEoCRISCgpkYXRlX29yZGVyGAUgASgJEg0KBXNoZWV0GAYgASgJEhAKCGVuY29kaW5nGAcgASgJEhMKC2RhdGVfZm9ybWF0GAggASgJQg0KC19zaXplX2J5dGVzIiEKEUdldERhdGFzZXRSZXF1ZXN0EgwKBG5hbWUYASABKAkiSAoWRGVzY3JpYmVEYXRhc2V0UmVxdWVzdBIaCgdkYXRhc2V0GAEgASgJQgmqtRgFdGFibGUSEgoKcmVxdWVzdF9pZBgCIAEoCSKPAQoSRGF0YXNldERlc2NyaXB0aW9uEg4KBmZvcm1hdBgBIAEoCRIRCglyb3dfY291bnQYAiABKAMSLQoEcm93cxgDIAMoCzIfLmNhdXNlY2FzdC52MS5Db2x1bW5EZXNjcmlwdGlvbhInCgh3YXJuaW5ncxgEIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nIoYBChFDb2x1bW5EZXNjcmlwdGlvbhIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAkSDwoHbWlzc2luZxgDIAEoAxIVCghkaXN0aW5jdBgEIAEoA0gAiAEBEg8KB3N1bW1hcnkYBSABKAkSDwoHcHJvYmxlbRgGIAEoCUILCglfZGlzdGluY3QiPAoTTGlzdERhdGFzZXRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJYChRMaXN0RGF0YXNldHNSZXNwb25zZRInCghkYXRhc2V0cxgBIAMoCzIVLmNhdXNlY2FzdC52MS5EYXRhc2V0EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIkChREZWxldGVEYXRhc2V0UmVxdWVzdBIMCgRuYW1lGAEgASgJMusECg5EYXRhc2V0U2VydmljZRJlCg1VcGxvYWREYXRhc2V0EiIuY2F1c2VjYXN0LnYxLlVwbG9hZERhdGFzZXRSZXF1ZXN0GhUuY2F1c2VjYXN0LnYxLkRhdGFzZXQiF4LT5JMCESIML3YxL2RhdGFzZXRzOgEqKAESZwoKR2V0RGF0YXNldBIfLmNhdXNlY2FzdC52MS5HZXREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0IiGAtRgBgtPkkwIXEhUvdjEve25hbWU9ZGF0YXNldHMvKn0SqwEKD0Rlc2NyaWJlRGF0YXNldBIkLmNhdXNlY2FzdC52MS5EZXNjcmliZURhdGFzZXRSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiJTykEhChJEYXRhc2V0RGVzY3JpcHRpb24SC0pvYk1ldGFkYXRhurUYC2Rlc2NyaXB0aW9ugtPkkwIaIhUvdjEvZGF0YXNldHM6ZGVzY3JpYmU6ASoSbwoMTGlzdERhdGFzZXRzEiEuY2F1c2VjYXN0LnYxLkxpc3REYXRhc2V0c1JlcXVlc3QaIi5jYXVzZWNhc3QudjEuTGlzdERhdGFzZXRzUmVzcG9uc2UiGIC1GAGC0+STAg4SDC92MS9kYXRhc2V0cxJqCg1EZWxldGVEYXRhc2V0EiIuY2F1c2VjYXN0LnYxLkRlbGV0ZURhdGFzZXRSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5Ih2C0+STAhcqFS92MS97bmFtZT1kYXRhc2V0cy8qfWIGcHJvdG8z", [file_causecast_v1_common, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChtjYXVzZWNhc3QvdjEvZGF0YXNldHMucHJvdG8SDGNhdXNlY2FzdC52MSLIAQoHRGF0YXNldBIMCgRuYW1lGAEgASgJEgwKBHJvd3MYAiABKAMSDwoHY29sdW1ucxgDIAMoCRISCgpzaXplX2J5dGVzGAQgASgDEhEKCXRlbXBvcmFyeRgFIAEoCBIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHZGVjaW1hbBgHIAEoCRISCgpkYXRlX29yZGVyGAggASgJEhMKC2RhdGVfZm9ybWF0GAkgASgJIl0KFFVwbG9hZERhdGFzZXRSZXF1ZXN0EiwKBmhlYWRlchgBIAEoCzIaLmNhdXNlY2FzdC52MS5VcGxvYWRIZWFkZXJIABIPCgVjaHVuaxgCIAEoDEgAQgYKBHBhcnQiuAEKDFVwbG9hZEhlYWRlchISCgpkYXRhc2V0X2lkGAEgASgJEhEKCXRlbXBvcmFyeRgCIAEoCBIXCgpzaXplX2J5dGVzGAMgASgDSACIAQESDwoHZGVjaW1hbBgEIAEoCRISCgpkYXRlX29yZGVyGAUgASgJEg0KBXNoZWV0GAYgASgJEhAKCGVuY29kaW5nGAcgASgJEhMKC2RhdGVfZm9ybWF0GAggASgJQg0KC19zaXplX2J5dGVzIkoKCklubGluZUZpbGUSDwoHY29udGVudBgBIAEoDBIrCgdvcHRpb25zGAIgASgLMhouY2F1c2VjYXN0LnYxLlVwbG9hZEhlYWRlciIhChFHZXREYXRhc2V0UmVxdWVzdBIMCgRuYW1lGAEgASgJIkgKFkRlc2NyaWJlRGF0YXNldFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEhIKCnJlcXVlc3RfaWQYAiABKAkijwEKEkRhdGFzZXREZXNjcmlwdGlvbhIOCgZmb3JtYXQYASABKAkSEQoJcm93X2NvdW50GAIgASgDEi0KBHJvd3MYAyADKAsyHy5jYXVzZWNhc3QudjEuQ29sdW1uRGVzY3JpcHRpb24SJwoId2FybmluZ3MYBCADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZyKGAQoRQ29sdW1uRGVzY3JpcHRpb24SDAoEbmFtZRgBIAEoCRIMCgR0eXBlGAIgASgJEg8KB21pc3NpbmcYAyABKAMSFQoIZGlzdGluY3QYBCABKANIAIgBARIPCgdzdW1tYXJ5GAUgASgJEg8KB3Byb2JsZW0YBiABKAlCCwoJX2Rpc3RpbmN0IjwKE0xpc3REYXRhc2V0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdERhdGFzZXRzUmVzcG9uc2USJwoIZGF0YXNldHMYASADKAsyFS5jYXVzZWNhc3QudjEuRGF0YXNldBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiJAoURGVsZXRlRGF0YXNldFJlcXVlc3QSDAoEbmFtZRgBIAEoCTLrBAoORGF0YXNldFNlcnZpY2USZQoNVXBsb2FkRGF0YXNldBIiLmNhdXNlY2FzdC52MS5VcGxvYWREYXRhc2V0UmVxdWVzdBoVLmNhdXNlY2FzdC52MS5EYXRhc2V0IheC0+STAhEiDC92MS9kYXRhc2V0czoBKigBEmcKCkdldERhdGFzZXQSHy5jYXVzZWNhc3QudjEuR2V0RGF0YXNldFJlcXVlc3QaFS5jYXVzZWNhc3QudjEuRGF0YXNldCIhgLUYAYLT5JMCFxIVL3YxL3tuYW1lPWRhdGFzZXRzLyp9EqsBCg9EZXNjcmliZURhdGFzZXQSJC5jYXVzZWNhc3QudjEuRGVzY3JpYmVEYXRhc2V0UmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iU8pBIQoSRGF0YXNldERlc2NyaXB0aW9uEgtKb2JNZXRhZGF0Ybq1GAtkZXNjcmlwdGlvboLT5JMCGiIVL3YxL2RhdGFzZXRzOmRlc2NyaWJlOgEqEm8KDExpc3REYXRhc2V0cxIhLmNhdXNlY2FzdC52MS5MaXN0RGF0YXNldHNSZXF1ZXN0GiIuY2F1c2VjYXN0LnYxLkxpc3REYXRhc2V0c1Jlc3BvbnNlIhiAtRgBgtPkkwIOEgwvdjEvZGF0YXNldHMSagoNRGVsZXRlRGF0YXNldBIiLmNhdXNlY2FzdC52MS5EZWxldGVEYXRhc2V0UmVxdWVzdBoWLmdvb2dsZS5wcm90b2J1Zi5FbXB0eSIdgtPkkwIXKhUvdjEve25hbWU9ZGF0YXNldHMvKn1iBnByb3RvMw", [file_causecast_v1_common, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
  * A stored table.
@@ -126,8 +126,8 @@ export const UploadDatasetRequestSchema: GenMessage<UploadDatasetRequest> = /*@_
  */
 export type UploadHeader = Message<"causecast.v1.UploadHeader"> & {
   /**
-   * Letters, digits, '.', '_' and '-'. Made up if empty. The same content under the same id
-   * again is a retry, and gets the first answer.
+   * Letters, digits, '.', '_' and '-'. Made up if empty. The same rows under the same id again
+   * are a retry, and are kept in the later order.
    *
    * @generated from field: string dataset_id = 1;
    */
@@ -192,6 +192,32 @@ export const UploadHeaderSchema: GenMessage<UploadHeader> = /*@__PURE__*/
   messageDesc(file_causecast_v1_datasets, 2);
 
 /**
+ * A small table that travels inside a request, in any format that can be uploaded.
+ *
+ * @generated from message causecast.v1.InlineFile
+ */
+export type InlineFile = Message<"causecast.v1.InlineFile"> & {
+  /**
+   * @generated from field: bytes content = 1;
+   */
+  content: Uint8Array;
+
+  /**
+   * How to read it. The id, `temporary` and the size have no part here.
+   *
+   * @generated from field: causecast.v1.UploadHeader options = 2;
+   */
+  options?: UploadHeader;
+};
+
+/**
+ * Describes the message causecast.v1.InlineFile.
+ * Use `create(InlineFileSchema)` to create a new message.
+ */
+export const InlineFileSchema: GenMessage<InlineFile> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_datasets, 3);
+
+/**
  * Names a table.
  *
  * @generated from message causecast.v1.GetDatasetRequest
@@ -208,7 +234,7 @@ export type GetDatasetRequest = Message<"causecast.v1.GetDatasetRequest"> & {
  * Use `create(GetDatasetRequestSchema)` to create a new message.
  */
 export const GetDatasetRequestSchema: GenMessage<GetDatasetRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 3);
+  messageDesc(file_causecast_v1_datasets, 4);
 
 /**
  * Names a table to describe.
@@ -236,7 +262,7 @@ export type DescribeDatasetRequest = Message<"causecast.v1.DescribeDatasetReques
  * Use `create(DescribeDatasetRequestSchema)` to create a new message.
  */
 export const DescribeDatasetRequestSchema: GenMessage<DescribeDatasetRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 4);
+  messageDesc(file_causecast_v1_datasets, 5);
 
 /**
  * What was understood of a table.
@@ -272,7 +298,7 @@ export type DatasetDescription = Message<"causecast.v1.DatasetDescription"> & {
  * Use `create(DatasetDescriptionSchema)` to create a new message.
  */
 export const DatasetDescriptionSchema: GenMessage<DatasetDescription> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 5);
+  messageDesc(file_causecast_v1_datasets, 6);
 
 /**
  * What was understood of a column.
@@ -324,7 +350,7 @@ export type ColumnDescription = Message<"causecast.v1.ColumnDescription"> & {
  * Use `create(ColumnDescriptionSchema)` to create a new message.
  */
 export const ColumnDescriptionSchema: GenMessage<ColumnDescription> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 6);
+  messageDesc(file_causecast_v1_datasets, 7);
 
 /**
  * Asks for one page of tables.
@@ -350,7 +376,7 @@ export type ListDatasetsRequest = Message<"causecast.v1.ListDatasetsRequest"> & 
  * Use `create(ListDatasetsRequestSchema)` to create a new message.
  */
 export const ListDatasetsRequestSchema: GenMessage<ListDatasetsRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 7);
+  messageDesc(file_causecast_v1_datasets, 8);
 
 /**
  * One page of tables.
@@ -376,7 +402,7 @@ export type ListDatasetsResponse = Message<"causecast.v1.ListDatasetsResponse"> 
  * Use `create(ListDatasetsResponseSchema)` to create a new message.
  */
 export const ListDatasetsResponseSchema: GenMessage<ListDatasetsResponse> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 8);
+  messageDesc(file_causecast_v1_datasets, 9);
 
 /**
  * Names a table to delete.
@@ -395,7 +421,7 @@ export type DeleteDatasetRequest = Message<"causecast.v1.DeleteDatasetRequest"> 
  * Use `create(DeleteDatasetRequestSchema)` to create a new message.
  */
 export const DeleteDatasetRequestSchema: GenMessage<DeleteDatasetRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_datasets, 9);
+  messageDesc(file_causecast_v1_datasets, 10);
 
 /**
  * Stores the tables that every other service reads.
