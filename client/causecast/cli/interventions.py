@@ -79,10 +79,13 @@ def response(
     at: At = None,
     values: Values = None,
     leads: Leads = None,
+    extrapolate: Extrapolate = False,
 ) -> None:
     """Give the outcome at each value of an amount, and its elasticity."""
     forecaster, tried = run.client.forecaster(model), _numbers(values, "--values")
-    frame = forecaster.response(treatment, split(locations), at=at, values=tried, leads=leads)
+    frame = forecaster.response(
+        treatment, split(locations), at=at, values=tried, leads=leads, extrapolate=extrapolate
+    )
     title = f"{forecaster.outcome} at the usual {treatment} (0) and at each value (1)"
     run.deliver_frame(frame, title, _filled(frame, worth_reading(frame)))
 

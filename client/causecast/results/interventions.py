@@ -121,10 +121,11 @@ class InterventionQuestions:
         at: Date | None = None,
         values: Iterable[float] | None = None,
         leads: int | None = None,
+        extrapolate: bool = False,
     ) -> "pd.DataFrame":
         """The expected count at each value of an amount, set for one period at all `locations`.
 
-        `attrs` hold the `elasticity`, with `elasticity_low` and `elasticity_high`.
+        `attrs` hold the `usual` amount, and the `elasticity` with `elasticity_low` and `elasticity_high`.
         """
         request = build(
             pb.GetResponseCurveRequest,
@@ -134,6 +135,7 @@ class InterventionQuestions:
             at=text(at),
             values=None if values is None else plans.listed(values),
             leads=leads,
+            extrapolate=extrapolate,
         )
         curve = self._connection.call(self._connection.forecasts.GetResponseCurve, request)
         frame = answer_frame(pb.ResponseRow, [curve])

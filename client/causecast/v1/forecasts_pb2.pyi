@@ -2436,13 +2436,16 @@ class GetResponseCurveRequest(_message.Message):
     AT_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     LEADS_FIELD_NUMBER: _builtins.int
+    EXTRAPOLATE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     treatment: _builtins.str
     """A treatment of the kind "amount"."""
     at: _builtins.str
     """When. By default, and at the latest, T + 1."""
     leads: _builtins.int
-    """The last lead to sum over."""
+    """The last lead to sum over. By default the first that it acts on."""
+    extrapolate: _builtins.bool
+    """Give numbers even for amounts that like places have not had."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Where it is set, all at once. By default everywhere."""
@@ -2460,10 +2463,11 @@ class GetResponseCurveRequest(_message.Message):
         at: _builtins.str = ...,
         values: _abc.Iterable[_builtins.float] | None = ...,
         leads: _builtins.int | None = ...,
+        extrapolate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "leads", b"leads"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "at", b"at", "leads", b"leads", "locations", b"locations", "name", b"name", "treatment", b"treatment", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leads", b"_leads", "at", b"at", "extrapolate", b"extrapolate", "leads", b"leads", "locations", b"locations", "name", b"name", "treatment", b"treatment", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__leads: _TypeAlias = _typing.Literal["leads"]  # noqa: Y015
     _WhichOneofArgType__leads: _TypeAlias = _typing.Literal["_leads", b"_leads"]  # noqa: Y015
@@ -2483,12 +2487,15 @@ class GetResponseCurveResponse(_message.Message):
     ELASTICITY_FIELD_NUMBER: _builtins.int
     ELASTICITY_LOW_FIELD_NUMBER: _builtins.int
     ELASTICITY_HIGH_FIELD_NUMBER: _builtins.int
+    USUAL_FIELD_NUMBER: _builtins.int
     elasticity: _builtins.float
     """The percent change in the count for each percent more, near the usual amount, with its 95%
     interval.
     """
     elasticity_low: _builtins.float
     elasticity_high: _builtins.float
+    usual: _builtins.float
+    """The places' mean usual amount."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -2504,10 +2511,11 @@ class GetResponseCurveResponse(_message.Message):
         elasticity: _builtins.float | None = ...,
         elasticity_low: _builtins.float | None = ...,
         elasticity_high: _builtins.float | None = ...,
+        usual: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "_usual", b"_usual", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "source", b"source", "usual", b"usual"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity", "_elasticity_high", b"_elasticity_high", "_elasticity_low", b"_elasticity_low", "_usual", b"_usual", "elasticity", b"elasticity", "elasticity_high", b"elasticity_high", "elasticity_low", b"elasticity_low", "rows", b"rows", "source", b"source", "usual", b"usual", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__elasticity: _TypeAlias = _typing.Literal["elasticity"]  # noqa: Y015
     _WhichOneofArgType__elasticity: _TypeAlias = _typing.Literal["_elasticity", b"_elasticity"]  # noqa: Y015
@@ -2515,12 +2523,16 @@ class GetResponseCurveResponse(_message.Message):
     _WhichOneofArgType__elasticity_high: _TypeAlias = _typing.Literal["_elasticity_high", b"_elasticity_high"]  # noqa: Y015
     _WhichOneofReturnType__elasticity_low: _TypeAlias = _typing.Literal["elasticity_low"]  # noqa: Y015
     _WhichOneofArgType__elasticity_low: _TypeAlias = _typing.Literal["_elasticity_low", b"_elasticity_low"]  # noqa: Y015
+    _WhichOneofReturnType__usual: _TypeAlias = _typing.Literal["usual"]  # noqa: Y015
+    _WhichOneofArgType__usual: _TypeAlias = _typing.Literal["_usual", b"_usual"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity) -> _WhichOneofReturnType__elasticity | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_high) -> _WhichOneofReturnType__elasticity_high | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__elasticity_low) -> _WhichOneofReturnType__elasticity_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__usual) -> _WhichOneofReturnType__usual | None: ...
 
 Global___GetResponseCurveResponse: _TypeAlias = GetResponseCurveResponse  # noqa: Y015
 
