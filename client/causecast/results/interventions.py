@@ -125,7 +125,7 @@ class InterventionQuestions:
     ) -> "pd.DataFrame":
         """The expected count at each value of an amount, set for one period at all `locations`.
 
-        `attrs` hold the `usual` amount, and the `elasticity` with `elasticity_low` and `elasticity_high`.
+        `attrs` hold the `usual` amount, and `elasticity`, `elasticity_low` and `elasticity_high`.
         """
         request = build(
             pb.GetResponseCurveRequest,
