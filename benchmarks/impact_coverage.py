@@ -1,83 +1,104 @@
-"""How often each panel method's 95% interval covers the true effect, by the number treated."""
+"""How often an impact study's 95% interval covers the true effect, by design and number treated."""
 
 import argparse
+from collections import Counter
+from functools import partial
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from causecast_models.effects.panel import ImpactOptions
-from causecast_models.effects.panel.comparable import comparable
-from causecast_models.effects.panel.impact import ESTIMATORS
-from causecast_models.effects.panel.inference import summarise
+from benchmarks.impact_worlds import cross_sections, panel, series
+from causecast_models.effects.panel import ImpactOptions, estimate_impact
+from causecast_models.effects.panel.impact import choose, estimate
 from causecast_models.effects.panel.reading import read_panel, select_panel
-from causecast_models.effects.panel.tabulation import effects
-from causecast_models.effects.panel.timing import OVERALL, Timing
-from causecast_models.progress import silent
-from causecast_models.simulation.panels import KnownPanel, count_panel, level_panel
+from causecast_models.effects.panel.timing import OVERALL
+from causecast_models.simulation.panels import count_panel, level_panel
 from causecast_models.tables import Table
 
 TOGETHER, STAGGERED = (10,), (8, 10, 12)
 
 
-def clustered_panel(starts: np.ndarray, **settings: float) -> KnownPanel:
+def named(starts, simulate, method, settings=None, **options):
+    """A named method, on a panel that meets its assumptions."""
+
+    def world(seed, treated):
+        rows, truth = simulate(np.resize(starts, treated), **settings or {}, seed=seed)
+        return rows, truth, {"unit": "unit", "method": method, **options}
+
+    return world
+
+
+def clustered_panel(starts, **settings):
     """A cluster of four units for each start and for 20 controls, with noise that they share."""
     rows, truth = level_panel(np.repeat(starts, 4), 80, **settings)
     rows["cluster"] = rows.unit // 4
     shared = np.random.default_rng([1, settings["seed"]]).normal(size=(16, len(starts) + 20))
-    return KnownPanel(rows.assign(y=rows.y + shared[rows.time, rows.cluster]), truth)
+    return rows.assign(y=rows.y + shared[rows.time, rows.cluster]), truth
 
 
-# The starts, the simulator and its settings, and the study's options.
-DESIGNS = {
-    "did": (TOGETHER, level_panel, {}, {"method": "did"}),
-    "did, staggered": (STAGGERED, level_panel, {"growth": 0.1}, {"method": "did"}),
-    "did, not yet treated": (STAGGERED, level_panel, {}, {"method": "did", "controls": "not_yet"}),
-    "did, covariate": (
-        TOGETHER,
-        level_panel,
-        {"confounding": 0.3},
-        {"method": "did", "covariates": ("x",)},
+def alone(world, **settings):
+    return lambda seed, treated: world(seed, **settings)
+
+
+CONFOUNDED = {"settings": {"confounding": 0.3}, "covariates": ("x",)}
+BY_NUMBER = {
+    "revenue": panel,
+    "revenue, units leave": partial(panel, leave=True, staggered=True),
+    "counts, units leave": partial(panel, kind="counts", leave=True, staggered=True),
+    "scores": partial(panel, kind="scores"),
+    "scores, units leave": partial(panel, kind="scores", leave=True, staggered=True),
+    "weights": partial(panel, kind="scores", weights=True, leave=True),
+    "doses": partial(panel, kind="scores", amount="dose", leave=True),
+    "cross-sections": cross_sections,
+    "did": named(TOGETHER, level_panel, "did"),
+    "did, not yet treated": named(STAGGERED, level_panel, "did", controls="not_yet"),
+    "did, covariate, clusters": named(
+        STAGGERED, clustered_panel, "did", cluster="cluster", **CONFOUNDED
     ),
-    "did, covariate, clusters": (
-        STAGGERED,
-        clustered_panel,
-        {"confounding": 0.3},
-        {"method": "did", "covariates": ("x",), "cluster": "cluster"},
-    ),
-    "sdid": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "sdid"}),
-    "synthetic": (TOGETHER, level_panel, {"factor": 0.5}, {"method": "synthetic"}),
-    "imputation, spells": (STAGGERED, level_panel, {"length": 3}, {"method": "imputation"}),
-    "counts": (TOGETHER, count_panel, {}, {"method": "counts"}),
-    "counts, spells": (STAGGERED, count_panel, {"length": 3}, {"method": "counts"}),
-    "counts, large treated": (TOGETHER, count_panel, {"treated_size": 4}, {"method": "counts"}),
+    "synthetic": named(TOGETHER, level_panel, "synthetic", {"factor": 0.5}),
+    "counts": named(TOGETHER, count_panel, "counts", {"treated_size": 4}),
+}
+SINGLE = {
+    "prices": alone(panel, treated=0, amount="price", leave=True),
+    "two groups": alone(cross_sections, treated=1, controls=1, periods=2),
+    "series": alone(series),
+    "series, counts": alone(series, kind="counts"),
+    "series, random walk": alone(series, kind="scores", correlation=0.3, walk=0.5),
+    "series, controls": alone(series, controls=3),
 }
 
 
-def covers(design: str, treated: int, seed: int) -> bool:
-    """The overall interval alone, without the checks and bands that take most of a study's time."""
-    starts, simulate, settings, chosen = DESIGNS[design]
-    rows, truth = simulate(np.resize(starts, treated), **settings, seed=seed)
-    options = ImpactOptions("unit", "time", "treated", "y", **chosen)
-    panel = read_panel(select_panel(Table(pa.Table.from_pandas(rows)), options), options, [])
-    timing = Timing.of(comparable(panel, options.method, options, []), options)
-    summaries = summarise(timing, ESTIMATORS[options.method](timing, silent))
-    (effect,) = effects(summaries, [OVERALL], options.level)
-    return effect.ci_low <= truth <= effect.ci_high
+def trial(design, treated, seed):
+    """Whether it covers, the interval's width, and what was chosen. This leaves out the checks and
+    bands, which take most of a study's time."""
+    rows, truth, chosen = (BY_NUMBER | SINGLE)[design](seed, treated)
+    options = ImpactOptions(time="time", treatment="treated", outcome="y", **chosen)
+    table = Table(pa.Table.from_pandas(rows, preserve_index=False))
+    read = read_panel(select_panel(table, options), options, [])
+    if read.amounts is None:
+        method, scale, _ = choose(read, options)
+        summaries = estimate(read, options, method, scale, [])
+        (effect,), name = summaries.effects([OVERALL]), f"{method}, {summaries.scale.name}"
+    else:
+        name = f"{(effect := estimate_impact(table, options)).method}, {effect.scale}"
+    return effect.ci_low <= truth <= effect.ci_high, (effect.ci_high - effect.ci_low) / truth, name
 
 
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=400)
-    parser.add_argument("--first-seed", type=int, default=200_000)
-    parser.add_argument("designs", nargs="*", default=list(DESIGNS))
+    parser.add_argument("--simulations", type=int, default=1_000)
+    parser.add_argument("--first-seed", type=int, default=300_000)
+    parser.add_argument("--treated", type=int, action="append")
+    parser.add_argument("designs", nargs="*", default=[*BY_NUMBER, *SINGLE])
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.simulations)
-    results = {
-        design: {n: np.mean([covers(design, n, seed) for seed in seeds]) for n in (1, 3, 30)}
-        for design in arguments.designs
-    }
-    print(pd.DataFrame(results).T.to_string(float_format="{:.1%}".format))
+    for design in arguments.designs:
+        for treated in [1] if design in SINGLE else arguments.treated or (1, 3, 30):
+            covered, widths, names = zip(
+                *(trial(design, treated, one) for one in seeds), strict=True
+            )
+            figures = f"{np.mean(covered):6.1%}, {np.median(np.abs(widths)):.2f} effects wide"
+            print(f"{design:26}{treated:3} {figures}", dict(Counter(names)), flush=True)
 
 
 if __name__ == "__main__":

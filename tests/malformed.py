@@ -146,6 +146,11 @@ def good_requests(cc, forecaster, events):
             "options": {"time": "time", "event": "event", "horizon": 1},
         },
         "EstimateImpact": {"dataset": panel, "options": PANEL | {"method": "did"}},
+        "PlanImpact": {
+            "dataset": panel,
+            "options": {"unit": "unit", "time": "time", "outcome": "y"}
+            | {"periods": 1, "treated_units": 6},
+        },
         "EstimateLogImpact": {"name": model, "options": {"treatment": "dialogue"}},
         "ChoosePolicy": {"name": uplift, "options": {"cost": 1}},
         "EvaluateEffectModel": {"name": uplift, "dataset": few},

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from benchmarks.impact_worlds import cross_sections, panel, series
 from causecast_models.simulation.panels import level_panel, shops
 from tests.harness import refused
 from tests.models.effects.panel.impacts import ROLES, impact_of
@@ -45,6 +46,45 @@ def test_a_failed_check_takes_the_cause_out_of_the_verdict(cc):
     assert "may not be its effect" in impact.verdict
     assert "<b>y" not in impact.report()
     assert "&lt;b&gt;y was higher" in impact._repr_html_()
+
+
+def test_one_series_is_told_in_its_own_periods_and_in_percent(cc):
+    rows, _, _ = series(0, correlation=0, controls=1)
+    impact = cc.estimate_impact(
+        rows, time="time", treatment="treated", outcome="y", covariates="x0"
+    )
+    assert "a month (95% interval" in impact.verdict
+    assert f"{100 * impact.lift['estimate']:+.1f}%" in impact.verdict
+    assert "made-up starts" in impact.report()
+
+
+def test_a_null_result_says_what_could_have_been_detected(cc):
+    impact = cc.estimate_impact(level_panel([10] * 30, effect=0).rows, **ROLES)
+    assert f"only an effect of {impact.detectable_effect:.2f} or more" in impact.verdict
+
+
+def test_staggered_starts_are_drawn_by_time_since_the_start(cc):
+    page = cc.estimate_impact(shops(), **SHOPS).report()
+    assert "lined up by their starts" in page
+    assert page.count("Months since treatment began") >= 2
+
+
+def test_groups_and_amounts_have_verdicts_and_reports(cc):
+    roles = {name: column for name, column in ROLES.items() if name != "unit"}
+    rows = cross_sections(0, 1, 1, periods=2)[0]
+    groups = cc.estimate_impact(rows, group="unit", scale="additive", **roles)
+    assert "takes the rows as independent" in groups.report()
+    for amount in ("dose", "price"):
+        impact = cc.estimate_impact(panel(0, 30, amount=amount)[0], **ROLES)
+        assert "each unit more of treated raised y" in impact.verdict
+        assert "<svg" in impact.report()
+
+
+def test_an_experiment_is_planned_from_the_command_line(server, tmp_path):
+    shops().query("month < '2023-09'").to_csv(file := tmp_path / "past.csv", index=False)
+    flags = ["--unit", "shop", "--time", "month", "--outcome", "sales", "--periods", "2"]
+    printed = server.run("plan-impact", file, *flags, "--treated-units", "20").stdout
+    assert "2 months, with 20 of 80 units treated, has an 80% chance" in printed
 
 
 def test_a_forecaster_answers_from_its_log_and_names_its_version(cc, town, served):

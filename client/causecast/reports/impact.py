@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from causecast.exports import Rows
-from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, plot
+from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, intervals, plot
 from causecast.reports.page import Section, Summary
 from causecast.reports.study_result import estimates
 from causecast.reports.tables import Columns, Table
@@ -15,21 +15,26 @@ from causecast.results.impact import FAILED_CHECKS, Impact
 from causecast.wording import percent
 
 BAND = ("band_low", "band_high")
-EVENT_STUDY: Columns = {"period": "Period", "units": "Units", "estimate": "Estimate", BAND: "Band"}
 PATH = {"time": "Time", "observed": "With", "counterfactual": "Without", "cumulative": "So far"}
 MOST_WEIGHTS = 12
 MOST_POINTS = 120
+ASSUMPTIONS = {
+    "series": "It is causal only if nothing else changed at the same time, and the treatment left "
+    "any control series alone.",
+    "regression": "It is causal only if the amount was not set in answer to the outcome's own "
+    "movements. It takes each unit of the amount to do the same, at once, everywhere.",
+}
 
 
 def summarise(impact: Impact) -> Summary:
     record = impact.to_dict()
-    scale = "in proportion" if record["method"] == "counts" else "in step"
-    trust = (
-        f"It is causal only if, without treatment, the treated units would have moved {scale} with "
-        "their comparison, and nothing else set them apart at the same time."
+    trust = ASSUMPTIONS.get(record["method"]) or (
+        "It is causal only if, without treatment, the treated units would have moved "
+        f"{'in proportion' if impact.is_proportional else 'in step'} with their comparison, and "
+        "nothing else set them apart at the same time."
     )
     if record["pre_trend"] and not any(note.reason in FAILED_CHECKS for note in impact.warnings):
-        trust = f"No check on the periods before treatment failed. {trust}"
+        trust = f"No check on the {impact.period}s before treatment failed. {trust}"
     if record["inference"] == "placebo":
         trust += " With so few treated, the interval takes them to be as noisy as the controls."
     model = "{model}@{version}, revision {revision}".format_map(record)
@@ -39,30 +44,39 @@ def summarise(impact: Impact) -> Summary:
         trust=trust,
         warnings=impact.warnings,
         source=f"{record['name'] or model}, by {record['method']}",
-        table=Table(record["by_period"], EVENT_STUDY),
+        table=_event_table(impact, record["by_period"]) if record["by_period"] else None,
+        details=[impact.design, *impact.evidence * (not record["path"])],
     )
 
 
 def compose(impact: Impact) -> tuple[Summary, list[Section]]:
-    return summarise(impact), list(_sections(impact, impact.to_dict()))
+    if (record := impact.to_dict())["path"]:
+        return summarise(impact), list(_sections(impact, record))
+    slope = (impact.label(impact.treatment), impact.estimate, impact.ci_low, impact.ci_high)
+    figure = intervals([slope], f"Change in {impact.caption(impact.outcome)}")
+    return summarise(impact), [Section("The effect of each unit", "", [figure])]
 
 
 def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
     outcome, level = impact.caption(impact.outcome), f"{100 * record['level']:g}%"
-    step = _step(record["path"])
-    smoothing = f"Each point is the mean of {step} rows of the table. " * (step > 1)
+    period, by_period, is_series = impact.period, record["by_period"], record["method"] == "series"
+    since, step = f"{period.capitalize()}s since treatment began", _step(record["path"])
+    who = "The outcome" if record["treated_units"] == 1 else "The mean of the treated units"
+    text = f"{who}, and what it would have been otherwise. Before treatment the two should agree."
+    # By the calendar, units that have not yet begun would dilute the gap of those that have.
+    if len(record["by_cohort"]) > 1 and not is_series and by_period[0]["observed"] is not None:
+        text += " They began at different times, and are lined up by their starts."
+        figure = _since_start(by_period, since, outcome)
+    else:
+        text += f" Each point is the mean of {step} rows of the table." * (step > 1)
+        figure = _paths(record["path"], outcome)
+    table = Table(record["path"], PATH, folded=f"Every {period}'s figures")
+    yield Section("With and without", text, [figure], table)
     yield Section(
-        "With and without",
-        "The mean of the units that were treated, and what it would have been otherwise. Before "
-        f"treatment the two lines should agree. {smoothing}{impact.design}",
-        [_paths(record["path"], outcome)],
-        Table(record["path"], PATH, folded="Every period's figures"),
-    )
-    yield Section(
-        "Before and after the start",
-        " ".join([*impact.evidence, f"The {level} band holds in all periods together."]),
-        [_event_study(record["by_period"], outcome)],
-        Table(record["by_period"], EVENT_STUDY, folded="The event study's figures"),
+        "After the start" if is_series else "Before and after the start",
+        " ".join([*impact.evidence, f"The {level} band holds in all {period}s together."]),
+        [_event_study(by_period, since, outcome)],
+        _event_table(impact, by_period, "The event study's figures"),
     )
     yield Section("The effect so far", impact.in_total, [_cumulative(record["path"], outcome)])
     if len(record["by_cohort"]) > 1:
@@ -78,8 +92,8 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
     if placebos := [one["value"] for one in record["placebos"]]:
         yield Section(
             "Placebos",
-            "Each control was put in the treated one's place. A real effect stands apart.",
-            [_placebos(placebos, record["estimate"], outcome)],
+            f"{impact.placebo_design}, these are the estimates. A real effect stands apart.",
+            [_placebos(placebos, record["estimate"] * (record["mean_amount"] or 1), outcome)],
         )
     if weights := record["unit_weights"]:
         names, values = zip(*(one.values() for one in weights[:MOST_WEIGHTS]), strict=True)
@@ -113,7 +127,22 @@ def _paths(rows: Rows, outcome: str) -> Markup:
     return plot(series, "", outcome, rules={"First treated": began})
 
 
-def _event_study(rows: Rows, outcome: str) -> Markup:
+def _since_start(rows: Rows, since: str, outcome: str) -> Markup:
+    parts = {"without": "estimate", "low": "ci_high", "high": "ci_low"}
+    rows = [{**row, **{n: row["observed"] - row[gap] for n, gap in parts.items()}} for row in rows]
+    series = [
+        Series("Without", rows, "period", "without", ("low", "high"), ORANGE, "dashed"),
+        Series("Observed", rows, "period", "observed"),
+    ]
+    return plot(series, since, outcome, rules={"Start": 0})
+
+
+def _event_table(impact: Impact, rows: Rows, folded: str = "") -> Table:
+    names: Columns = {"period": impact.period.capitalize(), "units": "Units"}
+    return Table(rows, {**names, "estimate": "Estimate", BAND: "Band"}, folded=folded)
+
+
+def _event_study(rows: Rows, since: str, outcome: str) -> Markup:
     series = [
         Series(
             name,
@@ -125,8 +154,9 @@ def _event_study(rows: Rows, outcome: str) -> Markup:
             "marks",
         )
         for name, is_after, colour in (("Before", False, GREY), ("After", True, BLUE))
+        if is_after or rows[0]["period"] < 0
     ]
-    return plot(series, "Periods since treatment began", f"Gap in {outcome}", zero=True)
+    return plot(series, since, f"Gap in {outcome}", zero=True)
 
 
 def _cumulative(rows: Rows, outcome: str) -> Markup:
@@ -138,6 +168,6 @@ def _placebos(values: list[float], estimate: float, outcome: str) -> Markup:
     counts, edges = np.histogram(values, 20)
     middles = (edges[1:] + edges[:-1]) / 2
     rows = [{"x": x, "y": y} for x, y in zip(middles.tolist(), counts.tolist(), strict=True)]
-    controls = Series("Controls", rows, "x", "y", colour=GREY, style="area")
-    titles = f"Estimated change in {outcome}", "Controls"
+    controls = Series("Placebos", rows, "x", "y", colour=GREY, style="area")
+    titles = f"Estimated change in {outcome}", "Placebos"
     return plot([controls], *titles, zero=True, rules={"Treated": estimate}, height=150)

@@ -33,7 +33,7 @@ class EstimateImpactRequest(_message.Message):
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """datasets/{id}, with one row for each unit and period."""
+    """datasets/{id}, with rows over time."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
@@ -79,16 +79,23 @@ class ImpactOptions(_message.Message):
     UNBALANCED_FIELD_NUMBER: _builtins.int
     VARIANCE_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
     unit: _builtins.str
-    """The column that names each unit, such as a state or a shop."""
+    """The column that names each unit, such as a state or a shop. Without it or group, the table is
+    one series.
+    """
     time: _builtins.str
     """The column of periods: years, other numbers, dates, or the like of 2024Q1 and Week 7."""
     treatment: _builtins.str
-    """A column that is 1, true or yes in the periods in which a unit is treated."""
+    """A column that is 1, true or yes in the periods in which a unit is treated, or an amount."""
     outcome: _builtins.str
     """The column that the treatment may change."""
     method: _builtins.str
-    """One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data."""
+    """One of did, synthetic, sdid, counts, imputation, regression and series, or auto to suit the
+    shape of the data.
+    """
     controls: _builtins.str
     """With did: never for the units never treated, or not_yet to add those treated later."""
     adjustment: _builtins.str
@@ -109,9 +116,19 @@ class ImpactOptions(_message.Message):
     """corrected allows for few treated units. With did, analytic reproduces the errors of R's did."""
     level: _builtins.float
     """The level of every interval and band."""
+    group: _builtins.str
+    """In place of unit, where each period has new rows: the column of their groups, such as states."""
+    scale: _builtins.str
+    """Whether untreated units move by equal amounts (additive) or in proportion to their size
+    (proportional). auto learns it from how they do move, unless the method is named.
+    """
+    weights: _builtins.str
+    """A column of weights for the units, such as their populations, or with group for the rows."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """With did: columns or terms on which the units' trends may depend."""
+        """Columns or terms on which the units' trends may depend, which takes did. With group they may
+        also describe the rows. For one series, they are control series that treatment did not touch.
+        """
 
     def __init__(
         self,
@@ -130,16 +147,138 @@ class ImpactOptions(_message.Message):
         unbalanced: _builtins.str = ...,
         variance: _builtins.str = ...,
         level: _builtins.float | None = ...,
+        group: _builtins.str = ...,
+        scale: _builtins.str = ...,
+        weights: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "level", b"level"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "adjustment", b"adjustment", "anticipation", b"anticipation", "base_period", b"base_period", "carryover", b"carryover", "controls", b"controls", "covariates", b"covariates", "level", b"level", "method", b"method", "outcome", b"outcome", "time", b"time", "treatment", b"treatment", "unbalanced", b"unbalanced", "unit", b"unit", "variance", b"variance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "adjustment", b"adjustment", "anticipation", b"anticipation", "base_period", b"base_period", "carryover", b"carryover", "controls", b"controls", "covariates", b"covariates", "group", b"group", "level", b"level", "method", b"method", "outcome", b"outcome", "scale", b"scale", "time", b"time", "treatment", b"treatment", "unbalanced", b"unbalanced", "unit", b"unit", "variance", b"variance", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
     _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
 
 Global___ImpactOptions: _TypeAlias = ImpactOptions  # noqa: Y015
+
+@_typing.final
+class PlanImpactRequest(_message.Message):
+    """Describes an experiment over time that is yet to run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """datasets/{id}, with past rows over time."""
+    request_id: _builtins.str
+    """A repeat of a request with the same id returns the first one's operation."""
+    @_builtins.property
+    def options(self) -> Global___ImpactPlanOptions: ...
+    @_builtins.property
+    def table_options(self) -> _common_pb2.TableOptions: ...
+    @_builtins.property
+    def captions(self) -> _studies_pb2.Captions: ...
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        options: Global___ImpactPlanOptions | None = ...,
+        request_id: _builtins.str = ...,
+        table_options: _common_pb2.TableOptions | None = ...,
+        captions: _studies_pb2.Captions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanImpactRequest: _TypeAlias = PlanImpactRequest  # noqa: Y015
+
+@_typing.final
+class ImpactPlanOptions(_message.Message):
+    """The experiment's units and length, and the test that it must pass."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UNIT_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    PERIODS_FIELD_NUMBER: _builtins.int
+    TREATED_FIELD_NUMBER: _builtins.int
+    TREATED_UNITS_FIELD_NUMBER: _builtins.int
+    POWER_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    COVARIATES_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    UNBALANCED_FIELD_NUMBER: _builtins.int
+    unit: _builtins.str
+    """The column that names each unit. Without it or group, the table is one series."""
+    time: _builtins.str
+    """The column of periods."""
+    outcome: _builtins.str
+    """The column that the treatment may change."""
+    periods: _builtins.int
+    """The number of periods for which the experiment will run."""
+    treated_units: _builtins.int
+    """Or how many will be drawn at random. With cluster, it counts clusters."""
+    power: _builtins.float
+    """The chance of detecting the effect."""
+    level: _builtins.float
+    """The level of the experiment's interval."""
+    group: _builtins.str
+    """In place of unit, where each period has new rows: the column of their groups."""
+    weights: _builtins.str
+    """A column of weights for the units or, with group, for the rows."""
+    scale: _builtins.str
+    """additive, proportional, or auto to learn which."""
+    unbalanced: _builtins.str
+    """If some units lack some periods: refuse, drop those units, or keep what they have."""
+    @_builtins.property
+    def treated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The units that will be treated."""
+
+    @_builtins.property
+    def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The covariates, or control series, that the analysis will use."""
+
+    def __init__(
+        self,
+        *,
+        unit: _builtins.str = ...,
+        time: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        periods: _builtins.int = ...,
+        treated: _abc.Iterable[_builtins.str] | None = ...,
+        treated_units: _builtins.int = ...,
+        power: _builtins.float | None = ...,
+        level: _builtins.float | None = ...,
+        group: _builtins.str = ...,
+        covariates: _abc.Iterable[_builtins.str] | None = ...,
+        weights: _builtins.str = ...,
+        scale: _builtins.str = ...,
+        unbalanced: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "level", b"level", "power", b"power"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "covariates", b"covariates", "group", b"group", "level", b"level", "outcome", b"outcome", "periods", b"periods", "power", b"power", "scale", b"scale", "time", b"time", "treated", b"treated", "treated_units", b"treated_units", "unbalanced", b"unbalanced", "unit", b"unit", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
+    _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
+    _WhichOneofReturnType__power: _TypeAlias = _typing.Literal["power"]  # noqa: Y015
+    _WhichOneofArgType__power: _TypeAlias = _typing.Literal["_power", b"_power"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__power) -> _WhichOneofReturnType__power | None: ...
+
+Global___ImpactPlanOptions: _TypeAlias = ImpactPlanOptions  # noqa: Y015
 
 @_typing.final
 class EstimateLogImpactRequest(_message.Message):
@@ -252,6 +391,11 @@ class Impact(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    LIFT_FIELD_NUMBER: _builtins.int
+    DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
+    MEAN_AMOUNT_FIELD_NUMBER: _builtins.int
+    PERIOD_NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}. An answer about a forecaster's log is not stored, and has no name."""
     treatment: _builtins.str
@@ -259,13 +403,17 @@ class Impact(_message.Message):
     method: _builtins.str
     """The method that was used."""
     reason: _builtins.str
-    """Why that method, as a sentence."""
+    """Why that method and that scale, in a sentence or two."""
     inference: _builtins.str
-    """Where the error comes from: corrected, placebo (under three treated clusters) or analytic."""
+    """Where the error comes from: corrected, placebo (few treated clusters), analytic, rows (two
+    groups) or forecast (one series).
+    """
     level: _builtins.float
     """The level of every interval and band."""
     estimate: _builtins.float
-    """The mean effect on a treated unit in a treated period, with any carryover credited to it."""
+    """The mean effect on a treated unit in a treated period, with any carryover credited to it. If the
+    treatment is an amount, it is the effect of each unit of the amount.
+    """
     std_error: _builtins.float
     ci_low: _builtins.float
     ci_high: _builtins.float
@@ -274,7 +422,7 @@ class Impact(_message.Message):
     """The mean outcome that the treated unit-periods would have had without treatment."""
     treated_units: _builtins.int
     control_units: _builtins.int
-    """The units that were never treated."""
+    """The units that were never treated, or the control series."""
     periods: _builtins.int
     treated_periods: _builtins.int
     """The number of treated unit-periods."""
@@ -288,11 +436,23 @@ class Impact(_message.Message):
     """For a forecaster's log: models/{id}, the version, and the log's revision."""
     version: _builtins.int
     revision: _builtins.int
+    scale: _builtins.str
+    """additive or proportional. Empty in the studies of earlier releases, as are the fields below."""
+    detectable_effect: _builtins.float
+    """The smallest effect that a study like this would detect four times in five."""
+    mean_amount: _builtins.float
+    """If the treatment is an amount: its mean in the treated unit-periods, to which every figure but
+    the estimate refers. It is 1 with regression.
+    """
+    period_name: _builtins.str
+    """What a period is called: hour, day, week, month, quarter, year, or else period."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def total(self) -> Global___ImpactEffect:
-        """The effect summed over all treated units and periods."""
+        """The effect summed over all treated units and periods. Unset with regression, whose tables are
+        empty too.
+        """
 
     @_builtins.property
     def pre_trend(self) -> Global___ImpactEffect:
@@ -303,12 +463,15 @@ class Impact(_message.Message):
     @_builtins.property
     def backdated(self) -> Global___ImpactEffect:
         """A placebo: the estimate with treatment backdated to before it began. Unset with did, whose
-        event study is that test.
+        event study is that test, and for one series. With regression, it is the effect of the next
+        period's amount.
         """
 
     @_builtins.property
     def placebos(self) -> _containers.RepeatedCompositeFieldContainer[Global___ControlValue]:
-        """With one treated cluster: the estimate that each control gets in its place, largest first."""
+        """With one treated cluster: the estimate that each control gets in its place, largest first. For
+        one series: those from made-up starts in its past.
+        """
 
     @_builtins.property
     def by_period(self) -> _containers.RepeatedCompositeFieldContainer[Global___PeriodEffect]:
@@ -332,6 +495,12 @@ class Impact(_message.Message):
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def lift(self) -> Global___ImpactEffect:
+        """The effect as a share of the outcome without treatment: 0.05 is a rise of 5%. Unset unless the
+        outcome is positive. With an amount it is that of the mean amount.
+        """
+
     def __init__(
         self,
         *,
@@ -369,17 +538,26 @@ class Impact(_message.Message):
         version: _builtins.int = ...,
         revision: _builtins.int = ...,
         captions: _studies_pb2.Captions | None = ...,
+        scale: _builtins.str = ...,
+        lift: Global___ImpactEffect | None = ...,
+        detectable_effect: _builtins.float = ...,
+        mean_amount: _builtins.float | None = ...,
+        period_name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "captions", b"captions", "create_time", b"create_time", "placebo_p_value", b"placebo_p_value", "pre_trend", b"pre_trend", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_mean_amount", b"_mean_amount", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "captions", b"captions", "create_time", b"create_time", "lift", b"lift", "mean_amount", b"mean_amount", "placebo_p_value", b"placebo_p_value", "pre_trend", b"pre_trend", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "by_cohort", b"by_cohort", "by_period", b"by_period", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_units", b"control_units", "counterfactual_mean", b"counterfactual_mean", "create_time", b"create_time", "estimate", b"estimate", "inference", b"inference", "level", b"level", "method", b"method", "model", b"model", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "path", b"path", "periods", b"periods", "placebo_p_value", b"placebo_p_value", "placebos", b"placebos", "pre_trend", b"pre_trend", "reason", b"reason", "revision", b"revision", "std_error", b"std_error", "time_weights", b"time_weights", "total", b"total", "treated_periods", b"treated_periods", "treated_units", b"treated_units", "treatment", b"treatment", "unit_weights", b"unit_weights", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend", "_mean_amount", b"_mean_amount", "_placebo_p_value", b"_placebo_p_value", "backdated", b"backdated", "breakdown_trend", b"breakdown_trend", "by_cohort", b"by_cohort", "by_period", b"by_period", "captions", b"captions", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_units", b"control_units", "counterfactual_mean", b"counterfactual_mean", "create_time", b"create_time", "detectable_effect", b"detectable_effect", "estimate", b"estimate", "inference", b"inference", "level", b"level", "lift", b"lift", "mean_amount", b"mean_amount", "method", b"method", "model", b"model", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "path", b"path", "period_name", b"period_name", "periods", b"periods", "placebo_p_value", b"placebo_p_value", "placebos", b"placebos", "pre_trend", b"pre_trend", "reason", b"reason", "revision", b"revision", "scale", b"scale", "std_error", b"std_error", "time_weights", b"time_weights", "total", b"total", "treated_periods", b"treated_periods", "treated_units", b"treated_units", "treatment", b"treatment", "unit_weights", b"unit_weights", "version", b"version", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__breakdown_trend: _TypeAlias = _typing.Literal["breakdown_trend"]  # noqa: Y015
     _WhichOneofArgType__breakdown_trend: _TypeAlias = _typing.Literal["_breakdown_trend", b"_breakdown_trend"]  # noqa: Y015
+    _WhichOneofReturnType__mean_amount: _TypeAlias = _typing.Literal["mean_amount"]  # noqa: Y015
+    _WhichOneofArgType__mean_amount: _TypeAlias = _typing.Literal["_mean_amount", b"_mean_amount"]  # noqa: Y015
     _WhichOneofReturnType__placebo_p_value: _TypeAlias = _typing.Literal["placebo_p_value"]  # noqa: Y015
     _WhichOneofArgType__placebo_p_value: _TypeAlias = _typing.Literal["_placebo_p_value", b"_placebo_p_value"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__breakdown_trend) -> _WhichOneofReturnType__breakdown_trend | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_amount) -> _WhichOneofReturnType__mean_amount | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__placebo_p_value) -> _WhichOneofReturnType__placebo_p_value | None: ...
 
@@ -433,6 +611,7 @@ class PeriodEffect(_message.Message):
     BAND_LOW_FIELD_NUMBER: _builtins.int
     BAND_HIGH_FIELD_NUMBER: _builtins.int
     P_VALUE_FIELD_NUMBER: _builtins.int
+    OBSERVED_FIELD_NUMBER: _builtins.int
     period: _builtins.int
     """Periods since treatment began, which is 0. Before it, the gap should be near zero."""
     units: _builtins.int
@@ -444,6 +623,8 @@ class PeriodEffect(_message.Message):
     """The band holds in all periods together."""
     band_high: _builtins.float
     p_value: _builtins.float
+    observed: _builtins.float
+    """The treated units' mean outcome, allowing for which of them are seen so far from their start."""
     def __init__(
         self,
         *,
@@ -456,12 +637,15 @@ class PeriodEffect(_message.Message):
         band_low: _builtins.float = ...,
         band_high: _builtins.float = ...,
         p_value: _builtins.float = ...,
+        observed: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_observed", b"_observed", "observed", b"observed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["band_high", b"band_high", "band_low", b"band_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "estimate", b"estimate", "p_value", b"p_value", "period", b"period", "std_error", b"std_error", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observed", b"_observed", "band_high", b"band_high", "band_low", b"band_low", "ci_high", b"ci_high", "ci_low", b"ci_low", "estimate", b"estimate", "observed", b"observed", "p_value", b"p_value", "period", b"period", "std_error", b"std_error", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__observed: _TypeAlias = _typing.Literal["observed"]  # noqa: Y015
+    _WhichOneofArgType__observed: _TypeAlias = _typing.Literal["_observed", b"_observed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__observed) -> _WhichOneofReturnType__observed | None: ...
 
 Global___PeriodEffect: _TypeAlias = PeriodEffect  # noqa: Y015
 

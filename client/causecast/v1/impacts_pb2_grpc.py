@@ -41,6 +41,11 @@ class ImpactServiceStub:
                 request_serializer=causecast_dot_v1_dot_impacts__pb2.EstimateImpactRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.PlanImpact = channel.unary_unary(
+                '/causecast.v1.ImpactService/PlanImpact',
+                request_serializer=causecast_dot_v1_dot_impacts__pb2.PlanImpactRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.EstimateLogImpact = channel.unary_unary(
                 '/causecast.v1.ImpactService/EstimateLogImpact',
                 request_serializer=causecast_dot_v1_dot_impacts__pb2.EstimateLogImpactRequest.SerializeToString,
@@ -54,8 +59,17 @@ class ImpactServiceServicer:
 
     def EstimateImpact(self, request, context):
         """Estimates what an intervention did, from units followed over time. The table has a row for each
-        `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-        which and why.
+        `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+        the scale are chosen to suit the data, and the result says which and why.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanImpact(self, request, context):
+        """Finds the smallest effect that an experiment over time could detect, from a past without it.
+        The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+        `treated_units` drawn at random, or in one series.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -74,6 +88,11 @@ def add_ImpactServiceServicer_to_server(servicer, server):
             'EstimateImpact': grpc.unary_unary_rpc_method_handler(
                     servicer.EstimateImpact,
                     request_deserializer=causecast_dot_v1_dot_impacts__pb2.EstimateImpactRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'PlanImpact': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanImpact,
+                    request_deserializer=causecast_dot_v1_dot_impacts__pb2.PlanImpactRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'EstimateLogImpact': grpc.unary_unary_rpc_method_handler(
@@ -109,6 +128,33 @@ class ImpactService:
             target,
             '/causecast.v1.ImpactService/EstimateImpact',
             causecast_dot_v1_dot_impacts__pb2.EstimateImpactRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanImpact(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.ImpactService/PlanImpact',
+            causecast_dot_v1_dot_impacts__pb2.PlanImpactRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

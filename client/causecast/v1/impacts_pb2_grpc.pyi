@@ -36,8 +36,13 @@ class ImpactServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ImpactServiceAsyncStub: ...
     EstimateImpact: _grpc.UnaryUnaryMultiCallable[_impacts_pb2.EstimateImpactRequest, _operations_pb2.Operation]
     """Estimates what an intervention did, from units followed over time. The table has a row for each
-    `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-    which and why.
+    `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+    the scale are chosen to suit the data, and the result says which and why.
+    """
+    PlanImpact: _grpc.UnaryUnaryMultiCallable[_impacts_pb2.PlanImpactRequest, _operations_pb2.Operation]
+    """Finds the smallest effect that an experiment over time could detect, from a past without it.
+    The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+    `treated_units` drawn at random, or in one series.
     """
     EstimateLogImpact: _grpc.UnaryUnaryMultiCallable[_impacts_pb2.EstimateLogImpactRequest, _operations_pb2.Operation]
     """Estimates what a type of event in a forecaster's log did to the count of its outcome."""
@@ -49,8 +54,13 @@ class ImpactServiceAsyncStub(ImpactServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     EstimateImpact: _aio.UnaryUnaryMultiCallable[_impacts_pb2.EstimateImpactRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Estimates what an intervention did, from units followed over time. The table has a row for each
-    `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-    which and why.
+    `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+    the scale are chosen to suit the data, and the result says which and why.
+    """
+    PlanImpact: _aio.UnaryUnaryMultiCallable[_impacts_pb2.PlanImpactRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Finds the smallest effect that an experiment over time could detect, from a past without it.
+    The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+    `treated_units` drawn at random, or in one series.
     """
     EstimateLogImpact: _aio.UnaryUnaryMultiCallable[_impacts_pb2.EstimateLogImpactRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Estimates what a type of event in a forecaster's log did to the count of its outcome."""
@@ -65,8 +75,19 @@ class ImpactServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Estimates what an intervention did, from units followed over time. The table has a row for each
-        `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-        which and why.
+        `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+        the scale are chosen to suit the data, and the result says which and why.
+        """
+
+    @_abc_1.abstractmethod
+    def PlanImpact(
+        self,
+        request: _impacts_pb2.PlanImpactRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Finds the smallest effect that an experiment over time could detect, from a past without it.
+        The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+        `treated_units` drawn at random, or in one series.
         """
 
     @_abc_1.abstractmethod

@@ -19,9 +19,13 @@ const _ = grpc.SupportPackageIsVersion7
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type ImpactServiceClient interface {
 	// Estimates what an intervention did, from units followed over time. The table has a row for each
-	// `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-	// which and why.
+	// `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+	// the scale are chosen to suit the data, and the result says which and why.
 	EstimateImpact(ctx context.Context, in *EstimateImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
+	// Finds the smallest effect that an experiment over time could detect, from a past without it.
+	// The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+	// `treated_units` drawn at random, or in one series.
+	PlanImpact(ctx context.Context, in *PlanImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 	// Estimates what a type of event in a forecaster's log did to the count of its outcome.
 	EstimateLogImpact(ctx context.Context, in *EstimateLogImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
@@ -43,6 +47,15 @@ func (c *impactServiceClient) EstimateImpact(ctx context.Context, in *EstimateIm
 	return out, nil
 }
 
+func (c *impactServiceClient) PlanImpact(ctx context.Context, in *PlanImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error) {
+	out := new(longrunning.Operation)
+	err := c.cc.Invoke(ctx, "/causecast.v1.ImpactService/PlanImpact", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *impactServiceClient) EstimateLogImpact(ctx context.Context, in *EstimateLogImpactRequest, opts ...grpc.CallOption) (*longrunning.Operation, error) {
 	out := new(longrunning.Operation)
 	err := c.cc.Invoke(ctx, "/causecast.v1.ImpactService/EstimateLogImpact", in, out, opts...)
@@ -57,9 +70,13 @@ func (c *impactServiceClient) EstimateLogImpact(ctx context.Context, in *Estimat
 // for forward compatibility
 type ImpactServiceServer interface {
 	// Estimates what an intervention did, from units followed over time. The table has a row for each
-	// `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-	// which and why.
+	// `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+	// the scale are chosen to suit the data, and the result says which and why.
 	EstimateImpact(context.Context, *EstimateImpactRequest) (*longrunning.Operation, error)
+	// Finds the smallest effect that an experiment over time could detect, from a past without it.
+	// The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+	// `treated_units` drawn at random, or in one series.
+	PlanImpact(context.Context, *PlanImpactRequest) (*longrunning.Operation, error)
 	// Estimates what a type of event in a forecaster's log did to the count of its outcome.
 	EstimateLogImpact(context.Context, *EstimateLogImpactRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedImpactServiceServer()
@@ -71,6 +88,9 @@ type UnimplementedImpactServiceServer struct {
 
 func (UnimplementedImpactServiceServer) EstimateImpact(context.Context, *EstimateImpactRequest) (*longrunning.Operation, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method EstimateImpact not implemented")
+}
+func (UnimplementedImpactServiceServer) PlanImpact(context.Context, *PlanImpactRequest) (*longrunning.Operation, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method PlanImpact not implemented")
 }
 func (UnimplementedImpactServiceServer) EstimateLogImpact(context.Context, *EstimateLogImpactRequest) (*longrunning.Operation, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method EstimateLogImpact not implemented")
@@ -106,6 +126,24 @@ func _ImpactService_EstimateImpact_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ImpactService_PlanImpact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlanImpactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ImpactServiceServer).PlanImpact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.ImpactService/PlanImpact",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ImpactServiceServer).PlanImpact(ctx, req.(*PlanImpactRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ImpactService_EstimateLogImpact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EstimateLogImpactRequest)
 	if err := dec(in); err != nil {
@@ -131,6 +169,10 @@ var _ImpactService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EstimateImpact",
 			Handler:    _ImpactService_EstimateImpact_Handler,
+		},
+		{
+			MethodName: "PlanImpact",
+			Handler:    _ImpactService_PlanImpact_Handler,
 		},
 		{
 			MethodName: "EstimateLogImpact",

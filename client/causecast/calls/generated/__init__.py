@@ -18,6 +18,8 @@ from causecast.results.effect_model import EffectModel
 from causecast.transport.generated.effects import TRAIN_EFFECT_MODEL, TrainEffectModelOptions
 from causecast.results.impact import Impact
 from causecast.transport.generated.impacts import ESTIMATE_IMPACT, EstimateImpactOptions
+from causecast.results.experiment_plan import ExperimentPlan
+from causecast.transport.generated.impacts import PLAN_IMPACT, PlanImpactOptions
 from causecast.results.instrument_study import InstrumentStudy
 from causecast.transport.generated.instruments import ESTIMATE_WITH_INSTRUMENT, EstimateWithInstrumentOptions
 from causecast.results.network import Network
@@ -32,6 +34,7 @@ COMMANDS: list[tuple[str, str, RequestOptions, str]] = [
     ('dose-response', 'estimate_dose_response', ESTIMATE_DOSE_RESPONSE, "Estimate how an outcome depends on a treatment's amount, from a table."),
     ('effect', 'estimate_effect', ESTIMATE_EFFECT, 'Estimate what a treatment did, from a table.'),
     ('impact', 'estimate_impact', ESTIMATE_IMPACT, 'Estimate what an intervention did, from units followed over time.'),
+    ('plan-impact', 'plan_impact', PLAN_IMPACT, 'Find the smallest effect that an experiment over time could detect, from a past without it.'),
     ('instrument', 'estimate_with_instrument', ESTIMATE_WITH_INSTRUMENT, 'Estimate what a treatment did, from instruments that moved it.'),
     ('plan-trial', 'plan_trial', PLAN_TRIAL, 'Find the smallest effect that a trial could detect, from past rows.'),
     ('survival', 'estimate_survival', ESTIMATE_SURVIVAL, 'Estimate what a treatment did to the time until an event.'),
@@ -201,15 +204,15 @@ class DesignCalls(StudyCalls):
         self,
         table: TableLike,
         *,
-        unit: str,
+        unit: str | None = None,
         time: str,
         treatment: str,
         outcome: str,
         **options: Unpack[EstimateImpactOptions],
     ) -> Impact:
         """Estimates what an intervention did, from units followed over time. The table has a row
-        for each `unit` and `time`. Without a `method`, one is chosen to suit the data, and the
-        result says which and why."""
+        for each `unit` and `time`, or many for each `group` and `time`, or else is one series. The
+        method and the scale are chosen to suit the data, and the result says which and why."""
         return self._study(
             self._connection.impacts.EstimateImpact,
             ESTIMATE_IMPACT,
@@ -219,6 +222,30 @@ class DesignCalls(StudyCalls):
             time=time,
             treatment=treatment,
             outcome=outcome
+        )
+
+    def plan_impact(
+        self,
+        table: TableLike,
+        *,
+        unit: str | None = None,
+        time: str,
+        outcome: str,
+        periods: int,
+        **options: Unpack[PlanImpactOptions],
+    ) -> ExperimentPlan:
+        """Finds the smallest effect that an experiment over time could detect, from a past without
+        it. The experiment is rehearsed on the last `periods`, in the units that are to be
+        `treated`, in `treated_units` drawn at random, or in one series."""
+        return self._study(
+            self._connection.impacts.PlanImpact,
+            PLAN_IMPACT,
+            options,
+            dataset=table,
+            unit=unit,
+            time=time,
+            outcome=outcome,
+            periods=periods
         )
 
     @overload

@@ -8,6 +8,7 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.effects.panel.data import Panel
 from causecast_models.effects.panel.results import Impact
+from causecast_models.effects.panel.scale import Scale
 from causecast_models.effects.panel.timing import Timing
 from causecast_models.effects.results import Effect
 from causecast_models.notes import Note
@@ -23,10 +24,9 @@ def breakdown_trend(timing: Timing, effect: Effect) -> float | None:
     to the estimate. This is the d that equals the interval's limit nearest to zero."""
     if effect.ci_low <= 0 <= effect.ci_high:
         return None
-    groups, shift = timing.groups, 1 + timing.options.anticipation
-    distance = sum(g.size * np.sum(g.lags[g.affected] + shift) for g in groups)
-    cells = sum(g.size * g.treated.sum() for g in groups)
-    return float(min(effect.ci_low, effect.ci_high, key=abs) * cells / distance)
+    weights = timing.own(timing.panel.weights)
+    distance = np.sum((timing.since + 1 + timing.options.anticipation) * timing.affected @ weights)
+    return float(min(effect.ci_low, effect.ci_high, key=abs) * timing.treated.sum() / distance)
 
 
 def backdate(timing: Timing) -> Panel | None:
@@ -37,7 +37,7 @@ def backdate(timing: Timing) -> Panel | None:
     periods = np.arange(len(panel.times))[:, None]
     treated, observed = periods >= ends - lengths, panel.observed & (periods < ends)
     is_short = panel.is_ever_treated & ~(treated & observed).any(axis=0)
-    earlier = replace(panel, treated=treated, observed=observed).without(is_short)
+    earlier = replace(panel, treated=treated, observed=observed, amounts=None).without(is_short)
     return earlier if earlier.treated.any() else None
 
 
@@ -46,7 +46,7 @@ def rank_p_value(estimate: float, placebos: Floats | Sequence[float]) -> float:
     return float((1 + np.sum(np.abs(placebos) >= abs(estimate))) / (1 + len(placebos)))
 
 
-def doubts(impact: Impact, aftermath: Effect | None) -> Iterator[Note]:
+def doubts(impact: Impact, scale: Scale, aftermath: Effect | None) -> Iterator[Note]:
     alpha, trend, earlier = 1 - impact.level, impact.pre_trend, impact.backdated
     leads = [one for one in impact.by_period if one.period < 0]
     if trend and trend.p_value < alpha:
@@ -73,9 +73,18 @@ def doubts(impact: Impact, aftermath: Effect | None) -> Iterator[Note]:
             f"With treatment backdated to before it began, the method still finds an effect of "
             f"{earlier.estimate:+.3g} (p = {earlier.p_value:.2g}).",
         )
+    error = impact.std_error * abs(impact.mean_amount or 1)
+    if scale.at_stake > error and not impact.unit_weights:
+        other = "additive" if scale.is_proportional else "proportional"
+        yield Note(
+            "SCALE_MATTERS",
+            f"The result takes the units to move {scale.manner}, which their untreated periods do "
+            f"not bear out. With scale={other!r} the mean gap would differ by about "
+            f"{scale.at_stake:.3g}. Give the scale that suits the outcome.",
+        )
     if impact.method == "synthetic":
         misfit = float(np.mean([one.estimate for one in leads] or [0]))
-        if abs(misfit) > POOR_FIT * max(abs(impact.estimate), impact.std_error):
+        if abs(misfit) > POOR_FIT * max(abs(impact.estimate * (impact.mean_amount or 1)), error):
             yield Note(
                 "POOR_FIT",
                 f"The synthetic control already misses by {misfit:+.3g} before treatment, and the "

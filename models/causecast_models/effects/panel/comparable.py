@@ -6,6 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools
 from causecast_models.effects.panel.data import Panel
+from causecast_models.effects.panel.did import as_cross_sections
 from causecast_models.effects.panel.options import IMPUTING, ImpactOptions
 from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import InvalidInput, Unanswerable, quote
@@ -17,7 +18,11 @@ MIN_CONTROLS = 2
 
 def settle_gaps(panel: Panel, options: ImpactOptions, notes: list[Note]) -> Panel:
     incomplete = np.asarray(~panel.observed.all(axis=0))
-    if not incomplete.any() or options.unbalanced == "keep":
+    if (
+        not incomplete.any()
+        or options.unbalanced == "keep"
+        or (not options.unit and options.unbalanced == "refuse")
+    ):
         return panel
     if options.unbalanced == "drop" and not incomplete.all():
         message = f"Left out for lacking some period: {panel.describe(incomplete)}."
@@ -37,10 +42,11 @@ def settle_gaps(panel: Panel, options: ImpactOptions, notes: list[Note]) -> Pane
 
 def refuse_untreatable(panel: Panel, options: ImpactOptions) -> None:
     name = quote(options.treatment)
-    if not panel.treated.any():
+    if not panel.treated.any() and panel.amounts is None:
         message = f"No unit is ever treated: {name} is 0 throughout."
         raise Unanswerable("NO_TREATED", message, field="treatment")
-    if (panel.treated == panel.treated[0]).all():
+    given = panel.treated if panel.amounts is None else panel.amounts
+    if (given == given[0]).all():
         raise Unanswerable(
             "NO_PERIOD_BEFORE",
             f"{name} never changes within a unit, so nothing shows when treatment began. If it "
@@ -62,7 +68,8 @@ def comparable(panel: Panel, method: str, options: ImpactOptions, notes: list[No
             "TOO_FEW_CONTROLS",
             "No treated period can be compared. That takes an untreated period of the same unit, "
             f"and at least {MIN_CONTROLS} {'clusters' if options.cluster else 'units'} that "
-            "were untreated at the time. Add such units or periods to the table.",
+            "were untreated at the time. Add such units or periods to the table or, if all were "
+            "treated together, total them for each period and leave out unit.",
         )
     return panel
 
@@ -76,19 +83,29 @@ def _staggered(panel: Panel, method: str, options: ImpactOptions, notes: list[No
             "of the start, set it to 1 in the later periods too.",
             field="method",
         )
-    if not panel.observed.all() and (method != "did" or options.covariates):
+    is_paired = method == "did" and (options.method == "auto" or bool(options.group))
+    if not (panel.observed.all() or is_paired or (method == "did" and not options.covariates)):
         raise InvalidInput(
             "GAPS_IN_PANEL",
             f"Method {method!r}{' with covariates' * (method == 'did')} needs every unit in every "
-            "period. Pass unbalanced='drop', or use method 'imputation' or 'counts'.",
+            "period. Pass unbalanced='drop', or leave out the method.",
             field="unbalanced",
         )
-    panel = _without_history(panel, panel.starts <= options.anticipation, notes)
+    bases = panel.starts - 1 - options.anticipation
+    lacks_base = is_paired & ~panel.observed[bases.clip(0), np.arange(len(bases))]
+    panel = _without_history(panel, panel.is_ever_treated & (lacks_base | (bases < 0)), notes)
+    if not (panel.observed.all() or is_paired):
+        message = (
+            "As in R's did, the periods are taken as repeated cross-sections, so units that come "
+            "or go shift the means. Leave out the method to compare each unit only with itself."
+        )
+        notes.append(Note("AS_CROSS_SECTIONS", message))
+        panel = as_cross_sections(panel)
     for start in np.unique(panel.starts)[::-1].tolist():
         if panel.count_clusters(panel.starts >= start) >= MIN_CONTROLS:
             break
     else:
-        return panel.before(0)
+        return panel.during(slice(0))
     if start == len(panel.times):
         return panel
     end = start - options.anticipation
@@ -97,12 +114,14 @@ def _staggered(panel: Panel, method: str, options: ImpactOptions, notes: list[No
         f"{panel.describe(panel.starts >= start)}. Periods from {panel.times[end]} are left out."
     )
     notes.append(Note("LAST_COHORT_AS_CONTROL", message))
-    return replace(panel, treated=panel.treated & (panel.starts < start)).before(end)
+    return replace(panel, treated=panel.treated & (panel.starts < start)).during(slice(end))
 
 
 def _without_history(panel: Panel, units: Bools, notes: list[Note]) -> Panel:
     if units.any():
-        message = f"Left out for having no untreated period: {panel.describe(units)}."
+        message = (
+            f"Left out for having no untreated period to compare with: {panel.describe(units)}."
+        )
         notes.append(Note("ALWAYS_TREATED", message))
     return panel.without(units)
 
@@ -115,8 +134,11 @@ def _linked_cells(panel: Panel, options: ImpactOptions, notes: list[Note]) -> Pa
     untreated = Timing.untreated_cells(panel, options)
     controls = np.count_nonzero(panel.sum_by_cluster(untreated), axis=1)
     untreated[controls < MIN_CONTROLS] = False
-    periods, units = np.nonzero(untreated)
-    links = (np.ones(len(units), bool), (periods, len(panel.times) + units))
+    # A run of untreated cells needs only one link to its unit, and links between its periods.
+    runs = np.flatnonzero((untreated[:-1] & untreated[1:]).any(axis=1))
+    periods, units = np.nonzero(untreated & np.diff(untreated, axis=0, prepend=False))
+    ends = np.r_[periods, runs], np.r_[len(panel.times) + units, runs + 1]
+    links = (np.ones(len(ends[0]), bool), ends)
     _, parts = connected_components(coo_array(links, shape=(sum(untreated.shape),) * 2))
     is_linked = parts[: len(panel.times), None] == parts[len(panel.times) :]
     is_absent = untreated.sum(axis=0) == 0

@@ -1,76 +1,74 @@
 """Staggered difference in differences (Callaway and Sant'Anna 2021).
 
-Each cohort is compared with its own controls, so no treated unit is ever a control. Arrays are
-[period, unit].
+Each cohort is compared with its own controls, so no treated unit is ever a control. A unit counts
+in a period only if it is also observed in that period's base. On the proportional scale, each
+outcome is divided by its unit's size, and the unit is weighted by it. Arrays are [period, unit].
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.effects.panel.adjustment import adjust, is_too_small, judge_shape, learn
+from causecast_models.effects.panel.adjustment import Adjustment, Cohort
 from causecast_models.effects.panel.data import Panel
-from causecast_models.effects.panel.fit import Fit, Placebos
-from causecast_models.effects.panel.timing import Group, Timing
-from causecast_models.errors import Unanswerable, listing
-from causecast_models.notes import Note
+from causecast_models.effects.panel.fit import Fit
+from causecast_models.effects.panel.scale import Scale
+from causecast_models.effects.panel.timing import Timing
+from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.progress import Progress
-from causecast_models.stats.design import Matrix
+
+MAX_COMPARED = 200_000_000
+"""Cohorts times cells. benchmarks/impact_limits.py times it."""
 
 
-class Comparison(NamedTuple):
-    """A cohort against its controls, in periods that share the controls and covariates."""
-
-    periods: Ints
-    gaps: Floats
-    """[period, unit], for the controls too."""
-    influence: Floats
-    """[period, unit]: on the cohort's mean gap, through the controls and the fitted models."""
-    weights: Floats
-    """[unit]: of each control's change in that mean."""
-
-
-def difference_in_differences(timing: Timing, progress: Progress) -> Fit:
-    panel = timing.panel
-    gaps = np.zeros((len(panel.times), timing.treated_units))
-    influence, loads = np.zeros((2, timing.count, len(panel.units)))
-    learned: dict[int, Matrix] = {}
-    biases, notes = np.zeros(timing.count), list[Note]()
-    for index, cohort in enumerate(timing.groups):
-        progress("Comparing cohorts", index / len(timing.groups))
-        rows, matrix, _ = timing.weights(cohort)
-        if panel.covariates is not None and timing.options.learns:
-            learned[cohort.start], by_period = learn(timing, cohort, notes)
-            biases[rows] += cohort.size * matrix @ by_period
-        for comparison in _comparisons(timing, cohort, learned.get(cohort.start)):
-            gaps[comparison.periods, cohort.units] = comparison.gaps[:, cohort.units]
-            weights = cohort.size * matrix[:, comparison.periods]
-            sizes, leverages = np.abs(weights).sum(axis=1), np.abs(comparison.weights)
-            used = np.flatnonzero(sizes)
-            errors = weights[used] @ comparison.influence
-            for row, size, error in zip(rows[used], sizes[used], errors, strict=True):
-                influence[row] += error
-                loads[row] += size * leverages
-
-    def placebos(cohort: Group, matrix: Floats) -> Placebos:
-        comparisons = _comparisons(timing, cohort, learned.get(cohort.start))
-        sums = sum(matrix[:, one.periods] @ one.gaps for one in comparisons)
-        pool = ~panel.is_ever_treated
-        return Placebos(np.asarray(sums), pool, leverages=1 / int(pool.sum()))
-
-    if panel.covariates is not None and not learned:
-        notes += judge_shape(timing, max(timing.groups, key=lambda group: group.size))
-    if small := [panel.times[g.start] for g in timing.groups if is_too_small(timing, g)]:
-        message = (
-            f"The cohorts of {listing(small, 5)} are too small to fit a propensity score, so they "
-            "are adjusted by regression alone."
+def difference_in_differences(timing: Timing, scale: Scale, progress: Progress) -> Fit:
+    panel, cohorts = timing.panel, dict(timing.each_cohort())
+    if len(cohorts) * panel.outcome.size > MAX_COMPARED:
+        raise TooLarge(
+            "PANEL_TOO_LARGE",
+            f"Comparing {len(cohorts):,} cohorts with {panel.outcome.size:,} cells each is past "
+            f"the limit of {MAX_COMPARED:,}. Use method 'imputation', or longer periods.",
         )
-        notes.append(Note("SMALL_COHORT", message))
-    return Fit(gaps, influence, loads, placebos, biases=biases, notes=tuple(notes))
+    sizes, noise = scale.sizes(timing), scale.noise(timing)
+    outcome, exposures = panel.outcome / sizes, panel.weights * sizes
+    adjustment = None if panel.covariates is None else Adjustment(timing, len(cohorts))
+
+    @lru_cache(maxsize=1)
+    def compare(start: int) -> tuple[Cohort, Floats, Floats, Floats]:
+        """The gaps of all units, their influence on the cohort's mean gap, and the controls'
+        weights in it."""
+        cohort = _cohort(timing, start, cohorts[start], exposures)
+        changes = outcome - outcome[cohort.bases]
+        if adjustment:
+            return cohort, *adjustment.compare(cohort, outcome, changes)
+        weights = cohort.controls / cohort.controls.sum(axis=1, keepdims=True)
+        changes -= np.einsum("ij,ij->i", changes, weights)[:, None]
+        return cohort, changes, changes * -weights, weights
+
+    gaps, biases = np.zeros(timing.treated.shape), np.zeros(timing.count)
+    influence, loads = np.zeros((2, timing.count, len(panel.units)))
+    for index, (start, units) in enumerate(cohorts.items()):
+        progress("Comparing cohorts", index / len(cohorts))
+        cohort, changes, errors, weights = compare(start)
+        gaps[:, units] = changes[:, units] * sizes[units] * panel.observed[:, units]
+        is_compared = cohort.bases != np.arange(len(gaps))
+        matrix = timing.by_period(is_compared[:, None] * exposures[units], units)
+        rows = np.flatnonzero(np.diff(matrix.indptr))
+        influence[rows] += matrix[rows] @ errors
+        loads[rows] += abs(matrix[rows]) @ np.abs(weights)
+        if adjustment:
+            biases += matrix @ adjustment.biases(cohort)
+
+    def placebos(members: Ints, others: Ints) -> tuple[Floats, Floats]:
+        cohort, changes, *_ = compare(int(panel.starts[members[0]]))
+        theirs = cohort.controls[:, others] * ~panel.is_ever_treated[others]
+        return changes[:, others] * theirs, theirs
+
+    influence, loads, biases = map(timing.accumulate, (influence, loads, biases))
+    notes = adjustment.notes if adjustment else ()
+    return Fit(gaps, exposures, noise, influence, loads, placebos, biases=biases, notes=notes)
 
 
 def as_cross_sections(panel: Panel) -> Panel:
@@ -79,37 +77,34 @@ def as_cross_sections(panel: Panel) -> Panel:
     outcome = np.empty_like(panel.outcome)
     for start in np.unique(panel.starts):
         units = panel.starts == start
-        observed = panel.observed[:, units]
-        if not (shares := observed.mean(axis=1, keepdims=True)).all():
-            raise Unanswerable(
-                "GAPS_IN_PANEL",
-                f"Nothing is observed in {panel.times[int(shares.argmin())]} for the cohort of "
-                f"{panel.describe(units)}. Use method 'imputation', or pass unbalanced='drop'.",
-                field="unbalanced",
-            )
-        means = panel.outcome[:, units].mean(axis=1, keepdims=True) / shares
+        observed, weights = panel.observed[:, units], panel.weights[units, None]
+        if not (shares := observed @ weights / weights.sum()).all():
+            raise _nothing_observed(panel, int(shares.argmin()), f"of {panel.describe(units)}")
+        means = panel.outcome[:, units] @ weights / weights.sum() / shares
         outcome[:, units] = means + observed * (panel.outcome[:, units] - means) / shares
     return replace(panel, outcome=outcome, observed=np.ones_like(panel.observed))
 
 
-def _comparisons(timing: Timing, cohort: Group, learned: Matrix | None) -> Iterator[Comparison]:
-    panel, bases = timing.panel, timing.bases(cohort)
-    periods = np.arange(len(bases))
-    firsts = timing.first_controls(np.maximum(periods, bases))
-    varies = not learned and panel.covariates is not None and len(panel.covariates) > 1
-    alike = defaultdict(list)
-    for period in periods[periods != bases]:
-        alike[firsts[period], min(period, bases[period]) if varies else 0].append(period)
+def _cohort(timing: Timing, start: int, units: slice, exposures: Floats) -> Cohort:
+    panel, options, periods = timing.panel, timing.options, np.arange(len(timing.spans))
+    bases = np.full(len(periods), start - 1 - options.anticipation)
+    if options.base_period == "varying":
+        bases[:start] = np.maximum(periods[:start] - 1, 0)
+    is_control = ~panel.is_ever_treated
+    if options.controls == "not_yet":
+        untreated_until = np.maximum(periods, bases)[:, None] + options.anticipation
+        is_control = (is_control | (panel.starts > untreated_until)) & (panel.starts != start)
+    is_paired = panel.observed & panel.observed[bases]
+    controls = (is_paired & is_control) * exposures
+    if not (has_controls := controls.any(axis=1)).all():
+        raise _nothing_observed(panel, int(has_controls.argmin()), "that serves as its control")
+    return Cohort(start, units, bases, is_paired[:, units] * exposures[units], controls)
 
-    for (first, read_at), chosen in alike.items():
-        controls = np.zeros(len(panel.units))
-        controls[first:] = 1
-        controls[cohort.units] = 0
-        changes = panel.outcome[chosen] - panel.outcome[bases[chosen]]
-        if panel.covariates is None:
-            weights = controls / controls.sum()
-            changes -= (changes @ weights)[:, None]
-            yield Comparison(np.array(chosen), changes, changes * -weights, weights)
-        else:
-            design = learned or Matrix(panel.covariates[read_at])
-            yield Comparison(np.array(chosen), *adjust(timing, cohort, changes, controls, design))
+
+def _nothing_observed(panel: Panel, period: int, which: str) -> Unanswerable:
+    return Unanswerable(
+        "GAPS_IN_PANEL",
+        f"Nothing is observed in {panel.times[period]} for the cohort {which}. Use method "
+        "'imputation', or pass unbalanced='drop'.",
+        field="unbalanced",
+    )

@@ -1,35 +1,27 @@
-"""What every method hands to the inference."""
+"""What a method that compares units hands to the inference, and what every method ends with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.panel.timing import Group
+import numpy as np
+
+from causecast_models.arrays import Floats, Ints
+from causecast_models.effects.panel.data import divide
+from causecast_models.effects.panel.results import ControlValue
+from causecast_models.effects.panel.scale import Scale
+from causecast_models.effects.panel.timing import Timing
+from causecast_models.effects.results import Effect
 from causecast_models.notes import Note
+from causecast_models.stats.influence import Estimates
 
-
-class Placebos(NamedTuple):
-    """Other units put in a treated group's place. Each array broadcasts to [summary, unit]."""
-
-    sums: Floats
-    """The weighted sum of gaps that each would show."""
-    pool: Bools
-    """The units that can stand in."""
-    variances: Floats | float = 1.0
-    """In proportion to the variance of the sum, were the noise in all cells independent."""
-    sizes: Floats | float = 1.0
-    """In proportion to the standard deviation of the sum, were all noise relative to size."""
-    leverages: Floats | float = 0.0
-    """How much of the comparison each unit is, or would be, itself. 0 if it was refitted."""
+ROUNDING = 1e-10
+"""Of the outcome's usual size. Fits are exact to about 1e-12, so a smaller figure is a zero."""
 
 
 @dataclass(frozen=True)
 class CountNoise:
     """The working variances of a Poisson model."""
 
-    means: Floats
-    """[period, unit]: the count expected without treatment."""
     own_level: Floats
     """[summary]: the variance of the sum that comes from estimating each treated unit's level."""
     dispersion: float
@@ -42,13 +34,20 @@ class CountNoise:
 class Fit:
     gaps: Floats
     """[period, treated unit]: the outcome less its estimate without treatment."""
+    exposures: Floats
+    """[period, unit] or [unit]: each cell's weight times, on the proportional scale, its size."""
+    noise: Floats
+    """[unit]: the standard deviation of each one's noise for its exposure, up to a factor."""
     influence: Floats
     """[summary, unit]: what each unit adds to the error of a sum of gaps, as a control."""
     loads: Floats
-    """[summary, unit]: how much of the comparison each unit is, summing to about the number of
-    cells in the summary."""
-    placebos: Callable[[Group, Floats], Placebos]
-    """From a group, and weights as [summary, period]."""
+    """[summary, unit]: how much of the comparison each unit is, summing to about the summary's
+    exposure."""
+    placebos: Callable[[Ints, Ints], tuple[Floats, Floats]]
+    """From treated units that began together and other units: the others' weighted gaps in their
+    place, and their exposures, which are 0 where they cannot stand in. Both are [period, other]."""
+    is_refitted: bool = False
+    """Whether each placebo is left out of its own comparison."""
     counts: CountNoise | None = None
     unit_weights: Floats | None = None
     """[unit], averaged over treated cells, as are `time_weights`, [period]."""
@@ -56,3 +55,49 @@ class Fit:
     biases: Floats | float = 0.0
     """[summary]: the likely size of what learned models leave in a sum of gaps."""
     notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Its arrays are [summary], in the order of `Timing`, unless they say otherwise."""
+
+    timing: Timing
+    scale: Scale
+    gaps: Floats
+    """[period, treated unit]"""
+    cells: Floats
+    """The denominator: treated unit-periods, for an effect. 0 if the summary does not apply."""
+    sums: Floats
+    variances: Floats
+    """Of the sums."""
+    freedom: Floats
+    inference: str
+    covariance: Floats | None = None
+    """[lag, lag], of which only the correlations are used. Without it they are taken as 0, which
+    can only widen the band (Sidak 1967)."""
+    placebos: tuple[ControlValue, ...] = ()
+    """The overall effects of the stand-ins for a lone treated cluster, or of made-up starts."""
+    unit_weights: tuple[ControlValue, ...] = ()
+    time_weights: tuple[ControlValue, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    def estimates(self, rows: Ints | list[int], root: Floats | None = None) -> Estimates:
+        """`root` is a square root of their correlations."""
+        panel = self.timing.panel
+        figures = divide(np.stack([self.sums[rows], self.variances[rows] ** 0.5]), self.cells[rows])
+        values, errors = figures * (np.abs(figures) > ROUNDING * np.abs(panel.outcome[0]).mean())
+        influence = errors[:, None] * (np.eye(len(rows)) if root is None else root)
+        return Estimates(tuple(map(str, rows)), values, influence, self.freedom[rows])
+
+    def effects(self, rows: Ints | list[int]) -> list[Effect]:
+        return Effect.each(self.estimates(rows), self.timing.options.level)
+
+
+def largest_first(
+    labels: object, values: Floats | None, least: float = 1e-9
+) -> tuple[ControlValue, ...]:
+    if values is None:
+        return ()
+    kept, names = np.flatnonzero(np.abs(values) > least), np.asarray(labels)
+    order = kept[np.argsort(-np.abs(values[kept]), kind="stable")]
+    return tuple(ControlValue(str(names[index]), float(values[index])) for index in order)

@@ -1,49 +1,69 @@
 """How far a treated cluster's gap would stray by chance, judged from the controls put in its place
 (Conley and Taber 2011)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.panel.fit import Fit, Placebos
+from causecast_models.effects.panel.data import divide
+from causecast_models.effects.panel.fit import Fit
 from causecast_models.effects.panel.timing import Timing
 
 RELATIVE_NOISE = np.array([0, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 """The values tried for the ratio of noise that grows with size to noise that averages out, in a
 control of middling size. The grid is a judgement, not tuned."""
+MAX_WORK = 30_000_000
+"""Treated clusters times cells. Past it, only some of the controls stand in."""
+MIN_STAND_INS = 30
 
 
-def placebo_sums(timing: Timing, fit: Fit, cluster: int, rows: Ints) -> Floats:
-    """[row, cluster]: the sum of gaps that each control would add in this treated cluster's place,
-    at its scale. NaN marks those that cannot stand in."""
-    panel = timing.panel
-    is_member = (
-        np.arange(len(panel.units)) if panel.clusters is None else panel.clusters
-    ) == cluster
-    parts = []
-    for group in timing.groups:
-        members = np.zeros_like(is_member)
-        members[group.units] = is_member[group.units]
-        if not members.any():
-            continue
-        weights = timing.weights(group)
-        if (shared := np.isin(rows, weights.rows)).any():
-            placebos = fit.placebos(group, weights.matrix[np.isin(weights.rows, rows)])
-            scaled = _rescale(timing, placebos, members, cluster)
-            parts.append(np.full((len(rows), scaled.shape[1]), np.nan))
-            parts[-1][shared] = scaled
-    return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
+def placebo_sums(
+    timing: Timing, fit: Fit, exposures: Floats, is_needed: Bools
+) -> Iterator[tuple[Ints, Floats]]:
+    """For each treated cluster, the summaries in which it `is_needed`, [summary, cluster], and the
+    sums of gaps that others would add in its place, at its scale. Those are [row, cluster], with
+    NaN for the clusters that cannot stand in."""
+    panel, codes = timing.panel, timing.panel.cluster_codes
+    members = np.flatnonzero(is_needed.sum(axis=0)[timing.own(codes)])
+    parts = set(zip(codes[members].tolist(), panel.starts[members].tolist(), strict=True))
+    clusters = np.unique(codes)
+    stride = min(-(-len(parts) * panel.outcome.size // MAX_WORK), len(clusters) // MIN_STAND_INS)
+    others = np.flatnonzero(np.isin(codes, clusters[:: -max(stride, 1)]))
+    for cluster in dict.fromkeys(codes[members].tolist()):
+        rows, own = np.flatnonzero(is_needed[:, cluster]), members[codes[members] == cluster]
+        stand_ins = others[codes[others] != cluster]
+        found, positions = np.unique(codes[stand_ins], return_inverse=True)
+        scaled = []
+        for start in np.unique(panel.starts[own]):
+            units = own[panel.starts[own] == start]
+            gaps, theirs = fit.placebos(units, stand_ins)
+            matrix = timing.by_period(np.full(len(units), 1 / len(units)), units)
+            sums, sizes = timing.accumulate(matrix @ gaps), timing.accumulate(abs(matrix) @ theirs)
+            ours, sizes = exposures[np.ix_(rows, units)], sizes[rows]
+            share = divide(1 - fit.is_refitted, max(stride, 1) * sizes.sum(axis=1, keepdims=True))
+            measures = np.zeros((len(found), len(rows), 4))
+            terms = [sums[rows], *_measures(sizes, fit.noise[stand_ins], share)]
+            np.add.at(measures, positions, np.transpose(terms))
+            own_measures = np.sum(_measures(ours, fit.noise[units], share), axis=-1)
+            scaled.append(_rescale(measures.T, own_measures))
+        result = np.full((len(rows), clusters[-1] + 1), np.nan)
+        result[:, found] = np.where(np.isnan(scaled).all(axis=0), np.nan, np.nansum(scaled, axis=0))
+        yield rows, result
 
 
-def _rescale(timing: Timing, placebos: Placebos, members: Bools, cluster: int) -> Floats:
+def _measures(exposures: Floats, noise: Floats, share: Floats) -> list[Floats]:
+    """In proportion to a sum's variance if its cells were independent, and to its standard
+    deviation if they moved as one. Last is how much of the comparison it is, or would be."""
+    return [exposures * noise**2, exposures * noise, exposures * share]
+
+
+def _rescale(measures: Floats, own_measures: Floats) -> Floats:
     """Controls differ from the treated in size, so each placebo's variance is modelled as
     s^2 (v + r m^2), after Ferman and Pinto (2019). The ratio r is averaged by its likelihood."""
-    sums, *measures = np.broadcast_arrays(placebos.sums, *placebos[2:])
-    sums, variances, sizes, leverages = (
-        timing.panel.sum_by_cluster(values * placebos.pool) for values in (sums, *measures)
-    )
-    own_variance, own_size, own_leverage = (values @ members for values in measures)
+    sums, variances, sizes, leverages = measures
+    own_variance, own_size, own_leverage = own_measures
     pool = (variances > 0) & (leverages < 1 - 1e-9)
-    pool[:, cluster] = False
     count = np.maximum(pool.sum(axis=1), 1)
 
     # A control's residual is shrunk by its own part in the comparison.

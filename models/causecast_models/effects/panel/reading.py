@@ -1,4 +1,4 @@
-"""From a table with one row for each unit and period to a `Panel`."""
+"""From a table to a `Panel`: a row for each unit and period, or many for each group and period."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from causecast_models.arrays import Ints
+from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.encoding import Encoding
-from causecast_models.effects.panel.data import Panel, carry_forward, check_size
+from causecast_models.effects.panel.cross_sections import cell_means
+from causecast_models.effects.panel.data import Panel, carry_forward, check_size, divide
 from causecast_models.effects.panel.options import ImpactOptions
-from causecast_models.effects.sample import Selection
+from causecast_models.effects.sample import Selection, read_outcome
 from causecast_models.effects.terms import parse_term
-from causecast_models.errors import InvalidInput, invalid_option, quote
+from causecast_models.errors import InvalidInput, TooLarge, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
 from causecast_models.tables import Table
@@ -22,80 +23,150 @@ from causecast_models.tables.date_column import DateColumn, date_parts
 
 UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
-
-
-def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) -> Panel:
-    table, terms, audit = selection.table, selection.terms, selection.audit
-    if not len(table):
-        raise InvalidInput("EMPTY_TABLE", "The table has no rows.")
-    unit, units = _codes(table, options.unit)
-    period, times = _periods(table, options.time, notes)
-    check_size(len(times), len(units))
-    cells, shape = period * len(units) + unit, (len(times), len(units))
-
-    def spread(values: NDArray[Any]) -> NDArray[Any]:
-        grid = np.zeros(len(times) * len(units), values.dtype)
-        grid[cells] = values
-        return grid.reshape(shape)
-
-    outcome = table.numbers(options.outcome, allow_missing=True)
-    is_known = ~np.isnan(outcome)
-    treated = table.binary(
-        options.treatment, "Give a column that is 1 in the periods in which a unit was treated."
-    )
-    listed = spread(np.ones(len(table), bool))
-    panel = Panel(
-        units, times, spread(np.where(is_known, outcome, 0)), spread(treated), spread(is_known)
-    )
-    if repeats := len(table) - int(listed.sum()):
-        _refuse_conflicts(table, panel, cells)
-        message = f"{repeats:,} rows repeat another row exactly, and were counted once."
-        notes.append(Note("REPEATED_ROWS", message))
-    if not listed.all():
-        panel = replace(panel, treated=carry_forward(panel.treated, listed))
-    if options.cluster:
-        panel = _with_clusters(panel, table, options.cluster, unit)
-    if options.covariates:
-        design = Design.of(*Encoding.of(table, terms, audit.categorical).encode(table))
-        columns = design.matrix
-        fixed = np.empty((len(columns), len(units)))
-        fixed[:, unit] = columns
-        is_fixed = np.array_equal(fixed[:, unit], columns)
-        covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
-        panel = replace(panel, covariates=covariates, covariate_names=design.names)
-    return panel
+MAX_COVARIATE_CELLS = 25_000_000
+"""Cells times columns. They are held a few times over, within the memory of `MAX_CELLS`."""
 
 
 def select_panel(table: Table, options: ImpactOptions) -> Selection:
     terms = [parse_term(text, table) for text in options.covariates]
     times = date_parts(table, options.time) or [options.time]
-    roles: dict[str, str] = {}
-    for role in ("unit", "time", "treatment", "outcome"):
-        name = table.resolve(times[0] if role == "time" else getattr(options, role), field=role)
-        if roles.setdefault(name, role) != role:
-            raise invalid_option(role, f"names {quote(name)}, which is already the {roles[name]}")
-    unit, _, treatment, outcome = roles
+    names, roles = {}, dict[str, str]()
+    for role in ("unit", "group", "time", "treatment", "outcome", "weights"):
+        if given := times[0] if role == "time" else getattr(options, role):
+            names[role] = name = table.resolve(given, field=role)
+            if roles.setdefault(name, role) != role:
+                message = f"names {quote(name)}, which is already the {roles[name]}"
+                raise invalid_option(role, message)
     covariates = tuple(dict.fromkeys(factor.column for term in terms for factor in term))
-    for name in (treatment, outcome):
+    for name in (treatment := names.get("treatment", ""), names["outcome"]):
         if name in covariates:
             raise invalid_option("covariates", f"include {quote(name)}, which is the {roles[name]}")
+    ids = [names[role] for role in ("unit", "group") if role in names] + times
+    ids += [table.resolve(options.cluster, field="cluster")] if options.cluster else []
     # Rows repeat a unit by design, and covariates are read only before treatment.
     settled = replace(options, cluster="", independent=True, baseline=covariates)
-    ids = [unit, *times, *(table.resolve(one, field="cluster") for one in [options.cluster] if one)]
     # A unit may be numbered 99, and a measurement of each unit has about as many values as units.
     settled = replace(settled, na_values={**dict.fromkeys(ids, ()), **options.na_values})
-    sizes = {name: len(table.data[name].unique()) for name in (unit, *covariates) if covariates}
+    sizes = {name: len(table.data[name].unique()) for name in (ids[0], *covariates) if covariates}
     audit = audit_table(
         table,
         settled,
         covariates,
         treatment=treatment,
-        outcome=outcome,
-        others=ids,
-        amounts=[name for name in covariates if 4 * sizes[name] > sizes[unit]],
-        keep_outcome_gaps=True,
+        outcome=names["outcome"],
+        others=[*ids, *filter(None, [names.get("weights")])],
+        amounts=[
+            name for name in covariates if options.is_series or 4 * sizes[name] > sizes[ids[0]]
+        ],
+        keep_outcome_gaps=not options.group,
     )
     return Selection(audit.table, terms, audit)
+
+
+def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) -> Panel:
+    if not len(table := selection.table):
+        raise InvalidInput("EMPTY_TABLE", "The table has no rows.")
+    unit, units = np.zeros(len(table), int), np.array([options.outcome], object)
+    if not options.is_series:
+        unit, units = _codes(table, options.unit or options.group)
+    period, times, moments = DateColumn(table, options.time).periods()
+    check_size(len(times), len(units))
+    cells = period * len(units) + unit
+
+    def spread(values: NDArray[Any]) -> NDArray[Any]:
+        grid = np.zeros(len(times) * len(units), values.dtype)
+        grid[cells] = values
+        return grid.reshape(len(times), len(units))
+
+    listed, treatment = spread(np.ones(len(table), bool)), _treatment(table, options.treatment)
+    given, weights = spread(treatment), _weights(table, options.weights)
+    names, columns = _covariates(selection, listed.size)
+    panel = Panel(units, times, given, given, listed, moments=tuple(moments.tolist()))
+    if options.group:
+        complaint = "differs from other rows of that group and period. All must be treated alike."
+        table.refuse_rows(
+            options.treatment, given.flat[cells] != treatment, "MIXED_CELL", complaint
+        )
+        outcome = read_outcome(table, options.outcome, "")
+        panel, is_kept = cell_means(panel, cells, outcome, weights, columns)
+        names, columns = tuple(np.array(names)[is_kept[1:]].tolist()), columns[is_kept]
+    else:
+        outcome = table.numbers(options.outcome, allow_missing=True)
+        is_known = ~np.isnan(outcome)
+        panel = replace(
+            panel, outcome=spread(np.where(is_known, outcome, 0)), observed=spread(is_known)
+        )
+        if repeats := len(table) - int(listed.sum()):
+            _refuse_conflicts(table, panel, cells, options)
+            message = f"{repeats:,} rows repeat another row exactly, and were counted once."
+            notes.append(Note("REPEATED_ROWS", message))
+        if options.weights:
+            firsts = spread(weights)[listed.argmax(axis=0), np.arange(len(units))]
+            if (firsts[unit] != weights).any():
+                message = (
+                    "The weights change over time, so each unit keeps that of its first period."
+                )
+                notes.append(Note("WEIGHTS_CHANGE", message))
+            panel = replace(panel, given_weights=firsts)
+
+    if given.dtype != bool and treatment.min() != 0:  # With no 0, the amount it began with is none.
+        given = (given - given[listed.argmax(axis=0), np.arange(len(units))]) * listed
+    negative = float(divide(-np.sum(outcome[outcome < 0]), np.nansum(np.abs(outcome))))
+    panel = replace(panel, negative_share=negative)
+    given = given if listed.all() else carry_forward(given, listed)
+    panel = replace(panel, treated=given != 0, amounts=None if given.dtype == bool else given)
+    if options.cluster:
+        panel = _with_clusters(panel, table, options.cluster, unit)
+    if names:
+        columns = columns if options.is_series else Design.of(names, columns).matrix
+        fixed = np.empty((len(columns), len(units)))
+        fixed[:, unit] = columns
+        is_fixed = np.array_equal(fixed[:, unit], columns)
+        covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
+        panel = replace(panel, covariates=covariates, covariate_names=names)
+    steps = np.diff(moments)
+    if steps.size and steps.max() > UNEVEN_STEP * steps.min() and not options.is_series:
+        message = (
+            f"The periods are unevenly spaced: nothing lies between {times[steps.argmax()]} and "
+            f"{times[steps.argmax() + 1]}. Each period in the table counts as one step."
+        )
+        notes.append(Note("UNEVEN_PERIODS", message))
+    return panel
+
+
+def _treatment(table: Table, name: str) -> NDArray[Any]:
+    """Yes or no, or else an amount. 1 and 2 are more likely codes than amounts."""
+    if not name:
+        return np.zeros(len(table), bool)
+    try:
+        return table.binary(name, "Give a column that is 1 when a unit is treated, or an amount.")
+    except InvalidInput as error:
+        if error.reason != "NOT_BINARY" or table.is_categorical(name):
+            raise
+        if np.isin(amounts := table.numbers(name), (1, 2)).all():
+            raise
+        return amounts
+
+
+def _weights(table: Table, name: str) -> Floats:
+    if not name:
+        return np.ones(len(table))
+    weights = table.numbers(name)
+    table.refuse_rows(name, weights <= 0, "INVALID_WEIGHT", "is not a positive weight.")
+    return weights
+
+
+def _covariates(selection: Selection, cells: int) -> tuple[tuple[str, ...], Floats]:
+    """The columns' names, and [1 + column, row] with ones first."""
+    encoding = Encoding.of(selection.table, selection.terms, selection.audit.categorical)
+    if (width := len(encoding.sources)) * cells > MAX_COVARIATE_CELLS:
+        raise TooLarge(
+            "PANEL_TOO_LARGE",
+            f"The covariates make {width:,} columns for each of {cells:,} cells, which is past the "
+            f"limit of {MAX_COVARIATE_CELLS:,} in all. Give fewer, or use longer periods.",
+            field="covariates",
+        )
+    return encoding.encode(selection.table)
 
 
 def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:
@@ -110,21 +181,7 @@ def _codes(table: Table, name: str) -> tuple[Ints, NDArray[Any]]:
     return ranks[np.asarray(encoded.indices)], distinct
 
 
-def _periods(table: Table, name: str, notes: list[Note]) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's period, and the periods' labels in time order."""
-    codes, labels, moments = DateColumn(table, name).periods()
-    steps = np.diff(moments)
-    if steps.size and steps.max() > UNEVEN_STEP * steps.min():
-        longest = int(steps.argmax())
-        message = (
-            f"The periods are unevenly spaced: nothing lies between {labels[longest]} and "
-            f"{labels[longest + 1]}. Each period in the table counts as one step."
-        )
-        notes.append(Note("UNEVEN_PERIODS", message))
-    return codes, labels
-
-
-def _refuse_conflicts(table: Table, panel: Panel, cells: Ints) -> None:
+def _refuse_conflicts(table: Table, panel: Panel, cells: Ints, options: ImpactOptions) -> None:
     """Rows for one unit and period must be copies, in every column, of one another."""
     rows = np.flatnonzero(np.bincount(cells)[cells] > 1)
     kept = rows[~table.data.take(rows).to_pandas().astype(str).duplicated().to_numpy()]
@@ -132,11 +189,13 @@ def _refuse_conflicts(table: Table, panel: Panel, cells: Ints) -> None:
         cell = cells[clashes].min()
         first, second = clashes[cells[clashes] == cell][:2] + 1
         period, unit = divmod(int(cell), len(panel.units))
+        whose = "" if options.is_series else f"{quote(panel.units[unit])} in "
         raise InvalidInput(
             "DUPLICATE_PERIOD",
-            f"Rows {first:,} and {second:,} differ, and both are for {quote(panel.units[unit])} in "
-            f"{panel.times[period]}. Keep one row for each unit and period, or total them. If the "
-            "rows are parts of a larger unit, name the parts as unit and the whole as cluster.",
+            f"Rows {first:,} and {second:,} differ, and both are for {whose}{panel.times[period]}. "
+            "If the same units are followed over time, name them as unit, and any larger whole as "
+            "cluster. If each period has new people, name their groups as group. Otherwise keep "
+            "one row for each period, or total them.",
             field="unit",
         )
 

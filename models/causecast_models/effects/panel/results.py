@@ -13,6 +13,8 @@ class PeriodEffect(Effect):
     band_low: float
     band_high: float
     """The band holds in all periods together."""
+    observed: float
+    """The treated units' mean, allowing for which of them are seen so far from their start."""
 
 
 @dataclass(frozen=True)
@@ -53,27 +55,35 @@ class ControlValue:
 
 @dataclass(frozen=True)
 class Impact(Effect, StudyResult):
-    """The estimate is the mean effect on a treated unit in a treated period."""
+    """The estimate is the mean effect on a treated unit in a treated period. If the treatment is an
+    amount, it is that of each unit of the amount."""
 
     reason: str
+    scale: str
+    period_name: str
     inference: str
     treated_units: int
     control_units: int
-    """Those never treated."""
+    """Those never treated, or the control series."""
     periods: int
     treated_periods: int
     counterfactual_mean: float
-    total: Effect
-    pre_trend: Effect | None
+    detectable_effect: float
+    lift: Effect | None
+    """The effect as a share of the outcome without treatment."""
+    mean_amount: float | None
+    """Of a treatment that is an amount, over the treated cells."""
+    total: Effect | None = None
+    pre_trend: Effect | None = None
     """The change per period in the gap between treated and controls, before treatment."""
-    breakdown_trend: float | None
+    breakdown_trend: float | None = None
     """The drift per period, from the start of treatment, that would bring the interval to zero."""
-    backdated: Effect | None
+    backdated: Effect | None = None
     """The estimate had treatment begun earlier than it did, from untreated periods alone."""
-    placebo_p_value: float | None
-    placebos: tuple[ControlValue, ...]
-    by_period: tuple[PeriodEffect, ...]
-    by_cohort: tuple[CohortEffect, ...]
-    path: tuple[PathPoint, ...]
-    unit_weights: tuple[ControlValue, ...]
-    time_weights: tuple[ControlValue, ...]
+    placebo_p_value: float | None = None
+    placebos: tuple[ControlValue, ...] = ()
+    by_period: tuple[PeriodEffect, ...] = ()
+    by_cohort: tuple[CohortEffect, ...] = ()
+    path: tuple[PathPoint, ...] = ()
+    unit_weights: tuple[ControlValue, ...] = ()
+    time_weights: tuple[ControlValue, ...] = ()

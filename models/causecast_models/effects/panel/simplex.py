@@ -23,26 +23,30 @@ def simplex_weights(matrix: Floats, target: Floats, ridge: float) -> Floats:
     if scale == 0:
         return np.full(errors.shape[1], 1 / errors.shape[1])
     errors, ridge, candidates = errors / np.sqrt(scale), ridge / scale, errors.shape[1]
-    is_dense = ridge > MIN_NEWTON_RIDGE * candidates and candidates > len(errors)
-    if not is_dense or (weights := _newton(errors, ridge)) is None:
+    if ridge < MIN_NEWTON_RIDGE * candidates or (weights := _newton(errors, ridge)) is None:
         system = np.vstack([errors, np.sqrt(ridge) * np.eye(candidates), np.ones(candidates)])
         weights, _ = nnls(system, np.r_[np.zeros(len(system) - 1), 1], maxiter=50 * candidates)
     return np.asarray(weights / weights.sum())
 
 
 def _newton(errors: Floats, ridge: float) -> Floats | None:
-    """The same u, from equations only as many as the observations, or None if the steps cycle.
+    """The same u, by a few ridge regressions, or None if the steps cycle.
 
-    A real ridge leaves most weights positive, and Lawson and Hanson add one at a time. With
-    B = [M; 1'] and c = (0, ..., 0, 1), the optimum is u = max(B'r, 0) where (B_S B_S' + ridge I)
-    r = c on its own support S. So a support that reproduces itself is exact.
+    A real ridge leaves many weights positive, and Lawson and Hanson add one at a time. With
+    B = [M; 1'] and c = (0, ..., 0, 1), the optimum is u = max(B'r, 0) / ridge, where r is the
+    residual of the ridge regression of c on u's own support. So a support that reproduces itself is
+    exact. Each regression is solved on its shorter side.
     """
     system = np.vstack([errors, np.ones(errors.shape[1])])
-    identity, support = np.eye(len(system)), np.ones(errors.shape[1], bool)
+    target, support = np.r_[np.zeros(len(errors)), 1], np.ones(errors.shape[1], bool)
     for _ in range(MAX_NEWTON_STEPS):
         used = system[:, support]
-        scores = np.linalg.solve(used @ used.T + ridge * identity, identity[-1]) @ system
-        if np.array_equal(scores > 0, support):
+        identity = ridge * np.eye(min(used.shape))
+        if len(used) < used.shape[1]:
+            residual = np.linalg.solve(used @ used.T + identity, target)
+        else:
+            residual = target - used @ np.linalg.solve(used.T @ used + identity, used[-1])
+        if np.array_equal((scores := residual @ system) > 0, support):
             return np.asarray(scores * support)
         support = scores > 0
     return None

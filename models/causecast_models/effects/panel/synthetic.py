@@ -5,120 +5,146 @@ differences, each as Arkhangelsky, Athey, Hirshberg, Imbens and Wager (2021) def
 
 The unit weights w make the donors j follow the cohort's mean before treatment. The time weights l
 make the donors' earlier periods s resemble their later ones; synthetic control has none. Each
-cohort gets its own weights. Arrays are [period, unit].
+cohort gets its own weights. On the proportional scale, each outcome is first divided by its unit's
+size. Arrays are [period, unit].
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from causecast_models.arrays import Floats
-from causecast_models.effects.panel.fit import Fit, Placebos
+from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.effects.panel.data import evenly
+from causecast_models.effects.panel.fit import Fit
+from causecast_models.effects.panel.scale import Scale
 from causecast_models.effects.panel.simplex import simplex_weights
-from causecast_models.effects.panel.timing import Group, Timing
+from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import TooLarge, Unanswerable
-from causecast_models.progress import Progress, portion
+from causecast_models.progress import Progress
 
 MAX_DONORS = 500
-"""Every donor is refitted as a placebo, so time grows with their number cubed."""
+MAX_COHORTS = 20
+MAX_PLACEBOS = 200
+"""Shared among the cohorts. Each refits everything, at a cost of the donors' number cubed."""
+MIN_PLACEBOS = 40
+"""For each cohort. Student's t is then 3% wider than with all of them."""
+MAX_TIME_WEIGHTS = 100
+"""A longer history is weighted in so many spans, which leaves the cost in step with the cells."""
 MIN_DONORS = 3
 MIN_PERIODS = 3
 TIE_BREAK = 1e-6
 """The paper's ridge where none is wanted, in units of noise. It makes the solution unique."""
 
 
-class Synthesis(NamedTuple):
-    gaps: Floats
-    unit_weights: Floats
-    time_weights: Floats
+class _History:
+    """What the weights depend on, for the donors and, in the last column, the cohort's mean."""
+
+    def __init__(self, paths: Floats, before: Bools, after: Bools, differenced: bool) -> None:
+        self._differenced, self._periods = differenced, (int(before.sum()), int(after.sum()))
+        earlier, self._after = paths[before], paths[after].mean(axis=0)
+        # Centring is the same as fitting a free intercept, and a QR factor fits as the periods do.
+        self._root: Any = np.linalg.qr(earlier - differenced * earlier.mean(axis=0), mode="r")
+        self._steps = [np.mean(np.diff(earlier, axis=0) ** power, axis=0) for power in (1, 2)]
+        self._spans = np.array_split(np.arange(len(earlier)), min(len(earlier), MAX_TIME_WEIGHTS))
+        self._means = np.array([earlier[span].mean(axis=0) for span in self._spans])
+
+    def weights(self, target: int, units: int) -> tuple[Floats, Floats]:
+        """Of every donor and earlier period, for a column that is the mean of so many units."""
+        (before, after), is_donor = self._periods, np.arange(len(self._after) - 1) != target
+        donors = np.flatnonzero(is_donor)
+        (mean, square), steps = (
+            (one[donors].mean() for one in self._steps),
+            len(donors) * (before - 1),
+        )
+        noise = max(square - mean**2, 0) * steps / (steps - 1)
+        ridge = before * noise * (np.sqrt(units * after) if self._differenced else TIE_BREAK**2)
+        by_unit = np.zeros(len(is_donor))
+        by_unit[donors] = simplex_weights(self._root[:, donors], self._root[:, target], ridge)
+        means, later = self._means[:, donors], self._after[donors]
+        ridge = len(donors) * TIE_BREAK**2 * noise
+        by_span = simplex_weights(means.T - means.mean(axis=1), later - later.mean(), ridge)
+        lengths = list(map(len, self._spans))
+        return by_unit, np.repeat(by_span / lengths, lengths)
 
 
-def synthetic(timing: Timing, progress: Progress, *, differenced: bool) -> Fit:
-    panel, treated = timing.panel, timing.treated_units
-    donors = panel.outcome[:, treated:]
-    _check_size(timing, donors.shape[1])
-    gaps = np.zeros((len(panel.times), treated))
+def synthetic(timing: Timing, scale: Scale, progress: Progress, *, differenced: bool) -> Fit:
+    panel, treated, cohorts = timing.panel, timing.treated_units, dict(timing.each_cohort())
+    _check_size(timing, len(panel.units) - treated, len(cohorts))
+    sizes, noise = scale.sizes(timing), scale.noise(timing)
+    outcome, exposures = panel.outcome / sizes, panel.weights * sizes
+    donors, gaps = outcome[:, treated:], np.zeros(timing.treated.shape)
+    levels = panel.outcome[: min(cohorts), treated:].mean(axis=0)
+    chosen = evenly(levels, max(MAX_PLACEBOS // len(cohorts), MIN_PLACEBOS))
     influence, loads = np.zeros((2, timing.count, len(panel.units)))
     unit_weights, time_weights = np.zeros(len(panel.units)), np.zeros(len(panel.times))
     placebo_gaps = {}
-    for index, cohort in enumerate(timing.groups):
-        step = portion(progress, index / len(timing.groups), (index + 1) / len(timing.groups))
-        own = _synthesise(panel.outcome[:, cohort.units], donors, cohort, differenced)
-        gaps[:, cohort.units] = own.gaps
-        unit_weights[treated:] += cohort.size * cohort.treated.sum() * own.unit_weights
-        time_weights[cohort.untreated] += cohort.size * cohort.treated.sum() * own.time_weights
-        placebo_gaps[cohort.units.start] = each = _placebo_gaps(donors, cohort, differenced, step)
+    for index, (start, units) in enumerate(cohorts.items()):
+        before, after = timing.untreated[:, units.start], timing.treated[:, units].all(axis=1)
+        shares = exposures[units] / exposures[units].sum()
+        paths = np.column_stack([donors, outcome[:, units] @ shares])
+        history = _History(paths, before, after, differenced)
+        fits = [history.weights(donors.shape[1], len(shares))]
+        for done, donor in enumerate(chosen.tolist()):
+            progress("Fitting placebos", (index + done / len(chosen)) / len(cohorts))
+            fits.append(history.weights(donor, 1))
+        by_unit, by_time = (np.array(part).T for part in zip(*fits, strict=True))
+        synthetics = donors @ by_unit
+        own, each = outcome[:, units] - synthetics[:, :1], donors[:, chosen] - synthetics[:, 1:]
+        misses, their_misses = by_time[:, 0] @ own[before], np.sum(by_time[:, 1:] * each[before], 0)
+        # Synthetic control subtracts nothing from the cohort's mean. But it matches only that mean,
+        # so the ways in which the cohort's units already differed are no part of its error.
+        gaps[:, units] = sizes[units] * (own - misses + (0 if differenced else misses @ shares))
+        placebo_gaps[start] = each - differenced * their_misses
+        unit_weights[treated:] += (cells := exposures[units].sum() * after.sum()) * by_unit[:, 0]
+        time_weights[before] += cells * by_time[:, 0]
 
         # A placebo's variance is its own noise and its donors', as 1 is to sum(w^2). A donor too
         # high or low to be matched is no noisier for that, so its level is taken out.
-        rows, matrix, _ = timing.weights(cohort)
-        concentration = own.unit_weights @ own.unit_weights
-        load = cohort.size * np.sqrt(concentration / donors.shape[1])
-        changes = each - own.time_weights @ each[cohort.untreated]
+        matrix, concentration = (
+            timing.by_period(exposures[units], units),
+            np.sum(by_unit[:, 0] ** 2),
+        )
+        load, changes = np.sqrt(concentration / len(chosen)), each - by_time[:, 0] @ each[before]
         sums = matrix @ (changes - changes.mean(axis=1, keepdims=True))
-        influence[rows, treated:] -= load * sums / np.sqrt(1 + concentration)
-        loads[rows, treated:] += load * np.abs(matrix).sum(axis=1, keepdims=True)
+        influence[:, treated + chosen] -= load * sums / np.sqrt(1 + concentration)
+        loads[:, treated + chosen] += load * abs(matrix).sum(axis=1)[:, None]
 
-    def placebos(cohort: Group, matrix: Floats) -> Placebos:
-        sums = matrix @ placebo_gaps[cohort.units.start]
-        return Placebos(np.pad(sums, ((0, 0), (treated, 0))), ~panel.is_ever_treated)
+    def placebos(members: Ints, others: Ints) -> tuple[Floats, Floats]:
+        theirs = exposures[others] * np.isin(others, treated + chosen)
+        columns = np.searchsorted(treated + chosen, others)
+        each = placebo_gaps[panel.starts[members[0]]].take(columns, axis=1, mode="clip")
+        return each * theirs, np.broadcast_to(theirs, each.shape)
 
-    total = unit_weights.sum()
     return Fit(
         gaps,
-        influence,
-        loads,
+        exposures,
+        noise,
+        timing.accumulate(influence),
+        timing.accumulate(loads),
         placebos,
-        unit_weights=unit_weights / total,
-        time_weights=time_weights / total if differenced else None,
+        is_refitted=True,
+        unit_weights=unit_weights / unit_weights.sum(),
+        time_weights=time_weights / time_weights.sum() if differenced else None,
     )
 
 
-def _synthesise(treated: Floats, donors: Floats, cohort: Group, differenced: bool) -> Synthesis:
-    before, path = donors[cohort.untreated], treated[cohort.untreated].mean(axis=1)
-    noise = float(np.diff(before, axis=0).var(ddof=1))
-    # Centring both sides is the same as fitting a free intercept.
-    after, ridge = donors[cohort.treated].mean(axis=0), donors.shape[1] * TIE_BREAK**2 * noise
-    time_weights = simplex_weights(before.T - before.mean(axis=1), after - after.mean(), ridge)
-    if differenced:
-        ridge = len(before) * np.sqrt(treated.shape[1] * cohort.treated.sum()) * noise
-        unit_weights = simplex_weights(before - before.mean(axis=0), path - path.mean(), ridge)
-    else:
-        unit_weights = simplex_weights(before, path, len(before) * TIE_BREAK**2 * noise)
-    gaps = treated - (donors @ unit_weights)[:, None]
-    misses = time_weights @ gaps[cohort.untreated]
-    # Synthetic control subtracts nothing from the cohort's mean. But it matches only that mean,
-    # so the ways in which the cohort's units already differed are no part of its error.
-    return Synthesis(
-        gaps - misses + (0 if differenced else misses.mean()), unit_weights, time_weights
-    )
-
-
-def _placebo_gaps(donors: Floats, cohort: Group, differenced: bool, progress: Progress) -> Floats:
-    """Each donor in turn plays a treated unit, and everything is fitted again."""
-    gaps = np.empty_like(donors)
-    for index in range(donors.shape[1]):
-        progress("Fitting placebos", index / donors.shape[1])
-        others = np.delete(donors, index, axis=1)
-        gaps[:, [index]] = _synthesise(donors[:, [index]], others, cohort, differenced).gaps
-    return gaps
-
-
-def _check_size(timing: Timing, donors: int) -> None:
-    if donors > MAX_DONORS:
+def _check_size(timing: Timing, donors: int, cohorts: int) -> None:
+    if donors > MAX_DONORS or cohorts > MAX_COHORTS:
         raise TooLarge(
             "TOO_MANY_DONORS",
-            f"There are {donors:,} controls, and a synthetic control takes at most {MAX_DONORS}. "
-            "Keep those most like the treated units, or use method 'did'.",
+            f"There are {donors:,} controls and {cohorts:,} starts, and a synthetic control takes "
+            f"at most {MAX_DONORS} and {MAX_COHORTS}. Keep the controls most like the treated "
+            "units, or use method 'did'.",
             field="method",
         )
     if donors < MIN_DONORS:
         message = f"A synthetic control needs {MIN_DONORS} controls or more. Use method 'did'."
         raise Unanswerable("TOO_FEW_CONTROLS", message, field="method")
-    if (history := int((first := timing.groups[0]).untreated.sum())) < MIN_PERIODS:
+    if (history := int(timing.untreated[:, 0].sum())) < MIN_PERIODS:
         raise Unanswerable(
             "TOO_FEW_PERIODS",
             f"A synthetic control needs {MIN_PERIODS} periods before treatment, and the units "
-            f"first treated in {timing.panel.times[first.start]} have {history}. Use method 'did'.",
+            f"first treated in {timing.panel.times[timing.panel.starts[0]]} have {history}. Use "
+            "method 'did'.",
             field="method",
         )

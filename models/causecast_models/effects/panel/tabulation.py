@@ -1,70 +1,85 @@
-"""The summaries as a result's tables."""
+"""The summaries as a result's figures and tables."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from causecast_models.arrays import Ints
-from causecast_models.effects.panel.fit import Fit
-from causecast_models.effects.panel.inference import Summaries
+from causecast_models.effects.panel.data import divide
+from causecast_models.effects.panel.fit import Summaries
 from causecast_models.effects.panel.results import CohortEffect, PathPoint, PeriodEffect
-from causecast_models.effects.panel.timing import Timing
 from causecast_models.effects.results import Effect
 
 
-def effects(summaries: Summaries, rows: Ints | list[int], level: float) -> list[Effect]:
-    return Effect.each(summaries.estimates(rows), level)
-
-
 def times(effect: Effect, factor: float) -> Effect:
-    names = ("estimate", "std_error", "ci_low", "ci_high")
-    return replace(effect, **{name: float(factor * getattr(effect, name)) for name in names})
+    low, high = sorted(float(factor * one) for one in (effect.ci_low, effect.ci_high))
+    estimate, error = float(factor * effect.estimate), float(abs(factor) * effect.std_error)
+    return Effect(estimate, error, low, high, effect.p_value)
 
 
-def event_study(timing: Timing, summaries: Summaries) -> tuple[PeriodEffect, ...]:
-    rows, level = timing.rows["lags"], timing.options.level
+def lift(effect: Effect, counterfactual: float, share: float) -> Effect | None:
+    """The effect over the counterfactual. So large a `share` of the effect's error is an error in
+    the counterfactual too, which skews the interval as in Fieller's (1954) method."""
+    limits = (effect.estimate, effect.ci_low, effect.ci_high)
+    bases = [counterfactual - share * (one - effect.estimate) for one in limits]
+    if min(bases) <= 0:
+        return None
+    estimate, low, high = (one / base for one, base in zip(limits, bases, strict=True))
+    error = effect.std_error * abs(1 + share * estimate) / counterfactual
+    return Effect(estimate, error, max(low, min(estimate, -1)), high, effect.p_value)
+
+
+def event_study(summaries: Summaries, units: Ints) -> tuple[PeriodEffect, ...]:
+    timing, rows = summaries.timing, summaries.timing.rows["lags"]
+    effects = summaries.effects(rows)
     # A base period is 0 by definition, and must not widen the band.
-    varies = summaries.std_errors[rows] > 0
-    band = np.tile(summaries.values[rows], (2, 1))
+    varies = np.array([one.std_error > 0 for one in effects], bool)
+    band, root = np.tile([one.estimate for one in effects], (2, 1)), None
+    if summaries.covariance is not None and varies.any():
+        variances, axes = np.linalg.eigh(summaries.covariance[np.ix_(varies, varies)])
+        root = axes * np.sqrt(np.maximum(variances, 0))
+        root = divide(root, np.linalg.norm(root, axis=1, keepdims=True))
+        root += np.diag(~root.any(axis=1))
     if varies.any():
-        correlation = summaries.correlation[np.ix_(varies, varies)]
-        band[:, varies] = summaries.estimates(rows[varies], correlation).band(level)
+        band[:, varies] = summaries.estimates(rows[varies], root).band(timing.options.level)
+
+    # Each unit's level is replaced by their mean, so that the line does not jump as units drop out.
+    outcome, weights = timing.own(timing.panel.outcome), timing.own(timing.panel.weights)
+    levels = divide(np.sum(outcome * timing.untreated, axis=0), timing.untreated.sum(axis=0))
+    means = divide(timing.total((outcome - levels) * weights), summaries.cells)[rows]
+    means += np.average(levels, weights=weights)
     return tuple(
         PeriodEffect(
             **vars(effect),
             period=lag,
-            units=int(summaries.units[row]),
+            units=int(units[row]),
             band_low=low,
             band_high=high,
+            observed=mean,
         )
-        for effect, row, lag, low, high in zip(
-            effects(summaries, rows, level), rows, timing.lags.tolist(), *band.tolist(), strict=True
+        for effect, row, lag, mean, low, high in zip(
+            effects, rows, timing.lags.tolist(), means.tolist(), *band.tolist(), strict=True
         )
         if summaries.cells[row]
     )
 
 
-def cohorts(timing: Timing, summaries: Summaries) -> tuple[CohortEffect, ...]:
-    rows = timing.rows["cohorts"]
+def cohorts(summaries: Summaries, units: Ints) -> tuple[CohortEffect, ...]:
+    timing, rows = summaries.timing, summaries.timing.rows["cohorts"]
     return tuple(
-        CohortEffect(**vars(effect), cohort=timing.panel.times[start], units=int(units))
-        for effect, start, units in zip(
-            effects(summaries, rows, timing.options.level),
-            timing.cohorts,
-            summaries.units[rows],
-            strict=True,
-        )
+        CohortEffect(**vars(effect), cohort=timing.panel.times[start], units=int(units[row]))
+        for effect, start, row in zip(summaries.effects(rows), timing.cohorts, rows, strict=True)
     )
 
 
-def path(timing: Timing, fit: Fit, summaries: Summaries) -> tuple[PathPoint, ...]:
+def path(summaries: Summaries, units: Ints) -> tuple[PathPoint, ...]:
     """Where nobody is treated, the counterfactual is the method's fit, which shows how good it is.
     Elsewhere it differs from the outcome by the treated units' effects alone."""
-    panel, treated, level = timing.panel, np.s_[:, : timing.treated_units], timing.options.level
-    observed = panel.observed[treated]
+    timing, panel = summaries.timing, summaries.timing.panel
+    weights = timing.own(panel.observed) * timing.own(panel.weights)
     cells, outcomes, gaps = (
-        np.bincount(timing.spans, np.sum(values * observed, axis=1))
-        for values in (observed, panel.outcome[treated], fit.gaps)
+        np.bincount(timing.spans, np.sum(values * weights, axis=1))
+        for values in (1, timing.own(panel.outcome), summaries.gaps)
     )
     if timing.options.base_period == "varying":
         gaps[:] = 0
@@ -77,9 +92,9 @@ def path(timing: Timing, fit: Fit, summaries: Summaries) -> tuple[PathPoint, ...
     for start, row, effect, so_far, running_mean in zip(
         timing.dates.tolist(),
         rows,
-        effects(summaries, rows, level),
+        summaries.effects(rows),
         summaries.cells[running],
-        effects(summaries, running, level),
+        summaries.effects(running),
         strict=True,
     ):
         point, total = points[start], times(running_mean, so_far)
@@ -89,7 +104,7 @@ def path(timing: Timing, fit: Fit, summaries: Summaries) -> tuple[PathPoint, ...
             counterfactual=point.observed - diluted.estimate,
             counterfactual_low=point.observed - diluted.ci_high,
             counterfactual_high=point.observed - diluted.ci_low,
-            treated_units=int(summaries.units[row]),
+            treated_units=int(units[row]),
             estimate=effect.estimate,
             std_error=effect.std_error,
             ci_low=effect.ci_low,

@@ -1,17 +1,17 @@
 """When each unit was treated, and the summaries of the effect that this timing allows.
 
 A unit's gap in a period is its outcome less what it would have been untreated. Every summary is a
-weighted mean of gaps, so one matrix of weights describes them all, whatever the method.
+weighted mean of gaps, whatever the method. A cell has a part in at most four summaries, besides the
+running totals, so their weights take memory in step with the cells.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.panel.data import Panel
+from causecast_models.effects.panel.data import Panel, divide
 from causecast_models.effects.panel.options import ImpactOptions
 
 MAX_LAG = 60
@@ -23,175 +23,141 @@ OVERALL, TREND, AFTERMATH = range(3)
 in the first period after a spell and its carryover."""
 
 
-@dataclass(frozen=True)
-class Group:
-    """Units that were treated and observed in the same periods. Every array is [period]."""
-
-    units: slice
-    start: int
-    treated: Bools
-    affected: Bools
-    """Treated, or within the carryover of a spell."""
-    untreated: Bools
-    """Neither affected nor anticipating a spell."""
-    lags: Ints
-    """Since the spell began, if affected. Otherwise negative, until the next spell."""
-    leading: Bools
-    """Unaffected, and before some spell."""
-
-    @property
-    def size(self) -> int:
-        return int(self.units.stop - self.units.start)
-
-
-class Weights(NamedTuple):
-    """One group's part in the summaries. A summary is sum(matrix @ gaps) / sum(cells), over all
-    units."""
-
-    rows: Ints
-    """The summaries in which it has a part."""
-    matrix: Floats
-    """[row, period]"""
-    cells: Floats
-    """[row]"""
-
-
-@dataclass(frozen=True)
 class Timing:
-    panel: Panel
-    """In order of first treatment, with the controls last."""
-    groups: tuple[Group, ...]
-    options: ImpactOptions
+    """Its arrays of cells are [period, treated unit], and are false where nothing is observed."""
 
-    @classmethod
-    def of(cls, panel: Panel, options: ImpactOptions) -> "Timing":
-        keys = [panel.starts]
-        if panel.stops.any() or not panel.observed.all():
-            patterns = np.packbits(np.vstack([panel.treated, panel.observed]), axis=0)
-            keys.insert(0, np.unique(patterns, axis=1, return_inverse=True)[1])
-        order = np.lexsort(keys)
-        panel, ever = panel.take(order), int(panel.is_ever_treated.sum())
-        firsts = np.flatnonzero(np.diff(keys[0][order][:ever], prepend=-1)).tolist()
-        groups = map(slice, firsts, [*firsts[1:], ever])
-        return cls(panel, tuple(_group(panel, units, options) for units in groups), options)
+    def __init__(self, panel: Panel, options: ImpactOptions) -> None:
+        self.panel = panel = panel.take(np.argsort(panel.starts, kind="stable"))
+        """In order of first treatment, with the controls last."""
+        self.options, self.treated_units = options, int(panel.is_ever_treated.sum())
+        is_on, observed = self.own(panel.treated), self.own(panel.observed)
+        is_affected = _near(is_on, 0, options.carryover)
+        self.treated = is_on & observed
+        self.affected = is_affected & observed
+        """Treated, or within the carryover of a spell."""
+        self.untreated = observed & ~_near(is_on, options.anticipation, options.carryover)
+        """Neither affected nor anticipating a spell."""
+        self.since = _periods_since(is_on, is_affected)
+        """Since the spell began, if affected. Otherwise negative, until the next spell, if any."""
+
+        periods = np.arange(len(panel.times))
+        self.span = -(-len(periods) // MAX_SPANS)
+        self.spans = periods // self.span * self.span
+        """[period]: the first period of its span."""
+        is_shown = observed & (np.abs(self.since) <= MAX_LAG)
+        if options.base_period == "varying":
+            is_shown &= is_on | _previous(observed)
+        is_leading = is_shown & self.untreated
+        self._weights = self.affected + self._slope(is_leading)
+
+        # Each family of summaries takes the next rows, one for each of its keys that occurs.
+        self.rows: dict[str, Ints] = {}
+        self.count = AFTERMATH + 1
+        began = self.spans.take(periods[:, None] - self.since, mode="clip")
+        lags, by_lag = self._add_family("lags", self.since + MAX_LAG, is_shown)
+        self.cohorts, by_cohort = self._add_family("cohorts", began, self.affected)
+        self.dates, by_date = self._add_family("dates", self.spans[:, None], self.affected)
+        self.lags = lags - MAX_LAG
+        self.rows["cumulative"] = self.rows["dates"] + len(self.dates)
+        self.count += len(self.dates)
+        by_cohort[self.untreated & _previous(self.affected)] = AFTERMATH
+        first = np.where(self.affected, np.int16(OVERALL), np.where(is_leading, TREND, -1))
+        self._slots = first.astype(np.int16), by_lag, by_cohort, by_date
+        """Each cell's summaries, with -1 for none. Only in the first is its weight other than 1."""
 
     @staticmethod
     def untreated_cells(panel: Panel, options: ImpactOptions) -> Bools:
         """[period, unit]: observed, and beyond the reach of any spell."""
         return panel.observed & ~_near(panel.treated, options.anticipation, options.carryover)
 
-    @property
-    def treated_units(self) -> int:
-        return int(self.groups[-1].units.stop)
+    def own(self, values: Any) -> Any:
+        """[..., unit] to [..., treated unit]."""
+        return values[..., : self.treated_units]
 
-    @cached_property
-    def span(self) -> int:
-        return -(-len(self.panel.times) // MAX_SPANS)
+    def each_cohort(self) -> Iterator[tuple[int, slice]]:
+        """Each period in which units were first treated, with those units."""
+        starts, firsts = np.unique(self.own(self.panel.starts), return_index=True)
+        ends = [*firsts[1:].tolist(), self.treated_units]
+        return zip(starts.tolist(), map(slice, firsts.tolist(), ends), strict=True)
 
-    @cached_property
-    def spans(self) -> Ints:
-        """[period]: the first period of its span."""
-        return np.asarray(np.arange(len(self.panel.times)) // self.span * self.span)
+    def total(self, values: Floats, power: int = 1) -> Floats:
+        """[summary]: each one's weighted sum of these values. Its weights are raised to `power`."""
+        return self._sum(values, self._weights**power, 0, 1)[:, 0]
 
-    @cached_property
-    def lags(self) -> Ints:
-        found = np.unique(np.concatenate([g.lags[g.affected | g.leading] for g in self.groups]))
-        return np.asarray(found[np.abs(found) <= MAX_LAG])
+    def by_unit(self, values: Floats | float, *, signed: bool = True) -> Floats:
+        """[summary, treated unit]: the same for each unit, or with the sizes of the weights."""
+        weights = self._weights if signed else np.abs(self._weights)
+        return self._sum(values, weights, np.arange(self.treated_units), self.treated_units)
 
-    @cached_property
-    def cohorts(self) -> Ints:
-        """The spans in which spells began."""
-        return np.unique(np.concatenate([self._cohort(g)[g.treated] for g in self.groups]))
+    def by_period(self, values: Floats, units: slice | Ints = slice(None)) -> Any:
+        """A sparse [summary, period]: the same for each period, from these units' `values`. The
+        rows of the running totals are empty, so `accumulate` whatever is made from it."""
+        from scipy.sparse import csr_array
 
-    @cached_property
-    def dates(self) -> Ints:
-        """The spans in which some unit was affected."""
-        return np.unique(self.spans[np.any([group.affected for group in self.groups], axis=0)])
+        rows = np.stack([slot[:, units] for slot in self._slots])
+        terms = np.stack(np.broadcast_arrays(self._weights[:, units] * values, *[values] * 3))
+        # Neighbouring units mostly share their summaries, so each such run is summed first.
+        is_first = np.diff(rows, prepend=np.int16(-2)) != 0
+        firsts = np.flatnonzero(is_first)
+        sums, periods = np.add.reduceat(terms.ravel(), firsts), firsts // rows.shape[2]
+        is_used = (rows := rows[is_first]) >= 0
+        entries = (rows[is_used], periods[is_used] % len(self.spans))
+        return csr_array((sums[is_used], entries), shape=(self.count, len(self.spans)))
 
-    @cached_property
-    def rows(self) -> dict[str, Ints]:
-        """Where each family of summaries stands, after the first three."""
-        sizes = {"lags": self.lags, "cohorts": self.cohorts, "dates": self.dates}
-        sizes["cumulative"] = self.dates
-        ends = np.cumsum([AFTERMATH + 1, *map(len, sizes.values())])
-        return dict(zip(sizes, map(np.arange, ends, ends[1:]), strict=False))
+    def accumulate(self, sums: Floats) -> Any:
+        """Fills the running totals' rows of [summary, ...] from the dates' rows, in place."""
+        sums[self.rows["cumulative"]] = np.cumsum(sums[self.rows["dates"]], axis=0)
+        return sums
 
-    @property
-    def count(self) -> int:
-        return int(self.rows["cumulative"][-1]) + 1
+    def cells(self) -> Floats:
+        """[summary]: what its sum is divided by. For an effect, that is its weighted cells."""
+        weights = self.own(self.panel.weights)
+        cells = self.total(weights, power=2)
+        if self.options.carryover:  # What a spell does then is credited to its treated periods.
+            rows = [OVERALL, *self.rows["cohorts"]]
+            cells[rows] = self.total(weights * self.treated)[rows]
+        return cells
 
-    def bases(self, group: Group) -> Ints:
-        """[period]: the period that difference in differences compares it with."""
-        bases = np.full(len(group.lags), group.start - 1 - self.options.anticipation)
-        if self.options.base_period == "varying":
-            bases[: group.start] = np.maximum(np.arange(group.start) - 1, 0)
-        return bases
+    def _sum(self, values: Floats | float, weights: Floats, keys: Ints | int, size: int) -> Floats:
+        plain = np.broadcast_to(values, weights.shape).astype(float).ravel()
+        sums = np.zeros((self.count + 1) * size)
+        for slot, terms in zip(self._slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
+            part = np.bincount((slot * np.int64(size) + (keys + size)).ravel(), terms)
+            sums[: len(part)] += part
+        return np.asarray(self.accumulate(sums.reshape(-1, size)[1:]))
 
-    def first_controls(self, periods: Ints) -> Ints:
-        """The controls for each period are all the units from this one on."""
-        if self.options.controls == "never":
-            return np.full_like(periods, self.treated_units)
-        later = np.searchsorted(self.panel.starts, periods + self.options.anticipation, "right")
-        return np.minimum(later, self.treated_units)
+    def _add_family(self, name: str, keys: Ints, cells: Bools) -> tuple[Ints, Ints]:
+        """The keys that occur in these cells, and each cell's row."""
+        codes = (keys + 1) * cells
+        is_found = np.bincount(codes.ravel())[1:] > 0
+        self.rows[name] = self.count + np.arange(is_found.sum())
+        lookup = np.r_[-1, self.count - 1 + np.cumsum(is_found)].astype(np.int16)
+        self.count += len(self.rows[name])
+        return np.flatnonzero(is_found), lookup[codes]
 
-    def weights(self, group: Group) -> Weights:
-        affected, is_shown = group.affected, group.affected | group.leading
-        if self.options.base_period == "varying":
-            is_shown = is_shown & (np.arange(len(affected)) > 0)
-        slope, spread = self._slope(group, is_shown)
-        by_cohort = affected & (self._cohort(group) == self.cohorts[:, None])
-        so_far = affected & (self.spans <= self.dates[:, None])
-        matrix = np.vstack(
-            [
-                affected,
-                slope != 0,
-                group.untreated & np.r_[False, affected[:-1]],
-                is_shown & (group.lags == self.lags[:, None]),
-                by_cohort,
-                affected & (self.spans == self.dates[:, None]),
-                so_far,
-            ]
-        )
-        rows = np.flatnonzero(matrix.any(axis=1))
-        cells = matrix.sum(axis=1).astype(float)
-        # What a spell does in its carryover is credited to its treated periods.
-        cells[OVERALL], cells[TREND] = group.treated.sum(), spread
-        cells[self.rows["cohorts"]] = np.sum(by_cohort & group.treated, axis=1)
-        weights = matrix[rows].astype(float)
-        weights[rows == TREND] = slope
-        return Weights(rows, weights, cells[rows])
-
-    def _slope(self, group: Group, is_shown: Bools) -> tuple[Floats, float]:
-        """The numerator's weights and the denominator of a least-squares slope."""
-        is_used = is_shown & group.untreated & (group.lags >= -MAX_LAG)
+    def _slope(self, cells: Bools) -> Floats:
+        """The weights of a least-squares slope within each unit."""
         if self.options.base_period == "varying":  # The gaps are then changes already.
-            return is_used.astype(float), float(is_used.sum())
-        centred = np.where(is_used, group.lags - group.lags @ is_used / max(is_used.sum(), 1), 0.0)
-        return centred, float(centred @ centred)
-
-    def _cohort(self, group: Group) -> Ints:
-        return (np.arange(len(group.lags)) - group.lags) // self.span * self.span
+            return 1.0 * cells
+        return (self.since - divide(np.sum(self.since * cells, axis=0), cells.sum(axis=0))) * cells
 
 
-def _group(panel: Panel, units: slice, options: ImpactOptions) -> Group:
-    treated, observed = panel.treated[:, units.start], panel.observed[:, units.start]
-    periods = np.arange(len(treated))
-    begins = periods[treated & ~np.r_[False, treated[:-1]]]
-    upcoming = np.searchsorted(begins, periods, "right")
-    affected = _near(treated, 0, options.carryover)
-    return Group(
-        units=units,
-        start=int(begins[0]),
-        treated=treated & observed,
-        affected=affected & observed,
-        untreated=observed & ~_near(treated, options.anticipation, options.carryover),
-        lags=periods - begins[np.where(affected, upcoming - 1, upcoming % len(begins))],
-        leading=observed & ~affected & (upcoming < len(begins)),
-    )
+def _periods_since(is_on: Bools, is_affected: Bools) -> Ints:
+    periods, begins = np.arange(len(is_on), dtype=np.int32)[:, None], is_on & ~_previous(is_on)
+    latest = np.maximum.accumulate(begins * periods)
+    never = len(is_on) + MAX_LAG
+    upcoming = np.minimum.accumulate(np.where(begins, periods, never)[::-1])[::-1]
+    return np.asarray(periods - np.where(is_affected, latest, upcoming))
+
+
+def _previous(cells: Bools) -> Bools:
+    return np.vstack([np.zeros_like(cells[:1]), cells[:-1]])
 
 
 def _near(treated: Bools, before: int, after: int) -> Bools:
     """The periods, on axis 0, from `before` ahead of a treated one to `after` past it."""
+    if not (before or after):
+        return treated
     totals = np.insert(np.cumsum(treated, axis=0), 0, 0, axis=0)
     periods = np.arange(len(treated))
     ahead, behind = np.minimum(periods + before + 1, len(treated)), np.maximum(periods - after, 0)

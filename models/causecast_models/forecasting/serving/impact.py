@@ -10,8 +10,8 @@ from causecast_models.effects.panel import Impact, ImpactOptions
 from causecast_models.effects.panel.comparable import comparable
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size
 from causecast_models.effects.panel.impact import panel_impact
-from causecast_models.effects.panel.imputation import fit_multiplicative
 from causecast_models.effects.panel.timing import Timing
+from causecast_models.effects.panel.two_way import fit_multiplicative
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.task import Task
@@ -55,9 +55,11 @@ def log_impact(
     )
     # Where the treatment went unreported, a place can stand on neither side of the comparison.
     observed = log.reported(task.places, outcome) & is_known
-    times = tuple(log.calendar.labels(np.arange(log.first, log.last + 1)))
+    times = tuple(log.calendar.labels(periods := np.arange(log.first, log.last + 1)))
     treated = carry_forward(_applied(task, log, name, is_known), is_known)
     panel = Panel(np.array(task.places, object), times, counts * observed, treated, observed)
+    if not log.calendar.is_numbered:
+        panel = replace(panel, moments=tuple(log.calendar.start(periods).astype(float).tolist()))
     if abs(_reaction(panel, options)) > MAX_REACTION_Z:
         advice = "Use" if name in task.treatment_names else "Train with it as a treatment, and use"
         raise Unanswerable(

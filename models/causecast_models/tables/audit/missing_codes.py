@@ -55,10 +55,10 @@ def find_codes(column: Column, screened: Column, clusters: Ints | None) -> list[
     if column.levels is not None or not len(known := column.known):
         return []
     low, high = known.min() if column.has_gaps else column.lowest, known.max()
-    if not (screened.has_repeats or _is_code(low) or _is_code(high)):
+    if not (screened.has_repeats or is_spelled_as_code(low) or is_spelled_as_code(high)):
         return []
     values, counts = np.unique(screened.known, return_counts=True)
-    if not (_is_code(low) or _is_code(high) or _find(values, counts)):
+    if not (is_spelled_as_code(low) or is_spelled_as_code(high) or _find(values, counts)):
         return []
     if clusters is not None:  # One unit's value counts once, however many rows it has.
         firsts = np.unique(cross(column.distinct[0], clusters), return_index=True)[1]
@@ -158,20 +158,22 @@ def _find(values: Floats, counts: Ints) -> list[float]:
     return list(values[is_code].tolist())
 
 
-def _is_code(value: float) -> bool:
+def is_spelled_as_code(value: float) -> bool:
     return bool(_CODE.fullmatch(f"{value:.7g}" if abs(value) < 1e4 else f"{value:.15g}"))
 
 
 def _is_long_code(value: float) -> bool:
     """Such as -99 or 999, and not 8, 99 or -1."""
-    return _is_code(value) and not -90 < value < 900
+    return is_spelled_as_code(value) and not -90 < value < 900
 
 
 def _count_negative(values: Floats, counts: Ints) -> int:
     """Codes that are the only negative values, however near they are to the rest. A scale may
     run down to -1 or -2, so those must also be commoner than the smallest positive values."""
     count = int(np.searchsorted(values, 0))
-    if not 0 < count <= min(MAX_CODES, len(values) - 2) or not all(map(_is_code, values[:count])):
+    if not 0 < count <= min(MAX_CODES, len(values) - 2) or not all(
+        map(is_spelled_as_code, values[:count])
+    ):
         return 0
     if values[count - 1] <= -7:
         return count if counts[:count].sum() > 1 else 0
@@ -184,7 +186,7 @@ def _count_outlying(values: Floats, counts: Ints, sign: int) -> int:
     for count in range(min(MAX_CODES, len(values) - 2), 0, -1):
         codes, rest, rows = sign * values[:count], values[count:], int(counts[:count].sum())
         # One digit is a code only above a scale. Below one, it is where a numbering starts.
-        if all(_is_code(code) and (sign > 0 or not 0 < code < 10) for code in codes):
+        if all(is_spelled_as_code(code) and (sign > 0 or not 0 < code < 10) for code in codes):
             is_repeated = rows > 1 or abs(codes[0]) > 900
             if is_repeated and _gap(values[count - 1], rows, rest, counts[count:]) > GAP:
                 return count

@@ -93,7 +93,7 @@ def test_copied_rows_count_once_and_conflicting_ones_are_refused(rows):
         (lambda r: r.assign(treated=r.unit < 4), {}, "NO_PERIOD_BEFORE"),
         (lambda r: r.assign(treated=r.time > 5), {}, "TOO_FEW_CONTROLS"),
         (lambda r: r.assign(treated=r.time > 5), {"method": "did"}, "TOO_FEW_CONTROLS"),
-        (lambda r: r.assign(treated=r.treated * 2), {}, "NOT_BINARY"),
+        (lambda r: r.assign(treated=r.treated + 1), {}, "NOT_BINARY"),
         (lambda r: r.assign(y=3), {}, "CONSTANT_OUTCOME"),
         (lambda r: r.assign(y=r.y - 10), {"method": "counts"}, "NOT_A_COUNT"),
         (lambda r: r[r.time > 3], {"method": "sdid"}, "TOO_FEW_PERIODS"),

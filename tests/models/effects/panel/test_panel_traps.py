@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.impact_coverage import covers as covers_truth
+from benchmarks.impact_coverage import trial
 from causecast_models.simulation.panels import count_panel, level_panel
 from tests.harness import refused
 from tests.models.effects.panel.impacts import covers, impact_of, reasons
@@ -26,7 +26,7 @@ def test_growing_effects_do_not_bias_the_default_as_they_do_fixed_effects():
 @pytest.mark.parametrize(("design", "treated"), [("did", 1), ("did", 2), ("did", 3), ("counts", 1)])
 def test_intervals_cover_with_few_treated_units(design, treated):
     # R's analytic intervals cover 27%, 68% and 80%. Of 100 sound ones, under 88 do once in 700.
-    assert sum(covers_truth(design, treated, seed) for seed in range(100)) >= 88
+    assert sum(trial(design, treated, seed)[0] for seed in range(100)) >= 88
 
 
 def test_three_treated_units_get_the_exact_t_interval():

@@ -19,7 +19,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/impacts.proto.
  */
 export const file_causecast_v1_impacts: GenFile = /*@__PURE__*/
-  fileDesc("ChpjYXVzZWNhc3QvdjEvaW1wYWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIpMCChVFc3RpbWF0ZUltcGFjdFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEiwKB29wdGlvbnMYAiABKAsyGy5jYXVzZWNhc3QudjEuSW1wYWN0T3B0aW9ucxISCgpyZXF1ZXN0X2lkGAMgASgJEjEKDXRhYmxlX29wdGlvbnMYBCABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zEigKCGNhcHRpb25zGAUgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zOj+StRgjZGF0YXNldCB1bml0IHRpbWUgdHJlYXRtZW50IG91dGNvbWWatRgUaW5kZXBlbmRlbnQgYmFzZWxpbmUijAMKDUltcGFjdE9wdGlvbnMSDAoEdW5pdBgBIAEoCRIMCgR0aW1lGAIgASgJEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEhoKBm1ldGhvZBgFIAEoCUIKqrUYBmNob2ljZRIcCghjb250cm9scxgGIAEoCUIKqrUYBmNob2ljZRISCgpjb3ZhcmlhdGVzGAcgAygJEh4KCmFkanVzdG1lbnQYCCABKAlCCqq1GAZjaG9pY2USFAoMYW50aWNpcGF0aW9uGAkgASgFEhEKCWNhcnJ5b3ZlchgKIAEoBRIfCgtiYXNlX3BlcmlvZBgLIAEoCUIKqrUYBmNob2ljZRIeCgp1bmJhbGFuY2VkGAwgASgJQgqqtRgGY2hvaWNlEhwKCHZhcmlhbmNlGA0gASgJQgqqtRgGY2hvaWNlEhIKBWxldmVsGA4gASgBSACIAQE6J4q1GCNlZmZlY3RzLnBhbmVsLm9wdGlvbnMuSW1wYWN0T3B0aW9uc0IICgZfbGV2ZWwibQoYRXN0aW1hdGVMb2dJbXBhY3RSZXF1ZXN0EgwKBG5hbWUYASABKAkSLwoHb3B0aW9ucxgCIAEoCzIeLmNhdXNlY2FzdC52MS5Mb2dJbXBhY3RPcHRpb25zEhIKCnJlcXVlc3RfaWQYAyABKAkisAEKEExvZ0ltcGFjdE9wdGlvbnMSEQoJdHJlYXRtZW50GAEgASgJEhYKCWNhcnJ5b3ZlchgCIAEoBUgAiAEBEhQKDGFudGljaXBhdGlvbhgDIAEoBRISCgVsZXZlbBgEIAEoAUgBiAEBOi+KtRgrZm9yZWNhc3Rpbmcuc2VydmluZy5pbXBhY3QuTG9nSW1wYWN0T3B0aW9uc0IMCgpfY2FycnlvdmVyQggKBl9sZXZlbCKCCAoGSW1wYWN0EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIOCgZyZWFzb24YBiABKAkSEQoJaW5mZXJlbmNlGAcgASgJEg0KBWxldmVsGAggASgBEhAKCGVzdGltYXRlGAkgASgBEhEKCXN0ZF9lcnJvchgKIAEoARIOCgZjaV9sb3cYCyABKAESDwoHY2lfaGlnaBgMIAEoARIPCgdwX3ZhbHVlGA0gASgBEikKBXRvdGFsGA4gASgLMhouY2F1c2VjYXN0LnYxLkltcGFjdEVmZmVjdBIbChNjb3VudGVyZmFjdHVhbF9tZWFuGA8gASgBEhUKDXRyZWF0ZWRfdW5pdHMYECABKAUSFQoNY29udHJvbF91bml0cxgRIAEoBRIPCgdwZXJpb2RzGBIgASgFEhcKD3RyZWF0ZWRfcGVyaW9kcxgTIAEoBRItCglwcmVfdHJlbmQYFCABKAsyGi5jYXVzZWNhc3QudjEuSW1wYWN0RWZmZWN0EhwKD2JyZWFrZG93bl90cmVuZBgVIAEoAUgAiAEBEi0KCWJhY2tkYXRlZBgWIAEoCzIaLmNhdXNlY2FzdC52MS5JbXBhY3RFZmZlY3QSLAoIcGxhY2Vib3MYFyADKAsyGi5jYXVzZWNhc3QudjEuQ29udHJvbFZhbHVlEhwKD3BsYWNlYm9fcF92YWx1ZRgYIAEoAUgBiAEBEi0KCWJ5X3BlcmlvZBgZIAMoCzIaLmNhdXNlY2FzdC52MS5QZXJpb2RFZmZlY3QSLQoJYnlfY29ob3J0GBogAygLMhouY2F1c2VjYXN0LnYxLkNvaG9ydEVmZmVjdBIlCgRwYXRoGBsgAygLMhcuY2F1c2VjYXN0LnYxLlBhdGhQb2ludBIwCgx1bml0X3dlaWdodHMYHCADKAsyGi5jYXVzZWNhc3QudjEuQ29udHJvbFZhbHVlEjAKDHRpbWVfd2VpZ2h0cxgdIAMoCzIaLmNhdXNlY2FzdC52MS5Db250cm9sVmFsdWUSJwoId2FybmluZ3MYHiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxINCgVtb2RlbBgfIAEoCRIPCgd2ZXJzaW9uGCAgASgFEhAKCHJldmlzaW9uGCEgASgFEigKCGNhcHRpb25zGCIgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zQhIKEF9icmVha2Rvd25fdHJlbmRCEgoQX3BsYWNlYm9fcF92YWx1ZSJlCgxJbXBhY3RFZmZlY3QSEAoIZXN0aW1hdGUYASABKAESEQoJc3RkX2Vycm9yGAIgASgBEg4KBmNpX2xvdxgDIAEoARIPCgdjaV9oaWdoGAQgASgBEg8KB3BfdmFsdWUYBSABKAEiqQEKDFBlcmlvZEVmZmVjdBIOCgZwZXJpb2QYASABKAUSDQoFdW5pdHMYAiABKAUSEAoIZXN0aW1hdGUYAyABKAESEQoJc3RkX2Vycm9yGAQgASgBEg4KBmNpX2xvdxgFIAEoARIPCgdjaV9oaWdoGAYgASgBEhAKCGJhbmRfbG93GAcgASgBEhEKCWJhbmRfaGlnaBgIIAEoARIPCgdwX3ZhbHVlGAkgASgBIoQBCgxDb2hvcnRFZmZlY3QSDgoGY29ob3J0GAEgASgJEg0KBXVuaXRzGAIgASgFEhAKCGVzdGltYXRlGAMgASgBEhEKCXN0ZF9lcnJvchgEIAEoARIOCgZjaV9sb3cYBSABKAESDwoHY2lfaGlnaBgGIAEoARIPCgdwX3ZhbHVlGAcgASgBIuIDCglQYXRoUG9pbnQSDAoEdGltZRgBIAEoCRIQCghvYnNlcnZlZBgCIAEoARIWCg5jb3VudGVyZmFjdHVhbBgDIAEoARIfChJjb3VudGVyZmFjdHVhbF9sb3cYBCABKAFIAIgBARIgChNjb3VudGVyZmFjdHVhbF9oaWdoGAUgASgBSAGIAQESFQoNdHJlYXRlZF91bml0cxgGIAEoBRIVCghlc3RpbWF0ZRgHIAEoAUgCiAEBEhYKCXN0ZF9lcnJvchgIIAEoAUgDiAEBEhMKBmNpX2xvdxgJIAEoAUgEiAEBEhQKB2NpX2hpZ2gYCiABKAFIBYgBARIXCgpjdW11bGF0aXZlGAsgASgBSAaIAQESGwoOY3VtdWxhdGl2ZV9sb3cYDCABKAFIB4gBARIcCg9jdW11bGF0aXZlX2hpZ2gYDSABKAFICIgBAUIVChNfY291bnRlcmZhY3R1YWxfbG93QhYKFF9jb3VudGVyZmFjdHVhbF9oaWdoQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDQoLX2N1bXVsYXRpdmVCEQoPX2N1bXVsYXRpdmVfbG93QhIKEF9jdW11bGF0aXZlX2hpZ2giLAoMQ29udHJvbFZhbHVlEg0KBWxhYmVsGAEgASgJEg0KBXZhbHVlGAIgASgBMuYCCg1JbXBhY3RTZXJ2aWNlErABCg5Fc3RpbWF0ZUltcGFjdBIjLmNhdXNlY2FzdC52MS5Fc3RpbWF0ZUltcGFjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIlrKQRUKBkltcGFjdBILSm9iTWV0YWRhdGGytRgFcGFuZWy6tRgGaW1wYWN0wrUYBmltcGFjdILT5JMCHyIaL3YxL3N0dWRpZXM6ZXN0aW1hdGVJbXBhY3Q6ASoSoQEKEUVzdGltYXRlTG9nSW1wYWN0EiYuY2F1c2VjYXN0LnYxLkVzdGltYXRlTG9nSW1wYWN0UmVxdWVzdBodLmdvb2dsZS5sb25ncnVubmluZy5PcGVyYXRpb24iRcpBFQoGSW1wYWN0EgtKb2JNZXRhZGF0YYLT5JMCJyIiL3YxL3tuYW1lPW1vZGVscy8qfTplc3RpbWF0ZUltcGFjdDoBKmIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
+  fileDesc("ChpjYXVzZWNhc3QvdjEvaW1wYWN0cy5wcm90bxIMY2F1c2VjYXN0LnYxIpQCChVFc3RpbWF0ZUltcGFjdFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEiwKB29wdGlvbnMYAiABKAsyGy5jYXVzZWNhc3QudjEuSW1wYWN0T3B0aW9ucxISCgpyZXF1ZXN0X2lkGAMgASgJEjEKDXRhYmxlX29wdGlvbnMYBCABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zEigKCGNhcHRpb25zGAUgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zOkCStRgkZGF0YXNldCB1bml0PyB0aW1lIHRyZWF0bWVudCBvdXRjb21lmrUYFGluZGVwZW5kZW50IGJhc2VsaW5lIscDCg1JbXBhY3RPcHRpb25zEgwKBHVuaXQYASABKAkSDAoEdGltZRgCIAEoCRIRCgl0cmVhdG1lbnQYAyABKAkSDwoHb3V0Y29tZRgEIAEoCRIaCgZtZXRob2QYBSABKAlCCqq1GAZjaG9pY2USHAoIY29udHJvbHMYBiABKAlCCqq1GAZjaG9pY2USEgoKY292YXJpYXRlcxgHIAMoCRIeCgphZGp1c3RtZW50GAggASgJQgqqtRgGY2hvaWNlEhQKDGFudGljaXBhdGlvbhgJIAEoBRIRCgljYXJyeW92ZXIYCiABKAUSHwoLYmFzZV9wZXJpb2QYCyABKAlCCqq1GAZjaG9pY2USHgoKdW5iYWxhbmNlZBgMIAEoCUIKqrUYBmNob2ljZRIcCgh2YXJpYW5jZRgNIAEoCUIKqrUYBmNob2ljZRISCgVsZXZlbBgOIAEoAUgAiAEBEg0KBWdyb3VwGA8gASgJEhkKBXNjYWxlGBAgASgJQgqqtRgGY2hvaWNlEg8KB3dlaWdodHMYESABKAk6J4q1GCNlZmZlY3RzLnBhbmVsLm9wdGlvbnMuSW1wYWN0T3B0aW9uc0IICgZfbGV2ZWwikgIKEVBsYW5JbXBhY3RSZXF1ZXN0EhoKB2RhdGFzZXQYASABKAlCCaq1GAV0YWJsZRIwCgdvcHRpb25zGAIgASgLMh8uY2F1c2VjYXN0LnYxLkltcGFjdFBsYW5PcHRpb25zEhIKCnJlcXVlc3RfaWQYAyABKAkSMQoNdGFibGVfb3B0aW9ucxgEIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSKAoIY2FwdGlvbnMYBSABKAsyFi5jYXVzZWNhc3QudjEuQ2FwdGlvbnM6PpK1GCJkYXRhc2V0IHVuaXQ/IHRpbWUgb3V0Y29tZSBwZXJpb2RzmrUYFGluZGVwZW5kZW50IGJhc2VsaW5lIswCChFJbXBhY3RQbGFuT3B0aW9ucxIMCgR1bml0GAEgASgJEgwKBHRpbWUYAiABKAkSDwoHb3V0Y29tZRgDIAEoCRIPCgdwZXJpb2RzGAQgASgFEg8KB3RyZWF0ZWQYBSADKAkSFQoNdHJlYXRlZF91bml0cxgGIAEoBRISCgVwb3dlchgHIAEoAUgAiAEBEhIKBWxldmVsGAggASgBSAGIAQESDQoFZ3JvdXAYCSABKAkSEgoKY292YXJpYXRlcxgKIAMoCRIPCgd3ZWlnaHRzGAsgASgJEhkKBXNjYWxlGAwgASgJQgqqtRgGY2hvaWNlEh4KCnVuYmFsYW5jZWQYDSABKAlCCqq1GAZjaG9pY2U6Joq1GCJlZmZlY3RzLnBhbmVsLnBsYW5uaW5nLlBsYW5PcHRpb25zQggKBl9wb3dlckIICgZfbGV2ZWwibQoYRXN0aW1hdGVMb2dJbXBhY3RSZXF1ZXN0EgwKBG5hbWUYASABKAkSLwoHb3B0aW9ucxgCIAEoCzIeLmNhdXNlY2FzdC52MS5Mb2dJbXBhY3RPcHRpb25zEhIKCnJlcXVlc3RfaWQYAyABKAkisAEKEExvZ0ltcGFjdE9wdGlvbnMSEQoJdHJlYXRtZW50GAEgASgJEhYKCWNhcnJ5b3ZlchgCIAEoBUgAiAEBEhQKDGFudGljaXBhdGlvbhgDIAEoBRISCgVsZXZlbBgEIAEoAUgBiAEBOi+KtRgrZm9yZWNhc3Rpbmcuc2VydmluZy5pbXBhY3QuTG9nSW1wYWN0T3B0aW9uc0IMCgpfY2FycnlvdmVyQggKBl9sZXZlbCKVCQoGSW1wYWN0EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIPCgdvdXRjb21lGAQgASgJEg4KBm1ldGhvZBgFIAEoCRIOCgZyZWFzb24YBiABKAkSEQoJaW5mZXJlbmNlGAcgASgJEg0KBWxldmVsGAggASgBEhAKCGVzdGltYXRlGAkgASgBEhEKCXN0ZF9lcnJvchgKIAEoARIOCgZjaV9sb3cYCyABKAESDwoHY2lfaGlnaBgMIAEoARIPCgdwX3ZhbHVlGA0gASgBEikKBXRvdGFsGA4gASgLMhouY2F1c2VjYXN0LnYxLkltcGFjdEVmZmVjdBIbChNjb3VudGVyZmFjdHVhbF9tZWFuGA8gASgBEhUKDXRyZWF0ZWRfdW5pdHMYECABKAUSFQoNY29udHJvbF91bml0cxgRIAEoBRIPCgdwZXJpb2RzGBIgASgFEhcKD3RyZWF0ZWRfcGVyaW9kcxgTIAEoBRItCglwcmVfdHJlbmQYFCABKAsyGi5jYXVzZWNhc3QudjEuSW1wYWN0RWZmZWN0EhwKD2JyZWFrZG93bl90cmVuZBgVIAEoAUgAiAEBEi0KCWJhY2tkYXRlZBgWIAEoCzIaLmNhdXNlY2FzdC52MS5JbXBhY3RFZmZlY3QSLAoIcGxhY2Vib3MYFyADKAsyGi5jYXVzZWNhc3QudjEuQ29udHJvbFZhbHVlEhwKD3BsYWNlYm9fcF92YWx1ZRgYIAEoAUgBiAEBEi0KCWJ5X3BlcmlvZBgZIAMoCzIaLmNhdXNlY2FzdC52MS5QZXJpb2RFZmZlY3QSLQoJYnlfY29ob3J0GBogAygLMhouY2F1c2VjYXN0LnYxLkNvaG9ydEVmZmVjdBIlCgRwYXRoGBsgAygLMhcuY2F1c2VjYXN0LnYxLlBhdGhQb2ludBIwCgx1bml0X3dlaWdodHMYHCADKAsyGi5jYXVzZWNhc3QudjEuQ29udHJvbFZhbHVlEjAKDHRpbWVfd2VpZ2h0cxgdIAMoCzIaLmNhdXNlY2FzdC52MS5Db250cm9sVmFsdWUSJwoId2FybmluZ3MYHiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxINCgVtb2RlbBgfIAEoCRIPCgd2ZXJzaW9uGCAgASgFEhAKCHJldmlzaW9uGCEgASgFEigKCGNhcHRpb25zGCIgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEg0KBXNjYWxlGCMgASgJEigKBGxpZnQYJCABKAsyGi5jYXVzZWNhc3QudjEuSW1wYWN0RWZmZWN0EhkKEWRldGVjdGFibGVfZWZmZWN0GCUgASgBEhgKC21lYW5fYW1vdW50GCYgASgBSAKIAQESEwoLcGVyaW9kX25hbWUYJyABKAlCEgoQX2JyZWFrZG93bl90cmVuZEISChBfcGxhY2Vib19wX3ZhbHVlQg4KDF9tZWFuX2Ftb3VudCJlCgxJbXBhY3RFZmZlY3QSEAoIZXN0aW1hdGUYASABKAESEQoJc3RkX2Vycm9yGAIgASgBEg4KBmNpX2xvdxgDIAEoARIPCgdjaV9oaWdoGAQgASgBEg8KB3BfdmFsdWUYBSABKAEizQEKDFBlcmlvZEVmZmVjdBIOCgZwZXJpb2QYASABKAUSDQoFdW5pdHMYAiABKAUSEAoIZXN0aW1hdGUYAyABKAESEQoJc3RkX2Vycm9yGAQgASgBEg4KBmNpX2xvdxgFIAEoARIPCgdjaV9oaWdoGAYgASgBEhAKCGJhbmRfbG93GAcgASgBEhEKCWJhbmRfaGlnaBgIIAEoARIPCgdwX3ZhbHVlGAkgASgBEhUKCG9ic2VydmVkGAogASgBSACIAQFCCwoJX29ic2VydmVkIoQBCgxDb2hvcnRFZmZlY3QSDgoGY29ob3J0GAEgASgJEg0KBXVuaXRzGAIgASgFEhAKCGVzdGltYXRlGAMgASgBEhEKCXN0ZF9lcnJvchgEIAEoARIOCgZjaV9sb3cYBSABKAESDwoHY2lfaGlnaBgGIAEoARIPCgdwX3ZhbHVlGAcgASgBIuIDCglQYXRoUG9pbnQSDAoEdGltZRgBIAEoCRIQCghvYnNlcnZlZBgCIAEoARIWCg5jb3VudGVyZmFjdHVhbBgDIAEoARIfChJjb3VudGVyZmFjdHVhbF9sb3cYBCABKAFIAIgBARIgChNjb3VudGVyZmFjdHVhbF9oaWdoGAUgASgBSAGIAQESFQoNdHJlYXRlZF91bml0cxgGIAEoBRIVCghlc3RpbWF0ZRgHIAEoAUgCiAEBEhYKCXN0ZF9lcnJvchgIIAEoAUgDiAEBEhMKBmNpX2xvdxgJIAEoAUgEiAEBEhQKB2NpX2hpZ2gYCiABKAFIBYgBARIXCgpjdW11bGF0aXZlGAsgASgBSAaIAQESGwoOY3VtdWxhdGl2ZV9sb3cYDCABKAFIB4gBARIcCg9jdW11bGF0aXZlX2hpZ2gYDSABKAFICIgBAUIVChNfY291bnRlcmZhY3R1YWxfbG93QhYKFF9jb3VudGVyZmFjdHVhbF9oaWdoQgsKCV9lc3RpbWF0ZUIMCgpfc3RkX2Vycm9yQgkKB19jaV9sb3dCCgoIX2NpX2hpZ2hCDQoLX2N1bXVsYXRpdmVCEQoPX2N1bXVsYXRpdmVfbG93QhIKEF9jdW11bGF0aXZlX2hpZ2giLAoMQ29udHJvbFZhbHVlEg0KBWxhYmVsGAEgASgJEg0KBXZhbHVlGAIgASgBMqgECg1JbXBhY3RTZXJ2aWNlErABCg5Fc3RpbWF0ZUltcGFjdBIjLmNhdXNlY2FzdC52MS5Fc3RpbWF0ZUltcGFjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIlrKQRUKBkltcGFjdBILSm9iTWV0YWRhdGGytRgFcGFuZWy6tRgGaW1wYWN0wrUYBmltcGFjdILT5JMCHyIaL3YxL3N0dWRpZXM6ZXN0aW1hdGVJbXBhY3Q6ASoSvwEKClBsYW5JbXBhY3QSHy5jYXVzZWNhc3QudjEuUGxhbkltcGFjdFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uInHKQR0KDkV4cGVyaW1lbnRQbGFuEgtKb2JNZXRhZGF0YbK1GA5wYW5lbC5wbGFubmluZ7q1GAtpbXBhY3RfcGxhbsK1GAtwbGFuLWltcGFjdILT5JMCGyIWL3YxL3N0dWRpZXM6cGxhbkltcGFjdDoBKhKhAQoRRXN0aW1hdGVMb2dJbXBhY3QSJi5jYXVzZWNhc3QudjEuRXN0aW1hdGVMb2dJbXBhY3RSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiJFykEVCgZJbXBhY3QSC0pvYk1ldGFkYXRhgtPkkwInIiIvdjEve25hbWU9bW9kZWxzLyp9OmVzdGltYXRlSW1wYWN0OgEqYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
 
 /**
  * Describes an impact study to run.
@@ -28,7 +28,7 @@ export const file_causecast_v1_impacts: GenFile = /*@__PURE__*/
  */
 export type EstimateImpactRequest = Message<"causecast.v1.EstimateImpactRequest"> & {
   /**
-   * datasets/{id}, with one row for each unit and period.
+   * datasets/{id}, with rows over time.
    *
    * @generated from field: string dataset = 1;
    */
@@ -71,7 +71,8 @@ export const EstimateImpactRequestSchema: GenMessage<EstimateImpactRequest> = /*
  */
 export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   /**
-   * The column that names each unit, such as a state or a shop.
+   * The column that names each unit, such as a state or a shop. Without it or group, the table is
+   * one series.
    *
    * @generated from field: string unit = 1;
    */
@@ -85,7 +86,7 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   time: string;
 
   /**
-   * A column that is 1, true or yes in the periods in which a unit is treated.
+   * A column that is 1, true or yes in the periods in which a unit is treated, or an amount.
    *
    * @generated from field: string treatment = 3;
    */
@@ -99,7 +100,8 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   outcome: string;
 
   /**
-   * One of did, synthetic, sdid, counts and imputation, or auto to suit the shape of the data.
+   * One of did, synthetic, sdid, counts, imputation, regression and series, or auto to suit the
+   * shape of the data.
    *
    * @generated from field: string method = 5;
    */
@@ -113,7 +115,8 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
   controls: string;
 
   /**
-   * With did: columns or terms on which the units' trends may depend.
+   * Columns or terms on which the units' trends may depend, which takes did. With group they may
+   * also describe the rows. For one series, they are control series that treatment did not touch.
    *
    * @generated from field: repeated string covariates = 7;
    */
@@ -169,6 +172,28 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
    * @generated from field: optional double level = 14;
    */
   level?: number;
+
+  /**
+   * In place of unit, where each period has new rows: the column of their groups, such as states.
+   *
+   * @generated from field: string group = 15;
+   */
+  group: string;
+
+  /**
+   * Whether untreated units move by equal amounts (additive) or in proportion to their size
+   * (proportional). auto learns it from how they do move, unless the method is named.
+   *
+   * @generated from field: string scale = 16;
+   */
+  scale: string;
+
+  /**
+   * A column of weights for the units, such as their populations, or with group for the rows.
+   *
+   * @generated from field: string weights = 17;
+   */
+  weights: string;
 };
 
 /**
@@ -177,6 +202,154 @@ export type ImpactOptions = Message<"causecast.v1.ImpactOptions"> & {
  */
 export const ImpactOptionsSchema: GenMessage<ImpactOptions> = /*@__PURE__*/
   messageDesc(file_causecast_v1_impacts, 1);
+
+/**
+ * Describes an experiment over time that is yet to run.
+ *
+ * @generated from message causecast.v1.PlanImpactRequest
+ */
+export type PlanImpactRequest = Message<"causecast.v1.PlanImpactRequest"> & {
+  /**
+   * datasets/{id}, with past rows over time.
+   *
+   * @generated from field: string dataset = 1;
+   */
+  dataset: string;
+
+  /**
+   * @generated from field: causecast.v1.ImpactPlanOptions options = 2;
+   */
+  options?: ImpactPlanOptions;
+
+  /**
+   * A repeat of a request with the same id returns the first one's operation.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: causecast.v1.TableOptions table_options = 4;
+   */
+  tableOptions?: TableOptions;
+
+  /**
+   * @generated from field: causecast.v1.Captions captions = 5;
+   */
+  captions?: Captions;
+};
+
+/**
+ * Describes the message causecast.v1.PlanImpactRequest.
+ * Use `create(PlanImpactRequestSchema)` to create a new message.
+ */
+export const PlanImpactRequestSchema: GenMessage<PlanImpactRequest> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_impacts, 2);
+
+/**
+ * The experiment's units and length, and the test that it must pass.
+ *
+ * @generated from message causecast.v1.ImpactPlanOptions
+ */
+export type ImpactPlanOptions = Message<"causecast.v1.ImpactPlanOptions"> & {
+  /**
+   * The column that names each unit. Without it or group, the table is one series.
+   *
+   * @generated from field: string unit = 1;
+   */
+  unit: string;
+
+  /**
+   * The column of periods.
+   *
+   * @generated from field: string time = 2;
+   */
+  time: string;
+
+  /**
+   * The column that the treatment may change.
+   *
+   * @generated from field: string outcome = 3;
+   */
+  outcome: string;
+
+  /**
+   * The number of periods for which the experiment will run.
+   *
+   * @generated from field: int32 periods = 4;
+   */
+  periods: number;
+
+  /**
+   * The units that will be treated.
+   *
+   * @generated from field: repeated string treated = 5;
+   */
+  treated: string[];
+
+  /**
+   * Or how many will be drawn at random. With cluster, it counts clusters.
+   *
+   * @generated from field: int32 treated_units = 6;
+   */
+  treatedUnits: number;
+
+  /**
+   * The chance of detecting the effect.
+   *
+   * @generated from field: optional double power = 7;
+   */
+  power?: number;
+
+  /**
+   * The level of the experiment's interval.
+   *
+   * @generated from field: optional double level = 8;
+   */
+  level?: number;
+
+  /**
+   * In place of unit, where each period has new rows: the column of their groups.
+   *
+   * @generated from field: string group = 9;
+   */
+  group: string;
+
+  /**
+   * The covariates, or control series, that the analysis will use.
+   *
+   * @generated from field: repeated string covariates = 10;
+   */
+  covariates: string[];
+
+  /**
+   * A column of weights for the units or, with group, for the rows.
+   *
+   * @generated from field: string weights = 11;
+   */
+  weights: string;
+
+  /**
+   * additive, proportional, or auto to learn which.
+   *
+   * @generated from field: string scale = 12;
+   */
+  scale: string;
+
+  /**
+   * If some units lack some periods: refuse, drop those units, or keep what they have.
+   *
+   * @generated from field: string unbalanced = 13;
+   */
+  unbalanced: string;
+};
+
+/**
+ * Describes the message causecast.v1.ImpactPlanOptions.
+ * Use `create(ImpactPlanOptionsSchema)` to create a new message.
+ */
+export const ImpactPlanOptionsSchema: GenMessage<ImpactPlanOptions> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_impacts, 3);
 
 /**
  * Asks what a treatment did in a forecaster's log, as the log stands now.
@@ -209,7 +382,7 @@ export type EstimateLogImpactRequest = Message<"causecast.v1.EstimateLogImpactRe
  * Use `create(EstimateLogImpactRequestSchema)` to create a new message.
  */
 export const EstimateLogImpactRequestSchema: GenMessage<EstimateLogImpactRequest> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 2);
+  messageDesc(file_causecast_v1_impacts, 4);
 
 /**
  * The treatment to study in a log, and how.
@@ -251,7 +424,7 @@ export type LogImpactOptions = Message<"causecast.v1.LogImpactOptions"> & {
  * Use `create(LogImpactOptionsSchema)` to create a new message.
  */
 export const LogImpactOptionsSchema: GenMessage<LogImpactOptions> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 3);
+  messageDesc(file_causecast_v1_impacts, 5);
 
 /**
  * What an intervention did, and the evidence for trusting that.
@@ -289,14 +462,15 @@ export type Impact = Message<"causecast.v1.Impact"> & {
   method: string;
 
   /**
-   * Why that method, as a sentence.
+   * Why that method and that scale, in a sentence or two.
    *
    * @generated from field: string reason = 6;
    */
   reason: string;
 
   /**
-   * Where the error comes from: corrected, placebo (under three treated clusters) or analytic.
+   * Where the error comes from: corrected, placebo (few treated clusters), analytic, rows (two
+   * groups) or forecast (one series).
    *
    * @generated from field: string inference = 7;
    */
@@ -310,7 +484,8 @@ export type Impact = Message<"causecast.v1.Impact"> & {
   level: number;
 
   /**
-   * The mean effect on a treated unit in a treated period, with any carryover credited to it.
+   * The mean effect on a treated unit in a treated period, with any carryover credited to it. If the
+   * treatment is an amount, it is the effect of each unit of the amount.
    *
    * @generated from field: double estimate = 9;
    */
@@ -337,7 +512,8 @@ export type Impact = Message<"causecast.v1.Impact"> & {
   pValue: number;
 
   /**
-   * The effect summed over all treated units and periods.
+   * The effect summed over all treated units and periods. Unset with regression, whose tables are
+   * empty too.
    *
    * @generated from field: causecast.v1.ImpactEffect total = 14;
    */
@@ -356,7 +532,7 @@ export type Impact = Message<"causecast.v1.Impact"> & {
   treatedUnits: number;
 
   /**
-   * The units that were never treated.
+   * The units that were never treated, or the control series.
    *
    * @generated from field: int32 control_units = 17;
    */
@@ -392,14 +568,16 @@ export type Impact = Message<"causecast.v1.Impact"> & {
 
   /**
    * A placebo: the estimate with treatment backdated to before it began. Unset with did, whose
-   * event study is that test.
+   * event study is that test, and for one series. With regression, it is the effect of the next
+   * period's amount.
    *
    * @generated from field: causecast.v1.ImpactEffect backdated = 22;
    */
   backdated?: ImpactEffect;
 
   /**
-   * With one treated cluster: the estimate that each control gets in its place, largest first.
+   * With one treated cluster: the estimate that each control gets in its place, largest first. For
+   * one series: those from made-up starts in its past.
    *
    * @generated from field: repeated causecast.v1.ControlValue placebos = 23;
    */
@@ -471,6 +649,43 @@ export type Impact = Message<"causecast.v1.Impact"> & {
    * @generated from field: causecast.v1.Captions captions = 34;
    */
   captions?: Captions;
+
+  /**
+   * additive or proportional. Empty in the studies of earlier releases, as are the fields below.
+   *
+   * @generated from field: string scale = 35;
+   */
+  scale: string;
+
+  /**
+   * The effect as a share of the outcome without treatment: 0.05 is a rise of 5%. Unset unless the
+   * outcome is positive. With an amount it is that of the mean amount.
+   *
+   * @generated from field: causecast.v1.ImpactEffect lift = 36;
+   */
+  lift?: ImpactEffect;
+
+  /**
+   * The smallest effect that a study like this would detect four times in five.
+   *
+   * @generated from field: double detectable_effect = 37;
+   */
+  detectableEffect: number;
+
+  /**
+   * If the treatment is an amount: its mean in the treated unit-periods, to which every figure but
+   * the estimate refers. It is 1 with regression.
+   *
+   * @generated from field: optional double mean_amount = 38;
+   */
+  meanAmount?: number;
+
+  /**
+   * What a period is called: hour, day, week, month, quarter, year, or else period.
+   *
+   * @generated from field: string period_name = 39;
+   */
+  periodName: string;
 };
 
 /**
@@ -478,7 +693,7 @@ export type Impact = Message<"causecast.v1.Impact"> & {
  * Use `create(ImpactSchema)` to create a new message.
  */
 export const ImpactSchema: GenMessage<Impact> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 4);
+  messageDesc(file_causecast_v1_impacts, 6);
 
 /**
  * An estimate with its uncertainty.
@@ -517,7 +732,7 @@ export type ImpactEffect = Message<"causecast.v1.ImpactEffect"> & {
  * Use `create(ImpactEffectSchema)` to create a new message.
  */
 export const ImpactEffectSchema: GenMessage<ImpactEffect> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 5);
+  messageDesc(file_causecast_v1_impacts, 7);
 
 /**
  * The mean gap between the treated and their comparison, at one distance from the start.
@@ -573,6 +788,13 @@ export type PeriodEffect = Message<"causecast.v1.PeriodEffect"> & {
    * @generated from field: double p_value = 9;
    */
   pValue: number;
+
+  /**
+   * The treated units' mean outcome, allowing for which of them are seen so far from their start.
+   *
+   * @generated from field: optional double observed = 10;
+   */
+  observed?: number;
 };
 
 /**
@@ -580,7 +802,7 @@ export type PeriodEffect = Message<"causecast.v1.PeriodEffect"> & {
  * Use `create(PeriodEffectSchema)` to create a new message.
  */
 export const PeriodEffectSchema: GenMessage<PeriodEffect> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 6);
+  messageDesc(file_causecast_v1_impacts, 8);
 
 /**
  * The mean effect on the units whose treatment began at one time.
@@ -631,7 +853,7 @@ export type CohortEffect = Message<"causecast.v1.CohortEffect"> & {
  * Use `create(CohortEffectSchema)` to create a new message.
  */
 export const CohortEffectSchema: GenMessage<CohortEffect> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 7);
+  messageDesc(file_causecast_v1_impacts, 9);
 
 /**
  * The units that were ever treated, at one time. The optional fields are set if any is treated.
@@ -718,7 +940,7 @@ export type PathPoint = Message<"causecast.v1.PathPoint"> & {
  * Use `create(PathPointSchema)` to create a new message.
  */
 export const PathPointSchema: GenMessage<PathPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 8);
+  messageDesc(file_causecast_v1_impacts, 10);
 
 /**
  * A weight, or a placebo's estimate.
@@ -744,7 +966,7 @@ export type ControlValue = Message<"causecast.v1.ControlValue"> & {
  * Use `create(ControlValueSchema)` to create a new message.
  */
 export const ControlValueSchema: GenMessage<ControlValue> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_impacts, 9);
+  messageDesc(file_causecast_v1_impacts, 11);
 
 /**
  * Estimates what a past intervention did, from units that were followed over time.
@@ -754,14 +976,26 @@ export const ControlValueSchema: GenMessage<ControlValue> = /*@__PURE__*/
 export const ImpactService: GenService<{
   /**
    * Estimates what an intervention did, from units followed over time. The table has a row for each
-   * `unit` and `time`. Without a `method`, one is chosen to suit the data, and the result says
-   * which and why.
+   * `unit` and `time`, or many for each `group` and `time`, or else is one series. The method and
+   * the scale are chosen to suit the data, and the result says which and why.
    *
    * @generated from rpc causecast.v1.ImpactService.EstimateImpact
    */
   estimateImpact: {
     methodKind: "unary";
     input: typeof EstimateImpactRequestSchema;
+    output: typeof OperationSchema;
+  },
+  /**
+   * Finds the smallest effect that an experiment over time could detect, from a past without it.
+   * The experiment is rehearsed on the last `periods`, in the units that are to be `treated`, in
+   * `treated_units` drawn at random, or in one series.
+   *
+   * @generated from rpc causecast.v1.ImpactService.PlanImpact
+   */
+  planImpact: {
+    methodKind: "unary";
+    input: typeof PlanImpactRequestSchema;
     output: typeof OperationSchema;
   },
   /**

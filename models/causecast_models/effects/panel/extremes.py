@@ -1,0 +1,63 @@
+"""Values so far from their unit's others that they decide the answer, such as one -99.
+
+The audit of a table needs a code to repeat, since a column alone does not show what one row should
+have been. A unit's other periods do.
+"""
+
+import numpy as np
+
+from causecast_models.effects.panel.data import Panel
+from causecast_models.effects.panel.options import ImpactOptions
+from causecast_models.effects.panel.results import Impact
+from causecast_models.errors import InvalidInput, quote
+from causecast_models.notes import Note
+from causecast_models.tables.audit.missing_codes import REMOTE, is_spelled_as_code
+
+MIN_OTHERS = 4
+MAX_SHIFT = 1 / 3
+"""In standard errors. A value that is most of the error moves the estimate by about one."""
+
+
+def judge_extremes(panel: Panel, impact: Impact, options: ImpactOptions) -> list[Note]:
+    """Refuses one that is spelled like a code for a missing value, and warns of any other."""
+    treated, error = panel.is_ever_treated, impact.std_error * abs(impact.mean_amount or 1)
+    pulls = np.where(treated, 1, np.sqrt(treated.sum() / max((~treated).sum(), 1))) * panel.weights
+    pulls /= impact.treated_periods
+    suspects = []
+    for sign in (1, -1):
+        values = sign * panel.outcome
+        top = np.max(values, axis=0, where=panel.observed, initial=-np.inf)
+        is_other = panel.observed & (values < top)
+        low = np.min(values, axis=0, where=is_other, initial=np.inf)
+        high = np.max(values, axis=0, where=is_other, initial=-np.inf)
+        if not (units := np.flatnonzero((is_other.sum(axis=0) >= MIN_OTHERS) & (high > low))).size:
+            continue
+        distances, ranges = top[units] - high[units], high[units] - low[units]
+        is_remote = distances > REMOTE * np.maximum(ranges, np.median(ranges))
+        is_only_negative = (sign < 0) & (high[units] <= 0) & (top[units] > 0)
+        copies = np.sum(panel.observed & ~is_other, axis=0)[units]
+        shifts = (distances + ranges / 2) * copies * pulls[units]
+        for at in np.flatnonzero((is_remote | is_only_negative) & (shifts > MAX_SHIFT * error)):
+            unit, value = units[at], sign * top[units[at]]
+            is_coded = is_spelled_as_code(value) and (value < 0 or value > 90)
+            # With one or two treated periods, a remote value there is simply the effect.
+            is_effect = (panel.treated & is_other)[:, unit].sum() < 2 and treated[unit]
+            period = np.argmax(panel.observed[:, unit] & ~is_other[:, unit])
+            if is_coded or (is_remote[at] and not (is_effect and panel.treated[period, unit])):
+                suspects.append((is_coded, shifts[at], value, period, unit))
+    outcome = quote(options.outcome)
+    if not suspects or not options.na_values.get(options.outcome, True):
+        return []
+    is_coded, _, value, period, unit = max(suspects)
+    whose = "" if options.is_series else f"for {quote(panel.units[unit])} "
+    finding = (
+        f"{outcome} is {value:.12g} {whose}in {panel.times[period]}, far from its other periods, "
+        "and the answer depends on it."
+    )
+    keeping = " and unbalanced='keep'" * bool(options.unit)
+    codes = ", ".join([*options.na_values.get(options.outcome, ()), f"{value:.12g}"])
+    advice = f"If it is no real value, pass na_values={{{outcome}: [{codes}]}}{keeping}."
+    if is_coded and options.outcome not in options.numeric:
+        real = f"If it is, pass numeric=[{outcome}]."
+        raise InvalidInput("MISSING_CODES", f"{finding} {advice} {real}", field="na_values")
+    return [Note("EXTREME_VALUE", f"{finding} {advice}")]

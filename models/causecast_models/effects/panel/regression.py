@@ -1,0 +1,104 @@
+"""Two-way fixed effects, for an amount that no unit is without, such as a price.
+
+    E y_it = a_i + b_t + s d_it          or          log E y_it = a_i + b_t + s d_it
+
+With no untreated cells to impute from, one slope s is taken to hold in every unit and period.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.effects.panel.data import Panel
+from causecast_models.effects.panel.inference import degrees_of_freedom, unshrink
+from causecast_models.effects.panel.options import ImpactOptions
+from causecast_models.effects.panel.results import Impact
+from causecast_models.effects.panel.scale import Scale
+from causecast_models.effects.panel.tabulation import times
+from causecast_models.effects.panel.two_way import fit_additive, fit_multiplicative
+from causecast_models.effects.power import detectable_effect
+from causecast_models.effects.results import Effect
+from causecast_models.errors import Unanswerable, invalid_option
+from causecast_models.stats.influence import Estimates
+
+MAX_STEPS = 25
+MIN_CLUSTERS = 3
+
+
+def regression_impact(panel: Panel, options: ImpactOptions, scale: Scale, reason: str) -> Impact:
+    """The effect of each unit of the amount, at the mean outcome. Its placebo is the next period's
+    change in the amount, which cannot have acted yet."""
+    if (amounts := panel.amounts) is None:
+        raise invalid_option("method", "'regression' is for a treatment that is an amount")
+    cells = panel.observed * panel.weights
+    mean = float(np.average(panel.outcome, weights=cells))
+    factor = mean if scale.is_proportional else 1
+    slopes = _slopes(panel, amounts[None], scale)
+    (slope,), backdated = Effect.each(slopes, options.level), None
+    with suppress(Unanswerable):
+        both = _slopes(panel.during(slice(-1)), np.stack([amounts[1:], amounts[:-1]]), scale)
+        backdated = times(Effect.each(both, options.level)[0], factor)
+    effect = times(slope, factor)
+    lift = times(slope, 1 / mean) if panel.is_positive else None
+    if scale.is_proportional:
+        rise, low, high = np.expm1([slope.estimate, slope.ci_low, slope.ci_high]).tolist()
+        lift = Effect(rise, (1 + rise) * slope.std_error, low, high, slope.p_value)
+    return Impact(
+        **vars(effect),
+        treatment=options.treatment,
+        outcome=options.outcome,
+        method="regression",
+        reason=f"{reason} {scale.reason}".strip(),
+        scale=scale.name,
+        period_name=panel.period_name,
+        inference="corrected",
+        level=options.level,
+        treated_units=int(panel.is_ever_treated.sum()),
+        control_units=int(np.sum(~panel.is_ever_treated)),
+        periods=len(panel.times),
+        treated_periods=int(np.sum(panel.treated & panel.observed)),
+        counterfactual_mean=mean,
+        detectable_effect=detectable_effect(effect.std_error, options.level, slopes.freedoms[0]),
+        lift=lift,
+        mean_amount=1,
+        backdated=backdated,
+    )
+
+
+def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
+    """The first of the slopes on [column, period, unit], by Newton's method. Its error is
+    clustered, and corrected for leverage."""
+    values, cells = np.zeros(len(columns)), panel.observed * panel.weights
+    columns = columns - columns.mean(axis=(1, 2), keepdims=True)
+    for _ in range(MAX_STEPS):
+        offsets, weights = np.tensordot(values, columns, 1), cells
+        if scale.is_proportional:
+            factors = np.exp(offsets)
+            means = factors * fit_multiplicative(panel.outcome / factors, cells * factors)[0]
+            weights = cells * means
+        else:
+            means = offsets + fit_additive(panel.outcome - offsets, cells)
+        own = np.array([one - fit_additive(one, weights) for one in columns])
+        information = np.tensordot(own * weights, own, ((1, 2), (1, 2)))
+        if np.linalg.eigvalsh(information)[0] <= 1e-10 * np.sum(weights * columns**2):
+            break
+        directions = np.tensordot(np.linalg.inv(information), own, 1)
+        steps = np.sum(directions * cells * (panel.outcome - means), axis=1)
+        if np.all(
+            np.abs(steps.sum(axis=1)) <= 1e-6 * np.abs(steps).sum(axis=1) + 1e-12 * np.abs(values)
+        ):
+            shares = panel.sum_by_cluster(np.sum(weights * directions[0] ** 2, axis=0))
+            if np.count_nonzero(shares := shares / shares.sum()) < MIN_CLUSTERS:
+                break
+            errors = unshrink(panel.sum_by_cluster(steps[0]), shares)
+            return Estimates(
+                ("slope",), values[:1], errors[None], degrees_of_freedom((shares, shares))
+            )
+        values += steps.sum(axis=1)
+    raise Unanswerable(
+        "TOO_FEW_CONTROLS",
+        f"No slope can be fitted. The amount must change differently in {MIN_CLUSTERS} units or "
+        "more, or its effect cannot be told from that of the periods.",
+        field="treatment",
+    )
