@@ -46,9 +46,13 @@ def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] =
         )
         save(path, sink.getvalue())
     else:
-        lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [list(columns)]
-        csv.writer(text := io.StringIO()).writerows(map(defuse, line) for line in lines)
-        save(path, text.getvalue().encode())
+        save(path, to_csv(rows, columns).encode())
+
+
+def to_csv(rows: Rows, columns: Sequence[str] = ()) -> str:
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [list(columns)]
+    csv.writer(text := io.StringIO()).writerows(map(defuse, line) for line in lines)
+    return text.getvalue()
 
 
 def defuse(value: object) -> object:

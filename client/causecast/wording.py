@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNITS = {"h": "hour", "d": "day", "w": "week", "mo": "month"}
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
 
 
 def printable(text: str) -> str:
@@ -103,10 +104,16 @@ def span(periods: int, period: str) -> str:
     return plural(periods * length, unit)
 
 
+def duration(period: str) -> timedelta:
+    """With months of mean length."""
+    length, unit = _length(period)
+    return timedelta(days=length * _DAYS[unit])
+
+
 def day(date: str | int, period: str = "1d") -> str:
     """A period by its start, as in "17 Apr 2025" or "Apr 2025"."""
     if str(date).lstrip("-").isdigit():
-        return f"period {date}"
+        return f"{period_name(period)} {date}"
     start, unit = datetime.fromisoformat(str(date)), _length(period)[1]
     if unit in ("month", "quarter", "year"):
         return f"{start:%Y}" if unit == "year" and start.month == 1 else f"{start:%b %Y}"
@@ -116,13 +123,13 @@ def day(date: str | int, period: str = "1d") -> str:
 def when(date: str | int, period: str) -> str:
     """As in "on 17 Apr 2025" or "in the week from 14 Apr 2025"."""
     name, start = period_name(period), day(date, period)
-    if name in ("day", "month", "period"):
+    if name in ("day", "month") or start.startswith(name):
         return f"{'on' if name == 'day' else 'in'} {start}"
     return f"in the {name} from {start}"
 
 
 def _length(period: str) -> tuple[int, str]:
-    """A log of numbered periods has no unit of time."""
+    """A period that is not given has no unit of time."""
     if not (match := re.fullmatch(r"(\d+)(h|d|w|mo)", period)):
         return 1, "period"
     named = {"3mo": (1, "quarter"), "12mo": (1, "year")}

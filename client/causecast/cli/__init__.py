@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from causecast.cli import (
+    console,
     datasets,
     demo,
     designs,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 _COMMANDS: tuple[Command, ...] = (
     demo.demo,
+    console.console,
     *designs.commands,
     effect_models.train_effect_model,
     effect_models.predict,

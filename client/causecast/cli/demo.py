@@ -1,8 +1,10 @@
 """`causecast demo`: the whole main job, on a simulated city whose true effects are known."""
 
 import csv
+import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean
@@ -35,15 +37,29 @@ def demo(
             save.mkdir(parents=True, exist_ok=True)
             for name in FILES:
                 shutil.copy(folder / name, save)
-        with connect(home=folder / "home") as client:
+        # The model and the study are kept apart from the user's own.
+        home = save / "home" if save else Path(tempfile.mkdtemp(prefix="causecast-city-"))
+        with connect(home=home) as client:
             _show_forecaster(client, folder)
             _show_study(client, folder)
+    _heading("To see this city in the console, and ask your own what-ifs")
+    program = (
+        "causecast"
+        if shutil.which("causecast")
+        else str(Path(sys.executable).with_name("causecast"))
+    )
+    print(shlex.join([program, "console", "--home", str(home)]))
 
 
 def _show_forecaster(client: Client, folder: Path) -> None:
     truth = {row["treatment"]: float(row["effect"]) for row in _read(folder / "true_effects.csv")}
     model = client.train_forecaster(
-        folder / "events.csv", outcome="unrest", treatments=list(truth), edges=folder / "edges.csv"
+        folder / "events.csv",
+        outcome="unrest",
+        name="city",
+        treatments=list(truth),
+        edges=folder / "edges.csv",
+        locations=folder / "locations.csv",
     )
     riskiest = model.forecast().nlargest(5, "probability")
     _heading("Tomorrow's riskiest places")

@@ -1,15 +1,19 @@
-"""A plan's answer: what it changes, and the paths with and without it."""
+"""A plan's answer: what it changes, beside another plan's, or as the best within a budget."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
 
-from causecast.exports import Rows
-from causecast.reports.charts import GREY, Series, bars, plot
+from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, intervals, plot
 from causecast.reports.page import Section, Summary, Tile
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Forecaster
-from causecast.wording import count, day, period_name, signed, span
+from causecast.transport.records import to_rows
+from causecast.wording import count, day, listed, period_name, rounded, signed, span
 
+NAMES = ("Plan A", "Plan B")
 MAX_BARS = 10
 CHANGE = ("count_change", "count_low", "count_high")
 COUNTS: Columns = {
@@ -20,62 +24,139 @@ COUNTS: Columns = {
 CAUSAL = "It is causal only if the log records all that drives both the treatment and the outcome."
 
 
-def statement(model: Forecaster, plan: pd.DataFrame) -> str:
-    total, length = plan.attrs["total"], span(len(plan.attrs["path"]), model.to_dict()["period"])
-    if pd.isna(total["count_change"]):
-        return "The log holds nothing like this plan, so it has no total."
-    change, low, high = (signed(total[name]) for name in CHANGE)
-    return f"The plan changes the total over {length} by {change} (95% interval {low} to {high})."
-
-
 def compose(model: Forecaster, plan: pd.DataFrame) -> tuple[Summary, list[Section]]:
     """`plan` is an answer of `scenario`."""
-    has_total = pd.notna(plan.attrs["total"]["count_change"])
-    summary = Summary(
-        title=f"What a plan would do to {model.outcome}",
-        answer=statement(model, plan),
-        trust=CAUSAL,
-        warnings=plan.attrs["warnings"],
-        source=f"{model.name}@{plan.attrs['version']}",
-        tiles=_tiles(plan) if has_total else (),
+    if not has_total(plan):
+        return _summary(model, [plan], plan.attrs["statement"] + _why_not(plan)), []
+    total = plan.attrs["total"]
+    share = f"{total['count_change'] / total['count0']:+z.0%}" if total["count0"] else ""
+    tiles = [
+        Tile("Without the plan", count(total["count0"]), f"expected over {_length(model, plan)}"),
+        Tile("With the plan", count(total["count1"]), share),
+        _change("Change", [total[name] for name in CHANGE]),
+    ]
+    summary = _summary(model, [plan], plan.attrs["statement"], tiles)
+    return summary, [paths(model, plan), *_by_place(plan)]
+
+
+def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Section]]:
+    """Two answers of `scenario`, which were followed for the same time."""
+    named = dict(zip(NAMES, pair, strict=True))
+    words = [f"{name}: {one.attrs['statement']}{_why_not(one)}" for name, one in named.items()]
+    totals = {name: [one.attrs["total"][key] for key in CHANGE] for name, one in named.items()}
+    if not all(map(has_total, pair)):
+        answer = "The plans cannot be compared, as the data gives no total for one or both."
+        return _summary(model, pair, answer), [Section("The two plans", "", points=words)]
+    (lower, (_, _, top)), (higher, (_, bottom, _)) = sorted(totals.items(), key=lambda one: one[1])
+    verb, doubt = ("does", "") if top < bottom else ("seems to do", ", but their ranges overlap")
+    answer = f"{lower} {verb} more to lower {model.outcome} than {higher}"
+    if abs(totals[higher][0]) > abs(totals[lower][0]):
+        answer = f"{higher} {verb} more to raise {model.outcome} than {lower}"
+    answer += f" over {_length(model, pair[0])}{doubt}."
+    series = [
+        Series(name, one.attrs["path"], "date", CHANGE[0], CHANGE[1:], colour)
+        for (name, one), colour in zip(named.items(), (BLUE, ORANGE), strict=True)
+    ]
+    quantity = f"Change in {model.outcome}"
+    figures = [
+        intervals([(name, *total) for name, total in totals.items()], f"{quantity}, in all"),
+        plot(series, "", f"{quantity}, each {period_name(model.to_dict()['period'])}", zero=True),
+    ]
+    charts = [_chart(one, name) for name, one in named.items()]
+    return _summary(model, pair, answer, [_change(*one) for one in totals.items()]), [
+        Section("The two plans", "", figures, points=words),
+        Section("With and without", f"The expected {model.outcome}.", charts, side_by_side=True),
+    ]
+
+
+def best(
+    model: Forecaster, ranking: pd.DataFrame, budget: float, places: Markup
+) -> tuple[Summary, list[Section]]:
+    """`ranking` is an answer of `rank`, and `places` a map with those that it chose."""
+    total, rows = ranking.attrs["total"], to_rows(ranking)
+    if not rows:
+        answer = "Nothing that this budget can buy is expected to help."
+        return _summary(model, [ranking], answer), []
+    tiles = [
+        _change("Change", [total[name] for name in ("gain", "gain_low", "gain_high")]),
+        Tile("Cost", f"{total['cost']:,.10g}", f"of a budget of {budget:,.10g}"),
+        Tile("Places", f"{ranking.location.nunique():,}", f"of {len(model.locations):,}"),
+    ]
+    columns: Columns = {
+        "location": "Place",
+        "treatment": "Do",
+        **({"value": "Set to"} if "value" in ranking else {}),
+        "cost": ("Cost", "{:,.10g}".format),
+        "change": ("Adds", signed),
+    }
+    text = (
+        "Each step is judged by what it adds to those above it. The total may be less than their "
+        "sum, as it allows for having picked the places that look best."
     )
-    return summary, [paths(model, plan), *_by_place(plan)] if has_total else []
+    sections = [Section("What to do, and where", text, table=Table(rows, columns))]
+    sections += [Section("On the map", "The plan's places are outlined.", [places])] * bool(places)
+    return _summary(model, [ranking], ranking.attrs["statement"], tiles), sections
+
+
+def has_total(plan: pd.DataFrame) -> bool:
+    return bool(pd.notna(plan.attrs["total"]["count_change"]))
+
+
+def unsupported(plan: pd.DataFrame) -> list[str]:
+    """The plan's own places that have no answer."""
+    return list(plan.location[plan.treated & ~plan.supported].unique())
+
+
+def _why_not(plan: pd.DataFrame) -> str:
+    """Warnings give any reason that is not about particular places."""
+    places = [] if has_total(plan) else unsupported(plan)
+    return f" The log holds no comparable case that speaks for {listed(places)}." * bool(places)
+
+
+def _summary(
+    model: Forecaster, answers: Sequence[pd.DataFrame], answer: str, tiles: Sequence[Tile] = ()
+) -> Summary:
+    last = day(answers[0].attrs["last_period"], model.to_dict()["period"])
+    return Summary(
+        title=f"What {'a plan' if len(answers) == 1 else 'two plans'} would do to {model.outcome}",
+        answer=answer,
+        trust=CAUSAL,
+        warnings=list(dict.fromkeys(note for one in answers for note in one.attrs["warnings"])),
+        source=f"{model.name}@{answers[0].attrs['version']}, with events up to {last}",
+        tiles=tiles,
+    )
+
+
+def _length(model: Forecaster, plan: pd.DataFrame) -> str:
+    return span(len(plan.attrs["path"]), model.to_dict()["period"])
+
+
+def _change(label: str, figures: Sequence[Any]) -> Tile:
+    """Rounded as the plan's sentence is."""
+    change, low, high = (rounded(one, figures[2] - figures[1]) for one in figures)
+    return Tile(label, f"{'+' * (figures[0] > 0)}{change}", f"95% interval {low} to {high}")
 
 
 def paths(
-    model: Forecaster, plan: pd.DataFrame, title: str = "Your plan", text: str = ""
+    model: Forecaster, plan: pd.DataFrame, title: str = "With and without", text: str = ""
 ) -> Section:
     period = model.to_dict()["period"]
     rows = [row | {"date": day(row["date"], period)} for row in plan.attrs["path"]]
-    folded = f"Every {period_name(period)}'s figures"
-    text = (
-        text or "What is expected with the plan and without it, in all the places that it reaches."
-    )
-    chart = _chart(plan.attrs["path"], model.outcome)
-    return Section(title, text, [chart], Table(rows, {"date": "Date", **COUNTS}, folded))
+    table = Table(rows, {"date": "Date", **COUNTS}, f"Every {period_name(period)}'s figures")
+    text = text or "What is expected, in all the places that the plan reaches."
+    return Section(title, text, [_chart(plan, f"Expected {model.outcome}")], table)
 
 
-def _chart(path: Rows, outcome: str) -> Markup:
+def _chart(plan: pd.DataFrame, title: str) -> Markup:
     rows = [
         {**row, "low": row["count0"] + row["count_low"], "high": row["count0"] + row["count_high"]}
-        for row in path
+        for row in plan.attrs["path"]
     ]
     series = [
         Series("Without", rows, "date", "count0", colour=GREY, style="dashed"),
         Series("With the plan", rows, "date", "count1", ("low", "high"), band="95% interval"),
     ]
-    return plot(series, "", f"Expected {outcome}", zero=True)
-
-
-def _tiles(plan: pd.DataFrame) -> list[Tile]:
-    total = plan.attrs["total"]
-    change, low, high = (signed(total[name]) for name in CHANGE)
-    share = f"{total['count_change'] / total['count0']:+z.0%}" if total["count0"] else ""
-    return [
-        Tile("Without the plan", count(total["count0"]), "expected in all"),
-        Tile("With the plan", count(total["count1"]), share),
-        Tile("Change", change, f"95% interval {low} to {high}"),
-    ]
+    return plot(series, "", title, zero=True)
 
 
 def _by_place(plan: pd.DataFrame) -> list[Section]:

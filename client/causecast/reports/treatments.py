@@ -10,14 +10,14 @@ import pandas as pd
 from causecast.errors import Error
 from causecast.exports import Rows
 from causecast.reports import plans
-from causecast.reports.charts import bars, intervals
+from causecast.reports.charts import Series, bars, intervals, plot
 from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section
 from causecast.reports.tables import Columns, Table
 from causecast.reports.trust import plain_words
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
-from causecast.wording import count, day, listed, percent, period_name, points, span, when
+from causecast.wording import capital, count, day, listed, percent, period_name, points, span, when
 
 MAX_ANSWERS = 2_000
 """Limits the page's size. Past this many what-if answers, only the highest places are offered."""
@@ -41,14 +41,50 @@ def sections(outlook: Outlook, *, with_example: bool) -> Iterator[Section]:
             yield _ranking(outlook, treatment, ranking)
             if with_example and not index:
                 yield from _example(model, treatment, ranking.location.tolist())
-    yield _what_if(outlook, len(effects))
-    yield averages(model, by_count=outlook.by_count)
+    if switches := [name for name, kind in model.treatments.items() if kind != "amount"]:
+        yield _what_if(outlook, switches)
+    yield from in_general(outlook)
+
+
+def in_general(outlook: Outlook) -> Iterator[Section]:
+    """Each amount's response curve, and the other treatments' average effects."""
+    amounts = [name for name, kind in outlook.model.treatments.items() if kind == "amount"]
+    for name in amounts:
+        yield _response(outlook, name)
+    if effects := [row for row in outlook.record["effects"] if row["treatment"] not in amounts]:
+        yield _averages(outlook, effects)
+
+
+def _response(outlook: Outlook, treatment: str) -> Section:
+    curve, outcome = outlook.model.response(treatment), outlook.model.outcome
+    rows = to_rows(
+        curve.assign(low=curve.count0 + curve.count_low, high=curve.count0 + curve.count_high)
+    )
+    line = Series("Expected", rows, "value", "count1", ("low", "high"), band="95% interval")
+    chart = plot([line], capital(treatment), f"Expected {outcome}", zero=True)
+    return Section(
+        f"How {outcome} responds to {treatment}",
+        curve.attrs["statement"].replace("Each row", "Each point", 1),
+        [chart] if curve.count1.notna().any() else [],
+        Table(rows, {"value": capital(treatment), **plans.COUNTS}, "The figures"),
+        _doubts(outlook, curve),
+    )
+
+
+def _doubts(outlook: Outlook, answer: pd.DataFrame) -> list[str]:
+    """Those that the top of the page does not give already."""
+    notes = [note for note in answer.attrs["warnings"] if note not in outlook.warnings]
+    return list(dict.fromkeys(map(plain_words, notes)))
 
 
 def helpful(effects: Rows) -> list[str]:
     """The treatments that clearly lower the outcome, the strongest first."""
     limits = "ci_high", "att_ci_high", "count_high", "count_att_high"
-    rows = [row for row in _first_leads(effects) if any((row[name] or 0) < 0 for name in limits)]
+    rows = [
+        row
+        for row in _first_leads(effects)
+        if row["kind"] != "amount" and any((row[name] or 0) < 0 for name in limits)
+    ]
     return [row["treatment"] for row in sorted(rows, key=lambda row: row["rate_ratio"] or 1)]
 
 
@@ -77,23 +113,23 @@ def _example(model: Forecaster, treatment: str, places: list[str]) -> Iterator[S
         if error.reason not in ("RETRAIN_NEEDED", "ANSWER_TOO_LARGE"):
             raise
         return
-    if pd.notna(plan.attrs["total"]["count_change"]):
-        section = plans.paths(model, plan, f"A plan of {treatment}", plans.statement(model, plan))
+    if plans.has_total(plan):
+        section = plans.paths(model, plan, f"A plan of {treatment}", plan.attrs["statement"])
         yield replace(section, points=list(map(plain_words, plan.attrs["warnings"])))
 
 
-def _what_if(outlook: Outlook, answers_for_each_place: int) -> Section:
+def _what_if(outlook: Outlook, switches: list[str]) -> Section:
     model, choices = outlook.model, {}
     known = [place for place in outlook.places if place not in outlook.record["new_locations"]]
-    places = known[: max(1, MAX_ANSWERS // answers_for_each_place)]
+    places = known[: max(1, MAX_ANSWERS // len(outlook.record["effects"]))]
     rank = {place: index for index, place in enumerate(places)}
-    for treatment in model.treatments:
+    for treatment in switches:
         frame = model.what_if(treatment, places)
-        checks = [plain_words(n) for n in frame.attrs["warnings"] if n not in outlook.warnings]
+        checks = _doubts(outlook, frame)
         rows = sorted(to_rows(frame), key=lambda row: (rank[row["location"]], row["lead"]))
         for place, own in groupby(rows, lambda row: row["location"]):
             choice = _choice(outlook, treatment, place, list(own))
-            choices[treatment, place] = replace(choice, points=list(dict.fromkeys(checks)))
+            choices[treatment, place] = replace(choice, points=checks)
     text = (
         f"Choose one treatment, applied at one place for one {period_name(outlook.period)}, and "
         f"compare it with withholding it there. {plans.CAUSAL}"
@@ -123,9 +159,8 @@ def _choice(outlook: Outlook, treatment: str, place: str, rows: list[dict[str, A
     return Section("", text, table=Table(dated, {"date": "Date", **columns}))
 
 
-def averages(model: Forecaster, *, by_count: bool) -> Section:
-    record = model.to_dict()
-    effects, period = record["effects"], record["period"]
+def _averages(outlook: Outlook, effects: Rows) -> Section:
+    model, by_count, period = outlook.model, outlook.by_count, outlook.period
     first, name = _first_leads(effects), period_name(period)
     if by_count and (known := [row for row in first if row["rate_ratio"] is not None]):
         fields = "rate_ratio", "rate_ratio_low", "rate_ratio_high"
@@ -153,5 +188,5 @@ def averages(model: Forecaster, *, by_count: bool) -> Section:
         "rate_ratio": "Rate ratio",
         "e_value": "E-value",
     }
-    rows = [row | {"after": span(row["lead"], period)} for row in effects]
+    rows = [{**row, "after": span(row["lead"], period)} for row in effects]
     return Section("Average effects", text, figures, Table(rows, columns, "The figures"))

@@ -37,7 +37,10 @@ class LocalServer:
     """It listens on a socket in a folder that only this user can enter, and stops when its
     standard input closes, which happens however this process ends."""
 
-    def __init__(self, home: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, home: str | os.PathLike[str] | None, http: tuple[str, str] | None = None
+    ) -> None:
+        """`http` is an address at which to answer HTTP too, and the token that it then needs."""
         command = server_command()
         fits = len(os.fsencode(tempfile.gettempdir())) <= MAX_SOCKET_FOLDER
         # The server removes it too, so that it goes whichever of the two is killed.
@@ -47,11 +50,12 @@ class LocalServer:
         folder = self._folder.name
         self.address = f"unix:{folder}/socket"
         self._process = subprocess.Popen(
-            [*command, "--private", folder],
+            [*command, "--private", folder, *(["--http", http[0]] if http else [])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=FULL_PRIORITY
             | os.environ
+            | ({"CAUSECAST_WRITE_TOKENS": http[1]} if http else {})
             | ({**NO_CLUSTER, "CAUSECAST_HOME": os.fspath(home)} if home else {}),
             start_new_session=True,
         )
@@ -61,6 +65,10 @@ class LocalServer:
             self.stop()
             message = f"The local server did not start. {greeting}"
             raise Error(grpc.StatusCode.UNAVAILABLE, "SERVER_NOT_STARTED", message.strip())
+        self.url = greeting.partition(", with HTTP on ")[2]
+
+    def wait(self) -> None:
+        self._process.wait()
 
     def stop(self) -> None:
         self._process.terminate()

@@ -4,8 +4,6 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
@@ -15,6 +13,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import FileResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from causecast import web
 from causecast.client import Client
 from causecast.transport.connection import Connection
 from causecast.transport.uploads import FILE_OPTIONS
@@ -86,7 +85,7 @@ def _app(settings: Settings, rpcs: Rpcs, problem: Callable[[], str]) -> ASGIApp:
         return Client(connection)
 
     gateway = Gateway(rpcs, settings)
-    console = import_module("causecast.web").app(connect) if find_spec("causecast.web") else gateway
+    console = web.app(connect)
     api = CORSMiddleware(gateway, settings.origins, ["*"], ["*"], expose_headers=["*"])
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:

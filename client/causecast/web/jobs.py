@@ -1,0 +1,95 @@
+"""Setting up a forecaster or a study on a file, and watching it run."""
+
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
+
+from causecast.errors import Error
+from causecast.reports.tables import Table
+from causecast.results.forecaster import Forecaster
+from causecast.transport.records import to_rows
+from causecast.web import forms
+from causecast.web.files import describe
+from causecast.web.remedies import FILE_KEYWORDS, remedies
+from causecast.web.visits import Visit, address, as_lists, go_to
+
+READING = {"name": "Column", "type": "Read as", "missing": "Missing", "summary": "Holds"}
+"""The table of how a file was read."""
+
+
+def setup(visit: Visit) -> Response:
+    return _form(visit, visit.name, visit.query)
+
+
+def submit(visit: Visit) -> Response:
+    """The job's address keeps the form, so that a refusal can show it again as it was."""
+    form, client = _with_remedies_in_fields(visit.form()), visit.client
+    try:
+        kind = forms.KINDS[_design(form)]
+        options = forms.to_options(kind, form) | {kind.arguments[0]: visit.name}
+        job = client.start(kind, options)
+    except Error as error:
+        return _form(visit, visit.name, form, error)
+    filled = as_lists(QueryParams([pair for pair in form.multi_items() if pair[1]]))
+    return go_to(address("jobs", job.name.rpartition("/")[2], **filled | {"table": visit.name}))
+
+
+def watch(visit: Visit) -> Response:
+    job, query = visit.client.job(visit.name), visit.query
+    back = "table" in query and address("start", query["table"], **as_lists(query))
+    if not job.done or job.state == "cancelled":
+        return visit.page("job.html", job=job, back=back)
+    if job.error:
+        if not back:
+            raise job.error
+        return _form(visit, query["table"], query, job.error)
+    result = job.wait()
+    if isinstance(result, Forecaster):
+        return go_to(address("models", result.name))
+    name = getattr(result, "name", "")
+    return go_to(address(*name.split("/")) if str(name).startswith("studies/") else "/")
+
+
+def cancel(visit: Visit) -> Response:
+    visit.client.job(visit.name).cancel()
+    return go_to(address("jobs", visit.name, **as_lists(visit.query)))
+
+
+def _design(form: QueryParams, default: str = "effect") -> str:
+    return design if (design := form.get("design", "")) in forms.KINDS else default
+
+
+def _with_remedies_in_fields(form: QueryParams) -> QueryParams:
+    """A remedy that only corrects a field, such as a misspelt name, is written into that field."""
+    chosen = forms.settled(form)
+    fields = {k: v for k, v in chosen if isinstance(v, str) and form.get(k)}
+    rest = [("remedy", one.encoded) for one in chosen if one.keyword not in fields]
+    others = [(k, v) for k, v in form.multi_items() if k != "remedy" and k not in fields]
+    return QueryParams([*others, *fields.items(), *rest])
+
+
+def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None) -> Response:
+    client = visit.client
+    reading = describe(visit, table := client.dataset(name))
+    columns = [row | {"summary": row["problem"] or row["summary"]} for row in to_rows(reading)]
+    tables = [one for one in client.datasets() if one.name != table.name]
+    design = _design(form, "forecast" if "date" in set(reading.type) else "effect")
+    first, rest = forms.fields(design, columns, tables)
+    companions = [one for one in tables if one.name.partition("/")[2] in form.getlist("with")]
+    is_filled = error or any(field.keyword in form for field in first)
+    keywords = [option.keyword for option in forms.KINDS[design].options]
+    return visit.page(
+        "setup.html",
+        error,
+        name=name,
+        reading=reading.attrs,
+        columns=Table(columns, READING),
+        questions={key: words for key, words in forms.QUESTIONS.items() if key in forms.KINDS},
+        design=design,
+        context={"with": form.getlist("with")},
+        first=first,
+        rest=rest,
+        form=form if is_filled else forms.guesses(design, columns, companions, name),
+        settled=forms.settled(form),
+        choices=remedies(error, keywords) if error else [],
+        rereads=remedies(error, FILE_KEYWORDS) if error else [],
+    )

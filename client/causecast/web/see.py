@@ -1,0 +1,175 @@
+"""The pages that show what is stored: forecasts and their record, studies, models and graphs."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from starlette.responses import Response
+
+from causecast.errors import Error
+from causecast.reports import forecaster as report
+from causecast.reports.backtest import comparison, losses, verdicts
+from causecast.reports.outlook import RANGE, Outlook
+from causecast.reports.page import Section
+from causecast.reports.tables import Columns, Table
+from causecast.results.forecaster import Forecaster
+from causecast.results.model import Model
+from causecast.transport.records import to_rows
+from causecast.web.visits import Visit, address
+from causecast.wording import count, day, duration, span
+
+MAX_DESCRIBED = 24
+"""Of each kind, on the first page. Describing one opens it, so older ones are only named."""
+GRACE = 1
+"""A feed is late once it lacks more finished periods than this."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the first page."""
+
+    address: str
+    title: str
+    text: str = ""
+    note: str = ""
+    is_late: bool = False
+
+
+def home(visit: Visit) -> Response:
+    client = visit.client
+    models = sorted(client.models(), key=lambda one: max(one.versions.values()), reverse=True)
+    entries = {one.name: _model(visit, one, at < MAX_DESCRIBED) for at, one in enumerate(models)}
+    names = client.study_names()
+    studies = [
+        client.study(name) for name in names[: None if "all" in visit.query else MAX_DESCRIBED]
+    ]
+    graphs = [Entry(address("graphs", one.name), one.name, one.headline) for one in client.graphs()]
+    groups = {
+        "Forecasts": [entries[one.name] for one in models if one.kind == "forecaster"],
+        "Studies": list(map(_study, studies)),
+        "Other models": [entries[one.name] for one in models if one.kind != "forecaster"],
+        "Causal graphs": graphs,
+    }
+    running = [job for job in client.jobs() if not job.done] if visit.may_write else []
+    return visit.page("home.html", groups=groups, jobs=running, has_more=len(studies) < len(names))
+
+
+def _model(visit: Visit, model: Model, describe: bool) -> Entry:
+    entry = Entry(address("models", model.name), model.name)
+    try:
+        opened = getattr(visit.client, model.kind)(model.name) if describe else None
+    except Error as error:
+        return replace(entry, text=error.message)
+    if opened is None:
+        return entry
+    note, is_late = feed_status(opened.to_dict()) if model.kind == "forecaster" else ("", False)
+    return replace(
+        entry, text=opened._report_module().summarise(opened).answer, note=note, is_late=is_late
+    )
+
+
+def _study(study: Any) -> Entry:
+    summary = study._report_module().summarise(study)
+    note = day(study.to_dict()["create_time"])
+    return Entry(address(*study.name.split("/")), summary.title, summary.answer, note)
+
+
+def feed_status(record: dict[str, Any]) -> tuple[str, bool]:
+    """How far the log reaches, in words, and whether that is late."""
+    last, period = record["source"]["last_period"], record["period"]
+    reach = f"Data up to {day(last, period)}"
+    if last.lstrip("-").isdigit():  # Numbered periods have no dates.
+        return reach, False
+    now = datetime.now(ZoneInfo(record["timezone"]) if record["timezone"] else None)
+    lacking = (now.replace(tzinfo=None) - datetime.fromisoformat(last)) // duration(period) - 1
+    is_late = lacking > GRACE
+    return f"{reach}: the feed is {span(lacking, period)} late" if is_late else reach, is_late
+
+
+def heading(model: Forecaster, tab: str) -> dict[str, object]:
+    """What the top of each of a forecaster's pages shows."""
+    return {"model": model, "tab": tab, "feed": feed_status(model.to_dict())}
+
+
+def open_forecaster(visit: Visit) -> Forecaster:
+    """One version answers all of a page's questions."""
+    return visit.client.forecaster(visit.name).pinned()
+
+
+def model(visit: Visit) -> Response:
+    if (kind := visit.client.model(visit.name.partition("@")[0]).kind) != "forecaster":
+        return _report(visit, getattr(visit.client, kind)(visit.name))
+    forecaster, place = open_forecaster(visit), visit.query.get("place") or None
+    links = None if visit.is_download else lambda name: address("models", visit.name, place=name)
+    outlook, sections = Outlook(forecaster, address=links), []
+    if place:  # The server names the place as the log does, or says which was meant.
+        place = forecaster.history(1, [place]).location.iloc[0]
+    if outlook.is_supported:
+        sections = (
+            [outlook.ahead(place), outlook.drivers(place)] if place else [*report.overview(outlook)]
+        )
+        if not place and len(outlook.places) == 1:
+            sections.append(outlook.drivers(outlook.places[0]))
+    summary = report.headline(outlook, place)
+    return visit.view(
+        "forecast.html",
+        replace(summary, title=summary.title + f" in {place}" * bool(place)),
+        sections,
+        lambda: outlook.rows([place] if place else outlook.places),
+        place=place,
+        **heading(forecaster, ""),
+    )
+
+
+def record(visit: Visit) -> Response:
+    """How the forecasts that were issued have fared, and then how the model did in its tests."""
+    forecaster = open_forecaster(visit)
+    about, issued = forecaster.to_dict(), forecaster.performance()
+    summary, scores, sections = report.summarise(forecaster), to_rows(issued), []
+    answer = "No forecast that it issued has come due yet, so only its tests can speak for it."
+    if scores:
+        answer = f"In the forecasts that it issued, {comparison(scores)}."
+        text = "Each forecast as it stood when it was first asked for, against what followed."
+        sections = [Section("Since it was trained", text, table=verdicts(scores, about["period"]))]
+    if outside := issued.attrs["outside"]:
+        rows = [row | {"date": day(row["date"], about["period"])} for row in outside]
+        whole = "{:,.6g}".format
+        columns: Columns = {
+            "location": "Place",
+            "date": "Date",
+            "count": ("Recorded", whole),
+            "expected_count": ("Expected", count),
+            RANGE: ("90% range", whole),
+        }
+        text = "Where what happened fell outside the range. Up to one in ten will, by chance."
+        sections.append(Section("Surprises", text, table=Table(rows, columns)))
+    notes = [note for note in issued.attrs["warnings"] if note.reason != "NOTHING_TO_SCORE"]
+    summary = replace(
+        summary,
+        title=f"The track record of the forecast of {forecaster.outcome}",
+        answer=answer,
+        warnings=list(dict.fromkeys([*notes, *forecaster.warnings])),
+        details=losses(scores or about["validation"]),
+    )
+    sections += [*report.tested(about), *report.attention(about)]
+    rows_of = {"issued": scores, "tests": about["validation"]}
+    table = [{"scored_on": on, **row} for on, rows in rows_of.items() for row in rows]
+    return visit.view(
+        "model.html", summary, sections, lambda: table, **heading(forecaster, "record")
+    )
+
+
+def study(visit: Visit) -> Response:
+    return _report(visit, visit.client.study(visit.name))
+
+
+def graph(visit: Visit) -> Response:
+    return _report(visit, visit.client.graph(visit.name))
+
+
+def _report(visit: Visit, result: Any) -> Response:
+    """Its CSV is what a command would save or, for a model or a graph, its summary's table."""
+    summary, sections = result._report_module().compose(result)
+    rows = getattr(result, "saved_rows", lambda: summary.table.rows)
+    return visit.view("view.html", summary, sections, rows)
