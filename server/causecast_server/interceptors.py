@@ -16,6 +16,7 @@ from causecast_models.errors import InvalidInput
 from causecast_models.progress import Progress
 from causecast_server import logs, metrics, tracing
 from causecast_server.access import Access
+from causecast_server.calls.background import SECONDS_HEADER
 from causecast_server.calls.call import Call, current
 from causecast_server.calls.dispatch import Dispatcher, only_request
 from causecast_server.errors import is_servers_fault, reason_of, to_status
@@ -113,6 +114,8 @@ class CallInterceptor(grpc.ServerInterceptor):
                 call.may_write = self._access.check(details.method, metadata)
                 with self._dispatcher.open_calls.held(call):
                     yield call
+                if SECONDS_HEADER in metadata and call.has_computed:
+                    context.set_trailing_metadata(((SECONDS_HEADER, str(call.seconds)),))
             except (grpc.RpcError, GeneratorExit):
                 code = "CANCELLED"  # The client has gone, and there is no one to tell.
                 raise
@@ -125,7 +128,8 @@ class CallInterceptor(grpc.ServerInterceptor):
                 seconds = time.perf_counter() - started
                 metrics.record_call(details.method, code, seconds)
                 fields = {"method": details.method, "code": code, "reason": span.get("error.type")}
-                logger.log(level, "call", extra={"fields": fields | {"seconds": round(seconds, 4)}})
+                timing = {"seconds": round(seconds, 4), "moved": call.was_moved}
+                logger.log(level, "call", extra={"fields": fields | timing})
 
 
 def while_wanted(context: Context) -> Progress:

@@ -1,6 +1,7 @@
 """Callers that wait, stall or compute for long leave the server to the others."""
 
 import io
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -84,8 +85,9 @@ def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
     first, second = endless(), endless()
     training = cc.train_forecaster(town.events, outcome="unrest", wait=False)
     assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
-    assert {job.refresh().state for job in (first, second)} == {"running", "queued"}
-    eventually(lambda: "running: 1, ahead: 1" in training.refresh().waiting_reason)
+    assert not (first.refresh().done or second.refresh().done)
+    second.cancel()
+    eventually(lambda: "running: 1, ahead: 0" in training.refresh().waiting_reason)
 
     with ThreadPoolExecutor(1) as pool, causecast.connect(server.address, timeout=4) as other:
         pool.submit(other.job(training.name).wait)
@@ -126,6 +128,10 @@ def test_readers_who_stall_take_no_slot(small, channel, long_sample):
     assert small[1].models() == []
 
 
+def last_call(server):
+    return [line for line in server.lines if line["message"] == "call"][-1]
+
+
 def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long_sample):
     server, cc = small
 
@@ -137,7 +143,8 @@ def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long
     with ThreadPoolExecutor(2) as pool:
         together = [pool.submit(sample) for _ in range(2)]
     assert all(one.result().equals(alone) for one in together)
-    (background,) = eventually(lambda: server.children("--private"))
+    eventually(lambda: sample().equals(alone) and last_call(server)["moved"])
+    (background,) = server.children("--private")
 
     interrupted = GraphServiceStub(channel).SampleGraph(long_sample)
     next(interrupted)  # The rest is more than the connections' buffers hold.
@@ -145,9 +152,13 @@ def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long
     with pytest.raises(grpc.RpcError) as caught:
         list(interrupted)
     assert causecast.Error.from_call(caught.value, "").reason == "ANSWER_INTERRUPTED"
-    eventually(lambda: background.status() == "zombie" and background.num_threads() == 1)
+
+    eventually(lambda: sample().equals(alone) and last_call(server)["moved"])
+    (idle,) = server.children("--private")
+    idle.kill()
     assert sample().equals(alone)
-    assert server.children("--private")
+    ends = [line["exit_status"] for line in server.lines if "exit_status" in line]
+    assert ends == [-signal.SIGKILL] * 2
 
     cc.delete_graph(long_sample.name)
     with pytest.raises(grpc.RpcError) as caught:

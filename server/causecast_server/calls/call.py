@@ -18,7 +18,7 @@ class Call:
 
     def __init__(self, method: str, context: grpc.ServicerContext) -> None:
         self.method, self.context = method, context
-        self.may_write = False
+        self.may_write = self.was_moved = False
         self.stalled_since: float | None = None
         self.has_timeout = False
         """Whether the present wait ends by itself, with an error that says why."""
@@ -28,6 +28,7 @@ class Call:
         """Called at each checkpoint of a long call. It may raise, to end the work here."""
         self._thread = threading.get_ident()
         self._first_checkpoint: float | None = None
+        self._is_sharing = False
 
     def check(self) -> None:
         if not self.context.is_active():
@@ -37,12 +38,28 @@ class Call:
         """The models' progress callback. Time before the first one is not counted, as it goes to
         loading libraries and models, which later calls find ready."""
         self.check()
+        if self._is_sharing:
+            return
         if threading.get_ident() == self._thread:
             now = time.thread_time()
             self._first_checkpoint = self._first_checkpoint or now
             self.seconds = now - self._first_checkpoint
         if self.is_long:
             self.when_long()
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Around work that later calls reuse, such as catching up with an append. It does not make
+        this call long, as moving the call would leave the work undone here."""
+        before, self._is_sharing = self._is_sharing, True
+        try:
+            yield
+        finally:
+            self._is_sharing = before
+
+    @property
+    def has_computed(self) -> bool:
+        return self._first_checkpoint is not None
 
     @property
     def is_long(self) -> bool:
