@@ -111,6 +111,7 @@ def good_requests(cc, forecaster, events):
     scratch = cc.train_forecaster(
         City(Mechanism(rows=2, columns=2, periods=60)).events, outcome="unrest", treatments=[]
     )
+    scratch.retrain(promote=False)
     model, training = (
         f"models/{forecaster}",
         {"source": {"events": log}, "options": {"outcome": "unrest"}},
@@ -157,6 +158,7 @@ def good_requests(cc, forecaster, events):
         "SamplePaths": {"name": model, "n": 5},
         "ExplainForecast": {"name": model, "location": "district-01"},
         "GetPerformance": {"name": model},
+        "CompareVersions": {"name": f"models/{scratch.name}@2", "against": 1},
         "Diagnose": {"name": graph, "observed": {"t": "1"}, "causes": {"group": "a"}},
         "PredictTargetInBulk": {"name": network, "dataset": few},
         "FitGraph": {"name": cc.import_graph("x -> y").resource_name, "dataset": table},

@@ -3,6 +3,7 @@
 from causecast.client import Client, connect
 from causecast.errors import DataWarning, Error, Note
 from causecast.results.arms_study import ArmsStudy
+from causecast.results.comparison import VersionComparison
 from causecast.results.dose_study import DoseStudy
 from causecast.results.effect_model import EffectModel
 from causecast.results.experiment_plan import ExperimentPlan
@@ -44,5 +45,6 @@ __all__ = [
     "Study",
     "StudyGroup",
     "SurvivalStudy",
+    "VersionComparison",
     "connect",
 ]

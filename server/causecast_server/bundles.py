@@ -17,8 +17,20 @@ DIGEST_BYTES = 32
 
 
 @dataclass(frozen=True)
+class IssuedFile:
+    origin: str
+    content: Ints
+    is_own: bool
+    """The exported version gave it."""
+    is_recorded: bool
+    """It is in the model's record."""
+
+
+@dataclass(frozen=True)
 class Bundle:
     """Its file is an archive, followed by that archive's SHA-256."""
+
+    UPGRADES = (lambda tree, _: tree.update(issued=[]),)
 
     model_id: str
     kind: str
@@ -26,6 +38,7 @@ class Bundle:
     """The bytes of the model and, for a forecaster, of its log."""
     batches: tuple[AppliedBatch, ...]
     """So that a batch resent after the move still counts once."""
+    issued: tuple[IssuedFile, ...]
 
     @classmethod
     def of(cls, store: Store, version: Version, kind: str) -> "Bundle":
@@ -35,7 +48,17 @@ class Bundle:
 
             contents.append(archive.dump(read_log(store, version)))
         parts = tuple(np.frombuffer(content, np.uint8) for content in contents)
-        return cls(version.model, kind, parts, store.event_logs.batches(version))
+        record, own = store.issued_forecasts.record(version), store.issued_forecasts.own(version)
+        issued = tuple(
+            IssuedFile(
+                row.origin,
+                np.frombuffer(store.files.read(row.file), np.uint8),
+                is_own=row == own.get(row.origin),
+                is_recorded=row == record.get(row.origin),
+            )
+            for row in dict.fromkeys([*record.values(), *own.values()])
+        )
+        return cls(version.model, kind, parts, store.event_logs.batches(version), issued)
 
     def encode(self) -> bytes:
         content = archive.dump(self)

@@ -85,7 +85,7 @@ def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
     first, second = endless(), endless()
     training = cc.train_forecaster(town.events, outcome="unrest", wait=False)
     assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
-    assert not (first.refresh().done or second.refresh().done)
+    assert not any(job.refresh().done for job in (first, second))
     second.cancel()
     eventually(lambda: "running: 1, ahead: 0" in training.refresh().waiting_reason)
 

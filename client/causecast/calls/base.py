@@ -1,6 +1,7 @@
 """What the calls to every service share: the connection, and jobs."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from google.longrunning import operations_proto_pb2 as pb
@@ -19,8 +20,14 @@ class Calls:
         request = pb.GetOperationRequest(name=resource("operations", name))
         return self._job(self._connection.call(self._connection.operations.GetOperation, request))
 
-    def jobs(self) -> list[Job[Any]]:
-        method, request = self._connection.operations.ListOperations, pb.ListOperationsRequest
+    def jobs(
+        self, *, model: str | None = None, state: str | None = None, kind: str | None = None
+    ) -> list[Job[Any]]:
+        """Those of the last seven days, oldest first: all, or those that match what is given."""
+        given = {"model": model, "state": state, "kind": kind}
+        wanted = " AND ".join(f'{key} = "{one}"' for key, one in given.items() if one is not None)
+        method = self._connection.operations.ListOperations
+        request = partial(pb.ListOperationsRequest, filter=wanted)
         return list(map(self._job, self._connection.pages(method, request, "operations")))
 
     def _submit(

@@ -23,6 +23,7 @@ from causecast.cli import (
     resources,
     serve,
     studies,
+    versions,
 )
 from causecast.cli.invocation import Command
 from causecast.errors import DataWarning, Error
@@ -56,7 +57,8 @@ _COMMANDS: tuple[Command, ...] = (
     interventions.rank,
     impact.log_impact,
     forecasting.append,
-    forecasting.retrain,
+    versions.retrain,
+    versions.compare,
     forecasting.backtest,
     network.direction,
     serve.serve,

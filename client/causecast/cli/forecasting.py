@@ -16,7 +16,6 @@ from causecast.transport.records import to_rows
 Events = Annotated[
     str, Argument(metavar="EVENTS", help="A table of date, location, event_type, count.")
 ]
-TrainUntil = Annotated[Text, Option(metavar="DATE", help="The last period that training may see.")]
 Covariates = Annotated[Several, Option(metavar="FILE", help="Numbers by location, date or both.")]
 ObservedUntil = Annotated[Text, Option(metavar="DATE", help="The log is complete up to this date.")]
 Quiet = Annotated[Several, Option(metavar="DATES", help="Periods that were quiet, not outages.")]
@@ -55,16 +54,6 @@ def backtest(run: Invocation, events: Events, **options: Any) -> None:
         say("Calibration")
         show_table(record["calibration"])
     run.write_report(result)
-
-
-@command(ANSWER, REPORT)
-def retrain(
-    run: Invocation,
-    model: ModelName,
-    train_until: TrainUntil = None,
-) -> None:
-    """Train a new version on all of a model's events so far."""
-    show_forecaster(run.client.forecaster(model).retrain(train_until), run)
 
 
 @command(FILES, ANSWER)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from causecast.cli.invocation import ANSWER, Invocation, command
+from causecast.cli.invocation import ANSWER, Command, Invocation, command
 from causecast.cli.options import Name
 from causecast.cli.output import say
 from causecast.client import Client
@@ -13,24 +13,27 @@ from causecast.exports import Rows
 MOMENT = "%Y-%m-%d %H:%M:%SZ"
 
 
-def resource_group(name: str, summary: str, read: Callable[[Client], Rows]) -> typer.Typer:
+def resource_group(
+    name: str, summary: str, read: Callable[..., Rows], *filters: Command
+) -> typer.Typer:
+    """`read` is given the client, and the options of `filters` as keywords."""
     group = typer.Typer(name=name, help=summary, rich_markup_mode=None)
 
     @group.command("list")
-    @command(ANSWER)
-    def list_all(run: Invocation) -> None:
+    @command(*filters, ANSWER)
+    def list_all(run: Invocation, **wanted: object) -> None:
         """List them."""
-        run.deliver_rows(read(run.client))
+        run.deliver_rows(read(run.client, **wanted))
 
     @group.callback(invoke_without_command=True)
-    @command(ANSWER)
-    def default(run: Invocation, context: typer.Context) -> None:
+    @command(*filters, ANSWER)
+    def default(run: Invocation, context: typer.Context, **wanted: object) -> None:
         if context.invoked_subcommand is None:
-            run.deliver_rows(read(run.client))
+            run.deliver_rows(read(run.client, **wanted))
         else:
             # An --address before the subcommand must not leave it acting on the local store.
             given = {"address": run.address, "as_json": run.as_json, "output": run.output}
-            context.default_map = {context.invoked_subcommand: given}
+            context.default_map = {context.invoked_subcommand: given | wanted}
 
     return group
 

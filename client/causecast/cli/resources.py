@@ -15,6 +15,7 @@ from causecast.cli.options import (
     Text,
 )
 from causecast.cli.output import say
+from causecast.cli.versions import IfNoWorse
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.transport.jobs import Job
@@ -33,21 +34,32 @@ def _model_rows(client: Client) -> Rows:
     ]
 
 
+def _jobs_wanted(
+    model: Annotated[Text, Option(help="Only the jobs of this model.")] = None,
+    state: Annotated[Text, Option(help="queued, running, succeeded, failed or cancelled.")] = None,
+    kind: Annotated[Text, Option(help="Such as retraining or study.")] = None,
+) -> None: ...
+
+
+def _job_rows(client: Client, **wanted: Text) -> Rows:
+    return list(map(_job_row, client.jobs(**wanted)))
+
+
 def _job_row(job: Job[Any]) -> dict[str, Any]:
     return {
         "name": job.name,
         "kind": job.kind,
+        "model": (job.model or "") + (f"@{job.version}" if job.version else ""),
         "state": job.state,
+        "reason": job.error.reason if job.error else "",
         "progress": job.progress,
         "create_time": job.create_time.strftime(MOMENT),
         "detail": job.error.message if job.error else "" if job.done else job.stage,
     }
 
 
-models = resource_group("models", "List, restore, export, import and delete models.", _model_rows)
-jobs = resource_group(
-    "jobs", "List, wait for and cancel jobs.", lambda c: list(map(_job_row, c.jobs()))
-)
+models = resource_group("models", "List, promote, export, import and delete models.", _model_rows)
+jobs = resource_group("jobs", "List, wait for and cancel jobs.", _job_rows, _jobs_wanted)
 
 add_deletion(models, "Delete a model and its events, or NAME@VERSION.", Client.delete_model)
 
@@ -74,10 +86,23 @@ def restore(
     run: Invocation,
     name: Name,
     version: Annotated[int, Argument(metavar="VERSION")],
+    if_no_worse: IfNoWorse = False,
 ) -> None:
-    """Make another version the current one."""
-    model = run.client.restore_model(name, version)
+    """Make a version current: promote it, or go back."""
+    model = run.client.restore_model(name, version, if_no_worse=if_no_worse)
     say(f"{model.name} now answers with version {model.version}.")
+
+
+@models.command()
+@command()
+def prune(
+    run: Invocation,
+    name: Name,
+    keep: Annotated[int, Option(help="How many of the newest to keep. The current one stays too.")],
+) -> None:
+    """Delete old versions. The issued forecasts stay."""
+    deleted = run.client.prune_model(name, keep)
+    say(f"Deleted versions: {', '.join(map(str, deleted)) or 'none'}.")
 
 
 @models.command()
@@ -98,10 +123,11 @@ def import_model(
     run: Invocation,
     file: Annotated[str, Argument(metavar="FILE")],
     name: Annotated[Text, Option(help="By default, the name that it had.")] = None,
+    promote: Annotated[bool, Option(help="Or keep it as a candidate.")] = True,
 ) -> None:
     """Add an exported model as a new version."""
-    model = run.client.import_model(file, name)
-    say(f"Imported {model.name}@{model.version}.")
+    model = run.client.import_model(file, name, promote=promote)
+    say(f"Imported {model.name}@{max(model.versions)}.")
 
 
 @jobs.command()

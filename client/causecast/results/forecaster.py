@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from causecast.arguments import Date, File, Names, text, texts
 from causecast.exports import Rows
+from causecast.results.comparison import VersionComparison
 from causecast.results.feed import Feed
 from causecast.results.forecast_frames import answer_frame, place_names, with_quantiles
 from causecast.results.impact import Impact, impact_in_log
 from causecast.results.interventions import InterventionQuestions
-from causecast.results.result import Report, Reportable, run_job
+from causecast.results.result import Report, Reportable, to_job
 from causecast.results.shapes import Shapes, feature_collection, features
 from causecast.transport.connection import Connection, build
+from causecast.transport.jobs import Job, start_job
 from causecast.transport.records import to_frame, to_rows
 from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
@@ -25,16 +27,19 @@ MAX_INLINE_ROWS = 1_000
 
 
 class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster):
-    """Questions go to the model's current version, unless it was opened as `name@version`.
+    """Questions go to the model's current version, unless it was opened as `name@version` or is a
+    candidate.
 
     Each frame's `attrs` hold the `version`, `revision` and `warnings` of its answer.
     """
 
     def __init__(self, connection: Connection, message: pb.Forecaster, name: str = "") -> None:
         Reportable.__init__(self, connection, message)
-        self._name = name or message.source.model
+        own = f"@{message.source.version}" if message.is_candidate else ""
+        self._name = name or message.source.model + own
         self.name: str = message.source.model.removeprefix("models/")
         self.version: int = message.source.version
+        self.is_candidate: bool = message.is_candidate
         self.outcome: str = message.options.outcome
         self.is_amount: bool = message.is_amount
         self.treatments: dict[str, str] = dict(sorted(message.options.treatments.kinds.items()))
@@ -49,6 +54,13 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         return Forecaster(
             self._connection, current, f"{current.source.model}@{current.source.version}"
         )
+
+    @property
+    def comparison(self) -> VersionComparison | None:
+        """How it did on the periods that `retrain(if_no_worse=True)` held out."""
+        if not self._message.HasField("comparison"):
+            return None
+        return VersionComparison(self._connection, self._message.comparison)
 
     @property
     def validation(self) -> "pd.DataFrame":
@@ -191,11 +203,62 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         places = answer.location.unique().tolist()
         return feature_collection(to_rows(answer), features(self.to_dict(), places, shapes))
 
-    def retrain(self, train_until: Date | None = None) -> "Forecaster":
-        """A new version, with the same options, from all the events so far."""
-        request = pb.RetrainForecasterRequest(name=self._name, train_until=text(train_until))
+    @overload
+    def retrain(
+        self,
+        train_until: Date | None = None,
+        *,
+        promote: bool = True,
+        if_no_worse: bool = False,
+        wait: Literal[True] = True,
+    ) -> "Forecaster": ...
+
+    @overload
+    def retrain(
+        self,
+        train_until: Date | None = None,
+        *,
+        promote: bool = True,
+        if_no_worse: bool = False,
+        wait: Literal[False],
+    ) -> "Job[Forecaster]": ...
+
+    def retrain(
+        self,
+        train_until: Date | None = None,
+        *,
+        promote: bool = True,
+        if_no_worse: bool = False,
+        wait: bool = True,
+    ) -> "Forecaster | Job[Forecaster]":
+        """A new version, with the same options, from all the events so far.
+
+        Without `promote` it stays a candidate. With `if_no_worse` the latest periods are held out,
+        and it becomes current only if its `comparison` on them shows that it is no worse.
+        """
+        request = build(
+            pb.RetrainForecasterRequest,
+            name=self._name,
+            train_until=text(train_until),
+            promote=promote,
+            if_no_worse=if_no_worse,
+        )
         method = self._connection.forecasts.RetrainForecaster
-        return cast(Forecaster, run_job(self._connection, method, request))
+        operation = start_job(self._connection, method, request)
+        job: Job[Forecaster] = to_job(self._connection, operation)
+        return job.wait_or_cancel() if wait else job
+
+    def compare(
+        self, version: int | None = None, *, against: int | None = None, since: Date | None = None
+    ) -> VersionComparison:
+        """Judge a version against the current one, on the periods that neither was trained on.
+
+        It is by default this one, if this is a candidate or pinned, and otherwise the newest.
+        """
+        name = self._name if version is None else f"models/{self.name}@{version}"
+        request = build(pb.CompareVersionsRequest, name=name, against=against, since=text(since))
+        reply = self._connection.call(self._connection.forecasts.CompareVersions, request)
+        return VersionComparison(self._connection, reply)
 
 
 class Backtest(Reportable, message=pb.Backtest):

@@ -16,6 +16,11 @@ class Model:
     versions: dict[int, datetime]
     """When each was trained."""
 
+    @property
+    def candidates(self) -> list[int]:
+        """The versions that are newer than the current one."""
+        return [version for version in self.versions if version > self.version]
+
     @classmethod
     def of(cls, message: models_pb2.Model) -> Self:
         versions = {one.version: one.create_time.ToDatetime(UTC) for one in message.versions}

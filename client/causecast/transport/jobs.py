@@ -112,6 +112,8 @@ class Job(Generic[Result]):
     def _update(self, operation: pb.Operation) -> None:
         metadata = JobMetadata.FromString(operation.metadata.value)
         self.kind: str = metadata.kind
+        self.model: str | None = metadata.model.removeprefix("models/") or None
+        self.version: int | None = metadata.version or None
         self.state: str = JobMetadata.State.Name(metadata.state).removeprefix("STATE_").lower()
         self.stage: str = metadata.stage
         self.waiting_reason: str = metadata.waiting_reason

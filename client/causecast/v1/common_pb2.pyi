@@ -236,6 +236,8 @@ class JobMetadata(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     WAITING_REASON_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The work being done, such as "study" or "forecaster"."""
     state: Global___JobMetadata.State.ValueType
@@ -247,6 +249,12 @@ class JobMetadata(_message.Message):
     """How many times a worker has started it."""
     waiting_reason: _builtins.str
     """Why a queued job has not started, in words. Lists of jobs leave it out."""
+    model: _builtins.str
+    """models/{id}, if the job trains, imports or examines a model. ListOperations takes a filter
+    such as `model = city AND state = failed`, on model, kind, state and done.
+    """
+    version: _builtins.int
+    """The version of that model which the job made, once it has succeeded."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -259,10 +267,12 @@ class JobMetadata(_message.Message):
         attempt: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         waiting_reason: _builtins.str = ...,
+        model: _builtins.str = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "kind", b"kind", "progress", b"progress", "stage", b"stage", "state", b"state", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "kind", b"kind", "model", b"model", "progress", b"progress", "stage", b"stage", "state", b"state", "version", b"version", "waiting_reason", b"waiting_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -363,12 +363,15 @@ class TrainForecasterRequest(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PROMOTE_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """The model's name, made up if empty: letters, digits, '.', '_' and '-'. A name in use gets a
     new version.
     """
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
+    promote: _builtins.bool
+    """Make the new version the current one, as by default. Otherwise it stays a candidate."""
     @_builtins.property
     def source(self) -> Global___EventSource: ...
     @_builtins.property
@@ -380,12 +383,15 @@ class TrainForecasterRequest(_message.Message):
         source: Global___EventSource | None = ...,
         options: Global___ForecasterOptions | None = ...,
         request_id: _builtins.str = ...,
+        promote: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "options", b"options", "promote", b"promote", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_id", b"model_id", "options", b"options", "request_id", b"request_id", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "model_id", b"model_id", "options", b"options", "promote", b"promote", "request_id", b"request_id", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__promote: _TypeAlias = _typing.Literal["promote"]  # noqa: Y015
+    _WhichOneofArgType__promote: _TypeAlias = _typing.Literal["_promote", b"_promote"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__promote) -> _WhichOneofReturnType__promote | None: ...
 
 Global___TrainForecasterRequest: _TypeAlias = TrainForecasterRequest  # noqa: Y015
 
@@ -398,24 +404,148 @@ class RetrainForecasterRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TRAIN_UNTIL_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PROMOTE_FIELD_NUMBER: _builtins.int
+    IF_NO_WORSE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     train_until: _builtins.str
     """By default T."""
     request_id: _builtins.str
+    promote: _builtins.bool
+    """Make the new version the current one, as by default. Otherwise it stays a candidate."""
+    if_no_worse: _builtins.bool
+    """Compare it with the current version on the periods after train_until, and promote it only if it
+    is no worse. By default those are the last 14, or two horizons if that is more.
+    """
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         train_until: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        promote: _builtins.bool | None = ...,
+        if_no_worse: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "promote", b"promote"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "if_no_worse", b"if_no_worse", "name", b"name", "promote", b"promote", "request_id", b"request_id", "train_until", b"train_until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__promote: _TypeAlias = _typing.Literal["promote"]  # noqa: Y015
+    _WhichOneofArgType__promote: _TypeAlias = _typing.Literal["_promote", b"_promote"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__promote) -> _WhichOneofReturnType__promote | None: ...
+
+Global___RetrainForecasterRequest: _TypeAlias = RetrainForecasterRequest  # noqa: Y015
+
+@_typing.final
+class CompareVersionsRequest(_message.Message):
+    """Names two versions of a forecaster."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    AGAINST_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """models/{id}@{n} is the version to judge, and models/{id} the newest."""
+    against: _builtins.int
+    """The version to judge it against. By default the current one."""
+    since: _builtins.str
+    """Use only forecasts that were made for this date and later ones."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        against: _builtins.int = ...,
+        since: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id", "train_until", b"train_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against", b"against", "name", b"name", "since", b"since"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RetrainForecasterRequest: _TypeAlias = RetrainForecasterRequest  # noqa: Y015
+Global___CompareVersionsRequest: _TypeAlias = CompareVersionsRequest  # noqa: Y015
+
+@_typing.final
+class VersionComparison(_message.Message):
+    """How a version forecast the periods that neither it nor the other was trained on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    AGAINST_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PERIODS_FIELD_NUMBER: _builtins.int
+    FIRST_DATE_FIELD_NUMBER: _builtins.int
+    LAST_DATE_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    against: _builtins.int
+    verdict: _builtins.str
+    """"better" if ci_high is below 0, or else "no_worse" if it is at most 0.05, or else "worse" if
+    ci_low is above 0. Otherwise "undecided", as it is with under five periods.
+    """
+    summary: _builtins.str
+    """The verdict and its evidence, in words."""
+    periods: _builtins.int
+    """How many dates were scored, and the first and last of them."""
+    first_date: _builtins.str
+    last_date: _builtins.str
+    score: _builtins.str
+    """The loss that decides: "pinball" or, where the mean count is under 1, "brier"."""
+    change: _builtins.float
+    """The share by which its loss exceeds the other's, and that share's 90% interval."""
+    ci_low: _builtins.float
+    ci_high: _builtins.float
+    @_builtins.property
+    def source(self) -> Global___AnswerSource:
+        """The version that was judged."""
+
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]:
+        """Both versions' scores at each lead. Their `model` is {id}@{n}."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
+    def __init__(
+        self,
+        *,
+        source: Global___AnswerSource | None = ...,
+        against: _builtins.int = ...,
+        verdict: _builtins.str = ...,
+        summary: _builtins.str = ...,
+        periods: _builtins.int = ...,
+        first_date: _builtins.str = ...,
+        last_date: _builtins.str = ...,
+        score: _builtins.str = ...,
+        change: _builtins.float | None = ...,
+        ci_low: _builtins.float | None = ...,
+        ci_high: _builtins.float | None = ...,
+        rows: _abc.Iterable[Global___Score] | None = ...,
+        warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_change", b"_change", "_ci_high", b"_ci_high", "_ci_low", b"_ci_low", "against", b"against", "change", b"change", "ci_high", b"ci_high", "ci_low", b"ci_low", "first_date", b"first_date", "last_date", b"last_date", "periods", b"periods", "rows", b"rows", "score", b"score", "source", b"source", "summary", b"summary", "verdict", b"verdict", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__change: _TypeAlias = _typing.Literal["change"]  # noqa: Y015
+    _WhichOneofArgType__change: _TypeAlias = _typing.Literal["_change", b"_change"]  # noqa: Y015
+    _WhichOneofReturnType__ci_high: _TypeAlias = _typing.Literal["ci_high"]  # noqa: Y015
+    _WhichOneofArgType__ci_high: _TypeAlias = _typing.Literal["_ci_high", b"_ci_high"]  # noqa: Y015
+    _WhichOneofReturnType__ci_low: _TypeAlias = _typing.Literal["ci_low"]  # noqa: Y015
+    _WhichOneofArgType__ci_low: _TypeAlias = _typing.Literal["_ci_low", b"_ci_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__change) -> _WhichOneofReturnType__change | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_high) -> _WhichOneofReturnType__ci_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ci_low) -> _WhichOneofReturnType__ci_low | None: ...
+
+Global___VersionComparison: _TypeAlias = VersionComparison  # noqa: Y015
 
 @_typing.final
 class GetForecasterRequest(_message.Message):
@@ -500,6 +630,8 @@ class Forecaster(_message.Message):
     HAS_LATE_REPORTS_FIELD_NUMBER: _builtins.int
     NEW_LOCATIONS_FIELD_NUMBER: _builtins.int
     IS_BUSY_FIELD_NUMBER: _builtins.int
+    IS_CANDIDATE_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
     period: _builtins.str
     timezone: _builtins.str
     """Empty if times are taken as written."""
@@ -519,6 +651,8 @@ class Forecaster(_message.Message):
     """The latest periods still await reports. See Nowcast."""
     is_busy: _builtins.bool
     """The outcome is an amount, or nearly always occurs, so its counts say more than its chances."""
+    is_candidate: _builtins.bool
+    """It is newer than the model's current version, and answers only as models/{id}@{n}."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -555,6 +689,10 @@ class Forecaster(_message.Message):
     def new_locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `locations` that were appended since training. They have forecasts, but no what-if."""
 
+    @_builtins.property
+    def comparison(self) -> Global___VersionComparison:
+        """Set in the result of a retraining with if_no_worse."""
+
     def __init__(
         self,
         *,
@@ -581,10 +719,12 @@ class Forecaster(_message.Message):
         has_late_reports: _builtins.bool = ...,
         new_locations: _abc.Iterable[_builtins.str] | None = ...,
         is_busy: _builtins.bool = ...,
+        is_candidate: _builtins.bool = ...,
+        comparison: Global___VersionComparison | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "options", b"options", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "is_busy", b"is_busy", "locations", b"locations", "new_locations", b"new_locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "calibration", b"calibration", "cell_height", b"cell_height", "cell_width", b"cell_width", "comparison", b"comparison", "covariates", b"covariates", "effects", b"effects", "event_types", b"event_types", "first_period", b"first_period", "graph", b"graph", "has_late_reports", b"has_late_reports", "is_amount", b"is_amount", "is_busy", b"is_busy", "is_candidate", b"is_candidate", "locations", b"locations", "new_locations", b"new_locations", "options", b"options", "period", b"period", "positions", b"positions", "regions", b"regions", "source", b"source", "timezone", b"timezone", "validation", b"validation", "validation_from", b"validation_from", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

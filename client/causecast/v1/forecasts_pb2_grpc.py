@@ -88,6 +88,11 @@ class ForecastServiceStub:
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.SerializeToString,
                 response_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.FromString,
                 _registered_method=True)
+        self.CompareVersions = channel.unary_unary(
+                '/causecast.v1.ForecastService/CompareVersions',
+                request_serializer=causecast_dot_v1_dot_forecasts__pb2.CompareVersionsRequest.SerializeToString,
+                response_deserializer=causecast_dot_v1_dot_forecasts__pb2.VersionComparison.FromString,
+                _registered_method=True)
         self.WhatIf = channel.unary_stream(
                 '/causecast.v1.ForecastService/WhatIf',
                 request_serializer=causecast_dot_v1_dot_forecasts__pb2.WhatIfRequest.SerializeToString,
@@ -193,7 +198,14 @@ class ForecastServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetPerformance(self, request, context):
-        """Scores the forecasts that the model's versions issued, against the events that have followed.
+        """Scores the forecasts that the model, or the named version, issued, against the events that have followed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareVersions(self, request, context):
+        """Scores two versions on the periods that neither was trained on, and says if one is no worse.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -295,6 +307,11 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     servicer.GetPerformance,
                     request_deserializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.FromString,
                     response_serializer=causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.SerializeToString,
+            ),
+            'CompareVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareVersions,
+                    request_deserializer=causecast_dot_v1_dot_forecasts__pb2.CompareVersionsRequest.FromString,
+                    response_serializer=causecast_dot_v1_dot_forecasts__pb2.VersionComparison.SerializeToString,
             ),
             'WhatIf': grpc.unary_stream_rpc_method_handler(
                     servicer.WhatIf,
@@ -583,6 +600,33 @@ class ForecastService:
             '/causecast.v1.ForecastService/GetPerformance',
             causecast_dot_v1_dot_forecasts__pb2.GetPerformanceRequest.SerializeToString,
             causecast_dot_v1_dot_forecasts__pb2.GetPerformanceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/causecast.v1.ForecastService/CompareVersions',
+            causecast_dot_v1_dot_forecasts__pb2.CompareVersionsRequest.SerializeToString,
+            causecast_dot_v1_dot_forecasts__pb2.VersionComparison.FromString,
             options,
             channel_credentials,
             insecure,

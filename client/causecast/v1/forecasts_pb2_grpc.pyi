@@ -59,7 +59,9 @@ class ForecastServiceStub:
     ExplainForecast: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.ExplainForecastRequest, _forecasts_pb2.ExplainForecastResponse]
     """Splits a place's expected count among what predicts it. The parts are not causal effects."""
     GetPerformance: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]
-    """Scores the forecasts that the model's versions issued, against the events that have followed."""
+    """Scores the forecasts that the model, or the named version, issued, against the events that have followed."""
+    CompareVersions: _grpc.UnaryUnaryMultiCallable[_forecasts_pb2.CompareVersionsRequest, _forecasts_pb2.VersionComparison]
+    """Scores two versions on the periods that neither was trained on, and says if one is no worse."""
     WhatIf: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]
     """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events."""
     RunScenario: _grpc.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]
@@ -105,7 +107,9 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     ExplainForecast: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.ExplainForecastRequest, _forecasts_pb2.ExplainForecastResponse]  # type: ignore[assignment]
     """Splits a place's expected count among what predicts it. The parts are not causal effects."""
     GetPerformance: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.GetPerformanceRequest, _forecasts_pb2.GetPerformanceResponse]  # type: ignore[assignment]
-    """Scores the forecasts that the model's versions issued, against the events that have followed."""
+    """Scores the forecasts that the model, or the named version, issued, against the events that have followed."""
+    CompareVersions: _aio.UnaryUnaryMultiCallable[_forecasts_pb2.CompareVersionsRequest, _forecasts_pb2.VersionComparison]  # type: ignore[assignment]
+    """Scores two versions on the periods that neither was trained on, and says if one is no worse."""
     WhatIf: _aio.UnaryStreamMultiCallable[_forecasts_pb2.WhatIfRequest, _forecasts_pb2.WhatIfResponse]  # type: ignore[assignment]
     """Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events."""
     RunScenario: _aio.UnaryStreamMultiCallable[_forecasts_pb2.RunScenarioRequest, _forecasts_pb2.RunScenarioResponse]  # type: ignore[assignment]
@@ -202,7 +206,15 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _forecasts_pb2.GetPerformanceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_forecasts_pb2.GetPerformanceResponse, _abc.Awaitable[_forecasts_pb2.GetPerformanceResponse]]:
-        """Scores the forecasts that the model's versions issued, against the events that have followed."""
+        """Scores the forecasts that the model, or the named version, issued, against the events that have followed."""
+
+    @_abc_1.abstractmethod
+    def CompareVersions(
+        self,
+        request: _forecasts_pb2.CompareVersionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecasts_pb2.VersionComparison, _abc.Awaitable[_forecasts_pb2.VersionComparison]]:
+        """Scores two versions on the periods that neither was trained on, and says if one is no worse."""
 
     @_abc_1.abstractmethod
     def WhatIf(

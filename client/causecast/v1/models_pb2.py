@@ -29,7 +29,7 @@ from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/models.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"b\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12,\n\x08versions\x18\x04 \x03(\x0b\x32\x1a.causecast.v1.ModelVersion\"P\n\x0cModelVersion\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1f\n\x0fGetModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListModelsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13RestoreModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x44\x65leteModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x45xportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"`\n\x12ImportModelRequest\x12\x31\n\x06header\x18\x01 \x01(\x0b\x32\x1f.causecast.v1.ImportModelHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"q\n\x11ImportModelHeader\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x17\n\nsize_bytes\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06upload\x18\x04 \x01(\tB\r\n\x0b_size_bytes2\xa6\x05\n\x0cModelService\x12_\n\x08GetModel\x12\x1d.causecast.v1.GetModelRequest\x1a\x13.causecast.v1.Model\"\x1f\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/{name=models/*}\x12g\n\nListModels\x12\x1f.causecast.v1.ListModelsRequest\x1a .causecast.v1.ListModelsResponse\"\x16\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x0c\x12\n/v1/models\x12n\n\x0cRestoreModel\x12!.causecast.v1.RestoreModelRequest\x1a\x13.causecast.v1.Model\"&\x82\xd3\xe4\x93\x02 \"\x1b/v1/{name=models/*}:restore:\x01*\x12\x64\n\x0b\x44\x65leteModel\x12 .causecast.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\"\x1b\x82\xd3\xe4\x93\x02\x15*\x13/v1/{name=models/*}\x12n\n\x0b\x45xportModel\x12 .causecast.v1.ExportModelRequest\x1a\x13.causecast.v1.Chunk\"&\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/{name=models/*}:export0\x01\x12\x85\x01\n\x0bImportModel\x12 .causecast.v1.ImportModelRequest\x1a\x1d.google.longrunning.Operation\"3\xca\x41\x14\n\x05Model\x12\x0bJobMetadata\x82\xd3\xe4\x93\x02\x16\"\x11/v1/models:import:\x01*(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61usecast/v1/models.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"b\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x05\x12,\n\x08versions\x18\x04 \x03(\x0b\x32\x1a.causecast.v1.ModelVersion\"P\n\x0cModelVersion\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x1f\n\x0fGetModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListModelsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.causecast.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"8\n\x13RestoreModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bif_no_worse\x18\x02 \x01(\x08\"\"\n\x12\x44\x65leteModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\"\n\x12\x45xportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"`\n\x12ImportModelRequest\x12\x31\n\x06header\x18\x01 \x01(\x0b\x32\x1f.causecast.v1.ImportModelHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x93\x01\n\x11ImportModelHeader\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x17\n\nsize_bytes\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06upload\x18\x04 \x01(\t\x12\x14\n\x07promote\x18\x05 \x01(\x08H\x01\x88\x01\x01\x42\r\n\x0b_size_bytesB\n\n\x08_promote2\xa6\x05\n\x0cModelService\x12_\n\x08GetModel\x12\x1d.causecast.v1.GetModelRequest\x1a\x13.causecast.v1.Model\"\x1f\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/{name=models/*}\x12g\n\nListModels\x12\x1f.causecast.v1.ListModelsRequest\x1a .causecast.v1.ListModelsResponse\"\x16\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x0c\x12\n/v1/models\x12n\n\x0cRestoreModel\x12!.causecast.v1.RestoreModelRequest\x1a\x13.causecast.v1.Model\"&\x82\xd3\xe4\x93\x02 \"\x1b/v1/{name=models/*}:restore:\x01*\x12\x64\n\x0b\x44\x65leteModel\x12 .causecast.v1.DeleteModelRequest\x1a\x16.google.protobuf.Empty\"\x1b\x82\xd3\xe4\x93\x02\x15*\x13/v1/{name=models/*}\x12n\n\x0b\x45xportModel\x12 .causecast.v1.ExportModelRequest\x1a\x13.causecast.v1.Chunk\"&\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/{name=models/*}:export0\x01\x12\x85\x01\n\x0bImportModel\x12 .causecast.v1.ImportModelRequest\x1a\x1d.google.longrunning.Operation\"3\xca\x41\x14\n\x05Model\x12\x0bJobMetadata\x82\xd3\xe4\x93\x02\x16\"\x11/v1/models:import:\x01*(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -59,15 +59,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTMODELSRESPONSE']._serialized_start=474
   _globals['_LISTMODELSRESPONSE']._serialized_end=556
   _globals['_RESTOREMODELREQUEST']._serialized_start=558
-  _globals['_RESTOREMODELREQUEST']._serialized_end=593
-  _globals['_DELETEMODELREQUEST']._serialized_start=595
-  _globals['_DELETEMODELREQUEST']._serialized_end=629
-  _globals['_EXPORTMODELREQUEST']._serialized_start=631
-  _globals['_EXPORTMODELREQUEST']._serialized_end=665
-  _globals['_IMPORTMODELREQUEST']._serialized_start=667
-  _globals['_IMPORTMODELREQUEST']._serialized_end=763
-  _globals['_IMPORTMODELHEADER']._serialized_start=765
-  _globals['_IMPORTMODELHEADER']._serialized_end=878
-  _globals['_MODELSERVICE']._serialized_start=881
-  _globals['_MODELSERVICE']._serialized_end=1559
+  _globals['_RESTOREMODELREQUEST']._serialized_end=614
+  _globals['_DELETEMODELREQUEST']._serialized_start=616
+  _globals['_DELETEMODELREQUEST']._serialized_end=650
+  _globals['_EXPORTMODELREQUEST']._serialized_start=652
+  _globals['_EXPORTMODELREQUEST']._serialized_end=686
+  _globals['_IMPORTMODELREQUEST']._serialized_start=688
+  _globals['_IMPORTMODELREQUEST']._serialized_end=784
+  _globals['_IMPORTMODELHEADER']._serialized_start=787
+  _globals['_IMPORTMODELHEADER']._serialized_end=934
+  _globals['_MODELSERVICE']._serialized_start=937
+  _globals['_MODELSERVICE']._serialized_end=1615
 # @@protoc_insertion_point(module_scope)

@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Model(_message.Message):
-    """A named model. Training under its name adds a version and makes it current."""
+    """A named model. Training under its name adds a version, which by default becomes current."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -34,7 +34,7 @@ class Model(_message.Message):
     kind: _builtins.str
     """"forecaster", "effect_model" or "network"."""
     version: _builtins.int
-    """The current version."""
+    """The current version. Newer ones are candidates."""
     @_builtins.property
     def versions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelVersion]: ...
     def __init__(
@@ -155,16 +155,20 @@ class RestoreModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    IF_NO_WORSE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """models/{id}@{n}"""
+    if_no_worse: _builtins.bool
+    """For a forecaster: fail with NOT_PROMOTED unless CompareVersions finds it no worse."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        if_no_worse: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["if_no_worse", b"if_no_worse", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -251,6 +255,7 @@ class ImportModelHeader(_message.Message):
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     UPLOAD_FIELD_NUMBER: _builtins.int
+    PROMOTE_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """By default, the name that it was exported from."""
     size_bytes: _builtins.int
@@ -259,6 +264,8 @@ class ImportModelHeader(_message.Message):
     """A repeat of a request with the same id returns the first one's operation."""
     upload: _builtins.str
     """Set by the server."""
+    promote: _builtins.bool
+    """Make it the current version, as by default. Otherwise it stays a candidate."""
     def __init__(
         self,
         *,
@@ -266,13 +273,19 @@ class ImportModelHeader(_message.Message):
         size_bytes: _builtins.int | None = ...,
         request_id: _builtins.str = ...,
         upload: _builtins.str = ...,
+        promote: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "_size_bytes", b"_size_bytes", "promote", b"promote", "size_bytes", b"size_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "model_id", b"model_id", "request_id", b"request_id", "size_bytes", b"size_bytes", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "_size_bytes", b"_size_bytes", "model_id", b"model_id", "promote", b"promote", "request_id", b"request_id", "size_bytes", b"size_bytes", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__promote: _TypeAlias = _typing.Literal["promote"]  # noqa: Y015
+    _WhichOneofArgType__promote: _TypeAlias = _typing.Literal["_promote", b"_promote"]  # noqa: Y015
     _WhichOneofReturnType__size_bytes: _TypeAlias = _typing.Literal["size_bytes"]  # noqa: Y015
     _WhichOneofArgType__size_bytes: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__promote) -> _WhichOneofReturnType__promote | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__size_bytes) -> _WhichOneofReturnType__size_bytes | None: ...
 
 Global___ImportModelHeader: _TypeAlias = ImportModelHeader  # noqa: Y015

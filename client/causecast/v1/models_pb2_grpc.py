@@ -93,7 +93,7 @@ class ModelServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RestoreModel(self, request, context):
-        """Makes an earlier, or later, version the current one.
+        """Makes another version the current one: promotes a candidate, or goes back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,7 +107,7 @@ class ModelServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ExportModel(self, request, context):
-        """Returns one version, with its events, as the chunks of one file.
+        """Returns one version, with its events and the model's issued forecasts, as one file's chunks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -44,11 +44,11 @@ class ModelServiceStub:
     ListModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]
     """Lists models by name."""
     RestoreModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.RestoreModelRequest, _models_pb2.Model]
-    """Makes an earlier, or later, version the current one."""
+    """Makes another version the current one: promotes a candidate, or goes back."""
     DeleteModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _empty_pb2.Empty]
     """Deletes a model with all its versions and events, or one version that is not current."""
     ExportModel: _grpc.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _common_pb2.Chunk]
-    """Returns one version, with its events, as the chunks of one file."""
+    """Returns one version, with its events and the model's issued forecasts, as one file's chunks."""
     ImportModel: _grpc.StreamUnaryMultiCallable[_models_pb2.ImportModelRequest, _operations_pb2.Operation]
     """Takes a header and then the chunks of an exported file, as the next version of a model."""
 
@@ -65,11 +65,11 @@ class ModelServiceAsyncStub(ModelServiceStub):
     ListModels: _aio.UnaryUnaryMultiCallable[_models_pb2.ListModelsRequest, _models_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Lists models by name."""
     RestoreModel: _aio.UnaryUnaryMultiCallable[_models_pb2.RestoreModelRequest, _models_pb2.Model]  # type: ignore[assignment]
-    """Makes an earlier, or later, version the current one."""
+    """Makes another version the current one: promotes a candidate, or goes back."""
     DeleteModel: _aio.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a model with all its versions and events, or one version that is not current."""
     ExportModel: _aio.UnaryStreamMultiCallable[_models_pb2.ExportModelRequest, _common_pb2.Chunk]  # type: ignore[assignment]
-    """Returns one version, with its events, as the chunks of one file."""
+    """Returns one version, with its events and the model's issued forecasts, as one file's chunks."""
     ImportModel: _aio.StreamUnaryMultiCallable[_models_pb2.ImportModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Takes a header and then the chunks of an exported file, as the next version of a model."""
 
@@ -101,7 +101,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _models_pb2.RestoreModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.Model, _abc.Awaitable[_models_pb2.Model]]:
-        """Makes an earlier, or later, version the current one."""
+        """Makes another version the current one: promotes a candidate, or goes back."""
 
     @_abc_1.abstractmethod
     def DeleteModel(
@@ -117,7 +117,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _models_pb2.ExportModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_common_pb2.Chunk], _abc.AsyncIterator[_common_pb2.Chunk]]:
-        """Returns one version, with its events, as the chunks of one file."""
+        """Returns one version, with its events and the model's issued forecasts, as one file's chunks."""
 
     @_abc_1.abstractmethod
     def ImportModel(

@@ -34,8 +34,10 @@ type ForecastServiceClient interface {
 	SamplePaths(ctx context.Context, in *SamplePathsRequest, opts ...grpc.CallOption) (ForecastService_SamplePathsClient, error)
 	// Splits a place's expected count among what predicts it. The parts are not causal effects.
 	ExplainForecast(ctx context.Context, in *ExplainForecastRequest, opts ...grpc.CallOption) (*ExplainForecastResponse, error)
-	// Scores the forecasts that the model's versions issued, against the events that have followed.
+	// Scores the forecasts that the model, or the named version, issued, against the events that have followed.
 	GetPerformance(ctx context.Context, in *GetPerformanceRequest, opts ...grpc.CallOption) (*GetPerformanceResponse, error)
+	// Scores two versions on the periods that neither was trained on, and says if one is no worse.
+	CompareVersions(ctx context.Context, in *CompareVersionsRequest, opts ...grpc.CallOption) (*VersionComparison, error)
 	// Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events.
 	WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error)
 	// Evaluates a plan: several treatments at several places, for one period or many.
@@ -233,6 +235,15 @@ func (c *forecastServiceClient) GetPerformance(ctx context.Context, in *GetPerfo
 	return out, nil
 }
 
+func (c *forecastServiceClient) CompareVersions(ctx context.Context, in *CompareVersionsRequest, opts ...grpc.CallOption) (*VersionComparison, error) {
+	out := new(VersionComparison)
+	err := c.cc.Invoke(ctx, "/causecast.v1.ForecastService/CompareVersions", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *forecastServiceClient) WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (ForecastService_WhatIfClient, error) {
 	stream, err := c.cc.NewStream(ctx, &_ForecastService_serviceDesc.Streams[4], "/causecast.v1.ForecastService/WhatIf", opts...)
 	if err != nil {
@@ -385,8 +396,10 @@ type ForecastServiceServer interface {
 	SamplePaths(*SamplePathsRequest, ForecastService_SamplePathsServer) error
 	// Splits a place's expected count among what predicts it. The parts are not causal effects.
 	ExplainForecast(context.Context, *ExplainForecastRequest) (*ExplainForecastResponse, error)
-	// Scores the forecasts that the model's versions issued, against the events that have followed.
+	// Scores the forecasts that the model, or the named version, issued, against the events that have followed.
 	GetPerformance(context.Context, *GetPerformanceRequest) (*GetPerformanceResponse, error)
+	// Scores two versions on the periods that neither was trained on, and says if one is no worse.
+	CompareVersions(context.Context, *CompareVersionsRequest) (*VersionComparison, error)
 	// Forces one treatment on and off, or sets its amount, at one place at a time, using only earlier events.
 	WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error
 	// Evaluates a plan: several treatments at several places, for one period or many.
@@ -434,6 +447,9 @@ func (UnimplementedForecastServiceServer) ExplainForecast(context.Context, *Expl
 }
 func (UnimplementedForecastServiceServer) GetPerformance(context.Context, *GetPerformanceRequest) (*GetPerformanceResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetPerformance not implemented")
+}
+func (UnimplementedForecastServiceServer) CompareVersions(context.Context, *CompareVersionsRequest) (*VersionComparison, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method CompareVersions not implemented")
 }
 func (UnimplementedForecastServiceServer) WhatIf(*WhatIfRequest, ForecastService_WhatIfServer) error {
 	return status.Errorf(codes.Unimplemented, "method WhatIf not implemented")
@@ -643,6 +659,24 @@ func _ForecastService_GetPerformance_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ForecastService_CompareVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompareVersionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ForecastServiceServer).CompareVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/causecast.v1.ForecastService/CompareVersions",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ForecastServiceServer).CompareVersions(ctx, req.(*CompareVersionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ForecastService_WhatIf_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WhatIfRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -801,6 +835,10 @@ var _ForecastService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetPerformance",
 			Handler:    _ForecastService_GetPerformance_Handler,
+		},
+		{
+			MethodName: "CompareVersions",
+			Handler:    _ForecastService_CompareVersions_Handler,
 		},
 		{
 			MethodName: "GetResponseCurve",

@@ -23,11 +23,11 @@ type ModelServiceClient interface {
 	GetModel(ctx context.Context, in *GetModelRequest, opts ...grpc.CallOption) (*Model, error)
 	// Lists models by name.
 	ListModels(ctx context.Context, in *ListModelsRequest, opts ...grpc.CallOption) (*ListModelsResponse, error)
-	// Makes an earlier, or later, version the current one.
+	// Makes another version the current one: promotes a candidate, or goes back.
 	RestoreModel(ctx context.Context, in *RestoreModelRequest, opts ...grpc.CallOption) (*Model, error)
 	// Deletes a model with all its versions and events, or one version that is not current.
 	DeleteModel(ctx context.Context, in *DeleteModelRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Returns one version, with its events, as the chunks of one file.
+	// Returns one version, with its events and the model's issued forecasts, as one file's chunks.
 	ExportModel(ctx context.Context, in *ExportModelRequest, opts ...grpc.CallOption) (ModelService_ExportModelClient, error)
 	// Takes a header and then the chunks of an exported file, as the next version of a model.
 	ImportModel(ctx context.Context, opts ...grpc.CallOption) (ModelService_ImportModelClient, error)
@@ -151,11 +151,11 @@ type ModelServiceServer interface {
 	GetModel(context.Context, *GetModelRequest) (*Model, error)
 	// Lists models by name.
 	ListModels(context.Context, *ListModelsRequest) (*ListModelsResponse, error)
-	// Makes an earlier, or later, version the current one.
+	// Makes another version the current one: promotes a candidate, or goes back.
 	RestoreModel(context.Context, *RestoreModelRequest) (*Model, error)
 	// Deletes a model with all its versions and events, or one version that is not current.
 	DeleteModel(context.Context, *DeleteModelRequest) (*emptypb.Empty, error)
-	// Returns one version, with its events, as the chunks of one file.
+	// Returns one version, with its events and the model's issued forecasts, as one file's chunks.
 	ExportModel(*ExportModelRequest, ModelService_ExportModelServer) error
 	// Takes a header and then the chunks of an exported file, as the next version of a model.
 	ImportModel(ModelService_ImportModelServer) error

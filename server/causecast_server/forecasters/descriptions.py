@@ -40,6 +40,7 @@ def describe(version: Version, model: Forecaster, log: EventLog) -> forecasts_pb
     return forecasts_pb2.Forecaster(
         source=answer_source(version, log),
         options=forecasts_pb2.ForecasterOptions(**asdict(task.options) | resolved),
+        is_candidate=version.version > version.current_version,
         period=str(calendar),
         timezone=calendar.timezone,
         first_period=calendar.label(log.first),

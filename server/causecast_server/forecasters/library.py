@@ -45,9 +45,10 @@ class Library:
         self._lock = threading.Lock()
 
     def open(self, name: str, progress: Progress = silent) -> tuple[Version, Forecaster, EventLog]:
-        return self._store.models.use(
-            name, KIND, lambda v: (v, self._model(v), self._revision(v, progress).log)
-        )
+        return self._store.models.use(name, KIND, lambda v: (v, *self.read(v, progress)))
+
+    def read(self, version: Version, progress: Progress) -> tuple[Forecaster, EventLog]:
+        return self._model(version), self._revision(version, progress).log
 
     def live(self, version: Version, progress: Progress) -> "LiveForecaster":
         import torch

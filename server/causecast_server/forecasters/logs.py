@@ -28,9 +28,14 @@ def write_revision(
 ) -> Version:
     """Store the change alone, until the changes take as long to read as the whole log of `size`
     bytes. So the cost of writing that anew is spread over batches that were as large in all."""
-    content = archive.dump(change)
+    content, origin = archive.dump(change), origin_of(log, log.last)
     backlog = store.event_logs.backlog(version) + len(content)
     backlog += REPLAY_BYTES * (version.revision - version.file_revision)
     if len(content) > MAX_CHANGE_BYTES or backlog > max(size, MAX_CHANGE_BYTES):
-        return store.event_logs.rewrite(version, archive.dump(log), batch)
-    return store.event_logs.add_change(version, content, batch)
+        return store.event_logs.rewrite(version, archive.dump(log), batch, origin)
+    return store.event_logs.add_change(version, content, batch, origin)
+
+
+def origin_of(log: EventLog, period: int) -> str:
+    """A text that sorts by time. Dates do, and numbers are given one length so that they do."""
+    return str(period + 2 * 10**15) if log.calendar.is_numbered else log.calendar.label(period)

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
 from causecast.v1 import forecasts_pb2 as pb
 from causecast_models.progress import Progress
 from causecast_server.cache import SizedCache
+from causecast_server.calls.call import current
 from causecast_server.forecasters import KIND
 from causecast_server.forecasters.appends import append
 from causecast_server.forecasters.descriptions import describe
 from causecast_server.forecasters.library import Library
+from causecast_server.forecasters.monitoring import keep_issued, performance
 from causecast_server.predictors import to_table
 from causecast_server.store import Store
 from causecast_server.store.models import Version
@@ -53,15 +57,23 @@ class Forecasters:
     def performance(
         self, request: pb.GetPerformanceRequest, progress: Progress
     ) -> pb.GetPerformanceResponse:
-        from causecast_server.forecasters.monitoring import performance
+        return self._store.models.use(
+            request.name,
+            KIND,
+            lambda version: performance(self._store, self._library, version, request, progress),
+        )
 
-        def score(version: Version) -> pb.GetPerformanceResponse:
-            live = self._library.live(version, progress)
-            return performance(self._store, version, live, request)
+    def compare(
+        self, request: pb.CompareVersionsRequest, progress: Progress
+    ) -> pb.VersionComparison:
+        from causecast_server.forecasters.versions import compare_versions
 
-        return self._store.models.use(request.name, KIND, score)
+        return compare_versions(self._store, self._library, request, progress)
 
     def answer(self, question: Question, progress: Progress) -> Iterator[Any]:
+        # Before the name is checked, so that an empty request readies the server for long calls.
+        import causecast_server.forecasters.answers  # noqa: F401
+
         return self._store.models.use(
             question.name, KIND, lambda version: self._answer(version, question, progress)
         )
@@ -76,16 +88,19 @@ class Forecasters:
         if (held := self._answers.get(key)) and held[0] == version:
             return iter([held[1]])
 
-        from causecast_server.forecasters import monitoring
         from causecast_server.forecasters.answers import ANSWERS
 
-        live = self._library.live(version, progress)
+        is_forecast = isinstance(question, pb.ForecastRequest | pb.SamplePathsRequest)
+        with current.call.sharing():
+            live = self._library.live(version, progress)
+            if is_forecast:
+                live.predicted(np.array([live.last]))
         parts = ANSWERS[type(question)](live, version, question)
         if len(first := list(islice(parts, 2))) == 1:
             size = BYTES_PER_ANSWER + len(key[1]) + 2 * first[0].ByteSize()
             self._answers.put(key, (version, first[0]), size)
-        if isinstance(question, pb.ForecastRequest | pb.SamplePathsRequest):
-            monitoring.keep_issued(self._store, version, live)
+        if is_forecast:
+            keep_issued(self._store, version, live)
         return chain(first, parts)
 
     def _supposed(

@@ -8,8 +8,7 @@ from causecast_models.forecasting.train import train_forecaster
 from causecast_server.forecasters import KIND
 from causecast_server.forecasters.descriptions import describe
 from causecast_server.forecasters.requests import read_options, read_sources
-from causecast_server.jobs.job import Job
-from causecast_server.store.models import Version
+from causecast_server.jobs.job import Job, promotes
 
 
 def run(job: Job) -> None:
@@ -21,9 +20,7 @@ def run(job: Job) -> None:
 
     model_id = request.model_id or job.attempt.job
     with store.database.transaction(archive.dump(model), archive.dump(log)) as transaction:
-        model_file, log_file = transaction.written
-        number = store.models.reserve(transaction, model_id, KIND)
-        log_id = store.event_logs.create(transaction, model_id, log_file)
-        version = Version(model_id, number, model_file, log_id, 0, log_file)
-        store.models.add(transaction, version)
+        version = store.models.reserve(transaction, model_id, KIND, promote=promotes(request))
+        log_id = store.event_logs.create(transaction, model_id, transaction.written[1])
+        store.models.add(transaction, replace(version, event_log=log_id))
         job.publish(transaction, describe(version, model, log), made=version.name)

@@ -10,19 +10,23 @@ from typing import Protocol
 from google.rpc.status_pb2 import Status
 
 from causecast_models.errors import TooLarge
-from causecast_server import metrics
+from causecast_server import metrics, tracing
 from causecast_server.errors import NotFound, is_disk_full, is_servers_fault, reason_of, to_status
 from causecast_server.jobs.runner import Execution, Runner
 from causecast_server.jobs.waiting import Waiting
 from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Record
-from causecast_server.store.jobs import FAILED, Attempt, Holder
+from causecast_server.store.jobs import FAILED, STARTING, Attempt, Holder
+from causecast_server.store.names import model_in
 
 POLL_SECONDS = 0.25
 CANCEL_SECONDS = 2.0
 """How long a cancelled job may take to notice before its worker is killed."""
 TIDY_SECONDS = 600
+BRIEF_SHARE = 0.1
+"""Of `express_seconds`: how long a job computes before it gives way to one that has not been tried.
+An everyday study takes less."""
 TRAININGS = ("forecaster", "retraining", "backtest", "network")
 """They take long on any data, and so never use the express worker."""
 
@@ -36,8 +40,8 @@ class JobRequest(Protocol):
 
 
 class Scheduler:
-    """The workers take jobs in order. While all are busy, an express worker takes the smallest
-    waiting job, and puts it back if it proves long while another waits."""
+    """The workers take jobs in order. While all are busy, an express worker looks for short ones
+    among the rest. It tries each briefly, and only then gives any of them its full time."""
 
     def __init__(self, store: Store, settings: Settings, holder: Holder, runner: Runner) -> None:
         self._store, self._settings, self._holder, self._runner = store, settings, holder, runner
@@ -53,7 +57,10 @@ class Scheduler:
 
     def submit(self, kind: str, request: JobRequest, inputs: Iterable[str]) -> Record:
         content = request.SerializeToString(deterministic=True)
-        job_id = self._store.jobs.submit(kind, content, request.request_id, inputs, self._holder)
+        named = getattr(request, "name", "") or f"models/{getattr(request, 'model_id', '')}"
+        job_id = self._store.jobs.submit(
+            kind, content, request.request_id, inputs, self._holder, model_in(named)
+        )
         self._submitted.release()
         self._express_wanted.set()
         logger.info("job submitted", extra={"fields": {"job": job_id, "kind": kind}})
@@ -86,31 +93,41 @@ class Scheduler:
 
     def _run_next(self) -> None:
         if attempt := self._store.jobs.claim(self._holder):
-            self._run(attempt, must_yield=lambda: False)
+            self._run(attempt, watch=lambda: None)
         else:
             self._submitted.acquire(timeout=2 * POLL_SECONDS)
 
     def _run_express(self) -> None:
         self._express_wanted.clear()
-        job_id = self._next_express(self._settings.workers)
-        if job_id and (attempt := self._store.jobs.claim(self._holder, job_id)):
-            due = time.monotonic() + self._settings.express_seconds
-            busy = self._settings.workers + 1
-            self._run(attempt, lambda: time.monotonic() > due and bool(self._next_express(busy)))
-        else:
+        chosen = self._next_express(self._settings.workers)
+        if not (chosen and (attempt := self._store.jobs.claim(self._holder, chosen[0]))):
             self._express_wanted.wait(2 * POLL_SECONDS)
+            return
+        started = computing_since = time.monotonic()
 
-    def _next_express(self, when_running: int) -> str | None:
+        def give_way() -> None:
+            nonlocal computing_since
+            now, most = time.monotonic(), self._settings.express_seconds
+            if self._store.jobs.stage(attempt) in ("", STARTING):
+                computing_since = now
+            if waiting := self._next_express(self._settings.workers + 1):
+                is_new = waiting[1] == 0
+                if now - started > most or (is_new and now - computing_since > BRIEF_SHARE * most):
+                    self._store.jobs.put_back(attempt, now - started)
+
+        self._run(attempt, give_way)
+
+    def _next_express(self, when_running: int) -> tuple[str, float] | None:
         if len(self._supervised) < when_running:
             return None
-        return self._store.jobs.smallest_untried(self._holder, TRAININGS)
+        return self._store.jobs.next_express(self._holder, TRAININGS)
 
-    def _run(self, attempt: Attempt, must_yield: Callable[[], bool]) -> None:
+    def _run(self, attempt: Attempt, watch: Callable[[], None]) -> None:
         self._supervised.add(attempt)
         try:
             execution = self._runner.start(attempt.job, attempt.number)
             try:
-                self._supervise(attempt, execution, must_yield)
+                self._supervise(attempt, execution, watch)
             finally:
                 execution.stop()
             if not self._stopped.is_set():
@@ -122,16 +139,13 @@ class Scheduler:
             self._supervised.discard(attempt)
             self.waiting.check_now()
 
-    def _supervise(
-        self, attempt: Attempt, execution: Execution, must_yield: Callable[[], bool]
-    ) -> None:
+    def _supervise(self, attempt: Attempt, execution: Execution, watch: Callable[[], None]) -> None:
         while not (execution.wait(POLL_SECONDS) or self._stopped.is_set()):
             if execution.is_out_of_memory():
                 message = "The job needed more memory than a worker may use. Send less data."
                 self._store.jobs.fail(attempt, to_status(TooLarge("OUT_OF_MEMORY", message)))
                 return
-            if must_yield():
-                self._store.jobs.put_back(attempt)
+            watch()
             if not self._store.jobs.is_current(attempt):
                 execution.wait(CANCEL_SECONDS)
                 return
@@ -140,9 +154,11 @@ class Scheduler:
         with suppress(NotFound):
             job = self._store.jobs.get(attempt.job)
             metrics.ATTEMPTS.labels(job.kind, job.state).inc()
+            tracing.traceparent.set(job.traceparent or "")
             fields = {
                 "job": job.id,
                 "kind": job.kind,
+                "model": job.model,
                 "attempt": attempt.number,
                 "state": job.state,
             }
@@ -151,6 +167,7 @@ class Scheduler:
                 fields["reason"] = reason_of(status := Status.FromString(job.result))
                 level = logging.ERROR if is_servers_fault(status) else level
             logger.log(level, "attempt ended", extra={"fields": fields})
+            tracing.traceparent.set("")
 
 
 def _repeating(step: Callable[[], None], until: threading.Event) -> threading.Thread:

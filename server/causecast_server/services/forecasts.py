@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from google.longrunning.operations_proto_pb2 import Operation
 from grpc import ServicerContext
@@ -10,6 +10,7 @@ from grpc import ServicerContext
 from causecast.v1 import forecasts_pb2 as pb
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceServicer
 from causecast_server.cache import SMALL_SHARE
+from causecast_server.contract import SERVICES
 from causecast_server.errors import NotFound
 from causecast_server.forecasters import KIND
 from causecast_server.interceptors import while_wanted
@@ -50,63 +51,21 @@ class ForecastService(Service, ForecastServiceServicer):
     ) -> pb.Forecaster:
         return self._forecasters.describe(request.name)
 
-    def Forecast(
-        self, request: pb.ForecastRequest, context: ServicerContext
-    ) -> Iterator[pb.ForecastResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def Nowcast(
-        self, request: pb.NowcastRequest, context: ServicerContext
-    ) -> Iterator[pb.NowcastResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def ReadHistory(
-        self, request: pb.ReadHistoryRequest, context: ServicerContext
-    ) -> Iterator[pb.ReadHistoryResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def SamplePaths(
-        self, request: pb.SamplePathsRequest, context: ServicerContext
-    ) -> Iterator[pb.SamplePathsResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def ExplainForecast(
-        self, request: pb.ExplainForecastRequest, context: ServicerContext
-    ) -> pb.ExplainForecastResponse:
-        parts: Iterator[pb.ExplainForecastResponse]
-        parts = self._forecasters.answer(request, while_wanted(context))
-        return next(parts)
+    def answer(self, method: str, request: Any, context: ServicerContext) -> Any:
+        """Every other call is a question to a live forecaster."""
+        replies = self._forecasters.answer(request, while_wanted(context))
+        is_streamed = SERVICES["forecasts"].methods_by_name[method].server_streaming
+        return replies if is_streamed else next(replies)
 
     def GetPerformance(
         self, request: pb.GetPerformanceRequest, context: ServicerContext
     ) -> pb.GetPerformanceResponse:
         return self._forecasters.performance(request, while_wanted(context))
 
-    def WhatIf(
-        self, request: pb.WhatIfRequest, context: ServicerContext
-    ) -> Iterator[pb.WhatIfResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def RunScenario(
-        self, request: pb.RunScenarioRequest, context: ServicerContext
-    ) -> Iterator[pb.RunScenarioResponse]:
-        return self._forecasters.answer(request, while_wanted(context))
-
-    def GetResponseCurve(
-        self, request: pb.GetResponseCurveRequest, context: ServicerContext
-    ) -> pb.GetResponseCurveResponse:
-        curve: pb.GetResponseCurveResponse = next(
-            self._forecasters.answer(request, while_wanted(context))
-        )
-        return curve
-
-    def RankInterventions(
-        self, request: pb.RankInterventionsRequest, context: ServicerContext
-    ) -> pb.RankInterventionsResponse:
-        ranking: pb.RankInterventionsResponse = next(
-            self._forecasters.answer(request, while_wanted(context))
-        )
-        return ranking
+    def CompareVersions(
+        self, request: pb.CompareVersionsRequest, context: ServicerContext
+    ) -> pb.VersionComparison:
+        return self._forecasters.compare(request, while_wanted(context))
 
     def AppendEvents(
         self, request: pb.AppendEventsRequest, context: ServicerContext

@@ -10,7 +10,9 @@ from causecast.v1 import models_pb2 as pb
 from causecast.v1.common_pb2 import Chunk
 from causecast.v1.datasets_pb2 import Dataset
 from causecast.v1.models_pb2_grpc import ModelServiceServicer
+from causecast_models.errors import InvalidInput
 from causecast_server.bundles import Bundle
+from causecast_server.interceptors import while_wanted
 from causecast_server.messages import in_chunks
 from causecast_server.services.service import Service
 from causecast_server.services.uploads import receive
@@ -30,7 +32,17 @@ class ModelService(Service, ModelServiceServicer):
         return pb.ListModelsResponse(models=models, next_page_token=token)
 
     def RestoreModel(self, request: pb.RestoreModelRequest, context: ServicerContext) -> pb.Model:
-        self._store.models.restore(request.name)
+        if "@" not in request.name:
+            message = "Name the version to restore, as in 'unrest@2'."
+            raise InvalidInput("INVALID_NAME", message, field="name")
+        if request.if_no_worse:
+            from causecast_server.forecasters.library import Library
+            from causecast_server.forecasters.versions import promote_if_no_worse
+
+            library = Library(self._store, capacity=0)
+            promote_if_no_worse(self._store, library, request.name, while_wanted(context))
+        else:
+            self._store.models.restore(request.name)
         return self._store.models.describe(request.name)
 
     def DeleteModel(self, request: pb.DeleteModelRequest, context: ServicerContext) -> Empty:

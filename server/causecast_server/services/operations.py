@@ -1,24 +1,41 @@
-"""Jobs, as standard long-running operations (AIP-151)."""
+"""Jobs, as standard long-running operations (AIP-151).
+
+A failed job's message may quote cells of a table that was deleted with the job. It is then given
+only to callers who may write, and is erased once one of them has waited for it.
+"""
+
+import re
+from collections.abc import Collection, Iterator
 
 from google.longrunning import operations_proto_pb2 as pb
 from google.longrunning.operations_pb2_grpc import OperationsServicer
 from google.protobuf.empty_pb2 import Empty
 from grpc import ServicerContext
 
-from causecast_models.errors import InvalidInput
+from causecast_models.errors import invalid_option, quote
+from causecast_server.calls.call import current
 from causecast_server.interceptors import while_wanted
 from causecast_server.services.service import Service, to_operation
+from causecast_server.store.database import Record
+from causecast_server.store.jobs import CANCELLED, FAILED, QUEUED, RUNNING, SUCCEEDED
 from causecast_server.store.names import parse_name
 
 MAX_WAIT_SECONDS = 10.0
 """A wait holds one of the server's threads."""
+MAX_TERMS = 10
+UNFINISHED, FINISHED = (QUEUED, RUNNING), (SUCCEEDED, FAILED, CANCELLED)
+WITHHELD = "The message may quote a deleted table, so only a writer who waits for the job gets it."
+
+_TERM = re.compile(r"(?:metadata\.)?(model|kind|state|done) *= *([\"']?)([\w./-]+)\2", re.ASCII)
 
 
 class OperationService(Service, OperationsServicer):  # type: ignore[misc]
     def GetOperation(
         self, request: pb.GetOperationRequest, context: ServicerContext
     ) -> pb.Operation:
-        return self._describe(self._store.jobs.get(parse_name(request.name, "operations")))
+        job = self._store.jobs.get(parse_name(request.name, "operations"))
+        operation = self._describe(job)
+        return operation if current.call.may_write else self._withholding(job, operation)
 
     def WaitOperation(
         self, request: pb.WaitOperationRequest, context: ServicerContext
@@ -34,16 +51,19 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
                 ended.wait(seconds)
                 while_wanted(context)("Waiting", 0)
                 job = self._store.jobs.get(job_id)
+        if not current.call.may_write:
+            return self._withholding(job, self._describe(job))
+        if self._store.jobs.quotes_lost_table(job):
+            self._store.jobs.erase_error(job)
         return self._describe(job)
 
     def ListOperations(
         self, request: pb.ListOperationsRequest, context: ServicerContext
     ) -> pb.ListOperationsResponse:
         """A response is given by its type alone, as a page of them could pass a message's limit."""
-        if request.filter:
-            raise InvalidInput("INVALID_OPTION", "Operations cannot be filtered.", field="filter")
-        jobs, token = self._store.jobs.page(request.page_size, request.page_token)
-        operations = list(map(to_operation, jobs))
+        wanted = list(_conditions(request.filter))
+        jobs, token = self._store.jobs.page(request.page_size, request.page_token, wanted)
+        operations = [self._withholding(job, to_operation(job)) for job in jobs]
         for operation in operations:
             if operation.HasField("response"):
                 operation.response.value = b""
@@ -60,3 +80,29 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
     ) -> Empty:
         self._store.jobs.delete(parse_name(request.name, "operations"))
         return Empty()
+
+    def _withholding(self, job: Record, operation: pb.Operation) -> pb.Operation:
+        if self._store.jobs.quotes_lost_table(job):
+            operation.error.message = WITHHELD
+        return operation
+
+
+def _conditions(text: str) -> Iterator[tuple[str, Collection[str]]]:
+    """The equalities of a filter (AIP-160), each as a column of jobs and the values it allows."""
+    states = {state: [state] for state in (*UNFINISHED, *FINISHED)}
+    choices = {"state": states, "done": {"true": list(FINISHED), "false": list(UNFINISHED)}}
+    for term in filter(None, map(str.strip, text.split(" AND ", MAX_TERMS - 1))):
+        if not (match := _TERM.fullmatch(term)):
+            raise invalid_option(
+                "filter",
+                f"compares model, kind, state or done, as in 'model = city AND state = failed', "
+                f"not {quote(term)}",
+            )
+        field, _, value = match.groups()
+        if field not in choices:
+            yield field, [value.removeprefix("models/")]
+        elif allowed := choices[field].get(value.lower().removeprefix("state_")):
+            yield "state", allowed
+        else:
+            known = ", ".join(choices[field])
+            raise invalid_option("filter", f"takes a {field} among {known}, not {quote(value)}")

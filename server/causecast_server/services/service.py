@@ -62,6 +62,8 @@ def to_operation(job: Record, waiting_reason: str = "") -> Operation:
         progress=job.progress,
         attempt=job.attempt,
         waiting_reason=waiting_reason,
+        model=f"models/{job.model}" if job.model else "",
+        version=int((job.made or "").partition("@")[2] or 0),
     )
     metadata.create_time.FromMilliseconds(int(job.created * 1000))
     operation = Operation(name=f"operations/{job.id}", done=job.result is not None)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from google.rpc.status_pb2 import Status
 from sqlalchemy import ColumnElement, or_, select
 
-from causecast_server.store.database import Transaction
-from causecast_server.store.schema import jobs
+from causecast_server.store.database import Database, Transaction
+from causecast_server.store.schema import datasets, jobs
 
 ERASED = "The message was erased with the data that the job read. The reason remains."
 
@@ -32,6 +32,11 @@ def erase_errors(
         values = {"result": status.SerializeToString(), "request": b"", "request_id": None}
         transaction.execute(jobs.update().values(values).where(jobs.c.id == job_id))
     return len(chosen)
+
+
+def names_lost_table(database: Database, request: bytes) -> bool:
+    kept = (f"datasets/{row.id}" for row in database.read(select(datasets.c.id)))
+    return request.count(b"datasets/") > sum(mentions(request, name) for name in kept)
 
 
 def mentions(request: bytes, name: str) -> int:

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from causecast_models.errors import quote
 from causecast_server.errors import AlreadyExists
 from causecast_server.store.database import Database, Transaction
+from causecast_server.store.issued_forecasts import withdraw
 from causecast_server.store.models import Version
 from causecast_server.store.names import new_id
 from causecast_server.store.schema import batches, event_logs, log_changes
@@ -95,10 +96,12 @@ class EventLogs:
         (row,) = self._database.read(query.where(log_changes.c.event_log == version.event_log))
         return int(row[0] or 0)
 
-    def add_change(self, version: Version, change: bytes, batch: AppliedBatch) -> Version:
-        """Store the next revision as what changed."""
+    def add_change(
+        self, version: Version, change: bytes, batch: AppliedBatch, origin: str
+    ) -> Version:
+        """Store the next revision as what changed. It forecasts from `origin`."""
         with self._database.transaction() as transaction:
-            following = _advance(transaction, version, batch)
+            following = _advance(transaction, version, batch, origin)
             transaction.execute(
                 log_changes.insert().values(
                     event_log=version.event_log, revision=batch.revision, content=change
@@ -106,7 +109,7 @@ class EventLogs:
             )
         return following
 
-    def rewrite(self, version: Version, log: bytes, batch: AppliedBatch) -> Version:
+    def rewrite(self, version: Version, log: bytes, batch: AppliedBatch, origin: str) -> Version:
         """Store the next revision whole, in place of the file and its changes."""
         with self._database.transaction(log) as transaction:
             transaction.discarded.append(version.event_file)
@@ -114,10 +117,12 @@ class EventLogs:
             whole = replace(
                 version, event_file=transaction.written[0], file_revision=batch.revision
             )
-            return _advance(transaction, whole, batch)
+            return _advance(transaction, whole, batch, origin)
 
 
-def _advance(transaction: Transaction, version: Version, batch: AppliedBatch) -> Version:
+def _advance(
+    transaction: Transaction, version: Version, batch: AppliedBatch, origin: str
+) -> Version:
     """Unless the revision that the batch builds on is no longer the latest."""
     change = event_logs.update().values(
         revision=batch.revision, file=version.event_file, file_revision=version.file_revision
@@ -126,4 +131,5 @@ def _advance(transaction: Transaction, version: Version, batch: AppliedBatch) ->
     if not transaction.execute(change.where(*is_latest)).rowcount:
         raise Superseded
     transaction.execute(batches.insert().values(event_log=version.event_log, **asdict(batch)))
+    withdraw(transaction, version, origin)
     return replace(version, revision=batch.revision)

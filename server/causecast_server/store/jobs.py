@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from google.rpc.status_pb2 import Status
 from sqlalchemy import ColumnElement, case, func, or_, select
@@ -14,12 +15,15 @@ from causecast_server.errors import Aborted, AlreadyExists, Cancelled, InUse, to
 from causecast_server.settings import Settings
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.datasets import TEMPORARY_SECONDS, drop_temporary
-from causecast_server.store.erasure import erase_errors, mentions
-from causecast_server.store.names import check_key, new_id, parse_name
+from causecast_server.store.erasure import erase_errors, names_lost_table
+from causecast_server.store.names import check_key, model_in, new_id, parse_name
 from causecast_server.store.schema import datasets, job_inputs, jobs
+from causecast_server.tracing import traceparent
 
 QUEUED, RUNNING = "queued", "running"
 SUCCEEDED, FAILED, CANCELLED = "succeeded", "failed", "cancelled"
+STARTING = "Starting"
+"""A job's stage while its worker loads libraries and tables."""
 KEPT_SECONDS = 7 * 24 * 3_600
 
 _UNFINISHED = jobs.c.state.in_((QUEUED, RUNNING))
@@ -57,7 +61,13 @@ class Jobs:
         self._database, self._settings = database, settings
 
     def submit(
-        self, kind: str, request: bytes, request_id: str, inputs: Iterable[str], holder: Holder
+        self,
+        kind: str,
+        request: bytes,
+        request_id: str,
+        inputs: Iterable[str],
+        holder: Holder,
+        model: str | None = None,
     ) -> str:
         check_key(request_id, "request_id")
         limit = self._settings.max_queued_jobs
@@ -79,6 +89,8 @@ class Jobs:
                     state=QUEUED,
                     private=holder.is_private,
                     created=time.time(),
+                    model=model,
+                    traceparent=traceparent.get() or None,
                     **(self._lease(holder) if holder.is_private else {}),
                 )
             )
@@ -90,8 +102,12 @@ class Jobs:
     def get(self, job_id: str) -> Record:
         return self._database.get(jobs, "operation", job_id)
 
-    def page(self, size: int, token: str) -> tuple[Sequence[Record], str]:
-        return self._database.page(select(jobs), size, token)
+    def page(
+        self, size: int, token: str, wanted: Iterable[tuple[str, Collection[str]]] = ()
+    ) -> tuple[Sequence[Record], str]:
+        """`wanted` lists columns, each with the values that it may have."""
+        conditions = (jobs.c[column].in_(values) for column, values in wanted)
+        return self._database.page(select(jobs).where(*conditions), size, token)
 
     def unfinished(self) -> set[str]:
         return {row.id for row in self._database.read(select(jobs.c.id).where(_UNFINISHED))}
@@ -103,18 +119,21 @@ class Jobs:
         states = [row.state for row in self._database.read(_STATES.where(same_queue, ahead))]
         return states.count(RUNNING), states.count(QUEUED)
 
-    def smallest_untried(self, holder: Holder, but_kinds: Collection[str]) -> str | None:
-        """Of the waiting jobs that have not run yet, the one whose tables have fewest cells."""
+    def next_express(self, holder: Holder, but_kinds: Collection[str]) -> tuple[str, float] | None:
+        """The waiting job that the express worker has tried least, and for how long. Of equals, it
+        is the one whose tables have fewest cells."""
+        tried = jobs.c.express_seconds
         query = (
-            select(jobs.c.id, datasets.c.description)
+            select(jobs.c.id, tried, datasets.c.description)
             .select_from(jobs.outerjoin(job_inputs).outerjoin(datasets))
-            .where(_waiting_for(holder), jobs.c.attempt == 0, jobs.c.kind.not_in(but_kinds))
+            .where(_waiting_for(holder), jobs.c.kind.not_in(but_kinds))
+            .where(tried < self._settings.express_seconds, jobs.c.interruptions == 0)
         )
-        cells: Counter[str] = Counter()
-        for job_id, description in self._database.read(query):
+        cells: Counter[tuple[str, float]] = Counter()
+        for job_id, seconds, description in self._database.read(query):
             dataset = Dataset.FromString(description or b"")
-            cells[job_id] += dataset.rows * len(dataset.columns)
-        return min(sorted(cells), key=cells.__getitem__, default=None)
+            cells[job_id, seconds] += dataset.rows * len(dataset.columns)
+        return min(sorted(cells), key=lambda job: (job[1], cells[job]), default=None)
 
     def claim(self, holder: Holder, job_id: str = "") -> Attempt | None:
         """Take the oldest job that this server may run, or the one named."""
@@ -132,7 +151,12 @@ class Jobs:
             return Attempt(job.id, job.attempt + 1)
 
     def is_current(self, attempt: Attempt) -> bool:
-        return bool(self._database.read(select(jobs.c.id).where(attempt.is_current)))
+        return self.stage(attempt) is not None
+
+    def stage(self, attempt: Attempt) -> str | None:
+        """None unless the attempt is current."""
+        found = self._database.read(select(jobs.c.stage).where(attempt.is_current))
+        return found[0].stage if found else None
 
     def report(self, attempt: Attempt, stage: str, progress: float) -> None:
         with self._database.transaction() as transaction:
@@ -147,6 +171,7 @@ class Jobs:
     ) -> None:
         """Raises if the attempt is not current, which undoes all that the transaction stored."""
         values = {"state": SUCCEEDED, "progress": 1, "result": result, "made": made, "file": file}
+        values |= {"model": model} if (model := model_in(made)) else {}
         if not _finish(transaction, attempt.is_current, values):
             raise Cancelled
 
@@ -171,10 +196,11 @@ class Jobs:
             with self._database.transaction() as transaction:
                 self._retry(transaction, attempt.is_current)
 
-    def put_back(self, attempt: Attempt) -> None:
-        """Return a job to the queue, which does not count against it."""
+    def put_back(self, attempt: Attempt, seconds: float) -> None:
+        """Return a job that the express worker has tried for so long. It is no interruption."""
         with self._database.transaction() as transaction:
-            transaction.execute(_REQUEUE.where(attempt.is_current))
+            tried = _REQUEUE.values(express_seconds=jobs.c.express_seconds + seconds)
+            transaction.execute(tried.where(attempt.is_current))
 
     def renew(self, holder: Holder, supervised: Collection[Attempt]) -> None:
         """Extend this server's leases, and recover the jobs of servers that have died."""
@@ -200,20 +226,22 @@ class Jobs:
         query = select(jobs.c.state, func.count()).where(_UNFINISHED).group_by(jobs.c.state)
         return {QUEUED: 0, RUNNING: 0} | {row[0]: row[1] for row in self._database.read(query)}
 
+    def quotes_lost_table(self, job: Record) -> bool:
+        """Whether its error may quote a table that is gone, as one sent for a job alone is."""
+        return job.state == FAILED and names_lost_table(self._database, job.request)
+
+    def erase_error(self, job: Record) -> None:
+        with self._database.deleting() as transaction:
+            erase_errors(transaction, lambda _: True, jobs.c.id == job.id)
+
     def expire(self) -> None:
-        """Delete old jobs. A failed job's error may quote a table that has since been deleted, so
-        its message is erased after an hour, in which the caller can read it."""
+        """Delete old jobs. Erase errors that quote a lost table and went unread for an hour."""
         with self._database.transaction() as transaction:
             removed = transaction.delete(
                 jobs, ~_UNFINISHED, jobs.c.created < time.time() - KEPT_SECONDS
             )
-            kept = [f"datasets/{row.id}" for row in transaction.execute(select(datasets.c.id))]
-
-            def lost_a_table(request: bytes) -> bool:
-                return request.count(b"datasets/") > sum(mentions(request, name) for name in kept)
-
             is_old = func.coalesce(jobs.c.lease_ends, 0) < time.time() - TEMPORARY_SECONDS
-            removed += erase_errors(transaction, lost_a_table, is_old)
+            removed += erase_errors(transaction, partial(names_lost_table, self._database), is_old)
         if removed:
             self._database.purge()
 

@@ -9,7 +9,7 @@ from sqlalchemy import Integer, bindparam, func, select
 
 from causecast.v1.models_pb2 import Model
 from causecast_models.errors import InvalidInput, quote
-from causecast_server.errors import AlreadyExists, InUse, NotFound
+from causecast_server.errors import Aborted, AlreadyExists, InUse, NotFound
 from causecast_server.store.database import Database, Record, Transaction
 from causecast_server.store.erasure import forget_jobs
 from causecast_server.store.names import check_id, parse_model_name
@@ -26,6 +26,7 @@ _VERSION = (
         event_logs.c.revision,
         event_logs.c.file.label("event_file"),
         event_logs.c.file_revision,
+        models.c.current_version,
         models.c.kind,
     )
     .select_from(
@@ -53,6 +54,11 @@ class Version:
     event_file: str = ""
     file_revision: int = 0
     """The revision that `event_file` holds."""
+    current_version: int = 0
+
+    @property
+    def is_current(self) -> bool:
+        return self.version == self.current_version
 
     @property
     def name(self) -> str:
@@ -70,18 +76,21 @@ class Models:
             message = f"{quote(model_id)} is a model of kind '{model.kind}'. Choose another name."
             raise AlreadyExists("MODEL_EXISTS", message, field="name")
 
-    def reserve(self, transaction: Transaction, model_id: str, kind: str) -> int:
-        """Make the model's next version number its current one. Numbers are never reused."""
+    def reserve(
+        self, transaction: Transaction, model_id: str, kind: str, *, promote: bool = True
+    ) -> Version:
+        """The model's next version, whose file is the transaction's first. Numbers are never
+        reused. A new model's first version is current, promoted or not."""
         model = transaction.execute(select(models).where(models.c.id == model_id)).first()
-        if model is None:
-            values = {"id": model_id, "kind": kind, "current_version": 1, "newest_version": 1}
-            transaction.execute(models.insert().values(values))
-            return 1
         self.check_name(model_id, kind)
-        version: int = model.newest_version + 1
-        change = models.update().values(current_version=version, newest_version=version)
-        transaction.execute(change.where(models.c.id == model_id))
-        return version
+        number = model.newest_version + 1 if model else 1
+        current = model.current_version if model and not promote else number
+        values = {"current_version": current, "newest_version": number}
+        if model:
+            transaction.execute(models.update().values(values).where(models.c.id == model_id))
+        else:
+            transaction.execute(models.insert().values(id=model_id, kind=kind, **values))
+        return Version(model_id, number, transaction.written[0], current_version=current)
 
     def add(self, transaction: Transaction, version: Version) -> None:
         transaction.execute(
@@ -120,18 +129,19 @@ class Models:
         rows, token = self._database.page(select(models), size, token)
         return [self._describe(row) for row in rows], token
 
-    def restore(self, name: str) -> None:
-        if parse_model_name(name)[1] is None:
-            raise InvalidInput(
-                "INVALID_NAME", "Name the version to restore, as in 'unrest@2'.", field="name"
-            )
+    def restore(self, name: str, instead_of: int = 0) -> None:
+        """Given `instead_of`, only while that version is still the current one."""
         with self._database.transaction() as transaction:
             found = self.resolve(name)
+            if instead_of and found.current_version not in (instead_of, found.version):
+                message = f"Version {found.current_version} became current meanwhile. Try again."
+                raise Aborted("MODEL_CHANGED", message)
             change = models.update().values(current_version=found.version)
             transaction.execute(change.where(models.c.id == found.model))
 
     def delete(self, name: str) -> None:
-        """A version takes its issued forecasts with it, and its log if no other reads that."""
+        """A version takes its log with it, if no other reads that. The forecasts that it gave while
+        it was current stay with the model."""
         model_id, version = parse_model_name(name)
         with self._database.deleting() as transaction:
             if self.describe(name).version == version:
@@ -139,8 +149,9 @@ class Models:
                     "VERSION_IN_USE",
                     f"Version {version} is current. Restore another first, or delete the model.",
                 )
-            for table in (model_versions, issued_forecasts):
-                chosen = [] if version is None else [table.c.version == version]
+            unrecorded = ~issued_forecasts.c.was_current
+            for table, only in ((model_versions, ()), (issued_forecasts, (unrecorded,))):
+                chosen = [] if version is None else [table.c.version == version, *only]
                 transaction.delete(table, table.c.model == model_id, *chosen)
             read = select(model_versions.c.event_log).where(model_versions.c.model == model_id)
             transaction.delete(

@@ -43,6 +43,12 @@ def parse_name(name: str, collection: str, field: str = "name") -> str:
     return check_id(name.removeprefix(f"{collection}/"), field)
 
 
+def model_in(name: str) -> str | None:
+    """The id in `models/ID` or `models/ID@3`, and None for any other text."""
+    match = re.fullmatch(rf"models/({_ID})(@[0-9]+)?", name)
+    return match[1] if match else None
+
+
 def parse_model_name(name: str) -> tuple[str, int | None]:
     """The id and, in `models/ID@3`, the version."""
     match = re.fullmatch(r"(.*)@([0-9]{1,9})", name)

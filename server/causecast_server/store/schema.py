@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    true,
 )
 
 metadata = MetaData()
@@ -88,8 +89,11 @@ issued_forecasts = Table(
     metadata,
     Column("model", ForeignKey("models.id"), primary_key=True),
     Column("origin", String, primary_key=True),
+    # The version, and its log, may have been deleted since.
     Column("version", Integer, primary_key=True),
     Column("file", String, nullable=False),
+    Column("event_log", String),
+    Column("was_current", Boolean, nullable=False, server_default=true()),
 )
 
 batches = Table(
@@ -133,6 +137,10 @@ jobs = Table(
     Column("made", String),
     Column("file", String),
     Column("created", Double, nullable=False),
+    Column("model", String),
+    Column("traceparent", String),
+    # How long the express worker has tried it, in all.
+    Column("express_seconds", Double, nullable=False, server_default="0"),
 )
 
 job_inputs = Table(

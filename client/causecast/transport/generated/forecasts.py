@@ -85,6 +85,8 @@ class TrainForecasterOptions(FileOptions, total=False):
     "Also read the causality maps of the types' recent levels."
     timing: Mapping[str, object] | None
     'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.'
+    promote: bool | None
+    'Make the new version the current one, as by default. Otherwise it stays a candidate.'
 
 
 TRAIN_FORECASTER = RequestOptions(
@@ -130,6 +132,7 @@ TRAIN_FORECASTER = RequestOptions(
         Option('knowledge', 'options.knowledge', 'GraphSource', 'What causes what, among the event types and covariates. It is a prior on what to attend to, which the data can overrule, and it names the mediators.', None),
         Option('causality_maps', 'options.causality_maps', 'bool', "Also read the causality maps of the types' recent levels.", None),
         Option('timing', 'options.timing', 'map of text', 'For each treatment, "immediate" if it is set before its period\'s events and may act on them, or "lagged" if it may react to them. Unsaid, it is lagged, unless that would clearly change totals.', None),
+        Option('promote', 'promote', 'bool', 'Make the new version the current one, as by default. Otherwise it stays a candidate.', None),
     ),
 )
 

@@ -13,6 +13,12 @@ from causecast_models.forecasting.serving.support import range_notes
 from causecast_models.notes import Note
 from causecast_models.tables.names import absent
 
+NOTHING_TO_SCORE = Note(
+    "NOTHING_TO_SCORE",
+    "No issued forecast has a date that has passed. A forecast is kept when it is first asked for, "
+    "and scored once its period's events are appended.",
+)
+
 
 def log_notes(task: Task, log: EventLog) -> list[Note]:
     labels = log.calendar.labels(log.first + np.arange(len(log.outages)))

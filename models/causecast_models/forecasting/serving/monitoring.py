@@ -9,8 +9,9 @@ import pandas as pd
 from causecast_models.arrays import Floats
 from causecast_models.errors import listing
 from causecast_models.forecasting.scores import Score, no_gain_notes, score_forecasts
+from causecast_models.forecasting.serving.health import NOTHING_TO_SCORE
 from causecast_models.forecasting.serving.hindcasts import compare
-from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
 from causecast_models.tables.names import positions
 
@@ -27,7 +28,6 @@ class Issued:
 
     origin: str
     question: tuple[str, ...]
-    """The outcome, its threshold and the period's length."""
     places: tuple[str, ...]
     predicted: Floats
     """[place, lead, ...], as `LiveForecaster.distribution` reads it, but never in units."""
@@ -37,7 +37,7 @@ class Issued:
         predicted = live.predicted(np.array([live.last]))[0]
         predicted = _rescaled(predicted, live.task.unit)
         return cls(
-            live.log.calendar.label(live.log.last), _question(live), live.locations, predicted
+            live.log.calendar.label(live.log.last), question_of(live), live.locations, predicted
         )
 
 
@@ -50,20 +50,12 @@ class Performance:
     notes: list[Note]
 
 
-def origins_since(live: LiveForecaster, since: str) -> tuple[str, str]:
-    """The first and last origins whose forecasts can be scored: the latest, up to `MAX_ROWS`."""
-    horizon = live.task.options.horizon
-    first = max(live.last - MAX_ROWS // (len(live.locations) * horizon), 0)
-    first = min(max(first, _first_date(live, since) - horizon), live.last)
-    earliest, latest = live.labels(np.array([first, live.last - 1]))
-    return earliest, latest
-
-
-def score_issued(live: LiveForecaster, issued: Iterable[Issued], since: str = "") -> Performance:
+def score_issued(live: LiveForecaster, issued: Iterable[Issued], since: int = 0) -> Performance:
+    """Of forecasts in the order of their origins, for the log's rows from `since` on."""
     task, horizon, by_origin = live.task, live.task.options.horizon, {}
     for one in issued:
         live.progress("Scoring", 0)
-        if one.question == _question(live):
+        if one.question == question_of(live):
             rows, leads = (
                 positions(live.locations, one.places),
                 min(horizon, one.predicted.shape[1]),
@@ -77,13 +69,9 @@ def score_issued(live: LiveForecaster, issued: Iterable[Issued], since: str = ""
         origins = np.array(list(by_origin))
         limit = min(task.train_periods, max(int(origins[0]) + 1, 2 * horizon))
         compared = compare(live, origins, list(by_origin.values()), limit)
-        compared = compared[compared.date >= _first_date(live, since)]
+        compared = compared[compared.date >= since]
     if compared.empty:
-        message = (
-            "No issued forecast has a date that has passed. A forecast is kept when it is first "
-            "asked for, and scored once its period's events are appended."
-        )
-        return Performance((), pd.DataFrame(columns=OUTSIDE), [Note("NOTHING_TO_SCORE", message)])
+        return Performance((), pd.DataFrame(columns=OUTSIDE), [NOTHING_TO_SCORE])
 
     latest = compared.sort_values("lead", kind="stable")
     latest = latest.drop_duplicates(["date", "location"])
@@ -120,10 +108,7 @@ def _rescaled(predicted: Floats, factor: float) -> Floats:
     return np.concatenate([predicted[..., :2], predicted[..., 2:] + np.log(factor)], axis=-1)
 
 
-def _question(live: LiveForecaster) -> tuple[str, ...]:
+def question_of(live: LiveForecaster) -> tuple[str, ...]:
+    """What is forecast: the outcome, its threshold and the period's length."""
     task = live.task
     return task.types[task.outcome], str(task.options.threshold), str(live.log.calendar)
-
-
-def _first_date(live: LiveForecaster, since: str) -> int:
-    return live.log.calendar.parse(since, "since") - live.log.first if since else 0

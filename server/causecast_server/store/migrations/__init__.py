@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from causecast_models.errors import Unanswerable
 
-HEAD = "0002"
+HEAD = "0003"
 """The newest revision. Knowing it saves importing Alembic when there is nothing to do."""
 
 

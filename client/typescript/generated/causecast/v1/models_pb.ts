@@ -17,10 +17,10 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/models.proto.
  */
 export const file_causecast_v1_models: GenFile = /*@__PURE__*/
-  fileDesc("ChljYXVzZWNhc3QvdjEvbW9kZWxzLnByb3RvEgxjYXVzZWNhc3QudjEiYgoFTW9kZWwSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg8KB3ZlcnNpb24YAyABKAUSLAoIdmVyc2lvbnMYBCADKAsyGi5jYXVzZWNhc3QudjEuTW9kZWxWZXJzaW9uIlAKDE1vZGVsVmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgFEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIfCg9HZXRNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI6ChFMaXN0TW9kZWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJSChJMaXN0TW9kZWxzUmVzcG9uc2USIwoGbW9kZWxzGAEgAygLMhMuY2F1c2VjYXN0LnYxLk1vZGVsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIjChNSZXN0b3JlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRGVsZXRlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRXhwb3J0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiYAoSSW1wb3J0TW9kZWxSZXF1ZXN0EjEKBmhlYWRlchgBIAEoCzIfLmNhdXNlY2FzdC52MS5JbXBvcnRNb2RlbEhlYWRlckgAEg8KBWNodW5rGAIgASgMSABCBgoEcGFydCJxChFJbXBvcnRNb2RlbEhlYWRlchIQCghtb2RlbF9pZBgBIAEoCRIXCgpzaXplX2J5dGVzGAIgASgDSACIAQESEgoKcmVxdWVzdF9pZBgDIAEoCRIOCgZ1cGxvYWQYBCABKAlCDQoLX3NpemVfYnl0ZXMypgUKDE1vZGVsU2VydmljZRJfCghHZXRNb2RlbBIdLmNhdXNlY2FzdC52MS5HZXRNb2RlbFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuTW9kZWwiH4C1GAGC0+STAhUSEy92MS97bmFtZT1tb2RlbHMvKn0SZwoKTGlzdE1vZGVscxIfLmNhdXNlY2FzdC52MS5MaXN0TW9kZWxzUmVxdWVzdBogLmNhdXNlY2FzdC52MS5MaXN0TW9kZWxzUmVzcG9uc2UiFoC1GAGC0+STAgwSCi92MS9tb2RlbHMSbgoMUmVzdG9yZU1vZGVsEiEuY2F1c2VjYXN0LnYxLlJlc3RvcmVNb2RlbFJlcXVlc3QaEy5jYXVzZWNhc3QudjEuTW9kZWwiJoLT5JMCICIbL3YxL3tuYW1lPW1vZGVscy8qfTpyZXN0b3JlOgEqEmQKC0RlbGV0ZU1vZGVsEiAuY2F1c2VjYXN0LnYxLkRlbGV0ZU1vZGVsUmVxdWVzdBoWLmdvb2dsZS5wcm90b2J1Zi5FbXB0eSIbgtPkkwIVKhMvdjEve25hbWU9bW9kZWxzLyp9Em4KC0V4cG9ydE1vZGVsEiAuY2F1c2VjYXN0LnYxLkV4cG9ydE1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5DaHVuayImgLUYAYLT5JMCHBIaL3YxL3tuYW1lPW1vZGVscy8qfTpleHBvcnQwARKFAQoLSW1wb3J0TW9kZWwSIC5jYXVzZWNhc3QudjEuSW1wb3J0TW9kZWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiIzykEUCgVNb2RlbBILSm9iTWV0YWRhdGGC0+STAhYiES92MS9tb2RlbHM6aW1wb3J0OgEqKAFiBnByb3RvMw", [file_causecast_v1_common, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
+  fileDesc("ChljYXVzZWNhc3QvdjEvbW9kZWxzLnByb3RvEgxjYXVzZWNhc3QudjEiYgoFTW9kZWwSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg8KB3ZlcnNpb24YAyABKAUSLAoIdmVyc2lvbnMYBCADKAsyGi5jYXVzZWNhc3QudjEuTW9kZWxWZXJzaW9uIlAKDE1vZGVsVmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgFEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIfCg9HZXRNb2RlbFJlcXVlc3QSDAoEbmFtZRgBIAEoCSI6ChFMaXN0TW9kZWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCSJSChJMaXN0TW9kZWxzUmVzcG9uc2USIwoGbW9kZWxzGAEgAygLMhMuY2F1c2VjYXN0LnYxLk1vZGVsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI4ChNSZXN0b3JlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkSEwoLaWZfbm9fd29yc2UYAiABKAgiIgoSRGVsZXRlTW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiIgoSRXhwb3J0TW9kZWxSZXF1ZXN0EgwKBG5hbWUYASABKAkiYAoSSW1wb3J0TW9kZWxSZXF1ZXN0EjEKBmhlYWRlchgBIAEoCzIfLmNhdXNlY2FzdC52MS5JbXBvcnRNb2RlbEhlYWRlckgAEg8KBWNodW5rGAIgASgMSABCBgoEcGFydCKTAQoRSW1wb3J0TW9kZWxIZWFkZXISEAoIbW9kZWxfaWQYASABKAkSFwoKc2l6ZV9ieXRlcxgCIAEoA0gAiAEBEhIKCnJlcXVlc3RfaWQYAyABKAkSDgoGdXBsb2FkGAQgASgJEhQKB3Byb21vdGUYBSABKAhIAYgBAUINCgtfc2l6ZV9ieXRlc0IKCghfcHJvbW90ZTKmBQoMTW9kZWxTZXJ2aWNlEl8KCEdldE1vZGVsEh0uY2F1c2VjYXN0LnYxLkdldE1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5Nb2RlbCIfgLUYAYLT5JMCFRITL3YxL3tuYW1lPW1vZGVscy8qfRJnCgpMaXN0TW9kZWxzEh8uY2F1c2VjYXN0LnYxLkxpc3RNb2RlbHNSZXF1ZXN0GiAuY2F1c2VjYXN0LnYxLkxpc3RNb2RlbHNSZXNwb25zZSIWgLUYAYLT5JMCDBIKL3YxL21vZGVscxJuCgxSZXN0b3JlTW9kZWwSIS5jYXVzZWNhc3QudjEuUmVzdG9yZU1vZGVsUmVxdWVzdBoTLmNhdXNlY2FzdC52MS5Nb2RlbCImgtPkkwIgIhsvdjEve25hbWU9bW9kZWxzLyp9OnJlc3RvcmU6ASoSZAoLRGVsZXRlTW9kZWwSIC5jYXVzZWNhc3QudjEuRGVsZXRlTW9kZWxSZXF1ZXN0GhYuZ29vZ2xlLnByb3RvYnVmLkVtcHR5IhuC0+STAhUqEy92MS97bmFtZT1tb2RlbHMvKn0SbgoLRXhwb3J0TW9kZWwSIC5jYXVzZWNhc3QudjEuRXhwb3J0TW9kZWxSZXF1ZXN0GhMuY2F1c2VjYXN0LnYxLkNodW5rIiaAtRgBgtPkkwIcEhovdjEve25hbWU9bW9kZWxzLyp9OmV4cG9ydDABEoUBCgtJbXBvcnRNb2RlbBIgLmNhdXNlY2FzdC52MS5JbXBvcnRNb2RlbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uIjPKQRQKBU1vZGVsEgtKb2JNZXRhZGF0YYLT5JMCFiIRL3YxL21vZGVsczppbXBvcnQ6ASooAWIGcHJvdG8z", [file_causecast_v1_common, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_empty, file_google_protobuf_timestamp]);
 
 /**
- * A named model. Training under its name adds a version and makes it current.
+ * A named model. Training under its name adds a version, which by default becomes current.
  *
  * @generated from message causecast.v1.Model
  */
@@ -40,7 +40,7 @@ export type Model = Message<"causecast.v1.Model"> & {
   kind: string;
 
   /**
-   * The current version.
+   * The current version. Newer ones are candidates.
    *
    * @generated from field: int32 version = 3;
    */
@@ -162,6 +162,13 @@ export type RestoreModelRequest = Message<"causecast.v1.RestoreModelRequest"> & 
    * @generated from field: string name = 1;
    */
   name: string;
+
+  /**
+   * For a forecaster: fail with NOT_PROMOTED unless CompareVersions finds it no worse.
+   *
+   * @generated from field: bool if_no_worse = 2;
+   */
+  ifNoWorse: boolean;
 };
 
 /**
@@ -275,6 +282,13 @@ export type ImportModelHeader = Message<"causecast.v1.ImportModelHeader"> & {
    * @generated from field: string upload = 4;
    */
   upload: string;
+
+  /**
+   * Make it the current version, as by default. Otherwise it stays a candidate.
+   *
+   * @generated from field: optional bool promote = 5;
+   */
+  promote?: boolean;
 };
 
 /**
@@ -313,7 +327,7 @@ export const ModelService: GenService<{
     output: typeof ListModelsResponseSchema;
   },
   /**
-   * Makes an earlier, or later, version the current one.
+   * Makes another version the current one: promotes a candidate, or goes back.
    *
    * @generated from rpc causecast.v1.ModelService.RestoreModel
    */
@@ -333,7 +347,7 @@ export const ModelService: GenService<{
     output: typeof EmptySchema;
   },
   /**
-   * Returns one version, with its events, as the chunks of one file.
+   * Returns one version, with its events and the model's issued forecasts, as one file's chunks.
    *
    * @generated from rpc causecast.v1.ModelService.ExportModel
    */
