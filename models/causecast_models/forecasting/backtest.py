@@ -60,11 +60,8 @@ def backtest(
     folds = spread(tasks)
     predictions = pd.concat([part for part, _ in folds], ignore_index=True)
     if predictions.empty:
-        raise InvalidInput(
-            "DATE_OUT_OF_RANGE",
-            "Every period from test_from on is in an outage. Choose an earlier date.",
-            field="test_from",
-        )
+        message = "Every period from test_from on is in an outage. Choose an earlier date."
+        raise InvalidInput("DATE_OUT_OF_RANGE", message, field="test_from")
     scores = score_forecasts(predictions)
     predictions = predictions.drop(columns=[c for m in MODELS[1:] for c in columns_of(m)[2:]])
     return Backtest(
@@ -100,12 +97,9 @@ def _cuts(log: EventLog, options: ForecasterOptions, test_from: str, refit_every
         raise invalid_option("refit_every", "is a number of periods, 0 or more")
     first = log.calendar.parse(test_from, "test_from")
     if not log.first < first <= log.last:
-        raise InvalidInput(
-            "DATE_OUT_OF_RANGE",
-            f"test_from is {log.calendar.label(first)}, and the log runs from "
-            f"{log.calendar.label(log.first)} to {log.calendar.label(log.last)}.",
-            field="test_from",
-        )
+        given, start, end = map(log.calendar.label, (first, log.first, log.last))
+        message = f"test_from is {given}, and the log runs from {start} to {end}."
+        raise InvalidInput("DATE_OUT_OF_RANGE", message, field="test_from")
     periods = log.last + 1 - first
     cuts = np.arange(first, log.last + 1, refit_every or periods)
     rows = periods * len(log.places) * options.horizon

@@ -10,8 +10,8 @@ from causecast_models.forecasting.components.dispersion import Dispersion
 from causecast_models.forecasting.inputs.averages import MovingAverages
 from causecast_models.forecasting.inputs.series import at_periods, carried_forward, known_mean
 
-PLACE_RATE, MOVING_AVERAGE, LAST_VALUE = "place_rate", "moving_average", "last_value"
-SEASONAL = "seasonal"
+BASELINES = ("place_rate", "moving_average", "last_value", "seasonal")
+PLACE_RATE, MOVING_AVERAGE, LAST_VALUE, SEASONAL = BASELINES
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 """The quantiles that are scored."""
 HALF_LIVES = (1, 2, 3, 5, 7, 14, 28, 56, 112)
@@ -45,10 +45,8 @@ class Baselines:
     def predict(self, origins: Ints, horizon: int) -> dict[str, Floats]:
         """For each baseline, [origin, place, lead, 2 + level]: the fields of a `Summary`."""
         reported, counts = ~np.isnan(self.counts), np.nan_to_num(self.counts)
-        rates, averages = zip(
-            *(self._averages(values, reported) for values in (counts >= self.threshold, counts)),
-            strict=True,
-        )
+        rate, recent_rates = self._averages(counts >= self.threshold, reported)
+        mean, recent_means = self._averages(counts, reported)
         logs = np.log1p(self.counts)
         last = np.nan_to_num(carried_forward(logs))
         gaps = {length: _recent_gaps(logs, length) for length in self.seasons if length}
@@ -64,17 +62,16 @@ class Baselines:
                 for length, gap in gaps.items()
                 for share in (0, 1)
             ]
-            seasonal = [np.where(np.isnan(one), last[both], one) for one in seasonal] or [
-                last[both]
-            ]
+            latest = last[both]
+            seasonal = [np.where(np.isnan(one), latest, one) for one in seasonal] or [latest]
             errors = [np.sum(abs(rows.fitted(np.expm1(one)) - happened)) for one in seasonal]
             by_name = {
-                PLACE_RATE: rows.negative_binomial(*(np.tile(r, (len(both), 1)) for r in rates)),
+                PLACE_RATE: rows.negative_binomial(*np.tile([[rate], [mean]], (len(both), 1))),
                 MOVING_AVERAGE: rows.negative_binomial(
-                    rows.closest(averages[0][both], happened >= self.threshold),
-                    rows.closest(averages[1][both], happened),
+                    rows.closest(recent_rates[both], happened >= self.threshold),
+                    rows.closest(recent_means[both], happened),
                 ),
-                LAST_VALUE: rows.spread_by_errors(last[both]),
+                LAST_VALUE: rows.spread_by_errors(latest),
                 SEASONAL: rows.spread_by_errors(seasonal[np.argmin(errors)].clip(0)),
             }
             for name, values in by_name.items():
@@ -113,9 +110,8 @@ class _Rows:
         means, index = np.unique(mean[self.split :], return_inverse=True)
         shape, success = 1 / dispersion, 1 / (1 + dispersion * means[:, None])
         quantiles = np.zeros((len(means), len(LEVELS)))
-        rows, levels = np.nonzero(
-            success**shape < LEVELS
-        )  # The rest are 0, and the search is slow.
+        # The other quantiles are 0, and searching for them is slow.
+        rows, levels = np.nonzero(success**shape < LEVELS)
         quantiles[rows, levels] = nbinom.ppf(np.array(LEVELS)[levels], shape, success[rows, 0])
         return np.dstack([probability[self.split :], mean[self.split :], quantiles[index]])
 

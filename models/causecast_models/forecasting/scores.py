@@ -9,24 +9,17 @@ from scipy.special import xlogy
 from scipy.stats import rankdata
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.baselines import (
-    LAST_VALUE,
-    LEVELS,
-    MOVING_AVERAGE,
-    PLACE_RATE,
-    SEASONAL,
-    Summary,
-)
+from causecast_models.forecasting.baselines import BASELINES, LEVELS, SEASONAL, Summary
 from causecast_models.notes import Note
 
 MODEL = "causecast"
-MODELS = (MODEL, PLACE_RATE, MOVING_AVERAGE, LAST_VALUE, SEASONAL)
+MODELS = (MODEL, *BASELINES)
 # Judgements, not tuned.
 CALIBRATION_BINS = 10
-LEAST_GAIN = 0.003
+MIN_GAIN = 0.003
 ALMOST_CERTAIN = 0.95
 """An outcome commoner than this is not judged by its probability."""
-LEAST_MEAN_COUNT = 1
+MIN_MEAN_COUNT = 1
 """Nor are smaller counts by their quantiles, most of which are 0."""
 
 
@@ -114,11 +107,11 @@ def no_gain_notes(compared: pd.DataFrame, scores: Sequence[Score], period: str) 
     mean_count = np.inf if counts.dtype.kind == "f" else counts.mean()  # An amount is never small.
     for column, what, name, is_judged in (
         ("brier", "probabilities", "Brier score", compared.outcome.mean() <= ALMOST_CERTAIN),
-        ("pinball", "counts", "pinball loss", mean_count >= LEAST_MEAN_COUNT),
+        ("pinball", "counts", "pinball loss", mean_count >= MIN_MEAN_COUNT),
     ):
         losses = means[column]
         best = str(losses.drop(MODEL).idxmin())
-        if is_judged and losses[MODEL] >= (1 - LEAST_GAIN) * losses[best]:
+        if is_judged and losses[MODEL] >= (1 - MIN_GAIN) * losses[best]:
             baseline = "seasonal average" if best == SEASONAL else best.replace("_", " ")
             failures.append(
                 f"the {what} are no better than the {baseline}'s ({name} "

@@ -42,6 +42,5 @@ class RowPool:
         keys = ["row", "match_row"]
         pairs = pa.concat_tables(self._matches).group_by(keys, use_threads=False)
         totals = pairs.aggregate([("share", "sum")]).sort_by([(key, "ascending") for key in keys])
-        return rows, totals.select(keys).append_column(
-            "share", pc.divide(totals["share_sum"], self._count)
-        )
+        shares = pc.divide(totals["share_sum"], self._count)
+        return rows, totals.select(keys).append_column("share", shares)

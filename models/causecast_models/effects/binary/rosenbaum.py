@@ -30,9 +30,8 @@ def rosenbaum(analysis: BinaryAnalysis, options: StudyOptions, progress: Progres
         matching = match(sample, analysis.propensity, paired, progress)
     pairs = matching.pairs()
     assert pairs is not None
-    gaps = (sample.outcome[pairs.rows] - sample.outcome[pairs.matches]) * (
-        2 * sample.treated[pairs.rows] - 1
-    )
+    signs = 2 * sample.treated[pairs.rows] - 1
+    gaps = (sample.outcome[pairs.rows] - sample.outcome[pairs.matches]) * signs
     return rosenbaum_bounds(gaps if analysis.effect.value > 0 else -gaps)
 
 
@@ -45,11 +44,8 @@ def rosenbaum_bounds(gaps: Floats) -> Rosenbaum:
     def p_value(gamma: float) -> float:
         chance = gamma / (1 + gamma)
         spread = np.sqrt(chance * (1 - chance) * (ranks @ ranks))
-        return (
-            float(ndtr((chance * ranks.sum() - ranks[informative > 0].sum()) / spread))
-            if spread
-            else 1
-        )
+        shortfall = chance * ranks.sum() - ranks[informative > 0].sum()
+        return float(ndtr(shortfall / spread)) if spread else 1
 
     critical = 1.0
     if p_value(1) < 0.05:

@@ -89,9 +89,8 @@ class OutcomeModel:
         matrix[: len(knots)] = spline_columns(dose, knots)
         matrix[len(knots) : len(knots) + len(covariates)] = covariates
         if powers > 1:
-            np.multiply(
-                covariates, (dose - centre) / spread, matrix[len(knots) + len(covariates) :]
-            )
+            products = matrix[len(knots) + len(covariates) :]
+            np.multiply(covariates, (dose - centre) / spread, out=products)
 
         design = Matrix(matrix)
         if sample.has_binary_outcome:

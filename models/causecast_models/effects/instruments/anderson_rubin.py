@@ -91,10 +91,8 @@ class AndersonRubin:
         form = critical * self.covariance - np.multiply.outer(self.stages, self.stages)
         constant, linear, square = form[0, :, 0], form[0, :, 1] + form[1, :, 0], form[1, :, 1]
         one, zero = np.eye(count), np.zeros((count, count))
-        pencil = (
-            np.block([[zero, one], [-constant, linear]]),
-            np.block([[one, zero], [zero, square]]),
-        )
+        companion = np.block([[zero, one], [-constant, linear]])
+        pencil = companion, np.block([[one, zero], [zero, square]])
         roots = eigvals(*pencil)
         ends = np.unique(roots[np.isfinite(roots) & (roots.imag == 0)].real) * self.unit
 

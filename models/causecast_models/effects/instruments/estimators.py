@@ -44,11 +44,8 @@ class Fit:
 def two_stage(problem: Problem, progress: Progress) -> Fit:
     """b = f'y / f'd, where f is the first stage's fit to the treatment d, after the covariates are
     taken out of all (Frisch and Waugh). Errors are HC1: White's, times n / (n - coefficients)."""
-    sample, (outcome, treatment), columns = (
-        problem.sample,
-        problem.residuals[:2],
-        problem.residuals[2:],
-    )
+    sample, columns = problem.sample, problem.residuals[2:]
+    outcome, treatment = problem.residuals[:2]
     rows, covariates = len(outcome), sample.design.basis.shape[1]
     if rows < ROWS_PER_TERM * (terms := covariates + len(columns)):
         message = f"A first stage of {terms} terms needs {ROWS_PER_TERM * terms} rows, not {rows}."

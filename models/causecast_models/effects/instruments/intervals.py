@@ -75,9 +75,8 @@ def _conditional_p_values(test: AndersonRubin, effects: Floats) -> Floats:
         return np.asarray(np.einsum("ni,nij,nj->n", left, form, right))
 
     whole, rank = product(moments, inverse, moments), product(strength, invert(spread), strength)
-    along = product(strength, inverse, moments) ** 2 / (
-        product(strength, inverse, strength) + 1e-300
-    )
+    size = product(strength, inverse, strength) + 1e-300
+    along = product(strength, inverse, moments) ** 2 / size
     rank = np.maximum(rank, 0)
     ratio = (whole - rank + np.sqrt((whole - rank) ** 2 + 4 * along * rank)) / 2 + 1e-100
 

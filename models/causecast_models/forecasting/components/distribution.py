@@ -56,11 +56,9 @@ class Distribution:
         logits, knots = np.split(predicted.astype(np.float64), [2], axis=-1)
         reach = (ALL_SCORES[-1] - SCORES[-1]) / (SCORES[-1] - SCORES[-2])
         low, high = knots[..., :1], knots[..., -1:]
-        ends = (
-            low - reach * (knots[..., 1:2] - low),
-            high + np.minimum(reach * (high - knots[..., -2:-1]), MAX_TAIL),
-        )
-        knots = np.concatenate([ends[0], knots, ends[1]], axis=-1) + 1e-9 * ALL_SCORES
+        bottom = low - reach * (knots[..., 1:2] - low)
+        top = high + np.minimum(reach * (high - knots[..., -2:-1]), MAX_TAIL)
+        knots = np.concatenate([bottom, knots, top], axis=-1) + 1e-9 * ALL_SCORES
         return cls(expit(logits[..., 0]), expit(logits[..., 1]), knots, threshold)
 
     @cached_property

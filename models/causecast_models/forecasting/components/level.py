@@ -120,10 +120,8 @@ class LevelState:
 
     def _shared_change(self, counts: Floats, expected: Floats) -> float:
         """The places' median log ratio of count to expectation, up to a limit."""
-        changes, limit = (
-            np.sort(np.log((counts + 5) / (expected + 5))),
-            self.settings.max_shared_change,
-        )
+        changes = np.sort(np.log((counts + 5) / (expected + 5)))
+        limit = self.settings.max_shared_change
         middle = [(len(changes) - 1) // 2, len(changes) // 2]
         return min(max(float(changes[middle].mean()), -limit), limit) if len(changes) else 0
 

@@ -80,9 +80,8 @@ class Windows:
             *(inputs for season in seasons for inputs in season.ahead),
         ]
         flat = np.concatenate([past[:3], averages])[:, :, None]
-        candidates = _join(
-            [flat, *(season.candidates for season in seasons), sizes[:, :, None]], shape
-        )
+        seasonal = [season.candidates for season in seasons]
+        candidates = _join([flat, *seasonal, sizes[:, :, None]], shape)
         candidates = np.where(np.isnan(candidates), level[:, None, :, None], candidates)
         growth = np.stack([past[0] - past[1], past[0] - past[3], level - known_mean(past[8:16])])
         trends = np.concatenate([growth, _of_total(growth)])[:, :, None] * np.sqrt(lead / 4)
@@ -210,33 +209,28 @@ class _Season:
         is_known = (around <= origins[:, None]) & (length > 0)
         near = at_periods(series.logs, np.where(is_known, around, -1))
         values, means = near[:, 2], _averages(near)
-        starts = at_periods(
-            series.logs, origins[:, None] - back - np.arange(2)[:, None, None, None]
-        )
+        before = origins[:, None] - back - np.arange(2)[:, None, None, None]
+        starts = at_periods(series.logs, before)
         changes, centre = values - known_mean(starts), means[2, 2]
         smooth = known_mean(means[2])
         change, smooth_change = known_mean(changes), smooth - known_mean(usual[2, :4])[:, None]
         level, scale, own = level[:, None], scale[:, None], own[:, None]
         shared = np.stack([change, smooth_change, changes[0], centre - smooth])
+        scatter = np.stack([known_mean(abs(values - centre)), known_mean(abs(changes - change))])
         self.ahead = [
             _squash((values[:5] - centre) / own),
             _squash((changes[:3] - change) / own),
             _squash((np.concatenate([means[0], means[2]]) - centre) / scale),
             _squash(np.stack([centre - level, change, smooth_change]) / scale),
             _squash(_of_total(shared) / scale),
-            np.log(
-                np.stack([known_mean(abs(values - centre)), known_mean(abs(changes - change))])
-                / own
-                + 0.05
-            ),
+            np.log(scatter / own + 0.05),
             np.stack([np.sum(~np.isnan(values), axis=0) / 4, centre / 4 - 1, np.exp(-centre / 2)]),
             np.stack([values[0] < 0, np.isnan(values[0])]),
             np.log1p(leads / step)[None, ..., None] * (length > 0),
         ]
         shifted = means[:, 2, None] + np.nan_to_num(gap.swapaxes(0, 1))[:, :, :, None]
-        self.candidates = np.concatenate(
-            [means[:, 2], smooth[None], shifted.reshape(-1, *centre.shape)]
-        )
+        shifted = shifted.reshape(-1, *centre.shape)
+        self.candidates = np.concatenate([means[:, 2], smooth[None], shifted])
         oddities = [means[0, offset] - centre for offset in (1, 2, 3)]
         self.moves = np.concatenate([shared, _of_total(shared), oddities])
 

@@ -21,19 +21,16 @@ def spell_links(links: Sequence[Link], names: Sequence[str], outcome: str) -> tu
     def spelled(name: str) -> str:
         return names[find(name, names, "event type or covariate", field="knowledge")]
 
-    found = tuple(
-        replace(one, source=spelled(one.source), target=spelled(one.target)) for one in links
-    )
+    found = [replace(one, source=spelled(one.source), target=spelled(one.target)) for one in links]
     if found and not any(outcome in (one.source, one.target) for one in found):
         raise invalid_option("knowledge", f"says nothing about the outcome, {quote(outcome)}")
-    return found
+    return tuple(found)
 
 
 def prior_chances(links: Sequence[Link], names: Sequence[str], outcome: str) -> Floats:
     """[name]"""
-    chances = dict.fromkeys(
-        _reached([(one.target, one.source) for one in links], outcome), INDIRECT_CAUSE
-    )
+    ancestors = _reached([(one.target, one.source) for one in links], outcome)
+    chances = dict.fromkeys(ancestors, INDIRECT_CAUSE)
     for one in links:
         if one.target == outcome:
             chances[one.source] = NO_CAUSE + (CAUSE - NO_CAUSE) * one.confidence

@@ -65,18 +65,15 @@ class KnowledgeAttention(nn.Module):
     def __init__(self, task: Task, example: History) -> None:
         super().__init__()
         self.types, self.treatments = len(task.types), task.treatment_types
-        ahead = task.known_ahead_columns
-        self.covariates = np.repeat(
-            [*range(len(task.covariates)), *ahead * task.horizon], 2
-        ).astype(int)
+        in_context = [*range(len(task.covariates)), *task.known_ahead_columns * task.horizon]
+        self.covariates = np.repeat(in_context, 2).astype(int)
         """The covariate in each of the context's last columns."""
         self.nearby = SimpleConv(aggr="mean")
         links = torch.from_numpy(np.stack(task.graph.links)).to(example.recent.device)
         self.register_buffer("links", links, persistent=False)
         self.register_buffer("chances", torch.ones(2 * self.types + len(task.covariates)))
-        self.register_buffer(
-            "values", torch.zeros(self.columns(example).shape[-1], task.horizon, 2)
-        )
+        width = self.columns(example).shape[-1]
+        self.register_buffer("values", torch.zeros(width, task.horizon, 2))
 
     def load(self, attention: Attention) -> None:
         self.chances.copy_(torch.from_numpy(attention.chances))
@@ -85,12 +82,8 @@ class KnowledgeAttention(nn.Module):
     @property
     def sources(self) -> Ints:
         """The source of each of `columns`, but for the controls at the end."""
-        return np.asarray(
-            np.r_[
-                np.repeat(np.arange(2 * self.types), LAGS + LEVELS),
-                2 * self.types + self.covariates,
-            ]
-        )
+        of_types = np.repeat(np.arange(2 * self.types), LAGS + LEVELS)
+        return np.concatenate([of_types, 2 * self.types + self.covariates])
 
     def columns(self, history: History) -> Tensor:
         """[batch, node, column]"""
@@ -100,18 +93,16 @@ class KnowledgeAttention(nn.Module):
     def attended_sum(self, history: History) -> Tensor:
         """[batch, node, lead, 2], to add to the offset."""
         here, rest = self._parts(history)
-        own, beside, others = torch.split(
-            self.values.flatten(1), [*here.shape[-1:] * 2, rest.shape[-1]]
-        )
+        widths = [here.shape[-1], here.shape[-1], rest.shape[-1]]
+        own, beside, others = torch.split(self.values.flatten(1), widths)
         added = here @ own + self.nearby(here @ beside, self.links) + rest @ others
         return torch.unflatten(added, -1, (-1, 2))
 
     def forward(self, history: History) -> History:
         types = self.chances[: 2 * self.types].view(2, -1).amax(dim=0)
         context = self.chances.new_ones(history.context.shape[-1])
-        context[len(context) - len(self.covariates) :] = self.chances[
-            2 * self.types + self.covariates
-        ]
+        first = len(context) - len(self.covariates)
+        context[first:] = self.chances[2 * self.types + self.covariates]
         return replace(
             history,
             recent=history.recent * types,
@@ -122,9 +113,8 @@ class KnowledgeAttention(nn.Module):
 
     def _parts(self, history: History) -> tuple[Tensor, Tensor]:
         """Each type's latest values and fast averages; then the covariates, and the controls."""
-        here = torch.cat(
-            [history.recent[:, -LAGS:].movedim(1, -1), history.levels[..., :LEVELS]], -1
-        )
+        latest = history.recent[:, -LAGS:].movedim(1, -1)
+        here = torch.cat([latest, history.levels[..., :LEVELS]], dim=-1)
         covariates = history.context[..., history.context.shape[-1] - len(self.covariates) :]
         controls = history.rate_logits, history.log_means, torch.ones_like(here[..., :1, 0])
         return here.flatten(2), torch.cat([covariates, *controls], dim=-1)
@@ -136,9 +126,8 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
     origins = batcher.origins(WARM_UP, limit - 1)
     most = max(MAX_CELLS // (len(task.places) * len(layer.values)), 32)
     history = batcher.through(origins := origins[:: -(-len(origins) // most)])
-    offset = Offset(
-        len(task.architecture.rate_half_lives), task.horizon, task.architecture.offset_radius
-    )
+    sizes = task.architecture
+    offset = Offset(len(sizes.rate_half_lives), task.horizon, sizes.offset_radius)
     offset.fit(features, batcher.origins(0, limit - 1), leads, limit, batcher.start)
     logits = offset.to(batcher.device)(history)[..., 0].cpu().numpy()
     assert history.start is not None
@@ -151,9 +140,8 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
     is_open[types : 2 * types] = len(task.graph.pairs) > 0
     groups = [np.flatnonzero(sources == source) for source in np.flatnonzero(is_open)]
     controls = np.arange(len(sources), design.shape[-1])
-    blocks = np.unique(origins // block_length(limit, fewest=16, longest=14), return_inverse=True)[
-        1
-    ]
+    length = block_length(limit, fewest=16, longest=14)
+    _, blocks = np.unique(origins // length, return_inverse=True)
 
     chances, values = np.zeros(len(priors)), np.zeros(layer.values.shape, np.float32)
     chances[task.outcome] = 1
@@ -162,21 +150,10 @@ def _fit(batcher: Batcher, limit: int, priors: Floats, progress: Progress) -> tu
         dates = np.minimum(origins + lead, limit - 1)
         counted = features.reported[dates] & (origins + lead < limit)[:, None]
         counts = NegativeBinomial(float(np.exp(start[:, :, at, 2].mean())))
-        for link, rows in enumerate(
-            (
-                _Rows(
-                    design, features.outcomes[dates], logits[..., at], counted, blocks, Logistic()
-                ),
-                _Rows(
-                    design,
-                    features.target_counts(dates),
-                    start[:, :, at, 1],
-                    counted,
-                    blocks,
-                    counts,
-                ),
-            )
-        ):
+        of_outcome = features.outcomes[dates], logits[..., at], Logistic()
+        of_count = features.target_counts(dates), start[:, :, at, 1], counts
+        for link, (target, linear, family) in enumerate([of_outcome, of_count]):
+            rows = _Rows(design, target, linear, counted, blocks, family)
             found, values[:, at, link] = rows.regress(groups, priors[is_open], controls)
             chances[is_open] = np.maximum(chances[is_open], found)
     return chances, values
@@ -213,18 +190,14 @@ class _Rows:
             information = partial.T @ information @ partial
             # Errors are correlated across places and over time, hence a design effect.
             at, sizes = np.concatenate(groups), np.bincount(self.blocks)
-            centred = by_origin[:, at] - by_origin[:, at].sum(0) / (
-                len(sizes) * sizes[self.blocks, None]
-            )
+            per_origin = by_origin[:, at].sum(0) / (len(sizes) * sizes[self.blocks, None])
+            centred = by_origin[:, at] - per_origin
             independent = np.diag(information)[at].sum() * (1 - 1 / len(sizes))
             inflation = design_effect(centred, self.blocks, independent)
-            total = by_origin.sum(axis=0) + information @ _without(coefficients, controls)
+            coefficients[controls] = 0
+            total = by_origin.sum(axis=0) + information @ coefficients
             chances, means = select_groups(
                 information / inflation, total / inflation, groups, priors, SLAB_SD
             )
             coefficients = partial @ means
         return chances, coefficients
-
-
-def _without(coefficients: Floats, controls: Ints) -> Floats:
-    return np.where(np.isin(np.arange(len(coefficients)), controls), 0, coefficients)

@@ -80,10 +80,8 @@ def _integrated_gradients(
     networks: Networks, start: Start | None, place: int, lead: int, logit_share: float
 ) -> dict[str, Floats]:
     """For each number in the history, by the midpoint rule."""
-    batcher, reference = (
-        replace(networks.batcher, start=start),
-        reference_periods(networks.features),
-    )
+    batcher = replace(networks.batcher, start=start)
+    reference = reference_periods(networks.features)
     now, past = batcher.through(reference[-1:]), batcher.through(reference)
     moves, points = {}, {}
     for name, value in vars(now).items():

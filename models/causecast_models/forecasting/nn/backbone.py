@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,13 +71,9 @@ class Backbone:
             return backbone
         series = shipped.series(task, log, features.seen, features.preprocessor)
         random, cut = np.random.default_rng(task.options.seed), task.validation_from
-        training, validation = (
-            _Examples.of(backbone, series, periods, task.options.horizon, rows, random)
-            for periods, rows in (
-                (range(WARM_UP, cut), MAX_TUNING_ROWS),
-                (range(cut - 1, task.train_periods), MAX_TUNING_ROWS // 2),
-            )
-        )
+        examples = partial(_Examples.of, backbone, series, task.options.horizon, random)
+        training = examples(range(WARM_UP, cut), MAX_TUNING_ROWS)
+        validation = examples(range(cut - 1, task.train_periods), MAX_TUNING_ROWS // 2)
         with built(backbone.network.head.requires_grad_, task.options.seed) as untuned:
             head = fit(
                 untuned,
@@ -142,12 +139,9 @@ class Backbone:
             if length:
                 dates = last + lead % -length - length * cycles
                 around = np.minimum(dates + np.arange(length)[:, None] - length // 2, last)
-                indices = at_periods(series.logs, dates) - known_mean(
-                    at_periods(series.logs, around)
-                )
-                parts += (
-                    weights[:, candidates].sum(axis=1) * np.nan_to_num(known_mean(indices))[:-1]
-                )
+                usual = known_mean(at_periods(series.logs, around))
+                index = np.nan_to_num(known_mean(at_periods(series.logs, dates) - usual))
+                parts += weights[:, candidates].sum(axis=1) * index[:-1]
         return parts
 
     def batch(self, series: Series, origins: Ints, leads: Ints) -> Batch:
@@ -183,10 +177,10 @@ class _Examples:
         cls,
         backbone: Backbone,
         series: Series,
-        periods: range,
         horizon: int,
-        rows: int,
         random: np.random.Generator,
+        periods: range,
+        rows: int,
     ) -> "_Examples":
         """Forecasts whose origins and dates are both among the periods. Past the first few, leads
         are drawn evenly on the log scale, so that a long horizon costs the short leads nothing."""
@@ -201,8 +195,8 @@ class _Examples:
         batch = backbone.batch(series, origins, leads)
         states, network = backbone.network.states(batch), backbone.network
         untuned = read_outputs(network.head(states), batch.candidates, batch.moves, batch.scale)
-        targets = map(torch.from_numpy, (jittered_logs(counts, random), ~np.isnan(counts)))
-        return cls(states, batch, next(targets), next(targets), spread_of(untuned))
+        logs, is_known = map(torch.from_numpy, (jittered_logs(counts, random), ~np.isnan(counts)))
+        return cls(states, batch, logs, is_known, spread_of(untuned))
 
     def loss(self, head: nn.Linear, rows: Ints) -> Tensor:
         anchors = (one[rows] for one in (self.batch.candidates, self.batch.moves, self.batch.scale))

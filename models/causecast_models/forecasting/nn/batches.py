@@ -139,13 +139,9 @@ class Batcher:
         """The outcomes at `periods + leads`, of which only those before `limit` count."""
         dates = periods[:, None] + leads
         inside = np.minimum(dates, limit - 1)
-        return Targets(
-            self.tensor(self.features.outcomes[inside].swapaxes(1, 2)),
-            self.tensor(self.features.target_counts(inside).swapaxes(1, 2)),
-            self.tensor(
-                (self.features.reported[inside] & (dates < limit)[..., None]).swapaxes(1, 2)
-            ),
-        )
+        weights = self.features.reported[inside] & (dates < limit)[..., None]
+        arrays = self.features.outcomes[inside], self.features.target_counts(inside), weights
+        return Targets(*(self.tensor(values.swapaxes(1, 2)) for values in arrays))
 
     def chunks(self, periods: Ints) -> list[Ints]:
         """Periods in groups small enough to run at once."""

@@ -19,9 +19,8 @@ class Encoder(nn.Module):
 
     def __init__(self, graph: PlaceGraph, sizes: Architecture, example: History) -> None:
         super().__init__()
-        self.temporal = TemporalConvolution(
-            example.recent.shape[-1], sizes.window, sizes.temporal_size
-        )
+        types = example.recent.shape[-1]
+        self.temporal = TemporalConvolution(types, sizes.window, sizes.temporal_size)
         self.places = nn.Parameter(0.1 * torch.randn(len(graph.places), sizes.embedding_size))
         inputs = sizes.temporal_size + _summaries(example).shape[-1] + sizes.embedding_size
         self.merge = nn.Linear(inputs, sizes.hidden_size)

@@ -17,11 +17,15 @@ def outcome_loss(predicted: Tensor, log_dispersion: Tensor, targets: Targets) ->
     `predicted` is [..., batch, node, lead, 2]: a logit and a log-mean.
     """
     logits, log_means = predicted.unbind(dim=-1)
-    entropy = functional.binary_cross_entropy_with_logits(
-        logits, targets.outcomes.expand_as(logits), reduction="none"
-    )
+    entropy = cross_entropy(logits, targets.outcomes)
     counts = negative_binomial_loss(log_means, log_dispersion, targets.counts)
     return weighted_mean(entropy + COUNT_WEIGHT * counts, targets.weights)
+
+
+def cross_entropy(logits: Tensor, happened: Tensor) -> Tensor:
+    """-log P(what happened), for each logit."""
+    outcomes = happened.expand_as(logits)
+    return functional.binary_cross_entropy_with_logits(logits, outcomes, reduction="none")
 
 
 def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Tensor) -> Tensor:
@@ -29,16 +33,10 @@ def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Te
     log_shape = -log_dispersion.clamp(*LOG_DISPERSIONS)
     shape, odds = log_shape.exp(), log_means.clamp(max=LARGEST_LOG_MEAN) - log_shape
     # In single precision these three, each near count * log(count), cancel to noise.
-    log_binomial = (
-        torch.lgamma(counts.double() + shape)
-        - torch.lgamma(shape.double())
-        - torch.lgamma(counts.double() + 1)
-    )
-    return (
-        shape * functional.softplus(odds)
-        + counts * functional.softplus(-odds)
-        - log_binomial.float()
-    )
+    n = counts.double()
+    log_binomial = torch.lgamma(n + shape) - torch.lgamma(shape.double()) - torch.lgamma(n + 1)
+    kernel = shape * functional.softplus(odds) + counts * functional.softplus(-odds)
+    return kernel - log_binomial.float()
 
 
 def imbalance(representation: Tensor, applied: Tensor) -> Tensor:

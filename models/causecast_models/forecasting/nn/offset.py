@@ -52,16 +52,13 @@ class Offset(nn.Module):
         for column, lead in enumerate(leads):
             rows = origins[origins + lead < limit]
             seen = features.reported[rows + lead]
-            logits, outcomes = (
-                features.rate_logits[rows][seen],
-                features.outcomes[rows + lead][seen],
-            )
+            logits = features.rate_logits[rows][seen]
+            outcomes = features.outcomes[rows + lead][seen]
             if self.share is None or start is None:
-                means, counts = features.log_means[rows][seen], features.target_counts(rows + lead)
+                means = features.log_means[rows][seen]
+                counts = features.target_counts(rows + lead)[seen]
                 self.coefficients[0, :, column] = _regress(logits, outcomes, Logistic())
-                self.coefficients[1, :, column] = _regress(
-                    means, counts[seen], NegativeBinomial(0.5)
-                )
+                self.coefficients[1, :, column] = _regress(means, counts, NegativeBinomial(0.5))
             else:
                 pretrained = start.forecast[start.rows(rows), :, column, 0][seen]
                 fitted = _regress(logits, outcomes, Logistic(), pretrained)

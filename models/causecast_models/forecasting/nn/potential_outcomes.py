@@ -9,7 +9,12 @@ from torch.nn import functional
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import History, SamePeriod, Targets
 from causecast_models.forecasting.nn.encoder import Encoder, zero_linear
-from causecast_models.forecasting.nn.losses import imbalance, outcome_loss, weighted_mean
+from causecast_models.forecasting.nn.losses import (
+    cross_entropy,
+    imbalance,
+    outcome_loss,
+    weighted_mean,
+)
 from causecast_models.forecasting.nn.offset import Offset
 
 BALANCE_WEIGHT = 1e-3  # A judgement. It is small, as the propensity heads need the confounders.
@@ -80,18 +85,15 @@ class PotentialOutcomeNetwork(nn.Module):
         state = self.encoder(history)
         offset = self.offset(history)
         corrections, propensity = self.expected(state).tensor_split([offset[0, 0].numel()], dim=-1)
-        return Expectation(
-            state, offset + corrections.view_as(offset), history.treatment_logits + propensity
-        )
+        outcomes = offset + corrections.view_as(offset)
+        return Expectation(state, outcomes, history.treatment_logits + propensity)
 
     def adjust(self, expected: Expectation, period: SamePeriod) -> Adjusted:
         (batch, nodes, _), head_scale = expected.state.shape, self.architecture.head_scale
         events = torch.cat([period.events.flatten(2), period.covariates.flatten(2)], dim=-1)
         events = events.flatten(0, 1)
-        hidden = functional.elu(
-            self.from_history(expected.state).flatten(0, 1)
-            + events @ (self.mask * self.from_period)
-        )
+        from_history = self.from_history(expected.state).flatten(0, 1)
+        hidden = functional.elu(from_history + events @ (self.mask * self.from_period))
         shared = functional.pad(self.shared.repeat(1, 2), (0, 1))
         outputs = torch.unflatten(hidden @ (shared + head_scale * self.heads), 1, (batch, nodes))
         arms = torch.unflatten(outputs[..., :-1], -1, (2, -1, 2)).movedim(3, 0)
@@ -110,13 +112,9 @@ class PotentialOutcomeNetwork(nn.Module):
         adjusted = self.adjust(expected, period)
         untreated, treated = adjusted.exposed(period.exposure)
         factual = torch.lerp(untreated, treated, _by_treatment(period.applied))
-        later = Targets(
-            targets.outcomes[..., 1:], targets.counts[..., 1:], targets.weights[..., 1:]
-        )
+        later = Targets(*(values[..., 1:] for values in vars(targets).values()))
         propensities = torch.stack([expected.propensity, adjusted.propensity])
-        assignment = functional.binary_cross_entropy_with_logits(
-            propensities, period.applied.expand_as(propensities), reduction="none"
-        )
+        assignment = cross_entropy(propensities, period.applied)
         return (
             outcome_loss(factual, self.dispersion(), later)
             + outcome_loss(expected.outcomes, self.dispersion(), targets)

@@ -33,10 +33,8 @@ class Predictor(nn.Module):
         # Made last, and from a fork of the generator, so that with one seed a model with the
         # gate and one without start from the same weights and see the same batches.
         with torch.random.fork_rng(devices=[]):
-            gated = task.options.gate and effects
-            self.gate = (
-                EffectGate(effects, len(task.types), sizes.gate_input_scale) if gated else None
-            )
+            gated, scale = task.options.gate and effects, sizes.gate_input_scale
+            self.gate = EffectGate(effects, len(task.types), scale) if gated else None
             has_maps = task.options.causality_maps
             self.maps = CausalityMaps(len(task.types), sizes.hidden_size) if has_maps else None
         self.attention = KnowledgeAttention(task, example) if task.attends else None
@@ -55,11 +53,8 @@ class Predictor(nn.Module):
             history = self.attention(history)
         if self.gate is not None:
             rho = self.gate(effects)
-            history = replace(
-                history,
-                recent=reweight(history.recent, rho[:, None]),
-                levels=reweight(history.levels, rho[..., None]),
-            )
+            history = replace(history, recent=reweight(history.recent, rho[:, None]))
+            history = replace(history, levels=reweight(history.levels, rho[..., None]))
         state = self.encoder(history) + maps
         correction: Tensor = self.head(state + functional.elu(self.hidden(state)))
         return offset + correction.view_as(offset)

@@ -21,6 +21,7 @@ from torch_geometric.nn import SAGEConv, global_mean_pool
 from causecast_models.arrays import Ints, Weights
 from causecast_models.forecasting.components.distribution import SCORES
 from causecast_models.forecasting.inputs.context import Context
+from causecast_models.forecasting.nn.losses import cross_entropy
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,8 @@ class Batch:
         )
 
     def to(self, dtype: torch.dtype) -> "Batch":
-        return Batch(
-            *(one.to(dtype) if one.is_floating_point() else one for one in vars(self).values())
-        )
+        tensors = vars(self).values()
+        return Batch(*(one.to(dtype) if one.is_floating_point() else one for one in tensors))
 
 
 class PretrainedNetwork(nn.Module):
@@ -116,9 +116,8 @@ class PretrainedNetwork(nn.Module):
         state = self.encoder(batch.history)
         for exchange in self.exchanges:
             state = exchange(state, batch)
-        decoded: Tensor = self.decoder(
-            self.origin(state[batch.places])[:, None] + self.ahead(batch.ahead)
-        )
+        inputs = self.origin(state[batch.places])[:, None] + self.ahead(batch.ahead)
+        decoded: Tensor = self.decoder(inputs)
         return decoded
 
 
@@ -185,8 +184,6 @@ def forecast_loss(forecast: Tensor, logs: Tensor, spread: Tensor) -> Tensor:
     levels = torch.special.ndtr(torch.tensor(SCORES).float())
     # Unweighted, the outer quantiles would learn too slowly, and they decide the mean.
     pinball = errors * (levels - (errors < 0).float()) / (4 * levels * (1 - levels)) ** 0.25
-    entropy = functional.binary_cross_entropy_with_logits(
-        logit, is_positive.float(), reduction="none"
-    )
+    entropy = cross_entropy(logit, is_positive.float())
     loss: Tensor = entropy + is_positive * 13 * pinball.mean(dim=-1) / spread
     return loss

@@ -60,12 +60,9 @@ class StageTwo:
             weights = (0.0,)
         elif task.options.bounds_weight is not None:
             weights = (task.options.bounds_weight,)
-        trials = spread(
-            [
-                partial(_train, views, mu, 0, task.validation_from, None, share)
-                for mu, share in zip(weights, shares(progress, len(weights)), strict=True)
-            ]
-        )
+        settings = zip(weights, shares(progress, len(weights)), strict=True)
+        limit = task.validation_from
+        trials = spread([partial(_train, views, mu, 0, limit, None, one) for mu, one in settings])
         best, mu = min(zip(trials, weights, strict=True), key=lambda pair: pair[0].validation_loss)
         return cls((best.network,), mu, best.steps)
 

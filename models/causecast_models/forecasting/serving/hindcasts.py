@@ -52,9 +52,8 @@ def compare(
             quantiles = [task.measured(one.astype(np.int64)) for one in quantiles]
         else:
             quantiles = [task.unit * one for one in quantiles]
-        return dict(
-            zip(columns_of(model), (probability, task.unit * mean, *quantiles), strict=True)
-        )
+        figures = probability, task.unit * mean, *quantiles
+        return dict(zip(columns_of(model), figures, strict=True))
 
     frame = {
         "date": dates[rows, leads],

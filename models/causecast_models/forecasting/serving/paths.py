@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from scipy.stats import norm
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.errors import TooLarge, invalid_option
+from causecast_models.errors import TooLarge, check_range
 from causecast_models.forecasting.components.distribution import Distribution
 from causecast_models.forecasting.serving.live import MAX_ROWS, LiveForecaster
 from causecast_models.forecasting.stored.counts import CountForecast
@@ -22,9 +22,7 @@ MAX_SCORE = 3.0
 """Errors are clipped here, in standard deviations, so that one does not decide a correlation."""
 MAX_SHARED = 0.9
 MEMORY = 52
-"""How many earlier origins give the correlations."""
-MEMORY = 52
-"""The origins whose errors give the correlations."""
+"""How many earlier origins' errors give the correlations."""
 
 
 def paths(
@@ -32,14 +30,11 @@ def paths(
 ) -> pd.DataFrame:
     """`n` paths from the last complete period: one row for each path, date and place."""
     places, leads = live.located(locations), np.arange(1, live.task.options.horizon + 1)
-    if n < 1 or seed < 0:
-        raise invalid_option(*(("n", "is 1 or more") if n < 1 else ("seed", "is 0 or more")))
+    check_range("n", n, 1)
+    check_range("seed", seed, 0)
     if (rows := n * len(places) * len(leads)) > MAX_ROWS:
-        raise TooLarge(
-            "ANSWER_TOO_LARGE",
-            f"That is {rows:,} rows; the limit is {MAX_ROWS:,}. Ask for fewer paths or places.",
-            field="n",
-        )
+        message = f"That is {rows:,} rows; the limit is {MAX_ROWS:,}."
+        raise TooLarge("ANSWER_TOO_LARGE", f"{message} Ask for fewer paths or places.", field="n")
     counts = Sampler(live, np.array([live.last]), n, seed).draw(live.last, places)
     keys = live.keys(live.last + leads, leads, places)
     return pd.DataFrame(

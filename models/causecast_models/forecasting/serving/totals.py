@@ -52,11 +52,8 @@ def totals(
     dates, leads = live.rows(start, end, first_lead=window)
     origins, position = np.unique(dates - leads, return_inverse=True)
     if (size := len(origins) * horizon * sum(map(len, members.values()))) > MAX_FORECASTS:
-        raise TooLarge(
-            "ANSWER_TOO_LARGE",
-            f"These totals join {size:,} forecasts; the limit is {MAX_FORECASTS:,}. Ask for fewer "
-            "dates.",
-        )
+        message = f"These totals join {size:,} forecasts; the limit is {MAX_FORECASTS:,}."
+        raise TooLarge("ANSWER_TOO_LARGE", f"{message} Ask for fewer dates.")
     sampler = Sampler(live, origins, PATHS)
     summaries = np.empty((len(origins), horizon + 1 - window, len(members), 2 + len(quantiles)))
     for row, origin in enumerate(origins.tolist()):

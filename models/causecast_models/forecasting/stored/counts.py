@@ -61,9 +61,8 @@ class CountForecast:
         )
         counts = np.zeros(is_above.shape)
         rows = is_above | (k > 1)  # The rest are 0, and the search is slow.
-        counts[rows] = nbinom.isf(
-            np.clip(tail[rows], 1e-12, 1 - 1e-12), self.shape[rows], self.success[rows]
-        )
+        beyond = np.clip(tail[rows], 1e-12, 1 - 1e-12)
+        counts[rows] = nbinom.isf(beyond, self.shape[rows], self.success[rows])
         return np.where(is_above, np.maximum(counts, k), np.clip(counts, 0, k - 1)).astype(np.int64)
 
     def quantiles(self, levels: Sequence[float]) -> Ints:

@@ -161,12 +161,10 @@ def _mean_weights(evidence: Evidence, log_means: Floats) -> Floats:
     features, settings = evidence.features, evidence.settings
     noise = features.level.dispersion[evidence.origins, :, None] * np.sqrt(evidence.lead)
     means = np.exp(np.minimum(log_means @ MIXTURES.T, LARGEST_LOG_MEAN))
-    losses = robust(
-        half_deviance(evidence.following(features.outcome_counts), means, noise), settings.tail
-    )
-    return np.asarray(
-        softmax(MIXTURES @ settings.mean_prior - evidence.loss(losses), axis=-1) @ MIXTURES
-    )
+    deviances = half_deviance(evidence.following(features.outcome_counts), means, noise)
+    losses = robust(deviances, settings.tail)
+    posterior = softmax(MIXTURES @ settings.mean_prior - evidence.loss(losses), axis=-1)
+    return np.asarray(posterior @ MIXTURES)
 
 
 def _dispersion(evidence: Evidence, log_means: Floats) -> Floats:
@@ -179,15 +177,13 @@ def _dispersion(evidence: Evidence, log_means: Floats) -> Floats:
     y = values[:, None]
     at_best = betaln(shapes, y + 1) + np.log(y + shapes) + shapes * np.log1p(y / shapes)
     at_best += xlogy(y, 1 + shapes / np.maximum(y, 1e-9))
-    losses = at_best[index] + robust(
-        half_deviance(counts, means, 1 / shapes), evidence.settings.tail
-    )
+    deviances = half_deviance(counts, means, 1 / shapes)
+    losses = at_best[index] + robust(deviances, evidence.settings.tail)
     prior_mean, prior_sd = evidence.settings.log_dispersion_prior
     total = evidence.loss(losses) + ((LOG_DISPERSIONS - prior_mean) / prior_sd) ** 2 / 2
     best = np.clip(total.argmin(axis=-1), 1, len(shapes) - 2)
-    below, at, above = np.moveaxis(
-        np.take_along_axis(total, best[..., None] + [-1, 0, 1], -1), -1, 0
-    )
+    around_best = np.take_along_axis(total, best[..., None] + [-1, 0, 1], -1)
+    below, at, above = np.moveaxis(around_best, -1, 0)
     vertex = (below - above) / (2 * np.maximum(below - 2 * at + above, 1e-9))
     mode = np.exp(LOG_DISPERSIONS[best] + np.clip(vertex, -1, 1))
     return np.asarray(evidence.settings.inflation * mode)

@@ -137,9 +137,8 @@ class Trend:
             misfit = 1 + half_deviance(counts, means, dispersion) / self.tail
             working = weights / (1 + (dispersion + self.extra_dispersion) * means)
             working /= misfit ** (means / (means + 5))
-            step = np.linalg.solve(
-                design.T @ (design * (working * means)[:, None]) + penalty,
-                design.T @ (working * (counts - means)) - penalty @ coefficients,
-            )
+            information = design.T @ (design * (working * means)[:, None]) + penalty
+            score = design.T @ (working * (counts - means)) - penalty @ coefficients
+            step = np.linalg.solve(information, score)
             coefficients += step / max(np.abs(design @ step).max(initial=0) / MAX_STEP, 1)
         return coefficients

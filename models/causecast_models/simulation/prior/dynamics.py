@@ -51,9 +51,8 @@ def epidemic(world: World) -> Floats:
         )
     reported = fading_sum(cases, world.scale(0.2, 2))
     floor = world.scale(0.003, 0.6) * np.exp(world.wander(40, 0.4))
-    return np.asarray(
-        random.uniform(0.6, 1.1) * np.log(reported / reported[BURN_IN // 2 :].mean() + floor)
-    )
+    relative = reported / reported[BURN_IN // 2 :].mean()
+    return np.asarray(random.uniform(0.6, 1.1) * np.log(relative + floor))
 
 
 @compiled
@@ -79,12 +78,8 @@ def waves(world: World) -> Floats:
         peaks = np.r_[peaks, later]
         heights = np.r_[heights, heights[again] + random.normal(-0.6, 0.6, len(later))]
     else:
-        peaks = (
-            np.cumsum(
-                random.uniform(18, 40) * random.lognormal(0, random.uniform(0.15, 0.6), 3 * count)
-            )
-            - 20
-        )
+        gaps = random.uniform(18, 40) * random.lognormal(0, random.uniform(0.15, 0.6), 3 * count)
+        peaks = np.cumsum(gaps) - 20
         peaks = peaks[peaks < world.periods + 30]
         heights = random.normal(0, random.uniform(0.3, 1), len(peaks))
     size = len(peaks), 1, 1
@@ -103,9 +98,8 @@ def waves(world: World) -> Floats:
 def drift(world: World) -> Floats:
     """Levels, trends and steps, which all places share, or neighbours, or none."""
     random = world.random
-    pace = world.scale(
-        0.002, {"hourly": 0.1, "weekly": 0.2, "daily": 0.2}.get(world.calendar, 0.06)
-    )
+    fastest = {"hourly": 0.1, "weekly": 0.2, "daily": 0.2}.get(world.calendar, 0.06)
+    pace = world.scale(0.002, fastest)
     shared, local = (_path(world, pace, columns) for columns in (1, world.places))
     lagged = np.roll(local @ world.mixing, random.integers(0, 3), axis=0)
     local += world.chance(0.5) * random.uniform(0, 1.2) * lagged

@@ -43,9 +43,8 @@ def observe(world: World, log_rate: Floats, *, with_breaks: bool) -> Floats:
         clusters = random.poisson(rates / (1 + cluster))
         values = clusters + random.poisson(random.gamma(clusters, cluster)).astype(float)
     else:  # Stocks and rates, and whether anything happened, which have no counting noise.
-        values = np.floor(
-            np.minimum(rates, 1 if high == 1 else np.inf) + random.random(world.shape)
-        )
+        capped = np.minimum(rates, 1 if high == 1 else np.inf)
+        values = np.floor(capped + random.random(world.shape))
     return _mishaps(world, values)
 
 
@@ -84,9 +83,8 @@ def _mishaps(world: World, values: Floats) -> Floats:
     random = world.random
     if world.chance(0.3):
         chances = world.scale(0.002, 0.05) * random.lognormal(0, 0.7, world.places)
-        is_late = (random.random(world.shape) < chances) | (
-            random.random((world.periods, 1)) < chances.mean() / 2
-        )
+        is_late = random.random(world.shape) < chances
+        is_late |= random.random((world.periods, 1)) < chances.mean() / 2
         late = np.floor(values * is_late * np.minimum(random.uniform(0.1, 1.4, world.shape), 1))
         values = values - late
         values[1:] += late[:-1] * world.chance(0.8)

@@ -53,9 +53,8 @@ def _season(world: World, length: float, size: float) -> Floats:
     if world.chance(0.6):
         change = world.wander(world.scale(3, 30) * length, world.scale(0.05, 0.5), world.places)
         pattern += change * at_times(_profiles(world, steps), phase)
-    return np.asarray(
-        size * pattern * np.exp(world.wander(5 * length, world.random.uniform(0, 0.2)))
-    )
+    drift = world.wander(5 * length, world.random.uniform(0, 0.2))
+    return np.asarray(size * pattern * np.exp(drift))
 
 
 def _holidays(world: World) -> Floats:

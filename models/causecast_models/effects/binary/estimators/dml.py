@@ -27,9 +27,8 @@ def estimate(problem: Problem) -> BinaryEstimate:
         _, fitted = folds.cross_fit(boost_regression, folds.outcome, step, folds.treatment == index)
         predictions = folds.centre + folds.spread * folds.restore(fitted)
         weights[arm] *= target.sum() / weights[arm].sum()
-        means.append(
-            augmented_mean(target, predictions, weights * arm * (sample.outcome - predictions))
-        )
+        corrections = weights * arm * (sample.outcome - predictions)
+        means.append(augmented_mean(target, predictions, corrections))
 
     return BinaryEstimate(by_arm(means), weights, propensity=Propensity.of(sample, logits))
 

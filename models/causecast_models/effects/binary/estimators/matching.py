@@ -46,9 +46,8 @@ def _within_strata(problem: Problem, matching: Matching, means: list[Mean]) -> l
     sizes = np.bincount(sample.strata)[sample.strata]
     levels = np.bincount(sample.strata, sample.outcome - effects)[sample.strata] / sizes
     deviations = (sample.outcome - effects - levels) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
-    demeaned = _means(
-        replace(problem, sample=replace(sample, outcome=effects + deviations)), matching
-    )
+    adjusted = replace(sample, outcome=effects + deviations)
+    demeaned = _means(replace(problem, sample=adjusted), matching)
     shared = augmented_mean(target, levels, np.zeros_like(target)).influence
     return [
         Mean(mean.value, rest.influence + shared)
@@ -81,10 +80,8 @@ def _matched_mean(problem: Problem, matching: Matching, arm: Bools) -> Mean:
         expected, errors, slopes = np.zeros((3, len(arm)))
         wanted = np.flatnonzero(target)
         expected[wanted] = curve.at(propensity.logits[wanted])
-        errors[rows], slopes[rows] = (
-            weights[rows] * curve.enlarged_residuals,
-            weights[rows] * curve.residuals,
-        )
+        errors[rows] = weights[rows] * curve.enlarged_residuals
+        slopes[rows] = weights[rows] * curve.residuals
         treatment_residual = sample.treated - propensity.scores
         slopes *= -treatment_residual if target @ arm else -np.sign(treatment_residual)
         errors += propensity.influence(sample, slopes)

@@ -108,9 +108,8 @@ def _nearest_blocks(
         last = np.minimum(np.sum(others.sizes[closest].cumsum(axis=1) < k, axis=1), nearest - 1)
         reach = np.take_along_axis(squares, np.take_along_axis(closest, last[:, None], 1), 1)
         row, column = np.nonzero((squares <= reach + tie) & np.isfinite(squares))
-        yield Pairs(
-            groups[row], others.groups[column], 1 / np.bincount(row, others.sizes[column])[row]
-        )
+        shares = 1 / np.bincount(row, others.sizes[column])[row]
+        yield Pairs(groups[row], others.groups[column], shares)
 
 
 def row_pairs(whitened: Whitened, pairs: Pairs) -> Pairs | None:

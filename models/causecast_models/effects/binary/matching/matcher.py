@@ -31,9 +31,8 @@ def match(
     sample: BinarySample, propensity: Propensity, options: StudyOptions, progress: Progress
 ) -> Matching:
     if not options.replace and options.estimand == "ate":
-        raise invalid_option(
-            "replace", "must be true for the ATE, in which every row needs a match"
-        )
+        complaint = "must be true for the ATE, in which every row needs a match"
+        raise invalid_option("replace", complaint)
     positions, caliper = _score_positions(sample, propensity, options)
     whitened = None
     if options.distance == "mahalanobis" or options.calipers:
@@ -45,9 +44,8 @@ def match(
             sample, propensity, options, positions, caliper, whitened, progress
         )
     elif whitened:
-        matching = _by_mahalanobis(
-            whitened, _directions(sample, np.arange(len(positions)), options), options, progress
-        )
+        directions = _directions(sample, np.arange(len(positions)), options)
+        matching = _by_mahalanobis(whitened, directions, options, progress)
     else:
         directions = _directions(sample, np.argsort(positions), options)
         runs = (
@@ -75,9 +73,8 @@ def _score_positions(
     spread = spread if spread > 1e-9 else np.inf
     positions = values / spread
     width = float(np.ptp(positions)) + 1
-    caliper = (options.caliper or np.inf) / (
-        spread if options.caliper_scale == "raw" and options.caliper else 1
-    )
+    unit = spread if options.caliper_scale == "raw" and options.caliper else 1
+    caliper = (options.caliper or np.inf) / unit
     return positions + 3 * width * sample.strata, min(caliper, width)
 
 
@@ -88,9 +85,8 @@ def _covariate_calipers(sample: BinarySample, options: StudyOptions) -> dict[int
     for name, width in options.calipers.items():
         column = find(name, design.names, "numeric covariate", field="calipers")
         is_raw = options.caliper_scale == "raw"
-        widths[column] = width / (
-            (design.spreads[column] or 1) if is_raw else np.sqrt(1 - 1 / rows)
-        )
+        unit = (design.spreads[column] or 1) if is_raw else np.sqrt(1 - 1 / rows)
+        widths[column] = width / unit
     return widths
 
 
@@ -127,9 +123,8 @@ def _under_weights(matching: Matching, sampling: Floats) -> Matching:
         shares = pairs.shares * sampling[pairs.matches]
         pairs = pairs._replace(shares=shares / np.bincount(pairs.rows, shares)[pairs.rows])
         target = sampling * (np.bincount(pairs.rows, minlength=len(sampling)) > 0)
-        uses = np.asarray(
-            np.bincount(pairs.matches, pairs.shares * sampling[pairs.rows], len(target))
-        )
+        weights = pairs.shares * sampling[pairs.rows]
+        uses = np.asarray(np.bincount(pairs.matches, weights, len(target)))
     elif matching.runs:
         target, uses = sampling * matching.target, np.zeros(len(sampling))
         for run in matching.runs:
@@ -167,9 +162,8 @@ def _without_replacement(
 ) -> Matching:
     """The rows that are hardest to match choose first or, as an option, the first in the table."""
     ties, shuffled = tie_groups(positions), shuffled_order(sample, propensity.logits)
-    ((rows, pool),) = _directions(
-        sample, shuffled[np.argsort(ties[shuffled], kind="stable")], options
-    )
+    ranked = shuffled[np.argsort(ties[shuffled], kind="stable")]
+    ((rows, pool),) = _directions(sample, ranked, options)
     rows = rows[::-1] if options.estimand == "att" else rows
     rows = np.sort(rows) if options.order == "data" else rows
     if whitened:

@@ -40,9 +40,8 @@ def _local_variances(run: Runs, outcome: np.ndarray, options: StudyOptions) -> n
     order = np.arange(len(run.pool))
     near = nearest_runs(run.positions, order, order, 2, options.tie_tolerance, np.inf)
     values = outcome[run.pool]
-    return np.asarray(
-        (near.mean(values**2) - near.mean(values) ** 2) * near.sizes / (near.sizes - 1)
-    )
+    variances = near.mean(values**2) - near.mean(values) ** 2
+    return np.asarray(variances * near.sizes / (near.sizes - 1))
 
 
 def _matched_sets(
@@ -52,9 +51,8 @@ def _matched_sets(
     if options.replace or options.bias_correction or (pairs := matching.pairs()) is None:
         raise _needs(options, "matching without replacement, and no bias correction")
     _, sets = np.unique(pairs.rows, return_inverse=True)
-    gaps = np.bincount(
-        sets, pairs.shares * (sample.outcome[pairs.rows] - sample.outcome[pairs.matches])
-    )
+    differences = sample.outcome[pairs.rows] - sample.outcome[pairs.matches]
+    gaps = np.bincount(sets, pairs.shares * differences)
     rows = len(gaps) + len(sets)
     return float(gaps.var(ddof=1) / len(gaps) * (rows - 1) / (rows - 2))
 
@@ -66,9 +64,8 @@ def _hc3(sample: BinarySample, matching: Matching, effect: float, options: Study
     variance = 0.0
     for arm in sample.arms:
         shares, outcome = matching.weights[arm] / matching.weights[arm].sum(), sample.outcome[arm]
-        variance += np.sum(
-            (shares * (outcome - shares @ outcome) / np.maximum(1 - shares, 1e-9)) ** 2
-        )
+        left_out = shares * (outcome - shares @ outcome) / np.maximum(1 - shares, 1e-9)
+        variance += np.sum(left_out**2)
     return variance
 
 

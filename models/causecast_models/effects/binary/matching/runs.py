@@ -48,9 +48,8 @@ class Runs:
         """For each row of the pool, the sum of `shares` over the sets that hold it."""
         length = len(self.pool) + 1
         steps = np.bincount(self.starts, shares, length) - np.bincount(self.stops, shares, length)
-        opened = np.bincount(self.starts, minlength=length) - np.bincount(
-            self.stops, minlength=length
-        )
+        opened = np.bincount(self.starts, minlength=length)
+        opened -= np.bincount(self.stops, minlength=length)
         return np.asarray(np.where(np.cumsum(opened) > 0, np.cumsum(steps), 0.0)[:-1])
 
 

@@ -28,11 +28,8 @@ class ScoreRegression:
     def fit(cls, logits: Floats, outcome: Floats, weights: Floats) -> "ScoreRegression":
         """Rows count sqrt(1 + weights), so unmatched rows help and much-used matches count most."""
         order = np.argsort(logits)
-        ordered, outcome, weight = (
-            logits[order].round(8),
-            outcome[order],
-            np.sqrt(1 + weights[order]),
-        )
+        ordered, outcome = logits[order].round(8), outcome[order]
+        weight = np.sqrt(1 + weights[order])
         levels = np.linspace(0, 1, int(np.clip(np.cbrt(len(logits)) / 2, 2, MAX_KNOTS)))
         places = np.maximum(np.ceil(levels * len(logits)).astype(np.int64) - 1, 0)
         knots = np.unique(ordered[places])
