@@ -21,6 +21,8 @@ def test_single_rows_bulk_and_an_imported_copy_agree(cc, network, tmp_path):
     bulk = network.predict(rows)
     assert list(bulk.index) == [5, 6, 7]
     assert list(network.predict(rows.to_dict("records")).prediction) == list(bulk.prediction)
+    long_list = network.predict(rows.to_dict("records") * 400)
+    assert list(long_list.prediction[-3:]) == pytest.approx(list(bulk.prediction))
     cc.export_model("net", tmp_path / "net.model")
     cc.import_model(tmp_path / "net.model", "net-copy")
     assert cc.network("net-copy").predict(rows).equals(bulk)

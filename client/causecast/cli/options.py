@@ -9,7 +9,6 @@ Text = str | None
 Several = list[str] | None
 File = Annotated[str, Argument(metavar="FILE", help="A table, or datasets/NAME.")]
 Name = Annotated[str, Argument(metavar="NAME")]
-Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 DO = Option(metavar="NAME=VALUE", help="What is forced.")
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or NAME@VERSION.")]
 Extrapolate = Annotated[

@@ -18,6 +18,7 @@ Rows = Union[TableLike, Row, list[Row]]  # noqa: UP007
 Call = tuple[Any, type[Message]]
 """A method, and the kind of its request."""
 Reader = Callable[[Any], "pd.DataFrame"]
+MAX_TYPED_ROWS = 1000
 
 
 class Predictor(Reportable):
@@ -36,7 +37,7 @@ class Predictor(Reportable):
         from causecast.transport.frames import from_arrow_chunks
 
         connection, fields["name"] = self._connection, self.resource_name
-        if isinstance(rows, Mapping | list):
+        if isinstance(rows, Mapping) or (isinstance(rows, list) and len(rows) <= MAX_TYPED_ROWS):
             plain = [_plain(row) for row in (rows if isinstance(rows, list) else [rows])]
             frame = read(source := connection.call(typed[0], build(typed[1], rows=plain, **fields)))
         else:

@@ -70,7 +70,7 @@ def _summarise(table: Table, name: str, kind: str) -> tuple[int, str]:
     if kind == "category":
         labels = table.labels(name)
         commonest = np.argsort(-np.bincount(labels.codes), kind="stable")
-        return len(labels.names), listing((labels.names[code] for code in commonest), 4)
+        return len(labels.names), listing(labels.names[code] for code in commonest)
     if kind == "date":
         column = DateColumn(table, name)
         times = np.unique(column.times(column.timezone))
