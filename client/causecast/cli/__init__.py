@@ -1,5 +1,6 @@
 """The command line. It mirrors the client, and uses nothing else."""
 
+import gc
 import os
 import sys
 import warnings
@@ -64,7 +65,7 @@ _COMMANDS: tuple[Command, ...] = (
     serve.serve,
 )
 for command in _COMMANDS:
-    app.command(short_help=command.__doc__)(command)
+    app.command(command.__name__.replace("_", "-"), short_help=command.__doc__)(command)
 for group in (
     graph.graph,
     network.network,
@@ -73,7 +74,7 @@ for group in (
     studies.studies,
     resources.jobs,
 ):
-    app.add_typer(group)
+    app.add_typer(group, name=group.info.name)
 
 
 @app.callback(invoke_without_command=True)
@@ -93,6 +94,7 @@ def main() -> NoReturn:
     warnings.simplefilter("ignore", DataWarning)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _keep_only(sys.argv[1] if sys.argv[1:] else "")
     try:
         sys.exit(app(prog_name="causecast", standalone_mode=False))
     except Error as error:
@@ -103,6 +105,16 @@ def main() -> NoReturn:
         os._exit(0)
     except OSError as error:
         _fail(str(error), 1)
+    finally:
+        gc.freeze()  # Collecting garbage on the way out would take a quarter of a quick command.
+
+
+def _keep_only(name: str) -> None:
+    """Typer builds every command before it runs one, which takes longer than most of them do."""
+    commands = [one for one in app.registered_commands if one.name == name]
+    groups = [one for one in app.registered_groups if one.name == name]
+    if commands or groups:
+        app.registered_commands, app.registered_groups = commands, groups
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -17,6 +17,7 @@ from causecast.client import Client, connect
 from causecast.exports import FORMATS, GEOJSON, Rows, save_rows, to_json
 from causecast.results.forecaster import Forecaster
 from causecast.results.result import Reportable
+from causecast.transport.columns import Columns
 from causecast.transport.records import to_rows
 from causecast.transport.uploads import FILE_OPTIONS
 
@@ -125,18 +126,19 @@ class Invocation:
 
     def deliver_frame(
         self,
-        frame: "pd.DataFrame",
+        frame: "pd.DataFrame | Columns",
         title: str,
         columns: Sequence[str],
         model: Forecaster | None = None,
     ) -> None:
         """An answer: its warnings lead, and `columns` are those worth reading. GeoJSON needs the
         `model`."""
-        rows, about = to_rows(frame), frame.attrs
+        rows, about = frame.rows() if isinstance(frame, Columns) else to_rows(frame), frame.attrs
         document: object = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
         if model and self.output and self.output.suffix.lower() == GEOJSON:
-            document = model.geojson(frame, self.shapes)
-        if self.deliver(document, rows, about["warnings"], list(frame.columns)):
+            table = frame.frame() if isinstance(frame, Columns) else frame
+            document = model.geojson(table, self.shapes)
+        if self.deliver(document, rows, about["warnings"], list(map(str, frame))):
             source = about.get("graph") or "{model}@{version}".format_map(about)
             if "last_period" in about:
                 source += f", events up to {about['last_period']}"

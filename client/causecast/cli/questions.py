@@ -12,6 +12,7 @@ from causecast.cli.options import (
     split,
 )
 from causecast.cli.output import say, show_tables
+from causecast.transport.columns import Columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ def forecast(
 ) -> None:
     """Forecast the outcome in each place, or its totals."""
     forecaster = run.client.forecaster(model)
-    frame = forecaster.forecast(
+    table = forecaster.forecast_columns(
         start,
         end,
         locations=split(locations),
@@ -52,9 +53,9 @@ def forecast(
         covariates=[*(covariates or ())],
         extrapolate=extrapolate,
     )
-    frame = frame.sort_values(["date", "lead", "expected_count"], ascending=[True, True, False])
+    table.sort(lambda row: (row["date"], row["lead"], -(row["expected_count"] or 0)))
     title = f"Forecast of {forecaster.outcome}" + f", over {window} periods" * (window > 1)
-    run.deliver_frame(frame, title, worth_reading(frame), forecaster)
+    run.deliver_frame(table, title, worth_reading(table), forecaster)
     run.write_report(forecaster)
 
 
@@ -123,15 +124,15 @@ def _levels(quantiles: Several) -> list[float]:
         raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
 
 
-def worth_reading(frame: "pd.DataFrame", *hidden: str) -> list[str]:
+def worth_reading(frame: "pd.DataFrame | Columns", *hidden: str) -> list[str]:
     """Leave out columns that say the same on every row; files and JSON have them all."""
     dull = set(hidden)
-    if "in_sample" in frame and not frame.in_sample.any():
+    if "in_sample" in frame and not any(frame["in_sample"]):
         dull.add("in_sample")
-    if "supported" in frame and "probability" in frame and frame.supported.all():
+    if "supported" in frame and "probability" in frame and all(frame["supported"]):
         dull.add("supported")
-    if "lead" in frame and (frame.lead == 1).all():
+    if "lead" in frame and set(frame["lead"]) <= {1}:
         dull.add("lead")
-    if "treatment_date" in frame and frame.treatment_date.nunique() == 1:
+    if "treatment_date" in frame and len(set(frame["treatment_date"])) == 1:
         dull.add("treatment_date")
-    return [name for name in frame.columns if name not in dull]
+    return [name for name in map(str, frame) if name not in dull]

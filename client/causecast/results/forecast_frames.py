@@ -7,7 +7,8 @@ from google.protobuf.message import Message
 
 from causecast.arguments import Names, texts
 from causecast.errors import Error, Note, to_notes, warn
-from causecast.transport.records import to_frame, to_record
+from causecast.transport.columns import Columns
+from causecast.transport.records import to_record
 from causecast.v1 import forecasts_pb2 as pb
 
 if TYPE_CHECKING:
@@ -50,23 +51,14 @@ def place_names(locations: Names | None) -> list[str]:
 
 
 def answer_frame(kind: type[Message], parts: Sequence[Any]) -> "pd.DataFrame":
-    frame = to_frame(kind, (row for part in parts for row in part.rows))
-    return annotate(frame, parts[0].source, to_notes(parts[0].warnings), stacklevel=3)
+    return answer_columns(kind, parts).frame()
 
 
-def with_quantiles(frame: "pd.DataFrame", parts: Sequence[Any]) -> "pd.DataFrame":
-    """Add a column for each quantile after `expected_count`, and for each crossed region."""
-    import numpy as np
-
-    rows, levels = [row for part in parts for row in part.rows], parts[0].quantiles
-    lists = [[*(row.exact_quantiles or row.quantiles)] or [np.nan] * len(levels) for row in rows]
-    after = list(frame.columns).index("expected_count") + 1
-    for at, column in enumerate(np.reshape(lists, (len(rows), len(levels))).T):
-        frame.insert(after + at, f"q{levels[at] * 100:g}", column)
-    for at, name in enumerate(parts[0].regions):
-        heading = f"{name}_region" if name in frame else name
-        frame.insert(2 + at, heading, [row.regions[at] for row in rows])
-    return frame
+def answer_columns(kind: type[Message], parts: Sequence[Any]) -> Columns:
+    columns = Columns(kind, (row for part in parts for row in part.rows), parts[0])
+    columns.attrs = to_record(parts[0].source) | {"warnings": to_notes(parts[0].warnings)}
+    warn(columns.attrs["warnings"], stacklevel=4)
+    return columns
 
 
 def counts_first(frame: "pd.DataFrame", model: pb.Forecaster) -> "pd.DataFrame":

@@ -8,11 +8,12 @@ from causecast.arguments import Date, File, Names, text, texts
 from causecast.exports import Rows
 from causecast.results.comparison import VersionComparison
 from causecast.results.feed import Feed
-from causecast.results.forecast_frames import answer_frame, place_names, with_quantiles
+from causecast.results.forecast_frames import answer_columns, answer_frame, place_names
 from causecast.results.impact import Impact, impact_in_log
 from causecast.results.interventions import InterventionQuestions
 from causecast.results.result import Report, Reportable, to_job
 from causecast.results.shapes import Shapes, feature_collection, features
+from causecast.transport.columns import Columns, framed
 from causecast.transport.connection import Connection, build
 from causecast.transport.jobs import Job, start_job
 from causecast.transport.records import to_frame, to_rows
@@ -72,7 +73,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         """source, prior, here, nearby, overruled: what the model attends to, from 0 to 1."""
         return to_frame(pb.Attention, self._message.attention)
 
-    def forecast(
+    def forecast_columns(
         self,
         start: Date | None = None,
         end: Date | None = None,
@@ -83,7 +84,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         window: int | None = None,
         covariates: TableLike | list[TableLike] | None = None,
         extrapolate: bool = False,
-    ) -> "pd.DataFrame":
+    ) -> Columns:
         """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
 
         `by` totals the places: "all", or one or more columns of the table of locations. `window`
@@ -108,12 +109,14 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
                 extrapolate=extrapolate,
             )
             parts = self._connection.stream(self._connection.forecasts.Forecast, request)
-        frame = with_quantiles(answer_frame(pb.ForecastRow, parts), parts)
-        is_unused = {
-            "rate": frame.rate.isna().all(),
-            "supported": not self._message.options.known_ahead,
-        }
-        return frame.drop(columns=[name for name, unused in is_unused.items() if unused])
+        columns = answer_columns(pb.ForecastRow, parts)
+        if not any(rate is not None for rate in columns["rate"]):
+            del columns["rate"]
+        if not self._message.options.known_ahead:
+            del columns["supported"]
+        return columns
+
+    forecast = framed(forecast_columns)
 
     def nowcast(
         self,
@@ -132,7 +135,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
             by=",".join(texts(by)),
         )
         parts = self._connection.stream(self._connection.forecasts.Nowcast, request)
-        return with_quantiles(answer_frame(pb.NowcastRow, parts), parts)
+        return answer_frame(pb.NowcastRow, parts)
 
     def paths(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> "pd.DataFrame":
         """path, date, location, count: joint draws of what comes next, to total as you like."""

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.message import Message
 
 from causecast.errors import Error
+from causecast.transport.columns import DATES, Columns
 
-_DATES = ("date", "treatment_date")
 _UNTYPED = {"causecast.mixed": ""}
 """Marks a column of text that may stand for numbers."""
 _TYPES = {
@@ -24,34 +23,20 @@ _TYPES = {
 }
 
 
-def from_messages(kind: type[Message], rows: Iterable[Message]) -> pd.DataFrame:
-    """A column for each plain field of `kind`, with NaN where one is unset. A field exact_NAME
-    that is set takes the place of NAME."""
-    rows, columns = list(rows), {}
-    for field in kind.DESCRIPTOR.fields:
-        name = field.name
-        if field.cpp_type in _TYPES and not field.is_repeated:
-            values = [getattr(row, name) for row in rows]
-            if field.has_presence:
-                values = [
-                    v if row.HasField(name) else np.nan for v, row in zip(values, rows, strict=True)
-                ]
-            dtype = _TYPES[field.cpp_type]
-            column = pd.Series(
-                values, dtype=dtype.title() if dtype == "int64" and field.has_presence else dtype
-            )
-            columns[name] = as_dates(column) if name in _DATES else column
-    for name in [name for name in columns if name.startswith("exact_")]:
-        if (exact := columns.pop(name)).notna().any():
-            columns[name.removeprefix("exact_")] = exact
-    return pd.DataFrame(columns)
-
-
-def as_dates(labels: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Periods' labels as dates or, if the periods are only numbered, as whole numbers."""
-    if len(labels) and labels.iloc[0].lstrip("-").isdigit():
-        return labels.astype("int64")
-    return pd.to_datetime(labels, format="ISO8601")
+def from_columns(columns: Columns) -> pd.DataFrame:
+    """Each has the type of its field, so that an empty or unset one has it too."""
+    fields, found = columns.kind.DESCRIPTOR.fields_by_name, {}
+    for name, values in columns.items():
+        dtype = _TYPES.get(fields[name].cpp_type) if name in fields else None
+        if name in DATES and not (values and isinstance(values[0], int)):
+            found[name] = pd.to_datetime(pd.Series(values, dtype="str"), format="ISO8601")
+        elif name in DATES or (dtype == "int64" and float in map(type, values)):
+            found[name] = pd.Series(values)
+        else:
+            has_gaps = dtype == "int64" and fields[name].has_presence
+            found[name] = pd.Series(values, dtype="Int64" if has_gaps else dtype)
+    (frame := pd.DataFrame(found)).attrs.update(columns.attrs)
+    return frame
 
 
 def from_structs(columns: Sequence[str], rows: Iterable[Any]) -> pd.DataFrame:

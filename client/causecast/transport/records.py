@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from causecast.errors import to_notes, warn
+from causecast.transport.columns import Columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,10 +43,7 @@ def _plain(value: Any) -> Any:
 
 
 def to_frame(kind: type[Message], rows: Iterable[Message]) -> "pd.DataFrame":
-    """pandas is imported only once a frame is wanted."""
-    from causecast.transport.frames import from_messages
-
-    return from_messages(kind, rows)
+    return Columns(kind, rows).frame()
 
 
 def to_answer(kind: type[Message], reply: Any) -> "pd.DataFrame":

@@ -37,4 +37,4 @@ def _hashes(column: pa.Array) -> np.ndarray:
     cells = text.dictionary_encode()
     distinct = pc.replace_substring_regex(cells.dictionary, MIDNIGHT, "").to_pylist()
     digests = b"".join(hashlib.blake2b(cell, digest_size=8).digest() for cell in distinct)
-    return np.frombuffer(digests, "<u8")[np.asarray(cells.indices)]
+    return np.frombuffer(digests, "<u8").take(np.asarray(cells.indices, np.intp))
