@@ -54,7 +54,8 @@ TEXTS = [
     "%s",
     "'; --",
 ]
-KINDS = ("Dataset", "Study", "Graph", "Model", "Operation")
+KINDS = {kind: f"{kind.lower()}s" for kind in ("Dataset", "Graph", "Model", "Operation")}
+KINDS["Study"] = "studies"
 PANEL = {"unit": "unit", "time": "time", "treatment": "treated", "outcome": "y"}
 NUMBERS = [0, -1, 1, 2, 29, 10**6, 2**31 - 1, -(2**31)]
 REALS = [0.0, -1.0, 1e-300, 0.49, 1.0, 1e300, float("nan"), float("inf")]
@@ -172,7 +173,7 @@ def good_requests(cc, forecaster, events):
         "GetNetwork": {"name": network},
         "GetGraph": source,
         **{name: {} for name in ("ListStudies", "ListStoredStudies", "ListGraphs", "ListModels")},
-        **{f"Delete{kind}": {"name": f"{kind.lower()}s/absent"} for kind in KINDS},
+        **{f"Delete{kind}": {"name": f"{kinds}/absent"} for kind, kinds in KINDS.items()},
         **{f"{verb}Operation": {"name": "operations/absent"} for verb in ("Get", "Cancel")},
         "DescribeDataset": {"dataset": table},
         "LearnGraph": {"dataset": table, "knowledge": {"required": [edge]}, "options": {}},

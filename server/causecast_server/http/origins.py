@@ -1,5 +1,7 @@
 """Keeps the pages of other sites, open in a browser that can reach the server, from using it."""
 
+import re
+
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -8,6 +10,8 @@ from causecast_server.errors import PermissionDenied, to_status
 from causecast_server.http.gateway import send_reply
 from causecast_server.http.replies import to_failure
 from causecast_server.settings import Settings, is_local
+
+LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
 
 class OriginGuard:
@@ -31,25 +35,19 @@ class OriginGuard:
     def _is_own(self, host: str) -> bool:
         """Another site can point its own name at loopback (DNS rebinding). Beyond loopback that
         gains it nothing, as every call needs a token or a certificate."""
-        name, colon, port = host.rpartition(":")
-        name = name if colon and port.isdecimal() else host
-        is_loopback = bool(name) and ":" not in name.partition("[")[0] and is_local(f"{name}:0")
-        return not self._is_local or is_loopback or host in self._hosts
+        return not self._is_local or bool(LOOPBACK.fullmatch(host)) or host in self._hosts
 
 
 def _is_friendly(method: str, headers: Headers) -> bool:
     """Whether it comes from a program, from the server's own pages, or by following a link.
 
     No page can forge these headers. An image or a script that it loads has no Origin, but does
-    have Sec-Fetch-Site.
+    have Sec-Fetch-Site. The server's own forms have the Origin "null" if they hide the referrer.
     """
     site, origin = headers.get("sec-fetch-site"), headers.get("origin")
+    if origin == "null":
+        return site == "same-origin"
     if origin is not None:
-        is_hidden = origin == "null"  # As it is under a strict referrer policy.
-        return (
-            site == "same-origin"
-            if is_hidden
-            else origin.partition("://")[2] == headers.get("host")
-        )
+        return origin.partition("://")[2] == headers.get("host")
     is_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
     return site in (None, "none", "same-origin") or is_link

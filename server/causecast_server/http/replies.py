@@ -8,7 +8,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.struct_pb2 import Struct
 from google.rpc import code_pb2, status_pb2
 
 from causecast.errors import Error
 from causecast.exports import defuse
+from causecast.transport.columns import Columns
 from causecast.transport.records import unpack
 
 Record = dict[str, Any]
@@ -85,9 +87,8 @@ def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
     first = next(messages)
     if as_csv and first.DESCRIPTOR.name == "Operation" and first.HasField("response"):
         first = unpack(first.response)
-    head = to_record(first)
-    columns, pieces = _rows(first, head, messages, is_wanted=as_csv or method.server_streaming)
-    source = head.get("source") if isinstance(head.get("source"), dict) else head
+    head, messages = to_record(first), chain([first], messages)
+    source = head["source"] if isinstance(head.get("source"), dict) else head
     about = {
         "content-type": "text/csv; charset=utf-8" if as_csv else "application/json",
         # A CSV file has no other place for these.
@@ -97,39 +98,27 @@ def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
     }
     headers = {name: value for name, value in about.items() if value}
     if as_csv:
-        return Reply(200, headers, _csv(head, columns, pieces))
-    return Reply(
-        200, headers, _json_stream(head, pieces) if method.server_streaming else _one(head)
-    )
+        return Reply(200, headers, _csv(_tables(first, head, messages)))
+    if not method.server_streaming:
+        return Reply(200, headers, iter([_json(head)]))
+    if "data" in first.DESCRIPTOR.fields_by_name:
+        pieces = map(_finite_rows, _arrow(messages))
+    else:
+        pieces = (list(map(to_record, part.rows)) for part in messages)
+    return Reply(200, headers, _json_stream(head, pieces))
 
 
-def _rows(
-    first: Any, head: Record, rest: Iterator[Any], *, is_wanted: bool
-) -> tuple[Record, Iterator[list[Record]]]:
-    """A blank row and the pieces of the answer's table, which is taken out of `head`. That is its
-    Arrow stream, its `rows` or its page, or else the answer's own figures as one row."""
-    fields = first.DESCRIPTOR.fields_by_name
-    if not is_wanted:
-        return {}, iter(())
-    if "data" in fields:
-        table = pa.ipc.open_stream(b"".join(part.data for part in chain([first], rest))).read_all()
-        batches = table.to_batches(ROWS_PER_PIECE)
-        return dict.fromkeys(table.column_names), (
-            [{name: _number(cell) for name, cell in row.items()} for row in batch.to_pylist()]
-            for batch in batches
-        )
-    name = first.DESCRIPTOR.fields[0].name if "next_page_token" in fields else "rows"
-    if not isinstance(head.get(name), list):
-        return {}, iter([[{k: v for k, v in head.items() if not isinstance(v, list)}]])
-    blank = to_record(GetMessageClass(fields[name].message_type)())
-    return blank, chain([head.pop(name)], (list(map(to_record, part.rows)) for part in rest))
+def _arrow(messages: Iterator[Any]) -> list[pa.RecordBatch]:
+    table = pa.ipc.open_stream(b"".join(part.data for part in messages)).read_all()
+    return table.to_batches(ROWS_PER_PIECE) or [pa.RecordBatch.from_pylist([], table.schema)]
 
 
-def _one(document: Record) -> Iterator[bytes]:
-    yield _json(document)
+def _finite_rows(batch: pa.RecordBatch) -> list[Record]:
+    return [{name: _number(cell) for name, cell in row.items()} for row in batch.to_pylist()]
 
 
 def _json_stream(head: Record, pieces: Iterator[list[Record]]) -> Iterator[bytes]:
+    head.pop("rows", None)
     yield _json(head | {"rows": []}).removesuffix(b"]}")
     for at, rows in enumerate(filter(None, pieces)):
         yield b"," * bool(at) + _json(rows)[1:-1]
@@ -140,39 +129,37 @@ def _json(document: object) -> bytes:
     return json.dumps(document, separators=(",", ":"), allow_nan=False, default=str).encode()
 
 
-def _csv(head: Record, blank: Record, pieces: Iterator[list[Record]]) -> Iterator[bytes]:
-    columns: list[str] = []
-    for piece in chain(filter(None, pieces), [[]]):
-        rows = [dict(_cells(row, head)) for row in piece]
-        lines: list[Iterable[object]] = []
-        if not columns:
-            columns += dict.fromkeys(chain(*rows or [dict(_cells(blank, head))]))
-            lines.append(columns)
-        lines += (map(row.get, columns) for row in rows)
-        csv.writer(text := io.StringIO()).writerows(map(defuse, line) for line in lines)
-        yield text.getvalue().encode()
+def _tables(first: Any, head: Record, messages: Iterator[Any]) -> Iterator[dict[str, list[Any]]]:
+    """The answer's table in pieces, by column: its Arrow stream, or its rows or page as in the
+    Python client's frames, or else its own figures as one row."""
+    fields = first.DESCRIPTOR.fields_by_name
+    name = first.DESCRIPTOR.fields[0].name if "next_page_token" in fields else "rows"
+    if "data" in fields:
+        return (batch.to_pydict() for batch in _arrow(messages))
+    if not isinstance(head.get(name), list):
+        return iter([dict(_figures(head))])
+    kind = GetMessageClass(fields[name].message_type)
+    if kind is Struct:
+        return iter(
+            [{column: [row.get(column) for row in head[name]] for column in head["columns"]}]
+        )
+    return (Columns(kind, getattr(part, name), first) for part in messages)
 
 
-def _cells(row: Record, head: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
-    """The columns are those of the Python client's frames: one for each quantile and each crossed
-    region, with a field exact_NAME in the place of NAME."""
-    for name, value in row.items():
-        if (exact := row.get(f"exact_{name}")) not in (None, []):
-            value = exact  # noqa: PLW2901
-        if name.startswith("exact_") and name.removeprefix("exact_") in row:
-            continue
+def _figures(record: Record, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for name, value in record.items():
         if isinstance(value, dict):
-            yield from _cells(value, {}, f"{prefix}{name}.")
-        elif name in ("quantiles", "regions") and isinstance(head.get(name), list):
-            for at, key in enumerate(head[name]):
-                heading = (
-                    f"q{key * 100:g}" if name == "quantiles" else key + "_region" * (key in row)
-                )
-                yield heading, value[at] if value else None
-        elif isinstance(value, list):
-            yield prefix + name, json.dumps(value, ensure_ascii=False) if value else None
-        else:
-            yield prefix + name, value
+            yield from _figures(value, f"{prefix}{name}.")
+        elif not (isinstance(value, list) or name == "@type"):
+            yield prefix + name, [value]
+
+
+def _csv(tables: Iterator[dict[str, list[Any]]]) -> Iterator[bytes]:
+    for at, table in enumerate(tables):
+        lines = chain([] if at else [list(table)], zip(*table.values(), strict=True))
+        cells = ([defuse(cell) if cell == cell else None for cell in line] for line in lines)
+        csv.writer(text := io.StringIO()).writerows(cells)
+        yield text.getvalue().encode()
 
 
 def to_record(message: Any) -> Any:

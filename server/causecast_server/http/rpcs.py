@@ -6,16 +6,22 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partialmethod
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import grpc
 from google.rpc.status_pb2 import Status
 
+from causecast.client import Client
 from causecast.errors import Error
+from causecast.transport.connection import Connection
+from causecast.transport.uploads import FILE_OPTIONS
 from causecast_server.errors import Relayed
 from causecast_server.interceptors import CallInterceptor
 
 Metadata = Sequence[tuple[str, str]]
+
+CONSOLE_CALL_SECONDS = 600
+"""The Python client's default."""
 
 
 class Context:
@@ -72,8 +78,22 @@ class Rpcs:
         return next(filter(None, (service.service(details) for service in self._services)))
 
 
-class Channel:
-    """The part of `grpc.Channel` that stubs use, for the console's client of this server."""
+def client_of(rpcs: Rpcs, token: str) -> Client:
+    """A client of this server, for the console."""
+    connection = Connection(
+        "this server",
+        cast(grpc.Channel, _Channel(rpcs)),
+        token=token,
+        timeout=CONSOLE_CALL_SECONDS,
+        retry_for=0,
+        progress=False,
+        file_options=dict.fromkeys(FILE_OPTIONS),
+    )
+    return Client(connection)
+
+
+class _Channel:
+    """The part of `grpc.Channel` that stubs use."""
 
     def __init__(self, rpcs: Rpcs) -> None:
         self._rpcs = rpcs
