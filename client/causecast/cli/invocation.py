@@ -133,7 +133,8 @@ class Invocation:
     ) -> None:
         """An answer: its warnings lead, and `columns` are those worth reading. GeoJSON needs the
         `model`."""
-        rows, about = frame.rows() if isinstance(frame, Columns) else to_rows(frame), frame.attrs
+        rows = frame.rows() if isinstance(frame, Columns) else to_rows(frame)
+        about: Any = frame.attrs
         document: object = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
         if model and self.output and self.output.suffix.lower() == GEOJSON:
             table = frame.frame() if isinstance(frame, Columns) else frame

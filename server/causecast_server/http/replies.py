@@ -102,9 +102,8 @@ def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
     if not method.server_streaming:
         return Reply(200, headers, iter([_json(head)]))
     if "data" in first.DESCRIPTOR.fields_by_name:
-        pieces = map(_finite_rows, _arrow(messages))
-    else:
-        pieces = (list(map(to_record, part.rows)) for part in messages)
+        return Reply(200, headers, _json_stream(head, map(_finite_rows, _arrow(messages))))
+    pieces = (list(map(to_record, part.rows)) for part in messages)
     return Reply(200, headers, _json_stream(head, pieces))
 
 
