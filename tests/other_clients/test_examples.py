@@ -62,14 +62,27 @@ def reached_every_call(output):
     assert set(statuses.values()) <= {"0", "3", "5"}  # OK, INVALID_ARGUMENT, NOT_FOUND
 
 
-def test_a_new_project_imports_the_packed_typescript_client(guarded, tmp_path):
+def test_a_new_project_imports_the_packed_typescript_client(guarded, arguments, tmp_path):
     output_of("npm", "pack", "--pack-destination", tmp_path, cwd=CLIENTS / "typescript")
     (tmp_path / "package.json").write_text('{"type": "module"}')
-    shutil.copy(HERE / "every_call.ts", tmp_path)
+    programs = [shutil.copy(program, tmp_path) for program in HERE.glob("*.ts")]
     packages = [*tmp_path.glob("*.tgz"), "typescript@5", "@types/node@20"]
     output_of("npm", "install", *packages, cwd=tmp_path)
-    output_of("npx", "tsc", "--strict", "--module", "nodenext", "every_call.ts", cwd=tmp_path)
+    output_of("npx", "tsc", "--strict", "--module", "nodenext", *programs, cwd=tmp_path)
     reached_every_call(output_of("node", "every_call.js", guarded.address, cwd=tmp_path))
+
+    with causecast.connect(guarded.address, token=TOKEN) as cc:
+        before = len(cc.datasets())
+        seen = json.loads(
+            output_of("node", "helpers.js", guarded.address, arguments[0], cwd=tmp_path)
+        )
+        paths = cc.forecaster("fed").paths(1000)
+    assert [row["count"] for row in seen["paths"]["rows"]] == paths["count"].tolist()
+    assert [(one["events"], one["duplicate"]) for one in seen["appends"]] == [(2, False), (2, True)]
+    assert (seen["version"], seen["uploaded"], seen["long"]) == (1, 2, 3_000_000)
+    assert (seen["failedJob"], seen["failedCall"]) == ("UNKNOWN_EVENT_TYPE", "MODEL_NOT_FOUND")
+    assert "absent.csv" in seen["noFile"]
+    assert seen["stored"] == before + 4
 
 
 def test_another_module_imports_the_go_client(guarded, arguments, tmp_path):
