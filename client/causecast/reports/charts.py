@@ -119,6 +119,8 @@ def bars(
     quantity: str,
     form: Form = count,
     address: Address | None = None,
+    *,
+    ranked: bool = False,
 ) -> Markup:
     low, high = min([0, *values]), max([0, *values])
     scale = Axis(low, high if high > low else 1, (), {})
@@ -126,7 +128,7 @@ def bars(
         (name, form(value), scale.at(min(value, 0)), scale.at(max(value, 0)), value < 0)
         for name, value in zip(names, values, strict=True)
     ]
-    return draw("bars.html", rows=rows, quantity=quantity, address=address)
+    return draw("bars.html", rows=rows, quantity=quantity, address=address, ranked=ranked)
 
 
 def intervals(

@@ -1,25 +1,25 @@
-"""A map of one figure by place, with as many places named on it as there is room for."""
+"""A map of one figure by place, whose places are named or, if that is too crowded, numbered."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from markupsafe import Markup
 
 from causecast.reports.markup import Address, Form, draw
 from causecast.results.shapes import Geometry, rings
-from causecast.wording import shortened
 
-SIDE, MARGIN = 500, 52
+SIDE, TALLEST, MARGIN = 500, 580, 52
 COLOURS = ("#e4edfa", "#c6daf5", "#a0c1ed", "#74a3e2", "#2f6cc6", "#163f80")
-LETTER, LINE = 5.5, 14
-"""A label's size in pixels."""
+LETTER, DIGIT, LINE = 5.2, 8, 13
+"""Of labels, in pixels."""
 PHONE, DESKTOP = 310, 430
 """The map's least width in pixels on each. A label that needs the wider is hidden on a phone."""
 NEIGHBOURS, CORNERS = 10, 48
 """Of a tile: the points that may cut it, and the rays that trace it."""
-MAX_LETTERS, MAX_LABELS = 16, 60
+MAX_LABELS = 150
 
 
 @dataclass
@@ -29,12 +29,9 @@ class Mark:
     colour: str
     centre: tuple[float, float]
     path: str
+    rank: int
     room: str = ""
     """The screens on which its label fits: "all", "wide" or none."""
-
-    @property
-    def label(self) -> str:
-        return shortened(self.place, MAX_LETTERS)
 
 
 def draw_map(
@@ -44,7 +41,7 @@ def draw_map(
     address: Address | None = None,
     chosen: Collection[str] = (),
 ) -> Markup:
-    """The places come highest first. Those `chosen` are outlined, and are the first to be named."""
+    """The places come highest first. Those `chosen` are outlined."""
     outlines = {p: [np.array(r) for r in rings(found[p]) if r] for p in values if p in found}
     outlines = {place: parts for place, parts in outlines.items() if parts}
     if not outlines:
@@ -54,18 +51,22 @@ def draw_map(
     # Steps of equal square root, so that a few large counts do not leave all others pale.
     edges = np.linspace(math.sqrt(low), math.sqrt(high), len(COLOURS) + 1) ** 2
     points = [ring[0] for parts in outlines.values() for ring in parts if len(ring) == 1]
+    ranks = {place: rank for rank, place in enumerate(values, 1)}
     marks, tiles = [], _tiles(np.array(points))
     for place, parts in outlines.items():
         largest = max(parts, key=lambda ring: np.ptp(ring, axis=0).prod())
         x, y = ((largest.min(axis=0) + largest.max(axis=0)) / 2).round(1).tolist()
         colour = COLOURS[np.searchsorted(edges[1:-1], values[place])]
         path = "".join(_path(next(tiles) if len(ring) == 1 else ring) for ring in parts)
-        marks.append(Mark(place, form(values[place]), colour, (x, y), path))
-    _make_room(sorted(marks, key=lambda mark: mark.place not in chosen)[:MAX_LABELS])
+        marks.append(Mark(place, form(values[place]), colour, (x, y), path, ranks[place]))
+    pairs = combinations(marks[:MAX_LABELS], 2)
+    is_named = len(marks) <= MAX_LABELS and not any(_names_overlap(*pair) for pair in pairs)
+    _make_room(marks[:MAX_LABELS])
     return draw(
         "map.html",
         marks=sorted(marks, key=lambda mark: mark.place in chosen),
         key=(COLOURS, form(low), form(high)),
+        is_named=is_named,
         has_points=bool(points),
         size=(SIDE, height),
         address=address,
@@ -86,7 +87,7 @@ def _projected(
         return np.column_stack([longitudes * squeeze, -ring[:, 1]])
 
     corner, extent = flat(points).min(axis=0), np.ptp(flat(points), axis=0)
-    scale = (SIDE - 2 * MARGIN) / max(*extent, 1e-9)
+    scale = min(np.array([SIDE - 2 * MARGIN, TALLEST - 2 * MARGIN]) / (extent + 1e-9))
     offset = np.array([(SIDE - scale * extent[0]) / 2, MARGIN])
     moved = {
         place: [(flat(ring) - corner) * scale + offset for ring in parts]
@@ -113,18 +114,24 @@ def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
         yield point + rays / closing.max(axis=1, initial=1 / radius)[:, None]
 
 
+def _names_overlap(one: Mark, other: Mark) -> bool:
+    letters = sum(max(len(mark.place), len(mark.text)) for mark in (one, other)) / 2
+    return _is_within(one, other, PHONE, LETTER * letters, 2 * LINE)
+
+
 def _make_room(marks: list[Mark]) -> None:
-    """Greedily, in the order given, so that no two labels overlap."""
+    """For their numbers: greedily, from the highest place down, so that no two overlap."""
     for room, width in (("all", PHONE), ("wide", DESKTOP)):
         for mark in marks:
-            if not any(other.room and _overlap(mark, other, width / SIDE) for other in marks):
+            size = DIGIT * len(str(mark.rank)), LINE
+            if not any(other.room and _is_within(mark, other, width, *size) for other in marks):
                 mark.room = room
 
 
-def _overlap(one: Mark, other: Mark, scale: float) -> bool:
-    across, down = (scale * abs(a - b) for a, b in zip(one.centre, other.centre, strict=True))
-    widths = (max(len(mark.label), len(mark.text)) for mark in (one, other))
-    return across < LETTER * sum(widths) / 2 and down < 2 * LINE
+def _is_within(one: Mark, other: Mark, width: int, across: float, down: float) -> bool:
+    """Whether their centres are within so many pixels, on a map of this width."""
+    x, y = (width / SIDE * abs(a - b) for a, b in zip(one.centre, other.centre, strict=True))
+    return x < across and y < down
 
 
 def _path(ring: np.ndarray) -> str:

@@ -18,7 +18,9 @@ from causecast.results.shapes import Shapes, features
 from causecast.transport.records import to_rows
 from causecast.wording import capital, count, day, event, listed, percent, period_name, span, when
 
-MAX_BARS, MAX_DRIVERS, MAX_OPEN_LEADS = 12, 6, 14
+MAX_BARS, MAX_DRIVERS, MAX_OPEN_LEADS = 14, 6, 14
+MIN_HISTORY = 56
+"""Periods drawn: eight weeks of days, or over a year of weeks."""
 MAX_CELLS = 3_000
 """Limits a page's size. Past this many forecasts, only the highest places get every lead."""
 ALMOST_CERTAIN = 0.9
@@ -51,7 +53,8 @@ class Outlook:
         self.by_count = bool(is_busy or model.is_amount)
         self._key = "expected_count" if self.by_count else "probability"
         self._form: Form = count if self.by_count else percent
-        self.first = to_rows(first.sort_values(self._key, ascending=False, kind="stable"))
+        first = first.sort_values(self._key, ascending=False, kind="stable")
+        self.first = to_rows(first.assign(rank=range(1, len(first) + 1)))
         self.places: list[str] = [row["location"] for row in self.first]
         """From the highest forecast down."""
 
@@ -142,8 +145,11 @@ class Outlook:
             text += f" The map lacks {listed(missing)}."
         highest, values = self.places[:MAX_BARS], [row[self._key] for row in self.first[:MAX_BARS]]
         caption = f"The {MAX_BARS} highest" if len(self.places) > MAX_BARS else "Highest first"
-        figures = [self.map(), bars(highest, values, caption, self._form, self._address)]
-        columns = {"location": "Place", **self._columns(with_chance=True)}
+        figures = [
+            self.map(),
+            bars(highest, values, caption, self._form, self._address, ranked=True),
+        ]
+        columns = {"location": "Place", "rank": "Rank", **self._columns(with_chance=True)}
         if "rate" in self._frame:
             columns["rate"] = ("For each 100,000", count)
         table = Table(self.first, columns, "Every place", self._address)
@@ -152,7 +158,7 @@ class Outlook:
     def ahead(self, place: str | None = None) -> Section:
         """The history and the forecast, with every lead and their total."""
         leads = self.leads(place)
-        past = to_rows(self.model.history(max(60, 2 * self.horizon), place and [place]))
+        past = to_rows(self.model.history(max(MIN_HISTORY, 2 * self.horizon), place and [place]))
         rows = [row | {"date": day(row["date"], self.period)} for row in leads]
         if self.horizon > 1:
             rows.append(self.total(place) | {"date": f"All {span(self.horizon, self.period)}"})
@@ -166,7 +172,10 @@ class Outlook:
             text += " With so many places and steps ahead, the totals have no range."
         table = Table(rows[-1:] + rows[:-1] if folded else rows, columns, folded)
         title = f"The next {self._span(self.horizon)}{f' in {place}' * bool(place)}"
-        return Section(title, text, [self._chart(past, "Recorded", leads)], table)
+        chart = self._chart(past, "Recorded", leads)
+        if folded or self.horizon == 1:
+            return Section(title, text, [chart], table)
+        return Section(title, text, [chart, Markup(table)], side_by_side=True)
 
     def by_region(self) -> Iterator[Section]:
         for region in self.record["regions"] * (self._all_leads[0]["q5"] is not None):

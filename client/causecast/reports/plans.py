@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, intervals, plot
+from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, plot
 from causecast.reports.page import Section, Summary, Tile
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Forecaster
@@ -57,15 +57,11 @@ def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Secti
         Series(name, one.attrs["path"], "date", CHANGE[0], CHANGE[1:], colour)
         for (name, one), colour in zip(named.items(), (BLUE, ORANGE), strict=True)
     ]
-    quantity = f"Change in {model.outcome}"
-    figures = [
-        intervals([(name, *total) for name, total in totals.items()], f"{quantity}, in all"),
-        plot(series, "", f"{quantity}, each {period_name(model.to_dict()['period'])}", zero=True),
-    ]
+    changes = plot(series, "", f"Change in {model.outcome}", zero=True)
     charts = [_chart(one, name) for name, one in named.items()]
     return _summary(model, pair, answer, [_change(*one) for one in totals.items()]), [
-        Section("The two plans", "", figures, points=words),
-        Section("With and without", f"The expected {model.outcome}.", charts, side_by_side=True),
+        Section("Side by side", "", charts, points=words, side_by_side=True),
+        Section("What each changes", "Each is shaded with its 95% interval.", [changes]),
     ]
 
 

@@ -31,7 +31,7 @@ PLAIN = {
     "CARRYOVER": "The effect seems to linger after treatment ends, which the result leaves out.",
     "WEAK_INSTRUMENT": "What nudged the treatment barely changed it, so rely on the range and not "
     "on the single figure.",
-    "NO_GAIN": "In its tests, the forecast did no better than a simple rule.",
+    "NO_GAIN": "In its tests, a simple rule was as good at the chances, the counts or both.",
     "LOW_COVERAGE": "What happened fell outside the forecast's ranges too often.",
     "OUTCOME_ALMOST_CERTAIN": "It happens nearly everywhere nearly all the time, so read how many "
     "are expected and not the chance of any.",

@@ -66,10 +66,13 @@ def controls(visit: Visit, model: Forecaster, tab: str) -> dict[str, Any]:
 def ask(visit: Visit) -> Response:
     model, query = open_forecaster(visit), visit.query
     values, outlook, chosen = controls(visit, model, "ask"), Outlook(model), query.getlist("place")
+    new = outlook.record["new_locations"]  # They came after training, and have no what-if.
     kept = {KEPT + field: query.getlist(KEPT + field) for field in FIELDS}
     values |= {
         "map": outlook.map(chosen) if outlook.is_supported else "",
-        "places": sorted(set(outlook.places) - set(outlook.record["new_locations"])),
+        "places": {
+            row["location"]: row["rank"] for row in outlook.first if row["location"] not in new
+        },
         "chosen": chosen,
         "settings": SETTINGS,
         "kept": kept if any(kept.values()) else {},

@@ -17,7 +17,7 @@ from causecast.results.forecaster import Forecaster
 from causecast.results.model import Model
 from causecast.transport.records import to_rows
 from causecast.web.visits import Visit, address
-from causecast.wording import count, day, duration, span
+from causecast.wording import count, day, duration, plural, span
 
 MAX_DESCRIBED = 24
 """Of each kind, on the first page. Describing one opens it, so older ones are only named."""
@@ -33,7 +33,7 @@ class Entry:
     title: str
     text: str = ""
     note: str = ""
-    is_late: bool = False
+    is_alarming: bool = False
 
 
 def home(visit: Visit) -> Response:
@@ -44,10 +44,13 @@ def home(visit: Visit) -> Response:
     studies = [
         client.study(name) for name in names[: None if "all" in visit.query else MAX_DESCRIBED]
     ]
-    graphs = [Entry(address("graphs", one.name), one.name, one.headline) for one in client.graphs()]
+    graphs = [_entry(one, address("graphs", one.name), one.name) for one in client.graphs()]
     groups = {
         "Forecasts": [entries[one.name] for one in models if one.kind == "forecaster"],
-        "Studies": list(map(_study, studies)),
+        "Studies": [
+            _entry(one, address(*one.name.split("/")), day(one.to_dict()["create_time"]))
+            for one in studies
+        ],
         "Other models": [entries[one.name] for one in models if one.kind != "forecaster"],
         "Causal graphs": graphs,
     }
@@ -65,14 +68,15 @@ def _model(visit: Visit, model: Model, describe: bool) -> Entry:
         return entry
     note, is_late = feed_status(opened.to_dict()) if model.kind == "forecaster" else ("", False)
     return replace(
-        entry, text=opened._report_module().summarise(opened).answer, note=note, is_late=is_late
+        entry, text=opened._report_module().summarise(opened).answer, note=note, is_alarming=is_late
     )
 
 
-def _study(study: Any) -> Entry:
-    summary = study._report_module().summarise(study)
-    note = day(study.to_dict()["create_time"])
-    return Entry(address(*study.name.split("/")), summary.title, summary.answer, note)
+def _entry(result: Any, page: str, note: str) -> Entry:
+    """An answer is never shown without word of its warnings."""
+    summary = result._report_module().summarise(result)
+    note += f": {plural(len(summary.doubts), 'caution')} to read" * bool(summary.doubts)
+    return Entry(page, summary.title, summary.answer, note, bool(summary.doubts))
 
 
 def feed_status(record: dict[str, Any]) -> tuple[str, bool]:
