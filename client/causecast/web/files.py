@@ -2,8 +2,9 @@
 
 import re
 import tempfile
+from collections.abc import Collection
+from itertools import count
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from starlette.responses import Response
 
 from causecast.errors import Error
 from causecast.transport.uploads import FILE_OPTIONS, Dataset
-from causecast.web.remedies import FILE_KEYWORDS, remedies
+from causecast.web.remedies import FILE_KEYWORDS, finding, remedies
 from causecast.web.visits import Visit, address, go_to
 
 MAX_FILE_BYTES = 2**31
@@ -22,7 +23,8 @@ _described: dict[object, pd.DataFrame] = {}
 def start(visit: Visit, error: Error | None = None) -> Response:
     tables = sorted(visit.client.datasets(), key=lambda one: one.create_time, reverse=True)
     choices = remedies(error, FILE_KEYWORDS) if error else []
-    return visit.page("start.html", error, tables=tables, choices=choices)
+    words = finding(error, FILE_KEYWORDS) if error else ""
+    return visit.page("start.html", error, tables=tables, choices=choices, finding=words)
 
 
 def upload(visit: Visit) -> Response:
@@ -36,9 +38,8 @@ def upload(visit: Visit) -> Response:
             with (path := Path(folder, "file")).open("wb") as file:
                 file.writelines(visit.body(MAX_FILE_BYTES))
             sheet = f"#{query['sheet']}" if query.get("sheet") else ""
-            table = client.upload(
-                f"{path}{sheet}", f"{stem[:40] or 'table'}-{token_hex(3)}", **options
-            )
+            taken = [one.name.partition("/")[2] for one in client.datasets()]
+            table = client.upload(f"{path}{sheet}", unused(stem[:40] or "table", taken), **options)
         for problem in describe(visit, table).problem:
             if remedies(refusal := Error.invalid("UNREADABLE_FILE", problem), FILE_KEYWORDS):
                 client.delete_dataset(table.name)
@@ -55,6 +56,11 @@ def describe(visit: Visit, table: Dataset) -> pd.DataFrame:
         _described.clear()
         reading = _described[key] = visit.client.describe(table)
     return reading
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    names = (f"{name}-{copy}" if copy > 1 else name for copy in count(1))
+    return next(one for one in names if one not in taken)
 
 
 def remove(visit: Visit) -> Response:

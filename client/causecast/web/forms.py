@@ -31,7 +31,7 @@ QUESTIONS = {
 KINDS = {"forecast": TRAIN_FORECASTER} | {c[0]: c[2] for c in COMMANDS if c[0] in QUESTIONS}
 FIRST = {
     "forecast": "date_column location_column event_type_column count_column outcome horizon "
-    "period treatments locations edges name",
+    "period name treatments locations edges",
     "effect": "treatment outcome covariates randomized",
     "arms": "treatment control outcome covariates randomized",
 }
@@ -41,40 +41,24 @@ LABELS = {
     "location_column": ("Place", "Where it happened. Leave it out for one series."),
     "event_type_column": ("Kind of event", "Leave it out if there is only one kind."),
     "count_column": ("Count or amount", "Leave it out if each row is one event."),
-    "period": ("Step", "Such as 1d, 1w or 1mo. By default a day, or the file's own step."),
-    "treatments": (
-        "What you can change",
-        "Kinds of event, as in patrol, price=amount. By default, all the others.",
-    ),
+    "forecast outcome": ("What to forecast", "A kind of event, or a column of numbers."),
+    "forecast horizon": ("Steps ahead", "How many days, weeks or months to forecast."),
+    "period": ("Step", "By default a day, or the file's own step."),
+    "treatments": ("What you can change", "To ask what-if about. With none, it only forecasts."),
     "locations": ("File of places", "With lat and lon, for a map."),
-    "edges": ("File of neighbours", "With source and target."),
+    "edges": ("File of neighbours", "With source and target, for effects that spill over."),
     "name": ("Name", "A name in use gets a new version."),
-    "covariates": (
-        "Adjust for",
-        "Whatever came before the treatment, and may sway both it and the outcome.",
-    ),
+    "covariates": ("Adjust for", "All that came first, and may sway both treatment and outcome."),
 }
-FORECAST_LABELS = {
-    "outcome": ("What to forecast", "A kind of event, or a column of numbers."),
-    "horizon": ("Steps ahead", "How many days, weeks or months to forecast."),
-}
+"""By keyword, or by design and keyword. Any other field has the contract's own words."""
+STEPS = {"1h": "Hour", "1d": "Day", "1w": "Week", "1mo": "Month", "1q": "Quarter", "1y": "Year"}
 COLUMNS = {"treatment", "outcome", "unit", "time", "event", "running", "weights", "cluster", "by"}
 SEVERAL_COLUMNS = {"covariates", "instruments"}
-TYPED = {
-    "int",
-    "float",
-    "text",
-    "choice",
-    "value",
-    "date",
-    "list of text",
-    "list of date",
-    "Treatments",
-}
+TYPED = {"int", "float", "text", "choice", "value", "date", "list of text", "list of date"}
 USUAL_NAMES = {
     "date_column": "date|time|day|week|month",
     "location_column": "location|place|region|district|area|city|state|store|shop|site",
-    "event_type_column": "event_type|type|kind|category",
+    "event_type_column": "event_type|event|type|kind|category",
     "count_column": "count",
 }
 
@@ -89,69 +73,68 @@ class Field:
     choices: dict[str, str]
     """Each value with its words. For text they are only suggestions."""
     is_required: bool
+    is_first: bool
+    """It shows without asking for more options."""
 
 
-def fields(
-    design: str, columns: Rows, tables: Sequence[Dataset]
-) -> tuple[list[Field], list[Field]]:
-    """Those to show at once, and the rest."""
-    kind = KINDS[design]
-    every = {
-        one.keyword: field
-        for one in kind.options
-        if (field := _field(design, one, columns, tables))
-    }
-    every.pop(kind.arguments[0], None)
-    first = FIRST[design].split() if design in FIRST else kind.arguments[1:]
-    return [every.pop(keyword) for keyword in first if keyword in every], list(every.values())
+def fields(design: str, columns: Rows, tables: Sequence[Dataset], form: QueryParams) -> list[Field]:
+    """Those to show at once come first."""
+    kind, found = KINDS[design], []
+    first = FIRST[design].split() if design in FIRST else kind.arguments
+    ordered = sorted(kind.options, key=lambda one: [*first, one.keyword].index(one.keyword))
+    for option in ordered:
+        keyword = option.keyword
+        control, choices = _control(option, columns, tables)
+        if design == "forecast" and keyword in ("outcome", "treatments"):
+            control = "text" if keyword == "outcome" else "ticks"
+            choices = _event_types(columns, form, with_amounts=keyword == "treatments")
+        own = capital(keyword.replace("_", " ")), option.help
+        words = LABELS.get(f"{design} {keyword}") or LABELS.get(keyword, own)
+        is_required = keyword == "outcome" or keyword in set(kind.arguments) - set(kind.optional)
+        if control and keyword != kind.arguments[0]:
+            found.append(Field(keyword, *words, control, choices, is_required, keyword in first))
+    return found
 
 
-def _field(design: str, option: Option, columns: Rows, tables: Sequence[Dataset]) -> Field | None:
-    keyword, is_forecast, kind = option.keyword, design == "forecast", KINDS[design]
-    names, control = [column["name"] for column in columns], "menu"
+def _control(
+    option: Option, columns: Rows, tables: Sequence[Dataset]
+) -> tuple[str, dict[str, str]]:
+    """There is none for an option that needs more than a line of text."""
+    keyword, names = option.keyword, {column["name"]: column["name"] for column in columns}
     if option.form == "bool":
-        choices = {"True": "Yes", "False": "No"}
-    elif option.form == "table":
-        choices = {table.name: table.name.partition("/")[2] for table in tables}
-    elif is_forecast and keyword == "outcome":
-        labels = [
-            one
-            for column in columns
-            if re.fullmatch(USUAL_NAMES["event_type_column"], column["name"], re.I)
-            for one in re.findall(r"'([^']+)'", column["summary"])
-        ]
-        amounts = [column["name"] for column in columns if column["type"] == "number"]
-        control, choices = "text", {name: name for name in labels or amounts}
-    elif option.form == "text" and (keyword in COLUMNS or keyword.endswith("_column")):
-        choices = {name: name for name in names}
-    elif option.form == "list of text" and keyword in SEVERAL_COLUMNS:
-        control, choices = "ticks", {name: name for name in names}
-    elif option.form in TYPED:
-        control, choices = "text", {}
-    else:
-        return None
-    labelled = LABELS | (FORECAST_LABELS if is_forecast else {})
-    label, advice = labelled.get(keyword, (capital(keyword.replace("_", " ")), option.help))
-    is_required = keyword in kind.arguments and (
-        keyword not in kind.optional or keyword == "outcome"
-    )
-    return Field(keyword, label, advice, control, choices, is_required)
+        return "menu", {"True": "Yes", "False": "No"}
+    if option.form == "table":
+        return "menu", {table.name: table.name.partition("/")[2] for table in tables}
+    if keyword == "period":
+        return "menu", STEPS
+    if option.form == "text" and (keyword in COLUMNS or keyword.endswith("_column")):
+        return "menu", names
+    if option.form == "list of text" and keyword in SEVERAL_COLUMNS:
+        return "ticks", names
+    return "text" if option.form in TYPED else "", {}
 
 
-def guesses(design: str, columns: Rows, tables: Sequence[Dataset], name: str) -> QueryParams:
-    """A first filling of the form, from the columns' names and types. `tables` came with it."""
-    if design != "forecast":
-        return QueryParams()
-    found = {"horizon": "7", "name": name.rpartition("-")[0] or name}
+def _event_types(columns: Rows, form: QueryParams, *, with_amounts: bool) -> dict[str, str]:
+    """The commonest labels of the column of types or, in a wide table, the columns of numbers."""
+    found = {}
+    for name, kind, summary in ((one["name"], one["type"], one["summary"]) for one in columns):
+        if name == form.get("event_type_column"):
+            return {label: label for label in re.findall(r"'([^']+)'", summary)}
+        if kind in ("number", "yes or no") and name != form.get("location_column"):
+            found[name] = name
+            if with_amounts and kind == "number":
+                found[f"{name}=amount"] = f"{name}, as an amount to set"
+    return found
+
+
+def guesses(columns: Rows, tables: Sequence[Dataset], name: str) -> QueryParams:
+    """A forecaster's form, filled from the columns' names and types. `tables` came with them."""
+    found = {"horizon": "7", "name": name}
     for column in reversed(columns):
-        if column["type"] == "date":
-            found["date_column"] = column["name"]
-        elif column["type"] != "empty":
-            found |= {
-                k: column["name"]
-                for k, usual in USUAL_NAMES.items()
-                if re.fullmatch(usual, column["name"], re.I)
-            }
+        for keyword, usual in USUAL_NAMES.items():
+            is_date = (keyword, column["type"]) == ("date_column", "date")
+            if is_date or re.fullmatch(usual, column["name"], re.IGNORECASE):
+                found[keyword] = column["name"]
     for table in tables:
         found["edges" if {"source", "target"} <= set(table.columns) else "locations"] = table.name
     return QueryParams(found)
@@ -160,41 +143,35 @@ def guesses(design: str, columns: Rows, tables: Sequence[Dataset], name: str) ->
 def settled(form: QueryParams) -> list[Remedy]:
     """The remedies that have been chosen so far."""
     try:
-        return [
-            Remedy(str(keyword), value)
-            for keyword, value in map(json.loads, form.getlist("remedy"))
-        ]
+        return [Remedy(str(key), value) for key, value in map(json.loads, form.getlist("remedy"))]
     except (ValueError, TypeError, RecursionError):
         raise Error.invalid("INVALID_OPTION", "That remedy is not understood.", "remedy") from None
 
 
 def to_options(kind: RequestOptions, form: QueryParams) -> dict[str, Any]:
-    """As the Python method takes them. A blank field leaves the default."""
-    options = {
-        one.keyword: _value(one, form) for one in kind.options if form.get(one.keyword, "").strip()
-    }
+    """As the Python method takes them. A remedy adds to a list or a mapping."""
+    options = {option.keyword: _value(option, form) for option in kind.options}
     for keyword, value in settled(form):
         before = options.get(keyword)
         if isinstance(before, dict) and isinstance(value, dict):
-            options[keyword] = before | value
+            before.update(value)
+        elif isinstance(before, list) and isinstance(value, list):
+            before.extend(value)
         else:
-            options[keyword] = (
-                before + value if isinstance(before, list) and isinstance(value, list) else value
-            )
-    return options
+            options[keyword] = value
+    return {keyword: value for keyword, value in options.items() if value is not None}
 
 
 def _value(option: Option, form: QueryParams) -> Any:
-    written = form[option.keyword]
-    items = [item.strip() for item in written.split(",") if item.strip()]
-    if option.form in ("int", "float"):
-        return (
-            number(form, option.keyword, int)
-            if option.form == "int"
-            else number(form, option.keyword, float)
-        )
+    """A blank field leaves the default, but no treatments means none."""
+    keyword, written = option.keyword, form.get(option.keyword, "")
+    items = [item.strip() for one in form.getlist(keyword) for item in one.split(",")]
     if option.form == "Treatments":
-        return dict(item.partition("=")[::2] for item in items)
+        return dict(item.partition("=")[::2] for item in items if item)
+    if not written.strip():
+        return None
+    if option.form in ("int", "float"):
+        return number(form, keyword, int if option.form == "int" else float)
     if option.form.startswith("list of"):
-        return form.getlist(option.keyword) if option.keyword in SEVERAL_COLUMNS else items
+        return form.getlist(keyword) if keyword in SEVERAL_COLUMNS else list(filter(None, items))
     return written == "True" if option.form == "bool" else written

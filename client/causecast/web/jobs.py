@@ -8,11 +8,11 @@ from causecast.reports.tables import Table
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
 from causecast.web import forms
-from causecast.web.files import describe
-from causecast.web.remedies import FILE_KEYWORDS, remedies
+from causecast.web.files import describe, unused
+from causecast.web.remedies import FILE_KEYWORDS, finding, remedies
 from causecast.web.visits import Visit, address, as_lists, go_to
 
-READING = {"name": "Column", "type": "Read as", "missing": "Missing", "summary": "Holds"}
+READING = {"name": "Column", "type": "Read as", "summary": "Holds", "missing": "Missing"}
 """The table of how a file was read."""
 
 
@@ -73,10 +73,11 @@ def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None
     columns = [row | {"summary": row["problem"] or row["summary"]} for row in to_rows(reading)]
     tables = [one for one in client.datasets() if one.name != table.name]
     design = _design(form, "forecast" if "date" in set(reading.type) else "effect")
-    first, rest = forms.fields(design, columns, tables)
-    companions = [one for one in tables if one.name.partition("/")[2] in form.getlist("with")]
-    is_filled = error or any(field.keyword in form for field in first)
-    keywords = [option.keyword for option in forms.KINDS[design].options]
+    if design == "forecast" and not error and "outcome" not in form:
+        companions = [one for one in tables if one.name.partition("/")[2] in form.getlist("with")]
+        form = forms.guesses(columns, companions, unused(name, [m.name for m in client.models()]))
+    options = forms.KINDS[design].options
+    keywords = [option.keyword for option in options if option.form != "Treatments"]
     return visit.page(
         "setup.html",
         error,
@@ -85,10 +86,10 @@ def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None
         columns=Table(columns, READING),
         questions={key: words for key, words in forms.QUESTIONS.items() if key in forms.KINDS},
         design=design,
-        context={"with": form.getlist("with")},
-        first=first,
-        rest=rest,
-        form=form if is_filled else forms.guesses(design, columns, companions, name),
+        context={"with": visit.query.getlist("with")},
+        fields=forms.fields(design, columns, tables, form),
+        form=form,
+        finding=finding(error, [*keywords, *FILE_KEYWORDS]) if error else "",
         settled=forms.settled(form),
         choices=remedies(error, keywords) if error else [],
         rereads=remedies(error, FILE_KEYWORDS) if error else [],

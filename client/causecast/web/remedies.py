@@ -70,6 +70,13 @@ def remedies(error: Error, keywords: Collection[str]) -> list[Remedy]:
     return list(found.values())
 
 
+def finding(error: Error, keywords: Collection[str]) -> str:
+    """The message, less any later sentences that the choices take the place of."""
+    first, *rest = re.split(r"(?<=[.?]) (?=[A-Z])", error.message)
+    parts = (Error(error.code, error.reason, sentence, error.field) for sentence in rest)
+    return " ".join([first, *(part.message for part in parts if not remedies(part, keywords))])
+
+
 def _named(error: Error) -> Iterator[Remedy]:
     written = _ASSIGNED.findall(error.message)
     lists = [

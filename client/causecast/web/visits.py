@@ -36,7 +36,7 @@ POLICY = (
 )
 PRIVATE = {"cache-control": "private, no-cache", "referrer-policy": "same-origin"}
 
-Number = TypeVar("Number", int, float)
+Number = TypeVar("Number", bound=float)
 
 
 def address(*parts: str, **query: object) -> str:

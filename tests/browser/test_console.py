@@ -1,0 +1,204 @@
+"""The console's main journeys, as a visitor makes them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import causecast
+from tests.browser.looks import NASTY, assert_whole, cells, headings, section
+from tests.harness import Server, confounded
+
+PLACES = ["district-07", "district-08"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    tokens = {"read_tokens": "reader", "write_tokens": "writer"}
+    with Server(tmp_path_factory.mktemp("home"), http="127.0.0.1:0", **tokens) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def cc(server):
+    with causecast.connect(server.address, token="writer") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def model(cc, town):
+    names = {"district-01": NASTY}
+    places = town.locations.replace(names).assign(side=["west", "middle", "east"] * 3)
+    options = {"locations": places, "treatments": ["dialogue", "rumour"], "horizon": 2}
+    return cc.train_forecaster(town.events.replace(names), outcome="unrest", name="town", **options)
+
+
+@pytest.fixture
+def enter(page, server):
+    def signed_in(token, path="/"):
+        page.goto(server.url + path)
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Sign out").wait_for()
+        return page
+
+    return signed_in
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).click()
+
+
+def drop(page, *files):
+    page.get_by_role("link", name="Add data").first.click()
+    page.set_input_files("#upload input", files)
+
+
+def test_a_reader_goes_from_the_list_to_a_place_and_the_record(model, enter):
+    page = enter("reader")
+    assert page.get_by_text("Add data").count() == 0
+    assert "days late" in page.inner_text(".entries")
+    assert_whole(page)
+    page.get_by_role("link", name="town").click()
+    assert {"Risk by place", "The next 2 days", "By side"} < set(headings(page))
+    regions = model.forecast(by="side", window=2).set_index("location").expected_count
+    shown = {row[0]: float(row[1]) for row in cells(section(page, "By side"))}
+    assert shown == pytest.approx(regions.to_dict(), abs=0.06)
+    assert_whole(page)
+
+    page.locator(".map .place", has_text="onerror").click()
+    expect(page.locator(".answer")).to_contain_text(f"the chance of unrest in {NASTY} is")
+    assert f"What drives the forecast in {NASTY}" in headings(page)
+    assert_whole(page)
+    press(page, "Track record", "link")
+    assert "How it did in its tests" in headings(page)
+    assert_whole(page)
+
+
+def test_a_plan_is_picked_on_the_map_kept_in_the_address_and_compared(model, enter, tmp_path):
+    page = enter("reader", "/models/town/ask")
+    assert_whole(page)
+    page.select_option("[name=treatment]", "dialogue")
+    page.locator(f".place[data-place={PLACES[0]}]").click()
+    page.get_by_role("checkbox", name=PLACES[1]).check()
+    assert page.locator(".place.chosen").count() == 2
+    page.get_by_label("For how many days").fill("14")
+    page.get_by_label("Days to follow it").fill("21")
+    press(page, "See what changes")
+    order = page.locator("[name=place]:checked").evaluate_all("all => all.map((one) => one.value)")
+    plan = model.scenario({"dialogue": order}, periods=14, leads=21)
+    assert sorted(order) == PLACES
+    assert page.inner_text(".answer") == plan.attrs["statement"]
+    assert_whole(page)
+
+    page.select_option("[name=treatment]", "rumour")
+    press(page, "See what changes")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        expect(page.locator("[name=treatment]")).to_have_value("dialogue")
+        assert page.inner_text(".answer") == plan.attrs["statement"]
+
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Download CSV").click()
+    assert pd.read_csv(saved.value.path()).count_change.tolist() == pytest.approx(
+        plan.count_change.tolist()
+    )
+
+    press(page, "Compare with another plan", "link")
+    page.get_by_label("For how many days").fill("1")
+    press(page, "Compare the plans")
+    assert page.inner_text(".answer").startswith("Plan A")
+    assert f"Plan A: {plan.attrs['statement']}" in page.inner_text("main")
+    assert_whole(page)
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Download report").click()
+    saved.value.save_as(report := tmp_path / "plans.html")
+    answer = page.inner_text(".answer")
+    page.goto(report.as_uri())
+    assert page.inner_text(".answer") == answer
+
+
+def test_a_plan_can_be_made_by_keyboard_alone(model, enter):
+    page = enter("reader", "/models/town/ask")
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+        if page.evaluate("document.activeElement.type") == "search":
+            break
+    page.keyboard.type("-08")
+    for key in ("Tab", "Enter", "Tab", "Tab", "Tab"):
+        page.keyboard.press(key)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert " in district-08 " in page.inner_text(".answer")
+
+
+def test_a_plan_unlike_any_in_the_log_gets_a_reason_and_no_number(model, enter):
+    page = enter("reader", "/models/town/ask?treatment=dialogue&place=district-08&periods=60")
+    assert "no total" in page.inner_text(".answer")
+    assert "at most" in page.inner_text(".trust")
+    assert page.locator(".tiles").count() == 0
+
+
+def test_a_file_becomes_a_study_by_way_of_a_remedy(enter, cc, tmp_path):
+    rows = confounded()
+    rows.loc[::20, "x"] = np.nan
+    rows.rename(columns={"z": NASTY}).to_csv(file := tmp_path / "people.csv", index=False)
+    drop(page := enter("writer"), file)
+    page.wait_for_url("**/start/people")
+    assert [NASTY, "number"] in [row[:2] for row in cells(page)]
+    page.select_option("[name=treatment]", "t")
+    page.select_option("[name=outcome]", "y")
+    page.get_by_role("checkbox", name="x", exact=True).check()
+    page.get_by_role("button", name="Run the study").click()
+    page.locator(".refusal").wait_for()
+    assert "missing=" not in page.inner_text(".refusal")
+    assert_whole(page)
+    page.get_by_role("button", name="Leave out the rows that have gaps").click()
+    page.wait_for_url("**/studies/*")
+    study = cc.estimate_effect(rows, treatment="t", outcome="y", covariates="x", missing="drop")
+    assert page.inner_text(".answer") == study.verdict
+    assert_whole(page)
+
+    press(page, "Add data", "link")
+    assert_whole(page)
+    press(page, "Remove people")
+    assert "datasets/people" not in [one.name for one in cc.datasets()]
+
+
+def test_files_become_a_forecaster_after_two_questions(enter, cc, tmp_path):
+    months = [f"1/{month}/{year}" for year in range(2016, 2021) for month in range(1, 13)]
+    sales = pd.DataFrame(
+        [(m, s, "sale") for m in months for s in "ab"], columns=["when", "shop", "type"]
+    )
+    sales["count"] = np.random.default_rng(0).poisson(40, len(sales))
+    sales.to_csv(log := tmp_path / "sales.csv", index=False)
+    (places := tmp_path / "shops.csv").write_text("location,lat,lon\na,50,1\nb,51,2\n")
+    drop(page := enter("writer"), log, places)
+    page.get_by_role("button", name="The day comes first").click()
+    page.wait_for_url("**/start/sales*")
+    assert "2016-01-01 to 2020-12-01" in page.inner_text("table")
+    page.get_by_label("What to forecast").fill("sales")
+    page.get_by_label("Steps ahead").fill("3")
+    page.get_by_role("button", name="Train the forecaster").click()
+    page.get_by_role("button", name="Use sale as the outcome").click()
+    page.wait_for_url("**/models/sales")
+    assert "The next 3 months" in headings(page)
+    assert page.locator(".map .place").count() == 2
+    assert cc.forecaster("sales").treatments == {}
+
+
+def test_training_shows_progress_and_can_be_cancelled(enter, cc, town):
+    cc.upload(town.events, "long")
+    page = enter("writer", "/start/long")
+    page.get_by_label("What to forecast").fill("unrest")
+    page.get_by_role("checkbox", name="rumour").check()
+    page.get_by_label("Steps ahead").fill("28")
+    press(page, "Train the forecaster")
+    assert page.get_by_role("progressbar").is_visible()
+    assert_whole(page)
+    press(page, "Cancel")
+    press(page, "Back to the form", "link")
+    assert page.get_by_role("checkbox", name="rumour").is_checked()
+    assert "long" not in [one.name for one in cc.models()]
