@@ -87,6 +87,11 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def sentences(text: str) -> list[str]:
+    """A short word with a capital, as in "St. Ives", is taken for an abbreviation."""
+    return re.split(r"(?<=[.?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.) ", text)
+
+
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the other letters as they are."""
     return text[:1].upper() + text[1:]

@@ -1,4 +1,4 @@
-"""A real browser that can reach nothing but the test's own server. It needs Chromium on the PATH."""
+"""A real browser that reaches only the test's own server. It needs Chromium on the PATH."""
 
 import shutil
 

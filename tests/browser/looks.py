@@ -12,16 +12,17 @@ FAULTS = """() => {
     const { left, right, width, height } = one.getBoundingClientRect();
     const frame = (one.closest("section, .panel") ?? document.body).getBoundingClientRect();
     const name = `${one.tagName} ${one.textContent.slice(0, 30)}`;
-    if (width && (left < frame.left - 1 || right > frame.right + 1)) faults.push(`${name} sticks out`);
-    if (one.matches("td, th") && one.scrollWidth > one.clientWidth + 1) faults.push(`${name} is cut`);
+    const isOut = width && (left < frame.left - 1 || right > frame.right + 1);
+    const isCut = one.matches("td, th") && one.scrollWidth > one.clientWidth + 1;
+    if (isOut || isCut) faults.push(`${name} does not fit`);
     if (one.matches("text") && width && height < 11.5) faults.push(`${name} is too small`);
   }
   for (const row of shown("thead tr")) {
     const names = [...row.children].map((one) => one.textContent);
     if (new Set(names).size < names.length) faults.push(`two columns share a name: ${names}`);
   }
-  if (matchMedia("print").matches && shown("details table").length < shown("details:has(table)").length)
-    faults.push("a folded table is not printed");
+  const folded = shown("details:has(table)").length - shown("details table").length;
+  if (folded > 0) faults.push("a folded table is not shown");
   return faults;
 }"""
 UNFOLD = "open => document.querySelectorAll('details').forEach((one) => (one.open = open))"
@@ -33,7 +34,8 @@ def assert_whole(page):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=medium)
         page.evaluate(UNFOLD, medium == "screen")
-        assert page.evaluate(FAULTS) == [], f"{page.url} at {width} pixels"
+        faults = page.evaluate(FAULTS)
+        assert not faults, f"{page.url} at {width} pixels: {faults}"
     page.emulate_media(media="screen")
     page.set_viewport_size({"width": 1280, "height": 800})
 

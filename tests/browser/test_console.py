@@ -9,19 +9,20 @@ import causecast
 from tests.browser.looks import NASTY, assert_whole, cells, headings, section
 from tests.harness import Server, confounded
 
+READER, WRITER = "r" * 16, "w" * 16
 PLACES = ["district-07", "district-08"]
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    tokens = {"read_tokens": "reader", "write_tokens": "writer"}
+    tokens = {"read_tokens": READER, "write_tokens": WRITER}
     with Server(tmp_path_factory.mktemp("home"), http="127.0.0.1:0", **tokens) as running:
         yield running
 
 
 @pytest.fixture(scope="module")
 def cc(server):
-    with causecast.connect(server.address, token="writer") as client:
+    with causecast.connect(server.address, token=WRITER) as client:
         yield client
 
 
@@ -56,7 +57,7 @@ def drop(page, *files):
 
 
 def test_a_reader_goes_from_the_list_to_a_place_and_the_record(model, enter):
-    page = enter("reader")
+    page = enter(READER)
     assert page.get_by_text("Add data").count() == 0
     assert "days late" in page.inner_text(".entries")
     assert_whole(page)
@@ -77,7 +78,7 @@ def test_a_reader_goes_from_the_list_to_a_place_and_the_record(model, enter):
 
 
 def test_a_plan_is_picked_on_the_map_kept_in_the_address_and_compared(model, enter, tmp_path):
-    page = enter("reader", "/models/town/ask")
+    page = enter(READER, "/models/town/ask")
     assert_whole(page)
     page.select_option("[name=treatment]", "dialogue")
     page.locator(f".place[data-place={PLACES[0]}]").click()
@@ -120,7 +121,7 @@ def test_a_plan_is_picked_on_the_map_kept_in_the_address_and_compared(model, ent
 
 
 def test_a_plan_can_be_made_by_keyboard_alone(model, enter):
-    page = enter("reader", "/models/town/ask")
+    page = enter(READER, "/models/town/ask")
     for _ in range(30):
         page.keyboard.press("Tab")
         assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
@@ -135,7 +136,7 @@ def test_a_plan_can_be_made_by_keyboard_alone(model, enter):
 
 
 def test_a_plan_unlike_any_in_the_log_gets_a_reason_and_no_number(model, enter):
-    page = enter("reader", "/models/town/ask?treatment=dialogue&place=district-08&periods=60")
+    page = enter(READER, "/models/town/ask?treatment=dialogue&place=district-08&periods=60")
     assert "no total" in page.inner_text(".answer")
     assert "at most" in page.inner_text(".trust")
     assert page.locator(".tiles").count() == 0
@@ -145,7 +146,7 @@ def test_a_file_becomes_a_study_by_way_of_a_remedy(enter, cc, tmp_path):
     rows = confounded()
     rows.loc[::20, "x"] = np.nan
     rows.rename(columns={"z": NASTY}).to_csv(file := tmp_path / "people.csv", index=False)
-    drop(page := enter("writer"), file)
+    drop(page := enter(WRITER), file)
     page.wait_for_url("**/start/people")
     assert [NASTY, "number"] in [row[:2] for row in cells(page)]
     page.select_option("[name=treatment]", "t")
@@ -175,7 +176,7 @@ def test_files_become_a_forecaster_after_two_questions(enter, cc, tmp_path):
     sales["count"] = np.random.default_rng(0).poisson(40, len(sales))
     sales.to_csv(log := tmp_path / "sales.csv", index=False)
     (places := tmp_path / "shops.csv").write_text("location,lat,lon\na,50,1\nb,51,2\n")
-    drop(page := enter("writer"), log, places)
+    drop(page := enter(WRITER), log, places)
     page.get_by_role("button", name="The day comes first").click()
     page.wait_for_url("**/start/sales*")
     assert "2016-01-01 to 2020-12-01" in page.inner_text("table")
@@ -191,7 +192,7 @@ def test_files_become_a_forecaster_after_two_questions(enter, cc, tmp_path):
 
 def test_training_shows_progress_and_can_be_cancelled(enter, cc, town):
     cc.upload(town.events, "long")
-    page = enter("writer", "/start/long")
+    page = enter(WRITER, "/start/long")
     page.get_by_label("What to forecast").fill("unrest")
     page.get_by_role("checkbox", name="rumour").check()
     page.get_by_label("Steps ahead").fill("28")

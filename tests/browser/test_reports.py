@@ -63,7 +63,7 @@ def test_every_other_design_is_whole(cc, visit):
     rng, rows = np.random.default_rng(0), confounded(rows=600, slope=1.0)
     rows = rows.assign(
         y=rows.y * 1e6,
-        dose=rows.x + rng.normal(size=600),
+        dose=0.2 * rows.x + rng.normal(size=600),
         months=rng.exponential(9, 600),
         died=rng.random(600) < 0.8,
         offer=rows.t ^ (rng.random(600) < 0.2),

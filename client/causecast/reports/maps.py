@@ -61,6 +61,7 @@ def draw_map(
         marks.append(Mark(place, form(values[place]), colour, (x, y), path, ranks[place]))
     pairs = combinations(marks[:MAX_LABELS], 2)
     is_named = len(marks) <= MAX_LABELS and not any(_names_overlap(*pair) for pair in pairs)
+    is_named = is_named and all(map(_name_fits, marks))
     _make_room(marks[:MAX_LABELS])
     return draw(
         "map.html",
@@ -112,6 +113,11 @@ def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
         offsets = points[near] - point
         closing = 2 * rays @ offsets.T / np.maximum((offsets**2).sum(axis=1), 1e-9)
         yield point + rays / closing.max(axis=1, initial=1 / radius)[:, None]
+
+
+def _name_fits(mark: Mark) -> bool:
+    room = 2 * min(mark.centre[0], SIDE - mark.centre[0]) * PHONE / SIDE
+    return LETTER * len(mark.place) <= room
 
 
 def _names_overlap(one: Mark, other: Mark) -> bool:

@@ -1,6 +1,6 @@
 """Warnings in a decision-maker's words. The analyst gets each in full, with its advice."""
 
-import re
+from causecast.wording import sentences
 
 PLAIN = {
     "POOR_BALANCE": "Even after adjustment, the groups being compared differ in ways that could "
@@ -46,5 +46,4 @@ PLAIN = {
 
 def plain_words(warning: str) -> str:
     """A warning that is not listed begins with its finding, and that sentence is plain already."""
-    finding = re.split(r"(?<=\.) (?=[A-Z])", warning)[0]
-    return PLAIN.get(getattr(warning, "reason", ""), finding)
+    return PLAIN.get(getattr(warning, "reason", ""), sentences(warning)[0])

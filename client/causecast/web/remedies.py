@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from causecast.errors import Error
 from causecast.transport.uploads import FILE_OPTIONS
-from causecast.wording import capital, listed
+from causecast.wording import capital, listed, sentences
 
 FILE_KEYWORDS = (*FILE_OPTIONS, "sheet")
 WORDS = {
@@ -72,7 +72,7 @@ def remedies(error: Error, keywords: Collection[str]) -> list[Remedy]:
 
 def finding(error: Error, keywords: Collection[str]) -> str:
     """The message, less any later sentences that the choices take the place of."""
-    first, *rest = re.split(r"(?<=[.?]) (?=[A-Z])", error.message)
+    first, *rest = sentences(error.message)
     parts = (Error(error.code, error.reason, sentence, error.field) for sentence in rest)
     return " ".join([first, *(part.message for part in parts if not remedies(part, keywords))])
 

@@ -131,7 +131,8 @@ class Visit:
 
 
 def not_found(_: Visit) -> Response:
-    raise Error(grpc.StatusCode.NOT_FOUND, "PAGE_NOT_FOUND", "There is no page at this address.")
+    code = grpc.StatusCode.NOT_FOUND
+    raise Error(code, code.name, "There is no page at this address.")
 
 
 class Door:
