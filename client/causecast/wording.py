@@ -103,6 +103,13 @@ def period_name(period: str) -> str:
     return unit if length == 1 else f"{length}-{unit} period"
 
 
+def in_units(message: str, period: str) -> str:
+    """A message of the server's, with days or weeks where it says periods."""
+    name = period_name(period)
+    worded = re.sub(r"(?<![\w'])period(?=s?\b(?!['=]))", name, message)
+    return re.sub(r"\b([Aa]) hour\b", r"\1n hour", worded)
+
+
 def span(periods: int, period: str) -> str:
     """So many periods, as in "14 days"."""
     length, unit = _length(period)

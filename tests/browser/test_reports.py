@@ -60,7 +60,7 @@ def test_a_study_leads_with_its_answer_in_plain_words(cc, visit):
 
 
 def test_every_other_design_is_whole(cc, visit):
-    rng, rows = np.random.default_rng(0), confounded(rows=600, slope=1.0)
+    rng, rows = np.random.default_rng(1), confounded(rows=600, slope=1.0)
     rows = rows.assign(
         y=rows.y * 1e6,
         dose=0.2 * rows.x + rng.normal(size=600),

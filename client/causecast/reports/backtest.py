@@ -41,6 +41,7 @@ def summarise(result: Backtest) -> Summary:
         source=f"Over {plural(len(result.cuts), 'fit')}",
         table=verdicts(some_leads(record["scores"]), record["period"]),
         details=losses(record["scores"]),
+        period=record["period"],
     )
 
 

@@ -31,6 +31,7 @@ def summarise(model: Forecaster) -> Summary:
         source=f"{model.name}@{model.version}, with events up to {day(last, period)}",
         table=verdicts(some_leads(record["validation"]), period),
         details=losses(record["validation"]),
+        period=period,
     )
 
 
@@ -43,7 +44,9 @@ def compose(
         summary, sections = headline(outlook), list[Section]()
         if plan is not None:
             summary, sections = plans.compose(outlook.model, plan)
-            sections.append(Section("The forecast", outlook.answer(), points=outlook.warnings))
+            sections.append(
+                Section("The forecast", outlook.answer(), points=headline(outlook).doubts)
+            )
         if outlook.is_supported:
             top = outlook.places[0]
             sections += overview(outlook)

@@ -49,10 +49,12 @@ class Summary:
     details: Sequence[str] = ()
     """For the analyst, at the page's end."""
     tiles: Sequence[Tile] = ()
+    period: str = ""
+    """A log's step, such as 1d, by which its warnings are worded."""
 
     @property
     def doubts(self) -> list[str]:
-        return list(dict.fromkeys(map(plain_words, self.warnings)))
+        return list(dict.fromkeys(plain_words(note, self.period) for note in self.warnings))
 
 
 def render(template: str, summary: Summary, sections: Sequence[Section] = ()) -> str:

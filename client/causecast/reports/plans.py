@@ -112,7 +112,7 @@ def _why_not(plan: pd.DataFrame) -> str:
 def _summary(
     model: Forecaster, answers: Sequence[pd.DataFrame], answer: str, tiles: Sequence[Tile] = ()
 ) -> Summary:
-    last = day(answers[0].attrs["last_period"], model.to_dict()["period"])
+    last = day(answers[0].attrs["last_period"], period := model.to_dict()["period"])
     return Summary(
         title=f"What {'a plan' if len(answers) == 1 else 'two plans'} would do to {model.outcome}",
         answer=answer,
@@ -120,6 +120,7 @@ def _summary(
         warnings=list(dict.fromkeys(note for one in answers for note in one.attrs["warnings"])),
         source=f"{model.name}@{answers[0].attrs['version']}, with events up to {last}",
         tiles=tiles,
+        period=period,
     )
 
 

@@ -1,19 +1,19 @@
 """The report of a study of several outcomes: all the tests, and then each outcome's own report."""
 
-import re
 from dataclasses import replace
 
 from causecast.reports.page import Section, Summary
 from causecast.reports.study_result import LIMITS, P_VALUES, estimates, summary_of
 from causecast.reports.tables import Table
 from causecast.results.study_group import StudyGroup
+from causecast.wording import sentences
 
 
 def summarise(group: StudyGroup) -> Summary:
     """Its advice on trust is what every outcome's own says."""
     trusts = [study._report_module().summarise(study).trust for study in group]
-    shared = [set(_sentences(trust)) for trust in trusts]
-    trust = " ".join(one for one in _sentences(trusts[0]) if all(one in s for s in shared))
+    shared = [set(sentences(trust)) for trust in trusts]
+    trust = " ".join(one for one in sentences(trusts[0]) if all(one in s for s in shared))
     title = f"The effect of {group.label(group.treatment)} on {len(group)} outcomes"
     return replace(summary_of(group, trust, _tests(group)), title=title)
 
@@ -30,10 +30,6 @@ def compose(group: StudyGroup) -> tuple[Summary, list[Section]]:
         sections.append(Section(name, study.verdict, points=summary.details))
         sections += [replace(section, title=f"{name}: {section.title}") for section in own]
     return summarise(group), sections
-
-
-def _sentences(text: str) -> list[str]:
-    return re.split(r"(?<=\.) ", text)
 
 
 def _tests(group: StudyGroup) -> Table:

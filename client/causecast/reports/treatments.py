@@ -15,7 +15,6 @@ from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section
 from causecast.reports.tables import Columns, Table
 from causecast.reports.trust import plain_words
-from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
 from causecast.wording import capital, count, day, listed, percent, period_name, points, span, when
 
@@ -40,7 +39,7 @@ def sections(outlook: Outlook, *, with_example: bool) -> Iterator[Section]:
         if len(ranking := model.rank(treatment, TOP)):
             yield _ranking(outlook, treatment, ranking)
             if with_example and not index:
-                yield from _example(model, treatment, ranking.location.tolist())
+                yield from _example(outlook, treatment, ranking.location.tolist())
     if switches := [name for name, kind in model.treatments.items() if kind != "amount"]:
         yield _what_if(outlook, switches)
     yield from in_general(outlook)
@@ -74,7 +73,7 @@ def _response(outlook: Outlook, treatment: str) -> Section:
 def _doubts(outlook: Outlook, answer: pd.DataFrame) -> list[str]:
     """Those that the top of the page does not give already."""
     notes = [note for note in answer.attrs["warnings"] if note not in outlook.warnings]
-    return list(dict.fromkeys(map(plain_words, notes)))
+    return list(dict.fromkeys(plain_words(note, outlook.period) for note in notes))
 
 
 def helpful(effects: Rows) -> list[str]:
@@ -106,7 +105,8 @@ def _ranking(outlook: Outlook, treatment: str, ranking: pd.DataFrame) -> Section
     )
 
 
-def _example(model: Forecaster, treatment: str, places: list[str]) -> Iterator[Section]:
+def _example(outlook: Outlook, treatment: str, places: list[str]) -> Iterator[Section]:
+    model = outlook.model
     try:
         plan = model.scenario({treatment: places}, periods=PERIODS, leads=LEADS)
     except Error as error:
@@ -115,7 +115,7 @@ def _example(model: Forecaster, treatment: str, places: list[str]) -> Iterator[S
         return
     if plans.has_total(plan):
         section = plans.paths(model, plan, f"A plan of {treatment}", plan.attrs["statement"])
-        yield replace(section, points=list(map(plain_words, plan.attrs["warnings"])))
+        yield replace(section, points=_doubts(outlook, plan))
 
 
 def _what_if(outlook: Outlook, switches: list[str]) -> Section:

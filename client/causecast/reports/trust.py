@@ -1,6 +1,6 @@
 """Warnings in a decision-maker's words. The analyst gets each in full, with its advice."""
 
-from causecast.wording import sentences
+from causecast.wording import in_units, sentences
 
 PLAIN = {
     "POOR_BALANCE": "Even after adjustment, the groups being compared differ in ways that could "
@@ -44,6 +44,6 @@ PLAIN = {
 }
 
 
-def plain_words(warning: str) -> str:
+def plain_words(warning: str, period: str = "") -> str:
     """A warning that is not listed begins with its finding, and that sentence is plain already."""
-    return PLAIN.get(getattr(warning, "reason", ""), sentences(warning)[0])
+    return in_units(PLAIN.get(getattr(warning, "reason", ""), sentences(warning)[0]), period)

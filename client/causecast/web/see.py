@@ -54,7 +54,9 @@ def home(visit: Visit) -> Response:
         "Other models": [entries[one.name] for one in models if one.kind != "forecaster"],
         "Causal graphs": graphs,
     }
-    running = [job for job in client.jobs() if not job.done] if visit.may_write else []
+    running = (
+        [*client.jobs(state="running"), *client.jobs(state="queued")] if visit.may_write else []
+    )
     return visit.page("home.html", groups=groups, jobs=running, has_more=len(studies) < len(names))
 
 
