@@ -19,7 +19,7 @@ from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import sample_of
 from causecast_models.forecasting.scores import (
-    LEAST_MEAN_COUNT,
+    MIN_MEAN_COUNT,
     MODEL,
     Score,
     columns_of,
@@ -128,7 +128,7 @@ def _judged(both: pd.DataFrame, horizon: int, is_amount: bool) -> Comparison:
     """Small counts have quantiles that are mostly 0, so they are judged by their probabilities."""
     if (periods := both.date.nunique()) < MIN_DATES:
         return Comparison("undecided", periods)
-    name = "pinball" if is_amount or both["count"].mean() >= LEAST_MEAN_COUNT else "brier"
+    name = "pinball" if is_amount or both["count"].mean() >= MIN_MEAN_COUNT else "brier"
     outcomes, counts, dates = both.outcome.to_numpy(), both["count"].to_numpy(), both.date
     losses, rows = [], []
     for model, suffix in (("candidate", "_candidate"), ("baseline", "")):
