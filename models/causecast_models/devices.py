@@ -1,5 +1,6 @@
 """Where networks train. Choosing does not load torch."""
 
+import os
 import warnings
 from functools import cache
 from typing import TYPE_CHECKING
@@ -19,16 +20,21 @@ def prefer_device(name: str) -> None:
 
 
 def best_device() -> "torch.device":
+    """Choosing a GPU makes torch deterministic for the whole process. CUDA would otherwise add up
+    a node's neighbours in whatever order its threads finish, and seeds would not repeat."""
     import torch
 
-    if _preferred == "auto":
-        return torch.device("cuda" if _works("cuda") else "cpu")
-    if not _works(_preferred):
+    # cuBLAS repeats only with a fixed workspace, and reads this as it loads.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    name = ("cuda" if _works("cuda") else "cpu") if _preferred == "auto" else _preferred
+    if not _works(name):
         raise Unanswerable(
             "DEVICE_UNAVAILABLE",
-            f"The server's device is set to {_preferred}, which this build of PyTorch cannot use.",
+            f"The server's device is set to {name}, which this build of PyTorch cannot use.",
         )
-    return torch.device(_preferred)
+    if name != "cpu":
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    return torch.device(name)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Stage 1, cross-fitted: each period's outputs come from a network that did not train on it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from causecast_models.arrays import Floats, Ints, Weights
+from causecast_models.devices import best_device
 from causecast_models.forecasting.nn.batches import Batcher
 from causecast_models.forecasting.nn.guidance import Guidance, guide
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
@@ -42,7 +43,7 @@ class StageOne:
         for fold, share in enumerate(shares(progress, FOLDS)):
             training, held_out = usable[folds != fold], usable[folds == fold]
             tasks.append(partial(_train, batcher, fold, training, held_out, share))
-        return cls(tuple(spread(tasks)))
+        return cls(tuple(network.to(batcher.device) for network in spread(tasks)))
 
     @classmethod
     def restore(cls, batcher: Batcher, weights: Sequence[Weights]) -> "StageOne":
@@ -79,7 +80,8 @@ def _folds(batcher: Batcher) -> Ints:
 def _train(
     batcher: Batcher, fold: int, training: Ints, held_out: Ints, progress: Progress
 ) -> PotentialOutcomeNetwork:
-    task = batcher.task
+    """It may run on another machine, so it chooses its own device and returns from the CPU."""
+    task, batcher = batcher.task, replace(batcher, device=best_device())
     leads = np.arange(task.horizon + 1)
 
     def loss(network: PotentialOutcomeNetwork, periods: Ints) -> Tensor:
@@ -96,7 +98,7 @@ def _train(
         network.to(batcher.device)
         schedule, stage = Schedule(batcher.batch_size, MAX_STEPS), "Learning potential outcomes"
         fitted = fit(network, loss, training, schedule, validate, stage=stage, progress=progress)
-        return fitted.network
+        return fitted.network.cpu()
 
 
 def read_expected(network: PotentialOutcomeNetwork, batcher: Batcher, periods: Ints) -> Expected:

@@ -1,7 +1,7 @@
 """Stage 2: tune on the latest periods, then refit with them included."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from causecast_models.arrays import Ints, Weights
+from causecast_models.devices import best_device
 from causecast_models.forecasting.nn.attention import Attention
 from causecast_models.forecasting.nn.batches import Batcher, History
 from causecast_models.forecasting.nn.guidance import Guidance
@@ -91,7 +92,11 @@ class StageTwo:
 def _train(
     views: Sequence[View], mu: float, member: int, limit: int, steps: int | None, progress: Progress
 ) -> Fit[Predictor]:
-    """Fit on outcomes before `limit`, for `steps` or until later outcomes say to stop."""
+    """Fit on outcomes before `limit`, for `steps` or until later outcomes say to stop.
+
+    It may run on another machine, so it chooses its own device and returns from the CPU.
+    """
+    views = [replace(view, batcher=replace(view.batcher, device=best_device())) for view in views]
     batcher = views[0].batcher
     task = batcher.task
     leads = np.arange(1, task.horizon + 1)
@@ -128,4 +133,5 @@ def _train(
         if steps is None:
             check, stage, steps = validate, "Tuning the forecaster", MAX_STEPS
         schedule = Schedule(batcher.batch_size, steps, weight_decay=WEIGHT_DECAY)
-        return fit(network, loss, training, schedule, check, stage=stage, progress=progress)
+        fitted = fit(network, loss, training, schedule, check, stage=stage, progress=progress)
+        return replace(fitted, network=fitted.network.cpu())
