@@ -10,7 +10,7 @@ PROGRAMS := .tools/programs/.ready
 WITH_PROGRAMS := PATH="$$PATH:$(CURDIR)/.tools/programs/bin"
 
 .PHONY: install demo test coverage lint format protos contract-baseline test-cluster test-clients \
-	test-browser test-docs test-slow check-install check-compose check-image clean
+	test-browser test-devices test-docs test-slow check-install check-compose check-image clean
 
 install: $(READY)
 
@@ -52,6 +52,10 @@ test-clients: $(READY) $(NODE) $(PROGRAMS)
 
 test-browser: $(READY)
 	$(BIN)/pytest -q tests/browser
+
+# Its stand-in for a GPU changes torch, and so needs a process of its own.
+test-devices: $(READY)
+	$(BIN)/pytest -q tests/devices
 
 test-slow: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
