@@ -74,12 +74,12 @@ def serving(
             scheduler.drain()
             time.sleep(settings.shutdown_delay_seconds)
 
-        rpcs = Rpcs(server, interceptor, dispatcher.threads)
+        rpcs = Rpcs(server, interceptor, dispatcher.threads, readiness)
         add_services(cast(grpc.Server, rpcs), store, scheduler, settings)
         if settings.http:
             from causecast_server.http.listener import serving_http
 
-            http = serving_http(settings, rpcs, certificates, lambda: readiness.problem, grace)
+            http = serving_http(settings, rpcs, certificates, grace)
             where += f", with HTTP on {after_jobs.enter_context(http)}"
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)
         add_reflection(server, (*NAMES, health.SERVICE_NAME))

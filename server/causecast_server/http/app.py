@@ -1,6 +1,5 @@
 """What answers each path: /v1, the OpenAPI document, the probe and, for the rest, the console."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +17,7 @@ OPENAPI = Path(__file__).parent / "generated" / "openapi.json"
 SAFETY_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
 
 
-def build_app(settings: Settings, rpcs: Rpcs, problem: Callable[[], str]) -> ASGIApp:
-    """`problem` says why the server is not ready."""
+def build_app(settings: Settings, rpcs: Rpcs) -> ASGIApp:
     shared = partial(
         CORSMiddleware,
         allow_origins=settings.origins,
@@ -34,7 +32,8 @@ def build_app(settings: Settings, rpcs: Rpcs, problem: Callable[[], str]) -> ASG
         if scope["path"] == "/openapi.json":
             app = shared(FileResponse(OPENAPI))
         elif scope["path"] == "/ready":
-            app = PlainTextResponse(f"{(why := problem()) or 'READY'}\n", 503 if why else 200)
+            problem = rpcs.readiness.problem
+            app = PlainTextResponse(f"{problem or 'READY'}\n", 503 if problem else 200)
         await app(scope, receive, send)
 
     guarded = OriginGuard(dispatch, settings)
@@ -43,7 +42,7 @@ def build_app(settings: Settings, rpcs: Rpcs, problem: Callable[[], str]) -> ASG
         async def send_more(message: Message) -> None:
             if message["type"] == "http.response.start":
                 # Clients that keep their connection then move to another replica in good time.
-                leaving = [(b"connection", b"close")] * (problem() == "STOPPING")
+                leaving = [(b"connection", b"close")] * rpcs.is_stopping()
                 message["headers"] = [*message["headers"], *SAFETY_HEADERS, *leaving]
             await send(message)
 

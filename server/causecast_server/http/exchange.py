@@ -46,7 +46,7 @@ class Exchange:
             parts = self._rpcs.call(self._route.rpc, self._requests(query, body), self._context)
             if self._gives_job:
                 self._uploaded.clear()  # The job has taken them over.
-                parts = [self._follow(operations.Operation.FromString(parts[0]))]
+                return self._follow(operations.Operation.FromString(parts[0]))
             return to_reply(self._route.method, parts, self._as_csv)
         finally:
             for name in self._uploaded:
@@ -109,15 +109,19 @@ class Exchange:
             is_list = requests.leaves(self._kind)[path].is_repeated
             requests.put(fields, path.split("."), [name] if is_list else name)
 
-    def _follow(self, operation: Any) -> bytes:
-        """When a job is waited for, its failure is the request's."""
+    def _follow(self, operation: Any) -> Reply:
+        """When a job is waited for, its failure is the request's. A server that is stopping hands
+        its jobs on, and so redirects the wait for another replica to take."""
         self.job = operation.name
         while self._waits and not operation.done:
             wait = operations.WaitOperationRequest(name=self.job)
             operation = self._call("WaitOperation", [wait], self._context)
+            if not operation.done and self._rpcs.is_stopping():
+                query = "?wait=true" + "&format=csv" * self._as_csv
+                return Reply(303, {"location": f"/v1/{self.job}{query}"}, b"")
         if self._waits and operation.HasField("error"):
             raise Relayed(operation.error)
-        return bytes(operation.SerializeToString())
+        return to_reply(self._route.method, [operation.SerializeToString()], self._as_csv)
 
     def _call(self, name: str, messages: Iterable[Any], context: Context) -> Any:
         route = ROUTES[name]

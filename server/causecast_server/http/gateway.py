@@ -59,7 +59,7 @@ class Gateway:
             if isinstance(error, WrongVerb):
                 reply.headers["allow"] = error.allowed
         if exchange and exchange.job:
-            reply = reply._replace(headers=reply.headers | {"location": f"/v1/{exchange.job}"})
+            reply = reply._replace(headers={"location": f"/v1/{exchange.job}"} | reply.headers)
         with suppress(TimeoutError):
             await send_reply(reply, send, self._stall_seconds)
 

@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
@@ -19,13 +19,9 @@ IDLE_SECONDS = 75
 
 @contextmanager
 def serving_http(
-    settings: Settings,
-    rpcs: Rpcs,
-    certificates: Certificates | None,
-    problem: Callable[[], str],
-    grace_seconds: float,
+    settings: Settings, rpcs: Rpcs, certificates: Certificates | None, grace_seconds: float
 ) -> Iterator[str]:
-    """Serve until the block ends, and give it the URL. `problem` says why it is not ready."""
+    """Serve until the block ends, and give it the URL."""
     host, port = split_address(settings.http)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -35,7 +31,7 @@ def serving_http(
     # asyncio sets this only on sockets of its own, and without it each reply waits for 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        build_app(settings, rpcs, problem),
+        build_app(settings, rpcs),
         ssl_context_factory=(lambda *_: certificates.ssl_context()) if certificates else None,
         ws="none",
         lifespan="off",

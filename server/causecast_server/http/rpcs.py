@@ -17,6 +17,7 @@ from causecast.transport.connection import Connection
 from causecast.transport.uploads import FILE_OPTIONS
 from causecast_server.errors import Relayed
 from causecast_server.interceptors import CallInterceptor
+from causecast_server.readiness import Readiness
 
 Metadata = Sequence[tuple[str, str]]
 
@@ -56,9 +57,12 @@ class Context:
 class Rpcs:
     """Stands for the gRPC server while services are added to it, and so learns their handlers."""
 
-    def __init__(self, server: grpc.Server, interceptor: CallInterceptor, threads: int) -> None:
+    def __init__(
+        self, server: grpc.Server, interceptor: CallInterceptor, threads: int, readiness: Readiness
+    ) -> None:
         """`threads` is how many calls may be in progress, counting those being refused."""
-        self._server, self._interceptor, self.threads = server, interceptor, threads
+        self._server, self._interceptor = server, interceptor
+        self.threads, self.readiness = threads, readiness
         self._services: list[grpc.GenericRpcHandler] = []
         self.add_registered_method_handlers = server.add_registered_method_handlers
 
@@ -73,6 +77,9 @@ class Rpcs:
         found = (handler.stream_stream or handler.stream_unary)(iter(requests), context)
         replies = found if handler.response_streaming else [found]
         return list(map(handler.response_serializer or bytes, replies))
+
+    def is_stopping(self) -> bool:
+        return self.readiness.problem == "STOPPING"
 
     def _find(self, details: Any) -> Any:
         return next(filter(None, (service.service(details) for service in self._services)))

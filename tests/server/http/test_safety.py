@@ -150,3 +150,19 @@ def test_a_call_ends_at_its_deadline_or_when_its_caller_leaves(strict, town):
     eventually(leaves)
     assert web.post(f"{job}:cancel").is_success
     assert not [line for line in server.lines if line["level"] == "error"]
+
+
+def test_a_server_that_stops_sends_a_wait_on_to_another(tmp_path, town):
+    with (
+        Server(tmp_path, http="127.0.0.1:0", shutdown_delay_seconds=2) as server,
+        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as web,
+    ):
+        table = town.events.to_csv(index=False)
+        started = web.post("/v1/models:trainForecaster?outcome=unrest&horizon=8", content=table)
+        with begin(server, f"GET {started.headers['location']}?wait=true\n\r\n") as waiting:
+            web.get("/ready").raise_for_status()
+            server.process.terminate()
+            reply = waiting.makefile().read()
+    assert reply.startswith("HTTP/1.1 303")
+    assert f"location: {started.headers['location']}?wait=true\n" in reply
+    assert "connection: close" in reply
