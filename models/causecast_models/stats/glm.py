@@ -6,6 +6,7 @@ fit thousands of small models.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,11 @@ class GlmFit:
     """The negative log-likelihood, up to a constant, plus the penalty."""
     converged: bool
 
+    @cached_property
+    def inverse(self) -> Floats:
+        """Of the information."""
+        return invert(self.information)
+
     def influence(self, design: Matrix, scores: Floats, slopes: Floats) -> Floats:
         """What each row adds, through the fitted coefficients, to the error of an estimate.
 
@@ -41,7 +47,7 @@ class GlmFit:
         weighted scores, w (y - mean) for a canonical link. `slopes` (d) are the estimate's
         derivatives with respect to each row's linear predictor. Both have the shape of `linear`.
         """
-        direction = invert(self.information) @ design.project(slopes).ravel()
+        direction = self.inverse @ design.project(slopes).ravel()
         terms = design.combine(direction.reshape(self.coefficients.shape)) * scores
         return terms if terms.ndim == 1 else np.asarray(terms.sum(axis=0))
 

@@ -155,3 +155,13 @@ def test_unusable_arms_are_named(arms, control, words):
 def test_the_band_covers(case):
     results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(100)]
     assert np.mean([one["band"] for one in results]) > 0.91
+
+
+def test_many_arms_are_searched_on_a_sample_and_still_show_their_shape(monkeypatch):
+    monkeypatch.setattr("causecast_models.effects.learning.nuisance.MAX_SEARCH_ROWS", 4_000)
+    random = np.random.default_rng(0)
+    x = random.uniform(-1.7, 1.7, 4_000)
+    arm = np.argmax(np.outer(x**2, np.linspace(0, 1, 8)) + random.gumbel(size=(4_000, 8)), axis=1)
+    found = study(pd.DataFrame({"x": x, "t": arm, "y": x**2 + random.normal(size=4_000)}), ("x",))
+    assert all(one.band_low < 0 < one.band_high for one in found.contrasts)
+    assert found.means[-1].naive - found.means[0].naive > 0.5

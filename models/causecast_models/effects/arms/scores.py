@@ -50,6 +50,12 @@ class Scores:
         return self.fit.influence(sample.design, sample.sampling * residuals, slopes * terms)
 
 
+def trial_scores(sample: ArmsSample) -> Scores:
+    """Each arm's share of the rows."""
+    shares = sample.members @ sample.sampling / len(sample.rows)
+    return Scores.of(sample, np.broadcast_to(shares[:, None], sample.members.shape), "ate")
+
+
 def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
     """An unpenalised multinomial regression."""
     members = sample.members
@@ -65,6 +71,7 @@ def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
         members,
         Multinomial(),
         weights=sample.sampling,
+        ridge=1e-9,  # No class is a reference, and this spares each step a pseudo-inverse.
         on_step=lambda step: progress("Fitting the propensity scores", 1 - 0.7**step),
     )
     if not fit.converged:

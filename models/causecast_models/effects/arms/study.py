@@ -16,7 +16,7 @@ from causecast_models.effects.arms.learned import learned_means
 from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.results import ArmMean, ArmsStudy, Contrast
 from causecast_models.effects.arms.sample import ArmsSample, read_arms
-from causecast_models.effects.arms.scores import Scores, fit_scores
+from causecast_models.effects.arms.scores import Scores, fit_scores, trial_scores
 from causecast_models.effects.inference import effective_size, sample_clusters, small_arm_variances
 from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.power import detectable_from_interval
@@ -68,7 +68,7 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
             # Only each row's chance of its own arm counts, and a stratum's is found by scaling.
             own = 1.0 if trial.propensity is None else trial.propensity
             estimate = trial_means(sample, names, sample.sampling, sample.sampling / own)
-            scores = Scores(np.empty(0), sample.sampling, estimate.weights, is_tilted=False)
+            scores = replace(trial_scores(sample), weights=estimate.weights)
             unsupported: Floats = np.zeros(len(names))
             doubts = judge_balance_test(balance_p_value(sample))
         elif options.method == "learned":
@@ -79,7 +79,10 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
                 learner, sample, names, scores, portion(progress, 0.3, 1)
             )
         else:
-            scores = fit_scores(sample, options.estimand, portion(progress, 0, 0.7))
+            if options.randomized and options.method == "regression":
+                scores = trial_scores(sample)
+            else:
+                scores = fit_scores(sample, options.estimand, portion(progress, 0, 0.7))
             unsupported, doubts = judge_overlap(sample, names, scores, options)
             estimate = estimate_means(sample, names, scores, options.method, enlarge=is_full)
             doubts += [] if options.randomized else judge_shape(sample, estimate.weights)

@@ -41,8 +41,9 @@ class Bins:
     """The normal scores of those values' mid-ranks."""
 
     @classmethod
-    def of(cls, values: Floats) -> "Bins":
-        ordered, count = np.sort(values), min(len(values) // ROWS_PER_BIN + 8, MAX_BINS)
+    def of(cls, values: Floats, rows: int = 0) -> "Bins":
+        """`rows` is how many of the values a search will see, if not all."""
+        ordered, count = np.sort(values), min((rows or len(values)) // ROWS_PER_BIN + 8, MAX_BINS)
         levels = np.r_[np.linspace(0, 1, count), ndtr([-3, -2.5, 2.5, 3])]
         tops = np.unique(ordered[(levels * (len(values) - 1)).round().astype(np.int64)])
         ranks = np.searchsorted(ordered, tops, "left") + np.searchsorted(ordered, tops, "right")

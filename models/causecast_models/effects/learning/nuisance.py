@@ -4,7 +4,7 @@ Arrays go in and come out in the sample's own order.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Learner:
     sample: Sample
     arrangement: Arrangement
     covariates: Inputs
+    search_rows: int = MAX_SEARCH_ROWS
 
     @classmethod
     def of(cls, sample: Sample, others: Sequence[Floats] = ()) -> "Learner":
@@ -55,8 +56,18 @@ class Learner:
         return self._fit_all(self._response(is_yes * 1.0, rows, Logistic(), 0.0, np.max))
 
     def class_logits(self, classes: Sequence[Bools]) -> Floats:
-        """[class, row]: the logarithms of the classes' chances. Each is fitted against the rest."""
-        logs = -np.logaddexp(0, -np.array([self.logits(one) for one in classes]))
+        """[class, row]: the logarithms of the classes' chances. Each is fitted against the rest.
+
+        Many classes share three searches' worth of rows. A rare class keeps its own, and with a few
+        of the rest for each it loses little, as in a case-control study.
+        """
+        learner = self
+        if (rows := 3 * MAX_SEARCH_ROWS // len(classes)) < min(len(classes[0]), MAX_SEARCH_ROWS):
+            bins = tuple(Bins.of(one, rows) for one in self.covariates.columns)
+            learner = replace(
+                self, covariates=Inputs(self.covariates.columns, bins), search_rows=rows
+            )
+        logs = -np.logaddexp(0, -np.array([learner.logits(one) for one in classes]))
         return np.asarray(logs - np.log(np.exp(logs).sum(axis=0)))
 
     def means(self, amounts: Floats, rows: Bools | bool = True) -> Floats:
@@ -169,8 +180,8 @@ class Learner:
         cells = np.where(is_used, 2 * arm + is_yes + 1, 0)
         sizes = np.bincount(cells, minlength=2 * arm.max() + 3)[1:]
         strides = np.ones(len(sizes))
-        if sizes.sum() > MAX_SEARCH_ROWS:
-            strides = np.maximum(sizes * np.count_nonzero(sizes) / MAX_SEARCH_ROWS, 1)
+        if sizes.sum() > self.search_rows:
+            strides = np.maximum(sizes * np.count_nonzero(sizes) / self.search_rows, 1)
         parts = [
             np.flatnonzero(cells == cell + 1)[np.arange(0, size - 0.5, stride).astype(np.int64)]
             for cell, (size, stride) in enumerate(zip(sizes, strides, strict=True))
