@@ -30,6 +30,10 @@ class RowOptions(CovariateOptions):
         """Whether the variance allows for a row that stands for several units."""
         return False
 
+    def read(self, completed: Selection, kind: type[AnySample], **own: NDArray[Any]) -> AnySample:
+        """`own` are the `treatment` and any fields that `kind` adds."""
+        return completed.read(kind, outcome=self.outcome, weights=self.weights, **own).sample
+
 
 @dataclass(frozen=True)
 class DesignOptions(RowOptions):
@@ -50,7 +54,3 @@ class DesignOptions(RowOptions):
         columns that they name."""
         roles = {"treatment": self.treatment, "outcome": self.outcome}
         return select_rows(table, self, roles, {**shared, "weights": (self.weights,)})
-
-    def read(self, completed: Selection, kind: type[AnySample], **own: NDArray[Any]) -> AnySample:
-        """`own` are the `treatment` and any fields that `kind` adds."""
-        return completed.read(kind, outcome=self.outcome, weights=self.weights, **own).sample

@@ -244,8 +244,14 @@ def read_outcome(table: Table, name: str, event_level: str = "") -> Floats:
         advice = "An outcome is a number, yes and no, or two words with one named as event_level."
         values = table.binary(name, advice) * 1.0
     else:
-        values = table.numbers(name)
+        values = read_amounts(table, name)
     check_varies(values, name)
+    return values
+
+
+def read_amounts(table: Table, name: str) -> Floats:
+    """Numbers whose squares cannot overflow."""
+    values = table.numbers(name)
     table.refuse_rows(name, np.abs(values) > 1e100, "NOT_A_NUMBER", "is too large; rescale it.")
     return values
 
@@ -253,8 +259,8 @@ def read_outcome(table: Table, name: str, event_level: str = "") -> Floats:
 def read_denominator(table: Table, name: str) -> Floats | None:
     if not name:
         return None
-    amounts = table.numbers(name)
-    is_wrong = (amounts < 0) | (amounts > 1e100) | (not amounts.any())
+    amounts = read_amounts(table, name)
+    is_wrong = (amounts < 0) | (not amounts.any())
     table.refuse_rows(name, is_wrong, "INVALID_WEIGHT", "is no amount to divide by.")
     return amounts
 

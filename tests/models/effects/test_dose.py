@@ -143,3 +143,9 @@ def test_what_is_no_dose_is_sent_to_its_design(doses, words):
 def test_the_intervals_cover(case):
     results = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(100)]
     assert 0.92 < np.mean([one["each dose"] for one in results]) < 0.98
+
+
+def test_a_small_sound_table_has_overlap_and_a_steered_dose_does_not():
+    assert not any(study(world(seed, rows=300)).warnings for seed in range(4))
+    steered = world(shape="normal").assign(t=lambda f: f.t + 0.8 * f.x0)
+    assert "POOR_OVERLAP" in reasons(study(steered))

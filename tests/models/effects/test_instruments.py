@@ -248,3 +248,12 @@ def test_a_graph_accepts_an_instrument_just_when_linear_algebra_does():
 def test_coverage(case):
     covered = [COVERAGE[case](rng(seed))["covered"] for seed in range(200)]
     assert np.mean(covered) >= 0.92
+
+
+def test_a_category_may_give_as_many_instruments_as_the_limit(monkeypatch):
+    monkeypatch.setattr("causecast_models.effects.instruments.sample.MAX_INSTRUMENTS", 10)
+    frame = linear(rng())
+    judges = {n: frame.assign(z0=pd.qcut(frame.z0, n).astype(str)) for n in (11, 12)}
+    assert len(study(judges[11], method="2sls").stages) == 10
+    with refused("TOO_MANY_COLUMNS", "11 columns"):
+        study(judges[12], method="2sls")

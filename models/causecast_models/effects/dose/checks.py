@@ -10,7 +10,7 @@ from causecast_models.effects.binary.overlap import WARN_SHARE
 from causecast_models.effects.dose.results import Curve, Point
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.results import Imbalance
-from causecast_models.effects.sample import Sample
+from causecast_models.effects.sample import Sample, read_amounts
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Matrix, invert
@@ -24,8 +24,7 @@ def read_doses(table: Table, name: str) -> tuple[Floats, Doses]:
     if table.is_categorical(name):
         message = f"{quote(name)} holds categories, and a dose is a number. Use estimate_arms."
         raise InvalidInput("NOT_A_NUMBER", message, field="treatment")
-    values = table.numbers(name)
-    table.refuse_rows(name, np.abs(values) > 1e100, "NOT_A_NUMBER", "is too large; rescale it.")
+    values = read_amounts(table, name)
     if len(values) < MIN_ROWS:
         message = f"A curve needs {MIN_ROWS} rows, and there are {len(values)}."
         raise Unanswerable("TOO_FEW_ROWS", message, field="treatment")
@@ -60,7 +59,7 @@ def measure_balance(sample: Sample, weights: Floats) -> tuple[Imbalance, ...]:
 
 
 def judge_curve(
-    points: Sequence[Point], balance: Sequence[Imbalance], method: str
+    points: Sequence[Point], balance: Sequence[Imbalance], method: str, neighbours: int
 ) -> Iterator[Note]:
     if lacking := [point for point in points if not point.supported]:
         shown = ", ".join(f"{point.dose:.4g}" for point in lacking[:5]) + ", ..." * bool(
@@ -72,8 +71,10 @@ def judge_curve(
             f"{result} for {len(lacking)} of {len(points)} doses ({shown}), which many rows like "
             "these hardly ever get. For those doses, study only the rows that could get them.",
         )
-    # Twice a binary study's limit, since only the rows near a dose can span the population.
-    if thin := [one for one in points if one.supported and one.unsupported_share > 2 * WARN_SHARE]:
+    # Twice a binary study's limit, since only the rows near a dose can span the population,
+    # plus twice the standard error of a share that rests on so few.
+    limit = 2 * WARN_SHARE + 2 * np.sqrt(2 * WARN_SHARE * (1 - 2 * WARN_SHARE) / neighbours)
+    if thin := [one for one in points if one.supported and one.unsupported_share > limit]:
         worst = max(thin, key=lambda point: point.unsupported_share)
         yield Note(
             "POOR_OVERLAP",

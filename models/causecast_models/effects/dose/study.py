@@ -77,6 +77,7 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
         heights, changes, overall, departures, powers = pooled.estimates.values()
         layout, level, is_risk = self._layout, self.options.level, sample.has_binary_outcome
         points = _points(layout, heights, changes, level, is_risk=is_risk)
+        balance, method = pooled.diagnostics.balance, self.options.method
         flatness = {"p_value": min(float(departures.adjusted_p_values.min()), 1)}
         return self.result(
             DoseStudy,
@@ -92,9 +93,7 @@ class DoseDesign(StudyDesign[DoseOptions, Sample, Diagnostics, DoseStudy]):
             ),
             rows=len(sample.rows),
             histogram=self._doses.histogram(),
-            warnings=tuple(
-                checks.judge_curve(points, pooled.diagnostics.balance, self.options.method)
-            ),
+            warnings=tuple(checks.judge_curve(points, balance, method, self._doses.neighbours)),
         )
 
 

@@ -17,6 +17,8 @@ BANDWIDTH = 0.1
 MIN_NEAR = 5
 """Rows within the bandwidth of a dose, and rows in each tail."""
 MIN_NEIGHBOURS = 30
+REACH = 3
+"""In standard deviations: the range of some 500 neighbours, which fewer fall short of by chance."""
 GRID_POINTS = 25
 GRID_TAIL_SHARE = 0.05
 """The default grid runs from the 5th to the 95th percentile."""
@@ -44,6 +46,11 @@ class Doses:
     def tail_share(self) -> float:
         return max(TAIL_SHARE, (MIN_NEAR - 1) / (len(self.ordered) - 1))
 
+    @property
+    def neighbours(self) -> int:
+        """How many of the rows nearest to a dose show what kinds of row get it."""
+        return min(max(int(BANDWIDTH * len(self.ordered)), MIN_NEIGHBOURS), len(self.ordered))
+
     @cached_property
     def limits(self) -> Floats:
         """The lowest and highest doses outside the tails, which are too sparse to fit."""
@@ -65,21 +72,23 @@ class Doses:
     def support(self, doses: Floats, index: Floats, sampling: Floats) -> tuple[Bools, Floats]:
         """Whether each dose is supported, and the share of the population that lacks support.
 
-        A row lacks it if its expected dose, `index`, is outside the range of those of the rows
+        A row lacks it if its expected dose, `index`, is beyond the reach of those of the rows
         whose doses are nearest in rank. A dose also needs some rows close to it in size.
         """
         reach = BANDWIDTH * np.ptp(self.limits) * (1 + 1e-9)
         nearby = np.diff(self._spans(doses - reach, doses + reach), axis=0)[0]
         is_had = self.is_inside(doses) & (nearby >= MIN_NEAR)
 
-        count = len(self.ordered)
-        size = min(max(int(BANDWIDTH * count), MIN_NEIGHBOURS), count)
+        count, size = len(self.ordered), self.neighbours
         starts = np.clip((self._spans(doses, doses).sum(axis=0) - size) // 2, 0, count - size)
         spans = self._spans(self.ordered[starts], self.ordered[starts + size - 1])
         by_dose, shares = index[self.order], np.zeros(len(doses))
         slack = 1e-9 * np.abs(index).max()
         for position, (start, end) in enumerate(spans.T):
-            low, high = by_dose[start:end].min() - slack, by_dose[start:end].max() + slack
+            near = by_dose[start:end]
+            centre, spread = near.mean(), REACH * near.std()
+            low = min(near.min(), centre - spread) - slack
+            high = max(near.max(), centre + spread) + slack
             shares[position] = sampling.compress((index < low) | (index > high)).sum() / count
         return is_had & (shares <= REFUSE_SHARE), np.where(is_had, shares, 1)
 

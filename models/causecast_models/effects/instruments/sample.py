@@ -9,8 +9,8 @@ from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.sample import read_treatment
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.instruments.options import InstrumentOptions
-from causecast_models.effects.sample import Sample, Selection
-from causecast_models.effects.terms import Term, parse_term
+from causecast_models.effects.sample import Sample, Selection, read_amounts
+from causecast_models.effects.terms import Factor, Term, parse_term
 from causecast_models.errors import (
     InvalidInput,
     TooLarge,
@@ -65,10 +65,13 @@ def read_problem(
     selection: Selection, terms: Sequence[Term], options: InstrumentOptions
 ) -> Problem:
     table = selection.table
-    treatment = _read_treatment(table, options)
+    treatment = read_amount_or_arm(table, options.treatment, options.treated_level)
     sample = options.read(selection, Sample, treatment=treatment)
-    given = Design.of(*Encoding.of(table, terms, selection.audit.categorical).encode(table))
-    if (count := len(given.names)) > MAX_INSTRUMENTS or count * len(table) > MAX_CELLS:
+    encoding = Encoding.of(table, terms, selection.audit.categorical)
+    given = Design.of(*encoding.encode(table))
+    # Each category has a column for every level, of which one adds nothing.
+    count = len(given.names) - sum((Factor(name),) in terms for name in encoding.levels)
+    if count > MAX_INSTRUMENTS or count * len(table) > MAX_CELLS:
         raise TooLarge(
             "TOO_MANY_COLUMNS",
             f"The instruments make {count:,} columns of {len(table):,} rows. The limits are "
@@ -121,14 +124,11 @@ def residualise(sample: Sample, instruments: Design) -> Floats:
     return residuals
 
 
-def _read_treatment(table: Table, options: InstrumentOptions) -> Floats:
-    """A number, or two levels."""
-    if options.treated_level or table.is_categorical(options.treatment):
-        return read_treatment(table, options.treatment, options.treated_level) * 1.0
-    values = table.numbers(options.treatment)
-    complaint = "is too large; rescale it."
-    table.refuse_rows(options.treatment, np.abs(values) > 1e100, "NOT_A_NUMBER", complaint)
-    return values
+def read_amount_or_arm(table: Table, name: str, treated_level: str) -> Floats:
+    """A treatment that is a number, or has two levels."""
+    if treated_level or table.is_categorical(name):
+        return read_treatment(table, name, treated_level) * 1.0
+    return read_amounts(table, name)
 
 
 def _independent(squares: Floats, floors: Floats) -> list[int]:

@@ -73,7 +73,7 @@ class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]
 
     def read(self, completed: Selection) -> Sample:
         nobody = np.zeros(len(completed.rows), bool)
-        return completed.read(Sample, outcome=self.options.outcome, treatment=nobody).sample
+        return self.options.read(completed, Sample, treatment=nobody)
 
     def analyse(self, sample: Sample, _: Progress) -> Analysis[Noise]:
         """The residuals are those of the trial's own analysis, which is Lin's regression."""
