@@ -132,6 +132,11 @@ def good_requests(cc, forecaster, events):
             "design": roles | {"treatment": "group"},
             "options": {"control": "a"},
         },
+        "EstimateDiscontinuity": {
+            "dataset": designed,
+            "design": {"outcome": "y", "covariates": ["x"]},
+            "options": {"running": "z", "cutoff": 0},
+        },
         "PlanTrial": {
             "dataset": designed,
             "options": {"outcome": "y", "covariates": ["x"], "lift": 0.1},

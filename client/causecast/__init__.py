@@ -4,6 +4,7 @@ from causecast.client import Client, connect
 from causecast.errors import DataWarning, Error, Note
 from causecast.results.arms_study import ArmsStudy
 from causecast.results.comparison import VersionComparison
+from causecast.results.discontinuity_study import DiscontinuityStudy
 from causecast.results.dose_study import DoseStudy
 from causecast.results.effect_model import EffectModel
 from causecast.results.experiment_plan import ExperimentPlan
@@ -28,6 +29,7 @@ __all__ = [
     "DataWarning",
     "Dataset",
     "Direction",
+    "DiscontinuityStudy",
     "DoseStudy",
     "EffectModel",
     "Error",

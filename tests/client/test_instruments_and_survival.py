@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.designs.cases.histories import Cohort, Waiting
 from benchmarks.designs.cases.instruments import linear, offer
 from benchmarks.designs.cases.survival import WORLD
 from causecast import InstrumentStudy, SurvivalStudy
@@ -75,3 +76,20 @@ def test_a_survival_study_is_worded_stored_and_reported(cc, server, tmp_path):
     ]
     printed = server.run("survival", file, *flags).stdout
     assert f"The risk difference is {study.estimate:.5g}" in printed
+
+
+def test_competing_events_and_late_starts_are_worded_and_reported(cc):
+    roles = {"treatment": "t", "time": "time", "event": "event", "horizon": 10, "method": "ipw"}
+    frame = Cohort(competing=0.05).draw(np.random.default_rng(0), 3_000)
+    frame["event"] = frame.event.map({0: "alive", 1: "relapse", 2: "death"})
+    levels = {"event_level": "relapse", "censored_level": "alive"}
+    study = cc.estimate_survival(frame, covariates=["x0", "x1"], **roles, **levels)
+    assert "lower the chance of event = relapse" in study.verdict
+    assert study.verdict.endswith("which is a clear difference.")
+    assert study.competing.ci_low > 0
+    assert "Had a competing event" in cc.study(study.name).report()
+    frame = Waiting().draw(np.random.default_rng(0))
+    study = cc.estimate_survival(frame, covariates="x0", entry="start", unit="id", **roles)
+    assert "starting t, against never doing so, has no clear effect" in study.verdict
+    assert "could reliably detect" in study.verdict
+    assert "emulated trials" in study.report()

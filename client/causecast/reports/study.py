@@ -49,7 +49,7 @@ def summarise(study: Study) -> Summary:
             " To put the effect in doubt, a hidden common cause would have to make both the "
             f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
         )
-    title = f"The effect of {study.treatment_label} on {study.label(record['outcome'])}"
+    title = f"The effect of {study.cause()} on {study.label(record['outcome'])}"
     balance = _balance_rows(study)
     summary = summary_of(study, trust, Table(balance, BALANCE) if balance else None)
     return replace(summary, title=title if record["outcome"] else study.headline)
@@ -111,7 +111,7 @@ def _estimate(study: Study) -> Section:
             "Chance alone decided who was treated, so the two groups can be compared as they are."
         )
         text += " Allowing for the covariates makes that more precise." * bool(len(study.balance))
-    row = study.treatment_label, study.estimate, study.ci_low, study.ci_high
+    row = study.cause(), study.estimate, study.ci_low, study.ci_high
     plain = None if study.randomization else ("Plain difference", [study.naive])
     chart = intervals(
         [row], f"Change in {study.caption(study.outcome)}", plain, study.interval_name

@@ -35,12 +35,20 @@ def summarise(study: SurvivalStudy) -> Summary:
         if study.randomized
         else UNCONFOUNDED
     )
+    if study.trials:
+        trust += " Those who started are compared with those who were still waiting at that time."
     if censored := sum(arm["censored"] for arm in follow_up):
+        count = "Some" if study.trials else f"{censored:,}"
         trust += (
-            f" {censored:,} rows left before {study.horizon_name}. They are taken to have fared "
+            f" {count} rows left before {study.horizon_name}. They are taken to have fared "
             f"like those that stayed and were alike in {CENSORING[study.censoring]}."
         )
-    return summary_of(study, trust, Table(follow_up, FOLLOW_UP))
+    return summary_of(study, trust, _follow_up(study))
+
+
+def _follow_up(study: SurvivalStudy) -> Table:
+    competing = {"competing": "Had a competing event"} if study.competing else {}
+    return Table(study.to_dict()["follow_up"], {**FOLLOW_UP, **competing})
 
 
 def compose(study: SurvivalStudy) -> tuple[Summary, list[Section]]:
@@ -58,8 +66,10 @@ def _sections(study: SurvivalStudy) -> Iterator[Section]:
     )
     yield Section(
         "Follow-up",
-        f"What became of each group by {study.horizon_name}.",
-        table=Table(record["follow_up"], FOLLOW_UP),
+        f"What became of each group by {study.horizon_name}."
+        + " A unit counts as a control in each of the emulated trials that it waited through, and "
+        "leaves when it starts the treatment." * bool(study.trials),
+        table=_follow_up(study),
     )
     if record["balance"]:
         yield Section("Balance", "", table=Table(record["balance"], BALANCE))
@@ -67,7 +77,9 @@ def _sections(study: SurvivalStudy) -> Iterator[Section]:
 
 def _charts(study: SurvivalStudy) -> list[Markup]:
     curve, time = study.to_dict()["curve"], study.caption(study.time)
-    rows, treatment = [dict.fromkeys(curve[0], 0.0), *curve], study.label(study.treatment)
+    time += ", since the start" * bool(study.trials)
+    origin = dict.fromkeys(curve[0], 0.0) | {"time": study.start_time}
+    rows, treatment = [origin, *curve], study.label(study.treatment)
     risks = [
         Series(
             f"{words} {treatment}",

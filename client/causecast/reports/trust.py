@@ -21,6 +21,9 @@ PLAIN = {
     "have been assigned at random.",
     "SAMPLE_RATIO_MISMATCH": "The groups are not the sizes that were planned, so some cases may "
     "have been lost.",
+    "SHARE_CHANGES": "The share that was treated seems to have changed over time, which could "
+    "explain part of the result.",
+    "STRATIFIED_BY_TIME": "The share that was treated changed over time, which was allowed for.",
     "PLACEBO_FAILED": "A check that should find no effect found one, so something other than the "
     "treatment may be at work.",
     "ESTIMATES_DISAGREE": "Two sound ways of estimating an effect disagree. The ranges allow for "

@@ -29,10 +29,7 @@ class InstrumentStudy(StudyResult, message=instruments_pb2.InstrumentStudy):
                 f"The data cannot tell how much {treatment} changes {self.label(study.outcome)}: "
                 f"it moves too little with {instruments}."
             )
-        cause = " = ".join(filter(None, (treatment, self.label(study.treated_level))))
-        if not study.has_binary_treatment:
-            unit = self.unit(study.treatment)
-            cause = f"a rise of 1 {unit} in {treatment}" if unit else f"a rise of 1 in {treatment}"
+        cause = self.cause(is_amount=not study.has_binary_treatment)
         share = ""
         if study.HasField("complier_share"):
             share = f" (about {study.complier_share:.0%} of all)"

@@ -56,12 +56,6 @@ class Study(StudyResult, message=pb.Study):
         )
 
     @property
-    def treatment_label(self) -> str:
-        """With the level that counts as having it, if one was named."""
-        names = self._message.treatment, self._message.treated_level
-        return " = ".join(self.label(name) for name in names if name)
-
-    @property
     def verdict(self) -> str:
         message = self._message
         if not message.HasField("estimate"):
@@ -73,7 +67,7 @@ class Study(StudyResult, message=pb.Study):
             message, message.outcome, is_chance=message.yes_or_no or message.HasField("risk_ratio")
         )
         among = "In this trial" if message.HasField("randomization") else AMONG[message.estimand]
-        verdict = f"{among}, {self.treatment_label} {change}."
+        verdict = f"{among}, {self.cause()} {change}."
         if message.HasField("lift"):
             verdict += f" That is a relative change of {self._lift}."
         return verdict

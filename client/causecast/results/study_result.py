@@ -18,7 +18,7 @@ class StudyResult(Reportable):
     one of the `TABLES`. A design declares `class Result(StudyResult, message=pb.Result)`."""
 
     TABLES: ClassVar[Mapping[str, str]] = {}
-    """The fields that are tables, with their titles."""
+    """The fields that are tables, with their titles. One with no title is not printed."""
 
     def __init__(self, connection: Connection, message: Any) -> None:
         super().__init__(connection, message)
@@ -54,7 +54,7 @@ class StudyResult(Reportable):
     def printed_tables(self) -> dict[str, Rows]:
         """What a command prints below the details, by title, without any empty columns."""
         record = self.to_dict()
-        return {title: _without_empty_columns(record[name]) for name, title in self.TABLES.items()}
+        return {t: _without_empty_columns(record[name]) for name, t in self.TABLES.items() if t}
 
     def saved_rows(self) -> Rows:
         """What `--output` writes as a table: the first of the `TABLES`."""
@@ -79,6 +79,13 @@ class StudyResult(Reportable):
         label = self._captions.labels.get(name, f"{name} = {level}" if level else name)
         per = getattr(self._message, "denominator", "") if is_outcome else ""
         return f"{label} / {self._captions.labels.get(per, per)}" if per else label
+
+    def cause(self, *, is_amount: bool = False) -> str:
+        """The treatment, with the level that counts as having it if one was named."""
+        treatment, level = self._message.treatment, self._message.treated_level
+        if is_amount:
+            return f"{f'a rise of 1 {self.unit(treatment)}'.rstrip()} in {self.label(treatment)}"
+        return " = ".join(self.label(name) for name in (treatment, level) if name)
 
     def unit(self, column: str) -> str:
         return self._captions.units.get(column, "")

@@ -5,6 +5,7 @@ import grpc
 from causecast.v1.studies_pb2_grpc import StudyServiceStub
 from causecast.v1.arms_pb2_grpc import ArmsServiceStub
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
+from causecast.v1.discontinuities_pb2_grpc import DiscontinuityServiceStub
 from causecast.v1.doses_pb2_grpc import DoseServiceStub
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
@@ -16,7 +17,7 @@ from causecast.v1.networks_pb2_grpc import NetworkServiceStub
 from causecast.v1.planning_pb2_grpc import PlanningServiceStub
 from causecast.v1.survival_pb2_grpc import SurvivalServiceStub
 
-SERVICES = {'studies': 'StudyService', 'arms': 'ArmsService', 'datasets': 'DatasetService', 'doses': 'DoseService', 'graphs': 'GraphService', 'effects': 'EffectService', 'forecasts': 'ForecastService', 'impacts': 'ImpactService', 'instruments': 'InstrumentService', 'models': 'ModelService', 'networks': 'NetworkService', 'planning': 'PlanningService', 'survival': 'SurvivalService'}
+SERVICES = {'studies': 'StudyService', 'arms': 'ArmsService', 'datasets': 'DatasetService', 'discontinuities': 'DiscontinuityService', 'doses': 'DoseService', 'graphs': 'GraphService', 'effects': 'EffectService', 'forecasts': 'ForecastService', 'impacts': 'ImpactService', 'instruments': 'InstrumentService', 'models': 'ModelService', 'networks': 'NetworkService', 'planning': 'PlanningService', 'survival': 'SurvivalService'}
 
 
 class Stubs:
@@ -24,6 +25,7 @@ class Stubs:
         self.studies = StudyServiceStub(channel)
         self.arms = ArmsServiceStub(channel)
         self.datasets = DatasetServiceStub(channel)
+        self.discontinuities = DiscontinuityServiceStub(channel)
         self.doses = DoseServiceStub(channel)
         self.graphs = GraphServiceStub(channel)
         self.effects = EffectServiceStub(channel)

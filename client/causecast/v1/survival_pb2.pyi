@@ -80,12 +80,17 @@ class SurvivalOptions(_message.Message):
     CENSORING_FIELD_NUMBER: _builtins.int
     TREATED_LEVEL_FIELD_NUMBER: _builtins.int
     RANDOMIZED_FIELD_NUMBER: _builtins.int
+    CENSORED_LEVEL_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
     time: _builtins.str
-    """The column of how long each row was followed, from the start of its treatment or of its control."""
+    """The column of the time at which each row's follow-up ends, counted from its origin."""
     event: _builtins.str
     """The column that says whether follow-up ended in the event. If not, the row is censored."""
     horizon: _builtins.float
-    """The time by which risks are compared, in the units of the time column."""
+    """The time by which risks are compared, in the units of the time column. If units start the
+    treatment during follow-up, it counts from each start.
+    """
     method: _builtins.str
     """auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard)
     are the textbook's, whose models are linear in the covariates.
@@ -98,6 +103,12 @@ class SurvivalOptions(_message.Message):
     """Which of the treatment's two levels is treated."""
     randomized: _builtins.bool
     """The treatment was assigned at random."""
+    censored_level: _builtins.str
+    """The event's level that means no event yet. Any level but this and event_level competes."""
+    entry: _builtins.str
+    """The column of the time at which each row's follow-up begins, if that is not always 0."""
+    unit: _builtins.str
+    """With entry: the column that names the unit, if one may have several rows."""
     def __init__(
         self,
         *,
@@ -109,10 +120,13 @@ class SurvivalOptions(_message.Message):
         censoring: _builtins.str = ...,
         treated_level: _builtins.str = ...,
         randomized: _builtins.bool = ...,
+        censored_level: _builtins.str = ...,
+        entry: _builtins.str = ...,
+        unit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["censoring", b"censoring", "estimand", b"estimand", "event", b"event", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["censored_level", b"censored_level", "censoring", b"censoring", "entry", b"entry", "estimand", b"estimand", "event", b"event", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -152,6 +166,10 @@ class SurvivalStudy(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     DETECTABLE_EFFECT_FIELD_NUMBER: _builtins.int
+    COMPETING_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    LAST_START_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """studies/{id}"""
     treatment: _builtins.str
@@ -179,6 +197,13 @@ class SurvivalStudy(_message.Message):
     """For missing values."""
     detectable_effect: _builtins.float
     """The smallest effect that a study like this would detect 80% of the time."""
+    start_time: _builtins.float
+    """Above 0 if too few rows had entered before then. Risks are among those with no event by then."""
+    trials: _builtins.int
+    """If units start the treatment during follow-up: at how many times a trial was emulated, and the
+    latest start that could be followed to the horizon. A unit is a control in several trials.
+    """
+    last_start: _builtins.float
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -195,6 +220,10 @@ class SurvivalStudy(_message.Message):
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Warning]: ...
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def competing(self) -> Global___CompetingRisk:
+        """Set if other events competed. The risks above are then the event's cumulative incidence."""
+
     def __init__(
         self,
         *,
@@ -226,10 +255,14 @@ class SurvivalStudy(_message.Message):
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         detectable_effect: _builtins.float = ...,
+        competing: Global___CompetingRisk | None = ...,
+        start_time: _builtins.float = ...,
+        trials: _builtins.int = ...,
+        last_start: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "create_time", b"create_time", "restricted_mean", b"restricted_mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "competing", b"competing", "create_time", b"create_time", "restricted_mean", b"restricted_mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "captions", b"captions", "censoring", b"censoring", "ci_high", b"ci_high", "ci_low", b"ci_low", "control_risk", b"control_risk", "create_time", b"create_time", "curve", b"curve", "detectable_effect", b"detectable_effect", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "follow_up", b"follow_up", "horizon", b"horizon", "level", b"level", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "restricted_mean", b"restricted_mean", "std_error", b"std_error", "time", b"time", "treated_level", b"treated_level", "treated_risk", b"treated_risk", "treatment", b"treatment", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["balance", b"balance", "captions", b"captions", "censoring", b"censoring", "ci_high", b"ci_high", "ci_low", b"ci_low", "competing", b"competing", "control_risk", b"control_risk", "create_time", b"create_time", "curve", b"curve", "detectable_effect", b"detectable_effect", "dropped_rows", b"dropped_rows", "estimand", b"estimand", "estimate", b"estimate", "event_level", b"event_level", "follow_up", b"follow_up", "horizon", b"horizon", "last_start", b"last_start", "level", b"level", "method", b"method", "name", b"name", "outcome", b"outcome", "p_value", b"p_value", "randomized", b"randomized", "restricted_mean", b"restricted_mean", "start_time", b"start_time", "std_error", b"std_error", "time", b"time", "treated_level", b"treated_level", "treated_risk", b"treated_risk", "treatment", b"treatment", "trials", b"trials", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -276,8 +309,48 @@ class RestrictedMean(_message.Message):
 Global___RestrictedMean: _TypeAlias = RestrictedMean  # noqa: Y015
 
 @_typing.final
+class CompetingRisk(_message.Message):
+    """The risk of any competing event by the horizon."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ESTIMATE_FIELD_NUMBER: _builtins.int
+    STD_ERROR_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
+    TREATED_FIELD_NUMBER: _builtins.int
+    CONTROL_FIELD_NUMBER: _builtins.int
+    estimate: _builtins.float
+    """If treated, less that if not."""
+    std_error: _builtins.float
+    ci_low: _builtins.float
+    ci_high: _builtins.float
+    p_value: _builtins.float
+    treated: _builtins.float
+    control: _builtins.float
+    def __init__(
+        self,
+        *,
+        estimate: _builtins.float = ...,
+        std_error: _builtins.float = ...,
+        ci_low: _builtins.float = ...,
+        ci_high: _builtins.float = ...,
+        p_value: _builtins.float = ...,
+        treated: _builtins.float = ...,
+        control: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ci_high", b"ci_high", "ci_low", b"ci_low", "control", b"control", "estimate", b"estimate", "p_value", b"p_value", "std_error", b"std_error", "treated", b"treated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompetingRisk: _TypeAlias = CompetingRisk  # noqa: Y015
+
+@_typing.final
 class RiskPoint(_message.Message):
-    """The risk of the event by one time, which is 1 less the survival. Each interval is its own."""
+    """The risk of the event by one time. Each interval is its own."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -305,7 +378,7 @@ class RiskPoint(_message.Message):
     ci_low: _builtins.float
     ci_high: _builtins.float
     control_at_risk: _builtins.int
-    """The rows that were followed at least this long."""
+    """The rows that were in follow-up at this time."""
     treated_at_risk: _builtins.int
     def __init__(
         self,
@@ -342,6 +415,7 @@ class ArmFollowUp(_message.Message):
     EFFECTIVE_ROWS_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     CENSORED_FIELD_NUMBER: _builtins.int
+    COMPETING_FIELD_NUMBER: _builtins.int
     arm: _builtins.str
     """control or treated"""
     rows: _builtins.int
@@ -351,6 +425,8 @@ class ArmFollowUp(_message.Message):
     """By the horizon."""
     censored: _builtins.int
     """Before the horizon."""
+    competing: _builtins.int
+    """Those that had a competing event by the horizon."""
     def __init__(
         self,
         *,
@@ -359,10 +435,11 @@ class ArmFollowUp(_message.Message):
         effective_rows: _builtins.float = ...,
         events: _builtins.int = ...,
         censored: _builtins.int = ...,
+        competing: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "censored", b"censored", "effective_rows", b"effective_rows", "events", b"events", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "censored", b"censored", "competing", b"competing", "effective_rows", b"effective_rows", "events", b"events", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,7 +50,9 @@ class SurvivalServiceServicer:
     def EstimateSurvival(self, request, context):
         """Estimates what a treatment did to the time until an event. `time` is how long each row was
         followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-        censored. Both the treatment and the censoring may depend on `covariates`.
+        censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+        `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+        during follow-up.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

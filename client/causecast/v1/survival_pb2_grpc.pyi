@@ -37,7 +37,9 @@ class SurvivalServiceStub:
     EstimateSurvival: _grpc.UnaryUnaryMultiCallable[_survival_pb2.EstimateSurvivalRequest, _operations_pb2.Operation]
     """Estimates what a treatment did to the time until an event. `time` is how long each row was
     followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-    censored. Both the treatment and the censoring may depend on `covariates`.
+    censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+    `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+    during follow-up.
     """
 
 @_typing.type_check_only
@@ -48,7 +50,9 @@ class SurvivalServiceAsyncStub(SurvivalServiceStub):
     EstimateSurvival: _aio.UnaryUnaryMultiCallable[_survival_pb2.EstimateSurvivalRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Estimates what a treatment did to the time until an event. `time` is how long each row was
     followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-    censored. Both the treatment and the censoring may depend on `covariates`.
+    censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+    `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+    during follow-up.
     """
 
 class SurvivalServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -62,7 +66,9 @@ class SurvivalServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Estimates what a treatment did to the time until an event. `time` is how long each row was
         followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-        censored. Both the treatment and the censoring may depend on `covariates`.
+        censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+        `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+        during follow-up.
         """
 
 def add_SurvivalServiceServicer_to_server(servicer: SurvivalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -20,7 +20,9 @@ const _ = grpc.SupportPackageIsVersion7
 type SurvivalServiceClient interface {
 	// Estimates what a treatment did to the time until an event. `time` is how long each row was
 	// followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-	// censored. Both the treatment and the censoring may depend on `covariates`.
+	// censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+	// `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+	// during follow-up.
 	EstimateSurvival(ctx context.Context, in *EstimateSurvivalRequest, opts ...grpc.CallOption) (*longrunning.Operation, error)
 }
 
@@ -47,7 +49,9 @@ func (c *survivalServiceClient) EstimateSurvival(ctx context.Context, in *Estima
 type SurvivalServiceServer interface {
 	// Estimates what a treatment did to the time until an event. `time` is how long each row was
 	// followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-	// censored. Both the treatment and the censoring may depend on `covariates`.
+	// censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+	// `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+	// during follow-up.
 	EstimateSurvival(context.Context, *EstimateSurvivalRequest) (*longrunning.Operation, error)
 	mustEmbedUnimplementedSurvivalServiceServer()
 }

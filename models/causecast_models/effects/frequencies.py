@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from causecast_models.arrays import Ints
 from causecast_models.effects.designs import RowOptions
 from causecast_models.errors import TooLarge, quote
 from causecast_models.notes import Note
@@ -76,14 +77,17 @@ def _recognise_counts(table: Table, options: Options) -> tuple[Options, list[Not
     return options, [Note("WEIGHTS_MAY_BE_COUNTS", message)] * vars(options).get("randomized", 0)
 
 
+def dense_codes(table: Table, name: str) -> Ints:
+    """A code for each distinct cell, or gap. It is far quicker than reading the column's labels."""
+    cells = decoded(table.data[name]).combine_chunks()
+    return np.asarray(cells.dictionary_encode("encode").indices, np.int64)
+
+
 def _is_cross_tabulation(table: Table, counts: str) -> bool:
     """Whether no two rows are alike, though they fill most of the cells that their columns make.
     A column that follows from the others, as a weekday does from the day, makes no more cells."""
-    columns = []
-    for name in table.names:
-        if name != counts and not pa.types.is_nested(table.data[name].type):
-            values = decoded(table.data[name]).combine_chunks()
-            columns.append(np.asarray(values.dictionary_encode("encode").indices, np.int64))
+    names = [name for name in table.names if not pa.types.is_nested(table.data[name].type)]
+    columns = [dense_codes(table, name) for name in names if name != counts]
     if any(codes.max() >= len(table) / 2 for codes in columns):
         return False  # An id or a measurement.
     combined, cells = np.zeros(len(table), np.int64), 1.0

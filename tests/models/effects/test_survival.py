@@ -184,7 +184,6 @@ def test_refusals_name_their_cause():
         ("NEGATIVE_TIME", "'time'", frame.assign(time=frame.time - 1), {}),
         ("NOT_A_NUMBER", "dates", frame.assign(time=dates), {}),
         ("NOT_BINARY", "event_level", frame.assign(event=frame.event + 1), {}),
-        ("NOT_BINARY", "competing", frame.assign(event=frame.index % 3), {"event_level": "1"}),
         ("NO_EVENTS", "later horizon", frame, {"horizon": 1e-4}),
         ("NO_OVERLAP", "'x0'", frame.assign(t=frame.x0 > 0), {}),
     ]:

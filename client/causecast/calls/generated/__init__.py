@@ -10,6 +10,8 @@ from causecast.transport.options import RequestOptions
 from causecast.transport.uploads import TableLike
 from causecast.results.arms_study import ArmsStudy
 from causecast.transport.generated.arms import ESTIMATE_ARMS, EstimateArmsOptions
+from causecast.results.discontinuity_study import DiscontinuityStudy
+from causecast.transport.generated.discontinuities import ESTIMATE_DISCONTINUITY, EstimateDiscontinuityOptions
 from causecast.results.dose_study import DoseStudy
 from causecast.transport.generated.doses import ESTIMATE_DOSE_RESPONSE, EstimateDoseResponseOptions
 from causecast.results.study import Study
@@ -31,6 +33,7 @@ from causecast.transport.generated.survival import ESTIMATE_SURVIVAL, EstimateSu
 
 COMMANDS: list[tuple[str, str, RequestOptions, str]] = [
     ('arms', 'estimate_arms', ESTIMATE_ARMS, 'Compare several treatments with a control, from a table.'),
+    ('discontinuity', 'estimate_discontinuity', ESTIMATE_DISCONTINUITY, 'Estimate the jump in an outcome at a cutoff.'),
     ('dose-response', 'estimate_dose_response', ESTIMATE_DOSE_RESPONSE, "Estimate how an outcome depends on a treatment's amount, from a table."),
     ('effect', 'estimate_effect', ESTIMATE_EFFECT, 'Estimate what a treatment did, from a table.'),
     ('impact', 'estimate_impact', ESTIMATE_IMPACT, 'Estimate what an intervention did, from units followed over time.'),
@@ -88,6 +91,59 @@ class DesignCalls(StudyCalls):
             outcome=outcome,
             covariates=covariates,
             control=control
+        )
+
+    @overload
+    def estimate_discontinuity(
+        self,
+        table: TableLike,
+        *,
+        running: str,
+        cutoff: float,
+        outcome: str,
+        treatment: str | None = None,
+        covariates: Names | None = None,
+        **options: Unpack[EstimateDiscontinuityOptions],
+    ) -> DiscontinuityStudy: ...
+
+    @overload
+    def estimate_discontinuity(
+        self,
+        table: TableLike,
+        *,
+        running: str,
+        cutoff: float,
+        outcome: list[str],
+        treatment: str | None = None,
+        covariates: Names | None = None,
+        **options: Unpack[EstimateDiscontinuityOptions],
+    ) -> StudyGroup: ...
+
+    def estimate_discontinuity(
+        self,
+        table: TableLike,
+        *,
+        running: str,
+        cutoff: float,
+        outcome: str | list[str],
+        treatment: str | None = None,
+        covariates: Names | None = None,
+        **options: Unpack[EstimateDiscontinuityOptions],
+    ) -> Any:
+        """Estimates the jump in an outcome at a cutoff. Rows whose `running` column is at or above
+        `cutoff` are compared with those just below. If the cutoff only changed the chance of a
+        `treatment`, name that column, and the estimate is its effect. A list of outcomes gives a
+        study of each, with p-values adjusted for their number."""
+        return self._study(
+            self._connection.discontinuities.EstimateDiscontinuity,
+            ESTIMATE_DISCONTINUITY,
+            options,
+            dataset=table,
+            running=running,
+            cutoff=cutoff,
+            outcome=outcome,
+            treatment=treatment,
+            covariates=covariates
         )
 
     @overload
@@ -347,7 +403,9 @@ class DesignCalls(StudyCalls):
     ) -> SurvivalStudy:
         """Estimates what a treatment did to the time until an event. `time` is how long each row
         was followed, and risks are compared at `horizon`. A row whose follow-up ended with no
-        `event` is censored. Both the treatment and the censoring may depend on `covariates`."""
+        `event` is censored. Both the treatment and the censoring may depend on `covariates`. Other
+        levels of `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start
+        the treatment during follow-up."""
         return self._study(
             self._connection.survival.EstimateSurvival,
             ESTIMATE_SURVIVAL,

@@ -31,6 +31,12 @@ class EstimateSurvivalOptions(FileOptions, total=False):
     "Which of the treatment's two levels is treated."
     randomized: bool | None
     'The treatment was assigned at random.'
+    censored_level: object | None
+    "The event's level that means no event yet. Any level but this and event_level competes."
+    entry: str | None
+    "The column of the time at which each row's follow-up begins, if that is not always 0."
+    unit: str | None
+    'With entry: the column that names the unit, if one may have several rows.'
     na_values: Mapping[str, object] | None
     "Each column's codes for a missing value, such as 999. An empty list says that it has none."
     numeric: Names | None
@@ -65,14 +71,17 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
         Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
-        Option('time', 'options.time', 'text', 'The column of how long each row was followed, from the start of its treatment or of its control.', None),
+        Option('time', 'options.time', 'text', "The column of the time at which each row's follow-up ends, counted from its origin.", None),
         Option('event', 'options.event', 'text', 'The column that says whether follow-up ended in the event. If not, the row is censored.', None),
-        Option('horizon', 'options.horizon', 'float', 'The time by which risks are compared, in the units of the time column.', None),
+        Option('horizon', 'options.horizon', 'float', 'The time by which risks are compared, in the units of the time column. If units start the treatment during follow-up, it counts from each start.', None),
         Option('method', 'options.method', 'choice', "auto learns the models. ipw (weighting) and aipw (which adds a model of the event's hazard) are the textbook's, whose models are linear in the covariates.", 'auto'),
         Option('estimand', 'options.estimand', 'choice', 'One of ate, att, atc and, except with aipw, ato.', 'ate'),
         Option('censoring', 'options.censoring', 'choice', '"covariates" lets censoring depend on them. "independent" lets it depend on the arm alone.', 'covariates'),
         Option('treated_level', 'options.treated_level', 'value', "Which of the treatment's two levels is treated.", None),
         Option('randomized', 'options.randomized', 'bool', 'The treatment was assigned at random.', None),
+        Option('censored_level', 'options.censored_level', 'value', "The event's level that means no event yet. Any level but this and event_level competes.", None),
+        Option('entry', 'options.entry', 'text', "The column of the time at which each row's follow-up begins, if that is not always 0.", None),
+        Option('unit', 'options.unit', 'text', 'With entry: the column that names the unit, if one may have several rows.', None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
         Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),

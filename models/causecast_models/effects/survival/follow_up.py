@@ -1,10 +1,13 @@
 """Whether enough rows are followed to the horizon for the data to say what happens by then."""
 
+from bisect import bisect_left
+from collections.abc import Callable
+
 import numpy as np
 
+from causecast_models.arrays import Floats
 from causecast_models.effects.binary.overlap import REFUSE_SHARE, WARN_SHARE
 from causecast_models.effects.inference import FEW_EVENTS
-from causecast_models.effects.survival.curves import Arm
 from causecast_models.errors import Unanswerable
 from causecast_models.notes import Note
 
@@ -13,30 +16,40 @@ SLIM_CHANCE = 0.05
 NO_CHANCE = 0.01
 
 
-def judge_follow_up(arm: Arm, name: str, horizon: float) -> list[Note]:
-    """Each row needs some chance of staying uncensored, as it needs some chance of each arm."""
-    censoring = arm.censoring
-    if not len(censoring.jumps):
-        return []
-    chances = np.exp(-censoring.ratios * censoring.jumps.sum())
-    if arm.shares @ (chances < NO_CHANCE) > REFUSE_SHARE:
-        ratio = np.quantile(censoring.ratios, 1 - REFUSE_SHARE)
-        step = np.cumsum(ratio * censoring.jumps).searchsorted(-np.log(SLIM_CHANCE))
-        latest = horizon * censoring.sets.steps[min(step, len(censoring.jumps) - 1)]
+def judge_follow_up(
+    hazards: Callable[[float], Floats],
+    times: Floats,
+    horizons: Floats,
+    weights: Floats,
+    followed: int,
+    name: str,
+) -> list[Note]:
+    """Each row needs some chance of staying uncensored, as it needs some chance of each arm.
+
+    `hazards` gives the arm's cumulative hazards of censoring by any of `times`, which end at the
+    horizon and are `horizons` in the user's units. `followed` rows reach the last.
+    """
+    chances, shares = np.exp(-hazards(times[-1])), weights / weights.sum()
+    if shares @ (chances < NO_CHANCE) > REFUSE_SHARE:
+
+        def is_slim(time: float) -> bool:
+            return bool(np.quantile(hazards(time), 1 - REFUSE_SHARE) > -np.log(SLIM_CHANCE))
+
+        latest = horizons[min(bisect_left(times, True, key=is_slim), len(times) - 1)]
         raise Unanswerable(
             "HORIZON_BEYOND_FOLLOW_UP",
-            f"Too few {name} rows are followed until time {horizon:g} to tell their risk by then. "
-            f"Choose a horizon of {latest:g} or less.",
+            f"Too few {name} rows are followed until time {horizons[-1]:g} to tell their risk by "
+            f"then. Choose a horizon of {latest:g} or less.",
             field="horizon",
         )
     advice = "An earlier horizon is safer."
-    if (share := arm.shares @ (chances < SLIM_CHANCE)) > WARN_SHARE:
+    if (share := shares @ (chances < SLIM_CHANCE)) > WARN_SHARE:
         finding = (
             f"{share:.0%} of the {name} rows had under a {SLIM_CHANCE:.0%} chance of being "
             "followed to the horizon, so the estimate leans on the few like them that were."
         )
         return [Note("HEAVY_CENSORING", f"{finding} {advice}")]
-    if (left := np.count_nonzero(arm.times == 1)) < FEW_EVENTS:
-        finding = f"Only {left} {name} rows are still followed at the horizon."
+    if chances.min() < 1 and followed < FEW_EVENTS:
+        finding = f"Only {followed} {name} rows are still followed at the horizon."
         return [Note("FEW_AT_RISK", f"{finding} {advice}")]
     return []

@@ -29,18 +29,32 @@ class RiskSets:
     """[row]: how many steps it came through."""
     failures: Ints
     """The rows that failed, each at the step after those that it survived."""
+    missed: Ints | None = None
+    """[row]: how many of the steps that it came through were before it entered."""
 
     @classmethod
-    def of(cls, times: Floats, failed: Bools, *, others_leave_first: bool) -> "RiskSets":
+    def of(
+        cls,
+        times: Floats,
+        failed: Bools,
+        *,
+        others_leave_first: bool = False,
+        entries: Floats | None = None,
+    ) -> "RiskSets":
         """`others_leave_first` says whether a row that leaves at a step for another reason is gone
         before it. By custom events come before censoring."""
         steps = np.unique(times[failed])
         survived = np.searchsorted(steps, times, "left" if others_leave_first else "right")
-        return cls(steps, survived - failed * (not others_leave_first), np.flatnonzero(failed))
+        missed = None if entries is None else np.searchsorted(steps, entries, "right")
+        return cls(
+            steps, survived - failed * (not others_leave_first), np.flatnonzero(failed), missed
+        )
 
     def among_survivors(self, values: Floats) -> Floats:
         """[step]: the total over the rows that came through it."""
         totals = np.bincount(self.survived, values, len(self.steps) + 1)
+        if self.missed is not None:
+            totals -= np.bincount(self.missed, values, len(totals))
         return np.asarray(np.cumsum(totals[:0:-1])[::-1])
 
     def among_failures(self, values: Floats) -> Floats:
@@ -49,7 +63,8 @@ class RiskSets:
 
     def along_rows(self, if_survived: Floats, if_failed: Floats) -> Floats:
         """[row]: the total over its steps."""
-        totals = np.r_[0, np.cumsum(if_survived)][self.survived]
+        running = np.r_[0, np.cumsum(if_survived)]
+        totals = running[self.survived] - (0 if self.missed is None else running[self.missed])
         totals[self.failures] += if_failed[self.failure_steps]
         return np.asarray(totals)
 
@@ -119,6 +134,10 @@ class HazardModel:
 
     def ratios_of(self, design: Matrix) -> Floats:
         return np.exp(self._log_ratios(design))
+
+    def hazards(self, time: float) -> Floats:
+        """[row]: the cumulative hazard by this time."""
+        return np.asarray(self.ratios * self.baseline(np.array(time)))
 
     def baseline(self, times: Floats, *, before: bool = False) -> Floats:
         """The cumulative hazard at these times, or just before them."""

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
+from causecast_models.effects.learning.cross_fitting import Regression
 from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.sample import scores_design
 from causecast_models.effects.shape import shape_notes
 from causecast_models.effects.survival.hazards import RiskSets
-from causecast_models.effects.survival.sample import SurvivalSample
+from causecast_models.effects.survival.sample import INSTANT, SurvivalSample
 from causecast_models.notes import Note
 from causecast_models.progress import Progress, portion
 from causecast_models.stats.design import Design
@@ -24,22 +25,14 @@ def learn_scores(
     of the risk difference.
 
     The columns are the treatment's logit, and the log hazard ratios of the event and of censoring.
-    Each ratio is a cross-fitted Poisson regression whose exposure is the arm's cumulative hazard,
-    which has the likelihood of Cox's model for a given baseline (Whitehead 1980).
     """
     learner = Learner.of(sample, [sample.had_event * 1.0])
     logits, ratios, bias = learner.logits(sample.treated), [], 0.0
     for index, failed in enumerate([sample.had_event, sample.is_censored][: 1 + of_censoring]):
         if failed.any():
-            exposure = _cumulative_hazards(sample, failed)
-            fit = learner.regress(
-                failed * 1.0,
-                sample.treated,
-                logits,
-                rows=exposure > 0,
-                family=NegativeBinomial(),
-                offset=np.log(np.where(exposure > 0, exposure, 1)),
-                progress=portion(progress, index / 2, (index + 1) / 2),
+            share = portion(progress, index / 2, (index + 1) / 2)
+            fit = learn_hazard(
+                learner, sample, None, sample.outcome, failed, logits, progress=share
             )
             ratios.append(np.array([fit.linear(0), fit.linear(1)]))
             bias = fit.bias if index == 0 else bias
@@ -47,19 +40,48 @@ def learn_scores(
     return scores_design(logits, ratios[0].mean(axis=0)), by_arm, bias
 
 
+def learn_hazard(
+    learner: Learner,
+    sample: SurvivalSample,
+    entries: Floats | None,
+    times: Floats,
+    failed: Bools,
+    *scores: Floats,
+    progress: Progress,
+) -> Regression:
+    """The log hazard ratio, by a cross-fitted Poisson regression whose exposure is the arm's
+    cumulative hazard. That has the likelihood of Cox's model for a given baseline (Whitehead 1980).
+    """
+    exposure = _cumulative_hazards(sample, entries, times, failed)
+    return learner.regress(
+        failed * 1.0,
+        sample.treated,
+        scores,
+        rows=exposure > 0,
+        family=NegativeBinomial(),
+        offset=np.log(np.where(exposure > 0, exposure, 1)),
+        progress=progress,
+    )
+
+
 def judge_shape(sample: SurvivalSample, weights: Floats) -> list[Note]:
     """For a named method. Each row's martingale residual stands for its outcome."""
-    surplus = sample.had_event - _cumulative_hazards(sample, sample.had_event)
+    surplus = sample.had_event - _cumulative_hazards(
+        sample, sample.entry - INSTANT, sample.outcome, sample.had_event
+    )
     treated = sample.treated[None] * 1.0
     residuals = additive_residuals(replace(sample, outcome=surplus), treated, sample.sampling)
     return shape_notes(sample, np.where(sample.treated, weights, -weights), residuals)
 
 
-def _cumulative_hazards(sample: SurvivalSample, failed: Bools) -> Floats:
-    """[row]: Nelson and Aalen's estimate for its arm, at its own time."""
+def _cumulative_hazards(
+    sample: SurvivalSample, entries: Floats | None, times: Floats, failed: Bools
+) -> Floats:
+    """[row]: Nelson and Aalen's estimate for its arm, over its own follow-up."""
     hazards = np.empty(len(failed))
-    for rows in sample.slices:
-        sets = RiskSets.of(sample.outcome[rows], failed[rows], others_leave_first=False)
+    for rows in sample.arms:
+        own = None if entries is None else entries[rows]
+        sets = RiskSets.of(times[rows], failed[rows], entries=own)
         failures = sets.among_failures(sample.sampling[rows])
         jumps = failures / (failures + sets.among_survivors(sample.sampling[rows]))
         hazards[rows] = sets.along_rows(jumps, jumps)

@@ -17,6 +17,9 @@ class SurvivalOptions(DesignOptions):
     censoring: str = "covariates"
     treated_level: str = ""
     randomized: bool = False
+    censored_level: str = ""
+    entry: str = ""
+    unit: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -25,6 +28,8 @@ class SurvivalOptions(DesignOptions):
                 raise invalid_option(name, "must be given")
         if self.outcome:
             raise invalid_option("outcome", "has no part here; give time and event")
+        if self.unit and self.frequency_weights:
+            raise invalid_option("unit", "names no one unit where there are frequency_weights")
         if not 0 < self.horizon < math.inf:
             raise invalid_option("horizon", "is a time above 0, in the units of the time column")
         self.choose_method(("ipw", "aipw"), "" if self.covariates else "ipw")

@@ -7,7 +7,7 @@ from causecast_models.effects.results import Effect, RowsResult
 
 
 @dataclass(frozen=True)
-class RestrictedMean(Effect):
+class ArmDifference(Effect):
     treated: float
     control: float
 
@@ -35,6 +35,7 @@ class ArmFollowUp:
     effective_rows: float
     events: int
     censored: int
+    competing: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,11 @@ class SurvivalStudy(Effect, RowsResult):
     randomized: bool
     treated_risk: float
     control_risk: float
-    restricted_mean: RestrictedMean
+    restricted_mean: ArmDifference
+    competing: ArmDifference | None
+    start_time: float
+    trials: int
+    last_start: float
     curve: tuple[RiskPoint, ...]
     follow_up: tuple[ArmFollowUp, ...]
     balance: tuple[Balance, ...]

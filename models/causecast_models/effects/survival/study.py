@@ -1,26 +1,30 @@
 """A study of the time to an event, from the table to the curves and the evidence for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.balance import Balance, judge_balance, measure_balance
-from causecast_models.effects.binary.sample import ARMS
+from causecast_models.effects.binary.sample import ARMS, read_treatment
 from causecast_models.effects.inference import effective_size
 from causecast_models.effects.results import Effect
 from causecast_models.effects.sample import Selection, select_rows
 from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.effects.survival.analysis import OUTPUTS, estimate_curves
+from causecast_models.effects.survival.cohort import Cohort, form_cohort
 from causecast_models.effects.survival.curves import TIMES
+from causecast_models.effects.survival.layout import check_layout
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.effects.survival.results import (
+    ArmDifference,
     ArmFollowUp,
-    RestrictedMean,
     RiskPoint,
     SurvivalStudy,
 )
-from causecast_models.effects.survival.sample import SurvivalSample, read_sample
+from causecast_models.effects.survival.sample import Histories, SurvivalSample, read_sample
+from causecast_models.effects.survival.weighting import weigh_curves
+from causecast_models.effects.trials.drift import judge_drift
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
@@ -36,74 +40,119 @@ UNADJUSTED = Note(
 class Diagnostics:
     follow_up: tuple[ArmFollowUp, ...]
     balance: tuple[Balance, ...]
+    at_risk: tuple[tuple[int, ...], ...]
 
 
 class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, SurvivalStudy]):
     Options = SurvivalOptions
+    _cohort: Cohort | None = None
 
     def select(self) -> Selection:
         options = self.options
         for role in ("time", "event"):
             self.table.resolve(getattr(options, role), field=role)
         roles = {"treatment": options.treatment, "outcome": options.time, "event": options.event}
-        return select_rows(self.table, options, roles, {"weights": (options.weights,)})
+        shared = {"weights": (options.weights,), "unit": (options.unit,), "entry": (options.entry,)}
+        # A unit's rows are its cluster, so the audit need look for none.
+        audited = replace(options, cluster=options.cluster or options.unit, independent=False)
+        return select_rows(self.table, audited if options.unit else options, roles, shared)
 
     def read(self, completed: Selection) -> SurvivalSample:
-        return read_sample(completed, self.options)
+        options, table = self.options, completed.table
+        sample = read_sample(completed, options)
+        treated = read_treatment(table, options.treatment, options.treated_level)
+        self.notes += check_layout(table, options, treated)
+        if options.randomized and not options.unit:
+            plain = sample.take(np.argsort(sample.rows))
+            self.notes += judge_drift(
+                completed, replace(plain, outcome=plain.had_event * 1.0), treated * 1.0
+            )
+        return sample
 
     def analyse(self, sample: SurvivalSample, progress: Progress) -> Analysis[Diagnostics]:
-        curves, weights, notes = estimate_curves(sample, self.options, progress)
-        balance = measure_balance(sample, weights, self.options.estimand)
-        return Analysis(
-            {"curves": curves}, Diagnostics(_follow_up(sample, weights), balance), notes
+        if isinstance(sample, Histories):
+            self._cohort, notes = form_cohort(sample, self.options.horizon)
+            self.notes += notes
+            found = weigh_curves(self._cohort, self.options, progress)
+        else:
+            found = estimate_curves(sample, self.options, progress)
+        sample, weights = found.sample, found.weights
+        diagnostics = Diagnostics(
+            _follow_up(sample, weights),
+            measure_balance(sample, weights, self.options.estimand),
+            tuple(_at_risk(sample, arm) for arm in sample.arms),
         )
+        return Analysis(found.estimates, diagnostics, found.notes)
 
-    def conclude(self, pooled: Analysis[Diagnostics], sample: SurvivalSample) -> SurvivalStudy:
+    def conclude(self, pooled: Analysis[Diagnostics], _: SurvivalSample) -> SurvivalStudy:
         curves, found, options = pooled.estimates["curves"], pooled.diagnostics, self.options
-        control, treated, _ = curves.values.reshape(3, -1).tolist()
-        horizon = options.horizon
-        differences = curves.select(*OUTPUTS[-2:]).linear(OUTPUTS[-2:], np.diag([1, horizon]))
-        risk, mean = Effect.each(differences, options.level)
-        areas = {"treated": horizon * treated[-1], "control": horizon * control[-1]}
+        cohort, level, competing = self._cohort, options.level, pooled.estimates.get("competing")
+        span = options.horizon * (cohort.span if cohort else 1)
+        risk, mean = (
+            _difference(curves.select(*(f"{arm} {name}" for arm in ARMS), name), level, scale)
+            for name, scale in zip(OUTPUTS[-2:], (1, span), strict=True)
+        )
         effective_rows = min(arm.effective_rows for arm in found.follow_up)
         unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
-        unbalanced = judge_balance(
-            found.balance, effective_rows, is_learned=self.options.method == "learned"
+        is_learned, trials = (
+            options.method == "learned",
+            cohort if cohort and cohort.is_emulated else None,
         )
         return self.result(
             SurvivalStudy,
-            **vars(risk),
-            **vars(found),
+            **{name: getattr(risk, name) for name in Effect.__annotations__},
             outcome=options.event,
-            treated_risk=treated[-2],
-            control_risk=control[-2],
-            restricted_mean=RestrictedMean(**vars(mean), **areas),
-            curve=_curve(sample, curves, options),
-            warnings=(*unadjusted, *unbalanced),
+            treated_risk=risk.treated,
+            control_risk=risk.control,
+            restricted_mean=mean,
+            competing=_difference(competing, level) if competing else None,
+            start_time=options.horizon - span,
+            trials=len(np.unique(trials.trials)) if trials else 0,
+            last_start=options.horizon * float(trials.origins.max()) if trials else 0,
+            curve=_curve(curves, found, level, options.horizon - span * (1 - TIMES)),
+            follow_up=found.follow_up,
+            balance=found.balance,
+            warnings=(
+                *unadjusted,
+                *judge_balance(found.balance, effective_rows, is_learned=is_learned),
+            ),
         )
+
+
+def _difference(estimates: Estimates, level: float, scale: float = 1) -> ArmDifference:
+    """From the controls' figure, the treated's and their difference."""
+    control, treated, both = Effect.each(
+        estimates.linear(estimates.names, scale * np.eye(3)), level
+    )
+    return ArmDifference(**vars(both), treated=treated.estimate, control=control.estimate)
 
 
 def _follow_up(sample: SurvivalSample, weights: Floats) -> tuple[ArmFollowUp, ...]:
+    endings = sample.had_event, sample.is_censored, sample.competed
     return tuple(
         ArmFollowUp(
-            arm=arm,
-            rows=len(weights[rows]),
-            effective_rows=effective_size(weights[rows]),
-            events=int(sample.had_event[rows].sum()),
-            censored=int(sample.is_censored[rows].sum()),
+            name,
+            int(arm.sum()),
+            effective_size(weights[arm]),
+            *(int(one[arm].sum()) for one in endings),
         )
-        for arm, rows in zip(ARMS, sample.slices, strict=True)
+        for name, arm in zip(ARMS, sample.arms, strict=True)
     )
 
 
+def _at_risk(sample: SurvivalSample, arm: Bools) -> tuple[int, ...]:
+    entered, left = (
+        np.sort(one[arm]).searchsorted(TIMES) for one in (sample.entry, sample.outcome)
+    )
+    return tuple((entered - left).tolist())
+
+
 def _curve(
-    sample: SurvivalSample, estimates: Estimates, options: SurvivalOptions
+    estimates: Estimates, found: Diagnostics, level: float, times: Floats
 ) -> tuple[RiskPoint, ...]:
     # [arm or difference, value or limit, time]
-    risks = np.array([estimates.values, *estimates.interval(options.level)]).reshape(3, 3, -1)
+    risks = np.array([estimates.values, *estimates.interval(level)]).reshape(3, 3, -1)
     risks = risks.swapaxes(0, 1)[..., :-1]
     risks[:2] = risks[:2].clip(0, 1)
-    times = [sample.outcome[rows] for rows in sample.slices]
-    at_risk = [(len(own) - own.searchsorted(TIMES)).tolist() for own in times]
-    shown = [float(f"{time * options.horizon:.12g}") for time in TIMES]
-    return tuple(map(RiskPoint, shown, *risks.reshape(9, -1).tolist(), *at_risk))
+    shown = [float(f"{time:.12g}") for time in times]
+    return tuple(map(RiskPoint, shown, *risks.reshape(9, -1).tolist(), *found.at_risk))

@@ -117,7 +117,7 @@ def _times(table: Table, name: str) -> Floats | Ints | None:
         return None
     values = table.numbers(name)
     shares = np.unique(values, return_counts=True)[1] / len(values)
-    return values if 1 / (shares @ shares) > 0.8 * max(np.ptp(values) + 1, 6) else None
+    return values if 1 / (shares @ shares) > 0.8 * max(float(np.ptp(values)) + 1, 6) else None
 
 
 def _test(

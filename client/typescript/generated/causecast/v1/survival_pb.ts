@@ -21,7 +21,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/survival.proto.
  */
 export const file_causecast_v1_survival: GenFile = /*@__PURE__*/
-  fileDesc("ChtjYXVzZWNhc3QvdjEvc3Vydml2YWwucHJvdG8SDGNhdXNlY2FzdC52MSLEAgoXRXN0aW1hdGVTdXJ2aXZhbFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEisKBmRlc2lnbhgCIAEoCzIbLmNhdXNlY2FzdC52MS5EZXNpZ25PcHRpb25zEi4KB29wdGlvbnMYAyABKAsyHS5jYXVzZWNhc3QudjEuU3Vydml2YWxPcHRpb25zEjEKDXRhYmxlX29wdGlvbnMYBCABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zEigKCGNhcHRpb25zGAUgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEhIKCnJlcXVlc3RfaWQYBiABKAk6P5K1GDBkYXRhc2V0IHRyZWF0bWVudCB0aW1lIGV2ZW50IGhvcml6b24gY292YXJpYXRlcz+atRgHb3V0Y29tZSL0AQoPU3Vydml2YWxPcHRpb25zEgwKBHRpbWUYASABKAkSDQoFZXZlbnQYAiABKAkSDwoHaG9yaXpvbhgDIAEoARIaCgZtZXRob2QYBCABKAlCCqq1GAZjaG9pY2USHAoIZXN0aW1hbmQYBSABKAlCCqq1GAZjaG9pY2USHQoJY2Vuc29yaW5nGAYgASgJQgqqtRgGY2hvaWNlEiAKDXRyZWF0ZWRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZRISCgpyYW5kb21pemVkGAggASgIOiSKtRggZWZmZWN0cy5zdXJ2aXZhbC5TdXJ2aXZhbE9wdGlvbnMi0QUKDVN1cnZpdmFsU3R1ZHkSDAoEbmFtZRgBIAEoCRIvCgtjcmVhdGVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJdHJlYXRtZW50GAMgASgJEhUKDXRyZWF0ZWRfbGV2ZWwYBCABKAkSDwoHb3V0Y29tZRgFIAEoCRITCgtldmVudF9sZXZlbBgGIAEoCRIMCgR0aW1lGAcgASgJEg8KB2hvcml6b24YCCABKAESDgoGbWV0aG9kGAkgASgJEhAKCGVzdGltYW5kGAogASgJEhEKCWNlbnNvcmluZxgLIAEoCRISCgpyYW5kb21pemVkGAwgASgIEg0KBWxldmVsGA0gASgBEhAKCGVzdGltYXRlGA4gASgBEhEKCXN0ZF9lcnJvchgPIAEoARIOCgZjaV9sb3cYECABKAESDwoHY2lfaGlnaBgRIAEoARIPCgdwX3ZhbHVlGBIgASgBEhQKDHRyZWF0ZWRfcmlzaxgTIAEoARIUCgxjb250cm9sX3Jpc2sYFCABKAESNQoPcmVzdHJpY3RlZF9tZWFuGBUgASgLMhwuY2F1c2VjYXN0LnYxLlJlc3RyaWN0ZWRNZWFuEiYKBWN1cnZlGBYgAygLMhcuY2F1c2VjYXN0LnYxLlJpc2tQb2ludBIsCglmb2xsb3dfdXAYFyADKAsyGS5jYXVzZWNhc3QudjEuQXJtRm9sbG93VXASFAoMZHJvcHBlZF9yb3dzGBggASgDEiYKB2JhbGFuY2UYGSADKAsyFS5jYXVzZWNhc3QudjEuQmFsYW5jZRInCgh3YXJuaW5ncxgaIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEigKCGNhcHRpb25zGBsgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEhkKEWRldGVjdGFibGVfZWZmZWN0GBwgASgBIokBCg5SZXN0cmljdGVkTWVhbhIQCghlc3RpbWF0ZRgBIAEoARIRCglzdGRfZXJyb3IYAiABKAESDgoGY2lfbG93GAMgASgBEg8KB2NpX2hpZ2gYBCABKAESDwoHcF92YWx1ZRgFIAEoARIPCgd0cmVhdGVkGAYgASgBEg8KB2NvbnRyb2wYByABKAEigAIKCVJpc2tQb2ludBIMCgR0aW1lGAEgASgBEhQKDGNvbnRyb2xfcmlzaxgCIAEoARITCgtjb250cm9sX2xvdxgDIAEoARIUCgxjb250cm9sX2hpZ2gYBCABKAESFAoMdHJlYXRlZF9yaXNrGAUgASgBEhMKC3RyZWF0ZWRfbG93GAYgASgBEhQKDHRyZWF0ZWRfaGlnaBgHIAEoARIQCghlc3RpbWF0ZRgIIAEoARIOCgZjaV9sb3cYCSABKAESDwoHY2lfaGlnaBgKIAEoARIXCg9jb250cm9sX2F0X3Jpc2sYCyABKAMSFwoPdHJlYXRlZF9hdF9yaXNrGAwgASgDImIKC0FybUZvbGxvd1VwEgsKA2FybRgBIAEoCRIMCgRyb3dzGAIgASgDEhYKDmVmZmVjdGl2ZV9yb3dzGAMgASgBEg4KBmV2ZW50cxgEIAEoAxIQCghjZW5zb3JlZBgFIAEoAzLYAQoPU3Vydml2YWxTZXJ2aWNlEsQBChBFc3RpbWF0ZVN1cnZpdmFsEiUuY2F1c2VjYXN0LnYxLkVzdGltYXRlU3Vydml2YWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiJqykEcCg1TdXJ2aXZhbFN0dWR5EgtKb2JNZXRhZGF0YbK1GAhzdXJ2aXZhbLq1GAhzdXJ2aXZhbMK1GAhzdXJ2aXZhbILT5JMCISIcL3YxL3N0dWRpZXM6ZXN0aW1hdGVTdXJ2aXZhbDoBKmIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_effects, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
+  fileDesc("ChtjYXVzZWNhc3QvdjEvc3Vydml2YWwucHJvdG8SDGNhdXNlY2FzdC52MSLEAgoXRXN0aW1hdGVTdXJ2aXZhbFJlcXVlc3QSGgoHZGF0YXNldBgBIAEoCUIJqrUYBXRhYmxlEisKBmRlc2lnbhgCIAEoCzIbLmNhdXNlY2FzdC52MS5EZXNpZ25PcHRpb25zEi4KB29wdGlvbnMYAyABKAsyHS5jYXVzZWNhc3QudjEuU3Vydml2YWxPcHRpb25zEjEKDXRhYmxlX29wdGlvbnMYBCABKAsyGi5jYXVzZWNhc3QudjEuVGFibGVPcHRpb25zEigKCGNhcHRpb25zGAUgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zEhIKCnJlcXVlc3RfaWQYBiABKAk6P5K1GDBkYXRhc2V0IHRyZWF0bWVudCB0aW1lIGV2ZW50IGhvcml6b24gY292YXJpYXRlcz+atRgHb3V0Y29tZSK0AgoPU3Vydml2YWxPcHRpb25zEgwKBHRpbWUYASABKAkSDQoFZXZlbnQYAiABKAkSDwoHaG9yaXpvbhgDIAEoARIaCgZtZXRob2QYBCABKAlCCqq1GAZjaG9pY2USHAoIZXN0aW1hbmQYBSABKAlCCqq1GAZjaG9pY2USHQoJY2Vuc29yaW5nGAYgASgJQgqqtRgGY2hvaWNlEiAKDXRyZWF0ZWRfbGV2ZWwYByABKAlCCaq1GAV2YWx1ZRISCgpyYW5kb21pemVkGAggASgIEiEKDmNlbnNvcmVkX2xldmVsGAkgASgJQgmqtRgFdmFsdWUSDQoFZW50cnkYCiABKAkSDAoEdW5pdBgLIAEoCTokirUYIGVmZmVjdHMuc3Vydml2YWwuU3Vydml2YWxPcHRpb25zIrkGCg1TdXJ2aXZhbFN0dWR5EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRyZWF0bWVudBgDIAEoCRIVCg10cmVhdGVkX2xldmVsGAQgASgJEg8KB291dGNvbWUYBSABKAkSEwoLZXZlbnRfbGV2ZWwYBiABKAkSDAoEdGltZRgHIAEoCRIPCgdob3Jpem9uGAggASgBEg4KBm1ldGhvZBgJIAEoCRIQCghlc3RpbWFuZBgKIAEoCRIRCgljZW5zb3JpbmcYCyABKAkSEgoKcmFuZG9taXplZBgMIAEoCBINCgVsZXZlbBgNIAEoARIQCghlc3RpbWF0ZRgOIAEoARIRCglzdGRfZXJyb3IYDyABKAESDgoGY2lfbG93GBAgASgBEg8KB2NpX2hpZ2gYESABKAESDwoHcF92YWx1ZRgSIAEoARIUCgx0cmVhdGVkX3Jpc2sYEyABKAESFAoMY29udHJvbF9yaXNrGBQgASgBEjUKD3Jlc3RyaWN0ZWRfbWVhbhgVIAEoCzIcLmNhdXNlY2FzdC52MS5SZXN0cmljdGVkTWVhbhImCgVjdXJ2ZRgWIAMoCzIXLmNhdXNlY2FzdC52MS5SaXNrUG9pbnQSLAoJZm9sbG93X3VwGBcgAygLMhkuY2F1c2VjYXN0LnYxLkFybUZvbGxvd1VwEhQKDGRyb3BwZWRfcm93cxgYIAEoAxImCgdiYWxhbmNlGBkgAygLMhUuY2F1c2VjYXN0LnYxLkJhbGFuY2USJwoId2FybmluZ3MYGiADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIoCghjYXB0aW9ucxgbIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucxIZChFkZXRlY3RhYmxlX2VmZmVjdBgcIAEoARIuCgljb21wZXRpbmcYHSABKAsyGy5jYXVzZWNhc3QudjEuQ29tcGV0aW5nUmlzaxISCgpzdGFydF90aW1lGB4gASgBEg4KBnRyaWFscxgfIAEoBRISCgpsYXN0X3N0YXJ0GCAgASgBIokBCg5SZXN0cmljdGVkTWVhbhIQCghlc3RpbWF0ZRgBIAEoARIRCglzdGRfZXJyb3IYAiABKAESDgoGY2lfbG93GAMgASgBEg8KB2NpX2hpZ2gYBCABKAESDwoHcF92YWx1ZRgFIAEoARIPCgd0cmVhdGVkGAYgASgBEg8KB2NvbnRyb2wYByABKAEiiAEKDUNvbXBldGluZ1Jpc2sSEAoIZXN0aW1hdGUYASABKAESEQoJc3RkX2Vycm9yGAIgASgBEg4KBmNpX2xvdxgDIAEoARIPCgdjaV9oaWdoGAQgASgBEg8KB3BfdmFsdWUYBSABKAESDwoHdHJlYXRlZBgGIAEoARIPCgdjb250cm9sGAcgASgBIoACCglSaXNrUG9pbnQSDAoEdGltZRgBIAEoARIUCgxjb250cm9sX3Jpc2sYAiABKAESEwoLY29udHJvbF9sb3cYAyABKAESFAoMY29udHJvbF9oaWdoGAQgASgBEhQKDHRyZWF0ZWRfcmlzaxgFIAEoARITCgt0cmVhdGVkX2xvdxgGIAEoARIUCgx0cmVhdGVkX2hpZ2gYByABKAESEAoIZXN0aW1hdGUYCCABKAESDgoGY2lfbG93GAkgASgBEg8KB2NpX2hpZ2gYCiABKAESFwoPY29udHJvbF9hdF9yaXNrGAsgASgDEhcKD3RyZWF0ZWRfYXRfcmlzaxgMIAEoAyJ1CgtBcm1Gb2xsb3dVcBILCgNhcm0YASABKAkSDAoEcm93cxgCIAEoAxIWCg5lZmZlY3RpdmVfcm93cxgDIAEoARIOCgZldmVudHMYBCABKAMSEAoIY2Vuc29yZWQYBSABKAMSEQoJY29tcGV0aW5nGAYgASgDMtgBCg9TdXJ2aXZhbFNlcnZpY2USxAEKEEVzdGltYXRlU3Vydml2YWwSJS5jYXVzZWNhc3QudjEuRXN0aW1hdGVTdXJ2aXZhbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uImrKQRwKDVN1cnZpdmFsU3R1ZHkSC0pvYk1ldGFkYXRhsrUYCHN1cnZpdmFsurUYCHN1cnZpdmFswrUYCHN1cnZpdmFsgtPkkwIhIhwvdjEvc3R1ZGllczplc3RpbWF0ZVN1cnZpdmFsOgEqYgZwcm90bzM", [file_causecast_v1_common, file_causecast_v1_effects, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
 
 /**
  * Describes a study of the time to an event.
@@ -80,7 +80,7 @@ export const EstimateSurvivalRequestSchema: GenMessage<EstimateSurvivalRequest> 
  */
 export type SurvivalOptions = Message<"causecast.v1.SurvivalOptions"> & {
   /**
-   * The column of how long each row was followed, from the start of its treatment or of its control.
+   * The column of the time at which each row's follow-up ends, counted from its origin.
    *
    * @generated from field: string time = 1;
    */
@@ -94,7 +94,8 @@ export type SurvivalOptions = Message<"causecast.v1.SurvivalOptions"> & {
   event: string;
 
   /**
-   * The time by which risks are compared, in the units of the time column.
+   * The time by which risks are compared, in the units of the time column. If units start the
+   * treatment during follow-up, it counts from each start.
    *
    * @generated from field: double horizon = 3;
    */
@@ -135,6 +136,27 @@ export type SurvivalOptions = Message<"causecast.v1.SurvivalOptions"> & {
    * @generated from field: bool randomized = 8;
    */
   randomized: boolean;
+
+  /**
+   * The event's level that means no event yet. Any level but this and event_level competes.
+   *
+   * @generated from field: string censored_level = 9;
+   */
+  censoredLevel: string;
+
+  /**
+   * The column of the time at which each row's follow-up begins, if that is not always 0.
+   *
+   * @generated from field: string entry = 10;
+   */
+  entry: string;
+
+  /**
+   * With entry: the column that names the unit, if one may have several rows.
+   *
+   * @generated from field: string unit = 11;
+   */
+  unit: string;
 };
 
 /**
@@ -303,6 +325,33 @@ export type SurvivalStudy = Message<"causecast.v1.SurvivalStudy"> & {
    * @generated from field: double detectable_effect = 28;
    */
   detectableEffect: number;
+
+  /**
+   * Set if other events competed. The risks above are then the event's cumulative incidence.
+   *
+   * @generated from field: causecast.v1.CompetingRisk competing = 29;
+   */
+  competing?: CompetingRisk;
+
+  /**
+   * Above 0 if too few rows had entered before then. Risks are among those with no event by then.
+   *
+   * @generated from field: double start_time = 30;
+   */
+  startTime: number;
+
+  /**
+   * If units start the treatment during follow-up: at how many times a trial was emulated, and the
+   * latest start that could be followed to the horizon. A unit is a control in several trials.
+   *
+   * @generated from field: int32 trials = 31;
+   */
+  trials: number;
+
+  /**
+   * @generated from field: double last_start = 32;
+   */
+  lastStart: number;
 };
 
 /**
@@ -364,7 +413,58 @@ export const RestrictedMeanSchema: GenMessage<RestrictedMean> = /*@__PURE__*/
   messageDesc(file_causecast_v1_survival, 3);
 
 /**
- * The risk of the event by one time, which is 1 less the survival. Each interval is its own.
+ * The risk of any competing event by the horizon.
+ *
+ * @generated from message causecast.v1.CompetingRisk
+ */
+export type CompetingRisk = Message<"causecast.v1.CompetingRisk"> & {
+  /**
+   * If treated, less that if not.
+   *
+   * @generated from field: double estimate = 1;
+   */
+  estimate: number;
+
+  /**
+   * @generated from field: double std_error = 2;
+   */
+  stdError: number;
+
+  /**
+   * @generated from field: double ci_low = 3;
+   */
+  ciLow: number;
+
+  /**
+   * @generated from field: double ci_high = 4;
+   */
+  ciHigh: number;
+
+  /**
+   * @generated from field: double p_value = 5;
+   */
+  pValue: number;
+
+  /**
+   * @generated from field: double treated = 6;
+   */
+  treated: number;
+
+  /**
+   * @generated from field: double control = 7;
+   */
+  control: number;
+};
+
+/**
+ * Describes the message causecast.v1.CompetingRisk.
+ * Use `create(CompetingRiskSchema)` to create a new message.
+ */
+export const CompetingRiskSchema: GenMessage<CompetingRisk> = /*@__PURE__*/
+  messageDesc(file_causecast_v1_survival, 4);
+
+/**
+ * The risk of the event by one time. Each interval is its own.
  *
  * @generated from message causecast.v1.RiskPoint
  */
@@ -422,7 +522,7 @@ export type RiskPoint = Message<"causecast.v1.RiskPoint"> & {
   ciHigh: number;
 
   /**
-   * The rows that were followed at least this long.
+   * The rows that were in follow-up at this time.
    *
    * @generated from field: int64 control_at_risk = 11;
    */
@@ -439,7 +539,7 @@ export type RiskPoint = Message<"causecast.v1.RiskPoint"> & {
  * Use `create(RiskPointSchema)` to create a new message.
  */
 export const RiskPointSchema: GenMessage<RiskPoint> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_survival, 4);
+  messageDesc(file_causecast_v1_survival, 5);
 
 /**
  * What became of one arm's rows.
@@ -479,6 +579,13 @@ export type ArmFollowUp = Message<"causecast.v1.ArmFollowUp"> & {
    * @generated from field: int64 censored = 5;
    */
   censored: bigint;
+
+  /**
+   * Those that had a competing event by the horizon.
+   *
+   * @generated from field: int64 competing = 6;
+   */
+  competing: bigint;
 };
 
 /**
@@ -486,7 +593,7 @@ export type ArmFollowUp = Message<"causecast.v1.ArmFollowUp"> & {
  * Use `create(ArmFollowUpSchema)` to create a new message.
  */
 export const ArmFollowUpSchema: GenMessage<ArmFollowUp> = /*@__PURE__*/
-  messageDesc(file_causecast_v1_survival, 5);
+  messageDesc(file_causecast_v1_survival, 6);
 
 /**
  * Estimates what a treatment did to the time until an event, when some rows are censored.
@@ -497,7 +604,9 @@ export const SurvivalService: GenService<{
   /**
    * Estimates what a treatment did to the time until an event. `time` is how long each row was
    * followed, and risks are compared at `horizon`. A row whose follow-up ended with no `event` is
-   * censored. Both the treatment and the censoring may depend on `covariates`.
+   * censored. Both the treatment and the censoring may depend on `covariates`. Other levels of
+   * `event` compete with it. Rows may begin late, at `entry`, and a `unit` may start the treatment
+   * during follow-up.
    *
    * @generated from rpc causecast.v1.SurvivalService.EstimateSurvival
    */
