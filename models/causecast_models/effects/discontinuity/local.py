@@ -106,7 +106,7 @@ class LocalFit:
             return float(errors @ errors)
         errors, units = levers * self.residuals(mixture @ self.values), rows
         if clusters is not None:
-            errors = sum_by(clusters[:rows], errors)
+            errors = sum_by(clusters[:rows], errors[None])[0]
             units = len(np.unique(clusters[:rows]))
         factor = (rows - 1) / max(rows - len(self.powers), 1) * units / max(units - 1, 1)
         return float(errors @ errors * factor)

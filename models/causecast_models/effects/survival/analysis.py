@@ -74,7 +74,7 @@ class Weighting:
         """From [arm, output] and [arm, output, row]. A further output is the competing risk."""
         sample, count = self.sample, len(OUTPUTS)
         units = sample.units if isinstance(sample, Histories) else np.arange(len(sample.rows))
-        sizes = np.array([[effective_size(sum_by(units, self.weights * a))] for a in sample.arms])
+        sizes = np.c_[list(map(effective_size, sum_by(units, self.weights * sample.arms)))]
         # The rule of three, as `inference` applies it to a mean. For the restricted mean, an event
         # counts for the time that events are seen to cost.
         added = (sizes * np.minimum(values, 1 - values) < FEW_EVENTS) * (3 / Z_95 / sizes) ** 2
