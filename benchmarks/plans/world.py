@@ -45,7 +45,7 @@ class Moment(NamedTuple):
     last: np.ndarray
     """The lever's value in the period before."""
     surprise: np.ndarray
-    """How far this period's outcome is above its mean, from -1 to 1. An immediate lever gets 0."""
+    """How far this period's outcome is above that, from -1 to 1. An immediate lever gets 0."""
     uniform: np.ndarray
 
 
@@ -213,7 +213,8 @@ class World:
         else:
             rate = ordinary * np.exp(risk + hidden + pending[0])
         outcome = _poisson(rate, random.random(shape))
-        set_levers(False, np.tanh((outcome - rate) / np.sqrt(rate)))
+        foretold = ordinary * np.exp(risk)
+        set_levers(False, np.tanh((outcome - foretold) / np.sqrt(foretold)))
 
         tension = state.tension[(0,) * (state.tension.ndim - 2)]  # No plan moves it.
         signs = random.poisson(SIGN_RATE * np.exp(np.multiply.outer([0.4, 0], tension)))
