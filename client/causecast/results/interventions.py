@@ -108,9 +108,8 @@ class InterventionQuestions:
         frame, first = answer_frame(pb.ScenarioRow, parts), parts[0]
         frame.attrs["total"] = _figures(first.total, but=("date", "lead"))
         frame.attrs["path"] = [to_record(one) for one in first.path]
-        self._state(
-            frame, first, COUNT_CHANGE, f"over {span(len(first.path), self._message.period)}"
-        )
+        followed = span(len(first.path), self._message.period)
+        self._state(frame, first, COUNT_CHANGE, f"over {followed}")
         return counts_first(frame, self._message)
 
     def response(

@@ -31,12 +31,14 @@ def of_plan(
     if math.isnan(total[0]):
         return f"The data gives no total for {action}, against {against}."
     estimate, low, high = total
-    size, *limits = (rounded(one, high - low) for one in (abs(estimate), low, high))
-    change = f"{'raises' if estimate > 0 else 'lowers'} {outcome} by about {size}"
     if low <= 0 <= high:
         change = f"has no clear effect on {outcome}"
-    interval = "" if math.isnan(low) else " (95% interval {} to {})".format(*limits)
-    return f"{capital(action)} {change} {over}{interval}, against {against}."
+    else:
+        low, high = sorted([abs(low), abs(high)])
+        size = rounded(abs(estimate), high - low)
+        change = f"{'raises' if estimate > 0 else 'lowers'} {outcome} by about {size}"
+    interval = f"{rounded(low, high - low)} to {rounded(high, high - low)}"
+    return f"{capital(action)} {change} {over} (95% interval {interval}), against {against}."
 
 
 def of_one_period(model: pb.Forecaster, treatment: str, is_amount: bool) -> str:
@@ -81,7 +83,8 @@ def _action(model: pb.Forecaster, plan: Sequence[pb.PlanStep]) -> str:
         where = _where(model, list(dict.fromkeys(step.location for step in steps)))
         if steps[0].HasField("value"):
             value, usual = _range([s.value for s in steps]), _range([s.usual for s in steps])
-            clauses.append(f"setting {treatment} to {value} (usually {usual}){where}")
+            usual = f" (usually {usual})" if steps[0].HasField("usual") else ""
+            clauses.append(f"setting {treatment} to {value}{usual}{where}")
         else:
             clauses.append(f"applying {treatment}{where}")
     first, last = min((s.start for s in plan), key=_order), max((s.end for s in plan), key=_order)
