@@ -1,7 +1,5 @@
 """A model with stage 1 alone, for measurements that ask only what-if questions."""
 
-from dataclasses import replace
-
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.task import settle_task
@@ -19,5 +17,6 @@ def fit_stage_one(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) 
     treated, trial = study_treatments(task, log), prepare(task, log, task.validation_from)
     base = Backbone.fit(task, log, trial.features, silent).pretrained
     preprocessor = prepare(task, log).features.preprocessor
-    model = Forecaster(task, preprocessor, base, treated.networks, treated.effects)
-    return LiveForecaster(replace(model, dynamics=treated.dynamics), log)
+    return LiveForecaster(
+        Forecaster(task, preprocessor, base, treated.networks, treated.effects), log
+    )

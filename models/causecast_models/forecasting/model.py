@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from causecast_models.arrays import Weights
 from causecast_models.forecasting.components.features import Preprocessor
 from causecast_models.forecasting.components.pretrained import Pretrained
-from causecast_models.forecasting.effects.dynamics.model import Dynamics
 from causecast_models.forecasting.effects.priors import Attended
 from causecast_models.forecasting.effects.summary import EffectSummary
 from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.scores import CalibrationBin, Score
+from causecast_models.forecasting.stored.dynamics import Spliced
 from causecast_models.forecasting.stored.rules import Rules
 from causecast_models.forecasting.upgrades import to_format_2, to_format_3
 from causecast_models.notes import Note
@@ -33,8 +33,8 @@ class Forecaster:
     validation: tuple[Score, ...] = ()
     notes: tuple[Note, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
-    dynamics: Dynamics | None = None
-    """None with no treatments, and in models stored in format 1."""
+    spliced: Spliced | None = None
+    """What answers for the treatments in models stored in formats 1 and 2."""
     attention: tuple[Attended, ...] = ()
 
     @property

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from causecast_models.errors import invalid_option
 
+MAX_HORIZON = 400
 _RANGES = {
-    "horizon": (1, 400),
+    "horizon": (1, MAX_HORIZON),
     "threshold": (1, 10**7),
     "surge_window": (1, 366),
     "seed": (0, 2**31 - 1),

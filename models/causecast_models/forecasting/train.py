@@ -1,11 +1,11 @@
 """Training a forecaster, from the log to the stored model."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +15,14 @@ from causecast_models.errors import listing
 from causecast_models.forecasting.components.features import Features, Preprocessor
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
-from causecast_models.forecasting.effects.dynamics.model import Dynamics
-from causecast_models.forecasting.effects.dynamics.signals import Signals
+from causecast_models.forecasting.effects.panel import Panel
 from causecast_models.forecasting.effects.priors import (
     Attended,
     attended,
     attention_priors,
     overruled_notes,
 )
-from causecast_models.forecasting.effects.treatment_effects import EffectStudy, TreatmentEffects
+from causecast_models.forecasting.effects.treatment_effects import TreatmentEffects
 from causecast_models.forecasting.inputs.observations import Observations
 from causecast_models.forecasting.inputs.task import MIN_FITTED_PERIODS, Task, settle_task
 from causecast_models.forecasting.model import Forecaster
@@ -97,7 +96,6 @@ def _train(
         base=backbone.pretrained,
         outcome_networks=treated.networks,
         effects=treated.effects,
-        dynamics=treated.dynamics,
     )
 
     # Stage 2 corrects it. A trial one, which has not seen the validation periods, is tuned and
@@ -141,36 +139,28 @@ class Treated(NamedTuple):
     guidance: Sequence[Guidance] = ()
     """For the clean inputs and any noisy copies."""
     effects: tuple[TreatmentEffects, ...] = ()
-    dynamics: Dynamics | None = None
 
 
 def study_treatments(
     task: Task, log: EventLog, progress: Progress = silent, spread: Spread = in_turn
 ) -> Treated:
-    """Stage 1; then the effects of one period's treatment, and the dynamics that plans need."""
+    """Stage 1, and then each treatment's effects."""
     if not task.treatments:
         return Treated()
     batcher = prepare(task, log)
     stage_one = StageOne.fit(batcher, portion(progress, 0, 0.8), spread)
     guidance = [stage_one.out_of_fold(x, read_guidance) for x in _with_noisy_copies(batcher, log)]
-    history = Signals.of(task, batcher.features)
     expected = stage_one.out_of_fold(batcher, read_expected)
-    study = EffectStudy.of(
-        task, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
+    panel = Panel.of(
+        task, log, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
     )
     del batcher
     release_memory()
 
-    last, *others = shares(portion(progress, 0.8, 1), 1 + len(task.treatments))
-    tasks: list[Callable[[], Any]] = [partial(Dynamics.fit, history, last)]
-    tasks += [partial(TreatmentEffects.fit, study, *one) for one in enumerate(others)]
-    dynamics, *fitted = (side_by_side if study.counts.size <= MAX_THREADED_ROWS else in_turn)(tasks)
-    # A treatment that stays on has its average effects simulated.
-    effects = tuple(
-        replace(one, summaries=one.summaries or dynamics.summaries(history, index, last))
-        for index, one in enumerate(fitted)
-    )
-    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, effects, dynamics)
+    steps = shares(portion(progress, 0.8, 1), len(task.treatments))
+    tasks = [partial(TreatmentEffects.fit, panel, *one) for one in enumerate(steps)]
+    effects = (side_by_side if panel.counts.size <= MAX_THREADED_ROWS else in_turn)(tasks)
+    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, tuple(effects))
 
 
 def _needs_stage_two(task: Task) -> bool:

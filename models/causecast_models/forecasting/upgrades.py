@@ -6,6 +6,10 @@ _COUNT_EFFECTS = (
     *("count_ate", "count_low", "count_high", "count_att", "count_att_low", "count_att_high"),
     *("rate_ratio", "rate_ratio_low", "rate_ratio_high"),
 )
+_LATER_FIGURES = (
+    *("count_naive", "count_history_only", "count_placebo"),
+    *("elasticity", "elasticity_low", "elasticity_high"),
+)
 
 
 def to_format_2(model: Tree, arrays: Arrays) -> None:
@@ -112,10 +116,21 @@ def to_format_3(model: Tree, arrays: Arrays) -> None:
     task["options"]["timing"] = {}
     lags = {"lag_half_lives": [1, 3, 10, 40], "lag_memory": 400, "covariate_window": 7}
     task["architecture"] |= lags | {"offset_radius": 0}
-    error = model.pop("natural_course_error")
-    if equations := model["dynamics"]:
-        model["dynamics"] = {
-            "support": equations.pop("support"),
-            "equations": equations | {"level_window": 42, "level_half_life": 7, "level_z": 3.0},
-            "natural_course_error": error,
-        }
+    _split_effects(model)
+
+
+def _split_effects(model: Tree) -> None:
+    """Set apart the two models of an intervention, which a new forecaster no longer has."""
+    equations, effects = model.pop("dynamics"), model["effects"]
+    supports = equations.pop("support") if equations else [None] * len(effects)
+    level = {"level_window": 42, "level_half_life": 7, "level_z": 3.0}
+    model["spliced"] = {
+        "leads": [one.pop("leads") for one in effects],
+        "equations": equations and equations | level,
+        "natural_course_error": model.pop("natural_course_error"),
+    }
+    for treatment, one, support in zip(model["task"]["treatments"], effects, supports, strict=True):
+        treatment |= {"timing": "", "floor": 0.0}
+        one |= {"support": support, "response": None}
+        for summary in one["summaries"]:
+            summary.update(dict.fromkeys(_LATER_FIGURES), timing="")

@@ -1,16 +1,16 @@
 """Questions about treatments, answered as messages."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from causecast.v1 import forecasts_pb2 as pb
-from causecast_models.errors import invalid_option
+from causecast_models.forecasting.serving.budgets import Cost
+from causecast_models.forecasting.serving.curves import response
 from causecast_models.forecasting.serving.live import LiveForecaster
-from causecast_models.forecasting.serving.ranking import rank, ranking_notes
+from causecast_models.forecasting.serving.ranking import rank
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
-from causecast_models.forecasting.serving.treatments import plan_notes, treatment_notes
+from causecast_models.forecasting.serving.treatments import treatment_notes
 from causecast_models.forecasting.serving.what_if import what_if
 from causecast_server.forecasters.replies import Answers, given, heading, parts
 from causecast_server.messages import records
@@ -20,71 +20,65 @@ from causecast_server.store.models import Version
 def ask_what_if(
     live: LiveForecaster, version: Version, request: pb.WhatIfRequest
 ) -> Iterator[pb.WhatIfResponse]:
-    _refuse(request, "value", "change", "percent")
     frame = what_if(live, **given(request, treatment=request.treatment))
     for part in parts(live, version, frame, treatment_notes(live, [request.treatment])):
+        for row in part["rows"]:  # An amount has none, and unset it would be read as 0.
+            row.setdefault("propensity", math.nan)
         yield pb.WhatIfResponse(**part)
 
 
 def run_scenario(
     live: LiveForecaster, version: Version, request: pb.RunScenarioRequest
 ) -> Iterator[pb.RunScenarioResponse]:
-    for one in request.interventions:
-        _refuse(one, "value", "change", "percent")
-    steps = [Intervention(i.treatment, i.location, i.start, i.end) for i in request.interventions]
+    steps = [
+        Intervention(**given(one, treatment=one.treatment, location=one.location))
+        for one in request.interventions
+    ]
     plan = scenario(live, **given(request, interventions=steps))
-    sums = {"total": records(pd.DataFrame([plan.total]))[0], "path": records(plan.path)}
-    at, periods = plan.rows.treatment_date[0], request.periods or 1
-    sums |= {"plan": _steps(live, steps, at, periods), "versus": request.versus or "withheld"}
+    first = {"total": _known(plan.total), "path": records(plan.path)}
+    first |= {"plan": records(plan.steps), "versus": plan.versus}
     for part in parts(live, version, plan.rows, plan.notes):
-        yield pb.RunScenarioResponse(**part, **sums)
-        sums = {}
+        yield pb.RunScenarioResponse(**part, **first)
+        first = {}
+
+
+def get_response_curve(
+    live: LiveForecaster, version: Version, request: pb.GetResponseCurveRequest
+) -> Iterator[pb.GetResponseCurveResponse]:
+    curve = response(live, **given(request, treatment=request.treatment))
+    yield pb.GetResponseCurveResponse(
+        **heading(live, version, curve.notes), rows=records(curve.rows), **_known(vars(curve))
+    )
 
 
 def rank_interventions(
     live: LiveForecaster, version: Version, request: pb.RankInterventionsRequest
 ) -> Iterator[pb.RankInterventionsResponse]:
-    _refuse(request, "treatments", "budget", "costs", "values")
-    frame = rank(live, **given(request, treatment=request.treatment))
-    notes = (
-        *treatment_notes(live, [request.treatment]),
-        *plan_notes(live, request.treatment, request.periods or 1, len(frame)),
-        *ranking_notes(live, request.treatment, request.lead or 1),
+    options = given(
+        request,
+        treatment=list(filter(None, [request.treatment, *request.treatments])),
+        costs=[Cost(**given(one, cost=one.cost)) for one in request.costs],
+        values={name: request.values[name].values for name in sorted(request.values)},
     )
-    steps = [Intervention(request.treatment, row.location) for row in frame.itertuples()]
+    options.pop("treatments", None)
+    best = rank(live, **options)
     yield pb.RankInterventionsResponse(
-        **heading(live, version, notes),
-        rows=records(frame.assign(treatment=request.treatment)),
-        total=pb.RankingTotal(gain=frame.change.sum()),
-        plan=_steps(live, steps, next(iter(frame.treatment_date), ""), request.periods or 1),
-        versus="withheld",
+        **heading(live, version, best.notes),
+        rows=records(best.rows),
+        total=_known(vars(best)),
+        plan=records(best.steps),
+        versus=best.versus,
     )
 
 
-def response_curve(
-    live: LiveForecaster, version: Version, request: pb.GetResponseCurveRequest
-) -> Iterator[pb.GetResponseCurveResponse]:
-    raise invalid_option("treatment", "is applied or not, so it has no response curve")
-
-
-def _steps(live: LiveForecaster, steps: list[Intervention], at: str, periods: int) -> list[Any]:
-    calendar, rows = live.log.calendar, []
-    for one in steps:
-        start = calendar.parse(one.start or at, "start")
-        end = calendar.parse_end(one.end, "end") if one.end else start + periods - 1
-        rows.append(one._replace(start=calendar.label(start), end=calendar.label(end))._asdict())
-    return rows
-
-
-def _refuse(request: Any, *names: str) -> None:
-    for field, _ in request.ListFields():
-        if field.name in names:
-            raise invalid_option(field.name, "is not supported by this model")
+def _known(values: dict[str, Any]) -> Any:
+    """Those that are numbers, but for NaN."""
+    return {name: one for name, one in values.items() if isinstance(one, float) and one == one}
 
 
 ANSWERS: Answers = {
     pb.WhatIfRequest: ask_what_if,
     pb.RunScenarioRequest: run_scenario,
-    pb.GetResponseCurveRequest: response_curve,
+    pb.GetResponseCurveRequest: get_response_curve,
     pb.RankInterventionsRequest: rank_interventions,
 }

@@ -16,6 +16,7 @@ def live(city):
         city.events,
         city.edges,
         treatments=city.treatments,
+        timing={"rumour": "lagged"},
         horizon=2,
         train_until=city.date(719),
         bounds_weight=0.1,

@@ -1,62 +1,84 @@
-"""The last layer and the dynamics, fitted directly to panels with known effects."""
+"""The parts of a treatment's response, fitted directly to panels with known effects."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit
+from scipy.stats import nbinom
 
-from causecast_models.forecasting.components.features import Preprocessor
+from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.effects.averages import Comparison, time_blocks
-from causecast_models.forecasting.effects.draws import interval, standard_draws
-from causecast_models.forecasting.effects.dynamics.alone import far_apart
-from causecast_models.forecasting.effects.dynamics.model import Dynamics
-from causecast_models.forecasting.effects.dynamics.signals import Signals
-from causecast_models.forecasting.effects.dynamics.simulate import FREE
-from causecast_models.forecasting.effects.last_layer import EffectLayer, Terms, TrainingRows
-from causecast_models.forecasting.inputs.task import settle_task
+from causecast_models.forecasting.effects.hurdle import Hurdle
+from causecast_models.forecasting.effects.last_layer import LastLayer, Rows
+from causecast_models.forecasting.effects.signals import Signals
 from causecast_models.forecasting.options import ForecasterOptions
-from causecast_models.progress import silent
-from causecast_models.stats.families import NegativeBinomial
+from causecast_models.forecasting.serving.alone import far_apart
+from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from tests.models.forecasting.fitting import as_events, read
 
 PLACES = 8
 ROAD = PlaceGraph(tuple("abcdefgh"), np.c_[:7, 1:8])
 
 
-def layer_for(effects, shock=0.0):
-    """Effects are [period, place], and all neighbours' treatment adds 0.2. The `shock` moves all
-    places' effects together for two weeks at a time."""
+@given(st.floats(-4, 2), st.floats(0.01, 2), st.integers(1, 6))
+def test_equal_positions_are_one_negative_binomial(log_mean, dispersion, threshold):
+    counts = nbinom(1 / dispersion, 1 / (1 + dispersion * np.exp(log_mean)))
+    truth = counts.sf([threshold - 1]), counts.sf([0]), np.exp([log_mean])
+    hurdle = Hurdle(threshold, dispersion)
+    found = hurdle.outcomes(np.full((2 + (threshold > 1), 1), log_mean))
+    assert np.ravel(found) == pytest.approx(np.ravel(truth), rel=1e-3, abs=1e-6)
+    assert hurdle.positions(*truth)[:2] == pytest.approx(log_mean, abs=0.01)
+
+
+@given(st.lists(st.floats(-12, 8), min_size=3, max_size=3), st.integers(1, 40))
+def test_no_positions_give_a_chance_above_what_the_count_allows(positions, threshold):
+    chance, _, count = Hurdle(threshold, 0.3).outcomes(np.array(positions)[:, None])
+    assert 0 <= chance * threshold <= count * (1 + 1e-9)
+
+
+def layer_for(effects):
+    """Effects are [period, place], and all neighbours' treatment adds 0.2."""
     random, shape = np.random.default_rng(0), (700, PLACES)
-    modifiers, ones = random.normal(size=(*shape, 4)), np.ones((*shape, 1))
-    propensity = expit(modifiers[..., 0])
+    modifiers, ones = random.normal(size=(4, *shape)), np.ones((1, *shape))
+    propensity = expit(modifiers[0])
     residual = (random.random(shape) < propensity) - propensity
-    shocks = shock * random.normal(size=50).repeat(14)[:, None]
-    baseline, exposure = 2 + 0.3 * modifiers[..., 0], ROAD.average(residual)
-    linear = baseline + (effects(modifiers) + shocks) * residual + 0.2 * exposure
-    counts, wrong = random.poisson(np.exp(linear)), baseline - 0.3 + 0.1 * modifiers[..., 0]
-    terms = Terms(np.c_[ones, 0 * ones, modifiers], np.c_[ones, modifiers[..., :2]], ones[..., 0])
-    rows = TrainingRows(counts, wrong, [ones[..., 0], wrong], residual, exposure)
-    return EffectLayer.fit(rows, terms, ROAD, NegativeBinomial(), time_blocks(700))[0], terms
+    baseline, exposure = 2 + 0.3 * modifiers[0], ROAD.average(residual)
+    linear = baseline + effects(modifiers) * residual + 0.2 * exposure
+    counts, wrong = random.poisson(np.exp(linear)), ones * (baseline - 0.3 + 0.1 * modifiers[0])
+    terms, residuals = (np.r_[ones, modifiers], np.r_[ones, modifiers[:2]]), [residual, exposure]
+    rows = Rows(
+        counts, ones[0], np.r_[wrong, wrong], np.r_[ones, wrong], np.array(residuals), ones[:0]
+    )
+    layer, means = LastLayer.fit(rows, terms, Hurdle(1, 1e-3), ROAD, 0)
+    return layer.predict(terms, 129)[0], means, modifiers
 
 
 def test_the_last_layer_finds_effects_that_vary_despite_a_wrong_baseline():
     def effects(modifiers):
-        return 0.4 + 0.15 * modifiers[..., 3] + np.linspace(-0.2, 0.2, PLACES)
+        return 0.4 + 0.15 * modifiers[3] + np.linspace(-0.2, 0.2, PLACES)
 
-    layer, terms = layer_for(effects)
-    errors = layer.predict(terms) - effects(terms.effect[..., 2:])
+    departures, (effect, spillover), modifiers = layer_for(effects)
+    errors = effect + departures[0] - effects(modifiers)
     assert np.sqrt(np.mean(errors**2)) < 0.04
-    assert layer.spillover[0] == pytest.approx(0.2, abs=0.03)
-    drawn, _ = layer.draws(terms, standard_draws(6 + 3 + PLACES, 0))
-    assert drawn[0] == pytest.approx(layer.predict(terms))
-    assert drawn[1:].var(axis=0) == pytest.approx(layer.variance(terms), rel=1e-3)
+    assert spillover == pytest.approx(0.2, abs=0.03)
 
 
-def test_shocks_that_places_share_widen_the_last_layers_errors():
-    calm, shaken = (layer_for(lambda _: 0.0, shock)[0] for shock in (0, 0.3))
-    assert abs(calm.effect[0]) < 2 * calm.covariance[0, 0] ** 0.5
-    assert shaken.covariance[0, 0] > 0.3**2 / 50 > calm.covariance[0, 0]
+@pytest.mark.slow
+def test_shocks_that_places_share_widen_a_plans_interval():
+    """They move all places' effects together, for two weeks at a time."""
+
+    def margin(shock):
+        random = np.random.default_rng(0)
+        patrol, effects = random.random((700, PLACES)) < 0.5, random.normal(size=50).repeat(14)
+        riots = random.poisson(8 * np.exp(np.roll(shock * effects[:, None] * patrol, 1, axis=0)))
+        live = fit_stage_one(*read(as_events(riot=riots, patrol=patrol)), ForecasterOptions("riot"))
+        total = scenario(live, [Intervention("patrol", one) for one in live.task.places]).total
+        return np.log(total["rate_ratio_high"] / total["rate_ratio_low"]) / 2
+
+    assert margin(0.3) > 1.96 * 0.3 / 50**0.5 > margin(0)
 
 
 @pytest.mark.parametrize("wrong", ["propensity", "outcome"])
@@ -78,14 +100,17 @@ def curfews():
     for day in range(1, 400):
         on[day] = random.random(PLACES) < np.where(on[day - 1], 0.9, 0.04)
     riots = random.poisson(8 * 0.5 ** np.roll(on, 1, axis=0))
-    log, graph = read(as_events(riot=riots, curfew=on))
-    task = settle_task(log, graph, ForecasterOptions("riot"))
-    signals = Signals.of(task, Preprocessor().fit(task, log))
-    return on, signals, Dynamics.fit(signals, silent)
+    return on, fit_stage_one(*read(as_events(riot=riots, curfew=on)), ForecasterOptions("riot"))
+
+
+def everywhere(live, periods, leads):
+    steps = [Intervention("curfew", place) for place in live.task.places]
+    return scenario(live, steps, periods=periods, leads=leads)
 
 
 def test_lags_are_the_last_value_and_pandas_averages_of_those_before(curfews):
-    on, signals, _ = curfews
+    on, live = curfews
+    signals = Signals.of(live.task, live.features)
     last, *averages = signals.lags(np.array([90]), np.zeros((1, PLACES)))[:, 0, 1, 0]
     assert last.tolist() == on[89].tolist()
     for half_life, ours in zip(signals.task.architecture.lag_half_lives, averages, strict=True):
@@ -93,31 +118,28 @@ def test_lags_are_the_last_value_and_pandas_averages_of_those_before(curfews):
         assert ours == pytest.approx(theirs.iloc[-1], abs=1e-5)
 
 
-def test_the_dynamics_simulate_a_plans_true_counts(curfews):
-    _, signals, dynamics = curfews
-    arms = np.broadcast_to(np.reshape([0, 1], (1, 2, 1, 1, 1)), (1, 2, 20, 1, PLACES))
-    counts = dynamics.predict(signals, 300, silent).draws(arms, 20)[:, 1].mean(axis=(2, 3))
-    assert counts[0] == pytest.approx([8, 4], rel=0.04)
-    _, low, high = interval(counts[:, 1] - counts[:, 0])
-    assert -4.6 < low < -4 < high < -3.4
-    assert dynamics.natural_course_error < 0.05
-    (summary,) = dynamics.summaries(signals, 0, silent)
+def test_a_plan_has_its_true_counts(curfews):
+    total = {
+        name: one / (20 * PLACES) for name, one in everywhere(curfews[1], 20, 20).total.items()
+    }
+    assert (total["count0"], total["count1"]) == pytest.approx([8, 4], rel=0.04)
+    assert -4.6 < total["count_low"] < -4 < total["count_high"] < -3.4
+    (summary,) = curfews[1].model.summaries
     assert summary.rate_ratio_low < 0.5 < summary.rate_ratio_high
 
 
 def test_a_spell_left_free_goes_on_as_in_the_log(curfews):
-    on, signals, dynamics = curfews
-    arms = np.reshape([0, 1], (1, 2, 1, 1, 1)) + np.zeros(PLACES, int)
-    arms = np.concatenate([arms, np.full_like(arms, FREE)], axis=2)
-    counts = dynamics.predict(signals, 300, silent).estimate(arms, 6)[0, 1].mean(axis=-1)
-    assert counts[1] - counts[0] == pytest.approx(-4 * 0.86 ** np.arange(6), abs=0.4)
-    (support,) = dynamics.support
+    on, live = curfews
+    changes = everywhere(live, 1, 6).path.count_change / PLACES
+    assert changes.tolist() == pytest.approx(-4 * 0.86 ** np.arange(6), abs=0.4)
+    support = live.model.effects[0].support
     assert (support.stays_on, support.widest) == (True, on.sum(axis=1).max())
 
 
 @pytest.mark.parametrize("edges", [0, 1, 3])
-def test_places_that_are_simulated_together_lie_far_apart(edges):
-    groups = list(far_apart(ROAD, np.arange(PLACES), edges))
+def test_places_that_are_evaluated_together_lie_far_apart(edges):
+    links = np.stack(ROAD.links).astype(np.int64).tobytes()
+    groups = [group for group, _ in far_apart(links, PLACES, tuple(range(PLACES)), edges)]
     assert sorted(np.concatenate(groups)) == list(range(PLACES))
     assert all(np.all(np.diff(group) > edges) for group in groups)
     assert len(groups) == edges + 1

@@ -8,9 +8,8 @@ import pytest
 from scipy.special import expit
 
 from causecast_models.forecasting.effects.averages import Comparison, time_blocks
-from causecast_models.forecasting.serving import scenarios
+from causecast_models.forecasting.serving import ranking, scenarios
 from causecast_models.forecasting.serving.contrasts import FIGURES
-from causecast_models.forecasting.serving.ranking import rank, ranking_notes
 from causecast_models.forecasting.serving.scenarios import Intervention
 from causecast_models.forecasting.serving.treatments import treatment_notes
 from causecast_models.forecasting.serving.what_if import what_if
@@ -24,6 +23,10 @@ TEST_DAYS = np.arange(720, 760)
 
 def scenario(*arguments):
     return scenarios.scenario(*arguments).rows
+
+
+def rank(*arguments, **options):
+    return ranking.rank(*arguments, **options).rows
 
 
 @pytest.mark.parametrize("treatment", TREATMENTS)
@@ -118,7 +121,8 @@ def test_ranking_agrees_with_trying_every_pair(city, live):
     assert ranked.total_change.iloc[-1] == pytest.approx(total(ranked.location))
     assert total(ranked.location) <= 0.99 * min(map(total, combinations(candidates, 2)))
     assert rank(live, "crackdown").empty
-    assert [len(ranking_notes(live, name, 1)) for name in TREATMENTS] == [0, 0, 1]
+    notes = [[note.reason for note in ranking.rank(live, name).notes] for name in TREATMENTS]
+    assert [one.count("NO_CLEAR_EFFECT") for one in notes] == [0, 0, 1]
     assert len(rank(live, "crackdown", goal="increase")) == 5
 
 

@@ -10,12 +10,12 @@ from scipy.stats import nbinom, poisson
 from sklearn import metrics
 
 from causecast_models.forecasting.baselines import LEVELS, Summary
-from causecast_models.forecasting.effects.terms import logit_slope
 from causecast_models.forecasting.inputs.architecture import Architecture
 from causecast_models.forecasting.nn import encoder
 from causecast_models.forecasting.nn.losses import negative_binomial_loss
 from causecast_models.forecasting.scores import score
 from causecast_models.forecasting.stored.counts import CountForecast
+from causecast_models.forecasting.stored.last_layer import logit_slope
 from tests.models.forecasting.fitting import read
 
 

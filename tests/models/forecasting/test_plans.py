@@ -6,12 +6,13 @@ import pytest
 from scipy.special import expit
 from scipy.stats import poisson
 
+from benchmarks.plans import cases, families
 from causecast_models.forecasting.effects.draws import interval, standard_draws
-from causecast_models.forecasting.effects.response import withheld_shift
 from causecast_models.forecasting.serving.contrasts import FIGURES
 from causecast_models.forecasting.serving.ranking import rank
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
 from causecast_models.forecasting.serving.what_if import what_if
+from causecast_models.forecasting.stored.last_layer import withheld_shift
 from causecast_models.simulation.city import FREE, TREATMENTS
 from tests.harness import refused
 from tests.models.forecasting.fitting import as_events, fit
@@ -28,7 +29,7 @@ def test_the_draws_give_a_normal_interval():
     assert (estimate, low, high) == pytest.approx((3, 3 - 1.96 * 5, 3 + 1.96 * 5), abs=0.001)
 
 
-def test_both_arms_mix_to_the_usual_chance():
+def test_a_stored_models_arms_mix_to_the_usual_chance():
     baseline, effect, share = np.random.default_rng(0).uniform([-12, -6, 0], [12, 6, 1], (999, 3)).T
     off = baseline + withheld_shift(baseline, effect, share)
     mixed = (1 - share) * expit(off) + share * expit(off + effect)
@@ -60,6 +61,32 @@ def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
     for name in ("effect", "count_change"):
         assert answer.rows[name].sum() == pytest.approx(total[name], abs=1e-3)
         assert answer.path[name].sum() == pytest.approx(total[name], abs=1e-3)
+
+
+@slow
+@pytest.mark.parametrize("treatment", TREATMENTS)
+def test_chances_and_counts_come_from_the_forecasts_own_distribution(city, live, treatment):
+    rows = what_if(live, treatment, start=city.date(740), extrapolate=True)
+    long = scenario(live, plan(treatment, city.places[:8]), "", 14, 21, extrapolate=True).rows
+    for answer in (rows, long):
+        assert (answer.p0 <= answer.count0 + 1e-6).all()
+        assert (answer.p1 <= answer.count1 + 1e-6).all()
+    both = rows.query("lead == 1").merge(
+        live.forecast(city.date(741), city.date(761)).query("lead == 2"), on=["date", "location"]
+    )
+    assert len(both) == 21 * 20
+    for forecast, off, on in (("probability", "p0", "p1"), ("expected_count", "count0", "count1")):
+        mixed = both[off] + both.propensity * (both[on] - both[off])
+        assert mixed.tolist() == pytest.approx(both[forecast].tolist(), rel=0.01)
+
+
+@slow
+@pytest.mark.parametrize("family", ["levels_off", "product"])
+def test_treatments_that_only_follow_the_risk_have_no_total_effect(family):
+    world = families.world(family, 0)
+    rows = pd.DataFrame(cases.long_plans(world, cases.fit(world))).query("scale == 'count'")
+    assert rows[rows.inert].eval("low < 0 < high").all()
+    assert rows[~rows.inert].eval("low * truth > 0 and high * truth > 0").all()
 
 
 @slow
@@ -111,6 +138,8 @@ def test_a_treatment_that_stays_on_is_judged_by_its_starts(curfews):
     assert not summary.checks
     answer = what_if(curfews, "curfew").set_index("location")
     assert answer.index[~answer.supported].tolist() == ["23"]
+    recent = what_if(curfews, "curfew", start="2025-06-01")
+    assert recent.effect.mean() == pytest.approx(np.exp(-0.8) - np.exp(-0.4), abs=0.025)
     alone, joint = answer.loc["5"], scenario(curfews, plan("curfew", [5])).rows.query("treated")
     assert joint[list(FIGURES)].iloc[0].tolist() == pytest.approx(
         alone[list(FIGURES)].tolist(), abs=1e-5
@@ -133,7 +162,7 @@ def test_a_plan_far_longer_than_any_spell_has_no_number(curfews):
     assert year.rows.effect.isna().all()
     assert "PLAN_UNSUPPORTED" in [note.reason for note in year.notes]
     assert scenario(curfews, plan("curfew", [1]), periods=200, extrapolate=True).total["effect"] < 0
-    assert rank(curfews, "curfew", periods=200).empty
+    assert rank(curfews, "curfew", periods=200).rows.empty
 
 
 def patrols(means, ratio, **options):
@@ -146,10 +175,10 @@ def patrols(means, ratio, **options):
 @slow
 def test_a_ranking_goes_where_most_events_are_averted():
     live = patrols(np.array([0.3, 0.5, 1, 2, 5, 20, 40, 80]), 0.5)
-    ranked = rank(live, "patrol", 3)
+    ranked = rank(live, "patrol", 3).rows
     assert ranked.location.tolist() == ["7", "6", "5"]
     assert ranked.total_change.iloc[-1] == pytest.approx(-70, rel=0.1)
-    week = rank(live, "patrol", 3, periods=7)
+    week = rank(live, "patrol", 3, periods=7).rows
     assert week.total_change.iloc[-1] == pytest.approx(-490, rel=0.1)
     total = scenario(live, plan("patrol", week.location), periods=7).total
     assert week.total_change.iloc[-1] == pytest.approx(total["count_change"], rel=1e-4)
@@ -182,8 +211,8 @@ def test_effects_on_an_amount_are_in_its_own_units():
     flyer, price = random.random(road.shape) < 0.3, random.random(road.shape)
     factors = np.roll(1.4**flyer * 1.2**road, 1, axis=0) * random.gamma(100, 0.01, road.shape)
     events = as_events(revenue=250.5 * factors, flyer=flyer, road=road, price=price)
-    with refused("INVALID_OPTION", "is an amount"):
-        fit(events, outcome="revenue", treatments={"price": ""})
+    with refused("INVALID_OPTION", "has fractions"):
+        fit(events, outcome="revenue", treatments={"price": "occurs"})
     live = fit(events, outcome="revenue", bounds_weight=0.1)
     assert (live.task.unit, live.task.treatment_names) == (0.01, ("flyer", "road"))
     usual = 250.5 * factors.mean()
@@ -193,4 +222,6 @@ def test_effects_on_an_amount_are_in_its_own_units():
     assert answer.count_change.mean() == pytest.approx(truths[0], rel=0.15)
     month = scenario(live, plan("road", [0]), periods=20, leads=20).total
     assert month["count_change"] == pytest.approx(20 * truths[1], rel=0.2)
-    assert rank(live, "flyer", 1, goal="increase").change[0] == pytest.approx(truths[0], rel=0.25)
+    assert rank(live, "flyer", 1, goal="increase").rows.change[0] == pytest.approx(
+        truths[0], rel=0.25
+    )

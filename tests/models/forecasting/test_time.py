@@ -42,7 +42,7 @@ def test_altering_events_changes_no_answer_up_to_their_date(town, original):
         lambda live, end: what_if(live, "crackdown", start=start, end=end),
         lambda live, end: scenario(live, both, at=end).rows,
         lambda live, end: scenario(live, both, at=end, periods=5, leads=8).rows,
-        lambda live, end: rank(live, "dialogue", at=end),
+        lambda live, end: rank(live, "dialogue", at=end).rows,
     ]
     for ask in questions:
         pd.testing.assert_frame_equal(ask(original, date), ask(other, date), check_exact=True)

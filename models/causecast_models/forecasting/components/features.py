@@ -205,8 +205,8 @@ class _Filters:
         self.last_trailing = trailing[-1:].copy()
         for treatment, index in zip(task.treatments, task.treatment_types, strict=True):
             usual = np.concatenate([first[..., index], trailing[:-1, :, index]])
-            surge = task.architecture.surge_ratio * usual
-            present[..., index] = treatment.applied(counts[..., index], surge)
+            ratio = task.architecture.surge_ratio
+            present[..., index] = treatment.applied(counts[..., index], usual, ratio)
         applied = present[..., task.treatment_types]
         return vars(level) | {
             "outcome_counts": outcome_counts,

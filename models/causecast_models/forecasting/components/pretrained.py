@@ -35,6 +35,8 @@ class Pretrained:
     stage 1's logit, so it is taken whole. The other is a judgement."""
     stage_one_radii: tuple[float, float] = (3, 1.5)
     """The same radius for those two, in logits and in standard deviations."""
+    stage_one_memory: float = 0.85
+    """The share of that correction that lasts to each further lead. A judgement."""
 
     def series(
         self, task: Task, log: EventLog, seen: Observations, preprocessor: Preprocessor

@@ -1,175 +1,185 @@
-"""The Bayesian last layer that turns stage 1's outputs into effects with uncertainty.
+"""The effect in the first period that a treatment can act on: a Bayesian regression.
 
-Early stopping shrinks a network's effects, and an ensemble's spread understates their error.
-So the networks' out-of-fold outputs serve as the baseline of a regression,
+Early stopping shrinks a network's effects, and an ensemble's spread understates their error. So the
+networks' out-of-fold outputs serve only as the baseline of
 
-    link E[y] = baseline + (treated - expected) * effect + (exposure - expected) * spillover,
+    position = baseline + loading * (residual * effect + curve + exposure's residual * spillover),
 
-in which the treatment enters only as its residual. Errors in the baseline then barely move the
-effect (Robinson 1988; Gao and Hastie 2021 for the logit link). The effect is a constant, plus
-modifiers from the place's history, plus two random effects: an independent one for each place,
-and one that is smooth over the graph. Each group's prior variance is fitted by empirical Bayes.
+where the treatment enters by its residual on the controls (see `controls` and `hurdle`). The effect
+is a constant, plus modifiers from the place's history, plus two random effects: an independent one
+for each place, and one that is smooth over the graph. An amount's response may bend at `knots`.
+Each group's prior variance is fitted by empirical Bayes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from causecast_models.arrays import Bools, Floats, Ints
+from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
+from causecast_models.forecasting.effects.averages import time_blocks
+from causecast_models.forecasting.effects.draws import standard_draws
+from causecast_models.forecasting.effects.hurdle import Hurdle
+from causecast_models.forecasting.effects.terms import RISK_TERMS
 from causecast_models.stats.clusters import design_effect
-from causecast_models.stats.families import Family
-from causecast_models.stats.mixed import Group, Linearised, MixedModel
+from causecast_models.stats.mixed import Group, Linearised, MixedModel, Posterior
 
-# Priors on the link scale: judgements, checked by `benchmarks.worlds`.
-FIXED_SD = 1.5
-EXCESS_SD = 0.7
-MIN_PRIOR_SD = 0.05
-RELATIVE_PRIOR_SD = 0.3
+# Priors' standard deviations: judgements, checked by `benchmarks.plans --design`.
+FIXED_SD, PLACE_SD, MIN_SD = 1.5, 0.3, 0.04
+"""Of a position."""
+VARYING_SHARE, BENDING_SHARE, LOADING_SD = 0.25, 0.15, 0.6
+"""As shares of the effect's constant."""
 SMOOTH_TERMS = 64
-LEADING_TERMS = 2
-RISK_TERMS = 2
+
+
+class Rows(NamedTuple):
+    """The training rows of one treatment. Axes are [..., period, place]."""
+
+    counts: Floats
+    counted: Floats
+    """1 for a row that is known, and 0 for one that is not."""
+    positions: Floats
+    """Stage 1's."""
+    controls: Floats
+    """A few regressors that absorb those positions' errors."""
+    residuals: Floats
+    """Of the dose, and of the neighbours' mean dose."""
+    bends: Floats
+    """Those of an amount's distance from each knot."""
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What an effect may depend on, from history alone. Axes are [period, place, term]."""
+class LastLayer:
+    """Posterior draws of how the effect differs from its mean. Axes are [1 + draw, ...]."""
 
-    effect: Floats
-    """A constant, the effect on excess counts, `RISK_TERMS` in the risk, then the history."""
-    spillover: Floats
-    """A constant, then the receiving place's risk and number of neighbours."""
-    link_slope: Floats
-    """[period, place]: the slope of the link in the log mean count, which multiplies both."""
-
-
-@dataclass(frozen=True)
-class TrainingRows:
-    """The training rows of one treatment and lead, [period, place]."""
-
-    target: Floats | Bools
-    baseline: Floats
-    controls: Sequence[Floats]
-    """Regressors that absorb the baseline's errors."""
-    treatment_residual: Floats
-    exposure_residual: Floats
-    counted: Bools | bool = True
-
-
-@dataclass(frozen=True)
-class EffectLayer:
-    """The posterior, on the link scale."""
-
-    effect: Floats
+    hurdle: Hurdle
+    elasticity: float
+    """The hurdle's, at the training rows."""
+    loadings: Floats
+    """[..., part]"""
+    modifiers: Floats
     by_place: Floats
     spillover: Floats
-    covariance: Floats
-    place_covariance: Floats
-    """[place, term]"""
-    place_variance: Floats
-    spillover_covariance: Floats
-    unexplained_variance: float
-    """The variance from modifiers that are not among the terms, taken to match those that are."""
+    bends: Floats
 
     @classmethod
     def fit(
-        cls, data: TrainingRows, terms: Terms, graph: PlaceGraph, family: Family, blocks: Ints
-    ) -> tuple["EffectLayer", Floats]:
-        """The Laplace posterior, and the fitted value of each row."""
-        residual, smooth = terms.link_slope * data.treatment_residual, _smooth_basis(graph)
-        effects, spillovers = terms.effect.shape[-1], terms.spillover.shape[-1]
-        spill = slice(effects, effects + spillovers)
-        design = np.empty((spill.stop + len(data.controls), *residual.shape), np.float32)
-        design[:effects], design[spill] = (
-            np.moveaxis(x, -1, 0) for x in (terms.effect, terms.spillover)
-        )
-        design[:effects] *= residual.astype(np.float32)
-        design[spill] *= (terms.link_slope * data.exposure_residual).astype(np.float32)
-        np.stack(data.controls, out=design[spill.stop :])
-        plain = Linearised(design, residual[None], residual, residual)
+        cls,
+        rows: Rows,
+        terms: tuple[Floats, Floats],
+        hurdle: Hurdle,
+        graph: PlaceGraph,
+        *seed: int,
+    ) -> tuple["LastLayer", Floats]:
+        """With the mean effect and spillover. `terms` are those of `TermScale`."""
+        hurdle, baseline, loadings = _calibrate(rows, hurdle, *seed)
+        (own, beside), smooth = rows.residuals, _smooth_basis(graph)
+        parts = terms[0] * own, terms[1] * beside, rows.bends, rows.controls[:1]
+        plain = Linearised(np.concatenate(parts, dtype=np.float32), own[None], own, own)
+        at = np.split(np.arange(len(plain.design)), np.cumsum([len(one) for one in parts[:-1]]))
 
         def linearise(shared: Floats, by_place: Floats) -> Linearised:
-            linear = data.baseline + plain.combine(shared, by_place)
-            score, information = (data.counted * one for one in family.scores(linear, data.target))
+            shift = plain.combine(shared, by_place)
+            found = effect_scores(hurdle, loadings[0], baseline, shift, rows.counts)
+            return plain._replace(
+                score=rows.counted * found[0], information=rows.counted * found[1]
+            )
+
+        start = np.zeros(len(plain.design) + smooth.shape[1]), np.zeros((len(smooth), 1))
+        # An effect of the dose's standard deviation is as likely for an amount as for an event.
+        unit = 0.45 / float(own.std() + 1e-9) if len(rows.bends) else 1
+        found = _priors(at, smooth, unit).fit(linearise, start)
+        at_mode = linearise(found.shared, found.by_place)
+        information = at_mode.information * own**2
+        sums, blocks = np.sum(at_mode.score * own, axis=1), time_blocks(len(own))
+        inflation = design_effect(sums, blocks, float(information.sum()))
+
+        normals = standard_draws(len(found.shared) + 2 * len(smooth), *seed, 1)
+        unseen, normals = np.split(normals[:, ::-1], [len(smooth)], axis=1)
+        shared, by_place = found.draws(np.sqrt(inflation) * normals[:, ::-1])
+        shares = information.sum(axis=0) / information.sum()
+        centre = by_place[:, 0] @ shares
+        # Modifiers that are not among the terms are taken to matter as much as those that are.
+        unseen = unseen * np.sqrt(found.prior[at[0][1 + RISK_TERMS :]].sum())
+        varying = shared[:, at[0][1:]], by_place[:, 0] - centre[:, None] + unseen
+        draws = loadings, *varying, shared[:, at[1][1:]], shared[:, at[2]]
+        means = np.array([found.shared[0] + centre[0], found.shared[at[1][0]]])
+        elasticity = float(np.average(hurdle.elasticity(baseline), weights=information))
+        return cls(hurdle, elasticity, *(one.astype(np.float32) for one in draws)), means
+
+    def predict(self, terms: tuple[Floats, Floats], draws: int) -> tuple[Floats, Floats]:
+        """[draw, ..., place]: how far the effect and the spillover are from their means."""
+        own = np.tensordot(self.modifiers[:draws], terms[0][1:], 1)
+        by_place = np.expand_dims(self.by_place[:draws], tuple(range(1, own.ndim - 1)))
+        return own + by_place, np.tensordot(self.spillover[:draws], terms[1][1:], 1)
+
+
+def effect_scores(
+    hurdle: Hurdle, loadings: Floats, baseline: Floats, shift: Floats, counts: Floats
+) -> tuple[Floats, Floats]:
+    """The count's score and information, with respect to the effect. The first two parts are its
+    whole likelihood, so the third has nothing to add."""
+    loadings = loadings[:2].reshape(2, *[1] * shift.ndim)
+    moved = baseline[:2] + loadings * shift
+    score, information = replace(hurdle, threshold=1).scores(moved, counts)
+    return np.sum(loadings * score, axis=0), np.sum(loadings**2 * information, axis=0)
+
+
+def _calibrate(rows: Rows, hurdle: Hurdle, *seed: int) -> tuple[Hurdle, Floats, Floats]:
+    """Fit each part by itself, with one effect for all rows. Returns the hurdle with its
+    dispersion, the baseline's positions, and draws of the loadings."""
+    design = np.concatenate([rows.residuals, rows.controls], dtype=np.float32)
+    plain = Linearised(design, np.ones_like(design[:1]), design[0], design[0])
+    sds = FIXED_SD / np.maximum(2 * design.std(axis=(1, 2)), 0.1)
+    groups = [Group([at], sd, is_learned=False) for at, sd in enumerate(sds)]
+    model = MixedModel(groups, [Group([0], PLACE_SD)], variance_updates=1, tolerance=0.1)
+
+    def fit(part: int) -> Posterior:
+        def linearise(shared: Floats, by_place: Floats) -> Linearised:
+            moved = rows.positions + plain.combine(shared, by_place)
+            score, information = (
+                rows.counted * one[part] for one in hurdle.scores(moved, rows.counts)
+            )
             return plain._replace(score=score, information=information)
 
-        start = np.zeros(len(design) + smooth.shape[1]), np.zeros((len(smooth), 1))
-        found = _priors(effects, spillovers, len(design), smooth).fit(linearise, start)
-        at_mode = linearise(found.shared, found.by_place)
-        independent = float(np.sum(at_mode.information * residual**2))
-        inflation = design_effect(np.sum(at_mode.score * residual, axis=1), blocks, independent)
-        covariance = inflation * found.covariance
-        layer = cls(
-            effect=found.shared[:effects],
-            by_place=found.by_place[:, 0],
-            spillover=found.shared[spill],
-            covariance=covariance[:effects, :effects],
-            place_covariance=-found.coupling[:, 0] @ covariance[:, :effects],
-            place_variance=inflation * found.place_variances[:, 0],
-            spillover_covariance=covariance[spill, spill],
-            unexplained_variance=float(found.prior[LEADING_TERMS + RISK_TERMS : effects].sum()),
-        )
-        return layer, data.baseline + plain.combine(found.shared, found.by_place)
+        return model.fit(linearise, (np.zeros(len(design)), np.zeros((design.shape[-1], 1))))
 
-    def predict(self, terms: Terms) -> Floats:
-        """[period, place]: the effect's posterior mean."""
-        return terms.link_slope * (_combine(self.effect, terms.effect) + self.by_place)
-
-    def variance(self, terms: Terms) -> Floats:
-        """[period, place]: the effect's posterior variance."""
-        variance = self.place_variance + self.unexplained_variance
-        for at, row in enumerate(self.covariance):
-            cross = _combine(row, terms.effect) + 2 * self.place_covariance[:, at]
-            variance = variance + cross * terms.effect[..., at]
-        return np.asarray(terms.link_slope**2 * variance)
-
-    def draws(self, terms: Terms, normals: Floats) -> tuple[Floats, Floats]:
-        """[draw, period, place]: the effect, and the shift when all neighbours are treated.
-
-        `normals` has a column for each term of both, and then for each place.
-        """
-        shared, beside, own = np.split(
-            normals, np.cumsum([len(self.effect), len(self.spillover)]), 1
-        )
-        root = _cholesky(self.covariance)
-        loadings = np.linalg.solve(root, self.place_covariance.T)
-        left = np.maximum(self.place_variance - np.sum(loadings**2, axis=0), 0)
-        by_place = (
-            self.by_place + shared @ loadings + own * np.sqrt(left + self.unexplained_variance)
-        )
-        effect = (
-            np.tensordot(self.effect + shared @ root.T, terms.effect, (1, 2)) + by_place[:, None]
-        )
-        slopes = self.spillover + beside @ _cholesky(self.spillover_covariance).T
-        spillover = np.tensordot(slopes, terms.spillover, (1, 2))
-        return terms.link_slope * effect, terms.link_slope * spillover
+    fits = [fit(part) for part in range(len(rows.positions))]
+    fitted = rows.positions + [plain.combine(one.shared, one.by_place) for one in fits]
+    effects = np.array([np.tensordot(one.shared[:2], rows.residuals, 1) for one in fits])
+    dispersed = hurdle.dispersed_as(fitted, rows.counts * rows.counted)
+    baseline = dispersed.positions(*hurdle.outcomes(fitted - effects)).astype(np.float32)
+    slopes, variances = np.array([(one.shared[0], one.covariance[0, 0]) for one in fits]).T
+    return dispersed, baseline, _loadings(slopes, variances, *seed)
 
 
-def _combine(coefficients: Floats, terms: Floats) -> Floats:
-    """terms @ coefficients, with no copy of the terms in another precision or order."""
-    return np.tensordot(coefficients.astype(terms.dtype), np.moveaxis(terms, -1, 0), 1)
+def _loadings(slopes: Floats, variances: Floats, *seed: int) -> Floats:
+    """[1 + draw, part]: each part's effect as a multiple of the pooled one, shrunk toward 1."""
+    shares = np.r_[1 / variances[:2] / np.sum(1 / variances[:2]), 0][: len(slopes)]
+    pooled = shares @ slopes
+    prior = LOADING_SD**2 / ((LOADING_SD * pooled) ** 2 + variances)
+    estimates = 1 + prior * pooled * (slopes - pooled)
+    errors = standard_draws(len(slopes), *seed, 0) * np.sqrt(prior * variances)
+    # The pooled effect's own error is drawn elsewhere.
+    return np.asarray(estimates + errors - (errors @ shares)[:, None])
 
 
-def _cholesky(covariance: Floats) -> Floats:
-    return np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance)))
+def _priors(at: Sequence[Ints], smooth: Floats, unit: float) -> MixedModel:
+    """`at` has the columns of the effect's terms, the spillover's, the bends and a constant."""
 
-
-def _priors(effects: int, spillovers: int, columns: int, smooth: Floats) -> MixedModel:
-    """The design's columns are the effect's terms, the spillover's, and the controls."""
-
-    def varying(at: Ints, sharing: int = 1) -> Group:
+    def varying(columns: Ints, sharing: int = 1, share: float = VARYING_SHARE) -> Group:
         """Large effects vary more than small ones (Cox 1984). So many terms share the variance."""
         scale = max(sharing, 1) ** -0.5
-        return Group(at, scale * MIN_PRIOR_SD, share=scale * RELATIVE_PRIOR_SD, of=[0])
+        return Group(columns, scale * unit * MIN_SD, share=scale * share, of=[0])
 
-    risk, history = np.split(np.arange(LEADING_TERMS, effects), [RISK_TERMS])
-    beside = effects + np.arange(1, spillovers)
+    risk, history = np.split(at[0][1:], [RISK_TERMS])
     groups = [
-        Group(np.r_[0, effects, effects + spillovers : columns], FIXED_SD, is_learned=False),
-        Group([1], EXCESS_SD, is_learned=False),
-        *(varying(at, len(at)) for at in (risk, history, beside)),
-        varying(columns + np.arange(smooth.shape[1])),
+        Group(np.r_[0, at[1][0], at[3]], unit * FIXED_SD, is_learned=False),
+        *(varying(one, len(one)) for one in (risk, history, at[1][1:])),
+        varying(at[2], len(at[2]), BENDING_SHARE),
+        varying(at[3][0] + 1 + np.arange(smooth.shape[1])),
     ]
     limits = {"tolerance": np.inf, "max_last_change": 0.01}
     return MixedModel(

@@ -1,129 +1,110 @@
-"""How the outcome responds to one period of one treatment, from the last layer's posterior."""
+"""One model of what a treatment does: at any places, for any periods, and at every lead."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
-from causecast_models.arrays import Z_95, Floats, Ints
-from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.effects.draws import standard_draws
-from causecast_models.forecasting.effects.dynamics.signals import nearby
-from causecast_models.forecasting.effects.dynamics.simulate import FREE
-from causecast_models.forecasting.effects.last_layer import EffectLayer
-from causecast_models.forecasting.effects.summary import EffectSummary
-from causecast_models.forecasting.effects.terms import TermScale, for_probability, logit_slope
+from causecast_models.arrays import Floats
+from causecast_models.forecasting.effects.controls import Regression
+from causecast_models.forecasting.effects.course import Course, Nearby
+from causecast_models.forecasting.effects.last_layer import LastLayer
+from causecast_models.forecasting.effects.signals import nearby
+from causecast_models.forecasting.effects.terms import TermScale
 from causecast_models.forecasting.inputs.task import Task
 
-MAX_DISPERSION = 0.1
-"""Overdispersion is the variance of a hidden factor on the rate. It is capped, as a large one
-reflects clustered events and not an uncertain risk. Checked by `benchmarks.what_if_accuracy`."""
+
+@dataclass(frozen=True)
+class Habit:
+    """How a treatment's dose runs when nothing forces it."""
+
+    usual: Regression
+    """Of the dose in each coming period, on `history_columns`."""
+    seasons: tuple[int, ...]
+    persistence: Floats
+    """[period, here or next door]: what follows from a departure of 1. It starts with (1, 0)."""
+    fading: float
+    """What is left of that after each further period."""
+
+    def doses(self, columns: Floats, periods: int) -> Floats:
+        """[origin, period, place]. Past the last fitted period, the last seven's mean stands in."""
+        doses = self.usual.predict(columns)
+        later = np.repeat(doses[-7:].mean(axis=0, keepdims=True), max(periods - len(doses), 0), 0)
+        return np.concatenate([doses, later])[:periods].swapaxes(0, 1).astype(np.float64)
+
+    def departures(self, forced: Floats, nearby: Nearby, periods: int) -> Floats:
+        """[..., period, place], for so many periods, from those that are forced, or NaN. A
+        forced dose is a surprise only where the earlier ones did not lead to it (McKay and Wolf
+        2023).
+        """
+        doses = np.zeros((*forced.shape[:-2], periods, forced.shape[-1]), np.float32)
+        beyond = self.fading ** np.arange(1, periods)[:, None] * self.persistence[-1]
+        here, next_door = np.r_[self.persistence, beyond][:periods].T[..., None]
+        for period in range(min(forced.shape[-2], periods)):
+            surprise = np.nan_to_num(forced[..., period, :] - doses[..., period, :])[..., None, :]
+            doses[..., period:, :] += here[: periods - period] * surprise
+            doses[..., period:, :] += next_door[: periods - period] * nearby(surprise)
+        return doses
+
+
+@dataclass(frozen=True)
+class Curve:
+    """How an amount's response bends, and the doses that the log has cases of."""
+
+    knots: Floats
+    slopes: Floats
+    """Of each bend on the dose. They are taken out, so that the mean effect is the mean slope."""
+    equivalent: float
+    """How far from its mean a fixed dose must lie to have the outcome that a free one has."""
+    reach: tuple[float, float]
+    """The lowest and highest departures that are supported."""
+    limits: tuple[float, float]
+    """The same for the doses themselves."""
+
+    def bends(self, doses: Floats) -> Floats:
+        """[knot, ...]"""
+        return np.stack(
+            [abs(doses - at) - by * doses for at, by in zip(self.knots, self.slopes, strict=True)]
+        )
 
 
 @dataclass(frozen=True)
 class Response:
-    """Axes are [draw, logit or log count, period, place]."""
-
-    graph: PlaceGraph
-    propensity: Floats
-    """[period, place]"""
-    baseline: Floats
-    """The outcome when nothing is forced."""
-    withheld: Floats
-    """What forcing the treatment off at a place adds there."""
-    effect: Floats
-    """What forcing it on adds to that."""
-    spillover: Floats
-    """What a place gains when all of its neighbours are treated."""
-    hidden: Floats
-    """[draw, 1, 1]: the allowance for hidden confounding, as a change in probability."""
-
-    def shifts(self, forced: Ints) -> tuple[Floats, Floats]:
-        """What forcing the treatment at some places, [place], adds everywhere: to the links, and
-        to the probability for the sake of hidden confounding."""
-        moved = (forced != FREE) * (forced - self.propensity)
-        own = (forced != FREE) * (self.withheld + forced * self.effect)
-        return own + self.spillover * nearby(self.graph, moved), self.hidden * moved
-
-    def alone(self) -> tuple[Floats, Floats]:
-        """`shifts` for each place by itself: its own outcomes, [draw, 2, arm, period, place], and
-        the summed change next door."""
-        own = [
-            outcomes(self.baseline + self.withheld + arm * self.effect, self.hidden * moved)
-            for arm, moved in enumerate((-self.propensity, 1 - self.propensity))
-        ]
-        senders, receivers = self.graph.links
-        shift = self.spillover[..., receivers] / self.graph.degrees[receivers]
-        off = self.baseline[..., receivers] - self.propensity[:, senders] * shift
-        changes = outcomes(off + shift, 0) - outcomes(off, 0)
-        return np.stack(own, axis=2), self.graph.sum_by_sender(changes)
-
-
-@dataclass(frozen=True)
-class LeadEffect:
-    """One treatment's effect at one lead."""
-
+    layer: LastLayer
+    course: Course
+    habit: Habit
+    curve: Curve | None
     scale: TermScale
-    probability: EffectLayer
-    count: EffectLayer
-    excess: EffectLayer
-    """On the count beyond the threshold, where it is reached."""
-    same_period_variance: float
-    """The variance that the treatment period's other events add to the outcome's logit."""
-    dispersion: float
-    """Of the negative binomial: the count's variance is mean + dispersion * mean^2."""
+    usual_modifiers: Floats
+    """[term, 1, 1, place]"""
+    level_sds: tuple[float, float]
+    """How far the real log rate may be from its forecast: at all places at once, and at each."""
+    memory: float = 0.85
+    """The share of a modifier's departure from its place's mean that lasts into each further
+    period: a judgement, near that of the weekly averages which modifiers are."""
 
-    def respond(
-        self,
-        task: Task,
-        raw: Floats,
-        expected: Floats,
-        propensity: Floats,
-        summary: EffectSummary,
-        draws: int,
-    ) -> Response:
-        """From `raw_terms`, and the logit and log mean that history gives, [period, place, 2]. The
-        first of the draws is the estimate."""
-        logit, log_count = np.moveaxis(expected, -1, 0)
-        count_terms = self.scale.terms(raw, task)
-        terms = for_probability(count_terms, logit, task, self.dispersion, self.excess)
+    def variation(
+        self, task: Task, log_means: Floats, modifiers: Floats, draws: int
+    ) -> tuple[Floats, Floats]:
+        """[draw, origin, period, place]: how far the effect and the spillover of each period's dose
+        are from their means. From the outcome's log mean when each first acts, [origin, period,
+        place], and the modifiers at each origin."""
+        left = self.memory ** np.arange(log_means.shape[1], dtype=np.float32)[:, None]
+        modifiers = self.usual_modifiers + left * (modifiers[:, :, None] - self.usual_modifiers)
+        terms = self.scale.terms(log_means.astype(np.float32), modifiers, task)
+        return self.layer.predict(terms, draws)
 
-        size, places = len(self.count.effect) + len(self.count.spillover), len(task.places)
-        seed = task.options.seed, 5, task.treatment_names.index(summary.treatment)
-        normals = standard_draws(1 + size + 2 * places, *seed)[:draws]
-        hidden, layer, risk = np.split(normals, [1, 1 + size + places], axis=1)
-        hidden, risk = hidden[:, None] / Z_95, risk[:, None]
-        # A place's real risk on the day is not quite what its history shows.
-        risk = risk * np.sqrt(min(self.dispersion, MAX_DISPERSION))
-        baseline = logit + risk * logit_slope(logit, task.threshold), log_count + risk
-
-        # The layer holds the period's other events fixed. Averaging a logistic curve over them
-        # flattens it, by E[p(1 - p)] / (E[p] E[1 - p]), which is about this.
-        attenuation = 1 / (1 + self.same_period_variance * expit(logit) * expit(-logit))
-        effect, spillover = (attenuation * one for one in self.probability.draws(terms, layer))
-        count_effect, count_spillover = self.count.draws(count_terms, layer)
-        count_effect = count_effect + hidden * summary.count_allowance
-        withheld = (
-            withheld_shift(baseline[0], effect, propensity),
-            -np.log1p(propensity * np.expm1(count_effect)),
-        )
-        both = baseline, withheld, (effect, count_effect), (spillover, count_spillover)
-        usual, off, on, beside = (np.stack(pair, axis=1) for pair in both)
-        allowance = hidden * summary.confounding_allowance
-        return Response(task.graph, propensity, usual, off, on, beside, allowance)
-
-
-def outcomes(links: Floats, hidden: Floats | float) -> Floats:
-    """From a logit and a log count on axis 1, to a chance and a count."""
-    return np.stack([expit(links[:, 0]) + hidden, np.exp(links[:, 1])], axis=1)
-
-
-def withheld_shift(baseline: Floats, effect: Floats, propensity: Floats) -> Floats:
-    """The shift at which p0 and p1, mixed by the propensity e, give the usual probability p.
-
-    With the odds ratio r, the untreated odds solve r(1 - p)o^2 + (1 - e + er - p - pr)o = p.
-    """
-    p, ratio = expit(baseline), np.exp(np.clip(effect, -30, 30))
-    a, b = ratio * expit(-baseline), 1 - propensity - p + (propensity - p) * ratio
-    root = (abs(b) + np.sqrt(b * b + 4 * a * p)) / 2
-    return np.asarray(np.log(np.where(b > 0, p / root, root / a)) - baseline)
+    def shifts(
+        self, task: Task, departures: Floats, usual: Floats, variation: tuple[Floats, Floats]
+    ) -> Floats:
+        """[draw, arm, origin, lead, place], from the first lead. `departures` are [arm, origin,
+        period, place] from the `usual` doses, with NaN where nothing is forced."""
+        own, beside = (one[:, None] for one in variation)
+        next_door = partial(nearby, task.graph)
+        doses = self.habit.departures(departures, next_door, own.shape[-2])[None]
+        own = own * doses
+        if self.curve:
+            usual = usual[:, np.minimum(np.arange(doses.shape[-2]), usual.shape[1] - 1)]
+            bent = self.curve.bends(usual + doses[0]) - self.curve.bends(usual)[:, None]
+            own += np.tensordot(self.layer.bends[: len(own)], bent.astype(np.float32), 1)
+        return self.course.first(len(own)).shifts(doses, next_door, own, beside)

@@ -1,5 +1,6 @@
 """A treatment's average effects, and the checks that say how far to trust them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,7 @@ class EffectSummary:
     treated: int
     checks: tuple[Note, ...]
     """Those that failed."""
+    timing: str = ""
     naive: float | None = None
     ate: float | None = None
     ci_low: float | None = None
@@ -60,10 +62,23 @@ class EffectSummary:
     rate_ratio: float | None = None
     rate_ratio_low: float | None = None
     rate_ratio_high: float | None = None
+    count_naive: float | None = None
+    count_history_only: float | None = None
+    count_placebo: float | None = None
+    elasticity: float | None = None
+    elasticity_low: float | None = None
+    elasticity_high: float | None = None
     confounding_allowance: float = 0.0
     """The bias allowed for same-period causes that the log does not show."""
     count_allowance: float = 0.0
     """The same, as a share of the mean count."""
+
+    @classmethod
+    def of(
+        cls, treatment: Treatment, lead: int, treated: int, checks: Iterable[Note], **figures: float
+    ) -> "EffectSummary":
+        name, kind, timing = treatment.event_type, treatment.kind, treatment.timing
+        return cls(name, kind, lead, treated, tuple(checks), timing, **figures)
 
     @property
     def is_clear(self) -> bool:
@@ -73,6 +88,7 @@ class EffectSummary:
             (self.att_ci_low, self.att_ci_high),
             (self.count_low, self.count_high),
             (self.count_att_low, self.count_att_high),
+            (self.elasticity_low, self.elasticity_high),
         )
         return any(low and high and low * high > 0 for low, high in intervals)
 
@@ -88,6 +104,7 @@ class Averages:
     adjusted: Comparison
     from_history: Comparison
     same_period: Comparison
+    """The placebo: of the last period that the treatment cannot have acted on."""
     model_error: Floats
     """[period, place]: the standard error of the outcome model's effect."""
 
@@ -163,13 +180,16 @@ class Averages:
 
 def withheld(treatment: Treatment, lead: int, times: int, reason: str, why: str) -> EffectSummary:
     note = Note(reason, f"No effect of {quote(treatment.event_type)} can be estimated: {why}.")
-    return EffectSummary(treatment.event_type, treatment.kind, lead, times, (note,))
+    return EffectSummary.of(treatment, lead, times, [note])
 
 
 def summarise(treatment: Treatment, lead: int, chance: Averages, count: Averages) -> EffectSummary:
     treated, outcomes = chance.adjusted.treated, chance.adjusted.outcomes
     checked, unit = (count, count.baseline) if outcomes.mean() > USUAL_OUTCOME else (chance, 1.0)
     figures = {"placebo": chance.placebo[0], "placebo_std_error": chance.placebo[1]}
+    figures["count_placebo"] = count.placebo[0]
+    for name, seen in (("naive", outcomes), ("count_naive", count.adjusted.outcomes)):
+        figures[name] = float(seen[treated].mean() - seen[~treated].mean())
     for is_known, values, names in (
         (chance.has_ate, chance.ate, ("ate", "ci_low", "ci_high")),
         (chance.has_att, chance.att, ("att", "att_ci_low", "att_ci_high")),
@@ -181,14 +201,13 @@ def summarise(treatment: Treatment, lead: int, chance: Averages, count: Averages
         names = "rate_ratio", "rate_ratio_low", "rate_ratio_high"
         figures |= dict(zip(names, count.ratio, strict=True)) | e_values(*checked.ratio)
         figures["history_only"] = float(chance.history_only.values[0])
+        figures["count_history_only"] = float(count.history_only.values[0])
     name = quote(treatment.event_type)
-    return EffectSummary(
-        treatment=treatment.event_type,
-        kind=treatment.kind,
-        lead=lead,
-        treated=int(treated.sum()),
-        checks=(*_overlap_check(name, chance), *_confounding_checks(name, lead, checked, unit)),
-        naive=float(outcomes[treated].mean() - outcomes[~treated].mean()),
+    return EffectSummary.of(
+        treatment,
+        lead,
+        int(treated.sum()),
+        [*_overlap_check(name, chance), *_confounding_checks(treatment, lead, checked, unit)],
         unsupported_share=chance.unsupported_share,
         confounding_allowance=chance.allowance,
         count_allowance=count.allowance / count.baseline,
@@ -205,14 +224,18 @@ def _normal(average: Estimates) -> tuple[float, float]:
     return float(average.values[0]), float(average.margins(0.95)[0] / Z_95)
 
 
-def _confounding_checks(name: str, lead: int, averages: Averages, unit: float) -> list[Note]:
+def _confounding_checks(
+    treatment: Treatment, lead: int, averages: Averages, unit: float
+) -> list[Note]:
     def is_significant(value: float, std_error: float) -> bool:
         return abs(value) > max(CHECK_Z * std_error, MIN_CONCERN * unit)
 
-    checks, (placebo, placebo_error) = [], averages.placebo
+    name, checks, (placebo, placebo_error) = quote(treatment.event_type), [], averages.placebo
     if is_significant(placebo, placebo_error):
+        scale = "outcome" if averages.adjusted.outcomes.dtype == bool else "outcome's count"
+        period = "its own period" if treatment.first_lead else "the period before"
         message = (
-            f"{name} goes with the outcome in its own period ({placebo:+.3f}, SE "
+            f"{name} goes with the {scale} in {period} ({placebo:+.3f}, SE "
             f"{placebo_error:.3f}), so it may react to events rather than cause them. The "
             "estimates adjust only for that period's recorded events."
         )

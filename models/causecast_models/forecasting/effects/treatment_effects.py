@@ -1,49 +1,42 @@
-"""From stage 1's out-of-fold outputs to each treatment's effects."""
+"""From stage 1's out-of-fold outputs to each treatment's effects, and their averages."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
-from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.forecasting.components.features import Features
+from causecast_models.arrays import Floats, Ints
+from causecast_models.forecasting.effects.adjustment import Adjustment
 from causecast_models.forecasting.effects.averages import (
     SUPPORT,
-    WARM_UP,
     Comparison,
     supported,
     time_blocks,
 )
-from causecast_models.forecasting.effects.last_layer import EffectLayer, TrainingRows
-from causecast_models.forecasting.effects.patterns import (
-    continuation,
-    is_applied_jointly,
-    pattern_checks,
-)
-from causecast_models.forecasting.effects.response import LeadEffect, Response
+from causecast_models.forecasting.effects.estimation import fit_response
+from causecast_models.forecasting.effects.modelled import lone_shifts, modelled_summaries
+from causecast_models.forecasting.effects.panel import Panel
+from causecast_models.forecasting.effects.patterns import pattern_checks, timing_checks
+from causecast_models.forecasting.effects.response import Response
 from causecast_models.forecasting.effects.summary import (
     Averages,
     EffectSummary,
     summarise,
     withheld,
 )
-from causecast_models.forecasting.effects.terms import (
-    TermScale,
-    for_probability,
-    modifiers_of,
-    raw_terms,
-)
-from causecast_models.forecasting.inputs.task import Task
-from causecast_models.forecasting.inputs.treatments import stays_on
-from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
+from causecast_models.forecasting.effects.support import MIN_STARTS, Support
 from causecast_models.progress import Progress
-from causecast_models.stats.families import Family, Logistic, NegativeBinomial
+from causecast_models.stats.families import Logistic
 from causecast_models.stats.glm import fit_glm
 
 # Judgements, not tuned.
 MIN_ROWS_PER_ARM = 30
 MIN_OUTCOMES = 5
 MIN_ADJUSTED_OVERLAP = 0.5
+MIN_FREE_SHARE = 0.002
+"""Of an amount's variance, which the controls must leave unexplained."""
 
 
 @dataclass(frozen=True)
@@ -52,204 +45,174 @@ class TreatmentEffects:
     """The intercept and slope that correct the propensity from history."""
     is_comparable: bool
     """False if the same period's other events, or the neighbours' treatment, all but decide it."""
-    leads: tuple[LeadEffect, ...]
-    """Empty if the treatment is too rare to estimate, or stays on and so is simulated."""
     summaries: tuple[EffectSummary, ...]
+    """From the first lead that it can act on."""
+    support: Support | None
+    """None in a model stored in format 1."""
+    response: Response | None
+    """None if the treatment is too rare to estimate, and in models stored in formats 1 and 2."""
 
     @classmethod
-    def fit(cls, study: "EffectStudy", treatment: int, progress: Progress) -> "TreatmentEffects":
+    def fit(cls, panel: Panel, treatment: int, progress: Progress) -> "TreatmentEffects":
         progress("Estimating effects", 0)
-        return study.estimate(treatment, progress)
-
-    def predict(
-        self,
-        task: Task,
-        features: Features,
-        periods: Ints,
-        expected: Expected,
-        lead: int,
-        draws: int,
-    ) -> Response:
-        """For treatment in these periods, of which stage 1 gave `expected`. It needs `leads`."""
-        summary, links = self.summaries[lead - 1], expected.outcomes[:, :, lead].astype(np.float64)
-        logits = expected.propensity[..., task.treatment_names.index(summary.treatment)]
-        raw = raw_terms(links[..., 0], modifiers_of(task, features, periods))
-        return self.leads[lead - 1].respond(
-            task, raw, links, self.propensity(logits), summary, draws
-        )
+        return _Study(panel, treatment).effects(progress)
 
     def propensity(self, logits: Floats) -> Floats:
         return _calibrated(logits, self.calibration)
 
+    def has_failed(self, reason: str) -> bool:
+        return any(check.reason == reason for check in self.summaries[0].checks)
 
-@dataclass(frozen=True)
-class EffectStudy:
-    """The training periods, with stage 1's out-of-fold outputs. Axes are [period, place, ...].
 
-    It holds no `Features`, which are far larger and can be freed while effects are estimated.
-    """
+class _Study:
+    """Axes are [period, place], over the panel's periods."""
 
-    task: Task
-    observed: Bools
-    applied: Bools
-    outcomes: Bools
-    counts: Floats
-    modifiers: Floats
-    expected: Expected
-    nuisances: Nuisances
+    def __init__(self, panel: Panel, index: int) -> None:
+        self.panel, self.index, self.task = panel, index, panel.history.task
+        self.treatment, self.support = self.task.treatments[index], Support.of(panel.history, index)
+        self.treated = panel.history.applied[index, panel.periods]
+        self.observed = np.asarray(panel.history.reported[: self.task.train_periods].any(axis=1))
+        self.rows, self.leads = (
+            self._rows(0),
+            range(self.treatment.first_lead, self.task.horizon + 1),
+        )
+        logits = panel.expected.propensity[panel.periods, :, index]
+        self.calibration = _calibrate(self.treated, self.rows, logits)
+        self.from_history = _calibrated(logits, self.calibration)
 
-    @classmethod
-    def of(
-        cls, task: Task, features: Features, expected: Expected, nuisances: Nuisances
-    ) -> "EffectStudy":
-        periods = np.arange(len(features.observed))
-        given = features.observed, features.applied, features.outcomes
-        counts, modifiers = features.target_counts(periods), modifiers_of(task, features, periods)
-        return cls(task, *given, counts, modifiers, expected, nuisances)
-
-    def estimate(self, index: int, progress: Progress) -> TreatmentEffects:
-        task, periods = self.task, self._periods(0)
-        treated = self.applied[..., index]
-        history = self.expected.propensity[..., index]
-        adjusted = self.nuisances.propensity[..., index]
-        calibration = _calibrate(history[periods], treated[periods])
-        from_history = _calibrated(history, calibration)
-        propensity = _calibrated(adjusted, _calibrate(adjusted[periods], treated[periods]))
-        overlap = supported(from_history[periods])
-        kept = np.sum(overlap & supported(propensity[periods]))
-        is_joint = is_applied_jointly(treated[periods], task.graph)
-        is_comparable = bool(kept >= MIN_ADJUSTED_OVERLAP * overlap.sum()) and not is_joint
-
-        treatment = task.treatments[index]
-        if stays_on(treated[: task.train_periods]):
-            return TreatmentEffects(calibration, is_comparable, (), ())
-        if refusal := self._refusal(index, propensity):
-            summaries = (withheld(treatment, lead, *refusal) for lead in range(1, task.horizon + 1))
-            return TreatmentEffects(calibration, is_comparable, (), tuple(summaries))
-
-        def unadjusted(lead: int, periods: Ints) -> list[Comparison]:
-            """Of the outcome, and of its count."""
-            logit, log_mean = np.moveaxis(self.expected.outcomes[periods, :, lead], -1, 0)
-            rows, blocks = (treated[periods], from_history[periods]), time_blocks(len(periods))
-            return [
-                Comparison.from_history(values, *rows, expected.astype(np.float64), blocks)
-                for values, expected in (
-                    (self.outcomes[periods + lead], expit(logit)),
-                    (task.unit * self.counts[periods + lead], task.unit * np.exp(log_mean)),
-                )
-            ]
-
-        def at_lead(lead: int) -> tuple[LeadEffect, EffectSummary]:
-            progress("Estimating effects", (lead - 1) / task.horizon)
-            periods = self._periods(lead)
-            effect, adjusted_rows, errors = self._lead(
-                index, lead, periods, propensity[periods], is_joint
+    def effects(self, progress: Progress) -> TreatmentEffects:
+        if refusal := self._too_rare() or self._too_predictable():
+            times = int(self.treated[self.rows].sum())
+            summaries = [withheld(self.treatment, lead, times, *refusal) for lead in self.leads]
+            return TreatmentEffects(self.calibration, False, tuple(summaries), self.support, None)
+        response, name = fit_response(self.adjusted), self.treatment.event_type
+        progress("Estimating effects", 0.8)
+        if self.treatment.is_amount or self.support.stays_on:
+            found = modelled_summaries(
+                self.panel, self.index, response, self.support, self.from_history
             )
-            placebo = unadjusted(0, self._periods(0))
-            scales = map(Averages, adjusted_rows, unadjusted(lead, periods), placebo, errors)
-            summary = summarise(treatment, lead, *scales)
-            continuing = continuation(treated, from_history, periods) if lead > 1 else 0
-            checks = pattern_checks(treatment.event_type, is_joint, continuing)
-            return effect, replace(summary, checks=(*checks, *summary.checks))
+            is_comparable, continuing = True, 0.0
+        else:
+            found, overlap = self._summaries(response), supported(self.from_history[self.rows])
+            kept = np.sum(overlap & supported(self.propensity[self.rows]))
+            is_comparable = bool(kept >= MIN_ADJUSTED_OVERLAP * overlap.sum())
+            continuing = float(response.habit.persistence[1, 0])
+        timing = []
+        if not self.treatment.timing:
+            later = lone_shifts(response, self.task, 1, response.course.kernel.shape[1], reach=1)[
+                0
+            ].sum()
+            timing = timing_checks(name, *self.adjusted.same_period_association(), float(later))
+        summaries = []
+        for step, one in enumerate(found):
+            patterns = pattern_checks(name, self.support.is_joint, continuing * (step > 0))
+            summaries.append(replace(one, checks=(*timing, *patterns, *one.checks)))
+        is_comparable &= not self.support.is_joint
+        return TreatmentEffects(
+            self.calibration, is_comparable, tuple(summaries), self.support, response
+        )
 
-        leads, found = zip(*map(at_lead, range(1, task.horizon + 1)), strict=True)
-        return TreatmentEffects(calibration, is_comparable, leads, found)
+    @cached_property
+    def adjusted(self) -> Adjustment:
+        return Adjustment(self.panel, self.index, is_joint=self.support.is_joint)
 
-    def _periods(self, lead: int) -> Ints:
-        """Treatment periods that were observed, and whose outcome at `lead` was too."""
-        periods = np.arange(WARM_UP, self.task.train_periods - lead)
-        return periods[self.observed[periods] & self.observed[periods + lead]]
+    @cached_property
+    def propensity(self) -> Floats:
+        """Given all of the controls."""
+        chance = np.clip(self.adjusted.chance, 1e-6, 1 - 1e-6)
+        expected = self.adjusted.projection.held_out(self.adjusted.doses[0])
+        given = Logistic().link(chance), expected - chance
+        return _calibrated(given[0], _calibrate(self.treated, self.rows, *given), given[1])
 
-    def _refusal(self, index: int, propensity: Floats) -> tuple[int, str, str] | None:
-        """The number of treated rows, and why no effect can be estimated, if none can."""
-        periods = self._periods(self.task.horizon)
-        treated = self.applied[periods, :, index]
-        times = int(treated.sum())
-        if min(times, treated.size - times) < MIN_ROWS_PER_ARM:
+    def _rows(self, lead: int) -> Ints:
+        """Those whose period was observed, and whose outcome at `lead` was too."""
+        periods = self.panel.periods[self.panel.periods + lead < self.task.train_periods]
+        return np.flatnonzero(self.observed[periods] & self.observed[periods + lead])
+
+    def _too_rare(self) -> tuple[str, str] | None:
+        """The reason why no effect can be estimated, and its explanation, if none can."""
+        if self.treatment.is_amount or self.support.stays_on:
+            if (starts := self.support.starts) >= MIN_STARTS:
+                return None
+            did = "it changed" if self.treatment.is_amount else "it stays on, and began"
+            needed = f"in only {starts} periods of the {MIN_STARTS} needed"
+            return "TOO_RARE", f"{did} {needed}. impact measures what it did"
+        treated = self.treated[self._rows(self.task.horizon)]
+        if min(times := int(treated.sum()), treated.size - times) < MIN_ROWS_PER_ARM:
             applied = f"it was applied in {times:,} of {treated.size:,} place-periods"
-            return times, "TOO_RARE", f"{applied}, and each side needs {MIN_ROWS_PER_ARM}"
-        comparable = treated & (propensity[periods] <= SUPPORT[1])
-        if comparable.sum() < MIN_ROWS_PER_ARM:
-            why = "history and the same period's events decide when it is applied"
-            return times, "NO_OVERLAP", why
-        risk = expit(self.expected.outcomes[periods, :, 1, 0][comparable])
-        if risk.sum() < MIN_OUTCOMES:
-            return times, "TOO_RARE", "where it is applied, the outcome almost never follows"
+            return "TOO_RARE", f"{applied}, and each side needs {MIN_ROWS_PER_ARM}"
         return None
 
-    def _lead(
-        self, index: int, lead: int, periods: Ints, propensity: Floats, is_joint: bool
-    ) -> tuple[LeadEffect, list[Comparison], list[Floats]]:
-        """With the adjusted comparison and the model's error, for the outcome and for its count."""
-        graph, blocks = self.task.graph, time_blocks(len(periods))
-        risk = self.expected.outcomes[periods, :, lead, 0]
-        raw = raw_terms(risk, self.modifiers[periods])
-        scale = TermScale.of(raw, propensity * (1 - propensity))
-        terms = scale.terms(raw, self.task)
-        del raw
-        treated = self.applied[periods, :, index]
-        outcomes, counts = self.outcomes[periods + lead], self.counts[periods + lead]
-        arms = self.nuisances.arms[:, :, index, :, lead - 1][periods]
+    def _too_predictable(self) -> tuple[str, str] | None:
+        why = "NO_OVERLAP", "history and the same period's events decide when it is applied"
+        if self.treatment.is_amount or self.support.stays_on:
+            doses = self.adjusted.doses[0]
+            free = self.adjusted.residuals[0].var() / doses.var(axis=0).mean()
+            return why if free < MIN_FREE_SHARE else None
+        comparable = self.treated[self.rows] & (self.propensity[self.rows] <= SUPPORT[1])
+        if comparable.sum() < MIN_ROWS_PER_ARM:
+            return why
+        risk = expit(self.panel.expected.outcomes[self.panel.periods[self.rows], :, 1, 0])
+        if risk[comparable].sum() < MIN_OUTCOMES:
+            return "TOO_RARE", "where it is applied, the outcome almost never follows"
+        return None
 
-        def training_rows(target: Floats | Bools, arms: Floats, family: Family) -> TrainingRows:
-            """Weighting the propensity by each arm's information keeps the residual orthogonal."""
-            arms = arms.astype(np.float64)
-            weights = family.scores(arms, target[..., None])[1] + 1e-9
-            odds = propensity * weights[..., 1]
-            expected = odds / (odds + (1 - propensity) * weights[..., 0])
-            baseline = arms[..., 0] + expected * (arms[..., 1] - arms[..., 0])
-            nearby = graph.average(propensity)
-            controls = [terms.effect[..., 0], baseline - baseline.mean(), expected, nearby]
-            controls.append(expected * terms.spillover[..., 1])
-            return TrainingRows(
-                target,
-                baseline,
-                [one.astype(np.float32) for one in controls],
-                treated - expected,
-                (graph.average(treated.astype(np.float64)) - nearby) * (not is_joint),
-            )
-
-        dispersion = _dispersion(counts, np.where(treated, arms[..., 1, 1], arms[..., 0, 1]))
-        family = NegativeBinomial(dispersion)
-        whole = training_rows(counts, arms[..., 1], family)
-        count, fitted = EffectLayer.fit(whole, terms, graph, family, blocks)
-        shift = count.predict(terms)
-        unit = self.task.unit
-        means = unit * np.exp(fitted - treated * shift), unit * np.exp(fitted + ~treated * shift)
-        count_error = np.sqrt(count.variance(terms)) * (means[0] + means[1]) / 2
-        beyond = replace(whole, target=counts - self.task.threshold, counted=outcomes)
-        excess = EffectLayer.fit(beyond, terms, graph, family, blocks)[0]
-        del whole, beyond, fitted, shift
-        terms = for_probability(terms, risk, self.task, dispersion, excess)
-        binary = training_rows(outcomes, arms[..., 0], Logistic())
-        layer, fitted = EffectLayer.fit(binary, terms, graph, Logistic(), blocks)
-
-        shift = layer.predict(terms)
-        p0, p1 = expit(fitted - treated * shift), expit(fitted + ~treated * shift)
-        model_error = np.sqrt(layer.variance(terms)) * (p0 * (1 - p0) + p1 * (1 - p1)) / 2
-        variance = float(np.average((binary.baseline - risk) ** 2, weights=p0 * (1 - p0)))
-        comparisons = [
-            Comparison(outcomes, treated, propensity, p0, p1, blocks),
-            Comparison(unit * counts, treated, propensity, *means, blocks),
+    def _summaries(self, response: Response) -> Iterator[EffectSummary]:
+        """Doubly robust averages, with the response for their outcome model."""
+        panel, hurdle, first = self.panel, response.layer.hurdle, self.treatment.first_lead
+        shifts = lone_shifts(response, self.task, 1, len(self.leads))
+        risk = panel.expected.outcomes[panel.periods, :, first, 1][:, None]
+        varying = response.variation(self.task, risk, panel.modifiers[:, panel.periods], 1)[0][
+            0, :, 0
         ]
-        effect = LeadEffect(scale, layer, count, excess, variance, dispersion)
-        return effect, comparisons, [model_error, count_error]
+        loadings = response.layer.loadings[0, :, None, None]
+        placebo = self._unadjusted(first - 1, self.rows)
+        for step, lead in enumerate(self.leads):
+            rows = self._rows(lead)
+            periods, chance = panel.periods[rows], self.propensity[rows]
+            positions = panel.positions(panel.baseline(self.index, lead, periods), hurdle)
+            shift = shifts[0, step] + response.course.shape[0, step] * varying[rows]
+            moves = -chance * shift, (1 - chance) * shift, shifts[:, step].std(), 0
+            off, on, nudged, usual = (
+                self._measured(*hurdle.outcomes(positions + loadings * one)[::2]) for one in moves
+            )
+            given, blocks = (self.treated[rows], chance), time_blocks(len(rows))
+            adjusted = (
+                Comparison(outcomes, *given, p0, p1, blocks)
+                for outcomes, p0, p1 in zip(self._outcomes(periods + lead), off, on, strict=True)
+            )
+            errors = abs(np.subtract(nudged, usual))
+            scales = map(Averages, adjusted, self._unadjusted(lead, rows), placebo, errors)
+            yield summarise(self.treatment, lead, *scales)
+
+    def _unadjusted(self, lead: int, rows: Ints) -> list[Comparison]:
+        """Of the outcome and of its count, given history alone. Lead -1 is the period before."""
+        periods, blocks = self.panel.periods[rows], time_blocks(len(rows))
+        links = self.panel.expected.outcomes[periods + min(lead, 0), :, max(lead, 0)]
+        chance = self.from_history if self.treatment.first_lead else self.propensity
+        means = self._measured(expit(links[..., 0]), np.exp(links[..., 1]))
+        return [
+            Comparison.from_history(outcomes, self.treated[rows], chance[rows], mean, blocks)
+            for outcomes, mean in zip(self._outcomes(periods + lead), means, strict=True)
+        ]
+
+    def _outcomes(self, dates: Ints) -> tuple[np.ndarray, Floats]:
+        occurred = self.panel.history.counts[0, dates] >= self.task.threshold
+        return occurred, self.task.unit * self.panel.counts[dates]
+
+    def _measured(self, chance: Floats, count: Floats) -> tuple[Floats, Floats]:
+        return chance.astype(np.float64), self.task.unit * count.astype(np.float64)
 
 
-def _calibrate(logits: Floats, treated: Bools) -> Floats:
-    design = np.c_[np.ones(logits.size), logits.ravel()]
-    ridge = np.array([1, 0.5]) ** -2  # Prior SDs of the corrections to the intercept and slope.
-    fit = fit_glm(design, treated.ravel(), Logistic(), offset=design[:, 1], ridge=ridge)
+def _calibrate(treated: np.ndarray, rows: Ints, logits: Floats, *others: Floats) -> Floats:
+    """Corrections to the logits' intercept and slope, and the slopes of any other columns."""
+    design = np.stack([np.ones_like(logits), logits, *others], axis=-1)[rows].astype(np.float64)
+    design = design.reshape(-1, design.shape[-1])
+    ridge = np.array([1, 0.5, 3])[: design.shape[1]] ** -2  # From their priors' SDs.
+    fit = fit_glm(design, treated[rows].ravel(), Logistic(), offset=design[:, 1], ridge=ridge)
     return fit.coefficients
 
 
-def _calibrated(logits: Floats, calibration: Floats) -> Floats:
-    return np.asarray(expit(calibration[0] + (1 + calibration[1]) * logits.astype(np.float64)))
-
-
-def _dispersion(counts: Floats, log_means: Floats) -> float:
-    """By the method of moments, giving each row's ratio about equal weight."""
-    means = np.exp(log_means, dtype=np.float64)
-    weights = 1 / (1 + means) ** 2
-    excess = np.sum(weights * ((counts - means) ** 2 - means))
-    return float(np.clip(excess / np.sum(weights * means**2), 0, 10))
+def _calibrated(logits: Floats, calibration: Floats, other: Floats | float = 0) -> Floats:
+    linear = calibration[0] + (1 + calibration[1]) * logits.astype(np.float64)
+    return np.asarray(expit(linear + calibration[-1] * other))

@@ -129,9 +129,11 @@ def settle_task(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) ->
         fitted_leads < 1,
         max(min(options.horizon, fitted_leads, MAX_FITTED_LEADS), 1),
     )
-    counts = log.select(places, types)[:periods][observed]
-    asked = {} if is_short else options.treatments
-    treatments = choose_treatments(asked, types, outcome, counts, set(filter(log.is_amount, types)))
+    asked, timing = ({}, {}) if is_short else (options.treatments, options.timing)
+    counts, amounts = log.select(places, types)[:periods], set(filter(log.is_amount, types))
+    for index, name in enumerate(types):
+        counts[~log.reported(places, name)[:periods], index] = np.nan
+    treatments = choose_treatments(asked, timing, types, outcome, counts[observed], amounts)
     _check_size(len(treatments), horizon, periods * len(places))
     held_out = max(horizon + 1, round((0.5 if is_short else VALIDATION_SHARE) * len(values)))
     names = log.covariates.names

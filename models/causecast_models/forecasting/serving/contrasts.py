@@ -5,9 +5,11 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.forecasting.effects.draws import interval
 
+COUNTS = ("count0", "count1", "count_change", "count_low", "count_high")
+SPILLOVER = ("spillover", "spillover_low", "spillover_high")
+COUNT_SPILLOVER = tuple(f"count_{name}" for name in SPILLOVER)
 FIGURES = (
-    *("p0", "p1", "effect", "ci_low", "ci_high"),
-    *("count0", "count1", "count_change", "count_low", "count_high"),
+    *("p0", "p1", "effect", "ci_low", "ci_high", *COUNTS),
     *("rate_ratio", "rate_ratio_low", "rate_ratio_high"),
 )
 

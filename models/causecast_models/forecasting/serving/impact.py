@@ -83,7 +83,7 @@ def _applied(task: Task, log: EventLog, name: str, is_known: Bools) -> Bools:
     trailing = known.rolling(task.options.surge_window, min_periods=1).mean()
     usual = trailing.shift().ffill().bfill().to_numpy()
     treatment = task.treatments[task.treatment_names.index(name)]
-    return treatment.applied(counts, task.architecture.surge_ratio * usual)
+    return treatment.applied(counts, usual, task.architecture.surge_ratio)
 
 
 def _reaction(panel: Panel, options: ImpactOptions) -> float:

@@ -15,7 +15,6 @@ from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.model import Forecaster
 from causecast_models.forecasting.nn.backbone import Backbone
 from causecast_models.forecasting.nn.networks import Networks
-from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.health import log_notes
 from causecast_models.forecasting.serving.predictions import NEVER, Predictions
 from causecast_models.forecasting.stored.counts import CountForecast
@@ -169,11 +168,6 @@ class LiveForecaster:
         """Of counts, or of an amount in the task's units."""
         kind = CountForecast if predicted.shape[-1] == 3 else Distribution
         return kind.of(predicted, self.task.threshold)
-
-    def expected(self, periods: Ints) -> Expected:
-        """What history says about increasing treatment periods."""
-        outcomes = self.predictions.expected(periods, self.progress)
-        return Expected(outcomes, self.networks.expected(periods, self.progress).propensity)
 
     def located(self, locations: Sequence[str]) -> Ints:
         return _positions(locations, self.locations)

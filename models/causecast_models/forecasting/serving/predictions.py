@@ -28,12 +28,13 @@ from causecast_models.forecasting.nn.backbone import Backbone, start_from
 from causecast_models.forecasting.nn.chronos import averaged, chosen_member
 from causecast_models.forecasting.nn.networks import Networks
 from causecast_models.forecasting.nn.trust import trust
+from causecast_models.forecasting.options import MAX_HORIZON
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import absent, positions
 
 # Judgements.
 MAX_CACHED_FORECASTS = 200_000
-ROWS_PER_BLOCK, MAX_CACHED_BLOCKS = 1_024, 200
+ROWS_PER_BLOCK, MAX_CACHED_BLOCKS = 512, 200
 NOWCAST_DRAWS = 8
 NEVER = -200.0
 """The logit at a place that the log does not list yet."""
@@ -76,38 +77,56 @@ class Predictions:
             self._cached = {origin: held[origin].copy() for origin in sorted(held)[-most:]}
         return np.stack([held[origin] for origin in origins.tolist()])
 
-    def expected(self, periods: Ints, progress: Progress) -> Floats:
-        """[period, place, lead from 0, 2]: the logit and log mean that a what-if starts from.
-        Questions about nearby periods share a block of them."""
-        size, parts = max(ROWS_PER_BLOCK // (len(self.task.places) * self.task.horizon), 1), []
+    def beyond(self, periods: Ints, leads: int, progress: Progress) -> Floats:
+        """[period, place, lead, 2 + score]: forecasts from just before these periods, for the leads
+        after the horizon and up to this one. Stage 1 corrects the first, as stage 2 would have, and
+        that correction fades."""
+        task, first = self.task, self.task.options.horizon + 1
+        later = np.minimum(np.arange(first + (first == task.horizon + 1), leads + 1), MAX_HORIZON)
+        parts = []
+        if later.size:
+            parts.append(
+                self.backbone.predict(self.series, periods - 1, later, task.threshold, progress)
+            )
+        if first > task.horizon + 1:
+            return parts[0]
+        predicted, change = np.moveaxis(self._next(periods, progress), 2, 0)[..., None, :]
+        left = self.backbone.pretrained.stage_one_memory ** np.arange(leads - first + 1)[:, None]
+        return np.asarray(np.concatenate([predicted, *parts], axis=2) + left * change)
+
+    def _next(self, periods: Ints, progress: Progress) -> Floats:
+        """`_correction`, which questions about nearby periods share in blocks."""
+        size, parts = max(ROWS_PER_BLOCK // len(self.task.places), 1), []
         blocks, rows = np.divmod(periods - 1, size)
         for block in np.unique(blocks).tolist():
             if (values := self._expected.get(block)) is None:
                 run = np.arange(block * size, min((block + 1) * size, self.last + 1)) + 1
-                values = self._expected[block] = self._expect(run, progress)
+                values = self._expected[block] = self._correction(run, progress)
                 for oldest in list(self._expected)[:-MAX_CACHED_BLOCKS]:
                     self._expected.pop(oldest, None)
             parts.append(values[rows[blocks == block]])
         return np.concatenate(parts)
 
-    def _expect(self, periods: Ints, progress: Progress) -> Floats:
-        task, leads = self.task, np.arange(1, self.task.horizon + 2)
-        predicted = self.backbone.predict(self.series, periods - 1, leads, task.threshold, progress)
-        logit, log_mean = np.moveaxis(self.networks.expected(periods, progress).outcomes, -1, 0)
+    def _correction(self, periods: Ints, progress: Progress) -> Floats:
+        """[period, place, 2, 2 + score]: the forecast at stage 1's last lead, and its change."""
+        task, lead = self.task, np.array([self.task.horizon + 1])
+        predicted = self.backbone.predict(self.series, periods - 1, lead, task.threshold, progress)
+        predicted = predicted[:, :, 0]
+        logit, log_mean = (
+            self.networks.expected(periods, progress).outcomes[:, :, -1].transpose(2, 0, 1)
+        )
         settings = self.backbone.pretrained
 
         def trusted(link: int, change: Floats, unit: Floats | float) -> Floats:
             weights = trust(torch.from_numpy(change / unit), settings.stage_one_radii[link])
             return np.asarray(settings.stage_one_shares[link] * weights.numpy() * change)
 
-        def own_log_mean() -> Floats:
-            return np.asarray(np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9))
-
         # As in a forecast, a rare count's mean moves through its logit alone.
-        shift = trusted(1, log_mean - own_log_mean(), log_sd(predicted)) * expit(predicted[..., 1])
-        predicted[..., 2:] += shift[..., None]
-        predicted[..., 0] += trusted(0, logit - predicted[..., 0], 1)
-        return np.stack([predicted[..., 0], own_log_mean()], axis=-1)
+        change = np.zeros_like(predicted)
+        gap = log_mean - np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9)
+        change[..., 2:] = (trusted(1, gap, log_sd(predicted)) * expit(predicted[..., 1]))[..., None]
+        change[..., 0] = trusted(0, logit - predicted[..., 0], 1)
+        return np.stack([predicted, change], axis=2)
 
     @cached_property
     def surprises(self) -> Floats:

@@ -1,21 +1,23 @@
 """A plan: several treatments at several places, for one period or many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.errors import InvalidInput, invalid_option
-from causecast_models.forecasting.effects.dynamics.signals import nearby
-from causecast_models.forecasting.effects.dynamics.simulate import FREE
+from causecast_models.errors import InvalidInput, invalid_option, listing, quote
+from causecast_models.forecasting.effects.signals import nearby
+from causecast_models.forecasting.serving.amounts import Setting
 from causecast_models.forecasting.serving.contrasts import FIGURES, contrast
-from causecast_models.forecasting.serving.engine import MAX_LEADS, Engine
+from causecast_models.forecasting.serving.engine import MAX_LEADS, Arms, Engine
 from causecast_models.forecasting.serving.live import LiveForecaster
+from causecast_models.forecasting.serving.spliced import engine_for
 from causecast_models.forecasting.serving.treatments import (
     find_treatment,
+    is_timed,
     plan_notes,
     spell_notes,
     treatment_notes,
@@ -33,6 +35,17 @@ class Intervention(NamedTuple):
     start: str = ""
     end: str = ""
     """Inclusive. By default, an intervention lasts as long as its plan."""
+    value: float | None = None
+    change: float | None = None
+    percent: float | None = None
+    """An amount takes one of these three: see `Setting`."""
+
+
+class _Spell(NamedTuple):
+    treatment: int
+    place: int
+    periods: slice
+    setting: Setting
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,9 @@ class Scenario:
     total: dict[str, float]
     """Sums over all rows. Like `path`, it is NaN if any part of the plan has no number."""
     notes: list[Note]
+    steps: pd.DataFrame
+    """The plan as it was read."""
+    versus: str
 
 
 def scenario(
@@ -56,60 +72,124 @@ def scenario(
     extrapolate: bool = False,
 ) -> Scenario:
     """Every place's outcome at each lead: with the plan's treatments forced off, or left to run as
-    usual, and with them forced on. All else runs as usual."""
-    is_withheld = find(versus, COMPARISONS, "comparison", field="versus") == 0
+    usual, and with them forced on. An amount is always compared with its usual one."""
+    versus = COMPARISONS[find(versus, COMPARISONS, "comparison", field="versus")]
     origin, task = treatment_periods(live, at, at)[:1], live.task
-    plan = _read_plan(live, interventions, int(origin[0]), periods)
-    leads = len(plan) + task.horizon - 1 if leads is None else leads
-    treatments = np.flatnonzero(plan.any(axis=(0, 2))).tolist()
-    engine = Engine(live, treatments, origin, live.expected(origin), len(plan), leads)
+    spells = _read_plan(live, interventions, int(origin[0]), periods)
+    treatments = sorted({one.treatment for one in spells})
+    periods = max(one.periods.stop for one in spells)
+    leads = periods + task.horizon - 1 if leads is None else leads
+    engine = engine_for(live, treatments, origin, periods, leads)
+    plan = {one: np.full((1, periods, len(task.places)), np.nan) for one in treatments}
+    for one, place, span, setting in spells:
+        usual = engine.usual(one)[:, span, place]
+        plan[one][:, span, place] = setting.doses(task.treatments[one], usual, "interventions")
 
-    names = [task.treatment_names[treatment] for treatment in treatments]
-    notes, treated = treatment_notes(live, names), plan.any(axis=(0, 1))
-    supported, estimable = np.ones((2, len(task.places)), bool)
-    for name, treatment in zip(names, treatments, strict=True):
-        chosen = plan[:, treatment]
-        where = np.asarray(chosen.any(axis=0))
-        extent = int(chosen.sum(axis=0).max()), int(chosen.sum(axis=1).max())
-        notes += plan_notes(live, name, *extent)
-        notes += [] if chosen[leads - 1 :].any() else spell_notes(live, name)
-        supported &= ~_reached(live, where & ~engine.supported(treatment, *extent)[0])
-        estimable &= engine.is_estimable(treatment) | ~_reached(live, where)
-    has_totals = bool(np.all(estimable & (supported | extrapolate)))
+    treated = ~np.isnan(list(plan.values())).all(axis=(0, 1, 2))
+    supported, estimable, notes = _support(engine, plan)
+    has_totals = np.all(estimable & (supported | extrapolate)) and is_timed(live, treatments)
     estimable &= treated | bool(len(task.graph.pairs))
+    # A plan's later periods act in periods that have rows, so those turn on the timing too.
+    estimable &= periods == 1 or is_timed(live, treatments)
 
-    outcomes = _outcomes(engine, plan, is_withheld)
+    outcomes, steps = _outcomes(engine, plan, versus), engine.steps
     figures = pd.DataFrame({name: one.ravel() for name, one in contrast(outcomes).items()})
-    figures[~np.tile(estimable & (supported | extrapolate), leads)] = np.nan
-    by_lead = outcomes[..., estimable].sum(axis=-1) * (1 if has_totals else np.nan)
-    steps, places = np.arange(1, leads + 1), int(estimable.sum())
+    figures[~np.tile(estimable & (supported | extrapolate), len(steps))] = np.nan
+    by_lead = outcomes[..., estimable].sum(axis=-1, dtype=float) * (1 if has_totals else np.nan)
+    places = int(estimable.sum())
     rows = {
         "treatment_date": live.labels(origin)[0],
         **live.keys(origin + steps, steps, np.arange(len(task.places))),
         **{name: figures[name].to_numpy() for name in FIGURES},
-        "treated": np.tile(treated, leads),
-        "supported": np.tile(supported & estimable, leads),
+        "treated": np.tile(treated, len(steps)),
+        "supported": np.tile(supported & estimable, len(steps)),
         "in_sample": origin[0] < task.train_periods,
     }
     path = {"date": live.labels(origin + steps), "lead": steps, **contrast(by_lead, places)}
-    total = {n: float(one) for n, one in contrast(by_lead.sum(axis=-1), places * leads).items()}
-    return Scenario(pd.DataFrame(rows), pd.DataFrame(path), total, list(dict.fromkeys(notes)))
+    total = contrast(by_lead.sum(axis=-1), places * len(steps))
+    return Scenario(
+        rows=pd.DataFrame(rows),
+        path=pd.DataFrame(path),
+        total={name: float(one) for name, one in total.items()},
+        notes=notes,
+        steps=plan_steps(engine, plan),
+        versus="usual" if all(task.treatments[one].is_amount for one in plan) else versus,
+    )
 
 
-def _outcomes(engine: Engine, plan: Bools, is_withheld: bool) -> Floats:
+def plan_steps(engine: Engine, plan: Arms) -> pd.DataFrame:
+    """From each treatment's doses, [1, period, place], a row for each run of periods in which they
+    and what they are compared with stay the same."""
+    live, rows = engine.live, []
+    dates = live.labels(engine.origins[0] + np.arange(engine.periods))
+    for index, doses in plan.items():
+        treatment = live.task.treatments[index]
+        usual = engine.usual(index) if engine.is_estimable(index) else doses * np.nan
+        amounts = treatment.value(np.r_[doses, usual]).round(6)
+        amounts = amounts * (1 if treatment.is_amount else np.nan)
+        for place in np.flatnonzero(~np.isnan(doses[0]).all(axis=0)):
+            keys = np.nan_to_num(np.c_[doses[0, :, place], amounts[1, :, place]], nan=np.inf)
+            starts = np.flatnonzero(np.r_[True, np.any(keys[1:] != keys[:-1], axis=1)])
+            for start, stop in zip(starts, [*starts[1:], engine.periods], strict=True):
+                if not np.isnan(doses[0, start, place]):
+                    names = treatment.event_type, live.task.places[place]
+                    rows.append((*names, dates[start], dates[stop - 1], *amounts[:, start, place]))
+    return pd.DataFrame(rows, columns=["treatment", "location", "start", "end", "value", "usual"])
+
+
+def paired(engine: Engine, plan: Arms, versus: str) -> Arms:
+    """Two arms, from doses, [origin, period, place]: what they are compared with, and then they."""
+    pairs = {}
+    for one, doses in plan.items():
+        without = 0 if versus == "withheld" else np.nan
+        other = engine.usual(one) if engine.live.task.treatments[one].is_amount else without
+        pairs[one] = np.stack([np.where(np.isnan(doses), np.nan, other), doses])
+    return pairs
+
+
+def _support(engine: Engine, plan: Arms) -> tuple[Bools, Bools, list[Note]]:
+    """[place]: whether every intervention that reaches it is supported, and has an estimate."""
+    live, task = engine.live, engine.live.task
+    notes = treatment_notes(live, [task.treatment_names[one] for one in plan])
+    supported, estimable = np.ones((2, len(task.places)), bool)
+    for one, doses in plan.items():
+        chosen, is_far = ~np.isnan(doses[0]), ~engine.is_within_reach(one, doses)[0]
+        where = np.asarray(chosen.any(axis=0))
+        extent = int(chosen.sum(axis=0).max()), int(chosen.sum(axis=1).max())
+        notes += plan_notes(live, one, *extent)
+        if not chosen[max(engine.leads - task.treatments[one].first_lead, 0) :].any():
+            notes += spell_notes(live, one)
+        notes += _reach_notes(engine, one, is_far) if engine.is_estimable(one) else []
+        lacks_cases = where & ~engine.supported(one, *extent)[0]
+        supported &= ~_reached(live, lacks_cases | is_far.any(axis=0))
+        estimable &= engine.is_estimable(one) | ~_reached(live, where)
+    return supported, estimable, list(dict.fromkeys(notes))
+
+
+def _outcomes(engine: Engine, plan: Arms, versus: str) -> Floats:
     """Without the treatments that have no estimate, whose rows get no number anyway."""
-    kept = [one for one in engine.treatments if engine.is_estimable(one)]
-    if not kept:
-        return np.full((2, 2, 2, engine.leads, plan.shape[-1]), np.nan)
-    plan = plan & np.isin(np.arange(plan.shape[1]), kept)[:, None]
-    arms = np.where(plan, np.reshape([0 if is_withheld else FREE, 1], (2, 1, 1, 1)), FREE)
-    return replace(engine, treatments=kept).evaluate(arms)
+    if kept := {one: doses for one, doses in plan.items() if engine.is_estimable(one)}:
+        return engine.evaluate(paired(engine, kept, versus))[:, :, :, 0]
+    return np.full((2, 2, 2, len(engine.steps), len(engine.live.task.places)), np.nan)
+
+
+def _reach_notes(engine: Engine, treatment: int, is_far: Bools) -> list[Note]:
+    if not is_far.any():
+        return []
+    task, (period, place) = engine.live.task, np.argwhere(is_far)[0]
+    amount, where = task.treatments[treatment], np.flatnonzero(is_far.any(axis=0))
+    low, high = amount.value(np.array(engine.reach(treatment))[:, 0, period, place])
+    message = (
+        f"The plan takes {quote(amount.event_type)} outside what like places and times have had, "
+        f"in {listing(task.places[one] for one in where)}. In {quote(task.places[place])} that is "
+        f"{low:.4g} to {high:.4g}."
+    )
+    return [Note("PLAN_UNSUPPORTED", message)]
 
 
 def _read_plan(
     live: LiveForecaster, interventions: Sequence[Intervention], origin: int, periods: int
-) -> Bools:
-    """[period, treatment, place], for as long as anything is forced."""
+) -> list[_Spell]:
     if not interventions:
         raise InvalidInput(
             "INVALID_OPTION", "Name at least one treatment and place.", field="interventions"
@@ -130,11 +210,10 @@ def _read_plan(
                 f"start and within {MAX_LEADS:,} periods. Use `at` to begin the plan earlier.",
                 field="interventions",
             )
-        spells.append((begin, stop, find_treatment(live, one.treatment), place))
-    plan = np.zeros((max(one[1] for one in spells), len(task.treatments), len(task.places)), bool)
-    for begin, stop, treatment, place in spells:
-        plan[begin:stop, treatment, place] = True
-    return plan
+        treatment = find_treatment(live, one.treatment)
+        setting = Setting(one.value, one.change, one.percent)
+        spells.append(_Spell(treatment, place, slice(begin, stop), setting))
+    return spells
 
 
 def _reached(live: LiveForecaster, places: Bools) -> Bools:

@@ -13,14 +13,14 @@ from causecast_models.tables.names import find
 MAX_MISFIT = np.log(1.25)  # A judgement.
 
 
-def find_treatment(live: LiveForecaster, name: str) -> int:
+def find_treatment(live: LiveForecaster, name: str, field: str = "treatment") -> int:
     if not live.task.treatments:
         raise Unanswerable(
             "NO_TREATMENTS",
             "This model has no treatments, so it only forecasts. Train one that has.",
             field="treatment",
         )
-    return find(name, live.task.treatment_names, "treatment", field="treatment")
+    return find(name, live.task.treatment_names, "treatment", field=field)
 
 
 def treatment_periods(live: LiveForecaster, start: str, end: str) -> Ints:
@@ -33,6 +33,11 @@ def treatment_periods(live: LiveForecaster, start: str, end: str) -> Ints:
             field="end",
         )
     return live.span(start, end, (following, following), "What-if answers")
+
+
+def is_timed(live: LiveForecaster, treatments: Iterable[int]) -> bool:
+    """False if a total would turn on a timing that the user has not given."""
+    return not any(live.model.effects[one].has_failed("TIMING_UNKNOWN") for one in treatments)
 
 
 def treatment_notes(live: LiveForecaster, treatments: Iterable[str]) -> list[Note]:
@@ -49,14 +54,14 @@ def treatment_notes(live: LiveForecaster, treatments: Iterable[str]) -> list[Not
     return [*notes.values(), *([no_graph] if indices and not len(live.task.graph.pairs) else [])]
 
 
-def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) -> list[Note]:
+def plan_notes(live: LiveForecaster, treatment: int, periods: int, places: int) -> list[Note]:
     """How a plan that treats so many places at once, and for so many periods, strains the log."""
-    dynamics, index = live.model.dynamics, find_treatment(live, treatment)
-    if dynamics is None or (periods == 1 and not dynamics.support[index].stays_on):
+    support, spliced = live.model.effects[treatment].support, live.model.spliced
+    if support is None or (periods == 1 and not support.stays_on):
         return []
-    support, notes = dynamics.support[index], []
+    name, notes = quote(live.task.treatment_names[treatment]), []
     seen = (
-        f"In the log {quote(treatment)} lasts at most {support.longest:,} periods in a row, and "
+        f"In the log {name} lasts at most {support.longest:,} periods in a row, and "
         f"is in at most {support.widest:,} places at once."
     )
     if periods > support.max_periods or places > support.max_places:
@@ -64,23 +69,23 @@ def plan_notes(live: LiveForecaster, treatment: str, periods: int, places: int) 
         notes.append(Note("PLAN_UNSUPPORTED", f"{seen} A plan beyond {limits} is unsupported."))
     elif periods > support.longest:
         notes.append(Note("LONGER_THAN_SEEN", f"{seen} The rest of the plan rests on the model."))
-    if dynamics.natural_course_error > MAX_MISFIT:
+    if spliced and spliced.natural_course_error > MAX_MISFIT:
         message = (
             "With nothing forced, simulations of the training periods typically miss the recorded "
-            f"total by {np.expm1(dynamics.natural_course_error):.0%}. Trust the rate ratios "
+            f"total by {np.expm1(spliced.natural_course_error):.0%}. Trust the rate ratios "
             "more than the counts."
         )
         notes.append(Note("POOR_SIMULATION", message))
     return notes
 
 
-def spell_notes(live: LiveForecaster, treatment: str) -> list[Note]:
+def spell_notes(live: LiveForecaster, treatment: int) -> list[Note]:
     """For a plan that is followed past this treatment's last forced period."""
-    dynamics = live.model.dynamics
-    if dynamics is None or not dynamics.support[find_treatment(live, treatment)].stays_on:
+    name, support = live.task.treatment_names[treatment], live.model.effects[treatment].support
+    if not (support and support.stays_on):
         return []
     message = (
-        f"After the plan, {quote(treatment)} stays on for as long as it usually does in the log, "
+        f"After the plan, {quote(name)} stays on for as long as it usually does in the log, "
         "and the later rows include that. For the plan's own periods alone, ask for as many leads "
         "as periods."
     )

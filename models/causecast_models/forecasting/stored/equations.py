@@ -1,6 +1,7 @@
-"""The dynamics' fitted equations. A leading axis of draws starts with the estimate.
+"""The equations that a model stored in format 2 simulates.
 
-Rows are [path, row, place], where each path has its own draw of the coefficients.
+Rows are [path, row, place], where each path has its own draw of the coefficients. A leading axis of
+draws starts with the estimate.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from scipy.special import betainc, expit, logit
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.data.graph import PlaceGraph
-from causecast_models.forecasting.effects.dynamics.signals import nearby
+from causecast_models.forecasting.effects.signals import nearby
 
 # Judgements, not tuned.
 FADING_LAGS = slice(1, 4)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Bools
-from causecast_models.forecasting.effects.dynamics.signals import Signals
-from causecast_models.forecasting.effects.patterns import is_applied_jointly
+from causecast_models.forecasting.effects.patterns import is_applied_jointly, moves_jointly
+from causecast_models.forecasting.effects.signals import Signals
 from causecast_models.forecasting.inputs.treatments import stays_on
 
 # Judgements, not tuned.
@@ -28,7 +28,7 @@ class Support:
     stays_on: bool
     is_joint: bool
     starts: int
-    """The periods in which it began somewhere."""
+    """The periods in which it began somewhere or, for an amount, changed."""
     longest: int
     """The most periods in a row at one place."""
     widest: int
@@ -39,6 +39,11 @@ class Support:
     def of(cls, history: Signals, treatment: int) -> "Support":
         task = history.task
         applied = history.applied[treatment, : task.train_periods]
+        if task.treatments[treatment].is_amount:
+            steps = np.diff(history.doses[treatment, : task.train_periods], axis=0)
+            is_joint, starts = moves_jointly(steps, task.graph), int(steps.any(axis=1).sum())
+            periods, places = applied.shape
+            return cls(False, is_joint, starts, periods, places, np.ones(places, bool))
         begun, changes = applied[1:] & ~applied[:-1], np.sum(applied[1:] != applied[:-1], axis=0)
         return cls(
             stays_on=stays_on(applied),

@@ -1,4 +1,4 @@
-"""The log as the dynamics read it: signals, and their moving averages here and next door."""
+"""The log as the effects read it: signals, and their moving averages here and next door."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +9,13 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.inputs.averages import decay
+from causecast_models.forecasting.inputs.series import carried_forward
 from causecast_models.forecasting.inputs.task import Task
 
 
 @dataclass(frozen=True)
 class Signals:
-    """A signal is a counted type's log(1 + count), or whether a treatment is applied.
+    """A signal is a counted type's log(1 + count), or a treatment's dose.
 
     Its `lags` before a period are [lag, own or neighbours', signal, ..., place]: the last value,
     then moving averages of the values before that.
@@ -25,6 +26,10 @@ class Signals:
     """[counted type, period, place], with the outcome first."""
     applied: Bools
     """[treatment, period, place]. A treatment stays as it was while a place does not report."""
+    doses: Floats
+    """`applied` as 0 and 1, but for amounts."""
+    known: Bools
+    """Whether each dose was reported."""
     reported: Bools
     covariates: Floats
     """[period, place, covariate], which runs past the last period."""
@@ -37,14 +42,32 @@ class Signals:
         counts = np.expm1(features.recent[..., types] * sd[types] + mean[types]).clip(0)
         counts[..., 0] = features.outcome_counts
         latest = np.maximum.accumulate(features.reported * np.arange(len(counts))[:, None])
+        applied = np.moveaxis(np.take_along_axis(features.applied, latest[..., None], 0), -1, 0)
+        doses = applied.astype(np.float32)
+        known = (
+            np.moveaxis(features.seen.known[..., task.treatment_types], -1, 0) & features.reported
+        )
+        for index, treatment in enumerate(task.treatments):
+            if treatment.is_amount:
+                values = features.seen.counts[..., task.treatment_types[index]]
+                known[index] &= values + treatment.floor > 0
+                given = carried_forward(np.where(known[index], treatment.dose(values), np.nan))
+                first = float(np.nanmean(given[: task.train_periods]))
+                doses[index] = np.nan_to_num(given, nan=first)
         return cls(
             task=task,
             counts=np.moveaxis(counts, -1, 0),
-            applied=np.moveaxis(np.take_along_axis(features.applied, latest[..., None], 0), -1, 0),
+            applied=applied,
+            doses=doses,
+            known=known,
             reported=features.reported,
             covariates=features.covariates.sum(axis=-1),
             seasons=features.seasons if seasons is None else seasons,
         )
+
+    @property
+    def size(self) -> int:
+        return len(self.counts) + len(self.doses)
 
     @cached_property
     def ages(self) -> Ints:
@@ -57,7 +80,7 @@ class Signals:
         `usual` values, [counted type, place]."""
         sizes = self.task.architecture
         run = slice(max(periods[0] - sizes.lag_memory, 0), periods[-1])
-        signals = np.r_[np.log1p(self.counts[:, run]) - usual[:, None], self.applied[:, run]]
+        signals = np.r_[np.log1p(self.counts[:, run]) - usual[:, None], self.doses[:, run]]
         signals = with_neighbours(self.task.graph, signals.astype(np.float32))
         shape = 1 + len(sizes.lag_half_lives), *signals.shape[:2], signals.shape[-1]
         state = np.zeros(shape, np.float32)
@@ -109,7 +132,7 @@ class Signals:
 
 
 def counted_types(task: Task) -> list[int]:
-    """The outcome, then every other type but the treatments that merely occur or not."""
+    """The outcome, then every other type but the treatments that are their own dose."""
     kinds = dict(zip(task.treatment_types, task.treatments, strict=True))
     others = (index for index in range(len(task.types)) if index != task.outcome)
     return [task.outcome, *(i for i in others if i not in kinds or kinds[i].kind == "surge")]

@@ -1,4 +1,5 @@
-"""Running the dynamics forward under several arms, with the same random numbers in each.
+"""Later leads in a model stored in format 2: its equations run forward under several arms, with
+the same random numbers in each (Robins's g-formula).
 
 A count's signal, and a treatment that is one period's event, are drawn as normal variables with
 the right mean and variance. Paths then move smoothly with the arm and the coefficients, so that a
@@ -12,14 +13,15 @@ from scipy.special import expit, ndtr
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effects.draws import DRAWS
-from causecast_models.forecasting.effects.dynamics.equations import (
+from causecast_models.forecasting.effects.signals import Signals, with_neighbours
+from causecast_models.forecasting.inputs.averages import decay
+from causecast_models.forecasting.stored.equations import (
     Equations,
     combine,
     count_variance,
     occurrence_columns,
 )
-from causecast_models.forecasting.effects.dynamics.signals import Signals, with_neighbours
-from causecast_models.forecasting.inputs.averages import decay
+from causecast_models.forecasting.stored.last_layer import LeadEffect
 from causecast_models.progress import Progress
 
 FREE = -1
@@ -30,21 +32,27 @@ _ESTIMATE = np.array([0])
 
 
 @dataclass(frozen=True)
+class Spliced:
+    """The two models of an intervention that formats 1 and 2 hold."""
+
+    leads: tuple[tuple[LeadEffect, ...], ...]
+    """For each treatment. Empty if it was too rare, or stays on and so is simulated."""
+    equations: Equations | None
+    """None in format 1."""
+    natural_course_error: float
+    """How far simulations of the training periods typically missed their total, as a log ratio."""
+
+
+@dataclass(frozen=True)
 class Start:
-    """Where paths begin: one origin for all of them, or one for each. Axes end [origin, place]."""
+    """Where paths begin: at one origin. Axes end [1, place]."""
 
     origins: Ints
-    """The first periods to simulate, in order."""
+    """The first period to simulate."""
     lags: Floats
     ages: Ints
     level: Floats
     """Added to the outcome's linear predictor."""
-
-    @classmethod
-    def of(cls, equations: Equations, history: Signals, origins: Ints) -> "Start":
-        lags = history.lags(origins, equations.scaling.usual)
-        level = np.zeros(lags.shape[-2:], np.float32)
-        return cls(origins, lags, history.ages[:, origins - 1], level)
 
     @classmethod
     def following(cls, equations: Equations, history: Signals, origin: int) -> "Start":
@@ -75,7 +83,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Simulator:
-    """`arms` are [path or 1, arm, period, treatment, place], and all is free after their last
+    """`arms` are [1, arm, period, treatment, place], and all is free after their last
     period. Outcomes are [path or draw, chance or count, arm, lead, place], from lead 1."""
 
     equations: Equations
@@ -108,7 +116,7 @@ class Simulator:
 
     def _run(self, arms: Ints, leads: int, paths: Ints, draws: Ints) -> Floats:
         model, task, start = self.equations, self.history.task, self.start
-        arms, own = arms[paths % len(arms)], paths % len(start.origins)
+        arms, own = arms[0 * paths], 0 * paths
         lags, ages = start.lags[..., own, None, :], start.ages[:, own, None]
         origins, level = start.origins[own], start.level[own, None]
         noise = _noise(task.options.seed, paths, (leads, *lags.shape[2:3], lags.shape[-1]))

@@ -1,0 +1,139 @@
+"""How an effect runs on: it lingers or is paid back, spills over, and feeds on itself.
+
+    shift[t] = sum_k kernel[k] * dose[t - k] + spillover + share * feedback(shift before t)
+
+A dose is a treatment's departure from what is usual. The feedback is the outcome's autoregression,
+here and next door. Past counts predict both because events cause events and because they reveal a
+hidden level, and only the first carries an effect forward (Heckman 1981), hence the share.
+
+None of this is fitted to the outcome itself. It is fitted to local projections: the
+regressions of the outcome at each lead on the treatment's residual. Each of those is as robust as
+the first, so a wrong shape here can blur an effect but cannot make one out of nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from causecast_models.arrays import Floats
+from causecast_models.forecasting.effects.draws import posterior_draws
+from causecast_models.forecasting.effects.projections import Projections
+from causecast_models.forecasting.inputs.averages import decay
+from causecast_models.stats.mixed import Group, Linearised, MixedModel
+
+Nearby = Callable[[Floats], Floats]
+"""The neighbours' mean, over the last axis."""
+
+# Priors: judgements, checked by `benchmarks.plans --design`.
+FEEDBACK_SHARE, FEEDBACK_SD = 0.8, 0.2
+"""The share's mean, where counts are all noise, and its standard deviation."""
+MAX_FEEDBACK = 0.9
+"""The share of a steady shift that comes back, below 1 so that no effect explodes."""
+LINGERING = ((0.01, 0.25), (1, 0.15), (3, 0.06), (10, 0.03))
+"""Half-lives at which an effect may linger, each with the standard deviation of what that adds up
+to, as a share of the first period's effect."""
+SPILLOVER_SHARE = 0.12
+"""The same for the spillover. Empirical Bayes widens any of these that the data contradict."""
+SPIKE_SD = 0.16
+"""Of any one lead's own term, in standard errors. Empirical Bayes frees it from about z = 3.3."""
+STEP = 1e-4  # Of a numerical derivative, in prior standard deviations.
+
+
+class Guess(NamedTuple):
+    """What the course is expected to be, before the local projections are seen."""
+
+    fading: Floats
+    """[lead]: the kernel's prior mean."""
+    feedback: Floats
+    half_lives: tuple[float, ...]
+    noise_share: float
+    """Of a count's error. The rest reveals a hidden level, so it is a poor sign of feedback."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """Axes are [1 + draw, ...]."""
+
+    kernel: Floats
+    """[..., lead], from the first."""
+    shape: Floats
+    """The kernel as a multiple of its first value: the course of a spillover, and of whatever makes
+    one place's effect differ from another's."""
+    spillover: Floats
+    share: Floats
+    feedback: Floats
+    """[lag, here or next door], with no draws: on the last shift, and then on moving averages."""
+    half_lives: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, seen: Projections, guess: Guess, *seed: int) -> "Course":
+        """By minimum distance. The coefficients are the spillover, the share, and the kernel's."""
+        leads, errors = len(seen.outcome), np.sqrt(np.diag(seen.covariance))
+        rates = decay([life for life, _ in LINGERING])[:, None]
+        lingering = np.pad((1 - rates) * rates ** np.arange(leads - 1), ((0, 0), (1, 0)))
+        basis, error = np.r_[np.eye(leads), lingering], errors[0]
+        most = MAX_FEEDBACK / max(guess.feedback.sum(), MAX_FEEDBACK / 2)
+
+        def course(values: Floats) -> Course:
+            kernel = values[:, 2:] @ basis + guess.fading
+            shape = kernel * kernel[:, :1] / (kernel[:, :1] ** 2 + (2 * error) ** 2)
+            shape[:, 0] = 1
+            share = np.clip(FEEDBACK_SHARE * guess.noise_share + values[:, 1], -0.25, most)
+            return cls(kernel, shape, values[:, 0], share, guess.feedback, guess.half_lives)
+
+        groups = [
+            Group([0], SPIKE_SD * errors[1], share=SPILLOVER_SHARE, of=[2]),
+            Group([1], FEEDBACK_SD),
+            Group([2], 1e3 * error, is_learned=False),
+            *(Group([2 + at], SPIKE_SD * errors[2 * at]) for at in range(1, leads)),
+            *(
+                Group([2 + leads + at], SPIKE_SD * error, share=share, of=[2])
+                for at, (_, share) in enumerate(LINGERING)
+            ),
+        ]
+        start = np.r_[seen.outcome[0, 1], 0, seen.outcome[0, 0], np.zeros(len(basis) - 1)]
+        steps = STEP * np.r_[error, 1, np.full(len(basis), error)]
+        whiten = np.linalg.inv(np.linalg.cholesky(seen.covariance))
+
+        def linearise(shared: Floats, _: Floats) -> Linearised:
+            tried = course(shared + np.r_[[0 * steps], np.diag(steps)])
+            fitted = tried.shifts(seen.dose[None], seen.nearby).reshape(len(steps) + 1, -1)
+            design = ((fitted[1:] - fitted[0]) / steps[:, None] @ whiten.T)[..., None]
+            score = (whiten @ (seen.outcome.ravel() - fitted[0]))[:, None]
+            return Linearised(design, 0 * design[:1], score, np.ones_like(score))
+
+        model = MixedModel(groups, [], variance_updates=10, tolerance=1e-3)
+        found = model.fit(linearise, (start, np.zeros((1, 1))))
+        drawn = course(posterior_draws(found, *seed)[0])
+        arrays = {n: one.astype(np.float32) for n, one in vars(drawn).items() if n != "half_lives"}
+        return replace(drawn, **arrays)
+
+    def first(self, draws: int) -> "Course":
+        drawn = ("kernel", "shape", "spillover", "share")
+        return replace(self, **{name: getattr(self, name)[:draws] for name in drawn})
+
+    def shifts(
+        self, doses: Floats, nearby: Nearby, own: Floats | float = 0, beside: Floats | float = 0
+    ) -> Floats:
+        """[draw, ..., lead, place], from doses with one draw and as many periods. `own` is what
+        each dose does beyond the mean effect, and `beside` adds to the mean spillover."""
+        leads = doses.shape[-2]
+
+        def by_draw(values: Floats) -> Floats:
+            return values.reshape(-1, *[1] * (doses.ndim - 1))
+
+        varying = own + (by_draw(self.spillover) + beside) * nearby(doses)
+        shifts = by_draw(self.kernel[:, 0]) * doses + varying
+        for lag in range(1, min(leads, self.kernel.shape[1])):
+            shifts[..., lag:, :] += by_draw(self.kernel[:, lag]) * doses[..., :-lag, :]
+            shifts[..., lag:, :] += by_draw(self.shape[:, lag]) * varying[..., :-lag, :]
+        lags = np.zeros((len(self.feedback), *shifts[..., 0, :].shape), shifts.dtype)
+        rates = (1 - decay(self.half_lives)).reshape(-1, *[1] * (lags.ndim - 1)).astype(lags.dtype)
+        for lead in range(1, leads):
+            lags[1:] += rates * (lags[0] - lags[1:])
+            lags[0] = shifts[..., lead - 1, :]
+            here, next_door = np.tensordot(self.feedback.T, lags, 1)
+            shifts[..., lead, :] += by_draw(self.share)[..., 0] * (here + nearby(next_door))
+        return shifts
