@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
-from causecast_server.calls.dispatch import Dispatcher
+from causecast_server.calls.dispatch import WAIT, Dispatcher
 from causecast_server.certificates import Certificates
 from causecast_server.http.rpcs import Rpcs
 from causecast_server.interceptors import CallInterceptor
@@ -43,7 +44,7 @@ def serving(
     """Serve until the block ends. It is given a line that says where, and a function that makes
     the server unready and then gives load balancers time to notice.
 
-    After the block, running jobs get time to finish, and then calls do.
+    After the block, the jobs and calls in progress get time to finish, and then later calls do.
     """
     dispatcher = Dispatcher(settings, private=private)
     # A client looks the name up again when its connection ends, and so finds new replicas.
@@ -66,14 +67,22 @@ def serving(
         cleanup.callback(lambda: server.stop(grace).wait())
         after_jobs = cleanup.enter_context(ExitStack())
         scheduler = Scheduler(store, settings, Holder(new_id(), private), runner)
-        cleanup.callback(scheduler.stop, 0 if private else settings.drain_seconds)
-        cleanup.callback(readiness.stop)
+
+        @cleanup.callback
+        def drain() -> None:
+            readiness.stop()
+            deadline = time.monotonic() + (0 if private else settings.drain_seconds)
+            scheduler.drain()
+            dispatcher.open_calls.wait_for_holders(deadline, but_method=WAIT)
+            scheduler.stop(deadline - time.monotonic())
 
         def withdraw() -> None:
             readiness.stop()
             scheduler.drain()
             time.sleep(settings.shutdown_delay_seconds)
 
+        if settings.preload:
+            import_module("causecast_server.forecasters.answers")
         rpcs = Rpcs(server, interceptor, dispatcher.threads, readiness)
         add_services(cast(grpc.Server, rpcs), store, scheduler, settings)
         if settings.http:

@@ -3,6 +3,7 @@
 import signal
 import socket
 import ssl
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPConnection
@@ -12,7 +13,10 @@ import pytest
 import trustme
 
 import causecast
+from causecast.v1.datasets_pb2 import UploadDatasetRequest
+from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast_server.certificates import Certificates
+from causecast_server.server import GRACE_SECONDS
 from tests.harness import Server, eventually, refused
 
 
@@ -47,6 +51,21 @@ def test_after_sigterm_it_is_unready_and_still_answers(replica):
     assert probe(replica, "/live") == (200, "LIVE")
     with causecast.connect(replica.address, retry_for=0) as cc:
         assert all(cc.models() == [] for _ in range(100))
+
+
+def test_a_call_in_progress_may_outlast_the_grace_of_later_ones(tmp_path):
+    def slowly():
+        yield UploadDatasetRequest(header={})
+        yield UploadDatasetRequest(chunk=b"a,b\n" + b"1,2\n" * 500_000)
+        assert probe(server, "/ready")[0] == 200
+        server.process.terminate()
+        time.sleep(GRACE_SECONDS + 1)
+        yield UploadDatasetRequest(chunk=b"3,4\n")
+
+    server = Server(tmp_path, drain_seconds=600, metrics_listen="127.0.0.1:0")
+    with server, grpc.insecure_channel(server.address) as channel:
+        assert DatasetServiceStub(channel).UploadDataset(slowly()).rows == 500_001
+        assert server.process.wait(60) == 0
 
 
 def issue(folder, authority):

@@ -1,6 +1,7 @@
 """Limits on how many calls may do one thing at once."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,7 +30,7 @@ class Slots:
         with self._freed:
             if call in self._holders:
                 self._holders.remove(call)
-                self._freed.notify()
+                self._freed.notify_all()
 
     @contextmanager
     def held(self, call: Call) -> Iterator[None]:
@@ -40,6 +41,12 @@ class Slots:
             yield
         finally:
             self.release(call)
+
+    def wait_for_holders(self, deadline: float, but_method: str) -> None:
+        """Until the calls that hold a slot now have let go."""
+        with self._freed:
+            awaited = {call for call in self._holders if call.method != but_method}
+            self._freed.wait_for(lambda: not awaited & self._holders, deadline - time.monotonic())
 
     def drop_stalled(self, seconds: float) -> None:
         with self._freed:
