@@ -14,7 +14,7 @@ COPY pyproject.toml README.md /src/
 COPY client/causecast /src/client/causecast
 COPY server /src/server
 COPY models /src/models
-RUN /opt/causecast/bin/pip install '/src[cluster]'
+RUN /opt/causecast/bin/pip install '/src[cluster,tracing]'
 
 FROM ${BASE}
 # LightGBM needs libgomp. Any user id may write to /data, and what it stores there is its alone.
@@ -29,10 +29,12 @@ ENV PATH=/opt/causecast/bin:$PATH \
     XDG_CACHE_HOME=/data/cache \
     CAUSECAST_HOME=/data \
     CAUSECAST_LISTEN=0.0.0.0:50051 \
-    CAUSECAST_METRICS_LISTEN=127.0.0.1:9090
+    CAUSECAST_HTTP=0.0.0.0:8080 \
+    CAUSECAST_METRICS_LISTEN=0.0.0.0:9090
 USER 10001
 VOLUME /data
-EXPOSE 50051
+# 9090 has the probes and the metrics. It asks for no token, so it is left unpublished.
+EXPOSE 50051 8080
 HEALTHCHECK --interval=10s --start-period=30s CMD ["python", "-m", "causecast_server.probe"]
 ENTRYPOINT ["causecast"]
 CMD ["serve"]

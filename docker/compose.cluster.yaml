@@ -35,7 +35,7 @@ x-replica: &replica
     CAUSECAST_WRITE_TOKENS: ${CAUSECAST_WRITE_TOKENS:?make one with openssl rand -hex 32}
     CAUSECAST_READ_TOKENS: ${CAUSECAST_READ_TOKENS:-}
   networks: [inside, outside]
-  stop_grace_period: 30s
+  stop_grace_period: 40s
   depends_on:
     postgres: { condition: service_healthy }
     bucket: { condition: service_completed_successfully }
@@ -48,11 +48,11 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       args: [PIP_EXTRA_INDEX_URL]
-    ports: ["50051:50051"]
+    ports: ["50051:50051", "8080:8080"]
 
   replica-2:
     <<: *replica
-    ports: ["50052:50051"]
+    ports: ["50052:50051", "8081:8080"]
 
   scheduler:
     <<: *shared

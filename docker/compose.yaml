@@ -11,14 +11,14 @@ services:
     environment:
       CAUSECAST_WRITE_TOKENS: ${CAUSECAST_WRITE_TOKENS:?make one with openssl rand -hex 32}
       CAUSECAST_READ_TOKENS: ${CAUSECAST_READ_TOKENS:-}
-      # Safe only while the port is published on loopback alone. Otherwise give it a certificate.
+      # Safe only while the ports are published on loopback alone. Otherwise give it a certificate.
       CAUSECAST_ALLOW_PLAINTEXT: "true"
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
     volumes: ["data:/data"]
     init: true
     read_only: true
     restart: unless-stopped
-    stop_grace_period: 30s
+    stop_grace_period: 40s
 
 volumes:
   data:

@@ -45,6 +45,7 @@ fi
 export CAUSECAST_ADDRESS=127.0.0.1:50951 CAUSECAST_TOKEN
 CAUSECAST_TOKEN=$("$root/.venv/bin/python" -c 'import secrets; print(secrets.token_hex(32))')
 settings=(--env "CAUSECAST_LISTEN=$CAUSECAST_ADDRESS" --env CAUSECAST_METRICS_LISTEN=127.0.0.1:50952)
+settings+=(--env CAUSECAST_HTTP=127.0.0.1:50953)
 setsid "${buildah[@]}" run "${settings[@]}" --env "CAUSECAST_WRITE_TOKENS=$CAUSECAST_TOKEN" \
   "$container" causecast serve 2>"$work/log" &
 server=$!

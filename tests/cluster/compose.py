@@ -9,9 +9,11 @@ for the images.
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import causecast
 from causecast_models.simulation.city import City, Mechanism
@@ -20,6 +22,7 @@ from tests.harness import CONFOUNDED, confounded, eventually
 
 DOCKER = Path(__file__).parents[2] / "docker"
 STRANGER, POSTGRES = "54321", "999"
+GRPC, HTTP = 50051, 8080
 REPLACED = {"dev", "proc", "data", "certs", "var"}
 # What the postgres image's own entry point does.
 START_POSTGRES = """
@@ -56,14 +59,18 @@ class Container:
             self.env = {"PGDATA": "/var/lib/postgresql/data"}
             self.check = service["healthcheck"]["test"][1:]
         else:
-            self.command = ["weed", *service["command"]]
+            # On this one network, its usual port would be the servers' for HTTP.
+            self.command = ["weed", *service["command"], "-volume.port=8088"]
         self.env |= service.get("environment", {})
         self.env["PATH"] = f"{Path(sys.executable).parent}:{PROGRAMS.resolve()}/bin:/usr/bin:/bin"
         self.env |= {k: v for k, v in os.environ.items() if k in ("PYTHONPATH", "OMP_NUM_THREADS")}
         # With one network for all, a server listens on its published port.
-        for port in service.get("ports", ()):
-            self.env["CAUSECAST_LISTEN"] = f"0.0.0.0:{port['published']}"
-            self.env["CAUSECAST_METRICS_LISTEN"] = f"127.0.0.1:{int(port['published']) + 100}"
+        self.ports = {port["target"]: int(port["published"]) for port in service.get("ports", ())}
+        if self.ports:
+            for name in ("CAUSECAST_LISTEN", "CAUSECAST_HTTP"):
+                host, port = self.env[name].split(":")
+                self.env[name] = f"{host}:{self.ports[int(port)]}"
+            self.env["CAUSECAST_METRICS_LISTEN"] = f"0.0.0.0:{self.ports[GRPC] + 100}"
 
     def start(self, command=None):
         sandbox = ["bwrap", "--unshare-user", "--uid", self.user, "--gid", self.user]
@@ -91,8 +98,9 @@ class Container:
         return self.start(command).wait() == 0
 
 
-def up(services, folder):
-    (folder / "hosts").write_text(f"127.0.0.1 localhost {' '.join(services)} {os.uname()[1]}\n")
+def up(services, folder, *other_hosts):
+    hosts = "localhost", *services, *other_hosts, os.uname()[1]
+    (folder / "hosts").write_text(f"127.0.0.1 {' '.join(hosts)}\n")
     (folder / "passwd").write_text(f"postgres:x:{POSTGRES}:{POSTGRES}::/:/bin/sh\n")
     started = {}
 
@@ -118,19 +126,23 @@ def up(services, folder):
 
 
 def use(servers, folder):
-    ports = [server.service["ports"][0]["published"] for server in servers]
-    env = servers[0].env
-    with causecast.connect(
-        ",".join(f"localhost:{port}" for port in ports),
-        token=env["CAUSECAST_WRITE_TOKENS"],
-        ca_cert=folder / "clients-ca.pem" if "CAUSECAST_TLS_CERT" in env else None,
-    ) as cc:
+    token = servers[0].env["CAUSECAST_WRITE_TOKENS"]
+    ca_cert = folder / "clients-ca.pem" if "CAUSECAST_TLS_CERT" in servers[0].env else None
+    addresses = ",".join(f"localhost:{server.ports[GRPC]}" for server in servers)
+    with causecast.connect(addresses, token=token, ca_cert=ca_cert) as cc:
         study = cc.estimate_effect(confounded(), **CONFOUNDED, method="dml")
         assert study.ci_low < 2 < study.ci_high
         assert len(cc.learn_graph(confounded(), columns=["t", "group"]).edges) <= 1
         town = City(Mechanism(rows=2, columns=2, periods=200, seed=1))
         model = cc.train_forecaster(town.events, outcome="unrest", edges=town.edges, treatments=[])
         assert len(model.forecast()) == 4
+    for server in servers:
+        site = f"{'https' if ca_cert else 'http'}://localhost:{server.ports[HTTP]}"
+        request = Request(f"{site}/v1/models/{model.name}:forecast")
+        request.add_header("Authorization", f"Bearer {token}")
+        trust = HTTPSHandler(context=ssl.create_default_context(cafile=ca_cert))
+        reply = build_opener(ProxyHandler({}), trust).open(request)
+        assert len(json.load(reply)["rows"]) == 4
 
 
 if __name__ == "__main__":

@@ -31,13 +31,18 @@ def write_certificates(folder):
 
 @pytest.mark.parametrize("file", ["compose.yaml", "compose.cluster.yaml"])
 def test_the_services_run_as_the_file_says(file, tmp_path):
+    run_privately("tests.cluster.compose", file, tmp_path)
+
+
+def run_privately(module, file, tmp_path):
+    """Run a module on a network of its own, with a compose file's configuration as its input."""
     names = ("CAUSECAST_WRITE_TOKENS", "POSTGRES_PASSWORD", "S3_SECRET_KEY")
     env = {name: secrets.token_hex(16) for name in names}
     env["CAUSECAST_CERTS"] = str(write_certificates(tmp_path))
     compose = [PROGRAMS / "bin" / "docker-compose", "--file", DOCKER / file]
     config = subprocess.check_output([*compose, "config", "--format=json"], env=os.environ | env)
     result = subprocess.run(
-        [*PRIVATE_NETWORK.split(), sys.executable, "-m", "tests.cluster.compose", tmp_path],
+        [*PRIVATE_NETWORK.split(), sys.executable, "-m", module, tmp_path],
         input=config,
         cwd=DOCKER.parent,
         timeout=900,

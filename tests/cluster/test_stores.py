@@ -6,12 +6,16 @@ import sys
 
 import psycopg
 import pytest
+from alembic import command
+from alembic.config import Config
 from sqlalchemy import make_url
 
 import causecast
+from causecast_server.store import migrations
+from causecast_server.store.engines import postgresql_engine
 from tests.cluster.gateway import gateway
 from tests.cluster.services import PROGRAMS
-from tests.harness import CONFOUNDED, Server, confounded, eventually, free_port, refused
+from tests.harness import CONFOUNDED, Server, confounded, eventually, free_port, refused, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
@@ -40,6 +44,38 @@ def runs_a_study(server):
         assert study.ci_low < 2 < study.ci_high
         cc.delete_study(study.name)
     return True
+
+
+def test_a_list_of_hosts_finds_the_one_that_answers(database, tmp_path):
+    role = f"{database.database[:30]}_role"
+    ask(database, f"CREATE ROLE {role} LOGIN SUPERUSER PASSWORD 'un/escaped+100%='")
+    hosts = f"127.0.0.1:{free_port()},127.0.0.1:{database.port}"
+    url = f"postgresql://{role}:un/escaped+100%=@{hosts}/{database.database}"
+    with Server(tmp_path, database_url=url) as server:
+        assert runs_a_study(server)
+    refusal = run("serve", "--set", f"database_url={url}?colour=red", check=False).stderr
+    assert "database_url is malformed" in refusal
+    assert "escaped" not in refusal
+
+
+def test_the_tables_of_the_last_release_are_migrated(database):
+    with postgresql_engine(database.render_as_string(hide_password=False)).begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", migrations.__path__[0])
+        command.upgrade(config, "0002")
+        for statement in (
+            "INSERT INTO models VALUES ('m', 'forecaster', 1, 1)",
+            "INSERT INTO event_logs VALUES ('log', 'm', 0, 'a', 0)",
+            "INSERT INTO model_versions VALUES ('m', 1, 'b', 'log', 0)",
+            "INSERT INTO issued_forecasts VALUES ('m', '2024-01-01', 1, 'c')",
+            "INSERT INTO jobs (id, kind, request, state, stage, progress, attempt, private, "
+            "interruptions, made, created) "
+            "VALUES ('j', 'forecaster', '', 'succeeded', '', 1, 1, false, 0, 'models/m@1', 0)",
+        ):
+            connection.exec_driver_sql(statement)
+        migrations.migrate(connection)
+    assert ask(database, "SELECT event_log, was_current FROM issued_forecasts") == [("log", True)]
+    assert ask(database, "SELECT model FROM jobs") == [("m",)]
 
 
 def test_sqlite_as_old_as_rhel_9s(tmp_path, town):
