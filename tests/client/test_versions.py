@@ -2,11 +2,14 @@
 
 import json
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
+import causecast
 from tests.harness import refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
@@ -168,6 +171,15 @@ def test_a_forecast_from_a_mistyped_date_is_withdrawn_with_it(cc, model, exporte
         issue(one, 100, 103)
     assert scored(model) == 5
     assert model.performance().equals(clean.performance())
+
+
+def test_with_nothing_to_score_a_server_does_not_load_torch(server, model):
+    with causecast.connect(home=server.home) as cold:
+        notes = cold.forecaster(model.name).performance().attrs["warnings"]
+        folder = str(Path(cold._connection.address.removeprefix("unix:")).parent)
+        (process,) = (one for one in psutil.Process().children() if folder in one.cmdline())
+        assert not any("libtorch" in part.path for part in process.memory_maps())
+    assert [note.reason for note in notes] == ["NOTHING_TO_SCORE"]
 
 
 def test_jobs_name_their_model_and_can_be_filtered(server, cc, model):

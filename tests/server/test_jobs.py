@@ -209,6 +209,32 @@ def test_an_attempt_keeps_its_lease_when_its_predecessor_ends_on_the_same_server
     scheduler.stop(0)
 
 
+def test_the_express_worker_tries_every_job_briefly_before_any_at_length(tmp_path):
+    started = []
+
+    class Endless:
+        def start(self, job, attempt):
+            started.append(job)
+            store.jobs.report(jobs.Attempt(job, attempt), "Computing", 0)
+            return self
+
+        def wait(self, seconds):
+            time.sleep(0.01)
+
+        is_out_of_memory = stop = bool
+
+    settings = Settings(home=tmp_path, workers=1, express_seconds=3)
+    store, holder = Store(settings), jobs.Holder("one", False)
+    queued = [store.jobs.submit("study", b"", "", [], holder) for _ in range(4)]
+    scheduler = Scheduler(store, settings, holder, Endless())
+    eventually(lambda: len(started) >= 5)
+    scheduler.stop(0)
+    assert sorted(started[:4]) == sorted(queued)
+    *brief, longest = sorted(store.jobs.get(job).express_seconds for job in started[1:4])
+    assert longest >= settings.express_seconds > max(brief)
+    assert started[4] in started[1:3]
+
+
 def test_a_port_in_use_is_refused(server):
     result = run("serve", "--listen", server.address, check=False, timeout=60)
     assert result.returncode == 1

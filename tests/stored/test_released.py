@@ -104,9 +104,20 @@ def test_an_export_answers_as_its_home_did(release, name, tmp_path):
     cc.export_model(f"{name}-copy", tmp_path / "again.causecast")
     cc.import_model(tmp_path / "again.causecast", f"{name}-again")
     questions = record.of_model(cc, name, f"{name}-again")
-    if "performance" in questions:  # Issued forecasts stay in the home that issued them.
+    if "performance" in questions:  # The release's exports held no issued forecasts.
         questions["performance"] = record.of_model(cc, name, name)["performance"]
     release.assert_answers(name, questions)
+
+
+@pytest.mark.parametrize("release", ["9d52fa2"], indirect=True)
+def test_the_forecasts_that_a_release_issued_survive_moving_and_pruning(release, tmp_path):
+    cc, issued = release.cc, release.cc.forecaster("visits").performance()
+    assert not issued.empty
+    cc.export_model("visits", tmp_path / "file")
+    for _ in range(2):
+        cc.import_model(tmp_path / "file", "visits-moved")
+    cc.delete_model("visits-moved@1")
+    pd.testing.assert_frame_equal(cc.forecaster("visits-moved").performance(), issued)
 
 
 @pytest.mark.parametrize("release", RELEASES, indirect=True)
