@@ -49,21 +49,15 @@ def connect(
     def setting(name: str) -> str:
         return os.environ.get(f"CAUSECAST_{name.upper()}", "")
 
-    open_connection = partial(
-        Connection,
-        timeout=timeout,
-        progress=sys.stderr.isatty() if progress is None else progress,
-        file_options=dict(
-            zip(FILE_OPTIONS, (decimal, date_order, date_format, encoding), strict=True)
-        ),
-    )
+    reading = dict(zip(FILE_OPTIONS, (decimal, date_order, date_format, encoding), strict=True))
+    progress = sys.stderr.isatty() if progress is None else progress
+    open_connection = partial(Connection, timeout=timeout, progress=progress, file_options=reading)
     if address := address or ("" if home else setting("address")):
         if tls is None and setting("tls"):
             tls = setting("tls").lower() not in ("0", "false", "no", "off")
         files = {"ca_cert": ca_cert, "client_cert": client_cert, "client_key": client_key}
-        channel = open_channel(
-            address, Security(tls, *(file or setting(name) for name, file in files.items()))
-        )
+        security = Security(tls, *(file or setting(name) for name, file in files.items()))
+        channel = open_channel(address, security)
         token = (token or setting("token")).strip()
         return Client(open_connection(address, channel, token=token, retry_for=retry_for))
 

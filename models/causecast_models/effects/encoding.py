@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.terms import COMPARISONS, Factor, Term, invalid_term
+from causecast_models.effects.terms import COMPARISONS, Factor, Term, columns_of, invalid_term
 from causecast_models.errors import InvalidInput, TooLarge, listing, quote
 from causecast_models.stats.encoding import indicators
 from causecast_models.tables import Table
@@ -29,35 +29,30 @@ class Encoding:
 
     @classmethod
     def of(cls, table: Table, terms: Sequence[Term], categorical: Sequence[str]) -> "Encoding":
-        used = dict.fromkeys(factor.column for term in terms for factor in term)
         levels = {
             name: table.labels(name).names
-            for name in used
+            for name in columns_of(terms)
             if name in categorical or table.is_categorical(name)
         }
-        for name in {f.column for term in terms for f in term if not f.operation} & levels.keys():
-            if len(levels[name]) > max(len(table) // 4, 10):
-                raise InvalidInput(
-                    "TOO_MANY_LEVELS",
-                    f"{quote(name)} has {len(levels[name]):,} levels in {len(table):,} rows "
-                    f"({listing(levels[name], 3)}). Leave it out if it is an id; convert it if it "
-                    "holds numbers.",
-                    field="covariates",
+        expanded = {factor.column for term in terms for factor in term if not factor.operation}
+        for name, labels in levels.items():
+            if name in expanded and len(labels) > max(len(table) // 4, 10):
+                message = (
+                    f"{quote(name)} has {len(labels):,} levels in {len(table):,} rows "
+                    f"({listing(labels, 3)}). Leave it out if it is an id; convert it if it "
+                    "holds numbers."
                 )
+                raise InvalidInput("TOO_MANY_LEVELS", message, field="covariates")
         return cls(tuple(terms), levels)
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(factor.column for term in self.terms for factor in term))
+        return columns_of(self.terms)
 
     @property
     def sources(self) -> list[set[str]]:
         """For each encoded column, the table's columns that it is made from."""
-        return [
-            {factor.column for factor in term}
-            for term in self.terms
-            for _ in range(prod(map(self._width, term)))
-        ]
+        return [set(columns_of([term])) for term in self.terms for _ in range(self._width(term))]
 
     def encode(self, table: Table) -> tuple[tuple[str, ...], Floats]:
         """The columns' names, and [1 + column, row] with ones first."""
@@ -75,7 +70,7 @@ class Encoding:
     def _encode(
         self, table: Table, codes: dict[str, Ints], *, allow_missing: bool = False
     ) -> tuple[tuple[str, ...], Floats]:
-        width = sum(prod(map(self._width, term)) for term in self.terms)
+        width = sum(map(self._width, self.terms))
         if width > MAX_COLUMNS or width * len(table) > MAX_CELLS:
             raise TooLarge(
                 "TOO_MANY_COLUMNS",
@@ -95,8 +90,9 @@ class Encoding:
                         raise invalid_term(names[-1], "overflows; use smaller units")
         return tuple(names), matrix
 
-    def _width(self, factor: Factor) -> int:
-        return 1 if factor.operation else len(self.levels.get(factor.column, ("",)))
+    def _width(self, term: Term) -> int:
+        plain = (factor.column for factor in term if not factor.operation)
+        return prod(len(self.levels[name]) for name in plain if name in self.levels)
 
     def _expand(
         self, factor: Factor, table: Table, codes: dict[str, Ints], allow_missing: bool

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.encoding import Encoding
-from causecast_models.effects.terms import Factor, Term, parse_term
+from causecast_models.effects.terms import Factor, Term, columns_of, parse_term
 from causecast_models.effects.trials.assignment import Assignment
 from causecast_models.errors import (
     InvalidInput,
@@ -196,7 +196,7 @@ def select_rows(
     terms = list(dict.fromkeys(parse_term(text, table) for text in options.covariates))
     roles = {**roles, "frequency_weights": vars(options).get("frequency_weights", "")}
     roles = {role: table.resolve(name, field=role) for role, name in roles.items() if name}
-    covariates = list(dict.fromkeys(factor.column for term in terms for factor in term))
+    covariates = columns_of(terms)
     cluster = options.cluster and table.resolve(options.cluster, field="cluster")
     used = [*roles.values(), *covariates, *others, *labels, cluster]
     for role, name in roles.items():

@@ -1,8 +1,8 @@
 """Whether a textbook method's straight lines leave confounding behind.
 
-What the method's model leaves of the outcome is learned from the covariates. If that part also goes
-with what its model leaves of the treatment, it biases the estimate by their covariance (Cochran's
-formula for an omitted variable).
+The outcome model's residuals are predicted from the covariates by a flexible learner. If that
+prediction is correlated with the treatment model's residuals, the estimate is biased by their
+covariance (Cochran's formula for an omitted variable).
 """
 
 import numpy as np
@@ -41,9 +41,8 @@ def shape_notes(
         rows, counts = thin(np.abs(of_outcome), sample.arms, is_used)
     clusters = None if sample.clusters is None else sample.clusters[rows]
     residuals, weights = of_outcome[rows], of_treatment[:, rows] * counts
-    part = Sample(
-        rows, weights[0] ** 2, residuals, sample.design.take(rows), 0 * counts + 1, clusters
-    )
+    design = sample.design.take(rows)
+    part = Sample(rows, weights[0] ** 2, residuals, design, np.ones(len(rows)), clusters)
     parts = Learner.of(part).components(residuals)
     missed = np.sum(list(parts.values()), axis=0)
 

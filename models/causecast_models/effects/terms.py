@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,11 @@ def parse_term(text: str, table: Table) -> Term:
     if len(parts) > MAX_FACTORS or len(text) > MAX_LENGTH:
         raise invalid_term(text, f"has over {MAX_FACTORS} factors or {MAX_LENGTH:,} characters")
     return tuple(factor for part in parts for factor in _parse_part(part.strip(), table))
+
+
+def columns_of(terms: Iterable[Term]) -> list[str]:
+    """Each once, in order of first use."""
+    return list(dict.fromkeys(factor.column for term in terms for factor in term))
 
 
 def invalid_term(term: object, complaint: str) -> InvalidInput:

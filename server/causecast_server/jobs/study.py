@@ -23,6 +23,7 @@ from causecast_server.messages import MAX_MESSAGE_BYTES, to_options
 from causecast_server.store.studies import pack
 from causecast_server.store.tables import encode_table
 
+NOT_OPTIONS = ("graph", "captions")
 MAX_OUTCOMES = 50
 """A judgement: each is a whole study, and all come back in one message."""
 
@@ -50,9 +51,7 @@ def run(job: Job) -> None:
 
 
 def _options_by_outcome(kind: type[Any], request: Any) -> list[Any]:
-    fields = (
-        one.name for one in request.DESCRIPTOR.fields if one.name not in ("graph", "captions")
-    )
+    fields = [name for name in request.DESCRIPTOR.fields_by_name if name not in NOT_OPTIONS]
     messages = [one for name in fields if isinstance(one := getattr(request, name), Message)]
     if not (outcomes := list(dict.fromkeys(getattr(request, "outcomes", ())))):
         return [to_options(kind, *messages)]

@@ -93,11 +93,8 @@ class Database:
     ) -> tuple[Sequence[Record], str]:
         """Rows in order of `id`, and the token for those after them."""
         size, key = size if 0 < size < PAGE_SIZE else PAGE_SIZE, query.selected_columns.id
-        rows = self.read(
-            query.where(key > (token and check_id(token, "page_token")))
-            .order_by(key)
-            .limit(size + 1)
-        )
+        after = token and check_id(token, "page_token")
+        rows = self.read(query.where(key > after).order_by(key).limit(size + 1))
         return rows[:size], rows[size - 1].id if len(rows) > size else ""
 
     @contextmanager

@@ -17,6 +17,8 @@ from causecast_server.errors import DataLoss
 from causecast_server.store.reserve import Reserve
 
 OWNER = "owner"
+_KEY = re.compile(r"(\d+)-[0-9a-f]{16}-[0-9a-f]{64}")
+"""The time of writing, a random part, and the SHA-256."""
 
 Content = bytes | memoryview | IO[bytes]
 """An open file is copied a block at a time, from its start."""
@@ -61,9 +63,8 @@ class Files:
     def read(self, key: str) -> pa.Buffer:
         data = self._place.get(key)
         if not key.endswith(hashlib.sha256(data).hexdigest()):
-            raise DataLoss(
-                "FILE_DAMAGED", f"The stored file {key} is damaged. Restore it from a backup."
-            )
+            message = f"The stored file {key} is damaged. Restore it from a backup."
+            raise DataLoss("FILE_DAMAGED", message)
         return data
 
     def remove(self, key: str) -> None:
@@ -76,9 +77,7 @@ class Files:
 
     def older_than(self, moment: float) -> set[str]:
         """Anything in the place that is not named as a key is someone else's."""
-        matches = (
-            re.fullmatch(r"(\d+)-[0-9a-f]{16}-[0-9a-f]{64}", key) for key in self._place.listing()
-        )
+        matches = map(_KEY.fullmatch, self._place.listing())
         return {match[0] for match in matches if match and int(match[1]) < moment}
 
     def owner(self) -> str | None:

@@ -4,8 +4,6 @@ Every influence is that of all the models' equations solved together, so AIPW's 
 of its models is wrong.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
@@ -21,26 +19,22 @@ def estimate_means(
     sample: ArmsSample, names: tuple[str, ...], scores: Scores, method: str, *, enlarge: bool
 ) -> Estimate:
     """With `enlarge`, the outcome models' residuals allow for their leverage (HC2)."""
-    means, weights = zip(
-        *(ESTIMATORS[method](sample, arm, scores, enlarge) for arm in sample.arms), strict=True
-    )
-    return Estimate(Estimates.of(dict(zip(names, means, strict=True))), np.sum(weights, axis=0))
+    means, weights = {}, np.zeros(len(sample.outcome))
+    for name, arm in zip(names, sample.arms, strict=True):
+        inverse = np.zeros(len(arm)) if method == "regression" else scores.weights * arm
+        if method == "ipw":
+            means[name], implied = _weighted(sample, scores, inverse), inverse
+        else:
+            means[name], implied = _augmented(sample, arm, scores, enlarge, inverse)
+        weights += implied
+    return Estimate(Estimates.of(means), weights)
 
 
-def _weigh(sample: ArmsSample, arm: Bools, scores: Scores, _: bool) -> tuple[Mean, Floats]:
-    """The weights sum to one in each arm (Hajek)."""
-    weights = scores.weights * arm
+def _weighted(sample: ArmsSample, scores: Scores, weights: Floats) -> Mean:
+    """The weights are normalised to sum to one (Hajek)."""
     value = float(weights @ sample.outcome / weights.sum())
     own = weights * (sample.outcome - value) / weights.sum()
-    return Mean(value, own + scores.influence(sample, own)), weights
-
-
-def _regress(sample: ArmsSample, arm: Bools, scores: Scores, enlarge: bool) -> tuple[Mean, Floats]:
-    return _augmented(sample, arm, scores, enlarge, np.zeros(len(arm)))
-
-
-def _augment(sample: ArmsSample, arm: Bools, scores: Scores, enlarge: bool) -> tuple[Mean, Floats]:
-    return _augmented(sample, arm, scores, enlarge, scores.weights * arm)
+    return Mean(value, own + scores.influence(sample, own))
 
 
 def _augmented(
@@ -56,10 +50,3 @@ def _augmented(
     if weights.any():
         errors += scores.influence(sample, corrections)
     return Mean(value, influence + errors / target.sum()), implied
-
-
-ESTIMATORS: dict[str, Callable[[ArmsSample, Bools, Scores, bool], tuple[Mean, Floats]]] = {
-    "ipw": _weigh,
-    "regression": _regress,
-    "aipw": _augment,
-}

@@ -44,9 +44,8 @@ def measure_balance(sample: BinarySample, weights: Floats, estimand: str) -> tup
     totals = np.zeros((4, 1))
     for rows in design.blocks():
         treated, block = sample.treated[rows], design.matrix[1:, rows].T
-        shares = np.array(
-            [w[rows] * arm for w in (sample.sampling, weights) for arm in (~treated, treated)]
-        )
+        weightings = sample.sampling[rows], weights[rows]
+        shares = np.array([one * arm for one in weightings for arm in (~treated, treated)])
         means += shares @ block
         squares += shares @ (block * block)
         totals += shares.sum(axis=1, keepdims=True)
@@ -106,8 +105,7 @@ def judge_balance(
         )
         notes.append(Note("POOR_BALANCE", message))
     if effective_rows < FEW_EFFECTIVE_ROWS:
-        message = (
-            f"One arm is worth only {effective_rows:.0f} rows, so the interval is itself unsure."
-        )
+        worth = f"One arm is worth only {effective_rows:.0f} rows"
+        message = f"{worth}, so the interval is itself unsure."
         notes.append(Note("FEW_EFFECTIVE_ROWS", message))
     return notes

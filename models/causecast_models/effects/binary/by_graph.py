@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from causecast_models.effects.binary.options import StudyOptions
-from causecast_models.effects.terms import parse_term
+from causecast_models.effects.terms import columns_of, parse_term
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.graphs.adjustment import Adjustment, choose_adjustment
 from causecast_models.graphs.stored import StoredGraph
@@ -18,7 +18,7 @@ def adjust_by_graph(
     if not options.outcome:
         raise invalid_option("graph", "needs an outcome, to tell what to adjust for")
     graph, present = stored.graph, stored.columns(table, allow_absent=True)
-    columns = [factor.column for text in options.covariates for factor in parse_term(text, table)]
+    columns = columns_of(parse_term(text, table) for text in options.covariates)
     given = [*columns, *options.exact, *filter(None, [options.by])]
     sound = {node for column, node in present.items() if _is_sound(table, column)}
     sound |= {graph.nodes[graph.find(name, "covariates")] for name in given}
@@ -32,9 +32,8 @@ def adjust_by_graph(
     covariates = (*map(table.resolve, chosen), *options.covariates)
     # With nothing to adjust for, there is nothing for trees to learn.
     method = "aipw" if options.method == "dml" and not covariates else options.method
-    return replace(
-        options, covariates=covariates, categorical=categorical, method=method
-    ), adjustment
+    options = replace(options, covariates=covariates, categorical=categorical, method=method)
+    return options, adjustment
 
 
 def _is_sound(table: Table, column: str) -> bool:

@@ -55,19 +55,13 @@ def compare_distributions(thinned: Thinned, options: StudyOptions) -> Comparison
     product_limit = np.inf if options.outcome else max(beyond_chance(sizes, count), POOR_BALANCE)
     finding = ""
     if gaps.max(initial=0) > gap_limit:
-        finding = (
-            f"distributions of {quote(design.names[gaps.argmax()])} still differ, by up to "
-            f"{gaps.max():.0%} of their rows"
-        )
-    elif products and abs((worst := products[0]).smd_after) > product_limit:
-        finding = (
-            f"{quote(worst.term)} still differs, by {worst.smd_after:+.2f} standard deviations"
-        )
+        name, gap = quote(design.names[gaps.argmax()]), gaps.max()
+        finding = f"distributions of {name} still differ, by up to {gap:.0%} of their rows"
+    elif products and abs(difference := products[0].smd_after) > product_limit:
+        name = quote(products[0].term)
+        finding = f"{name} still differs, by {difference:+.2f} standard deviations"
     message = f"After adjustment the arms' {finding}. {advice(is_learned=options.is_learned)}"
-    shown = [
-        None if is_binary else float(gap)
-        for gap, is_binary in zip(gaps, design.is_binary, strict=True)
-    ]
+    shown = [None if design.is_binary[at] else float(gap) for at, gap in enumerate(gaps)]
     return Comparison(shown, products, [Note("UNEQUAL_SPREAD", message)] if finding else [])
 
 

@@ -92,8 +92,6 @@ class EffectPool:
         root = axes * np.sqrt(np.maximum(variances, 0))
         shift = plain.means.values - np.mean([one.values for one in self._smooth], axis=0)
         means = [replace(one, values=one.values + shift, influence=root) for one in self._smooth]
-        pooled = Effect.pool(
-            [replace(plain, means=one, difference=one.against("control")) for one in means]
-        )
+        effects = [replace(plain, means=one, difference=one.against("control")) for one in means]
         # Extreme weights can make the smooth estimate the noisier one.
-        return min(plain, pooled, key=lambda one: one.half_width)
+        return min(plain, Effect.pool(effects), key=lambda one: one.half_width)

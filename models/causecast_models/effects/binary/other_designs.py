@@ -1,4 +1,4 @@
-"""Tables that lack overlap because they belong to another design, and the way to it."""
+"""Recognising a table that lacks overlap because it is a cluster trial or a panel."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def pointing_to_other_designs(reading: Reading[BinarySample]) -> Iterator[None]:
 def _advise(reading: Reading[BinarySample]) -> str:
     table, treated, levels = reading.table, reading.sample.treated, reading.encoding.levels
     codes = {}
-    for name in dict.fromkeys(f.column for term in reading.encoding.terms for f in term):
+    for name in reading.encoding.columns:
         values = table.labels(name).codes if table.is_categorical(name) else table.numbers(name)
         distinct, own = np.unique(values, return_inverse=True)
         if 1 < len(distinct) <= len(own) / 2:

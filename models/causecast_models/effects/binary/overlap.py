@@ -43,14 +43,9 @@ def judge_overlap(
         return share, []
 
     finding = f"{share:.0%} of the {POPULATIONS[estimand]} have no comparable row in the other arm"
-    could_be_luck = (
-        is_learned and _expected_others(sample, unsupported & (target > 0)) < MIN_EXPECTED
-    )
-    if (
-        share <= REFUSE_SHARE
-        or (could_be_luck and share < 1)
-        or _could_be_randomised(sample, propensity, target)
-    ):
+    unmatched = unsupported & (target > 0)
+    could_be_luck = is_learned and share < 1 and _expected_others(sample, unmatched) < MIN_EXPECTED
+    if share <= REFUSE_SHARE or could_be_luck or _could_be_randomised(sample, propensity, target):
         return share, [Note("POOR_OVERLAP", f"{finding}; the estimate extrapolates to them.")]
 
     ways_out = [
@@ -59,9 +54,7 @@ def judge_overlap(
         if other != estimand and unsupported[arm].mean() <= REFUSE_SHARE
     ]
     if unsupported.all():
-        ways_out.append(
-            "leave out a covariate that is no confounder; otherwise no method can answer"
-        )
+        ways_out += ["leave out a covariate that is no confounder; otherwise no method can answer"]
     else:
         ways_out += ["use overlap weights (method 'ipw', estimand 'ato')"] * (estimand != "ato")
         ways_out.append("trim the rows that could have had only one treatment")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from causecast_models.effects.instruments.options import InstrumentOptions
-from causecast_models.effects.terms import parse_term
+from causecast_models.effects.terms import columns_of, parse_term
 from causecast_models.graphs.instruments import choose_instruments
 from causecast_models.graphs.stored import StoredGraph
 from causecast_models.tables import Table
@@ -16,7 +16,7 @@ def instrument_by_graph(
     """The options with the instruments and the covariates that they need, and the reason."""
 
     def columns(terms: Sequence[str]) -> list[str]:
-        return [factor.column for text in terms for factor in parse_term(text, table)]
+        return columns_of(parse_term(text, table) for text in terms)
 
     chosen = choose_instruments(
         stored.graph,

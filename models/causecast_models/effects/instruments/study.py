@@ -18,6 +18,7 @@ from causecast_models.effects.instruments.results import (
 from causecast_models.effects.instruments.sample import Problem, parse_instruments, read_problem
 from causecast_models.effects.sample import Selection
 from causecast_models.effects.study import Analysis, StudyDesign
+from causecast_models.effects.terms import columns_of
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
 
@@ -39,13 +40,12 @@ class InstrumentDesign(StudyDesign[InstrumentOptions, Problem, float, Instrument
 
             self.options, self._explanation = instrument_by_graph(table, self.options, self.graph)
         self._terms = parse_instruments(table, self.options)
-        columns = [factor.column for term in self._terms for factor in term]
-        selection = self.options.select_rows(table, instruments=columns)
+        selection = self.options.select_rows(table, instruments=columns_of(self._terms))
         self._is_named = self.options.method in ("2sls", "aipw")
         if self.options.method == "auto":
             # An instrument made of covariates alone, such as a product, works only by their shape.
-            given = {factor.column for term in selection.terms for factor in term}
-            is_derived = any({factor.column for factor in term} <= given for term in self._terms)
+            given = set(columns_of(selection.terms))
+            is_derived = any(given.issuperset(columns_of([term])) for term in self._terms)
             method = "learned" if given and not is_derived else "2sls"
             self.options = replace(self.options, method=method)
         return selection

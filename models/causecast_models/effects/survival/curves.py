@@ -54,9 +54,8 @@ class Arm:
             influence[:, rows] = self._outputs(survival, areas)
             slopes = survival * (-target[rows] * ratios[rows])
             term.event_jumps += slopes.sum(axis=1, keepdims=True)
-            term.event_coefficients += (
-                slopes * self._hazards[:, None] @ population.matrix[:, rows].T
-            )
+            columns = population.matrix[:, rows].T
+            term.event_coefficients += slopes * self._hazards[:, None] @ columns
         term.values = _centre(influence, target)
         return term
 
@@ -84,9 +83,8 @@ class Arm:
             if self.censoring.has_covariates:
                 columns = self.censoring.design.matrix[:, rows].T
                 term.censoring_hazards += weighted * self.censoring.ratios[rows] @ steps.T
-                term.censoring_coefficients += (
-                    weighted * (self._running @ (steps * censored)) @ columns
-                )
+                through = self._running @ (steps * censored)
+                term.censoring_coefficients += weighted * through @ columns
             if events.has_covariates:
                 logs, columns = np.log(survival), events.design.matrix[:, rows].T
                 exposed = heights * np.where(stays, 1, 0.5) * inverses - integrals

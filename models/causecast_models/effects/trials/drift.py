@@ -12,6 +12,7 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.sample import Sample, Selection, read_days
+from causecast_models.effects.terms import columns_of
 from causecast_models.effects.trials.assignment import Assignment
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note
@@ -64,7 +65,7 @@ def find_drift(
     """`treatment` is [column, row]: each arm's indicator but the control's, or a dose."""
     table, found = selection.table, []
     trial = trial or Assignment.simple(len(table))
-    covariates = {factor.column for term in selection.terms for factor in term}
+    covariates = set(columns_of(selection.terms))
     for name in sorted(set(table.names) - selection.roles):
         if (periods := _periods(table, name)) is not None:
             tests = [_test(sample, one, trial, periods) for one in treatment]
