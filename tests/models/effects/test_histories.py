@@ -119,6 +119,8 @@ def test_start_stop_rows_are_refused_by_name():
     ]:
         with refused("START_STOP_ROWS", words):
             study(changed, **options)
+    plain = draw(Cohort()).assign(time=lambda f: np.ceil(5 * f.time), copy=lambda f: f.time)
+    assert not study(plain, method="ipw").warnings
     last = frame.groupby("id").last()
     one_row = last.assign(wait=last.start.where(last.t == 1)).drop(columns="start")
     assert "IMMORTAL_TIME" in reasons(study(one_row, method="ipw"))

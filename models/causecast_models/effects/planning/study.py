@@ -21,6 +21,8 @@ from causecast_models.effects.study import Analysis, StudyDesign
 from causecast_models.errors import Unanswerable, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.progress import Progress
+from causecast_models.stats.clusters import Clusters
+from causecast_models.stats.encoding import sum_by
 
 MIN_SIZE, MAX_SIZE = MIN_CLUSTERS, 10**12
 """A study refuses a smaller trial."""
@@ -60,6 +62,9 @@ class Noise:
     """Of an arm's mean, times its number of units."""
     explained_share: float
     units: int
+    evenness: float
+    """The degrees of freedom that each unit brings, which is under 1 for clusters of unequal
+    size."""
 
 
 class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]):
@@ -90,14 +95,17 @@ class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]
         residuals = LinearFit.of(sample, everyone, sample.sampling, shares).enlarged_residuals(
             sample
         )
-        both = np.array([sample.outcome, residuals])
+        both, evenness = np.array([sample.outcome, residuals]), 1.0
         if clusters is None:
             plain, adjusted = both**2 @ shares
         else:
-            totals = np.array([np.bincount(clusters, shares * one) for one in both])
-            plain, adjusted = np.sum(totals**2, axis=1) * units**2 / (units - 1)
+            uneven = Clusters.of_arms(clusters, shares, sample.arms)
+            plain, adjusted = units * np.sum(
+                sum_by(clusters, shares * both) ** 2 * uneven.inflation, 1
+            )
+            evenness = uneven.freedom / (units - 1)
         explained = max(1 - adjusted / plain, 0) if plain else 0
-        return Analysis({}, Noise(baseline, float(adjusted), float(explained), units))
+        return Analysis({}, Noise(baseline, float(adjusted), float(explained), units, evenness))
 
     def conclude(self, pooled: Analysis[Noise], sample: Sample) -> ExperimentPlan:
         noise, options = pooled.diagnostics, self.options
@@ -143,7 +151,7 @@ def _detectable(
     """A risk's variance changes with the effect, so that is solved for by iteration. Without a
     `direction`, the effect is toward one half, which is the harder to detect."""
     treated, controls = size * options.treated_share, size * (1 - options.treated_share)
-    margin = detectable_effect(1, options.level, size - 2, options.power)
+    margin = detectable_effect(1, options.level, max(noise.evenness * size - 2, 1), options.power)
     effect, base = 0.0, noise.baseline
     for _ in range(30 if is_risk else 1):
         risk = np.clip(base + math.copysign(effect, direction or 0.5 - base), 0, 1)

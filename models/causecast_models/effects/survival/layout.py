@@ -28,7 +28,8 @@ def check_layout(table: Table, options: SurvivalOptions, treated: Bools) -> list
     times, notes = table.numbers(options.time), []
     for name, starts in _earlier_times(table, options, times):
         if (is_known := np.isfinite(starts)).all():
-            _refuse_start(table, options, name, starts, times)
+            if np.mean(starts < times) > MOSTLY:
+                _refuse_start(table, options, name, starts, times)
         elif (is_known == treated).all():
             message = (
                 f"{quote(name)} is known only for the treated, and lies within their follow-up. If "
@@ -63,7 +64,7 @@ def _refuse_start(
         times < times.max()
     )
     is_start = START_NAME.fullmatch(name.casefold()) or (
-        is_fine and np.isin(starts[starts > 0], times[starts < times]).mean() > MOSTLY
+        is_fine and np.isin(starts[starts > 0], times).mean() > MOSTLY
     )
     if unit or (is_start and not options.entry):
         whose = f", and one {quote(unit)} may have several" * bool(unit)
