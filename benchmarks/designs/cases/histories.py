@@ -23,6 +23,8 @@ class Cohort:
     """A typical control's hazard of the competing event, which the treatment raises."""
     entry: float = 0
     """The latest time of entry. Those who fail before theirs are never seen."""
+    stay: float = 25
+    """A typical control's mean time from entry to leaving."""
     clusters: int = 0
     """Their sizes vary a hundredfold, and they share the treatment's luck and the covariate x1."""
 
@@ -41,7 +43,7 @@ class Cohort:
             failures = rng.exponential(size=(2, rows)) / self.hazards(
                 np.array([x[0], x[1][site]]), t
             )
-        leaving = start + rng.exponential(25 * np.exp(-0.5 * x[0] - 0.3 * t))
+        leaving = start + rng.exponential(self.stay * np.exp(-0.5 * x[0] - 0.3 * t))
         times = np.array([leaving, *failures])
         columns = {"t": t * 1, "x0": x[0], "time": times.min(0), "event": times.argmin(0)}
         columns |= {"site": site} if self.clusters else {"x1": x[1]}
@@ -131,6 +133,7 @@ WORLDS = {
     "competing": Cohort(competing=0.05),
     "competing in 60 uneven clusters": Cohort(competing=0.05, clusters=60),
     "late entry": Cohort(entry=8),
+    "late entry and short stays": Cohort(entry=10, stay=2),
     "late entry and competing": Cohort(competing=0.05, entry=8),
     "late start": Waiting(effect=-0.5),
     "late start after a turn": Waiting(turns=0.05),

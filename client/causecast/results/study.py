@@ -109,10 +109,9 @@ class Study(StudyResult, message=pb.Study):
         if record["imputations"]:
             templates.append("It pools {imputations} imputations of the missing values.")
         if trial := record["randomization"]:
-            templates.append(
-                "{treated_share:.1%} were treated, against {planned_share:.1%} (p = "
-                "{size_p_value:.2g}).".format_map(trial)
-            )
+            plan = ", against {planned_share:.1%} (p = {size_p_value:.2g})"
+            plan *= not trial["strata"] or trial["size_p_value"] < 1
+            templates.append(f"{{treated_share:.1%}} were treated{plan}.".format_map(trial))
             if trial["strata"]:
                 templates.append(f"The arms were compared within {trial['strata']:,} strata.")
             if trial["known_chances"]:

@@ -58,7 +58,8 @@ class SurvivalStudy(StudyResult, message=survival_pb2.SurvivalStudy):
         if rival := self.competing:
             risks = _risks(rival.treated, rival.control, rival.std_error)
             gap = "no" if rival.ci_low <= 0 <= rival.ci_high else "a"
-            return f"{verdict} A competing event's is {risks}, which is {gap} clear difference."
+            rivalry = f"The risk of a competing event is {risks}, which is {gap} clear difference."
+            return f"{verdict} {rivalry}"
         mean, unit = study.restricted_mean, self.unit(study.time)
         size, low, high = (
             rounded(value, mean.std_error) for value in (mean.estimate, mean.ci_low, mean.ci_high)

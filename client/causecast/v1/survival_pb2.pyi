@@ -83,6 +83,7 @@ class SurvivalOptions(_message.Message):
     CENSORED_LEVEL_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
+    TREATMENT_TIME_FIELD_NUMBER: _builtins.int
     time: _builtins.str
     """The column of the time at which each row's follow-up ends, counted from its origin."""
     event: _builtins.str
@@ -109,6 +110,8 @@ class SurvivalOptions(_message.Message):
     """The column of the time at which each row's follow-up begins, if that is not always 0."""
     unit: _builtins.str
     """With entry: the column that names the unit, if one may have several rows."""
+    treatment_time: _builtins.str
+    """In place of several rows for a unit: the column of the time at which a treated row's treatment began."""
     def __init__(
         self,
         *,
@@ -123,10 +126,11 @@ class SurvivalOptions(_message.Message):
         censored_level: _builtins.str = ...,
         entry: _builtins.str = ...,
         unit: _builtins.str = ...,
+        treatment_time: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["censored_level", b"censored_level", "censoring", b"censoring", "entry", b"entry", "estimand", b"estimand", "event", b"event", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["censored_level", b"censored_level", "censoring", b"censoring", "entry", b"entry", "estimand", b"estimand", "event", b"event", "horizon", b"horizon", "method", b"method", "randomized", b"randomized", "time", b"time", "treated_level", b"treated_level", "treatment_time", b"treatment_time", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

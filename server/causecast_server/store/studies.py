@@ -57,7 +57,10 @@ class Studies:
         )
         files = {row.part: row.file for row in self._database.read(query)}
         if not files:
-            message = f"Row-level results are kept for {ROWS_KEPT_DAYS} days. Run the study again."
+            message = (
+                f"Row-level results are kept for {ROWS_KEPT_DAYS} days. Run the study again, on a "
+                "table with no frequency weights."
+            )
             raise Unanswerable("ROWS_EXPIRED", message)
         if part not in files:
             message = "Any study has 'rows'. Matching has 'matches', up to 5,000,000 pairs."

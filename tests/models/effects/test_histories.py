@@ -124,6 +124,9 @@ def test_start_stop_rows_are_refused_by_name():
     last = frame.groupby("id").last()
     one_row = last.assign(wait=last.start.where(last.t == 1)).drop(columns="start")
     assert "IMMORTAL_TIME" in reasons(study(one_row, method="ipw"))
+    assert figures(study(one_row, method="ipw", treatment_time="wait")) == pytest.approx(
+        figures(study(frame, method="ipw", entry="start", unit="id"))
+    )
 
 
 def test_refusals_name_their_cause():

@@ -37,6 +37,8 @@ class EstimateSurvivalOptions(FileOptions, total=False):
     "The column of the time at which each row's follow-up begins, if that is not always 0."
     unit: str | None
     'With entry: the column that names the unit, if one may have several rows.'
+    treatment_time: str | None
+    "In place of several rows for a unit: the column of the time at which a treated row's treatment began."
     na_values: Mapping[str, object] | None
     "Each column's codes for a missing value, such as 999. An empty list says that it has none."
     numeric: Names | None
@@ -82,6 +84,7 @@ ESTIMATE_SURVIVAL = RequestOptions(
         Option('censored_level', 'options.censored_level', 'value', "The event's level that means no event yet. Any level but this and event_level competes.", None),
         Option('entry', 'options.entry', 'text', "The column of the time at which each row's follow-up begins, if that is not always 0.", None),
         Option('unit', 'options.unit', 'text', 'With entry: the column that names the unit, if one may have several rows.', None),
+        Option('treatment_time', 'options.treatment_time', 'text', "In place of several rows for a unit: the column of the time at which a treated row's treatment began.", None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
         Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),

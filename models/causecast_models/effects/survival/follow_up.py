@@ -49,7 +49,7 @@ def judge_follow_up(
             "followed to the horizon, so the estimate leans on the few like them that were."
         )
         return [Note("HEAVY_CENSORING", f"{finding} {advice}")]
-    if chances.min() < 1 and followed < FEW_EVENTS:
+    if followed < FEW_EVENTS and (followed or chances.min() < 1):
         finding = f"Only {followed} {name} rows are still followed at the horizon."
         return [Note("FEW_AT_RISK", f"{finding} {advice}")]
     return []

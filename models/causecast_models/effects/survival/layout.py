@@ -23,7 +23,7 @@ MOSTLY, MIN_LINKS = 0.9, 5
 
 
 def check_layout(table: Table, options: SurvivalOptions, treated: Bools) -> list[Note]:
-    if options.entry and options.unit:
+    if options.treatment_time or (options.entry and options.unit):
         return []
     times, notes = table.numbers(options.time), []
     for name, starts in _earlier_times(table, options, times):
@@ -34,7 +34,7 @@ def check_layout(table: Table, options: SurvivalOptions, treated: Bools) -> list
             message = (
                 f"{quote(name)} is known only for the treated, and lies within their follow-up. If "
                 "it is when treatment began, the wait is counted as the treatment's, which "
-                "flatters it. Split each treated row there into two, and give entry and unit."
+                f"flatters it. Then say treatment_time={quote(name)}."
             )
             notes.append(Note("IMMORTAL_TIME", message))
     if options.unit:

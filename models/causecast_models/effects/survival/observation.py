@@ -138,11 +138,16 @@ class Observation:
         return np.exp(np.clip(logs - np.median(logs), -30, MAX_LOG_WEIGHT))
 
     def hazards(self, spells: Bools, time: float) -> Floats:
-        """Of passing out of view by this share of the span, with the covariates at the origin."""
+        """Of passing out of view by this share of the span, with the covariates at the origin.
+        Late entrants replace those who leave, so then only a step that nobody survived counts."""
         cohort, total = self.cohort, np.zeros(spells.sum())
         firsts, origins = cohort.firsts[spells], cohort.origins[spells]
         starts = np.maximum(cohort.histories.entry[firsts], origins)
         ends = np.maximum(origins + time * cohort.span, starts)
+        if self.entering:
+            model = self.exits[0].model
+            is_within = (origins[0] < model.sets.steps) & (model.sets.steps <= ends.min())
+            return np.asarray(total + model.jumps[is_within & (model.jumps >= ALL_FAIL)].sum())
         for one in self.exits:
             total += one.ratios[firsts] * (one.model.baseline(ends) - one.model.baseline(starts))
         return total

@@ -20,6 +20,7 @@ class SurvivalOptions(DesignOptions):
     censored_level: str = ""
     entry: str = ""
     unit: str = ""
+    treatment_time: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,6 +31,8 @@ class SurvivalOptions(DesignOptions):
             raise invalid_option("outcome", "has no part here; give time and event")
         if self.unit and self.frequency_weights:
             raise invalid_option("unit", "names no one unit where there are frequency_weights")
+        if self.unit and self.treatment_time:
+            raise invalid_option("treatment_time", "is for a table with one row for each unit")
         if not 0 < self.horizon < math.inf:
             raise invalid_option("horizon", "is a time above 0, in the units of the time column")
         self.choose_method(("ipw", "aipw"), "" if self.covariates else "ipw")

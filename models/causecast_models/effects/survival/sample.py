@@ -66,12 +66,16 @@ def read_sample(selection: Selection, options: SurvivalOptions) -> SurvivalSampl
         "competed": competed,
         "entry": _read_times(table, options.entry, options.horizon) if options.entry else 0 * times,
     }
-    if options.entry or competed.any():
+    is_late = own["entry"] > times
+    table.refuse_rows(options.entry, is_late, "NEGATIVE_TIME", f"is after {quote(options.time)}.")
+    if options.entry or options.treatment_time or competed.any():
         if options.method == "aipw":
-            complaint = "cannot be 'aipw' with competing events or entry; leave it out"
+            complaint = "cannot be 'aipw' with competing events or late starts; leave it out"
             raise invalid_option("method", complaint)
         units = read_strata(table, [options.unit]) if options.unit else np.arange(len(table))
         sample = replace(options.read(selection, Histories, **own, units=units), outcome=times)
+        if options.treatment_time:
+            sample = _split_at_start(sample, table, options)
         return _in_order(sample, table, options)
     own["had_event"] = had_event = had_event & (times <= 1)
     check_events(had_event, options.horizon)
@@ -128,12 +132,22 @@ def _read_events(table: Table, options: SurvivalOptions) -> tuple[Bools, Bools]:
     return labels.codes == event, (labels.codes != event) & (labels.codes != nothing)
 
 
+def _split_at_start(sample: Histories, table: Table, options: SurvivalOptions) -> Histories:
+    """Each treated row becomes a wait, and then a row from the start of its treatment."""
+    name = table.resolve(options.treatment_time, field="treatment_time")
+    starts = np.round(table.numbers(name, allow_missing=True) / options.horizon, DECIMALS)
+    is_wrong = sample.treated & ~((starts >= 0) & (starts <= sample.outcome))
+    complaint = f"is no time from 0 to {quote(options.time)}, though the row is treated."
+    table.refuse_rows(name, is_wrong, "NEGATIVE_TIME", complaint)
+    waiters = np.flatnonzero(waited := sample.treated & (starts > sample.entry))
+    both = sample.take(np.r_[np.arange(len(starts)), waiters])
+    for flags in (both.treated, both.had_event, both.competed):
+        flags[len(starts) :] = False
+    both.entry[: len(starts)][waited] = both.outcome[len(starts) :] = starts[waiters]
+    return both
+
+
 def _in_order(sample: Histories, table: Table, options: SurvivalOptions) -> Histories:
-    if options.entry:
-        is_late = sample.entry > sample.outcome
-        table.refuse_rows(
-            options.entry, is_late, "NEGATIVE_TIME", f"is after {quote(options.time)}."
-        )
     sample = sample.take(
         order := np.lexsort((sample.treated, sample.outcome, sample.entry, sample.units))
     )
@@ -147,10 +161,11 @@ def _in_order(sample: Histories, table: Table, options: SurvivalOptions) -> Hist
         counts: Ints = np.cumsum(flags) - flags
         return np.asarray(counts > counts[sample.is_first][sample.units])
 
+    repeats = not sample.is_first.all()
     sample = replace(
         sample,
         treatment=sample.treated | earlier(sample.treated),
         outcome=np.maximum(sample.outcome, sample.entry + INSTANT),
-        clusters=sample.units if sample.clusters is None and options.unit else sample.clusters,
+        clusters=sample.units if sample.clusters is None and repeats else sample.clusters,
     )
     return sample.take(np.flatnonzero(~earlier(sample.had_event | sample.competed)))

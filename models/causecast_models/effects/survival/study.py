@@ -62,7 +62,7 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         sample = read_sample(completed, options)
         treated = read_treatment(table, options.treatment, options.treated_level)
         self.notes += check_layout(table, options, treated)
-        if options.randomized and not options.unit:
+        if options.randomized and not (options.unit or options.treatment_time):
             plain = sample.take(np.argsort(sample.rows))
             self.notes += judge_drift(
                 completed, replace(plain, outcome=plain.had_event * 1.0), treated * 1.0

@@ -46,7 +46,7 @@ class Drift:
 
     @property
     def finding(self) -> str:
-        return f"The treatment's chances change with {quote(self.column)} (p = {self.p_value:.1g})"
+        return f"The treatment's chances change with {quote(self.column)}"
 
     def judge(self, remedy: str, *, is_planned: bool = False) -> Note:
         """Refuses, unless the column may well follow the assignment or the plan was one share."""
@@ -71,7 +71,7 @@ def find_drift(
             tests = [_test(sample, one, trial, periods) for one in treatment]
             matters = name in covariates or max(bias for _, bias in tests) > MIN_BIAS
             if matters and (least := min(p for p, _ in tests) * len(tests)) < ALARM:
-                found.append(Drift(name, periods, name in covariates, max(least, 1e-99)))
+                found.append(Drift(name, periods, name in covariates, least))
     return min(
         found,
         key=lambda one: (not one.is_covariate, not _names_entry(one.column), one.p_value),
