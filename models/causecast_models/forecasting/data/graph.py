@@ -54,18 +54,6 @@ class PlaceGraph:
         means = self._averaging @ by_place.reshape(len(self.places), -1)
         return np.asarray(np.moveaxis(means.reshape(by_place.shape), 0, 1))
 
-    def sum_by_sender(self, values: Floats) -> Floats:
-        """From `links` on the last axis, to places."""
-        senders = self.links[0]
-        shape, ones = (len(self.places), len(senders)), np.ones(len(senders))
-        by_sender = csr_array((ones, (senders, np.arange(len(senders)))), shape=shape)
-        sums = by_sender @ values.reshape(np.prod(values.shape[:-1]), -1).T
-        return np.asarray(sums.T.reshape(*values.shape[:-1], -1))
-
-    @cached_property
-    def adjacency(self) -> csr_array:
-        return csr_array((np.ones(2 * len(self.pairs)), self.links), shape=(len(self.places),) * 2)
-
     @cached_property
     def _averaging(self) -> csr_array:
         senders, receivers = self.links
