@@ -74,7 +74,7 @@ def doubts(impact: Impact, scale: Scale, aftermath: Effect | None) -> Iterator[N
             f"{earlier.estimate:+.3g} (p = {earlier.p_value:.2g}).",
         )
     error = impact.std_error * abs(impact.mean_amount or 1)
-    if scale.at_stake > error and not impact.unit_weights:
+    if scale.at_stake > error and impact.path and not impact.unit_weights:
         other = "additive" if scale.is_proportional else "proportional"
         yield Note(
             "SCALE_MATTERS",

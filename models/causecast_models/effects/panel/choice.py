@@ -12,8 +12,8 @@ from causecast_models.effects.panel.synthetic import MAX_DONORS
 FEW_TREATED = 5
 LONG_HISTORY = 5
 ENOUGH_DONORS = 10
-HISTORY_OF_TWO_GROUPS = 20
-"""With so many periods before treatment, two groups show how they drift apart by themselves."""
+SERIES_HISTORY = 20
+"""With so many periods before treatment, a few units show how they drift apart by themselves."""
 
 
 def choose_method(panel: Panel, options: ImpactOptions, scale: Scale) -> tuple[str, str]:
@@ -24,18 +24,19 @@ def choose_method(panel: Panel, options: ImpactOptions, scale: Scale) -> tuple[s
     if options.method != "auto":
         return imputing if options.method == "imputation" else options.method, "It was asked for."
     history = int(panel.starts.min()) - options.anticipation
-    if is_pair(panel) and options.group and history < HISTORY_OF_TWO_GROUPS:
+    if is_pair(panel) and options.group and history < SERIES_HISTORY:
         return "did", "There are two groups, and too few periods to see how they drift apart."
     if given := options.did_options or ["covariates"] * (panel.covariates is not None):
         return "did", f"It is the method that has the option {given[0]}."
-    if is_pair(panel):
-        return "series", "One control shows nothing of how controls vary, but the past does."
+    treated, donors = int(panel.is_ever_treated.sum()), int((~panel.is_ever_treated).sum())
+    is_alone = treated == 1 and donors < ENOUGH_DONORS and history >= SERIES_HISTORY
+    if is_pair(panel) or (is_alone and donors and panel.observed.all() and not options.cluster):
+        return "series", "So few controls show little of how units vary, but their past does."
     if lacks_untreated(panel):
         return "regression", "The amount moves up and down, or too few units keep theirs."
     if panel.stops.any() or not panel.observed.all():
         irregularity = "treatment ends in some units" if panel.stops.any() else "the panel has gaps"
         return imputing, f"It uses every untreated period, and {irregularity}."
-    treated, donors = int(panel.is_ever_treated.sum()), int((~panel.is_ever_treated).sum())
     is_case_study = treated <= FEW_TREATED and ENOUGH_DONORS <= donors <= MAX_DONORS
     is_sparse = scale.is_proportional and panel.outcome[:history].min(initial=1) <= 0
     aside = ""
@@ -65,5 +66,4 @@ def lacks_untreated(panel: Panel) -> bool:
         return False
     untreated, treated = panel.observed & ~panel.treated, panel.observed & panel.treated
     is_usable = untreated.any(axis=0) & (untreated.sum(axis=1, keepdims=True) >= MIN_CONTROLS)
-    is_mixed = panel.amounts.min() < 0 < panel.amounts.max()
-    return bool(is_mixed or 2 * np.sum(is_usable & treated) < treated.sum())
+    return bool(panel.has_mixed_amounts or 2 * np.sum(is_usable & treated) < treated.sum())

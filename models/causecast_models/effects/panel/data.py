@@ -69,6 +69,11 @@ class Panel:
         totals = (self.outcome.sum(axis=axis).min() for axis in (0, 1))
         return bool(self.negative_share <= MAX_NEGATIVE and min(totals) >= 0)
 
+    @property
+    def has_mixed_amounts(self) -> bool:
+        """Whether the treatment is an amount that both rises and falls."""
+        return self.amounts is not None and bool(self.amounts.min() < 0 < self.amounts.max())
+
     @cached_property
     def weights(self) -> Floats:
         """[unit], with a mean of 1 over the treated cells."""

@@ -81,6 +81,11 @@ class Summaries:
     time_weights: tuple[ControlValue, ...] = ()
     notes: tuple[Note, ...] = ()
 
+    @property
+    def counterfactual(self) -> float:
+        """The treated cells' mean outcome, had they not been treated."""
+        return self.timing.mean(self.timing.own(self.timing.panel.outcome) - self.gaps)
+
     def estimates(self, rows: Ints | list[int], root: Floats | None = None) -> Estimates:
         """`root` is a square root of their correlations."""
         panel = self.timing.panel
@@ -91,6 +96,10 @@ class Summaries:
 
     def effects(self, rows: Ints | list[int]) -> list[Effect]:
         return Effect.each(self.estimates(rows), self.timing.options.level)
+
+    def effect(self, row: int) -> Effect | None:
+        """None if the summary does not apply."""
+        return self.effects([row])[0] if self.cells[row] else None
 
 
 def largest_first(

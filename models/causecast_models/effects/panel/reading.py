@@ -1,13 +1,15 @@
 """From a table to a `Panel`: a row for each unit and period, or many for each group and period."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.encoding import Encoding
 from causecast_models.effects.panel.cross_sections import cell_means
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size, divide
@@ -25,6 +27,24 @@ UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
 MAX_COVARIATE_CELLS = 25_000_000
 """Cells times columns. They are held a few times over, within the memory of `MAX_CELLS`."""
+
+
+class _Cells:
+    """Where each row of the table stands in the panel."""
+
+    def __init__(self, units: Ints, periods: Ints, shape: tuple[int, int]) -> None:
+        self.units, self.positions, self._shape = units, periods * shape[1] + units, shape
+        self.listed = self.spread(np.ones(len(units), bool))
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """[row] to [period, unit], with 0 where there is no row."""
+        grid = np.zeros(self._shape, values.dtype)
+        grid.ravel()[self.positions] = values
+        return grid
+
+    def first(self, values: NDArray[Any]) -> NDArray[Any]:
+        """[row] to [unit]: each one's value in its first period."""
+        return np.take_along_axis(self.spread(values), self.listed.argmax(axis=0)[None], 0)[0]
 
 
 def select_panel(table: Table, options: ImpactOptions) -> Selection:
@@ -48,6 +68,7 @@ def select_panel(table: Table, options: ImpactOptions) -> Selection:
     # A unit may be numbered 99, and a measurement of each unit has about as many values as units.
     settled = replace(settled, na_values={**dict.fromkeys(ids, ()), **options.na_values})
     sizes = {name: len(table.data[name].unique()) for name in (ids[0], *covariates) if covariates}
+    amounts = [name for name in covariates if options.is_series or 4 * sizes[name] > sizes[ids[0]]]
     audit = audit_table(
         table,
         settled,
@@ -55,9 +76,7 @@ def select_panel(table: Table, options: ImpactOptions) -> Selection:
         treatment=treatment,
         outcome=names["outcome"],
         others=[*ids, *filter(None, [names.get("weights")])],
-        amounts=[
-            name for name in covariates if options.is_series or 4 * sizes[name] > sizes[ids[0]]
-        ],
+        amounts=amounts,
         keep_outcome_gaps=not options.group,
     )
     return Selection(audit.table, terms, audit)
@@ -71,58 +90,44 @@ def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) 
         unit, units = _codes(table, options.unit or options.group)
     period, times, moments = DateColumn(table, options.time).periods()
     check_size(len(times), len(units))
-    cells = period * len(units) + unit
-
-    def spread(values: NDArray[Any]) -> NDArray[Any]:
-        grid = np.zeros(len(times) * len(units), values.dtype)
-        grid[cells] = values
-        return grid.reshape(len(times), len(units))
-
-    listed, treatment = spread(np.ones(len(table), bool)), _treatment(table, options.treatment)
-    given, weights = spread(treatment), _weights(table, options.weights)
-    names, columns = _covariates(selection, listed.size)
-    panel = Panel(units, times, given, given, listed, moments=tuple(moments.tolist()))
+    cells = _Cells(unit, period, (len(times), len(units)))
+    treatment, weights = _treatment(table, options.treatment), _weights(table, options.weights)
+    names, columns = _covariates(selection, len(times) * len(units))
+    read = read_outcome if options.group else partial(Table.numbers, allow_missing=True)
+    outcome = read(table, options.outcome)
+    treated, amounts = _exposure(cells, treatment)
+    panel = Panel(
+        units,
+        times,
+        cells.spread(np.nan_to_num(outcome)),
+        treated,
+        cells.spread(~np.isnan(outcome)),
+        amounts=amounts,
+        moments=tuple(moments.tolist()),
+        negative_share=float(divide(-np.sum(outcome[outcome < 0]), np.nansum(np.abs(outcome)))),
+    )
     if options.group:
+        is_mixed = cells.spread(treatment).flat[cells.positions] != treatment
         complaint = "differs from other rows of that group and period. All must be treated alike."
-        table.refuse_rows(
-            options.treatment, given.flat[cells] != treatment, "MIXED_CELL", complaint
-        )
-        outcome = read_outcome(table, options.outcome, "")
-        panel, is_kept = cell_means(panel, cells, outcome, weights, columns)
-        names, columns = tuple(np.array(names)[is_kept[1:]].tolist()), columns[is_kept]
-    else:
-        outcome = table.numbers(options.outcome, allow_missing=True)
-        is_known = ~np.isnan(outcome)
-        panel = replace(
-            panel, outcome=spread(np.where(is_known, outcome, 0)), observed=spread(is_known)
-        )
-        if repeats := len(table) - int(listed.sum()):
-            _refuse_conflicts(table, panel, cells, options)
-            message = f"{repeats:,} rows repeat another row exactly, and were counted once."
-            notes.append(Note("REPEATED_ROWS", message))
-        if options.weights:
-            firsts = spread(weights)[listed.argmax(axis=0), np.arange(len(units))]
-            if (firsts[unit] != weights).any():
-                message = (
-                    "The weights change over time, so each unit keeps that of its first period."
-                )
-                notes.append(Note("WEIGHTS_CHANGE", message))
-            panel = replace(panel, given_weights=firsts)
-
-    if given.dtype != bool and treatment.min() != 0:  # With no 0, the amount it began with is none.
-        given = (given - given[listed.argmax(axis=0), np.arange(len(units))]) * listed
-    negative = float(divide(-np.sum(outcome[outcome < 0]), np.nansum(np.abs(outcome))))
-    panel = replace(panel, negative_share=negative)
-    given = given if listed.all() else carry_forward(given, listed)
-    panel = replace(panel, treated=given != 0, amounts=None if given.dtype == bool else given)
+        table.refuse_rows(options.treatment, is_mixed, "MIXED_CELL", complaint)
+        panel, is_kept = cell_means(panel, cells.positions, outcome, weights, columns)
+        names, columns = tuple(compress(names, is_kept[1:])), columns[is_kept]
+    elif repeats := len(table) - int(cells.listed.sum()):
+        _refuse_conflicts(table, panel, cells.positions, options)
+        message = f"{repeats:,} rows repeat another row exactly, and were counted once."
+        notes.append(Note("REPEATED_ROWS", message))
+    if options.weights and options.unit:
+        panel = replace(panel, given_weights=(firsts := cells.first(weights)))
+        if (firsts[unit] != weights).any():
+            message = "The weights change over time, so each unit keeps that of its first period."
+            notes.append(Note("WEIGHTS_CHANGE", message))
     if options.cluster:
         panel = _with_clusters(panel, table, options.cluster, unit)
     if names:
         columns = columns if options.is_series else Design.of(names, columns).matrix
-        fixed = np.empty((len(columns), len(units)))
-        fixed[:, unit] = columns
+        fixed = np.array(list(map(cells.first, columns)))
         is_fixed = np.array_equal(fixed[:, unit], columns)
-        covariates = fixed[None] if is_fixed else np.stack(list(map(spread, columns)), axis=1)
+        covariates = fixed[None] if is_fixed else np.stack(list(map(cells.spread, columns)), axis=1)
         panel = replace(panel, covariates=covariates, covariate_names=names)
     steps = np.diff(moments)
     if steps.size and steps.max() > UNEVEN_STEP * steps.min() and not options.is_series:
@@ -132,6 +137,16 @@ def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) 
         )
         notes.append(Note("UNEVEN_PERIODS", message))
     return panel
+
+
+def _exposure(cells: _Cells, treatment: NDArray[Any]) -> tuple[Bools, Floats | None]:
+    """[period, unit]: whether it is treated, and any amount. Unless the least amount is 0, a unit
+    is untreated while it keeps the amount that it began with."""
+    if (is_amount := treatment.dtype != bool) and treatment.min() != 0:
+        treatment = treatment - cells.first(treatment)[cells.units]
+    given = cells.spread(treatment)
+    given = given if cells.listed.all() else carry_forward(given, cells.listed)
+    return given != 0, given if is_amount else None
 
 
 def _treatment(table: Table, name: str) -> NDArray[Any]:

@@ -6,6 +6,7 @@ With no untreated cells to impute from, one slope s is taken to hold in every un
 """
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,9 @@ from causecast_models.arrays import Floats
 from causecast_models.effects.panel.data import Panel
 from causecast_models.effects.panel.inference import degrees_of_freedom, unshrink
 from causecast_models.effects.panel.options import ImpactOptions
-from causecast_models.effects.panel.results import Impact
 from causecast_models.effects.panel.scale import Scale
 from causecast_models.effects.panel.tabulation import times
 from causecast_models.effects.panel.two_way import fit_additive, fit_multiplicative
-from causecast_models.effects.power import detectable_effect
 from causecast_models.effects.results import Effect
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.stats.influence import Estimates
@@ -26,44 +25,23 @@ MAX_STEPS = 25
 MIN_CLUSTERS = 3
 
 
-def regression_impact(panel: Panel, options: ImpactOptions, scale: Scale, reason: str) -> Impact:
-    """The effect of each unit of the amount, at the mean outcome. Its placebo is the next period's
-    change in the amount, which cannot have acted yet."""
+def regress(panel: Panel, options: ImpactOptions, scale: Scale) -> tuple[Effect, dict[str, Any]]:
+    """The effect of each unit of the amount, at the mean outcome, and the other fields of an
+    `Impact`. Its placebo is the next period's amount, which cannot have acted yet."""
     if (amounts := panel.amounts) is None:
         raise invalid_option("method", "'regression' is for a treatment that is an amount")
-    cells = panel.observed * panel.weights
-    mean = float(np.average(panel.outcome, weights=cells))
-    factor = mean if scale.is_proportional else 1
-    slopes = _slopes(panel, amounts[None], scale)
-    (slope,), backdated = Effect.each(slopes, options.level), None
+    mean = float(np.average(panel.outcome, weights=panel.observed * panel.weights))
+    factor, backdated = mean if scale.is_proportional else 1, None
+    slope = Effect.each(_slopes(panel, amounts[None], scale), options.level)[0]
     with suppress(Unanswerable):
-        both = _slopes(panel.during(slice(-1)), np.stack([amounts[1:], amounts[:-1]]), scale)
-        backdated = times(Effect.each(both, options.level)[0], factor)
-    effect = times(slope, factor)
+        ahead = _slopes(panel.during(slice(-1)), np.stack([amounts[1:], amounts[:-1]]), scale)
+        backdated = times(Effect.each(ahead, options.level)[0], factor)
     lift = times(slope, 1 / mean) if panel.is_positive else None
     if scale.is_proportional:
         rise, low, high = np.expm1([slope.estimate, slope.ci_low, slope.ci_high]).tolist()
         lift = Effect(rise, (1 + rise) * slope.std_error, low, high, slope.p_value)
-    return Impact(
-        **vars(effect),
-        treatment=options.treatment,
-        outcome=options.outcome,
-        method="regression",
-        reason=f"{reason} {scale.reason}".strip(),
-        scale=scale.name,
-        period_name=panel.period_name,
-        inference="corrected",
-        level=options.level,
-        treated_units=int(panel.is_ever_treated.sum()),
-        control_units=int(np.sum(~panel.is_ever_treated)),
-        periods=len(panel.times),
-        treated_periods=int(np.sum(panel.treated & panel.observed)),
-        counterfactual_mean=mean,
-        detectable_effect=detectable_effect(effect.std_error, options.level, slopes.freedoms[0]),
-        lift=lift,
-        mean_amount=1,
-        backdated=backdated,
-    )
+    figures = {"counterfactual_mean": mean, "lift": lift, "mean_amount": 1, "backdated": backdated}
+    return times(slope, factor), {"inference": "corrected", **figures}
 
 
 def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
@@ -85,17 +63,12 @@ def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
             break
         directions = np.tensordot(np.linalg.inv(information), own, 1)
         steps = np.sum(directions * cells * (panel.outcome - means), axis=1)
-        if np.all(
-            np.abs(steps.sum(axis=1)) <= 1e-6 * np.abs(steps).sum(axis=1) + 1e-12 * np.abs(values)
-        ):
-            shares = panel.sum_by_cluster(np.sum(weights * directions[0] ** 2, axis=0))
-            if np.count_nonzero(shares := shares / shares.sum()) < MIN_CLUSTERS:
-                break
-            errors = unshrink(panel.sum_by_cluster(steps[0]), shares)
-            return Estimates(
-                ("slope",), values[:1], errors[None], degrees_of_freedom((shares, shares))
-            )
-        values += steps.sum(axis=1)
+        values += (step := steps.sum(axis=1))
+        shares = panel.sum_by_cluster(np.sum(weights * directions[0] ** 2, axis=0))
+        is_settled = np.all(np.abs(step) <= 1e-6 * np.abs(steps).sum(axis=1) + 1e-12 * abs(values))
+        if is_settled and np.count_nonzero(shares := shares / shares.sum()) >= MIN_CLUSTERS:
+            errors = unshrink(panel.sum_by_cluster(steps[0]), shares)[None]
+            return Estimates(("slope",), values[:1], errors, degrees_of_freedom((shares, shares)))
     raise Unanswerable(
         "TOO_FEW_CONTROLS",
         f"No slope can be fitted. The amount must change differently in {MIN_CLUSTERS} units or "

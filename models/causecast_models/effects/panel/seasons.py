@@ -34,8 +34,8 @@ def find_seasons(values: Floats, is_known: Bools, step: float) -> list[float]:
     for _ in range(2):  # One autoregression of order 2 could take out a season too.
         rest, known = rest[1:] - rest[:-1] * divide(rest[1:] @ rest[:-1], rest @ rest), known[1:]
     for _ in range(2):
-        candidates = range(2, min(len(rest) // 2, MAX_SEARCHED) + 1)
-        gain, length = max((_gain(rest, known, one), one) for one in candidates)
+        candidates = range(2, min(len(known) // 3, MAX_SEARCHED) + 1)
+        gain, length = max(((_gain(rest, known, one), one) for one in candidates), default=(0, 0))
         if gain <= 0:
             break
         phases = known % length

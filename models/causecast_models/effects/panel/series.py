@@ -48,7 +48,7 @@ class _Model(NamedTuple):
     offset: float | None
     likelihood: float
 
-    def forecast(self, fit: Posterior) -> tuple[Floats, Floats]:
+    def expect(self, fit: Posterior) -> tuple[Floats, Floats]:
         """[step]: the expected outcome, and its derivative with respect to the model's."""
         steady, cycle = fit.predict()
         known = fit.data.is_known
@@ -62,25 +62,19 @@ class _Model(NamedTuple):
 
 
 def as_series(panel: Panel, options: ImpactOptions) -> Panel:
-    """One treated unit, with its control as a control series, in the periods that are needed."""
-    if (treated := int(panel.is_ever_treated.sum())) > 1 or (
-        panel.amounts is not None and panel.amounts.min() < 0 < panel.amounts.max()
-    ):
+    """The one treated unit, with any others as its control series, in the periods that it needs."""
+    if panel.is_ever_treated.sum() > 1 or panel.has_mixed_amounts:
         message = "Method 'series' takes one treated unit, whose treatment moves in one direction."
         raise Unanswerable("NOT_ONE_SERIES", message, field="method")
-    if len(panel.units) > treated:
-        controls = np.column_stack(
-            [np.ones(len(panel.times)), panel.outcome[:, ~panel.is_ever_treated]]
+    if (others := ~panel.is_ever_treated).any():
+        panel = replace(
+            panel.without(others),
+            observed=np.asarray(panel.observed.all(axis=1, keepdims=True)),
+            covariates=np.insert(panel.outcome[:, others, None], 0, 1, axis=1),
+            covariate_names=tuple(map(str, panel.units[others])),
         )
-        observed = np.asarray(panel.observed.all(axis=1, keepdims=True))
-        names = tuple(map(str, panel.units[~panel.is_ever_treated]))
-        panel = replace(panel.without(~panel.is_ever_treated), covariates=controls[..., None])
-        panel = replace(panel, observed=observed, covariate_names=names)
-    start = int(panel.starts[0])
-    after, width = (
-        len(panel.times) - start,
-        0 if panel.covariates is None else panel.covariates.shape[1] - 1,
-    )
+    start, width = int(panel.starts[0]), len(panel.covariate_names)
+    after = len(panel.times) - start
     if after > MAX_AFTER or width > MAX_CONTROLS:
         raise TooLarge(
             "PANEL_TOO_LARGE",
@@ -88,14 +82,9 @@ def as_series(panel: Panel, options: ImpactOptions) -> Panel:
             f"controls, and this has {after:,} and {width:,}. Use longer periods, or fewer.",
         )
     panel = panel.during(slice(max(start - max(MAX_HISTORY, 2 * after), 0), None))
-    history = panel.outcome[: panel.starts[0]][
-        Timing.untreated_cells(panel, options)[: panel.starts[0]]
-    ]
-    if (
-        len(history) < MIN_HISTORY
-        or not np.ptp(history)
-        or not np.any(panel.treated & panel.observed)
-    ):
+    history = panel.outcome[Timing.untreated_cells(panel, options) & (panel.treated.cumsum(0) == 0)]
+    is_seen = np.any(panel.treated & panel.observed)
+    if len(history) < MIN_HISTORY or not np.ptp(history) or not is_seen:
         raise Unanswerable(
             "TOO_FEW_PERIODS",
             f"One series needs {MIN_HISTORY} periods before treatment, not all alike, and one of "
@@ -104,7 +93,7 @@ def as_series(panel: Panel, options: ImpactOptions) -> Panel:
     return panel
 
 
-def forecast_series(timing: Timing, progress: Progress) -> Summaries:
+def forecast(timing: Timing, progress: Progress) -> Summaries:
     panel, places = timing.panel, positions(np.array(timing.panel.moments))
     model, scale = _choose_model(timing, places)
     weights = timing.accumulate(timing.by_period(1.0 * timing.affected).toarray())
@@ -114,7 +103,7 @@ def forecast_series(timing: Timing, progress: Progress) -> Summaries:
     paths, variances = [], []
     for done, point in enumerate(points):
         progress("Forecasting the series", done / len(points))
-        path, slopes = model.forecast(fit := Posterior(model.fit.data, point))
+        path, slopes = model.expect(fit := Posterior(model.fit.data, point))
         paths.append(path)
         variances.append(fit.variances(on_grid * slopes[:, None]))
     chances = np.array(list(points.values()))
@@ -145,33 +134,26 @@ def _choose_model(timing: Timing, places: Ints) -> tuple[_Model, Scale]:
     asked, outcome = timing.options.scale, timing.panel.outcome[timing.untreated]
     if outcome.min() < 0 and asked == "proportional":
         raise not_positive(timing.options)
-    offsets: list[float | None] = [None] * (asked != "proportional")
-    if outcome.min() >= 0 and asked != "additive":
-        offsets.append(0 if outcome.min() else outcome[outcome > 0].min())
-    model = max((_fit(timing, places, one) for one in offsets), key=lambda one: one.likelihood)
+    logged = [False] * (asked != "proportional") + [True] * (asked != "additive")
+    models = [_fit(timing, places, one) for one in logged if not one or outcome.min() >= 0]
+    model = max(models, key=lambda one: one.likelihood)
     how = "by amounts" if model.offset is None else "in proportion to its level"
-    reason = f"Its past is better described as moving {how}." * (len(offsets) > 1)
+    reason = f"Its past is better described as moving {how}." * (len(models) > 1)
     return model, Scale(model.offset is not None, reason)
 
 
-def _fit(timing: Timing, places: Ints, offset: float | None) -> _Model:
+def _fit(timing: Timing, places: Ints, is_logged: bool) -> _Model:
     panel, steps, is_known = timing.panel, places[-1] + 1, timing.untreated[:, 0]
+    values = np.where(is_known[:, None], panel.outcome, np.nan)
     if panel.covariates is not None and len(panel.covariates) > 1:
-        values = np.hstack([panel.covariates[:, 1:, 0], panel.outcome])
-    else:
-        values = panel.outcome.copy()
-    is_used = panel.observed[:, 0]
-    values[~is_known, -1] = values[is_known, -1].mean()
-    if offset is not None:
-        values[:, -1] += offset
-        is_positive = values[is_used].min(axis=0) > 0
-        values[np.ix_(is_used, is_positive)] = np.log(values[np.ix_(is_used, is_positive)])
-    centres, spreads = values[is_known].mean(axis=0), np.diff(values[is_known], axis=0).std(axis=0)
-    spreads = np.where(
-        spreads > 1e-9 * (deviations := values[is_known].std(axis=0)), spreads, deviations
-    )
+        values = np.hstack([np.where(panel.observed, panel.covariates[:, 1:, 0], np.nan), values])
+    lowest = np.nanmin(values, axis=0)
+    offsets = (lowest == 0) * np.min(values, axis=0, where=values > 0, initial=1e300)
+    np.log(values + offsets, out=values, where=is_logged & (lowest >= 0))
+    centres = values[is_known].mean(axis=0)
+    spreads = np.sqrt(np.mean(np.diff(values[is_known], axis=0) ** 2, axis=0))
     grid, known = np.zeros((steps, values.shape[1])), np.zeros(steps, bool)
-    grid[places], known[places] = divide(values - centres, spreads) * is_used[:, None], is_known
+    grid[places], known[places] = np.nan_to_num(divide(values - centres, spreads)), is_known
 
     controls, outcome = grid[:, :-1], grid[:, -1]
     parts = [((np.arange(steps) - places[is_known].mean())[:, None], np.array([FLAT]))]
@@ -183,8 +165,9 @@ def _fit(timing: Timing, places: Ints, offset: float | None) -> _Model:
     columns, variances = zip(*parts, strict=True)
     data = Regression(np.column_stack([*columns, outcome]), known, np.concatenate(variances))
     fit = learn_variances(data, np.repeat(np.arange(len(parts)), list(map(len, variances))))
-    stretch = np.log(spreads[-1]) + (0 if offset is None else centres[-1])
-    return _Model(fit, centres[-1], spreads[-1], offset, fit.likelihood - (fit.rows - 2) * stretch)
+    jacobian = (fit.rows - 2) * (np.log(spreads[-1]) + is_logged * centres[-1])
+    offset = offsets[-1] if is_logged else None
+    return _Model(fit, centres[-1], spreads[-1], offset, fit.likelihood - jacobian)
 
 
 def _mixture_errors(chances: Floats, shifts: Floats, variances: Floats) -> Floats:
@@ -207,7 +190,7 @@ def _made_up_starts(
     of those gaps exceed their variances. Each runs as long as the first spell, if there is room."""
     history = np.flatnonzero(timing.untreated[: timing.panel.starts[0], 0])
     spell = np.r_[timing.panel.treated[timing.panel.starts[0] :, 0], False].argmin()
-    length, first = min(spell, len(history) // 3), max(len(history) // 3, 4)
+    length, first = min(spell, len(history) // 3), max(len(history) // 3, 6)
     origins = np.unique(np.linspace(first, len(history) - length, MADE_UP_STARTS).astype(int))
     misses, ratios = np.zeros((2, len(origins)))
     for index, origin in enumerate(origins):
@@ -215,10 +198,10 @@ def _made_up_starts(
         at, (columns, is_known, variances) = places[window], fit.data
         is_earlier = is_known[: at[-1] + 1] & (np.arange(at[-1] + 1) < at[0])
         earlier = Posterior(Regression(columns[: at[-1] + 1], is_earlier, variances), fit.point)
-        path, slopes = model.forecast(earlier)
+        path, slopes = model.expect(earlier)
         misses[index] = np.mean(timing.panel.outcome[window, 0] - path[at])
         weights = slopes * np.bincount(at) / length
-        ratios[index] = misses[index] ** 2 / earlier.variances(weights[:, None])[0] * earlier.noise
+        ratios[index] = misses[index] ** 2 / earlier.variances(weights[:, None])[0]
     independent = min(1 + np.ptp(origins) / length, len(origins))
-    factor = (independent * ratios.mean() / fit.noise + PRIOR_STARTS) / (independent + PRIOR_STARTS)
+    factor = (independent * ratios.mean() + PRIOR_STARTS) / (independent + PRIOR_STARTS)
     return history[origins], misses, float(factor)

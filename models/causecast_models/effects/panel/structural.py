@@ -108,14 +108,17 @@ def learn_variances(data: Regression, groups: Ints) -> Posterior:
 
 def likely_points(start: Posterior) -> dict[Point, float]:
     """The posterior chances of the grid's points, found by spreading out from the best."""
-    found, spent = {start.point: start.likelihood}, set[Point]()
-    limits = len(SHARES), len(DAMPINGS), len(PERSISTENCES)
+    # The series cannot tell the smallest shares from a fixed level, so they count as one point.
+    fixed = max(int(np.searchsorted(SHARES, 3 / start.rows**2)) - 1, 0)
+    grid = set(product(range(fixed, len(SHARES)), *map(range, map(len, (DAMPINGS, PERSISTENCES)))))
+    first = (max(start.point[0], fixed), *start.point[1:])
+    found, spent = {first: Posterior(start.data, first).likelihood}, set[Point]()
     while waiting := found.keys() - spent:
         spent.add(point := max(waiting, key=found.__getitem__))
         if found[point] < max(found.values()) - NEGLIGIBLE:
             break
         for a, b, c in point + np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]):
-            if (a, b, c) not in found and min(a, b, c) >= 0 and np.less((a, b, c), limits).all():
+            if (a, b, c) in grid and (a, b, c) not in found:
                 found[a, b, c] = Posterior(start.data, (a, b, c)).likelihood
     best = max(found.values())
     weights = {

@@ -1,14 +1,47 @@
 """The summaries as a result's figures and tables."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from causecast_models.arrays import Ints
+from causecast_models.effects.panel import checks
 from causecast_models.effects.panel.data import divide
 from causecast_models.effects.panel.fit import Summaries
 from causecast_models.effects.panel.results import CohortEffect, PathPoint, PeriodEffect
+from causecast_models.effects.panel.timing import OVERALL, TREND
 from causecast_models.effects.results import Effect
+
+MAX_LISTED = 500
+"""Placebos, so that the answer stays small however many controls there are."""
+
+
+def tabulate(summaries: Summaries) -> tuple[Effect, dict[str, Any]]:
+    """The estimate, and the fields of an `Impact` that follow from the summaries."""
+    timing, panel = summaries.timing, summaries.timing.panel
+    (overall,), counterfactual = summaries.effects([OVERALL]), summaries.counterfactual
+    amount = None if panel.amounts is None else timing.mean(timing.own(panel.amounts))
+    # A series' error is all in its forecast. A panel's is as much in the treated units' noise.
+    share = 1 if summaries.inference == "forecast" else 0.5
+    placebos = [one.value for one in summaries.placebos]
+    units = np.count_nonzero(timing.by_unit(1, signed=False), axis=1)
+    return times(overall, 1 / (amount or 1)), {
+        "inference": summaries.inference,
+        "counterfactual_mean": counterfactual,
+        "lift": lift(overall, counterfactual, share) if panel.is_positive else None,
+        "mean_amount": amount,
+        "total": times(overall, timing.treated.sum()),
+        "pre_trend": summaries.effect(TREND),
+        "breakdown_trend": checks.breakdown_trend(timing, overall),
+        "placebo_p_value": checks.rank_p_value(overall.estimate, placebos) if placebos else None,
+        "placebos": summaries.placebos[:MAX_LISTED],
+        "by_period": event_study(summaries, units),
+        "by_cohort": cohorts(summaries, units),
+        "path": path(summaries, units),
+        "unit_weights": summaries.unit_weights,
+        "time_weights": summaries.time_weights,
+    }
 
 
 def times(effect: Effect, factor: float) -> Effect:

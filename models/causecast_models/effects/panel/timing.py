@@ -80,6 +80,10 @@ class Timing:
         ends = [*firsts[1:].tolist(), self.treated_units]
         return zip(starts.tolist(), map(slice, firsts.tolist(), ends), strict=True)
 
+    def mean(self, values: Floats) -> float:
+        """Over the treated cells, by their weights."""
+        return float(np.average(values, weights=self.treated * self.own(self.panel.weights)))
+
     def total(self, values: Floats, power: int = 1) -> Floats:
         """[summary]: each one's weighted sum of these values. Its weights are raised to `power`."""
         return self._sum(values, self._weights**power, 0, 1)[:, 0]
