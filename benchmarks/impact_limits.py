@@ -22,17 +22,17 @@ SHAPES = {
     "gaps": (200, 500, 100, 100, {"gaps": True}),
     "gaps, tenfold": (200, 5_000, 100, 100, {"gaps": True}),
     "five staggered": (501, 400, 5, 5, {}),
-    "longest": (50, 100_000, 5, 5, {}),
-    "longest, gaps": (50, 100_000, 25, 25, {"gaps": True}),
-    "widest": (250_000, 20, 200_000, 18, {}),
-    "widest, on and off": (250_000, 20, 249_000, 0, {}),
-    "square, counts": (2_236, 2_236, 1_000, 1_000, {"gaps": True, "counts": True}),
-    "most cohorts": (2_236, 2_236, 39, 39, {"controls": "not_yet"}),
-    "most synthetic": (520, 9_600, 20, 20, {"method": "sdid"}),
+    "longest": (40, 100_000, 5, 5, {}),
+    "longest, gaps": (40, 100_000, 20, 20, {"gaps": True}),
+    "widest": (200_000, 20, 160_000, 18, {}),
+    "widest, on and off": (200_000, 20, 199_000, 0, {}),
+    "square, counts": (2_000, 2_000, 1_000, 1_000, {"gaps": True, "counts": True}),
+    "most cohorts": (2_000, 2_000, 39, 39, {"controls": "not_yet"}),
+    "most synthetic": (520, 7_690, 20, 20, {"method": "sdid"}),
     "most synthetic control": (520, 400, 20, 20, {"method": "synthetic"}),
-    "named covariates": (250_000, 20, 100_000, 8, {"columns": 5, "method": "did"}),
+    "named covariates": (200_000, 20, 100_000, 8, {"columns": 5, "method": "did"}),
     "learned covariates": (160_000, 20, 80_000, 4, {"columns": 5}),
-    "prices": (2_236, 2_236, 0, 0, {"price": True, "counts": True}),
+    "prices": (2_000, 2_000, 0, 0, {"price": True, "counts": True}),
     "series": (1, 300, 1, 1, {}),
     "series, tenfold": (1, 3_000, 1, 1, {}),
     "longest series": (1, 15_000, 1, 1, {"columns": 200}),
@@ -65,7 +65,10 @@ def measure(name):
     estimate_impact(Table(simulate(12, 20, 1, 1)), ImpactOptions("unit", **roles))  # Loads scipy.
     started = time.process_time()
     impact = estimate_impact(table, ImpactOptions(**roles, **options))
-    seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds, peak = (
+        time.process_time() - started,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    )
     return f"{name:24}{shape[0]:8,} by {shape[1]:<8,}{impact.method:11}{seconds:6.2f} s{peak / 1e6:6.2f} GB"
 
 

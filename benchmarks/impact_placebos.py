@@ -52,7 +52,9 @@ def made_up(wide, history, length, design, rng):
     elif design == "with controls":
         options = {"covariates": tuple(names[1:])}
     table = Table(pa.Table.from_pandas(rows, preserve_index=False))
-    return estimate_impact(table, ImpactOptions(time="time", treatment="treated", outcome="y", **options))
+    return estimate_impact(
+        table, ImpactOptions(time="time", treatment="treated", outcome="y", **options)
+    )
 
 
 def score(name, case, starts, designs=("alone", "with controls", "panel")):
@@ -60,8 +62,12 @@ def score(name, case, starts, designs=("alone", "with controls", "panel")):
     for design in designs[: 2 if case[0].shape[1] < 10 else 3]:
         found = [made_up(*case, design, np.random.default_rng(seed)) for seed in range(starts)]
         significant = np.mean([one.p_value < 0.05 for one in found])
-        margin = np.median([(one.ci_high - one.estimate) / one.counterfactual_mean for one in found])
-        print(f"{name:22}{design:15}{significant:6.1%} significant, margin {margin:.1%}", flush=True)
+        margin = np.median(
+            [(one.ci_high - one.estimate) / one.counterfactual_mean for one in found]
+        )
+        print(
+            f"{name:22}{design:15}{significant:6.1%} significant, margin {margin:.1%}", flush=True
+        )
 
 
 def main():

@@ -60,7 +60,9 @@ def compose(impact: Impact) -> tuple[Summary, list[Section]]:
 def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
     outcome, level = impact.caption(impact.outcome), f"{100 * record['level']:g}%"
     period, by_period, is_series = impact.period, record["by_period"], record["method"] == "series"
-    since, step = f"{period.capitalize()}s since treatment began", _step(record["path"])
+    since, path = f"{period.capitalize()}s since treatment began", record["path"]
+    first = next(index for index, row in enumerate(path) if row["treated_units"])
+    recent = path[max(first - max(2 * (len(path) - first), MOST_POINTS // 2), 0) :]
     who = "The outcome" if record["treated_units"] == 1 else "The mean of the treated units"
     text = f"{who}, and what it would have been otherwise. Before treatment the two should agree."
     # By the calendar, units that have not yet begun would dilute the gap of those that have.
@@ -68,9 +70,9 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
         text += " They began at different times, and are lined up by their starts."
         figure = _since_start(by_period, since, outcome)
     else:
-        text += f" Each point is the mean of {step} rows of the table." * (step > 1)
-        figure = _paths(record["path"], outcome)
-    table = Table(record["path"], PATH, folded=f"Every {period}'s figures")
+        text += f" Each point is the mean of {_step(recent)} table rows." * (_step(recent) > 1)
+        figure = _paths(recent, outcome)
+    table = Table(path, PATH, folded=f"Every {period}'s figures")
     yield Section("With and without", text, [figure], table)
     yield Section(
         "After the start" if is_series else "Before and after the start",
@@ -78,7 +80,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
         [_event_study(by_period, since, outcome)],
         _event_table(impact, by_period, "The event study's figures"),
     )
-    yield Section("The effect so far", impact.in_total, [_cumulative(record["path"], outcome)])
+    yield Section("The effect so far", impact.in_total, [_cumulative(path[first:], outcome)])
     if len(record["by_cohort"]) > 1:
         yield Section(
             "By when treatment began",

@@ -55,11 +55,11 @@ class Impact(StudyResult, message=pb.Impact):
             treatment = f"each {self.unit(message.treatment) or 'unit'} more of {treatment}"
         error, unit = message.std_error, self.unit(message.outcome)
         if message.ci_low <= 0 <= message.ci_high:
-            return (
+            finding = (
                 f"There is no clear sign that {treatment} changed {outcome}: the estimate is "
-                f"{self._with_interval(message)}{self.detectable(message, message.outcome)}."
-                f"{self._lift}"
+                f"{self._with_interval(message)}.{self._lift}"
             )
+            return f"{finding.removesuffix('.')}{self.detectable(message, message.outcome)}."
         least, most = sorted((abs(message.ci_low), abs(message.ci_high)))
         where = "unit" if is_amount else "treated unit"
         where = "" if message.inference in ("forecast", "rows") else f" in each {where}"
@@ -159,15 +159,15 @@ class Impact(StudyResult, message=pb.Impact):
         message, lift = self._message, self._message.lift
         if not message.HasField("lift"):
             return ""
+        precision = max(100 * lift.std_error, min(100 * abs(lift.estimate), 1))
         estimate, low, high = (
-            f"{'+' * (one > 0)}{rounded(100 * one, 100 * lift.std_error)}%"
+            f"{'+' * (one > 0)}{rounded(100 * one, precision)}%"
             for one in (lift.estimate, lift.ci_low, lift.ci_high)
         )
-        what = f"the mean amount of {message.mean_amount:.3g} made it"
-        return (
-            f" Against what {self.label(message.outcome)} would have been, "
-            f"{'that is' if message.mean_amount in (0, 1) else what} {estimate} ({low} to {high})."
-        )
+        what = "That is"
+        if message.mean_amount not in (0, 1):
+            what = f"The mean amount, {message.mean_amount:.3g}, gives"
+        return f" {what} a change of {estimate} in {self.label(message.outcome)} ({low} to {high})."
 
     def printed_tables(self) -> dict[str, Rows]:
         shown = ("period", "units", "estimate", "band_low", "band_high")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, listing
 
-MAX_CELLS = 5_000_000
+MAX_CELLS = 4_000_000
 MAX_PERIODS = 100_000
 """Within these, every shape in benchmarks/impact_limits.py takes under a minute and 2 GB."""
 MAX_NEGATIVE = 0.01

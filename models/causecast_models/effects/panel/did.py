@@ -19,7 +19,7 @@ from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.progress import Progress
 
-MAX_COMPARED = 200_000_000
+MAX_COMPARED = 160_000_000
 """Cohorts times cells. benchmarks/impact_limits.py times it."""
 
 

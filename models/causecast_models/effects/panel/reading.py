@@ -25,7 +25,7 @@ from causecast_models.tables.date_column import DateColumn, date_parts
 
 UNEVEN_STEP = 1.5
 """Months differ in length by a tenth, and one skipped period doubles a step."""
-MAX_COVARIATE_CELLS = 25_000_000
+MAX_COVARIATE_CELLS = 20_000_000
 """Cells times columns. They are held a few times over, within the memory of `MAX_CELLS`."""
 
 

@@ -21,7 +21,7 @@ from causecast_models.effects.results import Effect
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.stats.influence import Estimates
 
-MAX_STEPS = 25
+MAX_STEPS = 40
 MIN_CLUSTERS = 3
 
 
@@ -49,24 +49,22 @@ def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
     clustered, and corrected for leverage."""
     values, cells = np.zeros(len(columns)), panel.observed * panel.weights
     columns = columns - columns.mean(axis=(1, 2), keepdims=True)
-    for _ in range(MAX_STEPS):
-        offsets, weights = np.tensordot(values, columns, 1), cells
-        if scale.is_proportional:
-            factors = np.exp(offsets)
-            means = factors * fit_multiplicative(panel.outcome / factors, cells * factors)[0]
-            weights = cells * means
-        else:
-            means = offsets + fit_additive(panel.outcome - offsets, cells)
-        own = np.array([one - fit_additive(one, weights) for one in columns])
-        information = np.tensordot(own * weights, own, ((1, 2), (1, 2)))
-        if np.linalg.eigvalsh(information)[0] <= 1e-10 * np.sum(weights * columns**2):
-            break
-        directions = np.tensordot(np.linalg.inv(information), own, 1)
-        steps = np.sum(directions * cells * (panel.outcome - means), axis=1)
+    for done in range(MAX_STEPS):
+        means, weights = _fit_rest(panel.outcome, np.tensordot(values, columns, 1), cells, scale)
+        if not done or (scale.is_proportional and done < 4):  # Later, the weights hardly change.
+            own = np.array([one - fit_additive(one, weights) for one in columns])
+            information = np.einsum("jti,kti,ti->jk", own, own, weights)
+            if np.linalg.eigvalsh(information)[0] <= 1e-10 * np.vdot(weights, columns[0] ** 2):
+                break
+            inverse = np.linalg.inv(information)
+        steps = inverse @ np.einsum("kti,ti,ti->ki", own, cells, panel.outcome - means)
         values += (step := steps.sum(axis=1))
-        shares = panel.sum_by_cluster(np.sum(weights * directions[0] ** 2, axis=0))
-        is_settled = np.all(np.abs(step) <= 1e-6 * np.abs(steps).sum(axis=1) + 1e-12 * abs(values))
-        if is_settled and np.count_nonzero(shares := shares / shares.sum()) >= MIN_CLUSTERS:
+        if np.all(np.abs(step) <= 1e-6 * np.abs(steps).sum(axis=1) + 1e-12 * np.abs(values)):
+            shares = panel.sum_by_cluster(
+                np.sum(weights * np.tensordot(inverse[0], own, 1) ** 2, 0)
+            )
+            if np.count_nonzero(shares := shares / shares.sum()) < MIN_CLUSTERS:
+                break
             errors = unshrink(panel.sum_by_cluster(steps[0]), shares)[None]
             return Estimates(("slope",), values[:1], errors, degrees_of_freedom((shares, shares)))
     raise Unanswerable(
@@ -75,3 +73,14 @@ def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
         "more, or its effect cannot be told from that of the periods.",
         field="treatment",
     )
+
+
+def _fit_rest(
+    outcome: Floats, offsets: Floats, cells: Floats, scale: Scale
+) -> tuple[Floats, Floats]:
+    """The means, with effects of units and periods added to the offsets, and the working weights."""
+    if not scale.is_proportional:
+        return offsets + fit_additive(outcome - offsets, cells), cells
+    factors = np.exp(offsets)
+    means = factors * fit_multiplicative(outcome / factors, cells * factors)[0]
+    return means, cells * means

@@ -47,6 +47,7 @@ class _Model(NamedTuple):
     spread: float
     offset: float | None
     likelihood: float
+    seasons: list[float]
 
     def expect(self, fit: Posterior) -> tuple[Floats, Floats]:
         """[step]: the expected outcome, and its derivative with respect to the model's."""
@@ -138,7 +139,9 @@ def _choose_model(timing: Timing, places: Ints) -> tuple[_Model, Scale]:
     models = [_fit(timing, places, one) for one in logged if not one or outcome.min() >= 0]
     model = max(models, key=lambda one: one.likelihood)
     how = "by amounts" if model.offset is None else "in proportion to its level"
-    reason = f"Its past is better described as moving {how}." * (len(models) > 1)
+    reason = f"Its past is better described as moving {how}. " * (len(models) > 1)
+    if lengths := " and ".join(f"{one:,.0f}" for one in model.seasons):
+        reason += f"It repeats every {lengths} {timing.panel.period_name}s."
     return model, Scale(model.offset is not None, reason)
 
 
@@ -157,8 +160,8 @@ def _fit(timing: Timing, places: Ints, is_logged: bool) -> _Model:
 
     controls, outcome = grid[:, :-1], grid[:, -1]
     parts = [((np.arange(steps) - places[is_known].mean())[:, None], np.array([FLAT]))]
-    step = (panel.moments[-1] - panel.moments[0]) / places[-1]
-    parts += [harmonics(length, steps) for length in find_seasons(outcome, known, step)]
+    seasons = find_seasons(outcome, known, (panel.moments[-1] - panel.moments[0]) / places[-1])
+    parts += [harmonics(length, steps) for length in seasons]
     if controls.size:  # Many controls say most through their mean, so that is shrunk by itself.
         both = [controls, controls.mean(axis=1, keepdims=True)][: controls.shape[1]]
         parts += [(one, np.ones(one.shape[1])) for one in both]
@@ -167,7 +170,7 @@ def _fit(timing: Timing, places: Ints, is_logged: bool) -> _Model:
     fit = learn_variances(data, np.repeat(np.arange(len(parts)), list(map(len, variances))))
     jacobian = (fit.rows - 2) * (np.log(spreads[-1]) + is_logged * centres[-1])
     offset = offsets[-1] if is_logged else None
-    return _Model(fit, centres[-1], spreads[-1], offset, fit.likelihood - jacobian)
+    return _Model(fit, centres[-1], spreads[-1], offset, fit.likelihood - jacobian, seasons)
 
 
 def _mixture_errors(chances: Floats, shifts: Floats, variances: Floats) -> Floats:

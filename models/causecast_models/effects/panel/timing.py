@@ -126,8 +126,7 @@ class Timing:
         plain = np.broadcast_to(values, weights.shape).astype(float).ravel()
         sums = np.zeros((self.count + 1) * size)
         for slot, terms in zip(self._slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
-            part = np.bincount((slot * np.int64(size) + (keys + size)).ravel(), terms)
-            sums[: len(part)] += part
+            np.add.at(sums, (slot * np.int64(size) + (keys + size)).ravel(), terms)
         return np.asarray(self.accumulate(sums.reshape(-1, size)[1:]))
 
     def _add_family(self, name: str, keys: Ints, cells: Bools) -> tuple[Ints, Ints]:
