@@ -69,7 +69,8 @@ def measure(name):
         time.process_time() - started,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
     )
-    return f"{name:24}{shape[0]:8,} by {shape[1]:<8,}{impact.method:11}{seconds:6.2f} s{peak / 1e6:6.2f} GB"
+    cost = f"{seconds:6.2f} s{peak / 1e6:6.2f} GB"
+    return f"{name:24}{shape[0]:8,} by {shape[1]:<8,}{impact.method:11}{cost}"
 
 
 def main():

@@ -15,7 +15,7 @@ from causecast_models.effects.panel.cross_sections import cell_means
 from causecast_models.effects.panel.data import Panel, carry_forward, check_size, divide
 from causecast_models.effects.panel.options import ImpactOptions
 from causecast_models.effects.sample import Selection, read_outcome
-from causecast_models.effects.terms import parse_term
+from causecast_models.effects.terms import columns_of, parse_term
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option, quote
 from causecast_models.notes import Note
 from causecast_models.stats.design import Design
@@ -57,7 +57,7 @@ def select_panel(table: Table, options: ImpactOptions) -> Selection:
             if roles.setdefault(name, role) != role:
                 message = f"names {quote(name)}, which is already the {roles[name]}"
                 raise invalid_option(role, message)
-    covariates = tuple(dict.fromkeys(factor.column for term in terms for factor in term))
+    covariates = tuple(columns_of(terms))
     for name in (treatment := names.get("treatment", ""), names["outcome"]):
         if name in covariates:
             raise invalid_option("covariates", f"include {quote(name)}, which is the {roles[name]}")

@@ -78,7 +78,7 @@ def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
 def _fit_rest(
     outcome: Floats, offsets: Floats, cells: Floats, scale: Scale
 ) -> tuple[Floats, Floats]:
-    """The means, with effects of units and periods added to the offsets, and the working weights."""
+    """The means, which add effects of units and periods to the offsets, and their weights."""
     if not scale.is_proportional:
         return offsets + fit_additive(outcome - offsets, cells), cells
     factors = np.exp(offsets)
