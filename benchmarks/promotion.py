@@ -52,7 +52,7 @@ def measure(name, log, graph, outcome, horizon):
 def main() -> None:
     city = City(Mechanism(periods=700))
     measure("city", *read_frames(city.events, city.edges), "unrest", 1)
-    measure("chicago_crime", *read_panel("chicago_crime"), "assault", 7)
+    measure("chicago_crime", *read_panel("chicago_crime"), "theft", 3)
 
 
 if __name__ == "__main__":

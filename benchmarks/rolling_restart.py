@@ -97,6 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--delay", type=float, default=5, help="shutdown_delay_seconds")
     settings = {"shutdown_delay_seconds": parser.parse_args().delay, "drain_seconds": 20}
+    settings["preload"] = True
     warnings.simplefilter("ignore", causecast.DataWarning)
     balancer, done, tally = Balancer(), threading.Event(), []
     city = City(Mechanism(rows=3, columns=3, periods=200))
@@ -113,7 +114,7 @@ def main() -> None:
                 call()
                 tally.append((name, "answered"))
             except Exception as error:
-                tally.append((name, f"failed with {type(error).__name__}"))
+                tally.append((name, f"failed: {' '.join(repr(error).split())[:130]}"))
 
     with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(16) as pool:
         try:

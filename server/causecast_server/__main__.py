@@ -82,6 +82,7 @@ def run(settings: Settings, *, private: bool) -> None:
             # Ctrl-C comes from someone at a terminal, for whom no load balancer needs warning.
             if not private and os.read(signalled, 1)[0] == signal.SIGTERM:
                 withdraw()
+                select.select([signalled], [], [], settings.shutdown_delay_seconds)
     tracing.flush()
 
 

@@ -41,8 +41,8 @@ OPTIONS = [
 def serving(
     settings: Settings, runner: Runner, *, private: bool
 ) -> Iterator[tuple[str, Callable[[], None]]]:
-    """Serve until the block ends. It is given a line that says where, and a function that makes
-    the server unready and then gives load balancers time to notice.
+    """Serve until the block ends. It is given a line that says where, and a function after which
+    the server is unready and starts no jobs, but still answers.
 
     After the block, the jobs and calls in progress get time to finish, and then later calls do.
     """
@@ -68,18 +68,16 @@ def serving(
         after_jobs = cleanup.enter_context(ExitStack())
         scheduler = Scheduler(store, settings, Holder(new_id(), private), runner)
 
-        @cleanup.callback
-        def drain() -> None:
-            readiness.stop()
-            deadline = time.monotonic() + (0 if private else settings.drain_seconds)
-            scheduler.drain()
-            dispatcher.open_calls.wait_for_holders(deadline, but_method=WAIT)
-            scheduler.stop(deadline - time.monotonic())
-
         def withdraw() -> None:
             readiness.stop()
             scheduler.drain()
-            time.sleep(settings.shutdown_delay_seconds)
+
+        @cleanup.callback
+        def drain() -> None:
+            withdraw()
+            deadline = time.monotonic() + (0 if private else settings.drain_seconds)
+            dispatcher.open_calls.wait_for_holders(deadline, but_method=WAIT)
+            scheduler.stop(deadline - time.monotonic())
 
         if settings.preload:
             import_module("causecast_server.forecasters.answers")

@@ -104,6 +104,7 @@ def test_a_version_whose_log_is_behind_is_not_promoted_unasked(cc, model, export
     model.append(days(98, 130))
     assert cc.import_model(exported, model.name, promote=False).version == 1
     behind = cc.forecaster(f"{model.name}@2")
+    assert (behind.compare().verdict, behind.compare().periods) == ("undecided", 0)
     behind.append(days(98, 129))
     found = behind.compare()
     assert (found.verdict, found.change) == ("undecided", 0)

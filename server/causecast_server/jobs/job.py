@@ -113,4 +113,3 @@ def execute(attempt: Attempt, spread: Spread = in_turn, *, may_run: bool = True)
                 logger.exception("The store does not answer")
             else:
                 store.jobs.fail(attempt, status)
-    tracing.flush()

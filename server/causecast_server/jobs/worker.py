@@ -7,6 +7,7 @@ import queue
 import sys
 import threading
 
+from causecast_server import tracing
 from causecast_server.jobs import module_of
 from causecast_server.jobs.job import execute
 from causecast_server.logs import start_logging
@@ -26,6 +27,7 @@ def main() -> None:
         for line in sys.stdin:
             job, number = line.split()
             attempts.put(Attempt(job, int(number)))
+        tracing.flush()
         os._exit(0)  # The server has gone, so stop at once, even in mid-job.
 
     threading.Thread(target=listen, daemon=True).start()

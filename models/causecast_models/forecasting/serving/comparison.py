@@ -16,6 +16,7 @@ from causecast_models.arrays import Floats
 from causecast_models.errors import Unanswerable
 from causecast_models.forecasting.baselines import LEVELS, Summary
 from causecast_models.forecasting.data.log import EventLog
+from causecast_models.forecasting.data.nowcast import nowcast
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.batches import sample_of
 from causecast_models.forecasting.scores import (
@@ -77,11 +78,12 @@ class Comparison:
 
 
 def holdout_cut(current: Task, log: EventLog) -> int:
-    """The last period to train on, so that the rest can judge the new version. While too few are
-    new to the current version for any verdict, none is held out."""
-    seen = log.first + current.train_periods - 1
-    cut = max(seen, log.last - max(HELD_OUT, 2 * current.options.horizon))
-    return cut if log.last - cut >= MIN_DATES else log.last
+    """The last period to train on, so that the rest can judge the new version. Periods that await
+    late reports cannot. While too few are new to the current version, none is held out."""
+    awaiting = nowcast(log, current.places, current.types[current.outcome], log.last - log.first)
+    settled, seen = log.first + awaiting.first - 1, log.first + current.train_periods - 1
+    cut = max(seen, settled - max(HELD_OUT, 2 * current.options.horizon))
+    return cut if settled - cut >= MIN_DATES else log.last
 
 
 def compare(candidate: LiveForecaster, baseline: LiveForecaster, since: str = "") -> Comparison:
@@ -147,11 +149,13 @@ def _judged(both: pd.DataFrame, horizon: int, is_amount: bool) -> Comparison:
 
 
 def relative_change(ours: Floats, theirs: Floats, horizon: int) -> tuple[float, float, float]:
-    """From losses by date: r - 1 and its interval. Forecasts of dates within a horizon of each
-    other share an origin, and so their errors. Each such run counts as one degree of freedom."""
+    """From losses by date: r - 1 and its interval. Errors are taken to be correlated within a
+    span of dates: the horizon, over which forecasts overlap, or the usual cube root of their number
+    if that is longer. Each span counts as one degree of freedom."""
     dates, total = len(ours), max(float(theirs.sum()), 1e-12)
     change = float((ours - theirs).sum()) / total
-    residuals, span = ours - (1 + change) * theirs, max(min(horizon, dates // 3), 1)
+    residuals = ours - (1 + change) * theirs
+    span = min(max(horizon, round(dates ** (1 / 3))), dates // 3)
     # The squared sums over sliding windows equal the autocovariances under Bartlett's weights.
     variance = np.sum(np.convolve(residuals, np.ones(span)) ** 2) / span * dates / (dates - span)
     width = student.ppf((1 + LEVEL) / 2, dates / span - 1) * np.sqrt(variance) / total
