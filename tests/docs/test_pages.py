@@ -33,9 +33,10 @@ def test_the_examples_run(page, tmp_path):
     for number, knowledge in enumerate(EXAMPLES[page]["toml"]):
         (tmp_path / f"{number}.toml").write_text(knowledge)
         commands += f"\ncausecast graph learn city/loans.csv --knowledge {number}.toml"
-    with Server(tmp_path / "home") as server:
+    with Server(tmp_path / "home", http="127.0.0.1:0") as server:
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         environment = os.environ | {"CAUSECAST_ADDRESS": server.address, "PATH": path}
+        environment |= {"URL": server.url, "no_proxy": "127.0.0.1"}
         for command in (["bash", "-ec", commands], [sys.executable, "-c", code]):
             subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     for report in re.findall(r"[\w-]+\.html", commands + code):

@@ -47,6 +47,8 @@ def spelt_out(kind: Any, fields: Any) -> Any:
     for name, value in fields.items():
         if not (field := _named_fields(kind).get(name)):
             raise unknown("field", name, kind.fields_by_name, field=ascii(name)[1:-1])
+        if field.type == field.TYPE_DOUBLE and isinstance(value, bool):  # It would pass as 0 or 1.
+            raise invalid_option(field.name, "is a number")
         found[field.name] = spelt_out(field.message_type, value)
     return found
 

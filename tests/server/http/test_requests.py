@@ -81,6 +81,7 @@ def test_a_wrong_address_or_verb_is_named(web):
     assert reply.headers["allow"] == "POST"
     nested = web.post(STUDY, json={"options": {"calliper": 1}})
     assert failure(nested, 400, "UNKNOWN_FIELD", "'caliper'")["field"] == "calliper"
+    failure(web.post(STUDY, json={"options": {"caliper": True}}), 400, "INVALID_OPTION", "number")
 
 
 def test_a_table_is_the_body_in_any_format_and_leaves_nothing_behind(server, web, cc):
