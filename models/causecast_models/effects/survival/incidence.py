@@ -16,12 +16,10 @@ from causecast_models.effects.survival.curves import TIMES
 from causecast_models.effects.survival.hazards import RiskSets
 
 
-def incidence(
-    cohort: Cohort, arm: Bools, weights: Floats, weigh: Callable[[Ints, float], Floats]
-) -> Floats:
+def incidence(cohort: Cohort, arm: Bools, weigh: Callable[[Ints, float], Floats]) -> Floats:
     """[output, 1 + spell]: the value, and then each spell's influence. The outputs are the risk at
-    each of `TIMES`, the restricted mean, and the competing events' risk by the horizon. `weights`
-    are the spells', and `weigh` gives some episodes' further weights at a time."""
+    each of `TIMES`, the restricted mean, and the competing events' risk by the horizon. `weigh`
+    gives some episodes' weights at a time."""
     rows, (spells, own) = cohort.histories, cohort.episodes
     entries, exits = (cohort.since_origin(one[own], spells) for one in (rows.entry, rows.outcome))
     causes, is_own = np.array([rows.had_event[own], rows.competed[own]]), arm[spells]
@@ -34,7 +32,7 @@ def incidence(
         ended = causes[:, active] & (exits[active] <= end)
         if (failed := ended.any(axis=0)).any():
             sets = RiskSets.of(exits[active], failed, entries=entries[active])
-            now = weights[spells[active]] * weigh(active, float(exits[active][failed].mean()))
+            now = weigh(active, float(exits[active][failed].mean()))
             free = -event - competing
             free[0] += 1
             for total, cause, gains in zip(

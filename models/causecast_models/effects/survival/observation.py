@@ -1,8 +1,9 @@
 """The weights that undo who is under observation when, for a cohort of start-stop rows.
 
 Each way out of view has a Cox model on the histories' own time scale and current covariates:
-leaving, and for the untreated, starting the treatment (Robins and Finkelstein 2000). Late entry is
-leaving in reversed time (Cheng and Wang 2012), so it has one too.
+leaving, and for the untreated, starting the treatment (Robins and Finkelstein 2000). With late
+entry, those in view at any time are also tilted to have the hazards that the whole cohort's
+survivors would.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from causecast_models.stats.design import Matrix
 
 MAX_LOG_WEIGHT = np.log(100)
 """Over the median at the time. Beyond it one row could decide a curve. A judgement."""
+TILT_STEPS = 8
+"""Newton's, on one or two scores."""
 ALL_FAIL = 10
 """A larger jump in a cumulative hazard is a step that nobody survived."""
 
@@ -45,9 +48,6 @@ def processes(cohort: Cohort) -> dict[str, Process]:
         "leaving": Process(entries, _before(times, entries, ended), ~ended & ~goes_on & is_early),
         "starting": Process(entries, _before(times, entries, ~goes_on), starts & is_early),
     }
-    if not cohort.is_emulated:
-        is_late = rows.is_first & (entries > cohort.origins[0]) & (entries < end)
-        found["entering"] = Process(-times, -entries, is_late)
     return {name: one for name, one in found.items() if one.failed.any() or name == "leaving"}
 
 
@@ -86,65 +86,64 @@ class Observation:
     """One arm's models."""
 
     cohort: Cohort
+    spells: Bools
     exits: list[Hazard]
-    entering: Hazard | None = None
-    failing: Hazard | None = None
-    """Of any event, which is what keeps a unit from entering late."""
+    events: list[Hazard]
+    """With late entry only: of the event, and of any that compete."""
 
     @classmethod
     def fit(
-        cls, cohort: Cohort, arm: Bools, columns: Floats, *, is_independent: bool
+        cls, cohort: Cohort, index: int, columns: Floats, *, is_independent: bool
     ) -> "Observation":
-        """With `is_independent`, leaving does not depend on the covariates."""
+        """For the arm with this index. With `is_independent`, leaving ignores the covariates."""
         rows, found = cohort.histories, processes(cohort)
-        exits = [
-            Hazard.fit(found[name], arm, own, rows.sampling)
-            for name, own in (
-                ("leaving", columns[:0] if is_independent else columns),
-                ("starting", columns),
-            )
-            if name in found
-        ]
-        if "entering" not in found:
-            return cls(cohort, exits)
-        # Early entrants have had longer to leave, which these weights make up for.
-        entries = rows.entry[rows.is_first][rows.units]
-        staying = np.exp(-exits[0].between(np.arange(len(arm)), 0 * entries, entries))
-        entering = Hazard.fit(found["entering"], arm, columns, rows.sampling * staying)
-        ends = found["event"].failed | found.get("competing", found["event"]).failed
-        failing = Hazard.fit(found["event"]._replace(failed=ends), arm, columns, rows.sampling)
-        return cls(cohort, exits, entering, failing)
 
+        def models(*names: str) -> list[Hazard]:
+            return [
+                Hazard.fit(found[name], rows.arms[index], own, rows.sampling)
+                for name in names
+                if name in found
+                for own in [columns[:0] if is_independent and name == "leaving" else columns]
+            ]
+
+        events = models("event", "competing") if cohort.sample.entry.any() else []
+        return cls(cohort, cohort.sample.arms[index], models("leaving", "starting"), events)
+
+    @cached_property
     def unseen(self) -> Floats:
         """[spell]: how many units like it there were at the origin, for each that came to enter."""
-        cohort = self.cohort
-        if not self.failing:
-            return np.ones(len(cohort.firsts))
-        entries = np.maximum(cohort.histories.entry[cohort.firsts], cohort.origins)
-        logs = self.failing.between(cohort.firsts, cohort.origins, entries)
-        return np.asarray(np.exp(np.minimum(logs, MAX_LOG_WEIGHT)))
+        entries = np.maximum(self.cohort.histories.entry[self.cohort.firsts], self.cohort.origins)
+        return np.asarray(np.exp(np.minimum(self._failing(entries), MAX_LOG_WEIGHT)))
 
-    def weights(self, episodes: Ints, time: float) -> Floats:
-        """The inverse of their chances of being observed just before this share of the span."""
+    def weigh(self, weights: Floats, episodes: Ints, time: float) -> Floats:
+        """These episodes' weights just before this share of the span, from their spells'."""
         cohort, (spells, rows) = self.cohort, (one[episodes] for one in self.cohort.episodes)
-        models = (one.model for one in (*self.exits, self.entering) if one)
-        if not (cohort.is_emulated or any(one.has_covariates for one in models)):
-            return np.ones(len(episodes))  # All are observed alike.
-        now = cohort.origins[spells] + time * cohort.span - INSTANT / 2
-        starts, earlier = (one[episodes] for one in self._starts)
-        logs = earlier + sum(one.between(rows, starts, now) for one in self.exits)
-        if self.entering:
-            logs += self.entering.between(rows, np.full(1, -np.inf), -now)
-        return np.exp(np.clip(logs - np.median(logs), -30, MAX_LOG_WEIGHT))
+        now, found = cohort.origins + time * cohort.span - INSTANT / 2, weights[spells]
+        # Otherwise all leave alike, or the tilt makes up for whatever they leave by.
+        is_tilted = self.events and cohort.histories.is_first.all()
+        if cohort.is_emulated or (self.exits[0].model.has_covariates and not is_tilted):
+            starts, earlier = (one[episodes] for one in self._starts)
+            logs = earlier + sum(one.between(rows, starts, now[spells]) for one in self.exits)
+            found = found * np.exp(np.clip(logs - np.median(logs), -30, MAX_LOG_WEIGHT))
+        if scores := [one.ratios for one in self.events if one.model.has_covariates]:
+            survivors = self.spells * weights * self.unseen * np.exp(-self._failing(now))
+            logs = np.log([one[cohort.firsts] for one in scores])
+            found = _tilt(found, logs[:, spells] - np.c_[logs @ survivors / survivors.sum()])
+        return np.asarray(found)
 
-    def hazards(self, spells: Bools, time: float) -> Floats:
+    def _failing(self, times: Floats) -> Floats:
+        """[spell]: the hazard of any event from its origin to these times."""
+        firsts, origins = self.cohort.firsts, self.cohort.origins
+        return sum((one.between(firsts, origins, times) for one in self.events), 0 * origins)
+
+    def hazards(self, time: float) -> Floats:
         """Of passing out of view by this share of the span, with the covariates at the origin.
         Late entrants replace those who leave, so then only a step that nobody survived counts."""
-        cohort, total = self.cohort, np.zeros(spells.sum())
+        cohort, spells, total = self.cohort, self.spells, np.zeros(self.spells.sum())
         firsts, origins = cohort.firsts[spells], cohort.origins[spells]
         starts = np.maximum(cohort.histories.entry[firsts], origins)
         ends = np.maximum(origins + time * cohort.span, starts)
-        if self.entering:
+        if self.events:
             model = self.exits[0].model
             is_within = (origins[0] < model.sets.steps) & (model.sets.steps <= ends.min())
             return np.asarray(total + model.jumps[is_within & (model.jumps >= ALL_FAIL)].sum())
@@ -161,3 +160,16 @@ class Observation:
         own = np.minimum(own, ALL_FAIL)
         before = np.cumsum(own) - own
         return starts, before - before[spells.searchsorted(spells)]
+
+
+def _tilt(weights: Floats, gaps: Floats) -> Floats:
+    """The weights times exp(b'gaps), so that the gaps' mean is zero (Hainmueller 2012), as far as
+    so few rows can show it: b has a standard normal prior."""
+    slopes, ridge = np.zeros(len(gaps)), np.eye(len(gaps)) / len(weights)
+    for _ in range(TILT_STEPS):
+        shares = weights * np.exp(np.minimum(slopes @ gaps, MAX_LOG_WEIGHT))
+        shares /= shares.sum()
+        mean = gaps @ shares
+        covariance = (gaps * shares) @ gaps.T - np.outer(mean, mean)
+        slopes -= np.clip(np.linalg.solve(covariance + ridge, mean + ridge @ slopes), -1, 1)
+    return np.asarray(shares)

@@ -38,11 +38,11 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
     if options.method == "learned":
         designs, risks, bias = _learn_hazards(cohort, portion(progress, 0, 0.6))
     models = [
-        Observation.fit(cohort, arm, orthonormal(design), is_independent=is_independent)
-        for arm, design in zip(rows.arms, designs, strict=True)
+        Observation.fit(cohort, index, orthonormal(design), is_independent=is_independent)
+        for index, design in enumerate(designs)
     ]
     # The propensity is that of all who were there at the origin, whether they came to enter or not.
-    unseen = np.where(sample.treated, models[1].unseen(), models[0].unseen())
+    unseen = np.where(sample.treated, models[1].unseen, models[0].unseen)
     sample = replace(
         sample, sampling=sample.sampling * unseen / (sample.sampling @ unseen / len(unseen))
     )
@@ -60,14 +60,14 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
         progress(f"Estimating the {ARMS[index]} arm's curve", 0.7 + 0.15 * index)
         followed = int(np.sum(sample.outcome[arm] == 1))
         notes += judge_follow_up(
-            partial(model.hazards, arm),
+            model.hazards,
             TIMES,
             limits,
             weighting.weights[arm],
             followed,
             ARMS[index],
         )
-        outputs.append(incidence(cohort, arm, weighting.weights / unseen, model.weights))
+        outputs.append(incidence(cohort, arm, partial(model.weigh, weighting.weights / unseen)))
         weighting.add_influence(outputs[-1][:, 1:], outputs[-1][:, 1:], slice(None))
     both = np.array(outputs)
     return weighting.curves(both[..., 0], both[..., 1:], bias, notes)
