@@ -59,7 +59,7 @@ def drop(page, *files):
 def test_a_reader_goes_from_the_list_to_a_place_and_the_record(model, enter):
     page = enter(READER)
     assert page.get_by_text("Add data").count() == 0
-    assert "days late" in page.inner_text(".entries")
+    assert "over a year late" in page.inner_text(".entries")
     assert_whole(page)
     page.get_by_role("link", name="town").click()
     assert {"Risk by place", "The next 2 days", "By side"} < set(headings(page))

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from causecast.reports import outlook
+from causecast.wording import count
+from causecast_models.forecasting.serving import totals
 from tests.harness import refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
@@ -97,7 +100,7 @@ def test_a_plan_has_its_totals_and_may_be_a_frame_of_spells(model, town):
     dates = {"start": town.date(220), "end": town.date(224)}
     spells = pd.DataFrame({"treatment": "dialogue", "location": town.places[:2], **dates})
     assert model.scenario(spells, leads=8).attrs["total"] == total
-    assert "Your plan" in model.report(plan=plan)
+    assert plan.attrs["statement"] in model.report(plan=plan)
     with refused("INVALID_OPTION", "periods"):
         model.scenario({"dialogue": town.places[0]}, periods=0)
 
@@ -148,3 +151,12 @@ def test_forecasts_are_scored_as_they_were_issued(cc, model, town):
     assert "OUTSIDE_RANGE" in [note.reason for note in scores.attrs["warnings"]]
     assert model.performance(since=town.date(222)).rows.unique().tolist() == [9]
     assert cc.forecaster(f"{model.name}@2").performance().empty
+
+
+def test_a_report_sums_the_places_itself_where_the_server_would_refuse(served, monkeypatch):
+    assert outlook.MAX_JOINED <= totals.MAX_FORECASTS
+    expected = count(served.forecast(by="all", window=2).expected_count[0])
+    monkeypatch.setattr(outlook, "MAX_JOINED", 10)
+    page = served.report()
+    assert "the totals have no range" in page
+    assert f"next 2 days</dt><dd><b>{expected}</b></dd>" in page

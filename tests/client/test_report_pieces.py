@@ -83,8 +83,11 @@ def test_a_warning_reaches_a_manager_without_its_jargon_or_its_advice():
     known, other = to_notes(
         [
             Warning(reason="POOR_BALANCE", message="They differ by 0.1 standard deviations."),
-            Warning(reason="OUTAGE", message="The log stops in St. Ives. Say so with quiet."),
+            Warning(
+                reason="OUTAGE",
+                message="The log stops for 2 periods in St. Ives. Say so with quiet.",
+            ),
         ]
     )
-    assert "deviation" not in plain_words(known)
-    assert plain_words(other) == "The log stops in St. Ives."
+    assert "deviation" not in plain_words([known])[0]
+    assert plain_words([other], "1w") == ["The log stops for 2 weeks in St. Ives."]

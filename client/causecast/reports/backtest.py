@@ -10,7 +10,7 @@ from causecast.reports.charts import GREY, Series, plot
 from causecast.reports.page import Section, Summary
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Backtest, some_leads
-from causecast.wording import day, event, percent, period_name, plural, span
+from causecast.wording import day, event, percent, period_name, plural, rounded, span
 
 NAMES = {
     "causecast": "this model",
@@ -19,7 +19,7 @@ NAMES = {
     "last_value": "the last value",
     "seasonal": "the same time last season",
 }
-LOSSES = {"brier": "Brier score, of the chances", "pinball": "Pinball loss, of the counts"}
+LOSSES = {"brier": "Brier score, of the chances", "pinball": "Pinball loss, of the numbers"}
 CERTAIN_BRIER = 0.02
 """Below this the outcome is all but certain, and its chance says nothing."""
 LEAST_GAIN, LEAST_COVERAGE = 0.01, 0.8
@@ -91,7 +91,8 @@ def losses(scores: Rows) -> list[str]:
     return [
         f"{LOSSES[loss]} (lower is better): "
         + ", ".join(
-            f"{value:.4g} for {NAMES[name]}" for name, value in _means(scores, loss).items()
+            f"{rounded(value, value / 100)} for {NAMES[name]}"
+            for name, value in _means(scores, loss).items()
         )
         + "."
         for loss in _judged(scores)
@@ -143,7 +144,7 @@ def _gain(scores: Rows, loss: str) -> tuple[float, str]:
 def _judged(scores: Rows) -> dict[str, str]:
     """The losses that say something, each with what it judges."""
     ours = [row for row in scores if row["model"] == "causecast"]
-    counts = {} if ours[0]["pinball"] is None else {"pinball": "the counts"}
+    counts = {} if ours[0]["pinball"] is None else {"pinball": "the numbers"}
     is_certain = all(
         row["brier"] < CERTAIN_BRIER and row["pinball"] and row["pinball"] > 1 for row in ours
     )

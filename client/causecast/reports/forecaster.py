@@ -26,7 +26,7 @@ def summarise(model: Forecaster) -> Summary:
         title=f"The forecast of {model.outcome}",
         answer=f"It forecasts {event(record['options'])} in {where}.",
         trust=f"Tested on {period_name(period)}s that it had not seen, "
-        f"{comparison(record['validation'])}. {CAVEAT}",
+        f"{comparison(record['validation'])}.{f' {CAVEAT}' * (not model.is_amount)}",
         warnings=model.warnings,
         source=f"{model.name}@{model.version}, with events up to {day(last, period)}",
         table=verdicts(some_leads(record["validation"]), period),

@@ -6,7 +6,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from causecast.errors import Error
 from causecast.exports import Rows
 from causecast.reports.charts import ORANGE, Series, bars, plot
 from causecast.reports.maps import draw_map
@@ -23,6 +22,8 @@ MIN_HISTORY = 56
 """Periods drawn: eight weeks of days, or over a year of weeks."""
 MAX_CELLS = 3_000
 """Limits a page's size. Past this many forecasts, only the highest places get every lead."""
+MAX_JOINED = 250_000
+"""The server's limit on the forecasts in one total."""
 ALMOST_CERTAIN = 0.9
 """If the outcome is this likely somewhere, chances no longer tell the top places apart."""
 RANGE = ("q5", "q95")
@@ -78,11 +79,8 @@ class Outlook:
         """Where there are too many forecasts to draw jointly, their sums have no range."""
         if len(self.places) == 1:
             return self.rows(self.places)
-        try:
+        if len(self._frame) <= MAX_JOINED:
             return to_rows(self.model.forecast(by="all"))
-        except Error as error:
-            if error.reason != "ANSWER_TOO_LARGE":
-                raise
         sums = self._frame.groupby(["lead", "date"], as_index=False)[["expected_count"]].sum()
         return to_rows(sums.assign(q5=None, q95=None, probability=None))
 
@@ -124,6 +122,7 @@ class Outlook:
         past = self.model.history(self.horizon, place and [place])
         if past["count"].notna().all():
             last = f"up to {day(self.record['source']['last_period'], self.period)}"
+            last = "with reports still to come" if self.record["has_late_reports"] else last
             label = f"Recorded in the last {self._span(len(past))}"
             tiles.append(Tile(label, self._whole(past["count"].sum()), last))
         return tiles
@@ -161,7 +160,7 @@ class Outlook:
         past = to_rows(self.model.history(max(MIN_HISTORY, 2 * self.horizon), place and [place]))
         rows = [row | {"date": day(row["date"], self.period)} for row in leads]
         if self.horizon > 1:
-            rows.append(self.total(place) | {"date": f"All {span(self.horizon, self.period)}"})
+            rows.append(self.total(place) | {"date": f"{span(self.horizon, self.period)} in all"})
         columns = {"date": self._dates_heading, **self._columns(with_chance=place is not None)}
         folded = f"Every {period_name(self.period)}'s figures" * (self.horizon > MAX_OPEN_LEADS)
         where = place or ("all places together" if len(self.places) > 1 else "")
@@ -226,11 +225,12 @@ class Outlook:
     def drivers(self, place: str) -> Section:
         drivers = self.model.explain(place)
         usual, others = drivers.contribution.iloc[0], drivers[1 : 1 + MAX_DRIVERS]
+        others = others[others.contribution != 0]
         form = "{:+z,.0f}" if others.contribution.abs().max() >= 20 else "{:+z.2f}"
         names, values = list(map(capital, others.driver)), others.contribution.tolist()
         return Section(
             f"What drives the forecast{f' in {place}' * (len(self.places) > 1)}",
-            f"Its usual level is {count(usual)} a {period_name(self.period)}, and "
+            f"Its usual level is {count(usual)} each {period_name(self.period)}, and "
             f"{count(drivers.contribution.sum())} is expected next. {drivers.attrs['note']}",
             [bars(names, values, "Added to the usual level", form.format)],
         )

@@ -54,7 +54,7 @@ class Summary:
 
     @property
     def doubts(self) -> list[str]:
-        return list(dict.fromkeys(plain_words(note, self.period) for note in self.warnings))
+        return plain_words(self.warnings, self.period)
 
 
 def render(template: str, summary: Summary, sections: Sequence[Section] = ()) -> str:

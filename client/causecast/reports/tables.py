@@ -13,7 +13,7 @@ from causecast.reports.markup import Address, Form, draw
 from causecast.wording import cell
 
 MAX_ROWS, MAX_NOTEBOOK_ROWS = 300, 20
-WIDTHS = (19, 26, 34, 43, 56)
+WIDTHS = (19, 22, 26, 34, 43, 56)
 """In rem: the widths below which the style sheet can turn a table into cards."""
 LETTER, PADDING = 0.46, 0.6
 """In rem, at the tables' size of text."""
@@ -90,10 +90,11 @@ def _written(values: list[Any], form: Form | None, places: int) -> str:
 
 
 def _least_width(column: Column) -> float:
-    """Text wraps between words, and a figure only before its range."""
+    """Text wraps between words, and a figure only before or within a long range."""
     words = column.heading.split()
     if column.is_text:
         words += [word[:MAX_WORD] for one in column.cells for word in (*one.split(), one)]
     else:
-        words += [part for one in column.cells for part in one.split(" (")]
+        parts = [part for one in column.cells for part in one.split(" (")]
+        words += [p if len(p) <= MAX_WORD + 2 else p.rpartition(" to")[2] for p in parts]
     return PADDING + LETTER * max(map(len, words), default=0)

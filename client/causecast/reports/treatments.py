@@ -73,7 +73,7 @@ def _response(outlook: Outlook, treatment: str) -> Section:
 def _doubts(outlook: Outlook, answer: pd.DataFrame) -> list[str]:
     """Those that the top of the page does not give already."""
     notes = [note for note in answer.attrs["warnings"] if note not in outlook.warnings]
-    return list(dict.fromkeys(plain_words(note, outlook.period) for note in notes))
+    return plain_words(notes, outlook.period)
 
 
 def helpful(effects: Rows) -> list[str]:

@@ -1,5 +1,7 @@
 """Warnings in a decision-maker's words. The analyst gets each in full, with its advice."""
 
+from collections.abc import Iterable
+
 from causecast.wording import in_units, sentences
 
 PLAIN = {
@@ -34,10 +36,9 @@ PLAIN = {
     "CARRYOVER": "The effect seems to linger after treatment ends, which the result leaves out.",
     "WEAK_INSTRUMENT": "What nudged the treatment barely changed it, so rely on the range and not "
     "on the single figure.",
-    "NO_GAIN": "In its tests, a simple rule was as good at the chances, the counts or both.",
+    "NO_GAIN": "In its tests, a simple rule was as good at the chances, the numbers or both.",
     "LOW_COVERAGE": "What happened fell outside the forecast's ranges too often.",
-    "OUTCOME_ALMOST_CERTAIN": "It happens nearly everywhere nearly all the time, so read how many "
-    "are expected and not the chance of any.",
+    "OUTCOME_ALMOST_CERTAIN": "",  # A page then leads with counts, and needs no caution.
     "POOR_SIMULATION": "The model is weak at totals far ahead, so trust a plan's change in percent "
     "more than its counts.",
     "TREATMENT_CONTINUES": "Once begun, a treatment tends to go on, and its later effects include "
@@ -47,6 +48,7 @@ PLAIN = {
 }
 
 
-def plain_words(warning: str, period: str = "") -> str:
+def plain_words(warnings: Iterable[str], period: str = "") -> list[str]:
     """A warning that is not listed begins with its finding, and that sentence is plain already."""
-    return in_units(PLAIN.get(getattr(warning, "reason", ""), sentences(warning)[0]), period)
+    findings = (PLAIN.get(getattr(one, "reason", ""), sentences(one)[0]) for one in warnings)
+    return [in_units(one, period) for one in dict.fromkeys(findings) if one]

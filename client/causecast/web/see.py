@@ -1,7 +1,7 @@
 """The pages that show what is stored: forecasts and their record, studies, models and graphs."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -89,8 +89,8 @@ def feed_status(record: dict[str, Any]) -> tuple[str, bool]:
         return reach, False
     now = datetime.now(ZoneInfo(record["timezone"]) if record["timezone"] else None)
     lacking = (now.replace(tzinfo=None) - datetime.fromisoformat(last)) // duration(period) - 1
-    is_late = lacking > GRACE
-    return f"{reach}: the feed is {span(lacking, period)} late" if is_late else reach, is_late
+    delay = "over a year" if lacking * duration(period) > timedelta(366) else span(lacking, period)
+    return (f"{reach}: the feed is {delay} late", True) if lacking > GRACE else (reach, False)
 
 
 def heading(model: Forecaster, tab: str) -> dict[str, object]:
