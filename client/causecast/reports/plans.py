@@ -71,7 +71,7 @@ def best(
     """`ranking` is an answer of `rank`, and `places` a map with those that it chose."""
     total, rows = ranking.attrs["total"], to_rows(ranking)
     if not rows:
-        answer = "Nothing that this budget can buy is expected to help."
+        answer = "No plan is chosen, as nothing that this budget can buy is known to help."
         return _summary(model, [ranking], answer), []
     tiles = [
         _change("Change", [total[name] for name in ("gain", "gain_low", "gain_high")]),

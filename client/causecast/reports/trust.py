@@ -39,6 +39,8 @@ PLAIN = {
     "NO_GAIN": "In its tests, a simple rule was as good at the chances, the numbers or both.",
     "LOW_COVERAGE": "What happened fell outside the forecast's ranges too often.",
     "OUTCOME_ALMOST_CERTAIN": "",  # A page then leads with counts, and needs no caution.
+    "TIMING_UNKNOWN": "The log cannot tell whether a treatment moves the outcome at once or only "
+    "responds to it, so its plans have no total. Train again, and say when it is decided.",
     "POOR_SIMULATION": "The model is weak at totals far ahead, so trust a plan's change in percent "
     "more than its counts.",
     "TREATMENT_CONTINUES": "Once begun, a treatment tends to go on, and its later effects include "

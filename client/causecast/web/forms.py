@@ -31,7 +31,7 @@ QUESTIONS = {
 KINDS = {"forecast": TRAIN_FORECASTER} | {c[0]: c[2] for c in COMMANDS if c[0] in QUESTIONS}
 FIRST = {
     "forecast": "date_column location_column event_type_column count_column outcome horizon "
-    "period name treatments locations edges",
+    "period name treatments timing locations edges",
     "effect": "treatment outcome covariates randomized",
     "arms": "treatment control outcome covariates randomized",
 }
@@ -45,13 +45,17 @@ LABELS = {
     "forecast horizon": ("Steps ahead", "How many days, weeks or months to forecast."),
     "period": ("Step", "By default a day, or the file's own step."),
     "treatments": ("What you can change", "To ask what-if about. With none, it only forecasts."),
+    "timing": ("When those are decided", "Leave it out if you are unsure."),
     "locations": ("File of places", "With lat and lon, for a map."),
     "edges": ("File of neighbours", "With source and target, for effects that spill over."),
     "name": ("Name", "A name in use gets a new version."),
     "covariates": ("Adjust for", "All that came first, and may sway both treatment and outcome."),
 }
 """By keyword, or by design and keyword. Any other field has the contract's own words."""
-STEPS = {"1h": "Hour", "1d": "Day", "1w": "Week", "1mo": "Month", "1q": "Quarter", "1y": "Year"}
+MENUS = {
+    "period": {"1h": "Hour", "1d": "Day", "1w": "Week", "1mo": "Month", "1y": "Year"},
+    "timing": {"immediate": "In advance, as a price is", "lagged": "In response to events"},
+}
 COLUMNS = {"treatment", "outcome", "unit", "time", "event", "running", "weights", "cluster", "by"}
 SEVERAL_COLUMNS = {"covariates", "instruments"}
 TYPED = {"int", "float", "text", "choice", "value", "date", "list of text", "list of date"}
@@ -105,8 +109,8 @@ def _control(
         return "menu", {"True": "Yes", "False": "No"}
     if option.form == "table":
         return "menu", {table.name: table.name.partition("/")[2] for table in tables}
-    if keyword == "period":
-        return "menu", STEPS
+    if keyword in MENUS:
+        return "menu", MENUS[keyword]
     if option.form == "text" and (keyword in COLUMNS or keyword.endswith("_column")):
         return "menu", names
     if option.form == "list of text" and keyword in SEVERAL_COLUMNS:
@@ -151,6 +155,8 @@ def settled(form: QueryParams) -> list[Remedy]:
 def to_options(kind: RequestOptions, form: QueryParams) -> dict[str, Any]:
     """As the Python method takes them. A remedy adds to a list or a mapping."""
     options = {option.keyword: _value(option, form) for option in kind.options}
+    if options.get("timing"):
+        options["timing"] = dict.fromkeys(options["treatments"], options["timing"])
     for keyword, value in settled(form):
         before = options.get(keyword)
         if isinstance(before, dict) and isinstance(value, dict):
