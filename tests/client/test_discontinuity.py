@@ -17,9 +17,7 @@ def test_it_is_worded_stored_and_reported(cc):
     fuzzy = cc.estimate_discontinuity(
         frame, **ROLES, outcome="y", treatment="t", covariates="z", **words
     )
-    assert (
-        "among those whose aid the cutoff changes, aid is estimated to raise pay" in fuzzy.verdict
-    )
+    assert "those for whom the cutoff decides aid, aid is estimated to raise pay" in fuzzy.verdict
     page = cc.study(fuzzy.name).report()
     assert page.count("<svg") > sharp.report().count("<svg") >= 2
     assert "<score>" not in page

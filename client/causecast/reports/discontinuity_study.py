@@ -9,7 +9,7 @@ from causecast.reports.page import Section, Summary
 from causecast.reports.study_result import LIMITS, estimates, summary_of
 from causecast.reports.tables import Table
 from causecast.results.discontinuity_study import DiscontinuityStudy
-from causecast.wording import capital, p_value, percent
+from causecast.wording import capital, percent
 
 SIDES = {
     "side": "Side",
@@ -47,11 +47,12 @@ def _sections(study: DiscontinuityStudy) -> Iterator[Section]:
         figures,
         Table(record["sides"], SIDES),
     )
+    is_heaped = any(note.reason == "HEAPING" for note in study.warnings)
     counts = Series("", record["bins"], "running", "rows", colour=GREY, style="area")
     yield Section(
         "Could rows choose their side?",
-        "If they could, they would pile up just beyond the cutoff. The p-value against a smooth "
-        f"spread is {p_value(study.heaping_p_value)}, and a small one is a sign of that.",
+        "If they could, they would pile up just beyond the cutoff. A test finds "
+        f"{'a' if is_heaped else 'no clear'} sign of that.",
         [plot([counts], running, "Rows", zero=True, rules={"Cutoff": study.cutoff}, height=120)],
     )
     rows = [record | {"label": "the bandwidth used"}, *record["sensitivity"]]

@@ -26,7 +26,8 @@ class DiscontinuityStudy(StudyResult, message=discontinuities_pb2.DiscontinuityS
         where = f"Where {self.label(study.running)} is near {cutoff}"
         if study.method == "sharp":
             return f"{where}, being at or above that cutoff {change}."
-        whom = f"among those whose {self.label(study.treatment)} the cutoff changes"
+        verb = "decides" if study.has_binary_treatment else "changes"
+        whom = f"among those for whom the cutoff {verb} {self.label(study.treatment)}"
         return (
             f"{where}, and {whom}, {self.cause(is_amount=not study.has_binary_treatment)} {change}."
         )
