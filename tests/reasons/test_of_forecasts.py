@@ -75,7 +75,7 @@ def test_training_says_what_is_odd_about_the_log(erratic):
 def test_a_plan_says_how_little_it_rests_on(erratic):
     assert "NO_CLEAR_EFFECT" in reasons(erratic.rank("flyer", 1).attrs["warnings"])
     plan = erratic.scenario({"flyer": 0}, periods=12)
-    assert {"LONGER_THAN_SEEN", "POOR_SIMULATION"} <= reasons(plan.attrs["warnings"])
+    assert "LONGER_THAN_SEEN" in reasons(plan.attrs["warnings"])
     with refused("ANSWER_TOO_LARGE"):
         erratic.paths(10**6)
 

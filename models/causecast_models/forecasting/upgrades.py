@@ -124,8 +124,9 @@ def _split_effects(model: Tree) -> None:
     equations, effects = model.pop("dynamics"), model["effects"]
     supports = equations.pop("support") if equations else [None] * len(effects)
     level = {"level_window": 42, "level_half_life": 7, "level_z": 3.0}
+    slope = {"max_link_slope": model["task"]["architecture"].pop("max_link_slope")}
     model["spliced"] = {
-        "leads": [one.pop("leads") for one in effects],
+        "leads": [[lead | slope for lead in one.pop("leads")] for one in effects],
         "equations": equations and equations | level,
         "natural_course_error": model.pop("natural_course_error"),
     }

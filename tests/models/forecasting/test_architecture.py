@@ -32,7 +32,6 @@ SCALES = {
     "surge_ratio": 1.1,
     "max_input_z": 1.0,
     "max_modifier_z": 0.5,
-    "max_link_slope": 1.1,
     "max_dense_places": 2,
     "gate_input_scale": 1.0,
     "main_effect_scale": 1.0,

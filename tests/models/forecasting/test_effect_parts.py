@@ -1,5 +1,7 @@
 """The parts of a treatment's response, fitted directly to panels with known effects."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,10 @@ from causecast_models.forecasting.effects.last_layer import LastLayer, Rows
 from causecast_models.forecasting.effects.signals import Signals
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.alone import far_apart
+from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
+from causecast_models.forecasting.serving.treatments import plan_notes
+from causecast_models.forecasting.stored.dynamics import Spliced
 from tests.models.forecasting.fitting import as_events, read
 
 PLACES = 8
@@ -134,6 +139,13 @@ def test_a_spell_left_free_goes_on_as_in_the_log(curfews):
     assert changes.tolist() == pytest.approx(-4 * 0.86 ** np.arange(6), abs=0.4)
     support = live.model.effects[0].support
     assert (support.stays_on, support.widest) == (True, on.sum(axis=1).max())
+
+
+def test_a_stored_model_whose_simulations_missed_says_so(curfews):
+    live = curfews[1]
+    for error, expected in ((0.1, []), (0.5, ["POOR_SIMULATION"])):
+        stored = LiveForecaster(replace(live.model, spliced=Spliced((), None, error)), live.log)
+        assert [note.reason for note in plan_notes(stored, 0, 5, 1)] == expected
 
 
 @pytest.mark.parametrize("edges", [0, 1, 3])

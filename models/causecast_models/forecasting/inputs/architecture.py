@@ -30,7 +30,6 @@ class Architecture:
     max_input_z: float = 8
     """Standardised inputs are clipped here, and effect modifiers at `max_modifier_z`."""
     max_modifier_z: float = 3
-    max_link_slope: float = 3
     hidden_size: int = 32
     temporal_size: int = 16
     embedding_size: int = 10

@@ -58,6 +58,7 @@ class LeadEffect:
     """The variance that the treatment period's other events add to the outcome's logit."""
     dispersion: float
     """Of the negative binomial: the count's variance is mean + dispersion * mean^2."""
+    max_link_slope: float
 
     def respond(
         self,
@@ -86,7 +87,7 @@ class LeadEffect:
         count_effect, count_spillover = self.count.draws(terms, next_door, layer)
         count_effect = count_effect + hidden * summary.count_allowance
         terms[1] = np.tensordot(self.excess.effect[1:], terms[1:], 1) + self.excess.by_place
-        cap = task.architecture.max_link_slope * np.sqrt(task.threshold)
+        cap = self.max_link_slope * np.sqrt(task.threshold)
         slope = np.minimum(logit_slope(logit, task.threshold, self.dispersion), cap)
         slope /= 1 + self.same_period_variance * expit(logit) * expit(-logit)
         effect, spillover = (slope * one for one in self.probability.draws(terms, next_door, layer))
