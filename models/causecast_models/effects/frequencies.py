@@ -22,8 +22,8 @@ MAX_UNITS = 2_000_000
 repeated rows then stands for several, which its variance allows for."""
 MIN_COPIES = 100
 """A rare row of such a trial keeps this many, so that no one copy weighs much within its cell."""
-MAX_EMPTY_CELLS = 0.4
-"""A sample would hardly fill more of a cross-tabulation's cells with no row repeated."""
+MIN_FILLED = 0.6
+"""A sample would hardly fill so many of a cross-tabulation's cells with no row repeated."""
 
 Options = TypeVar("Options", bound=RowOptions)
 
@@ -55,14 +55,15 @@ def repeat_rows(table: Table, options: Options) -> tuple[Table, Options, list[No
 
 
 def _recognise_counts(table: Table, options: Options) -> tuple[Options, list[Note]]:
-    """Whole `weights` in a cross-tabulation can only be counts. In a trial they often are."""
+    """Whole `weights` in a cross-tabulation can only be counts. In a sparser table with no
+    two rows alike, or in a trial, they often are."""
     if options.frequency_weights or not options.weights:
         return options, []
     name = table.resolve(options.weights, field="weights")
     weights = table.numbers(name, allow_missing=True)
     if not ((weights == np.rint(weights)).all() and weights.max() > 1):
         return options, []
-    if _is_cross_tabulation(table, name):
+    if (filled := _filled_share(table, name, table.present(options.outcome))) >= MIN_FILLED:
         message = (
             f"The table has one row for each combination of its other columns, so {quote(name)} "
             f"was read as a count of units, {weights.sum():,.0f} in all. To say so, give it as "
@@ -74,7 +75,8 @@ def _recognise_counts(table: Table, options: Options) -> tuple[Options, list[Not
         f"{quote(name)} was read as sampling weights, so each row is one unit. If a row stands for "
         "that many identical units, give it as frequency_weights, and the interval will narrow."
     )
-    return options, [Note("WEIGHTS_MAY_BE_COUNTS", message)] * vars(options).get("randomized", 0)
+    is_likely = bool(filled or vars(options).get("randomized"))
+    return options, [Note("WEIGHTS_MAY_BE_COUNTS", message)] * is_likely
 
 
 def dense_codes(table: Table, name: str) -> Ints:
@@ -83,16 +85,16 @@ def dense_codes(table: Table, name: str) -> Ints:
     return np.asarray(cells.dictionary_encode("encode").indices, np.int64)
 
 
-def _is_cross_tabulation(table: Table, counts: str) -> bool:
-    """Whether no two rows are alike, though they fill most of the cells that their columns make.
+def _filled_share(table: Table, counts: str, outcome: list[str]) -> float:
+    """Of the cells that the other columns make, or 0 if rows repeat or a column is a measurement.
     A column that follows from the others, as a weekday does from the day, makes no more cells."""
     names = [name for name in table.names if not pa.types.is_nested(table.data[name].type)]
-    columns = [dense_codes(table, name) for name in names if name != counts]
-    if any(codes.max() >= len(table) / 2 for codes in columns):
-        return False  # An id or a measurement.
+    columns = {name: dense_codes(table, name) for name in names if name != counts}
+    if any(codes.max() >= len(table) / 2 for codes in columns.values()):
+        return 0
     combined, cells = np.zeros(len(table), np.int64), 1.0
-    for codes in sorted(columns, key=lambda codes: -codes.max()):
+    for name, codes in sorted(columns.items(), key=lambda one: -one[1].max()):
         finer = np.unique(combined * (codes.max() + 1) + codes, return_inverse=True)[1]
-        cells *= codes.max() + 1 if finer.max() > combined.max() else 1
+        cells *= codes.max() + 1 if finer.max() > combined.max() or name in outcome else 1
         combined = finer
-    return bool(combined.max() + 1 == len(table) >= (1 - MAX_EMPTY_CELLS) * cells)
+    return len(table) / cells if combined.max() + 1 == len(table) else 0

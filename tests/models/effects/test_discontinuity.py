@@ -116,6 +116,7 @@ def test_doubts_are_named():
     assert reasons(study(later, covariates=("z",))) == ["COVARIATE_JUMPS"]
     assert reasons(study(draw(compliance=0.05), treatment="t")) == ["WEAK_JUMP"]
     assert reasons(study(draw(step=0.1))) == ["FEW_VALUES"]
+    assert reasons(study(frame[frame.x.abs() > 0.3], bandwidth=0.5)) == ["FEW_VALUES"]
     assert reasons(study(frame, bandwidth=0.02)) == ["FEW_EFFECTIVE_ROWS"]
     assert reasons(study(frame.assign(y=frame.z > 2.3))) == ["FEW_EVENTS"]
 

@@ -136,6 +136,7 @@ def test_refusals_name_their_cause():
         ("ROWS_OVERLAP", "'start'", frame.assign(start=frame.start / 2), given),
         ("NEGATIVE_TIME", "after 'time'", frame.assign(start=frame.start + 1), given),
         ("HORIZON_BEYOND_FOLLOW_UP", "each start", frame, given | {"horizon": 40}),
+        ("INVALID_OPTION", "stopping", frame.assign(t=1 - frame.t), given),
         ("INVALID_OPTION", "'aipw'", frame, given | {"method": "aipw"}),
         (
             "INVALID_OPTION",

@@ -224,3 +224,6 @@ def test_whole_sampling_weights_stay_sampling_weights():
     found, scaled = (of_trial(one, weights="w") for one in (frame, frame.assign(w=frame.w / 7)))
     assert figures(found) == pytest.approx(figures(scaled))
     assert (reasons(found), reasons(scaled)) == (["WEIGHTS_MAY_BE_COUNTS"], [])
+    cells = frame[:40].assign(store=lambda f: f.index // 2, t=lambda f: f.index % 2)
+    stores = cells[["store", "t", "w"]].assign(y=cells.y > 21)
+    assert "WEIGHTS_ARE_COUNTS" not in reasons(of_trial(stores, weights="w"))

@@ -93,9 +93,8 @@ class StudyOptions(MatchingOptions, Columns, TrialOptions):
             raise invalid_option("calipers", "must be above 0")
         for check in self.checks:
             check_choice("checks", check, CHECKS)
-        if {"methods", "placebo"} & {*self.checks} and any(map(any, self.trial_columns.values())):
-            complaint = "cannot be 'methods' or 'placebo' with strata, propensity or denominator"
-            raise invalid_option("checks", complaint)
+        if {*self.checks} - {"e_value"} and any(map(any, self.trial_columns.values())):
+            raise invalid_option("checks", "take no account of strata, propensity or denominator")
         if self.k is not None and not 1 <= self.k <= MAX_NEIGHBOURS:
             raise invalid_option("k", f"is from 1 to {MAX_NEIGHBOURS}")
         if not 0 <= self.trim < 0.5:

@@ -55,6 +55,9 @@ def judge_windows(sides: list[Side], bandwidths: Floats, *, is_risk: bool) -> li
         elif (values := side.distinct.searchsorted(bandwidth)) < FEW_VALUES:
             finding = f"On one side {quote(side.options.running)} has only {values} values"
             notes.append(Note("FEW_VALUES", f"{finding} {unsure}"))
+        elif side.distances[0] > bandwidth / 2:
+            finding = f"On one side {quote(side.options.running)} has no values"
+            notes.append(Note("FEW_VALUES", f"{finding} {unsure}"))
         elif is_risk and min(events.sum(), rows - events.sum()) < FEW_EVENTS:
             finding = f"One side has under {FEW_EVENTS} rows with the rarer outcome"
             notes.append(Note("FEW_EVENTS", f"{finding} {unsure}"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.binary.sample import BinarySample, read_treatment
-from causecast_models.effects.sample import Selection, read_amounts, read_strata
+from causecast_models.effects.sample import Selection, read_amounts, read_level, read_strata
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.tables import Table
@@ -101,18 +101,12 @@ def _read_times(table: Table, name: str, horizon: float) -> Floats:
 
 def _read_events(table: Table, options: SurvivalOptions) -> tuple[Bools, Bools]:
     """The rows with the event, and those with one that competes: any other level but censoring."""
-    labels, level, censored = (
-        table.labels(options.event),
-        options.event_level,
-        options.censored_level,
-    )
-    if len(labels.names) <= 2 and not censored:
-        advice = "Name the event_level; the other level then means censored."
-        own = (
-            labels.codes == locate([level], labels.names, "level", field="event_level")[0]
-            if level
-            else table.binary(options.event, advice)
-        )
+    level, censored = options.event_level, options.censored_level
+    if len((labels := table.labels(options.event)).names) <= 2 and not censored:
+        if level:
+            own = read_level(table, options.event, level, "event", "event_level")
+        else:
+            own = table.binary(options.event, "Name the event_level; the other means censored.")
         return own, np.zeros_like(own)
     usual = [name for name in labels.names if fold(name) in CENSORED_WORDS]
     if not (level and (censored or len(usual) == 1)):
@@ -148,10 +142,8 @@ def _split_at_start(sample: Histories, table: Table, options: SurvivalOptions) -
 
 
 def _in_order(sample: Histories, table: Table, options: SurvivalOptions) -> Histories:
-    sample = sample.take(
-        order := np.lexsort((sample.treated, sample.outcome, sample.entry, sample.units))
-    )
-    overlaps = np.zeros(len(order), bool)
+    order = np.lexsort((sample.treated, sample.outcome, sample.entry, sample.units))
+    sample, overlaps = sample.take(order), np.zeros(len(order), bool)
     overlaps[order] = ~sample.is_first & (sample.entry < np.roll(sample.outcome, 1) - INSTANT)
     complaint = "is before the end of another row of its unit. A unit's rows follow one another."
     table.refuse_rows(options.entry, overlaps, "ROWS_OVERLAP", complaint)
@@ -161,6 +153,11 @@ def _in_order(sample: Histories, table: Table, options: SurvivalOptions) -> Hist
         counts: Ints = np.cumsum(flags) - flags
         return np.asarray(counts > counts[sample.is_first][sample.units])
 
+    if sample.treated[sample.is_first].all():
+        complaint = (
+            "is on in every unit's first row. To study stopping, name the other treated_level"
+        )
+        raise invalid_option("treatment", complaint)
     repeats = not sample.is_first.all()
     sample = replace(
         sample,

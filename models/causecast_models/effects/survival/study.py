@@ -64,9 +64,8 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         self.notes += check_layout(table, options, treated)
         if options.randomized and not (options.unit or options.treatment_time):
             plain = sample.take(np.argsort(sample.rows))
-            self.notes += judge_drift(
-                completed, replace(plain, outcome=plain.had_event * 1.0), treated * 1.0
-            )
+            plain = replace(plain, outcome=plain.had_event * 1.0)
+            self.notes += judge_drift(completed, plain, treated * 1.0)
         return sample
 
     def analyse(self, sample: SurvivalSample, progress: Progress) -> Analysis[Diagnostics]:
@@ -92,12 +91,10 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
             _difference(curves.select(*(f"{arm} {name}" for arm in ARMS), name), level, scale)
             for name, scale in zip(OUTPUTS[-2:], (1, span), strict=True)
         )
-        effective_rows = min(arm.effective_rows for arm in found.follow_up)
-        unadjusted = [] if options.covariates or options.randomized else [UNADJUSTED]
-        is_learned, trials = (
-            options.method == "learned",
-            cohort if cohort and cohort.is_emulated else None,
-        )
+        fewest = min(arm.effective_rows for arm in found.follow_up)
+        warnings = [] if options.covariates or options.randomized else [UNADJUSTED]
+        warnings += judge_balance(found.balance, fewest, is_learned=options.method == "learned")
+        trials = cohort if cohort and cohort.is_emulated else None
         return self.result(
             SurvivalStudy,
             **{name: getattr(risk, name) for name in Effect.__annotations__},
@@ -112,39 +109,30 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
             curve=_curve(curves, found, level, options.horizon - span * (1 - TIMES)),
             follow_up=found.follow_up,
             balance=found.balance,
-            warnings=(
-                *unadjusted,
-                *judge_balance(found.balance, effective_rows, is_learned=is_learned),
-            ),
+            warnings=tuple(warnings),
         )
 
 
 def _difference(estimates: Estimates, level: float, scale: float = 1) -> ArmDifference:
     """From the controls' figure, the treated's and their difference."""
-    control, treated, both = Effect.each(
-        estimates.linear(estimates.names, scale * np.eye(3)), level
-    )
+    scaled = estimates.linear(estimates.names, scale * np.eye(3))
+    control, treated, both = Effect.each(scaled, level)
     return ArmDifference(**vars(both), treated=treated.estimate, control=control.estimate)
 
 
 def _follow_up(sample: SurvivalSample, weights: Floats) -> tuple[ArmFollowUp, ...]:
-    endings = sample.had_event, sample.is_censored, sample.competed
+    endings = np.array([sample.had_event, sample.is_censored, sample.competed])
     return tuple(
-        ArmFollowUp(
-            name,
-            int(arm.sum()),
-            effective_size(weights[arm]),
-            *(int(one[arm].sum()) for one in endings),
+        ArmFollowUp(name, int(arm.sum()), effective_size(weights[arm]), *map(int, own))
+        for name, arm, own in zip(
+            ARMS, sample.arms, np.array(sample.arms, int) @ endings.T, strict=True
         )
-        for name, arm in zip(ARMS, sample.arms, strict=True)
     )
 
 
 def _at_risk(sample: SurvivalSample, arm: Bools) -> tuple[int, ...]:
-    entered, left = (
-        np.sort(one[arm]).searchsorted(TIMES) for one in (sample.entry, sample.outcome)
-    )
-    return tuple((entered - left).tolist())
+    entries, exits = np.sort(sample.entry[arm]), np.sort(sample.outcome[arm])
+    return tuple((entries.searchsorted(TIMES) - exits.searchsorted(TIMES)).tolist())
 
 
 def _curve(

@@ -28,11 +28,8 @@ from causecast_models.stats.encoding import indicators
 
 
 def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -> Curves:
-    rows, sample, is_independent = (
-        cohort.histories,
-        cohort.sample,
-        options.censoring != "covariates",
-    )
+    rows, sample = cohort.histories, cohort.sample
+    is_independent = options.censoring == "independent"
     check_events(sample.had_event, options.horizon)
     designs, scores, bias = [rows.design] * 2, list(sample.design.matrix[1:]), 0.0
     if options.method == "learned":
@@ -43,14 +40,13 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
     ]
     # The propensity is that of all who were there at the origin, whether they came to enter or not.
     unseen = np.where(sample.treated, models[1].unseen, models[0].unseen)
-    sample = replace(
-        sample, sampling=sample.sampling * unseen / (sample.sampling @ unseen / len(unseen))
-    )
+    unseen /= np.average(unseen, weights=sample.sampling)
+    sample = replace(sample, sampling=sample.sampling * unseen)
     if options.method == "learned":
         timed = scores_design(*scores, *[cohort.trials * 1.0] * cohort.is_emulated)
         scores = [Learner.of(replace(sample, design=timed)).logits(sample.treated), *risks]
     trials = indicators(cohort.trials, cohort.trials.max() + 1, drop_first=True).T
-    design = scores_design(0 * unseen, *scores, *trials)
+    design = scores_design(0 * unseen, *scores, *trials)  # The zeros stand in if there are none.
     weighting = Weighting.fit(sample, design, options, portion(progress, 0.6, 0.7))
 
     outputs, notes = [], []
@@ -58,15 +54,8 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
     limits = options.horizon * (1 - cohort.span + cohort.span * np.r_[TIMES[0] / 2, TIMES[:-2], 1])
     for index, (arm, model) in enumerate(zip(sample.arms, models, strict=True)):
         progress(f"Estimating the {ARMS[index]} arm's curve", 0.7 + 0.15 * index)
-        followed = int(np.sum(sample.outcome[arm] == 1))
-        notes += judge_follow_up(
-            model.hazards,
-            TIMES,
-            limits,
-            weighting.weights[arm],
-            followed,
-            ARMS[index],
-        )
+        followed, own = int(np.sum(sample.outcome[arm] == 1)), weighting.weights[arm]
+        notes += judge_follow_up(model.hazards, TIMES, limits, own, followed, ARMS[index])
         outputs.append(incidence(cohort, arm, partial(model.weigh, weighting.weights / unseen)))
         weighting.add_influence(outputs[-1][:, 1:], outputs[-1][:, 1:], slice(None))
     both = np.array(outputs)
@@ -77,7 +66,8 @@ def _learn_hazards(cohort: Cohort, progress: Progress) -> tuple[list[Design], li
     """Each arm's log hazard ratios of every process; [spell] those of the events, which the
     propensity should balance; and the likely bias."""
     rows, found = cohort.histories, processes(cohort)
-    learner, ratios, bias = Learner.of(rows, [rows.had_event * 1.0]), {}, 0.0
+    learner = Learner.of(rows, [rows.had_event + 2.0 * rows.competed, rows.entry])
+    ratios, bias = {}, 0.0
     for index, (name, process) in enumerate(found.items()):
         if process.failed.any():
             share = portion(progress, index / len(found), (index + 1) / len(found))
@@ -85,9 +75,5 @@ def _learn_hazards(cohort: Cohort, progress: Progress) -> tuple[list[Design], li
             ratios[name] = np.array([fit.linear(0), fit.linear(1)])
             bias = fit.bias if name == "event" else bias
     designs = [scores_design(*(one[arm] for one in ratios.values())) for arm in (0, 1)]
-    risks = [
-        ratios[name].mean(axis=0)[cohort.firsts]
-        for name in ("event", "competing")
-        if name in ratios
-    ]
-    return designs, risks, bias
+    events = [one for name, one in ratios.items() if name in ("event", "competing")]
+    return designs, [one.mean(axis=0)[cohort.firsts] for one in events], bias
