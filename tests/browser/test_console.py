@@ -203,3 +203,43 @@ def test_training_shows_progress_and_can_be_cancelled(enter, cc, town):
     press(page, "Back to the form", "link")
     assert page.get_by_role("checkbox", name="rumour").is_checked()
     assert "long" not in [one.name for one in cc.models()]
+
+
+def test_a_budget_buys_the_best_plan_which_can_then_be_adjusted(model, enter):
+    page = enter(READER, "/models/town/budget")
+    page.get_by_label("You can spend").fill("5")
+    page.get_by_role("checkbox", name="dialogue").check()
+    page.get_by_label("Cost of dialogue").fill("2")
+    press(page, "Find the best plan")
+    best = model.rank("dialogue", budget=5, costs=2)
+    assert len(best) == 2
+    assert page.inner_text(".answer") == best.attrs["statement"]
+    assert [row[0] for row in cells(page)] == best.location.tolist()
+    assert_whole(page)
+    press(page, "Adjust this plan", "link")
+    assert page.locator(".place.chosen").count() == 2
+
+
+def test_a_price_is_changed_and_issued_forecasts_are_scored(enter, cc):
+    rng, weeks = np.random.default_rng(0), pd.date_range("2022-01-03", periods=122, freq="7D")
+    sales = pd.DataFrame(
+        [(week, shop) for week in weeks for shop in "abcd"], columns=["date", "location"]
+    )
+    sales["price"] = rng.uniform(1.5, 2.5, len(sales)).round(2)
+    sales["units"] = rng.poisson(400 / sales.price**2)
+    options = {"treatments": {"price": "amount"}, "timing": {"price": "immediate"}}
+    shops = cc.train_forecaster(sales[:-8], outcome="units", name="shops", **options)
+    page = enter(READER, "/models/shops/ask")
+    assert "What price does to units" in headings(page)
+    page.get_by_label("Amount").fill("-10")
+    page.get_by_role("button", name="All", exact=True).click()
+    press(page, "See what changes")
+    assert page.inner_text(".answer") == shops.scenario({"price": "-10%"}).attrs["statement"]
+    assert "raises units" in page.inner_text(".answer")
+    assert_whole(page)
+
+    shops.append(sales[-8:].assign(units=900))
+    press(page, "Track record", "link")
+    assert {row[2] for row in cells(section(page, "Surprises"))} == {"900"}
+    assert cells(section(page, "Since it was trained"))[0][0] == "1 week"
+    assert_whole(page)

@@ -58,7 +58,7 @@ def test_a_range_is_one_cell_with_the_decimals_of_its_figure():
 def test_a_map_draws_every_place_inside_itself_and_labels_the_highest(size):
     spots = np.random.default_rng(0).integers(0, 30, (size, 2)).tolist()
     found = {f"place {n}": {"type": "Point", "coordinates": xy} for n, xy in enumerate(spots)}
-    drawn = draw_map({name: size - n for n, name in enumerate(found)}, found, str)
+    drawn = draw_map({name: size - n for n, name in enumerate(found)}, found, "Sales", str)
     width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', drawn).groups())
     corners = np.array(re.findall(r"[M ](-?[\d.]+),(-?[\d.]+)", drawn), float)
     assert drawn.count("<path") == size

@@ -37,6 +37,7 @@ class Mark:
 def draw_map(
     values: Mapping[str, float],
     found: Mapping[str, Geometry],
+    quantity: str,
     form: Form,
     address: Address | None = None,
     chosen: Collection[str] = (),
@@ -67,6 +68,7 @@ def draw_map(
         "map.html",
         marks=sorted(marks, key=lambda mark: mark.place in chosen),
         key=(COLOURS, form(low), form(high)),
+        quantity=quantity,
         is_named=is_named,
         has_points=bool(points),
         size=(SIDE, height),

@@ -51,8 +51,10 @@ class Outlook:
         is_busy = (
             self.record["options"]["threshold"] == 1 and first.probability.max() > ALMOST_CERTAIN
         )
-        self.by_count = bool(is_busy or model.is_amount)
+        self.by_count = bool(is_busy or model.is_busy)
         self._key = "expected_count" if self.by_count else "probability"
+        chance = f"Chance of {event(self.record['options'])}"
+        self._measure = f"Expected {model.outcome}" if self.by_count else chance
         self._form: Form = count if self.by_count else percent
         first = first.sort_values(self._key, ascending=False, kind="stable")
         self.first = to_rows(first.assign(rank=range(1, len(first) + 1)))
@@ -130,15 +132,15 @@ class Outlook:
     def map(self, chosen: Sequence[str] = ()) -> Markup:
         found = features(self.record, self.places, self._shapes)
         values = {row["location"]: row[self._key] for row in self.first}
-        shapes = {place: one["geometry"] for place, one in found.items()}
-        return draw_map(values, shapes, self._form, self._address, chosen)
+        shapes = {place: one["geometry"] for place, one in found.items() if self.is_supported}
+        return draw_map(values, shapes, self._measure, self._form, self._address, chosen)
 
     def by_place(self) -> Section:
-        title, quantity = "Risk by place", f"Chance of {event(self.record['options'])}"
-        if self.by_count:
-            title = f"{'Amounts' if self.model.is_amount else 'Counts'} by place"
-            quantity = f"Expected {self.quantity[0].lower()}{self.quantity[1:]}"
-        text = f"{quantity} {when(self.first[0]['date'], self.period)}."
+        kind = ("Amounts" if self.model.is_amount else "Counts") if self.by_count else "Risk"
+        title, text = (
+            f"{kind} by place",
+            f"{self._measure} {when(self.first[0]['date'], self.period)}.",
+        )
         found = features(self.record, self.places, self._shapes)
         if found and (missing := [place for place in self.places if place not in found]):
             text += f" The map lacks {listed(missing)}."

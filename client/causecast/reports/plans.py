@@ -7,6 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, plot
+from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section, Summary, Tile
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Forecaster
@@ -30,9 +31,12 @@ def compose(model: Forecaster, plan: pd.DataFrame) -> tuple[Summary, list[Sectio
         return _summary(model, [plan], plan.attrs["statement"] + _why_not(plan)), []
     total = plan.attrs["total"]
     share = f"{total['count_change'] / total['count0']:+z.0%}" if total["count0"] else ""
+    without, with_it = (
+        rounded(total[n], total["count_high"] - total["count_low"]) for n in ("count0", "count1")
+    )
     tiles = [
-        Tile("Without the plan", count(total["count0"]), f"expected over {_length(model, plan)}"),
-        Tile("With the plan", count(total["count1"]), share),
+        Tile("Without the plan", without, f"expected over {_length(model, plan)}"),
+        Tile("With the plan", with_it, share),
         _change("Change", [total[name] for name in CHANGE]),
     ]
     summary = _summary(model, [plan], plan.attrs["statement"], tiles)
@@ -65,33 +69,38 @@ def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Secti
     ]
 
 
-def best(
-    model: Forecaster, ranking: pd.DataFrame, budget: float, places: Markup
-) -> tuple[Summary, list[Section]]:
-    """`ranking` is an answer of `rank`, and `places` a map with those that it chose."""
-    total, rows = ranking.attrs["total"], to_rows(ranking)
+def best(outlook: Outlook, ranking: pd.DataFrame, budget: float) -> tuple[Summary, list[Section]]:
+    """`ranking` is an answer of `rank`."""
+    model, total = outlook.model, ranking.attrs["total"]
+    rows = [row | {"rank": 1 + outlook.places.index(row["location"])} for row in to_rows(ranking)]
     if not rows:
         answer = "No plan is chosen, as nothing that this budget can buy is known to help."
         return _summary(model, [ranking], answer), []
     tiles = [
         _change("Change", [total[name] for name in ("gain", "gain_low", "gain_high")]),
-        Tile("Cost", f"{total['cost']:,.10g}", f"of a budget of {budget:,.10g}"),
+        Tile("Cost", _money(total["cost"]), f"of a budget of {_money(budget)}"),
         Tile("Places", f"{ranking.location.nunique():,}", f"of {len(model.locations):,}"),
     ]
     columns: Columns = {
         "location": "Place",
+        "rank": "Rank in the forecast",
         "treatment": "Do",
         **({"value": "Set to"} if "value" in ranking else {}),
-        "cost": ("Cost", "{:,.10g}".format),
-        "change": ("Adds", signed),
+        "cost": ("Cost", _money),
+        "change": ("Change", signed),
     }
     text = (
         "Each step is judged by what it adds to those above it. The total may be less than their "
         "sum, as it allows for having picked the places that look best."
     )
     sections = [Section("What to do, and where", text, table=Table(rows, columns))]
-    sections += [Section("On the map", "The plan's places are outlined.", [places])] * bool(places)
+    if drawn := outlook.map(ranking.location.tolist()):
+        sections.append(Section("On the map", "The plan's places are outlined.", [drawn]))
     return _summary(model, [ranking], ranking.attrs["statement"], tiles), sections
+
+
+def _money(cost: float) -> str:
+    return f"{cost:,.2f}".removesuffix(".00") if cost >= 0.1 else f"{cost:.2g}"
 
 
 def has_total(plan: pd.DataFrame) -> bool:

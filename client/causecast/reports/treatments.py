@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from causecast.errors import Error
+from causecast.errors import Error, to_notes
 from causecast.exports import Rows
 from causecast.reports import plans
 from causecast.reports.charts import Series, bars, intervals, plot
@@ -16,6 +16,7 @@ from causecast.reports.page import Section
 from causecast.reports.tables import Columns, Table
 from causecast.reports.trust import plain_words
 from causecast.transport.records import to_rows
+from causecast.v1.common_pb2 import Warning
 from causecast.wording import capital, count, day, listed, percent, period_name, points, span, when
 
 MAX_ANSWERS = 2_000
@@ -62,7 +63,7 @@ def _response(outlook: Outlook, treatment: str) -> Section:
     line = Series("Expected", rows, "value", "count1", ("low", "high"), band="95% interval")
     chart = plot([line], capital(treatment), f"Expected {outcome}", zero=True)
     return Section(
-        f"How {outcome} responds to {treatment}",
+        f"What {treatment} does to {outcome}",
         curve.attrs["statement"].replace("Each row", "Each point", 1),
         [chart] if curve.count1.notna().any() else [],
         Table(rows, {"value": capital(treatment), **plans.COUNTS}, "The figures"),
@@ -175,10 +176,14 @@ def _averages(outlook: Outlook, effects: Rows) -> Section:
         figures = [intervals(lines, quantity, naive)] if lines else []
         text = (
             f"The plain difference compares {name}s with and without a treatment. It misleads if "
-            "that is applied when trouble is already expected, and the estimate adjusts for it."
+            "that is applied in answer to events, and the estimate adjusts for it."
         )
-    if failed := list(dict.fromkeys(row["treatment"] for row in effects if row["checks"])):
-        text += f" Checks failed for {listed(failed)}; ask what it would do to read them."
+    text = text if figures else "The data gives none."
+    failed = {
+        f"{row['treatment']}: {words}": None
+        for row in effects
+        for words in plain_words(to_notes(Warning(**check) for check in row["checks"]), period)
+    }
     chance = {("ate", *EFFECT[1:]): ("Change in the chance, in points", points)}
     columns: Columns = {
         "treatment": "Treatment",
@@ -189,4 +194,6 @@ def _averages(outlook: Outlook, effects: Rows) -> Section:
         "e_value": "E-value",
     }
     rows = [{**row, "after": span(row["lead"], period)} for row in effects]
-    return Section("Average effects", text, figures, Table(rows, columns, "The figures"))
+    return Section(
+        "Average effects", text, figures, Table(rows, columns, "The figures"), list(failed)
+    )

@@ -41,6 +41,8 @@ PLAIN = {
     "OUTCOME_ALMOST_CERTAIN": "",  # A page then leads with counts, and needs no caution.
     "TIMING_UNKNOWN": "The log cannot tell whether a treatment moves the outcome at once or only "
     "responds to it, so its plans have no total. Train again, and say when it is decided.",
+    "NO_NEIGHBOURS": "The model has no map of the places, so effects next door are unknown.",
+    "AS_CROSS_SECTIONS": "Some of those compared come or go over time, which can shift the result.",
     "POOR_SIMULATION": "The model is weak at totals far ahead, so trust a plan's change in percent "
     "more than its counts.",
     "TREATMENT_CONTINUES": "Once begun, a treatment tends to go on, and its later effects include "

@@ -19,7 +19,7 @@ from causecast.wording import period_name
 FIELDS = ("treatment", "place", "how", "amount", "periods")
 """A plan's keys in the address. Those of the plan that is kept for comparison begin with KEPT."""
 KEPT = "a_"
-SETTINGS = {"percent": "Change it by, in percent", "change": "Change it by", "value": "Set it to"}
+SETTINGS = {"percent": "Change by %", "change": "Change by", "value": "Set to"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def ask(visit: Visit) -> Response:
     new = outlook.record["new_locations"]  # They came after training, and have no what-if.
     kept = {KEPT + field: query.getlist(KEPT + field) for field in FIELDS}
     values |= {
-        "map": outlook.map(chosen) if outlook.is_supported else "",
+        "map": outlook.map(chosen),
         "places": {
             row["location"]: row["rank"] for row in outlook.first if row["location"] not in new
         },

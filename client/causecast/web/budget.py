@@ -1,7 +1,6 @@
 """The page that finds the best plan within a budget."""
 
 import pandas as pd
-from markupsafe import Markup
 from starlette.responses import Response
 
 from causecast.errors import Error
@@ -41,11 +40,13 @@ def budget(visit: Visit) -> Response:
         )
     except Error as error:
         return visit.page("budget.html", error, summary=None, sections=[], **values)
-    outlook, places = Outlook(model), best.location.tolist()
-    summary, sections = plans.best(
-        model, best, limit, outlook.map(places) if outlook.is_supported else Markup()
-    )
+    summary, sections = plans.best(Outlook(model), best, limit)
     if best.treatment.nunique() == 1 and "value" not in best:
-        plan = {"treatment": best.treatment[0], "place": places, "periods": periods, "leads": leads}
+        plan = {
+            "treatment": best.treatment[0],
+            "place": best.location.tolist(),
+            "periods": periods,
+            "leads": leads,
+        }
         values["adjust"] = address("models", visit.name, "ask", **plan, versus="usual")
     return visit.view("budget.html", summary, sections, lambda: to_rows(best), **values)

@@ -125,9 +125,8 @@ def _event_types(columns: Rows, form: QueryParams, *, with_amounts: bool) -> dic
         if name == form.get("event_type_column"):
             return {label: label for label in re.findall(r"'([^']+)'", summary)}
         if kind in ("number", "yes or no") and name != form.get("location_column"):
-            found[name] = name
-            if with_amounts and kind == "number":
-                found[f"{name}=amount"] = f"{name}, as an amount to set"
+            is_amount = with_amounts and kind == "number"
+            found[name + "=amount" * is_amount] = name + ", as an amount" * is_amount
     return found
 
 

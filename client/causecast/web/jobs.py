@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from causecast.errors import Error
 from causecast.reports.tables import Table
+from causecast.reports.trust import plain_words
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
 from causecast.web import forms
@@ -83,6 +84,7 @@ def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None
         error,
         name=name,
         reading=reading.attrs,
+        cautions=plain_words(reading.attrs["warnings"]) * (design != "forecast"),
         columns=Table(columns, READING),
         questions={key: words for key, words in forms.QUESTIONS.items() if key in forms.KINDS},
         design=design,
