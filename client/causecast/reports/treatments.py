@@ -17,7 +17,7 @@ from causecast.reports.tables import Columns, Table
 from causecast.reports.trust import plain_words
 from causecast.transport.records import to_rows
 from causecast.v1.common_pb2 import Warning
-from causecast.wording import capital, count, day, listed, percent, period_name, points, span, when
+from causecast.wording import capital, count, day, percent, period_name, points, span, when
 
 MAX_ANSWERS = 2_000
 """Limits the page's size. Past this many what-if answers, only the highest places are offered."""
