@@ -57,7 +57,7 @@ def layer_for(effects):
     rows = Rows(
         counts, ones[0], np.r_[wrong, wrong], np.r_[ones, wrong], np.array(residuals), ones[:0]
     )
-    layer, means = LastLayer.fit(rows, terms, Hurdle(1, 1e-3), ROAD, 0)
+    layer, means = LastLayer.fit(rows, terms, 3, Hurdle(1, 1e-3), ROAD, 0)
     return layer.predict(terms, 129)[0], means, modifiers
 
 

@@ -149,7 +149,7 @@ class Projection:
             np.float32,
         )
 
-    def residuals(self, targets: Floats, kept: slice = slice(None)) -> Floats:
+    def residuals(self, targets: Floats, kept: Ints | slice = slice(None)) -> Floats:
         fitted = self.coefficients(targets, kept) @ self.columns[kept]
         return np.asarray(self.centred(targets.astype(np.float32)) - fitted.reshape(targets.shape))
 
@@ -167,7 +167,18 @@ class Projection:
         return np.asarray(np.maximum(1 - self.weights * shares, 0.1))
 
     def regression(self, targets: Floats) -> "Regression":
-        coefficients = self.coefficients(targets)
+        """To forecast by. Each target's coefficients are shrunk by the slope of the target on its
+        held-out fit, which undoes the overfitting (Copas 1983)."""
+        coefficients, centred = self.coefficients(targets), self.centred(targets)
+        left = centred - (coefficients @ self.columns).reshape(targets.shape)
+        # A place's own mean is not shrunk, so its share of the leverage is put back.
+        fitted = centred - left / (
+            self._unexplained + self.weights / (self.weights.sum(axis=0) + 1e-20)
+        )
+        products, squares = (
+            np.sum(self.weights * fitted * one, axis=(1, 2)) for one in (centred, fitted)
+        )
+        coefficients *= np.clip(products / (squares + 1e-20), 0, 1)[:, None]
         explained = np.tensordot(coefficients, self.place_means, 1)
         return Regression(coefficients, self._means(targets, -2) - explained)
 

@@ -27,8 +27,9 @@ Nearby = Callable[[Floats], Floats]
 """The neighbours' mean, over the last axis."""
 
 # Priors: judgements, checked by `benchmarks.plans --design`.
-FEEDBACK_SHARE, FEEDBACK_SD = 0.8, 0.2
+FEEDBACK_SHARE, FEEDBACK_SD = 0.75, 0.2
 """The share's mean, where counts are all noise, and its standard deviation."""
+NEXT_DOOR_SD = 0.05
 MAX_FEEDBACK = 0.9
 """The share of a steady shift that comes back, below 1 so that no effect explodes."""
 LINGERING = ((0.01, 0.25), (1, 0.15), (3, 0.06), (10, 0.03))
@@ -62,39 +63,44 @@ class Course:
     """The kernel as a multiple of its first value: the course of a spillover, and of whatever makes
     one place's effect differ from another's."""
     spillover: Floats
-    share: Floats
     feedback: Floats
-    """[lag, here or next door], with no draws: on the last shift, and then on moving averages."""
+    """[..., here or next door, lag]: on the last shift, and then on its moving averages."""
     half_lives: tuple[float, ...]
 
     @classmethod
     def fit(cls, seen: Projections, guess: Guess, *seed: int) -> "Course":
-        """By minimum distance. The coefficients are the spillover, the share, and the kernel's."""
+        """By minimum distance. The coefficients are the first effect, the spillover, the share, any
+        further feedback from next door, and the rest of the kernel."""
         leads, errors = len(seen.outcome), np.sqrt(np.diag(seen.covariance))
         rates = decay([life for life, _ in LINGERING])[:, None]
         lingering = np.pad((1 - rates) * rates ** np.arange(leads - 1), ((0, 0), (1, 0)))
-        basis, error = np.r_[np.eye(leads), lingering], errors[0]
+        basis, error = np.r_[np.eye(leads)[1:], lingering], errors[0]
         most = MAX_FEEDBACK / max(guess.feedback.sum(), MAX_FEEDBACK / 2)
 
         def course(values: Floats) -> Course:
-            kernel = values[:, 2:] @ basis + guess.fading
+            kernel = values[:, 4:] @ basis + guess.fading
+            kernel[:, 0] = values[:, 0]
             shape = kernel * kernel[:, :1] / (kernel[:, :1] ** 2 + (2 * error) ** 2)
             shape[:, 0] = 1
-            share = np.clip(FEEDBACK_SHARE * guess.noise_share + values[:, 1], -0.25, most)
-            return cls(kernel, shape, values[:, 0], share, guess.feedback, guess.half_lives)
+            share = np.clip(FEEDBACK_SHARE * guess.noise_share + values[:, 2], -0.25, most)
+            feedback = share[:, None, None] * guess.feedback.T
+            room = MAX_FEEDBACK - share * guess.feedback.sum()
+            feedback[:, 1] += np.minimum(values[:, 3], room)[:, None] / len(guess.feedback)
+            return cls(kernel, shape, values[:, 1], feedback, guess.half_lives)
 
         groups = [
-            Group([0], SPIKE_SD * errors[1], share=SPILLOVER_SHARE, of=[2]),
-            Group([1], FEEDBACK_SD),
-            Group([2], 1e3 * error, is_learned=False),
-            *(Group([2 + at], SPIKE_SD * errors[2 * at]) for at in range(1, leads)),
+            Group([0], 1e3 * error, is_learned=False),
+            Group([1], SPIKE_SD * errors[1], share=SPILLOVER_SHARE, of=[0]),
+            Group([2], FEEDBACK_SD),
+            Group([3], NEXT_DOOR_SD),
+            *(Group([3 + at], SPIKE_SD * errors[2 * at]) for at in range(1, leads)),
             *(
-                Group([2 + leads + at], SPIKE_SD * error, share=share, of=[2])
+                Group([3 + leads + at], SPIKE_SD * error, share=share, of=[0])
                 for at, (_, share) in enumerate(LINGERING)
             ),
         ]
-        start = np.r_[seen.outcome[0, 1], 0, seen.outcome[0, 0], np.zeros(len(basis) - 1)]
-        steps = STEP * np.r_[error, 1, np.full(len(basis), error)]
+        start = np.pad(seen.outcome[0], (0, 2 + len(basis)))
+        steps = STEP * np.r_[error, error, 1, 1, np.full(len(basis), error)]
         whiten = np.linalg.inv(np.linalg.cholesky(seen.covariance))
 
         def linearise(shared: Floats, _: Floats) -> Linearised:
@@ -111,7 +117,7 @@ class Course:
         return replace(drawn, **arrays)
 
     def first(self, draws: int) -> "Course":
-        drawn = ("kernel", "shape", "spillover", "share")
+        drawn = ("kernel", "shape", "spillover", "feedback")
         return replace(self, **{name: getattr(self, name)[:draws] for name in drawn})
 
     def shifts(
@@ -129,11 +135,11 @@ class Course:
         for lag in range(1, min(leads, self.kernel.shape[1])):
             shifts[..., lag:, :] += by_draw(self.kernel[:, lag]) * doses[..., :-lag, :]
             shifts[..., lag:, :] += by_draw(self.shape[:, lag]) * varying[..., :-lag, :]
-        lags = np.zeros((len(self.feedback), *shifts[..., 0, :].shape), shifts.dtype)
+        lags = np.zeros((self.feedback.shape[-1], *shifts[..., 0, :].shape), shifts.dtype)
         rates = (1 - decay(self.half_lives)).reshape(-1, *[1] * (lags.ndim - 1)).astype(lags.dtype)
         for lead in range(1, leads):
             lags[1:] += rates * (lags[0] - lags[1:])
             lags[0] = shifts[..., lead - 1, :]
-            here, next_door = np.tensordot(self.feedback.T, lags, 1)
-            shifts[..., lead, :] += by_draw(self.share)[..., 0] * (here + nearby(next_door))
+            here, next_door = np.einsum("dsl,ld...->sd...", self.feedback, lags)
+            shifts[..., lead, :] += here + nearby(next_door)
         return shifts

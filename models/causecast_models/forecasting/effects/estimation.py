@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from causecast_models.arrays import Z_95, Floats
 from causecast_models.forecasting.effects.adjustment import Adjustment
@@ -23,10 +23,14 @@ KNOTS = (0.2, 0.5, 0.8)
 """The quantiles of an amount at which its response may bend."""
 STRETCH, RARE = 1.5, 0.001
 """An amount may depart from the usual by `STRETCH` times as much as all but the `RARE` ones did."""
-PERSISTENCE_Z, FADING_Z = 3.0, 1.5
-"""Below so many standard errors, each is taken for noise."""
-LEVEL_SHARE, SHARED_LEVEL_SHARE = 0.5, 0.2
-"""Hidden levels are uncertain by these shares of the variation that history does show."""
+PERSISTENCE_Z = 3.0
+"""Below so many standard errors, what follows from a dose is taken for noise."""
+WEAR_HALF_LIFE = 5
+LEVEL_SHARE, HIDDEN_SHARE, MAX_HIDDEN = 0.4, 0.6, 0.1
+"""A place's real level is uncertain by a share of the variation that history does show, and by one
+of the counts' overdispersion. That is capped, as a large one reflects events that come in bunches."""
+SHARED_LEVEL_SHARE = 0.45
+"""The uncertainty that all places share, as a share of each one's own."""
 
 
 def fit_response(adjusted: Adjustment) -> Response:
@@ -37,7 +41,9 @@ def fit_response(adjusted: Adjustment) -> Response:
     scale = TermScale.of(risk, modifiers, adjusted.weights * own**2)
     terms = scale.terms(risk, modifiers, task)
     curve, bends = _curve(adjusted) if adjusted.treatment.is_amount else (None, own[None][:0])
-    layer, effects = LastLayer.fit(_rows(adjusted, bends), terms, panel.hurdle, task.graph, *seed)
+    use = 1 + RISK_TERMS + task.treatment_types[adjusted.index]
+    rows = _rows(adjusted, bends)
+    layer, effects = LastLayer.fit(rows, terms, use, panel.hurdle, task.graph, *seed)
     if curve:
         slope, shares = effects[0] or 1e-9, adjusted.weights / adjusted.weights.sum()
         curve = replace(curve, equivalent=float(logsumexp(slope * own, b=shares) / slope))
@@ -48,7 +54,7 @@ def fit_response(adjusted: Adjustment) -> Response:
     usual = panel.projection.regression(doses)
     seen = Projections.fit(adjusted, layer, effects, doses - usual.predict(panel.columns))
     guess = Guess(
-        fading=_fading(adjusted, layer, terms[0], len(later)),
+        fading=_fading(adjusted, layer.modifiers[0, use - 1] * terms[0][use], len(later)),
         feedback=panel.feedback(adjusted.index),
         half_lives=task.architecture.lag_half_lives[: FEEDBACK_LAGS - 1],
         noise_share=panel.noise_share,
@@ -59,7 +65,8 @@ def fit_response(adjusted: Adjustment) -> Response:
     errors = np.linalg.norm(adjusted.leverage, axis=(1, 2)) * own.std()
     persistence = np.r_[[[1, 0]], _garrotte(seen.dose[1:], PERSISTENCE_Z * errors)]
     fading = float(np.clip(persistence[-1, 0], 0, 1)) ** (1 / (len(persistence) - 1))
-    spread = float(np.sqrt(risk.var(axis=0).mean()))
+    hidden = HIDDEN_SHARE * min(layer.hurdle.dispersion, MAX_HIDDEN)
+    level_sd = float(np.sqrt(hidden + (LEVEL_SHARE * panel.level_spread) ** 2))
     return Response(
         layer=layer,
         course=course,
@@ -67,7 +74,8 @@ def fit_response(adjusted: Adjustment) -> Response:
         curve=curve,
         scale=scale,
         usual_modifiers=modifiers.mean(axis=1)[:, None, None],
-        level_sds=(SHARED_LEVEL_SHARE * spread, LEVEL_SHARE * spread),
+        same_period_variance=_same_period_variance(adjusted),
+        level_sds=(SHARED_LEVEL_SHARE * level_sd, level_sd),
     )
 
 
@@ -75,8 +83,10 @@ def _rows(adjusted: Adjustment, bends: Floats) -> Rows:
     panel, log_means, residuals = adjusted.panel, adjusted.links[..., 1], adjusted.residuals
     working = panel.working(adjusted.dates, log_means)
     # The dose's own part is taken out first, or leaving a row out would leak it back in.
-    working -= np.tensordot(np.sum(adjusted.leverage * working, axis=(1, 2)), residuals, 1)
-    correction = adjusted.projection.held_out(working)
+    own = np.tensordot(np.sum(adjusted.leverage * working, axis=(1, 2)), residuals, 1)
+    correction = adjusted.projection.held_out(
+        panel.working(adjusted.dates, log_means + own.clip(-3, 3))
+    )
     positions = panel.positions(adjusted.links, panel.hurdle)
     controls = [correction.clip(-2, 2), log_means, positions[0], adjusted.chance]
     controls += list(adjusted.doses - residuals)
@@ -94,26 +104,38 @@ def _curve(adjusted: Adjustment) -> tuple[Curve, Floats]:
     departures, seen = adjusted.panel.projection.residuals(doses)[0][counted], doses[0][counted]
     low, high = STRETCH * np.quantile(departures, [RARE, 1 - RARE])
     knots = np.unique(np.quantile(seen, KNOTS))
-    curve = Curve(knots, 0 * knots, 0.0, (low, high), (float(seen.min()), float(seen.max())))
+    curve = Curve(
+        knots, np.zeros(1 + len(knots)), 0.0, (low, high), (float(seen.min()), float(seen.max()))
+    )
     bends = adjusted.projection.residuals(curve.bends(doses[0])) * counted
     weights = adjusted.weights * own
     slopes = np.sum(bends * weights, axis=(1, 2)) / np.sum(weights * own)
     return replace(curve, slopes=slopes), bends - slopes[:, None, None] * own
 
 
-def _fading(adjusted: Adjustment, layer: LastLayer, terms: Floats, leads: int) -> Floats:
-    """[lead]. Where a treatment does less after much recent use, each use takes something from the
-    later ones. The first lead shows that far more clearly than the later leads could."""
+def _same_period_variance(adjusted: Adjustment) -> float:
+    """Of what the period's other events add to stage 1's logit, as far as outcomes bear it out."""
+    panel, lead = adjusted.panel, adjusted.treatment.first_lead
+    forecast = panel.expected.outcomes[panel.periods, :, lead, 0]
+    added, chance = adjusted.counted * (adjusted.links[..., 0] - forecast), expit(forecast)
+    errors = (panel.counts[adjusted.dates] >= panel.hurdle.threshold) - chance
+    weights = chance * (1 - chance) + 1e-9
+    slope = np.clip(np.sum(added * errors) / (np.sum(weights * added**2) + 1), 0, 1)
+    return float(np.average((slope * added) ** 2, weights=weights))
+
+
+def _fading(adjusted: Adjustment, worn: Floats, leads: int) -> Floats:
+    """[lead], from the part of each row's effect that goes with recent use. Where a treatment then
+    does less, each use takes something from the later ones. The first lead shows that far more
+    clearly than the later leads could."""
     history, periods = adjusted.panel.history, adjusted.panel.periods
     if adjusted.treatment.is_amount:
         return np.zeros(leads)
-    half_life, doses = history.task.architecture.level_half_lives[1], history.doses[adjusted.index]
-    averages = MovingAverages([half_life], doses.shape[1:])
+    doses, left = history.doses[adjusted.index], decay(WEAR_HALF_LIFE)
+    averages = MovingAverages([WEAR_HALF_LIFE], doses.shape[1:])
     use = averages.follow(doses, history.reported, doses.mean(), 1)[periods - 1, :, 0]
-    term = RISK_TERMS + history.task.treatment_types[adjusted.index]
-    slope = np.cov(terms[1 + term].ravel(), use.ravel())[0, 1] / (use.var() + 1e-9)
-    draws, left = layer.modifiers[:, term], decay(half_life)
-    total = _garrotte(draws[0], FADING_Z * draws[1:].std()) * slope * doses.mean()
+    covariance = np.cov(worn.ravel(), use.ravel())
+    total = doses.mean() * covariance[0, 0] / (covariance[0, 1] or np.inf)
     return np.insert(total * (1 - left) * left ** np.arange(leads - 1), 0, 0)
 
 

@@ -7,7 +7,7 @@ networks' out-of-fold outputs serve only as the baseline of
 
 where the treatment enters by its residual on the controls (see `controls` and `hurdle`). The effect
 is a constant, plus modifiers from the place's history, plus two random effects: an independent one
-for each place, and one that is smooth over the graph. An amount's response may bend at `knots`.
+for each place, and one that is smooth over the graph. An amount's response may bend.
 Each group's prior variance is fitted by empirical Bayes.
 """
 
@@ -27,9 +27,9 @@ from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.mixed import Group, Linearised, MixedModel, Posterior
 
 # Priors' standard deviations: judgements, checked by `benchmarks.plans --design`.
-FIXED_SD, PLACE_SD, MIN_SD = 1.5, 0.3, 0.04
+FIXED_SD, PLACE_SD, MIN_SD = 1.5, 0.3, 0.02
 """Of a position."""
-VARYING_SHARE, BENDING_SHARE, LOADING_SD = 0.25, 0.15, 0.6
+VARYING_SHARE, BENDING_SHARE, LOADING_SD = 0.2, 0.25, 0.6
 """As shares of the effect's constant."""
 SMOOTH_TERMS = 64
 
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
     residuals: Floats
     """Of the dose, and of the neighbours' mean dose."""
     bends: Floats
-    """Those of an amount's distance from each knot."""
+    """Those of an amount's `Curve.bends`."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,13 @@ class LastLayer:
         cls,
         rows: Rows,
         terms: tuple[Floats, Floats],
+        use: int,
         hurdle: Hurdle,
         graph: PlaceGraph,
         *seed: int,
     ) -> tuple["LastLayer", Floats]:
-        """With the mean effect and spillover. `terms` are those of `TermScale`."""
+        """With the mean effect and spillover. `terms` are those of `TermScale`, and `use` is the
+        one for the treatment's own recent level."""
         hurdle, baseline, loadings = _calibrate(rows, hurdle, *seed)
         (own, beside), smooth = rows.residuals, _smooth_basis(graph)
         parts = terms[0] * own, terms[1] * beside, rows.bends, rows.controls[:1]
@@ -90,7 +92,7 @@ class LastLayer:
         start = np.zeros(len(plain.design) + smooth.shape[1]), np.zeros((len(smooth), 1))
         # An effect of the dose's standard deviation is as likely for an amount as for an event.
         unit = 0.45 / float(own.std() + 1e-9) if len(rows.bends) else 1
-        found = _priors(at, smooth, unit).fit(linearise, start)
+        found = _priors(at, use, smooth, unit).fit(linearise, start)
         at_mode = linearise(found.shared, found.by_place)
         information = at_mode.information * own**2
         sums, blocks = np.sum(at_mode.score * own, axis=1), time_blocks(len(own))
@@ -100,10 +102,10 @@ class LastLayer:
         unseen, normals = np.split(normals[:, ::-1], [len(smooth)], axis=1)
         shared, by_place = found.draws(np.sqrt(inflation) * normals[:, ::-1])
         shares = information.sum(axis=0) / information.sum()
-        centre = by_place[:, 0] @ shares
         # Modifiers that are not among the terms are taken to matter as much as those that are.
-        unseen = unseen * np.sqrt(found.prior[at[0][1 + RISK_TERMS :]].sum())
-        varying = shared[:, at[0][1:]], by_place[:, 0] - centre[:, None] + unseen
+        unseen = unseen * np.sqrt(np.mean(shared[:, at[0][1 + RISK_TERMS :]] ** 2, axis=0).sum())
+        centre = (by_place := by_place[:, 0] + unseen) @ shares
+        varying = shared[:, at[0][1:]], by_place - centre[:, None]
         draws = loadings, *varying, shared[:, at[1][1:]], shared[:, at[2]]
         means = np.array([found.shared[0] + centre[0], found.shared[at[1][0]]])
         elasticity = float(np.average(hurdle.elasticity(baseline), weights=information))
@@ -166,7 +168,7 @@ def _loadings(slopes: Floats, variances: Floats, *seed: int) -> Floats:
     return np.asarray(estimates + errors - (errors @ shares)[:, None])
 
 
-def _priors(at: Sequence[Ints], smooth: Floats, unit: float) -> MixedModel:
+def _priors(at: Sequence[Ints], use: int, smooth: Floats, unit: float) -> MixedModel:
     """`at` has the columns of the effect's terms, the spillover's, the bends and a constant."""
 
     def varying(columns: Ints, sharing: int = 1, share: float = VARYING_SHARE) -> Group:
@@ -175,9 +177,12 @@ def _priors(at: Sequence[Ints], smooth: Floats, unit: float) -> MixedModel:
         return Group(columns, scale * unit * MIN_SD, share=scale * share, of=[0])
 
     risk, history = np.split(at[0][1:], [RISK_TERMS])
+    history = np.setdiff1d(history, use)
     groups = [
+        varying(np.array([use])),
         Group(np.r_[0, at[1][0], at[3]], unit * FIXED_SD, is_learned=False),
-        *(varying(one, len(one)) for one in (risk, history, at[1][1:])),
+        *(varying(one, len(one)) for one in (risk, history)),
+        replace(varying(at[1][1:], 2), sd=unit * MIN_SD / 4, of=at[1][:1]),
         varying(at[2], len(at[2]), BENDING_SHARE),
         varying(at[3][0] + 1 + np.arange(smooth.shape[1])),
     ]

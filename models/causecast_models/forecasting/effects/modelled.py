@@ -45,7 +45,7 @@ def lone_shifts(response: Response, task: Task, periods: int, leads: int, reach:
 def modelled_summaries(
     panel: Panel, index: int, response: Response, support: Support, propensity: Floats
 ) -> Iterator[EffectSummary]:
-    """An amount has its elasticity. A state has the effect of its having been in force for the
+    """An amount has its elasticity, by its mean slope. A state has the effect of its having been in force for the
     median age of its spells, with leads counted from the last of those periods."""
     history, task, hurdle = panel.history, panel.history.task, response.layer.hurdle
     treatment, applied = task.treatments[index], history.applied[index, : task.train_periods]
@@ -75,10 +75,7 @@ def modelled_summaries(
             low, high = (
                 treatment.dose(treatment.value(doses) * np.exp(by)) for by in (-NUDGE, NUDGE)
             )
-            bent = np.tensordot(
-                response.layer.bends, response.curve.bends(high) - response.curve.bends(low), 1
-            )
-            change = effect * (high - low) + reached * bent
+            change = effect * (high - low)
             totals = [outcomes(side * change)[:, 1].sum(axis=(1, 2)) for side in (-0.5, 0.5)]
             figures = _limits(np.log(totals[1] / totals[0]) / (2 * NUDGE), "elasticity")
         else:

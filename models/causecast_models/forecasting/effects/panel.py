@@ -111,6 +111,25 @@ class Panel:
         return shape_columns(self.projection, inputs, targets)
 
     @cached_property
+    def level_spread(self) -> float:
+        """The standard deviation of stage 1's log mean within places, net of the calendar and of
+        the latest doses."""
+        log_means = self.expected.outcomes[self.periods, :, 0, 1][None]
+        kept = np.r_[self._lags[:2, 0, len(self.history.counts) :].ravel(), self._context]
+        return float(self.projection.residuals(log_means, kept).std())
+
+    @cached_property
+    def _lags(self) -> Ints:
+        """[here, next door or everywhere, lag, signal]: where each is among `columns`."""
+        lags = 1 + len(self.history.task.architecture.lag_half_lives)
+        return np.arange(3 * lags * self.history.size).reshape(3, lags, -1)
+
+    @property
+    def _context(self) -> Ints:
+        """The same for the seasons and covariates, which come before stage 1's outputs."""
+        return np.arange(self._lags.size, len(self.columns) - 2 * (4 + len(self.history.doses)))
+
+    @cached_property
     def noise_share(self) -> float:
         """The share of a count's error that is Poisson noise, which says nothing of the level."""
         return float(np.average(1 - self.hurdle.dispersion * self.weights, weights=self.weights))
@@ -118,16 +137,14 @@ class Panel:
     def feedback(self, treatment: int) -> Floats:
         """[lag, here or next door]: the elasticity of the outcome's mean in its earlier means. The
         other treatments are not held fixed, so it includes how they answer the outcome."""
-        history, lags = self.history, 1 + len(self.history.task.architecture.lag_half_lives)
-        at = np.arange(3 * lags * history.size).reshape(3, lags, -1)
+        history, at = self.history, self._lags
         held = np.r_[: len(history.counts), len(history.counts) + treatment]
-        context = np.arange(at.size, len(self.columns) - 2 * (4 + len(history.doses)))
-        kept = np.r_[at[:, :, held].ravel(), context]
+        kept = np.r_[at[:, :, held].ravel(), self._context]
         sds = np.where(np.isin(kept, at[1]), *FEEDBACK_SDS[::-1])
         log_means = self.expected.outcomes[self.periods, :, 0, 1]
         working = log_means + self.working(self.periods, log_means)
         slopes = self.projection.coefficients(working[None], kept, sds**-2)[0]
-        slopes = slopes[: 2 * lags * len(held)].reshape(2, lags, -1)[:, :FEEDBACK_LAGS, 0]
+        slopes = slopes[: at[:2, :, held].size].reshape(2, -1, len(held))[:, :FEEDBACK_LAGS, 0]
         # For a Poisson count, the slope of E log(1 + count) in the log mean is near P(count > 0).
         return np.asarray(
             slopes.T * np.average(-np.expm1(-np.exp(log_means)), weights=self.weights)

@@ -30,6 +30,12 @@ def is_applied_jointly(treated: Bools, graph: PlaceGraph) -> bool:
     return bool(np.mean(here != there) < MIN_DISCORDANCE * by_chance)
 
 
+def continuation(treated: Bools, propensity: Floats) -> float:
+    """The effect of treatment on the chance of treatment in the next period."""
+    residual = (treated - propensity)[:-1]
+    return float(np.sum(residual * (treated[1:] - propensity[:-1])) / np.sum(residual**2))
+
+
 def timing_checks(treatment: str, at_once: float, std_error: float, later: float) -> list[Note]:
     """For a treatment whose timing was not given. Read as immediate, it would add `at_once` to the
     sum of its `later` effects."""

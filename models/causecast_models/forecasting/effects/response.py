@@ -62,10 +62,10 @@ class Curve:
     """The same for the doses themselves."""
 
     def bends(self, doses: Floats) -> Floats:
-        """[knot, ...]"""
-        return np.stack(
-            [abs(doses - at) - by * doses for at, by in zip(self.knots, self.slopes, strict=True)]
-        )
+        """[term, ...]: a parabola, and then the distance from each knot."""
+        middle, width = self.knots.mean(), np.ptp(self.knots) or np.ptp(self.limits)
+        terms = np.stack([(doses - middle) ** 2 / width, *(abs(doses - at) for at in self.knots)])
+        return np.asarray(terms - np.multiply.outer(self.slopes, doses))
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class Response:
     """[term, 1, 1, place]"""
     level_sds: tuple[float, float]
     """How far the real log rate may be from its forecast: at all places at once, and at each."""
+    same_period_variance: float
+    """What the treatment period's other events add to that of the outcome's logit."""
     memory: float = 0.85
     """The share of a modifier's departure from its place's mean that lasts into each further
     period: a judgement, near that of the weekly averages which modifiers are."""
@@ -93,6 +95,13 @@ class Response:
         modifiers = self.usual_modifiers + left * (modifiers[:, :, None] - self.usual_modifiers)
         terms = self.scale.terms(log_means.astype(np.float32), modifiers, task)
         return self.layer.predict(terms, draws)
+
+    def attenuation(self, positions: Floats) -> Floats:
+        """For a forecast's positions. It is less sure than the rows that the effect was fitted to,
+        and an average over what it does not know responds less than any one case."""
+        hurdle, chance = self.layer.hurdle, self.layer.hurdle.outcomes(positions)[0]
+        flattened = 1 / (1 + self.same_period_variance * chance * (1 - chance))
+        return np.minimum(self.layer.elasticity / hurdle.elasticity(positions), flattened)
 
     def shifts(
         self, task: Task, departures: Floats, usual: Floats, variation: tuple[Floats, Floats]

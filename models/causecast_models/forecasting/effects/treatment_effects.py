@@ -18,7 +18,11 @@ from causecast_models.forecasting.effects.averages import (
 from causecast_models.forecasting.effects.estimation import fit_response
 from causecast_models.forecasting.effects.modelled import lone_shifts, modelled_summaries
 from causecast_models.forecasting.effects.panel import Panel
-from causecast_models.forecasting.effects.patterns import pattern_checks, timing_checks
+from causecast_models.forecasting.effects.patterns import (
+    continuation,
+    pattern_checks,
+    timing_checks,
+)
 from causecast_models.forecasting.effects.response import Response
 from causecast_models.forecasting.effects.summary import (
     Averages,
@@ -96,7 +100,7 @@ class _Study:
             found, overlap = self._summaries(response), supported(self.from_history[self.rows])
             kept = np.sum(overlap & supported(self.propensity[self.rows]))
             is_comparable = bool(kept >= MIN_ADJUSTED_OVERLAP * overlap.sum())
-            continuing = float(response.habit.persistence[1, 0])
+            continuing = continuation(self.treated, self.from_history)
         timing = []
         if not self.treatment.timing:
             later = lone_shifts(response, self.task, 1, response.course.kernel.shape[1], reach=1)[

@@ -126,7 +126,7 @@ class Engine:
                 continue
             usual, acting = self.usual(treatment), positions[..., start - self.first :, :]
             shifts = response.shifts(task, doses - usual, usual, self._variation[treatment])
-            shifts *= self._attenuation(response)[:, start - self.first :]
+            shifts *= self._attenuation[treatment]
             acting += (
                 response.layer.loadings[: self.draws].T.reshape(len(acting), -1, 1, 1, 1, 1)
                 * shifts
@@ -204,12 +204,14 @@ class Engine:
     def _positions(self) -> Floats:
         return self._hurdle.positions(*self._forecast)
 
-    def _attenuation(self, response: Response) -> Floats:
-        """[origin, lead, place]. A forecast is less sure than the rows that the effect was fitted
-        to, and an average over what it does not know responds less than any one case."""
-        return (response.layer.elasticity / self._hurdle.elasticity(self._positions)).astype(
-            np.float32
-        )
+    @cached_property
+    def _attenuation(self) -> dict[int, Floats]:
+        """[origin, lead, place], from each treatment's first lead."""
+        starts = (self.live.task.treatments[one].first_lead - self.first for one in self._estimable)
+        return {
+            one: self._response(one).attenuation(self._positions[:, :, start:]).astype(np.float32)
+            for one, start in zip(self._estimable, starts, strict=True)
+        }
 
     @cached_property
     def _levels(self) -> Floats:
@@ -269,7 +271,7 @@ class Engine:
             target = self._positions[:, :, start : start + self.periods]
             chance = self.usual(one)[:, : target.shape[2]]
             effect = response.course.kernel[0, 0] + self._variation[one][0][0, :, : self.periods]
-            effect *= self._attenuation(response)[:, start : start + self.periods]
+            effect *= self._attenuation[one][:, : self.periods]
             effect = response.layer.loadings[0, :, None, None, None] * effect
             offsets = np.zeros_like(target)
             for _ in range(MIXING_STEPS * (response.curve is None)):
