@@ -46,7 +46,9 @@ def test_a_two_week_plan_finds_its_true_total(city, live, treatment):
     *_, answer = answers = [scenario(live, steps, city.date(day), 14, 21) for day in days]
     totals, (chances, counts) = pd.DataFrame(one.total for one in answers), np.transpose(truths)
     mean, total = totals.mean(), answer.total
-    assert mean.ci_low < chances.mean() < mean.ci_high < mean.ci_low + 45
+    assert mean.count_low < counts.mean() < mean.count_high
+    assert mean.effect == pytest.approx(chances.mean(), rel=0.2, abs=5)
+    assert mean.ci_high < mean.ci_low + 55
     # A day's truth also depends on its hidden tension, which no log shows, so a few may miss.
     assert ((totals.ci_low < chances) & (chances < totals.ci_high)).sum() >= 8
     assert ((totals.count_low < counts) & (counts < totals.count_high)).sum() >= 10

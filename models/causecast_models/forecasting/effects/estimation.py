@@ -28,7 +28,7 @@ PERSISTENCE_Z = 3.0
 WEAR_HALF_LIFE = 5
 LEVEL_SHARE, HIDDEN_SHARE, MAX_HIDDEN = 0.4, 0.6, 0.1
 """A place's real level is uncertain by a share of the variation that history does show, and by one
-of the counts' overdispersion. That is capped, as a large one reflects events that come in bunches."""
+of the counts' overdispersion. That is capped, as a large one reflects events in bunches."""
 SHARED_LEVEL_SHARE = 0.45
 """The uncertainty that all places share, as a share of each one's own."""
 

@@ -29,7 +29,7 @@ from causecast_models.stats.mixed import Group, Linearised, MixedModel, Posterio
 # Priors' standard deviations: judgements, checked by `benchmarks.plans --design`.
 FIXED_SD, PLACE_SD, MIN_SD = 1.5, 0.3, 0.02
 """Of a position."""
-VARYING_SHARE, BENDING_SHARE, LOADING_SD = 0.2, 0.25, 0.6
+VARYING_SHARE, BENDING_SHARE, LOADING_SD = 0.15, 0.25, 0.6
 """As shares of the effect's constant."""
 SMOOTH_TERMS = 64
 

@@ -45,8 +45,8 @@ def lone_shifts(response: Response, task: Task, periods: int, leads: int, reach:
 def modelled_summaries(
     panel: Panel, index: int, response: Response, support: Support, propensity: Floats
 ) -> Iterator[EffectSummary]:
-    """An amount has its elasticity, by its mean slope. A state has the effect of its having been in force for the
-    median age of its spells, with leads counted from the last of those periods."""
+    """An amount has its elasticity, by its mean slope. A state has the effect of its having been in
+    force for the median age of its spells, with leads counted from the last of those periods."""
     history, task, hurdle = panel.history, panel.history.task, response.layer.hurdle
     treatment, applied = task.treatments[index], history.applied[index, : task.train_periods]
     first, sample = treatment.first_lead, np.s_[:: -(-panel.weights.size // MAX_ROWS)]
