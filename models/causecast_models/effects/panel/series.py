@@ -17,6 +17,7 @@ from causecast_models.effects.panel.options import ImpactOptions
 from causecast_models.effects.panel.scale import Scale, not_positive
 from causecast_models.effects.panel.seasons import find_seasons, harmonics, positions
 from causecast_models.effects.panel.structural import (
+    Point,
     Posterior,
     Regression,
     learn_variances,
@@ -97,22 +98,30 @@ def as_series(panel: Panel, options: ImpactOptions) -> Panel:
 def forecast(timing: Timing, progress: Progress) -> Summaries:
     panel, places = timing.panel, positions(np.array(timing.panel.moments))
     model, scale = _choose_model(timing, places)
+    models = [model]
+    # A season that has not yet come twice may be one year's accidents, so both views count alike.
+    repeated = [
+        one for one in model.seasons if 2 * one <= np.ptp(places[timing.untreated[:, 0]]) + 1
+    ]
+    if repeated != model.seasons:
+        models.append(_fit(timing, places, scale.is_proportional, repeated))
+    points = [(one, *pair) for one in models for pair in likely_points(one.fit).items()]
     weights = timing.accumulate(timing.by_period(1.0 * timing.affected).toarray())
-    rows, points = np.flatnonzero(weights.any(axis=1)), likely_points(model.fit)
+    rows = np.flatnonzero(weights.any(axis=1))
     on_grid = np.zeros((places[-1] + 1, len(rows)))
     on_grid[places] = weights[rows].T
     paths, variances = [], []
-    for done, point in enumerate(points):
+    for done, (model, point, _) in enumerate(points):
         progress("Forecasting the series", done / len(points))
         path, slopes = model.expect(fit := Posterior(model.fit.data, point))
         paths.append(path)
         variances.append(fit.variances(on_grid * slopes[:, None]))
-    chances = np.array(list(points.values()))
+    chances = np.array([chance for *_, chance in points]) / len(models)
     path, best = chances @ np.array(paths), int(chances.argmax())
     errors = _mixture_errors(chances, (np.array(paths) - path) @ on_grid, np.array(variances))
 
-    fit = Posterior(model.fit.data, list(points)[best])
-    starts, misses, factor = _made_up_starts(timing, model, fit, places)
+    model, point, _ = points[best]
+    starts, misses, factor = _made_up_starts(timing, model, point, places)
     gaps, cells = (panel.outcome - path[places, None]) * panel.observed, timing.cells()
     cells[~weights.any(axis=1)] = cells[[TREND, AFTERMATH]] = 0
     squares = np.zeros(timing.count)
@@ -124,7 +133,7 @@ def forecast(timing: Timing, progress: Progress) -> Summaries:
         cells,
         weights @ gaps[:, 0],
         squares,
-        np.full(timing.count, fit.rows - 2.0),
+        np.full(timing.count, model.fit.rows - 2.0),
         inference="forecast",
         placebos=largest_first(np.array(panel.times)[starts], misses, least=-1),
     )
@@ -145,7 +154,9 @@ def _choose_model(timing: Timing, places: Ints) -> tuple[_Model, Scale]:
     return model, Scale(model.offset is not None, reason)
 
 
-def _fit(timing: Timing, places: Ints, is_logged: bool) -> _Model:
+def _fit(
+    timing: Timing, places: Ints, is_logged: bool, seasons: list[float] | None = None
+) -> _Model:
     panel, steps, is_known = timing.panel, places[-1] + 1, timing.untreated[:, 0]
     values = np.where(is_known[:, None], panel.outcome, np.nan)
     if panel.covariates is not None and len(panel.covariates) > 1:
@@ -160,7 +171,8 @@ def _fit(timing: Timing, places: Ints, is_logged: bool) -> _Model:
 
     controls, outcome = grid[:, :-1], grid[:, -1]
     parts = [((np.arange(steps) - places[is_known].mean())[:, None], np.array([FLAT]))]
-    seasons = find_seasons(outcome, known, (panel.moments[-1] - panel.moments[0]) / places[-1])
+    if seasons is None:
+        seasons = find_seasons(outcome, known, (panel.moments[-1] - panel.moments[0]) / places[-1])
     parts += [harmonics(length, steps) for length in seasons]
     if controls.size:  # Many controls say most through their mean, so that is shrunk by itself.
         both = [controls, controls.mean(axis=1, keepdims=True)][: controls.shape[1]]
@@ -187,7 +199,7 @@ def _mixture_errors(chances: Floats, shifts: Floats, variances: Floats) -> Float
 
 
 def _made_up_starts(
-    timing: Timing, model: _Model, fit: Posterior, places: Ints
+    timing: Timing, model: _Model, point: Point, places: Ints
 ) -> tuple[Ints, Floats, float]:
     """Earlier periods, the mean gap from each one's forecast, and the factor by which the squares
     of those gaps exceed their variances. Each runs as long as the first spell, if there is room."""
@@ -198,9 +210,9 @@ def _made_up_starts(
     misses, ratios = np.zeros((2, len(origins)))
     for index, origin in enumerate(origins):
         window = history[origin : origin + length]
-        at, (columns, is_known, variances) = places[window], fit.data
+        at, (columns, is_known, variances) = places[window], model.fit.data
         is_earlier = is_known[: at[-1] + 1] & (np.arange(at[-1] + 1) < at[0])
-        earlier = Posterior(Regression(columns[: at[-1] + 1], is_earlier, variances), fit.point)
+        earlier = Posterior(Regression(columns[: at[-1] + 1], is_earlier, variances), point)
         path, slopes = model.expect(earlier)
         misses[index] = np.mean(timing.panel.outcome[window, 0] - path[at])
         weights = slopes * np.bincount(at) / length

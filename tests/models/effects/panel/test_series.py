@@ -101,6 +101,18 @@ def test_seasons_come_from_the_calendar_and_from_the_data():
     assert find_seasons(noise + 2 * (time % 13 == 4), time >= 0, 1) == [13]
 
 
+def test_last_years_accident_is_not_taken_for_a_season():
+    time = pd.date_range("2020-01-06", periods=96, freq="W-MON")
+    y = (
+        100
+        + np.random.default_rng(0).normal(size=96)
+        - 20 * ((time >= "2020-10") & (time < "2020-11-10"))
+    )
+    assert covers(
+        series_impact(pd.DataFrame({"time": time, "treated": time >= "2021-10", "y": y})), 0
+    )
+
+
 def test_a_spell_that_ends_is_judged_from_both_sides():
     time = np.arange(200)
     is_on = (time >= 100) & (time < 120)
