@@ -139,7 +139,8 @@ def good_requests(cc, forecaster, events):
         },
         "PlanTrial": {
             "dataset": designed,
-            "options": {"outcome": "y", "covariates": ["x"], "lift": 0.1},
+            "design": roles | {"treatment": ""},
+            "options": {"lift": 0.1},
         },
         "EstimateDoseResponse": {"dataset": designed, "design": roles | {"treatment": "z"}},
         "EstimateWithInstrument": {

@@ -78,6 +78,8 @@ def test_every_other_design_is_whole(cc, visit):
             rows, treatment="t", time="months", event="died", horizon=6, covariates="x"
         ),
         cc.estimate_effect(rows, treatment="t", outcome=["y", "z"], covariates="x"),
+        cc.estimate_discontinuity(rows, running="z", cutoff=0, **roles),
+        cc.plan_trial(rows, **roles),
         cc.train_effect_model(rows, treatment="t", **roles),
         cc.estimate_impact(shops(), **panel),
     ):

@@ -29,7 +29,7 @@ from google.longrunning import operations_pb2 as google_dot_longrunning_dot_oper
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/planning.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1a\x63\x61usecast/v1/studies.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\x01\n\x10PlanTrialRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12.\n\x07options\x18\x02 \x01(\x0b\x32\x1d.causecast.v1.PlanningOptions\x12\x31\n\rtable_options\x18\x03 \x01(\x0b\x32\x1a.causecast.v1.TableOptions\x12(\n\x08\x63\x61ptions\x18\x04 \x01(\x0b\x32\x16.causecast.v1.Captions\x12\x12\n\nrequest_id\x18\x05 \x01(\t:.\x92\xb5\x18\x1b\x64\x61taset outcome covariates?\x9a\xb5\x18\x0bindependent\"\xc2\x02\n\x0fPlanningOptions\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x12\n\ncovariates\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x03\x12\x1a\n\rtreated_share\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05power\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05level\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x07 \x01(\x01\x12\x0c\n\x04lift\x18\x08 \x01(\x01\x12\x13\n\x0b\x64\x65nominator\x18\t \x01(\t\x12\x19\n\x11\x66requency_weights\x18\n \x01(\t\x12\x1e\n\x0b\x65vent_level\x18\x0b \x01(\tB\t\xaa\xb5\x18\x05value:$\x8a\xb5\x18 effects.planning.PlanningOptionsB\x10\n\x0e_treated_shareB\x08\n\x06_powerB\x08\n\x06_level\"\xe4\x03\n\x0e\x45xperimentPlan\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x13\n\x0b\x65vent_level\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65nominator\x18\x05 \x01(\t\x12\x0e\n\x06method\x18\x06 \x01(\t\x12\r\n\x05level\x18\x07 \x01(\x01\x12\r\n\x05power\x18\x08 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\t \x01(\x01\x12\x11\n\tyes_or_no\x18\n \x01(\x08\x12\x0c\n\x04size\x18\x0b \x01(\x03\x12\x11\n\tsize_unit\x18\x0c \x01(\t\x12\x0e\n\x06\x64\x65sign\x18\r \x01(\t\x12\x19\n\x11\x64\x65tectable_effect\x18\x0e \x01(\x01\x12(\n\x05sizes\x18\x0f \x03(\x0b\x32\x19.causecast.v1.PlannedSize\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x10 \x01(\x01\x12\x13\n\x0bneeded_size\x18\x11 \x01(\x03\x12\x17\n\x0f\x65xplained_share\x18\x12 \x01(\x01\x12\'\n\x08warnings\x18\x13 \x03(\x0b\x32\x15.causecast.v1.Warning\x12(\n\x08\x63\x61ptions\x18\x14 \x01(\x0b\x32\x16.causecast.v1.Captions\"6\n\x0bPlannedSize\x12\x0c\n\x04size\x18\x01 \x01(\x03\x12\x19\n\x11\x64\x65tectable_effect\x18\x02 \x01(\x01\x32\xc8\x01\n\x0fPlanningService\x12\xb4\x01\n\tPlanTrial\x12\x1e.causecast.v1.PlanTrialRequest\x1a\x1d.google.longrunning.Operation\"h\xca\x41\x1d\n\x0e\x45xperimentPlan\x12\x0bJobMetadata\xb2\xb5\x18\x08planning\xba\xb5\x18\ntrial_plan\xc2\xb5\x18\nplan-trial\x82\xd3\xe4\x93\x02\x1a\"\x15/v1/studies:planTrial:\x01*b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/planning.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1a\x63\x61usecast/v1/studies.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x02\n\x10PlanTrialRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12+\n\x06\x64\x65sign\x18\x02 \x01(\x0b\x32\x1b.causecast.v1.DesignOptions\x12.\n\x07options\x18\x03 \x01(\x0b\x32\x1d.causecast.v1.PlanningOptions\x12\x31\n\rtable_options\x18\x04 \x01(\x0b\x32\x1a.causecast.v1.TableOptions\x12(\n\x08\x63\x61ptions\x18\x05 \x01(\x0b\x32\x16.causecast.v1.Captions\x12\x12\n\nrequest_id\x18\x06 \x01(\t:8\x92\xb5\x18\x1b\x64\x61taset outcome covariates?\x9a\xb5\x18\x15independent treatment\"\xc4\x01\n\x0fPlanningOptions\x12\x0c\n\x04size\x18\x01 \x01(\x03\x12\x1a\n\rtreated_share\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05power\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x01\x12\x0c\n\x04lift\x18\x05 \x01(\x01\x12\x13\n\x0b\x64\x65nominator\x18\x06 \x01(\t:$\x8a\xb5\x18 effects.planning.PlanningOptionsB\x10\n\x0e_treated_shareB\x08\n\x06_power\"\xe4\x03\n\x0e\x45xperimentPlan\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x13\n\x0b\x65vent_level\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65nominator\x18\x05 \x01(\t\x12\x0e\n\x06method\x18\x06 \x01(\t\x12\r\n\x05level\x18\x07 \x01(\x01\x12\r\n\x05power\x18\x08 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\t \x01(\x01\x12\x11\n\tyes_or_no\x18\n \x01(\x08\x12\x0c\n\x04size\x18\x0b \x01(\x03\x12\x11\n\tsize_unit\x18\x0c \x01(\t\x12\x0e\n\x06\x64\x65sign\x18\r \x01(\t\x12\x19\n\x11\x64\x65tectable_effect\x18\x0e \x01(\x01\x12(\n\x05sizes\x18\x0f \x03(\x0b\x32\x19.causecast.v1.PlannedSize\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x10 \x01(\x01\x12\x13\n\x0bneeded_size\x18\x11 \x01(\x03\x12\x17\n\x0f\x65xplained_share\x18\x12 \x01(\x01\x12\'\n\x08warnings\x18\x13 \x03(\x0b\x32\x15.causecast.v1.Warning\x12(\n\x08\x63\x61ptions\x18\x14 \x01(\x0b\x32\x16.causecast.v1.Captions\"6\n\x0bPlannedSize\x12\x0c\n\x04size\x18\x01 \x01(\x03\x12\x19\n\x11\x64\x65tectable_effect\x18\x02 \x01(\x01\x32\xc8\x01\n\x0fPlanningService\x12\xb4\x01\n\tPlanTrial\x12\x1e.causecast.v1.PlanTrialRequest\x1a\x1d.google.longrunning.Operation\"h\xca\x41\x1d\n\x0e\x45xperimentPlan\x12\x0bJobMetadata\xb2\xb5\x18\x08planning\xba\xb5\x18\ntrial_plan\xc2\xb5\x18\nplan-trial\x82\xd3\xe4\x93\x02\x1a\"\x15/v1/studies:planTrial:\x01*b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,21 +39,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLANTRIALREQUEST'].fields_by_name['dataset']._loaded_options = None
   _globals['_PLANTRIALREQUEST'].fields_by_name['dataset']._serialized_options = b'\252\265\030\005table'
   _globals['_PLANTRIALREQUEST']._loaded_options = None
-  _globals['_PLANTRIALREQUEST']._serialized_options = b'\222\265\030\033dataset outcome covariates?\232\265\030\013independent'
-  _globals['_PLANNINGOPTIONS'].fields_by_name['event_level']._loaded_options = None
-  _globals['_PLANNINGOPTIONS'].fields_by_name['event_level']._serialized_options = b'\252\265\030\005value'
+  _globals['_PLANTRIALREQUEST']._serialized_options = b'\222\265\030\033dataset outcome covariates?\232\265\030\025independent treatment'
   _globals['_PLANNINGOPTIONS']._loaded_options = None
   _globals['_PLANNINGOPTIONS']._serialized_options = b'\212\265\030 effects.planning.PlanningOptions'
   _globals['_PLANNINGSERVICE'].methods_by_name['PlanTrial']._loaded_options = None
   _globals['_PLANNINGSERVICE'].methods_by_name['PlanTrial']._serialized_options = b'\312A\035\n\016ExperimentPlan\022\013JobMetadata\262\265\030\010planning\272\265\030\ntrial_plan\302\265\030\nplan-trial\202\323\344\223\002\032\"\025/v1/studies:planTrial:\001*'
   _globals['_PLANTRIALREQUEST']._serialized_start=201
-  _globals['_PLANTRIALREQUEST']._serialized_end=456
-  _globals['_PLANNINGOPTIONS']._serialized_start=459
-  _globals['_PLANNINGOPTIONS']._serialized_end=781
-  _globals['_EXPERIMENTPLAN']._serialized_start=784
-  _globals['_EXPERIMENTPLAN']._serialized_end=1268
-  _globals['_PLANNEDSIZE']._serialized_start=1270
-  _globals['_PLANNEDSIZE']._serialized_end=1324
-  _globals['_PLANNINGSERVICE']._serialized_start=1327
-  _globals['_PLANNINGSERVICE']._serialized_end=1527
+  _globals['_PLANTRIALREQUEST']._serialized_end=511
+  _globals['_PLANNINGOPTIONS']._serialized_start=514
+  _globals['_PLANNINGOPTIONS']._serialized_end=710
+  _globals['_EXPERIMENTPLAN']._serialized_start=713
+  _globals['_EXPERIMENTPLAN']._serialized_end=1197
+  _globals['_PLANNEDSIZE']._serialized_start=1199
+  _globals['_PLANNEDSIZE']._serialized_end=1253
+  _globals['_PLANNINGSERVICE']._serialized_start=1256
+  _globals['_PLANNINGSERVICE']._serialized_end=1456
 # @@protoc_insertion_point(module_scope)

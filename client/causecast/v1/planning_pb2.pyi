@@ -28,6 +28,7 @@ class PlanTrialRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATASET_FIELD_NUMBER: _builtins.int
+    DESIGN_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
@@ -36,6 +37,10 @@ class PlanTrialRequest(_message.Message):
     """datasets/{id}, with past rows like those that the trial will have."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
+    @_builtins.property
+    def design(self) -> _studies_pb2.DesignOptions:
+        """The treatment is left empty."""
+
     @_builtins.property
     def options(self) -> Global___PlanningOptions: ...
     @_builtins.property
@@ -46,14 +51,15 @@ class PlanTrialRequest(_message.Message):
         self,
         *,
         dataset: _builtins.str = ...,
+        design: _studies_pb2.DesignOptions | None = ...,
         options: Global___PlanningOptions | None = ...,
         table_options: _common_pb2.TableOptions | None = ...,
         captions: _studies_pb2.Captions | None = ...,
         request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "design", b"design", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "design", b"design", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -61,72 +67,46 @@ Global___PlanTrialRequest: _TypeAlias = PlanTrialRequest  # noqa: Y015
 
 @_typing.final
 class PlanningOptions(_message.Message):
-    """The trial's outcome, size and split, and the test that it must pass."""
+    """The trial's size and split, and the test that it must pass."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    OUTCOME_FIELD_NUMBER: _builtins.int
-    COVARIATES_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     TREATED_SHARE_FIELD_NUMBER: _builtins.int
     POWER_FIELD_NUMBER: _builtins.int
-    LEVEL_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
     DENOMINATOR_FIELD_NUMBER: _builtins.int
-    FREQUENCY_WEIGHTS_FIELD_NUMBER: _builtins.int
-    EVENT_LEVEL_FIELD_NUMBER: _builtins.int
-    outcome: _builtins.str
-    """The column that the treatment may change."""
     size: _builtins.int
     """The rows in both arms together or, with cluster, the clusters. Without it, as in the table."""
     treated_share: _builtins.float
     """The share that will be treated."""
     power: _builtins.float
     """The chance of detecting the effect."""
-    level: _builtins.float
-    """The level of the trial's interval."""
     effect: _builtins.float
     """An effect worth detecting, in the outcome's units, for which the size is then found."""
     lift: _builtins.float
     """The same, as a share of the outcome's mean: 0.05 is a rise of 5%."""
     denominator: _builtins.str
     """For a ratio metric, such as clicks per view: the column whose total divides the outcome's."""
-    frequency_weights: _builtins.str
-    """A column that counts the identical units that each row stands for."""
-    event_level: _builtins.str
-    """Which of the outcome's two levels is the event, if they are not yes and no."""
-    @_builtins.property
-    def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns that are known before the assignment, such as the outcome in an earlier period."""
-
     def __init__(
         self,
         *,
-        outcome: _builtins.str = ...,
-        covariates: _abc.Iterable[_builtins.str] | None = ...,
         size: _builtins.int = ...,
         treated_share: _builtins.float | None = ...,
         power: _builtins.float | None = ...,
-        level: _builtins.float | None = ...,
         effect: _builtins.float = ...,
         lift: _builtins.float = ...,
         denominator: _builtins.str = ...,
-        frequency_weights: _builtins.str = ...,
-        event_level: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "_treated_share", b"_treated_share", "level", b"level", "power", b"power", "treated_share", b"treated_share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_power", b"_power", "_treated_share", b"_treated_share", "power", b"power", "treated_share", b"treated_share"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "_treated_share", b"_treated_share", "covariates", b"covariates", "denominator", b"denominator", "effect", b"effect", "event_level", b"event_level", "frequency_weights", b"frequency_weights", "level", b"level", "lift", b"lift", "outcome", b"outcome", "power", b"power", "size", b"size", "treated_share", b"treated_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_power", b"_power", "_treated_share", b"_treated_share", "denominator", b"denominator", "effect", b"effect", "lift", b"lift", "power", b"power", "size", b"size", "treated_share", b"treated_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
-    _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
     _WhichOneofReturnType__power: _TypeAlias = _typing.Literal["power"]  # noqa: Y015
     _WhichOneofArgType__power: _TypeAlias = _typing.Literal["_power", b"_power"]  # noqa: Y015
     _WhichOneofReturnType__treated_share: _TypeAlias = _typing.Literal["treated_share"]  # noqa: Y015
     _WhichOneofArgType__treated_share: _TypeAlias = _typing.Literal["_treated_share", b"_treated_share"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__power) -> _WhichOneofReturnType__power | None: ...
     @_typing.overload

@@ -13,24 +13,26 @@ from causecast.v1 import planning_pb2 as pb
 class PlanTrialOptions(FileOptions, total=False):
     """The keyword options of PlanTrialRequest."""
 
+    weights: str | None
+    'A column of sampling weights.'
+    level: float | None
+    'The level of every interval and band. Default: 0.95.'
+    event_level: object | None
+    "Which of the outcome's two levels is the event, if they are not yes and no."
+    frequency_weights: str | None
+    'A column that counts the identical units that each row stands for.'
     size: int | None
     'The rows in both arms together or, with cluster, the clusters. Without it, as in the table.'
     treated_share: float | None
     'The share that will be treated. Default: 0.5.'
     power: float | None
     'The chance of detecting the effect. Default: 0.8.'
-    level: float | None
-    "The level of the trial's interval. Default: 0.95."
     effect: float | None
     "An effect worth detecting, in the outcome's units, for which the size is then found."
     lift: float | None
     "The same, as a share of the outcome's mean: 0.05 is a rise of 5%."
     denominator: str | None
     "For a ratio metric, such as clicks per view: the column whose total divides the outcome's."
-    frequency_weights: str | None
-    'A column that counts the identical units that each row stands for.'
-    event_level: object | None
-    "Which of the outcome's two levels is the event, if they are not yes and no."
     na_values: Mapping[str, object] | None
     "Each column's codes for a missing value, such as 999. An empty list says that it has none."
     numeric: Names | None
@@ -57,17 +59,18 @@ PLAN_TRIAL = RequestOptions(
     ('covariates',),
     (
         Option('dataset', 'dataset', 'table', 'datasets/{id}, with past rows like those that the trial will have.', None),
-        Option('outcome', 'options.outcome', 'text', 'The column that the treatment may change.', None),
-        Option('covariates', 'options.covariates', 'list of text', 'Columns that are known before the assignment, such as the outcome in an earlier period.', None),
+        Option('outcome', 'design.outcome', 'text', 'The column that the treatment may change.', None),
+        Option('covariates', 'design.covariates', 'list of text', 'The confounders: columns, or terms such as age^2, educ:re74 and re74==0.', None),
+        Option('weights', 'design.weights', 'text', 'A column of sampling weights.', None),
+        Option('level', 'design.level', 'float', 'The level of every interval and band.', 0.95),
+        Option('event_level', 'design.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
+        Option('frequency_weights', 'design.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
         Option('size', 'options.size', 'int', 'The rows in both arms together or, with cluster, the clusters. Without it, as in the table.', None),
         Option('treated_share', 'options.treated_share', 'float', 'The share that will be treated.', 0.5),
         Option('power', 'options.power', 'float', 'The chance of detecting the effect.', 0.8),
-        Option('level', 'options.level', 'float', "The level of the trial's interval.", 0.95),
         Option('effect', 'options.effect', 'float', "An effect worth detecting, in the outcome's units, for which the size is then found.", None),
         Option('lift', 'options.lift', 'float', "The same, as a share of the outcome's mean: 0.05 is a rise of 5%.", None),
         Option('denominator', 'options.denominator', 'text', "For a ratio metric, such as clicks per view: the column whose total divides the outcome's.", None),
-        Option('frequency_weights', 'options.frequency_weights', 'text', 'A column that counts the identical units that each row stands for.', None),
-        Option('event_level', 'options.event_level', 'value', "Which of the outcome's two levels is the event, if they are not yes and no.", None),
         Option('na_values', 'table_options.na_values', 'map of Values', "Each column's codes for a missing value, such as 999. An empty list says that it has none.", None),
         Option('numeric', 'table_options.numeric', 'list of text', 'Columns of whole numbers that are amounts, and never categories.', None),
         Option('categorical', 'table_options.categorical', 'list of text', 'Columns of numbers that are categories. Text columns always are.', None),

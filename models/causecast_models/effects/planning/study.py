@@ -74,7 +74,9 @@ class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]
         # Only the user knows which units will be assigned, so the audit looks for none.
         options = replace(self.options, independent=not self.options.cluster)
         roles = {"outcome": options.outcome, "denominator": options.denominator}
-        return select_rows(self.table, options, roles, fill="indicator")
+        return select_rows(
+            self.table, options, roles, {"weights": (options.weights,)}, fill="indicator"
+        )
 
     def read(self, completed: Selection) -> Sample:
         nobody = np.zeros(len(completed.rows), bool)

@@ -6,7 +6,7 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { TableOptions, Warning } from "./common_pb.js";
 import { file_causecast_v1_common } from "./common_pb.js";
-import type { Captions } from "./studies_pb.js";
+import type { Captions, DesignOptions } from "./studies_pb.js";
 import { file_causecast_v1_studies } from "./studies_pb.js";
 import { file_google_api_annotations } from "../../google/api/annotations_pb.js";
 import type { OperationSchema } from "../../google/longrunning/operations_pb.js";
@@ -19,7 +19,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file causecast/v1/planning.proto.
  */
 export const file_causecast_v1_planning: GenFile = /*@__PURE__*/
-  fileDesc("ChtjYXVzZWNhc3QvdjEvcGxhbm5pbmcucHJvdG8SDGNhdXNlY2FzdC52MSL/AQoQUGxhblRyaWFsUmVxdWVzdBIaCgdkYXRhc2V0GAEgASgJQgmqtRgFdGFibGUSLgoHb3B0aW9ucxgCIAEoCzIdLmNhdXNlY2FzdC52MS5QbGFubmluZ09wdGlvbnMSMQoNdGFibGVfb3B0aW9ucxgDIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSKAoIY2FwdGlvbnMYBCABKAsyFi5jYXVzZWNhc3QudjEuQ2FwdGlvbnMSEgoKcmVxdWVzdF9pZBgFIAEoCToukrUYG2RhdGFzZXQgb3V0Y29tZSBjb3ZhcmlhdGVzP5q1GAtpbmRlcGVuZGVudCLCAgoPUGxhbm5pbmdPcHRpb25zEg8KB291dGNvbWUYASABKAkSEgoKY292YXJpYXRlcxgCIAMoCRIMCgRzaXplGAMgASgDEhoKDXRyZWF0ZWRfc2hhcmUYBCABKAFIAIgBARISCgVwb3dlchgFIAEoAUgBiAEBEhIKBWxldmVsGAYgASgBSAKIAQESDgoGZWZmZWN0GAcgASgBEgwKBGxpZnQYCCABKAESEwoLZGVub21pbmF0b3IYCSABKAkSGQoRZnJlcXVlbmN5X3dlaWdodHMYCiABKAkSHgoLZXZlbnRfbGV2ZWwYCyABKAlCCaq1GAV2YWx1ZTokirUYIGVmZmVjdHMucGxhbm5pbmcuUGxhbm5pbmdPcHRpb25zQhAKDl90cmVhdGVkX3NoYXJlQggKBl9wb3dlckIICgZfbGV2ZWwi5AMKDkV4cGVyaW1lbnRQbGFuEgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB291dGNvbWUYAyABKAkSEwoLZXZlbnRfbGV2ZWwYBCABKAkSEwoLZGVub21pbmF0b3IYBSABKAkSDgoGbWV0aG9kGAYgASgJEg0KBWxldmVsGAcgASgBEg0KBXBvd2VyGAggASgBEhAKCGJhc2VsaW5lGAkgASgBEhEKCXllc19vcl9ubxgKIAEoCBIMCgRzaXplGAsgASgDEhEKCXNpemVfdW5pdBgMIAEoCRIOCgZkZXNpZ24YDSABKAkSGQoRZGV0ZWN0YWJsZV9lZmZlY3QYDiABKAESKAoFc2l6ZXMYDyADKAsyGS5jYXVzZWNhc3QudjEuUGxhbm5lZFNpemUSDgoGZWZmZWN0GBAgASgBEhMKC25lZWRlZF9zaXplGBEgASgDEhcKD2V4cGxhaW5lZF9zaGFyZRgSIAEoARInCgh3YXJuaW5ncxgTIAMoCzIVLmNhdXNlY2FzdC52MS5XYXJuaW5nEigKCGNhcHRpb25zGBQgASgLMhYuY2F1c2VjYXN0LnYxLkNhcHRpb25zIjYKC1BsYW5uZWRTaXplEgwKBHNpemUYASABKAMSGQoRZGV0ZWN0YWJsZV9lZmZlY3QYAiABKAEyyAEKD1BsYW5uaW5nU2VydmljZRK0AQoJUGxhblRyaWFsEh4uY2F1c2VjYXN0LnYxLlBsYW5UcmlhbFJlcXVlc3QaHS5nb29nbGUubG9uZ3J1bm5pbmcuT3BlcmF0aW9uImjKQR0KDkV4cGVyaW1lbnRQbGFuEgtKb2JNZXRhZGF0YbK1GAhwbGFubmluZ7q1GAp0cmlhbF9wbGFuwrUYCnBsYW4tdHJpYWyC0+STAhoiFS92MS9zdHVkaWVzOnBsYW5UcmlhbDoBKmIGcHJvdG8z", [file_causecast_v1_common, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
+  fileDesc("ChtjYXVzZWNhc3QvdjEvcGxhbm5pbmcucHJvdG8SDGNhdXNlY2FzdC52MSK2AgoQUGxhblRyaWFsUmVxdWVzdBIaCgdkYXRhc2V0GAEgASgJQgmqtRgFdGFibGUSKwoGZGVzaWduGAIgASgLMhsuY2F1c2VjYXN0LnYxLkRlc2lnbk9wdGlvbnMSLgoHb3B0aW9ucxgDIAEoCzIdLmNhdXNlY2FzdC52MS5QbGFubmluZ09wdGlvbnMSMQoNdGFibGVfb3B0aW9ucxgEIAEoCzIaLmNhdXNlY2FzdC52MS5UYWJsZU9wdGlvbnMSKAoIY2FwdGlvbnMYBSABKAsyFi5jYXVzZWNhc3QudjEuQ2FwdGlvbnMSEgoKcmVxdWVzdF9pZBgGIAEoCTo4krUYG2RhdGFzZXQgb3V0Y29tZSBjb3ZhcmlhdGVzP5q1GBVpbmRlcGVuZGVudCB0cmVhdG1lbnQixAEKD1BsYW5uaW5nT3B0aW9ucxIMCgRzaXplGAEgASgDEhoKDXRyZWF0ZWRfc2hhcmUYAiABKAFIAIgBARISCgVwb3dlchgDIAEoAUgBiAEBEg4KBmVmZmVjdBgEIAEoARIMCgRsaWZ0GAUgASgBEhMKC2Rlbm9taW5hdG9yGAYgASgJOiSKtRggZWZmZWN0cy5wbGFubmluZy5QbGFubmluZ09wdGlvbnNCEAoOX3RyZWF0ZWRfc2hhcmVCCAoGX3Bvd2VyIuQDCg5FeHBlcmltZW50UGxhbhIMCgRuYW1lGAEgASgJEi8KC2NyZWF0ZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdvdXRjb21lGAMgASgJEhMKC2V2ZW50X2xldmVsGAQgASgJEhMKC2Rlbm9taW5hdG9yGAUgASgJEg4KBm1ldGhvZBgGIAEoCRINCgVsZXZlbBgHIAEoARINCgVwb3dlchgIIAEoARIQCghiYXNlbGluZRgJIAEoARIRCgl5ZXNfb3Jfbm8YCiABKAgSDAoEc2l6ZRgLIAEoAxIRCglzaXplX3VuaXQYDCABKAkSDgoGZGVzaWduGA0gASgJEhkKEWRldGVjdGFibGVfZWZmZWN0GA4gASgBEigKBXNpemVzGA8gAygLMhkuY2F1c2VjYXN0LnYxLlBsYW5uZWRTaXplEg4KBmVmZmVjdBgQIAEoARITCgtuZWVkZWRfc2l6ZRgRIAEoAxIXCg9leHBsYWluZWRfc2hhcmUYEiABKAESJwoId2FybmluZ3MYEyADKAsyFS5jYXVzZWNhc3QudjEuV2FybmluZxIoCghjYXB0aW9ucxgUIAEoCzIWLmNhdXNlY2FzdC52MS5DYXB0aW9ucyI2CgtQbGFubmVkU2l6ZRIMCgRzaXplGAEgASgDEhkKEWRldGVjdGFibGVfZWZmZWN0GAIgASgBMsgBCg9QbGFubmluZ1NlcnZpY2UStAEKCVBsYW5UcmlhbBIeLmNhdXNlY2FzdC52MS5QbGFuVHJpYWxSZXF1ZXN0Gh0uZ29vZ2xlLmxvbmdydW5uaW5nLk9wZXJhdGlvbiJoykEdCg5FeHBlcmltZW50UGxhbhILSm9iTWV0YWRhdGGytRgIcGxhbm5pbme6tRgKdHJpYWxfcGxhbsK1GApwbGFuLXRyaWFsgtPkkwIaIhUvdjEvc3R1ZGllczpwbGFuVHJpYWw6ASpiBnByb3RvMw", [file_causecast_v1_common, file_causecast_v1_studies, file_google_api_annotations, file_google_longrunning_operations, file_google_protobuf_timestamp]);
 
 /**
  * Describes a trial that is yet to run.
@@ -35,24 +35,31 @@ export type PlanTrialRequest = Message<"causecast.v1.PlanTrialRequest"> & {
   dataset: string;
 
   /**
-   * @generated from field: causecast.v1.PlanningOptions options = 2;
+   * The treatment is left empty.
+   *
+   * @generated from field: causecast.v1.DesignOptions design = 2;
+   */
+  design?: DesignOptions;
+
+  /**
+   * @generated from field: causecast.v1.PlanningOptions options = 3;
    */
   options?: PlanningOptions;
 
   /**
-   * @generated from field: causecast.v1.TableOptions table_options = 3;
+   * @generated from field: causecast.v1.TableOptions table_options = 4;
    */
   tableOptions?: TableOptions;
 
   /**
-   * @generated from field: causecast.v1.Captions captions = 4;
+   * @generated from field: causecast.v1.Captions captions = 5;
    */
   captions?: Captions;
 
   /**
    * A repeat of a request with the same id returns the first one's operation.
    *
-   * @generated from field: string request_id = 5;
+   * @generated from field: string request_id = 6;
    */
   requestId: string;
 };
@@ -65,87 +72,52 @@ export const PlanTrialRequestSchema: GenMessage<PlanTrialRequest> = /*@__PURE__*
   messageDesc(file_causecast_v1_planning, 0);
 
 /**
- * The trial's outcome, size and split, and the test that it must pass.
+ * The trial's size and split, and the test that it must pass.
  *
  * @generated from message causecast.v1.PlanningOptions
  */
 export type PlanningOptions = Message<"causecast.v1.PlanningOptions"> & {
   /**
-   * The column that the treatment may change.
-   *
-   * @generated from field: string outcome = 1;
-   */
-  outcome: string;
-
-  /**
-   * Columns that are known before the assignment, such as the outcome in an earlier period.
-   *
-   * @generated from field: repeated string covariates = 2;
-   */
-  covariates: string[];
-
-  /**
    * The rows in both arms together or, with cluster, the clusters. Without it, as in the table.
    *
-   * @generated from field: int64 size = 3;
+   * @generated from field: int64 size = 1;
    */
   size: bigint;
 
   /**
    * The share that will be treated.
    *
-   * @generated from field: optional double treated_share = 4;
+   * @generated from field: optional double treated_share = 2;
    */
   treatedShare?: number;
 
   /**
    * The chance of detecting the effect.
    *
-   * @generated from field: optional double power = 5;
+   * @generated from field: optional double power = 3;
    */
   power?: number;
 
   /**
-   * The level of the trial's interval.
-   *
-   * @generated from field: optional double level = 6;
-   */
-  level?: number;
-
-  /**
    * An effect worth detecting, in the outcome's units, for which the size is then found.
    *
-   * @generated from field: double effect = 7;
+   * @generated from field: double effect = 4;
    */
   effect: number;
 
   /**
    * The same, as a share of the outcome's mean: 0.05 is a rise of 5%.
    *
-   * @generated from field: double lift = 8;
+   * @generated from field: double lift = 5;
    */
   lift: number;
 
   /**
    * For a ratio metric, such as clicks per view: the column whose total divides the outcome's.
    *
-   * @generated from field: string denominator = 9;
+   * @generated from field: string denominator = 6;
    */
   denominator: string;
-
-  /**
-   * A column that counts the identical units that each row stands for.
-   *
-   * @generated from field: string frequency_weights = 10;
-   */
-  frequencyWeights: string;
-
-  /**
-   * Which of the outcome's two levels is the event, if they are not yes and no.
-   *
-   * @generated from field: string event_level = 11;
-   */
-  eventLevel: string;
 };
 
 /**
