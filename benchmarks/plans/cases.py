@@ -155,7 +155,11 @@ def _knapsack(gains: np.ndarray, prices: np.ndarray, budget: float) -> float:
     at_most_one = LinearConstraint(np.tile(np.eye(gains.shape[1]), len(gains)), ub=1)
     affordable = LinearConstraint(prices.ravel(), ub=budget)
     solved = milp(
-        -gains.ravel(), integrality=1, bounds=Bounds(0, 1), constraints=[at_most_one, affordable]
+        -gains.ravel(),
+        integrality=1,
+        bounds=Bounds(0, 1),
+        constraints=[at_most_one, affordable],
+        options={"presolve": False},
     )
     return float(-solved.fun)
 

@@ -1,5 +1,7 @@
 """Plans that stay on, and effects on counts, against known truth."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.stats import poisson
 
 from benchmarks.plans import cases, families
 from causecast_models.forecasting.effects.draws import interval, standard_draws
+from causecast_models.forecasting.serving.budgets import Choices, best_bundles
 from causecast_models.forecasting.serving.contrasts import FIGURES
 from causecast_models.forecasting.serving.ranking import rank
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
@@ -34,6 +37,28 @@ def test_a_stored_models_arms_mix_to_the_usual_chance():
     off = baseline + withheld_shift(baseline, effect, share)
     mixed = (1 - share) * expit(off) + share * expit(off + effect)
     assert mixed == pytest.approx(expit(baseline), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_budget_buys_what_trying_every_plan_would(seed, capfd):
+    """Two treatments at four places: one is on or off, and the other has two values."""
+    random = np.random.default_rng(seed)
+    usual, ratios = random.uniform(1, 9, 4), random.uniform(0.5, 1.1, (3, 4))
+    spillovers, costs = random.normal(0, 0.3, (3, 4)), random.uniform(0.5, 3, (3, 4))
+    ratios[1, 0] = np.nan
+    rows = [0], [1, 2]
+    choices = [Choices(usual, ratios[at], spillovers[at], costs[at], 3) for at in rows]
+
+    def change(chosen):
+        taken = np.array([chosen[0] == 0, chosen[1] == 0, chosen[1] == 1])
+        is_allowed = costs[taken].sum() <= 5 and (chosen >= 0).sum(axis=1).max() <= 3
+        own = usual @ (np.where(taken, ratios, 1).prod(axis=0) - 1)
+        return own + spillovers[taken].sum() if is_allowed else np.nan
+
+    plans = np.reshape(list(product(*[range(-1, 1)] * 4, *[range(-1, 2)] * 4)), (-1, 2, 4))
+    best = np.nanmin(list(map(change, plans)))
+    assert change(best_bundles(choices, -1, 5, None)) == pytest.approx(best, rel=1e-3)
+    assert not capfd.readouterr().out
 
 
 @slow
