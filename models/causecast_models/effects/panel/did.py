@@ -7,6 +7,7 @@ outcome is divided by its unit's size, and the unit is weighted by it. Arrays ar
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -55,9 +56,8 @@ def difference_in_differences(timing: Timing, scale: Scale, progress: Progress) 
         gaps[:, units] = changes[:, units] * sizes[units] * panel.observed[:, units]
         is_compared = cohort.bases != np.arange(len(gaps))
         matrix = timing.by_period(is_compared[:, None] * exposures[units], units)
-        rows = np.flatnonzero(np.diff(matrix.indptr))
-        influence[rows] += matrix[rows] @ errors
-        loads[rows] += abs(matrix[rows]) @ np.abs(weights)
+        _add_product(influence, matrix, errors)
+        _add_product(loads, abs(matrix), np.abs(weights, out=weights))
         if adjustment:
             biases += matrix @ adjustment.biases(cohort)
 
@@ -83,6 +83,13 @@ def as_cross_sections(panel: Panel) -> Panel:
         means = panel.outcome[:, units] @ weights / weights.sum() / shares
         outcome[:, units] = means + observed * (panel.outcome[:, units] - means) / shares
     return replace(panel, outcome=outcome, observed=np.ones_like(panel.observed))
+
+
+def _add_product(total: Floats, matrix: Any, values: Floats) -> None:
+    """Adds a sparse `matrix @ values` in place, as most of its rows are empty."""
+    for row in np.flatnonzero(np.diff(matrix.indptr)).tolist():
+        entries = slice(*matrix.indptr[row : row + 2])
+        total[row] += np.dot(matrix.data[entries], values[matrix.indices[entries]])
 
 
 def _cohort(timing: Timing, start: int, units: slice, exposures: Floats) -> Cohort:

@@ -23,6 +23,8 @@ def judge_extremes(panel: Panel, impact: Impact, options: ImpactOptions) -> list
     treated, error = panel.is_ever_treated, impact.std_error * abs(impact.mean_amount or 1)
     pulls = np.where(treated, 1, np.sqrt(treated.sum() / max((~treated).sum(), 1))) * panel.weights
     pulls /= impact.treated_periods
+    if np.ptp(panel.outcome) * pulls.max() * (len(panel.times) - MIN_OTHERS) < MAX_SHIFT * error:
+        return []
     suspects = []
     for sign in (1, -1):
         values = sign * panel.outcome

@@ -39,7 +39,7 @@ def summarise(timing: Timing, scale: Scale, fit: Fit) -> Summaries:
     is_few = np.zeros((timing.count, len(by_cluster(exposures[0]))), bool)
     event_study = []
     for row in range(timing.count):
-        shares = divide(by_cluster(expected[row]), expected[row].sum())
+        shares = by_cluster(expected[row]) / (expected[row].sum() or 1)
         own = by_cluster(own_sums[row]) - shares * sums[row]
         influence, kept = by_cluster(fit.influence[row]).copy(), 1.0
         is_corrected = timing.options.variance == "corrected" and cells[row]
@@ -48,7 +48,7 @@ def summarise(timing: Timing, scale: Scale, fit: Fit) -> Summaries:
             is_few[row], own, kept = shares > 0, 0 * own, max(1 - float(shares @ shares), 0)
         elif is_corrected:
             loads = by_cluster(fit.loads[row]) / (totals[row] or 1)
-            leverages = divide(loads, loads.sum())
+            leverages = loads / (loads.sum() or 1)
             if max(shares.max(), leverages.max()) > NEGLIGIBLE_LEVERAGE:
                 own, influence = unshrink(own, shares), unshrink(influence, leverages)
             freedom[row] = degrees_of_freedom((shares, shares), (loads, leverages))
@@ -56,7 +56,7 @@ def summarise(timing: Timing, scale: Scale, fit: Fit) -> Summaries:
                 factor, variances[row] = _count_scale(fit.counts, row, sums[row], totals[row])
                 own *= factor
         influence[: len(own)] += own
-        variances[row] += kept * influence @ influence
+        variances[row] += kept * (influence @ influence)
         if row in timing.rows["lags"]:
             event_study.append(influence)
 

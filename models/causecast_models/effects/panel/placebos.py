@@ -26,6 +26,8 @@ def placebo_sums(
     NaN for the clusters that cannot stand in."""
     panel, codes = timing.panel, timing.panel.cluster_codes
     members = np.flatnonzero(is_needed.sum(axis=0)[timing.own(codes)])
+    if not members.size:
+        return
     parts = set(zip(codes[members].tolist(), panel.starts[members].tolist(), strict=True))
     clusters = np.unique(codes)
     stride = min(-(-len(parts) * panel.outcome.size // MAX_WORK), len(clusters) // MIN_STAND_INS)

@@ -110,7 +110,9 @@ class Timing:
 
     def accumulate(self, sums: Floats) -> Any:
         """Fills the running totals' rows of [summary, ...] from the dates' rows, in place."""
-        sums[self.rows["cumulative"]] = np.cumsum(sums[self.rows["dates"]], axis=0)
+        so_far = 0
+        for date, row in zip(self.rows["dates"], self.rows["cumulative"], strict=True):
+            sums[row] = so_far = so_far + sums[date]
         return sums
 
     def cells(self) -> Floats:
@@ -123,11 +125,11 @@ class Timing:
         return cells
 
     def _sum(self, values: Floats | float, weights: Floats, keys: Ints | int, size: int) -> Floats:
-        plain = np.broadcast_to(values, weights.shape).astype(float).ravel()
-        sums = np.zeros((self.count + 1) * size)
+        plain = np.broadcast_to(values, weights.shape).astype(float, copy=False).ravel()
+        sums = np.zeros((self.count + 1) * size)  # The last row takes the cells marked -1.
         for slot, terms in zip(self._slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
-            np.add.at(sums, (slot * np.int64(size) + (keys + size)).ravel(), terms)
-        return np.asarray(self.accumulate(sums.reshape(-1, size)[1:]))
+            np.add.at(sums, (slot * np.int64(size) + keys if size > 1 else slot).ravel(), terms)
+        return np.asarray(self.accumulate(sums.reshape(-1, size)[:-1]))
 
     def _add_family(self, name: str, keys: Ints, cells: Bools) -> tuple[Ints, Ints]:
         """The keys that occur in these cells, and each cell's row."""
