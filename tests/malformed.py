@@ -156,8 +156,8 @@ def good_requests(cc, forecaster, events):
         "EstimateImpact": {"dataset": panel, "options": PANEL | {"method": "did"}},
         "PlanImpact": {
             "dataset": panel,
-            "options": {"unit": "unit", "time": "time", "outcome": "y"}
-            | {"periods": 1, "treated_units": 6},
+            "options": PANEL | {"treatment": "", "method": "did"},
+            "plan": {"periods": 1, "treated": ["0", "1", "2"]},
         },
         "EstimateLogImpact": {"name": model, "options": {"treatment": "dialogue"}},
         "ChoosePolicy": {"name": uplift, "options": {"cost": 1}},

@@ -49,7 +49,7 @@ def test_a_failed_check_takes_the_cause_out_of_the_verdict(cc):
 
 
 def test_one_series_is_told_in_its_own_periods_and_in_percent(cc):
-    rows, _, _ = series(0, correlation=0, controls=1)
+    rows = series(0, correlation=0, controls=1)[0].assign(y=lambda r: r.y * (1 + r.treated / 5))
     impact = cc.estimate_impact(
         rows, time="time", treatment="treated", outcome="y", covariates="x0"
     )

@@ -172,28 +172,34 @@ class PlanImpactRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TABLE_OPTIONS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """datasets/{id}, with past rows over time."""
     request_id: _builtins.str
     """A repeat of a request with the same id returns the first one's operation."""
     @_builtins.property
-    def options(self) -> Global___ImpactPlanOptions: ...
+    def options(self) -> Global___ImpactOptions:
+        """How the experiment will be analysed."""
+
     @_builtins.property
     def table_options(self) -> _common_pb2.TableOptions: ...
     @_builtins.property
     def captions(self) -> _studies_pb2.Captions: ...
+    @_builtins.property
+    def plan(self) -> Global___ImpactPlanOptions: ...
     def __init__(
         self,
         *,
         dataset: _builtins.str = ...,
-        options: Global___ImpactPlanOptions | None = ...,
+        options: Global___ImpactOptions | None = ...,
         request_id: _builtins.str = ...,
         table_options: _common_pb2.TableOptions | None = ...,
         captions: _studies_pb2.Captions | None = ...,
+        plan: Global___ImpactPlanOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "options", b"options", "table_options", b"table_options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "options", b"options", "plan", b"plan", "table_options", b"table_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "options", b"options", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "dataset", b"dataset", "options", b"options", "plan", b"plan", "request_id", b"request_id", "table_options", b"table_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -205,77 +211,34 @@ class ImpactPlanOptions(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    UNIT_FIELD_NUMBER: _builtins.int
-    TIME_FIELD_NUMBER: _builtins.int
-    OUTCOME_FIELD_NUMBER: _builtins.int
     PERIODS_FIELD_NUMBER: _builtins.int
     TREATED_FIELD_NUMBER: _builtins.int
     TREATED_UNITS_FIELD_NUMBER: _builtins.int
     POWER_FIELD_NUMBER: _builtins.int
-    LEVEL_FIELD_NUMBER: _builtins.int
-    GROUP_FIELD_NUMBER: _builtins.int
-    COVARIATES_FIELD_NUMBER: _builtins.int
-    WEIGHTS_FIELD_NUMBER: _builtins.int
-    SCALE_FIELD_NUMBER: _builtins.int
-    UNBALANCED_FIELD_NUMBER: _builtins.int
-    unit: _builtins.str
-    """The column that names each unit. Without it or group, the table is one series."""
-    time: _builtins.str
-    """The column of periods."""
-    outcome: _builtins.str
-    """The column that the treatment may change."""
     periods: _builtins.int
     """The number of periods for which the experiment will run."""
     treated_units: _builtins.int
     """Or how many will be drawn at random. With cluster, it counts clusters."""
     power: _builtins.float
     """The chance of detecting the effect."""
-    level: _builtins.float
-    """The level of the experiment's interval."""
-    group: _builtins.str
-    """In place of unit, where each period has new rows: the column of their groups."""
-    weights: _builtins.str
-    """A column of weights for the units or, with group, for the rows."""
-    scale: _builtins.str
-    """additive, proportional, or auto to learn which."""
-    unbalanced: _builtins.str
-    """If some units lack some periods: refuse, drop those units, or keep what they have."""
     @_builtins.property
     def treated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The units that will be treated."""
 
-    @_builtins.property
-    def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The covariates, or control series, that the analysis will use."""
-
     def __init__(
         self,
         *,
-        unit: _builtins.str = ...,
-        time: _builtins.str = ...,
-        outcome: _builtins.str = ...,
         periods: _builtins.int = ...,
         treated: _abc.Iterable[_builtins.str] | None = ...,
         treated_units: _builtins.int = ...,
         power: _builtins.float | None = ...,
-        level: _builtins.float | None = ...,
-        group: _builtins.str = ...,
-        covariates: _abc.Iterable[_builtins.str] | None = ...,
-        weights: _builtins.str = ...,
-        scale: _builtins.str = ...,
-        unbalanced: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "level", b"level", "power", b"power"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_power", b"_power", "power", b"power"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_power", b"_power", "covariates", b"covariates", "group", b"group", "level", b"level", "outcome", b"outcome", "periods", b"periods", "power", b"power", "scale", b"scale", "time", b"time", "treated", b"treated", "treated_units", b"treated_units", "unbalanced", b"unbalanced", "unit", b"unit", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_power", b"_power", "periods", b"periods", "power", b"power", "treated", b"treated", "treated_units", b"treated_units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
-    _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
     _WhichOneofReturnType__power: _TypeAlias = _typing.Literal["power"]  # noqa: Y015
     _WhichOneofArgType__power: _TypeAlias = _typing.Literal["_power", b"_power"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
-    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__power) -> _WhichOneofReturnType__power | None: ...
 
 Global___ImpactPlanOptions: _TypeAlias = ImpactPlanOptions  # noqa: Y015

@@ -43,6 +43,8 @@ class PlanOptions(ImpactOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_power(self.power)
+        if self.treatment or self.method == "regression":
+            raise invalid_option("treatment" if self.treatment else "method", "is not for a plan")
         for name in ("periods", "treated_units"):
             if getattr(self, name) < 0:
                 raise invalid_option(name, "cannot be negative")
