@@ -15,6 +15,8 @@ from causecast_models.notes import Note
 
 HELD_OUT = 3
 """The backdated study holds out one in this many of the periods before treatment. A judgement."""
+SHORT = 20
+"""Periods. With 10 to 12, a fifth of made-up starts in US employment were significant."""
 POOR_FIT = 0.5
 """A mean gap before treatment of this share of the estimate. A judgement, not tuned."""
 
@@ -81,6 +83,12 @@ def doubts(impact: Impact, scale: Scale, aftermath: Effect | None) -> Iterator[N
             f"The result takes the units to move {scale.manner}, which their untreated periods do "
             f"not bear out. With scale={other!r} the mean gap would differ by about "
             f"{scale.at_stake:.3g}. Give the scale that suits the outcome.",
+        )
+    if impact.method == "series" and (past := impact.periods - impact.treated_periods) < SHORT:
+        yield Note(
+            "SHORT_HISTORY",
+            f"With only {past} untreated {impact.period_name}s, a turn in the trend can pass for an "
+            "effect. Add earlier periods, or control series.",
         )
     if impact.method == "synthetic":
         misfit = float(np.mean([one.estimate for one in leads] or [0]))

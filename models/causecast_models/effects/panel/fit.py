@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.influence import Estimates
 
 ROUNDING = 1e-10
-"""Of the outcome's usual size. Fits are exact to about 1e-12, so a smaller figure is a zero."""
+"""Of the treated units' usual outcome. Fits are exact to about 1e-12, so a smaller figure is a zero."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,14 @@ class Summaries:
         """The treated cells' mean outcome, had they not been treated."""
         return self.timing.mean(self.timing.own(self.timing.panel.outcome) - self.gaps)
 
+    @cached_property
+    def _rounding(self) -> float:
+        return ROUNDING * float(np.abs(self.timing.own(self.timing.panel.outcome)).mean())
+
     def estimates(self, rows: Ints | list[int], root: Floats | None = None) -> Estimates:
         """`root` is a square root of their correlations."""
-        panel = self.timing.panel
         figures = divide(np.stack([self.sums[rows], self.variances[rows] ** 0.5]), self.cells[rows])
-        values, errors = figures * (np.abs(figures) > ROUNDING * np.abs(panel.outcome[0]).mean())
+        values, errors = figures * (np.abs(figures) > self._rounding)
         influence = errors[:, None] * (np.eye(len(rows)) if root is None else root)
         return Estimates(tuple(map(str, rows)), values, influence, self.freedom[rows])
 

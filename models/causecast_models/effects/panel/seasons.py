@@ -11,15 +11,16 @@ MAX_SEARCHED = 400
 """The longest season that is looked for in the data: room for a year of days."""
 MAX_HARMONICS, MAX_YEARLY_HARMONICS = 84, 26
 """Enough for each hour of a week to differ, and each week of a year."""
-MIN_FILLED = 0.2
-"""Periods that would fill less of a grid are not on one, and each counts as one step."""
+MIN_FILLED, MAX_STEPS = 0.2, 20_000
+"""Periods that would fill less of a grid, or need a longer one, each count as one step."""
 
 
 def positions(moments: Floats) -> Ints:
     """[period]: its step on the grid, which has room for the periods that the table lacks."""
     steps = np.diff(moments)
     places = np.r_[0, np.cumsum(np.maximum(np.round(steps / np.quantile(steps, 0.25)), 1))]
-    return np.asarray(places if len(places) > MIN_FILLED * places[-1] else range(len(places)), int)
+    is_even = places[-1] < min(len(places) / MIN_FILLED, MAX_STEPS)
+    return np.asarray(places if is_even else range(len(places)), int)
 
 
 def find_seasons(values: Floats, is_known: Bools, step: float) -> list[float]:

@@ -163,6 +163,11 @@ def test_a_slip_that_decides_the_answer_is_named_but_a_large_effect_is_not():
         assert "EXTREME_VALUE" not in reasons(impact_of(level_panel([start], effect=500).rows))
 
 
+def test_a_scale_that_runs_below_zero_holds_no_code():
+    rows = level_panel([13], 24).rows.assign(y=lambda r: (r.y % 6).round())
+    assert impact_of(rows.assign(y=rows.y.mask(rows.index == 14 * 25, -2))).treated_units == 1
+
+
 def test_a_gap_that_is_zero_by_construction_is_no_sign_of_a_trend():
     for seed in range(5):
         rows = count_panel([1] * 4, seed=seed).rows

@@ -12,7 +12,7 @@ from causecast_models.effects.panel.seasons import find_seasons
 from causecast_models.simulation.panels import level_panel
 from causecast_models.tables import Table
 from tests.harness import refused
-from tests.models.effects.panel.impacts import covers, impact_of
+from tests.models.effects.panel.impacts import covers, impact_of, reasons
 
 
 def series_impact(rows, **options):
@@ -111,6 +111,16 @@ def test_last_years_accident_is_not_taken_for_a_season():
     assert covers(
         series_impact(pd.DataFrame({"time": time, "treated": time >= "2021-10", "y": y})), 0
     )
+
+
+def test_a_short_past_is_named():
+    rows = series(0)[0]
+    assert ["SHORT_HISTORY" in reasons(series_impact(rows[n:])) for n in (48, 60)] == [False, True]
+
+
+def test_one_unit_among_a_few_is_a_series():
+    impact = impact_of(level_panel([40], 4, 50, effect=3).rows)
+    assert (impact.method, impact.control_units, covers(impact, 3)) == ("series", 4, True)
 
 
 def test_a_spell_that_ends_is_judged_from_both_sides():
