@@ -147,3 +147,10 @@ def test_refusals_name_their_cause():
 def test_coverage(case):
     runs = [COVERAGE[case](np.random.default_rng(seed)) for seed in range(300)]
     assert 0.91 <= pd.DataFrame(runs).covered.mean() <= 0.985
+
+
+def test_blocks_change_nothing(monkeypatch):
+    frame = draw(compliance=0.6, step=0.002)
+    whole = figures(study(frame, treatment="t"))
+    monkeypatch.setattr("causecast_models.effects.discontinuity.local.BLOCK", 16)
+    assert figures(study(frame, treatment="t")) == pytest.approx(whole, rel=1e-8)

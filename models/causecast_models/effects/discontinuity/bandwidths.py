@@ -24,8 +24,10 @@ def choose_bandwidths(sides: list[Side], leading: int) -> tuple[Floats, Floats]:
     covariates."""
     options, degree = sides[0].options, sides[0].options.degree
     running = np.r_[-sides[0].distances[::-1], sides[1].distances]
-    low, high = np.quantile(running, [0.25, 0.75], method="averaged_inverted_cdf")
-    spread, size = min(running.std(ddof=1), (high - low) / 1.349 or np.inf), len(running)
+    # The quartiles are averaged where they fall between two rows, as Stata's are.
+    size = len(running)
+    low, high = ((running[(n * size - 1) // 4] + running[n * size // 4]) / 2 for n in (1, 3))
+    spread = min(running.std(ddof=1), (high - low) / 1.349 or np.inf)
     reach, floor = np.array([side.distances[-1] for side in sides]), np.zeros(2)
     if options.mass_points == "adjust":
         size = sum(len(side.distinct) for side in sides)
@@ -82,12 +84,13 @@ def _error_terms(
     adjustment = covariate_adjustment([near], leading)
     mixture = adjustment[0]
     if is_ratio:  # The delta method, for the outcome's derivative over the treatment's.
-        top, bottom = adjustment @ near.values @ near.levers[derivative]
+        top, bottom = adjustment @ near.coefficients[derivative]
         if abs(bottom) > SAME_DISTANCE * side.values[1].std():
             mixture = (adjustment[0] - top / bottom * adjustment[1]) * pilot**derivative / bottom
-    variance = near.variance(near.levers[derivative], mixture)
-    factor = np.sqrt(2 * (degree + 1 - derivative)) * near.bias_factor(derivative)
-    levers = far.levers[-1] * factor / wide ** (degree + 1)
+    variance = near.variance(near.levers(derivative), mixture)
+    factor = np.sqrt(2 * (degree + 1 - derivative)) * near.bias_factors[derivative]
+    factor /= wide ** (degree + 1)
     # The first step's B is from the whole side, and is taken as it is.
-    doubt = 3 * far.variance(levers, mixture) if degree <= side.options.degree + 1 else 0.0
-    return (2 * derivative + 1) * pilot * variance, float(mixture @ far.values @ levers), doubt
+    doubt = far.variance(far.levers(-1), mixture) if degree <= side.options.degree + 1 else 0.0
+    bias = factor * (far.coefficients[-1] @ mixture)
+    return (2 * derivative + 1) * pilot * variance, bias, 3 * factor**2 * doubt

@@ -84,7 +84,7 @@ def heaping_p_value(sides: list[Side], bandwidth: float) -> float:
     for width in HEAPING_WINDOWS:
         if both.window(width) >= MIN_ROWS and both.distinct.searchsorted(width) > 1:
             fit = both.fit(1, width)
-            errors = fit.levers[0] * fit.values[0]
+            errors = fit.levers(0) * both.values[0, : fit.rows]
             variance = float(errors @ errors)
             if sides[0].clusters is not None:
                 codes = [side.clusters[: len(own)] for side, own in zip(sides, parts, strict=True)]  # type: ignore[index]

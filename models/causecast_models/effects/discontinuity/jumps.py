@@ -32,16 +32,16 @@ class Jumps:
         for sign, side, own, wide in zip((-1, 1), sides, bandwidths, bias_bandwidths, strict=True):
             rows = side.window(max(own, wide))
             near, far = side.fit(degree, own, rows), side.fit(degree + 1, wide, rows)
-            bias = near.bias_factor(0) * (own / wide) ** (degree + 1) * far.levers[-1]
+            bias = near.bias_factors[0] * (own / wide) ** (degree + 1) * far.levers(-1)
             fits.append((near, far))
-            levers.append(sign * np.array([near.levers[0], near.levers[0] - bias]))
+            levers.append(sign * np.array([plain := near.levers(0), plain - bias]))
         return cls(fits, levers)
 
     def jump(self, mixture: Floats) -> Estimates:
         """Of this combination of the columns, in each of `KINDS`."""
         values, variances = np.zeros((2, len(KINDS)))
         for fits, levers in zip(self.fits, self.levers, strict=True):
-            values += levers @ (mixture @ fits[0].values)
+            values += levers @ fits[0].side.values[:, : fits[0].rows].T @ mixture
             variances += [fit.variance(own, mixture) for fit, own in zip(fits, levers, strict=True)]
         return Estimates(KINDS, values, np.diag(np.sqrt(variances)))
 

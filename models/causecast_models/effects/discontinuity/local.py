@@ -1,16 +1,20 @@
 """Kernel-weighted polynomials on one side of the cutoff, and the variances of their
 coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyval
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.discontinuity.options import DiscontinuityOptions
 from causecast_models.stats.design import invert
 from causecast_models.stats.encoding import sum_by
 
+BLOCK = 16_384
+"""The arrays of so many rows stay in the processor's cache."""
 NEIGHBOURS = 3
 """For each row's variance, as in Calonico, Cattaneo and Titiunik (2014)."""
 SAME_DISTANCE = 1.5e-8
@@ -27,6 +31,7 @@ class Side:
     weights: Floats
     clusters: Ints | None
     options: DiscontinuityOptions
+    _blocks: dict[int, Floats] = field(default_factory=dict)
 
     @cached_property
     def edges(self) -> Ints:
@@ -49,53 +54,74 @@ class Side:
 
     def neighbour_residuals(self, mixture: Floats, rows: int) -> Floats:
         """Of a combination of the columns, among the first `rows`. Only the last few of those have
-        other neighbours than they have on the whole side."""
-        residuals, end = mixture @ self._residuals[:, :rows], self.edges.searchsorted(rows)
-        start, changed = self.edges[np.maximum([end - 2 * NEIGHBOURS, end - NEIGHBOURS], 0)]
-        last = neighbour_residuals(self.distances[start:rows], self.values[:, start:rows])
-        residuals[changed:] = mixture @ last[:, changed - start :]
-        return residuals
+        other neighbours than they have on the whole side, so the rest are found once, in blocks."""
+        end, parts = int(self.edges.searchsorted(rows)), []
+        whole = max(end - NEIGHBOURS, 0) // BLOCK * BLOCK
+        for start in range(0, whole, BLOCK):
+            if start not in self._blocks:
+                self._blocks[start] = self._residuals(start, start + BLOCK, end)
+            parts.append(self._blocks[start])
+        parts.append(self._residuals(whole, end, end))
+        return np.concatenate([np.dot(mixture, one) for one in parts])
 
-    @cached_property
-    def _residuals(self) -> Floats:
-        return neighbour_residuals(self.distances, self.values)
+    def _residuals(self, start: int, stop: int, end: int) -> Floats:
+        """For the distinct distances from `start` to `stop`, among the first `end` of them."""
+        low, first, last = self.edges[[max(start - NEIGHBOURS, 0), start, stop]]
+        near = slice(low, self.edges[min(stop + NEIGHBOURS, end)])
+        residuals = neighbour_residuals(self.distances[near], self.values[:, near])
+        return residuals[:, first - low : last - low]
+
+    def weigh(self, rows: slice, bandwidth: float) -> tuple[Floats, Floats]:
+        """These rows' distances over the bandwidth, and their weights."""
+        scaled = self.distances[rows] / bandwidth
+        power = {"triangular": 1, "epanechnikov": 2}.get(self.options.kernel)
+        kernel = np.maximum(1 - scaled**power, 0) if power else scaled <= 1
+        return scaled, self.weights[rows] * kernel
 
     def fit(self, degree: int, bandwidth: float, rows: int = 0) -> "LocalFit":
         """On at least the first `rows`, of which any beyond the bandwidth have no weight."""
         inside = self.window(bandwidth)
-        scaled = self.distances[: max(rows, inside)] / bandwidth
-        kernel = {"triangular": 1, "epanechnikov": 2}.get(self.options.kernel)
-        weights = self.weights[: len(scaled)] * (1 - scaled**kernel if kernel else 1)
-        weights[inside:] = 0
-        powers = np.ones((degree + 1, len(scaled)))
-        for power in range(degree):
-            powers[power + 1] = powers[power] * scaled
-        weighted = powers * weights
-        inverse = np.linalg.pinv(weighted @ powers.T, hermitian=True)
-        return LocalFit(self, scaled, powers, weights, inverse @ weighted)
+        moments, products = np.zeros(2 * degree + 2), np.zeros((degree + 1, len(self.values)))
+        for start in range(0, inside, BLOCK):
+            scaled, terms = self.weigh(block := slice(start, start + BLOCK), bandwidth)
+            for power in range(len(moments)):
+                moments[power] += terms.sum()
+                if power <= degree:
+                    products[power] += self.values[:, block] @ terms
+                terms *= scaled
+        gram = sliding_window_view(moments, degree + 1)
+        inverse = np.linalg.pinv(gram[:-1], hermitian=True)
+        found = inverse, inverse @ products, inverse @ gram[-1]
+        return LocalFit(self, bandwidth, max(rows, inside), *found)
 
 
 @dataclass(frozen=True)
 class LocalFit:
-    """A polynomial in the distance over the bandwidth, for any of the side's columns."""
+    """A polynomial in the distance over the bandwidth, for each of the side's columns."""
 
     side: Side
-    scaled: Floats
-    powers: Floats
-    weights: Floats
-    levers: Floats
-    """[coefficient, row]: each coefficient is this weighted sum of a column's values."""
+    bandwidth: float
+    rows: int
+    inverse: Floats
+    coefficients: Floats
+    """[coefficient, column]"""
+    bias_factors: Floats
+    """What the first power that the polynomial lacks would add to each coefficient."""
 
-    @property
-    def values(self) -> Floats:
-        return self.side.values[:, : len(self.scaled)]
+    @cached_property
+    def weighed(self) -> tuple[Floats, Floats]:
+        return self.side.weigh(slice(self.rows), self.bandwidth)
 
-    def bias_factor(self, coefficient: int) -> float:
-        """What the first power that the polynomial lacks would add to this coefficient."""
-        return float(self.levers[coefficient] @ (self.powers[-1] * self.scaled))
+    def levers(self, coefficient: int) -> Floats:
+        """[row]: the coefficient is this weighted sum of a column's values."""
+        scaled, weights = self.weighed
+        return np.asarray(weights * polyval(scaled, self.inverse[coefficient]))
 
-    def residuals(self, values: Floats) -> Floats:
-        return values - (values @ self.levers.T) @ self.powers
+    @cached_property
+    def residuals(self) -> Floats:
+        """[column, row]"""
+        fitted = polyval(self.weighed[0], self.coefficients)
+        return np.asarray(self.side.values[:, : self.rows] - fitted)
 
     def variance(self, levers: Floats, mixture: Floats) -> float:
         """Of a weighted sum of a combination of the columns. It comes from nearest neighbours, or
@@ -104,11 +130,11 @@ class LocalFit:
         if clusters is None and self.side.options.variance == "nn":
             errors = levers * self.side.neighbour_residuals(mixture, rows)
             return float(errors @ errors)
-        errors, units = levers * self.residuals(mixture @ self.values), rows
+        errors, units = levers * (mixture @ self.residuals), rows
         if clusters is not None:
             errors = sum_by(clusters[:rows], errors[None])[0]
             units = len(np.unique(clusters[:rows]))
-        factor = (rows - 1) / max(rows - len(self.powers), 1) * units / max(units - 1, 1)
+        factor = (rows - 1) / max(rows - len(self.inverse), 1) * units / max(units - 1, 1)
         return float(errors @ errors * factor)
 
 
@@ -117,12 +143,12 @@ def covariate_adjustment(fits: list[LocalFit], leading: int) -> Floats:
     the treatment, with one slope for all the `fits` (Calonico, Cattaneo, Farrell and Titiunik
     2019).
     """
-    if len(fits[0].values) == leading:
+    if len(fits[0].side.values) == leading:
         return np.eye(leading)
-    residuals = [fit.residuals(fit.values) * np.sqrt(fit.weights) for fit in fits]
+    residuals = [fit.residuals * np.sqrt(fit.weighed[1]) for fit in fits]
     gram = np.sum([one @ one.T for one in residuals], axis=0)
     # The covariates are standardised, so the ridge only silences those that are constant here.
-    ridge = 1e-14 * sum(fit.weights.sum() for fit in fits) * np.eye(len(gram) - leading)
+    ridge = 1e-14 * sum(fit.weighed[1].sum() for fit in fits) * np.eye(len(gram) - leading)
     slopes = invert(gram[leading:, leading:] + ridge) @ gram[leading:, :leading]
     return np.hstack([np.eye(leading), -slopes.T])
 

@@ -37,7 +37,7 @@ def fitted(jumps: Jumps, cutoff: float, bandwidths: Floats, leading: int) -> lis
     points = []
     for (name, sign), (fit, _), width in zip(SIDES.items(), jumps.fits, bandwidths, strict=True):
         steps = np.linspace(0, min(fit.side.distances[-1] / width, 1), 11)
-        heights = np.vander(steps, len(fit.levers), True) @ fit.levers @ fit.values[:leading].T
+        heights = np.vander(steps, len(fit.inverse), True) @ fit.coefficients[:, :leading]
         rows = np.c_[cutoff + sign * width * steps, heights].tolist()
         points += [FittedPoint(name, *row) for row in rows]
     return points

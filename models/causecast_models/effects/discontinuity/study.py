@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.discontinuity import checks, picture
 from causecast_models.effects.discontinuity.bandwidths import choose_bandwidths, widened
 from causecast_models.effects.discontinuity.jumps import Jumps
@@ -63,7 +64,7 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
     def read(self, completed: Selection) -> Data:
         options, table = self.options, completed.table
         running = read_amounts(table, options.running) - (options.cutoff or 0.0)
-        treatment = 1.0 * (running >= 0)
+        treatment: Floats | Bools = running >= 0
         if options.treatment:
             treatment = read_amount_or_arm(table, options.treatment, options.treated_level)
         sample = options.read(completed, Sample, treatment=treatment)
@@ -72,7 +73,7 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
         below, above = np.split(order, [np.count_nonzero(running < 0)])
         for rows in (below[::-1], above):
             clusters = None if sample.clusters is None else sample.clusters[rows]
-            values = np.array([one[rows] for one in columns])
+            values = np.array([one.take(rows) for one in columns])
             sides.append(Side(abs(running[rows]), values, sample.sampling[rows], clusters, options))
         checks.check_sides(sides)
         return Data(sample, sides)
@@ -126,7 +127,7 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
             method="fuzzy" if options.treatment else "sharp",
             bias_corrected=float(effect.values[1]),
             robust_std_error=float(effect.std_errors[1]),
-            has_binary_treatment=bool(np.isin(sample.treatment, (0, 1)).all()),
+            has_binary_treatment=bool(((sample.treatment == 0) | (sample.treatment == 1)).all()),
             has_binary_outcome=sample.has_binary_outcome,
             clusters=0 if sample.clusters is None else len(np.unique(sample.clusters)),
             heaping_p_value=checks.heaping_p_value(data.sides, min(own)),
