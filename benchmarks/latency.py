@@ -1,6 +1,10 @@
-"""Training time on chicago_crime through a real server, then the median latency of its answers
-through the generated stub, as multiples of a bare gRPC echo in another process."""
+"""The median latency of a chicago_crime forecaster's answers, as multiples of a bare echo in
+another process: through the generated stub beside gRPC's, and over HTTP beside Starlette's. Then
+the CPU time of `causecast forecast`."""
 
+import argparse
+import resource
+import socket
 import statistics
 import subprocess
 import sys
@@ -8,36 +12,61 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from pathlib import Path
 
 import grpc
 import pandas as pd
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 import causecast
 from benchmarks.panels import DATA
 from causecast.v1 import forecasts_pb2 as pb
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
+from tests.harness import Server
 
 CALLS, RUN = 300, 50
 
 
-def serve_echo() -> None:
+def serve_echoes() -> None:
     server = grpc.server(ThreadPoolExecutor(4))
     handlers = {"Echo": grpc.unary_unary_rpc_method_handler(lambda request, _: request)}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Bare", handlers)])
-    print(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", flush=True)
+    port, listener = server.add_insecure_port("127.0.0.1:0"), socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"127.0.0.1:{port} 127.0.0.1:{listener.getsockname()[1]}", flush=True)
     server.start()
-    server.wait_for_termination()
+
+    async def echo(request: Request) -> Response:
+        return Response(await request.body())
+
+    app = Starlette(routes=[Route("/", echo)])
+    uvicorn.Server(
+        uvicorn.Config(app, http="h11", log_level="warning", timeout_keep_alive=600)
+    ).run([listener])
 
 
-def start(*arguments: str) -> tuple[subprocess.Popen[str], str]:
-    process = subprocess.Popen(
-        [sys.executable, "-m", *arguments],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    )
-    words = process.stdout.readline().replace(",", " ").split()
-    return process, next(word for word in words if word.startswith("127.0.0.1:"))
+def getting(address: str, path: str) -> Callable[[int], bytes]:
+    """The thinnest client, on a kept connection, since a slow one would flatter the ratio."""
+    connection = HTTPConnection(address)
+
+    def get(_: int) -> bytes:
+        connection.request("GET", path)
+        reply = connection.getresponse()
+        assert reply.status == 200
+        return reply.read()
+
+    return get
+
+
+def command_seconds(server: Server) -> float:
+    started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    server.run("forecast", "m")
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - started
 
 
 def medians(calls: dict[str, Callable[[int], object]]) -> dict[str, float]:
@@ -52,19 +81,20 @@ def medians(calls: dict[str, Callable[[int], object]]) -> dict[str, float]:
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
-def measure(address: str, echo_address: str) -> None:
-    folder = DATA / "events" / "chicago_crime"
-    started = time.perf_counter()
-    with causecast.connect(address) as client:
-        client.train_forecaster(
-            folder / "events.csv.gz",
-            outcome="assault",
-            edges=folder / "edges.csv",
-            name="m",
-            train_until="2017-08-07",
-        )
+def train(client: causecast.Client) -> None:
+    folder, started = DATA / "events" / "chicago_crime", time.perf_counter()
+    client.train_forecaster(
+        folder / "events.csv.gz",
+        outcome="assault",
+        edges=folder / "edges.csv",
+        name="m",
+        train_until="2017-08-07",
+    )
     print(f"Training: {time.perf_counter() - started:.0f} s")
 
+
+def measure(server: Server, echo_address: str, http_echo_address: str) -> None:
+    address = server.address
     stub = ForecastServiceStub(grpc.insecure_channel(address))
     echo = grpc.insecure_channel(echo_address).unary_unary("/Bare/Echo")
     days = pd.date_range(end="2018-01-01", periods=CALLS // 3).astype(str)
@@ -80,6 +110,8 @@ def measure(address: str, echo_address: str) -> None:
             "Bare echo": lambda _: echo(b"x"),
             "Repeated forecast": lambda _: list(stub.Forecast(pb.ForecastRequest(name="models/m"))),
             "New what-if": what_if,
+            "Starlette echo": getting(http_echo_address, "/"),
+            "HTTP forecast": getting(server.url.removeprefix("http://"), "/v1/models/m:forecast"),
         }
     )
     with causecast.connect(address) as client:
@@ -90,20 +122,32 @@ def measure(address: str, echo_address: str) -> None:
             times.append(time.perf_counter() - started)
     found["A plan of 14 periods, followed for 21"] = statistics.median(times)
     for name, seconds in found.items():
-        print(f"{name}: {seconds * 1000:.2f} ms, {seconds / found['Bare echo']:.1f} echoes")
+        bare = found["Starlette echo" if name.startswith(("HTTP", "Starlette")) else "Bare echo"]
+        print(f"{name}: {seconds * 1000:.2f} ms, {seconds / bare:.1f} echoes")
+    seconds = statistics.median(command_seconds(server) for _ in range(5))
+    print(f"causecast forecast: {seconds:.2f} CPU seconds")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        server, address = start("causecast", "serve", "--listen", "127.0.0.1:0", "--home", home)
-        echo, echo_address = start("benchmarks.latency", "--echo")
-        try:
-            measure(address, echo_address)
-        finally:
-            for process in (server, echo):
-                process.terminate()
-                process.wait()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--home", type=Path, help="keep the model here, to train only once")
+    parser.add_argument("--echo", action="store_true", help=argparse.SUPPRESS)
+    if (arguments := parser.parse_args()).echo:
+        return serve_echoes()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Server(arguments.home or Path(scratch), http="127.0.0.1:0") as server,
+        causecast.connect(server.address) as client,
+    ):
+        if not client.models():
+            train(client)
+        command = [sys.executable, "-m", "benchmarks.latency", "--echo"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as echoes:
+            try:
+                return measure(server, *echoes.stdout.readline().split())
+            finally:
+                echoes.kill()
 
 
 if __name__ == "__main__":
-    serve_echo() if "--echo" in sys.argv else main()
+    main()

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -18,7 +19,7 @@ import causecast
 from tests.harness import Server
 
 COLUMNS = 40
-MOST_TIMES_SIZE = 3
+MAX_TIMES_SIZE = 1
 PEER = "import pandas, sys; pandas.read_csv(sys.argv[1])"
 
 
@@ -53,15 +54,29 @@ def peak_during(process: psutil.Process, work: Callable[[], object]) -> int:
     return peak
 
 
-def measure(folder: Path, kind: str, megabytes: float, at_once: int) -> bool:
+def measure(folder: Path, kind: str, megabytes: float, at_once: int, http: bool) -> bool:
     write_csv(path := folder / "table.csv", kind, megabytes * 1e6)
     size = path.stat().st_size
-    with Server(folder / "home") as server, causecast.connect(server.address) as cc:
+    with (
+        Server(folder / "home", http="127.0.0.1:0") as server,
+        causecast.connect(server.address) as cc,
+    ):
+
+        def post(path: Path) -> None:
+            with path.open("rb") as file:
+                url = f"{server.url}/v1/datasets"
+                httpx.post(url, content=file, timeout=600, trust_env=False).raise_for_status()
+
         process = psutil.Process(server.process.pid)
         cc.upload(pd.DataFrame({"a": [1]}))
         idle, started = resident(process), sum(process.cpu_times()[:2])
         with ThreadPoolExecutor(at_once) as pool:
-            peak = peak_during(process, lambda: list(pool.map(cc.upload, [path] * at_once))) - idle
+            peak = (
+                peak_during(
+                    process, lambda: list(pool.map(post if http else cc.upload, [path] * at_once))
+                )
+                - idle
+            )
         seconds = (sum(process.cpu_times()[:2]) - started) / at_once
         time.sleep(1)
         kept = resident(process) - idle
@@ -72,18 +87,22 @@ def measure(folder: Path, kind: str, megabytes: float, at_once: int) -> bool:
         f"{seconds:.1f} CPU seconds each. "
         f"pandas.read_csv holds {peak_during(peer, reading.wait) / size:.1f} times."
     )
-    return peak <= MOST_TIMES_SIZE * size * at_once
+    return peak <= MAX_TIMES_SIZE * size * at_once
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=500)
     parser.add_argument("--at-once", type=int, default=1)
+    parser.add_argument("--http", action="store_true", help="in place of gRPC")
+    parser.add_argument("--kinds", nargs="+", default=["numbers", "flags"])
     arguments = parser.parse_args()
     met = []
-    for kind in ("numbers", "flags"):
+    for kind in arguments.kinds:
         with tempfile.TemporaryDirectory() as folder:
-            met.append(measure(Path(folder), kind, arguments.megabytes, arguments.at_once))
+            met.append(
+                measure(Path(folder), kind, arguments.megabytes, arguments.at_once, arguments.http)
+            )
     sys.exit(not all(met))
 
 

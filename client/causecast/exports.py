@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,19 @@ def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] =
 
 
 def to_csv(rows: Rows, columns: Sequence[str] = ()) -> str:
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else [list(columns)]
-    csv.writer(text := io.StringIO()).writerows(map(defuse, line) for line in lines)
+    return csv_lines(
+        [name, *map(itemgetter(name), rows)] for name in (rows[0] if rows else columns)
+    )
+
+
+def csv_lines(columns: Iterable[Sequence[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(zip(*map(_defused, columns), strict=True))
     return text.getvalue()
 
 
-def defuse(value: object) -> object:
+def _defused(column: Sequence[object]) -> Sequence[object]:
     """A spreadsheet would run a place called `=1+1` as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    formulas = set(filter(_FORMULA.match, {cell for cell in column if isinstance(cell, str)}))
+    if not formulas:
+        return column
+    return [f"'{cell}" if isinstance(cell, str) and cell in formulas else cell for cell in column]

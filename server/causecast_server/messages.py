@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, asdict, fields, is_dataclass
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from google.protobuf.message import Message
@@ -106,12 +107,13 @@ def as_messages(items: Iterable["DataclassInstance"]) -> list[Any]:
 
 def records(frame: "pd.DataFrame") -> list[Any]:
     """Rows that a message's constructor accepts, with each NaN left unset."""
-    names = list(frame.columns)
-    rows = zip(*(frame[name].tolist() for name in names), strict=True)
-    return [
-        {name: value for name, value in zip(names, row, strict=True) if value == value}
-        for row in rows
-    ]
+    gaps = frame.isna()
+    known = {name: frame[name].tolist() for name in frame.columns if not gaps[name].all()}
+    rows = list(map(dict, map(zip, repeat(known), zip(*known.values(), strict=True))))
+    for name in known:
+        for at in gaps[name].to_numpy().nonzero()[0].tolist():
+            del rows[at][name]
+    return rows or [{} for _ in range(len(frame))]
 
 
 def in_chunks(data: bytes | memoryview) -> Iterator[bytes]:

@@ -187,6 +187,10 @@ def test_rows_in_the_request_are_the_same_batch_as_their_table(server, fed, town
             append(rows=records, files={"a.csv": {"content": as_csv(rows)}})
 
 
+def test_a_night_with_no_records_is_no_table(fed, town):
+    assert fed.append([], observed_until=town.date(62)).last_period == town.date(62)
+
+
 def test_an_inline_file_that_cannot_be_read_is_named(fed, tmp_path):
     (path := tmp_path / "night.csv").write_text("date,location\n1,2,3\n4,5\n6,7\n")
     with refused("RAGGED_ROW", "night.csv: "):

@@ -1,8 +1,10 @@
 """Rows of messages as a table of plain lists. The import of pandas takes longer than a forecast."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
+from itertools import repeat
+from operator import attrgetter, methodcaller
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 from google.protobuf.message import Message
@@ -29,16 +31,14 @@ class Columns(dict[str, list[Any]]):
                 lists = [row.exact_quantiles or row.quantiles for row in rows]
                 for at, level in enumerate(getattr(heading, name, ())):
                     self[f"q{level * 100:g}"] = [one[at] if one else math.nan for one in lists]
-            elif field.has_presence and not field.message_type:
-                self[name] = [getattr(row, name) if row.HasField(name) else None for row in rows]
             elif not (field.is_repeated or field.message_type or field.enum_type):
-                self[name] = [getattr(row, name) for row in rows]
+                self[name] = column_of(field, rows)
             if name == "location" and "regions" in fields:
                 for at, region in enumerate(getattr(heading, "regions", ())):
                     self[region + "_region" * (region in fields)] = [r.regions[at] for r in rows]
         for name in [name for name in self if name.startswith("exact_") and name in fields]:
             exact = self.pop(name)
-            if any(value is not None for value in exact):
+            if exact.count(None) < len(exact):
                 self[name.removeprefix("exact_")] = exact
         for name in filter(self.get, DATES):
             if self[name][0].lstrip("-").isdigit():  # The periods are only numbered.
@@ -50,15 +50,26 @@ class Columns(dict[str, list[Any]]):
 
     def rows(self) -> list[dict[str, Any]]:
         """With None for NaN."""
-        return [
-            {name: cell if cell == cell else None for name, cell in zip(self, row, strict=True)}
-            for row in zip(*self.values(), strict=True)
-        ]
+        return as_rows({k: [c if c == c else None for c in cells] for k, cells in self.items()})
 
     def frame(self) -> "pd.DataFrame":
         from causecast.transport.frames import from_columns
 
         return from_columns(self)
+
+
+def column_of(field: Any, rows: Sequence[Any]) -> list[Any]:
+    """Answers run to millions of rows, so here and below `map` keeps the loops out of Python."""
+    values, name = map(attrgetter(field.name), rows), field.name
+    if not field.has_presence or all(is_set := list(map(methodcaller("HasField", name), rows))):
+        return list(values)
+    if not any(is_set):
+        return [None] * len(rows)
+    return [value if has else None for value, has in zip(values, is_set, strict=True)]
+
+
+def as_rows(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 def framed(method: Callable[Arguments, Columns]) -> Callable[Arguments, "pd.DataFrame"]:

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from causecast.errors import to_notes, warn
-from causecast.transport.columns import Columns
+from causecast.transport.columns import Columns, as_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,16 +62,14 @@ def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     dates = frame.select_dtypes("datetime")
     has_times = any((column != column.dt.normalize()).any() for _, column in dates.items())
     layout = "%Y-%m-%dT%H:%M" if has_times else "%Y-%m-%d"
-    columns = {
-        str(name): (column.dt.strftime(layout) if name in dates else column).tolist()
-        for name, column in frame.items()
-    }
-    return [
-        {
-            name: None if is_gap else value
-            for name, value, is_gap in zip(columns, row, gaps, strict=True)
-        }
-        for row, gaps in zip(
-            zip(*columns.values(), strict=True), frame.isna().to_numpy().tolist(), strict=True
-        )
-    ]
+    columns = {}
+    for name, column in frame.items():
+        if name in dates:  # Each is written once, however many rows have it.
+            codes, distinct = column.factorize(use_na_sentinel=False)
+            values = distinct.strftime(layout).to_numpy(object)[codes].tolist()
+        else:
+            values = column.tolist()
+        columns[str(name)] = values
+        for at in column.isna().to_numpy().nonzero()[0].tolist():
+            values[at] = None
+    return as_rows(columns)

@@ -125,11 +125,11 @@ class Inputs:
             name: options.get(name) or connection.file_options[name] for name in FILE_OPTIONS
         }
         self._uploaded: list[str] = []
-        self._room = MAX_INLINE_BYTES if inline else 0
+        self._is_inline, self._room = inline, MAX_INLINE_BYTES * inline
         self.files: dict[str, pb.InlineFile] = {}
 
     def name(self, table: TableLike | None) -> str:
-        if table is None:
+        if table is None or (self._is_inline and isinstance(table, list) and not table):
             return ""
         if isinstance(table, Dataset):
             return self._stored(table.name)

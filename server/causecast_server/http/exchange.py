@@ -91,7 +91,9 @@ class Exchange:
         tables = []
         for path in (paths := requests.table_paths(self._kind)):
             parent = requests.parent_of(fields, steps := path.split("."))
-            if isinstance(rows := parent.get(steps[-1]), list) and dict in map(type, rows[:1]):
+            if (rows := parent.get(steps[-1])) == []:
+                del parent[steps[-1]]
+            elif isinstance(rows, list) and isinstance(rows[0], dict):
                 text = json.dumps(parent.pop(steps[-1])).encode()
                 tables.append((path, Body(file=[text], size=len(text))))
         if body.file is not None:

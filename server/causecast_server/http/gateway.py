@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,7 +12,7 @@ from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 from starlette.concurrency import iterate_in_threadpool
 from starlette.datastructures import Headers
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option
 from causecast_server.access import Access
@@ -26,6 +27,10 @@ from causecast_server.settings import Settings
 METADATA = ("authorization", "x-request-id", "traceparent", "tracestate")
 MAX_REQUEST_BYTES = 2**22
 """As for a gRPC message. A file has the limits of an upload."""
+NO_ROWS = re.compile(rb"\s*+(\[\s*+\]\s*+)?")
+OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*+\{")
+NEXT_OBJECT = re.compile(rb"\}\r?\n\{")
+"""It marks JSON Lines, as it cannot occur within one object."""
 LATE = Status(code=code_pb2.DEADLINE_EXCEEDED, message="The call passed its X-Server-Timeout.")
 ENDED = Status(code=code_pb2.UNAVAILABLE, message="The server is stopping or full. Try again.")
 
@@ -40,16 +45,17 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, exchange = Headers(scope=scope), None
+        caller = _Caller(receive, send, self._stall_seconds)
         try:
             route, named = find_route(scope["method"], scope["path"])
             seconds = _timeout(headers)
             metadata = [(name, headers[name]) for name in METADATA if name in headers]
-            context = Context(metadata, seconds or math.inf)
-            as_csv = headers.get("accept", "").startswith("text/csv")
-            exchange = Exchange(self._rpcs, route, context, as_csv=as_csv)
+            caller.context = Context(metadata, seconds or math.inf)
+            as_csv = "text/csv" in headers.get("accept", "").partition("application/json")[0]
+            exchange = Exchange(self._rpcs, route, caller.context, as_csv=as_csv)
             query = [*named.items(), *_query(scope)]
             async with asyncio.timeout(seconds):
-                reply = await self._answer(exchange, route, query, headers, receive, context)
+                reply = await self._answer(exchange, route, query, headers, caller)
         except TimeoutError:
             reply = to_failure(LATE)
         except asyncio.CancelledError:
@@ -60,8 +66,8 @@ class Gateway:
                 reply.headers["allow"] = error.allowed
         if exchange and exchange.job:
             reply = reply._replace(headers={"location": f"/v1/{exchange.job}"} | reply.headers)
-        with suppress(TimeoutError):
-            await send_reply(reply, send, self._stall_seconds)
+        with suppress(TimeoutError, Cancelled):
+            await send_reply(reply, caller.send)
 
     async def _answer(
         self,
@@ -69,10 +75,9 @@ class Gateway:
         route: Route,
         query: list[tuple[str, str]],
         headers: Headers,
-        receive: Receive,
-        context: Context,
+        caller: "_Caller",
     ) -> Reply:
-        loop, caller = asyncio.get_running_loop(), _Caller(receive, context, self._stall_seconds)
+        loop, context = asyncio.get_running_loop(), caller.context
         try:
             body = Body()
             # Without the right token the body is not read. The call itself then refuses.
@@ -91,10 +96,12 @@ class Gateway:
 
 
 class _Caller:
-    """Reads a request's body, and cancels the call if the caller leaves."""
+    """The other end of a request. If it leaves or stalls, the call or its reply ends."""
 
-    def __init__(self, receive: Receive, context: Context, stall_seconds: float) -> None:
-        self._receive, self._context, self._stall_seconds = receive, context, stall_seconds
+    context: Context
+
+    def __init__(self, receive: Receive, send: Send, stall_seconds: float) -> None:
+        self._receive, self._send, self._stall_seconds = receive, send, stall_seconds
         self._loop = asyncio.get_running_loop()
         self._watch: asyncio.Task[bytes] | None = None
         """Waits for the caller to leave, once the body has ended."""
@@ -104,10 +111,10 @@ class _Caller:
         if (media := headers.get("content-type", "")).startswith("multipart/"):
             message = "Send the file itself as the body, as curl's --data-binary @FILE does."
             raise InvalidInput("MALFORMED_REQUEST", message)
-        if not (start := await self._step()):
+        if NO_ROWS.fullmatch(start := await self._step()) and self._watch:
             return Body()
-        is_object = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-        if route.method.client_streaming or not is_object or "ndjson" in media or "jsonl" in media:
+        is_lines = "ndjson" in media or NEXT_OBJECT.search(start)
+        if route.method.client_streaming or is_lines or not OBJECT.match(start):
             size = headers.get("content-length")
             return Body(file=self._steps(start), size=min(int(size), 2**62) if size else None)
         while len(start) <= MAX_REQUEST_BYTES and (more := await self._step()):
@@ -116,6 +123,12 @@ class _Caller:
             message = "A JSON request is limited to 4 MiB. Send a table alone as the body."
             raise TooLarge("FILE_TOO_LARGE", message)
         return Body(message=start)
+
+    async def send(self, message: Message) -> None:
+        if self._watch and self._watch.done():
+            raise Cancelled("The caller has left.")
+        async with asyncio.timeout(self._stall_seconds):
+            await self._send(message)
 
     def _steps(self, step: bytes) -> Iterator[bytes]:
         """For the thread that spools an upload, so only one step is in memory."""
@@ -135,7 +148,7 @@ class _Caller:
 
     async def _next(self) -> bytes:
         if (message := await self._receive())["type"] == "http.disconnect":
-            self._context.cancel()
+            self.context.cancel()
             if not self._watch:
                 raise Cancelled("The caller left before the end of the body.")
         elif not message["more_body"]:
@@ -143,7 +156,7 @@ class _Caller:
         return bytes(message.get("body", b""))
 
 
-async def send_reply(reply: Reply, send: Send, stall_seconds: float | None = None) -> None:
+async def send_reply(reply: Reply, send: Send) -> None:
     headers = reply.headers | {"cache-control": "no-store"}
     if isinstance(reply.body, bytes):
         headers["content-length"] = str(len(reply.body))
@@ -152,8 +165,7 @@ async def send_reply(reply: Reply, send: Send, stall_seconds: float | None = Non
     if isinstance(reply.body, bytes):
         return await send({"type": "http.response.body", "body": reply.body})
     async for piece in iterate_in_threadpool(reply.body):
-        async with asyncio.timeout(stall_seconds):
-            await send({"type": "http.response.body", "body": piece, "more_body": True})
+        await send({"type": "http.response.body", "body": piece, "more_body": True})
     return await send({"type": "http.response.body"})
 
 

@@ -4,17 +4,19 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
+from typing import Any, cast
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from causecast_server.certificates import Certificates
 from causecast_server.http.app import build_app
 from causecast_server.http.rpcs import Rpcs
 from causecast_server.settings import Settings, split_address
 
-IDLE_SECONDS = 75
-"""Longer than the 60 for which load balancers usually keep a connection, so they close it first."""
+IDLE_STALLS = 1.25
+"""An idle connection is kept for this many `stall_seconds`, by default 75 seconds. Load balancers
+usually keep theirs for 60, and must be the first to close."""
 
 
 @contextmanager
@@ -33,13 +35,14 @@ def serving_http(
     config = uvicorn.Config(
         build_app(settings, rpcs),
         ssl_context_factory=(lambda *_: certificates.ssl_context()) if certificates else None,
+        http=_Protocol,
         ws="none",
         lifespan="off",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=IDLE_SECONDS,
+        timeout_keep_alive=cast(int, IDLE_STALLS * settings.stall_seconds),
         timeout_graceful_shutdown=cast(int, grace_seconds),
     )
     config.load()
@@ -50,3 +53,25 @@ def serving_http(
     finally:
         server.should_exit = True
         thread.join()
+
+
+class _Protocol(H11Protocol):
+    """uvicorn would wait for ever for a request's headers, which a caller need never finish."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._drop_if_idle(())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._next_look.cancel()
+
+    def _drop_if_idle(self, idle_after: tuple[object, ...]) -> None:
+        """`idle_after` holds the last request, if none was in progress at the last look."""
+        if self.cycle in idle_after:
+            return self.transport.abort()
+        idle_after = (self.cycle,) if not self.cycle or self.cycle.response_complete else ()
+        self._next_look = self.loop.call_later(
+            self.timeout_keep_alive, self._drop_if_idle, idle_after
+        )
+        return None

@@ -4,12 +4,10 @@ This is protobuf's JSON mapping, but that every integer is a number, NaN and uns
 and fields keep the contract's names.
 """
 
-import csv
-import io
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,8 +18,8 @@ from google.protobuf.struct_pb2 import Struct
 from google.rpc import code_pb2, status_pb2
 
 from causecast.errors import Error
-from causecast.exports import defuse
-from causecast.transport.columns import Columns
+from causecast.exports import csv_lines
+from causecast.transport.columns import Columns, as_rows, column_of
 from causecast.transport.records import unpack
 
 Record = dict[str, Any]
@@ -103,7 +101,8 @@ def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
         return Reply(200, headers, iter([_json(head)]))
     if "data" in first.DESCRIPTOR.fields_by_name:
         return Reply(200, headers, _json_stream(head, map(_finite_rows, _arrow(messages))))
-    pieces = (list(map(to_record, part.rows)) for part in messages)
+    kind = first.DESCRIPTOR.fields_by_name["rows"].message_type
+    pieces = (_to_records(kind, list(part.rows)) for part in messages)
     return Reply(200, headers, _json_stream(head, pieces))
 
 
@@ -113,7 +112,7 @@ def _arrow(messages: Iterator[Any]) -> list[pa.RecordBatch]:
 
 
 def _finite_rows(batch: pa.RecordBatch) -> list[Record]:
-    return [{name: _number(cell) for name, cell in row.items()} for row in batch.to_pylist()]
+    return as_rows({name: map(_number, cells) for name, cells in batch.to_pydict().items()})
 
 
 def _json_stream(head: Record, pieces: Iterator[list[Record]]) -> Iterator[bytes]:
@@ -155,51 +154,50 @@ def _figures(record: Record, prefix: str = "") -> Iterator[tuple[str, list[Any]]
 
 def _csv(tables: Iterator[dict[str, list[Any]]]) -> Iterator[bytes]:
     for at, table in enumerate(tables):
-        lines = chain([] if at else [list(table)], zip(*table.values(), strict=True))
-        cells = ([defuse(cell) if cell == cell else None for cell in line] for line in lines)
-        csv.writer(text := io.StringIO()).writerows(cells)
-        yield text.getvalue().encode()
+        columns = (
+            [name] * (not at) + [c if c == c else None for c in cells]
+            for name, cells in table.items()
+        )
+        yield csv_lines(columns).encode()
 
 
 def to_record(message: Any) -> Any:
-    return _converter(message.DESCRIPTOR)(message)
+    return _to_records(message.DESCRIPTOR, [message])[0]
 
 
-@cache
-def _converter(kind: Any) -> Callable[[Any], Any]:
-    """What depends only on a message's type is worked out once, as an answer has many rows."""
-    if kind.full_name == "google.protobuf.Any":
-        return lambda packed: {"@type": packed.type_url} | to_record(unpack(packed))
-    if kind.name in ("Struct", "Value") and kind.file.package == "google.protobuf":
-        return _struct
+def _to_records(kind: Any, messages: Sequence[Any]) -> list[Any]:
+    """A field at a time, as an answer has many rows. A message that is unset is left out."""
     if kind.file.package == "google.protobuf":
-        return MessageToDict
-    fields = [
-        (field.name, _field_converter(field), field.has_presence, bool(field.message_type))
-        for field in kind.fields
-        if field.type != field.TYPE_BYTES
-    ]
-
-    def convert(message: Any) -> Record:
-        record = {}
-        for name, plain, is_optional, is_message in fields:
-            if not is_optional or message.HasField(name):
-                record[name] = plain(getattr(message, name))
-            elif not is_message:
-                record[name] = None
-        return record
-
-    return convert
+        convert = {"Any": _any, "Struct": _struct, "Value": _struct}.get(kind.name, MessageToDict)
+        return list(map(convert, messages))
+    fields = [field for field in kind.fields if field.type != field.TYPE_BYTES]
+    records = as_rows({field.name: _plain(field, column_of(field, messages)) for field in fields})
+    for name in (field.name for field in fields if field.message_type):
+        for record in (record for record in records if record[name] is None):
+            del record[name]
+    return records or [{} for _ in messages]
 
 
-def _field_converter(field: Any) -> Callable[[Any], Any]:
-    if field.message_type and field.message_type.GetOptions().map_entry:
-        inner = _field_converter(field.message_type.fields_by_name["value"])
-        return lambda entries: {key: inner(entries[key]) for key in sorted(entries)}
-    one: Callable[[Any], Any] = to_record if field.message_type else _number
+def _plain(field: Any, values: list[Any], *, are_items: bool = False) -> list[Any]:
+    """One field's values in several messages."""
+    kind = field.message_type
+    if kind and kind.GetOptions().map_entry:
+        inner = kind.fields_by_name["value"]
+        return [{key: _plain(inner, [one[key]])[0] for key in sorted(one)} for one in values]
+    if field.is_repeated and not are_items:
+        return [_plain(field, list(one), are_items=True) if one else [] for one in values]
+    if kind:
+        found = [value for value in values if value is not None]
+        known = iter(found and _to_records(kind, found))
+        return [None if value is None else next(known) for value in values]
     if field.enum_type:
-        one = {value.number: value.name for value in field.enum_type.values}.get
-    return (lambda values: list(map(one, values))) if field.is_repeated else one
+        return [field.enum_type.values_by_number[value].name for value in values]
+    return list(map(_number, values)) if field.type == field.TYPE_DOUBLE else values
+
+
+def _any(packed: Any) -> Record:
+    """A list of jobs gives only the type of each response, and zeros would pass for figures."""
+    return {"@type": packed.type_url} | (to_record(unpack(packed)) if packed.value else {})
 
 
 def _struct(value: Any) -> Any:

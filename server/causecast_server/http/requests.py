@@ -18,15 +18,15 @@ from causecast_models.errors import InvalidInput, invalid_option, listing, quote
 Fields = dict[str, Any]
 """A message, as JSON."""
 
+NEW_NAMES = ("model_id", "graph_id", "dataset_id")
+"""The fields that Python calls `name`."""
+
 
 def parse_json(body: bytes) -> Any:
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
-        advice = "JSON Lines need the Content-Type application/x-ndjson."
-        raise InvalidInput(
-            "MALFORMED_REQUEST", f"The body is not JSON: {error}. {advice}"
-        ) from None
+        raise InvalidInput("MALFORMED_REQUEST", f"The body is not JSON: {error}.") from None
 
 
 def to_message(kind: Any, fields: Fields) -> Message:
@@ -76,6 +76,7 @@ def parameters(kind: Any) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for path, field in sorted(leaves(kind).items(), key=lambda item: item[0].count(".")):
         names = [path, field.name, field.json_name, field.GetOptions().Extensions[keyword]]
+        names += ["name"] if field.name in NEW_NAMES else []
         names += path.split(".")[-2:-1] if _is_alone(field) else []
         for name in dict.fromkeys(filter(None, names)):
             rivals = found.setdefault(name, [])

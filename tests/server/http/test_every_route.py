@@ -155,6 +155,8 @@ def test_a_sound_request_gets_the_same_answer_under_each_token(guarded, served, 
                 *ids.DESCRIPTOR.fields_by_name
             }:
                 setattr(ids, field, name)
+            if name in files:  # HTTP always says how long its body is.
+                request.header.size_bytes = len(files[name])
             if name == "ImportGraph":
                 request.graph_id, request.replace = name, True
             arguments = method, request, WRITE, files.get(name, b"")
@@ -169,5 +171,4 @@ def test_a_sound_request_gets_the_same_answer_under_each_token(guarded, served, 
                 expected = over_grpc(channel, *arguments)
                 assert_same(over_http(web, *arguments), expected, name)
             answered |= set() if isinstance(expected, tuple) else {name}
-    print(sorted(METHODS.keys() - answered))
-    assert len(answered) > 0.75 * len(METHODS)
+    assert len(answered) > 0.75 * len(METHODS), METHODS.keys() - answered

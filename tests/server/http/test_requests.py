@@ -88,13 +88,12 @@ def test_a_table_is_the_body_in_any_format_and_leaves_nothing_behind(server, web
     frame = confounded(rows=150).round(6)
     expected = cc.estimate_effect(frame, **CONFOUNDED, method="regression")
     request = {"columns": CONFOUNDED, "options": {"method": "regression"}}
-    lines = {"content-type": "application/x-ndjson"}
     for ask in (
         {"content": frame.to_csv(index=False)},
         {"content": iter([gzip.compress(frame.to_csv(index=False).encode())])},
         {"content": frame.to_parquet()},
         {"json": frame.to_dict("records")},
-        {"content": frame.to_json(orient="records", lines=True), "headers": lines},
+        {"content": frame.to_json(orient="records", lines=True)},
         {"json": request | {"dataset": frame.to_dict("records")}, "params": {"wait": 1}},
     ):
         study = web.post(STUDY, **{"params": ROLES} | ask).json()["response"]
@@ -115,6 +114,8 @@ def test_a_job_is_waited_for_or_followed(web):
     assert (ended["name"], ended["done"]) == (started.json()["name"], True)
     (row,) = csv.DictReader(io.StringIO(web.get(started.headers["location"], headers=CSV).text))
     assert float(row["estimate"]) == ended["response"]["estimate"]
+    listed = web.get("/v1/operations").json()["operations"]
+    assert {len(one["response"]) for one in listed if "response" in one} == {1}
     rows = web.get(f"/v1/{ended['response']['name']}:rows").json()["rows"]
     assert len(rows) == 150
 
@@ -127,7 +128,7 @@ def test_a_log_is_trained_on_and_fed_and_its_places_stay_text(web, town):
     names = {"district-01": "=1+1", "district-02": "@cmd", "district-03": 'Café, "Nord"'}
     events = town.events.replace({"location": names}).astype({"date": str})
     day = {number: events[events.date == town.date(number)] for number in (60, 62)}
-    asked = {"model_id": "web", "outcome": "unrest", "treatments": "", "wait": "true"}
+    asked = {"name": "web", "outcome": "unrest", "treatments": "", "wait": "true"}
     early = events[events.date < town.date(60)].to_csv(index=False)
     web.post("/v1/models:trainForecaster", params=asked, content=early).raise_for_status()
 
@@ -139,6 +140,13 @@ def test_a_log_is_trained_on_and_fed_and_its_places_stay_text(web, town):
         assert web.post(f"{append}?batch_id=a", json=body).json()["duplicate"]
     later = web.post(f"{append}?quiet={town.date(61)}", json=day[62].to_dict("records")).json()
     assert (later["source"]["last_period"], later["warnings"]) == (town.date(62), [])
+    for nothing in ([], {"events": []}):
+        none = web.post(
+            f"{append}?quiet={town.date(63)}&observed_until={town.date(63)}", json=nothing
+        )
+        assert (none.json()["events"], none.json()["source"]["last_period"]) == (0, town.date(63))
+    lines = {"content-type": "application/x-ndjson"}
+    assert web.post(append, content=json.dumps(records[0]), headers=lines).json()["events"]
 
     places = {row["location"] for row in web.get("/v1/models/web:forecast").json()["rows"]}
     assert places >= set(names.values())

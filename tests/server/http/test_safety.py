@@ -3,6 +3,7 @@
 import socket
 import ssl
 import time
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -122,6 +123,8 @@ def test_uploads_and_requests_are_limited(strict):
         start = f"POST /v1/datasets\nContent-Length: {2**21}\r\n\r\n" + "1" * sent
         with begin(server, start) as stalled:
             assert stalled.recv(12) == b"HTTP/1.1 408"
+    with begin(server, "GET /v1/models\nAccept: never ends") as stalled, suppress(ConnectionError):
+        assert stalled.recv(1) == b""
     begin(server, "POST /v1/datasets\nContent-Length: 99\r\n\r\na\n1\n").close()
     assert web.get("/v1/datasets").json()["datasets"] == []
     assert not [line for line in server.lines if line["level"] != "info"]
