@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +51,8 @@ def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] =
 
 
 def to_csv(rows: Rows, columns: Sequence[str] = ()) -> str:
-    return csv_lines(
-        [name, *map(itemgetter(name), rows)] for name in (rows[0] if rows else columns)
-    )
+    names = dict.fromkeys(chain.from_iterable(rows)) or columns
+    return csv_lines([name, *(row.get(name) for row in rows)] for name in names)
 
 
 def csv_lines(columns: Iterable[Sequence[object]]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from google.protobuf import any_pb2, descriptor_pool, message_factory
 from google.protobuf.message import Message
@@ -60,13 +60,15 @@ def to_answer(kind: type[Message], reply: Any) -> "pd.DataFrame":
 def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     """Plain values, with None for NaN, and dates without a time if none has one."""
     dates = frame.select_dtypes("datetime")
-    has_times = any((column != column.dt.normalize()).any() for _, column in dates.items())
+    has_times = any((column > column.dt.normalize()).any() for _, column in dates.items())
     layout = "%Y-%m-%dT%H:%M" if has_times else "%Y-%m-%d"
     columns = {}
     for name, column in frame.items():
         if name in dates:  # Each is written once, however many rows have it.
             codes, distinct = column.factorize(use_na_sentinel=False)
-            values = distinct.strftime(layout).to_numpy(object)[codes].tolist()
+            values = (
+                cast("pd.DatetimeIndex", distinct).strftime(layout).to_numpy(object)[codes].tolist()
+            )
         else:
             values = column.tolist()
         columns[str(name)] = values
