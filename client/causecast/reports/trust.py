@@ -35,8 +35,6 @@ PLAIN = {
     "POOR_FIT": "The comparison did not track the treated well even before treatment began.",
     "TWO_GROUPS": "With only two groups, anything else that moved one of them counts as the "
     "effect, so the range may be far too narrow.",
-    "AS_CROSS_SECTIONS": "Units that came or went shift the averages, which could explain part of "
-    "the result.",
     "CARRYOVER": "The effect seems to linger after treatment ends, which the result leaves out.",
     "WEAK_INSTRUMENT": "What nudged the treatment barely changed it, so rely on the range and not "
     "on the single figure.",

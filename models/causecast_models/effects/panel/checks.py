@@ -87,8 +87,8 @@ def doubts(impact: Impact, scale: Scale, aftermath: Effect | None) -> Iterator[N
     if impact.method == "series" and (past := impact.periods - impact.treated_periods) < SHORT:
         yield Note(
             "SHORT_HISTORY",
-            f"With only {past} untreated {impact.period_name}s, a turn in the trend can pass for an "
-            "effect. Add earlier periods, or control series.",
+            f"With only {past} untreated {impact.period_name}s, a turn in the trend can pass for "
+            "an effect. Add earlier periods, or control series.",
         )
     if impact.method == "synthetic":
         misfit = float(np.mean([one.estimate for one in leads] or [0]))

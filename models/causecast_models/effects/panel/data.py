@@ -76,11 +76,11 @@ class Panel:
 
     @cached_property
     def weights(self) -> Floats:
-        """[unit], with a mean of 1 over the treated cells."""
+        """[unit], with a mean of 1 over the treated cells or, if there are none, over all."""
         if self.given_weights is None:
             return np.ones(len(self.units))
         cells = np.sum(self.treated & self.observed, axis=0)
-        return np.asarray(self.given_weights * cells.sum() / (self.given_weights @ cells))
+        return self.given_weights / np.average(self.given_weights, weights=cells + 1e-12)
 
     @cached_property
     def cluster_codes(self) -> Ints:

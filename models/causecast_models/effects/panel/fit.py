@@ -16,7 +16,7 @@ from causecast_models.notes import Note
 from causecast_models.stats.influence import Estimates
 
 ROUNDING = 1e-10
-"""Of the treated units' usual outcome. Fits are exact to about 1e-12, so a smaller figure is a zero."""
+"""Of the treated units' usual outcome. Fits are exact to about 1e-12, so less is a zero."""
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,12 @@ def test_a_plan_is_for_the_units_that_are_named_or_for_one_series():
     )
 
 
+def test_a_plan_weights_its_units():
+    rows = level_panel([0], 11, effect=0).rows.assign(w=lambda r: 1 + 99 * (r.unit == 0))
+    planned = plan(rows, unit="unit", weights="w", treated=("0", "1"), periods=5, method="did")
+    assert planned.baseline == pytest.approx(rows.query("unit == 0").y[-5:].mean(), abs=0.2)
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
