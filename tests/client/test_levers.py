@@ -95,6 +95,8 @@ def test_a_total_that_turns_on_the_timing_is_withheld_until_it_is_said(shop):
     (note,) = (one for one in plan.attrs["warnings"] if one.reason == "TIMING_UNKNOWN")
     assert "timing" in note
     assert plan.attrs["statement"].startswith("The data gives no total")
+    best = shop.rank("coupon", goal="increase")
+    assert (len(best), best.attrs["statement"]) == (0, "The data gives no ranking.")
 
 
 def test_a_column_of_0_and_1_that_is_usually_on_is_no_surge(shop):

@@ -26,7 +26,8 @@ def of_plan(
             f"the number of times that a place has {model.options.threshold:,} {outcome} or more"
         )
     if not reply.plan:
-        return "No intervention is chosen."
+        useless = "No intervention is at once supported, affordable and of help."
+        return "The data gives no ranking." if math.isnan(total[0]) else useless
     action, against = _action(model, reply.plan), _against(reply.plan, reply.versus)
     if math.isnan(total[0]):
         return f"The data gives no total for {action}, against {against}."
@@ -83,8 +84,7 @@ def _action(model: pb.Forecaster, plan: Sequence[pb.PlanStep]) -> str:
         where = _where(model, list(dict.fromkeys(step.location for step in steps)))
         if steps[0].HasField("value"):
             value, usual = _range([s.value for s in steps]), _range([s.usual for s in steps])
-            usual = f" (usually {usual})" if steps[0].HasField("usual") else ""
-            clauses.append(f"setting {treatment} to {value}{usual}{where}")
+            clauses.append(f"setting {treatment} to {value} (usually {usual}){where}")
         else:
             clauses.append(f"applying {treatment}{where}")
     first, last = min((s.start for s in plan), key=_order), max((s.end for s in plan), key=_order)

@@ -124,9 +124,9 @@ def plan_steps(engine: Engine, plan: Arms) -> pd.DataFrame:
     dates = live.labels(engine.origins[0] + np.arange(engine.periods))
     for index, doses in plan.items():
         treatment = live.task.treatments[index]
-        usual = engine.usual(index) if engine.is_estimable(index) else doses * np.nan
-        amounts = treatment.value(np.r_[doses, usual]).round(6)
-        amounts = amounts * (1 if treatment.is_amount else np.nan)
+        has_amounts = treatment.is_amount and engine.is_estimable(index)
+        amounts = treatment.value(np.r_[doses, engine.usual(index)]).round(6)
+        amounts = amounts * (1 if has_amounts else np.nan)
         for place in np.flatnonzero(~np.isnan(doses[0]).all(axis=0)):
             keys = np.nan_to_num(np.c_[doses[0, :, place], amounts[1, :, place]], nan=np.inf)
             starts = np.flatnonzero(np.r_[True, np.any(keys[1:] != keys[:-1], axis=1)])
