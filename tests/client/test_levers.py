@@ -25,10 +25,12 @@ def test_a_plan_states_itself_and_its_comparison(served, town):
         step | {"location": place} for place in town.places[:2]
     ]
     assert plan.attrs["versus"] == "withheld"
-    for part in (f"from {day(first)} to {day(last)}", "over 5 days", "against withholding it."):
+    for part in (f"for 3 days from {day(first)}", "over 5 days", "against withholding it."):
         assert part in plan.attrs["statement"]
     again = served.scenario(plan.attrs["plan"], leads=5)
     assert again.attrs["total"] == plan.attrs["total"]
+    staggered = [plan.attrs["plan"][0], plan.attrs["plan"][1] | {"start": last}]
+    assert f"from {day(first)} to {day(last)}" in served.scenario(staggered).attrs["statement"]
     usual = served.scenario({"dialogue": town.places}, versus="usual").attrs["statement"]
     assert usual.startswith(f"Applying dialogue everywhere on {day(first)} ")
     assert usual.endswith("against business as usual.")

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import groupby
 
 from causecast.v1 import forecasts_pb2 as pb
-from causecast.wording import capital, day, listed, period_name, rounded, when
+from causecast.wording import capital, day, duration, listed, period_name, rounded, span, when
 
 Interval = tuple[float, ...]
 """An estimate and its 95% limits."""
@@ -88,9 +89,13 @@ def _action(model: pb.Forecaster, plan: Sequence[pb.PlanStep]) -> str:
         else:
             clauses.append(f"applying {treatment}{where}")
     first, last = min((s.start for s in plan), key=_order), max((s.end for s in plan), key=_order)
-    dates = f"from {day(first, model.period)} to {day(last, model.period)}"
-    if first == last:
-        dates = when(first, model.period)
+    period, levers = model.period, {(step.treatment, step.location) for step in plan}
+    length = _length(first, last, period)
+    dates = f"for {span(length, period)} from {day(first, period)}"
+    if length == 1:
+        dates = when(first, period)
+    elif sum(_length(step.start, step.end, period) for step in plan) < length * len(levers):
+        dates = f"at times from {day(first, period)} to {day(last, period)}"
     return f"{listed(clauses, MAX_TREATMENTS)} {dates}"
 
 
@@ -107,6 +112,14 @@ def _range(values: list[float]) -> str:
     ends = min(values), max(values)
     low, high = (f"{one:.3g}" if abs(one) < 100 else f"{one:,.0f}" for one in ends)
     return low if low == high else f"between {low} and {high}"
+
+
+def _length(first: str, last: str, period: str) -> int:
+    """In periods, with both ends."""
+    if first.lstrip("-").isdigit():
+        return int(last) - int(first) + 1
+    elapsed = datetime.fromisoformat(last) - datetime.fromisoformat(first)
+    return round(elapsed / duration(period)) + 1
 
 
 def _order(label: str) -> tuple[int, str]:
