@@ -96,6 +96,16 @@ def test_a_study_downloads_as_a_table_and_as_its_report(site):
     assert not table.astype(str).stack().str.startswith("=").any()
 
 
+def test_graphs_and_other_models_are_listed_and_open_as_their_reports(site):
+    site.cc.import_graph("rain -> mud", name="weather")
+    site.cc.train_effect_model(confounded(), treatment="t", outcome="y", covariates="x", name="who")
+    listed = fetch(site.url, READER).text
+    for page, words in (("/graphs/weather", "rain -> mud"), ("/models/who", "Fifth")):
+        assert f'href="{page}"' in listed
+        assert words in fetch(site.url + page, READER).text
+        assert len(fetch(f"{site.url}{page}?download=csv", READER).text.splitlines()) > 1
+
+
 @pytest.mark.parametrize(
     ("path", "form", "status", "words"),
     [

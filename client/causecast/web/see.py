@@ -1,10 +1,12 @@
 """The pages that show what is stored: forecasts and their record, studies, models and graphs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from starlette.background import BackgroundTask
 from starlette.responses import Response
 
 from causecast.errors import Error
@@ -37,41 +39,46 @@ class Entry:
 
 
 def home(visit: Visit) -> Response:
-    client = visit.client
+    client, most = visit.client, None if "all" in visit.query else MAX_DESCRIBED
     models = sorted(client.models(), key=lambda one: max(one.versions.values()), reverse=True)
-    entries = {one.name: _model(visit, one, at < MAX_DESCRIBED) for at, one in enumerate(models)}
-    names = client.study_names()
-    studies = [
-        client.study(name) for name in names[: None if "all" in visit.query else MAX_DESCRIBED]
+    groups: dict[str, list[Entry]] = {"Forecasts": [], "Studies": [], "Other models": []}
+    for index, one in enumerate(models):
+        group = "Forecasts" if one.kind == "forecaster" else "Other models"
+        groups[group].append(_model(visit, one, describe=index < MAX_DESCRIBED))
+    for one in map(client.study, (names := client.study_names())[:most]):
+        created = day(one.to_dict()["create_time"])
+        groups["Studies"].append(_entry(one, address(*one.name.split("/")), created))
+    groups["Causal graphs"] = [
+        _entry(g, address("graphs", g.name), g.name) for g in client.graphs()
     ]
-    graphs = [_entry(one, address("graphs", one.name), one.name) for one in client.graphs()]
-    groups = {
-        "Forecasts": [entries[one.name] for one in models if one.kind == "forecaster"],
-        "Studies": [
-            _entry(one, address(*one.name.split("/")), day(one.to_dict()["create_time"]))
-            for one in studies
-        ],
-        "Other models": [entries[one.name] for one in models if one.kind != "forecaster"],
-        "Causal graphs": graphs,
-    }
-    running = (
-        [*client.jobs(state="running"), *client.jobs(state="queued")] if visit.may_write else []
-    )
-    return visit.page("home.html", groups=groups, jobs=running, has_more=len(studies) < len(names))
+    jobs = [
+        job for state in ("running", "queued") * visit.may_write for job in client.jobs(state=state)
+    ]
+    page = visit.page("home.html", groups=groups, jobs=jobs, has_more=names[:most] != names)
+    if groups["Forecasts"]:
+        page.background = BackgroundTask(_warm_up, visit, groups["Forecasts"][0].title)
+    return page
 
 
-def _model(visit: Visit, model: Model, describe: bool) -> Entry:
-    entry = Entry(address("models", model.name), model.name)
+def _warm_up(visit: Visit, name: str) -> None:
+    """A server's first forecast takes seconds to load its libraries, so that is done while the list
+    is being read. Unlike a forecast, this question leaves no record."""
+    with suppress(Error):
+        model = visit.client.forecaster(name)
+        model.explain(model.locations[0])
+
+
+def _model(visit: Visit, model: Model, *, describe: bool) -> Entry:
+    page = address("models", model.name)
+    if not describe:
+        return Entry(page, model.name)
     try:
-        opened = getattr(visit.client, model.kind)(model.name) if describe else None
+        opened = getattr(visit.client, model.kind)(model.name)
     except Error as error:
-        return replace(entry, text=error.message)
-    if opened is None:
-        return entry
-    note, is_late = feed_status(opened.to_dict()) if model.kind == "forecaster" else ("", False)
-    return replace(
-        entry, text=opened._report_module().summarise(opened).answer, note=note, is_alarming=is_late
-    )
+        return Entry(page, model.name, error.message)
+    if model.kind != "forecaster":
+        return _entry(opened, page, model.name)
+    return Entry(page, model.name, report.summarise(opened).answer, *feed_status(opened.to_dict()))
 
 
 def _entry(result: Any, page: str, note: str) -> Entry:
@@ -133,7 +140,7 @@ def record(visit: Visit) -> Response:
     forecaster = open_forecaster(visit)
     about, issued = forecaster.to_dict(), forecaster.performance()
     summary, scores, sections = report.summarise(forecaster), to_rows(issued), []
-    answer = "No forecast that it issued has come due yet, so only its tests can speak for it."
+    answer = "None of its forecasts has come due yet, so here are its tests."
     if scores:
         answer = f"In the forecasts that it issued, {comparison(scores)}."
         text = "Each forecast as it stood when it was first asked for, against what followed."
