@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import causecast
 from tests.harness import run
 
 
@@ -17,5 +18,8 @@ def test_the_demo_recovers_its_own_truth(tmp_path):
     assert low < true < high < 0
     assert "riskiest places" in output
     assert "smd_after" in output
-    assert len(list((tmp_path / "files").iterdir())) == 6
+    assert len(list((tmp_path / "files").glob("*.csv"))) == 6
+    assert output.endswith(f"causecast console --home {tmp_path / 'files' / 'home'}\n")
+    with causecast.connect(home=tmp_path / "files" / "home") as cc:
+        assert len(cc.forecaster("city").to_dict()["positions"]) == 25
     assert not (tmp_path / "home").exists()
