@@ -44,7 +44,7 @@ class _Cells:
 
     def first(self, values: NDArray[Any]) -> NDArray[Any]:
         """[row] to [unit]: each one's value in its first period."""
-        return np.take_along_axis(self.spread(values), self.listed.argmax(axis=0)[None], 0)[0]
+        return np.take_along_axis(self.spread(values), self.listed.argmax(axis=0)[None], 0).ravel()
 
 
 def select_panel(table: Table, options: ImpactOptions) -> Selection:

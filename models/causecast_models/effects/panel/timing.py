@@ -128,7 +128,8 @@ class Timing:
         plain = np.broadcast_to(values, weights.shape).astype(float, copy=False).ravel()
         sums = np.zeros((self.count + 1) * size)  # The last row takes the cells marked -1.
         for slot, terms in zip(self._slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
-            np.add.at(sums, (slot * np.int64(size) + keys if size > 1 else slot).ravel(), terms)
+            positions: Any = slot * np.int64(size) + keys if size > 1 else slot
+            np.add.at(sums, positions.ravel(), terms)
         return np.asarray(self.accumulate(sums.reshape(-1, size)[:-1]))
 
     def _add_family(self, name: str, keys: Ints, cells: Bools) -> tuple[Ints, Ints]:
