@@ -15,7 +15,7 @@ def fit_stage_one(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) 
     """Its effects and what-if answers are exactly those of the whole model."""
     task = settle_task(log, graph, options)
     treated, trial = study_treatments(task, log), prepare(task, log, task.validation_from)
-    base = Backbone.fit(task, log, trial.features, silent).pretrained
+    base = Backbone.fit(task, log, trial.features, silent, treated.lift).pretrained
     preprocessor = prepare(task, log).features.preprocessor
     return LiveForecaster(
         Forecaster(task, preprocessor, base, treated.networks, treated.effects), log

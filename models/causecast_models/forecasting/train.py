@@ -13,6 +13,7 @@ from causecast_models.arrays import Floats, Weights
 from causecast_models.devices import best_device
 from causecast_models.errors import listing
 from causecast_models.forecasting.components.features import Features, Preprocessor
+from causecast_models.forecasting.components.lift import Lift
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.effects.panel import Panel
@@ -89,7 +90,7 @@ def _train(
     # The pretrained network, adapted to the periods before validation.
     release_memory()
     trial = prepare(task, log, task.validation_from)
-    backbone = Backbone.fit(task, log, trial.features, portion(progress, 0, 0.1))
+    backbone = Backbone.fit(task, log, trial.features, portion(progress, 0, 0.1), treated.lift)
     model = Forecaster(
         task=task,
         preprocessor=trial.features.preprocessor,
@@ -139,6 +140,7 @@ class Treated(NamedTuple):
     guidance: Sequence[Guidance] = ()
     """For the clean inputs and any noisy copies."""
     effects: tuple[TreatmentEffects, ...] = ()
+    lift: Lift | None = None
 
 
 def study_treatments(
@@ -154,13 +156,20 @@ def study_treatments(
     panel = Panel.of(
         task, log, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
     )
+    seen = batcher.features.seen
     del batcher
     release_memory()
 
     steps = shares(portion(progress, 0.8, 1), len(task.treatments))
     tasks = [partial(TreatmentEffects.fit, panel, *one) for one in enumerate(steps)]
     effects = (side_by_side if panel.counts.size <= MAX_THREADED_ROWS else in_turn)(tasks)
-    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, tuple(effects))
+    immediate = {
+        treatment.event_type: one.response.first_effect
+        for treatment, one in zip(task.treatments, effects, strict=True)
+        if one.response and not treatment.first_lead and treatment.kind != "surge"
+    }
+    networks = tuple(map(weights_of, stage_one.networks))
+    return Treated(networks, guidance, tuple(effects), Lift.fit(task, seen, immediate))
 
 
 def _needs_stage_two(task: Task) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from causecast_models.arrays import Floats, Weights
 from causecast_models.forecasting.components.features import Preprocessor
+from causecast_models.forecasting.components.lift import Lift
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.periods import Calendar
 from causecast_models.forecasting.inputs.context import Windows
@@ -27,6 +28,7 @@ class Pretrained:
     seasons: tuple[int, int]
     tuned_head: Weights = field(default_factory=dict)
     """The last layer as fine-tuned to the log, if it was."""
+    lift: Lift | None = None
     windows: Windows = field(default_factory=Windows)
     trust_radius: float = 0.5
     """In standard deviations of the forecast. Chosen on `count_accuracy --validation`."""
@@ -59,12 +61,15 @@ class Pretrained:
             slopes = preprocessor.calendar.split(2 * len(task.known_ahead))[0][:, 0]
             limit = preprocessor.calendar.max_log_factor
             log_exposure = np.clip(ahead.reshape(*ahead.shape[:2], -1) @ slopes, -limit, limit)
+        lifts = self.lift.predict(task, seen) if self.lift else None
         return Series(
-            np.where(reported, seen.outcome_counts, np.nan),
+            np.where(reported, seen.outcome_counts, np.nan)
+            / (1 if lifts is None else np.exp(lifts)),
             np.exp(log_exposure, dtype=np.float64),
             others,
             self.seasons,
             np.stack(task.graph.links),
+            lifts,
         )
 
 

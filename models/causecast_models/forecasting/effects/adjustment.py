@@ -5,9 +5,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from causecast_models.arrays import Floats
+from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effects.averages import time_blocks
-from causecast_models.forecasting.effects.controls import Projection, harmonics, same_period_columns
+from causecast_models.forecasting.effects.controls import (
+    RIDGES,
+    Projection,
+    harmonics,
+    same_period_columns,
+)
 from causecast_models.forecasting.effects.panel import Panel
 from causecast_models.forecasting.effects.signals import with_neighbours
 from causecast_models.stats.clusters import design_effect
@@ -16,6 +21,8 @@ from causecast_models.stats.clusters import design_effect
 MIN_KEPT = 0.3
 """Periods get means of their own, which takes out any season or shock that all places share, if
 that leaves this share of the dose's variance."""
+MAX_OVERFIT = 2.5
+SCORING_STEPS, MAX_STEP = 2, 1.5
 SLOW_HARMONICS = 2
 """A season that is too long to forecast can still confound, so it is adjusted for with these."""
 
@@ -56,26 +63,43 @@ class Adjustment:
         gram = np.tensordot(weighted, self.residuals, ((1, 2), (1, 2))).astype(np.float64)
         return np.tensordot(np.linalg.pinv(gram, 1e-6), weighted, 1).astype(np.float32)
 
-    @property
+    @cached_property
     def overfit(self) -> float:
-        """The factor by which fitting the controls shrinks the residuals' variance."""
-        periods, places = self.weights.shape
-        fitted = len(self.projection.gram) + places + self.projection.by_period * periods
-        return float(1 / max(1 - fitted / np.count_nonzero(self.weights), 0.5))
+        """The factor by which fitting the controls shrinks the residuals' variance. Residuals that
+        are held out are too large by as much as these are too small."""
+        held_out = self.doses[:1] - self.projection.held_out(self.doses[:1], RIDGES[:1])
+        ratio = np.sum(self.weights * held_out**2) / np.sum(self.weights * self.residuals[0] ** 2)
+        return float(np.clip(np.sqrt(ratio), 1, MAX_OVERFIT))
+
+    def corrections(self, dates: Ints, log_means: Floats, departures: Floats) -> Floats:
+        """What the controls add to these log means, [lead, period, place], by Fisher scoring. The
+        part that is due to the doses' `departures` is left out."""
+        corrections, own = np.zeros((2, *log_means.shape), np.float32)
+        for _ in range(SCORING_STEPS):
+            working = self.panel.working(dates, log_means + corrections + own)
+            step = np.tensordot(
+                np.tensordot(working, self.leverage, ((1, 2), (1, 2))), departures, 1
+            )
+            own += step.clip(-MAX_STEP, MAX_STEP)
+            corrections += self.projection.held_out(working - step).clip(-MAX_STEP, MAX_STEP)
+        return corrections
 
     def same_period_association(self) -> tuple[float, float]:
         """The effect on the log mean of its own period, were the treatment set before that, and the
         standard error."""
-        return self._estimate(self._given_history(0))
+        periods = self.panel.periods
+        working = self.panel.working(periods, self.panel.expected.outcomes[periods, :, 0, 1])
+        slopes, terms = self.slopes(working[None], self.from_history)
+        variance = design_effect(terms[0], time_blocks(len(periods))) * terms[0] @ terms[0]
+        return float(slopes[0]), float(np.sqrt(self.overfit * variance))
 
-    def removed_bias(self) -> float:
-        """How far adjusting for the same period moved the first effect, beyond chance. Hidden
-        confounding is taken to be as large (Altonji, Elder and Taber 2005)."""
-        if not self.treatment.first_lead:
-            return 0.0
-        adjusted = self._slope(self.panel.working(self.dates, self.links[..., 1]), slice(None))
-        gap, error = self._estimate(self._given_history(1) - adjusted)
-        return float(np.sqrt(max(gap**2 - error**2, 0)))
+    def slopes(self, targets: Floats, kept: slice = slice(None)) -> tuple[Floats, Floats]:
+        """Each target's slope on the place's own dose, given the `kept` controls, and what each
+        period adds to its error, [target, period]."""
+        dose, *_ = left = self.projection.residuals(np.r_[self.doses[:1], targets], kept)
+        squares, *products = np.sum(self.weights * dose * left, axis=-1, dtype=np.float64)
+        slopes = np.sum(products, axis=1) / squares.sum()
+        return slopes, (products - slopes[:, None] * squares) / squares.sum()
 
     def _varies_by_place(self) -> bool:
         """Whether any mixture of the doses keeps `MIN_KEPT` of its variance within periods."""
@@ -86,22 +110,3 @@ class Adjustment:
         return bool(
             np.linalg.eigvals(np.linalg.solve(whole.gram, within.gram)).real.min() > MIN_KEPT
         )
-
-    def _given_history(self, lead: int) -> Floats:
-        periods = self.panel.periods
-        log_means = self.panel.expected.outcomes[periods, :, lead, 1]
-        return self._slope(self.panel.working(periods + lead, log_means), self.from_history)
-
-    def _slope(self, target: Floats, kept: slice) -> Floats:
-        """[period]: terms that add up to the target's slope on the dose, given the `kept` controls.
-        Their spread is the slope's error."""
-        dose, target = self.projection.residuals(np.stack([self.doses[0], target]), kept)
-        squares = np.sum(self.weights * dose**2, axis=1)
-        products = np.sum(self.weights * dose * target, axis=1)
-        slope = products.sum() / squares.sum()
-        return np.asarray((products - slope * squares) / squares.sum() + slope / len(squares))
-
-    def _estimate(self, terms: Floats) -> tuple[float, float]:
-        errors = terms - terms.mean()
-        inflation = self.overfit * design_effect(errors, time_blocks(len(terms)))
-        return float(terms.sum()), float(np.sqrt(inflation * errors @ errors))

@@ -21,6 +21,8 @@ MAX_HARMONICS, PERIODS_PER_HARMONIC = 12, 12
 ROWS_PER_COLUMN = 10
 """With fewer rows than this for each control, the ridge penalty grows."""
 MAX_MULTIPLIED, ROUNDS, SHAPES_PER_ROUND, MIN_Z = 8, 3, 6, 3.3
+FOLDS, RIDGES = 8, np.array([1e-3, 0.03, 0.3, 3, 100])
+"""For cross-validation. A ridge is a share of each column's sum of squares."""
 SWEEPS = 4
 """Of alternating projections, which remove places' and periods' means together."""
 
@@ -153,34 +155,53 @@ class Projection:
         fitted = self.coefficients(targets, kept) @ self.columns[kept]
         return np.asarray(self.centred(targets.astype(np.float32)) - fitted.reshape(targets.shape))
 
-    def held_out(self, target: Floats) -> Floats:
-        """[period, place]: each row's fitted value, had that row been left out of the fit."""
-        return np.asarray(target - self.residuals(target[None])[0] / self._unexplained)
-
-    @cached_property
-    def _unexplained(self) -> Floats:
-        """1 less each row's leverage."""
-        solved = np.linalg.inv(self.gram).astype(np.float32) @ self.columns
-        shares = np.einsum("kr,kr->r", solved, self.columns).reshape(self.weights.shape)
-        for axis in range(1 + self.by_period):
-            shares += 1 / (self.weights.sum(axis=axis, keepdims=True) + 1e-20)
-        return np.asarray(np.maximum(1 - self.weights * shares, 0.1))
+    def held_out(self, targets: Floats, ridges: Floats = RIDGES) -> Floats:
+        """The fit to each run of periods from the others. Places move together, so leaving out one
+        row would hide little."""
+        left = self.centred(targets.astype(np.float32))
+        for run, slopes in zip(self._runs, self._cross_validated(targets, ridges), strict=True):
+            left[:, run] -= np.tensordot(slopes, self._panel[:, run], 1)
+        shares = self.by_period * self.weights / (self.weights.sum(axis=1, keepdims=True) + 1e-20)
+        return np.asarray(targets - left / np.maximum(1 - shares, 0.1))
 
     def regression(self, targets: Floats) -> "Regression":
-        """To forecast by. Each target's coefficients are shrunk by the slope of the target on its
-        held-out fit, which undoes the overfitting (Copas 1983)."""
-        coefficients, centred = self.coefficients(targets), self.centred(targets)
-        left = centred - (coefficients @ self.columns).reshape(targets.shape)
-        # A place's own mean is not shrunk, so its share of the leverage is put back.
-        fitted = centred - left / (
-            self._unexplained + self.weights / (self.weights.sum(axis=0) + 1e-20)
-        )
-        products, squares = (
-            np.sum(self.weights * fitted * one, axis=(1, 2)) for one in (centred, fitted)
-        )
-        coefficients *= np.clip(products / (squares + 1e-20), 0, 1)[:, None]
+        """To forecast by: the mean of the cross-validated fits."""
+        coefficients = self._cross_validated(targets, RIDGES).mean(axis=0)
         explained = np.tensordot(coefficients, self.place_means, 1)
         return Regression(coefficients, self._means(targets, -2) - explained)
+
+    def _cross_validated(self, targets: Floats, ridges: Floats) -> Floats:
+        """[run, target, column]: fits without each run, at each target's best ridge."""
+        weighted = self.centred(targets.astype(np.float32)) * self.weights
+        rights = np.array(
+            [
+                np.tensordot(self._panel[:, run], weighted[:, run], ((1, 2), (1, 2)))
+                for run in self._runs
+            ]
+        )
+        penalties = np.multiply.outer(ridges, np.diag(np.diag(self.gram)))[:, None]
+        fits = np.linalg.solve(
+            self.gram - self._grams + penalties, (rights.sum(axis=0) - rights)[None]
+        )
+        best = np.sum(fits * (self._grams @ fits - 2 * rights), axis=(1, 2)).argmin(axis=0)
+        return fits[best, :, :, np.arange(len(best))].swapaxes(0, 1).astype(np.float32)
+
+    @property
+    def _panel(self) -> Floats:
+        return self.columns.reshape(-1, *self.weights.shape)
+
+    @cached_property
+    def _runs(self) -> list[slice]:
+        ends = np.linspace(0, len(self.weights), FOLDS + 1).astype(int)
+        return list(map(slice, ends[:-1], ends[1:]))
+
+    @cached_property
+    def _grams(self) -> Floats:
+        """[run, column, column]"""
+        rooted = (self._panel[:, run] * np.sqrt(self.weights[run]) for run in self._runs)
+        return np.array(
+            [rows @ rows.T for rows in (one.reshape(len(one), -1) for one in rooted)], float
+        )
 
     def _means(self, values: Floats, axis: int) -> Floats:
         totals = np.einsum(f"ktp,tp->k{'pt'[axis + 2]}", values, self.weights)

@@ -37,6 +37,7 @@ LINGERING = ((0.01, 0.25), (1, 0.15), (3, 0.06), (10, 0.03))
 to, as a share of the first period's effect."""
 SPILLOVER_SHARE = 0.12
 """The same for the spillover. Empirical Bayes widens any of these that the data contradict."""
+WEAR_HALF_LIFE = 5
 SPIKE_SD = 0.16
 """Of any one lead's own term, in standard errors. Empirical Bayes frees it from about z = 3.3."""
 STEP = 1e-4  # Of a numerical derivative, in prior standard deviations.
@@ -46,7 +47,7 @@ class Guess(NamedTuple):
     """What the course is expected to be, before the local projections are seen."""
 
     fading: Floats
-    """[lead]: the kernel's prior mean."""
+    """[1 + draw]: what a dose adds to the effects of later ones, in all."""
     feedback: Floats
     half_lives: tuple[float, ...]
     noise_share: float
@@ -72,13 +73,13 @@ class Course:
         """By minimum distance. The coefficients are the first effect, the spillover, the share, any
         further feedback from next door, and the rest of the kernel."""
         leads, errors = len(seen.outcome), np.sqrt(np.diag(seen.covariance))
-        rates = decay([life for life, _ in LINGERING])[:, None]
+        rates = decay([*(life for life, _ in LINGERING), WEAR_HALF_LIFE])[:, None]
         lingering = np.pad((1 - rates) * rates ** np.arange(leads - 1), ((0, 0), (1, 0)))
         basis, error = np.r_[np.eye(leads)[1:], lingering], errors[0]
         most = MAX_FEEDBACK / max(guess.feedback.sum(), MAX_FEEDBACK / 2)
 
         def course(values: Floats) -> Course:
-            kernel = values[:, 4:] @ basis + guess.fading
+            kernel = values[:, 4:] @ basis + guess.fading[0] * basis[-1]
             kernel[:, 0] = values[:, 0]
             shape = kernel * kernel[:, :1] / (kernel[:, :1] ** 2 + (2 * error) ** 2)
             shape[:, 0] = 1
@@ -98,6 +99,7 @@ class Course:
                 Group([3 + leads + at], SPIKE_SD * error, share=share, of=[0])
                 for at, (_, share) in enumerate(LINGERING)
             ),
+            Group([-1], float(guess.fading.std()) + 1e-6 * error, is_learned=False),
         ]
         start = np.pad(seen.outcome[0], (0, 2 + len(basis)))
         steps = STEP * np.r_[error, error, 1, 1, np.full(len(basis), error)]

@@ -5,16 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from causecast_models.arrays import Z_95, Floats
+from causecast_models.arrays import Floats
 from causecast_models.forecasting.effects.adjustment import Adjustment
-from causecast_models.forecasting.effects.course import Course, Guess
-from causecast_models.forecasting.effects.draws import PAIRS, standard_draws
+from causecast_models.forecasting.effects.course import WEAR_HALF_LIFE, Course, Guess
 from causecast_models.forecasting.effects.last_layer import LastLayer, Rows
 from causecast_models.forecasting.effects.panel import FEEDBACK_LAGS
 from causecast_models.forecasting.effects.projections import Projections
 from causecast_models.forecasting.effects.response import Curve, Habit, Response
 from causecast_models.forecasting.effects.terms import RISK_TERMS, TermScale
-from causecast_models.forecasting.inputs.averages import MovingAverages, decay
+from causecast_models.forecasting.inputs.averages import MovingAverages
 
 # Judgements, checked by `benchmarks.plans --design`.
 MAX_LEADS, MIN_LEADS, PERIODS_PER_LEAD = 28, 4, 12
@@ -25,10 +24,9 @@ STRETCH, RARE = 1.5, 0.001
 """An amount may depart from the usual by `STRETCH` times as much as all but the `RARE` ones did."""
 PERSISTENCE_Z = 3.0
 """Below so many standard errors, what follows from a dose is taken for noise."""
-WEAR_HALF_LIFE = 5
 LEVEL_SHARE, HIDDEN_SHARE, MAX_HIDDEN = 0.4, 0.6, 0.1
 """A place's real level is uncertain by a share of the variation that history does show, and by one
-of the counts' overdispersion. That is capped, as a large one reflects events in bunches."""
+of the counts' overdispersion, as far as that lasts. A large one reflects events in bunches."""
 SHARED_LEVEL_SHARE = 0.45
 """The uncertainty that all places share, as a share of each one's own."""
 
@@ -36,7 +34,7 @@ SHARED_LEVEL_SHARE = 0.45
 def fit_response(adjusted: Adjustment) -> Response:
     panel, own, task = adjusted.panel, adjusted.residuals[0], adjusted.panel.history.task
     seed = task.options.seed, 5, adjusted.index
-    risk = panel.expected.outcomes[panel.periods, :, adjusted.treatment.first_lead, 1]
+    risk = panel.risk(adjusted.treatment.first_lead)
     modifiers = panel.modifiers[:, panel.periods]
     scale = TermScale.of(risk, modifiers, adjusted.weights * own**2)
     terms = scale.terms(risk, modifiers, task)
@@ -45,8 +43,7 @@ def fit_response(adjusted: Adjustment) -> Response:
     rows = _rows(adjusted, bends)
     layer, effects = LastLayer.fit(rows, terms, use, panel.hurdle, task.graph, *seed)
     if curve:
-        slope, shares = effects[0] or 1e-9, adjusted.weights / adjusted.weights.sum()
-        curve = replace(curve, equivalent=float(logsumexp(slope * own, b=shares) / slope))
+        curve = replace(curve, equivalent=_equivalent(adjusted, effects[0] or 1e-9))
 
     leads = int(np.clip(len(own) // PERIODS_PER_LEAD, MIN_LEADS, MAX_LEADS))
     later = panel.periods + np.arange(max(leads, task.horizon + 1))[:, None]
@@ -54,18 +51,18 @@ def fit_response(adjusted: Adjustment) -> Response:
     usual = panel.projection.regression(doses)
     seen = Projections.fit(adjusted, layer, effects, doses - usual.predict(panel.columns))
     guess = Guess(
-        fading=_fading(adjusted, layer.modifiers[0, use - 1] * terms[0][use], len(later)),
+        fading=layer.modifiers[:, use - 1] * _wear(adjusted, terms[0][use]),
         feedback=panel.feedback(adjusted.index),
         half_lives=task.architecture.lag_half_lives[: FEEDBACK_LAGS - 1],
         noise_share=panel.noise_share,
     )
     course = Course.fit(seen, guess, *seed, 2)
-    course.kernel[:, 0] += adjusted.removed_bias() / Z_95 * standard_draws(PAIRS, *seed, 2)[:, -1]
 
     errors = np.linalg.norm(adjusted.leverage, axis=(1, 2)) * own.std()
     persistence = np.r_[[[1, 0]], _garrotte(seen.dose[1:], PERSISTENCE_Z * errors)]
     fading = float(np.clip(persistence[-1, 0], 0, 1)) ** (1 / (len(persistence) - 1))
-    hidden = HIDDEN_SHARE * min(layer.hurdle.dispersion, MAX_HIDDEN)
+    lasting = np.clip(2 * guess.feedback[:, 0].sum(), 0, 1)
+    hidden = HIDDEN_SHARE * lasting * min(layer.hurdle.dispersion, MAX_HIDDEN)
     level_sd = float(np.sqrt(hidden + (LEVEL_SHARE * panel.level_spread) ** 2))
     return Response(
         layer=layer,
@@ -81,14 +78,9 @@ def fit_response(adjusted: Adjustment) -> Response:
 
 def _rows(adjusted: Adjustment, bends: Floats) -> Rows:
     panel, log_means, residuals = adjusted.panel, adjusted.links[..., 1], adjusted.residuals
-    working = panel.working(adjusted.dates, log_means)
-    # The dose's own part is taken out first, or leaving a row out would leak it back in.
-    own = np.tensordot(np.sum(adjusted.leverage * working, axis=(1, 2)), residuals, 1)
-    correction = adjusted.projection.held_out(
-        panel.working(adjusted.dates, log_means + own.clip(-3, 3))
-    )
+    (correction,) = adjusted.corrections(adjusted.dates[None], log_means[None], residuals)
     positions = panel.positions(adjusted.links, panel.hurdle)
-    controls = [correction.clip(-2, 2), log_means, positions[0], adjusted.chance]
+    controls = [correction, log_means, positions[0], adjusted.chance]
     controls += list(adjusted.doses - residuals)
     if not adjusted.treatment.first_lead:
         # The other immediate treatments act on this very outcome, and by more than a line can hold.
@@ -113,6 +105,17 @@ def _curve(adjusted: Adjustment) -> tuple[Curve, Floats]:
     return replace(curve, slopes=slopes), bends - slopes[:, None, None] * own
 
 
+def _equivalent(adjusted: Adjustment, effect: float) -> float:
+    """The fixed departure at which the outcomes, had every row had it, would add up as they do."""
+    panel, lead = adjusted.panel, adjusted.treatment.first_lead
+    departures = panel.projection.residuals(adjusted.doses[:1])[0]
+    ratios = 1 + panel.working(adjusted.dates, panel.expected.outcomes[panel.periods, :, lead, 1])
+    shares = adjusted.weights * ratios / np.sum(adjusted.weights * ratios, dtype=np.float64)
+    return float(
+        -logsumexp(-effect * departures.astype(np.float64), b=shares / shares.sum()) / effect
+    )
+
+
 def _same_period_variance(adjusted: Adjustment) -> float:
     """Of what the period's other events add to stage 1's logit, as far as outcomes bear it out."""
     panel, lead = adjusted.panel, adjusted.treatment.first_lead
@@ -124,19 +127,16 @@ def _same_period_variance(adjusted: Adjustment) -> float:
     return float(np.average((slope * added) ** 2, weights=weights))
 
 
-def _fading(adjusted: Adjustment, worn: Floats, leads: int) -> Floats:
-    """[lead], from the part of each row's effect that goes with recent use. Where a treatment then
-    does less, each use takes something from the later ones. The first lead shows that far more
-    clearly than the later leads could."""
+def _wear(adjusted: Adjustment, term: Floats) -> float:
+    """What one use takes from all later ones, for a coefficient of 1 on this term of recent use.
+    The first lead shows such fading far more clearly than the later leads could."""
     history, periods = adjusted.panel.history, adjusted.panel.periods
     if adjusted.treatment.is_amount:
-        return np.zeros(leads)
-    doses, left = history.doses[adjusted.index], decay(WEAR_HALF_LIFE)
+        return 0.0
+    doses = history.doses[adjusted.index]
     averages = MovingAverages([WEAR_HALF_LIFE], doses.shape[1:])
     use = averages.follow(doses, history.reported, doses.mean(), 1)[periods - 1, :, 0]
-    covariance = np.cov(worn.ravel(), use.ravel())
-    total = doses.mean() * covariance[0, 0] / (covariance[0, 1] or np.inf)
-    return np.insert(total * (1 - left) * left ** np.arange(leads - 1), 0, 0)
+    return float(doses.mean() * np.cov(term.ravel(), use.ravel())[0, 1] / (use.var() + 1e-9))
 
 
 def _garrotte(values: Floats, limits: Floats) -> Floats:

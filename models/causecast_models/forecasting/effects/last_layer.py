@@ -181,7 +181,8 @@ def _priors(at: Sequence[Ints], use: int, smooth: Floats, unit: float) -> MixedM
     groups = [
         varying(np.array([use])),
         Group(np.r_[0, at[1][0], at[3]], unit * FIXED_SD, is_learned=False),
-        *(varying(one, len(one)) for one in (risk, history)),
+        varying(risk),
+        varying(history, len(history)),
         replace(varying(at[1][1:], 2), sd=unit * MIN_SD / 4, of=at[1][:1]),
         varying(at[2], len(at[2]), BENDING_SHARE),
         varying(at[3][0] + 1 + np.arange(smooth.shape[1])),

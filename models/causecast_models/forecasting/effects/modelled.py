@@ -53,7 +53,9 @@ def modelled_summaries(
     periods, leads = panel.periods[sample], range(first, task.horizon + 1)
     links = panel.expected.outcomes[periods, :, first]
     positions = panel.positions(links, hurdle)[:, None]
-    own = response.variation(task, links[:, None, :, 1], panel.modifiers[:, periods], 1 + DRAWS)[0]
+    own = response.variation(
+        task, panel.risk(first)[sample, None], panel.modifiers[:, periods], 1 + DRAWS
+    )[0]
     age = min(
         int(np.median(history.ages[index, : task.train_periods][applied])), MAX_FORCED_PERIODS
     )

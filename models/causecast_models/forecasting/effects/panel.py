@@ -18,7 +18,7 @@ from causecast_models.forecasting.effects.controls import (
 )
 from causecast_models.forecasting.effects.hurdle import Hurdle
 from causecast_models.forecasting.effects.signals import Signals, counted_types
-from causecast_models.forecasting.effects.terms import modifiers_of
+from causecast_models.forecasting.effects.terms import modifiers_of, risk_of
 from causecast_models.forecasting.inputs.task import Task
 from causecast_models.forecasting.nn.nuisances import Expected, Nuisances
 
@@ -155,6 +155,10 @@ class Panel:
         means = np.exp(log_means)
         errors = np.minimum(self.counts[dates], MAX_RATIO * (means + 1)) / means - 1
         return np.asarray(errors * self.history.reported[dates])
+
+    def risk(self, lead: int) -> Floats:
+        links = self.expected.outcomes[self.periods, :, lead]
+        return risk_of(expit(links[..., 0]), np.exp(links[..., 1]))
 
     def baseline(self, treatment: int, lead: int, periods: Ints) -> Floats:
         """[..., 2]: stage 1's logit and log mean, given all that the treatment may answer."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.forecasting.effects.adjustment import Adjustment
 from causecast_models.forecasting.effects.averages import time_blocks
 from causecast_models.forecasting.effects.last_layer import LastLayer, effect_scores
@@ -42,6 +42,7 @@ class Projections(NamedTuple):
         direct = effects[0] * surprises + effects[1] * nearby(task.graph, surprises)
         errors = _working_residuals(adjusted, layer, dates, direct, seen)
 
+        bias = _removed_bias(adjusted, (errors + direct) * seen)
         leverage = adjusted.leverage.reshape(2, -1)
         shares = seen.reshape(leads, -1) @ (leverage[0] * adjusted.residuals[0].ravel())
         errors, doses = (
@@ -50,7 +51,9 @@ class Projections(NamedTuple):
         )
         dose = np.r_[[[1, 0]], doses[1:] @ leverage.T]
         twice = leverage @ nearby(task.graph, adjusted.residuals[1]).ravel()
-        found = cls(errors @ leverage.T, _covariance(adjusted, errors), dose, twice)
+        found = cls(
+            errors @ leverage.T, _covariance(adjusted, errors) + np.outer(bias, bias), dose, twice
+        )
         found.outcome[0] = 0
         return found._replace(
             outcome=found.outcome + effects[0] * dose + effects[1] * found.nearby(dose)
@@ -78,6 +81,18 @@ def _working_residuals(
         relative = np.sum(seen[lead] * information) / np.sum(seen[lead] * weights)
         errors[lead] = score / (relative * weights + 1e-9)
     return errors
+
+
+def _removed_bias(adjusted: Adjustment, outcomes: Floats) -> Floats:
+    """How far adjusting for the same period moved each lead's slope, flattened as they are.
+
+    Bias of the same shape may remain, from causes that the log does not show (Altonji, Elder and
+    Taber 2005). It may also have been brought in, where the same period's outcome shares a passing
+    shock with the treatment. So it counts as one more error, which all leads have in common.
+    """
+    gaps = adjusted.slopes(outcomes, adjusted.from_history)[0] - adjusted.slopes(outcomes)[0]
+    gaps[0] /= Z_95
+    return np.ravel(np.c_[gaps, 0 * gaps] * adjusted.treatment.first_lead)
 
 
 def _covariance(adjusted: Adjustment, errors: Floats) -> Floats:

@@ -85,15 +85,20 @@ class Response:
     """The share of a modifier's departure from its place's mean that lasts into each further
     period: a judgement, near that of the weekly averages which modifiers are."""
 
+    @property
+    def first_effect(self) -> float:
+        """On the log of a busy count, at the dose's own place."""
+        return float(self.course.kernel[0, 0] * self.layer.loadings[0, 1])
+
     def variation(
-        self, task: Task, log_means: Floats, modifiers: Floats, draws: int
+        self, task: Task, risks: Floats, modifiers: Floats, draws: int
     ) -> tuple[Floats, Floats]:
         """[draw, origin, period, place]: how far the effect and the spillover of each period's dose
-        are from their means. From the outcome's log mean when each first acts, [origin, period,
+        are from their means. From the outcome's risk when each first acts, [origin, period,
         place], and the modifiers at each origin."""
-        left = self.memory ** np.arange(log_means.shape[1], dtype=np.float32)[:, None]
+        left = self.memory ** np.arange(risks.shape[1], dtype=np.float32)[:, None]
         modifiers = self.usual_modifiers + left * (modifiers[:, :, None] - self.usual_modifiers)
-        terms = self.scale.terms(log_means.astype(np.float32), modifiers, task)
+        terms = self.scale.terms(risks, modifiers, task)
         return self.layer.predict(terms, draws)
 
     def attenuation(self, positions: Floats) -> Floats:

@@ -50,7 +50,7 @@ class Signals:
         for index, treatment in enumerate(task.treatments):
             if treatment.is_amount:
                 values = features.seen.counts[..., task.treatment_types[index]]
-                known[index] &= values + treatment.floor > 0
+                known[index] &= treatment.is_given(values)
                 given = carried_forward(np.where(known[index], treatment.dose(values), np.nan))
                 first = float(np.nanmean(given[: task.train_periods]))
                 doses[index] = np.nan_to_num(given, nan=first)

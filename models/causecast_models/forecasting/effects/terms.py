@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.components.features import Features
@@ -10,6 +11,7 @@ from causecast_models.forecasting.inputs.scales import MIN_VARIANCE
 from causecast_models.forecasting.inputs.task import Task
 
 RISK_TERMS = 2
+MAX_CHANCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class TermScale:
         return np.stack([ones, risk, (risk**2 - 1) / 2, *others]), np.stack(
             [ones, risk, ones * size]
         )
+
+
+def risk_of(chance: Floats, mean: Floats) -> Floats:
+    """One figure for how much is expected. The chance tells rows apart until it is near 1."""
+    return np.asarray(np.log(mean + 1e-30) + logit(chance.clip(1e-9, MAX_CHANCE)), np.float32)
 
 
 def modifiers_of(task: Task, features: Features, periods: Ints) -> Floats:

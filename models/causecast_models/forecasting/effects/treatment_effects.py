@@ -24,6 +24,7 @@ from causecast_models.forecasting.effects.patterns import (
     timing_checks,
 )
 from causecast_models.forecasting.effects.response import Response
+from causecast_models.forecasting.effects.signals import with_neighbours
 from causecast_models.forecasting.effects.summary import (
     Averages,
     EffectSummary,
@@ -124,7 +125,7 @@ class _Study:
     def propensity(self) -> Floats:
         """Given all of the controls."""
         chance = np.clip(self.adjusted.chance, 1e-6, 1 - 1e-6)
-        expected = self.adjusted.projection.held_out(self.adjusted.doses[0])
+        expected = self.adjusted.projection.held_out(self.adjusted.doses[:1])[0]
         given = Logistic().link(chance), expected - chance
         return _calibrated(given[0], _calibrate(self.treated, self.rows, *given), given[1])
 
@@ -138,9 +139,10 @@ class _Study:
         if self.treatment.is_amount or self.support.stays_on:
             if (starts := self.support.starts) >= MIN_STARTS:
                 return None
-            did = "it changed" if self.treatment.is_amount else "it stays on, and began"
-            needed = f"in only {starts} periods of the {MIN_STARTS} needed"
-            return "TOO_RARE", f"{did} {needed}. impact measures what it did"
+            needed = f"in {starts} periods, and {MIN_STARTS} are needed"
+            if self.treatment.is_amount:
+                return "TOO_RARE", f"it changed {needed}"
+            return "TOO_RARE", f"it stays on, and began {needed}. impact measures what it did"
         treated = self.treated[self._rows(self.task.horizon)]
         if min(times := int(treated.sum()), treated.size - times) < MIN_ROWS_PER_ARM:
             applied = f"it was applied in {times:,} of {treated.size:,} place-periods"
@@ -165,18 +167,24 @@ class _Study:
         """Doubly robust averages, with the response for their outcome model."""
         panel, hurdle, first = self.panel, response.layer.hurdle, self.treatment.first_lead
         shifts = lone_shifts(response, self.task, 1, len(self.leads))
-        risk = panel.expected.outcomes[panel.periods, :, first, 1][:, None]
+        risk = panel.risk(first)[:, None]
         varying = response.variation(self.task, risk, panel.modifiers[:, panel.periods], 1)[0][
             0, :, 0
         ]
         loadings = response.layer.loadings[0, :, None, None]
         placebo = self._unadjusted(first - 1, self.rows)
+        links = np.array([panel.baseline(self.index, lead, panel.periods) for lead in self.leads])
+        dates = np.minimum(np.add.outer(self.leads, panel.periods), self.task.train_periods - 1)
+        expected = self.adjusted.chance
+        departures = self.adjusted.doses - with_neighbours(self.task.graph, expected)
+        departures[1] *= not self.support.is_joint
+        corrections = self.adjusted.corrections(dates, links[..., 1], departures)
         for step, lead in enumerate(self.leads):
             rows = self._rows(lead)
             periods, chance = panel.periods[rows], self.propensity[rows]
-            positions = panel.positions(panel.baseline(self.index, lead, periods), hurdle)
+            positions = panel.positions(links[step, rows], hurdle) + corrections[step, rows]
             shift = shifts[0, step] + response.course.shape[0, step] * varying[rows]
-            moves = -chance * shift, (1 - chance) * shift, shifts[:, step].std(), 0
+            moves = -expected[rows] * shift, (1 - expected[rows]) * shift, shifts[:, step].std(), 0
             off, on, nudged, usual = (
                 self._measured(*hurdle.outcomes(positions + loadings * one)[::2]) for one in moves
             )

@@ -22,6 +22,8 @@ class Series:
     """The lengths of a short and a long season, or 0 for none."""
     links: Ints
     """[2, link]: the places' edges, in both directions."""
+    lifts: Floats | None = None
+    """What immediate treatments added to the log counts, and has been taken out of `counts`."""
 
     @cached_property
     def rates(self) -> Floats:

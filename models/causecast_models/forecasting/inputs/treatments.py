@@ -43,6 +43,10 @@ class Treatment:
         # The margin keeps rounding from deciding a count that is exactly at the limit.
         return (counts >= 1) & (counts >= surge_ratio * usual * (1 - 1e-6))
 
+    def is_given(self, values: Floats) -> Bools:
+        """False for the rare 0 of an amount such as a price."""
+        return np.asarray((values + self.floor > 0) | (not self.is_amount))
+
     def dose(self, values: Floats) -> Floats:
         """The scale on which effects are nearly linear: an amount's logarithm, or else 0 and 1."""
         return np.log(np.maximum(values + self.floor, 1e-30)) if self.is_amount else values

@@ -18,6 +18,7 @@ from causecast_models.forecasting.components.distribution import (
     log_sd,
 )
 from causecast_models.forecasting.components.features import Features
+from causecast_models.forecasting.components.lift import Lift
 from causecast_models.forecasting.components.pretrained import Pretrained, seasons_in
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.context import SEASONAL_CANDIDATES
@@ -61,11 +62,18 @@ class Backbone:
         return cls(pretrained, network, restore(deepcopy(network.head), tuned) if tuned else None)
 
     @classmethod
-    def fit(cls, task: Task, log: EventLog, features: Features, progress: Progress) -> "Backbone":
+    def fit(
+        cls,
+        task: Task,
+        log: EventLog,
+        features: Features,
+        progress: Progress,
+        lift: Lift | None = None,
+    ) -> "Backbone":
         """Fine-tune the last layer on the periods before validation, for as long as that improves
         the forecasts of those after. A short log leaves it as it is."""
         counts = np.where(features.reported, features.outcome_counts, np.nan)
-        shipped = Pretrained(load_file(WEIGHTS), seasons_in(log.calendar, counts))
+        shipped = Pretrained(load_file(WEIGHTS), seasons_in(log.calendar, counts), lift=lift)
         backbone = cls.restore(shipped, torch.float32)
         if task.is_short:
             return backbone
@@ -110,6 +118,8 @@ class Backbone:
         predicted[..., 0] = predicted[..., 1]
         if not np.isfinite(predicted).all():
             raise FloatingPointError("The pretrained network gave a value that is not finite.")
+        if self.pretrained.lift and series.lifts is not None:
+            predicted = self.pretrained.lift.restored(predicted, series.lifts[origins], leads)
         if threshold > 1:
             chance = Distribution.of(predicted, threshold).unweighted
             predicted[..., 0] = np.log(chance / (1 - chance))

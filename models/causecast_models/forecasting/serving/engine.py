@@ -20,7 +20,7 @@ from causecast_models.forecasting.effects.draws import DRAWS, standard_draws
 from causecast_models.forecasting.effects.hurdle import Hurdle
 from causecast_models.forecasting.effects.response import Response
 from causecast_models.forecasting.effects.signals import Signals
-from causecast_models.forecasting.effects.terms import modifiers_of
+from causecast_models.forecasting.effects.terms import modifiers_of, risk_of
 from causecast_models.forecasting.inputs.observations import seasons_of
 from causecast_models.forecasting.nn.nuisances import Expected
 from causecast_models.forecasting.serving.live import LiveForecaster
@@ -246,12 +246,12 @@ class Engine:
 
     @cached_property
     def _variation(self) -> dict[int, tuple[Floats, Floats]]:
-        task, log_means = self.live.task, np.log(self._forecast[2] + 1e-30)
+        task, risks = self.live.task, risk_of(*self._forecast[::2])
         modifiers = modifiers_of(task, self.live.features, self.origins)
         return {
             one: self._response(one).variation(
                 task,
-                log_means[:, task.treatments[one].first_lead - self.first :],
+                risks[:, task.treatments[one].first_lead - self.first :],
                 modifiers,
                 self.draws,
             )

@@ -147,7 +147,12 @@ class Predictions:
         is_trained = place < len(task.places)
         whole, here = self.series if is_trained else self._with_new_places, slice(place, place + 1)
         alone = Series(
-            whole.counts[:, here], whole.exposure[:, here], None, whole.seasons, whole.links[:, :0]
+            whole.counts[:, here],
+            whole.exposure[:, here],
+            None,
+            whole.seasons,
+            whole.links[:, :0],
+            None if whole.lifts is None else whole.lifts[:, here],
         )
         shown = whole, replace(whole, others=None), alone
         means = []
@@ -226,8 +231,8 @@ class Predictions:
 
     def _member_moves(self, predicted: Floats, progress: Progress) -> Floats | int:
         """What averaging with Chronos-2 adds to the forecast from the last period. It is too slow
-        for the many earlier origins that paths and hindcasts read."""
-        if (member := chosen_member()) is None:
+        for the many earlier origins that paths and hindcasts read, and knows of no lifts."""
+        if (member := chosen_member()) is None or self.backbone.pretrained.lift:
             return 0
         counts = member.predict(self.series, predicted.shape[1], progress)
         levels = np.array(member.pipeline.quantiles)
