@@ -82,7 +82,7 @@ class Adjustment:
             )
             own += step.clip(-MAX_STEP, MAX_STEP)
             corrections += self.projection.held_out(working - step).clip(-MAX_STEP, MAX_STEP)
-        return corrections
+        return np.asarray(corrections)
 
     def same_period_association(self) -> tuple[float, float]:
         """The effect on the log mean of its own period, were the treatment set before that, and the
@@ -96,8 +96,9 @@ class Adjustment:
     def slopes(self, targets: Floats, kept: slice = slice(None)) -> tuple[Floats, Floats]:
         """Each target's slope on the place's own dose, given the `kept` controls, and what each
         period adds to its error, [target, period]."""
-        dose, *_ = left = self.projection.residuals(np.r_[self.doses[:1], targets], kept)
-        squares, *products = np.sum(self.weights * dose * left, axis=-1, dtype=np.float64)
+        left = self.projection.residuals(np.r_[self.doses[:1], targets], kept)
+        sums = np.asarray(np.sum(self.weights * left[0] * left, axis=-1, dtype=np.float64))
+        squares, products = sums[0], sums[1:]
         slopes = np.sum(products, axis=1) / squares.sum()
         return slopes, (products - slopes[:, None] * squares) / squares.sum()
 

@@ -106,7 +106,9 @@ class Response:
         and an average over what it does not know responds less than any one case."""
         hurdle, chance = self.layer.hurdle, self.layer.hurdle.outcomes(positions)[0]
         flattened = 1 / (1 + self.same_period_variance * chance * (1 - chance))
-        return np.minimum(self.layer.elasticity / hurdle.elasticity(positions), flattened)
+        return np.asarray(
+            np.minimum(self.layer.elasticity / hurdle.elasticity(positions), flattened)
+        )
 
     def shifts(
         self, task: Task, departures: Floats, usual: Floats, variation: tuple[Floats, Floats]
