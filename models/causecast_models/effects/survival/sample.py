@@ -59,15 +59,16 @@ def read_sample(selection: Selection, options: SurvivalOptions) -> SurvivalSampl
     table = selection.table
     times = _read_times(table, options.time, options.horizon)
     had_event, competed = _read_events(table, options)
+    entry = _read_times(table, options.entry, options.horizon) if options.entry else 0 * times
+    complaint = f"is after {quote(options.time)}."
+    table.refuse_rows(options.entry, entry > times, "NEGATIVE_TIME", complaint)
     own = {
         "treatment": read_treatment(table, options.treatment, options.treated_level),
         "strata": np.zeros(len(table), np.int64),
         "had_event": had_event,
         "competed": competed,
-        "entry": _read_times(table, options.entry, options.horizon) if options.entry else 0 * times,
+        "entry": entry,
     }
-    is_late = own["entry"] > times
-    table.refuse_rows(options.entry, is_late, "NEGATIVE_TIME", f"is after {quote(options.time)}.")
     if options.entry or options.treatment_time or competed.any():
         if options.method == "aipw":
             complaint = "cannot be 'aipw' with competing events or late starts; leave it out"
