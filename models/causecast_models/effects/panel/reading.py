@@ -153,14 +153,11 @@ def _treatment(table: Table, name: str) -> NDArray[Any]:
     """Yes or no, or else an amount. 1 and 2 are more likely codes than amounts."""
     if not name:
         return np.zeros(len(table), bool)
-    try:
-        return table.binary(name, "Give a column that is 1 when a unit is treated, or an amount.")
-    except InvalidInput as error:
-        if error.reason != "NOT_BINARY" or table.is_categorical(name):
-            raise
-        if np.isin(amounts := table.numbers(name), (1, 2)).all():
-            raise
-        return amounts
+    if not table.is_categorical(name):
+        amounts = table.numbers(name)
+        if not any(np.all((amounts == low) | (amounts == low + 1)) for low in (0, 1)):
+            return amounts
+    return table.binary(name, "Give a column that is 1 when a unit is treated, or an amount.")
 
 
 def _weights(table: Table, name: str) -> Floats:
