@@ -57,6 +57,7 @@ def main() -> None:
         asked = [one for one in arguments.questions if families.FAMILIES[name] in QUESTIONS[one][1]]
         count = (arguments.worlds or WORLDS.get(name, 4)) if asked else 0
         jobs += [(name, seed, asked) for seed in range(first, first + count)]
+    jobs.sort(key=lambda job: job[1])
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
         spread = pool.map if arguments.processes > 1 else map
         rows = pd.DataFrame(

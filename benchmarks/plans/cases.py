@@ -66,8 +66,10 @@ def long_plans(world: World, live: LiveForecaster) -> Iterator[Row]:
             span = (dates >= step.start) & (dates <= step.end)
             arms[:, span, world.places.index(step.location)] = [[step.usual], [step.value]]
         truths = np.diff(world.follow(at, {lever.name: arms}, LEADS, 400).sum(axis=(-1, -2)))
+        impossible = plan.rows.eval("p0 > count0 * 1.000001 or p1 > count1 * 1.000001").sum()
         for index, scale, names in _scales(world):
             row = {"scale": scale, "inert": lever.is_inert, "truth": truths[index, 0]}
+            row["impossible"] = impossible
             yield row | _limits(plan.total, names)
 
 
@@ -179,6 +181,8 @@ def totals_summary(rows: pd.DataFrame) -> pd.Series:
     }
     if len(inert):
         figures |= {"inert": len(inert), "significant": (inert.low * inert.high > 0).mean()}
+    if "impossible" in rows and rows.impossible.notna().any():
+        figures["impossible_rows"] = rows.impossible.sum()
     if "best" in rows and rows.best.notna().any():
         figures["share_of_best"] = (active.truth / active.best).mean()
     return pd.Series(figures)

@@ -120,6 +120,45 @@ def reactive(random: Generator) -> Design:
     return _with(_lagged(random, excites, policy), timing="lagged")
 
 
+def additive(random: Generator) -> Design:
+    """Levers add or remove so many events, whatever the risk is. The risk is lowest in calm times
+    and rises either way from there."""
+
+    def risk(s: Seen) -> np.ndarray:
+        return 0.9 * np.tanh(3 * abs(s.complaints)) + 0.3 * np.tanh(s.own) - 0.4
+
+    return replace(_lagged(random, risk, rate=random.uniform(1.5, 4)), is_additive=True)
+
+
+def delayed(random: Generator) -> Design:
+    """Effects peak on the third day. The risk is the worst of three warning signs, and the levers
+    follow a rule of thumb: they are likely once it passes a mark."""
+    mark = random.uniform(-0.05, 0.1)
+
+    def risk(s: Seen) -> np.ndarray:
+        return np.maximum(np.maximum(0.5 * np.tanh(s.own), 2 * s.complaints), s.traffic) - 0.25
+
+    def policy(now: Moment) -> np.ndarray:
+        return now.uniform < np.where(now.risk > mark, 0.7, 0.15)
+
+    design, course = _lagged(random, risk, policy), np.array([0, 0.15, 0.3, 0.4, 0.15])
+    levers = (replace(one, weights=tuple(sum(one.weights) * course)) for one in design.levers)
+    return replace(design, levers=tuple(levers))
+
+
+def rota(random: Generator) -> Design:
+    """Levers are seldom used two days running. They react to trouble next door, which spreads."""
+
+    def risk(s: Seen) -> np.ndarray:
+        return 0.5 * np.tanh(2 * s.nearby) * (s.traffic > 0) + np.sqrt(np.exp(2 * s.complaints)) - 1
+
+    def policy(now: Moment) -> np.ndarray:
+        odds = 3 * now.risk + 2 * now.seen.nearby - 1.5 * now.last
+        return now.uniform < expit(np.clip(odds, -3, 3))
+
+    return _lagged(random, risk, policy)
+
+
 def _shop(random: Generator, *levers: Lever, **rest: float) -> Design:
     """Weekly sales, with a season and some habit."""
     height, habit = random.uniform(0.2, 0.5), random.uniform(0, 0.25)
@@ -193,9 +232,12 @@ def uneven_shops(random: Generator) -> Design:
     return _shop(random, flyer, places=20)
 
 
+HELD_OUT = (additive, delayed, rota)
+"""The method was settled without these families."""
 ON_OFF = (
     *(levels_off, threshold, product, close, seasonal, rare, busy, spillover, states, reactive),
     promotions,
+    *HELD_OUT,
 )
 AMOUNTS = (prices, staffing)
 BUDGETS = (uneven, uneven_shops, staffing)
