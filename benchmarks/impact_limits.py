@@ -35,7 +35,7 @@ SHAPES = {
     "prices": (2_000, 2_000, 0, 0, {"price": True, "counts": True}),
     "series": (1, 300, 1, 1, {}),
     "series, tenfold": (1, 3_000, 1, 1, {}),
-    "longest series": (1, 15_000, 1, 1, {"columns": 200}),
+    "longest series": (1, 7_500, 1, 1, {"columns": 100}),
 }
 
 

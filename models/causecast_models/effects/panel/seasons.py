@@ -11,7 +11,7 @@ MAX_SEARCHED = 400
 """The longest season that is looked for in the data: room for a year of days."""
 MAX_HARMONICS, MAX_YEARLY_HARMONICS = 84, 26
 """Enough for each hour of a week to differ, and each week of a year."""
-MIN_FILLED, MAX_STEPS = 0.2, 20_000
+MIN_FILLED, MAX_STEPS = 0.2, 12_000
 """Periods that would fill less of a grid, or need a longer one, each count as one step."""
 
 

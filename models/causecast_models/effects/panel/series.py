@@ -31,7 +31,7 @@ from causecast_models.stats.influence import critical_value
 MIN_HISTORY = 8
 MAX_HISTORY = 2_500
 """Seven years of days. The history reaches back so far, or for twice as long as what follows."""
-MAX_AFTER, MAX_CONTROLS = 5_000, 200
+MAX_AFTER, MAX_CONTROLS = 2_500, 100
 """Periods from the start on, and columns. benchmarks/impact_limits.py times them."""
 MADE_UP_STARTS = 24
 PRIOR_STARTS = 2
