@@ -13,6 +13,7 @@ from scipy.stats import nbinom
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.effects.averages import Comparison, time_blocks
+from causecast_models.forecasting.effects.controls import Projection, shape_columns
 from causecast_models.forecasting.effects.hurdle import Hurdle
 from causecast_models.forecasting.effects.last_layer import LastLayer, Rows
 from causecast_models.forecasting.effects.signals import Signals
@@ -156,3 +157,20 @@ def test_places_that_are_evaluated_together_lie_far_apart(edges):
     assert sorted(np.concatenate(groups)) == list(range(PLACES))
     assert all(np.all(np.diff(group) > edges) for group in groups)
     assert len(groups) == edges + 1
+
+
+def test_a_step_that_no_line_holds_is_added_to_the_controls():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(3, 300, PLACES)).astype(np.float32)
+    target = (inputs[1] > 0.37) + 0.3 * random.normal(size=inputs.shape[1:])
+    weights = np.ones(target.shape)
+    shapes = shape_columns(Projection(inputs, weights), inputs, target[None])
+    left = Projection(np.r_[inputs, shapes], weights).residuals(target[None])
+    assert left.std() == pytest.approx(0.3, abs=0.01)
+
+
+def test_what_all_places_share_is_not_taken_for_a_forecast():
+    """With 30 columns of noise for 60 periods, a plain regression would explain half of it."""
+    random, ones = np.random.default_rng(0), np.ones((60, PLACES), np.float32)
+    columns, target = np.split(random.normal(size=(31, 60, 1)).astype(np.float32) * ones, [30])
+    assert Projection(columns, ones).regression(target).predict(columns).std() < 0.2

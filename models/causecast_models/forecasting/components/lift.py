@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from causecast_models.arrays import Floats, Ints
+from causecast_models.arrays import Z_95, Floats, Ints
 from causecast_models.forecasting.components.distribution import SCORES, Distribution
 from causecast_models.forecasting.inputs.averages import MovingAverages
 from causecast_models.forecasting.inputs.observations import Observations
 from causecast_models.forecasting.inputs.task import Task
 
+HALF_LIVES = (4, 16, 64)
+"""The one whose mean best foretells the doses is taken."""
 MIN_COUNT = 5
 """Of the median count. Smaller ones cannot be divided, and their noise is larger than any lift."""
 
@@ -27,22 +29,25 @@ class Lift:
 
     effects: dict[str, float]
     """Of one dose."""
+    half_life: float
+    """Of a treatment's recent mean. Slower changes are left for the network."""
     quantiles: Floats
     """Of the part of a lift that the one before does not foretell, at `SCORES`."""
     persistence: float = 0.0
     log_mean: float = 0.0
     """What that part adds to the log of the mean count."""
-    half_life: float = 8
-    """Of a treatment's recent mean. A judgement: slower changes are left for the network."""
 
     @classmethod
     def fit(cls, task: Task, seen: Observations, effects: Mapping[str, float]) -> "Lift | None":
         reported = seen.known[..., task.outcome]
         if not effects or np.median(seen.outcome_counts[reported]) < MIN_COUNT:
             return None
-        lift = cls(dict(effects), SCORES)
+        tried = (cls(dict(effects), half_life, SCORES) for half_life in HALF_LIVES)
+        lift = min(tried, key=lambda one: float(np.mean(one.predict(task, seen) ** 2)))
         before, after = (lifts := lift.predict(task, seen))[:-1], lifts[1:]
         persistence = float(np.sum(before * after) / (np.sum(before**2) + 1e-12))
+        # Places may all move together, so only the number of periods says what is chance.
+        persistence *= max(1 - Z_95**2 / (len(lifts) * persistence**2 + 1e-12), 0)
         new = (after - persistence * before)[reported[1:]]
         # What the counts would add up to without it is surer than what it would make of them.
         counts, quantiles = seen.outcome_counts[1:][reported[1:]], np.quantile(new, ndtr(SCORES))
