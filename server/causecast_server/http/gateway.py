@@ -21,7 +21,7 @@ from causecast_server.http.exchange import Body, Exchange
 from causecast_server.http.replies import Reply, to_failure
 from causecast_server.http.routes import Route, WrongVerb, find_route
 from causecast_server.http.rpcs import Context, Rpcs
-from causecast_server.services.uploads import STEP_BYTES, stalled
+from causecast_server.services.uploads import STEP_BYTES, check_size, stalled
 from causecast_server.settings import Settings
 
 METADATA = ("authorization", "x-request-id", "traceparent", "tracestate")
@@ -37,15 +37,12 @@ ENDED = Status(code=code_pb2.UNAVAILABLE, message="The server is stopping or ful
 
 class Gateway:
     def __init__(self, rpcs: Rpcs, settings: Settings) -> None:
-        self._rpcs, self._access = rpcs, Access(settings)
-        self._threads, self._stall_seconds = (
-            ThreadPoolExecutor(rpcs.threads),
-            settings.stall_seconds,
-        )
+        self._rpcs, self._settings, self._access = rpcs, settings, Access(settings)
+        self._threads = ThreadPoolExecutor(rpcs.threads)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, exchange = Headers(scope=scope), None
-        caller = _Caller(receive, send, self._stall_seconds)
+        caller = _Caller(receive, send, self._settings)
         try:
             route, named = find_route(scope["method"], scope["path"])
             seconds = _timeout(headers)
@@ -100,8 +97,9 @@ class _Caller:
 
     context: Context
 
-    def __init__(self, receive: Receive, send: Send, stall_seconds: float) -> None:
-        self._receive, self._send, self._stall_seconds = receive, send, stall_seconds
+    def __init__(self, receive: Receive, send: Send, settings: Settings) -> None:
+        self._receive, self._send = receive, send
+        self._stall_seconds, self._max_bytes = settings.stall_seconds, settings.max_upload_bytes
         self._loop = asyncio.get_running_loop()
         self._watch: asyncio.Task[bytes] | None = None
         """Waits for the caller to leave, once the body has ended."""
@@ -111,12 +109,14 @@ class _Caller:
         if (media := headers.get("content-type", "")).startswith("multipart/"):
             message = "Send the file itself as the body, as curl's --data-binary @FILE does."
             raise InvalidInput("MALFORMED_REQUEST", message)
+        size = int(headers["content-length"]) if "content-length" in headers else None
+        if size and (route.method.client_streaming or size > MAX_REQUEST_BYTES):
+            check_size(size, self._max_bytes)
         if NO_ROWS.fullmatch(start := await self._step()) and self._watch:
             return Body()
         is_lines = "ndjson" in media or NEXT_OBJECT.search(start)
         if route.method.client_streaming or is_lines or not OBJECT.match(start):
-            size = headers.get("content-length")
-            return Body(file=self._steps(start), size=min(int(size), 2**62) if size else None)
+            return Body(file=self._steps(start), size=size)
         while len(start) <= MAX_REQUEST_BYTES and (more := await self._step()):
             start += more
         if len(start) > MAX_REQUEST_BYTES:

@@ -75,14 +75,14 @@ def parameters(kind: Any) -> dict[str, list[str]]:
     and to its name in Python, and the least nested field has first claim on a name."""
     found: dict[str, list[str]] = {}
     for path, field in sorted(leaves(kind).items(), key=lambda item: item[0].count(".")):
-        names = [path, field.name, field.json_name, field.GetOptions().Extensions[keyword]]
+        names = [field.name, field.json_name, field.GetOptions().Extensions[keyword]]
         names += ["name"] if field.name in NEW_NAMES else []
         names += path.split(".")[-2:-1] if _is_alone(field) else []
         for name in dict.fromkeys(filter(None, names)):
             rivals = found.setdefault(name, [])
             if not rivals or rivals[0].count(".") == path.count("."):
                 rivals.append(path)
-    return found
+    return found | {path: [path] for path in leaves(kind)}
 
 
 def set_parameter(kind: Any, fields: Fields, name: str, text: str) -> None:

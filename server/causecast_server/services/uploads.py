@@ -63,11 +63,11 @@ def _spool(parts: Iterator[Any], file: IO[bytes], max_bytes: int) -> Any:
     first = next(parts, None)
     if first is None or not first.HasField("header"):
         raise InvalidInput("BROKEN_UPLOAD", "An upload begins with a header.", field="header")
-    _check_size(first.header.size_bytes, max_bytes)
+    check_size(first.header.size_bytes, max_bytes)
     for part in parts:
         if part.HasField("header"):
             raise InvalidInput("BROKEN_UPLOAD", "An upload has one header.", field="header")
-        _check_size(file.tell() + len(chunk := part.chunk), max_bytes)
+        check_size(file.tell() + len(chunk := part.chunk), max_bytes)
         file.write(chunk)
     return first.header
 
@@ -96,7 +96,7 @@ def stalled(seconds: float) -> Aborted:
     return Aborted("UPLOAD_STALLED", message)
 
 
-def _check_size(size: int, max_bytes: int) -> None:
+def check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
         raise TooLarge("FILE_TOO_LARGE", f"Uploads are limited to {max_bytes:,} bytes.")
 

@@ -117,7 +117,9 @@ def test_tls_and_client_certificates_hold(tmp_path):
 def test_uploads_and_requests_are_limited(strict):
     server, web = strict
     rows = b"a\n" + b"1\n" * 2**20
-    for content in (rows, iter([rows]), b'{"dataset": "' + b"x" * 2**22):
+    with begin(server, f"POST /v1/datasets\nContent-Length: {10**19}\r\n\r\n") as announced:
+        assert announced.recv(12) == b"HTTP/1.1 413"
+    for content in (rows, iter([rows]), iter([b'{"dataset": "' + b"x" * 2**22])):
         failure(web.post("/v1/datasets:describe", content=content), 413, "FILE_TOO_LARGE")
     for sent in (10, 2**20 + 10):
         start = f"POST /v1/datasets\nContent-Length: {2**21}\r\n\r\n" + "1" * sent
