@@ -25,7 +25,8 @@ def build_app(settings: Settings, rpcs: Rpcs) -> ASGIApp:
         allow_headers=["*"],
         expose_headers=["*"],
     )
-    api, console = shared(Gateway(rpcs, settings)), web.app(partial(client_of, rpcs))
+    gateway, console = Gateway(rpcs, settings), web.app(partial(client_of, rpcs))
+    api = shared(gateway) if settings.origins else gateway
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         app: ASGIApp = api if scope["path"].startswith("/v1/") else console

@@ -57,7 +57,7 @@ class Exchange:
     def _requests(self, query: Iterable[tuple[str, str]], body: Body) -> Iterable[bytes]:
         """A mistake is raised inside the call, which checks the token first, and logs it."""
         try:
-            fields = requests.spelt_out(self._kind, requests.parse_json(body.message or b"{}"))
+            fields = requests.from_json(self._kind, body.message) if body.message else {}
             for name, text in query:
                 self._take_parameter(fields, name, text)
             if self._route.method.client_streaming:
@@ -103,8 +103,8 @@ class Exchange:
         elif self._file_options and not tables:
             message = "These options are for a table in the body. A stored table keeps its own."
             raise InvalidInput("INVALID_OPTION", message, field=next(iter(self._file_options)))
-        requests.to_message(self._kind, fields)  # So that no upload is wasted on a mistake.
         for path, table in tables:
+            requests.to_message(self._kind, fields)  # So that no upload is wasted on a mistake.
             header = datasets.UploadHeader(temporary=True, **self._file_options)
             parts = _with_file(datasets.UploadDatasetRequest(header=header), table)
             self._uploaded.append(name := self._call("UploadDataset", parts, self._context).name)

@@ -31,6 +31,9 @@ NO_ROWS = re.compile(rb"\s*+(\[\s*+\]\s*+)?")
 OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*+\{")
 NEXT_OBJECT = re.compile(rb"\}\r?\n\{")
 """It marks JSON Lines, as it cannot occur within one object."""
+QUICK_SECONDS = 0.001
+"""The event loop waits this long for an answer before it turns to others. A repeated forecast takes
+less, and handing it back through the loop would double its time."""
 LATE = Status(code=code_pb2.DEADLINE_EXCEEDED, message="The call passed its X-Server-Timeout.")
 ENDED = Status(code=code_pb2.UNAVAILABLE, message="The server is stopping or full. Try again.")
 
@@ -64,7 +67,7 @@ class Gateway:
         if exchange and exchange.job:
             reply = reply._replace(headers={"location": f"/v1/{exchange.job}"} | reply.headers)
         with suppress(TimeoutError, Cancelled):
-            await send_reply(reply, caller.send)
+            await send_reply(reply, send if isinstance(reply.body, bytes) else caller.send)
 
     async def _answer(
         self,
@@ -81,7 +84,10 @@ class Gateway:
             with suppress(Unauthenticated, PermissionDenied):
                 self._access.check(route.rpc, dict(context.invocation_metadata()))
                 body = await caller.body(route, headers)
-            work = loop.run_in_executor(self._threads, exchange.answer, query, body)
+            started = self._threads.submit(exchange.answer, query, body)
+            with suppress(TimeoutError):
+                return started.result(0 if body.file else QUICK_SECONDS)
+            work = asyncio.wrap_future(started)
             context.add_callback(lambda: work.done() or loop.call_soon_threadsafe(work.cancel))
             return await work
         except Exception:

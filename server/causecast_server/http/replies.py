@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -185,7 +185,9 @@ def _plain(field: Any, values: list[Any], *, are_items: bool = False) -> list[An
         inner = kind.fields_by_name["value"]
         return [{key: _plain(inner, [one[key]])[0] for key in sorted(one)} for one in values]
     if field.is_repeated and not are_items:
-        return [_plain(field, list(one), are_items=True) if one else [] for one in values]
+        lists = [one[:] for one in values]
+        items = iter(_plain(field, list(chain.from_iterable(lists)), are_items=True))
+        return [one and list(islice(items, len(one))) for one in lists]
     if kind:
         found = [value for value in values if value is not None]
         known = iter(found and _to_records(kind, found))

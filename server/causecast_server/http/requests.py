@@ -22,9 +22,9 @@ NEW_NAMES = ("model_id", "graph_id", "dataset_id")
 """The fields that Python calls `name`."""
 
 
-def parse_json(body: bytes) -> Any:
+def from_json(kind: Any, body: bytes) -> Any:
     try:
-        return json.loads(body)
+        return _spelt_out(kind, json.loads(body))
     except (ValueError, RecursionError) as error:
         raise InvalidInput("MALFORMED_REQUEST", f"The body is not JSON: {error}.") from None
 
@@ -37,10 +37,10 @@ def to_message(kind: Any, fields: Fields) -> Message:
     return message
 
 
-def spelt_out(kind: Any, fields: Any) -> Any:
+def _spelt_out(kind: Any, fields: Any) -> Any:
     """The same, with every field under its name in the contract. A misspelt one is an error."""
     if isinstance(fields, list):
-        return [spelt_out(kind, item) if isinstance(item, dict) else item for item in fields]
+        return [_spelt_out(kind, item) if isinstance(item, dict) else item for item in fields]
     if not (isinstance(fields, dict) and _has_fields(kind)):
         return fields
     found = {}
@@ -49,7 +49,7 @@ def spelt_out(kind: Any, fields: Any) -> Any:
             raise unknown("field", name, kind.fields_by_name, field=ascii(name)[1:-1])
         if field.type == field.TYPE_DOUBLE and isinstance(value, bool):  # It would pass as 0 or 1.
             raise invalid_option(field.name, "is a number")
-        found[field.name] = spelt_out(field.message_type, value)
+        found[field.name] = _spelt_out(field.message_type, value)
     return found
 
 
@@ -65,6 +65,7 @@ def leaves(kind: Any) -> dict[str, Any]:
     return found
 
 
+@cache
 def table_paths(kind: Any) -> list[str]:
     return [k for k, v in leaves(kind).items() if v.GetOptions().Extensions[form] == "table"]
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from google.api.annotations_pb2 import http
@@ -50,6 +51,7 @@ ROUTES = {
 }
 
 
+@lru_cache(maxsize=256)
 def find_route(verb: str, path: str) -> tuple[Route, dict[str, str]]:
     """The route, and the fields of its request that the path gives."""
     allowed: list[str] = []
