@@ -6,6 +6,7 @@ a frame, parsed JSON, or a CSV file. Each asks a question of its own, so no answ
 """
 
 import argparse
+import gc
 import re
 import resource
 import tempfile
@@ -216,6 +217,7 @@ def measure(server: Server, web: httpx.Client, feature: Feature, size: str) -> N
     asks = [feature.python, feature.library, feature.python]
     asks, times = [*asks, feature.library, feature.python, over_http, by_command], []
     for turn, ask in enumerate(asks):
+        gc.freeze()  # A client would not have the library's objects to collect.
         started = settled(server)
         ask(**feature.options(turn))
         times.append(cpu_seconds(server) - started)
@@ -226,6 +228,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a pattern for the features' names")
     parser.add_argument("--parts", nargs="+", default=["tables", "studies", "forecasts"])
+    parser.add_argument("--sizes", nargs="+", default=list(SIZES))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", causecast.DataWarning)
     with (
@@ -235,7 +238,8 @@ def main() -> None:
         httpx.Client(base_url=server.url, timeout=600, trust_env=False) as web,
     ):
         print("| CPU seconds | Library | gRPC | HTTP | Command |\n|---|---|---|---|---|")
-        for size, (rows, side, n) in SIZES.items():
+        for size in arguments.sizes:
+            rows, side, n = SIZES[size]
             frame = confounded(rows=rows).assign(time=lambda f: np.abs(f.y), event=1)
             frame.to_csv(table := Path(name, "table.csv"), index=False)
             level_panel([8] * 5, rows // 16).rows.to_csv(

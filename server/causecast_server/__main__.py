@@ -1,6 +1,7 @@
 """The server process. `causecast serve` and `causecast.connect()` both start this."""
 
 import argparse
+import gc
 import os
 import select
 import signal
@@ -20,6 +21,9 @@ from causecast_server.settings import Settings, check_names
 SWITCH_SECONDS = 0.0002
 """How soon a computing thread lets another run. A quick call changes threads about ten times, so
 Python's 5 ms would add 50 ms to it."""
+OBJECTS_PER_COLLECTION = 50_000
+"""With Python's 700, the rows of a long answer set off passes over all of torch's objects. This is
+more than one message's rows make."""
 
 
 def main() -> None:
@@ -65,6 +69,7 @@ def run(settings: Settings, *, private: bool) -> None:
     start_logging(settings.log_level)
     tracing.start_exporting(settings.otlp_endpoint)
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     # Any thread may be handed a signal, and only this pipe is then sure to wake the main one.
     signalled, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
