@@ -85,7 +85,8 @@ def over_grpc(channel, method, request, token, file=b""):
     messages = map(GetMessageClass(method.output_type).FromString, replies)
     whole, *rest = (as_json(one, always_print_fields_with_no_presence=True) for one in messages)
     for job in whole.get("operations", ()):  # A list gives only the type of each response.
-        job |= {"response": {"@type": job["response"]["@type"]}} if "response" in job else {}
+        if "response" in job:
+            job["response"] = {"@type": job["response"]["@type"]}
     if "data" not in whole:
         return whole | (
             {"rows": [r for one in (whole, *rest) for r in one["rows"]]} if rest else {}
