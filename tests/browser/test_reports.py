@@ -82,6 +82,8 @@ def test_every_other_design_is_whole(cc, visit):
         cc.plan_trial(rows, **roles),
         cc.train_effect_model(rows, treatment="t", **roles),
         cc.estimate_impact(shops(), **panel),
+        cc.estimate_discontinuity(rows, running="z", cutoff=0, outcome="y"),
+        cc.plan_trial(rows, outcome="y"),
     ):
         assert visit(result).locator("figure svg").count() > 0
 

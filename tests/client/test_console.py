@@ -16,6 +16,7 @@ import pytest
 
 import causecast
 from causecast.errors import Error
+from causecast.web.forms import QUESTIONS
 from causecast.web.remedies import FILE_KEYWORDS, finding, remedies
 from causecast.web.see import feed_status
 from tests.harness import COMMAND, Server, confounded
@@ -39,7 +40,7 @@ def site(tmp_path_factory):
 
 def fetch(url, token="", form=None, opener=None, **headers):
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
-    request = Request(url, None if form is None else urlencode(form, True).encode(), headers)
+    request = Request(url, urlencode(form).encode() if isinstance(form, dict) else form, headers)
     try:
         reply = (opener or build_opener()).open(request)
     except HTTPError as refusal:
@@ -123,10 +124,23 @@ def test_a_wrong_request_gets_a_page_that_says_why(site, path, form, status, wor
     assert words in reply.text
 
 
-@pytest.mark.parametrize("design", ["forecast", "effect", "arms", "impact", "survival"])
+@pytest.mark.parametrize("design", QUESTIONS)
 def test_each_design_has_a_form(site, design):
     page = fetch(f"{site.url}/start/people?design={design}", WRITER).text
     assert {"outcome", "event"} & set(re.findall(r'name="(\w+)"', page))
+
+
+def test_a_workbook_asks_which_sheet_and_is_then_read(site):
+    with pd.ExcelWriter(book := io.BytesIO()) as writer:
+        for sheet in ("north", "south"):
+            pd.DataFrame({sheet: [1, 2], "n": [3, 4]}).to_excel(
+                writer, sheet_name=sheet, index=False
+            )
+    asked = fetch(f"{site.url}/start?file=my+book.xlsx", WRITER, book.getvalue()).text
+    assert re.findall(r'name="sheet" value="(\w+)"', asked) == ["north", "south"]
+    fetch(f"{site.url}/start?file=my+book.xlsx&sheet=south", WRITER, book.getvalue())
+    assert site.cc.dataset("my-book").columns == ["south", "n"]
+    site.cc.delete_dataset("my-book")
 
 
 def test_the_remedies_of_real_refusals_work(site):
