@@ -15,8 +15,8 @@ QUESTIONS = {
     "elasticity": (cases.elasticity, (families.prices,)),
     "budgets": (cases.budgets, families.BUDGETS),
 }
-WORLDS = {"prices": 24}
-"""A world has only one elasticity, so there are more of these than the default of any other."""
+WORLDS = {"prices": 12} | {family.__name__: 4 for family in families.BUDGETS}
+"""Other families have two, since each of their worlds gives eight plans."""
 
 
 def measure(family: str, seed: int, questions: list[str]) -> list[cases.Row]:
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--design", action="store_true", help="the seeds that may set the method")
     parser.add_argument("--questions", nargs="+", choices=QUESTIONS, default=list(QUESTIONS))
     parser.add_argument("--families", nargs="+", choices=families.FAMILIES)
-    parser.add_argument("--worlds", type=int, help="in each family: 4, and 24 of prices")
+    parser.add_argument("--worlds", type=int, help="in each family: by default 2 to 12")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--save", help="a CSV file for every case's figures")
     arguments = parser.parse_args()
@@ -55,7 +55,7 @@ def main() -> None:
     first, jobs = 0 if arguments.design else 1000, []
     for name in arguments.families or families.FAMILIES:
         asked = [one for one in arguments.questions if families.FAMILIES[name] in QUESTIONS[one][1]]
-        count = (arguments.worlds or WORLDS.get(name, 4)) if asked else 0
+        count = (arguments.worlds or WORLDS.get(name, 2)) if asked else 0
         jobs += [(name, seed, asked) for seed in range(first, first + count)]
     jobs.sort(key=lambda job: job[1])
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:

@@ -168,7 +168,7 @@ def _knapsack(gains: np.ndarray, prices: np.ndarray, budget: float) -> float:
 
 def totals_summary(rows: pd.DataFrame) -> pd.Series:
     """A refused plan counts as not covered. Errors and widths are shares of the truth."""
-    inert = rows.get("inert", pd.Series(False, rows.index)).astype(bool)
+    inert = rows.get("inert", pd.Series(False, rows.index)).eq(True)
     active, inert = rows[~inert], rows[inert]
     errors = active.estimate / active.truth - 1
     figures = {
