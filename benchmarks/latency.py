@@ -44,10 +44,7 @@ def serve_echoes() -> None:
     async def echo(request: Request) -> Response:
         return Response(await request.body())
 
-    async def filler(request: Request) -> Response:
-        return Response(bytes(request.path_params["size"]))
-
-    app = Starlette(routes=[Route("/", echo), Route("/{size:int}", filler)])
+    app = Starlette(routes=[Route("/", echo)])
     uvicorn.Server(
         uvicorn.Config(app, http="h11", log_level="warning", timeout_keep_alive=600)
     ).run([listener])
@@ -108,15 +105,13 @@ def measure(server: Server, echo_address: str, http_echo_address: str) -> None:
             stub.WhatIf(pb.WhatIfRequest(name="models/m", treatment=treatment, start=day, end=day))
         )
 
-    forecast = getting(server.url.removeprefix("http://"), "/v1/models/m:forecast")
     found = medians(
         {
             "Bare echo": lambda _: echo(b"x"),
             "Repeated forecast": lambda _: list(stub.Forecast(pb.ForecastRequest(name="models/m"))),
             "New what-if": what_if,
             "Starlette echo": getting(http_echo_address, "/"),
-            "Starlette, sending as many bytes": getting(http_echo_address, f"/{len(forecast(0))}"),
-            "HTTP forecast": forecast,
+            "HTTP forecast": getting(server.url.removeprefix("http://"), "/v1/models/m:forecast"),
         }
     )
     with causecast.connect(address) as client:
