@@ -84,9 +84,10 @@ def over_grpc(channel, method, request, token, file=b""):
         return error.code.name, error.reason, error.message
     messages = map(GetMessageClass(method.output_type).FromString, replies)
     whole, *rest = (as_json(one, always_print_fields_with_no_presence=True) for one in messages)
-    for job in whole.get("operations", ()):  # A list gives only the type of each response.
-        if "response" in job:
-            job["response"] = {"@type": job["response"]["@type"]}
+    for items, packed in (("operations", "response"), ("studies", "result")):
+        for item in whole.get(items, ()) if method.name.startswith("List") else ():
+            if packed in item:  # A list gives only its type, which protobuf fills with zeros.
+                item[packed] = {"@type": item[packed]["@type"]}
     if "data" not in whole:
         return whole | (
             {"rows": [r for one in (whole, *rest) for r in one["rows"]]} if rest else {}
