@@ -65,7 +65,8 @@ def _slopes(panel: Panel, columns: Floats, scale: Scale) -> Estimates:
             )
             if np.count_nonzero(shares := shares / shares.sum()) < MIN_CLUSTERS:
                 break
-            errors = unshrink(panel.sum_by_cluster(steps[0]), shares)[None]
+            # A cluster pulls both the slope and the periods' effects toward itself.
+            errors = unshrink(unshrink(panel.sum_by_cluster(steps[0]), shares), shares)[None]
             return Estimates(("slope",), values[:1], errors, degrees_of_freedom((shares, shares)))
     raise Unanswerable(
         "TOO_FEW_CONTROLS",
