@@ -6,6 +6,7 @@ import pytest
 from benchmarks.stage_one import fit_stage_one
 from causecast_models.forecasting.options import ForecasterOptions
 from causecast_models.forecasting.serving.scenarios import Intervention, scenario
+from causecast_models.forecasting.serving.what_if import what_if
 from tests.models.forecasting.fitting import as_events, read
 
 WEEKS, SHOPS, ELASTICITY = 160, 12, -3
@@ -31,6 +32,17 @@ def test_sales_at_a_set_price_are_right_just_after_a_promotion(live, cents):
     steps = [Intervention("price", shop, value=cents) for shop in live.task.places]
     total = scenario(live, steps, leads=0).total
     assert total["count1"] / SHOPS == pytest.approx(sales_at(cents), rel=0.12)
+
+
+def test_a_few_weeks_of_a_chain_wide_flyer_do_not_make_its_effect_vary():
+    """Each week has a shock that all shops share, so its rows are hardly more than one."""
+    random, ones = np.random.default_rng(0), np.ones(SHOPS * 2)
+    flyer = random.random((120, 1)) < 0.2 * ones
+    units = random.poisson(100 * 2.0**flyer * random.lognormal(0, 0.4, (120, 1)))
+    options = ForecasterOptions("units", timing={"flyer": "immediate"})
+    live = fit_stage_one(*read(as_events(units=units, flyer=flyer)), options)
+    rows = what_if(live, "flyer", start="2024-02-01", extrapolate=True).query("lead == 0")
+    assert rows.rate_ratio.between(1.5, 2.7).all()
 
 
 def test_the_forecast_allows_for_a_promotion_that_is_not_yet_set(live):

@@ -76,31 +76,35 @@ class LastLayer:
     ) -> tuple["LastLayer", Floats]:
         """With the mean effect and spillover. `terms` are those of `TermScale`, and `use` is the
         one for the treatment's own recent level."""
-        hurdle, baseline, loadings = _calibrate(rows, hurdle, *seed)
+        hurdle, (baseline, fitted), loadings = _calibrate(rows, hurdle, *seed)
         (own, beside), smooth = rows.residuals, _smooth_basis(graph)
         parts = terms[0] * own, terms[1] * beside, rows.bends, rows.controls[:1]
         plain = Linearised(np.concatenate(parts, dtype=np.float32), own[None], own, own)
         at = np.split(np.arange(len(plain.design)), np.cumsum([len(one) for one in parts[:-1]]))
 
+        # Rows count for less where places move together, or a few periods would pass for a trend.
+        score, information = effect_scores(hurdle, loadings[0], fitted, 0 * own, rows.counts)
+        sums, information = (
+            np.sum(rows.counted * score * own, axis=1),
+            rows.counted * information * own**2,
+        )
+        weights = rows.counted / design_effect(
+            sums, time_blocks(len(own)), float(information.sum())
+        )
+
         def linearise(shared: Floats, by_place: Floats) -> Linearised:
             shift = plain.combine(shared, by_place)
             found = effect_scores(hurdle, loadings[0], baseline, shift, rows.counts)
-            return plain._replace(
-                score=rows.counted * found[0], information=rows.counted * found[1]
-            )
+            return plain._replace(score=weights * found[0], information=weights * found[1])
 
         start = np.zeros(len(plain.design) + smooth.shape[1]), np.zeros((len(smooth), 1))
         # An effect of the dose's standard deviation is as likely for an amount as for an event.
         unit = 0.45 / float(own.std() + 1e-9) if len(rows.bends) else 1
         found = _priors(at, use, smooth, unit).fit(linearise, start)
-        at_mode = linearise(found.shared, found.by_place)
-        information = at_mode.information * own**2
-        sums, blocks = np.sum(at_mode.score * own, axis=1), time_blocks(len(own))
-        inflation = design_effect(sums, blocks, float(information.sum()))
 
         normals = standard_draws(len(found.shared) + 2 * len(smooth), *seed, 1)
         unseen, normals = np.split(normals[:, ::-1], [len(smooth)], axis=1)
-        shared, by_place = found.draws(np.sqrt(inflation) * normals[:, ::-1])
+        shared, by_place = found.draws(normals[:, ::-1])
         shares = information.sum(axis=0) / information.sum()
         # Modifiers that are not among the terms are taken to matter as much as those that are.
         unseen = unseen * np.sqrt(np.mean(shared[:, at[0][1 + RISK_TERMS :]] ** 2, axis=0).sum())
@@ -131,7 +135,7 @@ def effect_scores(
 
 def _calibrate(rows: Rows, hurdle: Hurdle, *seed: int) -> tuple[Hurdle, Floats, Floats]:
     """Fit each part by itself, with one effect for all rows. Returns the hurdle with its
-    dispersion, the baseline's positions, and draws of the loadings."""
+    dispersion, the positions without that effect and with it, and draws of the loadings."""
     design = np.concatenate([rows.residuals, rows.controls], dtype=np.float32)
     plain = Linearised(design, np.ones_like(design[:1]), design[0], design[0])
     sds = FIXED_SD / np.maximum(2 * design.std(axis=(1, 2)), 0.1)
@@ -152,9 +156,9 @@ def _calibrate(rows: Rows, hurdle: Hurdle, *seed: int) -> tuple[Hurdle, Floats, 
     fitted = rows.positions + [plain.combine(one.shared, one.by_place) for one in fits]
     effects = np.array([np.tensordot(one.shared[:2], rows.residuals, 1) for one in fits])
     dispersed = hurdle.dispersed_as(fitted, rows.counts * rows.counted)
-    baseline = dispersed.positions(*hurdle.outcomes(fitted - effects)).astype(np.float32)
+    both = [dispersed.positions(*hurdle.outcomes(one)) for one in (fitted - effects, fitted)]
     slopes, variances = np.array([(one.shared[0], one.covariance[0, 0]) for one in fits]).T
-    return dispersed, baseline, _loadings(slopes, variances, *seed)
+    return dispersed, np.array(both, np.float32), _loadings(slopes, variances, *seed)
 
 
 def _loadings(slopes: Floats, variances: Floats, *seed: int) -> Floats:
