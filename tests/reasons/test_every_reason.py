@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 SPELLING = re.compile(r"[A-Z]{2,}(_[A-Z0-9]+)*")
 BUILT_FROM_A_KIND = {"unknown": "UNKNOWN_{}", "NotFound": "{}_NOT_FOUND"}
-TAKE_OTHER_CAPITALS = {"normalize", "utf8_normalize", "get", "setdefault", "replace"}
+TAKE_OTHER_CAPITALS = {"normalize", "utf8_normalize", "get", "setdefault", "replace", "spell"}
 
 
 def trees(*folders):
