@@ -22,7 +22,7 @@ NAMES = {
 LOSSES = {"brier": "Brier score, of the chances", "pinball": "Pinball loss, of the numbers"}
 CERTAIN_BRIER = 0.02
 """Below this the outcome is all but certain, and its chance says nothing."""
-LEAST_GAIN, LEAST_COVERAGE = 0.01, 0.8
+MIN_GAIN, MIN_COVERAGE = 0.01, 0.8
 """Judgements: a smaller gain is a tie, and a 90% range that holds fewer counts is too narrow."""
 MAX_OPEN_LEADS = 14
 CAVEAT = (
@@ -56,7 +56,7 @@ def comparison(scores: Rows) -> str:
     clauses = []
     for loss, what in _judged(scores).items():
         gain, baseline = _gain(scores, loss)
-        versus = f"{_smaller(gain)} than" if abs(gain) >= LEAST_GAIN else "about the same as"
+        versus = f"{_smaller(gain)} than" if abs(gain) >= MIN_GAIN else "about the same as"
         clauses.append(f"its errors in {what} were {versus} those of {baseline}")
     return ", and ".join(clauses)
 
@@ -120,9 +120,9 @@ def verdicts(scores: Rows, period: str) -> Table:
 
 
 def _verdict(gain: float, held: float | None) -> str:
-    rank = "Better than" if gain >= LEAST_GAIN else "Worse than" if gain <= -LEAST_GAIN else "Ties"
-    narrow = ", but too sure of itself" if gain > -LEAST_GAIN else ", and too sure of itself"
-    return f"{rank} the best rule{narrow * (held is not None and held < LEAST_COVERAGE)}"
+    rank = "Better than" if gain >= MIN_GAIN else "Worse than" if gain <= -MIN_GAIN else "Ties"
+    narrow = ", but too sure of itself" if gain > -MIN_GAIN else ", and too sure of itself"
+    return f"{rank} the best rule{narrow * (held is not None and held < MIN_COVERAGE)}"
 
 
 def _smaller(gain: float) -> str:

@@ -16,8 +16,8 @@ from causecast.wording import percent
 
 BAND = ("band_low", "band_high")
 PATH = {"time": "Time", "observed": "With", "counterfactual": "Without", "cumulative": "So far"}
-MOST_WEIGHTS = 12
-MOST_POINTS = 120
+MAX_WEIGHTS = 12
+MAX_POINTS = 120
 ASSUMPTIONS = {
     "series": "It is causal only if nothing else changed at the same time, and the treatment left "
     "any control series alone.",
@@ -62,7 +62,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
     period, by_period, is_series = impact.period, record["by_period"], record["method"] == "series"
     since, path = f"{period.capitalize()}s since treatment began", record["path"]
     first = next(index for index, row in enumerate(path) if row["treated_units"])
-    recent = path[max(first - max(2 * (len(path) - first), MOST_POINTS // 2), 0) :]
+    recent = path[max(first - max(2 * (len(path) - first), MAX_POINTS // 2), 0) :]
     who = "The outcome" if record["treated_units"] == 1 else "The mean of the treated units"
     text = f"{who}, and what it would have been otherwise. Before treatment the two should agree."
     # By the calendar, units that have not yet begun would dilute the gap of those that have.
@@ -88,7 +88,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
             table=Table(
                 record["by_cohort"],
                 {"cohort": "Began", "units": "Units", **estimates(impact)},
-                folded="Every cohort's figures" * (len(record["by_cohort"]) > MOST_WEIGHTS),
+                folded="Every cohort's figures" * (len(record["by_cohort"]) > MAX_WEIGHTS),
             ),
         )
     if placebos := [one["value"] for one in record["placebos"]]:
@@ -98,11 +98,11 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
             [_placebos(placebos, record["estimate"] * (record["mean_amount"] or 1), outcome)],
         )
     if weights := record["unit_weights"]:
-        names, values = zip(*(one.values() for one in weights[:MOST_WEIGHTS]), strict=True)
+        names, values = zip(*(one.values() for one in weights[:MAX_WEIGHTS]), strict=True)
         yield Section(
             "What the comparison is made of",
             f"The {len(names)} largest of {len(weights):,} controls' weights."
-            if len(weights) > MOST_WEIGHTS
+            if len(weights) > MAX_WEIGHTS
             else "The controls' weights.",
             [bars(names, values, "Weight", percent)],
         )
@@ -110,7 +110,7 @@ def _sections(impact: Impact, record: dict[str, Any]) -> Iterator[Section]:
 
 def _step(rows: Rows) -> int:
     """How many rows of the path make one point of its chart."""
-    return 1 if len(rows) <= MOST_POINTS else -(-len(rows) // (MOST_POINTS // 2))
+    return 1 if len(rows) <= MAX_POINTS else -(-len(rows) // (MAX_POINTS // 2))
 
 
 def _paths(rows: Rows, outcome: str) -> Markup:

@@ -8,7 +8,7 @@ from causecast.results.study_result import StudyResult
 from causecast.v1 import arms_pb2 as pb
 from causecast.wording import listed
 
-MOST_IN_VERDICT = 3
+MAX_IN_VERDICT = 3
 """With more arms than this, the verdict groups them by their direction."""
 
 
@@ -32,7 +32,7 @@ class ArmsStudy(StudyResult, message=pb.ArmsStudy):
         message = self._message
         among = " and among rows that could have been in any arm" * (message.estimand == "ato")
         opening = f"Against {self.arm_label(message.control)}{among},"
-        if len(message.contrasts) > MOST_IN_VERDICT:
+        if len(message.contrasts) > MAX_IN_VERDICT:
             return f"{opening} {self._directions()}."
         findings = []
         for one in message.contrasts:

@@ -13,7 +13,7 @@ from causecast_models.effects.sample import Sample
 from causecast_models.errors import Unanswerable
 from causecast_models.stats.design import invert
 
-LARGEST_LEVERAGE = 0.75
+MAX_LEVERAGE = 0.75
 """So that HC2 at most doubles a residual. A judgement, not tuned."""
 ROWS_PER_TERM = 2
 """With fewer, the fit nearly interpolates its rows, and its residuals understate its error."""
@@ -56,7 +56,7 @@ class LinearFit:
     def enlarged_residuals(self, sample: Sample) -> Floats:
         """Residuals over sqrt(1 - leverage), since a row pulls the fit toward itself (HC2)."""
         leverage = self.weights * sample.design.quadratic(self.inverse)
-        return np.asarray(self.residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE)))
+        return np.asarray(self.residuals / np.sqrt(1 - np.minimum(leverage, MAX_LEVERAGE)))
 
     def implied_weights(self, sample: Sample, totals: Floats) -> Floats:
         """The weights on the arm's outcomes that sum(totals * predictions) amounts to."""

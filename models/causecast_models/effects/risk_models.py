@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.outcome_models import LARGEST_LEVERAGE, LinearFit
+from causecast_models.effects.outcome_models import MAX_LEVERAGE, LinearFit
 from causecast_models.effects.sample import Sample
 from causecast_models.stats.design import Matrix, invert
 from causecast_models.stats.families import Logistic
@@ -22,7 +22,7 @@ class LogisticFit(LinearFit):
 
     def enlarged_residuals(self, sample: Sample) -> Floats:
         leverage = self.weights * self._slopes * sample.design.quadratic(self.inverse)
-        return np.asarray(self.residuals / np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE)))
+        return np.asarray(self.residuals / np.sqrt(1 - np.minimum(leverage, MAX_LEVERAGE)))
 
     def implied_weights(self, sample: Sample, totals: Floats) -> Floats:
         return super().implied_weights(sample, totals * self._slopes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 
-LEAST_RESIDUAL_SHARE = 0.01
+MIN_RESIDUAL_SHARE = 0.01
 """Bounds the correction where one cluster is nearly a whole arm. A judgement, not tuned."""
 
 
@@ -42,7 +42,7 @@ class Clusters:
         variances = np.sum(by_arm**2, axis=0) + np.bincount(codes, sum(shares) ** 2)
         shown = np.min(1 - 2 * by_arm + np.sum(by_arm**2, axis=1, keepdims=True), axis=0)
         freedom = np.clip(variances.sum() ** 2 / (variances @ variances), 1, fewest - 1)
-        return cls(codes, 1 / np.clip(shown, LEAST_RESIDUAL_SHARE, 1 - 1 / fewest), float(freedom))
+        return cls(codes, 1 / np.clip(shown, MIN_RESIDUAL_SHARE, 1 - 1 / fewest), float(freedom))
 
 
 def design_effect(scores: Floats, codes: Ints, independent: float | None = None) -> float:

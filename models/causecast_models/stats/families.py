@@ -8,7 +8,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats
 from causecast_models.stats.design import Matrix
 
-LARGEST_LOG_MEAN = 25.0
+MAX_LOG_MEAN = 25.0
 """A guard against overflow: e^25 is far above any count."""
 
 
@@ -67,12 +67,12 @@ class NegativeBinomial(Family):
         return np.asarray(np.log(mean + 1e-300))
 
     def mean(self, linear: Floats) -> Floats:
-        return np.exp(np.minimum(linear, LARGEST_LOG_MEAN))
+        return np.exp(np.minimum(linear, MAX_LOG_MEAN))
 
     def evaluate(self, linear: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:
         mean, alpha = self.mean(linear), self.dispersion
         cumulant = (target + 1 / alpha) * np.log1p(alpha * mean) if alpha else mean
-        return mean, cumulant - target * np.minimum(linear, LARGEST_LOG_MEAN)
+        return mean, cumulant - target * np.minimum(linear, MAX_LOG_MEAN)
 
     def derivatives(self, mean: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:
         inflation = 1 + self.dispersion * mean
@@ -84,7 +84,7 @@ class Gamma(NegativeBinomial):
     """A log link, with variance mean^2."""
 
     def evaluate(self, linear: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:
-        linear = np.clip(linear, -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        linear = np.clip(linear, -MAX_LOG_MEAN, MAX_LOG_MEAN)
         return (mean := np.exp(linear)), target / mean + linear
 
     def derivatives(self, mean: Floats, target: Floats | Bools) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causecast_models.arrays import Bools, Ints
-from causecast_models.effects.binary.sample import FEWEST_PER_ARM
+from causecast_models.effects.binary.sample import MIN_PER_ARM
 from causecast_models.effects.sample import Sample
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.stats.encoding import indicators
@@ -44,10 +44,10 @@ def read_arms(table: Table, name: str, control: str) -> Labels:
     if not control:
         raise invalid_option("control", f"must name one of the arms: {listing(labels.names)}")
     (first,) = locate([control], labels.names, "level", field="control")
-    if small := [labels.names[arm] for arm in np.flatnonzero(sizes < FEWEST_PER_ARM)]:
+    if small := [labels.names[arm] for arm in np.flatnonzero(sizes < MIN_PER_ARM)]:
         raise Unanswerable(
             "TOO_FEW_ROWS",
-            f"Each arm needs {FEWEST_PER_ARM} rows, and there are fewer in {listing(small)}. "
+            f"Each arm needs {MIN_PER_ARM} rows, and there are fewer in {listing(small)}. "
             "Merge such an arm with another, or leave its rows out.",
             field="treatment",
         )

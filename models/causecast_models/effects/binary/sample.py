@@ -21,7 +21,7 @@ from causecast_models.tables.audit.categories import MAX_KURTOSIS
 
 ARMS = ("control", "treated")
 """The order of every pair in this package."""
-FEWEST_PER_ARM = 5
+MIN_PER_ARM = 5
 """A judgement, not tuned."""
 
 
@@ -102,11 +102,11 @@ def read_treatment(table: Table, name: str, treated_level: str) -> Bools:
 
 def _check_arms(is_treated: Bools) -> Bools:
     treated, controls = int(is_treated.sum()), int((~is_treated).sum())
-    if min(treated, controls) < FEWEST_PER_ARM:
+    if min(treated, controls) < MIN_PER_ARM:
         raise Unanswerable(
             "TOO_FEW_ROWS",
             f"There are {treated:,} treated and {controls:,} control rows, and an estimate needs "
-            f"{FEWEST_PER_ARM} of each.",
+            f"{MIN_PER_ARM} of each.",
             field="treatment",
         )
     return is_treated

@@ -18,7 +18,7 @@ from causecast_models.effects.dose.results import Curve
 from causecast_models.effects.dose.scores import fit_scores, normal_scores
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.learning.nuisance import Learner
-from causecast_models.effects.outcome_models import LARGEST_LEVERAGE, ROWS_PER_TERM
+from causecast_models.effects.outcome_models import MAX_LEVERAGE, ROWS_PER_TERM
 from causecast_models.effects.risk_models import fit_risk
 from causecast_models.effects.sample import Sample, scores_design
 from causecast_models.effects.shape import shape_notes
@@ -165,7 +165,7 @@ def _heights(sample: Sample, model: OutcomeModel, weights: Floats) -> Estimates:
         gradient -= local @ design.matrix[:, rows].T
 
     leverage = model.leverage(slopes, sample.clusters)
-    enlarged = residuals / (1 - np.minimum(leverage, LARGEST_LEVERAGE))
+    enlarged = residuals / (1 - np.minimum(leverage, MAX_LEVERAGE))
     through_model = gradient @ model.inverse
     for rows in design.blocks():
         implied = through_model @ design.matrix[:, rows] * model.weights[rows]

@@ -10,7 +10,7 @@ from causecast_models.effects.binary.estimators.contract import Problem as Binar
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.overlap import judge_overlap
 from causecast_models.effects.binary.propensity import fit_propensity
-from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
+from causecast_models.effects.binary.sample import MIN_PER_ARM, BinarySample
 from causecast_models.effects.inference import effective_size, sample_clusters
 from causecast_models.effects.instruments.sample import MIN_RESIDUAL_SHARE, Problem, residualise
 from causecast_models.effects.learning.nuisance import Learner
@@ -159,10 +159,8 @@ def _check_relevance(explained_share: float) -> None:
 
 def _sides(sample: Sample, is_high: Bools) -> BinarySample:
     """The sample with the instrument's high and low rows for arms."""
-    if (fewest := min(is_high.sum(), (~is_high).sum())) < FEWEST_PER_ARM:
-        message = (
-            f"The instruments set only {fewest} rows apart; an estimate needs {FEWEST_PER_ARM}."
-        )
+    if (fewest := min(is_high.sum(), (~is_high).sum())) < MIN_PER_ARM:
+        message = f"The instruments set only {fewest} rows apart; an estimate needs {MIN_PER_ARM}."
         raise Unanswerable("TOO_FEW_ROWS", message, field="instruments")
     strata = np.zeros(len(is_high), np.int64)
     return BinarySample(

@@ -14,7 +14,7 @@ from causecast_models.notes import Note
 from causecast_models.tables.audit.missing_codes import REMOTE, is_spelled_as_code
 
 MIN_OTHERS = 4
-LEAST_NEGATIVE_CODE = 9
+MIN_NEGATIVE_CODE = 9
 """In size, for an outcome's only negative value to be suspect. A scale may run down to -3."""
 MAX_SHIFT = 1 / 3
 """In standard errors. A value that is most of the error moves the estimate by about one."""
@@ -38,7 +38,7 @@ def judge_extremes(panel: Panel, impact: Impact, options: ImpactOptions) -> list
             continue
         distances, ranges = top[units] - high[units], high[units] - low[units]
         is_remote = distances > REMOTE * np.maximum(ranges, np.median(ranges))
-        is_only_negative = (sign < 0) & (high.max() <= 0) & (top[units] >= LEAST_NEGATIVE_CODE)
+        is_only_negative = (sign < 0) & (high.max() <= 0) & (top[units] >= MIN_NEGATIVE_CODE)
         copies = np.sum(panel.observed & ~is_other, axis=0)[units]
         shifts = (distances + ranges / 2) * copies * pulls[units]
         for at in np.flatnonzero((is_remote | is_only_negative) & (shifts > MAX_SHIFT * error)):

@@ -15,7 +15,7 @@ from causecast_models.effects.panel.fit import CountNoise, Fit, Summaries, large
 from causecast_models.effects.panel.placebos import placebo_sums
 from causecast_models.effects.panel.scale import Scale
 from causecast_models.effects.panel.timing import OVERALL, Timing
-from causecast_models.stats.clusters import LEAST_RESIDUAL_SHARE
+from causecast_models.stats.clusters import MIN_RESIDUAL_SHARE
 
 MIN_TREATED = 2.5
 """Effective clusters, 1 / sum(shares^2), so that three need to be of much the same size."""
@@ -89,7 +89,7 @@ def summarise(timing: Timing, scale: Scale, fit: Fit) -> Summaries:
 
 def unshrink(residuals: Floats, leverages: Floats) -> Floats:
     """A cluster pulls the mean toward itself, which hides that share of its variance."""
-    return np.asarray(residuals / np.sqrt(np.maximum(1 - leverages, LEAST_RESIDUAL_SHARE)))
+    return np.asarray(residuals / np.sqrt(np.maximum(1 - leverages, MIN_RESIDUAL_SHARE)))
 
 
 def degrees_of_freedom(*sides: tuple[Floats, Floats]) -> float:
@@ -97,7 +97,7 @@ def degrees_of_freedom(*sides: tuple[Floats, Floats]) -> float:
     leverages, joined by Satterthwaite's rule. Equal weights on n clusters give n - 1."""
     variance = spread = 0.0
     for weights, leverages in sides:
-        pulls = leverages**2 / np.maximum(1 - leverages, LEAST_RESIDUAL_SHARE)
+        pulls = leverages**2 / np.maximum(1 - leverages, MIN_RESIDUAL_SHARE)
         variance += (part := float(weights @ weights))
         spread += part**2 * min(float(leverages @ leverages + pulls.sum() ** 2 - pulls @ pulls), 1)
     return variance**2 / spread if spread else math.inf

@@ -27,7 +27,7 @@ SEPARATION = 4
 """In standard errors. Slopes so far apart are mistaken for each other about once in 40 times."""
 MAX_MISFIT = 0.2
 """Of the way from the chosen scale to the other. A judgement."""
-LEAST_SIZE = 0.01
+MIN_SIZE = 0.01
 """Of the median size. It stands in for a size of 0, which nothing can be divided by."""
 
 
@@ -146,4 +146,4 @@ def _early_sizes(timing: Timing) -> Floats:
     cells = untreated & (is_early[:, None] | ~untreated[is_early].any(axis=0))
     periods = fit_multiplicative(panel.outcome, untreated)[0].mean(axis=1)
     sizes = divide(np.sum(panel.outcome * cells, axis=0), periods @ cells)
-    return np.maximum(sizes, LEAST_SIZE * np.median(sizes[sizes > 0]) if sizes.any() else 1)
+    return np.maximum(sizes, MIN_SIZE * np.median(sizes[sizes > 0]) if sizes.any() else 1)

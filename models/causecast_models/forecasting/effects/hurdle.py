@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import betaincinv, expit, logit
 
 from causecast_models.arrays import Floats
-from causecast_models.stats.families import LARGEST_LOG_MEAN
+from causecast_models.stats.families import MAX_LOG_MEAN
 
-LEAST_CHANCE = 1e-7  # About the precision of a single float near 1.
+MIN_CHANCE = 1e-7  # About the precision of a single float near 1.
 DISPERSIONS = (1e-6, 5.0)
-_LOG_MEANS = np.linspace(-9, LARGEST_LOG_MEAN, 1701)
+_LOG_MEANS = np.linspace(-9, MAX_LOG_MEAN, 1701)
 _LOGITS = np.linspace(-14, 14, 561)
 
 
@@ -32,7 +32,7 @@ class Hurdle:
 
     def positions(self, chance: Floats, positive: Floats, mean: Floats) -> Floats:
         """The reverse of `outcomes`."""
-        positive = np.clip(positive, LEAST_CHANCE, 1 - LEAST_CHANCE)
+        positive = np.clip(positive, MIN_CHANCE, 1 - MIN_CHANCE)
         rate = np.expm1(-self.dispersion * np.log1p(-positive.astype(np.float64)))
         excess = np.log(np.maximum(mean / positive - 1, 1e-30))
         parts = [np.log(rate / self.dispersion), np.interp(excess, self._log_excess, _LOG_MEANS)]
@@ -107,4 +107,4 @@ class Hurdle:
 
 
 def _rates(positions: Floats) -> Floats:
-    return np.exp(np.clip(positions, -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN))
+    return np.exp(np.clip(positions, -MAX_LOG_MEAN, MAX_LOG_MEAN))

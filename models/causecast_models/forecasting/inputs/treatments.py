@@ -11,7 +11,7 @@ from causecast_models.tables.names import find
 
 KINDS = ("occurs", "surge", "amount")
 TIMINGS = ("immediate", "lagged")
-LEAST_PERSISTENCE = 0.5  # A judgement: spells that end at random then last over two periods.
+MIN_PERSISTENCE = 0.5  # A judgement: spells that end at random then last over two periods.
 RARE_ZEROS = 0.01
 """An amount that is 0 less often than this, such as a price, is taken to be missing there."""
 
@@ -65,7 +65,7 @@ def stays_on(applied: Bools) -> bool:
     before, last, now = applied[:-2], applied[1:-1], applied[2:]
     going_on = np.sum(last & now) / max(int(last.sum()), 1)
     coming_back = np.sum(before & ~last & now) / max(int(np.sum(before & ~last)), 1)
-    return bool(going_on - coming_back > LEAST_PERSISTENCE and not applied.all())
+    return bool(going_on - coming_back > MIN_PERSISTENCE and not applied.all())
 
 
 def choose_treatments(

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from causecast_models.forecasting.nn.batches import Targets
-from causecast_models.stats.families import LARGEST_LOG_MEAN
+from causecast_models.stats.families import MAX_LOG_MEAN
 
 LOG_DISPERSIONS = (-6, 4)  # These limits only prevent overflow.
 COUNT_WEIGHT = 0.5  # A judgement: the probability matters more than the count.
@@ -31,7 +31,7 @@ def cross_entropy(logits: Tensor, happened: Tensor) -> Tensor:
 def negative_binomial_loss(log_means: Tensor, log_dispersion: Tensor, counts: Tensor) -> Tensor:
     """-log P(count), where the variance is mean + dispersion * mean^2."""
     log_shape = -log_dispersion.clamp(*LOG_DISPERSIONS)
-    shape, odds = log_shape.exp(), log_means.clamp(max=LARGEST_LOG_MEAN) - log_shape
+    shape, odds = log_shape.exp(), log_means.clamp(max=MAX_LOG_MEAN) - log_shape
     # In single precision these three, each near count * log(count), cancel to noise.
     n = counts.double()
     log_binomial = torch.lgamma(n + shape) - torch.lgamma(shape.double()) - torch.lgamma(n + 1)

@@ -16,9 +16,9 @@ from causecast_models.notes import Note
 from causecast_models.tables.names import positions
 
 # Judgements, not tuned.
-FEWEST_DATES = 10
+MIN_DATES = 10
 """With fewer, a verdict on the model would be noise."""
-LEAST_COVERAGE = 0.75
+MIN_COVERAGE = 0.75
 OUTSIDE = ["date", "location", "lead", "count", "expected_count", "q5", "q95", "tail_probability"]
 
 
@@ -93,9 +93,9 @@ def _notes(
             "place in ten will be, by chance."
         )
         notes.append(Note("OUTSIDE_RANGE", message))
-    if compared.date.nunique() >= FEWEST_DATES:
+    if compared.date.nunique() >= MIN_DATES:
         notes += no_gain_notes(compared, scores, "scored")
-        if (share := compared["count"].between(compared.q5, compared.q95).mean()) < LEAST_COVERAGE:
+        if (share := compared["count"].between(compared.q5, compared.q95).mean()) < MIN_COVERAGE:
             message = f"Only {share:.0%} of counts fell within their 90% range. Retrain the model."
             notes.append(Note("LOW_COVERAGE", message))
     return notes

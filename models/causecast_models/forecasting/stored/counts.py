@@ -9,7 +9,7 @@ from scipy.special import expit, ndtri
 from scipy.stats import nbinom
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.stats.families import LARGEST_LOG_MEAN
+from causecast_models.stats.families import MAX_LOG_MEAN
 
 SERVED_LOG_DISPERSIONS = (-16, 5)  # These limits only prevent overflow.
 KNOTS = 64  # A judgement: interpolated quantiles are then within 1% of the exact ones.
@@ -32,7 +32,7 @@ class CountForecast:
         """From the predictor's logit, log-mean and log-dispersion on the last axis."""
         logit, log_mean, log_dispersion = np.moveaxis(predicted.astype(np.float64), -1, 0)
         log_shape = -np.clip(log_dispersion, *SERVED_LOG_DISPERSIONS)
-        success = expit(log_shape - np.clip(log_mean, -20, LARGEST_LOG_MEAN))
+        success = expit(log_shape - np.clip(log_mean, -20, MAX_LOG_MEAN))
         return cls(expit(logit), np.exp(log_shape), success, threshold)
 
     def mean(self) -> Floats:

@@ -18,7 +18,7 @@ from causecast_models.forecasting.components.dispersion import half_deviance, ro
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.inputs.averages import decay
 from causecast_models.forecasting.inputs.task import Task
-from causecast_models.stats.families import LARGEST_LOG_MEAN
+from causecast_models.stats.families import MAX_LOG_MEAN
 
 MIXTURES = np.array([w for w in product(range(5), repeat=3) if sum(w) == 4]) / 4
 """[candidate, member]: every way to share the weight in quarters."""
@@ -160,7 +160,7 @@ def _mean_weights(evidence: Evidence, log_means: Floats) -> Floats:
     """The posterior mean over `MIXTURES`, under heavy-tailed noise."""
     features, settings = evidence.features, evidence.settings
     noise = features.level.dispersion[evidence.origins, :, None] * np.sqrt(evidence.lead)
-    means = np.exp(np.minimum(log_means @ MIXTURES.T, LARGEST_LOG_MEAN))
+    means = np.exp(np.minimum(log_means @ MIXTURES.T, MAX_LOG_MEAN))
     deviances = half_deviance(evidence.following(features.outcome_counts), means, noise)
     losses = robust(deviances, settings.tail)
     posterior = softmax(MIXTURES @ settings.mean_prior - evidence.loss(losses), axis=-1)
@@ -171,7 +171,7 @@ def _dispersion(evidence: Evidence, log_means: Floats) -> Floats:
     """The posterior mode: the vertex of a parabola through the best of a grid and its two
     neighbours."""
     counts, shapes = evidence.following(evidence.features.outcome_counts), np.exp(-LOG_DISPERSIONS)
-    means = np.exp(np.minimum(log_means[..., None], LARGEST_LOG_MEAN))
+    means = np.exp(np.minimum(log_means[..., None], MAX_LOG_MEAN))
     # -log P(count) if the mean were the count itself, up to a term that is free of the shape.
     values, index = np.unique(counts[..., 0], return_inverse=True)
     y = values[:, None]
@@ -191,7 +191,7 @@ def _dispersion(evidence: Evidence, log_means: Floats) -> Floats:
 
 def _implied_logit(log_means: Floats, dispersion: Floats, threshold: int) -> Floats:
     """Of a negative binomial's reaching the threshold. `log_means` has one more axis, last."""
-    means, shapes = np.exp(np.minimum(log_means, LARGEST_LOG_MEAN)), 1 / dispersion[..., None]
+    means, shapes = np.exp(np.minimum(log_means, MAX_LOG_MEAN)), 1 / dispersion[..., None]
     if threshold == 1:
         chance = -np.expm1(-shapes * np.log1p(means / shapes))
     else:

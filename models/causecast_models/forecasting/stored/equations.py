@@ -18,7 +18,7 @@ from causecast_models.forecasting.effects.signals import nearby
 FADING_LAGS = slice(1, 4)
 MODIFIER_LAG = 2
 _LOG_MEANS = np.linspace(-12, 20, 1601)  # Where the threshold's logit is tabulated.
-_LEAST_CHANCE = 1e-6
+_MIN_CHANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -209,4 +209,4 @@ def _threshold_logits(threshold: int, linear: float, quadratic: float) -> Floats
     means = np.exp(_LOG_MEANS)
     shape = 1 / (quadratic + max(linear - 1, 0) / means + 1e-8)
     chances = betainc(threshold, shape, means / (means + shape))
-    return np.asarray(logit(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)))
+    return np.asarray(logit(np.clip(chances, _MIN_CHANCE, 1 - _MIN_CHANCE)))

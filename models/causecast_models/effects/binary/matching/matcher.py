@@ -20,7 +20,7 @@ from causecast_models.effects.binary.matching.runs import Runs, nearest_runs
 from causecast_models.effects.binary.matching.sets import MAX_PAIRS, Matching, Pairs, expand
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.propensity import Propensity
-from causecast_models.effects.binary.sample import FEWEST_PER_ARM, BinarySample
+from causecast_models.effects.binary.sample import MIN_PER_ARM, BinarySample
 from causecast_models.effects.ordering import shuffled_order, tie_groups
 from causecast_models.errors import Unanswerable, invalid_option
 from causecast_models.progress import Progress
@@ -53,7 +53,7 @@ def match(
             for pair in directions
         )
         matching = _from_runs(tuple(runs), len(positions))
-    if (matched := matching.target.sum()) < FEWEST_PER_ARM:
+    if (matched := matching.target.sum()) < MIN_PER_ARM:
         raise Unanswerable(
             "NO_OVERLAP",
             f"Only {matched:.0f} rows found a match. Widen the caliper, or match "
