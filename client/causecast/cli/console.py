@@ -1,6 +1,7 @@
 """`causecast console`"""
 
 import secrets
+import signal
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ def console(
     token = secrets.token_urlsafe(24)  # Other users of this machine can reach the port.
     server = LocalServer(home, http=(f"127.0.0.1:{port}", token))
     link = f"{server.url}/sign-in?token={token}"
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs deaf to SIGINT.
+        signal.signal(stop, signal.default_int_handler)
     try:
         print(f"The console is at {link}", flush=True)
         say("Press Ctrl-C to stop it.")
