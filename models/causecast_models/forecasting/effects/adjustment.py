@@ -8,7 +8,6 @@ from scipy.special import expit
 from causecast_models.arrays import Floats, Ints
 from causecast_models.forecasting.effects.averages import time_blocks
 from causecast_models.forecasting.effects.controls import (
-    RIDGES,
     Projection,
     harmonics,
     same_period_columns,
@@ -67,7 +66,7 @@ class Adjustment:
     def overfit(self) -> float:
         """The factor by which fitting the controls shrinks the residuals' variance. Residuals that
         are held out are too large by as much as these are too small."""
-        held_out = self.doses[:1] - self.projection.held_out(self.doses[:1], RIDGES[:1])
+        held_out = self.doses[:1] - self.projection.held_out(self.doses[:1], ridges=1)
         ratio = np.sum(self.weights * held_out**2) / np.sum(self.weights * self.residuals[0] ** 2)
         return float(np.clip(np.sqrt(ratio), 1, MAX_OVERFIT))
 

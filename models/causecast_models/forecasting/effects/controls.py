@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve, solve
 from scipy.special import expit
 
 from causecast_models.arrays import Floats, Ints
@@ -155,53 +155,57 @@ class Projection:
         fitted = self.coefficients(targets, kept) @ self.columns[kept]
         return np.asarray(self.centred(targets.astype(np.float32)) - fitted.reshape(targets.shape))
 
-    def held_out(self, targets: Floats, ridges: Floats = RIDGES) -> Floats:
-        """The fit to each run of periods from the others. Places move together, so leaving out one
-        row would hide little."""
-        left = self.centred(targets.astype(np.float32))
+    def held_out(self, targets: Floats, ridges: int = len(RIDGES)) -> Floats:
+        """The fit to each run of periods from the others, trying so many of the ridges. Places move
+        together, so leaving out one row would hide little."""
+        left = self.centred(targets.astype(np.float32)).reshape(len(targets), -1)
         for run, slopes in zip(self._runs, self._cross_validated(targets, ridges), strict=True):
-            left[:, run] -= np.tensordot(slopes, self._panel[:, run], 1)
+            left[:, run] -= slopes @ self.columns[:, run]
         shares = self.by_period * self.weights / (self.weights.sum(axis=1, keepdims=True) + 1e-20)
-        return np.asarray(targets - left / np.maximum(1 - shares, 0.1))
+        return np.asarray(targets - left.reshape(targets.shape) / np.maximum(1 - shares, 0.1))
 
     def regression(self, targets: Floats) -> "Regression":
         """To forecast by: the mean of the cross-validated fits."""
-        coefficients = self._cross_validated(targets, RIDGES).mean(axis=0)
+        coefficients = self._cross_validated(targets, len(RIDGES)).mean(axis=0)
         explained = np.tensordot(coefficients, self.place_means, 1)
         return Regression(coefficients, self._means(targets, -2) - explained)
 
-    def _cross_validated(self, targets: Floats, ridges: Floats) -> Floats:
+    def _cross_validated(self, targets: Floats, ridges: int) -> Floats:
         """[run, target, column]: fits without each run, at each target's best ridge."""
         weighted = self.centred(targets.astype(np.float32)) * self.weights
-        rights = np.array(
+        weighted = weighted.reshape(len(targets), -1)
+        rights = np.array([self.columns[:, run] @ weighted[:, run].T for run in self._runs])
+        others = rights.sum(axis=0) - rights
+        fits = np.array(
             [
-                np.tensordot(self._panel[:, run], weighted[:, run], ((1, 2), (1, 2)))
-                for run in self._runs
+                [cho_solve(*both, check_finite=False) for both in zip(row, others, strict=True)]
+                for row in self._factors[:ridges]
             ]
-        )
-        penalties = np.multiply.outer(ridges, np.diag(np.diag(self.gram)))[:, None]
-        fits = np.linalg.solve(
-            self.gram - self._grams + penalties, (rights.sum(axis=0) - rights)[None]
         )
         best = np.sum(fits * (self._grams @ fits - 2 * rights), axis=(1, 2)).argmin(axis=0)
         return fits[best, :, :, np.arange(len(best))].swapaxes(0, 1).astype(np.float32)
 
-    @property
-    def _panel(self) -> Floats:
-        return self.columns.reshape(-1, *self.weights.shape)
-
     @cached_property
     def _runs(self) -> list[slice]:
-        ends = np.linspace(0, len(self.weights), FOLDS + 1).astype(int)
+        """Of the flattened rows."""
+        periods, places = self.weights.shape
+        ends = np.linspace(0, periods, FOLDS + 1).astype(int) * places
         return list(map(slice, ends[:-1], ends[1:]))
 
     @cached_property
     def _grams(self) -> Floats:
         """[run, column, column]"""
-        rooted = (self._panel[:, run] * np.sqrt(self.weights[run]) for run in self._runs)
-        return np.array(
-            [rows @ rows.T for rows in (one.reshape(len(one), -1) for one in rooted)], float
-        )
+        rooted = (self.columns[:, run] * np.sqrt(self.weights.ravel()[run]) for run in self._runs)
+        return np.array([rows @ rows.T for rows in rooted])
+
+    @cached_property
+    def _factors(self) -> list[list[tuple[Floats, bool]]]:
+        """For each ridge, Cholesky's factor of the Gram matrix without each run."""
+        without, penalty = self.gram - self._grams, np.diag(np.diag(self.gram))
+        return [
+            [cho_factor((one + ridge * penalty).astype(np.float32)) for one in without]
+            for ridge in RIDGES
+        ]
 
     def _means(self, values: Floats, axis: int) -> Floats:
         totals = np.einsum(f"ktp,tp->k{'pt'[axis + 2]}", values, self.weights)
