@@ -156,7 +156,6 @@ def study_treatments(
     panel = Panel.of(
         task, log, batcher.features, expected, stage_one.out_of_fold(batcher, read_nuisances)
     )
-    seen = batcher.features.seen
     del batcher
     release_memory()
 
@@ -168,8 +167,10 @@ def study_treatments(
         for treatment, one in zip(task.treatments, effects, strict=True)
         if one.response and not treatment.first_lead and treatment.kind != "surge"
     }
-    networks = tuple(map(weights_of, stage_one.networks))
-    return Treated(networks, guidance, tuple(effects), Lift.fit(task, seen, immediate))
+    lift = None
+    if immediate:
+        lift = Lift.fit(task, Observations.of(task, log).before(task.train_periods), immediate)
+    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, tuple(effects), lift)
 
 
 def _needs_stage_two(task: Task) -> bool:

@@ -40,7 +40,7 @@ class Lift:
     @classmethod
     def fit(cls, task: Task, seen: Observations, effects: Mapping[str, float]) -> "Lift | None":
         reported = seen.known[..., task.outcome]
-        if not effects or np.median(seen.outcome_counts[reported]) < MIN_COUNT:
+        if np.median(seen.outcome_counts[reported]) < MIN_COUNT:
             return None
         tried = (cls(dict(effects), half_life, SCORES) for half_life in HALF_LIVES)
         lift = min(tried, key=lambda one: float(np.mean(one.predict(task, seen) ** 2)))

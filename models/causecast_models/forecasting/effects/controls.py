@@ -122,8 +122,7 @@ class Projection:
         self.weights, self.by_period = weights.astype(np.float32), by_period
         self.place_means = self._means(columns, -2)
         self.columns = self.centred(columns).reshape(len(columns), -1)
-        rooted = self.columns * np.sqrt(self.weights).ravel()
-        self.gram = (rooted @ rooted.T).astype(np.float64)
+        self.gram = self._grams.sum(axis=0, dtype=np.float64)
         rows, diagonal = np.count_nonzero(weights), np.diag(self.gram)
         ridge = max((len(columns) / rows * ROWS_PER_COLUMN) ** 2 / 100, 1e-4)
         # A column that the means absorb is left with rounding errors, which must not be fitted.

@@ -68,8 +68,8 @@ def _working_residuals(
 ) -> Floats:
     """[lead, period, place], on the effect's scale. The baselines are what history foretells of
     stage 1's forecasts for those dates."""
-    panel, weights = adjusted.panel, adjusted.weights
-    ahead = panel.positions(panel.expected.outcomes[:, :, 0], layer.hurdle)[:2, dates]
+    panel, weights, first = adjusted.panel, adjusted.weights, dates[0, 0]
+    ahead = panel.positions(panel.expected.outcomes[first:, :, 0], layer.hurdle)[:2, dates - first]
     baselines = ahead - panel.projection.residuals(np.concatenate(ahead)).reshape(ahead.shape)
     errors = np.empty(direct.shape, np.float32)
     for lead, (baseline, shift) in enumerate(zip(baselines.swapaxes(0, 1), direct, strict=True)):
