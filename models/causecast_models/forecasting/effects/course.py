@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.forecasting.effects.draws import posterior_draws
+from causecast_models.forecasting.effects.draws import PAIRS, posterior_draws, standard_draws
 from causecast_models.forecasting.effects.projections import Projections
 from causecast_models.forecasting.inputs.averages import decay
 from causecast_models.stats.mixed import Group, Linearised, MixedModel
@@ -38,6 +38,7 @@ to, as a share of the first period's effect."""
 SPILLOVER_SHARE = 0.12
 """The same for the spillover. Empirical Bayes widens any of these that the data contradict."""
 WEAR_HALF_LIFE = 5
+CURVATURE_SD = 0.5
 SPIKE_SD = 0.16
 """Of any one lead's own term, in standard errors. Empirical Bayes frees it from about z = 3.3."""
 STEP = 1e-4  # Of a numerical derivative, in prior standard deviations.
@@ -67,6 +68,9 @@ class Course:
     feedback: Floats
     """[..., here or next door, lag]: on the last shift, and then on its moving averages."""
     half_lives: tuple[float, ...]
+    curvature: Floats
+    """Of what earlier periods carry over. The estimate is 0, as a log's small changes cannot show
+    it, but a plan that builds up a large shift is the less sure for it."""
 
     @classmethod
     def fit(cls, seen: Projections, guess: Guess, *seed: int) -> "Course":
@@ -87,7 +91,9 @@ class Course:
             feedback = share[:, None, None] * guess.feedback.T
             room = MAX_FEEDBACK - share * guess.feedback.sum()
             feedback[:, 1] += np.minimum(values[:, 3], room)[:, None] / len(guess.feedback)
-            return cls(kernel, shape, values[:, 1], feedback, guess.half_lives)
+            return cls(
+                kernel, shape, values[:, 1], feedback, guess.half_lives, np.zeros(len(values))
+            )
 
         groups = [
             Group([0], 1e3 * error, is_learned=False),
@@ -114,12 +120,15 @@ class Course:
 
         model = MixedModel(groups, [], variance_updates=10, tolerance=1e-3)
         found = model.fit(linearise, (start, np.zeros((1, 1))))
-        drawn = course(posterior_draws(found, *seed)[0])
+        values, normals = posterior_draws(found, *seed)[0], standard_draws(PAIRS, *seed)
+        # A spillover that was shrunk may have been shrunk wrongly, which the posterior leaves out.
+        values[:, 1] += (seen.outcome[0, 1] - values[0, 1]) * normals[:, -1]
+        drawn = replace(course(values), curvature=CURVATURE_SD * normals[:, -2])
         arrays = {n: one.astype(np.float32) for n, one in vars(drawn).items() if n != "half_lives"}
         return replace(drawn, **arrays)
 
     def first(self, draws: int) -> "Course":
-        drawn = ("kernel", "shape", "spillover", "feedback")
+        drawn = ("kernel", "shape", "spillover", "feedback", "curvature")
         return replace(self, **{name: getattr(self, name)[:draws] for name in drawn})
 
     def shifts(
@@ -133,7 +142,8 @@ class Course:
             return values.reshape(-1, *[1] * (doses.ndim - 1))
 
         varying = own + (by_draw(self.spillover) + beside) * nearby(doses)
-        shifts = by_draw(self.kernel[:, 0]) * doses + varying
+        at_once = by_draw(self.kernel[:, 0]) * doses + varying
+        shifts = at_once.copy()
         for lag in range(1, min(leads, self.kernel.shape[1])):
             shifts[..., lag:, :] += by_draw(self.kernel[:, lag]) * doses[..., :-lag, :]
             shifts[..., lag:, :] += by_draw(self.shape[:, lag]) * varying[..., :-lag, :]
@@ -144,4 +154,5 @@ class Course:
             lags[0] = shifts[..., lead - 1, :]
             here, next_door = np.einsum("dsl,ld...->sd...", self.feedback, lags)
             shifts[..., lead, :] += here + nearby(next_door)
-        return shifts
+        carried = shifts - at_once
+        return np.asarray(shifts + by_draw(self.curvature) * carried * np.tanh(carried))
