@@ -45,6 +45,13 @@ def test_a_few_weeks_of_a_chain_wide_flyer_do_not_make_its_effect_vary():
     assert rows.rate_ratio.between(1.5, 2.7).all()
 
 
+def test_an_amount_is_unsupported_until_there_is_history_to_find_its_usual_value(live):
+    rows = what_if(live, "price", start="2024-01-02", end="2024-01-12", percent=-1)
+    is_early = rows.treatment_date < "2024-01-08"
+    assert rows.count_change[is_early].isna().all()
+    assert rows.supported[~is_early].any()
+
+
 def test_the_forecast_allows_for_a_promotion_that_is_not_yet_set(live):
     forecast = live.forecast()
     mean = live.recorded.mean()

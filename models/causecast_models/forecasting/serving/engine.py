@@ -14,7 +14,7 @@ import numpy as np
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.errors import TooLarge, invalid_option
 from causecast_models.forecasting.components.distribution import Distribution
-from causecast_models.forecasting.effects.averages import supported
+from causecast_models.forecasting.effects.averages import WARM_UP, supported
 from causecast_models.forecasting.effects.controls import history_columns
 from causecast_models.forecasting.effects.draws import DRAWS, standard_draws
 from causecast_models.forecasting.effects.hurdle import Hurdle
@@ -165,6 +165,8 @@ class Engine:
         is_like = periods <= support.max_periods and places <= support.max_places
         # A long plan meets all kinds of day, so one day's propensity matters only if most are bad.
         overlaps |= not is_event or effects.summaries[0].ate is not None
+        if is_amount:  # Its usual value is read from history, and the first periods have none.
+            overlaps &= self.origins[:, None] >= WARM_UP
         return np.asarray(overlaps & support.places & ((is_whole or is_separable) and is_like))
 
     @cached_property
