@@ -25,8 +25,9 @@ LIMITS = {"max_concurrent_calls": 3, "max_concurrent_uploads": 2, "max_long_call
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
     with (
-        Server(tmp_path_factory.mktemp("home"), workers=1, express_seconds=1, **LIMITS) as server,
+        Server(home, workers=1, express_seconds=1, stall_seconds=600, **LIMITS) as server,
         causecast.connect(server.address, retry_for=0) as client,
     ):
         yield server, client
@@ -107,10 +108,13 @@ def test_callers_who_send_nothing_cannot_use_up_the_threads(small, channel, sile
 
 def test_a_stalled_upload_gives_way_to_a_new_one(small, channel, silence):
     upload = DatasetServiceStub(channel).UploadDataset
-    calls = [upload.future(silence(UploadDatasetRequest(header={}))) for _ in range(2)]
+    calls = [upload.future(silence(UploadDatasetRequest(header={}))) for _ in range(3)]
+    # In whatever order they arrive, one is turned away only once the other two hold both slots.
+    calls.remove(eventually(lambda: next((call for call in calls if call.done()), None)))
     with causecast.connect(small[0].address) as cc:
-        eventually(lambda: cc.upload(confounded(rows=10)) and any(call.done() for call in calls))
-    assert [call.code().name for call in calls if call.done()] == ["CANCELLED"]
+        assert cc.upload(confounded(rows=10)).rows == 10
+    ended = eventually(lambda: [call.code().name for call in calls if call.done()])
+    assert ended == ["CANCELLED"]
 
 
 @pytest.fixture(scope="module")
