@@ -26,12 +26,14 @@ class Access:
         self._may_write = {_digest(token): False for token in split_tokens(settings.read_tokens)}
         self._may_write |= {_digest(token): True for token in split_tokens(settings.write_tokens)}
 
+    def may_write(self, token: str) -> bool | None:
+        """None if the server has tokens, and this is not one of them."""
+        return self._may_write.get(_digest(token)) if self._may_write else True
+
     def check(self, method: str, metadata: Mapping[str, object]) -> bool:
         """Raise unless the caller may make this call. Returns whether it may also write."""
-        if not self._may_write:
-            return True
         scheme, _, token = str(metadata.get("authorization", "")).partition(" ")
-        may_write = self._may_write.get(_digest(token)) if scheme.lower() == "bearer" else None
+        may_write = self.may_write(token if scheme.lower() == "bearer" else "")
         if may_write is None:
             message = "This server needs a valid token. Pass token, or set CAUSECAST_TOKEN."
             raise Unauthenticated("TOKEN_REQUIRED", message)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from causecast.client import Client
-from causecast.errors import Error
 from causecast.transport.jobs import Job
 from causecast.transport.options import RequestOptions
 from causecast.transport.uploads import Dataset
@@ -15,16 +14,6 @@ from causecast.v1.studies_pb2 import ListStoredStudiesRequest
 class ConsoleClient(Client):
     def __init__(self, client: Client) -> None:
         super().__init__(client._connection)
-
-    def may_write(self) -> bool:
-        """Found by a write that names no study, and so does nothing."""
-        try:
-            self.delete_study("")
-        except Error as error:
-            if error.code.name not in ("PERMISSION_DENIED", "INVALID_ARGUMENT", "NOT_FOUND"):
-                raise
-            return error.code.name != "PERMISSION_DENIED"
-        return True
 
     def study_names(self) -> list[str]:
         """The newest first."""

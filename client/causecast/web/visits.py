@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
@@ -135,16 +134,22 @@ def not_found(_: Visit) -> Response:
     raise Error(code, code.name, "There is no page at this address.")
 
 
+@dataclass(frozen=True)
 class Door:
     """Finds each visitor's token, in a cookie or an Authorization header."""
 
-    def __init__(self, connect: Callable[[str], Client]) -> None:
-        self._open = connect
-        # It decides only which controls show. The server checks the token on every call.
-        self._may_write = lru_cache(256)(lambda token: self._connect(token).may_write())
+    connect: Callable[[str], Client]
+    may_write: Callable[[str], bool | None]
+    """It decides only which controls show. The server checks the token on every call."""
 
-    def _connect(self, token: str) -> ConsoleClient:
-        return ConsoleClient(self._open(token))
+    def _admit(self, request: Request, token: str) -> Visit:
+        client, may_write = ConsoleClient(self.connect(token)), self.may_write(token)
+        if may_write is None:
+            client.models()  # The server refuses this, and logs and counts the attempt.
+        return Visit(request, client, bool(may_write))
+
+    def _stranger(self, request: Request) -> Visit:
+        return Visit(request, ConsoleClient(self.connect("")))
 
     def to(
         self, page: Callable[[Visit], Response], *, writes: bool = False
@@ -152,28 +157,28 @@ class Door:
         def endpoint(request: Request) -> Response:
             token = request.headers.get("authorization", "").partition(" ")[2]
             token = token or unquote(request.cookies.get(_cookie(request), ""))
-            visit = Visit(request, self._connect(""))
             try:
-                visit = Visit(request, self._connect(token), self._may_write(token))
+                visit = self._admit(request, token)
+            except Error as error:
+                visit = self._stranger(request)
+                back = visit.here() if request.method == "GET" else "/"
+                return visit.page("sign_in.html", error, back=back, has_tried=False)
+            try:
                 if writes and not visit.may_write:
                     message = "Your token can read, and this needs one that can also write."
                     raise Error(grpc.StatusCode.PERMISSION_DENIED, "READ_ONLY_TOKEN", message)
                 return page(visit)
             except Error as error:
-                if error.reason == "TOKEN_REQUIRED" or error.field == "token":
-                    back = visit.here() if request.method == "GET" else "/"
-                    return visit.page("sign_in.html", error, back=back, has_tried=False)
                 return visit.page("refusal.html", error)
 
         return endpoint
 
     def sign_in(self, request: Request) -> Response:
         """By the form, or by the link that `causecast console` prints."""
-        visit = Visit(request, self._connect(""))
-        given = visit.query
+        visit, given = self._stranger(request), request.query_params
         try:
             given = visit.form() if request.method == "POST" else given
-            self._may_write(token := given.get("token", "").strip())
+            self._admit(request, token := given.get("token", "").strip())
         except Error as error:
             return visit.page("sign_in.html", error, back=given.get("back", "/"), has_tried=True)
         back = given.get("back", "")

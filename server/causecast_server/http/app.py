@@ -8,6 +8,7 @@ from starlette.responses import FileResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from causecast import web
+from causecast_server.access import Access
 from causecast_server.http.gateway import Gateway
 from causecast_server.http.origins import OriginGuard
 from causecast_server.http.rpcs import Rpcs, client_of
@@ -25,7 +26,8 @@ def build_app(settings: Settings, rpcs: Rpcs) -> ASGIApp:
         allow_headers=["*"],
         expose_headers=["*"],
     )
-    gateway, console = Gateway(rpcs, settings), web.app(partial(client_of, rpcs))
+    gateway = Gateway(rpcs, settings)
+    console = web.app(partial(client_of, rpcs), Access(settings).may_write)
     api = shared(gateway) if settings.origins else gateway
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
