@@ -84,8 +84,10 @@ def serving(
         rpcs = Rpcs(server, interceptor, dispatcher.threads, readiness)
         add_services(cast(grpc.Server, rpcs), store, scheduler, settings)
         if settings.http:
-            from causecast_server.http.listener import serving_http
+            from causecast_server.http.listener import preload_console, serving_http
 
+            if settings.preload is not False and store.models.page(1, "")[0]:
+                preload_console(settings, rpcs)
             http = serving_http(settings, rpcs, certificates, grace)
             where += f", with HTTP on {after_jobs.enter_context(http)}"
         health_pb2_grpc.add_HealthServicer_to_server(readiness.servicer, server)

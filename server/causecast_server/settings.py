@@ -57,7 +57,7 @@ class Settings(BaseSettings):
 
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     chronos: str = ""
-    preload: bool = False
+    preload: bool | None = None
     workers: PositiveInt = 2
     niceness: int = Field(default=10, ge=0, le=19)
     express_seconds: PositiveFloat = 20

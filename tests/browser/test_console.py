@@ -238,6 +238,7 @@ def test_a_price_is_changed_and_issued_forecasts_are_scored(enter, cc):
     assert "raises units" in page.inner_text(".answer")
     assert_whole(page)
 
+    press(page, "Forecast", "link")
     shops.append(sales[-8:].assign(units=900))
     press(page, "Track record", "link")
     assert {row[2] for row in cells(section(page, "Surprises"))} == {"900"}

@@ -150,6 +150,15 @@ def test_the_record_is_the_models_and_survives_pruning_and_moving(cc, model, tmp
     assert moved.performance().equals(record)
 
 
+def test_a_preview_is_not_scored(model):
+    preview = model.forecast(preview=True)
+    model.append(days(98, 98))
+    assert scored(model) == 0
+    assert len(preview) == len(model.forecast(preview=True))
+    issue(model, 99, 99)
+    assert scored(model) == 1
+
+
 def test_deleting_a_model_deletes_its_record(server, cc, exported):
     before = server.files
     model = cc.forecaster(cc.import_model(exported, next(names)).name)

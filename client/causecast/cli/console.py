@@ -2,6 +2,7 @@
 
 import secrets
 import signal
+import sys
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ def console(
 ) -> None:
     """Open the console in a browser, on a private server."""
     token = secrets.token_urlsafe(24)  # Other users of this machine can reach the port.
+    print("Starting. With stored forecasters this takes a few seconds.", file=sys.stderr)
     server = LocalServer(home, http=(f"127.0.0.1:{port}", token))
     link = f"{server.url}/sign-in?token={token}"
     for stop in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs deaf to SIGINT.

@@ -40,6 +40,7 @@ def forecast(
     extrapolate: Annotated[
         bool, Option("--extrapolate", help="Answer even for covariates unlike any in training.")
     ] = False,
+    preview: Annotated[bool, Option("--preview", help="Do not keep it as issued.")] = False,
 ) -> None:
     """Forecast the outcome in each place, or its totals."""
     forecaster = run.client.forecaster(model)
@@ -52,6 +53,7 @@ def forecast(
         window=window,
         covariates=[*(covariates or ())],
         extrapolate=extrapolate,
+        preview=preview,
     )
     table.sort(lambda row: (row["date"], row["lead"], -(row["expected_count"] or 0)))
     title = f"Forecast of {forecaster.outcome}" + f", over {window} periods" * (window > 1)

@@ -6,11 +6,12 @@ from typer import Argument, BadParameter, Option
 
 from causecast.cli.forecasting import show_forecaster
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
-from causecast.cli.options import ModelName, Text
+from causecast.cli.options import ModelName, Text, assignments
 from causecast.cli.output import say, show_tables
 from causecast.results.forecaster import some_leads
 
 TrainUntil = Annotated[Text, Option(metavar="DATE", help="The last period that training may see.")]
+Timing = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="As in flyer=immediate.")]
 IfNoWorse = Annotated[
     bool, Option("--if-no-worse", help="Promote it only if it forecasts no worse.")
 ]
@@ -23,13 +24,15 @@ def retrain(
     train_until: TrainUntil = None,
     promote: Annotated[bool, Option(help="Or keep the new version as a candidate.")] = True,
     if_no_worse: IfNoWorse = False,
+    timing: Timing = None,
     wait: Annotated[bool, Option(help="Or print the job's name; this needs --address.")] = True,
 ) -> None:
     """Train a new version on a model's events so far."""
     if not wait and (run.report or not run.address):
         raise BadParameter("this needs --address, and writes no report.", param_hint="--no-wait")
+    stated = assignments(timing or [], "--timing")
     job = run.client.forecaster(model).retrain(
-        train_until, promote=promote, if_no_worse=if_no_worse, wait=False
+        train_until, promote=promote, if_no_worse=if_no_worse, timing=stated, wait=False
     )
     if not wait:
         if run.deliver({"name": job.name}, [{"name": job.name}]):

@@ -40,7 +40,7 @@ def compose(
 ) -> tuple[Summary, list[Section]]:
     """The page leads with the plan, if one is given, or else with the forecast as it is now."""
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        outlook = Outlook(stale.pinned(), shapes)
+        outlook = Outlook(stale.pinned(), shapes, is_issued=True)
         summary, sections = headline(outlook), list[Section]()
         if plan is not None:
             summary, sections = plans.compose(outlook.model, plan)

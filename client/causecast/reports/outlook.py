@@ -1,7 +1,7 @@
 """What a forecaster expects, as the sections that its report and the console share."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from markupsafe import Markup
@@ -33,18 +33,21 @@ class Outlook:
     """Each question is put to the model once, and only if a section needs it."""
 
     def __init__(
-        self, model: Forecaster, shapes: Shapes | None = None, address: Address | None = None
+        self,
+        model: Forecaster,
+        shapes: Shapes | None = None,
+        address: Address | None = None,
+        *,
+        is_issued: bool = False,
     ) -> None:
-        self.model, self.record, self._shapes, self._address = (
-            model,
-            model.to_dict(),
-            shapes,
-            address,
-        )
+        """A forecast that a reader asked for `is_issued`, and so enters the track record."""
+        self.model, self.record = model, model.to_dict()
+        self._shapes, self._address = shapes, address
+        self._preview = partial(model.forecast, preview=True)
         self.period: str = self.record["period"]
         self.horizon: int = self.record["options"]["horizon"]
         self.quantity = capital(model.outcome if model.is_amount else f"count of {model.outcome}")
-        self._frame = model.forecast()
+        self._frame = model.forecast(preview=not is_issued)
         self.warnings = list(dict.fromkeys([*self._frame.attrs["warnings"], *model.warnings]))
         self.is_supported = bool(self._frame.expected_count.notna().all())
         first = self._frame[self._frame.lead == 1]
@@ -74,7 +77,7 @@ class Outlook:
             return self.leads(place)[0]
         if place is None:
             return self._all_total
-        return to_rows(self.model.forecast(locations=[place], window=self.horizon))[0]
+        return to_rows(self._preview(locations=[place], window=self.horizon))[0]
 
     @cached_property
     def _all_leads(self) -> list[dict[str, Any]]:
@@ -82,7 +85,7 @@ class Outlook:
         if len(self.places) == 1:
             return self.rows(self.places)
         if len(self._frame) <= MAX_JOINED:
-            return to_rows(self.model.forecast(by="all"))
+            return to_rows(self._preview(by="all"))
         sums = self._frame.groupby(["lead", "date"], as_index=False)[["expected_count"]].sum()
         return to_rows(sums.assign(q5=None, q95=None, probability=None))
 
@@ -90,7 +93,7 @@ class Outlook:
     def _all_total(self) -> dict[str, Any]:
         if (last := self._all_leads[-1])["q5"] is None:
             return last | {"expected_count": float(self._frame.expected_count.sum())}
-        return to_rows(self.model.forecast(by="all", window=self.horizon))[0]
+        return to_rows(self._preview(by="all", window=self.horizon))[0]
 
     def answer(self, place: str | None = None) -> str:
         if not self.is_supported:
@@ -180,7 +183,7 @@ class Outlook:
 
     def by_region(self) -> Iterator[Section]:
         for region in self.record["regions"] * (self._all_leads[0]["q5"] is not None):
-            frame = self.model.forecast(by=region, window=self.horizon)
+            frame = self._preview(by=region, window=self.horizon)
             rows = to_rows(frame.sort_values("expected_count", ascending=False, kind="stable"))
             text = f"The total expected over the next {self._span(self.horizon)}."
             columns = {"location": capital(region), **self._columns(with_chance=False)}
@@ -190,7 +193,7 @@ class Outlook:
         """Each place's forecast at each lead, and their total."""
         shown = self.places[: min(max(MAX_CELLS // self.horizon, 1), MAX_ROWS)]
         cells = {place: {"location": place} for place in shown}
-        totals = to_rows(self.model.forecast(locations=shown, window=self.horizon))
+        totals = to_rows(self._preview(locations=shown, window=self.horizon))
         columns: dict[Any, Any] = {"location": "Place"}
         for row in [*(total | {"lead": 0} for total in totals), *self.rows(shown)]:
             fields = {f"{name}{row['lead']}": row[name] for name in ("expected_count", *RANGE)}

@@ -1,6 +1,6 @@
 """A trained forecaster, and the results of appending to and backtesting one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -84,6 +84,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         window: int | None = None,
         covariates: TableLike | list[TableLike] | None = None,
         extrapolate: bool = False,
+        preview: bool = False,
     ) -> Columns:
         """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
 
@@ -91,7 +92,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         totals so many periods, ending at each row's date. With a population there is also a `rate`.
         `covariates` are supposed values of those known ahead, for this answer alone. Where one is
         far outside its range in training, `supported` is false and there are no figures, unless you
-        `extrapolate`.
+        `extrapolate`. A `preview` is not kept as issued, so `performance` will not score it.
         """
         inline = _inline_rows(covariates)
         with Inputs(self._connection, {}, for_job=False) as inputs:
@@ -107,6 +108,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
                 covariate_rows=inline,
                 covariates=[] if inline else inputs.names(covariates),
                 extrapolate=extrapolate,
+                preview=preview,
             )
             parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         columns = answer_columns(pb.ForecastRow, parts)
@@ -213,6 +215,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         *,
         promote: bool = True,
         if_no_worse: bool = False,
+        timing: Mapping[str, str] | None = None,
         wait: Literal[True] = True,
     ) -> "Forecaster": ...
 
@@ -223,6 +226,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         *,
         promote: bool = True,
         if_no_worse: bool = False,
+        timing: Mapping[str, str] | None = None,
         wait: Literal[False],
     ) -> "Job[Forecaster]": ...
 
@@ -232,12 +236,14 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         *,
         promote: bool = True,
         if_no_worse: bool = False,
+        timing: Mapping[str, str] | None = None,
         wait: bool = True,
     ) -> "Forecaster | Job[Forecaster]":
         """A new version, with the same options, from all the events so far.
 
         Without `promote` it stays a candidate. With `if_no_worse` the latest periods are held out,
         and it becomes current only if its `comparison` on them shows that it is no worse.
+        `timing` says which treatments are immediate or lagged, and the others stay as they were.
         """
         request = build(
             pb.RetrainForecasterRequest,
@@ -245,6 +251,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
             train_until=text(train_until),
             promote=promote,
             if_no_worse=if_no_worse,
+            timing=timing,
         )
         method = self._connection.forecasts.RetrainForecaster
         operation = start_job(self._connection, method, request)

@@ -401,11 +401,32 @@ class RetrainForecasterRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TimingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     TRAIN_UNTIL_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     PROMOTE_FIELD_NUMBER: _builtins.int
     IF_NO_WORSE_FIELD_NUMBER: _builtins.int
+    TIMING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     train_until: _builtins.str
     """By default T."""
@@ -416,6 +437,10 @@ class RetrainForecasterRequest(_message.Message):
     """Compare it with the current version on the periods after train_until, and promote it only if it
     is no worse. By default those are the last 14, or two horizons if that is more.
     """
+    @_builtins.property
+    def timing(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The timing of some treatments, as in training. The others keep theirs."""
+
     def __init__(
         self,
         *,
@@ -424,10 +449,11 @@ class RetrainForecasterRequest(_message.Message):
         request_id: _builtins.str = ...,
         promote: _builtins.bool | None = ...,
         if_no_worse: _builtins.bool = ...,
+        timing: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "promote", b"promote"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "if_no_worse", b"if_no_worse", "name", b"name", "promote", b"promote", "request_id", b"request_id", "train_until", b"train_until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promote", b"_promote", "if_no_worse", b"if_no_worse", "name", b"name", "promote", b"promote", "request_id", b"request_id", "timing", b"timing", "train_until", b"train_until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__promote: _TypeAlias = _typing.Literal["promote"]  # noqa: Y015
     _WhichOneofArgType__promote: _TypeAlias = _typing.Literal["_promote", b"_promote"]  # noqa: Y015
@@ -1230,6 +1256,7 @@ class ForecastRequest(_message.Message):
     COVARIATE_ROWS_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
     EXTRAPOLATE_FIELD_NUMBER: _builtins.int
+    PREVIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     start: _builtins.str
     """The dates wanted, inclusive. By default T + lead, for each lead."""
@@ -1242,6 +1269,8 @@ class ForecastRequest(_message.Message):
     """Total this many periods, which end at the row's date. 1 by default."""
     extrapolate: _builtins.bool
     """Give numbers even where such a covariate is far outside its range in training."""
+    preview: _builtins.bool
+    """Only look: the forecast is not kept as issued, and so GetPerformance will not score it."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """By default all."""
@@ -1273,10 +1302,11 @@ class ForecastRequest(_message.Message):
         covariate_rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
         covariates: _abc.Iterable[_builtins.str] | None = ...,
         extrapolate: _builtins.bool = ...,
+        preview: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "preview", b"preview", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
     _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015

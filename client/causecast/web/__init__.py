@@ -13,7 +13,10 @@ from starlette.routing import Route
 from causecast.client import Client
 from causecast.errors import DataWarning
 from causecast.web import ask, budget, files, jobs, see
+from causecast.web.see import preload
 from causecast.web.visits import Door, not_found
+
+__all__ = ["app", "preload"]
 
 _PAGES = {
     "/": see.home,
@@ -33,11 +36,12 @@ _ACTIONS = {
 }
 
 
-def app(connect: Callable[[str], Client]) -> Starlette:
-    """`connect` gives a client that holds a token. Whoever mounts this must refuse requests that
-    other sites' pages make, as the server's `OriginGuard` does."""
+def app(connect: Callable[[str], Client], may_write: Callable[[str], bool | None]) -> Starlette:
+    """`connect` gives a client that holds a token. `may_write` says whether a token gets the
+    controls that start work, or None if it is unknown. Whoever mounts this must refuse requests
+    that other sites' pages make, as the server's `OriginGuard` does."""
     warnings.filterwarnings("ignore", category=DataWarning)  # The pages show them.
-    door = Door(connect)
+    door = Door(connect, may_write)
     routes = [
         Route("/sign-in", door.sign_in, methods=["GET", "POST"]),
         Route("/sign-out", door.sign_out, methods=["POST"]),

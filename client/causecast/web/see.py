@@ -9,9 +9,11 @@ from zoneinfo import ZoneInfo
 from starlette.background import BackgroundTask
 from starlette.responses import Response
 
+from causecast.client import Client
 from causecast.errors import Error
 from causecast.reports import forecaster as report
 from causecast.reports.backtest import comparison, losses, verdicts
+from causecast.reports.markup import templates
 from causecast.reports.outlook import RANGE, Outlook
 from causecast.reports.page import Section
 from causecast.reports.tables import Columns, Table
@@ -23,6 +25,8 @@ from causecast.wording import count, day, duration, plural, span
 
 MAX_DESCRIBED = 24
 """Of each kind, on the first page. Describing one opens it, so older ones are only named."""
+MAX_PRELOADED = 3
+"""Forecasters, from the newest. Each delays the server's start by a second or two."""
 GRACE = 1
 """A feed is late once it lacks more finished periods than this."""
 
@@ -39,41 +43,52 @@ class Entry:
 
 
 def home(visit: Visit) -> Response:
-    client, most = visit.client, None if "all" in visit.query else MAX_DESCRIBED
+    client, names = visit.client, visit.client.study_names()
+    shown = names if "all" in visit.query else names[:MAX_DESCRIBED]
+    groups, states = _groups(client, shown), ("running", "queued") * visit.may_write
+    jobs = [job for state in states for job in client.jobs(state=state)]
+    page = visit.page("home.html", groups=groups, jobs=jobs, has_more=shown != names)
+    page.background = BackgroundTask(_draw_forecasts, client, groups["Forecasts"][:1])
+    return page
+
+
+def preload(client: Client) -> None:
+    """Do the work of the first pages, so that the server has their libraries and answers ready."""
+    for name in (pages := templates(__package__)).list_templates(["html"]):
+        pages.get_template(name)
+    with suppress(Error):
+        _draw_forecasts(client, _groups(client, [])["Forecasts"][:MAX_PRELOADED])
+
+
+def _draw_forecasts(client: Client, entries: list[Entry]) -> None:
+    """After a start, training or an append, a forecast's totals take seconds the first time."""
+    for entry in entries:
+        with suppress(Error):
+            outlook = Outlook(client.forecaster(entry.title).pinned())
+            list(report.overview(outlook) if outlook.is_supported else ())
+
+
+def _groups(client: Client, studies: list[str]) -> dict[str, list[Entry]]:
     models = sorted(client.models(), key=lambda one: max(one.versions.values()), reverse=True)
     groups: dict[str, list[Entry]] = {"Forecasts": [], "Studies": [], "Other models": []}
     for index, one in enumerate(models):
         group = "Forecasts" if one.kind == "forecaster" else "Other models"
-        groups[group].append(_model(visit, one, describe=index < MAX_DESCRIBED))
-    for one in map(client.study, (names := client.study_names())[:most]):
+        groups[group].append(_model(client, one, describe=index < MAX_DESCRIBED))
+    for one in map(client.study, studies):
         created = day(one.to_dict()["create_time"])
         groups["Studies"].append(_entry(one, address(*one.name.split("/")), created))
     groups["Causal graphs"] = [
         _entry(g, address("graphs", g.name), g.name) for g in client.graphs()
     ]
-    jobs = [
-        job for state in ("running", "queued") * visit.may_write for job in client.jobs(state=state)
-    ]
-    page = visit.page("home.html", groups=groups, jobs=jobs, has_more=names[:most] != names)
-    if groups["Forecasts"]:
-        page.background = BackgroundTask(_warm_up, visit, groups["Forecasts"][0].title)
-    return page
+    return groups
 
 
-def _warm_up(visit: Visit, name: str) -> None:
-    """A server's first forecast takes seconds to load its libraries, so that is done while the list
-    is being read. Unlike a forecast, this question leaves no record."""
-    with suppress(Error):
-        model = visit.client.forecaster(name)
-        model.explain(model.locations[0])
-
-
-def _model(visit: Visit, model: Model, *, describe: bool) -> Entry:
+def _model(client: Client, model: Model, *, describe: bool) -> Entry:
     page = address("models", model.name)
     if not describe:
         return Entry(page, model.name)
     try:
-        opened = getattr(visit.client, model.kind)(model.name)
+        opened = getattr(client, model.kind)(model.name)
     except Error as error:
         return Entry(page, model.name, error.message)
     if model.kind != "forecaster":
@@ -115,7 +130,7 @@ def model(visit: Visit) -> Response:
         return _report(visit, getattr(visit.client, kind)(visit.name))
     forecaster, place = open_forecaster(visit), visit.query.get("place") or None
     links = None if visit.is_download else lambda name: address("models", visit.name, place=name)
-    outlook, sections = Outlook(forecaster, address=links), []
+    outlook, sections = Outlook(forecaster, address=links, is_issued=True), []
     if place:  # The server names the place as the log does, or says which was meant.
         place = forecaster.history(1, [place]).location.iloc[0]
     if outlook.is_supported:

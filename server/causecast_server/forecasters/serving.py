@@ -99,7 +99,7 @@ class Forecasters:
         if len(first := list(islice(parts, 2))) == 1:
             size = BYTES_PER_ANSWER + len(key[1]) + 2 * first[0].ByteSize()
             self._answers.put(key, (version, first[0]), size)
-        if is_forecast:
+        if is_forecast and not getattr(question, "preview", False):
             keep_issued(self._store, version, live)
         return chain(first, parts)
 

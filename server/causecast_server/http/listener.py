@@ -9,14 +9,25 @@ from typing import Any, cast
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from causecast import web
 from causecast_server.certificates import Certificates
 from causecast_server.http.app import build_app
-from causecast_server.http.rpcs import Rpcs
-from causecast_server.settings import Settings, split_address
+from causecast_server.http.rpcs import Rpcs, client_of
+from causecast_server.settings import Settings, split_address, split_tokens
 
 IDLE_STALLS = 1.25
 """An idle connection is kept for this many `stall_seconds`, by default 75 seconds. Load balancers
 usually keep theirs for 60, and must be the first to close."""
+MAX_PRELOAD_SECONDS = 15
+"""A judgement of how long a start may be delayed. Any more is done while it serves."""
+
+
+def preload_console(settings: Settings, rpcs: Rpcs) -> None:
+    """With any of the server's own tokens, as it only reads."""
+    tokens = [*split_tokens(settings.read_tokens), *split_tokens(settings.write_tokens), ""]
+    thread = threading.Thread(target=web.preload, args=[client_of(rpcs, tokens[0])], daemon=True)
+    thread.start()
+    thread.join(MAX_PRELOAD_SECONDS)
 
 
 @contextmanager

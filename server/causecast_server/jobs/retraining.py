@@ -24,7 +24,8 @@ def run(job: Job) -> None:
     current, current_model, current_log = library.open(name := f"models/{old.model}")
     if request.if_no_worse and not cut:
         cut = log.calendar.label(holdout_cut(current_model.task, current_log))
-    options = replace(previous.task.options, train_until=cut)
+    timing = previous.task.options.timing | dict(request.timing)
+    options = replace(previous.task.options, train_until=cut, timing=timing)
     model = train_forecaster(log, previous.task.graph, options, job.progress, job.spread)
     if request.if_no_worse:
         progress = portion(job.progress, 1, 1)
