@@ -24,7 +24,11 @@ from causecast_server.priority import lower_priority
 
 MAX_SOCKET_FOLDER = 70
 """A socket's whole path is limited to about 100 bytes."""
-OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.http2.bdp_probe", 0),  # Or gRPC buffers here all that a slow reader leaves unread.
+]
 FAR_DEADLINE_SECONDS = 1e6
 """gRPC gives a call with no deadline one that is too far off to pass on."""
 SECONDS_HEADER = "causecast-seconds"

@@ -204,12 +204,13 @@ class Jobs:
 
     def renew(self, holder: Holder, supervised: Collection[Attempt]) -> None:
         """Extend this server's leases, and recover the jobs of servers that have died."""
+        # As of now, since a job that is claimed while this waits for the lock is not `supervised`.
+        lost = jobs.c.lease_ends < time.time()
         if self._database.read(select(jobs.c.id).where(_UNFINISHED).limit(1)):
             with self._database.transaction() as transaction:
                 kept = or_(jobs.c.state == QUEUED, *(attempt.is_current for attempt in supervised))
                 change = jobs.update().values(self._lease(holder))
                 transaction.execute(change.where(jobs.c.holder == holder.id, _UNFINISHED, kept))
-                lost = jobs.c.lease_ends < time.time()
                 _finish(transaction, lost & jobs.c.private, _ending(CANCELLED, _SERVER_ENDED))
                 self._retry(transaction, lost)
 
