@@ -4,24 +4,32 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import causecast
 from causecast_models.errors import Refusal
 from causecast_models.tables import Table
+from causecast_server.store import schema
 
 COMMAND = [sys.executable, "-m", "causecast"]
+PATIENCE = 300
+"""Seconds to wait for what must happen. Only a test that fails waits so long, on any machine."""
+_reserved = []
 
 
 class Server:
@@ -51,7 +59,7 @@ class Server:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.wait(timeout=60)
+        self.process.wait(PATIENCE)
 
     def kill(self):
         self.process.kill()
@@ -63,22 +71,41 @@ class Server:
 
     @property
     def lines(self):
-        return [json.loads(line) for line in self.log.splitlines()]
+        """Those that are whole. The last may still be being written."""
+        return [json.loads(line) for line in self.log.split("\n")[:-1]]
+
+    def logged(self, **fields):
+        return [line for line in self.lines if fields.items() <= line.items()]
 
     @property
     def workers(self):
         return self.children("causecast_server.jobs.worker")
 
     def children(self, argument):
-        found = psutil.Process(self.process.pid).children()
-        return [child for child in found if argument in _command_of(child)]
+        return children(argument, self.process.pid)
+
+    def hold_next_job(self):
+        """Pause a new server's only worker, so that its job runs until it is stopped."""
+        (worker,) = self.workers
+        worker.suspend()
+        return worker
 
     @property
     def files(self):
         return stored_files(self.home)
 
+    def begin(self, request):
+        """A bare HTTP connection that has sent this text, whose first line is a verb and a path."""
+        connection = socket.create_connection(("127.0.0.1", urlsplit(self.url).port), PATIENCE)
+        connection.sendall(request.replace("\n", " HTTP/1.1\r\nHost: localhost\r\n", 1).encode())
+        return connection
+
     def run(self, *arguments, check=True):
         return run(*arguments, check=check, env=os.environ | {"CAUSECAST_ADDRESS": self.address})
+
+
+def children(argument, parent=None):
+    return [one for one in psutil.Process(parent).children() if argument in _command_of(one)]
 
 
 def _command_of(process):
@@ -96,16 +123,58 @@ def run(*arguments, check=True, **options):
 
 
 def stored_files(home):
+    """Once they are at rest. A job is seen to end a moment before its worker removes its tables."""
+
+    def is_at_rest():
+        query = " UNION ".join(
+            f"SELECT file FROM {table.name}"
+            for table in schema.metadata.sorted_tables
+            if "file" in table.c
+        )
+        with closing(sqlite3.connect(home / "causecast.db", PATIENCE)) as database:
+            named = {home / "files" / str(key) for (key,) in database.execute(query)}
+        return set((home / "files").glob("*-*")) <= named
+
+    eventually(is_at_rest)
     return set((home / "files").glob("*-*"))
 
 
+def is_on_disk(home, text):
+    stored_files(home)
+    return any(text.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays bound, so that the system gives it to no one else. A server can still listen on it,
+    as they all set SO_REUSEADDR."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
-def eventually(condition, seconds=90):
+def taken_up(channel, start):
+    """A call from `start` that has reached the server, as it outlived a later call's round trip.
+    One that ends sooner, as at a short deadline, may never be seen there, and is made again."""
+
+    def attempt():
+        call = start()
+        HealthStub(channel).Check(HealthCheckRequest())
+        return call.is_active() and call
+
+    return eventually(attempt)
+
+
+def holding_slots(start, slots):
+    """Calls that hold all of a server's slots. Of one more than fit, in whatever order they
+    arrive, one is turned away only once the others are in."""
+    calls = [start() for _ in range(slots + 1)]
+    calls.remove(extra := eventually(lambda: next((one for one in calls if one.done()), None)))
+    assert extra.code().name == "RESOURCE_EXHAUSTED"
+    return calls
+
+
+def eventually(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"

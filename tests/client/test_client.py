@@ -163,7 +163,7 @@ def test_a_server_that_is_not_there_or_cannot_start(tmp_path):
 
 def test_a_retraining_does_not_displace_a_log_that_came_meanwhile(cc, growing, tmp_path):
     def is_retraining():
-        return any(job.state == "running" and job.progress > 0 for job in cc.jobs())
+        return any(job.progress > 0 for job in cc.jobs(model=growing.name, state="running"))
 
     cc.export_model(growing.name, tmp_path / "model")
     cc.import_model(tmp_path / "model", growing.name)

@@ -9,7 +9,7 @@ import pytest
 from causecast import DataWarning
 from causecast.v1 import graphs_pb2 as pb
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
-from tests.harness import confounded, eventually, refused
+from tests.harness import confounded, eventually, refused, taken_up
 
 TRUTH = [(cause, end) for cause in ("x", "z", "group") for end in "ty"] + [("t", "y")]
 BIF = """variable rain { type discrete [ 2 ] { yes, no }; }
@@ -121,7 +121,8 @@ def test_a_comparison_that_would_take_hours_stops_at_its_deadline(server):
     arcs = [pb.Edge(source=a, target=b) for n, a in enumerate(names) for b in names[n + 1 : n + 9]]
     arcs += [pb.Edge(source="hidden", target=name) for name in names]
     request = pb.CompareGraphsRequest(graph={"nodes": names}, truth={"edges": arcs})
-    with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError) as caught:
-        GraphServiceStub(channel).CompareGraphs(request, 3, [("x-request-id", "endless")])
-    assert caught.value.code().name == "DEADLINE_EXCEEDED"
+    with grpc.insecure_channel(server.address) as channel:
+        start = GraphServiceStub(channel).CompareGraphs.future
+        call = taken_up(channel, lambda: start(request, 3, [("x-request-id", "endless")]))
+        assert call.code().name == "DEADLINE_EXCEEDED"
     eventually(lambda: "endless" in server.log)

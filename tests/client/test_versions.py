@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 
 import causecast
-from tests.harness import refused
+from tests.harness import children, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
@@ -187,7 +186,7 @@ def test_with_nothing_to_score_a_server_does_not_load_torch(server, model):
     with causecast.connect(home=server.home) as cold:
         notes = cold.forecaster(model.name).performance().attrs["warnings"]
         folder = str(Path(cold._connection.address.removeprefix("unix:")).parent)
-        (process,) = (one for one in psutil.Process().children() if folder in one.cmdline())
+        (process,) = children(folder)
         assert not any("libtorch" in part.path for part in process.memory_maps())
     assert [note.reason for note in notes] == ["NOTHING_TO_SCORE"]
 

@@ -113,7 +113,7 @@ def up(services, folder, *other_hosts):
         for copy in range(service.get("deploy", {}).get("replicas", 1)):
             started[name] = Container(f"{name}-{copy}", service, folder)
             if service["restart"] == "on-failure":
-                eventually(started[name].succeeds, 240)
+                eventually(started[name].succeeds)
             else:
                 started[name].start()
         return started[name]
@@ -121,7 +121,7 @@ def up(services, folder, *other_hosts):
     containers = [started.get(name) or start(name) for name in services]
     servers = [container for container in containers if container.service.get("ports")]
     for server in servers:
-        eventually(lambda server=server: server.succeeds(server.check), 240)
+        eventually(lambda server=server: server.succeeds(server.check))
     return servers
 
 

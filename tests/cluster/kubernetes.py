@@ -19,7 +19,7 @@ import yaml
 import causecast
 from causecast_models.simulation.city import City, Mechanism
 from tests.cluster import compose
-from tests.harness import eventually
+from tests.harness import PATIENCE, eventually
 
 FOLDER = compose.DOCKER / "kubernetes"
 LISTENERS = ("CAUSECAST_LISTEN", "CAUSECAST_HTTP", "CAUSECAST_METRICS_LISTEN")
@@ -91,7 +91,7 @@ class Pod(compose.Container):
         request = self.spec[probe]["httpGet"]
         try:
             # The kubelet comes from outside, and so must this address's listener.
-            connection = HTTPConnection("127.0.0.2", self.port(request["port"]), timeout=10)
+            connection = HTTPConnection("127.0.0.2", self.port(request["port"]), timeout=PATIENCE)
             connection.request("GET", request["path"])
             return connection.getresponse().status == 200
         except OSError:
@@ -100,7 +100,7 @@ class Pod(compose.Container):
     def start_until_ready(self):
         self.sandbox = self.start()
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
-            eventually(lambda probe=probe: self.passes(probe), 240)
+            eventually(lambda probe=probe: self.passes(probe))
 
     def terminate(self):
         psutil.Process(self.sandbox.pid).children()[0].terminate()

@@ -14,7 +14,7 @@ import distributed
 import psutil
 import s3fs
 
-from tests.harness import Server, eventually, free_port
+from tests.harness import PATIENCE, Server, eventually, free_port
 
 PROGRAMS = Path(__file__).parents[2] / ".tools" / "programs"
 WEED_OPTIONS = (
@@ -45,7 +45,7 @@ class Cluster(ExitStack):
         return self
 
     def replica(self, **settings):
-        settings = {"dask_scheduler": self.scheduler, "lease_seconds": 3} | settings
+        settings = {"dask_scheduler": self.scheduler} | settings
         return Server(Path(tempfile.mkdtemp(dir=self.folder)), env=self.env, **settings)
 
     def add_worker(self):
@@ -186,9 +186,9 @@ class Cluster(ExitStack):
         self.add_worker()
         self.add_worker()
         self.dask = self.enter_context(
-            distributed.Client(self.scheduler, timeout=60, set_as_default=False)
+            distributed.Client(self.scheduler, timeout=PATIENCE, set_as_default=False)
         )
-        self.dask.wait_for_workers(2, timeout=60)
+        self.dask.wait_for_workers(2, timeout=PATIENCE)
 
 
 def _end(process):

@@ -6,7 +6,7 @@ from urllib.request import urlopen
 import pytest
 
 import causecast
-from tests.harness import CONFOUNDED, confounded, eventually, free_port, refused
+from tests.harness import CONFOUNDED, PATIENCE, confounded, eventually, free_port, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
@@ -28,7 +28,7 @@ def test_replicas_share_everything_and_keep_nothing_locally(cluster, town):
         assert (model.forecast().date > before.date).all()
 
         # Two of them are the forecasts as issued.
-        assert len(cluster.s3.glob("causecast/files/*-*")) == 7
+        eventually(lambda: len(cluster.s3.glob("causecast/files/*-*")) == 7)
         assert not [*first.home.iterdir(), *second.home.iterdir()]
         other.delete_model("shared")
         other.delete_study(study.name)
@@ -37,8 +37,9 @@ def test_replicas_share_everything_and_keep_nothing_locally(cluster, town):
 
 
 def parts_on_both_workers(cluster):
-    running = cluster.busy_workers().values()
-    return sum(any(not key.startswith("job-") for key in keys) for keys in running) == 2
+    running = cluster.busy_workers()
+    parts = [[key for key in keys if not key.startswith("job-")] for keys in running.values()]
+    return sum(map(bool, parts)) == 2 and running
 
 
 def test_members_and_folds_spread_and_give_the_local_answer(cluster, cc, town):
@@ -87,22 +88,19 @@ def test_cancelling_frees_the_workers(cluster, town):
 
 
 def test_a_job_survives_the_death_of_its_replica_and_its_worker(cluster, town):
+    spare = f"127.0.0.1:{free_port()}"
     with (
-        cluster.replica() as doomed,
-        causecast.connect(f"{doomed.address},127.0.0.1:{(port := free_port())}") as cc,
+        cluster.replica(lease_seconds=3) as doomed,
+        causecast.connect(f"{doomed.address},{spare}", retry_for=PATIENCE) as cc,
     ):
         job = cc.train_forecaster(
             town.events, outcome="unrest", name="survivor", treatments=["dialogue"], wait=False
         )
-        eventually(lambda: parts_on_both_workers(cluster))
-        with cluster.replica(listen=f"127.0.0.1:{port}"):
-            (leader,) = (
-                pid
-                for pid, keys in cluster.busy_workers().items()
-                if any(k.startswith("job-") for k in keys)
-            )
-            os.kill(leader, signal.SIGKILL)
-            doomed.kill()
+        running = eventually(lambda: parts_on_both_workers(cluster))
+        (leader,) = (pid for pid in running if any(k.startswith("job-") for k in running[pid]))
+        doomed.kill()
+        os.kill(leader, signal.SIGKILL)
+        with cluster.replica(listen=spare):
             model = job.wait()
             assert (job.attempt, cc.model("survivor").versions.keys()) == (2, {1})
             assert model.what_if("dialogue").effect.notna().any()

@@ -53,7 +53,7 @@ def test_one_name_shares_calls_among_its_ready_replicas(tmp_path, resolving):
             assert client.stdout.readline()
             return calls(first) - before[0], calls(second) - before[1]
 
-        assert min(calls_to_each()) > 10
+        eventually(lambda: min(calls_to_each()) > 10)  # Once both are connected.
         # Without its folder of files, the first still answers but is not ready.
         (first.home / "files").rename(first.home / "gone")
         eventually(lambda: calls_to_each()[0] == 0)

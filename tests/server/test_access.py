@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection_pb2
 import causecast
 from causecast.v1.common_pb2 import read_only
 from causecast_server.settings import Settings
-from tests.harness import CONFOUNDED, Server, confounded, eventually, refused, run
+from tests.harness import CONFOUNDED, PATIENCE, Server, confounded, eventually, refused, run
 
 READ, WRITE = secrets.token_hex(16), secrets.token_hex(16)
 PROTOS = sorted((Path(__file__).parents[2] / "proto").rglob("*.proto"))
@@ -96,7 +96,7 @@ def test_strangers_who_send_nothing_hold_no_threads(guarded):
     release = threading.Event()
     with grpc.insecure_channel(guarded.address) as channel:
         call = channel.stream_unary("/causecast.v1.ModelService/ListModels")
-        silent = call.future(iter(lambda: release.wait() and None, None), timeout=20)
+        silent = call.future(iter(lambda: release.wait() and None, None), timeout=PATIENCE)
         assert silent.code().name == "UNAUTHENTICATED"
         release.set()
 
@@ -174,7 +174,7 @@ def test_a_refusal_at_start_is_one_line_that_holds_no_token():
         (["--set", "write_tokens=hunter2"], "16 ASCII"),
         (["--set", "wrokers=1"], "Did you mean 'workers'"),
     ):
-        result = run("serve", *arguments, check=False, timeout=60)
+        result = run("serve", *arguments, check=False, timeout=PATIENCE)
         assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
         assert word in result.stderr
         assert "hunter2" not in result.stderr

@@ -20,7 +20,7 @@ from causecast.v1 import datasets_pb2, effects_pb2, forecasts_pb2
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.effects_pb2_grpc import EffectServiceStub
 from causecast.v1.forecasts_pb2_grpc import ForecastServiceStub
-from tests.harness import CONFOUNDED, confounded, refused
+from tests.harness import CONFOUNDED, confounded, eventually, refused, taken_up
 
 CSV = confounded().to_csv(index=False).encode()
 
@@ -125,7 +125,7 @@ def test_a_broken_upload_stores_nothing(server, channel, parts, code, reason):
     assert server.files == before
 
 
-def test_a_cancelled_upload_stores_nothing(cc, channel):
+def test_a_cancelled_upload_stores_nothing(server, cc, channel):
     sent, cancelled = threading.Event(), threading.Event()
 
     def parts():
@@ -134,12 +134,13 @@ def test_a_cancelled_upload_stores_nothing(cc, channel):
         sent.set()
         cancelled.wait()
 
-    call = DatasetServiceStub(channel).UploadDataset.future(parts())
+    start, tag = DatasetServiceStub(channel).UploadDataset.future, [("x-request-id", "abandoned")]
+    call = taken_up(channel, lambda: start(parts(), metadata=tag))
     sent.wait()
-    cc.datasets()
     call.cancel()
     cancelled.set()
-    cc.estimate_effect(confounded(), **CONFOUNDED)
+    (line,) = eventually(lambda: server.logged(request_id="abandoned"))
+    assert line["code"] == "CANCELLED"
     with refused("DATASET_NOT_FOUND"):
         cc.dataset("abandoned")
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 
 import grpc
 import psutil
@@ -9,25 +10,26 @@ import pytest
 
 import causecast
 from tests.contract import METHODS
-from tests.harness import Server, eventually
+from tests.harness import Server, eventually, taken_up
 from tests.heavy import call, heavy_requests
 
 
-def logged(server, request_id):
-    return [line for line in server.lines if line.get("request_id") == request_id]
-
-
 def test_every_call_ends_at_its_deadline_if_its_request_never_comes(server):
+    def have_all_ended():
+        """A call whose deadline passes before the server takes it up is not logged, and so is
+        made again. One that the server never lets go of is never logged."""
+        ended = {line["request_id"] for line in server.lines}
+        calls = [
+            call(channel, name)(iter(done.wait, True), 1, [("x-request-id", f"silent-{name}")])
+            for name in METHODS
+            if f"silent-{name}" not in ended
+        ]
+        assert {one.code().name for one in calls} <= {"DEADLINE_EXCEEDED"}
+        return not calls
+
     done = threading.Event()
     with grpc.insecure_channel(server.address) as channel:
-        # A call whose deadline passes before it is sent never reaches the server.
-        grpc.channel_ready_future(channel).result(60)
-        calls = [
-            call(channel, name)(iter(done.wait, True), 4, [("x-request-id", f"silent-{name}")])
-            for name in METHODS
-        ]
-        assert {one.code().name for one in calls} == {"DEADLINE_EXCEEDED"}
-        eventually(lambda: all(f"silent-{name}" in server.log for name in METHODS))
+        eventually(have_all_ended)
     done.set()
 
 
@@ -40,14 +42,20 @@ def test_every_call_that_can_run_long_stops_when_it_is_not_wanted(tmp_path):
         causecast.connect(server.address) as cc,
         grpc.insecure_channel(server.address) as channel,
     ):
+
+        def ask(name, request, seconds):
+            metadata = [("x-request-id", f"{name}-{'late' if seconds else 'left'}")]
+            return taken_up(
+                channel, lambda: call(channel, name)(iter([request]), seconds, metadata)
+            )
+
         for name, request in heavy_requests(cc).items():
-            late = call(channel, name)(iter([request]), 0.3, [("x-request-id", f"late-{name}")])
-            assert late.code().name == "DEADLINE_EXCEEDED", name
-            left = call(channel, name)(iter([request]), None, [("x-request-id", f"left-{name}")])
-            time.sleep(0.3)
+            assert ask(name, request, 0.3).code().name == "DEADLINE_EXCEEDED", name
+            left = ask(name, request, None)
+            time.sleep(0.3)  # So that it is usually stopped in mid-work.
             left.cancel()
             for how in ("late", "left"):
-                (line,) = eventually(lambda: logged(server, f"{how}-{name}"))  # noqa: B023
-                assert line["code"] in ("CANCELLED", "DEADLINE_EXCEEDED"), line
+                for line in eventually(partial(server.logged, request_id=f"{name}-{how}")):
+                    assert line["code"] in ("CANCELLED", "DEADLINE_EXCEEDED"), line
         family = [parent := psutil.Process(server.process.pid), *parent.children()]
         eventually(lambda: sum(one.cpu_percent(0.3) for one in family) < 5)

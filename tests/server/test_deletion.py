@@ -8,7 +8,7 @@ import pytest
 import causecast
 from causecast_server.settings import Settings
 from causecast_server.store import Store
-from tests.harness import CONFOUNDED, Server, confounded, eventually, refused
+from tests.harness import CONFOUNDED, Server, confounded, eventually, is_on_disk, refused
 
 SECRET = "Ada Lovelace"
 READ, WRITE = secrets.token_hex(16), secrets.token_hex(16)
@@ -31,10 +31,6 @@ def fail_quoting(cc, table):
 
 def naming(secret):
     return confounded().assign(t=lambda f: f.group.replace({"a": secret}))
-
-
-def is_on_disk(home, text):
-    return any(text.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
 def test_an_error_that_quotes_cells_is_erased_with_its_table(own):

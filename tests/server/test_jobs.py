@@ -4,13 +4,18 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import grpc
 import psutil
 import pytest
 from google.rpc.status_pb2 import Status
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import causecast
 from causecast_server.errors import Cancelled
@@ -19,7 +24,9 @@ from causecast_server.settings import Settings
 from causecast_server.store import Store, jobs
 from tests.harness import (
     CONFOUNDED,
+    PATIENCE,
     Server,
+    children,
     confounded,
     eventually,
     free_port,
@@ -45,10 +52,10 @@ def test_a_cancelled_job_stores_nothing_and_frees_its_worker(server, cc, town):
         job.wait()
 
     def is_idle():
-        used = [sum(sum(worker.cpu_times()[:2]) for worker in server.workers)]
-        time.sleep(0.3)
-        return used[0] == sum(sum(worker.cpu_times()[:2]) for worker in server.workers)
+        with suppress(psutil.NoSuchProcess):  # A worker that is slow to notice is killed.
+            return not any(worker.cpu_percent(0.3) for worker in server.workers)
 
+    eventually(lambda: server.logged(message="attempt ended", job=job.name.partition("/")[2]))
     eventually(is_idle)
     assert server.files == before
     assert "cancelled" not in [model.name for model in cc.models()]
@@ -92,14 +99,19 @@ def test_a_job_that_runs_out_of_memory_fails_alone(tmp_path):
 
 def test_sigterm_lets_a_running_job_finish(tmp_path):
     with (
-        Server(tmp_path, drain_seconds=60) as server,
+        Server(tmp_path, drain_seconds=PATIENCE) as server,
         causecast.connect(server.address, retry_for=0) as cc,
+        grpc.insecure_channel(server.address) as channel,
         ThreadPoolExecutor(1) as pool,
     ):
+        worker = server.hold_next_job()
         pool.submit(cc.train_effect_model, confounded(rows=1000), **CONFOUNDED)
-        eventually(lambda: any(job.stage for job in cc.jobs()))
+        eventually(lambda: cc.jobs(state="running"))
         server.process.terminate()
-        assert server.process.wait(60) == 0
+        health = HealthStub(channel)
+        eventually(lambda: health.Check(HealthCheckRequest()).status != HealthCheckResponse.SERVING)
+        worker.resume()
+        assert server.process.wait(PATIENCE) == 0
     with causecast.connect(home=tmp_path) as cc:
         assert [(job.state, job.attempt) for job in cc.jobs()] == [("succeeded", 1)]
 
@@ -108,7 +120,7 @@ def test_a_client_rides_out_a_killed_server_and_its_job_runs_again(tmp_path):
     settings = {"listen": f"127.0.0.1:{free_port()}", "lease_seconds": 1}
     with (
         Server(tmp_path, **settings) as first,
-        causecast.connect(first.address) as cc,
+        causecast.connect(first.address, retry_for=PATIENCE) as cc,
         ThreadPoolExecutor(1) as pool,
     ):
         result = pool.submit(cc.train_effect_model, confounded(rows=1000), **CONFOUNDED)
@@ -189,6 +201,8 @@ def test_only_the_current_attempt_may_publish(tmp_path):
 
 
 def test_an_attempt_keeps_its_lease_when_its_predecessor_ends_on_the_same_server(tmp_path):
+    ended = []
+
     class Endless:
         def start(self, job, attempt):
             return self
@@ -196,61 +210,75 @@ def test_an_attempt_keeps_its_lease_when_its_predecessor_ends_on_the_same_server
         def wait(self, seconds):
             time.sleep(seconds)
 
-        is_out_of_memory = stop = bool
+        def stop(self):
+            ended.append(time.time())
 
-    settings, holder = Settings(home=tmp_path, lease_seconds=2), jobs.Holder("one", False)
+        is_out_of_memory = bool
+
+    settings, holder = Settings(home=tmp_path, lease_seconds=1), jobs.Holder("one", False)
     store = Store(settings)
     job = store.jobs.submit("study", b"", "", [], holder)
     scheduler = Scheduler(store, settings, holder, Endless())
     eventually(lambda: store.jobs.get(job).attempt == 1)
     store.jobs.interrupt(jobs.Attempt(job, 1))
-    time.sleep(6)
+    eventually(lambda: ended and (store.jobs.get(job).lease_ends or 0) > ended[0] + 2)
     assert store.jobs.is_current(jobs.Attempt(job, 2))
     scheduler.stop(0)
 
 
-def test_the_express_worker_tries_every_job_briefly_before_any_at_length(tmp_path):
-    started = []
+def test_the_express_worker_tries_every_job_briefly_before_any_at_length(tmp_path, monkeypatch):
+    class Clock(threading.local):
+        """Each worker's time passes only as it waits, however busy the machine is."""
+
+        now = 0
+
+        def monotonic(self):
+            return self.now
 
     class Endless:
         def start(self, job, attempt):
-            started.append(job)
+            if job != oldest:  # The ordinary worker has that one.
+                started.append((job, store.jobs.get(job).express_seconds))
             store.jobs.report(jobs.Attempt(job, attempt), "Computing", 0)
             return self
 
         def wait(self, seconds):
+            clock.now += seconds
             time.sleep(0.01)
 
         is_out_of_memory = stop = bool
 
-    settings = Settings(home=tmp_path, workers=1, express_seconds=3)
+    monkeypatch.setattr("causecast_server.jobs.scheduler.time", clock := Clock())
+    settings, started = Settings(home=tmp_path, workers=1, express_seconds=3), []
     store, holder = Store(settings), jobs.Holder("one", False)
-    queued = [store.jobs.submit("study", b"", "", [], holder) for _ in range(4)]
+    oldest, *others = sorted(store.jobs.submit("study", b"", "", [], holder) for _ in range(4))
     scheduler = Scheduler(store, settings, holder, Endless())
-    eventually(lambda: len(started) >= 5)
+    eventually(lambda: len(started) >= 4)
     scheduler.stop(0)
-    assert sorted(started[:4]) == sorted(queued)
-    *brief, longest = sorted(store.jobs.get(job).express_seconds for job in started[1:4])
-    assert longest >= settings.express_seconds > max(brief)
-    assert started[4] in started[1:3]
+    assert started[:4] == [*((job, 0) for job in others), (others[0], 0.5)]
+    assert store.jobs.get(others[2]).express_seconds >= settings.express_seconds
 
 
 def test_a_port_in_use_is_refused(server):
-    result = run("serve", "--listen", server.address, check=False, timeout=60)
+    result = run("serve", "--listen", server.address, check=False, timeout=PATIENCE)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith("Error: Cannot listen")
 
 
 def test_sigterm_stops_the_server_whichever_thread_is_handed_it(tmp_path):
+    def signal_a_thread():
+        with suppress(ProcessLookupError):  # Some threads last only a moment.
+            thread = psutil.Process(server.process.pid).threads()[-1].id
+            os.kill(thread, signal.SIGTERM)  # Linux then prefers that thread.
+            return True
+
     with Server(tmp_path) as server:
-        thread = psutil.Process(server.process.pid).threads()[-1].id
-        os.kill(thread, signal.SIGTERM)  # Linux then prefers that thread.
-        assert server.process.wait(60) == 0
+        eventually(signal_a_thread)
+        assert server.process.wait(PATIENCE) == 0
 
 
 def test_a_killed_private_server_leaves_no_socket_folder():
     with causecast.connect() as cc:
         folder = Path(cc._connection.address.removeprefix("unix:")).parent
-        children = psutil.Process().children()
-        next(child for child in children if str(folder) in child.cmdline()).kill()
+        children(str(folder))[0].kill()
     assert not folder.exists()

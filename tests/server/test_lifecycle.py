@@ -3,6 +3,7 @@
 import signal
 import socket
 import ssl
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,7 +18,7 @@ from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast_server.certificates import Certificates
 from causecast_server.server import GRACE_SECONDS
-from tests.harness import Server, eventually, refused
+from tests.harness import PATIENCE, Server, eventually, holding_slots, refused
 
 
 def probe(server, path):
@@ -56,16 +57,22 @@ def test_after_sigterm_it_is_unready_and_still_answers(replica):
 def test_a_call_in_progress_may_outlast_the_grace_of_later_ones(tmp_path):
     def slowly():
         yield UploadDatasetRequest(header={})
-        yield UploadDatasetRequest(chunk=b"a,b\n" + b"1,2\n" * 500_000)
-        assert probe(server, "/ready")[0] == 200
-        server.process.terminate()
-        time.sleep(GRACE_SECONDS + 1)
+        yield UploadDatasetRequest(chunk=b"a,b\n1,2\n")
+        is_late.wait()
         yield UploadDatasetRequest(chunk=b"3,4\n")
 
-    server = Server(tmp_path, drain_seconds=600, metrics_listen="127.0.0.1:0")
+    is_late, settings = threading.Event(), {"drain_seconds": 600, "stall_seconds": 600}
+    server = Server(tmp_path, max_concurrent_uploads=1, metrics_listen="127.0.0.1:0", **settings)
     with server, grpc.insecure_channel(server.address) as channel:
-        assert DatasetServiceStub(channel).UploadDataset(slowly()).rows == 500_001
-        assert server.process.wait(60) == 0
+        (call,) = holding_slots(
+            lambda: DatasetServiceStub(channel).UploadDataset.future(slowly()), 1
+        )
+        server.process.terminate()
+        eventually(lambda: probe(server, "/ready") == (503, "STOPPING"))
+        time.sleep(GRACE_SECONDS + 1)
+        is_late.set()
+        assert call.result().rows == 2
+        assert server.process.wait(PATIENCE) == 0
 
 
 def issue(folder, authority):
@@ -94,7 +101,7 @@ def test_a_renewed_certificate_is_served_once_it_is_whole_and_ctrl_c_does_not_wa
         with refused("UNAVAILABLE"):
             call("old")
         server.process.send_signal(signal.SIGINT)
-        assert server.process.wait(60) == 0
+        assert server.process.wait(PATIENCE) == 0
 
 
 def test_https_follows_a_renewed_certificate_and_a_new_authority_for_clients(tmp_path):

@@ -15,7 +15,7 @@ import pytest
 import causecast
 from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from tests.harness import CONFOUNDED, Server, confounded, eventually, refused
+from tests.harness import CONFOUNDED, Server, confounded, eventually, holding_slots, refused
 from tests.malformed import send_malformed
 
 MEMORY_CAP = 2 * 10**9
@@ -103,12 +103,12 @@ def test_calls_past_the_limit_are_turned_away_until_one_ends(capped):
             return error.reason == "SERVER_BUSY"
 
     with grpc.insecure_channel(server.address) as channel:
-        calls = [DatasetServiceStub(channel).UploadDataset.future(endless()) for _ in range(3)]
-        (turned_away,) = eventually(lambda: [call for call in calls if call.done()])
-        assert turned_away.code().name == "RESOURCE_EXHAUSTED"
+        calls = holding_slots(
+            lambda: DatasetServiceStub(channel).UploadDataset.future(endless()), 2
+        )
         assert is_busy()
         assert cc.models() == []
-        next(call for call in calls if not call.done()).cancel()
+        calls[0].cancel()
         eventually(lambda: not is_busy())
     release.set()
 

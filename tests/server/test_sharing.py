@@ -3,6 +3,7 @@
 import io
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -18,16 +19,17 @@ from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
 from causecast.v1.graphs_pb2 import LearnGraphRequest, SampleGraphRequest
 from causecast.v1.graphs_pb2_grpc import GraphServiceStub
 from causecast_server.calls.dispatch import MAX_STALLED, MAX_WAITING, SPARE_THREADS
-from tests.harness import CONFOUNDED, Server, confounded, eventually
+from tests.harness import CONFOUNDED, PATIENCE, Server, confounded, eventually, holding_slots
 
 LIMITS = {"max_concurrent_calls": 3, "max_concurrent_uploads": 2, "max_long_calls": 1}
+EXPRESS_SECONDS = 1
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
+    settings = LIMITS | {"workers": 1, "express_seconds": EXPRESS_SECONDS, "stall_seconds": 600}
     with (
-        Server(home, workers=1, express_seconds=1, stall_seconds=600, **LIMITS) as server,
+        Server(tmp_path_factory.mktemp("home"), **settings) as server,
         causecast.connect(server.address, retry_for=0) as client,
     ):
         yield server, client
@@ -55,15 +57,20 @@ def silence():
 @pytest.fixture
 def endless(small, channel):
     """Starts a job that outlasts the test."""
-    _, cc = small
+    server, cc = small
     dataset = cc.upload(confounded(rows=20_000))
 
     def start():
         request = LearnGraphRequest(dataset=dataset.name, options={"bootstrap": 1000})
         job = cc.job(GraphServiceStub(channel).LearnGraph(request).name)
-        cleanup.callback(job.cancel)
+        cleanup.callback(stop, job)
         eventually(lambda: job.refresh().state == "running")
         return job
+
+    def stop(job):
+        """The next test must find the workers free."""
+        job.cancel()
+        eventually(lambda: server.logged(message="attempt ended", job=job.name.partition("/")[2]))
 
     with ExitStack() as cleanup:
         yield start
@@ -82,16 +89,17 @@ def test_callers_who_wait_for_a_job_take_no_slot(small, channel, endless):
 def test_a_short_job_passes_long_ones_and_the_rest_are_told_why_they_wait(
     small, endless, town, caplog
 ):
-    server, cc = small
+    _, cc = small
     first, second = endless(), endless()
+    time.sleep(EXPRESS_SECONDS)  # So the second has had its turn, and cannot displace the study.
     training = cc.train_forecaster(town.events, outcome="unrest", wait=False)
     assert cc.estimate_effect(confounded(), **CONFOUNDED).treated_rows > 0
     assert not any(job.refresh().done for job in (first, second))
     second.cancel()
     eventually(lambda: "running: 1, ahead: 0" in training.refresh().waiting_reason)
 
-    with ThreadPoolExecutor(1) as pool, causecast.connect(server.address, timeout=4) as other:
-        pool.submit(other.job(training.name).wait)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(cc.job(training.name).wait)
         eventually(lambda: "Waiting for a worker" in caplog.text)
         training.cancel()
 
@@ -108,10 +116,8 @@ def test_callers_who_send_nothing_cannot_use_up_the_threads(small, channel, sile
 
 def test_a_stalled_upload_gives_way_to_a_new_one(small, channel, silence):
     upload = DatasetServiceStub(channel).UploadDataset
-    calls = [upload.future(silence(UploadDatasetRequest(header={}))) for _ in range(3)]
-    # In whatever order they arrive, one is turned away only once the other two hold both slots.
-    calls.remove(eventually(lambda: next((call for call in calls if call.done()), None)))
-    with causecast.connect(small[0].address) as cc:
+    calls = holding_slots(lambda: upload.future(silence(UploadDatasetRequest(header={}))), 2)
+    with causecast.connect(small[0].address, retry_for=PATIENCE) as cc:
         assert cc.upload(confounded(rows=10)).rows == 10
     ended = eventually(lambda: [call.code().name for call in calls if call.done()])
     assert ended == ["CANCELLED"]
@@ -161,8 +167,7 @@ def test_a_long_call_gets_the_same_answer_in_the_background(small, channel, long
     (idle,) = server.children("--private")
     idle.kill()
     assert sample().equals(alone)
-    ends = [line["exit_status"] for line in server.lines if "exit_status" in line]
-    assert ends == [-signal.SIGKILL] * 2
+    eventually(lambda: len(server.logged(exit_status=-signal.SIGKILL)) == 2)
 
     cc.delete_graph(long_sample.name)
     with pytest.raises(grpc.RpcError) as caught:

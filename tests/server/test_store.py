@@ -11,7 +11,15 @@ from sqlalchemy import text
 import causecast
 from causecast_server.settings import Settings
 from causecast_server.store import Store, migrations, schema
-from tests.harness import CONFOUNDED, Server, confounded, eventually, refused, stored_files
+from tests.harness import (
+    CONFOUNDED,
+    Server,
+    confounded,
+    eventually,
+    is_on_disk,
+    refused,
+    stored_files,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::causecast.DataWarning")
 
@@ -74,10 +82,6 @@ def test_models_move_as_one_file_with_their_events_and_batches(cc, town, tmp_pat
 
 
 def test_deleting_leaves_no_trace_on_disk(tmp_path):
-    def holds_secret():
-        files = (path for path in (tmp_path / "home").rglob("*") if path.is_file())
-        return any(b"Confidential" in path.read_bytes() for path in files)
-
     with causecast.connect() as cc:
         stored = cc.upload(confounded().replace({"group": {"a": "Confidential"}}))
         study, model = (
@@ -88,10 +92,10 @@ def test_deleting_leaves_no_trace_on_disk(tmp_path):
             assert "Confidential" in cc.describe(table).to_string()
         cc.delete_dataset(stored.name)
         assert len(model.predict({"x": 0, "z": 0, "group": "b"})) == 1
-        assert holds_secret()
+        assert is_on_disk(tmp_path / "home", "Confidential")
         cc.delete_model(model.name)
         cc.delete_study(study.name)
-        assert not holds_secret()
+        assert not is_on_disk(tmp_path / "home", "Confidential")
 
 
 @pytest.fixture

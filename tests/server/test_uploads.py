@@ -1,6 +1,7 @@
 """Uploads as they arrive: folders, long files, stalls and long headers."""
 
 import threading
+from contextlib import suppress
 
 import grpc
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import causecast
 from causecast.v1.datasets_pb2 import UploadDatasetRequest
 from causecast.v1.datasets_pb2_grpc import DatasetServiceStub
-from tests.harness import CONFOUNDED, Server, confounded, eventually, refused
+from tests.harness import CONFOUNDED, PATIENCE, Server, confounded, eventually, refused
 
 
 def test_every_format_gives_one_estimate(cc, tmp_path):
@@ -67,7 +68,7 @@ def test_a_long_file_is_stored_whole_or_not_at_all(server, cc, tmp_path):
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory):
-    settings = {"stall_seconds": 1, "max_concurrent_uploads": 2}
+    settings = {"stall_seconds": 1, "max_concurrent_uploads": 2, "http": "127.0.0.1:0"}
     with (
         Server(tmp_path_factory.mktemp("home"), **settings) as server,
         causecast.connect(server.address) as client,
@@ -96,13 +97,26 @@ def test_a_stalled_upload_gives_up_its_slot(impatient, trickle):
 
     with grpc.insecure_channel(server.address) as channel:
         stub = DatasetServiceStub(channel)
-        calls = [stub.UploadDataset.future(stalled(), timeout=60) for _ in range(2)]
+        calls = [stub.UploadDataset.future(stalled(), timeout=PATIENCE) for _ in range(2)]
         errors = [causecast.Error.from_call(call.exception(), "") for call in calls]
         assert [(one.code.name, one.reason) for one in errors] == [
             ("ABORTED", "UPLOAD_STALLED")
         ] * 2
         assert eventually(uploaded).rows == 10
     done.set()
+
+
+def test_a_stalled_http_request_is_dropped(impatient):
+    server, cc = impatient
+    before = cc.datasets()
+    for sent in (10, 2**20 + 10):
+        start = f"POST /v1/datasets\nContent-Length: {2**21}\r\n\r\n" + "1" * sent
+        with server.begin(start) as stalled:
+            assert stalled.recv(12) == b"HTTP/1.1 408"
+    with server.begin("GET /v1/models\nAccept: never ends") as stalled, suppress(ConnectionError):
+        assert stalled.recv(1) == b""
+    assert cc.datasets() == before
+    assert {line["level"] for line in server.lines} == {"info"}
 
 
 def test_tables_with_long_headers_can_be_listed(cc):

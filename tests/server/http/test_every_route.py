@@ -16,7 +16,7 @@ from google.protobuf.message_factory import GetMessageClass
 import causecast
 from causecast_models.simulation.city import City, Mechanism
 from tests.contract import METHODS
-from tests.harness import Server
+from tests.harness import PATIENCE, Server
 from tests.malformed import good_requests
 
 READ, WRITE = secrets.token_hex(16), secrets.token_hex(16)
@@ -31,7 +31,7 @@ def guarded(tmp_path_factory):
     with (
         Server(tmp_path_factory.mktemp("home"), **settings) as server,
         grpc.insecure_channel(server.address) as channel,
-        httpx.Client(base_url=server.url, timeout=120, trust_env=False) as web,
+        httpx.Client(base_url=server.url, timeout=PATIENCE, trust_env=False) as web,
     ):
         yield server, channel, web
 

@@ -1,16 +1,14 @@
 """HTTP is as safe as gRPC, and a browser lends other sites none of its reach."""
 
-import socket
 import ssl
 import time
-from contextlib import suppress
 
 import httpx
 import pytest
 import trustme
 
 from causecast_server.settings import Settings
-from tests.harness import Server, eventually
+from tests.harness import PATIENCE, Server, eventually
 from tests.server.http.test_requests import failure
 
 FRIEND = "https://board.example"
@@ -19,18 +17,12 @@ IMAGE = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "image"}
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    settings = {"http_origins": FRIEND, "max_upload_bytes": 2**21, "stall_seconds": 2}
+    settings = {"http_origins": FRIEND, "max_upload_bytes": 2**21}
     with (
         Server(tmp_path_factory.mktemp("home"), http="127.0.0.1:0", **settings) as server,
-        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as web,
+        httpx.Client(base_url=server.url, timeout=PATIENCE, trust_env=False) as web,
     ):
         yield server, web
-
-
-def begin(server, request):
-    connection = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), timeout=60)
-    connection.sendall(request.replace("\n", " HTTP/1.1\r\nHost: localhost\r\n", 1).encode())
-    return connection
 
 
 @pytest.mark.parametrize("path", ["/v1/datasets", "/openapi.json", "/"])
@@ -104,7 +96,7 @@ def test_tls_and_client_certificates_hold(tmp_path):
         context = ssl.create_default_context(cafile=ca)
         if issuer:
             issuer.issue_cert("client").configure_cert(context)
-        return httpx.get(f"{url}/v1/models", verify=context, trust_env=False, timeout=60)
+        return httpx.get(f"{url}/v1/models", verify=context, trust_env=False, timeout=PATIENCE)
 
     files = {"tls_cert": own, "tls_key": own, "tls_client_ca": ca}
     with Server(tmp_path / "home", http="127.0.0.1:0", **files) as server:
@@ -117,41 +109,34 @@ def test_tls_and_client_certificates_hold(tmp_path):
 def test_uploads_and_requests_are_limited(strict):
     server, web = strict
     rows = b"a\n" + b"1\n" * 2**20
-    with begin(server, f"POST /v1/datasets\nContent-Length: {10**19}\r\n\r\n") as announced:
+    with server.begin(f"POST /v1/datasets\nContent-Length: {10**19}\r\n\r\n") as announced:
         assert announced.recv(12) == b"HTTP/1.1 413"
     for content in (rows, iter([rows]), iter([b'{"dataset": "' + b"x" * 2**22])):
         failure(web.post("/v1/datasets:describe", content=content), 413, "FILE_TOO_LARGE")
-    for sent in (10, 2**20 + 10):
-        start = f"POST /v1/datasets\nContent-Length: {2**21}\r\n\r\n" + "1" * sent
-        with begin(server, start) as stalled:
-            assert stalled.recv(12) == b"HTTP/1.1 408"
-    with begin(server, "GET /v1/models\nAccept: never ends") as stalled, suppress(ConnectionError):
-        assert stalled.recv(1) == b""
-    begin(server, "POST /v1/datasets\nContent-Length: 99\r\n\r\na\n1\n").close()
+    server.begin("POST /v1/datasets\nContent-Length: 99\r\n\r\na\n1\n").close()
     assert web.get("/v1/datasets").json()["datasets"] == []
     assert not [line for line in server.lines if line["level"] != "info"]
 
 
 def test_a_call_ends_at_its_deadline_or_when_its_caller_leaves(strict, town):
     server, web = strict
-    asked = {"outcome": "unrest", "horizon": 8}
+    server.hold_next_job()
+    asked = {"outcome": "unrest"}
     table = town.events.to_csv(index=False)
     job = web.post("/v1/models:trainForecaster", params=asked, content=table).headers["location"]
 
-    def cancelled(request_id):
-        lines = (line for line in server.lines if line["request_id"] == request_id)
-        return "CANCELLED" in [line["code"] for line in lines]
-
-    headers = {"x-server-timeout": "0.5", "x-request-id": "late"}
-    failure(web.get(f"{job}:wait", headers=headers), 504, "DEADLINE_EXCEEDED")
-    eventually(lambda: cancelled("late"))
+    def is_late():
+        """If it ends before its call has begun, there is none to cancel."""
+        headers = {"x-server-timeout": "0.5", "x-request-id": "late"}
+        failure(web.get(f"{job}:wait", headers=headers), 504, "DEADLINE_EXCEEDED")
+        return server.logged(request_id="late", code="CANCELLED")
 
     def leaves():
-        """If it leaves before its call has begun, there is none to cancel."""
-        with begin(server, f"GET {job}?wait=true\nX-Request-Id: gone\r\n\r\n"):
+        with server.begin(f"GET {job}?wait=true\nX-Request-Id: gone\r\n\r\n"):
             time.sleep(0.2)
-        return cancelled("gone")
+        return server.logged(request_id="gone", code="CANCELLED")
 
+    eventually(is_late)
     eventually(leaves)
     assert web.post(f"{job}:cancel").is_success
     assert not [line for line in server.lines if line["level"] == "error"]
@@ -159,13 +144,15 @@ def test_a_call_ends_at_its_deadline_or_when_its_caller_leaves(strict, town):
 
 def test_a_server_that_stops_sends_a_wait_on_to_another(tmp_path, town):
     with (
-        Server(tmp_path, http="127.0.0.1:0", shutdown_delay_seconds=2) as server,
-        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as web,
+        Server(tmp_path, http="127.0.0.1:0") as server,
+        httpx.Client(base_url=server.url, timeout=PATIENCE, trust_env=False) as web,
     ):
+        server.hold_next_job()
         table = town.events.to_csv(index=False)
-        started = web.post("/v1/models:trainForecaster?outcome=unrest&horizon=8", content=table)
-        with begin(server, f"GET {started.headers['location']}?wait=true\n\r\n") as waiting:
-            web.get("/ready").raise_for_status()
+        started = web.post("/v1/models:trainForecaster?outcome=unrest", content=table)
+        with server.begin(f"GET {started.headers['location']}?wait=true\n\r\n") as waiting:
+            # Connections are taken in order, so the wait is in once a later one is answered.
+            httpx.get(f"{server.url}/ready", trust_env=False, timeout=PATIENCE).raise_for_status()
             server.process.terminate()
             reply = waiting.makefile().read()
     assert reply.startswith("HTTP/1.1 303")
