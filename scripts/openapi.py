@@ -148,7 +148,8 @@ class _Writer:
         if method.name.startswith("Export"):
             return _content({"octet-stream": FILE})
         schema = self._message(method.output_type, is_request=False)
-        extra = {"rows": ROWS} if "data" in method.output_type.fields_by_name else {}
+        fields = method.output_type.fields_by_name
+        extra = {"rows": ROWS} if "data" in fields and "rows" not in fields else {}
         info = method.GetOptions().Extensions[operation_info]
         for field, name in (("response", info.response_type), ("metadata", info.metadata_type)):
             if name:

@@ -10,8 +10,7 @@ To add an RPC:
 3. Write its method in `causecast/calls/`, and a job's result in `causecast/results/`.
 4. Write its command in `causecast/cli/`. List a top-level command in `cli/__init__.py`.
 
-To add a service, write `proto/causecast/v1/NAME.proto`, with one service, and a class of that name,
-from `Service` and the generated servicer, in `causecast_server/services/NAME.py`. The server finds
+To add a service, write `proto/causecast/v1/NAME.proto`, with one service. The server finds
 it there, and the client's stub is `connection.NAME`. Add its `Calls` class to the bases of
 `Client`.
 """

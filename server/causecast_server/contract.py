@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from google.longrunning.operations_proto_pb2 import operation_info
+from google.longrunning import operations_proto_pb2 as operations
 from google.protobuf import descriptor_pool
 from google.protobuf.message_factory import GetMessageClass
 
@@ -12,8 +12,13 @@ from causecast.v1 import common_pb2, stubs
 _POOL = descriptor_pool.Default()
 SERVICES = {
     file: _POOL.FindServiceByName(f"causecast.v1.{name}") for file, name in stubs.SERVICES.items()
-}
+} | {"operations": operations.DESCRIPTOR.services_by_name["Operations"]}
 """Each service's descriptor, by the name of its .proto file."""
+METHODS = {method.name: method for service in SERVICES.values() for method in service.methods}
+
+
+def path_of(method: Any) -> str:
+    return f"/{method.containing_service.full_name}/{method.name}"
 
 
 @dataclass(frozen=True)
@@ -31,14 +36,13 @@ class Design:
 
     @property
     def result(self) -> Any:
-        name = self.method.GetOptions().Extensions[operation_info].response_type
+        name = self.method.GetOptions().Extensions[operations.operation_info].response_type
         return GetMessageClass(_POOL.FindMessageTypeByName(f"causecast.v1.{name}"))
 
 
 JOBS = {
     kind: method
-    for service in SERVICES.values()
-    for method in service.methods
+    for method in METHODS.values()
     if (kind := method.GetOptions().Extensions[common_pb2.job])
 }
 """The RPCs that only queue a job, by its kind."""

@@ -120,7 +120,8 @@ def to_status(error: Exception) -> status_pb2.Status:
         error = Refusal("INTERNAL", f"The server failed ({type(error).__name__}); see its log.")
 
     message = str(error).encode(errors="replace")[:MAX_ERROR_BYTES].decode(errors="ignore")
-    status = status_pb2.Status(code=_CODES.get(type(error), code_pb2.INTERNAL), message=message)
+    code = next((_CODES[kind] for kind in _CODES if isinstance(error, kind)), code_pb2.INTERNAL)
+    status = status_pb2.Status(code=code, message=message)
     field = error.field[:100]
     metadata = {"field": field} if field else {}
     status.details.add().Pack(

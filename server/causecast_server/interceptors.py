@@ -9,11 +9,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from grpc_status import rpc_status
 
 from causecast_models.errors import InvalidInput
-from causecast_models.progress import Progress
 from causecast_server import logs, metrics, tracing
 from causecast_server.access import Access
 from causecast_server.calls.background import SECONDS_HEADER
@@ -38,29 +37,32 @@ class CallInterceptor(grpc.ServerInterceptor):
         self._access, self._dispatcher = Access(settings), dispatcher
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: Any) -> Any:
-        if (handler := continuation(details)) is None:
-            return None
-        if details.method.startswith("/grpc.health."):
-            return self._health(handler, details.method)
-        if handler.request_streaming:
-            return self._taking_stream(handler, details)
-        return self._taking_one(handler, details)
+        return (handler := continuation(details)) and self.wrap(details.method, handler)
 
-    def _taking_one(self, handler: Any, details: Any) -> Any:
+    def wrap(self, method: str, handler: Any) -> Any:
+        if method.startswith("/grpc.health."):
+            return self._health(handler, method)
+        if handler.request_streaming:
+            return self._taking_stream(handler, method)
+        return self._taking_one(handler, method)
+
+    def _taking_one(self, handler: Any, method: str) -> Any:
         def replies(call: Call, messages: Iterator[bytes]) -> Any:
             def answer(data: bytes) -> Iterator[bytes]:
                 behaviour = handler.unary_stream or handler.unary_unary
                 found = behaviour(_parse(data, handler), call.context)
-                return map(handler.response_serializer, found if handler.unary_stream else [found])
+                return map(
+                    handler.response_serializer, [found] if isinstance(found, Message) else found
+                )
 
             return closing(self._dispatcher.replies(call, only_request(call, messages), answer))
 
         def one(messages: Iterator[bytes], context: Context) -> bytes:
-            with self._serving(details, context) as call, replies(call, messages) as found:
+            with self.serving(method, context) as call, replies(call, messages) as found:
                 return b"".join(found)
 
         def several(messages: Iterator[bytes], context: Context) -> Iterator[bytes]:
-            with self._serving(details, context) as call, replies(call, messages) as found:
+            with self.serving(method, context) as call, replies(call, messages) as found:
                 for reply in found:
                     with call.on_caller():
                         yield reply
@@ -69,14 +71,14 @@ class CallInterceptor(grpc.ServerInterceptor):
             return grpc.stream_stream_rpc_method_handler(several)
         return grpc.stream_unary_rpc_method_handler(one)
 
-    def _taking_stream(self, handler: Any, details: Any) -> Any:
+    def _taking_stream(self, handler: Any, method: str) -> Any:
         def upload(messages: Iterator[bytes], context: Context) -> Any:
-            with self._serving(details, context) as call, self._dispatcher.uploads.held(call):
+            with self.serving(method, context) as call, self._dispatcher.uploads.held(call):
                 return handler.stream_unary((_parse(data, handler) for data in messages), context)
 
         def reflect(messages: Iterator[bytes], context: Context) -> Iterator[Any]:
             """The one service that streams both ways does nothing but wait on its caller."""
-            with self._serving(details, context) as call, call.on_caller():
+            with self.serving(method, context) as call, call.on_caller():
                 for reply in handler.stream_stream((_parse(m, handler) for m in messages), context):
                     call.stalled_since = time.monotonic()
                     yield reply
@@ -103,15 +105,15 @@ class CallInterceptor(grpc.ServerInterceptor):
         return grpc.stream_unary_rpc_method_handler(check, None, handler.response_serializer)
 
     @contextmanager
-    def _serving(self, details: Any, context: Context) -> Iterator[Call]:
-        metadata, started = dict(details.invocation_metadata), time.perf_counter()
+    def serving(self, method: str, context: Context) -> Iterator[Call]:
+        metadata, started = dict(context.invocation_metadata()), time.perf_counter()
         code, level = "OK", logging.INFO
         given = str(metadata.get("x-request-id", ""))
         logs.request_id.set(given if re.fullmatch(r"[\w-]{1,64}", given) else secrets.token_hex(8))
-        current.call = call = Call(details.method, context)
-        with tracing.span(details.method[1:], str(metadata.get(tracing.HEADER, ""))) as span:
+        current.call = call = Call(method, context)
+        with tracing.span(method[1:], str(metadata.get(tracing.HEADER, ""))) as span:
             try:
-                call.may_write = self._access.check(details.method, metadata)
+                call.may_write = self._access.check(method, metadata)
                 with self._dispatcher.open_calls.held(call):
                     yield call
                 if SECONDS_HEADER in metadata and call.has_computed:
@@ -126,16 +128,10 @@ class CallInterceptor(grpc.ServerInterceptor):
                 context.abort_with_status(sent)
             finally:
                 seconds = time.perf_counter() - started
-                metrics.record_call(details.method, code, seconds)
-                fields = {"method": details.method, "code": code, "reason": span.get("error.type")}
+                metrics.record_call(method, code, seconds)
+                fields = {"method": method, "code": code, "reason": span.get("error.type")}
                 timing = {"seconds": round(seconds, 4), "moved": call.was_moved}
                 logger.log(level, "call", extra={"fields": fields | timing})
-
-
-def while_wanted(context: Context) -> Progress:
-    """A progress callback that stops the work once the call is cancelled or past its deadline."""
-    assert current.call.context is context
-    return current.call.checkpoint
 
 
 def _parse(data: bytes, handler: Any) -> Any:

@@ -5,16 +5,18 @@ from dataclasses import MISSING, Field, asdict, fields, is_dataclass
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
+import pyarrow as pa
 from google.protobuf.message import Message
 
 from causecast.v1.common_pb2 import form
 from causecast.v1.graphs_pb2 import Edge
+from causecast_server.calls.call import current
+from causecast_server.store import Store
+from causecast_server.store.tables import encode_table
 
 if TYPE_CHECKING:
     import pandas as pd
     from _typeshed import DataclassInstance
-
-    from causecast_server.store import Store
 
 BYTES_PER_MESSAGE = 1_000_000
 MAX_MESSAGE_BYTES = 3_800_000
@@ -24,7 +26,7 @@ Options = TypeVar("Options", bound="DataclassInstance")
 
 
 def to_options(
-    kind: type[Options], *messages: Message, store: "Store | None" = None, **converted: object
+    kind: type[Options], *messages: Message, store: Store | None = None, **converted: object
 ) -> Options:
     """The dataclass `kind`, from the fields of messages and any that the caller has `converted`.
 
@@ -44,11 +46,10 @@ def to_options(
     return kind(**values)
 
 
-def tables_in(message: Message, *, unset_too: bool = False) -> Iterator[str]:
-    """The datasets that a request names, in fields of the form "table"."""
-    for descriptor, value, is_set in _flattened([message], ()):
-        if (is_set or unset_too) and _is_table(descriptor):
-            yield from _several(value)
+def tables_in(message: Message) -> list[str]:
+    """The datasets that a request names, in fields of the form "table". It must name the first."""
+    found = (value for field, value, _ in _flattened([message], ()) if _is_table(field))
+    return [name for at, one in enumerate(found) for name in _several(one) if name or not at]
 
 
 def _flattened(messages: Iterable[Message], whole: Container[str]) -> Iterator[tuple[Any, ...]]:
@@ -64,7 +65,7 @@ def _flattened(messages: Iterable[Message], whole: Container[str]) -> Iterator[t
                 yield descriptor, value, name in given
 
 
-def _plain(value: Any, hint: Any, store: "Store | None") -> Any:
+def _plain(value: Any, hint: Any, store: Store | None) -> Any:
     """Lists become tuples, maps dicts, and messages the dataclass that the type hint mentions."""
     if isinstance(value, str | bytes | int | float):
         return value
@@ -122,9 +123,15 @@ def in_chunks(data: bytes | memoryview) -> Iterator[bytes]:
         yield bytes(view[start : start + BYTES_PER_MESSAGE])
 
 
-def in_parts(frame: "pd.DataFrame", extra_bytes: int = 0) -> Iterator["pd.DataFrame"]:
-    """At least one part, each well under gRPC's 4 MiB limit on a message."""
+def in_replies(frame: "pd.DataFrame", extra_bytes: int = 0) -> Iterator[dict[str, Any]]:
+    """The rows of at least one message, each well under gRPC's limit of 4 MiB. Making a message of
+    each row takes ten times as long as most answers do, so a long one goes as Arrow if it may."""
     longest = max(map(len, frame["location"].unique()), default=0)
     size = max(1, BYTES_PER_MESSAGE // (200 + 4 * longest + extra_bytes))
-    for start in range(0, max(len(frame), 1), size):
-        yield frame.iloc[start : start + size]
+    if len(frame) > size and current.call.takes_arrow:
+        yield {"rows": []}
+        table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+        yield from ({"rows": [], "data": data} for data in in_chunks(encode_table(table)))
+    else:
+        for start in range(0, len(frame) or 1, size):
+            yield {"rows": records(frame.iloc[start : start + size])}

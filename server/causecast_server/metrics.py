@@ -32,18 +32,16 @@ def record_call(method: str, code: str, seconds: float) -> None:
 
 
 @contextmanager
-def serving_metrics(address: str, problem: Callable[[], str]) -> Iterator[str]:
+def serving_metrics(address: str, probe: Callable[[str], tuple[str, int] | None]) -> Iterator[str]:
     class Handler(MetricsHandler):
         timeout = 10
 
         def do_GET(self) -> None:
-            probe = self.path.partition("?")[0].removeprefix("/")
-            if probe not in ("ready", "live"):
+            if not (probed := probe(self.path.partition("?")[0])):
                 return super().do_GET()
-            reason = problem() if probe == "ready" else ""
-            self.send_response(503 if reason else 200)
+            self.send_response(probed[1])
             self.end_headers()
-            self.wfile.write(f"{reason or probe.upper()}\n".encode())
+            self.wfile.write(probed[0].encode())
             return None
 
     host, port = split_address(address)

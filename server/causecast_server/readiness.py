@@ -46,6 +46,11 @@ class Readiness:
         self._stopping.set()
         self._set("")
 
+    def probe(self, path: str) -> tuple[str, int] | None:
+        """The text and status of the HTTP probe at this path, if there is one."""
+        ready = f"{self.problem or 'READY'}\n", 503 if self.problem else 200
+        return {"/ready": ready, "/live": ("LIVE\n", 200)}.get(path)
+
     def _watch(self) -> None:
         while not self._stopping.wait(PROBE_SECONDS):
             try:

@@ -5,26 +5,26 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from typing import cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from causecast_server.calls.dispatch import WAIT, Dispatcher
 from causecast_server.certificates import Certificates
-from causecast_server.http.rpcs import Rpcs
+from causecast_server.contract import SERVICES, path_of
 from causecast_server.interceptors import CallInterceptor
 from causecast_server.jobs.runner import Runner
 from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.metrics import serving_metrics
 from causecast_server.readiness import Readiness
 from causecast_server.reflection import add_reflection
-from causecast_server.services import NAMES, add_services
+from causecast_server.services import handlers
 from causecast_server.settings import Settings, split_address
 from causecast_server.store import Store
 from causecast_server.store.jobs import Holder
 from causecast_server.store.names import new_id
 
+NAMES = [service.full_name for service in SERVICES.values()]
 GRACE_SECONDS = 5
 PRIVATE_GRACE_SECONDS = 0.5
 """Its user has left. With none at all, gRPC may print an error in that user's process."""
@@ -61,7 +61,7 @@ def serving(
     readiness = Readiness(store, NAMES)
     with ExitStack() as cleanup:
         if settings.metrics_listen:
-            metrics = serving_metrics(settings.metrics_listen, lambda: readiness.problem)
+            metrics = serving_metrics(settings.metrics_listen, readiness.probe)
             where += f", with metrics on {cleanup.enter_context(metrics)}"
         grace = PRIVATE_GRACE_SECONDS if private else GRACE_SECONDS
         cleanup.callback(lambda: server.stop(grace).wait())
@@ -81,11 +81,15 @@ def serving(
 
         if settings.preload:
             import_module("causecast_server.forecasters.answers")
-        rpcs = Rpcs(server, interceptor, dispatcher.threads, readiness)
-        add_services(cast(grpc.Server, rpcs), store, scheduler, settings)
+        served = handlers(store, scheduler)
+        for service in SERVICES.values():
+            by_name = {method.name: served[path_of(method)] for method in service.methods}
+            server.add_registered_method_handlers(service.full_name, by_name)
         if settings.http:
             from causecast_server.http.listener import preload_console, serving_http
+            from causecast_server.http.rpcs import Rpcs
 
+            rpcs = Rpcs(served, interceptor, dispatcher.threads, readiness, store.database.state)
             if settings.preload is not False and store.models.page(1, "")[0]:
                 preload_console(settings, rpcs)
             http = serving_http(settings, rpcs, certificates, grace)

@@ -7,7 +7,7 @@ from google.protobuf.message import Message
 
 from causecast.arguments import Names, texts
 from causecast.errors import Error, Note, to_notes, warn
-from causecast.transport.columns import Columns
+from causecast.transport.columns import Columns, rows_of
 from causecast.transport.records import to_record
 from causecast.v1 import forecasts_pb2 as pb
 
@@ -55,7 +55,7 @@ def answer_frame(kind: type[Message], parts: Sequence[Any]) -> "pd.DataFrame":
 
 
 def answer_columns(kind: type[Message], parts: Sequence[Any]) -> Columns:
-    columns = Columns(kind, (row for part in parts for row in part.rows), parts[0])
+    columns = Columns(kind, rows_of(parts), parts[0])
     columns.attrs = to_record(parts[0].source) | {"warnings": to_notes(parts[0].warnings)}
     warn(columns.attrs["warnings"], stacklevel=4)
     return columns

@@ -13,7 +13,7 @@ from causecast.results.impact import Impact, impact_in_log
 from causecast.results.interventions import InterventionQuestions
 from causecast.results.result import Report, Reportable, to_job
 from causecast.results.shapes import Shapes, feature_collection, features
-from causecast.transport.columns import Columns, framed
+from causecast.transport.columns import Columns, framed, rows_of
 from causecast.transport.connection import Connection, build
 from causecast.transport.jobs import Job, start_job
 from causecast.transport.records import to_frame, to_rows
@@ -282,7 +282,7 @@ class Backtest(Reportable, message=pb.Backtest):
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":
-        return to_frame(pb.BacktestRow, (row for part in self._parts for row in part.rows))
+        return to_frame(pb.BacktestRow, rows_of(self._parts))
 
     @property
     def headline(self) -> str:

@@ -43,6 +43,7 @@ class Connection(Stubs):
         # A scheduler that traces its jobs hands each its span in TRACEPARENT.
         trace = os.environ.get("TRACEPARENT", "")
         headers = {"authorization": token and f"Bearer {token}", "traceparent": trace}
+        headers["causecast-rows"] = "arrow"  # A long answer then comes as `data`.
         self._metadata = tuple(
             (name, text) for name, text in headers.items() if text.isascii() and text.strip()
         )

@@ -29,7 +29,7 @@ from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/datasets.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x03\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x12\n\nsize_bytes\x18\x04 \x01(\x03\x12\x11\n\ttemporary\x18\x05 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x64\x65\x63imal\x18\x07 \x01(\t\x12\x12\n\ndate_order\x18\x08 \x01(\t\x12\x13\n\x0b\x64\x61te_format\x18\t \x01(\t\"]\n\x14UploadDatasetRequest\x12,\n\x06header\x18\x01 \x01(\x0b\x32\x1a.causecast.v1.UploadHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xb8\x01\n\x0cUploadHeader\x12\x12\n\ndataset_id\x18\x01 \x01(\t\x12\x11\n\ttemporary\x18\x02 \x01(\x08\x12\x17\n\nsize_bytes\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07\x64\x65\x63imal\x18\x04 \x01(\t\x12\x12\n\ndate_order\x18\x05 \x01(\t\x12\r\n\x05sheet\x18\x06 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x07 \x01(\t\x12\x13\n\x0b\x64\x61te_format\x18\x08 \x01(\tB\r\n\x0b_size_bytes\"J\n\nInlineFile\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.causecast.v1.UploadHeader\"!\n\x11GetDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"H\n\x16\x44\x65scribeDatasetRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8f\x01\n\x12\x44\x61tasetDescription\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\x11\n\trow_count\x18\x02 \x01(\x03\x12-\n\x04rows\x18\x03 \x03(\x0b\x32\x1f.causecast.v1.ColumnDescription\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\x86\x01\n\x11\x43olumnDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07missing\x18\x03 \x01(\x03\x12\x15\n\x08\x64istinct\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x0f\n\x07problem\x18\x06 \x01(\tB\x0b\n\t_distinct\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListDatasetsResponse\x12\'\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x15.causecast.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14\x44\x65leteDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t2\xeb\x04\n\x0e\x44\x61tasetService\x12\x65\n\rUploadDataset\x12\".causecast.v1.UploadDatasetRequest\x1a\x15.causecast.v1.Dataset\"\x17\x82\xd3\xe4\x93\x02\x11\"\x0c/v1/datasets:\x01*(\x01\x12g\n\nGetDataset\x12\x1f.causecast.v1.GetDatasetRequest\x1a\x15.causecast.v1.Dataset\"!\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/{name=datasets/*}\x12\xab\x01\n\x0f\x44\x65scribeDataset\x12$.causecast.v1.DescribeDatasetRequest\x1a\x1d.google.longrunning.Operation\"S\xca\x41!\n\x12\x44\x61tasetDescription\x12\x0bJobMetadata\xba\xb5\x18\x0b\x64\x65scription\x82\xd3\xe4\x93\x02\x1a\"\x15/v1/datasets:describe:\x01*\x12o\n\x0cListDatasets\x12!.causecast.v1.ListDatasetsRequest\x1a\".causecast.v1.ListDatasetsResponse\"\x18\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x0e\x12\x0c/v1/datasets\x12j\n\rDeleteDataset\x12\".causecast.v1.DeleteDatasetRequest\x1a\x16.google.protobuf.Empty\"\x1d\x82\xd3\xe4\x93\x02\x17*\x15/v1/{name=datasets/*}b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61usecast/v1/datasets.proto\x12\x0c\x63\x61usecast.v1\x1a\x19\x63\x61usecast/v1/common.proto\x1a\x1cgoogle/api/annotations.proto\x1a#google/longrunning/operations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x03\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\x12\n\nsize_bytes\x18\x04 \x01(\x03\x12\x11\n\ttemporary\x18\x05 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x64\x65\x63imal\x18\x07 \x01(\t\x12\x12\n\ndate_order\x18\x08 \x01(\t\x12\x13\n\x0b\x64\x61te_format\x18\t \x01(\t\"]\n\x14UploadDatasetRequest\x12,\n\x06header\x18\x01 \x01(\x0b\x32\x1a.causecast.v1.UploadHeaderH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xcc\x01\n\x0cUploadHeader\x12\x12\n\ndataset_id\x18\x01 \x01(\t\x12\x11\n\ttemporary\x18\x02 \x01(\x08\x12\x17\n\nsize_bytes\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07\x64\x65\x63imal\x18\x04 \x01(\t\x12\x12\n\ndate_order\x18\x05 \x01(\t\x12\r\n\x05sheet\x18\x06 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x07 \x01(\t\x12\x13\n\x0b\x64\x61te_format\x18\x08 \x01(\t\x12\x12\n\nrequest_id\x18\t \x01(\tB\r\n\x0b_size_bytes\"J\n\nInlineFile\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12+\n\x07options\x18\x02 \x01(\x0b\x32\x1a.causecast.v1.UploadHeader\"!\n\x11GetDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"H\n\x16\x44\x65scribeDatasetRequest\x12\x1a\n\x07\x64\x61taset\x18\x01 \x01(\tB\t\xaa\xb5\x18\x05table\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x8f\x01\n\x12\x44\x61tasetDescription\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\x11\n\trow_count\x18\x02 \x01(\x03\x12-\n\x04rows\x18\x03 \x03(\x0b\x32\x1f.causecast.v1.ColumnDescription\x12\'\n\x08warnings\x18\x04 \x03(\x0b\x32\x15.causecast.v1.Warning\"\x86\x01\n\x11\x43olumnDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07missing\x18\x03 \x01(\x03\x12\x15\n\x08\x64istinct\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x0f\n\x07problem\x18\x06 \x01(\tB\x0b\n\t_distinct\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListDatasetsResponse\x12\'\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x15.causecast.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14\x44\x65leteDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t2\xeb\x04\n\x0e\x44\x61tasetService\x12\x65\n\rUploadDataset\x12\".causecast.v1.UploadDatasetRequest\x1a\x15.causecast.v1.Dataset\"\x17\x82\xd3\xe4\x93\x02\x11\"\x0c/v1/datasets:\x01*(\x01\x12g\n\nGetDataset\x12\x1f.causecast.v1.GetDatasetRequest\x1a\x15.causecast.v1.Dataset\"!\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/{name=datasets/*}\x12\xab\x01\n\x0f\x44\x65scribeDataset\x12$.causecast.v1.DescribeDatasetRequest\x1a\x1d.google.longrunning.Operation\"S\xca\x41!\n\x12\x44\x61tasetDescription\x12\x0bJobMetadata\xba\xb5\x18\x0b\x64\x65scription\x82\xd3\xe4\x93\x02\x1a\"\x15/v1/datasets:describe:\x01*\x12o\n\x0cListDatasets\x12!.causecast.v1.ListDatasetsRequest\x1a\".causecast.v1.ListDatasetsResponse\"\x18\x80\xb5\x18\x01\x82\xd3\xe4\x93\x02\x0e\x12\x0c/v1/datasets\x12j\n\rDeleteDataset\x12\".causecast.v1.DeleteDatasetRequest\x1a\x16.google.protobuf.Empty\"\x1d\x82\xd3\xe4\x93\x02\x17*\x15/v1/{name=datasets/*}b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -53,23 +53,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADDATASETREQUEST']._serialized_start=404
   _globals['_UPLOADDATASETREQUEST']._serialized_end=497
   _globals['_UPLOADHEADER']._serialized_start=500
-  _globals['_UPLOADHEADER']._serialized_end=684
-  _globals['_INLINEFILE']._serialized_start=686
-  _globals['_INLINEFILE']._serialized_end=760
-  _globals['_GETDATASETREQUEST']._serialized_start=762
-  _globals['_GETDATASETREQUEST']._serialized_end=795
-  _globals['_DESCRIBEDATASETREQUEST']._serialized_start=797
-  _globals['_DESCRIBEDATASETREQUEST']._serialized_end=869
-  _globals['_DATASETDESCRIPTION']._serialized_start=872
-  _globals['_DATASETDESCRIPTION']._serialized_end=1015
-  _globals['_COLUMNDESCRIPTION']._serialized_start=1018
-  _globals['_COLUMNDESCRIPTION']._serialized_end=1152
-  _globals['_LISTDATASETSREQUEST']._serialized_start=1154
-  _globals['_LISTDATASETSREQUEST']._serialized_end=1214
-  _globals['_LISTDATASETSRESPONSE']._serialized_start=1216
-  _globals['_LISTDATASETSRESPONSE']._serialized_end=1304
-  _globals['_DELETEDATASETREQUEST']._serialized_start=1306
-  _globals['_DELETEDATASETREQUEST']._serialized_end=1342
-  _globals['_DATASETSERVICE']._serialized_start=1345
-  _globals['_DATASETSERVICE']._serialized_end=1964
+  _globals['_UPLOADHEADER']._serialized_end=704
+  _globals['_INLINEFILE']._serialized_start=706
+  _globals['_INLINEFILE']._serialized_end=780
+  _globals['_GETDATASETREQUEST']._serialized_start=782
+  _globals['_GETDATASETREQUEST']._serialized_end=815
+  _globals['_DESCRIBEDATASETREQUEST']._serialized_start=817
+  _globals['_DESCRIBEDATASETREQUEST']._serialized_end=889
+  _globals['_DATASETDESCRIPTION']._serialized_start=892
+  _globals['_DATASETDESCRIPTION']._serialized_end=1035
+  _globals['_COLUMNDESCRIPTION']._serialized_start=1038
+  _globals['_COLUMNDESCRIPTION']._serialized_end=1172
+  _globals['_LISTDATASETSREQUEST']._serialized_start=1174
+  _globals['_LISTDATASETSREQUEST']._serialized_end=1234
+  _globals['_LISTDATASETSRESPONSE']._serialized_start=1236
+  _globals['_LISTDATASETSRESPONSE']._serialized_end=1324
+  _globals['_DELETEDATASETREQUEST']._serialized_start=1326
+  _globals['_DELETEDATASETREQUEST']._serialized_end=1362
+  _globals['_DATASETSERVICE']._serialized_start=1365
+  _globals['_DATASETSERVICE']._serialized_end=1984
 # @@protoc_insertion_point(module_scope)

@@ -114,6 +114,7 @@ class UploadHeader(_message.Message):
     SHEET_FIELD_NUMBER: _builtins.int
     ENCODING_FIELD_NUMBER: _builtins.int
     DATE_FORMAT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     dataset_id: _builtins.str
     """Letters, digits, '.', '_' and '-'. Made up if empty. The same rows under the same id again
     are a retry, and are kept in the later order.
@@ -134,6 +135,10 @@ class UploadHeader(_message.Message):
     """For dates that cannot be told by sight: "excel", "unix", "week", "mmwr", "week52", "month",
     "quarter", "fiscal", "number", or a strptime pattern such as "%y%m%d".
     """
+    request_id: _builtins.str
+    """With no dataset_id: the same bytes under the same request_id get the same name again, so that a
+    job's request that names them can be resent too.
+    """
     def __init__(
         self,
         *,
@@ -145,10 +150,11 @@ class UploadHeader(_message.Message):
         sheet: _builtins.str = ...,
         encoding: _builtins.str = ...,
         date_format: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "size_bytes", b"size_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_format", b"date_format", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes", "dataset_id", b"dataset_id", "date_format", b"date_format", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "request_id", b"request_id", "sheet", b"sheet", "size_bytes", b"size_bytes", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__size_bytes: _TypeAlias = _typing.Literal["size_bytes"]  # noqa: Y015
     _WhichOneofArgType__size_bytes: _TypeAlias = _typing.Literal["_size_bytes", b"_size_bytes"]  # noqa: Y015
@@ -167,7 +173,7 @@ class InlineFile(_message.Message):
     content: _builtins.bytes
     @_builtins.property
     def options(self) -> Global___UploadHeader:
-        """How to read it. The id, `temporary` and the size have no part here."""
+        """How to read it. The ids, `temporary` and the size have no part here."""
 
     def __init__(
         self,

@@ -863,6 +863,9 @@ class ReadHistoryResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -875,10 +878,11 @@ class ReadHistoryResponse(_message.Message):
         source: Global___AnswerSource | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___HistoryRow] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1325,6 +1329,11 @@ class ForecastResponse(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     QUANTILES_FIELD_NUMBER: _builtins.int
     REGIONS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """For a caller that sends the header `causecast-rows: arrow`, a long answer's rows come here
+    instead, as parts of an Arrow IPC stream. A field that no row sets may have no column.
+    """
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1347,10 +1356,11 @@ class ForecastResponse(_message.Message):
         rows: _abc.Iterable[Global___ForecastRow] | None = ...,
         quantiles: _abc.Iterable[_builtins.float] | None = ...,
         regions: _abc.Iterable[_builtins.str] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1464,6 +1474,9 @@ class NowcastResponse(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     QUANTILES_FIELD_NUMBER: _builtins.int
     REGIONS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1484,10 +1497,11 @@ class NowcastResponse(_message.Message):
         rows: _abc.Iterable[Global___NowcastRow] | None = ...,
         quantiles: _abc.Iterable[_builtins.float] | None = ...,
         regions: _abc.Iterable[_builtins.str] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "quantiles", b"quantiles", "regions", b"regions", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1583,6 +1597,9 @@ class SamplePathsResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1595,10 +1612,11 @@ class SamplePathsResponse(_message.Message):
         source: Global___AnswerSource | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___PathRow] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1924,6 +1942,9 @@ class WhatIfResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -1936,10 +1957,11 @@ class WhatIfResponse(_message.Message):
         source: Global___AnswerSource | None = ...,
         warnings: _abc.Iterable[_common_pb2.Warning] | None = ...,
         rows: _abc.Iterable[Global___WhatIfRow] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "rows", b"rows", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2305,7 +2327,10 @@ class RunScenarioResponse(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     VERSUS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
     versus: _builtins.str
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def source(self) -> Global___AnswerSource: ...
     @_builtins.property
@@ -2334,10 +2359,11 @@ class RunScenarioResponse(_message.Message):
         path: _abc.Iterable[Global___ScenarioTotal] | None = ...,
         plan: _abc.Iterable[Global___PlanStep] | None = ...,
         versus: _builtins.str = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "plan", b"plan", "rows", b"rows", "source", b"source", "total", b"total", "versus", b"versus", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "path", b"path", "plan", b"plan", "rows", b"rows", "source", b"source", "total", b"total", "versus", b"versus", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -3259,7 +3285,7 @@ class AppendEventsResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     DUPLICATE_FIELD_NUMBER: _builtins.int
     events: _builtins.int
-    """The events that the batch added. Amounts are summed and rounded."""
+    """The events that the batch added. Each amount, such as a day's revenue in one shop, is one."""
     duplicate: _builtins.bool
     """The batch had been applied before, and nothing changed."""
     @_builtins.property
@@ -3428,16 +3454,20 @@ class ReadBacktestPredictionsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """As in ForecastResponse."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___BacktestRow]: ...
     def __init__(
         self,
         *,
         rows: _abc.Iterable[Global___BacktestRow] | None = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -18,7 +18,7 @@ from grpc_status import rpc_status
 
 from causecast_server import tracing
 from causecast_server.access import is_read_only
-from causecast_server.calls.call import Call
+from causecast_server.calls.call import ARROW_HEADER, Call
 from causecast_server.errors import Aborted, Relayed
 from causecast_server.priority import lower_priority
 
@@ -61,15 +61,16 @@ class Background:
         may_repeat = is_read_only(call.method)
         while True:
             server = self._running()
-            replies = server.call(call.method, request, call.context.time_remaining())
+            seconds, headers = call.context.time_remaining(), [ARROW_HEADER] * call.takes_arrow
+            replies = server.call(call.method, request, seconds, *headers)
             if not call.context.add_callback(replies.cancel):
                 replies.cancel()
             try:
                 for reply in replies:
                     may_repeat = False
                     yield reply
-                seconds = dict(replies.trailing_metadata()).get(SECONDS_HEADER)
-                return float(seconds) if seconds else None
+                took = dict(replies.trailing_metadata()).get(SECONDS_HEADER)
+                return float(took) if took else None
             except grpc.RpcError as error:
                 call.check()
                 if status := rpc_status.from_call(error):
@@ -120,7 +121,7 @@ class _Server:
         self._channel = grpc.insecure_channel(f"unix:{self._folder.name}/socket", OPTIONS)
         self.ended = threading.Event()
 
-    def call(self, method: str, request: bytes, seconds: float) -> Any:
+    def call(self, method: str, request: bytes, seconds: float, *headers: tuple[str, str]) -> Any:
         stub: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(method)
-        metadata = [(tracing.HEADER, tracing.traceparent.get()), (SECONDS_HEADER, "wanted")]
-        return stub(request, timeout=min(seconds, FAR_DEADLINE_SECONDS), metadata=tuple(metadata))
+        metadata = (tracing.HEADER, tracing.traceparent.get()), (SECONDS_HEADER, "wanted"), *headers
+        return stub(request, timeout=min(seconds, FAR_DEADLINE_SECONDS), metadata=metadata)

@@ -11,6 +11,8 @@ from causecast_server.errors import Cancelled
 
 LONG_SECONDS = 0.1
 """Of computing. An everyday forecast or what-if takes a tenth of this."""
+ARROW_HEADER = "causecast-rows", "arrow"
+"""A caller that sends it may be given a long answer's rows as an Arrow stream."""
 
 
 class Call:
@@ -56,6 +58,10 @@ class Call:
             yield
         finally:
             self._is_sharing = before
+
+    @property
+    def takes_arrow(self) -> bool:
+        return ARROW_HEADER in self.context.invocation_metadata()
 
     @property
     def has_computed(self) -> bool:

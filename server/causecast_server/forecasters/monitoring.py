@@ -44,9 +44,9 @@ def keep_issued(store: Store, version: Version, live: "LiveForecaster") -> None:
 def performance(
     store: Store,
     library: Library,
-    version: Version,
     request: pb.GetPerformanceRequest,
     progress: Progress,
+    version: Version,
 ) -> pb.GetPerformanceResponse:
     """Of the model's record or, if the request names a version, of that one's forecasts."""
     model, log = library.read(version, progress)

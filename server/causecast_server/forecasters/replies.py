@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from causecast_models.forecasting.serving.live import LiveForecaster
 from causecast_models.notes import Note
 from causecast_server.forecasters.descriptions import answer_source
-from causecast_server.messages import as_messages, in_parts, records
+from causecast_server.messages import as_messages, in_replies
 from causecast_server.store.models import Version
 
 Answers = dict[type, Callable[[LiveForecaster, Version, Any], Iterator[Any]]]
@@ -36,6 +36,6 @@ def parts(
 ) -> Iterator[dict[str, Any]]:
     """Only the first has the source and the warnings."""
     first = heading(live, version, notes)
-    for part in in_parts(frame, extra_bytes):
-        yield {**first, "rows": records(part)}
+    for part in in_replies(frame, extra_bytes):
+        yield first | part
         first = {}

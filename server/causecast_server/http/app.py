@@ -1,4 +1,4 @@
-"""What answers each path: /v1, the OpenAPI document, the probe and, for the rest, the console."""
+"""What answers each path: /v1, the OpenAPI document, the probes and, for the rest, the console."""
 
 from functools import partial
 from pathlib import Path
@@ -34,9 +34,8 @@ def build_app(settings: Settings, rpcs: Rpcs) -> ASGIApp:
         app: ASGIApp = api if scope["path"].startswith("/v1/") else console
         if scope["path"] == "/openapi.json":
             app = shared(FileResponse(OPENAPI))
-        elif scope["path"] == "/ready":
-            problem = rpcs.readiness.problem
-            app = PlainTextResponse(f"{problem or 'READY'}\n", 503 if problem else 200)
+        elif probed := rpcs.readiness.probe(scope["path"]):
+            app = PlainTextResponse(*probed)
         await app(scope, receive, send)
 
     guarded = OriginGuard(dispatch, settings)

@@ -1,7 +1,7 @@
 """One HTTP request, as the RPCs that answer it: upload its tables, make its call, await its job."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from google.longrunning import operations_proto_pb2 as operations
 from google.protobuf.message_factory import GetMessageClass
 
+from causecast.errors import Error
 from causecast.v1 import datasets_pb2 as datasets
 from causecast_models.errors import InvalidInput, Refusal, check_choice
 from causecast_server.errors import Relayed
@@ -41,13 +42,19 @@ class Exchange:
         self.job = ""
         """The name of the job that it started, if it has."""
 
-    def answer(self, query: Iterable[tuple[str, str]], body: Body) -> Reply:
+    def answer(self, query: Sequence[tuple[str, str]], body: Body) -> Reply:
         try:
             parts = self._rpcs.call(self._route.rpc, self._requests(query, body), self._context)
             if self._gives_job:
                 self._uploaded.clear()  # The job has taken them over.
                 return self._follow(operations.Operation.FromString(parts[0]))
             return to_reply(self._route.method, parts, self._as_csv)
+        except Relayed as failure:
+            field = Error.from_status(failure.status).field
+            for name, text in query:
+                if name == field and "," in text and text in failure.status.message:
+                    failure.status.message += f" For a list, repeat the name: {name}=A&{name}=B."
+            raise
         finally:
             for name in self._uploaded:
                 with suppress(Relayed):
@@ -104,8 +111,9 @@ class Exchange:
             message = "These options are for a table in the body. A stored table keeps its own."
             raise InvalidInput("INVALID_OPTION", message, field=next(iter(self._file_options)))
         for path, table in tables:
-            requests.to_message(self._kind, fields)  # So that no upload is wasted on a mistake.
-            header = datasets.UploadHeader(temporary=True, **self._file_options)
+            checked = requests.to_message(self._kind, fields)  # So that a mistake wastes no upload.
+            retry = getattr(checked, "request_id", "")
+            header = datasets.UploadHeader(temporary=True, request_id=retry, **self._file_options)
             parts = _with_file(datasets.UploadDatasetRequest(header=header), table)
             self._uploaded.append(name := self._call("UploadDataset", parts, self._context).name)
             is_list = requests.leaves(self._kind)[path].is_repeated

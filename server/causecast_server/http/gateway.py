@@ -3,9 +3,10 @@
 import asyncio
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from urllib.parse import parse_qsl
 
 from google.rpc import code_pb2
@@ -16,6 +17,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from causecast_models.errors import InvalidInput, TooLarge, invalid_option
 from causecast_server.access import Access
+from causecast_server.cache import SizedCache, size_of
+from causecast_server.calls.call import ARROW_HEADER
 from causecast_server.errors import Cancelled, PermissionDenied, Unauthenticated, to_status
 from causecast_server.http.exchange import Body, Exchange
 from causecast_server.http.replies import Reply, to_failure
@@ -31,31 +34,27 @@ NO_ROWS = re.compile(rb"\s*+(\[\s*+\]\s*+)?")
 OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*+\{")
 NEXT_OBJECT = re.compile(rb"\}\r?\n\{")
 """It marks JSON Lines, as it cannot occur within one object."""
-QUICK_SECONDS = 0.001
-"""The event loop waits this long for an answer before it turns to others. A repeated forecast takes
-less, and handing it back through the loop would double its time."""
+FORM = re.compile(rb"(\xef\xbb\xbf)?+ *+[^\[{][\t -\xff]*")
+"""One line of text that is not JSON, such as a form's fields, or a file after curl's -d."""
+ACCEPTED = re.compile(r"(text/csv|application/json)(?:[^,]*\bq=(\d\.?\d*))?")
+MAX_KEPT_BYTES = 2**23
 LATE = Status(code=code_pb2.DEADLINE_EXCEEDED, message="The call passed its X-Server-Timeout.")
 ENDED = Status(code=code_pb2.UNAVAILABLE, message="The server is stopping or full. Try again.")
 
 
 class Gateway:
+    """Calls block, and so run on threads. The trip to one takes longer than a repeated question
+    does, so a short reply is sent again from here for as long as the store has not changed."""
+
     def __init__(self, rpcs: Rpcs, settings: Settings) -> None:
         self._rpcs, self._settings, self._access = rpcs, settings, Access(settings)
         self._threads = ThreadPoolExecutor(rpcs.threads)
+        self._kept = SizedCache[tuple[int, Reply]](MAX_KEPT_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, exchange = Headers(scope=scope), None
         caller = _Caller(receive, send, self._settings)
         try:
-            route, named = find_route(scope["method"], scope["path"])
-            seconds = _timeout(headers)
-            metadata = [(name, headers[name]) for name in METADATA if name in headers]
-            caller.context = Context(metadata, seconds or math.inf)
-            as_csv = "text/csv" in headers.get("accept", "").partition("application/json")[0]
-            exchange = Exchange(self._rpcs, route, caller.context, as_csv=as_csv)
-            query = [*named.items(), *_query(scope)]
-            async with asyncio.timeout(seconds):
-                reply = await self._answer(exchange, route, query, headers, caller)
+            reply = await self._reply(scope, caller)
         except TimeoutError:
             reply = to_failure(LATE)
         except asyncio.CancelledError:
@@ -64,18 +63,34 @@ class Gateway:
             reply = to_failure(to_status(error))
             if isinstance(error, WrongVerb):
                 reply.headers["allow"] = error.allowed
-        if exchange and exchange.job:
-            reply = reply._replace(headers={"location": f"/v1/{exchange.job}"} | reply.headers)
+        if caller.exchange and (job := caller.exchange.job):
+            reply = reply._replace(headers={"location": f"/v1/{job}"} | reply.headers)
         with suppress(TimeoutError, Cancelled):
             await send_reply(reply, send if isinstance(reply.body, bytes) else caller.send)
 
-    async def _answer(
-        self,
-        exchange: Exchange,
-        route: Route,
-        query: list[tuple[str, str]],
-        headers: Headers,
-        caller: "_Caller",
+    async def _reply(self, scope: Scope, caller: "_Caller") -> Reply:
+        headers, (route, named) = Headers(scope=scope), find_route(scope["method"], scope["path"])
+        seconds, as_csv = _timeout(headers), _prefers_csv(headers)
+        metadata = [(name, text) for name, text in headers.items() if name in METADATA]
+        caller.context = Context([*metadata, ARROW_HEADER], seconds or math.inf)
+        has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+        key = route.rpc, scope["path"], scope["query_string"], as_csv
+        state = self._rpcs.store_state() if route.is_repeatable and not has_body else None
+        if (kept := self._kept.get(key)) and kept[0] == state:
+            self._rpcs.record_repeat(route.rpc, caller.context)
+            return kept[1]
+
+        caller.exchange = exchange = Exchange(self._rpcs, route, caller.context, as_csv=as_csv)
+        text = scope["query_string"].decode(errors="replace")
+        query = [*named.items(), *parse_qsl(text, keep_blank_values=True)]
+        async with asyncio.timeout(seconds):
+            reply = await self._on_thread(partial(exchange.answer, query), route, headers, caller)
+        if state is not None and isinstance(reply.body, bytes):
+            self._kept.put(key, (state, reply), size_of([key, reply]))
+        return reply
+
+    async def _on_thread(
+        self, answer: Callable[[Body], Reply], route: Route, headers: Headers, caller: "_Caller"
     ) -> Reply:
         loop, context = asyncio.get_running_loop(), caller.context
         try:
@@ -84,10 +99,7 @@ class Gateway:
             with suppress(Unauthenticated, PermissionDenied):
                 self._access.check(route.rpc, dict(context.invocation_metadata()))
                 body = await caller.body(route, headers)
-            started = self._threads.submit(exchange.answer, query, body)
-            with suppress(TimeoutError):
-                return started.result(0 if body.file else QUICK_SECONDS)
-            work = asyncio.wrap_future(started)
+            work = loop.run_in_executor(self._threads, answer, body)
             context.add_callback(lambda: work.done() or loop.call_soon_threadsafe(work.cancel))
             return await work
         except Exception:
@@ -102,6 +114,7 @@ class _Caller:
     """The other end of a request. If it leaves or stalls, the call or its reply ends."""
 
     context: Context
+    exchange: Exchange | None = None
 
     def __init__(self, receive: Receive, send: Send, settings: Settings) -> None:
         self._receive, self._send = receive, send
@@ -112,14 +125,16 @@ class _Caller:
 
     async def body(self, route: Route, headers: Headers) -> Body:
         """Its first bytes tell what it is, as curl calls any body a form."""
-        if (media := headers.get("content-type", "")).startswith("multipart/"):
-            message = "Send the file itself as the body, as curl's --data-binary @FILE does."
-            raise InvalidInput("MALFORMED_REQUEST", message)
         size = int(headers["content-length"]) if "content-length" in headers else None
         if size and (route.method.client_streaming or size > MAX_REQUEST_BYTES):
             check_size(size, self._max_bytes)
         if NO_ROWS.fullmatch(start := await self._step()) and self._watch:
             return Body()
+        media = headers.get("content-type", "")
+        if media.startswith("multipart/") or ("urlencoded" in media and FORM.fullmatch(start)):
+            message = "Forms are not read. Give fields in the query or as JSON, and send a file "
+            advice = "itself as the body: with curl's --data-binary @FILE, as -d drops line breaks."
+            raise InvalidInput("MALFORMED_REQUEST", message + advice)
         is_lines = "ndjson" in media or NEXT_OBJECT.search(start)
         if route.method.client_streaming or is_lines or not OBJECT.match(start):
             return Body(file=self._steps(start), size=size)
@@ -175,8 +190,9 @@ async def send_reply(reply: Reply, send: Send) -> None:
     return await send({"type": "http.response.body"})
 
 
-def _query(scope: Scope) -> list[tuple[str, str]]:
-    return parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+def _prefers_csv(headers: Headers) -> bool:
+    accepted = ACCEPTED.findall(headers.get("accept", "").lower())
+    return max(accepted, key=lambda one: float(one[1] or 1), default=[""])[0] == "text/csv"
 
 
 def _timeout(headers: Headers) -> float | None:

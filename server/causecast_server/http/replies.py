@@ -4,29 +4,28 @@ This is protobuf's JSON mapping, but that every integer is a number, NaN and uns
 and fields keep the contract's names.
 """
 
-import json
-import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import pyarrow as pa
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.struct_pb2 import Struct
 from google.rpc import code_pb2, status_pb2
+from pydantic import ConfigDict, TypeAdapter
 
 from causecast.errors import Error
 from causecast.exports import csv_lines
-from causecast.transport.columns import Columns, as_rows, column_of
+from causecast.transport.columns import Columns, as_rows, column_of, rows_of, without_nan
 from causecast.transport.records import unpack
 
 Record = dict[str, Any]
 
-MAX_KEPT_BYTES = 2**16
-"""Replies up to this size are kept as text, as writing it takes longer than a repeated forecast."""
+MAX_WHOLE_BYTES = 2**16
+"""A longer reply is written as it is sent."""
 ROWS_PER_PIECE = 5_000
+_json = TypeAdapter[Any](Any, config=ConfigDict(ser_json_inf_nan="strings")).dump_json
+"""It is three times as fast as the standard library's, and writes infinity as "Infinity"."""
 STATUSES = {
     "INVALID_ARGUMENT": 400,
     "FAILED_PRECONDITION": 400,
@@ -50,7 +49,6 @@ class Reply(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes | Iterator[bytes]
-    """A large one is written as it is sent."""
 
 
 def to_failure(status: status_pb2.Status) -> Reply:
@@ -67,25 +65,22 @@ def to_failure(status: status_pb2.Status) -> Reply:
 
 
 def to_reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
-    small = sum(map(len, parts)) <= MAX_KEPT_BYTES
-    return _kept_reply(method, tuple(parts), as_csv) if small else _reply(method, parts, as_csv)
+    headers, pieces = _written(method, parts, as_csv)
+    is_short = sum(map(len, parts)) <= MAX_WHOLE_BYTES
+    return Reply(200, headers, b"".join(pieces) if is_short else pieces)
 
 
-@lru_cache(maxsize=128)
-def _kept_reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
-    status, headers, pieces = _reply(method, parts, as_csv)
-    return Reply(status, headers, b"".join(pieces))  # type: ignore[arg-type]
-
-
-def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
+def _written(
+    method: Any, parts: Sequence[bytes], as_csv: bool
+) -> tuple[dict[str, str], Iterator[bytes]]:
     """A stream's first message has everything but the later rows, or the later bytes."""
-    messages: Iterator[Any] = map(GetMessageClass(method.output_type).FromString, parts)
+    messages: list[Any] = list(map(GetMessageClass(method.output_type).FromString, parts))
     if method.name.startswith("Export"):
-        return Reply(200, {"content-type": "application/octet-stream"}, (m.data for m in messages))
-    first = next(messages)
+        return {"content-type": "application/octet-stream"}, (one.data for one in messages)
+    first = messages[0]
     if as_csv and first.DESCRIPTOR.name == "Operation" and first.HasField("response"):
-        first = unpack(first.response)
-    head, messages = to_record(first), chain([first], messages)
+        messages = [first := unpack(first.response)]
+    head = to_record(first)
     source = head["source"] if isinstance(head.get("source"), dict) else head
     about = {
         "content-type": "text/csv; charset=utf-8" if as_csv else "application/json",
@@ -96,68 +91,59 @@ def _reply(method: Any, parts: Sequence[bytes], as_csv: bool) -> Reply:
     }
     headers = {name: value for name, value in about.items() if value}
     if as_csv:
-        return Reply(200, headers, _csv(_tables(first, head, messages)))
-    if not method.server_streaming:
-        return Reply(200, headers, iter([_json(head)]))
-    if "data" in first.DESCRIPTOR.fields_by_name:
-        return Reply(200, headers, _json_stream(head, map(_finite_rows, _arrow(messages))))
-    kind = first.DESCRIPTOR.fields_by_name["rows"].message_type
-    pieces = (_to_records(kind, list(part.rows)) for part in messages)
-    return Reply(200, headers, _json_stream(head, pieces))
+        return headers, _csv(_tables(head, messages))
+    if method.server_streaming:
+        return headers, _json_stream(head, messages)
+    return headers, iter([_json(head)])
 
 
-def _arrow(messages: Iterator[Any]) -> list[pa.RecordBatch]:
-    table = pa.ipc.open_stream(b"".join(part.data for part in messages)).read_all()
-    return table.to_batches(ROWS_PER_PIECE) or [pa.RecordBatch.from_pylist([], table.schema)]
+def _pieces(messages: Sequence[Any]) -> Iterator[Any]:
+    """A stream's rows, some at a time, as messages or in Arrow."""
+    rows = rows_of(messages)
+    return (rows[at : at + ROWS_PER_PIECE] for at in range(0, len(rows) or 1, ROWS_PER_PIECE))
 
 
-def _finite_rows(batch: pa.RecordBatch) -> list[Record]:
-    return as_rows({name: map(_number, cells) for name, cells in batch.to_pydict().items()})
-
-
-def _json_stream(head: Record, pieces: Iterator[list[Record]]) -> Iterator[bytes]:
+def _json_stream(head: Record, messages: Sequence[Any]) -> Iterator[bytes]:
     head.pop("rows", None)
+    field = messages[0].DESCRIPTOR.fields_by_name.get("rows")
     yield _json(head | {"rows": []}).removesuffix(b"]}")
-    for at, rows in enumerate(filter(None, pieces)):
+    for at, piece in enumerate(_pieces(messages)):
+        if field:
+            rows = _to_records(field.message_type, piece)
+        else:
+            rows = as_rows({name: without_nan(cells) for name, cells in piece.to_pydict().items()})
         yield b"," * bool(at) + _json(rows)[1:-1]
     yield b"]}"
 
 
-def _json(document: object) -> bytes:
-    return json.dumps(document, separators=(",", ":"), allow_nan=False, default=str).encode()
+def _tables(head: Record, messages: Sequence[Any]) -> Iterator[dict[str, list[Any]]]:
+    """The answer's table in pieces, by column: its rows as in the Python client's frames, or the
+    figures of each item on its page, or else its own figures as one row."""
+    fields = (first := messages[0]).DESCRIPTOR.fields_by_name
+    if "data" in fields and "rows" not in fields:
+        return (piece.to_pydict() for piece in _pieces(messages))
+    if "next_page_token" in fields:
+        items = head[first.DESCRIPTOR.fields[0].name]
+    elif not isinstance(items := head.get("rows"), list):
+        items = [head]
+    elif (kind := GetMessageClass(fields["rows"].message_type)) is not Struct:
+        return (Columns(kind, piece, first) for piece in _pieces(messages))
+    rows = [dict(_figures(item)) for item in items]
+    names = head["columns"] if items is head.get("rows") else dict.fromkeys(chain(*rows))
+    return iter([{name: [row.get(name) for row in rows] for name in names or ["name"]}])
 
 
-def _tables(first: Any, head: Record, messages: Iterator[Any]) -> Iterator[dict[str, list[Any]]]:
-    """The answer's table in pieces, by column: its Arrow stream, or its rows or page as in the
-    Python client's frames, or else its own figures as one row."""
-    fields = first.DESCRIPTOR.fields_by_name
-    name = first.DESCRIPTOR.fields[0].name if "next_page_token" in fields else "rows"
-    if "data" in fields:
-        return (batch.to_pydict() for batch in _arrow(messages))
-    if not isinstance(head.get(name), list):
-        return iter([dict(_figures(head))])
-    kind = GetMessageClass(fields[name].message_type)
-    if kind is Struct:
-        return iter(
-            [{column: [row.get(column) for row in head[name]] for column in head["columns"]}]
-        )
-    return (Columns(kind, getattr(part, name), first) for part in messages)
-
-
-def _figures(record: Record, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+def _figures(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _figures(value, f"{prefix}{name}.")
         elif not (isinstance(value, list) or name == "@type"):
-            yield prefix + name, [value]
+            yield prefix + name, value
 
 
 def _csv(tables: Iterator[dict[str, list[Any]]]) -> Iterator[bytes]:
     for at, table in enumerate(tables):
-        columns = (
-            [name] * (not at) + [c if c == c else None for c in cells]
-            for name, cells in table.items()
-        )
+        columns = ([name] * (not at) + without_nan(cells) for name, cells in table.items())
         yield csv_lines(columns).encode()
 
 
@@ -165,7 +151,7 @@ def to_record(message: Any) -> Any:
     return _to_records(message.DESCRIPTOR, [message])[0]
 
 
-def _to_records(kind: Any, messages: Sequence[Any]) -> list[Any]:
+def _to_records(kind: Any, messages: Any) -> list[Any]:
     """A field at a time, as an answer has many rows. A message that is unset is left out."""
     if kind.file.package == "google.protobuf":
         convert = {"Any": _any, "Struct": _struct, "Value": _struct}.get(kind.name, MessageToDict)
@@ -175,7 +161,7 @@ def _to_records(kind: Any, messages: Sequence[Any]) -> list[Any]:
     for name in (field.name for field in fields if field.message_type):
         for record in (record for record in records if record[name] is None):
             del record[name]
-    return records or [{} for _ in messages]
+    return records or [{} for _ in range(len(messages))]
 
 
 def _plain(field: Any, values: list[Any], *, are_items: bool = False) -> list[Any]:
@@ -194,7 +180,7 @@ def _plain(field: Any, values: list[Any], *, are_items: bool = False) -> list[An
         return [None if value is None else next(known) for value in values]
     if field.enum_type:
         return [field.enum_type.values_by_number[value].name for value in values]
-    return list(map(_number, values)) if field.type == field.TYPE_DOUBLE else values
+    return without_nan(values) if field.type == field.TYPE_DOUBLE else values
 
 
 def _any(packed: Any) -> Record:
@@ -206,10 +192,5 @@ def _struct(value: Any) -> Any:
     """protobuf's own mapping refuses a Struct that holds NaN."""
     if value.DESCRIPTOR.name == "Struct":
         return {name: _struct(value.fields[name]) for name in sorted(value.fields)}
-    return _number(value.number_value) if value.HasField("number_value") else MessageToDict(value)
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else json.dumps(value)
-    return value
+    is_number = value.HasField("number_value")
+    return without_nan([value.number_value])[0] if is_number else MessageToDict(value)

@@ -7,10 +7,10 @@ from typing import Any
 
 from google.api.annotations_pb2 import http
 from google.api.http_pb2 import HttpRule
-from google.longrunning import operations_proto_pb2 as operations
 
+from causecast.v1.common_pb2 import read_only
 from causecast_models.errors import InvalidInput, quote
-from causecast_server.contract import SERVICES
+from causecast_server.contract import METHODS, path_of
 from causecast_server.errors import NotFound
 
 VARIABLE = re.compile(r"\{(\w+)=(.+?)\}")
@@ -26,10 +26,9 @@ class Route:
     pattern: re.Pattern[str]
     address: str
     """As it is written in the docs, such as /v1/models/{id}:forecast."""
-
-    @property
-    def rpc(self) -> str:
-        return f"/{self.method.containing_service.full_name}/{self.method.name}"
+    rpc: str
+    is_repeatable: bool
+    """Its answer depends on the store alone. One about a job also depends on who asks, and when."""
 
 
 def _route(method: Any) -> Route:
@@ -41,14 +40,11 @@ def _route(method: Any) -> Route:
     # A question may be too long for an address, so it can also be posted.
     others = ("HEAD", "POST") if ":" in template else ("HEAD",)
     verbs = (verb.upper(), *(others if verb == "get" else ()))
-    return Route(method, verbs, re.compile(pattern), address)
+    is_repeatable = method.GetOptions().Extensions[read_only]
+    return Route(method, verbs, re.compile(pattern), address, path_of(method), is_repeatable)
 
 
-ROUTES = {
-    method.name: _route(method)
-    for service in (*SERVICES.values(), operations.DESCRIPTOR.services_by_name["Operations"])
-    for method in service.methods
-}
+ROUTES = {name: _route(method) for name, method in METHODS.items()}
 
 
 @lru_cache(maxsize=256)

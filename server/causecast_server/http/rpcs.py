@@ -3,9 +3,9 @@ from the network, and so has the same access, limits, log line and metrics."""
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partialmethod
-from types import SimpleNamespace
 from typing import Any, NoReturn, cast
 
 import grpc
@@ -54,35 +54,30 @@ class Context:
         raise Relayed(Status.FromString(dict(status.trailing_metadata)["grpc-status-details-bin"]))
 
 
+@dataclass(frozen=True)
 class Rpcs:
-    """Stands for the gRPC server while services are added to it, and so learns their handlers."""
-
-    def __init__(
-        self, server: grpc.Server, interceptor: CallInterceptor, threads: int, readiness: Readiness
-    ) -> None:
-        """`threads` is how many calls may be in progress, counting those being refused."""
-        self._server, self._interceptor = server, interceptor
-        self.threads, self.readiness = threads, readiness
-        self._services: list[grpc.GenericRpcHandler] = []
-        self.add_registered_method_handlers = server.add_registered_method_handlers
-
-    def add_generic_rpc_handlers(self, services: Sequence[grpc.GenericRpcHandler]) -> None:
-        self._services += services
-        self._server.add_generic_rpc_handlers(services)
+    handlers: Mapping[str, Any]
+    """By each RPC's path."""
+    interceptor: CallInterceptor
+    threads: int
+    """How many calls may be in progress, counting those being refused."""
+    readiness: Readiness
+    store_state: Callable[[], int | None]
 
     def call(self, rpc: str, requests: Iterable[bytes], context: Context) -> list[bytes]:
         """Every reply, or the failure as `Relayed`."""
-        details = SimpleNamespace(method=rpc, invocation_metadata=context.invocation_metadata())
-        handler = self._interceptor.intercept_service(self._find, details)
+        handler = self.interceptor.wrap(rpc, self.handlers[rpc])
         found = (handler.stream_stream or handler.stream_unary)(iter(requests), context)
         replies = found if handler.response_streaming else [found]
         return list(map(handler.response_serializer or bytes, replies))
 
+    def record_repeat(self, rpc: str, context: Context) -> None:
+        """A call whose reply is at hand needs the same token, and is logged and counted alike."""
+        with self.interceptor.serving(rpc, cast(grpc.ServicerContext, context)):
+            pass
+
     def is_stopping(self) -> bool:
         return self.readiness.problem == "STOPPING"
-
-    def _find(self, details: Any) -> Any:
-        return next(filter(None, (service.service(details) for service in self._services)))
 
 
 def client_of(rpcs: Rpcs, token: str) -> Client:

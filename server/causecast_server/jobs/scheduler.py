@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Protocol
+from typing import Any
 
 from google.rpc.status_pb2 import Status
 
@@ -33,12 +33,6 @@ TRAININGS = ("forecaster", "retraining", "backtest", "network")
 logger = logging.getLogger(__name__)
 
 
-class JobRequest(Protocol):
-    request_id: str
-
-    def SerializeToString(self, *, deterministic: bool) -> bytes: ...
-
-
 class Scheduler:
     """The workers take jobs in order. While all are busy, an express worker looks for short ones
     among the rest. It tries each briefly, and only then gives any of them its full time."""
@@ -55,7 +49,7 @@ class Scheduler:
         _repeating(self._renew_and_tidy, self._stopped)
         _repeating(self.waiting.wake_ended, self._stopped)
 
-    def submit(self, kind: str, request: JobRequest, inputs: Iterable[str]) -> Record:
+    def submit(self, kind: str, request: Any, inputs: Iterable[str]) -> Record:
         content = request.SerializeToString(deterministic=True)
         named = getattr(request, "name", "") or f"models/{getattr(request, 'model_id', '')}"
         job_id = self._store.jobs.submit(

@@ -8,13 +8,10 @@ import re
 from collections.abc import Collection, Iterator
 
 from google.longrunning import operations_proto_pb2 as pb
-from google.longrunning.operations_pb2_grpc import OperationsServicer
 from google.protobuf.empty_pb2 import Empty
-from grpc import ServicerContext
 
 from causecast_models.errors import invalid_option, quote
 from causecast_server.calls.call import current
-from causecast_server.interceptors import while_wanted
 from causecast_server.services.service import Service, to_operation
 from causecast_server.store.database import Record
 from causecast_server.store.jobs import CANCELLED, FAILED, QUEUED, RUNNING, SUCCEEDED
@@ -29,27 +26,22 @@ WITHHELD = "The message may quote a deleted table, so only a writer who waits fo
 _TERM = re.compile(r"(?:metadata\.)?(model|kind|state|done) *= *([\"']?)([\w./-]+)\2", re.ASCII)
 
 
-class OperationService(Service, OperationsServicer):  # type: ignore[misc]
-    def GetOperation(
-        self, request: pb.GetOperationRequest, context: ServicerContext
-    ) -> pb.Operation:
+class Operations(Service):
+    def GetOperation(self, request: pb.GetOperationRequest) -> pb.Operation:
         job = self._store.jobs.get(parse_name(request.name, "operations"))
         operation = self._describe(job)
         return operation if current.call.may_write else self._withholding(job, operation)
 
-    def WaitOperation(
-        self, request: pb.WaitOperationRequest, context: ServicerContext
-    ) -> pb.Operation:
+    def WaitOperation(self, request: pb.WaitOperationRequest) -> pb.Operation:
         seconds = request.timeout.seconds + request.timeout.nanos / 1e9
         if not request.HasField("timeout") or seconds > MAX_WAIT_SECONDS:
             seconds = MAX_WAIT_SECONDS
         job_id = parse_name(request.name, "operations")
         with self._scheduler.waiting.for_end(job_id) as ended:
-            if (job := self._store.jobs.get(job_id)).result is None and context.add_callback(
-                ended.set
-            ):
+            job = self._store.jobs.get(job_id)
+            if job.result is None and current.call.context.add_callback(ended.set):
                 ended.wait(seconds)
-                while_wanted(context)("Waiting", 0)
+                current.call.check()
                 job = self._store.jobs.get(job_id)
         if not current.call.may_write:
             return self._withholding(job, self._describe(job))
@@ -57,9 +49,7 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
             self._store.jobs.erase_error(job)
         return self._describe(job)
 
-    def ListOperations(
-        self, request: pb.ListOperationsRequest, context: ServicerContext
-    ) -> pb.ListOperationsResponse:
+    def ListOperations(self, request: pb.ListOperationsRequest) -> pb.ListOperationsResponse:
         """A response is given by its type alone, as a page of them could pass a message's limit."""
         wanted = list(_conditions(request.filter))
         jobs, token = self._store.jobs.page(request.page_size, request.page_token, wanted)
@@ -69,15 +59,11 @@ class OperationService(Service, OperationsServicer):  # type: ignore[misc]
                 operation.response.value = b""
         return pb.ListOperationsResponse(operations=operations, next_page_token=token)
 
-    def CancelOperation(
-        self, request: pb.CancelOperationRequest, context: ServicerContext
-    ) -> Empty:
+    def CancelOperation(self, request: pb.CancelOperationRequest) -> Empty:
         self._store.jobs.cancel(parse_name(request.name, "operations"))
         return Empty()
 
-    def DeleteOperation(
-        self, request: pb.DeleteOperationRequest, context: ServicerContext
-    ) -> Empty:
+    def DeleteOperation(self, request: pb.DeleteOperationRequest) -> Empty:
         self._store.jobs.delete(parse_name(request.name, "operations"))
         return Empty()
 

@@ -1,51 +1,36 @@
-"""What every service is given."""
+"""What every class of handlers is given, and starting a job."""
 
-from functools import cached_property
-from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
 from google.longrunning.operations_proto_pb2 import Operation
-from google.protobuf.message import Message
-from grpc import ServicerContext
 
 from causecast.v1.common_pb2 import JobMetadata
-from causecast_models.progress import checked_by
-from causecast_server.interceptors import while_wanted
-from causecast_server.jobs.scheduler import JobRequest, Scheduler
+from causecast_server.jobs.scheduler import Scheduler
 from causecast_server.messages import tables_in
-from causecast_server.settings import Settings
 from causecast_server.store import Store
 from causecast_server.store.database import Record
 from causecast_server.store.jobs import QUEUED, SUCCEEDED
 
+MODEL_READ = {
+    "retraining": "forecaster",
+    "log_impact": "forecaster",
+    "effect_evaluation": "effect_model",
+}
+"""By kind of job, the kind of model that its request's `name` must be."""
+
 
 class Service:
-    ANSWERS = ""
-    """The class that answers the calls with no handler, each by a method of the call's name. It is
-    imported on first use, so that the server starts without the libraries that it needs."""
+    def __init__(self, store: Store, scheduler: Scheduler) -> None:
+        self._store, self._scheduler = store, scheduler
 
-    def __init__(self, store: Store, scheduler: Scheduler, settings: Settings) -> None:
-        self._store, self._scheduler, self._settings = store, scheduler, settings
-
-    def answer(self, method: str, request: Message, context: ServicerContext) -> Any:
-        """The work stops at its next checkpoint after the deadline, or after the caller leaves."""
-        with checked_by(while_wanted(context)):
-            return getattr(self._answers, method)(request)
-
-    @cached_property
-    def _answers(self) -> object:
-        return resolve_name(self.ANSWERS)(self._store, self._settings.cache_bytes)
-
-    def start_job(self, kind: str, request: JobRequest, context: ServicerContext) -> Operation:
-        """The handler of every call that the contract marks with a `job`. It needs all of its
-        tables, so a request that lacks one is refused at once."""
-        return self._submit(kind, request, *tables_in(cast(Message, request), unset_too=True))
-
-    def _submit(self, kind: str, request: JobRequest, *datasets: str) -> Operation:
-        """Queue a job. Until it ends, it holds these datasets and the request's tables."""
-        tables = tables_in(cast(Message, request))
-        datasets = (*datasets, *(name for name in tables if name not in datasets))
-        return self._describe(self._scheduler.submit(kind, request, datasets))
+    def start_job(self, kind: str, request: Any) -> Operation:
+        """A request that lacks its first table, or misnames its model, is refused at once. A job
+        that trains a model is named after the model's kind."""
+        if kind in MODEL_READ:
+            self._store.models.resolve(request.name, MODEL_READ[kind])
+        elif hasattr(request, "model_id"):
+            self._store.models.check_name(request.model_id, kind)
+        return self._describe(self._scheduler.submit(kind, request, tables_in(request)))
 
     def _describe(self, job: Record) -> Operation:
         if job.state != QUEUED:

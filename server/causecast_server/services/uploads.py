@@ -8,14 +8,12 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import pyarrow as pa
-from grpc import ServicerContext
 
 from causecast_models.errors import InvalidInput, TooLarge
 from causecast_models.progress import Progress
 from causecast_models.tables.limits import Limits
 from causecast_server.calls.call import current
 from causecast_server.errors import Aborted
-from causecast_server.interceptors import while_wanted
 from causecast_server.settings import Settings
 
 HEADER_OPTIONS = ("decimal", "date_order", "date_format", "encoding", "sheet")
@@ -30,11 +28,9 @@ _medium_reads, _large_reads = threading.Semaphore(8), threading.Semaphore(2)
 
 
 @contextmanager
-def receive(
-    parts: Iterator[Any], context: ServicerContext, settings: Settings
-) -> Iterator[tuple[Any, IO[bytes], Limits]]:
+def receive(parts: Iterator[Any], settings: Settings) -> Iterator[tuple[Any, IO[bytes], Limits]]:
     """The header, the file, and the limits under which to read it."""
-    progress = while_wanted(context)
+    progress = current.call.checkpoint
     with reading(settings, progress) as limits, limits.scratch() as file:
         header = _spool(_promptly(parts, settings.stall_seconds), file, limits.size)
         # gRPC can report a cancelled stream as one that simply ended.

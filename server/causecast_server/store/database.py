@@ -1,9 +1,11 @@
 """Transactions that cover records and the files they name."""
 
 import math
+import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import (
@@ -81,6 +83,18 @@ class Database:
             return list(connection.execute(statement, parameters))
         with self._engine.connect() as connection:
             return connection.execute(statement, parameters).all()
+
+    @cached_property
+    def _watcher(self) -> sqlite3.Connection:
+        """It never waits, and never writes, as it would not be told of its own commits."""
+        return sqlite3.connect(str(self._engine.url.database), timeout=0, check_same_thread=False)
+
+    def state(self) -> int | None:
+        """A number that changes with any process's commit, at once. Only SQLite has one."""
+        with suppress(sqlite3.Error):
+            if self._engine.name == "sqlite":
+                return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
+        return None
 
     def get(self, table: Table, kind: str, record_id: str) -> Record:
         """`kind` is what the error calls it, if there is none."""

@@ -70,12 +70,14 @@ class Jobs:
         model: str | None = None,
     ) -> str:
         check_key(request_id, "request_id")
+        tables = {parse_name(name, "datasets", "dataset") for name in inputs}
         limit = self._settings.max_queued_jobs
         with self._database.transaction() as transaction:
             for earlier in self._database.read(select(jobs).where(jobs.c.request_id == request_id)):
                 if (earlier.kind, earlier.request) != (kind, request):
                     message = f"The request id {quote(request_id)} was used for another request."
                     raise AlreadyExists("REQUEST_ID_REUSED", message, field="request_id")
+                drop_temporary(transaction, datasets.c.id.in_(tables))  # Any that were resent.
                 return str(earlier.id)
             if self.count_unfinished()[QUEUED] >= limit:
                 raise TooLarge("QUEUE_FULL", f"{limit} jobs are waiting already. Try again later.")
@@ -94,7 +96,7 @@ class Jobs:
                     **(self._lease(holder) if holder.is_private else {}),
                 )
             )
-            for dataset in {parse_name(name, "datasets", "dataset") for name in inputs}:
+            for dataset in tables:
                 self._database.get(datasets, "dataset", dataset)
                 transaction.execute(job_inputs.insert().values(job=job_id, dataset=dataset))
         return job_id

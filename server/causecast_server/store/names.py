@@ -1,5 +1,6 @@
 """Resource names, `collection/id` (AIP-122)."""
 
+import hashlib
 import re
 import secrets
 import time
@@ -9,8 +10,11 @@ from causecast_models.errors import InvalidInput, quote
 _ID = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
 
 
-def new_id() -> str:
-    """Unique, and later ones sort after earlier ones."""
+def new_id(request_id: str = "", digest: str = "") -> str:
+    """Unique, and later ones sort after earlier ones. But a request that has an id gets the same
+    one again for the same content."""
+    if request_id:
+        return hashlib.sha256((digest + request_id).encode()).hexdigest()[:32]
     return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(4)}"
 
 

@@ -67,13 +67,7 @@ class Studies:
             raise Unanswerable("NO_SUCH_PART", message, field="part")
         return self._database.files.read(files[part])
 
-    def page(self, size: int, token: str) -> tuple[list[Study], str]:
-        """The binary studies in a page, which may so be short or empty before the last."""
-        found, token = self.page_stored(size, token)
-        results = [one.result for one in found if one.result.Is(Study.DESCRIPTOR)]
-        return [Study.FromString(result.value) for result in results], token
-
-    def page_stored(self, size: int, token: str) -> tuple[list[StoredStudy], str]:
+    def page(self, size: int, token: str) -> tuple[list[StoredStudy], str]:
         rows, token = self._database.page(select(studies), size, token)
         return list(map(_stored, rows)), token
 

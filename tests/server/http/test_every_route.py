@@ -7,6 +7,7 @@ import secrets
 
 import grpc
 import httpx
+import pandas as pd
 import pyarrow as pa
 import pytest
 from google.api.annotations_pb2 import http
@@ -14,7 +15,10 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
 import causecast
+from causecast.results.forecast_frames import answer_frame
+from causecast.v1.stubs import Stubs
 from causecast_models.simulation.city import City, Mechanism
+from causecast_server.calls.call import ARROW_HEADER
 from tests.contract import METHODS
 from tests.harness import PATIENCE, Server
 from tests.malformed import good_requests
@@ -88,10 +92,11 @@ def over_grpc(channel, method, request, token, file=b""):
         for item in whole.get(items, ()) if method.name.startswith("List") else ():
             if packed in item:  # A list gives only its type, which protobuf fills with zeros.
                 item[packed] = {"@type": item[packed]["@type"]}
+    if "rows" in whole and method.server_streaming:
+        del whole["data"]
+        return whole | {"rows": [row for one in (whole, *rest) for row in one["rows"]]}
     if "data" not in whole:
-        return whole | (
-            {"rows": [r for one in (whole, *rest) for r in one["rows"]]} if rest else {}
-        )
+        return whole
     data = b"".join(base64.b64decode(one.pop("data")) for one in (whole, *rest))
     if not data.startswith(b"\xff" * 4):
         return data
@@ -136,10 +141,41 @@ def test_a_bare_request_fares_alike_under_each_token(guarded, token):
         expected = over_grpc(channel, method, request, TOKENS[token])
         found = over_http(web, method, request, TOKENS[token])
         if method.output_type.name == "Operation" and isinstance(expected, dict):
-            found, expected = found.keys(), found.keys() | {"name"}  # Each started its own job.
+            # Each started its own job.
+            found, expected = found["metadata"]["kind"], expected["metadata"]["kind"]
         if method.name == "ListOperations" and isinstance(expected, dict):
             found, expected = len(found["operations"]), len(expected["operations"])
         assert_same(found, expected, method.name)
+
+
+def test_a_repeated_question_needs_its_token_each_time(guarded):
+    tokens = ["read", "read", "none", "wrong", "write"]
+    headers = ({"authorization": f"Bearer {TOKENS[one]}".strip()} for one in tokens)
+    found = [guarded[2].get("/v1/graphs", headers=one).status_code for one in headers]
+    assert found == [200, 200, 401, 401, 200]
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("Forecast", {"start": "2022-01-01", "quantiles": [0.1, 0.5]}),
+        ("SamplePaths", {"n": 300}),
+        ("WhatIf", {"treatment": "dialogue", "start": "2022-01-01"}),
+    ],
+)
+def test_a_long_answer_is_the_same_in_arrow_as_in_messages(server, web, served, name, fields):
+    """HTTP and the Python client ask for Arrow, and a bare stub does not."""
+    method = METHODS[name]
+    request = GetMessageClass(method.input_type)(name="models/town", **fields)
+    with grpc.insecure_channel(server.address) as channel:
+        assert_same(
+            over_http(web, method, request, ""), over_grpc(channel, method, request, ""), ""
+        )
+        call = getattr(Stubs(channel).forecasts, name)
+        plain, packed = list(call(request)), list(call(request, metadata=[ARROW_HEADER]))
+    assert [bool(one.rows) for one in (plain[-1], packed[-1])] == [True, False]
+    kind = type(plain[0].rows[0])
+    pd.testing.assert_frame_equal(answer_frame(kind, packed), answer_frame(kind, plain))
 
 
 @pytest.mark.slow

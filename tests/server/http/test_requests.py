@@ -8,6 +8,7 @@ import json
 import pandas as pd
 import pytest
 
+import causecast
 from tests.harness import CONFOUNDED, confounded
 
 CSV = {"accept": "text/csv"}
@@ -31,7 +32,9 @@ def test_a_forecast_comes_as_json_or_as_the_python_client_s_table(web, served):
     assert [row["probability"] for row in rows] == expected.probability.tolist()
     assert [row["quantiles"] for row in rows] == expected[["q10", "q90"]].to_numpy().tolist()
     assert rows[0]["in_sample"] is False
-    for reply in (web.get(address, headers=CSV), web.get(f"{address}&format=csv")):
+    assert web.get(address, headers={"accept": "text/csv;q=0.4, application/json;q=0.5"}).json()
+    weighed = web.get(address, headers={"accept": "application/json; q=0.9, Text/CSV, */*"})
+    for reply in (weighed, web.get(address, headers=CSV), web.get(f"{address}&format=csv")):
         table = pd.read_csv(io.BytesIO(reply.content), parse_dates=["date"])
         pd.testing.assert_frame_equal(table[list(expected)], expected, check_dtype=False)
         assert reply.headers["causecast-model"] == "models/town@1"
@@ -60,6 +63,8 @@ def test_an_answer_of_many_messages_comes_whole(web, served):
         ({"json": {"by": "\ud800"}}, "MALFORMED_REQUEST", "by"),
         ({"content": '{"by": '}, "MALFORMED_REQUEST", "not JSON"),
         ({"files": {"a": b"x"}}, "MALFORMED_REQUEST", "--data-binary"),
+        ({"data": {"by": "all"}}, "MALFORMED_REQUEST", "Forms are not read"),
+        ({"params": {"locations": "a,b"}}, "UNKNOWN_LOCATION", "locations=A&locations=B"),
         ({"params": {"extrapolate": "maybe"}}, "INVALID_OPTION", "true or false"),
         ({"params": {"by": ["all", "state"]}}, "INVALID_OPTION", "twice"),
         ({"json": {"name": "models/other"}}, "INVALID_OPTION", "twice"),
@@ -78,7 +83,7 @@ def test_a_wrong_address_or_verb_is_named(web):
     failure(web.get("/v1/models/town:forcast"), 404, "ROUTE_NOT_FOUND")
     failure(web.get("/v1/models/absent:forecast"), 404, "MODEL_NOT_FOUND")
     failure(reply := web.get("/v1/models/town:append"), 405, "METHOD_NOT_ALLOWED")
-    assert reply.headers["allow"] == "POST"
+    assert (reply.headers["allow"], reply.json()["error"]["status"]) == ("POST", "INVALID_ARGUMENT")
     nested = web.post(STUDY, json={"options": {"calliper": 1}})
     assert failure(nested, 400, "UNKNOWN_FIELD", "'caliper'")["field"] == "calliper"
     failure(web.post(STUDY, json={"options": {"caliper": True}}), 400, "INVALID_OPTION", "number")
@@ -116,12 +121,44 @@ def test_a_job_is_waited_for_or_followed(web):
     assert float(row["estimate"]) == ended["response"]["estimate"]
     listed = web.get("/v1/operations").json()["operations"]
     assert {len(one["response"]) for one in listed if "response" in one} == {1}
+    jobs = csv.DictReader(
+        io.StringIO(web.get("/v1/operations?filter=kind=study", headers=CSV).text)
+    )
+    assert {"metadata.state", "metadata.model", "metadata.create_time"} < {*jobs.fieldnames}
     rows = web.get(f"/v1/{ended['response']['name']}:rows").json()["rows"]
     assert len(rows) == 150
 
     failed = web.post(STUDY, params=ROLES | {"outcome": "absent"}, content=table)
     failure(failed, 400, "UNKNOWN_COLUMN")
     assert web.get(failed.headers["location"]).json()["error"]["code"] == 3
+
+
+def test_a_job_that_is_resent_with_its_table_is_the_same_job(server, web):
+    table, asked = confounded(rows=150).to_csv(index=False), ROLES | {"request_id": "nightly"}
+    started = web.post(STUDY, params=asked | {"wait": "false"}, content=table).json()
+    ended, files = web.post(STUDY, params=asked, content=table).json(), server.files
+    assert (ended["name"], ended["done"]) == (started["name"], True)
+    assert web.post(STUDY, params=asked, content=table).json() == ended
+    other = confounded(rows=151).to_csv(index=False)
+    failure(web.post(STUDY, params=asked, content=other), 409, "REQUEST_ID_REUSED")
+    assert server.files == files
+
+
+def test_a_repeated_question_is_logged_and_sees_another_server_s_change(server, web):
+    def edges():
+        reply = web.get("/v1/graphs/repeated", headers={"x-request-id": "repeated"})
+        return reply.json().get("edge_count")
+
+    with causecast.connect(home=server.home) as other:
+        for count, graph in enumerate(("a -> b", "a -> b -> c"), 1):
+            other.import_graph(graph, "repeated", replace=True)
+            assert [edges(), edges(), edges()] == [count] * 3
+        other.delete_graph("repeated")
+        assert edges() is None
+    assert [line["code"] for line in server.logged(request_id="repeated")] == [
+        *["OK"] * 6,
+        "NOT_FOUND",
+    ]
 
 
 def test_a_log_is_trained_on_and_fed_and_its_places_stay_text(web, town):

@@ -70,7 +70,7 @@ def test_its_own_pages_links_and_listed_origins_are_let_in(strict):
         web.get("/openapi.json", headers={"origin": FRIEND}),
     ):
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (200, FRIEND)
-    assert web.get("/ready").text == "READY\n"
+    assert (web.get("/ready").text, web.get("/live").text) == ("READY\n", "LIVE\n")
 
 
 def test_it_does_not_listen_beyond_loopback_without_tokens_and_tls():
