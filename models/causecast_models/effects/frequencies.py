@@ -10,9 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from causecast_models.arrays import Ints
+from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.designs import RowOptions
-from causecast_models.errors import TooLarge, quote
+from causecast_models.errors import InvalidInput, TooLarge, quote
 from causecast_models.notes import Note
 from causecast_models.tables import Table
 from causecast_models.tables.cells import decoded
@@ -38,6 +38,7 @@ def repeat_rows(table: Table, options: Options) -> tuple[Table, Options, list[No
     is_count = (counts >= 0) & (counts == np.rint(counts)) & (counts < 1e15) & counts.any()
     complaint = "is not a number of units. Give sampling weights as weights."
     table.refuse_rows(name, ~is_count, "INVALID_WEIGHT", complaint)
+    _refuse_means(table, options.outcome, name, counts)
     copies = counts
     if (total := counts.sum()) > MAX_UNITS:
         if not options.takes_any_count:
@@ -52,6 +53,24 @@ def repeat_rows(table: Table, options: Options) -> tuple[Table, Options, list[No
     rows = np.repeat(np.arange(len(table)), copies.astype(np.int64))
     long = table.take(rows).with_columns({name: pa.array(counts[rows] / copies[rows])})
     return long, replace(options, independent=not options.cluster), notes
+
+
+def _refuse_means(table: Table, outcome: str, name: str, counts: Floats) -> None:
+    """Taken for each unit's own outcome, a row's mean would hide all the variance within it."""
+    if (
+        not table.present(outcome)
+        or table.is_categorical(outcome)
+        or np.median(counts) < MIN_COPIES
+    ):
+        return
+    values = table.numbers(outcome, allow_missing=True)
+    if len(np.unique(values[values % 1 > 0])) > len(values) / 2:
+        message = (
+            f"Each row has its own fraction for {quote(outcome)}, so that is a mean of its units, "
+            "and hides how they vary. Give the row's total as the outcome, with "
+            f"denominator={quote(name)}, or give a row for each value that a unit can have."
+        )
+        raise InvalidInput("INVALID_WEIGHT", message, field="frequency_weights")
 
 
 def _recognise_counts(table: Table, options: Options) -> tuple[Options, list[Note]]:

@@ -269,18 +269,22 @@ def read_strata(table: Table, names: Sequence[str]) -> Ints:
     """A code for each combination of the columns' levels. A date and time counts as its day."""
     strata = np.zeros(len(table), np.int64)
     for name in names:
-        codes = table.labels(name).codes if (days := read_days(table, name)) is None else days
+        days = read_days(table, name)
+        codes = table.labels(name).codes if days is None or np.isnan(days).any() else days
         strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
     return strata
 
 
-def read_days(table: Table, name: str) -> Ints | None:
-    """A code for each day, if every cell is a date. The codes rise with the day's spelling."""
+def read_days(table: Table, name: str) -> Floats | None:
+    """A code for each day, or NaN for a gap, if every other cell is a date. The codes rise with the
+    day's spelling."""
     values = table.values(name)
-    if not pc.match_substring_regex(values[:1].cast(pa.large_string()), DAY)[0].as_py():
+    first = values.drop_null()[:1].cast(pa.large_string())
+    if not pc.any(pc.match_substring_regex(first, DAY)).as_py():
         return None
     days = pc.struct_field(pc.extract_regex(values.cast(pa.large_string()), DAY), "day")
-    return None if days.null_count else np.asarray(pc.rank(days, tiebreaker="dense"), np.int64) - 1
+    codes = np.where(days.is_null(), np.nan, np.asarray(pc.rank(days, tiebreaker="dense")))
+    return codes if days.null_count == values.null_count else None
 
 
 def check_varies(outcome: Floats, name: str) -> None:

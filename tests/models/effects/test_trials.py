@@ -138,6 +138,26 @@ def test_a_share_that_changes_over_time_is_named_and_then_handled(name, spell):
     assert expected.ci_low < 0 < expected.ci_high
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda day: day.mask(day.index % 30 == 0),
+        lambda day: pd.to_datetime(day, unit="D").mask(day.index % 30 == 0),
+        lambda day: 1.7e9 + 86_400 * (day + np.linspace(0, 0.9, len(day))),
+        lambda day: day**2,
+        lambda day: np.array(["canary", "beta", "general"])[day // 5],
+    ],
+    ids=["gaps", "dates with gaps", "seconds", "uneven", "words"],
+)
+def test_a_time_is_found_under_any_name_and_the_remedy_works(spell):
+    frame = ramped().drop(columns="chance")
+    frame = frame.drop(columns="day").assign(tag=spell(frame.day))
+    with refused("SHARE_CHANGES", "strata='tag'"):
+        of_trial(frame)
+    found = of_trial(frame, strata=("tag",), missing="drop")
+    assert found.ci_low < 0 < found.ci_high
+
+
 def test_a_covariate_that_is_the_time_becomes_strata_and_a_later_column_never_does():
     frame = ramped().drop(columns="chance")
     found = of_trial(frame, covariates=("day",))
@@ -146,11 +166,18 @@ def test_a_covariate_that_is_the_time_becomes_strata_and_a_later_column_never_do
     unclear = of_trial(frame.rename(columns={"day": "jour"}), treated_share=frame.t.mean())
     assert (reasons(unclear), unclear.estimate) == (["SHARE_CHANGES"], pytest.approx(unclear.naive))
     sound = trial().assign(visits=lambda f: np.random.default_rng(0).poisson(f.y.clip(0) / 5))
-    assert not of_trial(sound).warnings
+    later = {
+        "score": sound.y + sound.x,
+        "high": sound.y > 21,
+        "stars": sound.y.clip(19, 23).round(),
+    }
+    assert not of_trial(sound.assign(**later)).warnings
+    assert not of_trial(sound[:100].sort_values(["t", "y"]).assign(id=range(100))).warnings
+    assert reasons(of_trial(sound.assign(capped=sound.y.clip(19, 23)))) == ["SHARE_CHANGES"]
 
 
 def test_strata_that_lack_an_arm_are_left_out():
-    frame = ramped().assign(t=lambda f: f.t * (f.day > 0), id=np.arange(20_000))
+    frame = ramped().assign(t=lambda f: f.t * (f.day > 0), id=[f"p{n}" for n in range(20_000)])
     found = of_trial(frame, strata=("day",))
     assert figures(found) == pytest.approx(figures(of_trial(frame[frame.day > 0], strata=("day",))))
     assert (reasons(found), found.trimmed_rows) == (["ESTIMAND_CHANGED"], (frame.day == 0).sum())
@@ -217,6 +244,14 @@ def test_a_trial_may_count_any_number_of_units(monkeypatch):
         of_trial(counted, frequency_weights="users", method="ipw")
     with refused("INVALID_WEIGHT", "row 1"):
         of_trial(counted.assign(users=0.5), frequency_weights="users")
+
+
+def test_a_row_s_mean_is_not_taken_for_each_unit_s_outcome():
+    daily = ramped().groupby(["day", "t"]).y.agg(users="size", y="mean", total="sum").reset_index()
+    with refused("INVALID_WEIGHT", "denominator='users'"):
+        of_trial(daily, frequency_weights="users", strata=("day",))
+    found = of_trial(daily, outcome="total", denominator="users", strata=("day",))
+    assert found.std_error > 0.003
 
 
 def test_whole_sampling_weights_stay_sampling_weights():

@@ -5,14 +5,11 @@ import numpy as np
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.results import Randomization
 from causecast_models.effects.binary.sample import BinarySample
-from causecast_models.effects.trials.assignment import Assignment
+from causecast_models.effects.trials.assignment import Assignment, usual_share
 from causecast_models.effects.trials.balance import balance_p_value, judge_balance_test
 from causecast_models.effects.trials.drift import ALARM
 from causecast_models.notes import Note
 from causecast_models.stats.influence import p_value
-
-USUAL_SHARES = np.array([1 / 2, 2 / 5, 1 / 3, 3 / 10, 1 / 4, 1 / 5, 1 / 10, 1 / 20, 1 / 100])
-"""Of the smaller arm."""
 
 
 def check_randomization(sample: BinarySample, options: StudyOptions) -> Randomization:
@@ -23,9 +20,9 @@ def check_randomization(sample: BinarySample, options: StudyOptions) -> Randomiz
         _, first, codes = np.unique(sample.clusters, return_index=True, return_inverse=True)
         if (treated == treated[first][codes]).all():  # Whole clusters were assigned.
             treated, units, chances = treated[first], np.ones(len(first)), chances[first]
-    share, usual = float(units @ treated / units.sum()), np.r_[USUAL_SHARES, 1 - USUAL_SHARES]
+    share = float(units @ treated / units.sum())
     if options.treated_share or trial.propensity is None:
-        guess = share if trial.strata.any() else usual[np.argmin(np.abs(usual - share))]
+        guess = share if trial.strata.any() else usual_share(share)
         chances = np.full(len(units), options.treated_share or guess)
     gap = max(abs(units @ (treated - chances)) - 0.5, 0)
     return Randomization(

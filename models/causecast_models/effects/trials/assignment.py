@@ -7,6 +7,14 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
 
+USUAL_SHARES = np.array([1 / 2, 2 / 5, 1 / 3, 3 / 10, 1 / 4, 1 / 5, 1 / 10, 1 / 20, 1 / 100])
+"""Of the smaller arm."""
+
+
+def usual_share(share: float) -> float:
+    """The nearest of the shares that trials usually plan to treat."""
+    return float(min([*USUAL_SHARES, *1 - USUAL_SHARES], key=lambda one: abs(one - share)))
+
 
 @dataclass(frozen=True)
 class Assignment:

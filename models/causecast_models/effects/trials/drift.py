@@ -6,19 +6,23 @@ estimate. So a covariate is used, and any other column is named to the user.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from causecast_models.arrays import Floats, Ints
 from causecast_models.effects.sample import Sample, Selection, read_days
 from causecast_models.effects.terms import columns_of
-from causecast_models.effects.trials.assignment import Assignment
+from causecast_models.effects.trials.assignment import Assignment, usual_share
 from causecast_models.errors import InvalidInput, Unanswerable, quote
 from causecast_models.notes import Note
 from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.influence import p_value
-from causecast_models.tables import Table
+from causecast_models.tables import Table, cells
+from causecast_models.tables.audit.categories import MAX_LEVELS
+from causecast_models.tables.audit.columns import Column
 
 ALARM = 0.001
 """Stricter than 0.05, since nearly all trials are sound and every one is tested. A judgement."""
@@ -28,6 +32,12 @@ MIN_PERIOD_ROWS, SPANS = 20, 30
 """Times with fewer rows on average are merged into at most this many spans. Judgements."""
 MIN_WITHIN_SHARE = 0.05
 """A column that leaves less of the treatment's variance is another name for the arms."""
+MIN_END_SHARE = 0.005
+"""Of the rows, in each outer tenth of a time's range. A normal sample of 2,000 has 0.003."""
+MAX_UNEVENNESS = 0.06
+"""Kolmogorov's distance of an even time from a uniform one. Chance gives 0.04 in 500 rows."""
+MAX_SCALE_LEVELS = 11
+"""Of a rating, such as 0 to 10, which fills its range as a time does but is often an outcome."""
 ENTRY_TIME = re.compile(
     r"((sign ?up|enrol+(ment|ed)?|assign(ment|ed)?|expos(ure|ed)|entry|start|created|join(ed)?"
     r"|randomi[sz](ation|ed)|test|experiment|trial|study) ?)?"
@@ -42,19 +52,23 @@ class Drift:
     column: str
     periods: Ints
     is_covariate: bool
+    is_time: bool
+    """Whether its name or its even spread says that it is the time of entry."""
     p_value: float
+    is_split_usual: bool
+    """Whether one chance for all rows would be a usual one, such as a half."""
 
     @property
     def finding(self) -> str:
         return f"The treatment's chances change with {quote(self.column)}"
 
     def judge(self, remedy: str, *, is_planned: bool = False) -> Note:
-        """Refuses, unless the column may well follow the assignment or the plan was one share."""
+        """Refuses, unless one chance for all rows was the plan or is still a likely reading."""
         message = (
             f"{self.finding}, as does the outcome, so pooling all rows confounds the two. If it "
             f"was settled before the assignment, say {remedy}. If after, leave it out of the table."
         )
-        if _names_entry(self.column) and not is_planned:
+        if (self.is_time or not self.is_split_usual) and not is_planned:
             raise Unanswerable("SHARE_CHANGES", message, field="randomized")
         return Note("SHARE_CHANGES", message)
 
@@ -63,20 +77,22 @@ def find_drift(
     selection: Selection, sample: Sample, treatment: Floats, trial: Assignment | None = None
 ) -> Drift | None:
     """`treatment` is [column, row]: each arm's indicator but the control's, or a dose."""
-    table, found = selection.table, []
+    table, covariates, found = selection.table, set(columns_of(selection.terms)), []
     trial = trial or Assignment.simple(len(table))
-    covariates = set(columns_of(selection.terms))
+    is_usual = _is_split_usual(sample, treatment, trial)
     for name in sorted(set(table.names) - selection.roles):
-        if (periods := _periods(table, name)) is not None:
-            tests = [_test(sample, one, trial, periods) for one in treatment]
+        times, is_time = _read_times(table, name, MAX_SCALE_LEVELS if is_usual else 2)
+        if times is None or (name in covariates and not is_time):
+            continue
+        rows = np.flatnonzero(~np.isnan(times))
+        if (periods := spans(times[rows])).any() and not _numbers_arms(times, sample):
+            part = trial if len(rows) == len(times) else trial.take(rows)
+            tests = [_test(sample, rows, one[rows], part, periods) for one in treatment]
             matters = name in covariates or max(bias for _, bias in tests) > MIN_BIAS
             if matters and (least := min(p for p, _ in tests) * len(tests)) < ALARM:
-                found.append(Drift(name, periods, name in covariates, least))
-    return min(
-        found,
-        key=lambda one: (not one.is_covariate, not _names_entry(one.column), one.p_value),
-        default=None,
-    )
+                found.append(Drift(name, periods, name in covariates, is_time, least, is_usual))
+    found.sort(key=lambda one: (not _names_entry(one.column), not one.is_time, one.p_value))
+    return max(found, key=lambda one: one.is_covariate, default=None)
 
 
 def judge_drift(selection: Selection, sample: Sample, treatment: Floats) -> list[Note]:
@@ -87,42 +103,78 @@ def judge_drift(selection: Selection, sample: Sample, treatment: Floats) -> list
     return [drift.judge(f"covariates=[{quote(drift.column)}]")]
 
 
+def spans(times: Floats) -> Ints:
+    """A code for each time, or for spans of them if they have too few rows each."""
+    _, codes, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(counts) * MIN_PERIOD_ROWS <= len(codes):
+        return codes
+    merged = (np.cumsum(counts) - 1) * min(SPANS, len(codes) // MIN_PERIOD_ROWS) // len(codes)
+    return np.unique(merged, return_inverse=True)[1][codes]
+
+
+def _is_split_usual(sample: Sample, treatment: Floats, trial: Assignment) -> bool:
+    """Only two arms have usual splits, and only where single rows were drawn with no strata."""
+    if sample.treatment.dtype != bool or sample.clusters is not None or trial.strata.any():
+        return True
+    share = float(np.average(treatment[0], weights=trial.units))
+    error = np.sqrt(share * (1 - share) / trial.units.sum())
+    return p_value((share - usual_share(share)) / error) >= ALARM
+
+
 def _names_entry(name: str) -> bool:
     return bool(ENTRY_TIME.fullmatch(re.sub(r"[\W_]+", " ", name.casefold()).strip()))
 
 
-def _periods(table: Table, name: str) -> Ints | None:
-    """A code for each of the column's times, or for spans of them if they are too many."""
-    try:
-        if (times := _times(table, name)) is None:
-            return None
-    except InvalidInput:
-        return None  # A column with gaps is no time of entry.
-    _, codes, counts = np.unique(times, return_inverse=True, return_counts=True)
-    if len(counts) * MIN_PERIOD_ROWS > len(codes):
-        spans = min(SPANS, len(codes) // MIN_PERIOD_ROWS)
-        merged = (np.cumsum(counts) - 1) * spans // len(codes)
-        codes = np.unique(merged, return_inverse=True)[1][codes]
-    return codes if codes.any() else None
+def _read_times(table: Table, name: str, too_few: int) -> tuple[Floats | None, bool]:
+    """The column, with NaN for a gap, if it could be a time, and whether it clearly is one. Any
+    that is no date and not clearly a time needs more than `too_few` levels."""
+    with suppress(InvalidInput):
+        alone, is_named = Table(table.data.select([name])), _names_entry(name)
+        days = read_days(alone, name)
+        if days is None and not is_named and alone.is_categorical(name):
+            levels = pc.count_distinct(cells.sample(alone.values(name))).as_py()
+            return Column.read(
+                alone, name
+            ).values if too_few < levels <= MAX_LEVELS else None, False
+        column = Column.read(alone, name) if days is None else Column(name, days)
+        if len(column.known) and (is_named or days is not None or _fills_range(column.known)):
+            is_time = is_named or _is_even(column)
+            if is_time or days is not None or len(column.distinct[1]) > too_few:
+                return column.values, is_time
+    return None, False
 
 
-def _times(table: Table, name: str) -> Floats | Ints | None:
-    """If the column could be a time: by its dates or its name, or as whole numbers that fill their
-    range evenly, which counts of later events do not."""
-    if (days := read_days(table, name)) is not None:
-        return days
-    if _names_entry(name):
-        return table.labels(name).codes if table.is_categorical(name) else table.numbers(name)
-    first = Table(table.data.select([name])[:1_000])
-    if first.is_categorical(name) or (first.numbers(name) % 1).any():
-        return None
-    values = table.numbers(name)
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    return values if 1 / (shares @ shares) > 0.8 * max(float(np.ptp(values)) + 1, 6) else None
+def _fills_range(values: Floats) -> bool:
+    """A trial starts and stops, so a time has rows right up to both ends of its range, where the
+    counts and amounts that follow a treatment thin out."""
+    low, high = np.array([[0.9, 0.1], [0.1, 0.9]]) @ [values.min(), values.max()]
+    ends = min(np.count_nonzero(values <= low), np.count_nonzero(values >= high))
+    return bool(ends >= max(MIN_END_SHARE * len(values), MIN_PERIOD_ROWS / 2))
+
+
+def _is_even(column: Column) -> bool:
+    """Rows' numbers do not count, as they may have been given out by arm."""
+    values, counts = np.unique(column.known, return_counts=True)
+    if len(values) < 4 or (
+        counts.max() == 1 and column.is_whole and np.ptp(values) < 2 * len(values)
+    ):
+        return False
+    step = np.ptp(values) / (len(values) - 1)
+    places = (values - values[0] + step / 2) / (np.ptp(values) + step)
+    return bool(
+        np.abs((counts.cumsum() - counts / 2) / counts.sum() - places).max() < MAX_UNEVENNESS
+    )
+
+
+def _numbers_arms(times: Floats, sample: Sample) -> bool:
+    """Whether it numbers the rows of one arm and then those of the next, as an id may."""
+    arms = (times[arm] for arm in sample.arms)
+    ends = np.array(sorted((one.min(), one.max()) for one in arms)).ravel()
+    return len(ends) > 2 and bool((np.diff(ends) > 0).all())
 
 
 def _test(
-    sample: Sample, treatment: Floats, trial: Assignment, periods: Ints
+    sample: Sample, rows: Ints, treatment: Floats, trial: Assignment, periods: Ints
 ) -> tuple[float, float]:
     """The p-value against one chance in all periods, and the bias in standard errors.
 
@@ -132,7 +184,9 @@ def _test(
     from scipy.special import chdtrc
 
     units, by_period = trial.units, Assignment(periods, trial.units)
-    treatment, outcome = (one - trial.stratum_means(one) for one in (treatment, sample.outcome))
+    treatment, outcome = (
+        one - trial.stratum_means(one) for one in (treatment, sample.outcome[rows])
+    )
     shares = by_period.stratum_means(treatment)
     whole, within = units @ treatment**2, units @ (treatment - shares) ** 2
     if within <= MIN_WITHIN_SHARE * whole:
@@ -140,7 +194,7 @@ def _test(
     residuals = outcome - treatment * (units @ ((treatment - shares) * outcome) / within)
     levels, variance = by_period.stratum_means(residuals), whole / units.sum()
     if sample.clusters is not None:
-        variance *= design_effect(units * treatment, sample.clusters, float(whole))
+        variance *= design_effect(units * treatment, sample.clusters[rows], float(whole))
     bias = abs(units @ (treatment * levels)) / np.sqrt(variance)
     along = p_value(bias / np.sqrt(units @ levels**2 + 1e-300))
     pearson = float(chdtrc(periods.max(), (whole - within) / variance))

@@ -1,19 +1,22 @@
 """A trial's assignment, from the columns that the user named or the covariates that show it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.sample import AnySample, Selection, read_denominator, read_strata
 from causecast_models.effects.trials.assignment import Assignment
-from causecast_models.effects.trials.drift import find_drift
+from causecast_models.effects.trials.drift import find_drift, spans
 from causecast_models.effects.trials.options import TrialOptions
 from causecast_models.errors import Unanswerable, quote
 from causecast_models.notes import Note
+from causecast_models.tables import Table
 
 MIN_COMPARABLE_SHARE = 0.1
-"""With less, the strata are a mistake, such as a time to the second. A judgement."""
+"""With less, the strata are a mistake, such as a name for each row. A judgement."""
 
 
 def with_assignment(
@@ -24,7 +27,7 @@ def with_assignment(
         return sample, []
     table, units = selection.table, selection.units
     trial = Assignment(
-        read_strata(table, options.strata),
+        read_strata(_with_spans(table, options.strata), options.strata),
         np.ones(len(table)) if units is None else units,
         _read_propensity(sample, selection, options.propensity) if options.propensity else None,
     )
@@ -48,6 +51,16 @@ def with_assignment(
         sample = replace(sample, outcome=sample.outcome / amounts.mean())
     is_simple = not (trial.strata.any() or options.propensity or options.denominator)
     return (sample if is_simple and trial.units.max() == 1 else replace(sample, trial=trial)), notes
+
+
+def _with_spans(table: Table, names: Sequence[str]) -> Table:
+    """A number that most rows share with no other, such as a time in seconds, is cut into spans."""
+    for name in table.present(*names):
+        if not (table.is_categorical(name) or table.is_temporal(name)):
+            times = table.numbers(name)
+            if 2 * np.sum(np.unique(times, return_counts=True)[1] == 1) > len(times):
+                table = table.with_columns({name: pa.array(spans(times))})
+    return table
 
 
 def _read_propensity(sample: AnySample, selection: Selection, name: str) -> Floats:
