@@ -74,7 +74,8 @@ class SurvivalStudy(StudyResult, message=survival_pb2.SurvivalStudy):
         horizon, time = f"{self._message.horizon:,g}", self._message.time
         if (unit := self.unit(time)) or self._message.trials:
             return f"{horizon} {unit or 'units of time'}"
-        return f"{self.label(time)} = {horizon}"
+        is_unit = self.label(time).casefold() in ("hours", "days", "weeks", "months", "years")
+        return f"{horizon} {self.label(time)}" if is_unit else f"{self.label(time)} = {horizon}"
 
     @property
     def details(self) -> list[str]:

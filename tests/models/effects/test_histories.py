@@ -114,7 +114,15 @@ def test_start_stop_rows_are_refused_by_name():
         ("entry='start', unit='id'", frame, {"cluster": "id"}),
         ("entry='start', unit='id'", frame, {"entry": "start"}),
         ("entry='von', unit='id'", whole.query("von < time"), {}),
+        ("entry='von', unit='id'", whole.query("von < time").eval("von = von + 1"), {}),
+        ("entry='start', unit='id'", frame.assign(start=frame.start.where(frame.t == 1)), {}),
+        ("each row's start", frame.drop(columns="start"), {}),
         ("entry='a'.", unnamed, {}),
+        (
+            "entry='enrolled_at'.",
+            draw(Cohort(entry=8)).rename(columns={"start": "enrolled_at"}),
+            {},
+        ),
         ("entry='start'.", draw(Cohort(entry=8)), {}),
     ]:
         with refused("START_STOP_ROWS", words):
@@ -123,7 +131,11 @@ def test_start_stop_rows_are_refused_by_name():
     assert not study(plain, method="ipw").warnings
     last = frame.groupby("id").last()
     one_row = last.assign(wait=last.start.where(last.t == 1)).drop(columns="start")
-    assert "IMMORTAL_TIME" in reasons(study(one_row, method="ipw"))
+    for changed in (one_row, one_row.fillna(0)):
+        with refused("START_STOP_ROWS", "treatment_time='wait'"):
+            study(changed)
+    late = draw(Cohort(entry=8)).rename(columns={"start": "delay"})
+    assert reasons(study(late, method="ipw")) == ["IMMORTAL_TIME"]
     assert figures(study(one_row, method="ipw", treatment_time="wait")) == pytest.approx(
         figures(study(frame, method="ipw", entry="start", unit="id"))
     )
@@ -145,6 +157,12 @@ def test_refusals_name_their_cause():
             {"unit": "id", "event_level": "1"},
         ),
         ("NOT_BINARY", "censored_level", three, {}),
+        (
+            "NOT_BINARY",
+            "'none' if",
+            three.assign(event=np.where(three.event == 1, "home", "died")),
+            {"event_level": "home"},
+        ),
         ("NOT_BINARY", "censored_level", three.assign(event=three.event + 1), {"event_level": "2"}),
         ("UNKNOWN_LEVEL", "'7'", three, {"event_level": "1", "censored_level": "7"}),
         (

@@ -58,7 +58,7 @@ def read_sample(selection: Selection, options: SurvivalOptions) -> SurvivalSampl
     """Plain rows are put in order of arm and then time, so that risk sets are runs of memory."""
     table = selection.table
     times = _read_times(table, options.time, options.horizon)
-    had_event, competed = _read_events(table, options)
+    had_event, competed = read_events(table, options)
     entry = _read_times(table, options.entry, options.horizon) if options.entry else 0 * times
     complaint = f"is after {quote(options.time)}."
     table.refuse_rows(options.entry, entry > times, "NEGATIVE_TIME", complaint)
@@ -100,10 +100,13 @@ def _read_times(table: Table, name: str, horizon: float) -> Floats:
     return np.round(np.minimum(times, 1e9 * horizon) / horizon, DECIMALS)
 
 
-def _read_events(table: Table, options: SurvivalOptions) -> tuple[Bools, Bools]:
+def read_events(table: Table, options: SurvivalOptions) -> tuple[Bools, Bools]:
     """The rows with the event, and those with one that competes: any other level but censoring."""
     level, censored = options.event_level, options.censored_level
-    if len((labels := table.labels(options.event)).names) <= 2 and not censored:
+    labels = table.labels(options.event)
+    # Death is never censoring, even in a table that has no other level besides the event.
+    has_deaths = level and ({*map(fold, labels.names)} - {fold(level)}) & {"death", "dead", "died"}
+    if len(labels.names) <= 2 and not (censored or has_deaths):
         if level:
             own = read_level(table, options.event, level, "event", "event_level")
         else:
@@ -114,8 +117,8 @@ def _read_events(table: Table, options: SurvivalOptions) -> tuple[Bools, Bools]:
         raise InvalidInput(
             "NOT_BINARY",
             f"{quote(options.event)} has {len(labels.names):,} levels: {listing(labels.names)}. "
-            "Name the event_level, and the censored_level that means no event yet. Any other level "
-            "is then a competing event.",
+            "Name the event_level, and the censored_level that means no event yet ('none' if no "
+            "row has one). Any other level is then a competing event.",
             field="event",
         )
     (event,) = locate([level], labels.names, "level", field="event_level")

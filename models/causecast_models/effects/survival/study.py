@@ -22,7 +22,12 @@ from causecast_models.effects.survival.results import (
     RiskPoint,
     SurvivalStudy,
 )
-from causecast_models.effects.survival.sample import Histories, SurvivalSample, read_sample
+from causecast_models.effects.survival.sample import (
+    Histories,
+    SurvivalSample,
+    read_events,
+    read_sample,
+)
 from causecast_models.effects.survival.weighting import weigh_curves
 from causecast_models.effects.trials.drift import judge_drift
 from causecast_models.notes import Note
@@ -61,7 +66,9 @@ class SurvivalDesign(StudyDesign[SurvivalOptions, SurvivalSample, Diagnostics, S
         options, table = self.options, completed.table
         sample = read_sample(completed, options)
         treated = read_treatment(table, options.treatment, options.treated_level)
-        self.notes += check_layout(table, options, treated)
+        self.notes += check_layout(
+            table, options, treated, np.logical_or(*read_events(table, options))
+        )
         if options.randomized and not (options.unit or options.treatment_time):
             plain = sample.take(np.argsort(sample.rows))
             plain = replace(plain, outcome=plain.had_event * 1.0)
