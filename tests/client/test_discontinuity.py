@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 
 from benchmarks.designs.cases.discontinuities import World
@@ -24,6 +26,13 @@ def test_it_is_worded_stored_and_reported(cc):
     group = cc.estimate_discontinuity(frame, **ROLES, outcome=["y", "z"])
     assert "x >= 0 changed y. There is no clear sign for z." in group.verdict
     assert "<h1" in group.report()
+
+
+def test_a_jump_too_weak_to_tell_anything_says_so(cc):
+    frame = World(compliance=0.02).draw(np.random.default_rng(0))
+    study = cc.estimate_discontinuity(frame, **ROLES, outcome="y", treatment="t")
+    assert study.verdict.endswith("no clear effect on y: a change of any size fits the data.")
+    assert not re.search(r"(inf|nan)%", study.report())
 
 
 def test_the_command_takes_a_negative_cutoff(server, tmp_path):

@@ -88,6 +88,7 @@ COVERAGE = {
     "30,000 rows": partial(covers, World(30_000)),
     "covariate": partial(covers, World(), covariates=("z",)),
     "fuzzy": partial(covers, World(2_000, compliance=0.6)),
+    "weak fuzzy": partial(covers, World(2_000, compliance=0.15)),
     "grid of 100": partial(covers, World(2_000, step=0.02)),
     "grid of 20": partial(covers, World(2_000, step=0.1)),
     "60 uneven clusters": partial(covers, World(3_000, clusters=60)),

@@ -1,5 +1,6 @@
 """What the results of every design share."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -107,6 +108,8 @@ class StudyResult(Reportable):
         scale, unit = (100, "percentage points") if is_chance else (1, self.unit(column))
         estimate, error = scale * effect.estimate, scale * effect.std_error
         limits = [scale * effect.ci_low, scale * effect.ci_high]
+        if math.isinf(limits[1] - limits[0]):
+            return f"has no clear effect on {what}: a change of any size fits the data"
         if limits[0] <= 0 <= limits[1]:
             low, high = (_limit(one, error) for one in limits)
             size = f"{rounded(estimate, error)} {unit}".rstrip()

@@ -121,6 +121,17 @@ def test_doubts_are_named():
     assert reasons(study(frame.assign(y=frame.z > 2.3))) == ["FEW_EVENTS"]
 
 
+def test_a_weak_jump_s_interval_ends_where_the_robust_test_rejects():
+    """If the effect is b, the outcome less b times the treatment has no jump."""
+    frame, fixed = draw(compliance=0.3), {"bandwidth": 0.25, "level": 0.7}
+    found = study(frame, treatment="t", **fixed)
+    assert reasons(found) == ["WEAK_JUMP"]
+    for limit in (found.ci_low, found.ci_high):
+        sharp = study(frame.assign(y=frame.y - limit * frame.t), **fixed)
+        assert sharp.p_value == pytest.approx(0.3, rel=1e-3)
+    assert study(draw(compliance=0.05), treatment="t").ci_high == np.inf
+
+
 def test_refusals_name_their_cause():
     frame = draw(500)
     for reason, word, changed, options in [

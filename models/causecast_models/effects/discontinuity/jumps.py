@@ -45,17 +45,26 @@ class Jumps:
             variances += [fit.variance(own, mixture) for fit, own in zip(fits, levers, strict=True)]
         return Estimates(KINDS, values, np.diag(np.sqrt(variances)))
 
-    def effect(self, leading: int) -> tuple[Estimates, Estimates | None]:
+    def effect(self, leading: int) -> dict[str, Estimates]:
         """The outcome's jump or, with two `leading` columns, its ratio to the treatment's jump,
-        which is then given too. The ratio's bias and variance are by the delta method."""
+        whose bias and variance are by the delta method. The "stages" are both robust jumps."""
         adjustment = covariate_adjustment([near for near, _ in self.fits], leading)
         outcome = self.jump(adjustment[0])
         if leading == 1:
-            return outcome, None
+            return {"effect": outcome}
         treatment = self.jump(adjustment[1])
         if abs(step := treatment.values[0]) <= 1e-9 * self.fits[1][0].side.values[1].std():
             message = "The treatment does not change at the cutoff, so the cutoff tells nothing."
             raise Unanswerable("IRRELEVANT_INSTRUMENT", message, field="treatment")
         ratio = outcome.values[0] / step
         rest = self.jump((adjustment[0] - ratio * adjustment[1]) / step)
-        return Estimates(KINDS, ratio + rest.values, rest.influence), treatment
+        # The variance of one combination of the two jumps gives their correlation.
+        own, other, both = outcome.std_errors[1], treatment.std_errors[1], step * rest.std_errors[1]
+        cosine = (own**2 + (ratio * other) ** 2 - both**2) / (2 * ratio * own * other or 1)
+        root = [[own, 0], [other * cosine, other * np.sqrt(max(1 - cosine**2, 0))]]
+        stages = np.array([outcome.values[1], treatment.values[1]])
+        return {
+            "effect": Estimates(KINDS, ratio + rest.values, rest.influence),
+            "first stage": treatment,
+            "stages": Estimates(("outcome", "treatment"), stages, np.array(root)),
+        }

@@ -13,6 +13,8 @@ from causecast_models.effects.discontinuity.jumps import Jumps
 from causecast_models.effects.discontinuity.local import Side
 from causecast_models.effects.discontinuity.options import DiscontinuityOptions
 from causecast_models.effects.discontinuity.results import CutoffSide, DiscontinuityStudy, Jump
+from causecast_models.effects.instruments.anderson_rubin import AndersonRubin
+from causecast_models.effects.instruments.intervals import robust_interval
 from causecast_models.effects.instruments.sample import read_amount_or_arm
 from causecast_models.effects.instruments.study import WEAK_F
 from causecast_models.effects.results import Effect
@@ -89,11 +91,10 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
         notes = checks.judge_windows(sides, own, is_risk=data.sample.has_binary_outcome)
         progress("Estimating the jump", 0.5)
         self._jumps = Jumps.of(sides, own, wide)
-        effect, first_stage = self._jumps.effect(self._leading)
-        if not effect.std_errors.min() > 1e-12 * data.sample.outcome.std():
+        found = self._jumps.effect(self._leading)
+        if not found["effect"].std_errors.min() > 1e-12 * data.sample.outcome.std():
             message = f"Near the cutoff {quote(options.outcome)} has no noise to judge a jump by."
             raise Unanswerable("NO_VARIATION", message, field="outcome")
-        found = {"effect": effect} | ({"first stage": first_stage} if first_stage else {})
         columns = np.eye(len(sides[0].values))[self._leading :] * design.spreads[:, None]
         for name, mixture in zip(design.names, columns, strict=True):
             found[f"covariate {name}"] = self._jumps.jump(mixture)
@@ -102,7 +103,7 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
             near = widened(sides, factor * own, options.degree)
             far = widened(sides, factor * wide, options.degree + 1)
             with suppress(Unanswerable):
-                found[label] = Jumps.of(sides, near, far).effect(self._leading)[0]
+                found[label] = Jumps.of(sides, near, far).effect(self._leading)["effect"]
         return Analysis(found, (tuple(own.tolist()), tuple(wide.tolist())), notes)
 
     def conclude(self, pooled: Analysis[Bandwidths], data: Data) -> DiscontinuityStudy:
@@ -120,6 +121,10 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
         )
         figures = vars(jumps["effect"]).copy()
         del figures["label"]
+        if _is_weak(jumps.get("first stage")):
+            test = AndersonRubin.of(pooled.estimates["stages"], is_clustered=False)
+            low, high, p_value = robust_interval(effect.select("robust"), test, options.level)
+            figures |= {"ci_low": low, "ci_high": high, "p_value": p_value}
         study = self.result(
             DiscontinuityStudy,
             **figures,
@@ -148,6 +153,12 @@ def _jump(label: str, both: Estimates, level: float) -> Jump:
     return Jump(plain.estimate, plain.std_error, robust.ci_low, robust.ci_high, p_value, label)
 
 
+def _is_weak(stage: Jump | None) -> bool:
+    """The delta method then fails, and the interval is Anderson and Rubin's, on the robust jumps
+    (Feir, Lemieux and Marmer 2016)."""
+    return stage is not None and stage.estimate**2 < WEAK_F * stage.std_error**2
+
+
 def _judge(study: DiscontinuityStudy) -> Iterator[Note]:
     if study.heaping_p_value < FALSE_ALARMS:
         yield Note(
@@ -165,10 +176,10 @@ def _judge(study: DiscontinuityStudy) -> Iterator[Note]:
             f"the treatment. It does so by {worst.estimate:.3g} (p = {worst.p_value:.1g}). If it "
             "was measured after the treatment, leave it out of the covariates.",
         )
-    if (stage := study.first_stage) and stage.estimate**2 < WEAK_F * stage.std_error**2:
+    if (stage := study.first_stage) and _is_weak(stage):
         yield Note(
             "WEAK_JUMP",
-            "The treatment barely changes at the cutoff, so the estimate and its interval may both "
-            f"be far off. The jump is {stage.estimate:.3g}, with a standard error of "
-            f"{stage.std_error:.3g}. Leave out treatment for the effect of the cutoff itself.",
+            "The treatment barely changes at the cutoff, so the estimate may be far off. Rely on "
+            f"the interval, which allows for that. The jump is {stage.estimate:.3g}, with standard "
+            f"error {stage.std_error:.3g}. Leave out treatment for the cutoff's own effect.",
         )

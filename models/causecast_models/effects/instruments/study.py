@@ -23,7 +23,7 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress
 
 WEAK_F = 10
-"""Staiger and Stock's (1997) rule of thumb. It decides only the warning, and no number."""
+"""Staiger and Stock's (1997) rule of thumb. Here it decides only the warning."""
 DISAGREEMENT_P_VALUE = 0.01
 """A judgement: valid instruments are then doubted once in a hundred studies."""
 
