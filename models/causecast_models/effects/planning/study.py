@@ -23,6 +23,7 @@ from causecast_models.notes import Note
 from causecast_models.progress import Progress
 from causecast_models.stats.clusters import Clusters
 from causecast_models.stats.encoding import sum_by
+from causecast_models.stats.influence import critical_value
 
 MIN_SIZE, MAX_SIZE = MIN_CLUSTERS, 10**12
 """A study refuses a smaller trial."""
@@ -65,6 +66,8 @@ class Noise:
     evenness: float
     """The degrees of freedom that each unit brings, which is under 1 for clusters of unequal
     size."""
+    doubt: float
+    """The variance of the estimated standard deviation, relative to its square."""
 
 
 class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]):
@@ -97,17 +100,17 @@ class PlanningDesign(StudyDesign[PlanningOptions, Sample, Noise, ExperimentPlan]
         residuals = LinearFit.of(sample, everyone, sample.sampling, shares).enlarged_residuals(
             sample
         )
-        both, evenness = np.array([sample.outcome, residuals]), 1.0
-        if clusters is None:
-            plain, adjusted = both**2 @ shares
-        else:
-            uneven = Clusters.of_arms(clusters, shares, sample.arms)
-            plain, adjusted = units * np.sum(
-                sum_by(clusters, shares * both) ** 2 * uneven.inflation, 1
-            )
+        both, evenness, counts = np.array([sample.outcome, residuals]), 1.0, self.selection.units
+        squares = both**2 * shares
+        if clusters is not None:
+            uneven, counts = Clusters.of_arms(clusters, shares, sample.arms), None
+            squares = units * sum_by(clusters, shares * both) ** 2 * uneven.inflation
             evenness = uneven.freedom / (units - 1)
-        explained = max(1 - adjusted / plain, 0) if plain else 0
-        return Analysis({}, Noise(baseline, float(adjusted), float(explained), units, evenness))
+        plain, adjusted = squares.sum(axis=1).tolist()
+        fourths = np.sum(squares[1] ** 2 / (1 if counts is None else counts))
+        doubt = max(float(fourths / (adjusted**2 + 1e-300)) - 1 / units, 0) / 4
+        explained = max(1 - adjusted / plain, 0) if plain else 0.0
+        return Analysis({}, Noise(baseline, adjusted, explained, units, evenness, doubt))
 
     def conclude(self, pooled: Analysis[Noise], sample: Sample) -> ExperimentPlan:
         noise, options = pooled.diagnostics, self.options
@@ -154,6 +157,8 @@ def _detectable(
     `direction`, the effect is toward one half, which is the harder to detect."""
     treated, controls = size * options.treated_share, size * (1 - options.treated_share)
     margin = detectable_effect(1, options.level, max(noise.evenness * size - 2, 1), options.power)
+    # Power is concave, so doubt about the spread lowers its mean. This restores it, to first order.
+    margin *= 1 + noise.doubt * (1 + margin * critical_value(2 * options.power - 1)) / 2
     effect, base = 0.0, noise.baseline
     for _ in range(30 if is_risk else 1):
         risk = np.clip(base + math.copysign(effect, direction or 0.5 - base), 0, 1)
