@@ -38,22 +38,24 @@ def difference_in_differences(timing: Timing, scale: Scale, progress: Progress) 
 
     @lru_cache(maxsize=1)
     def compare(start: int) -> tuple[Cohort, Floats, Floats, Floats]:
-        """The gaps of all units, their influence on the cohort's mean gap, and the controls'
-        weights in it."""
+        """The gaps of all units and, for the last units, from the first that has any, their
+        influence on the cohort's mean gap and their weights in it."""
         cohort = _cohort(timing, start, cohorts[start], exposures)
-        changes = outcome - outcome[cohort.bases]
+        changes = outcome[cohort.bases]
+        np.subtract(outcome, changes, out=changes)
         if adjustment:
             return cohort, *adjustment.compare(cohort, outcome, changes)
-        weights = cohort.controls / cohort.controls.sum(axis=1, keepdims=True)
-        changes -= np.einsum("ij,ij->i", changes, weights)[:, None]
-        return cohort, changes, changes * -weights, weights
+        last = slice(cohort.controls.any(axis=0).argmax(), None)
+        weights = cohort.controls[:, last] / cohort.controls[:, last].sum(axis=1, keepdims=True)
+        changes -= np.einsum("ij,ij->i", changes[:, last], weights)[:, None]
+        return cohort, changes, changes[:, last] * -weights, weights
 
     gaps, biases = np.zeros(timing.treated.shape), np.zeros(timing.count)
     influence, loads = np.zeros((2, timing.count, len(panel.units)))
     for index, (start, units) in enumerate(cohorts.items()):
         progress("Comparing cohorts", index / len(cohorts))
         cohort, changes, errors, weights = compare(start)
-        gaps[:, units] = changes[:, units] * sizes[units] * panel.observed[:, units]
+        np.multiply(changes[:, units], sizes[units], gaps[:, units], where=panel.observed[:, units])
         is_compared = cohort.bases != np.arange(len(gaps))
         matrix = timing.by_period(is_compared[:, None] * exposures[units], units)
         _add_product(influence, matrix, errors)
@@ -86,10 +88,12 @@ def as_cross_sections(panel: Panel) -> Panel:
 
 
 def _add_product(total: Floats, matrix: Any, values: Floats) -> None:
-    """Adds a sparse `matrix @ values` in place, as most of its rows are empty."""
+    """Adds a sparse `matrix @ values` to the last columns, as most of its rows are empty."""
     for row in np.flatnonzero(np.diff(matrix.indptr)).tolist():
         entries = slice(*matrix.indptr[row : row + 2])
-        total[row] += np.dot(matrix.data[entries], values[matrix.indices[entries]])
+        total[row, -values.shape[1] :] += np.dot(
+            matrix.data[entries], values[matrix.indices[entries]]
+        )
 
 
 def _cohort(timing: Timing, start: int, units: slice, exposures: Floats) -> Cohort:
@@ -102,10 +106,11 @@ def _cohort(timing: Timing, start: int, units: slice, exposures: Floats) -> Coho
         untreated_until = np.maximum(periods, bases)[:, None] + options.anticipation
         is_control = (is_control | (panel.starts > untreated_until)) & (panel.starts != start)
     is_paired = panel.observed & panel.observed[bases]
-    controls = (is_paired & is_control) * exposures
-    if not (has_controls := controls.any(axis=1)).all():
+    is_control = is_paired & is_control
+    if not (has_controls := is_control.any(axis=1)).all():
         raise _nothing_observed(panel, int(has_controls.argmin()), "that serves as its control")
-    return Cohort(start, units, bases, is_paired[:, units] * exposures[units], controls)
+    members = is_paired[:, units] * exposures[units]
+    return Cohort(start, units, bases, members, is_control * exposures)
 
 
 def _nothing_observed(panel: Panel, period: int, which: str) -> Unanswerable:

@@ -95,16 +95,18 @@ def read_panel(selection: Selection, options: ImpactOptions, notes: list[Note]) 
     names, columns = _covariates(selection, len(times) * len(units))
     read = read_outcome if options.group else partial(Table.numbers, allow_missing=True)
     outcome = read(table, options.outcome)
+    losses = -np.fmin(outcome, 0).sum()
     treated, amounts = _exposure(cells, treatment)
+    values = cells.spread(np.where(is_known := ~np.isnan(outcome), outcome, 0))
     panel = Panel(
         units,
         times,
-        cells.spread(np.nan_to_num(outcome)),
+        values,
         treated,
-        cells.spread(~np.isnan(outcome)),
+        cells.spread(is_known),
         amounts=amounts,
         moments=tuple(moments.tolist()),
-        negative_share=float(divide(-np.sum(outcome[outcome < 0]), np.nansum(np.abs(outcome)))),
+        negative_share=float(divide(losses, np.sum(outcome, where=is_known) + 2 * losses)),
     )
     if options.group:
         is_mixed = cells.spread(treatment).flat[cells.positions] != treatment

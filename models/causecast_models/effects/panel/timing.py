@@ -5,7 +5,7 @@ weighted mean of gaps, whatever the method. A cell has a part in at most four su
 running totals, so their weights take memory in step with the cells.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,39 +31,45 @@ class Timing:
         """In order of first treatment, with the controls last."""
         self.options, self.treated_units = options, int(panel.is_ever_treated.sum())
         is_on, observed = self.own(panel.treated), self.own(panel.observed)
+        # Neighbours with the same history share their summaries, so each such run is laid out once.
+        is_first = np.diff(np.vstack([is_on, observed]), prepend=False).any(axis=0)
+        self._runs = np.cumsum(is_first) - 1
+        is_on, observed = is_on[:, is_first], observed[:, is_first]
         is_affected = _near(is_on, 0, options.carryover)
-        self.treated = is_on & observed
-        self.affected = is_affected & observed
+        affected, since = is_affected & observed, _periods_since(is_on, is_affected)
+        untreated = observed & ~_near(is_on, options.anticipation, options.carryover)
+        self.treated = self._each(is_on & observed)
+        self.affected = self._each(affected)
         """Treated, or within the carryover of a spell."""
-        self.untreated = observed & ~_near(is_on, options.anticipation, options.carryover)
+        self.untreated = self._each(untreated)
         """Neither affected nor anticipating a spell."""
-        self.since = _periods_since(is_on, is_affected)
+        self.since = self._each(since)
         """Since the spell began, if affected. Otherwise negative, until the next spell, if any."""
 
         periods = np.arange(len(panel.times))
         self.span = -(-len(periods) // MAX_SPANS)
         self.spans = periods // self.span * self.span
         """[period]: the first period of its span."""
-        is_shown = observed & (np.abs(self.since) <= MAX_LAG)
+        is_shown = observed & (np.abs(since) <= MAX_LAG)
         if options.base_period == "varying":
             is_shown &= is_on | _previous(observed)
-        is_leading = is_shown & self.untreated
-        self._weights = self.affected + self._slope(is_leading)
+        is_leading = is_shown & untreated
+        self._weights = affected + self._slope(since, is_leading)
 
         # Each family of summaries takes the next rows, one for each of its keys that occurs.
         self.rows: dict[str, Ints] = {}
         self.count = AFTERMATH + 1
-        began = self.spans.take(periods[:, None] - self.since, mode="clip")
-        lags, by_lag = self._add_family("lags", self.since + MAX_LAG, is_shown)
-        self.cohorts, by_cohort = self._add_family("cohorts", began, self.affected)
-        self.dates, by_date = self._add_family("dates", self.spans[:, None], self.affected)
+        began = self.spans.take(periods[:, None] - since, mode="clip")
+        lags, by_lag = self._add_family("lags", since + MAX_LAG, is_shown)
+        self.cohorts, by_cohort = self._add_family("cohorts", began, affected)
+        self.dates, by_date = self._add_family("dates", self.spans[:, None], affected)
         self.lags = lags - MAX_LAG
         self.rows["cumulative"] = self.rows["dates"] + len(self.dates)
         self.count += len(self.dates)
-        by_cohort[self.untreated & _previous(self.affected)] = AFTERMATH
-        first = np.where(self.affected, np.int16(OVERALL), np.where(is_leading, TREND, -1))
+        by_cohort[untreated & _previous(affected)] = AFTERMATH
+        first = np.where(affected, np.int16(OVERALL), np.where(is_leading, TREND, -1))
         self._slots = first.astype(np.int16), by_lag, by_cohort, by_date
-        """Each cell's summaries, with -1 for none. Only in the first is its weight other than 1."""
+        """[period, run]: a cell's summaries, or -1. Only the first has weights other than 1."""
 
     @staticmethod
     def untreated_cells(panel: Panel, options: ImpactOptions) -> Bools:
@@ -86,27 +92,29 @@ class Timing:
 
     def total(self, values: Floats, power: int = 1) -> Floats:
         """[summary]: each one's weighted sum of these values. Its weights are raised to `power`."""
-        return self._sum(values, self._weights**power, 0, 1)[:, 0]
+        sums = self._by_run(values, self._runs)[1]
+        return self._sum(sums, self._weights**power, self._slots, 1)[:, 0]
 
     def by_unit(self, values: Floats | float, *, signed: bool = True) -> Floats:
         """[summary, treated unit]: the same for each unit, or with the sizes of the weights."""
         weights = self._weights if signed else np.abs(self._weights)
-        return self._sum(values, weights, np.arange(self.treated_units), self.treated_units)
+        if np.ndim(values) < 2:
+            sums: Floats = self._each(self._sum(1, weights, self._slots, weights.shape[1]))
+            sums *= values
+            return sums
+        return self._sum(values, self._each(weights), map(self._each, self._slots), len(self._runs))
 
     def by_period(self, values: Floats, units: slice | Ints = slice(None)) -> Any:
         """A sparse [summary, period]: the same for each period, from these units' `values`. The
         rows of the running totals are empty, so `accumulate` whatever is made from it."""
         from scipy.sparse import csr_array
 
-        rows = np.stack([slot[:, units] for slot in self._slots])
-        terms = np.stack(np.broadcast_arrays(self._weights[:, units] * values, *[values] * 3))
-        # Neighbouring units mostly share their summaries, so each such run is summed first.
-        is_first = np.diff(rows, prepend=np.int16(-2)) != 0
-        firsts = np.flatnonzero(is_first)
-        sums, periods = np.add.reduceat(terms.ravel(), firsts), firsts // rows.shape[2]
-        is_used = (rows := rows[is_first]) >= 0
-        entries = (rows[is_used], periods[is_used] % len(self.spans))
-        return csr_array((sums[is_used], entries), shape=(self.count, len(self.spans)))
+        runs, sums = self._by_run(values, self._runs[units])
+        rows = np.stack([slot[:, runs] for slot in self._slots])
+        terms, is_used = np.stack([self._weights[:, runs] * sums, *[sums] * 3]), rows >= 0
+        periods = np.broadcast_to(np.arange(len(sums), dtype=np.int32)[:, None], rows.shape)
+        entries = rows[is_used], periods[is_used]
+        return csr_array((terms[is_used], entries), shape=(self.count, len(self.spans)))
 
     def accumulate(self, sums: Floats) -> Any:
         """Fills the running totals' rows of [summary, ...] from the dates' rows, in place."""
@@ -124,12 +132,22 @@ class Timing:
             cells[rows] = self.total(weights * self.treated)[rows]
         return cells
 
-    def _sum(self, values: Floats | float, weights: Floats, keys: Ints | int, size: int) -> Floats:
+    def _each(self, values: Any) -> Any:
+        """[..., run] to [..., treated unit]."""
+        return values.repeat(np.bincount(self._runs), axis=-1)
+
+    def _by_run(self, values: Floats | float, runs: Ints) -> tuple[Ints, Floats]:
+        """From each unit's run: the distinct runs, and [period, run] the sums of their values."""
+        firsts = np.flatnonzero(np.diff(runs, prepend=-1))
+        values = np.broadcast_to(values, (len(self.spans), len(runs)))
+        return runs[firsts], np.add.reduceat(values, firsts, axis=1, dtype=float)
+
+    def _sum(self, values: Any, weights: Floats, slots: Iterable[Any], size: int) -> Floats:
+        """[summary, size], where `size` is 1 or the number of columns."""
         plain = np.broadcast_to(values, weights.shape).astype(float, copy=False).ravel()
         sums = np.zeros((self.count + 1) * size)  # The last row takes the cells marked -1.
-        for slot, terms in zip(self._slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
-            positions: Any = slot * np.int64(size) + keys if size > 1 else slot
-            np.add.at(sums, positions.ravel(), terms)
+        for slot, terms in zip(slots, [weights.ravel() * plain, *[plain] * 3], strict=True):
+            np.add.at(sums, (slot * np.int64(size) + np.arange(size)).ravel(), terms)
         return np.asarray(self.accumulate(sums.reshape(-1, size)[:-1]))
 
     def _add_family(self, name: str, keys: Ints, cells: Bools) -> tuple[Ints, Ints]:
@@ -141,11 +159,11 @@ class Timing:
         self.count += len(self.rows[name])
         return np.flatnonzero(is_found), lookup[codes]
 
-    def _slope(self, cells: Bools) -> Floats:
+    def _slope(self, since: Ints, cells: Bools) -> Floats:
         """The weights of a least-squares slope within each unit."""
         if self.options.base_period == "varying":  # The gaps are then changes already.
             return 1.0 * cells
-        return (self.since - divide(np.sum(self.since * cells, axis=0), cells.sum(axis=0))) * cells
+        return (since - divide(np.sum(since * cells, axis=0), cells.sum(axis=0))) * cells
 
 
 def _periods_since(is_on: Bools, is_affected: Bools) -> Ints:
