@@ -23,31 +23,36 @@ MAX_SHIFT = 1 / 3
 def judge_extremes(panel: Panel, impact: Impact, options: ImpactOptions) -> list[Note]:
     """Refuses one that is spelled like a code for a missing value, and warns of any other."""
     treated, error = panel.is_ever_treated, impact.std_error * abs(impact.mean_amount or 1)
+    # A value weighs most as the base of all of its unit's treated periods.
     pulls = np.where(treated, 1, np.sqrt(treated.sum() / max((~treated).sum(), 1))) * panel.weights
-    pulls /= impact.treated_periods
-    if np.ptp(panel.outcome) * pulls.max() * (len(panel.times) - MIN_OTHERS) < MAX_SHIFT * error:
+    pulls /= impact.treated_units
+    if np.ptp(panel.outcome) * pulls.max() < MAX_SHIFT * error:
         return []
     suspects = []
     for sign in (1, -1):
         values = sign * panel.outcome
         top = np.max(values, axis=0, where=panel.observed, initial=-np.inf)
         is_other = panel.observed & (values < top)
-        low = np.min(values, axis=0, where=is_other, initial=np.inf)
-        high = np.max(values, axis=0, where=is_other, initial=-np.inf)
-        if not (units := np.flatnonzero((is_other.sum(axis=0) >= MIN_OTHERS) & (high > low))).size:
+        if not (units := np.flatnonzero(is_other.any(axis=0))).size:
             continue
-        distances, ranges = top[units] - high[units], high[units] - low[units]
-        is_remote = distances > REMOTE * np.maximum(ranges, np.median(ranges))
+        low = np.min(values, axis=0, where=is_other, initial=np.inf)[units]
+        high = np.max(values, axis=0, where=is_other, initial=-np.inf)[units]
+        distances, ranges = top[units] - high, high - low
+        is_seen = (is_other.sum(axis=0)[units] >= MIN_OTHERS) & (ranges > 0)
+        usual = np.median(ranges[is_seen] if is_seen.any() else distances + ranges)
+        is_remote = distances > REMOTE * np.maximum(ranges, usual)
         is_only_negative = (sign < 0) & (high.max() <= 0) & (top[units] >= MIN_NEGATIVE_CODE)
-        copies = np.sum(panel.observed & ~is_other, axis=0)[units]
-        shifts = (distances + ranges / 2) * copies * pulls[units]
+        shifts = distances * pulls[units]
         for at in np.flatnonzero((is_remote | is_only_negative) & (shifts > MAX_SHIFT * error)):
             unit, value = units[at], sign * top[units[at]]
-            is_coded = is_spelled_as_code(value) and (value < 0 or value > 90)
-            # With one or two treated periods, a remote value there is simply the effect.
-            is_effect = (panel.treated & is_other)[:, unit].sum() < 2 and treated[unit]
+            # A few periods show too little to doubt any value but the likes of -99 and 999.
+            is_coded = is_spelled_as_code(value) and not 0 <= value <= (90 if is_seen[at] else 900)
             period = np.argmax(panel.observed[:, unit] & ~is_other[:, unit])
-            if is_coded or (is_remote[at] and not (is_effect and panel.treated[period, unit])):
+            # With one or two treated periods, a remote value there is simply the effect.
+            is_effect = (
+                panel.treated[period, unit] and (panel.treated & is_other)[:, unit].sum() < 2
+            )
+            if is_coded or (is_remote[at] and is_seen[at] and not is_effect):
                 suspects.append((is_coded, shifts[at], value, period, unit))
     outcome = quote(options.outcome)
     if not suspects or not options.na_values.get(options.outcome, True):
@@ -56,7 +61,7 @@ def judge_extremes(panel: Panel, impact: Impact, options: ImpactOptions) -> list
     whose = "" if options.is_series else f"for {quote(panel.units[unit])} "
     finding = (
         f"{outcome} is {value:.12g} {whose}in {panel.times[period]}, far from its other periods, "
-        "and the answer depends on it."
+        "and the answer may depend on it."
     )
     keeping = " and unbalanced='keep'" * bool(options.unit)
     codes = ", ".join([*options.na_values.get(options.outcome, ()), f"{value:.12g}"])
