@@ -3,6 +3,7 @@
 import numpy as np
 
 from causecast_models.effects.panel.comparable import MIN_CONTROLS
+from causecast_models.effects.panel.cross_sections import are_beyond_rows
 from causecast_models.effects.panel.data import Panel
 from causecast_models.effects.panel.did import MAX_COMPARED
 from causecast_models.effects.panel.options import ImpactOptions
@@ -24,8 +25,11 @@ def choose_method(panel: Panel, options: ImpactOptions, scale: Scale) -> tuple[s
     if options.method != "auto":
         return imputing if options.method == "imputation" else options.method, "It was asked for."
     history = int(panel.starts.min()) - options.anticipation
-    if is_pair(panel) and options.group and history < SERIES_HISTORY:
-        return "did", "There are two groups, and too few periods to see how they drift apart."
+    if is_pair(panel) and panel.variances is not None:
+        past = panel.observed.all(axis=1) & (np.arange(len(panel.times)) < history)
+        gaps, variances = np.diff(panel.outcome[past]), panel.variances[past].sum(axis=1)
+        if history < SERIES_HISTORY or not are_beyond_rows(gaps, variances):
+            return "did", "There are two groups, and their past does not show how they drift apart."
     if given := options.did_options or ["covariates"] * (panel.covariates is not None):
         return "did", f"It is the method that has the option {given[0]}."
     treated, donors = int(panel.is_ever_treated.sum()), int((~panel.is_ever_treated).sum())

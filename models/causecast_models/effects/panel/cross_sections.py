@@ -50,6 +50,15 @@ def cell_means(
     ), is_shared
 
 
+def are_beyond_rows(gaps: Floats, variances: Floats) -> bool:
+    """Whether three or more periods' gaps vary by more than their rows explain, at the 5% level."""
+    from scipy.special import chdtrc
+
+    if len(gaps) < 3:
+        return False
+    return bool(chdtrc(len(gaps) - 1, len(gaps) * gaps.var() / (variances.mean() + 1e-300)) < 0.05)
+
+
 def two_groups(timing: Timing, scale: Scale) -> Summaries:
     """The textbook difference in differences, of every untreated period and the treated ones."""
     panel, before = timing.panel, timing.untreated
@@ -65,11 +74,15 @@ def two_groups(timing: Timing, scale: Scale) -> Summaries:
     shift = (treated - control)[before].sum() / shape[before].sum()
     gaps = (treated - control - shift * shape) * timing.own(panel.observed)
     variances = noise[0] + (1 + shift * scale.is_proportional) ** 2 * noise[1]
+    freedom = np.inf
+    if are_beyond_rows(gaps[before], variances[before]):
+        freedom = before.sum() - 1.0
+        variances += gaps[before].var(ddof=1) - variances[before].mean()
     pull = timing.total(shape) / shape[before].sum()
     of_shift = pull**2 * variances[before].sum() - 2 * pull * timing.total(variances * before)
     message = (
-        "With two groups, the interval takes the rows as independent. It leaves out anything else "
-        "that moved one group and not the other, so it may be far too narrow."
+        "With two groups, the interval takes the rows as independent, or else their periods. It "
+        "leaves out any lasting change in one group alone, so it may be far too narrow."
     )
     return Summaries(
         timing,
@@ -78,7 +91,7 @@ def two_groups(timing: Timing, scale: Scale) -> Summaries:
         timing.cells(),
         timing.total(gaps),
         np.maximum(timing.total(variances, power=2) + of_shift, 0),
-        np.full(timing.count, np.inf),
+        np.full(timing.count, freedom),
         inference="rows",
         notes=(Note("TWO_GROUPS", message),),
     )

@@ -47,7 +47,6 @@ class PanelReader(StudyDesign[AnyOptions, Panel, Result, Result]):
     """A panel's covariates are never imputed, so its one analysis is the result."""
 
     def select(self) -> Selection:
-        self.notes: list[Note] = []
         return select_panel(self.table, self.options)
 
     def read(self, completed: Selection) -> Panel:
@@ -62,7 +61,7 @@ class PanelDesign(PanelReader[ImpactOptions, Impact]):
     Options = ImpactOptions
 
     def analyse(self, panel: Panel, progress: Progress) -> Analysis[Impact]:
-        impact = panel_impact(panel, self.options, self.notes, progress)
+        impact = panel_impact(panel, self.options, [], progress)
         # A group's mean is no value of the table, whose rows the audit has seen.
         notes = () if self.options.group else judge_extremes(panel, impact, self.options)
         return Analysis({}, impact, notes)
@@ -121,7 +120,7 @@ def estimate(
             series,  # Only it needs LAPACK, which loads slowly.
         )
 
-        return series.forecast(Timing(series.as_series(panel, options), options), progress)
+        return series.forecast(Timing(series.as_series(panel, options), options), scale, progress)
     if method == "did" and options.group and is_pair(panel) and panel.covariates is None:
         observed = panel.observed & panel.observed.all(axis=1, keepdims=True)
         return two_groups(Timing(replace(panel, observed=observed), options), scale)

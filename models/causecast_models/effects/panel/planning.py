@@ -93,7 +93,7 @@ class PlanDesign(PanelReader[PlanOptions, ExperimentPlan]):
             detectable_effect=sizes[options.periods],
             sizes=tuple(starmap(PlannedSize, sizes.items())),
         )
-        return Analysis({}, plan, self.notes)
+        return Analysis({}, plan)
 
     def _detectable(self, found: Summaries, baseline: float) -> float:
         """An effect in proportion is brought from this rehearsal's level to the `baseline`."""

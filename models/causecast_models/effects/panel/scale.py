@@ -61,13 +61,16 @@ class Scale:
 
 def choose_scale(panel: Panel, options: ImpactOptions, cells: Bools) -> Scale:
     """From these untreated cells. A named method has the textbook's scale by default."""
-    named = {"auto": "auto", "regression": "auto", "counts": "proportional"}
+    named = {"auto": "auto", "regression": "auto", "series": "auto", "counts": "proportional"}
     asked = named.get(options.method, "additive") if options.scale == "auto" else options.scale
-    if not panel.is_positive and asked == "proportional":
-        raise not_positive(options)
+    if not panel.is_positive:
+        if asked == "proportional":
+            raise not_positive(options)
+        return Scale()
     sizes = divide(np.sum(panel.outcome * cells, axis=0), cells.sum(axis=0))
-    is_chance = bool(np.all((panel.outcome == 0) | (panel.outcome == 1)))
-    if not panel.is_positive or is_chance or np.sum(sizes > 0) < 2:
+    # A group's mean of a yes-or-no outcome lies between the two.
+    is_chance = panel.outcome.max() <= 1 and (options.group or not (panel.outcome % 1).any())
+    if is_chance or np.sum(sizes > 0) < 2:
         return Scale(asked == "proportional")
 
     sides = (np.flatnonzero((sizes > 0) & (panel.is_ever_treated == one)) for one in (True, False))
@@ -108,8 +111,14 @@ def _noise_exponent(panel: Panel, cells: Bools, sizes: Floats, fits: tuple[Float
     usual = [*np.quantile(sizes, [0.1, 0.9]), np.mean(treated if treated.size else sizes)]
     squares = np.min([np.sum((panel.outcome - one) ** 2 * cells, axis=0) for one in fits], axis=0)
     is_used = (squares > 0) & (cells.sum(axis=0) > 1)
-    if max(usual) < UNEQUAL_SIZES * min(usual) or is_used.sum() < 3:
+    if max(usual) < UNEQUAL_SIZES * min(usual) or (is_used.sum() < 3 and len(sizes) > 2):
         return 0.0
+    if len(sizes) == 2:  # Two units share their residuals, so each shows its noise by itself.
+        own = np.sum(np.diff(panel.outcome[cells.all(axis=1)], axis=0) ** 2, axis=0)
+        if panel.variances is not None:
+            own = np.sum(panel.variances * cells, axis=0) / cells.sum(axis=0) * panel.weights
+        ratios = np.diff(np.log([own + 1e-300, sizes]))
+        return float(np.clip(ratios[0, 0] / ratios[1, 0], 0, 2))
     logs = np.log([sizes[is_used], squares[is_used] / (cells.sum(axis=0)[is_used] - 1)])
     x, y = logs - logs.mean(axis=1, keepdims=True)
     slope = float(divide(x @ y, x @ x))

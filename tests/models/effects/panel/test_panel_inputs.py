@@ -102,6 +102,40 @@ def test_two_groups_with_a_long_past_are_judged_by_it():
     assert (impact.method, impact.control_units, covers(impact, 0.5)) == ("series", 1, True)
 
 
+def test_two_groups_count_what_their_earlier_periods_show():
+    assert impact_of(cross_sections(0, 1, 1, periods=60)[0], **GROUPS).inference == "rows"
+    rows = cross_sections(0, 1, 1, periods=16)[0]
+    plain = impact_of(rows, **GROUPS)
+    shaken = impact_of(rows.assign(y=rows.y + rows.unit * (-1) ** rows.time), **GROUPS)
+    assert shaken.std_error == pytest.approx((2 / 7) ** 0.5, rel=0.2)
+    assert plain.std_error < shaken.std_error / 3
+
+
+def test_two_groups_whose_noise_grows_with_their_size_move_in_proportion():
+    rng = np.random.default_rng(0)
+    unit, time = rng.integers(2, size=(2, 4_000))
+    y = (1 + 3 * unit) * (1 + 0.3 * time) * rng.lognormal(3, 0.5, 4_000)
+    rows = pd.DataFrame({"unit": unit, "time": time, "treated": unit * time, "y": y})
+    found = impact_of(rows, **GROUPS)
+    means = rows.groupby(["unit", "time"]).y.mean()
+    assert found.estimate == pytest.approx(means[1, 1] - means[1, 0] * means[0, 1] / means[0, 0])
+    assert impact_of(rows.assign(y=rows.y > 60), **GROUPS).scale == "additive"
+
+
+@pytest.mark.parametrize(("periods", "start"), [(2, 1), (4, 2), (20, 12)])
+def test_a_code_in_the_base_period_is_refused_however_short_the_panel(periods, start):
+    rows = level_panel([start] * 10, 20, periods, effect=3).rows.assign(y=lambda r: r.y + 50)
+    rows.loc[(rows.unit == 0) & (rows.time == start - 1), "y"] = -99
+    with refused("MISSING_CODES", "'y' is -99"):
+        impact_of(rows)
+
+
+def test_a_warning_is_given_once():
+    rows = level_panel(STARTS).rows[1:]
+    notes = impact_of(rows, method="did", unbalanced="keep").warnings
+    assert [note.reason for note in notes].count("AS_CROSS_SECTIONS") == 1
+
+
 def test_many_groups_are_a_panel_of_their_means():
     rows = cross_sections(0, 12)[0]
     means = rows.groupby(["unit", "time"], as_index=False).mean()

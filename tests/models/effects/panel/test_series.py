@@ -80,9 +80,22 @@ def test_a_control_series_takes_out_what_it_shares():
     alone, helped = series_impact(rows), series_impact(rows, covariates=("control",))
     assert covers(helped.lift, 0.1)
     assert helped.std_error < alone.std_error / 3
-    pair = rows.melt(["time", "treated"], var_name="unit", value_name="value")
-    pair = pair.assign(treated=pair.treated * (pair.unit == "y"))
-    assert impact_of(pair, outcome="value").ci_low == pytest.approx(helped.ci_low)
+
+
+@pytest.mark.parametrize("controls", [1, 6])
+def test_a_shock_that_the_past_never_showed_is_no_effect(controls):
+    """All rise by 30% as treatment begins, and before that they shared nothing."""
+    rng, is_on = np.random.default_rng(0), np.arange(48) >= 40
+    sizes = np.r_[1_000, 300 * rng.uniform(0.5, 1, controls)]
+    values = sizes * np.exp(0.03 * lasting(rng, (48, len(sizes)), 0.3) + 0.3 * is_on[:, None])
+    rows = pd.DataFrame(values, columns=["y", *(names := tuple("abcdef"[:controls]))])
+    rows = rows.assign(time=range(48), treated=is_on)
+    found = series_impact(rows, covariates=names)
+    assert (covers(found, 0), reasons(found)) == (True, {"CONTROLS_SHIFT"})
+    long = rows.melt(["time", "treated"], var_name="unit", value_name="value")
+    found = impact_of(long.assign(treated=long.treated & (long.unit == "y")), outcome="value")
+    assert (found.method, found.scale) == ("series", "proportional")
+    assert -0.15 < found.lift.ci_low < 0 < found.lift.ci_high < 0.15
 
 
 def test_order_units_and_absent_rows_leave_the_seasons_in_place():
@@ -119,8 +132,9 @@ def test_a_short_past_is_named():
 
 
 def test_one_unit_among_a_few_is_a_series():
-    impact = impact_of(level_panel([40], 4, 50, effect=3).rows)
-    assert (impact.method, impact.control_units, covers(impact, 3)) == ("series", 4, True)
+    impacts = [impact_of(level_panel([40], 4, 50, effect=3, seed=n).rows) for n in range(10)]
+    assert {(one.method, one.control_units) for one in impacts} == {("series", 4)}
+    assert sum(covers(one, 3) for one in impacts) >= 9
 
 
 def test_a_spell_that_ends_is_judged_from_both_sides():
