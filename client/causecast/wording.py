@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TIME_WORDS = re.compile(r"\B'[^']*'|\bperiod(?=s?\b(?!=))|\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:]*\d)?")
 _UNITS = {"h": "hour", "d": "day", "w": "week", "mo": "month"}
 _DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
 
@@ -104,10 +106,15 @@ def period_name(period: str) -> str:
 
 
 def in_units(message: str, period: str) -> str:
-    """A message of the server's, with days or weeks where it says periods."""
-    name = period_name(period)
-    worded = re.sub(r"(?<![\w'])period(?=s?\b(?!['=]))", name, message)
-    return re.sub(r"\b([Aa]) hour\b", r"\1n hour", worded)
+    """A message of the server's, with days or weeks where it says periods, and dates in words.
+    Names, which are in quotation marks, stay as they are."""
+
+    def reworded(found: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return period_name(period) if found[0] == "period" else day(found[0], period)
+        return found[0]
+
+    return re.sub(r"\b([Aa]) hour\b", r"\1n hour", _TIME_WORDS.sub(reworded, message))
 
 
 def span(periods: int, period: str) -> str:

@@ -14,7 +14,7 @@ from causecast.reports.maps import draw_map
 from causecast.reports.tables import Table
 from causecast.reports.trust import plain_words
 from causecast.v1.common_pb2 import Warning
-from causecast.wording import day, percent, span, when
+from causecast.wording import day, in_units, percent, span, when
 
 
 @given(st.lists(st.floats(-1e15, 1e15, allow_subnormal=False, width=64), min_size=1, max_size=5))
@@ -91,3 +91,8 @@ def test_a_warning_reaches_a_manager_without_its_jargon_or_its_advice():
     )
     assert "deviation" not in plain_words([known])[0]
     assert plain_words([other], "1w") == ["The log stops for 2 weeks in St. Ives."]
+
+
+def test_a_message_gets_days_and_dates_in_words_but_its_names_stay():
+    message = "The period 2024-03-04 lacks 'a period 2024-03-04' and 2024-02-30. Set period='1d'."
+    assert in_units(message, "1w") == message.replace("period 2024-03-04", "week 4 Mar 2024", 1)

@@ -10,7 +10,7 @@ from causecast.reports.charts import GREY, Series, plot
 from causecast.reports.page import Section, Summary
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Backtest, some_leads
-from causecast.wording import day, event, percent, period_name, plural, rounded, span
+from causecast.wording import day, event, listed, percent, period_name, plural, rounded, span
 
 NAMES = {
     "causecast": "this model",
@@ -53,12 +53,13 @@ def compose(result: Backtest) -> tuple[Summary, list[Section]]:
 
 def comparison(scores: Rows) -> str:
     """A clause that compares the model with the best baseline, on what there is to judge by."""
-    clauses = []
+    clauses: dict[str, list[str]] = {}
     for loss, what in _judged(scores).items():
         gain, baseline = _gain(scores, loss)
-        versus = f"{_smaller(gain)} than" if abs(gain) >= MIN_GAIN else "about the same as"
-        clauses.append(f"its errors in {what} were {versus} those of {baseline}")
-    return ", and ".join(clauses)
+        size = _smaller(gain) if abs(gain) >= MIN_GAIN else "about the same"
+        clauses.setdefault(baseline, []).append(f"{size} in {what}")
+    compared = (f"{listed(sizes)} against {baseline}" for baseline, sizes in clauses.items())
+    return f"its errors were {', and '.join(compared)}"
 
 
 def accuracy(

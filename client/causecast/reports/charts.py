@@ -13,6 +13,8 @@ from causecast.reports.markup import Address, Form, draw
 from causecast.wording import count, rounded
 
 BLUE, ORANGE, GREY, INK = "#1f5fbf", "#c9600a", "#7a8696", "#182230"
+TICK_SPACING = 28
+"""The least distance in pixels between the labels of a y axis."""
 MAX_DOTS = 40
 """More `marks` than this are drawn as a line in a band."""
 
@@ -61,7 +63,8 @@ def plot(
     rules = rules or {}
     xs = [row[one.x] for one in series for row in one.rows]
     ys = [row[y] for one in series for y in (one.y, *(one.limits or ())) for row in one.rows]
-    x, y = axis([*xs, *rules.values()], x_form), axis([*ys, *[0] * zero], y_form, 5)
+    x = axis([*xs, *rules.values()], x_form)
+    y = axis([*ys, *[0] * zero], y_form, max(height // TICK_SPACING, 3))
     return draw(
         "plot.html",
         series=[(one, _shapes(one, x, y)) for one in series],
@@ -122,13 +125,16 @@ def bars(
     *,
     ranked: bool = False,
 ) -> Markup:
-    low, high = min([0, *values]), max([0, *values])
-    scale = Axis(low, high if high > low else 1, (), {})
+    """Unless their signs differ, the bars all run from the left."""
+    is_signed = min([0, *values]) < 0 < max([0, *values])
+    ends = [value if is_signed else abs(value) for value in values]
+    scale = Axis(min([0, *ends]), max([0, *ends]) or 1, (), {})
     rows = [
-        (name, form(value), scale.at(min(value, 0)), scale.at(max(value, 0)), value < 0)
-        for name, value in zip(names, values, strict=True)
+        (name, form(value), scale.at(min(end, 0)), scale.at(max(end, 0)), end < 0)
+        for name, value, end in zip(names, values, ends, strict=True)
     ]
-    return draw("bars.html", rows=rows, quantity=quantity, address=address, ranked=ranked)
+    look = {"address": address, "ranked": ranked, "is_signed": is_signed}
+    return draw("bars.html", rows=rows, quantity=quantity, **look)
 
 
 def intervals(

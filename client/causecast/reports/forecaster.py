@@ -15,16 +15,18 @@ from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section, Summary
 from causecast.results.forecaster import Forecaster, most_attended, some_leads
 from causecast.results.shapes import Shapes
-from causecast.wording import day, event, percent, period_name, plural
+from causecast.wording import day, event, listed, percent, period_name, plural, span
 
 
 def summarise(model: Forecaster) -> Summary:
     record, places = model.to_dict(), len(model.locations)
     period, last = record["period"], record["source"]["last_period"]
     where = "one series" if places == 1 else plural(places, "place")
+    ahead = span(record["options"]["horizon"], period)
+    levers = f" You can ask what-if about {listed([*model.treatments])}." * bool(model.treatments)
     return Summary(
         title=f"The forecast of {model.outcome}",
-        answer=f"It forecasts {event(record['options'])} in {where}.",
+        answer=f"It forecasts {event(record['options'])} in {where}, {ahead} ahead.{levers}",
         trust=f"Tested on {period_name(period)}s that it had not seen, "
         f"{comparison(record['validation'])}.{f' {CAVEAT}' * (not model.is_amount)}",
         warnings=model.warnings,

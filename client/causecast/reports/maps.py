@@ -19,6 +19,8 @@ PHONE, DESKTOP = 310, 430
 """The map's least width in pixels on each. A label that needs the wider is hidden on a phone."""
 NEIGHBOURS, CORNERS = 10, 48
 """Of a tile: the points that may cut it, and the rays that trace it."""
+SQUARENESS = 5
+"""A tile is a ball in this p-norm, so that those of a grid all but fill it."""
 MAX_LABELS = 150
 
 
@@ -100,7 +102,7 @@ def _projected(
 
 
 def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
-    """Around each point, a disc cut down to its Voronoi cell, so that no two overlap."""
+    """Around each point, a rounded square cut down to its Voronoi cell, so that no two overlap."""
     nearest = [np.argsort(np.hypot(*(points - one).T))[1 : 1 + NEIGHBOURS] for one in points]
     gaps = [
         math.dist(one, points[near[0]])
@@ -110,6 +112,7 @@ def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
     radius = np.clip(np.median(gaps or [MARGIN]), 3, MARGIN)
     angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
     rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    rays /= np.linalg.norm(rays, SQUARENESS, axis=1, keepdims=True)
     for point, near in zip(points, nearest, strict=True):
         # A ray r meets the bisector with a neighbour at offset d after |d|^2 / (2 r.d).
         offsets = points[near] - point

@@ -99,10 +99,8 @@ class Outlook:
         if not self.is_supported:
             return "There is no forecast, as a covariate is far outside its range in training."
         what, is_one = event(self.record["options"]), place is not None or len(self.places) == 1
-        date, where = (
-            capital(when(self.first[0]["date"], self.period)),
-            f" in {place}" * bool(place),
-        )
+        date = capital(when(self.first[0]["date"], self.period))
+        where = f" in {place}" * bool(place)
         top = listed([f"{r['location']} ({self._form(r[self._key])})" for r in self.first[:3]])
         if not (self.by_count or is_one):
             return f"{date}, {what} is most likely in {top}."
@@ -140,10 +138,7 @@ class Outlook:
 
     def by_place(self) -> Section:
         kind = ("Amounts" if self.model.is_amount else "Counts") if self.by_count else "Risk"
-        title, text = (
-            f"{kind} by place",
-            f"{self._measure} {when(self.first[0]['date'], self.period)}.",
-        )
+        text = f"{self._measure} {when(self.first[0]['date'], self.period)}."
         found = features(self.record, self.places, self._shapes)
         if found and (missing := [place for place in self.places if place not in found]):
             text += f" The map lacks {listed(missing)}."
@@ -157,7 +152,7 @@ class Outlook:
         if "rate" in self._frame:
             columns["rate"] = ("For each 100,000", count)
         table = Table(self.first, columns, "Every place", self._address)
-        return Section(title, text, list(filter(None, figures)), table, side_by_side=True)
+        return Section(f"{kind} by place", text, [*filter(None, figures)], table, side_by_side=True)
 
     def ahead(self, place: str | None = None) -> Section:
         """The history and the forecast, with every lead and their total."""
@@ -203,12 +198,9 @@ class Outlook:
         text = "What is expected, with its 90% range."
         if len(shown) < len(self.places):
             text += f" These are the {len(shown):,} highest places of {len(self.places):,}."
-        table = Table(list(cells.values()), columns, "The figures", self._address)
-        return Section(
-            f"Each place, {period_name(self.period)} by {period_name(self.period)}",
-            text,
-            table=table,
-        )
+        folded = f"The figures for {len(shown):,} places" * (len(shown) > MAX_BARS)
+        table = Table(list(cells.values()), columns, folded, self._address)
+        return Section("Each place, {0} by {0}".format(period_name(self.period)), text, table=table)
 
     def late_reports(self) -> Iterator[Section]:
         if not self.record["has_late_reports"]:

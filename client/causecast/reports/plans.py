@@ -1,5 +1,6 @@
 """A plan's answer: what it changes, beside another plan's, or as the best within a budget."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,17 +13,18 @@ from causecast.reports.page import Section, Summary, Tile
 from causecast.reports.tables import Columns, Table
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
-from causecast.wording import count, day, listed, period_name, rounded, signed, span
+from causecast.wording import count, day, listed, percent, period_name, rounded, signed, span
 
 NAMES = ("Plan A", "Plan B")
-MAX_BARS = 10
+MAX_BARS, MIN_BAR = 10, 0.01
+"""A bar that is under this share of the longest cannot be seen."""
 CHANGE = ("count_change", "count_low", "count_high")
 COUNTS: Columns = {
     "count0": ("Without", count),
     "count1": ("With", count),
     CHANGE: "Change (95% interval)",
 }
-CAUSAL = "It is causal only if the log records all that drives both the treatment and the outcome."
+CAUSAL = "It holds only if the data records everything that drives both the action and the outcome."
 
 
 def compose(model: Forecaster, plan: pd.DataFrame) -> tuple[Summary, list[Section]]:
@@ -30,7 +32,8 @@ def compose(model: Forecaster, plan: pd.DataFrame) -> tuple[Summary, list[Sectio
     if not has_total(plan):
         return _summary(model, [plan], plan.attrs["statement"] + _why_not(plan)), []
     total = plan.attrs["total"]
-    share = f"{total['count_change'] / total['count0']:+z.0%}" if total["count0"] else ""
+    ratio = total["count_change"] / (total["count0"] or math.inf)
+    share = f"{percent(abs(ratio))} {'less' if ratio < 0 else 'more'}" if ratio else ""
     without, with_it = (
         rounded(total[n], total["count_high"] - total["count_low"]) for n in ("count0", "count1")
     )
@@ -57,11 +60,7 @@ def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Secti
     if abs(totals[higher][0]) > abs(totals[lower][0]):
         answer = f"{higher} {verb} more to raise {model.outcome} than {lower}"
     answer += f" over {_length(model, pair[0])}{doubt}."
-    series = [
-        Series(name, one.attrs["path"], "date", CHANGE[0], CHANGE[1:], colour)
-        for (name, one), colour in zip(named.items(), (BLUE, ORANGE), strict=True)
-    ]
-    changes = plot(series, "", f"Change in {model.outcome}", zero=True)
+    changes = _changes(model, named)
     charts = [_chart(one, name) for name, one in named.items()]
     return _summary(model, pair, answer, [_change(*one) for one in totals.items()]), [
         Section("Side by side", "", charts, points=words, side_by_side=True),
@@ -83,8 +82,8 @@ def best(outlook: Outlook, ranking: pd.DataFrame, budget: float) -> tuple[Summar
     ]
     columns: Columns = {
         "location": "Place",
+        "treatment": "What to do",
         "rank": "Rank in the forecast",
-        "treatment": "Do",
         **({"value": "Set to"} if "value" in ranking else {}),
         "cost": ("Cost", _money),
         "change": ("Change", signed),
@@ -115,7 +114,7 @@ def unsupported(plan: pd.DataFrame) -> list[str]:
 def _why_not(plan: pd.DataFrame) -> str:
     """Warnings give any reason that is not about particular places."""
     places = [] if has_total(plan) else unsupported(plan)
-    return f" The log holds no comparable case that speaks for {listed(places)}." * bool(places)
+    return f" The data holds no comparable case for {listed(places)}." * bool(places)
 
 
 def _summary(
@@ -125,7 +124,7 @@ def _summary(
     return Summary(
         title=f"What {'a plan' if len(answers) == 1 else 'two plans'} would do to {model.outcome}",
         answer=answer,
-        trust=CAUSAL,
+        trust=CAUSAL * bool(tiles),
         warnings=list(dict.fromkeys(note for one in answers for note in one.attrs["warnings"])),
         source=f"{model.name}@{answers[0].attrs['version']}, with events up to {last}",
         tiles=tiles,
@@ -150,7 +149,17 @@ def paths(
     rows = [row | {"date": day(row["date"], period)} for row in plan.attrs["path"]]
     table = Table(rows, {"date": "Date", **COUNTS}, f"Every {period_name(period)}'s figures")
     text = text or "What is expected, in all the places that the plan reaches."
-    return Section(title, text, [_chart(plan, f"Expected {model.outcome}")], table)
+    charts = [_chart(plan, f"Expected {model.outcome}"), _changes(model, {"": plan}, 140)]
+    return Section(title, text, charts, table)
+
+
+def _changes(model: Forecaster, named: dict[str, pd.DataFrame], height: int = 230) -> Markup:
+    """Beside the total of many places, a change in a few is too small to see."""
+    series = [
+        Series(name, one.attrs["path"], "date", CHANGE[0], CHANGE[1:], colour)
+        for (name, one), colour in zip(named.items(), (BLUE, ORANGE), strict=False)
+    ]
+    return plot(series, "", f"Change in {model.outcome}", zero=True, height=height)
 
 
 def _chart(plan: pd.DataFrame, title: str) -> Markup:
@@ -167,9 +176,9 @@ def _chart(plan: pd.DataFrame, title: str) -> Markup:
 
 def _by_place(plan: pd.DataFrame) -> list[Section]:
     changes = plan.groupby("location").count_change.sum()
-    if len(changes) == 1:
-        return []
     largest = changes[changes.abs().nlargest(MAX_BARS).index]
+    if len(largest := largest[largest.abs() > MIN_BAR * largest.abs().max()]) < 2:
+        return []
     treated = set(plan.location[plan.treated])
     names = [f"{place}{'' if place in treated else ' (spillover)'}" for place in largest.index]
     text = "The places that change most. Spillover is the change at a place outside the plan."

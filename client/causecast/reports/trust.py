@@ -38,11 +38,15 @@ PLAIN = {
     "CARRYOVER": "The effect seems to linger after treatment ends, which the result leaves out.",
     "WEAK_INSTRUMENT": "What nudged the treatment barely changed it, so rely on the range and not "
     "on the single figure.",
-    "NO_GAIN": "In its tests, a simple rule was as good at the chances, the numbers or both.",
+    "NO_GAIN": "In at least one of its tests, a simple rule forecast just as well.",
     "LOW_COVERAGE": "What happened fell outside the forecast's ranges too often.",
     "OUTCOME_ALMOST_CERTAIN": "",  # A page then leads with counts, and needs no caution.
-    "TIMING_UNKNOWN": "The log cannot tell whether a treatment moves the outcome at once or only "
-    "responds to it, so its plans have no total. Train again, and say when it is decided.",
+    "TIMING_UNKNOWN": "The data cannot tell whether a treatment moves the outcome at once or only "
+    "responds to it, so it has no total until you say when it is decided.",
+    "COUNTS_LEFT_OUT": "Some past counts are unknown, and were left out of its training.",
+    "SKEWED_DOSE": "The chosen method does not suit these doses, so the curve may be wrong.",
+    "SMALL_COHORT": "Some groups began too few at a time to be adjusted as fully as the others.",
+    "NO_HETEROGENEITY": "It could not reliably tell who gains more, so do not rank by it.",
     "NO_NEIGHBOURS": "The model has no map of the places, so effects next door are unknown.",
     "AS_CROSS_SECTIONS": "Some of those compared come or go over time, which can shift the result.",
     "POOR_SIMULATION": "The model is weak at totals far ahead, so trust a plan's change in percent "
@@ -52,9 +56,12 @@ PLAIN = {
     "APPLIED_JOINTLY": "A treatment has only ever been used in neighbouring places together, so "
     "the data cannot say what it does in one place alone.",
 }
+WHOLE = ("PLAN_UNSUPPORTED", "LONGER_THAN_SEEN", "OUTSIDE_RANGE")
+"""Their later sentences are part of the finding, and not advice."""
 
 
 def plain_words(warnings: Iterable[str], period: str = "") -> list[str]:
     """A warning that is not listed begins with its finding, and that sentence is plain already."""
-    findings = (PLAIN.get(getattr(one, "reason", ""), sentences(one)[0]) for one in warnings)
+    reasons = ((getattr(one, "reason", ""), one) for one in warnings)
+    findings = (PLAIN.get(r, one if r in WHOLE else sentences(one)[0]) for r, one in reasons)
     return [in_units(one, period) for one in dict.fromkeys(findings) if one]
