@@ -4,7 +4,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from urllib.request import urlopen
 
 import causecast
@@ -21,9 +21,9 @@ def seconds(url: str) -> float:
 
 
 def measure(url: str, places: list[str]) -> None:
-    def plan(first: int, prefix: str = "") -> str:
+    def plan(first: int) -> str:
         fields = {"treatment": "theft", "place": places[first : first + 8], "periods": 14}
-        return urlencode({prefix + name: one for name, one in fields.items()}, True)
+        return urlencode(fields, True)
 
     model = "/models/chicago"
     pages: dict[str, Callable[[int], str]] = {
@@ -33,7 +33,9 @@ def measure(url: str, places: list[str]) -> None:
         "The track record": lambda _: f"{model}/record",
         "The what-if form": lambda _: f"{model}/ask",
         "A new plan": lambda turn: f"{model}/ask?leads=21&{plan(turn)}",
-        "Two new plans": lambda n: f"{model}/ask?leads=21&{plan(20 + n)}&{plan(40 + n, 'a_')}",
+        "Two new plans": lambda n: (
+            f"{model}/ask?leads=21&{plan(20 + n)}&against={quote(plan(40 + n))}"
+        ),
         "A new budget": lambda turn: f"{model}/budget?treatment=theft&budget={3 + turn}",
     }
     print("Page: first after the server starts; then the median and the slowest of the rest")
@@ -50,7 +52,9 @@ def main() -> None:
             places = client.train_forecaster(
                 folder / "events.csv.gz", outcome="battery", horizon=7, name="chicago", **tables
             ).locations
+        started = time.perf_counter()
         with Server(home, http="127.0.0.1:0") as server:
+            print(f"The server started in {time.perf_counter() - started:.1f} s")
             measure(server.url, places)
 
 

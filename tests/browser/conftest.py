@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 QUIET = [
     "--disable-gpu",
@@ -13,6 +13,9 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PATIENCE = 180_000
+"""In milliseconds."""
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +29,7 @@ def page(browser):
     """Any outside request, script error, alert or broken policy fails the test."""
     context, faults = browser.new_context(), []
     page, own = context.new_page(), ("file:", "data:", "http://127.0.0.1:")
-    page.set_default_timeout(180_000)
+    page.set_default_timeout(PATIENCE)
     page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
     # A refusal's page has a status of 400 and up, which the browser logs.
     page.on("console", lambda line: "status of 4" in line.text or faults.append(line.text))

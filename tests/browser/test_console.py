@@ -39,8 +39,8 @@ def enter(page, server):
     def signed_in(token, path="/"):
         page.goto(server.url + path)
         page.get_by_label("Token").fill(token)
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Sign out").wait_for()
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
         return page
 
     return signed_in
@@ -51,8 +51,15 @@ def press(page, name, role="button"):
         page.get_by_role(role, name=name, exact=True).click()
 
 
+def settle(page):
+    """Wait until a job's refusal has loaded."""
+    page.locator(".refusal").wait_for()
+    page.wait_for_load_state()
+
+
 def drop(page, *files):
-    page.get_by_role("link", name="Add data").first.click()
+    with page.expect_navigation():
+        page.get_by_role("link", name="Add data").first.click()
     page.set_input_files("#upload input", files)
 
 
@@ -61,14 +68,16 @@ def test_a_reader_goes_from_the_list_to_a_place_and_the_record(model, enter):
     assert page.get_by_text("Add data").count() == 0
     assert "over a year late" in page.inner_text(".entries")
     assert_whole(page)
-    page.get_by_role("link", name="town").click()
+    with page.expect_navigation():
+        page.get_by_role("link", name="town").click()
     assert {"Risk by place", "The next 2 days", "By side"} < set(headings(page))
     regions = model.forecast(by="side", window=2).set_index("location").expected_count
     shown = {row[0]: float(row[1]) for row in cells(section(page, "By side"))}
     assert shown == pytest.approx(regions.to_dict(), abs=0.06)
     assert_whole(page)
 
-    page.locator(".map .place", has_text="onerror").click()
+    with page.expect_navigation():
+        page.locator(".map .place", has_text="onerror").click()
     expect(page.locator(".answer")).to_contain_text(f"the chance of unrest in {NASTY} is")
     assert f"What drives the forecast in {NASTY}" in headings(page)
     assert_whole(page)
@@ -142,6 +151,35 @@ def test_a_plan_unlike_any_in_the_log_gets_a_reason_and_no_number(model, enter):
     assert page.locator(".tiles").count() == 0
 
 
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ("ask?treatment=dialogue&place=nowhere", "nowhere"),
+        ("ask?treatment=dialogue&place=district-08&periods=1.5", "not a whole number"),
+        ("budget?budget=3", "at least one treatment"),
+    ],
+)
+def test_a_refused_question_keeps_its_form(model, enter, question, words):
+    page = enter(READER, f"/models/town/{question}")
+    assert words in page.inner_text(".refusal")
+    assert page.locator("#plan").is_visible()
+
+
+def test_a_plan_may_hold_several_actions(model, enter):
+    page = enter(READER, "/models/town/ask?treatment=dialogue&place=district-08&periods=3")
+    alone = page.inner_text(".answer")
+    press(page, "Add another action", "link")
+    assert page.inner_text(".answer") == alone
+    page.get_by_role("checkbox", name="district-07").check()
+    press(page, "See what changes")
+    both = model.scenario({"dialogue": "district-08", "rumour": "district-07"}, periods=3)
+    assert page.inner_text(".answer") == both.attrs["statement"]
+    assert_whole(page)
+    page.get_by_role("checkbox", name="dialogue in district-08").uncheck()
+    press(page, "See what changes")
+    assert "dialogue" not in page.inner_text(".answer")
+
+
 def test_a_file_becomes_a_study_by_way_of_a_remedy(enter, cc, tmp_path):
     rows = confounded()
     rows.loc[::20, "x"] = np.nan
@@ -153,7 +191,7 @@ def test_a_file_becomes_a_study_by_way_of_a_remedy(enter, cc, tmp_path):
     page.select_option("[name=outcome]", "y")
     page.get_by_role("checkbox", name="x", exact=True).check()
     page.get_by_role("button", name="Run the study").click()
-    page.locator(".refusal").wait_for()
+    settle(page)
     assert "missing=" not in page.inner_text(".refusal")
     assert_whole(page)
     page.get_by_role("button", name="Leave out the rows that have gaps").click()
@@ -183,6 +221,7 @@ def test_files_become_a_forecaster_after_two_questions(enter, cc, tmp_path):
     page.get_by_label("What to forecast").fill("sales")
     page.get_by_label("Steps ahead").fill("3")
     page.get_by_role("button", name="Train the forecaster").click()
+    settle(page)
     page.get_by_role("button", name="Use sale as the outcome").click()
     page.wait_for_url("**/models/sales")
     assert "The next 3 months" in headings(page)
@@ -244,3 +283,27 @@ def test_a_price_is_changed_and_issued_forecasts_are_scored(enter, cc):
     assert {row[2] for row in cells(section(page, "Surprises"))} == {"900"}
     assert cells(section(page, "Since it was trained"))[0][0] == "1 week"
     assert_whole(page)
+
+
+def test_a_writer_settles_an_unknown_timing_and_gets_the_total(enter, cc, server):
+    rng, weeks = np.random.default_rng(0), pd.date_range("2022-01-03", periods=120, freq="7D")
+    sales = pd.DataFrame({"date": weeks.repeat(4), "location": list("abcd") * 120})
+    sales["flyer"] = rng.binomial(1, 0.3, len(sales))
+    sales["units"] = rng.poisson(100 * 1.4**sales.flyer)
+    cc.train_forecaster(sales, outcome="units", name="flyers", treatments=["flyer"])
+    question = "/models/flyers/ask?treatment=flyer&place=a&place=b"
+    page = enter(READER, question)
+    assert "no total" in page.inner_text(".answer")
+    assert page.locator(".refusal button").count() == 0
+
+    press(page, "Sign out")
+    enter(WRITER, question).get_by_label("When is flyer decided?").select_option("immediate")
+    assert_whole(page)
+    press(page, "Train again and answer")
+    page.wait_for_url(server.url + question)
+    change = float(page.locator(".tiles b").last.inner_text())
+    assert change == pytest.approx(2 * 40, rel=0.25)
+
+    flyers = cc.forecaster("flyers")
+    flyers.append(sales[-4:].assign(date=weeks[-1] + pd.Timedelta(weeks=1)))
+    assert flyers.performance().empty, "Asking what-if issues no forecast."

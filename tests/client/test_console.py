@@ -40,7 +40,9 @@ def site(tmp_path_factory):
 
 def fetch(url, token="", form=None, opener=None, **headers):
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
-    request = Request(url, urlencode(form).encode() if isinstance(form, dict) else form, headers)
+    request = Request(
+        url, urlencode(form, True).encode() if isinstance(form, dict) else form, headers
+    )
     try:
         reply = (opener or build_opener()).open(request)
     except HTTPError as refusal:
@@ -69,13 +71,14 @@ def test_a_visitor_signs_in_and_is_sent_back_only_within_the_console(site):
 
 
 def test_a_reader_and_another_sites_page_can_change_nothing(site):
+    tables = {one.name for one in site.cc.datasets()}
     assert "Add data" in fetch(site.url, WRITER).text
     assert "Add data" not in fetch(site.url, READER).text
     assert fetch(f"{site.url}/start", READER).status == 403
     for path in ("/start", "/start/people", "/start/people/remove", "/jobs/any/cancel"):
         assert fetch(site.url + path, READER, {}).status == 403
         assert fetch(site.url + path, WRITER, {}, Origin="http://other.example").status == 403
-    assert [one.name for one in site.cc.datasets()] == ["datasets/people"]
+    assert {one.name for one in site.cc.datasets()} == tables
 
 
 def test_a_form_cannot_name_a_file_on_the_server(site, tmp_path):
@@ -150,10 +153,36 @@ def test_the_remedies_of_real_refusals_work(site):
         site.cc.estimate_effect(rows, **roles)
     choices = remedies(refusal.value, ["na_values"])
     assert [one.words for one in choices] == ["In x, -99 means missing", "The values of x are real"]
-    assert "na_values" not in finding(refusal.value, ["na_values"])
+    assert "na_values" not in finding(refusal.value, choices)
     assert remedies(refusal.value, FILE_KEYWORDS) == []
     kept = site.cc.estimate_effect(rows, missing="drop", **roles, **dict(choices[:1]))
     assert kept.dropped_rows == (rows.x == -99).sum()
+
+
+def refusal_of(site, rows, **form):
+    """The box on the page that a job's refusal ends at, and that page's address."""
+    name = site.cc.upload(rows).name.partition("/")[2]
+    form = {"design": "effect", "treatment": "t", "outcome": "y", **form}
+    page = fetch(f"{site.url}/start/{name}", WRITER, form).url
+    with pytest.raises(Error):
+        site.cc.job(re.search(r"/jobs/(\w+)", page)[1]).wait()
+    box = re.search(r'(?s)class="refusal".*?<section>', fetch(page, WRITER).text)[0]
+    return box, f"{site.url}/start/{name}", form
+
+
+def test_a_covariate_that_gives_away_the_outcome_can_be_left_out_with_a_button(site):
+    rows = confounded().eval("copy = 2 * y")
+    box, address, form = refusal_of(site, rows, covariates=["x", "copy"])
+    remedy = re.search(r'value="(.*?)">Do not adjust for copy', box)[1]
+    page = fetch(address, WRITER, form | {"remedy": remedy}).url
+    assert re.findall(r"covariates=(\w+)", page) == ["x"] or "/studies/" in page
+    assert "copy came before the treatment" in box
+
+
+def test_a_refusal_with_no_button_shows_the_field_that_settles_it(site):
+    rows = confounded().replace({"t": {0: "old", 1: "new"}})
+    box, *_ = refusal_of(site, rows.astype({"t": str}), covariates="x")
+    assert re.findall(r'<(?:input|select) name="(\w+)"', box) == ["treated_level"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The console: pages to see forecasts and studies, ask what-if, and start new work.
 
 It calls the RPCs as any program does, with the visitor's own token, and draws its pages from the
-reports' sections. A GET changes nothing, and its address holds all that the page shows.
+reports' sections. A page's address holds all that it shows, and only a POST starts work.
 """
 
 import warnings
@@ -32,6 +32,7 @@ _ACTIONS = {
     "/start": files.upload,
     "/start/{name}": jobs.submit,
     "/start/{name}/remove": files.remove,
+    "/models/{name}/timing/{tab}": jobs.retime,
     "/jobs/{name}/cancel": jobs.cancel,
 }
 

@@ -1,9 +1,9 @@
 """The page that answers "what if?" for one plan, or for two side by side."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
+from urllib.parse import urlencode
 
-import pandas as pd
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
@@ -12,101 +12,81 @@ from causecast.reports import plans, treatments
 from causecast.reports.outlook import Outlook
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
+from causecast.web.forms import MENUS
+from causecast.web.plans import SETTINGS, Action, Plan
 from causecast.web.see import heading, open_forecaster
 from causecast.web.visits import Visit, number
 from causecast.wording import period_name
 
-FIELDS = ("treatment", "place", "how", "amount", "periods")
-"""A plan's keys in the address. Those of the plan that is kept for comparison begin with KEPT."""
-KEPT = "a_"
-SETTINGS = {"percent": "Change by %", "change": "Change by", "value": "Set to"}
-
-
-@dataclass(frozen=True)
-class Plan:
-    treatment: str
-    places: list[str]
-    periods: int
-    setting: dict[str, float]
-    """For an amount, one of `SETTINGS` with its number."""
-
-    @classmethod
-    def of(cls, query: QueryParams, model: Forecaster, prefix: str = "") -> "Plan":
-        treatment, place, how, amount, periods = (prefix + field for field in FIELDS)
-        name, setting = query.get(treatment, ""), {}
-        if model.treatments.get(name) == "amount":
-            if query.get(how) not in SETTINGS or (size := number(query, amount, float)) is None:
-                raise Error.invalid("INVALID_OPTION", f"Say what {name} should be.", amount)
-            setting = {query[how]: size}
-        length = number(query, periods, int)
-        return cls(
-            name,
-            list(dict.fromkeys(query.getlist(place))),
-            1 if length is None else length,
-            setting,
-        )
-
-    def run(self, model: Forecaster, leads: int | None, versus: str) -> pd.DataFrame:
-        steps = [{"treatment": self.treatment, "location": p, **self.setting} for p in self.places]
-        return model.scenario(steps, periods=self.periods, leads=leads, versus=versus)
-
 
 def controls(visit: Visit, model: Forecaster, tab: str) -> dict[str, Any]:
-    """What the forms of this page and of the budget's both need."""
-    record = model.to_dict()
+    """What this page and the budget's both need."""
     if not model.treatments:
         raise Error.invalid("NO_TREATMENTS", "This model has no treatments, so it only forecasts.")
+    record = model.to_dict()
     helpful = treatments.helpful(record["effects"])
     return heading(model, tab) | {
         "unit": period_name(record["period"]),
         "treatment": visit.query.get("treatment") or [*helpful, *model.treatments][0],
+        "timings": MENUS["timing"],
+        "untimed": [],
+        "offers": {},
     }
+
+
+def untimed(model: Forecaster, names: Collection[str]) -> list[str]:
+    """Those of these treatments that have no total until their timing is given."""
+    effects = (row for row in model.to_dict()["effects"] if row["treatment"] in names)
+    failed = (r for r in effects if any(c["reason"] == "TIMING_UNKNOWN" for c in r["checks"]))
+    return list(dict.fromkeys(row["treatment"] for row in failed))
 
 
 def ask(visit: Visit) -> Response:
+    """The key `against` holds the query of plan A, and the rest of the address is then plan B."""
     model, query = open_forecaster(visit), visit.query
     values, outlook, chosen = controls(visit, model, "ask"), Outlook(model), query.getlist("place")
     new = outlook.record["new_locations"]  # They came after training, and have no what-if.
-    kept = {KEPT + field: query.getlist(KEPT + field) for field in FIELDS}
+    rows = sorted(outlook.first, key=lambda row: row["location"] not in chosen)
     values |= {
         "map": outlook.map(chosen),
-        "places": {
-            row["location"]: row["rank"] for row in outlook.first if row["location"] not in new
-        },
-        "chosen": chosen,
+        "places": {row["location"]: row["rank"] for row in rows if row["location"] not in new},
         "settings": SETTINGS,
-        "kept": kept if any(kept.values()) else {},
-        "keep": visit.here(**{KEPT + field: query.getlist(field) for field in FIELDS}),
-        "forget": visit.here(**dict.fromkeys(kept)),
+        "earlier": {one: Action.of(QueryParams(one), model) for one in query.getlist("also")},
     }
     try:
-        if not (chosen and "treatment" in query):
-            sections = list(treatments.in_general(outlook))
-            return visit.page("ask.html", summary=None, sections=sections, **values)
-        asked = [
-            Plan.of(query, model, prefix) for prefix in (KEPT, "") if values["kept"] or not prefix
-        ]
-        asked = asked[:1] if asked[0] == asked[-1] else asked
+        plan, kept = Plan.of(query, model), Plan.of(QueryParams(query.get("against", "")), model)
+        if not (asked := [one for one in [kept] * (kept != plan) + [plan] if one.actions]):
+            return visit.page("ask.html", sections=list(treatments.in_general(outlook)), **values)
         leads = number(query, "leads", int)
         if leads is None and len(asked) > 1:  # Two plans are followed for the same time.
-            leads = max(plan.periods for plan in asked) - 1 + outlook.horizon
-        answers = [plan.run(model, leads, query.get("versus", "withheld")) for plan in asked]
+            leads = max(one.periods for one in asked) - 1 + outlook.horizon
+        answers = [one.run(model, leads, query.get("versus", "withheld")) for one in asked]
     except Error as error:
-        return visit.page("ask.html", error, summary=None, sections=[], **values)
-    summary, sections = (
-        plans.compose(model, *answers) if len(asked) == 1 else plans.compare(model, *answers)
-    )
-    if (lacking := plans.unsupported(answers[-1])) and (
-        rest := [p for p in chosen if p not in lacking]
-    ):
-        values["without"] = visit.here(place=rest)
-    if len(asked) > 1:
+        return visit.page("ask.html", error, **values)
+
+    values["untimed"] = untimed(model, {a.treatment for one in asked for a in one.actions})
+    values["offers"] = _offers(visit, model, plan, plans.unsupported(answers[-1]))
+    if len(asked) == 1:
+        summary, sections = plans.compose(model, *answers)
+    else:
+        summary, sections = plans.compare(model, *answers)
         answers = [one.assign(plan=name) for name, one in zip(plans.NAMES, answers, strict=True)]
-    values["is_pair"] = len(asked) > 1
     return visit.view(
-        "ask.html",
-        summary,
-        sections,
-        lambda: [r for one in answers for r in to_rows(one)],
-        **values,
+        "ask.html", summary, sections, lambda: [r for a in answers for r in to_rows(a)], **values
     )
+
+
+def _offers(visit: Visit, model: Forecaster, plan: Plan, lacking: list[str]) -> dict[str, str]:
+    """What to ask next, with its address. `lacking` are the plan's places that have no answer."""
+    offers, used = {}, {action.treatment for action in plan.actions}
+    if lacking and (rest := plan.without(lacking)).actions:
+        offers["Ask again without those places"] = visit.here(**rest.keys())
+    if visit.query.get("against"):
+        offers["Stop comparing"] = visit.here(against=None)
+    else:
+        offers["Compare with another plan"] = visit.here(against=urlencode(plan.keys(), True))
+    if len(model.treatments) > 1 or "amount" in model.treatments.values():
+        following = min(model.treatments, key=used.__contains__)
+        keys = plan.keys(is_open=True) | {"treatment": following, "amount": None}
+        offers["Add another action"] = visit.here(**keys) + "#plan"
+    return offers

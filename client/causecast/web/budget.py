@@ -7,7 +7,8 @@ from causecast.errors import Error
 from causecast.reports import plans
 from causecast.reports.outlook import Outlook
 from causecast.transport.records import to_rows
-from causecast.web.ask import controls
+from causecast.web.ask import controls, untimed
+from causecast.web.plans import Action, Plan, length
 from causecast.web.see import open_forecaster
 from causecast.web.visits import Visit, address, number
 
@@ -17,36 +18,27 @@ def budget(visit: Visit) -> Response:
     values, names = controls(visit, model, "budget"), query.getlist("treatment")
     try:
         if (limit := number(query, "budget", float)) is None:
-            return visit.page("budget.html", summary=None, sections=[], **values)
+            return visit.page("budget.html", **values)
         if not names:
             raise Error.invalid("INVALID_OPTION", "Tick at least one treatment.", "treatment")
-        prices = {name: number(query, f"cost_{name}", float) for name in names}
-        costs = [
-            {
-                "treatment": name,
-                "cost": 1 if cost is None else cost,
-                "per_unit": name in query.getlist("per_unit"),
-            }
-            for name, cost in prices.items()
-        ]
-        periods, leads = number(query, "periods", int), number(query, "leads", int)
-        best = model.rank(
-            names,
-            budget=limit,
-            costs=pd.DataFrame(costs),
-            periods=1 if periods is None else periods,
-            leads=leads,
-            goal=query.get("goal", "reduce"),
+        costs = pd.DataFrame({"cost": [number(query, f"cost_{name}", float) for name in names]})
+        per_unit = [name in query.getlist("per_unit") for name in names]
+        costs = costs.astype(float).fillna(1).assign(treatment=names, per_unit=per_unit)
+        periods, leads, goal = (
+            length(query),
+            number(query, "leads", int),
+            query.get("goal", "reduce"),
         )
+        best = model.rank(names, budget=limit, costs=costs, periods=periods, leads=leads, goal=goal)
     except Error as error:
-        return visit.page("budget.html", error, summary=None, sections=[], **values)
+        return visit.page("budget.html", error, **values)
+
     summary, sections = plans.best(Outlook(model), best, limit)
-    if best.treatment.nunique() == 1 and "value" not in best:
-        plan = {
-            "treatment": best.treatment[0],
-            "place": best.location.tolist(),
-            "periods": periods,
-            "leads": leads,
-        }
-        values["adjust"] = address("models", visit.name, "ask", **plan, versus="usual")
+    places: dict[tuple[str, float | None], list[str]] = {}
+    for step in best.attrs["plan"]:
+        places.setdefault((step["treatment"], step["value"]), []).append(step["location"])
+    if actions := [Action(t, at, "value" * (v is not None), v) for (t, v), at in places.items()]:
+        keys = Plan(actions, periods).keys() | {"leads": leads, "versus": "usual"}
+        values["offers"] = {"Adjust this plan": address("models", visit.name, "ask", **keys)}
+    values["untimed"] = untimed(model, names)
     return visit.view("budget.html", summary, sections, lambda: to_rows(best), **values)

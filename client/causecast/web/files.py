@@ -23,7 +23,7 @@ _described: dict[object, pd.DataFrame] = {}
 def start(visit: Visit, error: Error | None = None) -> Response:
     tables = sorted(visit.client.datasets(), key=lambda one: one.create_time, reverse=True)
     choices = remedies(error, FILE_KEYWORDS) if error else []
-    words = finding(error, FILE_KEYWORDS) if error else ""
+    words = error and finding(error, choices)
     return visit.page("start.html", error, tables=tables, choices=choices, finding=words)
 
 

@@ -45,10 +45,17 @@ LABELS = {
     "forecast horizon": ("Steps ahead", "How many days, weeks or months to forecast."),
     "period": ("Step", "By default a day, or the file's own step."),
     "treatments": ("What you can change", "To ask what-if about. With none, it only forecasts."),
-    "timing": ("When those are decided", "Leave it out if you are unsure."),
+    "timing": ("When those are decided", "Leave it out if they differ, or you are unsure."),
     "locations": ("File of places", "With lat and lon, for a map."),
     "edges": ("File of neighbours", "With source and target, for effects that spill over."),
     "name": ("Name", "A name in use gets a new version."),
+    "running": ("Score", "The column that the cutoff is on, such as a test's mark."),
+    "randomized": ("Was it a trial?", "Yes if chance alone decided who was treated."),
+    "treated_level": (
+        "Which value is the treatment?",
+        "If the column is not 0 and 1, or yes and no.",
+    ),
+    "effect outcome": ("Outcome", "The column that the treatment may change."),
     "covariates": ("Adjust for", "All that came first, and may sway both treatment and outcome."),
 }
 """By keyword, or by design and keyword. Any other field has the contract's own words."""

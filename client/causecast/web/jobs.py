@@ -10,7 +10,7 @@ from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
 from causecast.web import forms
 from causecast.web.files import describe, unused
-from causecast.web.remedies import FILE_KEYWORDS, finding, remedies
+from causecast.web.remedies import FILE_KEYWORDS, LEAVE_OUT, finding, mentions, remedies
 from causecast.web.visits import Visit, address, as_lists, go_to
 
 READING = {"name": "Column", "type": "Read as", "summary": "Holds", "missing": "Missing"}
@@ -34,6 +34,13 @@ def submit(visit: Visit) -> Response:
     return go_to(address("jobs", job.name.rpartition("/")[2], **filled | {"table": visit.name}))
 
 
+def retime(visit: Visit) -> Response:
+    """Train again with the form's timing. The job's address keeps the question, to ask it again."""
+    job = visit.client.forecaster(visit.name).retrain(timing=dict(visit.form()), wait=False)
+    question = as_lists(visit.query) | {"tab": visit.request.path_params["tab"]}
+    return go_to(address("jobs", job.name.rpartition("/")[2], **question))
+
+
 def watch(visit: Visit) -> Response:
     job, query = visit.client.job(visit.name), visit.query
     back = "table" in query and address("start", query["table"], **as_lists(query))
@@ -45,7 +52,8 @@ def watch(visit: Visit) -> Response:
         return _form(visit, query["table"], query, job.error)
     result = job.wait()
     if isinstance(result, Forecaster):
-        return go_to(address("models", result.name))
+        question = as_lists(query) | {"tab": None} if "tab" in query else {}
+        return go_to(address("models", result.name, *query.getlist("tab"), **question))
     name = getattr(result, "name", "")
     return go_to(address(*name.split("/")) if str(name).startswith("studies/") else "/")
 
@@ -63,9 +71,16 @@ def _with_remedies_in_fields(form: QueryParams) -> QueryParams:
     """A remedy that only corrects a field, such as a misspelt name, is written into that field."""
     chosen = forms.settled(form)
     fields = {k: v for k, v in chosen if isinstance(v, str) and form.get(k)}
-    rest = [("remedy", one.encoded) for one in chosen if one.keyword not in fields]
-    others = [(k, v) for k, v in form.multi_items() if k != "remedy" and k not in fields]
+    unticked = [("covariates", value) for keyword, value in chosen if keyword == LEAVE_OUT]
+    rest = [("remedy", one.encoded) for one in chosen if one.keyword not in (*fields, LEAVE_OUT)]
+    others = [
+        p for p in form.multi_items() if p[0] not in ("remedy", *fields) and p not in unticked
+    ]
     return QueryParams([*others, *fields.items(), *rest])
+
+
+def _is_named(field: forms.Field, error: Error) -> bool:
+    return field.keyword == error.field or (not field.is_first and mentions(error, field.keyword))
 
 
 def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None) -> Response:
@@ -77,8 +92,11 @@ def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None
     if design == "forecast" and not error and "outcome" not in form:
         companions = [one for one in tables if one.name.partition("/")[2] in form.getlist("with")]
         form = forms.guesses(columns, companions, unused(name, [m.name for m in client.models()]))
-    options = forms.KINDS[design].options
-    keywords = [option.keyword for option in options if option.form != "Treatments"]
+    options, fields = forms.KINDS[design].options, forms.fields(design, columns, tables, form)
+    keywords = [LEAVE_OUT, *(o.keyword for o in options if o.form not in ("Treatments", "table"))]
+    choices, rereads = (remedies(error, k) if error else [] for k in (keywords, FILE_KEYWORDS))
+    # Where no button can settle a refusal, the fields that it names are moved up beside it.
+    at_fault = [one for one in fields if error and not choices and _is_named(one, error)]
     return visit.page(
         "setup.html",
         error,
@@ -86,13 +104,14 @@ def _form(visit: Visit, name: str, form: QueryParams, error: Error | None = None
         reading=reading.attrs,
         cautions=plain_words(reading.attrs["warnings"]) * (design != "forecast"),
         columns=Table(columns, READING),
-        questions={key: words for key, words in forms.QUESTIONS.items() if key in forms.KINDS},
+        questions=forms.QUESTIONS,
         design=design,
         context={"with": visit.query.getlist("with")},
-        fields=forms.fields(design, columns, tables, form),
+        fields=[one for one in fields if one not in at_fault],
+        at_fault=at_fault,
         form=form,
-        finding=finding(error, [*keywords, *FILE_KEYWORDS]) if error else "",
+        finding=error and finding(error, choices + rereads),
         settled=forms.settled(form),
-        choices=remedies(error, keywords) if error else [],
-        rereads=remedies(error, FILE_KEYWORDS) if error else [],
+        choices=choices,
+        rereads=rereads,
     )

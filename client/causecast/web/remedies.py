@@ -12,6 +12,8 @@ from causecast.transport.uploads import FILE_OPTIONS
 from causecast.wording import capital, listed, sentences
 
 FILE_KEYWORDS = (*FILE_OPTIONS, "sheet")
+LEAVE_OUT = "leave_out"
+"""No call has this option. It unticks a covariate."""
 WORDS = {
     ("date_order", "dmy"): "The day comes first, as in 31/12",
     ("date_order", "mdy"): "The month comes first, as in 12/31",
@@ -29,15 +31,20 @@ WORDS = {
 }
 PHRASES = {
     "sheet": "Read {}",
+    LEAVE_OUT: "Do not adjust for {}",
     "baseline": "{} came before the treatment",
     "categorical": "Read {} as categories",
     "numeric": "Read {} as amounts",
+    "method": "Use the method called {}",
+    "entry": "Each row begins at its {}",
+    "strata": "Chance decided within each {}",
     "cluster": "Rows with the same {} belong together",
 }
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _SEVERAL = rf"{_QUOTED}(?:(?:,| or|, or) {_QUOTED})*"
 _ASSIGNED = re.compile(rf"\b(\w+)=(True|False|{_QUOTED}|\[[^\]]*\]|\{{[^}}]*\}})")
-_OFFERED = re.compile(rf"\b(?:option|[Uu]se) (\w+):? ({_SEVERAL})")
+_OFFERED = re.compile(rf"\b(\w+)(?:[,:]|, such as)? ({_SEVERAL})")
+_LEFT_OUT = re.compile(rf"[Ll]eave out ({_SEVERAL})")
 _CANDIDATES = re.compile(rf"(?:Did you mean|Choose from|has the sheets|archive holds) ({_SEVERAL})")
 
 
@@ -70,21 +77,26 @@ def remedies(error: Error, keywords: Collection[str]) -> list[Remedy]:
     return list(found.values())
 
 
-def finding(error: Error, keywords: Collection[str]) -> str:
-    """The message, less any later sentences that the choices take the place of."""
-    first, *rest = sentences(error.message)
-    parts = (Error(error.code, error.reason, sentence, error.field) for sentence in rest)
-    return " ".join([first, *(part.message for part in parts if not remedies(part, keywords))])
+def finding(error: Error, choices: Collection[Remedy]) -> str:
+    """Choices take the place of the advice, which follows the first sentence."""
+    return sentences(error.message)[0] if choices else error.message
+
+
+def mentions(error: Error, keyword: str) -> bool:
+    """Whether it names this option, and does not only use the same word."""
+    lead = "" if "_" in keyword else "(?:as|give|pass|say|with) "
+    return bool(re.search(rf"(?i)\b{lead}{keyword}\b", error.message))
 
 
 def _named(error: Error) -> Iterator[Remedy]:
-    written = _ASSIGNED.findall(error.message)
+    advice = " ".join(sentences(error.message)[1:])
     lists = [
-        *_OFFERED.findall(error.message),
+        *_OFFERED.findall(advice),
+        *((LEAVE_OUT, one) for one in _LEFT_OUT.findall(advice)),
         *((error.field, one) for one in _CANDIDATES.findall(error.message)),
     ]
-    written += [(keyword, one) for keyword, values in lists for one in re.findall(_QUOTED, values)]
-    for keyword, literal in written:
+    written = [(keyword, one) for keyword, values in lists for one in re.findall(_QUOTED, values)]
+    for keyword, literal in written + _ASSIGNED.findall(error.message):
         with suppress(ValueError, SyntaxError, TypeError):
             # Only literals are read, and they are sent on as JSON.
             yield Remedy(keyword, json.loads(json.dumps(ast.literal_eval(literal))))

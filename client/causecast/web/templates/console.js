@@ -32,7 +32,7 @@ if (one(".places")) {
       if (place.classList.toggle("chosen", ticked.has(place.dataset.place))) place.parentNode.append(place);
     }
     one(".places legend").textContent = `Where (${ticked.size} chosen)`;
-    boxes[0].setCustomValidity(ticked.size ? "" : "Choose at least one place.");
+    boxes[0].setCustomValidity(ticked.size || one(".earlier :checked") ? "" : "Choose at least one place.");
   };
   one(".places").addEventListener("click", ({ target }) => {
     const box = boxes.find((box) => box.value === target.dataset.place);
@@ -44,6 +44,7 @@ if (one(".places")) {
     const wanted = target.value.toLowerCase();
     boxes.forEach((box) => (box.parentNode.hidden = !box.value.toLowerCase().includes(wanted)));
   });
+  one("#plan").addEventListener("change", outline);
   one("#plan").addEventListener("reset", () => setTimeout(outline));
   outline();
 }
