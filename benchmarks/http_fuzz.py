@@ -14,6 +14,7 @@ from pathlib import Path
 import causecast
 from causecast_models.simulation.city import City, Mechanism
 from tests.harness import CONFOUNDED, Server, confounded
+from tests.malformed import train_shops
 
 NAMES = {
     "ForecastService": "town",
@@ -24,13 +25,18 @@ NAMES = {
     "DatasetService": "table",
 }
 CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformance"
-SPARED = "^(Delete|Retrain)"
-"""These would remove what the others ask about, or spend the whole run on training."""
+SPARED = "^(Delete|Retrain|GetResponseCurve)"
+"""These would remove what others ask about, spend the run on training, or need another model."""
+CURVE = """[[operations]]
+include-operation-id-regex = "^GetResponseCurve"
+parameters = { "path.id" = "shops", "query.treatment" = "price" }
+"""
 
 
 def prepare(cc: causecast.Client) -> None:
     town, table = City(Mechanism(rows=2, columns=2, periods=120)), confounded(rows=300)
     cc.train_forecaster(town.events, outcome="unrest", name="town", treatments=["dialogue"])
+    train_shops(cc, "shops")
     cc.upload(table, "table")
     cc.train_effect_model(table, **CONFOUNDED, name="uplift")
     graph = cc.import_graph("x -> y <- z, x -> t -> y", name="graph").fit(table)
@@ -57,6 +63,7 @@ def main() -> None:
                 f'parameters = {{ "path.id" = "{name}" }}\n'
                 for service, name in NAMES.items()
             )
+            + CURVE
         )
         command = [
             *(arguments.program, "run", f"{server.url}/openapi.json", "--checks", CHECKS),

@@ -146,7 +146,7 @@ def _options(
     kind = _dataclass(contract, message) or kind
     for field in message.field:
         form, where = _form(contract, message, field), f"{message.name}.{field.name}"
-        if field.name == "request_id":
+        if field.name in ("request_id", *contract.marks(message).get("unused", "").split()):
             continue
         if form not in ANNOTATIONS:
             if form not in contract.messages:

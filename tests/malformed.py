@@ -6,6 +6,8 @@ import random
 from collections import defaultdict
 
 import grpc
+import numpy as np
+import pandas as pd
 from google.longrunning import operations_proto_pb2 as operations
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
@@ -113,6 +115,7 @@ def good_requests(cc, forecaster, events):
         City(Mechanism(rows=2, columns=2, periods=60)).events, outcome="unrest", treatments=[]
     )
     scratch.retrain(promote=False)
+    shops = train_shops(cc)
     model, training = (
         f"models/{forecaster}",
         {"source": {"events": log}, "options": {"outcome": "unrest"}},
@@ -211,7 +214,7 @@ def good_requests(cc, forecaster, events):
         "RunBacktest": training | {"test_from": "2022-01-20"},
         "Forecast": {"name": model},
         "WhatIf": asking,
-        "GetResponseCurve": asking,
+        "GetResponseCurve": {"name": f"models/{shops.name}", "treatment": "price"},
         "RankInterventions": asking,
         "RunScenario": {
             "name": model,
@@ -225,6 +228,16 @@ def good_requests(cc, forecaster, events):
         "ExportModel": {"name": uplift},
         "ImportModel": {"header": {}},
     }
+
+
+def train_shops(cc, name=None):
+    """A forecaster of sales, whose one treatment is an amount."""
+    chance, weeks = np.random.default_rng(0), pd.date_range("2022-01-03", periods=80, freq="7D")
+    sales = pd.MultiIndex.from_product([weeks, [*"abcd"]], names=["date", "location"]).to_frame()
+    sales["price"] = chance.uniform(1.5, 2.5, len(sales)).round(2)
+    sales["units"] = chance.poisson(400 / sales.price**2)
+    options = {"treatments": {"price": "amount"}, "timing": {"price": "immediate"}}
+    return cc.train_forecaster(sales, outcome="units", name=name, **options)
 
 
 def _message(method, fields):

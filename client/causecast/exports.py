@@ -4,8 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,27 @@ Rows = Sequence[Mapping[str, Any]]
 
 FORMATS = (".csv", ".json", ".parquet")
 GEOJSON = ".geojson"
+MAX_INDENTED = 2**21
+"""Characters of JSON. No person reads more, and indenting makes it ten times as slow to write."""
 _FORMULA = re.compile(r"(?![+-]?[\d.]+$)[=+\-@\t\r]")
+
+
+class ByColumn(Rows):
+    """Rows that are made only if they are read, since a file is written faster from columns."""
+
+    def __init__(self, columns: dict[str, list[Any]]) -> None:
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Answers run to millions of rows, and `map` keeps the loop out of Python."""
+        cells = zip(*self.columns.values(), strict=True)
+        return map(dict, map(zip, repeat(self.columns), cells))
+
+    def __getitem__(self, at: Any) -> Any:
+        return {name: cells[at] for name, cells in self.columns.items()}
 
 
 def save(path: File, content: bytes) -> None:
@@ -28,31 +48,37 @@ def save(path: File, content: bytes) -> None:
 
 def to_json(document: object) -> str:
     """JSON has no infinity, so that becomes the text "Infinity", as in protobuf's own JSON."""
+    text = json.dumps(
+        document, default=lambda one: list(one) if type(one) is ByColumn else str(one)
+    )
+    if len(text) > MAX_INDENTED and not re.search("NaN|Infinity", text):
+        return text
     constants = {"NaN": None, "Infinity": "Infinity", "-Infinity": "-Infinity"}
-    plain = json.loads(json.dumps(document, default=str), parse_constant=constants.get)
-    return json.dumps(plain, indent=2)
+    return json.dumps(json.loads(text, parse_constant=constants.get), indent=2)
 
 
-def save_rows(path: Path, document: object, rows: Rows, columns: Sequence[str] = ()) -> None:
-    """JSON gets the whole document, and the other formats its rows or, with none, `columns`."""
+def save_rows(path: Path, document: object, rows: Rows) -> None:
+    """JSON gets the whole document, and the other formats its rows."""
     if path.suffix.lower() in (".json", GEOJSON):
         save(path, f"{to_json(document)}\n".encode())
     elif path.suffix.lower() == ".parquet":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        pq.write_table(
-            pa.Table.from_pylist(list(rows)) if rows else pa.table({name: [] for name in columns}),
-            sink := io.BytesIO(),
-        )
+        pq.write_table(pa.table(_by_column(rows)), sink := io.BytesIO())
         save(path, sink.getvalue())
     else:
-        save(path, to_csv(rows, columns).encode())
+        save(path, to_csv(rows).encode())
 
 
-def to_csv(rows: Rows, columns: Sequence[str] = ()) -> str:
-    names = dict.fromkeys(chain.from_iterable(rows)) or columns
-    return csv_lines([name, *(row.get(name) for row in rows)] for name in names)
+def to_csv(rows: Rows) -> str:
+    return csv_lines([name, *cells] for name, cells in _by_column(rows).items())
+
+
+def _by_column(rows: Rows) -> dict[str, list[Any]]:
+    if isinstance(rows, ByColumn):
+        return rows.columns
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
 
 
 def csv_lines(columns: Iterable[Sequence[object]]) -> str:

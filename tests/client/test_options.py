@@ -11,7 +11,7 @@ import pytest
 import typer
 from google.protobuf.message import Message
 
-from causecast import Client, EffectModel, Graph
+from causecast import Client, EffectModel, Forecaster, Graph
 from causecast.cli import app
 from causecast.cli.flags import SYNTAX, Flags
 from causecast.transport import generated
@@ -56,14 +56,14 @@ def test_python_and_a_command_take_every_option_of_the_contract(name):
     table = TABLES[name]
     left_out = table.request.DESCRIPTOR.GetOptions().Extensions[unused].split()
     wanted = {leaf[0] for leaf in leaves(table.request())} - {*left_out, table.arguments[0]}
-    (taken,) = (
-        {*parameters, *typed.__annotations__}
-        for owner in (Client, EffectModel, Graph)
+    (taken,) = {
+        frozenset({*parameters, *typed.__annotations__})
+        for owner in (Client, EffectModel, Forecaster, Graph)
         for _, method in inspect.getmembers(owner, inspect.isfunction)
         if "options" in (parameters := inspect.signature(method).parameters)
         for typed in get_args(parameters["options"].annotation)
         if getattr(typed, "__name__", "") == f"{name}Options"
-    )
+    }
     assert wanted <= taken
     every = commands(typer.main.get_command(app))
     assert any(wanted <= {flag.name for flag in command.params} for command in every)

@@ -45,7 +45,9 @@ def test_supposed_prices_move_the_forecast_as_far_as_training_supports(server, m
     assert at(319)[["expected_count", "q50"]].isna().all(axis=None)
     assert at(319, extrapolate=True).q50.notna().all()
     (file := tmp_path / "prices.csv").write_text("week,price\n121,2\n")
+    uploads = server.log.count("UploadDataset")
     printed = server.run("forecast", model.name, "--covariates", file).stdout
+    assert server.log.count("UploadDataset") == uploads  # So a read-only token will do.
     assert f"{at(2).expected_count[0]:.3f}" in printed
     with refused("UNKNOWN_COVARIATE", "'price'"):
         model.forecast(covariates=pd.DataFrame({"prize": [2], "week": 121}))
@@ -65,12 +67,13 @@ def test_a_year_of_rates_is_forecast_far_ahead_and_at_a_new_place(cc):
     rows = pd.DataFrame({"month": months, "location": "a", "share": RANDOM.normal(0.03, 0.001, 13)})
     model = cc.train_forecaster(rows[:12], outcome="share", horizon=400)
     model.forecast()
-    model.append(
-        pd.concat([rows[12:].assign(share=0.3), rows.assign(location="b", share=2 * rows.share)])
-    )
+    later = [rows[12:].assign(share=0.3), rows.assign(location="b", share=2 * rows.share)]
+    assert model.append(pd.concat(later)).events == 14
     assert model.performance().attrs["outside"][0]["count"] == 0.3
     forecast = model.forecast(locations="b")
     assert (len(forecast), forecast.q50[0]) == (400, pytest.approx(0.06, rel=0.1))
     whole, each = model.forecast(by="all"), model.forecast()
     assert whole.expected_count[0] == pytest.approx(each.expected_count[:2].sum())
     assert "Amounts by place" in model.report()
+    corrected = model.append(rows[12:], replace=months[12])
+    assert (corrected.events, corrected.warnings[0]) == (1, "2 earlier events were dropped.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 import typer
 
-from causecast.cli.options import assignments, pairs, split, split_tiers
+from causecast.cli.options import assignments, numbers, numbers_by_name, pairs, split, split_tiers
 from causecast.transport.options import Option, RequestOptions
 
 
@@ -26,25 +27,8 @@ def _items(values: list[str], _: str) -> object:
     return split(values)
 
 
-def _numbers(kind: type) -> Syntax:
-    def parse(values: list[str], flag: str) -> object:
-        try:
-            return [kind(item) for item in split(values) or ()]
-        except ValueError:
-            raise typer.BadParameter("write numbers, as in 1,2.", param_hint=flag) from None
-
-    return Syntax(parse=parse, metavar="NUMBERS")
-
-
 def _treatments(values: list[str], _: str) -> object:
     return dict(item.partition("=")[::2] for item in split(values) or ())
-
-
-def _numbers_by_name(values: list[str], flag: str) -> object:
-    try:
-        return {name: float(value) for name, value in pairs(values, flag)}
-    except ValueError:
-        raise typer.BadParameter("write a number for each, as in age=2.", param_hint=flag) from None
 
 
 def _lists(values: list[str], flag: str) -> object:
@@ -63,8 +47,8 @@ SYNTAX = {
     "table": Syntax(str, metavar="FILE"),
     "GraphSource": Syntax(str, hint="Give a stored graph, a file, or edges as in 'a->y,b->y'."),
     "Treatments": Syntax(parse=_treatments, hint="As in flyer,price=amount, or '' for none."),
-    "list of int": _numbers(int),
-    "list of float": _numbers(float),
+    "list of int": Syntax(parse=partial(numbers, kind=int), metavar="NUMBERS"),
+    "list of float": Syntax(parse=numbers, metavar="NUMBERS"),
     "list of text": Syntax(parse=_items, metavar="A,B"),
     "list of date": Syntax(parse=_items, metavar="DATES"),
     "list of table": Syntax(metavar="FILE"),
@@ -72,7 +56,7 @@ SYNTAX = {
     "list of undirected": Syntax(parse=_items, metavar="EDGES", hint="As in 'a->b,b--c'."),
     "list of Tier": Syntax(parse=lambda values, _: split_tiers(values), hint="As in 'a<b,c<d'."),
     "map of text": Syntax(parse=assignments, metavar="NAME=VALUE"),
-    "map of float": Syntax(parse=_numbers_by_name, metavar="NAME=NUMBER"),
+    "map of float": Syntax(parse=numbers_by_name, metavar="NAME=NUMBER"),
     "map of sign": Syntax(parse=assignments, metavar="NAME=SIGN", hint="As in income=+,debt=-."),
     "map of Values": Syntax(parse=_lists, metavar="NAME=VALUE", hint="Repeat a name for more."),
 }
@@ -81,11 +65,13 @@ SYNTAX = {
 class Flags:
     """A group for `command`, which passes these options on as the Python method takes them.
 
-    The method's arguments are required flags, apart from the table and the optional ones.
+    The method's arguments are required flags, apart from the optional ones. Its first, and any
+    other that is `positional`, the command declares itself.
     """
 
-    def __init__(self, table: RequestOptions) -> None:
-        self._options = [one for one in table.options if one.keyword != table.arguments[0]]
+    def __init__(self, table: RequestOptions, *positional: str) -> None:
+        own = {table.arguments[0], *positional}
+        self._options = [one for one in table.options if one.keyword not in own]
         self._options.sort(key=lambda one: one.keyword not in table.arguments)
         required = set(table.arguments) - set(table.optional)
         if "outcomes" in table.keywords():

@@ -1,5 +1,6 @@
 """The commands that train a forecaster or change its log."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -7,37 +8,38 @@ from typer import Argument, BadParameter, Option
 
 from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
-from causecast.cli.options import ModelName, Several, Text, split
+from causecast.cli.options import ModelName, Text
 from causecast.cli.output import note_records, say, show_table, show_tables
 from causecast.results.forecaster import Forecaster, most_attended, some_leads
-from causecast.transport.generated.forecasts import RUN_BACKTEST, TRAIN_FORECASTER
+from causecast.transport.generated.forecasts import APPEND_EVENTS, RUN_BACKTEST, TRAIN_FORECASTER
+from causecast.transport.jobs import Job
 from causecast.transport.records import to_rows
 
 Events = Annotated[
     str, Argument(metavar="EVENTS", help="A table of date, location, event_type, count.")
 ]
-Covariates = Annotated[Several, Option(metavar="FILE", help="Numbers by location, date or both.")]
-ObservedUntil = Annotated[Text, Option(metavar="DATE", help="The log is complete up to this date.")]
-Quiet = Annotated[Several, Option(metavar="DATES", help="Periods that were quiet, not outages.")]
+Wait = Annotated[bool, Option(help="Or print the job's name; this needs --address.")]
 
 
 @command(Flags(TRAIN_FORECASTER), FILES, ANSWER, REPORT)
-def train(
-    run: Invocation,
-    events: Events,
-    wait: Annotated[bool, Option(help="Or print the job's name; this needs --address.")] = True,
-    **options: Any,
-) -> None:
+def train(run: Invocation, events: Events, wait: Wait = True, **options: Any) -> None:
     """Train a forecaster on an event log."""
+    follow(run, wait, lambda: run.client.train_forecaster(events, wait=False, **options))
+
+
+def follow(run: Invocation, wait: bool, start: Callable[[], Job[Forecaster]]) -> Forecaster | None:
+    """Start a training, and show its forecaster or, if that is not waited for, its job."""
     if not (wait or run.address):
         raise BadParameter("a private server ends with this command.", param_hint="--no-wait")
     if run.report and not wait:
         raise BadParameter("a report needs the trained model.", param_hint="--no-wait")
-    job = run.client.train_forecaster(events, wait=False, **options)
+    job = start()
     if wait:
-        show_forecaster(job.wait_or_cancel(), run)
-    elif run.deliver({"name": job.name}, [{"name": job.name}]):
+        show_forecaster(model := job.wait_or_cancel(), run)
+        return model
+    if run.deliver({"name": job.name}, [{"name": job.name}]):
         say(job.name)
+    return None
 
 
 @command(Flags(RUN_BACKTEST), FILES, ANSWER, REPORT)
@@ -56,37 +58,19 @@ def backtest(run: Invocation, events: Events, **options: Any) -> None:
     run.write_report(result)
 
 
-@command(FILES, ANSWER)
+@command(Flags(APPEND_EVENTS, "events"), FILES, ANSWER)
 def append(
     run: Invocation,
     model: ModelName,
     events: Annotated[Text, Argument(metavar="[EVENTS]", help="The new events.")] = None,
-    batch_id: Annotated[Text, Option(help="A batch sent twice under one id counts once.")] = None,
-    replace: Annotated[Several, Option(metavar="DATES", help="Periods that this corrects.")] = None,
-    observed_until: ObservedUntil = None,
-    quiet: Quiet = None,
-    covariates: Covariates = None,
-    interventions: Annotated[Text, Option(metavar="FILE", help="Spells of treatments.")] = None,
-    locations: Annotated[Text, Option(metavar="FILE", help="Regions and populations.")] = None,
+    **options: Any,
 ) -> None:
     """Add events to a model's log. The next forecast uses them."""
-    result = run.client.feed(model).append(
-        events,
-        batch_id,
-        replace=split(replace),
-        observed_until=observed_until,
-        quiet=split(quiet),
-        covariates=[*(covariates or ())],
-        interventions=interventions,
-        locations=locations,
-    )
+    result = run.client.feed(model).append(events, **options)
     record = asdict(result) | {"warnings": note_records(result.warnings)}
     if run.deliver(record, [record], result.warnings):
-        done = (
-            "That batch was already applied"
-            if result.duplicate
-            else f"Added {result.events:,} events"
-        )
+        added = f"Added {result.events:,} event{'s' * (result.events != 1)}"
+        done = "That batch was already applied" if result.duplicate else added
         say(f"{done}. The log is complete up to {result.last_period}.")
 
 

@@ -11,10 +11,10 @@ from causecast.cli.invocation import ANSWER, FILES, REPORT, Invocation, command
 from causecast.cli.options import File, Several, Text, split
 from causecast.cli.output import say, show_table
 from causecast.client import Client
-from causecast.exports import Rows
+from causecast.exports import ByColumn, Rows
 from causecast.results.graph import Graph
 from causecast.transport.generated import graphs as calls
-from causecast.transport.records import to_rows
+from causecast.transport.records import to_columns, to_rows
 
 GraphName = Annotated[str, Argument(metavar="GRAPH", help="A stored graph's name.")]
 _FILE = Argument(metavar="FILE", help="BIF, DOT, dagitty, edges, or 'a->b,b->c'.")
@@ -158,7 +158,7 @@ def sample(
     **options: Any,
 ) -> None:
     """Draw rows, with values missing or wrong, and variables merged or hidden."""
-    run.deliver_rows(to_rows(run.client.graph(name).sample(rows, **options)))
+    run.deliver_rows(ByColumn(to_columns(run.client.graph(name).sample(rows, **options))))
 
 
 @graph.command()

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
-from causecast.cli.options import Extrapolate, ModelName, Several, Text, pairs, split
+from causecast.cli.options import (
+    Extrapolate,
+    ModelName,
+    Several,
+    Text,
+    numbers,
+    numbers_by_name,
+    split,
+)
 from causecast.cli.output import say
-from causecast.cli.questions import Bound, Locations, worth_reading
+from causecast.cli.questions import Locations, worth_reading
 from causecast.results.forecast_frames import CHANCES
 from causecast.results.forecaster import Forecaster
 from causecast.results.interventions import COUNT_CHANGE
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
 
 Treatment = Annotated[str, Option(help="One of the model's treatments.")]
 At = Annotated[Text, Option(metavar="DATE", help="When to act. By default, the next period.")]
+Bound = Annotated[Text, Option(metavar="DATE", help="Inclusive. By default, what comes next.")]
 Periods = Annotated[int, Option(help="For how many periods to act.")]
 Leads = Annotated[int | None, Option(help="For how many periods to follow the outcome.")]
 Values = Annotated[Several, Option(metavar="NUMBERS", help="The values of an amount to try.")]
@@ -82,7 +91,7 @@ def response(
     extrapolate: Extrapolate = False,
 ) -> None:
     """Give the outcome at each value of an amount, and its elasticity."""
-    forecaster, tried = run.client.forecaster(model), _numbers(values, "--values")
+    forecaster, tried = run.client.forecaster(model), numbers(values, "--values")
     frame = forecaster.response(
         treatment, split(locations), at=at, values=tried, leads=leads, extrapolate=extrapolate
     )
@@ -91,10 +100,7 @@ def response(
 
 
 @command(ANSWER, REPORT)
-def effects(
-    run: Invocation,
-    model: ModelName,
-) -> None:
+def effects(run: Invocation, model: ModelName) -> None:
     """Give each treatment's average effect, beside the naive difference and the checks."""
     forecaster = run.client.forecaster(model)
     hidden = (
@@ -181,15 +187,14 @@ def rank(
     locations: Locations = None,
 ) -> None:
     """Choose the interventions that help most, so many or within a budget."""
-    forecaster, named = run.client.forecaster(model), dict(pairs(costs, "--costs"))
-    prices = dict(zip(named, _numbers([*named.values()], "--costs") or (), strict=True))
+    forecaster = run.client.forecaster(model)
     frame = forecaster.rank(
         treatment,
         k,
         budget=budget,
-        costs=prices or None,
+        costs=numbers_by_name(costs, "--costs") or None,
         per_unit=per_unit,
-        values=_numbers(values, "--values"),
+        values=numbers(values, "--values"),
         at=at,
         lead=lead,
         periods=periods,
@@ -222,13 +227,6 @@ def _settings(model: Forecaster, treatment: str, items: list[str]) -> Any:
     if "" in amounts and len(items) > 1:
         raise BadParameter(f"{treatment!r} takes one value, or PLACE:VALUE for each place.")
     return amounts.get("", amounts)
-
-
-def _numbers(values: Several, option: str) -> list[float] | None:
-    try:
-        return [float(item) for item in split(values) or ()] or None
-    except ValueError:
-        raise BadParameter("write numbers, as in 1.5,2.", param_hint=option) from None
 
 
 def _when(frame: "pd.DataFrame") -> str:

@@ -14,11 +14,11 @@ from causecast.cli.flags import Flags
 from causecast.cli.options import Text
 from causecast.cli.output import note_records, say, show_table, show_warnings
 from causecast.client import Client, connect
-from causecast.exports import FORMATS, GEOJSON, Rows, save_rows, to_json
+from causecast.exports import FORMATS, GEOJSON, ByColumn, Rows, save_rows, to_json
 from causecast.results.forecaster import Forecaster
 from causecast.results.result import Reportable
 from causecast.transport.columns import Columns
-from causecast.transport.records import to_rows
+from causecast.transport.records import to_columns
 from causecast.transport.uploads import FILE_OPTIONS
 
 if TYPE_CHECKING:
@@ -104,16 +104,10 @@ class Invocation:
         file_options = {name: getattr(self, name) for name in FILE_OPTIONS}
         return self.cleanup.enter_context(connect(self.address, **file_options))
 
-    def deliver(
-        self,
-        document: object,
-        rows: Rows = (),
-        warnings: Iterable[str] = (),
-        columns: Sequence[str] = (),
-    ) -> bool:
+    def deliver(self, document: object, rows: Rows = (), warnings: Iterable[str] = ()) -> bool:
         """Write the file and the JSON, if asked. True if a readable version is still wanted."""
         if self.output:
-            save_rows(self.output, document, rows, columns)
+            save_rows(self.output, document, rows)
         if self.as_json:
             print(to_json(document))
             return False
@@ -133,13 +127,13 @@ class Invocation:
     ) -> None:
         """An answer: its warnings lead, and `columns` are those worth reading. GeoJSON needs the
         `model`."""
-        rows = frame.rows() if isinstance(frame, Columns) else to_rows(frame)
+        rows = ByColumn(to_columns(frame))
         about: Any = frame.attrs
         document: object = {**about, "warnings": note_records(about["warnings"]), "rows": rows}
         if model and self.output and self.output.suffix.lower() == GEOJSON:
             table = frame.frame() if isinstance(frame, Columns) else frame
             document = model.geojson(table, self.shapes)
-        if self.deliver(document, rows, about["warnings"], list(map(str, frame))):
+        if self.deliver(document, rows, about["warnings"]):
             source = about.get("graph") or "{model}@{version}".format_map(about)
             if "last_period" in about:
                 source += f", events up to {about['last_period']}"

@@ -40,3 +40,17 @@ def pairs(values: Several, option: str) -> list[tuple[str, str]]:
 
 def assignments(values: Several, option: str) -> dict[str, str]:
     return dict(pairs(values, option))
+
+
+def numbers(values: Several, option: str, kind: type = float) -> list[float] | None:
+    try:
+        return [kind(item) for item in split(values) or ()] or None
+    except ValueError:
+        raise BadParameter("write numbers, as in 1,2.", param_hint=option) from None
+
+
+def numbers_by_name(values: Several, option: str) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in pairs(values, option)}
+    except ValueError:
+        raise BadParameter("write a number for each, as in a=2.", param_hint=option) from None

@@ -29,6 +29,7 @@ def show_table(rows: Rows, columns: Sequence[str] | None = None, places: int = 3
     """Never cut or wrapped: a number that has lost a digit is worse than a long line."""
     if not rows:
         return say("(none)")
+    rows = list(rows)
     cells = [_column(name, [row[name] for row in rows], places) for name in columns or rows[0]]
     header, *body = ("  ".join(line).rstrip() for line in zip(*cells, strict=True))
     Console().print(Text(header, "bold"), soft_wrap=True)

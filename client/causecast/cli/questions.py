@@ -1,77 +1,38 @@
 """The commands that ask a trained forecaster what comes next."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
+from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, FILES, PLACES_ANSWER, REPORT, Invocation, command
-from causecast.cli.options import (
-    ModelName,
-    Several,
-    Text,
-    split,
-)
+from causecast.cli.options import ModelName, Several, Text, split
 from causecast.cli.output import say, show_tables
 from causecast.transport.columns import Columns
+from causecast.transport.generated.forecasts import FORECAST, NOWCAST
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SCORES = ["model", "lead", "rows", "brier", "auc", "calibration_error", "pinball", "coverage"]
 Locations = Annotated[Several, Option(help="Only these places.")]
-Quantiles = Annotated[Several, Option(help="Of the count, as in 0.1,0.9.")]
-By = Annotated[Text, Option(help="Total the places: all, or columns of the locations, as in a,b.")]
-Bound = Annotated[Text, Option(metavar="DATE", help="Inclusive. By default, what comes next.")]
 
 
-@command(FILES, PLACES_ANSWER, REPORT)
-def forecast(
-    run: Invocation,
-    model: ModelName,
-    start: Bound = None,
-    end: Bound = None,
-    locations: Locations = None,
-    quantiles: Quantiles = None,
-    by: By = None,
-    window: Annotated[int, Option(help="Total so many periods, ending at each date.")] = 1,
-    covariates: Annotated[
-        Several, Option(metavar="FILE", help="Supposed values of covariates known ahead.")
-    ] = None,
-    extrapolate: Annotated[
-        bool, Option("--extrapolate", help="Answer even for covariates unlike any in training.")
-    ] = False,
-    preview: Annotated[bool, Option("--preview", help="Do not keep it as issued.")] = False,
-) -> None:
+@command(Flags(FORECAST), FILES, PLACES_ANSWER, REPORT)
+def forecast(run: Invocation, model: ModelName, **options: Any) -> None:
     """Forecast the outcome in each place, or its totals."""
-    forecaster = run.client.forecaster(model)
-    table = forecaster.forecast_columns(
-        start,
-        end,
-        locations=split(locations),
-        quantiles=_levels(quantiles),
-        by=by,
-        window=window,
-        covariates=[*(covariates or ())],
-        extrapolate=extrapolate,
-        preview=preview,
-    )
-    table.sort(lambda row: (row["date"], row["lead"], -(row["expected_count"] or 0)))
+    forecaster, window = run.client.forecaster(model), options["window"] or 1
+    table = forecaster.forecast_columns(**options)
+    table.sort(lambda row: (row["date"], row["lead"], -max(0, row["expected_count"])))
     title = f"Forecast of {forecaster.outcome}" + f", over {window} periods" * (window > 1)
     run.deliver_frame(table, title, worth_reading(table), forecaster)
     run.write_report(forecaster)
 
 
-@command(PLACES_ANSWER)
-def nowcast(
-    run: Invocation,
-    model: ModelName,
-    locations: Locations = None,
-    quantiles: Quantiles = None,
-    by: By = None,
-) -> None:
+@command(Flags(NOWCAST), PLACES_ANSWER)
+def nowcast(run: Invocation, model: ModelName, **options: Any) -> None:
     """Estimate the latest periods, allowing for late reports."""
-    forecaster = run.client.forecaster(model)
-    frame = forecaster.nowcast(locations=split(locations), quantiles=_levels(quantiles), by=by)
+    frame = (forecaster := run.client.forecaster(model)).nowcast(**options)
     title = f"{forecaster.outcome} once all reports are in"
     run.deliver_frame(frame, f"Nowcast of {title}", list(frame.columns), forecaster)
 
@@ -86,8 +47,8 @@ def paths(
 ) -> None:
     """Draw joint paths of the coming counts."""
     forecaster = run.client.forecaster(model)
-    frame = forecaster.paths(n, split(locations), seed)
-    run.deliver_frame(frame, f"Paths of {forecaster.outcome}", list(frame.columns))
+    table = forecaster.path_columns(n, split(locations), seed)
+    run.deliver_frame(table, f"Paths of {forecaster.outcome}", list(table))
 
 
 @command(ANSWER)
@@ -117,13 +78,6 @@ def performance(
     run.deliver_frame(frame, "Scores of the forecasts as issued", SCORES)
     if not run.as_json:
         show_tables({"The latest counts outside their 90% range": frame.attrs["outside"][:20]})
-
-
-def _levels(quantiles: Several) -> list[float]:
-    try:
-        return [float(level) for level in split(quantiles) or ()]
-    except ValueError:
-        raise BadParameter("give numbers between 0 and 1.", param_hint="--quantiles") from None
 
 
 def worth_reading(frame: "pd.DataFrame | Columns", *hidden: str) -> list[str]:

@@ -9,16 +9,13 @@ from causecast.cli.forecasting import show_forecaster
 from causecast.cli.groups import MOMENT, add_deletion, resource_group
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
 from causecast.cli.network import show_network
-from causecast.cli.options import (
-    ModelName,
-    Name,
-    Text,
-)
+from causecast.cli.options import ModelName, Name, Text
 from causecast.cli.output import say
-from causecast.cli.versions import IfNoWorse
 from causecast.client import Client
 from causecast.exports import Rows
 from causecast.transport.jobs import Job
+
+_IF_NO_WORSE = Option("--if-no-worse", help="Promote it only if it forecasts no worse.")
 
 
 def _model_rows(client: Client) -> Rows:
@@ -66,10 +63,7 @@ add_deletion(models, "Delete a model and its events, or NAME@VERSION.", Client.d
 
 @models.command("show")
 @command(ANSWER, REPORT)
-def show_model(
-    run: Invocation,
-    model: ModelName,
-) -> None:
+def show_model(run: Invocation, model: ModelName) -> None:
     """Describe a model and how it did on held-out data."""
     match run.client.model(model).kind:
         case "forecaster":
@@ -86,7 +80,7 @@ def restore(
     run: Invocation,
     name: Name,
     version: Annotated[int, Argument(metavar="VERSION")],
-    if_no_worse: IfNoWorse = False,
+    if_no_worse: Annotated[bool, _IF_NO_WORSE] = False,
 ) -> None:
     """Make a version current: promote it, or go back."""
     model = run.client.restore_model(name, version, if_no_worse=if_no_worse)
@@ -132,10 +126,7 @@ def import_model(
 
 @jobs.command()
 @command()
-def wait(
-    run: Invocation,
-    name: Name,
-) -> None:
+def wait(run: Invocation, name: Name) -> None:
     """Follow a job until it ends."""
     result = run.client.job(name).wait()
     for line in repr(result).splitlines():
@@ -144,10 +135,7 @@ def wait(
 
 @jobs.command()
 @command()
-def cancel(
-    run: Invocation,
-    name: Name,
-) -> None:
+def cancel(run: Invocation, name: Name) -> None:
     """Stop a job. Nothing of it is stored."""
     job = run.client.job(name)
     job.cancel()

@@ -1,47 +1,25 @@
 """The commands that retrain a forecaster and judge the new version."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
-from causecast.cli.forecasting import show_forecaster
+from causecast.cli.flags import Flags
+from causecast.cli.forecasting import Wait, follow
 from causecast.cli.invocation import ANSWER, REPORT, Invocation, command
-from causecast.cli.options import ModelName, Text, assignments
+from causecast.cli.options import ModelName, Text
 from causecast.cli.output import say, show_tables
 from causecast.results.forecaster import some_leads
-
-TrainUntil = Annotated[Text, Option(metavar="DATE", help="The last period that training may see.")]
-Timing = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="As in flyer=immediate.")]
-IfNoWorse = Annotated[
-    bool, Option("--if-no-worse", help="Promote it only if it forecasts no worse.")
-]
+from causecast.transport.generated.forecasts import RETRAIN_FORECASTER
 
 
-@command(ANSWER, REPORT)
-def retrain(
-    run: Invocation,
-    model: ModelName,
-    train_until: TrainUntil = None,
-    promote: Annotated[bool, Option(help="Or keep the new version as a candidate.")] = True,
-    if_no_worse: IfNoWorse = False,
-    timing: Timing = None,
-    wait: Annotated[bool, Option(help="Or print the job's name; this needs --address.")] = True,
-) -> None:
+@command(Flags(RETRAIN_FORECASTER), ANSWER, REPORT)
+def retrain(run: Invocation, model: ModelName, wait: Wait = True, **options: Any) -> None:
     """Train a new version on a model's events so far."""
-    if not wait and (run.report or not run.address):
-        raise BadParameter("this needs --address, and writes no report.", param_hint="--no-wait")
-    stated = assignments(timing or [], "--timing")
-    job = run.client.forecaster(model).retrain(
-        train_until, promote=promote, if_no_worse=if_no_worse, timing=stated, wait=False
-    )
-    if not wait:
-        if run.deliver({"name": job.name}, [{"name": job.name}]):
-            say(job.name)
-        return
-    show_forecaster(new := job.wait_or_cancel(), run)
-    if not run.as_json:
+    new = follow(run, wait, lambda: run.client.forecaster(model).retrain(wait=False, **options))
+    if new and not run.as_json:
         say()
-        if new.comparison and (new.comparison.is_no_worse or not promote):  # Or a warning had it.
+        if new.comparison and all(note.reason != "NOT_PROMOTED" for note in new.warnings):
             say(new.comparison.headline)
         say(f"Version {new.version} is {'a candidate' if new.is_candidate else 'now current'}.")
 

@@ -1,15 +1,14 @@
 """Sending news to a forecaster's log."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Unpack
 from uuid import uuid4
 
-from causecast.arguments import Date, reject_unknown, text, texts
+from causecast.arguments import text
 from causecast.errors import Error, Note, to_notes, warn
-from causecast.transport.connection import Connection, build
-from causecast.transport.uploads import FILE_OPTIONS, FileOptions, Inputs, TableLike
-from causecast.v1 import forecasts_pb2 as pb
+from causecast.transport.connection import Connection
+from causecast.transport.generated.forecasts import APPEND_EVENTS, AppendEventsOptions
+from causecast.transport.uploads import TableLike
 
 
 @dataclass(frozen=True)
@@ -32,31 +31,11 @@ class Feed:
         self,
         events: TableLike | None = None,
         batch_id: str | None = None,
-        *,
-        replace: Date | Iterable[Date] | None = None,
-        observed_until: Date | None = None,
-        quiet: Date | Iterable[Date] | None = None,
-        covariates: TableLike | list[TableLike] | None = None,
-        interventions: TableLike | None = None,
-        locations: TableLike | None = None,
-        **file_options: Unpack[FileOptions],
+        **options: Unpack[AppendEventsOptions],
     ) -> Appended:
         """Add events, correct the periods in `replace`, or vouch for periods that had none."""
-        reject_unknown(file_options, FILE_OPTIONS)
-        with Inputs(self._connection, file_options, for_job=False, inline=True) as inputs:
-            request = build(
-                pb.AppendEventsRequest,
-                name=self._name,
-                events=inputs.name(events),
-                batch_id=text(batch_id) or uuid4().hex,
-                replace=texts(replace),
-                observed_until=text(observed_until),
-                quiet=texts(quiet),
-                covariates=inputs.names(covariates),
-                interventions=inputs.name(interventions),
-                locations=inputs.name(locations),
-                files=inputs.files,
-            )
+        given = {"name": self._name, "events": events, "batch_id": text(batch_id) or uuid4().hex}
+        with APPEND_EVENTS.asking(self._connection, options, **given) as request:
             try:
                 reply = self._connection.call(self._connection.forecasts.AppendEvents, request)
             except Error as error:

@@ -1,30 +1,29 @@
 """A trained forecaster, and the results of appending to and backtesting one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
-from causecast.arguments import Date, File, Names, text, texts
+from causecast.arguments import Date, File, Names, text
 from causecast.exports import Rows
 from causecast.results.comparison import VersionComparison
 from causecast.results.feed import Feed
 from causecast.results.forecast_frames import answer_columns, answer_frame, place_names
-from causecast.results.impact import Impact, impact_in_log
+from causecast.results.impact import Impact
 from causecast.results.interventions import InterventionQuestions
 from causecast.results.result import Report, Reportable, to_job
 from causecast.results.shapes import Shapes, feature_collection, features
 from causecast.transport.columns import Columns, framed, rows_of
 from causecast.transport.connection import Connection, build
-from causecast.transport.jobs import Job, start_job
+from causecast.transport.generated import forecasts as calls
+from causecast.transport.generated.impacts import ESTIMATE_LOG_IMPACT, EstimateLogImpactOptions
+from causecast.transport.jobs import Job, start_with_options
+from causecast.transport.options import RequestOptions
 from causecast.transport.records import to_frame, to_rows
-from causecast.transport.uploads import Inputs, TableLike
 from causecast.v1 import forecasts_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MAX_INLINE_ROWS = 1_000
-"""As many as a request may carry. A larger table is uploaded, which a read-only token cannot do."""
 
 
 class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster):
@@ -77,14 +76,7 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         self,
         start: Date | None = None,
         end: Date | None = None,
-        *,
-        locations: Names | None = None,
-        quantiles: Sequence[float] | None = None,
-        by: Names | None = None,
-        window: int | None = None,
-        covariates: TableLike | list[TableLike] | None = None,
-        extrapolate: bool = False,
-        preview: bool = False,
+        **options: Unpack[calls.ForecastOptions],
     ) -> Columns:
         """date, location, lead, probability, expected_count, q5, q50, q95, in_sample
 
@@ -94,22 +86,9 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         far outside its range in training, `supported` is false and there are no figures, unless you
         `extrapolate`. A `preview` is not kept as issued, so `performance` will not score it.
         """
-        inline = _inline_rows(covariates)
-        with Inputs(self._connection, {}, for_job=False) as inputs:
-            request = build(
-                pb.ForecastRequest,
-                name=self._name,
-                start=text(start),
-                end=text(end),
-                locations=place_names(locations),
-                quantiles=quantiles,
-                by=",".join(texts(by)),
-                window=window,
-                covariate_rows=inline,
-                covariates=[] if inline else inputs.names(covariates),
-                extrapolate=extrapolate,
-                preview=preview,
-            )
+        options["locations"] = place_names(options.get("locations"))
+        given = {"name": self._name, "start": start, "end": end}
+        with calls.FORECAST.asking(self._connection, options, **given) as request:
             parts = self._connection.stream(self._connection.forecasts.Forecast, request)
         columns = answer_columns(pb.ForecastRow, parts)
         if not any(rate is not None for rate in columns["rate"]):
@@ -120,32 +99,23 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
 
     forecast = framed(forecast_columns)
 
-    def nowcast(
-        self,
-        *,
-        locations: Names | None = None,
-        quantiles: Sequence[float] | None = None,
-        by: Names | None = None,
-    ) -> "pd.DataFrame":
+    def nowcast(self, **options: Unpack[calls.NowcastOptions]) -> "pd.DataFrame":
         """date, location, reported, expected_count, q5, q50, q95: the latest periods, as they will
         stand once all reports are in."""
-        request = build(
-            pb.NowcastRequest,
-            name=self._name,
-            locations=place_names(locations),
-            quantiles=quantiles,
-            by=",".join(texts(by)),
-        )
-        parts = self._connection.stream(self._connection.forecasts.Nowcast, request)
+        options["locations"] = place_names(options.get("locations"))
+        with calls.NOWCAST.asking(self._connection, options, name=self._name) as request:
+            parts = self._connection.stream(self._connection.forecasts.Nowcast, request)
         return answer_frame(pb.NowcastRow, parts)
 
-    def paths(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> "pd.DataFrame":
+    def path_columns(self, n: int = 1000, locations: Names | None = None, seed: int = 0) -> Columns:
         """path, date, location, count: joint draws of what comes next, to total as you like."""
         request = build(
             pb.SamplePathsRequest, name=self._name, n=n, locations=place_names(locations), seed=seed
         )
         parts = self._connection.stream(self._connection.forecasts.SamplePaths, request)
-        return answer_frame(pb.PathRow, parts)
+        return answer_columns(pb.PathRow, parts)
+
+    paths = framed(path_columns)
 
     def explain(self, location: object, lead: int = 1) -> "pd.DataFrame":
         """driver, contribution: they add up to the expected count. They predict, and do not
@@ -181,17 +151,11 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
             pb.HistoryRow, self._connection.stream(self._connection.forecasts.ReadHistory, request)
         )
 
-    def impact(
-        self,
-        treatment: str,
-        *,
-        carryover: int | None = None,
-        anticipation: int | None = None,
-        level: float | None = None,
-    ) -> Impact:
+    def impact(self, treatment: str, **options: Unpack[EstimateLogImpactOptions]) -> Impact:
         """What `treatment` did in the log: the mean change in count per treated place-period."""
-        options = {"carryover": carryover, "anticipation": anticipation, "level": level}
-        return impact_in_log(self._connection, self._name, treatment, **options)
+        method = self._connection.impacts.EstimateLogImpact
+        job: Job[Impact] = self._submit(method, ESTIMATE_LOG_IMPACT, options, treatment=treatment)
+        return job.wait_or_cancel()
 
     def report(
         self,
@@ -213,10 +177,8 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         self,
         train_until: Date | None = None,
         *,
-        promote: bool = True,
-        if_no_worse: bool = False,
-        timing: Mapping[str, str] | None = None,
         wait: Literal[True] = True,
+        **options: Unpack[calls.RetrainForecasterOptions],
     ) -> "Forecaster": ...
 
     @overload
@@ -224,38 +186,25 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         self,
         train_until: Date | None = None,
         *,
-        promote: bool = True,
-        if_no_worse: bool = False,
-        timing: Mapping[str, str] | None = None,
         wait: Literal[False],
+        **options: Unpack[calls.RetrainForecasterOptions],
     ) -> "Job[Forecaster]": ...
 
     def retrain(
         self,
         train_until: Date | None = None,
         *,
-        promote: bool = True,
-        if_no_worse: bool = False,
-        timing: Mapping[str, str] | None = None,
         wait: bool = True,
+        **options: Unpack[calls.RetrainForecasterOptions],
     ) -> "Forecaster | Job[Forecaster]":
         """A new version, with the same options, from all the events so far.
 
-        Without `promote` it stays a candidate. With `if_no_worse` the latest periods are held out,
-        and it becomes current only if its `comparison` on them shows that it is no worse.
+        With `promote=False` it stays a candidate. With `if_no_worse` the latest periods are held
+        out, and it becomes current only if its `comparison` on them shows that it is no worse.
         `timing` says which treatments are immediate or lagged, and the others stay as they were.
         """
-        request = build(
-            pb.RetrainForecasterRequest,
-            name=self._name,
-            train_until=text(train_until),
-            promote=promote,
-            if_no_worse=if_no_worse,
-            timing=timing,
-        )
-        method = self._connection.forecasts.RetrainForecaster
-        operation = start_job(self._connection, method, request)
-        job: Job[Forecaster] = to_job(self._connection, operation)
+        method, kind = self._connection.forecasts.RetrainForecaster, calls.RETRAIN_FORECASTER
+        job: Job[Forecaster] = self._submit(method, kind, options, train_until=train_until)
         return job.wait_or_cancel() if wait else job
 
     def compare(
@@ -269,6 +218,14 @@ class Forecaster(Feed, InterventionQuestions, Reportable, message=pb.Forecaster)
         request = build(pb.CompareVersionsRequest, name=name, against=against, since=text(since))
         reply = self._connection.call(self._connection.forecasts.CompareVersions, request)
         return VersionComparison(self._connection, reply)
+
+    def _submit(
+        self, method: Any, kind: RequestOptions, options: Mapping[str, Any], **arguments: Any
+    ) -> Job[Any]:
+        connection, arguments["name"] = self._connection, self._name
+        return to_job(
+            connection, start_with_options(connection, method, kind, options, **arguments)
+        )
 
 
 class Backtest(Reportable, message=pb.Backtest):
@@ -287,18 +244,6 @@ class Backtest(Reportable, message=pb.Backtest):
     @property
     def headline(self) -> str:
         return self.scores.to_string()
-
-
-def _inline_rows(table: Any) -> Rows:
-    """The rows of a small pandas frame that has plain columns and no index of its own."""
-    if not hasattr(table, "iloc") or len(table) > MAX_INLINE_ROWS or any(table.index.names):
-        return []
-    is_plain = all(dtype.kind in "biufOM" and not hasattr(dtype, "tz") for dtype in table.dtypes)
-    rows = to_rows(table) if is_plain else []
-    return [
-        {k: v if isinstance(v, float | int | None) else text(v) for k, v in row.items()}
-        for row in rows
-    ]
 
 
 def some_leads(scores: Rows, most: int = 6) -> Rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from causecast.arguments import File, Names, reject_unknown, settings, text, texts
+from causecast.arguments import File, Names, settings, text, texts
 from causecast.errors import Error, to_notes, warn
 from causecast.exports import save, save_rows
 from causecast.results.result import Reportable, Result
@@ -15,7 +15,7 @@ from causecast.transport.graph_options import GraphLike, graph_source
 from causecast.transport.jobs import run_on
 from causecast.transport.options import RequestOptions
 from causecast.transport.records import to_answer, to_frame, to_record
-from causecast.transport.uploads import Inputs, TableLike
+from causecast.transport.uploads import TableLike
 from causecast.v1 import common_pb2
 from causecast.v1 import graphs_pb2 as pb
 
@@ -177,10 +177,8 @@ class Graph(Reportable, message=pb.Graph):
             warn(to_notes([warning]), stacklevel=3)
 
     def _request(self, kind: RequestOptions, options: Mapping[str, Any], **named: object) -> Any:
-        reject_unknown(options, kind.keywords())
-        request = kind.to_request({**options, **named}, Inputs(self._connection))
-        request.name = self.resource_name
-        return request
+        with kind.asking(self._connection, options, name=self.resource_name, **named) as request:
+            return request
 
 
 def _edge_list(graph: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,13 +1,10 @@
 """The result of `estimate_impact`, and of a forecaster's `impact`."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, cast
+from typing import ClassVar
 
-from causecast.arguments import text
 from causecast.exports import Rows
-from causecast.results.result import run_job
 from causecast.results.study_result import StudyResult
-from causecast.transport.connection import Connection, build
 from causecast.v1 import impacts_pb2 as pb
 from causecast.wording import plural, rounded
 
@@ -184,9 +181,3 @@ class Impact(StudyResult, message=pb.Impact):
             for value in (effect.estimate, effect.ci_low, effect.ci_high)
         )
         return f"{estimate} ({self.interval_name} {low} to {high})"
-
-
-def impact_in_log(connection: Connection, model: str, treatment: str, **options: Any) -> Impact:
-    asked = build(pb.LogImpactOptions, treatment=text(treatment), **options)
-    request = pb.EstimateLogImpactRequest(name=model, options=asked)
-    return cast(Impact, run_job(connection, connection.impacts.EstimateLogImpact, request))

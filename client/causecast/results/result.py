@@ -11,7 +11,7 @@ from causecast.arguments import File
 from causecast.errors import to_notes
 from causecast.exports import save
 from causecast.transport.connection import Connection
-from causecast.transport.jobs import Job, start_job
+from causecast.transport.jobs import Job
 from causecast.transport.records import to_record
 
 RESULTS: dict[type, Callable[[Connection, Any], Any]] = {}
@@ -24,11 +24,6 @@ def to_result(connection: Connection, message: Any) -> Any:
 
 def to_job(connection: Connection, operation: Any) -> Job[Any]:
     return Job(connection, operation, lambda message: to_result(connection, message))
-
-
-def run_job(connection: Connection, method: Any, request: Any) -> Any:
-    """Start a job, and wait for its result."""
-    return to_job(connection, start_job(connection, method, request)).wait_or_cancel()
 
 
 class Result:

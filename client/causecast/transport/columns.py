@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
-from itertools import repeat
 from operator import attrgetter, methodcaller
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 from google.protobuf.message import Message
+
+from causecast.exports import ByColumn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,13 +48,9 @@ class Columns(dict[str, list[Any]]):
             if self[name][0].lstrip("-").isdigit():  # The periods are only numbered.
                 self[name] = list(map(int, self[name]))
 
-    def sort(self, key: Callable[[dict[str, Any]], Any]) -> None:
-        rows = sorted(self.rows(), key=key)
+    def sort(self, key: Callable[[Mapping[str, Any]], Any]) -> None:
+        rows = sorted(ByColumn(self), key=key)
         self.update({name: [row[name] for row in rows] for name in self})
-
-    def rows(self) -> list[dict[str, Any]]:
-        """With None for NaN."""
-        return as_rows({name: without_nan(cells) for name, cells in self.items()})
 
     def frame(self) -> "pd.DataFrame":
         from causecast.transport.frames import from_columns
@@ -71,7 +68,7 @@ def rows_of(replies: Sequence[Any]) -> Any:
 
 
 def column_of(field: Any, rows: Any) -> list[Any]:
-    """Answers run to millions of rows, so here and below `map` keeps the loops out of Python."""
+    """Answers run to millions of rows, so `map` keeps the loops out of Python."""
     if hasattr(rows, "schema"):
         if field.name in rows.column_names:
             return list(rows[field.name].to_pylist())
@@ -86,10 +83,6 @@ def column_of(field: Any, rows: Any) -> list[Any]:
 
 def without_nan(cells: Iterable[Any]) -> list[Any]:
     return [cell if cell == cell else None for cell in cells]
-
-
-def as_rows(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 def framed(method: Callable[Arguments, Columns]) -> Callable[Arguments, "pd.DataFrame"]:

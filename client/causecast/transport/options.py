@@ -1,11 +1,13 @@
 """Keyword options, turned into a request by the tables that are generated from the contract."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from causecast.arguments import reject_unknown, settings, text, texts
 from causecast.errors import Error
+from causecast.transport.connection import Connection
 from causecast.transport.graph_options import graph_source, to_edges, to_tiers
 from causecast.transport.uploads import FILE_OPTIONS, Inputs
 
@@ -26,7 +28,7 @@ class Option:
 class RequestOptions:
     request: Callable[..., Any]
     arguments: tuple[str, ...]
-    """The options that the Python method names in its signature. The first is the table."""
+    """The options that the Python method names in its signature, the table or model first."""
     optional: tuple[str, ...]
     """The arguments that may be left out."""
     options: tuple[Option, ...]
@@ -37,7 +39,21 @@ class RequestOptions:
         return [keyword for keyword in found if keyword not in self.arguments]
 
     def check(self, keywords: Iterable[str]) -> None:
-        reject_unknown(keywords, [*self.keywords(), *FILE_OPTIONS])
+        reads_files = any(option.form in UPLOADERS for option in self.options)
+        reject_unknown(keywords, [*self.keywords(), *FILE_OPTIONS * reads_files])
+
+    @contextmanager
+    def asking(
+        self, connection: Connection, options: Mapping[str, Any], **arguments: object
+    ) -> Iterator[Any]:
+        """The request of a call that starts no job. Small tables go in its `files`, and larger
+        ones are stored until the block ends."""
+        self.check(options)
+        with Inputs(connection, options, for_job=False, inline=True) as inputs:
+            request = self.to_request({**options, **arguments}, inputs)
+            if inputs.files:
+                request.MergeFrom(self.request(files=inputs.files))
+            yield request
 
     def to_request(self, given: Mapping[str, Any], inputs: Inputs) -> Any:
         """None leaves an option unset. Tables are uploaded last, so that a mistake wastes none."""
@@ -65,10 +81,10 @@ def _fields(option: Option, value: Any) -> dict[str, Any]:
 
 
 def _name(value: Any, keyword: str) -> str:
-    """A column's label may be a number or a tuple. Dates may be spread over several columns."""
+    """A column's label may be a number or a tuple. Dates and regions may take several columns."""
     if isinstance(value, str | tuple) or not isinstance(value, Collection):
         return text(value)
-    if keyword not in ("date_column", "time"):
+    if keyword not in ("date_column", "time", "by"):
         raise TypeError("it takes one name")
     return ",".join(texts(value))
 

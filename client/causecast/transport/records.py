@@ -9,7 +9,8 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from causecast.errors import to_notes, warn
-from causecast.transport.columns import Columns, as_rows
+from causecast.exports import ByColumn
+from causecast.transport.columns import Columns, without_nan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +59,13 @@ def to_answer(kind: type[Message], reply: Any) -> "pd.DataFrame":
 
 
 def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    return [*ByColumn(to_columns(frame))]
+
+
+def to_columns(frame: "pd.DataFrame | Columns") -> dict[str, list[Any]]:
     """Plain values, with None for NaN, and dates without a time if none has one."""
+    if isinstance(frame, Columns):
+        return {name: without_nan(cells) for name, cells in frame.items()}
     dates = frame.select_dtypes("datetime")
     has_times = any((column > column.dt.normalize()).any() for _, column in dates.items())
     layout = "%Y-%m-%dT%H:%M" if has_times else "%Y-%m-%d"
@@ -74,4 +81,4 @@ def to_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
         columns[str(name)] = values
         for at in column.isna().to_numpy().nonzero()[0].tolist():
             values[at] = None
-    return as_rows(columns)
+    return columns

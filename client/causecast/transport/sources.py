@@ -65,6 +65,7 @@ def _download(url: str) -> memoryview:
     with tempfile.TemporaryDirectory() as folder:
         try:
             system, path = fsspec.url_to_fs(url)
+            system.invalidate_cache()  # Or a folder is read as this process first saw it.
             if system.info(path)["type"] != "directory":
                 return memoryview(system.cat_file(path))
             system.get(path, f"{folder}/table", recursive=True)

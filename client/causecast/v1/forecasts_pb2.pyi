@@ -428,8 +428,9 @@ class RetrainForecasterRequest(_message.Message):
     IF_NO_WORSE_FIELD_NUMBER: _builtins.int
     TIMING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """models/{id}, or models/{id}@{version}"""
     train_until: _builtins.str
-    """By default T."""
+    """The last period that training may see. By default, the log's last."""
     request_id: _builtins.str
     promote: _builtins.bool
     """Make the new version the current one, as by default. Otherwise it stays a candidate."""
@@ -439,7 +440,7 @@ class RetrainForecasterRequest(_message.Message):
     """
     @_builtins.property
     def timing(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The timing of some treatments, as in training. The others keep theirs."""
+        """The timing of some treatments, as in flyer=immediate. The others keep theirs."""
 
     def __init__(
         self,
@@ -1250,6 +1251,27 @@ class ForecastRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _datasets_pb2.InlineFile: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _datasets_pb2.InlineFile | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
@@ -1261,10 +1283,13 @@ class ForecastRequest(_message.Message):
     COVARIATES_FIELD_NUMBER: _builtins.int
     EXTRAPOLATE_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """models/{id}, or models/{id}@{version}"""
     start: _builtins.str
-    """The dates wanted, inclusive. By default T + lead, for each lead."""
+    """The first date wanted. By default, the periods that come next."""
     end: _builtins.str
+    """The last date wanted."""
     by: _builtins.str
     """Total the places: "all", a column of the table of locations, or several crossed, as in
     "state,industry". `locations` may then name regions.
@@ -1274,10 +1299,10 @@ class ForecastRequest(_message.Message):
     extrapolate: _builtins.bool
     """Give numbers even where such a covariate is far outside its range in training."""
     preview: _builtins.bool
-    """Only look: the forecast is not kept as issued, and so GetPerformance will not score it."""
+    """Only look: the forecast is not kept as issued, and so will not be scored."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """By default all."""
+        """Only these places."""
 
     @_builtins.property
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
@@ -1285,13 +1310,17 @@ class ForecastRequest(_message.Message):
 
     @_builtins.property
     def covariate_rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
-        """Supposed values of covariates that are known ahead, laid out as in training: column names to
-        numbers or text. They stand in for the log's, and nothing is stored.
-        """
+        """One more table of `covariates`, of up to 1,000 rows: column names to numbers or text."""
 
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """datasets/{id}: the same, for over 1,000 rows."""
+        """Tables of supposed values of covariates that are known ahead, laid out as in training. They
+        stand in for the log's, and nothing is stored.
+        """
+
+    @_builtins.property
+    def files(self) -> _containers.MessageMap[_builtins.str, _datasets_pb2.InlineFile]:
+        """As in AppendEventsRequest."""
 
     def __init__(
         self,
@@ -1307,10 +1336,11 @@ class ForecastRequest(_message.Message):
         covariates: _abc.Iterable[_builtins.str] | None = ...,
         extrapolate: _builtins.bool = ...,
         preview: _builtins.bool = ...,
+        files: _abc.Mapping[_builtins.str, _datasets_pb2.InlineFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "end", b"end", "extrapolate", b"extrapolate", "locations", b"locations", "name", b"name", "preview", b"preview", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window", b"_window", "by", b"by", "covariate_rows", b"covariate_rows", "covariates", b"covariates", "end", b"end", "extrapolate", b"extrapolate", "files", b"files", "locations", b"locations", "name", b"name", "preview", b"preview", "quantiles", b"quantiles", "start", b"start", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
     _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
@@ -1440,13 +1470,17 @@ class NowcastRequest(_message.Message):
     QUANTILES_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """models/{id}, or models/{id}@{version}"""
     by: _builtins.str
+    """Total the places: "all", or columns of the table of locations, as in "state,industry"."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """As in ForecastRequest."""
+        """Only these places."""
 
     @_builtins.property
-    def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."""
+
     def __init__(
         self,
         *,
@@ -3205,6 +3239,7 @@ class AppendEventsRequest(_message.Message):
     INTERVENTION_ROWS_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """models/{id}, or models/{id}@{version}"""
     events: _builtins.str
     """datasets/{id}, with the columns that the model was trained on. Equal rows all count, unless it
     has an id_column or running totals.
@@ -3216,11 +3251,11 @@ class AppendEventsRequest(_message.Message):
     observed_until: _builtins.str
     """The log is now complete up to and including this date. An earlier one takes back empty periods."""
     interventions: _builtins.str
-    """datasets/{id}: spells of treatments. One with the same treatment, location and first period as
-    an earlier one takes its place, which is how to end it.
+    """A table of treatments' spells. One with the same treatment, location and first period as an
+    earlier one takes its place, which is how to end it.
     """
     locations: _builtins.str
-    """datasets/{id}: the places' regions and populations, in place of the earlier ones."""
+    """A table of the places' regions and populations, in place of the earlier ones."""
     @_builtins.property
     def replace(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Periods whose earlier events this batch replaces."""
@@ -3231,7 +3266,7 @@ class AppendEventsRequest(_message.Message):
 
     @_builtins.property
     def covariates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """datasets/{id}: new values of covariates."""
+        """Tables of new values of covariates."""
 
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:

@@ -33,7 +33,7 @@ def _try(
     store: Store, library: Library, request: AppendEventsRequest, progress: Progress
 ) -> AppendEventsResponse:
     version, model, log = library.open(request.name, progress)
-    batch = read_batch(store, request, progress)
+    batch = read_batch(store, request)
     batch_id, digest = request.batch_id or new_id(), digest_of(batch)
     events = store.event_logs.applied(version, batch_id, {digest, digest_of_bytes(store, request)})
     duplicate = events is not None

@@ -1,18 +1,18 @@
-"""The batch that an append describes, from stored tables, inline files and rows."""
+"""The tables of an append or a forecast, from stored datasets, inline files and rows."""
 
 import hashlib
 import io
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from google.protobuf.struct_pb2 import Struct
 
-from causecast.v1.forecasts_pb2 import AppendEventsRequest
+from causecast.v1.forecasts_pb2 import AppendEventsRequest, ForecastRequest
 from causecast_models.errors import Refusal, TooLarge, invalid_option, listing
 from causecast_models.forecasting.data.batches import Batch
-from causecast_models.progress import Progress
 from causecast_models.tables import Table
 from causecast_models.tables.reader import read_batches
 from causecast_server.predictors import MAX_TYPED_ROWS
@@ -21,40 +21,47 @@ from causecast_server.store import Store
 from causecast_server.store.fingerprints import fingerprint
 
 
-def read_batch(store: Store, request: AppendEventsRequest, progress: Progress) -> Batch:
+def read_batch(store: Store, request: AppendEventsRequest) -> Batch:
     named = {request.events, *request.covariates, request.interventions, request.locations}
     if unused := set(request.files) - named:
         raise invalid_option("files", f"holds {listing(sorted(unused))}, which no field names")
-
-    def parse(content: bytes, role: str, **options: str) -> Table:
-        with reading(store.settings, progress) as limits:
-            batches = read_batches(io.BytesIO(content), limits, **options)
-            return Table(pa.Table.from_batches(list(batches)), role)
-
-    def table(role: str, name: str, rows: Sequence[Struct] = ()) -> Table | None:
-        if name and rows:
-            raise invalid_option(role, "is given twice, as a table and as rows")
-        if rows:
-            return parse(_as_json(rows), role)
-        if name not in request.files:
-            return store.datasets.open(name, role) if name else None
-        try:
-            return parse(request.files[name].content, role, **_options(request.files[name]))
-        except Refusal as error:
-            error.args = (f"{name}: {error}",)
-            raise
-
-    covariates = [table("covariates", name) for name in request.covariates]
-    covariates.append(table("covariates", "", request.covariate_rows))
+    table = partial(_table, store, request)
     return Batch(
         events=table("events", request.events, request.rows),
-        covariates=[one for one in covariates if one is not None],
+        covariates=read_covariates(store, request),
         interventions=table("interventions", request.interventions, request.intervention_rows),
         locations=table("locations", request.locations),
         observed_until=request.observed_until,
         replace=tuple(request.replace),
         quiet=tuple(request.quiet),
     )
+
+
+def read_covariates(store: Store, request: AppendEventsRequest | ForecastRequest) -> list[Table]:
+    tables = [_table(store, request, "covariates", name) for name in request.covariates]
+    tables.append(_table(store, request, "covariates", "", request.covariate_rows))
+    return [table for table in tables if table is not None]
+
+
+def _table(
+    store: Store, request: Any, role: str, name: str, rows: Sequence[Struct] = ()
+) -> Table | None:
+    def parse(content: bytes, **options: str) -> Table:
+        with reading(store.settings) as limits:
+            batches = read_batches(io.BytesIO(content), limits, **options)
+            return Table(pa.Table.from_batches(list(batches)), role)
+
+    if name and rows:
+        raise invalid_option(role, "is given twice, as a table and as rows")
+    if rows:
+        return parse(_as_json(rows))
+    if name not in request.files:
+        return store.datasets.open(name, role) if name else None
+    try:
+        return parse(request.files[name].content, **_options(request.files[name]))
+    except Refusal as error:
+        error.args = (f"{name}: {error}",)
+        raise
 
 
 def digest_of(batch: Batch) -> str:
@@ -96,7 +103,7 @@ def _options(file: Any) -> dict[str, str]:
 def _as_json(rows: Sequence[Struct]) -> bytes:
     """So that rows are read as a file of them is. A Struct holds every number as a float."""
     if len(rows) > MAX_TYPED_ROWS:
-        message = f"Up to {MAX_TYPED_ROWS:,} rows fit in an append. Upload more as a table."
+        message = f"Up to {MAX_TYPED_ROWS:,} rows fit in a request. Upload more as a table."
         raise TooLarge("TOO_MANY_ROWS", message)
     cells = [{name: _cell(name, row[name]) for name in sorted(row)} for row in rows]
     return json.dumps(cells).encode()

@@ -14,11 +14,11 @@ from causecast_server.calls.call import current
 from causecast_server.errors import NotFound
 from causecast_server.forecasters import KIND
 from causecast_server.forecasters.appends import append
+from causecast_server.forecasters.batches import read_covariates
 from causecast_server.forecasters.descriptions import describe
 from causecast_server.forecasters.library import Library
 from causecast_server.forecasters.monitoring import keep_issued, performance
 from causecast_server.messages import in_replies
-from causecast_server.predictors import to_table
 from causecast_server.store import Store
 from causecast_server.store.models import Version
 from causecast_server.store.names import parse_name
@@ -105,7 +105,6 @@ class Forecasters:
         from causecast_models.forecasting.serving.supposing import supposing
         from causecast_server.forecasters.answers import forecast
 
-        tables = [self._store.datasets.open(name, "covariates") for name in request.covariates]
-        tables += [to_table(request.covariate_rows)] if request.covariate_rows else []
+        tables = read_covariates(self._store, request)
         live = self._library.live(version, current.call.checkpoint)
         return forecast(supposing(live, tables), version, request)

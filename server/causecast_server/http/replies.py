@@ -15,8 +15,8 @@ from google.rpc import code_pb2, status_pb2
 from pydantic import ConfigDict, TypeAdapter
 
 from causecast.errors import Error
-from causecast.exports import csv_lines
-from causecast.transport.columns import Columns, as_rows, column_of, rows_of, without_nan
+from causecast.exports import ByColumn, csv_lines
+from causecast.transport.columns import Columns, column_of, rows_of, without_nan
 from causecast.transport.records import unpack
 
 Record = dict[str, Any]
@@ -111,7 +111,7 @@ def _json_stream(head: Record, messages: Sequence[Any]) -> Iterator[bytes]:
         if field:
             rows = _to_records(field.message_type, piece)
         else:
-            rows = as_rows({name: without_nan(cells) for name, cells in piece.to_pydict().items()})
+            rows = [*ByColumn({k: without_nan(cells) for k, cells in piece.to_pydict().items()})]
         yield b"," * bool(at) + _json(rows)[1:-1]
     yield b"]}"
 
@@ -157,7 +157,7 @@ def _to_records(kind: Any, messages: Any) -> list[Any]:
         convert = {"Any": _any, "Struct": _struct, "Value": _struct}.get(kind.name, MessageToDict)
         return list(map(convert, messages))
     fields = [field for field in kind.fields if field.type != field.TYPE_BYTES]
-    records = as_rows({field.name: _plain(field, column_of(field, messages)) for field in fields})
+    records = [*ByColumn({one.name: _plain(one, column_of(one, messages)) for one in fields})]
     for name in (field.name for field in fields if field.message_type):
         for record in (record for record in records if record[name] is None):
             del record[name]

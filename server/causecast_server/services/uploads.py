@@ -30,11 +30,10 @@ _medium_reads, _large_reads = threading.Semaphore(8), threading.Semaphore(2)
 @contextmanager
 def receive(parts: Iterator[Any], settings: Settings) -> Iterator[tuple[Any, IO[bytes], Limits]]:
     """The header, the file, and the limits under which to read it."""
-    progress = current.call.checkpoint
-    with reading(settings, progress) as limits, limits.scratch() as file:
+    with reading(settings) as limits, limits.scratch() as file:
         header = _spool(_promptly(parts, settings.stall_seconds), file, limits.size)
         # gRPC can report a cancelled stream as one that simply ended.
-        progress("Uploading", 1)
+        current.call.check()
         if header.HasField("size_bytes") and (size := file.tell()) != header.size_bytes:
             message = f"The upload announced {header.size_bytes:,} bytes and sent {size:,}."
             raise InvalidInput("BROKEN_UPLOAD", f"{message} Send it again.", field="size_bytes")
@@ -45,10 +44,10 @@ def receive(parts: Iterator[Any], settings: Settings) -> Iterator[tuple[Any, IO[
 
 
 @contextmanager
-def reading(settings: Settings, progress: Progress) -> Iterator[Limits]:
+def reading(settings: Settings) -> Iterator[Limits]:
     """The limits on reading one file, under which it takes its turn for memory."""
     # With files in a bucket, the home folder need not exist.
-    turn, folder = _Turn(progress), None if settings.files_url else settings.home
+    turn, folder = _Turn(current.call.checkpoint), None if settings.files_url else settings.home
     try:
         yield Limits(settings.max_upload_bytes, settings.max_rows, folder, turn.reserve)
     finally:

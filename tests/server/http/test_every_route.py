@@ -211,4 +211,6 @@ def test_a_sound_request_gets_the_same_answer_under_each_token(guarded, served, 
                 expected = over_grpc(channel, *arguments)
                 assert_same(over_http(web, *arguments), expected, name)
             answered |= set() if isinstance(expected, tuple) else {name}
-    assert len(answered) > 0.75 * len(METHODS), METHODS.keys() - answered
+    # Their requests name what is absent, so that they leave the rest whole, or no backtest.
+    spared = {name for name in METHODS if name.startswith(("Delete", "Cancel"))}
+    assert METHODS.keys() - answered == spared | {"GetOperation", "ReadBacktestPredictions"}

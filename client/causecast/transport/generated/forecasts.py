@@ -137,6 +137,128 @@ TRAIN_FORECASTER = RequestOptions(
 )
 
 
+class RetrainForecasterOptions(TypedDict, total=False):
+    """The keyword options of RetrainForecasterRequest."""
+
+    promote: bool | None
+    'Make the new version the current one, as by default. Otherwise it stays a candidate.'
+    if_no_worse: bool | None
+    'Compare it with the current version on the periods after train_until, and promote it only if it is no worse. By default those are the last 14, or two horizons if that is more.'
+    timing: Mapping[str, object] | None
+    'The timing of some treatments, as in flyer=immediate. The others keep theirs.'
+
+
+RETRAIN_FORECASTER = RequestOptions(
+    pb.RetrainForecasterRequest,
+    ('name', 'train_until'),
+    ('train_until',),
+    (
+        Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
+        Option('train_until', 'train_until', 'date', "The last period that training may see. By default, the log's last.", None),
+        Option('promote', 'promote', 'bool', 'Make the new version the current one, as by default. Otherwise it stays a candidate.', None),
+        Option('if_no_worse', 'if_no_worse', 'bool', 'Compare it with the current version on the periods after train_until, and promote it only if it is no worse. By default those are the last 14, or two horizons if that is more.', None),
+        Option('timing', 'timing', 'map of text', 'The timing of some treatments, as in flyer=immediate. The others keep theirs.', None),
+    ),
+)
+
+
+class ForecastOptions(FileOptions, total=False):
+    """The keyword options of ForecastRequest."""
+
+    locations: Names | None
+    'Only these places.'
+    quantiles: float | Iterable[float] | None
+    "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."
+    by: str | None
+    'Total the places: "all", a column of the table of locations, or several crossed, as in "state,industry". `locations` may then name regions.'
+    window: int | None
+    "Total this many periods, which end at the row's date. 1 by default."
+    covariates: TableLike | list[TableLike] | None
+    "Tables of supposed values of covariates that are known ahead, laid out as in training. They stand in for the log's, and nothing is stored."
+    extrapolate: bool | None
+    'Give numbers even where such a covariate is far outside its range in training.'
+    preview: bool | None
+    'Only look: the forecast is not kept as issued, and so will not be scored.'
+
+
+FORECAST = RequestOptions(
+    pb.ForecastRequest,
+    ('name', 'start', 'end'),
+    ('start', 'end'),
+    (
+        Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
+        Option('start', 'start', 'date', 'The first date wanted. By default, the periods that come next.', None),
+        Option('end', 'end', 'date', 'The last date wanted.', None),
+        Option('locations', 'locations', 'list of text', 'Only these places.', None),
+        Option('quantiles', 'quantiles', 'list of float', "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95.", None),
+        Option('by', 'by', 'text', 'Total the places: "all", a column of the table of locations, or several crossed, as in "state,industry". `locations` may then name regions.', None),
+        Option('window', 'window', 'int', "Total this many periods, which end at the row's date. 1 by default.", None),
+        Option('covariates', 'covariates', 'list of table', "Tables of supposed values of covariates that are known ahead, laid out as in training. They stand in for the log's, and nothing is stored.", None),
+        Option('extrapolate', 'extrapolate', 'bool', 'Give numbers even where such a covariate is far outside its range in training.', None),
+        Option('preview', 'preview', 'bool', 'Only look: the forecast is not kept as issued, and so will not be scored.', None),
+    ),
+)
+
+
+class NowcastOptions(TypedDict, total=False):
+    """The keyword options of NowcastRequest."""
+
+    locations: Names | None
+    'Only these places.'
+    quantiles: float | Iterable[float] | None
+    "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."
+    by: str | None
+    'Total the places: "all", or columns of the table of locations, as in "state,industry".'
+
+
+NOWCAST = RequestOptions(
+    pb.NowcastRequest,
+    ('name',),
+    (),
+    (
+        Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
+        Option('locations', 'locations', 'list of text', 'Only these places.', None),
+        Option('quantiles', 'quantiles', 'list of float', "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95.", None),
+        Option('by', 'by', 'text', 'Total the places: "all", or columns of the table of locations, as in "state,industry".', None),
+    ),
+)
+
+
+class AppendEventsOptions(FileOptions, total=False):
+    """The keyword options of AppendEventsRequest."""
+
+    replace: Date | Iterable[Date] | None
+    'Periods whose earlier events this batch replaces.'
+    observed_until: Date | None
+    'The log is now complete up to and including this date. An earlier one takes back empty periods.'
+    quiet: Date | Iterable[Date] | None
+    'Periods that look like outages and really were quiet.'
+    covariates: TableLike | list[TableLike] | None
+    'Tables of new values of covariates.'
+    interventions: TableLike | None
+    "A table of treatments' spells. One with the same treatment, location and first period as an earlier one takes its place, which is how to end it."
+    locations: TableLike | None
+    "A table of the places' regions and populations, in place of the earlier ones."
+
+
+APPEND_EVENTS = RequestOptions(
+    pb.AppendEventsRequest,
+    ('name', 'events', 'batch_id'),
+    ('events', 'batch_id'),
+    (
+        Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
+        Option('events', 'events', 'table', 'datasets/{id}, with the columns that the model was trained on. Equal rows all count, unless it has an id_column or running totals.', None),
+        Option('batch_id', 'batch_id', 'text', 'A batch sent again under its id counts once, in any order of rows. Other content under a used id is refused.', None),
+        Option('replace', 'replace', 'list of date', 'Periods whose earlier events this batch replaces.', None),
+        Option('observed_until', 'observed_until', 'date', 'The log is now complete up to and including this date. An earlier one takes back empty periods.', None),
+        Option('quiet', 'quiet', 'list of date', 'Periods that look like outages and really were quiet.', None),
+        Option('covariates', 'covariates', 'list of table', 'Tables of new values of covariates.', None),
+        Option('interventions', 'interventions', 'table', "A table of treatments' spells. One with the same treatment, location and first period as an earlier one takes its place, which is how to end it.", None),
+        Option('locations', 'locations', 'table', "A table of the places' regions and populations, in place of the earlier ones.", None),
+    ),
+)
+
+
 class RunBacktestOptions(FileOptions, total=False):
     """The keyword options of RunBacktestRequest."""
 

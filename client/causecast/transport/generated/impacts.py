@@ -172,3 +172,28 @@ PLAN_IMPACT = RequestOptions(
         Option('power', 'plan.power', 'float', 'The chance of detecting the effect.', 0.8),
     ),
 )
+
+
+class EstimateLogImpactOptions(TypedDict, total=False):
+    """The keyword options of EstimateLogImpactRequest."""
+
+    carryover: int | None
+    'The number of periods after a spell of treatment in which it may still act. Default: 1.'
+    anticipation: int | None
+    'The number of periods before treatment in which places may already react to it.'
+    level: float | None
+    'The level of every interval and band. Default: 0.95.'
+
+
+ESTIMATE_LOG_IMPACT = RequestOptions(
+    pb.EstimateLogImpactRequest,
+    ('name', 'treatment'),
+    (),
+    (
+        Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
+        Option('treatment', 'options.treatment', 'text', 'Any type of event in the log but the outcome.', None),
+        Option('carryover', 'options.carryover', 'int', 'The number of periods after a spell of treatment in which it may still act.', 1),
+        Option('anticipation', 'options.anticipation', 'int', 'The number of periods before treatment in which places may already react to it.', None),
+        Option('level', 'options.level', 'float', 'The level of every interval and band.', 0.95),
+    ),
+)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causecast_models.arrays import Ints
+from causecast_models.arrays import Floats, Ints
 from causecast_models.errors import InvalidInput, listing, quote
 from causecast_models.forecasting.data import extent
 from causecast_models.forecasting.data.cells import BLANK, NO_ROW, STATED, Block, narrow
@@ -66,7 +66,7 @@ class Tally:
         others = resized(log.totals, reach)[rows] - _positive_totals(cells)
 
         is_emptied = np.isin(rows, emptied)
-        dropped = int(cells.values[is_emptied].sum())
+        dropped = round(self._events_in(cells.values[is_emptied], np.arange(len(self._types))))
         cells.values[is_emptied], cells.marks[is_emptied] = 0, NO_ROW
         if log.cumulative:
             self._set_totals(cells, counted, events)
@@ -172,8 +172,15 @@ class Tally:
             numbers = numbers + added.reshape(cells.values.shape)[levels]
             cells.values[levels] = cells.values[levels] / numbers.clip(1)
             cells.marks[levels] = np.where(numbers > 0, numbers, cells.marks[levels])
-        self.events = round(sent.counts.sum() - undone.counts.sum())
+        self.events = round(
+            self._events_in(sent.counts, sent.types) - self._events_in(undone.counts, undone.types)
+        )
         self._note_corrections(sent.counts[sent.counts < 0], sent.places[sent.counts < 0])
+
+    def _events_in(self, values: Floats | Ints, types: Ints) -> float:
+        """An amount, such as a day's revenue, is one event however large it is."""
+        is_amount = np.isin(types, positions(list(self.log.columns.amounts), self._types))
+        return float(np.where(is_amount, values != 0, values).sum())
 
     def _set_totals(self, cells: Block, sent: Entries, events: Events) -> None:
         """A cell keeps the total with the latest time in its period, so resending does no harm."""
@@ -211,7 +218,8 @@ class Tally:
         is_new = steps != np.diff(before, axis=0)
         restarts = is_new & is_restart(after[1:], after[:-1])
         falls = is_new & (steps < 0) & ~restarts
-        self.events = int(after[-1].sum() - before[-1].sum() + after[:-1][restarts].sum())
+        added = steps - np.diff(before, axis=0) + after[:-1] * restarts
+        self.events = round(self._events_in(added, np.arange(len(self._types))))
         self._note_corrections(steps[falls], self._where[np.nonzero(falls)[1]])
         if restarts.any():
             names = listing(self._places[at] for at in self._where[restarts.any(axis=(0, 2))])
