@@ -1,0 +1,1 @@
+"""Every feature through the library, gRPC, HTTP and the command line."""
