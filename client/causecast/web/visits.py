@@ -96,8 +96,8 @@ class Visit:
     def page(self, template: str, error: Error | None = None, **values: object) -> Response:
         code, source = script("console.js", __package__)
         shared = {"visit": self, "address": address, "script": code, "error": error}
-        blank = {"summary": None, "sections": []}
-        text = templates(__package__).get_template(template).render(shared | blank | values)
+        values = {"summary": None, "sections": (), **values}
+        text = templates(__package__).get_template(template).render(shared | values)
         status = STATUSES.get(error.code, 400) if error else 200
         return HTMLResponse(
             text, status, PRIVATE | {"content-security-policy": POLICY.format(source)}
