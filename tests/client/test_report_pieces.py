@@ -11,6 +11,7 @@ from causecast.errors import to_notes
 from causecast.reports.axes import MAX_TICKS, axis
 from causecast.reports.charts import Series, plot
 from causecast.reports.maps import draw_map
+from causecast.reports.plans import which_does_more
 from causecast.reports.tables import Table
 from causecast.reports.trust import plain_words
 from causecast.v1.common_pb2 import Warning
@@ -91,6 +92,19 @@ def test_a_warning_reaches_a_manager_without_its_jargon_or_its_advice():
     )
     assert "deviation" not in plain_words([known])[0]
     assert plain_words([other], "1w") == ["The log stops for 2 weeks in St. Ives."]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "words"),
+    [
+        ([1, -2, 4], [2, -3, 9], "Neither plan has a clear effect"),
+        ([4, 2, 8], [-27, -47, -16], "B lowers riots over 2 days, and A raises it"),
+        ([-9, -11, -7], [-2, -5, 1], "A does more to lower riots than B"),
+        ([3, 1, 5], [4, 2, 6], "B seems to do more to raise riots than A"),
+    ],
+)
+def test_two_plans_are_ranked_only_as_far_as_their_intervals_allow(a, b, words):
+    assert which_does_more({"A": a, "B": b}, "riots", "2 days").startswith(words)
 
 
 def test_a_message_gets_days_and_dates_in_words_but_its_names_stay():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -54,12 +55,7 @@ def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Secti
     if not all(map(has_total, pair)):
         answer = "The plans cannot be compared, as the data gives no total for one or both."
         return _summary(model, pair, answer), [Section("The two plans", "", points=words)]
-    (lower, (_, _, top)), (higher, (_, bottom, _)) = sorted(totals.items(), key=lambda one: one[1])
-    verb, doubt = ("does", "") if top < bottom else ("seems to do", ", but their ranges overlap")
-    answer = f"{lower} {verb} more to lower {model.outcome} than {higher}"
-    if abs(totals[higher][0]) > abs(totals[lower][0]):
-        answer = f"{higher} {verb} more to raise {model.outcome} than {lower}"
-    answer += f" over {_length(model, pair[0])}{doubt}."
+    answer = which_does_more(totals, model.outcome, _length(model, pair[0]))
     changes = _changes(model, named)
     charts = [_chart(one, name) for name, one in named.items()]
     return _summary(model, pair, answer, [_change(*one) for one in totals.items()]), [
@@ -68,13 +64,28 @@ def compare(model: Forecaster, *pair: pd.DataFrame) -> tuple[Summary, list[Secti
     ]
 
 
+def which_does_more(totals: dict[str, list[float]], outcome: str, length: str) -> str:
+    """Each plan's total is its change and that change's limits."""
+    (lower, (least, _, top)), (higher, (most, bottom, _)) = sorted(
+        totals.items(), key=itemgetter(1)
+    )
+    if all(low <= 0 <= high for _, low, high in totals.values()):
+        return f"Neither plan has a clear effect on {outcome} over {length}."
+    if top < 0 < bottom:
+        return f"{lower} lowers {outcome} over {length}, and {higher} raises it."
+    first, way, second = (higher, "raise", lower) if most > -least else (lower, "lower", higher)
+    verb, doubt = ("does", "") if top < bottom else ("seems to do", ", but their intervals overlap")
+    return f"{first} {verb} more to {way} {outcome} than {second} over {length}{doubt}."
+
+
 def best(outlook: Outlook, ranking: pd.DataFrame, budget: float) -> tuple[Summary, list[Section]]:
     """`ranking` is an answer of `rank`."""
     model, total = outlook.model, ranking.attrs["total"]
     rows = [row | {"rank": 1 + outlook.places.index(row["location"])} for row in to_rows(ranking)]
     if not rows:
         answer = "No plan is chosen, as nothing that this budget can buy is known to help."
-        return _summary(model, [ranking], answer), []
+        is_known = pd.notna(total["gain"])
+        return _summary(model, [ranking], answer if is_known else ranking.attrs["statement"]), []
     tiles = [
         _change("Change", [total[name] for name in ("gain", "gain_low", "gain_high")]),
         Tile("Cost", _money(total["cost"]), f"of a budget of {_money(budget)}"),
