@@ -11,6 +11,7 @@ from causecast_models.simulation.panels import shops
 from causecast_models.simulation.people import job_training, loans
 
 DAYS, PLANNED = 1_200, 8
+AREAS = ("far north", "north", "centre", "south", "far south")
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
         "edges": city.edges,
         "true_effects": pd.DataFrame(truth.items(), columns=["treatment", "effect"]),
         "training": job_training(),
-        "locations": city.locations,
+        "locations": city.locations.assign(area=np.repeat(AREAS, len(city.places) // len(AREAS))),
         "loans": loans(),
         "shops": shops(),
     }

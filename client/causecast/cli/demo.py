@@ -31,7 +31,7 @@ def demo(
         raise BadParameter(f"{save / taken[0]} exists already.", param_hint="--save")
     with tempfile.TemporaryDirectory(prefix="causecast-demo-") as scratch:
         folder = Path(scratch)
-        say("Simulating a city, and training on its event log. This takes about half a minute.")
+        say("Simulating a city, and training on its event log. This takes up to a minute.")
         subprocess.run([*server_command("causecast_server.demo_data"), folder], check=True)
         if save:
             save.mkdir(parents=True, exist_ok=True)
@@ -57,15 +57,16 @@ def _show_forecaster(client: Client, folder: Path) -> None:
         folder / "events.csv",
         outcome="unrest",
         name="city",
+        horizon=7,
         treatments=list(truth),
         edges=folder / "edges.csv",
         locations=folder / "locations.csv",
     )
-    riskiest = model.forecast().nlargest(5, "probability")
+    riskiest = model.forecast().query("lead == 1").nlargest(5, "probability")
     _heading("Tomorrow's riskiest places")
     show_table(to_rows(riskiest), ["date", "location", "probability", "expected_count"])
 
-    effects = model.effects().rename(columns={"ate": "estimated"})
+    effects = model.effects().query("lead == 1").rename(columns={"ate": "estimated"})
     effects["true"] = effects.treatment.map(truth)
     _heading("What each treatment does to the next day's chance of unrest")
     show_warnings(effects.attrs["warnings"])
