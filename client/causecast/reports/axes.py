@@ -15,6 +15,7 @@ from causecast.wording import shortened
 MAX_TICKS = 8
 MAX_LETTERS, NARROW_LETTERS = 16, 32
 """In one label, and in all of a narrow chart's."""
+UNITS = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"))
 CALENDAR_STEPS = (
     ("h", (1, 3, 6, 12), "{0.day} {0:%b %H:%M}"),
     ("D", (1, 2, 7, 14), "{0.day} {0:%b}"),
@@ -73,14 +74,9 @@ def _numbers(values: list[float], form: Form | None, most: int) -> Axis:
     power = math.floor(math.log10(least))
     step = next(one * 10.0**power for one in (1, 2, 5, 10) if one * 10.0**power >= least)
     ticks = [step * one for one in range(math.ceil(low / step), math.floor(high / step) + 1)]
-    return Axis(low, high, [(one, (form or _short)(one)) for one in ticks], {})
-
-
-def _short(value: float) -> str:
-    for size, suffix in ((1e12, "tn"), (1e9, "bn"), (1e6, "m")):
-        if abs(value) >= size:
-            return f"{value / size:,.10g}{suffix}"
-    return f"{value:z,.10g}"
+    size, suffix = next((one for one in UNITS if max(-low, high) >= one[0]), (1, ""))
+    form = form or (lambda tick: f"{tick / size:z,.10g}{suffix * bool(tick)}")
+    return Axis(low, high, [(one, form(one)) for one in ticks], {})
 
 
 def _dates(labels: list[str]) -> Axis:

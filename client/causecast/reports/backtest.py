@@ -56,10 +56,10 @@ def comparison(scores: Rows) -> str:
     clauses: dict[str, list[str]] = {}
     for loss, what in _judged(scores).items():
         gain, baseline = _gain(scores, loss)
-        size = _smaller(gain) if abs(gain) >= MIN_GAIN else "about the same"
-        clauses.setdefault(baseline, []).append(f"{size} in {what}")
-    compared = (f"{listed(sizes)} against {baseline}" for baseline, sizes in clauses.items())
-    return f"its errors were {', and '.join(compared)}"
+        verb = "beat" if gain >= MIN_GAIN else "trailed" if gain <= -MIN_GAIN else "tied with"
+        margin = f"by {abs(gain):.1%} " * (abs(gain) >= MIN_GAIN)
+        clauses.setdefault(f"{verb} {baseline}", []).append(f"{margin}on {what}")
+    return "it " + ", and ".join(f"{how} {listed(margins)}" for how, margins in clauses.items())
 
 
 def accuracy(

@@ -17,7 +17,7 @@ from causecast.results.shapes import Shapes, features
 from causecast.transport.records import to_rows
 from causecast.wording import capital, count, day, event, listed, percent, period_name, span, when
 
-MAX_BARS, MAX_DRIVERS, MAX_OPEN_LEADS = 14, 6, 14
+MAX_BARS, MAX_DRIVERS, MAX_OPEN_LEADS, MAX_OPEN_CELLS = 14, 6, 14, 24
 MIN_HISTORY = 56
 """Periods drawn: eight weeks of days, or over a year of weeks."""
 MAX_CELLS = 3_000
@@ -198,7 +198,9 @@ class Outlook:
         text = "What is expected, with its 90% range."
         if len(shown) < len(self.places):
             text += f" These are the {len(shown):,} highest places of {len(self.places):,}."
-        folded = f"The figures for {len(shown):,} places" * (len(shown) > MAX_BARS)
+        folded = f"The figures for {len(shown):,} places" * (
+            len(shown) * self.horizon > MAX_OPEN_CELLS
+        )
         table = Table(list(cells.values()), columns, folded, self._address)
         return Section("Each place, {0} by {0}".format(period_name(self.period)), text, table=table)
 
