@@ -177,7 +177,8 @@ class Graph(Reportable, message=pb.Graph):
             warn(to_notes([warning]), stacklevel=3)
 
     def _request(self, kind: RequestOptions, options: Mapping[str, Any], **named: object) -> Any:
-        with kind.asking(self._connection, options, name=self.resource_name, **named) as request:
+        with kind.asking(self._connection, options, **named) as request:
+            request.name = self.resource_name
             return request
 
 
