@@ -68,7 +68,7 @@ def measure(server: Server, web: httpx.Client, feature: Feature) -> list[float]:
         return server.run(*feature.command, *flags, "-o", server.home.with_name("out.csv"))
 
     # From its second turn, a long call is answered by a second process.
-    asks = [] if feature.is_warm else [feature.python, feature.library, feature.python]
+    asks = [] if feature.is_warm else [feature.python, feature.library, over_http]
     asks, times = [*asks, feature.library, feature.python, over_http, by_command], []
     for turn, ask in enumerate(asks):
         gc.freeze()  # A client would not have the library's objects to collect.

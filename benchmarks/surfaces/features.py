@@ -161,7 +161,7 @@ def studies(at: Setting) -> Iterator[Feature]:
 
 
 def effect_models(at: Setting) -> Iterator[Feature]:
-    table, few = at.table(), at.saved(confounded(rows=1_000), "few")
+    table, few = at.table(), at.saved(confounded(seed=1, rows=1_000), "few")
     model = at.cc.train_effect_model(few, **CONFOUNDED)
     own, address = at.stored(EffectModel, model.name), f"/v1/models/{model.name}"
     yield on_file(
@@ -241,7 +241,7 @@ def graphs(at: Setting) -> Iterator[Feature]:
         "diagnose",
         f"{address}:diagnose",
         lambda observed, causes: fitted.diagnose(observed, causes, {}),
-        {"observed": {"t": "1"}, "causes": {"group": "a"}},
+        lambda turn: {"observed": {"t": str(turn % 2)}, "causes": {"group": "abc"[turn % 3]}},
     )
     yield asked(
         "adjustment",
@@ -264,7 +264,7 @@ def graphs(at: Setting) -> Iterator[Feature]:
 
 
 def networks(at: Setting) -> Iterator[Feature]:
-    table, few = at.table(), at.saved(confounded(rows=1_000), "few")
+    table, few = at.table(), at.saved(confounded(seed=1, rows=1_000), "few")
     graph = at.cc.import_graph(EDGES).resource_name
     model = at.cc.train_network(few, target="y", graph=graph)
     own, known = at.stored(Network, model.name), load_graph(at.store, at.store.graphs.file(graph))
@@ -304,7 +304,11 @@ def networks(at: Setting) -> Iterator[Feature]:
 
 def forecasts(at: Setting) -> Iterator[Feature]:
     city = City(Mechanism(rows=at.side, columns=at.side, periods=240))
-    events, places = at.saved(city.events, "events"), city.places
+    # Unlike the city's own treatments it ignores the past, so its impact can be estimated.
+    days = [(pd.Timestamp(city.date(day)), one) for day in range(240) for one in city.places]
+    fairs = pd.DataFrame(days, columns=["date", "location"]).sample(frac=0.05, random_state=0)
+    rows = pd.concat([city.events, fairs.assign(event_type="fair", count=1)])
+    events, places = at.saved(rows, "events"), city.places
     trained = {"outcome": "unrest", "horizon": 4, "train_until": city.date(209)}
     kinds = {"dialogue": "occurs", "traffic": "amount"}
     model = at.cc.train_forecaster(events, **trained, treatments=kinds)
@@ -355,10 +359,10 @@ def forecasts(at: Setting) -> Iterator[Feature]:
         lambda turn: {"lead": 1 + turn % 4},
     )
     yield Feature(
-        ["log-impact", name, "dialogue"],
-        f"{address}:estimateImpact?wait=true&treatment=dialogue",
-        lambda: log_impact(own.task, log, LogImpactOptions("dialogue")),
-        lambda: model.impact("dialogue"),
+        ["log-impact", name, "fair"],
+        f"{address}:estimateImpact?wait=true&treatment=fair",
+        lambda: log_impact(own.task, log, LogImpactOptions("fair")),
+        lambda: model.impact("fair"),
     )
     day = at.saved(
         city.events[city.events.date == city.date(239)].assign(date=city.date(240)), "day"
