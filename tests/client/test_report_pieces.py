@@ -51,7 +51,7 @@ def test_a_gap_breaks_a_line_and_a_lone_point_shows():
 def test_a_range_is_one_cell_with_the_decimals_of_its_figure():
     rows = [{"a": 1234.56, "lo": 0.4, "hi": 2999.9}, {"a": None, "lo": None, "hi": None}]
     table = Table(rows, {"a": "A", ("lo", "hi"): "B", ("a", "lo", "hi"): "C"}).drawn()
-    cells = re.findall(r">([^<>]*)</t[hd]>", table.partition("<tbody>")[2])
+    cells = re.findall(r">([^<>]*)</t[hd]>", re.sub("</?span>", "", table.partition("<tbody>")[2]))
     assert cells == ["1,235", "0 to 3,000", "1,235 (0 to 3,000)", "–", "–", "–"]
 
 

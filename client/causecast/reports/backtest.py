@@ -1,7 +1,6 @@
 """A backtest's report, and the sections on accuracy that a forecaster's shares."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from statistics import fmean
 from typing import Any
 
@@ -103,10 +102,8 @@ def losses(scores: Rows) -> list[str]:
 def verdicts(scores: Rows, period: str) -> Table:
     """A row for each lead."""
     judged, rows = _judged(scores), []
-    for lead, group in groupby(
-        sorted(scores, key=lambda row: row["lead"]), lambda row: row["lead"]
-    ):
-        own = list(group)
+    for lead in sorted({row["lead"] for row in scores}):
+        own = [row for row in scores if row["lead"] == lead]
         gains = {loss: _gain(own, loss)[0] for loss in judged}
         held = next(row["coverage"] for row in own if row["model"] == "causecast")
         verdict = _verdict(fmean(gains.values()), held)

@@ -19,23 +19,27 @@ MEANINGS = {
     "target": "Dashed edges are there only to give a target parents.",
     "connection": "Dashed edges are there only to connect the graph.",
 }
+COLUMNS: Columns = {
+    "edge": "Edge",
+    "origin": "Origin",
+    "tentative": "Direction in doubt",
+    "confidence": ("Confidence", percent),
+    "direction_confidence": ("With this arrow", percent),
+}
 STABLE = 0.7
+"""A judgement: an edge that recurs in this share of resamples counts as stable."""
 
 
 def summarise(graph: Graph) -> Summary:
     record = graph.to_dict()
     edges, source = record["edges"], f"graphs/{graph.name}"
-    trust = (
-        "This graph was stated, not learned. A check against a table can refute it, never prove it."
-    )
+    trust = "This graph was stated, not learned. A table can refute it, but never prove it."
     if record["method"]:
         source += ", learned from {rows:,} rows by {method}".format_map(record)
         trust = "Arrows are causal only if the search was right" + (
             "." if graph.kind == "pag" else " and no common cause was left out of the table."
         )
-        if sure := [
-            edge["confidence"] >= STABLE for edge in edges if edge["confidence"] is not None
-        ]:
+        if sure := [e["confidence"] >= STABLE for e in edges if e["confidence"] is not None]:
             trust = (
                 f"{sum(sure)} of the {len(sure)} edges were found again in at least "
                 f"{STABLE:.0%} of repeats on resampled rows. {trust}"
@@ -43,14 +47,8 @@ def summarise(graph: Graph) -> Summary:
         elif edges:
             trust += " No resamples were run, so the edges' stability is unknown."
     verb = "The graph that best fits the data has" if record["method"] else "The graph has"
-    return Summary(
-        f"What causes what, among {listed(graph.nodes, 4)}",
-        f"{verb} {graph.headline}.",
-        trust,
-        graph.warnings,
-        source,
-        _table(edges),
-    )
+    title = f"What causes what, among {listed(graph.nodes, 4)}"
+    return Summary(title, f"{verb} {graph.headline}.", trust, graph.warnings, source, _table(edges))
 
 
 def compose(graph: Graph) -> tuple[Summary, list[Section]]:
@@ -62,10 +60,8 @@ def _sections(graph: Graph) -> Iterator[Section]:
     edges = sorted(record["edges"], key=lambda edge: -(edge["confidence"] or 0))[:MAX_EDGES]
     joined = {edge[end] for edge in edges for end in ("source", "target")}
     present = {edge[key] for edge in edges for key in ("arrow", "origin")}
-    words = [
-        "Causes are above their effects.",
-        *dict.fromkeys(v for k, v in MEANINGS.items() if k in present),
-    ]
+    meanings = dict.fromkeys(meaning for key, meaning in MEANINGS.items() if key in present)
+    words = ["Causes are above their effects.", *meanings]
     if any(edge["tentative"] for edge in edges):
         words.append("A dashed arrow may well point the other way.")
     if is_resampled := any(edge["confidence"] is not None for edge in edges):
@@ -98,21 +94,6 @@ def _link(edge: Mapping[str, Any]) -> Link:
 
 
 def _table(edges: list[dict[str, Any]]) -> Table:
-    columns: Columns = {
-        "edge": "Edge",
-        "origin": "Origin",
-        "direction": "Direction",
-        "confidence": ("Confidence", percent),
-        "direction_confidence": ("With this arrow", percent),
-    }
-    edges = [
-        e
-        | {
-            "edge": "{source} {arrow} {target}".format_map(e),
-            "direction": "tentative" * e["tentative"],
-        }
-        for e in edges
-    ]
-    return Table(
-        edges, {k: v for k, v in columns.items() if any(e[k] not in (None, "") for e in edges)}
-    )
+    rows = [e | {"edge": "{source} {arrow} {target}".format_map(e)} for e in edges]
+    used = {key for row in rows for key, value in row.items() if value or isinstance(value, float)}
+    return Table(rows, {key: title for key, title in COLUMNS.items() if key in used})

@@ -23,6 +23,8 @@ SQUARENESS = 5
 """A tile is a ball in this p-norm, so that those of a grid all but fill it."""
 MAX_LABELS = 150
 
+Outlines = dict[str, list[np.ndarray]]
+
 
 @dataclass
 class Mark:
@@ -79,9 +81,7 @@ def draw_map(
     )
 
 
-def _projected(
-    outlines: dict[str, list[np.ndarray]],
-) -> tuple[dict[str, list[np.ndarray]], int]:
+def _projected(outlines: Outlines) -> tuple[Outlines, int]:
     """Equirectangular, true to scale at the mean latitude. Also gives the drawing's height."""
     points = np.concatenate([ring for parts in outlines.values() for ring in parts])
     spans_date_line = np.ptp(points[:, 0]) > 180 > np.ptp(points[:, 0] % 360)
@@ -104,11 +104,7 @@ def _projected(
 def _tiles(points: np.ndarray) -> Iterator[np.ndarray]:
     """Around each point, a rounded square cut down to its Voronoi cell, so that no two overlap."""
     nearest = [np.argsort(np.hypot(*(points - one).T))[1 : 1 + NEIGHBOURS] for one in points]
-    gaps = [
-        math.dist(one, points[near[0]])
-        for one, near in zip(points, nearest, strict=True)
-        if len(near)
-    ]
+    gaps = [math.dist(points[n], points[near[0]]) for n, near in enumerate(nearest) if len(near)]
     radius = np.clip(np.median(gaps or [MARGIN]), 3, MARGIN)
     angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
     rays = np.column_stack([np.cos(angles), np.sin(angles)])

@@ -31,9 +31,7 @@ MAX_INPUTS = 30
 def summarise(network: Network) -> Summary:
     record = network.to_dict()
     trust = GUIDANCE[record["guidance"]]
-    if unused := [
-        name for name in record["variables"] if name not in (network.target, *network.inputs)
-    ]:
+    if unused := [v for v in record["variables"] if v not in (network.target, *network.inputs)]:
         trust += f" It never reads {listed(unused)}, which can matter only by changing its inputs."
     trust += (
         f" The loss is from {record['held_out_rows']:,} held-out rows, which also chose when "
@@ -64,14 +62,9 @@ def _sections(network: Network) -> Iterator[Section]:
         [bars(names, strengths, "Strength")],
     )
     if violations := record["violations"]:
-        table = Table(
-            violations, {"statement": "Stated", "share": ("Share of rows that break it", percent)}
-        )
-        yield Section(
-            "Signs and ranges",
-            "Training penalises breaking them, but cannot rule it out.",
-            table=table,
-        )
+        table = Table(violations, {"statement": "Stated", "share": ("Rows that break it", percent)})
+        text = "Training penalises breaking them, but cannot rule it out."
+        yield Section("Signs and ranges", text, table=table)
     if points := record["refinement"]:
         yield Section(
             "Refinement",
@@ -92,13 +85,9 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
     if sum(pair[::-1] in strengths for pair in pairs) > len(pairs) / 2:
         # Most pairs are permitted both ways, so drawing every edge would be unreadable.
         threshold = sorted(strengths.values(), reverse=True)[: 2 * len(record["variables"])][-1]
-        pairs = [
-            pair for pair in pairs if pair[1] == network.target and strengths[pair] >= threshold
-        ]
+        pairs = [(a, b) for a, b in pairs if b == network.target and strengths[a, b] >= threshold]
         with suppress(Error):
-            pairs = [
-                (row["source"], row["target"]) for row in to_rows(network.refined_edges(threshold))
-            ]
+            pairs = [(e["source"], e["target"]) for e in to_rows(network.refined_edges(threshold))]
         text = (
             "Only the strongest edges are drawn, as an acyclic graph. They show what predicts "
             "what, and need not be causal."
@@ -106,14 +95,9 @@ def _graph(network: Network, record: dict[str, Any]) -> Section:
     pairs = [pair for pair in pairs if pair in strengths][:MAX_EDGES]
     top = max((strengths[pair] for pair in pairs), default=0) or 1
     both = {pair for pair in pairs if pair[::-1] in pairs}
+    colours = {network.target: BLUE}
     links = [
-        Link(
-            a,
-            b,
-            "--" if (a, b) in both else "->",
-            strengths[a, b] / top,
-            BLUE if b == network.target else INK,
-        )
+        Link(a, b, "--" if (a, b) in both else "->", strengths[a, b] / top, colours.get(b, INK))
         for a, b in pairs
         if (a, b) not in both or (strengths[a, b], a) > (strengths[b, a], b)
     ]

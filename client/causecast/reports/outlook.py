@@ -11,7 +11,7 @@ from causecast.reports.charts import ORANGE, Series, bars, plot
 from causecast.reports.maps import draw_map
 from causecast.reports.markup import Address, Form
 from causecast.reports.page import Section, Tile
-from causecast.reports.tables import MAX_ROWS, Columns, Table
+from causecast.reports.tables import MAX_ROWS, Columns, Table, dates
 from causecast.results.forecaster import Forecaster
 from causecast.results.shapes import Shapes, features
 from causecast.transport.records import to_rows
@@ -51,10 +51,8 @@ class Outlook:
         self.warnings = list(dict.fromkeys([*self._frame.attrs["warnings"], *model.warnings]))
         self.is_supported = bool(self._frame.expected_count.notna().all())
         first = self._frame[self._frame.lead == 1]
-        is_busy = (
-            self.record["options"]["threshold"] == 1 and first.probability.max() > ALMOST_CERTAIN
-        )
-        self.by_count = bool(is_busy or model.is_busy)
+        is_certain = bool(first.probability.max() > ALMOST_CERTAIN)
+        self.by_count = model.is_busy or (is_certain and self.record["options"]["threshold"] == 1)
         self._key = "expected_count" if self.by_count else "probability"
         chance = f"Chance of {event(self.record['options'])}"
         self._measure = f"Expected {model.outcome}" if self.by_count else chance
@@ -161,8 +159,10 @@ class Outlook:
         rows = [row | {"date": day(row["date"], self.period)} for row in leads]
         if self.horizon > 1:
             rows.append(self.total(place) | {"date": f"{span(self.horizon, self.period)} in all"})
-        columns = {"date": self._dates_heading, **self._columns(with_chance=place is not None)}
-        folded = f"Every {period_name(self.period)}'s figures" * (self.horizon > MAX_OPEN_LEADS)
+        name = period_name(self.period)
+        heading = capital(name if name in ("day", "month", "period") else f"{name} from")
+        columns = {"date": heading, **self._columns(with_chance=place is not None)}
+        folded = f"Every {name}'s figures" * (self.horizon > MAX_OPEN_LEADS)
         where = place or ("all places together" if len(self.places) > 1 else "")
         text = f"What was recorded{f' in {where}' * bool(where)}, and what is expected."
         if any(row["count"] is None for row in past):
@@ -209,8 +209,7 @@ class Outlook:
             return
         recent = to_rows(self.model.nowcast(by="all"))
         past, name = to_rows(self.model.history(max(26, 2 * len(recent)))), period_name(self.period)
-        rows = [row | {"date": day(row["date"], self.period)} for row in recent[::-1]]
-        columns: Columns = {"date": self._dates_heading, "reported": ("In so far", self._whole)}
+        columns: Columns = {"date": dates(self.period), "reported": ("In so far", self._whole)}
         yield Section(
             "Reports still to come",
             f"The latest {name}s look low because reports come late. For the last one, "
@@ -218,7 +217,7 @@ class Outlook:
             f"{count(recent[-1]['expected_count'])} is expected in the end. The forecast "
             "allows for that.",
             [self._chart(past, "In so far", recent)],
-            Table(rows, {**columns, **self._columns(with_chance=False)}, "The figures"),
+            Table(recent[::-1], {**columns, **self._columns(with_chance=False)}, "The figures"),
         )
 
     def drivers(self, place: str) -> Section:
@@ -243,19 +242,12 @@ class Outlook:
         chance = {"probability": ("Chance", percent)} if with_chance and not self.by_count else {}
         return {**chance, "expected_count": ("Expected", count), RANGE: ("90% range", self._whole)}
 
-    @property
-    def _dates_heading(self) -> str:
-        name = period_name(self.period)
-        return capital(name if name in ("day", "month", "period") else f"{name} from")
-
     def _span(self, periods: int) -> str:
         return span(periods, self.period).removeprefix("1 ")
 
     def _whole(self, value: float) -> str:
         """A count as it is, and an amount or an expected count to three digits."""
-        return (
-            f"{value:,.0f}" if value == round(value) and not self.model.is_amount else count(value)
-        )
+        return count(value) if self.model.is_amount or value % 1 else f"{value:,.0f}"
 
     def _range(self, row: dict[str, Any]) -> str:
         if row["q5"] is None:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, plot
 from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section, Summary, Tile
-from causecast.reports.tables import Columns, Table
+from causecast.reports.tables import Columns, Table, dates
 from causecast.results.forecaster import Forecaster
 from causecast.transport.records import to_rows
 from causecast.wording import count, day, listed, percent, period_name, rounded, signed, span
@@ -157,8 +157,8 @@ def paths(
     model: Forecaster, plan: pd.DataFrame, title: str = "With and without", text: str = ""
 ) -> Section:
     period = model.to_dict()["period"]
-    rows = [row | {"date": day(row["date"], period)} for row in plan.attrs["path"]]
-    table = Table(rows, {"date": "Date", **COUNTS}, f"Every {period_name(period)}'s figures")
+    folded = f"Every {period_name(period)}'s figures"
+    table = Table(plan.attrs["path"], {"date": dates(period), **COUNTS}, folded)
     text = text or "What is expected, in all the places that the plan reaches."
     charts = [_chart(plan, f"Expected {model.outcome}"), _changes(model, {"": plan}, 140)]
     return Section(title, text, charts, table)

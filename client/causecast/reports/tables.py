@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from markupsafe import Markup
 
 from causecast.exports import Rows
 from causecast.reports.markup import Address, Form, draw
-from causecast.wording import cell
+from causecast.wording import cell, day
 
 MAX_ROWS, MAX_NOTEBOOK_ROWS = 300, 20
 WIDTHS = (19, 22, 26, 34, 43, 56)
@@ -23,6 +24,11 @@ MAX_WORD = 14
 Columns = Mapping[Any, str | tuple[str, Form]]
 """Each field with its heading, or with its heading and form. A pair of fields is a range, and three
 are a figure and its range. With no form, numbers get about three digits."""
+
+
+def dates(period: str, heading: str = "Date") -> tuple[str, Form]:
+    """The heading and form of a column of a log's periods."""
+    return heading, partial(day, period=period)
 
 
 class Column(NamedTuple):
@@ -68,9 +74,8 @@ class Table:
 
 def _decimals(values: list[Any]) -> int:
     """For three digits of the largest figure, and one more if the usual one would have too few."""
-    sizes = [abs(one) for one in values if isinstance(one, float) and 0 < abs(one) < math.inf] or [
-        1
-    ]
+    sizes = [abs(one) for one in values if isinstance(one, float) and 0 < abs(one) < math.inf]
+    sizes = sizes or [1]
     most, usual = (math.floor(math.log10(1.0001 * size)) for size in (max(sizes), median(sizes)))
     return min(max(2 - most + (most - usual > 1), 0), 8)
 

@@ -13,11 +13,11 @@ from causecast.reports import plans
 from causecast.reports.charts import Series, bars, intervals, plot
 from causecast.reports.outlook import Outlook
 from causecast.reports.page import Section
-from causecast.reports.tables import Columns, Table
+from causecast.reports.tables import Columns, Table, dates
 from causecast.reports.trust import plain_words
 from causecast.transport.records import to_rows
 from causecast.v1.common_pb2 import Warning
-from causecast.wording import capital, count, day, percent, period_name, points, span, when
+from causecast.wording import capital, count, percent, period_name, points, span, when
 
 MAX_ANSWERS = 2_000
 """Limits the page's size. Past this many what-if answers, only the highest places are offered."""
@@ -141,10 +141,7 @@ def _what_if(outlook: Outlook, switches: list[str]) -> Section:
 def _choice(outlook: Outlook, treatment: str, place: str, rows: list[dict[str, Any]]) -> Section:
     first, period = rows[0], outlook.period
     if first["effect"] is None:
-        text = (
-            f"The data holds no comparable case of {treatment} in {place}, so there is no number."
-        )
-        return Section("", text)
+        return Section("", f"The data holds no comparable case of {treatment} in {place}.")
     what, applied, withheld = "chance of", percent(first["p1"]), percent(first["p0"])
     if outlook.by_count:
         what = "expected" if outlook.model.is_amount else "expected count of"
@@ -155,9 +152,8 @@ def _choice(outlook: Outlook, treatment: str, place: str, rows: list[dict[str, A
         f"{outlook.model.outcome} there {when(first['date'], period)} is {applied}, against "
         f"{withheld} without it.{' The interval includes no change.' * (low <= 0 <= high)}"
     )
-    dated = [row | {"date": day(row["date"], period)} for row in rows]
     columns = plans.COUNTS if outlook.by_count else CHANCES
-    return Section("", text, table=Table(dated, {"date": "Date", **columns}))
+    return Section("", text, table=Table(rows, {"date": dates(period), **columns}))
 
 
 def _averages(outlook: Outlook, effects: Rows) -> Section:

@@ -1,18 +1,25 @@
 """Setting up a forecaster or a study on a file, and watching it run."""
 
+from typing import Any
+
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
+from causecast.client import Client
 from causecast.errors import Error
 from causecast.reports.tables import Table
 from causecast.reports.trust import plain_words
 from causecast.results.forecaster import Forecaster
+from causecast.transport.jobs import Job
+from causecast.transport.options import RequestOptions
 from causecast.transport.records import to_rows
+from causecast.v1.stubs import SERVICES
 from causecast.web import forms
 from causecast.web.files import describe, unused
 from causecast.web.remedies import FILE_KEYWORDS, LEAVE_OUT, finding, mentions, remedies
 from causecast.web.visits import Visit, address, as_lists, go_to
 
+FILE_FORMS = ("list of table", "GraphSource")
 READING = {"name": "Column", "type": "Read as", "summary": "Holds", "missing": "Missing"}
 """The table of how a file was read."""
 
@@ -23,15 +30,30 @@ def setup(visit: Visit) -> Response:
 
 def submit(visit: Visit) -> Response:
     """The job's address keeps the form, so that a refusal can show it again as it was."""
-    form, client = _with_remedies_in_fields(visit.form()), visit.client
+    form = _with_remedies_in_fields(visit.form())
     try:
         kind = forms.KINDS[_design(form)]
-        options = forms.to_options(kind, form) | {kind.arguments[0]: visit.name}
-        job = client.start(kind, options)
+        job = _start(
+            visit.client, kind, forms.to_options(kind, form) | {kind.arguments[0]: visit.name}
+        )
     except Error as error:
         return _form(visit, visit.name, form, error)
     filled = as_lists(QueryParams([pair for pair in form.multi_items() if pair[1]]))
     return go_to(address("jobs", job.name.rpartition("/")[2], **filled | {"table": visit.name}))
+
+
+def _start(client: Client, kind: RequestOptions, options: dict[str, Any]) -> Job[Any]:
+    """Its tables can only be stored ones, since the client would open any other name as a path on
+    the server's own machine."""
+    given = {
+        keyword: client.dataset(options[keyword]) if option.form == "table" else options[keyword]
+        for option in kind.options
+        if (keyword := option.keyword) in options and option.form not in FILE_FORMS
+    }
+    rpc = kind.request.__name__.removesuffix("Request")
+    stubs = (getattr(client._connection, service) for service in SERVICES)
+    method = next(getattr(stub, rpc) for stub in stubs if hasattr(stub, rpc))
+    return client._submit(method, kind, {}, **given)
 
 
 def retime(visit: Visit) -> Response:

@@ -1,9 +1,9 @@
 """The pages that show what is stored: forecasts and their record, studies, models and graphs."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from starlette.background import BackgroundTask
@@ -16,10 +16,11 @@ from causecast.reports.backtest import comparison, losses, verdicts
 from causecast.reports.markup import templates
 from causecast.reports.outlook import RANGE, Outlook
 from causecast.reports.page import Section
-from causecast.reports.tables import Columns, Table
+from causecast.reports.tables import Columns, Table, dates
 from causecast.results.forecaster import Forecaster
 from causecast.results.model import Model
 from causecast.transport.records import to_rows
+from causecast.v1.studies_pb2 import ListStoredStudiesRequest
 from causecast.web.visits import Visit, address
 from causecast.wording import count, day, duration, plural, span
 
@@ -31,8 +32,7 @@ GRACE = 1
 """A feed is late once it lacks more finished periods than this."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One line of the first page."""
 
     address: str
@@ -43,7 +43,11 @@ class Entry:
 
 
 def home(visit: Visit) -> Response:
-    client, names = visit.client, visit.client.study_names()
+    client, connection = visit.client, visit.client._connection
+    stored = connection.pages(
+        connection.studies.ListStoredStudies, ListStoredStudiesRequest, "studies"
+    )
+    names = [entry.name for entry in stored][::-1]
     shown = names if "all" in visit.query else names[:MAX_DESCRIBED]
     groups, states = _groups(client, shown), ("running", "queued") * visit.may_write
     jobs = [job for state in states for job in client.jobs(state=state)]
@@ -77,10 +81,8 @@ def _groups(client: Client, studies: list[str]) -> dict[str, list[Entry]]:
     for one in map(client.study, studies):
         created = day(one.to_dict()["create_time"])
         groups["Studies"].append(_entry(one, address(*one.name.split("/")), created))
-    groups["Causal graphs"] = [
-        _entry(g, address("graphs", g.name), g.name) for g in client.graphs()
-    ]
-    return groups
+    graphs = [_entry(one, address("graphs", one.name), one.name) for one in client.graphs()]
+    return groups | {"Causal graphs": graphs}
 
 
 def _model(client: Client, model: Model, *, describe: bool) -> Entry:
@@ -134,11 +136,9 @@ def model(visit: Visit) -> Response:
     if place:  # The server names the place as the log does, or says which was meant.
         place = forecaster.history(1, [place]).location.iloc[0]
     if outlook.is_supported:
-        sections = (
-            [outlook.ahead(place), outlook.drivers(place)] if place else [*report.overview(outlook)]
-        )
-        if not place and len(outlook.places) == 1:
-            sections.append(outlook.drivers(outlook.places[0]))
+        sections = [outlook.ahead(place)] if place else [*report.overview(outlook)]
+        if place or len(outlook.places) == 1:
+            sections.append(outlook.drivers(place or outlook.places[0]))
     summary = report.headline(outlook, place)
     return visit.view(
         "forecast.html",
@@ -161,17 +161,16 @@ def record(visit: Visit) -> Response:
         text = "Each forecast as it stood when it was first asked for, against what followed."
         sections = [Section("Since it was trained", text, table=verdicts(scores, about["period"]))]
     if outside := issued.attrs["outside"]:
-        rows = [row | {"date": day(row["date"], about["period"])} for row in outside]
         whole = "{:,.6g}".format
         columns: Columns = {
             "location": "Place",
-            "date": "Date",
+            "date": dates(about["period"]),
             "count": ("Recorded", whole),
             "expected_count": ("Expected", count),
             RANGE: ("90% range", whole),
         }
         text = "Where what happened fell outside the range. Up to one in ten will, by chance."
-        sections.append(Section("Surprises", text, table=Table(rows, columns)))
+        sections.append(Section("Surprises", text, table=Table(outside, columns)))
     notes = [note for note in issued.attrs["warnings"] if note.reason != "NOTHING_TO_SCORE"]
     summary = replace(
         summary,

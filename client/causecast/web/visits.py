@@ -18,7 +18,6 @@ from causecast.errors import Error
 from causecast.exports import Rows, to_csv
 from causecast.reports.markup import script, templates
 from causecast.reports.page import Section, Summary, render
-from causecast.web.client import ConsoleClient
 
 MAX_FORM_BYTES = 2**20
 STATUSES = {
@@ -65,7 +64,7 @@ def go_to(place: str) -> Response:
 @dataclass(frozen=True)
 class Visit:
     request: Request
-    client: ConsoleClient
+    client: Client
     may_write: bool = False
 
     @property
@@ -98,10 +97,8 @@ class Visit:
         shared = {"visit": self, "address": address, "script": code, "error": error}
         values = {"summary": None, "sections": (), **values}
         text = templates(__package__).get_template(template).render(shared | values)
-        status = STATUSES.get(error.code, 400) if error else 200
-        return HTMLResponse(
-            text, status, PRIVATE | {"content-security-policy": POLICY.format(source)}
-        )
+        headers = PRIVATE | {"content-security-policy": POLICY.format(source)}
+        return HTMLResponse(text, STATUSES.get(error.code, 400) if error else 200, headers)
 
     def view(
         self,
@@ -144,13 +141,10 @@ class Door:
     """It decides only which controls show. The server checks the token on every call."""
 
     def _admit(self, request: Request, token: str) -> Visit:
-        client, may_write = ConsoleClient(self.connect(token)), self.may_write(token)
+        client, may_write = self.connect(token), self.may_write(token)
         if may_write is None:
             client.models()  # The server refuses this, and logs and counts the attempt.
         return Visit(request, client, bool(may_write))
-
-    def _stranger(self, request: Request) -> Visit:
-        return Visit(request, ConsoleClient(self.connect("")))
 
     def to(
         self, page: Callable[[Visit], Response], *, writes: bool = False
@@ -161,7 +155,7 @@ class Door:
             try:
                 visit = self._admit(request, token)
             except Error as error:
-                visit = self._stranger(request)
+                visit = Visit(request, self.connect(""))
                 back = visit.here() if request.method == "GET" else "/"
                 return visit.page("sign_in.html", error, back=back, has_tried=False)
             try:
@@ -176,7 +170,7 @@ class Door:
 
     def sign_in(self, request: Request) -> Response:
         """By the form, or by the link that `causecast console` prints."""
-        visit, given = self._stranger(request), request.query_params
+        visit, given = Visit(request, self.connect("")), request.query_params
         try:
             given = visit.form() if request.method == "POST" else given
             self._admit(request, token := given.get("token", "").strip())
@@ -185,9 +179,7 @@ class Door:
         back = given.get("back", "")
         response = go_to(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
         # Lax, so that a colleague's link opens. It only ever goes with a GET from another site.
-        is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith(
-            "https:"
-        )
+        is_secure = request.headers.get("origin", str(request.url)).startswith("https:")
         response.set_cookie(_cookie(request), quote(token), httponly=True, secure=is_secure)
         return response
 

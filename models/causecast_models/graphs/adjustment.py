@@ -9,9 +9,7 @@ import networkx as nx
 
 from causecast_models.errors import InvalidInput, Unanswerable, invalid_option, listing, quote
 from causecast_models.graphs.graph import Dag, Graph, reachable
-from causecast_models.graphs.identification import (
-    BackdoorGraph,
-)
+from causecast_models.graphs.identification import BackdoorGraph
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,7 @@ import networkx as nx
 
 from causecast_models.errors import InvalidInput, Unanswerable, listing
 from causecast_models.graphs.graph import Graph
-from causecast_models.graphs.identification import (
-    BackdoorGraph,
-    possible_arcs,
-)
+from causecast_models.graphs.identification import BackdoorGraph, possible_arcs
 
 
 @dataclass(frozen=True)

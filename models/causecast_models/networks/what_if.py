@@ -11,6 +11,7 @@ from scipy.special import softmax
 from causecast_models.arrays import Bools, Floats
 from causecast_models.errors import TooLarge, Unanswerable, invalid_option, quote
 from causecast_models.graphs.graph import as_dag, reachable
+from causecast_models.graphs.inference.coupling import joint
 from causecast_models.networks.model import ROWS_PER_BLOCK, Network, in_blocks
 from causecast_models.stats.influence import critical_value
 from causecast_models.tables import Table
@@ -120,17 +121,11 @@ def _counterfactuals(
     seen, before, after = facts[:, block], model.outputs(facts, node), model.outputs(world, node)
     branches = [(np.ones(len(world)), seen + (after - before))]
     if model.layout.columns[node].states:
-        chances = _transition_probabilities(seen, softmax(before, axis=1), softmax(after, axis=1))
+        # A row does not reveal a category's noise, so as few rows as possible change state.
+        before, after = softmax(before, axis=1), softmax(after, axis=1)
+        chances = np.einsum("rs,rst->rt", seen / (before + 1e-300), joint(before, after, False))
         branches = list(zip(chances.T, np.eye(seen.shape[1]), strict=True))
     for chance, value in branches:
         world[:, block] = value
         for later, result in _counterfactuals(model, mediators[1:], facts, world):
             yield chance[:, None] * later, result
-
-
-def _transition_probabilities(seen: Floats, before: Floats, after: Floats) -> Floats:
-    """[row, state] under the maximal coupling: a category's noise cannot be recovered from its
-    row, so as few rows change state as the new probabilities allow."""
-    stays = np.sum(seen * np.minimum(after / (before + 1e-300), 1), axis=1, keepdims=True)
-    gains = np.maximum(after - before, 0) + 1e-300
-    return np.asarray(stays * seen + (1 - stays) * gains / gains.sum(axis=1, keepdims=True))
