@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import causecast
+from causecast.reports.plans import CHANGE, which_does_more
 from tests.browser.looks import NASTY, assert_whole, cells, headings, section
 from tests.harness import Server, confounded
 
@@ -118,7 +119,9 @@ def test_a_plan_is_picked_on_the_map_kept_in_the_address_and_compared(model, ent
     press(page, "Compare with another plan", "link")
     page.get_by_label("For how many days").fill("1")
     press(page, "Compare the plans")
-    assert page.inner_text(".answer").startswith("Plan A")
+    pair = {"Plan A": plan, "Plan B": model.scenario({"dialogue": order}, leads=21)}
+    totals = {name: [one.attrs["total"][key] for key in CHANGE] for name, one in pair.items()}
+    assert page.inner_text(".answer") == which_does_more(totals, "unrest", "21 days")
     assert f"Plan A: {plan.attrs['statement']}" in page.inner_text("main")
     assert_whole(page)
     with page.expect_download() as saved:
