@@ -157,3 +157,22 @@ def test_scoped_keys_a_cut_download_and_revoked_keys(cluster, database, tmp_path
             s3.is_revoked = True
             with refused("STORE_UNAVAILABLE", "refuses access", "AWS_ACCESS_KEY_ID"):
                 cc.upload(confounded())
+
+
+def test_the_client_reads_a_file_or_a_folder_in_a_bucket(cluster, cc, monkeypatch):
+    for name in (name for name in cluster.env if name.startswith("AWS_")):
+        monkeypatch.setenv(name, cluster.env[name])
+    frame, options = confounded(), CONFOUNDED | {"method": "regression"}
+    cluster.s3.pipe_file("causecast/in/table.csv", frame.to_csv(index=False).encode())
+    for name, part in (("0.parquet", frame[:100]), ("1.parquet", frame[100:])):
+        cluster.s3.pipe_file(f"causecast/in/parts/{name}", part.to_parquet(index=False))
+    expected = cc.estimate_effect(frame, **options).estimate
+    for url in ("table.csv", "parts", "parts/"):
+        found = cc.estimate_effect(f"s3://causecast/in/{url}", **options).estimate
+        assert found == pytest.approx(expected)
+
+    # A nightly job's folder gains a part, and the same process reads it again.
+    cluster.s3.pipe_file("causecast/in/parts/2.parquet", frame[:7].to_parquet(index=False))
+    assert cc.upload("s3://causecast/in/parts").rows == len(frame) + 7
+    with refused("UNREADABLE_FILE", "s3://causecast/in/absent.csv", "no such file"):
+        cc.upload("s3://causecast/in/absent.csv")
