@@ -94,7 +94,8 @@ export async function readRows<T extends { rows: unknown[] }>(
 ): Promise<Plain<T>> {
   const parts: T[] = [];
   for await (const part of stream) parts.push(part);
-  return plain({ ...parts[0], rows: parts.flatMap((part) => part.rows) });
+  // Only a caller that asks for Arrow gets rows in `data`.
+  return plain({ ...parts[0], data: undefined, rows: parts.flatMap((part) => part.rows) });
 }
 
 /** Counts are 64-bit in the contract, and so arrive as BigInt. Here they become numbers. */
