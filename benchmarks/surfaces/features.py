@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -325,6 +326,9 @@ def forecasts(at: Setting) -> Iterator[Feature]:
     def week(turn: int) -> Options:
         return {"start": city.date(220 - 10 * turn), "end": city.date(217 - 10 * turn + at.side)}
 
+    def since(turn: int) -> Options:
+        return {"since": city.date(213 + turn)}
+
     start = {"start": city.date(235 if at.side < 5 else 140)}
     forecast = LiveForecaster.forecast
     yield asked("forecast", "forecast", forecast, lambda i: start | {"quantiles": [0.1 + i / 99]})
@@ -376,12 +380,14 @@ def forecasts(at: Setting) -> Iterator[Feature]:
         model.append,
     )
     live = LiveForecaster(own, later)
-    yield asked("performance", "performance", lambda live: score_issued(live, issued, 0), {})
+    yield asked(
+        "performance", "performance", lambda live, **_: score_issued(live, issued, 0), since
+    )
 
     options, graph = replace(own.task.options, train_until=city.date(219)), own.task.graph
     model.retrain(options.train_until, promote=False)
     candidate = LiveForecaster(at.stored(Forecaster, f"{name}@2"), later)
-    yield asked("compare", "compare", lambda live: compare(candidate, live), {})
+    yield asked("compare", "compare", partial(compare, candidate), since)
     retraining = asked(
         "retrain",
         "retrain?wait=true",
