@@ -8,10 +8,11 @@ from scipy.special import expit, logsumexp
 from causecast_models.arrays import Floats
 from causecast_models.forecasting.effects.adjustment import Adjustment
 from causecast_models.forecasting.effects.course import WEAR_HALF_LIFE, Course, Guess
+from causecast_models.forecasting.effects.habit import Habit
 from causecast_models.forecasting.effects.last_layer import LastLayer, Rows
 from causecast_models.forecasting.effects.panel import FEEDBACK_LAGS
 from causecast_models.forecasting.effects.projections import Projections
-from causecast_models.forecasting.effects.response import Curve, Habit, Response
+from causecast_models.forecasting.effects.response import Curve, Response
 from causecast_models.forecasting.effects.terms import RISK_TERMS, TermScale
 from causecast_models.forecasting.inputs.averages import MovingAverages
 
@@ -22,8 +23,6 @@ KNOTS = (0.2, 0.5, 0.8)
 """The quantiles of an amount at which its response may bend."""
 STRETCH, RARE = 1.5, 0.001
 """An amount may depart from the usual by `STRETCH` times as much as all but the `RARE` ones did."""
-PERSISTENCE_Z = 3.0
-"""Below so many standard errors, what follows from a dose is taken for noise."""
 LEVEL_SHARE, HIDDEN_SHARE, MAX_HIDDEN = 0.4, 0.6, 0.1
 """A place's real level is uncertain by a share of the variation that history does show, and by one
 of the counts' overdispersion, as far as that lasts. A large one reflects events in bunches."""
@@ -46,8 +45,7 @@ def fit_response(adjusted: Adjustment) -> Response:
         curve = replace(curve, equivalent=_equivalent(adjusted, effects[0] or 1e-9))
 
     leads = int(np.clip(len(own) // PERIODS_PER_LEAD, MIN_LEADS, MAX_LEADS))
-    later = panel.periods + np.arange(max(leads, task.horizon + 1))[:, None]
-    doses = panel.history.doses[adjusted.index, np.minimum(later, task.train_periods - 1)]
+    doses = panel.history.doses[adjusted.index, panel.ahead(max(leads, task.horizon + 1))]
     usual = panel.projection.regression(doses)
     seen = Projections.fit(adjusted, layer, effects, doses - usual.predict(panel.columns))
     guess = Guess(
@@ -58,16 +56,13 @@ def fit_response(adjusted: Adjustment) -> Response:
     )
     course = Course.fit(seen, guess, *seed, 2)
 
-    errors = np.linalg.norm(adjusted.leverage, axis=(1, 2)) * own.std()
-    persistence = np.r_[[[1, 0]], _garrotte(seen.dose[1:], PERSISTENCE_Z * errors)]
-    fading = float(np.clip(persistence[-1, 0], 0, 1)) ** (1 / (len(persistence) - 1))
     lasting = np.clip(2 * guess.feedback[:, 0].sum(), 0, 1)
     hidden = HIDDEN_SHARE * lasting * min(layer.hurdle.dispersion, MAX_HIDDEN)
     level_sd = float(np.sqrt(hidden + (LEVEL_SHARE * panel.level_spread) ** 2))
     return Response(
         layer=layer,
         course=course,
-        habit=Habit(usual, panel.seasons, persistence.astype(np.float32), fading),
+        habit=Habit.fit(adjusted, usual, seen, course),
         curve=curve,
         scale=scale,
         usual_modifiers=modifiers.mean(axis=1)[:, None, None],
@@ -137,8 +132,3 @@ def _wear(adjusted: Adjustment, term: Floats) -> float:
     averages = MovingAverages([WEAR_HALF_LIFE], doses.shape[1:])
     use = averages.follow(doses, history.reported, doses.mean(), 1)[periods - 1, :, 0]
     return float(doses.mean() * np.cov(term.ravel(), use.ravel())[0, 1] / (use.var() + 1e-9))
-
-
-def _garrotte(values: Floats, limits: Floats) -> Floats:
-    """0 within the limits, and nearly whole beyond twice them (after Breiman 1995)."""
-    return np.asarray(values * (1 - np.minimum(limits / (abs(values) + 1e-12), 1) ** 4))

@@ -137,18 +137,31 @@ class Panel:
     def feedback(self, treatment: int) -> Floats:
         """[lag, here or next door]: the elasticity of the outcome's mean in its earlier means. The
         other treatments are not held fixed, so it includes how they answer the outcome."""
-        history, at = self.history, self._lags
-        held = np.r_[: len(history.counts), len(history.counts) + treatment]
-        kept = np.r_[at[:, :, held].ravel(), self._context]
-        sds = np.where(np.isin(kept, at[1]), *FEEDBACK_SDS[::-1])
+        counted = len(self.history.counts)
+        lags = self._lags[:, :, np.r_[:counted, counted + treatment]]
+        sds = np.where(np.isin(np.r_[lags.ravel(), self._context], lags[1]), *FEEDBACK_SDS[::-1])
         log_means = self.expected.outcomes[self.periods, :, 0, 1]
         working = log_means + self.working(self.periods, log_means)
-        slopes = self.projection.coefficients(working[None], kept, sds**-2)[0]
-        slopes = slopes[: at[:2, :, held].size].reshape(2, -1, len(held))[:, :FEEDBACK_LAGS, 0]
+        return self._slopes_on_outcome(working, lags, sds**-2)[:FEEDBACK_LAGS]
+
+    def reaction(self, treatment: int) -> Floats:
+        """The same for a treatment's dose: how it answers the outcome's earlier log means."""
+        return self._slopes_on_outcome(self.history.doses[treatment, self.periods], self._lags)
+
+    def _slopes_on_outcome(
+        self, target: Floats, lags: Ints, precisions: Floats | int = 0
+    ) -> Floats:
+        kept = np.r_[lags.ravel(), self._context]
+        slopes = self.projection.coefficients(target[None], kept, precisions)[0]
+        slopes = slopes[: lags.size].reshape(lags.shape)[:2, :, 0].T
         # For a Poisson count, the slope of E log(1 + count) in the log mean is near P(count > 0).
-        return np.asarray(
-            slopes.T * np.average(-np.expm1(-np.exp(log_means)), weights=self.weights)
-        )
+        means = np.exp(self.expected.outcomes[self.periods, :, 0, 1])
+        return np.asarray(slopes * np.average(-np.expm1(-means), weights=self.weights))
+
+    def ahead(self, leads: int) -> Ints:
+        """[lead, period]: the `periods` and those after each, as far as training goes."""
+        later = self.periods + np.arange(leads)[:, None]
+        return np.asarray(np.minimum(later, self.history.task.train_periods - 1))
 
     def working(self, dates: Ints, log_means: Floats) -> Floats:
         """The residual on the log scale, or 0 where nothing was reported."""

@@ -6,45 +6,12 @@ from functools import partial
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.forecasting.effects.controls import Regression
-from causecast_models.forecasting.effects.course import Course, Nearby
+from causecast_models.forecasting.effects.course import Course
+from causecast_models.forecasting.effects.habit import Habit
 from causecast_models.forecasting.effects.last_layer import LastLayer
 from causecast_models.forecasting.effects.signals import nearby
 from causecast_models.forecasting.effects.terms import TermScale
 from causecast_models.forecasting.inputs.task import Task
-
-
-@dataclass(frozen=True)
-class Habit:
-    """How a treatment's dose runs when nothing forces it."""
-
-    usual: Regression
-    """Of the dose in each coming period, on `history_columns`."""
-    seasons: tuple[int, ...]
-    persistence: Floats
-    """[period, here or next door]: what follows from a departure of 1. It starts with (1, 0)."""
-    fading: float
-    """What is left of that after each further period."""
-
-    def doses(self, columns: Floats, periods: int) -> Floats:
-        """[origin, period, place]. Past the last fitted period, the last seven's mean stands in."""
-        doses = self.usual.predict(columns)
-        later = np.repeat(doses[-7:].mean(axis=0, keepdims=True), max(periods - len(doses), 0), 0)
-        return np.concatenate([doses, later])[:periods].swapaxes(0, 1).astype(np.float64)
-
-    def departures(self, forced: Floats, nearby: Nearby, periods: int) -> Floats:
-        """[..., period, place], for so many periods, from those that are forced, or NaN. A
-        forced dose is a surprise only where the earlier ones did not lead to it (McKay and Wolf
-        2023).
-        """
-        doses = np.zeros((*forced.shape[:-2], periods, forced.shape[-1]), np.float32)
-        beyond = self.fading ** np.arange(1, periods)[:, None] * self.persistence[-1]
-        here, next_door = np.r_[self.persistence, beyond][:periods].T[..., None]
-        for period in range(min(forced.shape[-2], periods)):
-            surprise = np.nan_to_num(forced[..., period, :] - doses[..., period, :])[..., None, :]
-            doses[..., period:, :] += here[: periods - period] * surprise
-            doses[..., period:, :] += next_door[: periods - period] * nearby(surprise)
-        return doses
 
 
 @dataclass(frozen=True)

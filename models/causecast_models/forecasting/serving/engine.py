@@ -237,13 +237,11 @@ class Engine:
                     columns = history_columns(
                         self.history, self.origins, self.expected, response.habit.seasons
                     )
-                doses = response.habit.doses(columns, self.periods)
                 if response.curve:
-                    usual[treatment] = np.clip(
-                        doses + response.curve.equivalent, *response.curve.limits
-                    )
+                    doses = response.habit.doses(columns, self.periods) + response.curve.equivalent
+                    usual[treatment] = np.clip(doses, *response.curve.limits)
                 else:
-                    usual[treatment][:, 1:] = doses[:, 1:].clip(0, 1)
+                    usual[treatment][:, 1:] = response.habit.chances(columns, self.periods)[:, 1:]
         return usual
 
     @cached_property
