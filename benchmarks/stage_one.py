@@ -18,7 +18,7 @@ def fit_stage_one(log: EventLog, graph: PlaceGraph, options: ForecasterOptions) 
         return LiveForecaster(train_forecaster(log, graph, options), log)
     task = settle_task(log, graph, options)
     treated, trial = study_treatments(task, log), prepare(task, log, task.validation_from)
-    base = Backbone.fit(task, log, trial.features, silent, treated.lift).pretrained
+    base = Backbone.fit(task, log, trial.features, silent, treated.lift, treated.links).pretrained
     preprocessor = prepare(task, log).features.preprocessor
     return LiveForecaster(
         Forecaster(task, preprocessor, base, treated.networks, treated.effects), log

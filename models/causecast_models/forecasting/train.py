@@ -90,7 +90,8 @@ def _train(
     # The pretrained network, adapted to the periods before validation.
     release_memory()
     trial = prepare(task, log, task.validation_from)
-    backbone = Backbone.fit(task, log, trial.features, portion(progress, 0, 0.1), treated.lift)
+    adapting = portion(progress, 0, 0.1)
+    backbone = Backbone.fit(task, log, trial.features, adapting, treated.lift, treated.links)
     model = Forecaster(
         task=task,
         preprocessor=trial.features.preprocessor,
@@ -141,6 +142,8 @@ class Treated(NamedTuple):
     """For the clean inputs and any noisy copies."""
     effects: tuple[TreatmentEffects, ...] = ()
     lift: Lift | None = None
+    links: Floats | None = None
+    """[period, place, 2]: stage 1's out-of-fold logit and log mean, at its last lead."""
 
 
 def study_treatments(
@@ -170,7 +173,8 @@ def study_treatments(
     lift = None
     if immediate:
         lift = Lift.fit(task, Observations.of(task, log).before(task.train_periods), immediate)
-    return Treated(tuple(map(weights_of, stage_one.networks)), guidance, tuple(effects), lift)
+    networks = tuple(map(weights_of, stage_one.networks))
+    return Treated(networks, guidance, tuple(effects), lift, expected.outcomes[:, :, -1])
 
 
 def _needs_stage_two(task: Task) -> bool:

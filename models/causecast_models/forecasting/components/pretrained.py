@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from causecast_models.arrays import Floats, Weights
+from causecast_models.forecasting.components.blend import Blend
 from causecast_models.forecasting.components.features import Preprocessor
 from causecast_models.forecasting.components.lift import Lift
 from causecast_models.forecasting.data.log import EventLog
@@ -32,13 +33,7 @@ class Pretrained:
     windows: Windows = field(default_factory=Windows)
     trust_radius: float = 0.5
     """In standard deviations of the forecast. Chosen on `count_accuracy --validation`."""
-    stage_one_shares: tuple[float, float] = (1, 0.8)
-    """Of the logit and the log mean that a what-if starts from. The effects were fitted to
-    stage 1's logit, so it is taken whole. The other was chosen on `benchmarks.plans --design`."""
-    stage_one_radii: tuple[float, float] = (3, 1.5)
-    """The same radius for those two, in logits and in standard deviations."""
-    stage_one_memory: float = 0.96
-    """The share of that correction that lasts to each further lead, chosen likewise."""
+    blend: Blend = field(default_factory=Blend)
 
     def series(
         self, task: Task, log: EventLog, seen: Observations, preprocessor: Preprocessor

@@ -20,6 +20,7 @@ from causecast_models.forecasting.components.distribution import (
 from causecast_models.forecasting.components.features import Features
 from causecast_models.forecasting.components.lift import Lift
 from causecast_models.forecasting.components.pretrained import Pretrained, seasons_in
+from causecast_models.forecasting.components.trust import trust
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.inputs.context import SEASONAL_CANDIDATES
 from causecast_models.forecasting.inputs.series import Series, at_periods, known_mean
@@ -33,7 +34,6 @@ from causecast_models.forecasting.nn.pretrained import (
     read_outputs,
     spread_of,
 )
-from causecast_models.forecasting.nn.trust import trust
 from causecast_models.progress import Progress, silent
 from causecast_models.training import Schedule, built, fit, restore, weights_of
 
@@ -41,7 +41,7 @@ WEIGHTS = Path(__file__).with_name("pretrained.safetensors")
 # Chosen on `count_accuracy --validation`.
 FINE_TUNING = Schedule(128, 400, steps_per_check=20, patience=3, learning_rate=6e-4, weight_decay=0)
 # Judgements that bound the work.
-MAX_TUNING_ROWS, MAX_TUNING_LEADS = 8_000, 4
+MAX_TUNING_ROWS, MAX_TUNING_LEADS, MIN_ORIGINS = 8_000, 4, 8
 FORECASTS_PER_CHUNK = 4_096
 WARM_UP = 7
 
@@ -69,9 +69,10 @@ class Backbone:
         features: Features,
         progress: Progress,
         lift: Lift | None = None,
+        links: Floats | None = None,
     ) -> "Backbone":
         """Fine-tune the last layer on the periods before validation, for as long as that improves
-        the forecasts of those after. A short log leaves it as it is."""
+        the forecasts of those after. A short log leaves it as it is. `links` are stage 1's."""
         counts = np.where(features.reported, features.outcome_counts, np.nan)
         shipped = Pretrained(load_file(WEIGHTS), seasons_in(log.calendar, counts), lift=lift)
         backbone = cls.restore(shipped, torch.float32)
@@ -92,7 +93,17 @@ class Backbone:
                 stage="Adapting the pretrained network",
                 progress=progress,
             ).network
-        return cls.restore(replace(shipped, tuned_head=weights_of(head)), torch.float32)
+        tuned = cls.restore(replace(shipped, tuned_head=weights_of(head)), torch.float32)
+        return tuned if links is None else tuned._blended(task, series, counts, links)
+
+    def _blended(self, task: Task, series: Series, counts: Floats, links: Floats) -> "Backbone":
+        """With its `blend` fitted to stage 1's last lead, from each training period's history."""
+        lead, most = task.horizon + 1, max(MAX_TUNING_ROWS // len(task.places), MIN_ORIGINS)
+        origins = sample_of(np.arange(WARM_UP, task.train_periods - lead), most)
+        predicted = self.predict(series, origins, np.array([lead]), task.threshold)[:, :, 0]
+        given = predicted, links[origins + 1], counts[origins + lead], task.threshold
+        blend = self.pretrained.blend.fit(*given)
+        return replace(self, pretrained=replace(self.pretrained, blend=blend))
 
     def predict(
         self,
@@ -194,7 +205,9 @@ class _Examples:
     ) -> "_Examples":
         """Forecasts whose origins and dates are both among the periods. Past the first few, leads
         are drawn evenly on the log scale, so that a long horizon costs the short leads nothing."""
-        origins = sample_of(np.array(periods[:-1]), max(rows // series.counts.shape[1], 8))
+        origins = sample_of(
+            np.array(periods[:-1]), max(rows // series.counts.shape[1], MIN_ORIGINS)
+        )
         leads = np.tile(np.arange(1, min(horizon, MAX_TUNING_LEADS) + 1), (len(origins), 1))
         if horizon > MAX_TUNING_LEADS:
             leads[:, 1:] = 2 * ((horizon + 1) / 2) ** random.random(leads[:, 1:].shape)

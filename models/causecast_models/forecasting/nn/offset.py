@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.forecasting.components.features import Features
+from causecast_models.forecasting.components.trust import trust
 from causecast_models.forecasting.nn.batches import History, Start
-from causecast_models.forecasting.nn.trust import trust
 from causecast_models.stats.families import Family, Logistic, NegativeBinomial
 from causecast_models.stats.glm import fit_glm
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import torch
 from scipy.special import expit
 
 from causecast_models.arrays import Floats, Ints
-from causecast_models.forecasting.components.distribution import SCORES, Distribution, log_sd
+from causecast_models.forecasting.components.distribution import SCORES, Distribution
 from causecast_models.forecasting.components.pretrained import covariates_ahead
 from causecast_models.forecasting.data.log import EventLog
 from causecast_models.forecasting.data.nowcast import nowcast
@@ -27,7 +26,6 @@ from causecast_models.forecasting.nn.attribution import (
 from causecast_models.forecasting.nn.backbone import Backbone, start_from
 from causecast_models.forecasting.nn.chronos import averaged, chosen_member
 from causecast_models.forecasting.nn.networks import Networks
-from causecast_models.forecasting.nn.trust import trust
 from causecast_models.forecasting.options import MAX_HORIZON
 from causecast_models.progress import Progress, silent
 from causecast_models.tables.names import absent, positions
@@ -91,7 +89,7 @@ class Predictions:
         if first > task.horizon + 1:
             return parts[0]
         predicted, change = np.moveaxis(self._next(periods, progress), 2, 0)[..., None, :]
-        left = self.backbone.pretrained.stage_one_memory ** np.arange(leads - first + 1)[:, None]
+        left = self.backbone.pretrained.blend.memory ** np.arange(leads - first + 1)[:, None]
         return np.asarray(np.concatenate([predicted, *parts], axis=2) + left * change)
 
     def _next(self, periods: Ints, progress: Progress) -> Floats:
@@ -112,20 +110,8 @@ class Predictions:
         task, lead = self.task, np.array([self.task.horizon + 1])
         predicted = self.backbone.predict(self.series, periods - 1, lead, task.threshold, progress)
         predicted = predicted[:, :, 0]
-        logit, log_mean = (
-            self.networks.expected(periods, progress).outcomes[:, :, -1].transpose(2, 0, 1)
-        )
-        settings = self.backbone.pretrained
-
-        def trusted(link: int, change: Floats, unit: Floats | float) -> Floats:
-            weights = trust(torch.from_numpy(change / unit), settings.stage_one_radii[link])
-            return np.asarray(settings.stage_one_shares[link] * weights.numpy() * change)
-
-        # As in a forecast, a rare count's mean moves through its logit alone.
-        change = np.zeros_like(predicted)
-        gap = log_mean - np.log(Distribution.of(predicted, task.threshold).mean() + 1e-9)
-        change[..., 2:] = (trusted(1, gap, log_sd(predicted)) * expit(predicted[..., 1]))[..., None]
-        change[..., 0] = trusted(0, logit - predicted[..., 0], 1)
+        links = self.networks.expected(periods, progress).outcomes[:, :, -1]
+        change = self.backbone.pretrained.blend.predict(predicted, links, task.threshold)
         return np.stack([predicted, change], axis=2)
 
     @cached_property
