@@ -11,6 +11,8 @@ from scipy.special import expit
 from scipy.stats import nbinom
 
 from benchmarks.stage_one import fit_stage_one
+from causecast_models.forecasting.components.blend import Blend
+from causecast_models.forecasting.components.distribution import SCORES, Distribution
 from causecast_models.forecasting.data.graph import PlaceGraph
 from causecast_models.forecasting.effects.averages import Comparison, time_blocks
 from causecast_models.forecasting.effects.controls import Projection, shape_columns
@@ -174,3 +176,15 @@ def test_what_all_places_share_is_not_taken_for_a_forecast():
     random, ones = np.random.default_rng(0), np.ones((60, PLACES), np.float32)
     columns, target = np.split(random.normal(size=(31, 60, 1)).astype(np.float32) * ones, [30])
     assert Projection(columns, ones).regression(target).predict(columns).std() < 0.2
+
+
+@pytest.mark.parametrize("truth", [0, 1])
+def test_stage_one_counts_for_as_much_as_the_counts_bear_out(truth):
+    random = np.random.default_rng(0)
+    gaps = random.normal(0, 0.1, (300, 20))
+    predicted = np.broadcast_to(np.r_[9, 9, np.log(50) + 0.25 * SCORES], (*gaps.shape, 15))
+    means = Distribution.of(predicted, 1).mean()
+    links = np.stack([predicted[..., 0], np.log(means) + gaps], axis=-1)
+    counts = random.poisson(means * np.exp(truth * gaps)).astype(float)
+    counts[::7] = np.nan
+    assert Blend().fit(predicted, links, counts, 1).shares[1] == pytest.approx(truth, abs=0.06)

@@ -78,15 +78,8 @@ def two_weeks(city, live):
     return ask
 
 
-UNDERSTATED = pytest.mark.xfail(
-    reason="It multiplies the rate tenfold, and its total is a fifth too small.", strict=True
-)
-
-
 @slow
-@pytest.mark.parametrize(
-    "treatment", [pytest.param("crackdown", marks=UNDERSTATED), "dialogue", "rumour"]
-)
+@pytest.mark.parametrize("treatment", TREATMENTS)
 def test_a_two_week_plans_interval_holds_its_true_chances(two_weeks, treatment):
     _, totals, chances, _ = two_weeks(treatment)
     assert totals.ci_low.mean() < chances.mean() < totals.ci_high.mean()
@@ -114,7 +107,7 @@ def test_a_two_week_plan_finds_its_true_total(city, live, two_weeks, treatment):
     assert mean.effect == pytest.approx(chances.mean(), rel=0.25, abs=5)
     assert mean.ci_high < mean.ci_low + 60
     # A day's truth also depends on its hidden tension, which no log shows, so a few may miss.
-    assert ((totals.count_low < counts) & (counts < totals.count_high)).sum() >= 9
+    assert ((totals.count_low < counts) & (counts < totals.count_high)).sum() >= 10
     if treatment == "rumour":
         assert totals.rate_ratio.tolist() == pytest.approx([1] * len(totals), abs=0.06)
     else:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from causecast_models.arrays import Floats
 from causecast_models.forecasting.effects.adjustment import Adjustment
@@ -38,12 +39,13 @@ class Habit:
         limits *= PERSISTENCE_Z
 
         def shrunk(prior: Floats) -> Floats:
-            return np.r_[[[1, 0]], (prior + _garrotte(seen.dose - prior, limits))[1:]]
+            return np.vstack([[1, 0], (prior + _garrotte(seen.dose - prior, limits))[1:]])
 
         outcome = course.first(1).shifts(shrunk(0 * seen.dose)[None], seen.nearby)[0]
         persistence = shrunk(_reaction(adjusted, outcome, seen.nearby)).astype(np.float32)
         fading = float(np.clip(persistence[-1, 0], 0, 1)) ** (1 / (len(persistence) - 1))
-        return cls(usual, adjusted.panel.seasons, persistence, fading, _tilts(adjusted, usual))
+        tilts = _tilts(adjusted, usual, course.kernel[0, 0])
+        return cls(usual, adjusted.panel.seasons, persistence, fading, tilts)
 
     def chances(self, columns: Floats, periods: int) -> Floats:
         """`doses`, for a treatment that is on or off. Each event of the outcome counts alike."""
@@ -82,17 +84,18 @@ def _reaction(adjusted: Adjustment, outcome: Floats, nearby: Nearby) -> Floats:
     return np.asarray(here + nearby(next_door))
 
 
-def _tilts(adjusted: Adjustment, usual: Regression) -> Floats:
-    """From how the doses' surprises went with those in the outcome's expected count."""
+def _tilts(adjusted: Adjustment, usual: Regression, effect: float) -> Floats:
+    """From how the doses' surprises went with those in the count that was expected without them."""
     panel, chances = adjusted.panel, usual.predict(adjusted.panel.columns).clip(0, 1)
     later = panel.ahead(len(chances))
     log_means = panel.expected.outcomes[later, :, adjusted.treatment.first_lead, 1]
+    log_means -= effect * expit(panel.expected.propensity[later, :, adjusted.index])
     weights = adjusted.weights * np.exp(panel.projection.residuals(log_means))
     excess, variance = (
         np.sum(weights * one, axis=(1, 2))
         for one in (panel.history.doses[adjusted.index, later] - chances, chances * (1 - chances))
     )
-    return np.clip(excess / (variance + 1e-9), -1, 1)
+    return np.asarray(excess / (variance + 1e-9)).clip(-1, 1)
 
 
 def _garrotte(values: Floats, limits: Floats) -> Floats:

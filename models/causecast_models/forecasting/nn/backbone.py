@@ -146,7 +146,8 @@ class Backbone:
         # The logit counts only as far as a count of 0 is in doubt.
         chances = untuned[..., 0].sigmoid(), (untuned[..., 0] + change[..., 0]).sigmoid()
         distance = change[..., 5:-4].abs().mean(dim=-1) / sd + 2 * abs(chances[1] - chances[0])
-        return untuned + change * trust(distance, self.pretrained.trust_radius)[..., None]
+        weights: Tensor = trust(distance, self.pretrained.trust_radius)
+        return untuned + change * weights[..., None]
 
     def seasonal_parts(self, series: Series, lead: int) -> Floats:
         """[place]: how far the date's point in each season is from that season's mean, on the log
