@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--save", help="a CSV file for every case's figures")
     arguments = parser.parse_args()
 
-    first, jobs = 0 if arguments.design else 1000, []
+    first, jobs = 0 if arguments.design else 2000, []
     for name in arguments.families or families.FAMILIES:
         asked = [one for one in arguments.questions if families.FAMILIES[name] in QUESTIONS[one][1]]
         count = (arguments.worlds or WORLDS.get(name, 2)) if asked else 0

@@ -245,6 +245,6 @@ FAMILIES = {family.__name__: family for family in (*ON_OFF, *AMOUNTS, *BUDGETS)}
 
 
 def world(family: str, seed: int) -> World:
-    """Seeds below 100 are for design. Results are reported on seeds from 1000."""
+    """Seeds below 100 are for design. Results are reported on seeds from 2000."""
     random = np.random.default_rng([seed, *family.encode()])
     return World(FAMILIES[family](random), int(random.integers(2**31)))

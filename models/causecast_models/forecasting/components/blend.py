@@ -42,13 +42,11 @@ class Blend:
 
     def predict(self, predicted: Floats, links: Floats, threshold: int) -> Floats:
         """What to add to forecasts, [..., 2 + score], given stage 1's logit and log mean."""
-        change, means = np.zeros_like(predicted), Distribution.of(predicted, threshold).mean()
-        gap = links[..., 0] - predicted[..., 0]
+        change, gap = np.zeros_like(predicted), links[..., 0] - predicted[..., 0]
         change[..., 0] = self.shares[0] * trust(gap, self.radii[0]) * gap
-        gap = links[..., 1] - np.log(means + 1e-9)
+        gap = links[..., 1] - np.log(Distribution.of(predicted + change, threshold).mean() + 1e-9)
         shift = self.shares[1] * trust(gap / log_sd(predicted), self.radii[1]) * gap
-        # As in a forecast, a rare count's mean moves through its logit alone.
-        change[..., 2:] = (shift * expit(predicted[..., 1]))[..., None]
+        change[..., 2:] = shift[..., None]
         return change
 
 
