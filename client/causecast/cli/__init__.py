@@ -5,9 +5,11 @@ import os
 import sys
 import warnings
 from importlib.metadata import packages_distributions, version
-from typing import Annotated, NoReturn
+from itertools import chain
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from causecast.cli import (
     console,
@@ -17,7 +19,6 @@ from causecast.cli import (
     effect_models,
     forecasting,
     graph,
-    impact,
     interventions,
     network,
     questions,
@@ -30,51 +31,62 @@ from causecast.cli.invocation import Command
 from causecast.errors import DataWarning, Error
 from causecast.wording import printable
 
+SECTIONS: dict[str, list[Command | typer.Typer]] = {
+    "Start": [demo.demo, console.console, serve.serve],
+    "Studies of a table": [*designs.commands],
+    "Effects that vary by row": [
+        effect_models.train_effect_model,
+        effect_models.predict,
+        effect_models.policy,
+        effect_models.evaluate,
+    ],
+    "Forecasts": [
+        forecasting.train,
+        questions.forecast,
+        questions.nowcast,
+        questions.explain,
+        questions.paths,
+        forecasting.backtest,
+    ],
+    "What if": [
+        interventions.what_if,
+        interventions.effects,
+        interventions.scenario,
+        interventions.response,
+        interventions.rank,
+        interventions.log_impact,
+    ],
+    "Every night": [forecasting.append, questions.performance, versions.retrain, versions.compare],
+    "Causal graphs": [graph.graph, network.network, network.direction],
+    "What is stored": [datasets.datasets, resources.models, studies.studies, resources.jobs],
+}
+
+
+def _name(one: Command | typer.Typer) -> str:
+    return str(one.info.name) if isinstance(one, typer.Typer) else one.__name__.replace("_", "-")
+
+
+class _Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, members in SECTIONS.items():
+            with formatter.section(title):
+                names = map(_name, members)
+                formatter.write_dl([(name, self.commands[name].help) for name in names])
+
+
 app = typer.Typer(
+    cls=_Sectioned,
     help="What a treatment did, what happens next, and what changes if you act.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_COMMANDS: tuple[Command, ...] = (
-    demo.demo,
-    console.console,
-    *designs.commands,
-    effect_models.train_effect_model,
-    effect_models.predict,
-    effect_models.policy,
-    effect_models.evaluate,
-    forecasting.train,
-    questions.forecast,
-    questions.nowcast,
-    questions.explain,
-    questions.paths,
-    questions.performance,
-    interventions.what_if,
-    interventions.effects,
-    interventions.scenario,
-    interventions.response,
-    interventions.rank,
-    impact.log_impact,
-    forecasting.append,
-    versions.retrain,
-    versions.compare,
-    forecasting.backtest,
-    network.direction,
-    serve.serve,
-)
-for command in _COMMANDS:
-    app.command(command.__name__.replace("_", "-"), short_help=command.__doc__)(command)
-for group in (
-    graph.graph,
-    network.network,
-    datasets.datasets,
-    resources.models,
-    studies.studies,
-    resources.jobs,
-):
-    app.add_typer(group, name=group.info.name)
+for member in chain(*SECTIONS.values()):
+    if isinstance(member, typer.Typer):
+        app.add_typer(member, name=_name(member))
+    else:
+        app.command(_name(member))(member)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,9 +1,10 @@
-"""The commands that ask a forecaster what a treatment would do."""
+"""The commands that ask a forecaster what a treatment would do, or did."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from causecast.cli.flags import Flags
 from causecast.cli.invocation import ANSWER, PLACES_ANSWER, REPORT, Invocation, command
 from causecast.cli.options import (
     Extrapolate,
@@ -16,9 +17,11 @@ from causecast.cli.options import (
 )
 from causecast.cli.output import say
 from causecast.cli.questions import Locations, worth_reading
+from causecast.cli.studies import show
 from causecast.results.forecast_frames import CHANCES
 from causecast.results.forecaster import Forecaster
 from causecast.results.interventions import COUNT_CHANGE
+from causecast.transport.generated.impacts import ESTIMATE_LOG_IMPACT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -205,6 +208,17 @@ def rank(
     hidden = ["treatment"] if len(treatment) == 1 else []
     hidden += ["cost", "total_cost"] if budget is None and not costs else []
     _deliver(run, forecaster, frame, f"What does most to {goal} {forecaster.outcome}", *hidden)
+
+
+@command(Flags(ESTIMATE_LOG_IMPACT, "treatment"), ANSWER, REPORT)
+def log_impact(
+    run: Invocation,
+    model: ModelName,
+    treatment: Annotated[str, Argument(metavar="TREATMENT", help="A type of event in the log.")],
+    **options: Any,
+) -> None:
+    """Estimate what a treatment did in a forecaster's log."""
+    show(run.client.forecaster(model).impact(treatment, **options), run)
 
 
 def _deliver(
