@@ -65,6 +65,7 @@ SINGLE = {
     "series, counts": alone(series, kind="counts"),
     "series, random walk": alone(series, kind="scores", correlation=0.3, walk=0.5),
     "series, controls": alone(series, controls=3),
+    "series, few units": alone(panel, treated=1, controls=4, periods=48),
 }
 
 

@@ -31,20 +31,29 @@ def as_rows(treated, outcome, **columns):
     return pd.DataFrame(cells | columns)
 
 
-def panel(seed, treated, kind="revenue", leave=False, staggered=False, amount="", weights=False):
-    """40 controls and 24 periods. `kind` is revenue or counts, which move in proportion, or scores,
-    which move by equal amounts with noise that grows with size. An `amount` is a "dose" that stays
-    on, or a "price" that moves in every unit. A quarter of the units may `leave`, the large more
-    often."""
-    rng, shape = np.random.default_rng(seed), (24, treated + 40)
-    sizes = 10 * 100 ** rng.random(shape[1])
-    starts = np.resize([14, 17, 20] if staggered else [18], treated)
-    doses = np.arange(24)[:, None] >= np.r_[starts, np.full(40, 99)]
+def panel(
+    seed,
+    treated,
+    kind="revenue",
+    leave=False,
+    staggered=False,
+    amount="",
+    weights=False,
+    controls=40,
+    periods=24,
+):
+    """`kind` is revenue or counts, which move in proportion, or scores, which move by equal amounts
+    with noise that grows with size. An `amount` is a "dose" that stays on, or a "price" that moves
+    in every unit. A quarter of the units may `leave`, the large more often."""
+    rng, shape = np.random.default_rng(seed), (periods, treated + controls)
+    sizes, time = 10 * 100 ** rng.random(shape[1]), np.arange(periods)[:, None]
+    starts = periods - np.resize([10, 7, 4] if staggered else [6], treated)
+    doses = time >= np.r_[starts, np.full(controls, periods)]
     if amount:
         doses = (
             doses * rng.uniform(0.5, 2, shape[1]) if amount == "dose" else 5 + lasting(rng, shape)
         )
-    common, noise = season(rng, 24)[:, None], lasting(rng, shape)
+    common, noise = season(rng, periods)[:, None], lasting(rng, shape)
     if kind == "scores":
         spread = 10 * (sizes**-0.5 if weights else 0.03 * sizes**0.5)
         effects, without = 3.0 * doses, 50 + sizes * (not weights) + 60 * common + spread * noise
@@ -52,11 +61,10 @@ def panel(seed, treated, kind="revenue", leave=False, staggered=False, amount=""
         without = sizes * np.exp(common + 0.08 * noise)
         effects = without * (1.1**doses - 1)
     outcome = rng.poisson(without + effects) if kind == "counts" else without + effects
-    ends = np.where(
-        rng.random(shape[1]) < leave * np.log10(sizes / 10) / 4, rng.integers(8, 24, shape[1]), 24
-    )
-    ends[0] = 24
-    is_kept = np.arange(24)[:, None] < ends
+    leaves = rng.random(shape[1]) < leave * np.log10(sizes / 10) / 4
+    ends = np.where(leaves, rng.integers(8, periods, shape[1]), periods)
+    ends[0] = periods
+    is_kept = time < ends
     rows = as_rows(doses, outcome, size=sizes)[is_kept.ravel()]
     truth = np.sum(effects * is_kept) / np.sum(doses * is_kept)
     if amount == "price" and kind != "scores":
