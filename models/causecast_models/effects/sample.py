@@ -139,12 +139,7 @@ class Selection:
         return (replace(self, table=table) for table in self.audit.completed())
 
     def read(
-        self,
-        kind: type[AnySample],
-        *,
-        outcome: str = "",
-        weights: str = "",
-        **arrays: Any,
+        self, kind: type[AnySample], *, outcome: str = "", weights: str = "", **arrays: Any
     ) -> Reading[AnySample]:
         """`outcome` and `weights` name columns. `arrays` are the `treatment` and any
         fields that `kind` adds."""

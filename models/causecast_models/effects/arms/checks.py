@@ -9,12 +9,8 @@ from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.sample import ArmsSample
 from causecast_models.effects.arms.scores import Scores
 from causecast_models.effects.binary.balance import FEW_EFFECTIVE_ROWS, POOR_BALANCE
-from causecast_models.effects.binary.overlap import (
-    MAX_GAP,
-    REFUSE_SHARE,
-    WARN_SHARE,
-)
-from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.binary.overlap import MAX_GAP, REFUSE_SHARE, WARN_SHARE
+from causecast_models.effects.outcome_models import additive_residuals
 from causecast_models.effects.results import Imbalance
 from causecast_models.effects.shape import shape_notes
 from causecast_models.effects.trials.balance import balance_p_value, judge_balance_test

@@ -6,7 +6,8 @@ import numpy as np
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.arms.sample import ArmsSample
-from causecast_models.errors import TooLarge, Unanswerable
+from causecast_models.effects.binary.propensity import check_converged
+from causecast_models.errors import TooLarge
 from causecast_models.progress import Progress
 from causecast_models.stats.families import Multinomial
 from causecast_models.stats.glm import GlmFit, fit_glm
@@ -74,11 +75,5 @@ def fit_scores(sample: ArmsSample, estimand: str, progress: Progress) -> Scores:
         ridge=1e-9,  # No class is a reference, and this spares each step a pseudo-inverse.
         on_step=lambda step: progress("Fitting the propensity scores", 1 - 0.7**step),
     )
-    if not fit.converged:
-        raise Unanswerable(
-            "NO_CONVERGENCE",
-            "The propensity scores do not settle. Drop high powers, or take logarithms of "
-            "covariates with extreme values.",
-            field="covariates",
-        )
+    check_converged(fit)
     return Scores.of(sample, fit.mean, estimand, fit)

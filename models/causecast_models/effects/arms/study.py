@@ -5,14 +5,8 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from causecast_models.arrays import Floats
-from causecast_models.effects.arms.checks import (
-    judge_overlap,
-    judge_shape,
-    judge_weights,
-    measure_balance,
-)
-from causecast_models.effects.arms.estimators import estimate_means
-from causecast_models.effects.arms.learned import learned_means
+from causecast_models.effects.arms import checks
+from causecast_models.effects.arms.estimators import estimate_means, learned_means
 from causecast_models.effects.arms.options import ArmsOptions
 from causecast_models.effects.arms.results import ArmMean, ArmsStudy, Contrast
 from causecast_models.effects.arms.sample import ArmsSample, read_arms
@@ -74,7 +68,7 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
         elif options.method == "learned":
             learner = Learner.of(sample)
             scores = Scores.of(sample, np.exp(learner.class_logits(sample.arms)), options.estimand)
-            unsupported, doubts = judge_overlap(sample, names, scores, options)
+            unsupported, doubts = checks.judge_overlap(sample, names, scores, options)
             estimate, bias = learned_means(
                 learner, sample, names, scores, portion(progress, 0.3, 1)
             )
@@ -83,9 +77,9 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
                 scores = trial_scores(sample)
             else:
                 scores = fit_scores(sample, options.estimand, portion(progress, 0, 0.7))
-            unsupported, doubts = judge_overlap(sample, names, scores, options)
+            unsupported, doubts = checks.judge_overlap(sample, names, scores, options)
             estimate = estimate_means(sample, names, scores, options.method, enlarge=is_full)
-            doubts += [] if options.randomized else judge_shape(sample, estimate.weights)
+            doubts += [] if options.randomized else checks.judge_shape(sample, estimate.weights)
 
         by_row = estimate.means.clustered(sample_clusters(sample, scores.weights))
         hidden, reasons = small_arm_variances(sample, scores.weights, widen=is_full)
@@ -109,7 +103,7 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
         )
         return Analysis(
             {"means": means, "contrasts": contrasts},
-            Diagnostics(arms, measure_balance(sample, weights)),
+            Diagnostics(arms, checks.measure_balance(sample, weights)),
             (*doubts, *reasons),
         )
 
@@ -127,7 +121,7 @@ class ArmsDesign(StudyDesign[ArmsOptions, ArmsSample, Diagnostics, ArmsStudy]):
             contrasts=_contrasts(contrasts, means if is_binary else None, level),
             means=_means(means, found.arms, level, is_risk=is_binary),
             balance=found.balance,
-            warnings=tuple(judge_weights(found.balance, sizes, self.options.method)),
+            warnings=tuple(checks.judge_weights(found.balance, sizes, self.options.method)),
         )
 
 

@@ -11,7 +11,7 @@ from causecast_models.effects.binary.effect import Effect
 from causecast_models.effects.binary.estimands import POPULATIONS, target_weights
 from causecast_models.effects.binary.estimators import ESTIMATORS
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem
-from causecast_models.effects.binary.estimators.regression import TRIAL
+from causecast_models.effects.binary.estimators.parametric import stratify
 from causecast_models.effects.binary.options import MATCHING_DEFAULTS, StudyOptions
 from causecast_models.effects.binary.overlap import judge_overlap
 from causecast_models.effects.binary.propensity import (
@@ -95,7 +95,7 @@ def analyse(
     judge = partial(judge_overlap, estimand=estimand, is_learned=options.is_learned)
     overlap = None if may_drop_rows else (0.0, []) if sample.trial else judge(sample, score, target)
     problem = Problem(sample, score, target, options, portion(progress, 0.4, 1))
-    estimate = (TRIAL if sample.trial else ESTIMATORS[options.method]).run(problem)
+    estimate = stratify(problem) if sample.trial else ESTIMATORS[options.method].run(problem)
     matched = estimate.matching.target if estimate.matching else target
     propensity = estimate.propensity or score
     if overlap is None or estimate.propensity:

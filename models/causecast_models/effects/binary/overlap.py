@@ -8,6 +8,7 @@ from causecast_models.effects.binary.propensity import Propensity
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.errors import Unanswerable, listing
 from causecast_models.notes import Note
+from causecast_models.stats.clusters import design_effect
 
 # These are judgements, not tuned.
 WARN_SHARE = 0.05
@@ -81,9 +82,7 @@ def _could_be_randomised(sample: BinarySample, propensity: Propensity, target: F
     rank = sample.design.basis.shape[1] - 1
     statistic = max(propensity.likelihood_ratio, 0)
     if sample.clusters is not None:  # Rao and Scott's correction, by the treatment's design effect.
-        residuals = sample.treated - sample.treated.mean()
-        totals = np.bincount(sample.clusters, residuals)
-        statistic /= max(float(totals @ totals / (residuals @ residuals)), 1)
+        statistic /= design_effect(sample.treated - sample.treated.mean(), sample.clusters)
     return bool(chdtrc(rank, statistic) >= RANDOMISED_P_VALUE)
 
 

@@ -57,14 +57,15 @@ def fit_propensity(sample: BinarySample, progress: Progress) -> LogisticPropensi
         weights=sample.sampling,
         on_step=lambda step: progress("Fitting the propensity score", 1 - 0.7**step),
     )
-    if not fit.converged:
-        raise Unanswerable(
-            "NO_CONVERGENCE",
-            "The propensity score does not settle. Drop high powers, or take logarithms of "
-            "covariates with extreme values.",
-            field="covariates",
-        )
+    check_converged(fit)
     return LogisticPropensity(fit.linear, fit.mean, _likelihood_ratio(sample, fit.loss), fit)
+
+
+def check_converged(fit: GlmFit) -> None:
+    if not fit.converged:
+        advice = "Drop high powers, or take logarithms of covariates with extreme values."
+        message = f"The propensity score does not settle. {advice}"
+        raise Unanswerable("NO_CONVERGENCE", message, field="covariates")
 
 
 def learn_propensity(sample: BinarySample, progress: Progress) -> LearnedPropensity:

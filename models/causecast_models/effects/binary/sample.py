@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from causecast_models.arrays import Bools, Ints
 from causecast_models.effects.binary.options import Columns, StudyOptions
 from causecast_models.effects.sample import (
@@ -17,7 +15,8 @@ from causecast_models.effects.sample import (
 )
 from causecast_models.errors import Unanswerable
 from causecast_models.tables import Table
-from causecast_models.tables.audit.categories import MAX_KURTOSIS
+from causecast_models.tables.audit.categories import has_tails
+from causecast_models.tables.audit.columns import Column
 
 ARMS = ("control", "treated")
 """The order of every pair in this package."""
@@ -67,15 +66,10 @@ def select_columns(table: Table, columns: Columns, *, fill: str = "") -> Selecti
 def _rough_amounts(selection: Selection, columns: Columns) -> list[str]:
     """Numbers that the audit read as categories since no line fits them, but that thin out at the
     ends as amounts do. A learned model follows their steps, and gains from their order."""
-    table, found = selection.table, []
+    table = selection.table
     declared = {table.resolve(name, field="categorical") for name in columns.categorical}
-    for name in selection.audit.categorical:
-        if name not in declared and not table.is_categorical(name):
-            values = table.numbers(name, allow_missing=True)
-            squares = np.square(values - np.nanmean(values))
-            if np.nanmean(squares**2) > MAX_KURTOSIS * np.nanmean(squares) ** 2:
-                found.append(name)
-    return found
+    found = [name for name in selection.audit.categorical if name not in declared]
+    return [name for name in found if has_tails(Column.read(table, name))]
 
 
 def _as_study(columns: Columns) -> StudyOptions:

@@ -9,8 +9,7 @@ from causecast_models.effects.binary.analysis import BinaryAnalysis
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.sample import BinarySample
 from causecast_models.effects.ordering import thin
-from causecast_models.effects.outcome_models import LinearFit
-from causecast_models.effects.risk_models import fit_outcome
+from causecast_models.effects.outcome_models import LinearFit, fit_outcome
 from causecast_models.effects.shape import shape_notes
 from causecast_models.notes import Note
 

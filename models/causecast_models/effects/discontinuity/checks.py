@@ -38,30 +38,25 @@ def check_sides(sides: list[Side]) -> None:
 
 
 def judge_windows(sides: list[Side], bandwidths: Floats, *, is_risk: bool) -> list[Note]:
-    notes = []
+    found = []
     for side, bandwidth in zip(sides, bandwidths, strict=True):
         rows = side.window(bandwidth)
         units = rows if side.clusters is None else len(np.unique(side.clusters[:rows]))
         if side.clusters is not None and units < MIN_CLUSTERS // 2:
             message = f"One side has only {units} clusters within the bandwidth. Widen it."
             raise Unanswerable("TOO_FEW_CLUSTERS", message, field="cluster")
-        unsure, events = (
-            "near the cutoff, so the interval may be too narrow.",
-            side.values[0, :rows],
-        )
+        name, events = quote(side.options.running), side.values[0, :rows].sum()
         if units < FEW_ROWS:
-            finding = f"One side has only {units} {'rows' if units == rows else 'clusters'}"
-            notes.append(Note("FEW_EFFECTIVE_ROWS", f"{finding} {unsure}"))
+            kind = "rows" if units == rows else "clusters"
+            found.append(("FEW_EFFECTIVE_ROWS", f"One side has only {units} {kind}"))
         elif (values := side.distinct.searchsorted(bandwidth)) < FEW_VALUES:
-            finding = f"On one side {quote(side.options.running)} has only {values} values"
-            notes.append(Note("FEW_VALUES", f"{finding} {unsure}"))
+            found.append(("FEW_VALUES", f"On one side {name} has only {values} values"))
         elif side.distances[0] > bandwidth / 2:
-            finding = f"On one side {quote(side.options.running)} has no values"
-            notes.append(Note("FEW_VALUES", f"{finding} {unsure}"))
-        elif is_risk and min(events.sum(), rows - events.sum()) < FEW_EVENTS:
-            finding = f"One side has under {FEW_EVENTS} rows with the rarer outcome"
-            notes.append(Note("FEW_EVENTS", f"{finding} {unsure}"))
-    return notes[:1]
+            found.append(("FEW_VALUES", f"On one side {name} has no values"))
+        elif is_risk and min(events, rows - events) < FEW_EVENTS:
+            found.append(("FEW_EVENTS", f"One side has under {FEW_EVENTS} of the rarer outcome"))
+    unsure = "near the cutoff, so the interval may be too narrow."
+    return [Note(reason, f"{finding} {unsure}") for reason, finding in found[:1]]
 
 
 def heaping_p_value(sides: list[Side], bandwidth: float) -> float:

@@ -119,12 +119,11 @@ class DiscontinuityDesign(StudyDesign[DiscontinuityOptions, Data, Bandwidths, Di
                 picture.SIDES, data.sides, own, wide, limits, strict=False
             )
         )
-        figures = vars(jumps["effect"]).copy()
-        del figures["label"]
+        figures = {name: getattr(jumps["effect"], name) for name in Effect.__annotations__}
         if _is_weak(jumps.get("first stage")):
             test = AndersonRubin.of(pooled.estimates["stages"], is_clustered=False)
-            low, high, p_value = robust_interval(effect.select("robust"), test, options.level)
-            figures |= {"ci_low": low, "ci_high": high, "p_value": p_value}
+            weak = robust_interval(effect.select("robust"), test, options.level)
+            figures |= {"ci_low": weak.ci_low, "ci_high": weak.ci_high, "p_value": weak.p_value}
         study = self.result(
             DiscontinuityStudy,
             **figures,

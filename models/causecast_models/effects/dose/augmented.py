@@ -18,11 +18,9 @@ from causecast_models.effects.dose.results import Curve
 from causecast_models.effects.dose.scores import fit_scores, normal_scores
 from causecast_models.effects.dose.support import Doses
 from causecast_models.effects.learning.nuisance import Learner
-from causecast_models.effects.outcome_models import MAX_LEVERAGE, ROWS_PER_TERM
-from causecast_models.effects.risk_models import fit_risk
+from causecast_models.effects.outcome_models import MAX_LEVERAGE, check_rows, fit_risk
 from causecast_models.effects.sample import Sample, scores_design
 from causecast_models.effects.shape import shape_notes
-from causecast_models.errors import Unanswerable
 from causecast_models.progress import Progress, portion
 from causecast_models.stats.design import Design, Matrix, invert
 from causecast_models.stats.families import Logistic
@@ -75,13 +73,8 @@ class OutcomeModel:
     @classmethod
     def of(cls, sample: Sample, knots: Floats, weights: Floats) -> "OutcomeModel":
         covariates, rank = sample.design.matrix[1:], sample.design.basis.shape[1] - 1
-        rows, terms = np.count_nonzero(weights), len(knots) + rank
-        if rows < ROWS_PER_TERM * terms:
-            message = (
-                f"A regression on {terms} terms needs {ROWS_PER_TERM * terms} rows, and there are "
-                f"{rows}. Drop covariates, or use fewer knots."
-            )
-            raise Unanswerable("TOO_FEW_ROWS", message, field="covariates")
+        check_rows(weights, len(knots) + rank, "there are", "Drop covariates, or use fewer knots.")
+        rows = np.count_nonzero(weights)
         dose = np.clip(sample.treatment, knots[0], knots[-1])
         centre, spread, powers = dose.mean(), dose.std(), 1 + (rows >= ROWS_PER_INTERACTION * rank)
         factors = np.vander((knots - centre) / spread, powers, increasing=True)

@@ -7,7 +7,7 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.effects.dose.options import MAX_KNOTS
 from causecast_models.effects.dose.support import Doses
-from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.outcome_models import additive_residuals
 from causecast_models.effects.sample import Sample
 from causecast_models.stats.clusters import design_effect
 from causecast_models.stats.splines import spline_basis

@@ -11,7 +11,7 @@ import numpy as np
 from causecast_models.arrays import Floats
 from causecast_models.effects.dose.options import DoseOptions
 from causecast_models.effects.dose.results import Curve
-from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.outcome_models import additive_residuals
 from causecast_models.effects.sample import Sample
 from causecast_models.effects.shape import shape_notes
 from causecast_models.notes import Note

@@ -10,8 +10,8 @@ from causecast_models.effects.learning import boosting
 from causecast_models.effects.learning.boosting import Boosted, boost_from_mean, boost_propensity
 from causecast_models.effects.learning.folds import DIGITS, FOLDS, Folds
 from causecast_models.effects.learning.smooth import GaussianProcess, Kernel, SingleIndexModel
-from causecast_models.effects.learning.stacking import stack
 from causecast_models.progress import Progress, portion
+from causecast_models.stats.simplex import simplex_weights
 
 
 def fit_ensemble(folds: Folds, progress: Progress) -> tuple[Ensemble, Residuals]:
@@ -69,6 +69,13 @@ def _fit_effects(
     ]
     models, predictions = zip(*fits, strict=True)
     return list(zip(*models, strict=True)), np.array([outcomes[1] - outcomes[0], *predictions])
+
+
+def stack(predictions: Floats, target: Floats) -> Floats:
+    """Stacking (Breiman 1996), for [learner, row]. A small ridge averages those that nearly tie."""
+    squares = np.sum((predictions - target) ** 2, axis=1)
+    ridge = 4 / len(target) * max(squares.min(), 1e-9 * squares.sum())
+    return simplex_weights(predictions.T, target, ridge).round(DIGITS)
 
 
 def _held_out(folds: Folds, by_fold: Floats) -> Floats:

@@ -14,7 +14,7 @@ from causecast_models.effects.binary.sample import MIN_PER_ARM, BinarySample
 from causecast_models.effects.inference import effective_size, sample_clusters
 from causecast_models.effects.instruments.sample import MIN_RESIDUAL_SHARE, Problem, residualise
 from causecast_models.effects.learning.nuisance import Learner
-from causecast_models.effects.outcome_models import ROWS_PER_TERM
+from causecast_models.effects.outcome_models import check_rows
 from causecast_models.effects.sample import Sample, scores_design
 from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import Unanswerable, invalid_option, quote
@@ -47,9 +47,7 @@ def two_stage(problem: Problem, progress: Progress) -> Fit:
     sample, columns = problem.sample, problem.residuals[2:]
     outcome, treatment = problem.residuals[:2]
     rows, covariates = len(outcome), sample.design.basis.shape[1]
-    if rows < ROWS_PER_TERM * (terms := covariates + len(columns)):
-        message = f"A first stage of {terms} terms needs {ROWS_PER_TERM * terms} rows, not {rows}."
-        raise Unanswerable("TOO_FEW_ROWS", message, field="covariates")
+    check_rows(sample.sampling, terms := covariates + len(columns), "there are", "Drop some.")
     levers = np.linalg.inv(columns @ columns.T) @ columns
     slopes = problem.residuals[:2] @ levers.T
     fitted = slopes @ columns
@@ -163,15 +161,7 @@ def _sides(sample: Sample, is_high: Bools) -> BinarySample:
         message = f"The instruments set only {fewest} rows apart; an estimate needs {MIN_PER_ARM}."
         raise Unanswerable("TOO_FEW_ROWS", message, field="instruments")
     strata = np.zeros(len(is_high), np.int64)
-    return BinarySample(
-        sample.rows,
-        is_high,
-        sample.outcome,
-        sample.design,
-        sample.sampling,
-        sample.clusters,
-        strata,
-    )
+    return BinarySample(**vars(replace(sample, treatment=is_high)), strata=strata)
 
 
 def _finite_sample(

@@ -7,7 +7,7 @@ instruments move different people, so whatever Wald's test keeps is kept too.
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -15,6 +15,7 @@ from scipy.special import fdtrc
 
 from causecast_models.arrays import Floats
 from causecast_models.effects.instruments.anderson_rubin import AndersonRubin
+from causecast_models.effects.results import Effect
 from causecast_models.stats.design import invert
 from causecast_models.stats.influence import Estimates
 
@@ -23,19 +24,13 @@ EFFECTS_TRIED = 200
 QUADRATURE_NODES = 48
 
 
-class RobustInterval(NamedTuple):
-    low: float
-    high: float
-    p_value: float
-
-
-def robust_interval(effect: Estimates, test: AndersonRubin, level: float) -> RobustInterval:
-    """The smallest interval around every effect that is not rejected."""
-    (wald_low,), (wald_high,) = effect.interval(level)
+def robust_interval(effect: Estimates, test: AndersonRubin, level: float) -> Effect:
+    """With the smallest interval around every effect that is not rejected."""
+    (wald,) = Effect.each(effect, level)
     if test.instruments == 1:
         # The set holds the estimate, and is empty only if the fit is exact.
-        kept = test.confidence_set(level) or [(wald_low, wald_high)]
-        return RobustInterval(float(kept[0][0]), float(kept[-1][1]), test.p_value(0))
+        kept = test.confidence_set(level) or [(wald.ci_low, wald.ci_high)]
+        return replace(wald, ci_low=kept[0][0], ci_high=kept[-1][1], p_value=test.p_value(0))
 
     def effects(angles: Floats) -> Floats:
         return np.asarray(effect.values[0] + effect.std_errors[0] * np.tan(angles))
@@ -44,15 +39,15 @@ def robust_interval(effect: Estimates, test: AndersonRubin, level: float) -> Rob
         return _conditional_p_values(test, effects(np.atleast_1d(angles))) - (1 - level)
 
     angles = np.linspace(-math.pi / 2, math.pi / 2, EFFECTS_TRIED)
-    inside, ends = np.flatnonzero(margins(angles) >= 0), [wald_low, wald_high]
+    inside, ends = np.flatnonzero(margins(angles) >= 0), [wald.ci_low, wald.ci_high]
     for index, outward in zip(inside[[0, -1]] if len(inside) else (), (-1, 1), strict=False):
         if 0 <= index + outward < len(angles):
-            span = angles[index], angles[index + outward]
-            ends.append(effects(np.array(brentq(lambda angle: margins(np.array(angle))[0], *span))))
+            end = brentq(lambda a: margins(np.array(a))[0], angles[index], angles[index + outward])
+            ends.append(float(effects(np.array(end))))
         else:
             ends.append(outward * math.inf)
     p_value = max(_conditional_p_values(test, np.zeros(1))[0], effect.p_values[0])
-    return RobustInterval(float(min(ends)), float(max(ends)), float(p_value))
+    return replace(wald, ci_low=float(min(ends)), ci_high=float(max(ends)), p_value=float(p_value))
 
 
 def _conditional_p_values(test: AndersonRubin, effects: Floats) -> Floats:

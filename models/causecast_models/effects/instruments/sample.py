@@ -108,17 +108,12 @@ def read_problem(
 
 def residualise(sample: Sample, instruments: Design) -> Floats:
     """A `Problem`'s residuals."""
-    residuals, design = (
-        np.vstack([sample.outcome, sample.treatment, instruments.matrix[1:]]),
-        sample.design,
-    )
+    residuals = np.vstack([sample.outcome, sample.treatment, instruments.matrix[1:]])
     residuals -= residuals.mean(axis=1, keepdims=True)
-    is_weighted = np.ptp(sample.sampling) > 0  # Otherwise the basis is orthonormal already.
-    gram = (
-        design.gram(sample.sampling)
-        if is_weighted
-        else len(sample.rows) * np.eye(design.basis.shape[1])
-    )
+    design = sample.design
+    gram: Floats = len(sample.rows) * np.eye(design.basis.shape[1])
+    if np.ptp(sample.sampling):  # Otherwise the basis is orthonormal already.
+        gram = design.gram(sample.sampling)
     residuals -= design.combine(invert(gram) @ design.project(residuals * sample.sampling))
     residuals *= np.sqrt(sample.sampling)
     return residuals

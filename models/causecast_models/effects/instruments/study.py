@@ -65,7 +65,7 @@ class InstrumentDesign(StudyDesign[InstrumentOptions, Problem, float, Instrument
         effect, stages = pooled.estimates["effect"], pooled.estimates["stages"]
         sample, instruments, level = problem.sample, problem.instruments, self.options.level
         test = AndersonRubin.of(stages, is_clustered=sample.clusters is not None)
-        interval, (low, high) = robust_interval(effect, test, level), effect.interval(level)
+        low, high = effect.interval(level)
         (reduced, first), (reduced_errors, first_errors) = (
             (one.reshape(2, -1) / instruments.spreads).tolist()
             for one in (stages.values, stages.std_errors)
@@ -76,11 +76,7 @@ class InstrumentDesign(StudyDesign[InstrumentOptions, Problem, float, Instrument
         complier_share = min(abs(stages.values[1]) * np.ptp(instruments.matrix[1]), 1)
         study = self.result(
             InstrumentStudy,
-            estimate=float(effect.values[0]),
-            std_error=float(effect.std_errors[0]),
-            ci_low=interval.low,
-            ci_high=interval.high,
-            p_value=interval.p_value,
+            **vars(robust_interval(effect, test, level)),
             wald_low=float(low[0]),
             wald_high=float(high[0]),
             anderson_rubin=tuple(EffectRange(*ends) for ends in test.confidence_set(level)),

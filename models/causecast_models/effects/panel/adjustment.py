@@ -18,9 +18,9 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.binary.overlap import REFUSE_SHARE, WARN_SHARE
 from causecast_models.effects.learning.arrangement import FOLDS
 from causecast_models.effects.learning.nuisance import Learner
+from causecast_models.effects.outcome_models import additive_residuals
 from causecast_models.effects.panel.data import divide
 from causecast_models.effects.panel.timing import Timing
-from causecast_models.effects.residuals import additive_residuals
 from causecast_models.effects.sample import Sample, scores_design
 from causecast_models.effects.shape import shape_notes
 from causecast_models.errors import TooLarge, Unanswerable, listing
@@ -154,18 +154,13 @@ class Adjustment:
             if span.any()
         ]
         covariates = self._covariates[min(base, len(self._covariates) - 1)]
-        design, controls = (
-            Design.of(panel.covariate_names, covariates.copy()),
-            is_control[cohort.start],
-        )
+        design = Design.of(panel.covariate_names, covariates.copy())
+        controls = is_control[cohort.start]
         # Folds keep clusters whole, if the controls have enough of them to fill the folds.
         clusters = panel.clusters if panel.count_clusters(controls) >= FOLDS else None
         units = np.arange(len(members))
-        return (
-            Sample(units, members * 1.0, means[0], design, np.ones(len(units)), clusters),
-            controls,
-            means,
-        )
+        sample = Sample(units, members * 1.0, means[0], design, np.ones(len(units)), clusters)
+        return sample, controls, means
 
     def _method(self, cohort: Cohort) -> str:
         columns = LEARNED_COLUMNS if self._learns else self._covariates.shape[1]
@@ -190,10 +185,7 @@ class Adjustment:
             odds = controls * np.exp(logit.linear * (controls > 0))
         odds = weights = odds / odds.sum()
         if method != "ipw":
-            if (
-                is_strict
-                and (_outside_span(cohort, design, controls) * cohort.members[period]).any()
-            ):
+            if is_strict and cohort.members[period, _outside_span(cohort, design, controls)].any():
                 raise self._no_overlap(cohort)
             projection = invert(design.gram(controls)) @ columns * controls
             gaps = changes - changes @ projection.T @ columns

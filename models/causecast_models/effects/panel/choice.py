@@ -53,10 +53,7 @@ def choose_method(panel: Panel, options: ImpactOptions, scale: Scale) -> tuple[s
         aside = " Without the option cluster, it would be 'sdid'."
     if scale.is_proportional or len(np.unique(panel.starts)) * panel.outcome.size > MAX_COMPARED:
         return imputing, f"It fits each unit's level to all of its untreated periods.{aside}"
-    return (
-        "did",
-        f"Treatment stays on once it starts, and each cohort is compared by itself.{aside}",
-    )
+    return "did", f"Treatment stays on, and each cohort is compared by itself.{aside}"
 
 
 def is_pair(panel: Panel) -> bool:

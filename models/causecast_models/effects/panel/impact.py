@@ -116,9 +116,7 @@ def estimate(
     progress: Progress = silent,
 ) -> Summaries:
     if method == "series":
-        from causecast_models.effects.panel import (
-            series,  # Only it needs LAPACK, which loads slowly.
-        )
+        from causecast_models.effects.panel import series  # LAPACK loads slowly.
 
         return series.forecast(Timing(series.as_series(panel, options), options), scale, progress)
     if method == "did" and options.group and is_pair(panel) and panel.covariates is None:

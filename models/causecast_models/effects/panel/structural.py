@@ -47,11 +47,8 @@ class Posterior:
         # The states alternate, and row k holds the precision's kth diagonal below the main one.
         band, (main, off) = np.zeros((5, 2 * steps)), _precision(steps - 1, damping) / level_noise
         band[0, :-2:2] = main - 2 * np.r_[0, off[:-1]] + np.r_[0, main[:-1]]
-        band[0, -2], band[2, :-2:2], band[4, :-2:2] = (
-            main[-1],
-            off + np.r_[0, off[:-1]] - main,
-            -off,
-        )
+        band[0, -2], band[4, :-2:2] = main[-1], -off
+        band[2, :-2:2] = off + np.r_[0, off[:-1]] - main
         band[0, 1::2], band[2, 1::2] = _precision(steps, persistence) / cycle_noise
         band[0] += np.repeat(known / WHITE, 2)
         band[1, ::2] = known / WHITE

@@ -17,10 +17,10 @@ from causecast_models.arrays import Bools, Floats, Ints
 from causecast_models.effects.panel.data import evenly
 from causecast_models.effects.panel.fit import Fit
 from causecast_models.effects.panel.scale import Scale
-from causecast_models.effects.panel.simplex import simplex_weights
 from causecast_models.effects.panel.timing import Timing
 from causecast_models.errors import TooLarge, Unanswerable
 from causecast_models.progress import Progress
+from causecast_models.stats.simplex import simplex_weights
 
 MAX_DONORS = 500
 MAX_COHORTS = 20
@@ -52,10 +52,8 @@ class _History:
         """Of every donor and earlier period, for a column that is the mean of so many units."""
         (before, after), is_donor = self._periods, np.arange(len(self._after) - 1) != target
         donors = np.flatnonzero(is_donor)
-        (mean, square), steps = (
-            (one[donors].mean() for one in self._steps),
-            len(donors) * (before - 1),
-        )
+        mean, square = (one[donors].mean() for one in self._steps)
+        steps = len(donors) * (before - 1)
         noise = max(square - mean**2, 0) * steps / (steps - 1)
         ridge = before * noise * (np.sqrt(units * after) if self._differenced else TIE_BREAK**2)
         by_unit = np.zeros(len(is_donor))
@@ -100,10 +98,8 @@ def synthetic(timing: Timing, scale: Scale, progress: Progress, *, differenced: 
 
         # A placebo's variance is its own noise and its donors', as 1 is to sum(w^2). A donor too
         # high or low to be matched is no noisier for that, so its level is taken out.
-        matrix, concentration = (
-            timing.by_period(exposures[units], units),
-            np.sum(by_unit[:, 0] ** 2),
-        )
+        matrix = timing.by_period(exposures[units], units)
+        concentration = np.sum(by_unit[:, 0] ** 2)
         load, changes = np.sqrt(concentration / len(chosen)), each - by_time[:, 0] @ each[before]
         sums = matrix @ (changes - changes.mean(axis=1, keepdims=True))
         influence[:, treated + chosen] -= load * sums / np.sqrt(1 + concentration)

@@ -1,13 +1,13 @@
 """Learned scores, which stand for the covariates in the propensity and in the Cox models."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats
-from causecast_models.effects.learning.cross_fitting import Regression
 from causecast_models.effects.learning.nuisance import Learner
-from causecast_models.effects.residuals import additive_residuals
+from causecast_models.effects.outcome_models import additive_residuals
 from causecast_models.effects.sample import scores_design
 from causecast_models.effects.shape import shape_notes
 from causecast_models.effects.survival.hazards import RiskSets
@@ -27,41 +27,40 @@ def learn_scores(
     The columns are the treatment's logit, and the log hazard ratios of the event and of censoring.
     """
     learner = Learner.of(sample, [sample.had_event * 1.0])
-    logits, ratios, bias = learner.logits(sample.treated), [], 0.0
-    for index, failed in enumerate([sample.had_event, sample.is_censored][: 1 + of_censoring]):
-        if failed.any():
-            share = portion(progress, index / 2, (index + 1) / 2)
-            fit = learn_hazard(
-                learner, sample, None, sample.outcome, failed, logits, progress=share
-            )
-            ratios.append(np.array([fit.linear(0), fit.linear(1)]))
-            bias = fit.bias if index == 0 else bias
-    by_arm = [scores_design(logits, *(one[arm] for one in ratios)) for arm in (0, 1)]
+    logits, endings = learner.logits(sample.treated), [sample.had_event, sample.is_censored]
+    processes = [(None, sample.outcome, failed) for failed in endings[: 1 + of_censoring]]
+    ratios, bias = learn_hazards(learner, sample, processes, progress, logits)
+    by_arm = [scores_design(logits, *ratios[:, arm]) for arm in (0, 1)]
     return scores_design(logits, ratios[0].mean(axis=0)), by_arm, bias
 
 
-def learn_hazard(
+def learn_hazards(
     learner: Learner,
     sample: SurvivalSample,
-    entries: Floats | None,
-    times: Floats,
-    failed: Bools,
-    *scores: Floats,
+    processes: Sequence[tuple[Floats | None, Floats, Bools]],
     progress: Progress,
-) -> Regression:
-    """The log hazard ratio, by a cross-fitted Poisson regression whose exposure is the arm's
-    cumulative hazard. That has the likelihood of Cox's model for a given baseline (Whitehead 1980).
+    *scores: Floats,
+) -> tuple[Floats, float]:
+    """From each process's entries, times and failures: the log hazard ratios of those that ever
+    happen, [process, arm, row], and the likely bias of the first.
+
+    Each is a cross-fitted Poisson regression whose exposure is the arm's cumulative hazard. That
+    has the likelihood of Cox's model for a given baseline (Whitehead 1980).
     """
-    exposure = _cumulative_hazards(sample, entries, times, failed)
-    return learner.regress(
-        failed * 1.0,
-        sample.treated,
-        scores,
-        rows=exposure > 0,
-        family=NegativeBinomial(),
-        offset=np.log(np.where(exposure > 0, exposure, 1)),
-        progress=progress,
-    )
+    fits, processes = [], [one for one in processes if one[2].any()]
+    for index, (entries, times, failed) in enumerate(processes):
+        exposure = _cumulative_hazards(sample, entries, times, failed)
+        fit = learner.regress(
+            failed * 1.0,
+            sample.treated,
+            scores,
+            rows=exposure > 0,
+            family=NegativeBinomial(),
+            offset=np.log(np.where(exposure > 0, exposure, 1)),
+            progress=portion(progress, index / len(processes), (index + 1) / len(processes)),
+        )
+        fits.append(fit)
+    return np.array([[one.linear(0), one.linear(1)] for one in fits]), fits[0].bias
 
 
 def judge_shape(sample: SurvivalSample, weights: Floats) -> list[Note]:

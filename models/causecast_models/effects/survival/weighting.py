@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from causecast_models.arrays import Floats
 from causecast_models.effects.binary.sample import ARMS
 from causecast_models.effects.learning.nuisance import Learner
 from causecast_models.effects.sample import scores_design
@@ -18,12 +17,11 @@ from causecast_models.effects.survival.cohort import Cohort
 from causecast_models.effects.survival.curves import TIMES
 from causecast_models.effects.survival.follow_up import judge_follow_up
 from causecast_models.effects.survival.incidence import incidence
-from causecast_models.effects.survival.learned import learn_hazard
+from causecast_models.effects.survival.learned import learn_hazards
 from causecast_models.effects.survival.observation import Observation, processes
 from causecast_models.effects.survival.options import SurvivalOptions
 from causecast_models.effects.survival.sample import check_events
 from causecast_models.progress import Progress, portion
-from causecast_models.stats.design import Design
 from causecast_models.stats.encoding import indicators
 
 
@@ -33,7 +31,12 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
     check_events(sample.had_event, options.horizon)
     designs, scores, bias = [rows.design] * 2, list(sample.design.matrix[1:]), 0.0
     if options.method == "learned":
-        designs, risks, bias = _learn_hazards(cohort, portion(progress, 0, 0.6))
+        learner = Learner.of(rows, [rows.had_event + 2.0 * rows.competed, rows.entry])
+        found = processes(cohort)
+        ratios, bias = learn_hazards(learner, rows, [*found.values()], portion(progress, 0, 0.6))
+        designs = [scores_design(*ratios[:, arm]) for arm in (0, 1)]
+        # The propensity should balance the hazards of the events, which come first.
+        risks = ratios[: 1 + ("competing" in found)].mean(axis=1)[:, cohort.firsts]
     models = [
         Observation.fit(cohort, index, orthonormal(design), is_independent=is_independent)
         for index, design in enumerate(designs)
@@ -60,20 +63,3 @@ def weigh_curves(cohort: Cohort, options: SurvivalOptions, progress: Progress) -
         weighting.add_influence(outputs[-1][:, 1:], outputs[-1][:, 1:], slice(None))
     both = np.array(outputs)
     return weighting.curves(both[..., 0], both[..., 1:], bias, notes)
-
-
-def _learn_hazards(cohort: Cohort, progress: Progress) -> tuple[list[Design], list[Floats], float]:
-    """Each arm's log hazard ratios of every process; [spell] those of the events, which the
-    propensity should balance; and the likely bias."""
-    rows, found = cohort.histories, processes(cohort)
-    learner = Learner.of(rows, [rows.had_event + 2.0 * rows.competed, rows.entry])
-    ratios, bias = {}, 0.0
-    for index, (name, process) in enumerate(found.items()):
-        if process.failed.any():
-            share = portion(progress, index / len(found), (index + 1) / len(found))
-            fit = learn_hazard(learner, rows, *process, progress=share)
-            ratios[name] = np.array([fit.linear(0), fit.linear(1)])
-            bias = fit.bias if name == "event" else bias
-    designs = [scores_design(*(one[arm] for one in ratios.values())) for arm in (0, 1)]
-    events = [one for name, one in ratios.items() if name in ("event", "competing")]
-    return designs, [one.mean(axis=0)[cohort.firsts] for one in events], bias

@@ -133,9 +133,8 @@ def _read_times(table: Table, name: str, too_few: int) -> tuple[Floats | None, b
         days = read_days(alone, name)
         if days is None and not is_named and alone.is_categorical(name):
             levels = pc.count_distinct(cells.sample(alone.values(name))).as_py()
-            return Column.read(
-                alone, name
-            ).values if too_few < levels <= MAX_LEVELS else None, False
+            could_be = too_few < levels <= MAX_LEVELS
+            return Column.read(alone, name).values if could_be else None, False
         column = Column.read(alone, name) if days is None else Column(name, days)
         if len(column.known) and (is_named or days is not None or _fills_range(column.known)):
             is_time = is_named or _is_even(column)
@@ -155,15 +154,13 @@ def _fills_range(values: Floats) -> bool:
 def _is_even(column: Column) -> bool:
     """Rows' numbers do not count, as they may have been given out by arm."""
     values, counts = np.unique(column.known, return_counts=True)
-    if len(values) < 4 or (
-        counts.max() == 1 and column.is_whole and np.ptp(values) < 2 * len(values)
-    ):
+    numbers_rows = counts.max() == 1 and column.is_whole and np.ptp(values) < 2 * len(values)
+    if len(values) < 4 or numbers_rows:
         return False
     step = np.ptp(values) / (len(values) - 1)
     places = (values - values[0] + step / 2) / (np.ptp(values) + step)
-    return bool(
-        np.abs((counts.cumsum() - counts / 2) / counts.sum() - places).max() < MAX_UNEVENNESS
-    )
+    shares = (counts.cumsum() - counts / 2) / counts.sum()
+    return bool(np.abs(shares - places).max() < MAX_UNEVENNESS)
 
 
 def _numbers_arms(times: Floats, sample: Sample) -> bool:
@@ -184,9 +181,8 @@ def _test(
     from scipy.special import chdtrc
 
     units, by_period = trial.units, Assignment(periods, trial.units)
-    treatment, outcome = (
-        one - trial.stratum_means(one) for one in (treatment, sample.outcome[rows])
-    )
+    treatment = treatment - trial.stratum_means(treatment)
+    outcome = sample.outcome[rows] - trial.stratum_means(sample.outcome[rows])
     shares = by_period.stratum_means(treatment)
     whole, within = units @ treatment**2, units @ (treatment - shares) ** 2
     if within <= MIN_WITHIN_SHARE * whole:

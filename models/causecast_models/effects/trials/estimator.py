@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causecast_models.arrays import Bools, Floats, Ints
-from causecast_models.effects.estimator import Estimate
-from causecast_models.effects.outcome_models import LinearFit, Mean, augmented_mean
+from causecast_models.effects.outcome_models import Estimate, LinearFit, Mean, augmented_mean
 from causecast_models.effects.sample import Sample
 from causecast_models.effects.trials.assignment import Assignment
 from causecast_models.stats.design import Design

@@ -52,7 +52,7 @@ def judge_categories(
             continue
         if not 3 <= len(screened.distinct[1]) <= most:
             continue
-        if _has_tails(screened) and _has_too_many_levels(screened):
+        if has_tails(screened) and _has_too_many_levels(screened):
             continue
         if screen is not view and not (judge(screen, screened, None, 0) and column.is_whole):
             continue
@@ -65,7 +65,7 @@ def _has_too_many_levels(column: Column) -> bool:
     return len(column.distinct[1]) > min(MAX_LEVELS, len(column.values) / ROWS_PER_LEVEL)
 
 
-def _has_tails(column: Column) -> bool:
+def has_tails(column: Column) -> bool:
     """Ids fill their range evenly, while an amount thins out at one end or both."""
     deviations = column.known - column.known.mean()
     return bool(np.mean(deviations**4) > MAX_KURTOSIS * np.mean(deviations**2) ** 2)

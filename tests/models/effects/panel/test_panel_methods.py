@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causecast_models.effects.panel.simplex import simplex_weights
 from causecast_models.errors import Refusal
 from causecast_models.simulation.panels import count_panel, level_panel
+from causecast_models.stats.simplex import simplex_weights
 from tests.harness import refused
 from tests.models.effects.panel.impacts import impact_of, reasons
 

@@ -1,18 +1,15 @@
-"""The estimators. A new one is a file with an `Estimator`, and a line here."""
+"""The estimators. A new one is a function of a `Problem`, and a line here."""
 
-from causecast_models.effects.binary.estimators.dml import DML
-from causecast_models.effects.binary.estimators.entropy import ENTROPY
-from causecast_models.effects.binary.estimators.ipw import IPW
-from causecast_models.effects.binary.estimators.learned import LEARNED
-from causecast_models.effects.binary.estimators.matching import MATCHING
-from causecast_models.effects.binary.estimators.regression import AIPW, REGRESSION
+from causecast_models.effects.binary.estimators import dml, entropy, learned, matching, parametric
+from causecast_models.effects.binary.estimators.contract import Estimator
+from causecast_models.effects.binary.matching.r_variances import R_VARIANCES
 
 ESTIMATORS = {
-    "learned": LEARNED,
-    "matching": MATCHING,
-    "ipw": IPW,
-    "entropy": ENTROPY,
-    "regression": REGRESSION,
-    "aipw": AIPW,
-    "dml": DML,
+    "learned": Estimator(learned.estimate),
+    "matching": Estimator(matching.estimate, ("full", *R_VARIANCES)),
+    "ipw": Estimator(parametric.weigh, ("full", "fixed_weights"), ("att", "ate", "atc", "ato")),
+    "entropy": Estimator(entropy.estimate),
+    "regression": Estimator(parametric.standardise, ("full", "fixed_covariates")),
+    "aipw": Estimator(parametric.augment, ("full", "fixed_models")),
+    "dml": Estimator(dml.estimate),
 }

@@ -1,16 +1,15 @@
 """What an estimator for two arms takes and gives."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.matching.sets import Matching
 from causecast_models.effects.binary.options import StudyOptions
 from causecast_models.effects.binary.propensity import Propensity
 from causecast_models.effects.binary.sample import ARMS, BinarySample
-from causecast_models.effects.estimator import Estimate
-from causecast_models.effects.outcome_models import LinearFit, Mean
-from causecast_models.effects.risk_models import fit_outcome
+from causecast_models.effects.outcome_models import Estimate, LinearFit, Mean, fit_outcome
 from causecast_models.progress import Progress
 from causecast_models.stats.influence import Estimates
 
@@ -40,6 +39,14 @@ class BinaryEstimate(Estimate):
     """Of the outcome, if the estimator learned its shape."""
     bias: float = 0.0
     """The likely size of the effect's bias, which its interval allows for."""
+
+
+class Estimator(NamedTuple):
+    """A method, and the options that it supports."""
+
+    run: Callable[[Problem], BinaryEstimate]
+    variances: tuple[str, ...] = ("full",)
+    estimands: tuple[str, ...] = ("att", "ate", "atc")
 
 
 def by_arm(means: Iterable[Mean]) -> Estimates:

@@ -3,7 +3,6 @@
 from causecast_models.effects.binary.estimands import inverse_weights
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem, by_arm
 from causecast_models.effects.binary.propensity import Propensity
-from causecast_models.effects.estimator import Estimator
 from causecast_models.effects.outcome_models import augmented_mean
 from causecast_models.progress import portion
 
@@ -31,6 +30,3 @@ def estimate(problem: Problem) -> BinaryEstimate:
         means.append(augmented_mean(target, predictions, corrections))
 
     return BinaryEstimate(by_arm(means), weights, propensity=Propensity.of(sample, logits))
-
-
-DML = Estimator(estimate)

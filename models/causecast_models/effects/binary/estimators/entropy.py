@@ -4,7 +4,6 @@ import numpy as np
 
 from causecast_models.arrays import Bools, Floats
 from causecast_models.effects.binary.estimators.contract import BinaryEstimate, Problem, by_arm
-from causecast_models.effects.estimator import Estimator
 from causecast_models.effects.outcome_models import balanced_mean
 from causecast_models.errors import Unanswerable, quote
 from causecast_models.stats.design import invert
@@ -49,6 +48,3 @@ def _balance(problem: Problem, arm: Bools) -> Floats:
         "rare levels, drop terms, or use method 'ipw'.",
         field="covariates",
     )
-
-
-ENTROPY = Estimator(estimate)

@@ -13,7 +13,6 @@ from causecast_models.effects.binary.estimators.contract import BinaryEstimate, 
 from causecast_models.effects.binary.matching.matcher import match
 from causecast_models.effects.binary.matching.sets import MAX_PAIRS
 from causecast_models.effects.binary.propensity import LearnedPropensity
-from causecast_models.effects.estimator import Estimator
 from causecast_models.effects.outcome_models import Mean, augmented_mean
 from causecast_models.progress import portion
 
@@ -52,6 +51,3 @@ def _count_matches(problem: Problem) -> int:
     pool = min(int(arm.sum()) for arm in problem.sample.arms if problem.target @ ~arm)
     room = MAX_PAIRS // (2 * seekers)
     return max(min(round(pool ** (1 / 3)), room), 1) if problem.options.replace else 1
-
-
-LEARNED = Estimator(estimate)

@@ -10,7 +10,6 @@ from causecast_models.effects.binary.matching.matcher import match
 from causecast_models.effects.binary.matching.r_variances import R_VARIANCES
 from causecast_models.effects.binary.matching.score_regression import ScoreRegression
 from causecast_models.effects.binary.matching.sets import Matching
-from causecast_models.effects.estimator import Estimator
 from causecast_models.effects.outcome_models import LinearFit, Mean, augmented_mean, balanced_mean
 
 MANY_MATCHES = 10_000
@@ -87,6 +86,3 @@ def _matched_mean(problem: Problem, matching: Matching, arm: Bools) -> Mean:
         errors += propensity.influence(sample, slopes)
     centred = expected - target @ expected / target.sum()
     return Mean(value, (target * centred + errors) / target.sum())
-
-
-MATCHING = Estimator(estimate, ("full", *R_VARIANCES))

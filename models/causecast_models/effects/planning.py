@@ -1,4 +1,4 @@
-"""The variance that one unit would bring to a trial's estimate, and what follows at each size."""
+"""Before a trial: the smallest effect that it could detect, from past rows of the same kind."""
 
 import math
 from bisect import bisect_left
@@ -177,3 +177,7 @@ def _judge_spread(sample: Sample, name: str) -> list[Note]:
         "Give more past data or, if a few values are extreme, cap them here and in the trial."
     )
     return [Note("SPREAD_UNSURE", message)]
+
+
+DESIGN = PlanningDesign
+plan_trial = DESIGN.estimate
