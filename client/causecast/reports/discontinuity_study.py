@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from causecast.reports.charts import BLUE, GREY, ORANGE, Series, intervals, plot
 from causecast.reports.page import Section, Summary
-from causecast.reports.study_result import LIMITS, estimates, summary_of
+from causecast.reports.study_result import LIMITS, estimates, labelled, summary_of
 from causecast.reports.tables import Table
 from causecast.results.discontinuity_study import DiscontinuityStudy
 from causecast.wording import capital, percent
@@ -62,9 +62,9 @@ def _sections(study: DiscontinuityStudy) -> Iterator[Section]:
         "The bandwidth is how far from the cutoff rows are used. These should roughly agree.",
         [intervals(lines, f"Change in {study.caption(study.outcome)}", None, study.interval_name)],
     )
-    if rows := [row | {"label": study.label(row["label"])} for row in record["balance"]]:
+    if jumps := labelled(study, "balance", "label"):
         text = "What was settled before the treatment should not jump at the cutoff."
-        table = Table(rows, {"label": "Covariate", **estimates(study, "Jump")})
+        table = Table(jumps, {"label": "Covariate", **estimates(study, "Jump")})
         yield Section("Balance", text, table=table)
 
 

@@ -11,7 +11,7 @@ from causecast.reports.charts import BLUE, GREY, ORANGE, Series, bars, intervals
 from causecast.reports.page import Section, Summary
 from causecast.reports.study_result import estimates
 from causecast.reports.tables import Columns, Table
-from causecast.results.impact import FAILED_CHECKS, Impact
+from causecast.results.impact import FAILED_CHECKS, METHODS, Impact
 from causecast.wording import percent
 
 BAND = ("band_low", "band_high")
@@ -43,7 +43,7 @@ def summarise(impact: Impact) -> Summary:
         answer=impact.verdict,
         trust=trust,
         warnings=impact.warnings,
-        source=f"{record['name'] or model}, by {record['method']}",
+        source=f"{record['name'] or model}, by {METHODS[record['method']]}",
         table=_event_table(impact, record["by_period"]) if record["by_period"] else None,
         details=[impact.design, *impact.evidence * (not record["path"])],
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from causecast.reports.charts import intervals
 from causecast.reports.page import Section, Summary
-from causecast.reports.study_result import summary_of
+from causecast.reports.study_result import labelled, summary_of
 from causecast.reports.tables import Table
 from causecast.results.instrument_study import InstrumentStudy
 
@@ -51,9 +51,6 @@ def _sections(study: InstrumentStudy) -> Iterator[Section]:
 
 
 def _stages(study: InstrumentStudy) -> Table:
-    rows = [
-        row | {"instrument": study.label(row["instrument"])} for row in study.to_dict()["stages"]
-    ]
     columns = {
         "instrument": "A rise of 1 in",
         "first_stage": f"Changes {study.caption(study.treatment)} by",
@@ -61,4 +58,4 @@ def _stages(study: InstrumentStudy) -> Table:
         "reduced_form": f"Changes {study.caption(study.outcome)} by",
         "reduced_form_std_error": f"Standard error, {study.label(study.outcome)}",
     }
-    return Table(rows, columns)
+    return Table(labelled(study, "stages", "instrument"), columns)

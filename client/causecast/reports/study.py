@@ -15,6 +15,7 @@ from causecast.reports.study_result import (
     UNCONFOUNDED,
     balance_chart,
     estimates,
+    labelled,
     summary_of,
 )
 from causecast.reports.tables import Table
@@ -50,19 +51,13 @@ def summarise(study: Study) -> Summary:
             f"treatment and the outcome about {record['e_value_ci']:.1f} times as likely."
         )
     title = f"The effect of {study.cause()} on {study.label(record['outcome'])}"
-    balance = _balance_rows(study)
+    balance = labelled(study, "balance")
     summary = summary_of(study, trust, Table(balance, BALANCE) if balance else None)
     return replace(summary, title=title if record["outcome"] else study.headline)
 
 
 def compose(study: Study) -> tuple[Summary, list[Section]]:
     return summarise(study), list(_sections(study))
-
-
-def _balance_rows(study: Study) -> Rows:
-    return [
-        row | {"covariate": study.label(row["covariate"])} for row in study.to_dict()["balance"]
-    ]
 
 
 def _sections(study: Study) -> Iterator[Section]:
@@ -72,13 +67,9 @@ def _sections(study: Study) -> Iterator[Section]:
     if adjustment := record["adjustment"]:
         table = Table(adjustment["covariates"], {"variable": "Variable", "why": "Why"})
         yield Section("What the graph chose", adjustment["explanation"], table=table)
-    if balance := _balance_rows(study):
-        products = [
-            " Of their squares and products, {term} differs most, by {smd_after:.2f}.".format_map(
-                row
-            )
-            for row in record["product_balance"][:1]
-        ]
+    if balance := labelled(study, "balance"):
+        worst = " Of their squares and products, {term} differs most, by {smd_after:.2f}."
+        products = map(worst.format_map, record["product_balance"][:1])
         has_gaps = any(row["ks_after"] is not None for row in balance)
         columns = BALANCE | ({"ks_after": "Largest gap in distribution"} if has_gaps else {})
         yield Section(
@@ -89,12 +80,12 @@ def _sections(study: Study) -> Iterator[Section]:
             [balance_chart(balance, "Standardised mean difference", "smd_")],
             Table(balance, columns, folded="Every covariate's figures"),
         )
-    if dropped := record["dropped"]:
+    if dropped := labelled(study, "dropped", "column"):
         yield Section(
             "Dropped rows",
             f"{record['dropped_rows']:,} rows with missing values were left out. The table gives "
             "their means beside those of the rest, and the difference in standard deviations.",
-            table=Table([row | {"column": study.label(row["column"])} for row in dropped], DROPPED),
+            table=Table(dropped, DROPPED),
         )
     if not record["randomization"]:
         yield _overlap_section(record)
@@ -107,9 +98,7 @@ def _estimate(study: Study) -> Section:
         "that are alike."
     )
     if study.randomization:
-        text = (
-            "Chance alone decided who was treated, so the two groups can be compared as they are."
-        )
+        text = "Chance alone decided who was treated, so the groups can be compared as they are."
         text += " Allowing for the covariates makes that more precise." * bool(len(study.balance))
     row = study.cause(), study.estimate, study.ci_low, study.ci_high
     plain = None if study.randomization else ("Plain difference", [study.naive])
@@ -132,7 +121,7 @@ def _overlap_section(record: dict[str, Any]) -> Section:
         "{unsupported_share:.1%} have no counterpart in the other group. After weighting, the "
         "effective sample sizes are {effective_treated_rows:,.0f} treated and "
         "{effective_control_rows:,.0f} control rows.".format_map(record)
-        + f" Left out: {listed(counts) or 'none'}.",
+        + f" Left out: {listed(counts)}." * bool(counts),
         [_overlap(record["overlap"])],
     )
 
@@ -158,15 +147,12 @@ def _checks(study: Study) -> Iterator[Section]:
                 bounds["bounds"], {"gamma": "Hidden bias", "p_value": ("Largest p-value", p_value)}
             )
         yield Section("Sensitivity to hidden confounding", text, _sensitivity(record), table)
-    if benchmarks := record["benchmarks"]:
+    if benchmarks := labelled(study, "benchmarks"):
         yield Section(
             "A missing cause, beside the measured ones",
             f"{study.hidden_cause} A cause's strength is how much it adds to the other covariates "
             "in predicting both the treatment and the outcome. The figures are for the worst case.",
-            table=Table(
-                [row | {"covariate": study.label(row["covariate"])} for row in benchmarks],
-                BENCHMARKS,
-            ),
+            table=Table(benchmarks, BENCHMARKS),
         )
     for title, text, rows in (
         ("Subgroups", "The effect is estimated separately in each subgroup.", record["subgroups"]),

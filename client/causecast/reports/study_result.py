@@ -34,6 +34,11 @@ def estimates(study: StudyResult, heading: str = "Estimate") -> Columns:
     return {"estimate": heading, LIMITS: study.interval_name}
 
 
+def labelled(study: StudyResult, table: str, field: str = "covariate") -> Rows:
+    """A table's rows, with the caller's labels for the columns that this field names."""
+    return [row | {field: study.label(row[field])} for row in study.to_dict()[table]]
+
+
 def summary_of(study: StudyResult, trust: str, table: Table | None = None) -> Summary:
     return Summary(
         title=f"The effect of {study.label(study.treatment)} on {study.label(study.outcome)}",
@@ -48,9 +53,7 @@ def summary_of(study: StudyResult, trust: str, table: Table | None = None) -> Su
 
 def imbalance_sections(study: StudyResult, text: str, measure: str) -> list[Section]:
     """One, if the study has covariates. Its `balance` holds `Imbalance` messages."""
-    rows = [
-        row | {"covariate": study.label(row["covariate"])} for row in study.to_dict()["balance"]
-    ]
+    rows = labelled(study, "balance")
     columns = {"covariate": "Covariate", "before": "Before", "after": "After"}
     table = Table(rows, columns, folded="Every covariate's figures")
     return [Section("Balance", text, [balance_chart(rows, measure)], table)] if rows else []

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from causecast.reports.charts import BLUE, ORANGE, Series, plot
 from causecast.reports.page import Section, Summary
 from causecast.reports.study import BALANCE
-from causecast.reports.study_result import LIMITS, UNCONFOUNDED, summary_of
+from causecast.reports.study_result import LIMITS, UNCONFOUNDED, labelled, summary_of
 from causecast.reports.tables import Columns, Table
 from causecast.results.survival_study import CENSORING, SurvivalStudy
 from causecast.wording import percent, points
@@ -30,11 +30,8 @@ CURVE: Columns = {
 
 def summarise(study: SurvivalStudy) -> Summary:
     follow_up = study.to_dict()["follow_up"]
-    trust = (
-        "It is causal if the treatment was assigned at random."
-        if study.randomized
-        else UNCONFOUNDED
-    )
+    at_random = "It is causal if the treatment was assigned at random."
+    trust = at_random if study.randomized else UNCONFOUNDED
     if study.trials:
         trust += " Those who started are compared with those who were still waiting at that time."
     if censored := sum(arm["censored"] for arm in follow_up):
@@ -71,8 +68,8 @@ def _sections(study: SurvivalStudy) -> Iterator[Section]:
         "leaves when it starts the treatment." * bool(study.trials),
         table=_follow_up(study),
     )
-    if record["balance"]:
-        yield Section("Balance", "", table=Table(record["balance"], BALANCE))
+    if balance := labelled(study, "balance"):
+        yield Section("Balance", "", table=Table(balance, BALANCE))
 
 
 def _charts(study: SurvivalStudy) -> list[Markup]:

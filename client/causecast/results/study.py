@@ -91,9 +91,8 @@ class Study(StudyResult, message=pb.Study):
         if record["lift"]:
             lines.append(f"Relative lift: {self._lift}")
         if record["randomization"] and record["method"] == "regression":
-            record["method"] = (
-                "Lin's regression" if record["balance"] else "the difference in means"
-            )
+            is_plain = not record["balance"]
+            record["method"] = "the difference in means" if is_plain else "Lin's regression"
         if record["method"] == "learned":
             correction = ", with a learned correction" * bool(record["outcome"])
             record["method"] = f"matching on a learned score{correction}"
@@ -158,17 +157,12 @@ class Study(StudyResult, message=pb.Study):
         )
 
     def printed_tables(self) -> dict[str, Rows]:
-        record = self.to_dict()
-        tables = (
-            {"Adjusted for": record["adjustment"]["covariates"]} if record["adjustment"] else {}
-        )
-        for name, title in self.TABLES.items():
-            if name == "subgroups" and record["subgroup_p_value"] is not None:
-                tables[f"{title} (equal effects: p = {record['subgroup_p_value']:.3f})"] = record[
-                    name
-                ]
-            else:
-                tables[title] = record[name]
+        record, titles = self.to_dict(), dict(self.TABLES)
+        if record["subgroup_p_value"] is not None:
+            titles["subgroups"] += f" (equal effects: p = {record['subgroup_p_value']:.3f})"
+        tables = {title: record[name] for name, title in titles.items()}
+        if record["adjustment"]:
+            tables = {"Adjusted for": record["adjustment"]["covariates"], **tables}
         if record["placebo"]:
             tables["A treatment with no effect"] = [record["placebo"]]
         if bounds := record["rosenbaum"]:

@@ -57,11 +57,8 @@ def repeat_rows(table: Table, options: Options) -> tuple[Table, Options, list[No
 
 def _refuse_means(table: Table, outcome: str, name: str, counts: Floats) -> None:
     """Taken for each unit's own outcome, a row's mean would hide all the variance within it."""
-    if (
-        not table.present(outcome)
-        or table.is_categorical(outcome)
-        or np.median(counts) < MIN_COPIES
-    ):
+    is_number = table.present(outcome) and not table.is_categorical(outcome)
+    if not is_number or np.median(counts) < MIN_COPIES:
         return
     values = table.numbers(outcome, allow_missing=True)
     if len(np.unique(values[values % 1 > 0])) > len(values) / 2:

@@ -64,14 +64,6 @@ class Findings(Generic[Result]):
     parts: Mapping[str, pa.Table] = field(default_factory=dict)
     """Tables that are stored beside the study, by name."""
 
-    @property
-    def rows(self) -> pa.Table:
-        return self.parts["rows"]
-
-    @property
-    def matches(self) -> pa.Table | None:
-        return self.parts.get("matches")
-
 
 class StudyDesign(ABC, Generic[AnyOptions, Data, Diagnostics, Result]):
     """An instance serves one study, so it may keep what all the imputations share."""

@@ -101,13 +101,13 @@ def test_the_matches_never_depend_on_the_outcome(options):
     frame = bent("U", rows=500)
     blind, seeing = findings(frame, outcome="", **options), findings(frame, **options)
 
-    assert blind.rows.equals(seeing.rows)
-    assert blind.matches.equals(seeing.matches)
+    assert blind.parts["rows"].equals(seeing.parts["rows"])
+    assert blind.parts["matches"].equals(seeing.parts["matches"])
 
 
 def test_each_row_has_its_nearest_scores_for_matches():
     found = findings(frame := confounded(rows=700))
-    scores, pairs = found.rows["propensity"].to_numpy(), found.matches.to_pandas()
+    scores, pairs = found.parts["rows"]["propensity"].to_numpy(), found.parts["matches"].to_pandas()
     controls, count = np.flatnonzero(frame.t == 0), round((frame.t == 0).sum() ** (1 / 3))
 
     for row, own in pairs.groupby("row").match_row:
@@ -127,11 +127,14 @@ def test_the_correction_mends_a_matching_that_leaves_differences():
 def test_sampling_weights_decide_the_population(distance):
     frame = confounded(rows=2_000, slope=2).assign(w=lambda f: np.where(f.x > 0, 5, 1))
     found = findings(frame, weights="w", estimand="ate", distance=distance)
-    weights, truth = found.rows["weight"].to_numpy(), 2 + 2 * np.average(frame.x, weights=frame.w)
+    weights, truth = (
+        found.parts["rows"]["weight"].to_numpy(),
+        2 + 2 * np.average(frame.x, weights=frame.w),
+    )
 
     assert abs(found.study.estimate - truth) < 2 * found.study.std_error < (truth - 2) / 4
     assert [weights[frame.t == arm].sum() for arm in (0, 1)] == pytest.approx([2_000, 2_000])
-    assert found.matches["share"].to_numpy().sum() == pytest.approx(2_000)
+    assert found.parts["matches"]["share"].to_numpy().sum() == pytest.approx(2_000)
     assert found.study.unmatched_rows == 0
 
 
@@ -141,8 +144,10 @@ def test_weights_are_the_same_where_the_pairs_are_too_many_to_list(monkeypatch):
     monkeypatch.setattr("causecast_models.effects.binary.matching.matcher.MAX_PAIRS", 10)
     unlisted = findings(frame, weights="w", k=3)
 
-    assert unlisted.matches is None
-    assert unlisted.rows["weight"].to_numpy() == pytest.approx(listed.rows["weight"].to_numpy())
+    assert "matches" not in unlisted.parts
+    assert unlisted.parts["rows"]["weight"].to_numpy() == pytest.approx(
+        listed.parts["rows"]["weight"].to_numpy()
+    )
 
 
 def test_a_treatment_given_to_whole_clusters():
@@ -188,7 +193,7 @@ def test_without_an_outcome_balance_is_judged_beyond_the_means(shape, name):
 
 def test_the_gap_in_distribution_is_kolmogorov_and_smirnovs():
     found = findings(frame := confounded(), method="matching", outcome="")
-    controls = frame.x[found.matches["match_row"].to_numpy() - 1]
+    controls = frame.x[found.parts["matches"]["match_row"].to_numpy() - 1]
     gaps = {row.covariate: row.ks_after for row in found.study.balance}
 
     assert gaps["x"] == pytest.approx(ks_2samp(frame.x[frame.t == 1], controls).statistic)

@@ -36,7 +36,7 @@ def test_the_atc_is_the_att_with_the_arms_swapped(method):
 def test_entropy_weights_balance_exactly_and_are_exponential_in_the_covariates():
     frame = confounded()
     found = findings(frame, method="entropy", covariates=("x", "z"))
-    controls, weights = frame[frame.t == 0], found.rows["weight"].to_numpy()[frame.t == 0]
+    controls, weights = frame[frame.t == 0], found.parts["rows"]["weight"].to_numpy()[frame.t == 0]
     means = np.average(controls[["x", "z", "y"]], axis=0, weights=weights)
     treated = frame[frame.t == 1][["x", "z", "y"]].mean()
     assert (treated - means).tolist() == pytest.approx([0, 0, found.study.estimate], abs=1e-7)

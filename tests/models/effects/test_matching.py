@@ -50,7 +50,7 @@ def test_with_replacement(seed, has_ties, estimand, options):
         coarse(seed, 150) if has_ties else confounded(seed, 150).assign(z=lambda f: (f.z > 0) * 1.0)
     )
     found = findings(frame, method="matching", estimand=estimand, **options)
-    squares = distances(frame, found.rows["propensity"].to_numpy(), options)
+    squares = distances(frame, found.parts["rows"]["propensity"].to_numpy(), options)
     reach = np.sort(squares, axis=1)[:, options["k"] - 1, None]
     chosen = np.isfinite(squares) & (squares <= reach + 1e-10)
     is_target = {"att": frame.t == 1, "atc": frame.t == 0, "ate": frame.t >= 0}[estimand].to_numpy()
@@ -62,8 +62,8 @@ def test_with_replacement(seed, has_ties, estimand, options):
     assert found.study.estimate == pytest.approx(effects[has_match].mean())
     assert found.study.unmatched_rows == np.sum(is_target & ~has_match)
     assert ("ESTIMAND_CHANGED" in reasons(found.study)) == bool(found.study.unmatched_rows)
-    assert found.rows["weight"].to_numpy() == pytest.approx(has_match + shares.sum(axis=0))
-    pairs, listed = found.matches.to_pandas(), np.zeros_like(shares)
+    assert found.parts["rows"]["weight"].to_numpy() == pytest.approx(has_match + shares.sum(axis=0))
+    pairs, listed = found.parts["matches"].to_pandas(), np.zeros_like(shares)
     listed[pairs.row - 1, pairs.match_row - 1] = pairs.share
     np.testing.assert_allclose(listed, shares)
 
@@ -72,7 +72,7 @@ def test_with_replacement(seed, has_ties, estimand, options):
 def test_without_replacement(seed, options):
     frame = confounded(seed, 150).assign(z=lambda f: (f.z > 0) * 1.0)
     found = findings(frame, method="matching", replace=False, **options)
-    scores = found.rows["propensity"].to_numpy()
+    scores = found.parts["rows"]["propensity"].to_numpy()
     squares, sets = distances(frame, scores, options), {}
     for _ in range(options["k"]):
         for row in (row for row in np.argsort(-scores) if frame.t[row]):
@@ -88,13 +88,13 @@ def test_without_replacement_identical_rows_share_their_weight(distance):
     frame = coarse(0, 300)
     found = findings(frame, replace=False, distance=distance)
     weights = (
-        frame.assign(weight=found.rows["weight"].to_numpy())
+        frame.assign(weight=found.parts["rows"]["weight"].to_numpy())
         .groupby(["t", "x", "z", "group"])
         .weight
     )
     assert (weights.max() - weights.min()).max() < 1e-12
     assert weights.max()[0].between(0.01, 0.99).sum() > 0
-    assert found.matches["match_row"].to_pandas().is_unique
+    assert found.parts["matches"]["match_row"].to_pandas().is_unique
 
 
 @pytest.mark.parametrize("replace", [True, False])
@@ -102,7 +102,7 @@ def test_the_outcome_changes_no_weight(replace):
     frame = coarse(1, 300)
     blind, seeing = findings(frame, outcome="", replace=replace), findings(frame, replace=replace)
     assert blind.study.estimate is None
-    assert blind.rows.equals(seeing.rows)
+    assert blind.parts["rows"].equals(seeing.parts["rows"])
     assert blind.study.balance == seeing.study.balance
 
 

@@ -46,7 +46,7 @@ def test_scores_are_neither_clipped_nor_trimmed_unasked(reference):
     _, frame, options = reference("lalonde")
     found = findings(frame, **options, method="ipw", estimand="ate")
     assert found.study.estimate == pytest.approx(224.68, abs=0.005)
-    assert found.rows["propensity"].to_numpy().min() == pytest.approx(0.00908, abs=1e-5)
+    assert found.parts["rows"]["propensity"].to_numpy().min() == pytest.approx(0.00908, abs=1e-5)
     assert (found.study.trimmed_rows, "POOR_OVERLAP" in reasons(found.study)) == (0, True)
 
 
@@ -57,7 +57,7 @@ def test_missing_values_are_refused_or_dropped_on_request():
         study(gappy)
     found = findings(gappy, drop_missing=True)
     assert found.study.estimate == pytest.approx(study(frame[20:]).estimate)
-    assert (found.study.dropped_rows, found.rows["row"][0].as_py()) == (20, 21)
+    assert (found.study.dropped_rows, found.parts["rows"]["row"][0].as_py()) == (20, 21)
     assert "ROWS_DROPPED" in reasons(found.study)
 
 
@@ -96,7 +96,7 @@ def test_a_separation_that_a_linear_score_cannot_see_is_still_caught():
 
 def test_on_nsw_and_cps_the_fit_converges_and_the_ways_out_work(reference):
     answers, frame, options = reference("nsw_cps")
-    scores = findings(frame, method="matching", **options).rows["propensity"].to_numpy()
+    scores = findings(frame, method="matching", **options).parts["rows"]["propensity"].to_numpy()
     likelihood = np.log(np.where(frame.treat, scores, 1 - scores)).sum()
     assert likelihood == pytest.approx(answers["propensity"]["loglik"], rel=1e-8)
 
@@ -155,7 +155,7 @@ def test_the_score_converges_on_powers_of_a_skewed_covariate():
         frame["t"] = random.random(5000) < 1 / (1 + np.exp(np.minimum(frame.x, 50)))
         scores = (
             findings(frame, method="matching", covariates=("x", "x^2", "x^3"))
-            .rows["propensity"]
+            .parts["rows"]["propensity"]
             .to_numpy()
         )
         for power in range(4):
@@ -248,7 +248,7 @@ def test_a_rare_level_of_a_large_table_gets_its_own_score(seen):
     frame = confounded(rows=60_000)
     frame.loc[:639, ["group", "x", "z", "t"]] = "rare", 0.0, 0.0, 1
     frame.loc[16 * seen : 639 : 16, "t"] = 0
-    scores = findings(frame, method="matching").rows.to_pandas().propensity
+    scores = findings(frame, method="matching").parts["rows"].to_pandas().propensity
     assert scores[:640].to_numpy() == pytest.approx(frame.t[:640].mean(), rel=1e-7)
 
 

@@ -90,13 +90,15 @@ def test_an_imputed_study_pools_its_rows_subgroups_and_checks():
     found = findings(
         frame, method="matching", missing="impute", by="group", trim=0.03, checks=("placebo",)
     )
-    result, rows = found.study, found.rows.to_pandas()
+    result, rows = found.study, found.parts["rows"].to_pandas()
     assert (result.imputations, result.dropped_rows, len(result.subgroups)) == (20, 4, 3)
     assert {"GAPS_IMPUTED", "ROWS_DROPPED"} <= set(reasons(result))
     outcomes = frame.y.to_numpy()[rows.row - 1]
     means = [np.average(outcomes, weights=rows.weight * (rows.treated == t)) for t in (0, 1)]
     assert means[1] - means[0] == pytest.approx(result.estimate, rel=0.01)
-    assert found.matches["share"].to_numpy().sum() == pytest.approx(result.treated_rows, abs=1)
+    assert found.parts["matches"]["share"].to_numpy().sum() == pytest.approx(
+        result.treated_rows, abs=1
+    )
 
 
 def test_a_rare_event_gets_the_logistic_model_s_answer():

@@ -62,9 +62,7 @@ def judge_curve(
     points: Sequence[Point], balance: Sequence[Imbalance], method: str, neighbours: int
 ) -> Iterator[Note]:
     if lacking := [point for point in points if not point.supported]:
-        shown = ", ".join(f"{point.dose:.4g}" for point in lacking[:5]) + ", ..." * bool(
-            lacking[5:]
-        )
+        shown = ", ".join(f"{one.dose:.4g}" for one in lacking[:5]) + ", ..." * bool(lacking[5:])
         result = "There is no number" if lacking[0].estimate is None else "The curve is a guess"
         yield Note(
             "UNSUPPORTED_DOSES",

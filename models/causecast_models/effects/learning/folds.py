@@ -144,9 +144,3 @@ class Folds:
             models.append(learn(self.features[training], values[training], weights[training]))
             predictions[held_out] = models[-1].predict(self.features[held_out])
         return tuple(models), predictions
-
-    def restore(self, values: Floats) -> Floats:
-        """Back to the sample's own order."""
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored

@@ -16,7 +16,7 @@ from causecast_models.notes import Note
 HELD_OUT = 3
 """The backdated study holds out one in this many of the periods before treatment. A judgement."""
 SHORT = 20
-"""Periods. With 10 to 12, a fifth of made-up starts in US employment were significant."""
+"""Periods. With 10 to 12, a tenth of made-up starts in US employment are significant."""
 POOR_FIT = 0.5
 """A mean gap before treatment of this share of the estimate. A judgement, not tuned."""
 

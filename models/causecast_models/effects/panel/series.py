@@ -43,7 +43,7 @@ MADE_UP_STARTS = 24
 PRIOR_STARTS = 2
 """The model's own variance counts as so many independent made-up starts. A judgement."""
 PERIODS_PER_FREEDOM = 3
-"""Errors that last show their size less surely. Chosen on six public tables, not those scored."""
+"""Errors that last show their size less surely. Chosen on made-up starts in public tables."""
 SHOCK = 2.5
 """In standard errors: a move of the control series that their own past does not explain. Chance
 gives one about once in fifty."""
