@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import causecast
 from causecast.reports.plans import CHANGE, which_does_more
 from tests.browser.looks import NASTY, assert_whole, cells, headings, section
-from tests.harness import Server, confounded
+from tests.harness import Server, confounded, eventually
 
 READER, WRITER = "r" * 16, "w" * 16
 PLACES = ["district-07", "district-08"]
@@ -130,6 +130,13 @@ def test_a_plan_is_picked_on_the_map_kept_in_the_address_and_compared(model, ent
     answer = page.inner_text(".answer")
     page.goto(report.as_uri())
     assert page.inner_text(".answer") == answer
+
+
+def test_a_server_has_asked_for_the_totals_before_its_first_visitor(model, server):
+    with Server(server.home, http="127.0.0.1:0", read_tokens=READER) as second:
+        eventually(
+            lambda: second.logged(method="/causecast.v1.ForecastService/Forecast", code="OK")
+        )
 
 
 def test_a_plan_can_be_made_by_keyboard_alone(model, enter):

@@ -52,7 +52,7 @@ def home(visit: Visit) -> Response:
     groups, states = _groups(client, shown), ("running", "queued") * visit.may_write
     jobs = [job for state in states for job in client.jobs(state=state)]
     page = visit.page("home.html", groups=groups, jobs=jobs, has_more=shown != names)
-    page.background = BackgroundTask(_draw_forecasts, client, groups["Forecasts"][:1])
+    page.background = BackgroundTask(_ask_totals, client, groups["Forecasts"][:1])
     return page
 
 
@@ -61,15 +61,17 @@ def preload(client: Client) -> None:
     for name in (pages := templates(__package__)).list_templates(["html"]):
         pages.get_template(name)
     with suppress(Error):
-        _draw_forecasts(client, _groups(client, [])["Forecasts"][:MAX_PRELOADED])
+        _ask_totals(client, _groups(client, [])["Forecasts"][:MAX_PRELOADED])
 
 
-def _draw_forecasts(client: Client, entries: list[Entry]) -> None:
-    """After a start, training or an append, a forecast's totals take seconds the first time."""
+def _ask_totals(client: Client, entries: list[Entry]) -> None:
+    """After a start, training or an append, a forecast's totals take seconds the first time.
+    The server then keeps them."""
     for entry in entries:
         with suppress(Error):
-            outlook = Outlook(client.forecaster(entry.title).pinned())
-            list(report.overview(outlook) if outlook.is_supported else ())
+            if (outlook := Outlook(client.forecaster(entry.title).pinned())).is_supported:
+                outlook.tiles()
+                outlook.every_lead()
 
 
 def _groups(client: Client, studies: list[str]) -> dict[str, list[Entry]]:
