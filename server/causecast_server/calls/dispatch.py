@@ -76,6 +76,8 @@ class Dispatcher:
                 early.append(reply)
                 # A call with one reply has done all that it will, and may have stored something.
                 if len(early) > 1:
+                    if call.takes_arrow:  # Its rows are all made, and a move would redo them.
+                        call.when_long = lambda: self._stay_or_queue(call, was_long=False)
                     call.checkpoint()
                     if call.is_long:
                         break
@@ -83,9 +85,12 @@ class Dispatcher:
         return chain(early, replies)
 
     def _place_long(self, call: Call, was_long: bool) -> None:
-        """With a slot, it goes on here until the background is ready. Without one it must queue,
-        but one call at a time first gets the chance to finish."""
+        """With a slot, it goes on here until the background is ready."""
         self._move_if_free(call)
+        self._stay_or_queue(call, was_long)
+
+    def _stay_or_queue(self, call: Call, was_long: bool) -> None:
+        """Without a slot it must queue, but one call at a time first gets the chance to finish."""
         if not self._background or self._long.take(call):
             return
         if was_long or call.seconds > GRACE_SECONDS or not self._express.take(call):
