@@ -1,6 +1,7 @@
 """A quick call's p99 when idle, and beside waiting clients, stalled uploads and the heaviest
 calls."""
 
+import argparse
 import multiprocessing
 import tempfile
 import threading
@@ -40,7 +41,20 @@ def probe(address: str, model: str) -> tuple[float, float, int]:
     return median, p99, errors
 
 
+def prepared(cc: causecast.Client, home: Path) -> dict[str, bytes]:
+    """The heavy requests, whose models are trained only if the home lacks them."""
+    if not (folder := home / "requests").exists():
+        requests = heavy_requests(cc)
+        folder.mkdir()
+        for name, request in requests.items():
+            (folder / name).write_bytes(request)
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--home", type=Path, help="keep the models here, to train only once")
+    kept = parser.parse_args().home
     warnings.simplefilter("ignore", causecast.DataWarning)
     done = threading.Event()
 
@@ -55,12 +69,12 @@ def main() -> None:
 
     with (
         tempfile.TemporaryDirectory() as home,
-        Server(Path(home), max_long_calls=16) as server,
+        Server(kept or Path(home), max_long_calls=16) as server,
         causecast.connect(server.address) as cc,
         grpc.insecure_channel(server.address) as channel,
         multiprocessing.get_context("spawn").Pool(1) as prober,
     ):
-        requests = heavy_requests(cc)
+        requests = prepared(cc, server.home)
         arguments = server.address, pb.ForecastRequest.FromString(requests["Forecast"]).name
         idle = prober.apply(probe, arguments)
         endless = LearnGraphRequest(
@@ -77,6 +91,7 @@ def main() -> None:
             f"{len(held)}"
         )
         done.set()
+        cc.job(wait.name).cancel()
     for name, figures in (("Idle", idle), ("Crowded", busy)):
         print("{}: median {:.1f} ms, p99 {:.1f} ms, {} errors".format(name, *figures))
     print(f"Ratio of p99s: {busy[1] / idle[1]:.1f}")

@@ -70,14 +70,12 @@ def phase(server: Server, seconds: float, title: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=300)
-    seconds, folder, stop = (
-        parser.parse_args().seconds,
-        DATA / "events" / "chicago_crime",
-        threading.Event(),
-    )
+    parser.add_argument("--home", type=Path, help="keep the model here, to train only once")
+    seconds = (arguments := parser.parse_args()).seconds
+    folder, stop = DATA / "events" / "chicago_crime", threading.Event()
     with (
         tempfile.TemporaryDirectory() as home,
-        Server(Path(home)) as server,
+        Server(arguments.home or Path(home)) as server,
         causecast.connect(server.address) as cc,
     ):
 
@@ -97,7 +95,7 @@ def main() -> None:
                     finished, job = finished + 1, (job.wait(), train("other"))[1]
             return finished
 
-        train("m").wait().forecast(DAYS[0])
+        (cc.forecaster("m") if cc.models() else train("m").wait()).forecast(DAYS[0])
         alone = phase(server, seconds / 5, "Alone")
         with ThreadPoolExecutor(1) as pool:
             trainer = pool.submit(keep_training)
