@@ -84,7 +84,7 @@ def run(settings: Settings, *, private: bool) -> None:
         with serving(settings, runner, private=private) as (where, withdraw):
             print(f"causecast is listening on {where}", flush=True)
             if private:  # Nobody reads on, so what a library prints would fill the pipe.
-                os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             select.select([signalled, sys.stdin] if private else [signalled], [], [])
             # Ctrl-C comes from someone at a terminal, for whom no load balancer needs warning.
             if not private and os.read(signalled, 1)[0] == signal.SIGTERM:

@@ -101,7 +101,7 @@ def best_bundles(choices: Sequence[Choices], sign: int, budget: float, most: int
         integrality=np.ones_like(place),
         bounds=Bounds(0, 1),
         constraints=limits,
-        # HiGHS now and then prints a line of its own, and more often with presolve.
+        # scipy 1.17's HiGHS prints a stray line now and then, and more often with presolve.
         options={"mip_rel_gap": GAP, "node_limit": MAX_NODES, "presolve": False},
     )
     taken = np.asarray(solved.x) > 0.5
