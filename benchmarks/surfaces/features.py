@@ -360,7 +360,7 @@ def forecasts(at: Setting) -> Iterator[Feature]:
         f"{address}:explain?location={places[0]}",
         lambda lead: explain(live, places[0], lead),
         lambda lead: model.explain(places[0], lead),
-        lambda turn: {"lead": 1 + turn % 4},
+        lambda turn: {"lead": max(1, turn - 2)},
     )
     yield Feature(
         ["log-impact", name, "fair"],
@@ -372,6 +372,7 @@ def forecasts(at: Setting) -> Iterator[Feature]:
         city.events[city.events.date == city.date(239)].assign(date=city.date(240)), "day"
     )
     model.forecast()
+    model.append(day)
     issued, later = [Issued.of(live)], Batch(read(day)).apply(log, log.places).log
     yield on_file(
         ["append", name, day],
