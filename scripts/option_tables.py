@@ -9,8 +9,9 @@ To add an option:
 A number or bool must be `optional` unless its default is 0 or false, so that those values can be
 told from an unset field. `[(keyword) = "..."]` gives the option another name than the field's.
 `[(form) = "..."]` says what a field holds where its type does not: a "table", a "date", a "choice"
-that is read in any case, or a "value" that users may give as a number. `ANNOTATIONS` lists every
-form. A `GraphSource` goes in the request itself, and the job reads it with `read_source`.
+that is read in any case, "names" joined by commas, or a "value" that users may give as a number.
+`ANNOTATIONS` lists every form. A `GraphSource` goes in the request itself, and the job reads it
+with `read_source`.
 
 To give a new request its options, mark it `option (signature) = "dataset treatment"`, which names
 the Python method's own parameters. Its other fields become keywords, and so do those of the
@@ -44,6 +45,7 @@ ANNOTATIONS = {
     "int": "int",
     "float": "float",
     "text": "str",
+    "names": "Names",
     "choice": "str",
     "value": "object",
     "date": "Date",

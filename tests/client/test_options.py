@@ -116,3 +116,9 @@ class NoUploads:
 
 def test_every_form_can_be_typed():
     assert set(SYNTAX) == {*CONVERTERS, *UPLOADERS}
+
+
+@pytest.mark.parametrize("by", ["a,b", ["a", "b"], ("a", "b")])
+def test_regions_are_crossed_however_their_columns_are_listed(by):
+    for name in ("Forecast", "Nowcast"):
+        assert TABLES[name].to_request({"by": by}, NoUploads()).by == "a,b"

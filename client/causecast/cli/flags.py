@@ -42,7 +42,7 @@ SYNTAX = {
     "bool": Syntax(bool),
     "int": Syntax(int),
     "float": Syntax(float),
-    **dict.fromkeys(["text", "choice", "value"], Syntax(str)),
+    **dict.fromkeys(["text", "names", "choice", "value"], Syntax(str)),
     "date": Syntax(str, metavar="DATE"),
     "table": Syntax(str, metavar="FILE"),
     "GraphSource": Syntax(str, hint="Give a stored graph, a file, or edges as in 'a->y,b->y'."),

@@ -81,10 +81,10 @@ def _fields(option: Option, value: Any) -> dict[str, Any]:
 
 
 def _name(value: Any, keyword: str) -> str:
-    """A column's label may be a number or a tuple. Dates and regions may take several columns."""
+    """A column's label may be a number or a tuple. Dates may be spread over several columns."""
     if isinstance(value, str | tuple) or not isinstance(value, Collection):
         return text(value)
-    if keyword not in ("date_column", "time", "by"):
+    if keyword not in ("date_column", "time"):
         raise TypeError("it takes one name")
     return ",".join(texts(value))
 
@@ -125,6 +125,7 @@ CONVERTERS: dict[str, Callable[[Any, str], object]] = {
     **dict.fromkeys(["list of int", "list of float"], _numbers),
     **dict.fromkeys(["list of text", "list of date"], lambda value, _: texts(value)),
     "text": _name,
+    "names": lambda value, _: ",".join(texts(value)),
     "choice": lambda value, _: text(value).lower(),
     "GraphSource": lambda value, _: graph_source(value),
     "Treatments": _treatments,

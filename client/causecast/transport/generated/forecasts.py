@@ -169,7 +169,7 @@ class ForecastOptions(FileOptions, total=False):
     'Only these places.'
     quantiles: float | Iterable[float] | None
     "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."
-    by: str | None
+    by: Names | None
     'Total the places: "all", a column of the table of locations, or several crossed, as in "state,industry". `locations` may then name regions.'
     window: int | None
     "Total this many periods, which end at the row's date. 1 by default."
@@ -191,7 +191,7 @@ FORECAST = RequestOptions(
         Option('end', 'end', 'date', 'The last date wanted.', None),
         Option('locations', 'locations', 'list of text', 'Only these places.', None),
         Option('quantiles', 'quantiles', 'list of float', "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95.", None),
-        Option('by', 'by', 'text', 'Total the places: "all", a column of the table of locations, or several crossed, as in "state,industry". `locations` may then name regions.', None),
+        Option('by', 'by', 'names', 'Total the places: "all", a column of the table of locations, or several crossed, as in "state,industry". `locations` may then name regions.', None),
         Option('window', 'window', 'int', "Total this many periods, which end at the row's date. 1 by default.", None),
         Option('covariates', 'covariates', 'list of table', "Tables of supposed values of covariates that are known ahead, laid out as in training. They stand in for the log's, and nothing is stored.", None),
         Option('extrapolate', 'extrapolate', 'bool', 'Give numbers even where such a covariate is far outside its range in training.', None),
@@ -207,7 +207,7 @@ class NowcastOptions(TypedDict, total=False):
     'Only these places.'
     quantiles: float | Iterable[float] | None
     "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95."
-    by: str | None
+    by: Names | None
     'Total the places: "all", or columns of the table of locations, as in "state,industry".'
 
 
@@ -219,7 +219,7 @@ NOWCAST = RequestOptions(
         Option('name', 'name', 'text', 'models/{id}, or models/{id}@{version}', None),
         Option('locations', 'locations', 'list of text', 'Only these places.', None),
         Option('quantiles', 'quantiles', 'list of float', "Levels for the count's quantiles. By default 0.05, 0.5 and 0.95.", None),
-        Option('by', 'by', 'text', 'Total the places: "all", or columns of the table of locations, as in "state,industry".', None),
+        Option('by', 'by', 'names', 'Total the places: "all", or columns of the table of locations, as in "state,industry".', None),
     ),
 )
 
