@@ -85,8 +85,11 @@ class Dispatcher:
         return chain(early, replies)
 
     def _place_long(self, call: Call, was_long: bool) -> None:
-        """With a slot, it goes on here until the background is ready."""
+        """Until the background is ready, one call at a time may go on here. More would hold up
+        the quick ones."""
         self._move_if_free(call)
+        if self._background and not self._express.take(call):
+            raise _Move
         self._stay_or_queue(call, was_long)
 
     def _stay_or_queue(self, call: Call, was_long: bool) -> None:
